@@ -1,0 +1,23 @@
+-- Fixed window: count in windows that start at multiples of the window's length.
+local capacity = limit
+local stored = redis.call('HMGET', key, 'start', 'count')
+local start, count = tonumber(stored[1]) or 0, tonumber(stored[2]) or 0
+if now >= start + window then start, count = now - fmod(now, window), 0 end
+
+---@return number
+local function remaining()
+  return math.max(0, limit - count)
+end
+
+---@return number delay
+local function charge()
+  count = count + cost
+  redis.call('HSET', key, 'start', start, 'count', count)
+  return 0
+end
+
+---@param _ number
+---@return number
+local function ready_at(_)
+  return start + window
+end

@@ -1,0 +1,29 @@
+-- GCRA: the next request is due at "due" microseconds and "part" / limit of another. The part is
+-- stored only when there is one, so that Redis can usually keep the value as an integer.
+local capacity = burst
+local due_text, part_text = string.match(redis.call('GET', key) or '0', '^(%d+):?(%d*)$')
+local due, part = tonumber(due_text) or 0, tonumber(part_text) or 0
+if due < now then due, part = now, 0 end
+
+---@return number
+local function remaining()
+  -- No more time counts than the burst allows, or the product could pass 2^53.
+  local lead, rest = mul_div(math.min(due - now, mul_div_up(burst, window, limit)), limit, window)
+  return math.max(0, burst - lead - mul_div_up(rest + part, 1, window))
+end
+
+---@return number delay
+local function charge()
+  local step, step_part = mul_div(cost, window, limit)
+  due, part = due + step, part + step_part
+  if part >= limit then due, part = due + 1, part - limit end
+  redis.call('SET', key, part == 0 and due or string.format('%.0f:%.0f', due, part))
+  return 0
+end
+
+---@param amount number
+---@return number
+local function ready_at(amount)
+  local tolerance, tolerance_part = mul_div(burst - amount, window, limit)
+  return due - tolerance + (part > tolerance_part and 1 or 0)
+end

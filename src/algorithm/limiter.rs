@@ -1,0 +1,159 @@
+//! What an algorithm must provide, and the decision that follows from it.
+
+use super::{Algorithm, Reasoning};
+use crate::model::time::MAX_TIME;
+use crate::model::{Clock, Decision, MAX_AMOUNT, Micros, Policy, Result, bad_input};
+
+/// One key's state under one algorithm. It knows no storage and no clock: `now` is passed in.
+///
+/// Checking never changes the state, and charging never checks. A race or a late sync is then only a
+/// charge that comes after a stale check.
+pub trait Limiter: Capacity + Send + Sync {
+    /// The largest cost that would be accepted now.
+    fn remaining(&self, policy: &Policy, now: Micros) -> u64;
+
+    /// Whether `cost <= remaining`. Overridden where that can be told without dividing.
+    #[inline]
+    fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
+        cost <= self.remaining(policy, now)
+    }
+
+    /// Takes `cost`, even past capacity. Returns the request's wait in the queue.
+    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros;
+
+    /// When `cost` will first fit. Asked only about a cost within capacity that does not fit now.
+    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros;
+
+    /// The state and the arithmetic of the check, in words.
+    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning;
+
+    /// The newest entry, for an algorithm that keeps a list of them.
+    fn newest_entry(&self) -> Option<Entry> {
+        None
+    }
+
+    /// Stores `now` even if it is before the stored time: a known bug, there to be shown.
+    fn store_time_naively(&mut self, _policy: &Policy, _now: Micros) {}
+
+    /// Check, then charge. Returns the wait in the queue, or `None` for a refusal.
+    #[inline]
+    fn admit(&mut self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
+        if cost == 0 {
+            return Some(0);
+        }
+        self.allows(policy, now, cost).then(|| self.charge(policy, now, cost))
+    }
+
+    /// The least wait until `cost` fits; `None` if it never will.
+    fn wait_for(&self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
+        if cost > self.capacity(policy) {
+            return None;
+        }
+        let fits = cost == 0 || self.allows(policy, now, cost);
+        Some(if fits { 0 } else { self.ready_at(policy, now, cost) - now })
+    }
+
+    /// The whole decision for a request that `admit` has just answered with `admitted`.
+    fn report(&self, policy: &Policy, now: Micros, cost: u64, admitted: Option<Micros>) -> Decision {
+        Decision {
+            accepted: admitted.is_some(),
+            delay_us: admitted.unwrap_or(0),
+            remaining: self.remaining(policy, now),
+            retry_after_us: if admitted.is_some() { Some(0) } else { self.wait_for(policy, now, cost) },
+            reset_us: self.wait_for(policy, now, self.capacity(policy)).unwrap_or(0),
+        }
+    }
+
+    fn decide(&mut self, policy: &Policy, now: Micros, cost: u64) -> Decision {
+        let admitted = self.admit(policy, now, cost);
+        self.report(policy, now, cost, admitted)
+    }
+}
+
+/// A limiter that loops can hold by value. Its default is a key never seen.
+pub trait KeyState: Limiter + Clone + Default {
+    const INFO: Info;
+}
+
+pub trait Capacity {
+    /// The most that can be accepted at once.
+    fn capacity(&self, policy: &Policy) -> u64;
+}
+
+impl<State: KeyState> Capacity for State {
+    #[inline]
+    fn capacity(&self, policy: &Policy) -> u64 {
+        State::INFO.kind.capacity(policy)
+    }
+}
+
+pub struct Info {
+    pub name: &'static str,
+    pub kind: Kind,
+    /// The most served in any one window at unit costs, and the same as a formula.
+    pub bound: fn(&Policy) -> u64,
+    pub bound_formula: &'static str,
+    /// The memory model: bytes for each live key, and for each entry it lists. A word is 8 bytes.
+    pub key_bytes: u64,
+    pub entry_bytes: u64,
+    pub lua: &'static str,
+    /// What the script keeps under its key.
+    pub redis_layout: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Window,
+    Bucket,
+    /// A bucket that makes accepted requests wait.
+    Queue,
+}
+
+impl Kind {
+    #[inline]
+    pub fn capacity(self, policy: &Policy) -> u64 {
+        if self == Self::Window { policy.limit } else { policy.burst }
+    }
+}
+
+/// Accepted cost that counts for one window from its time.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub time: Micros,
+    pub cost: u64,
+}
+
+/// Decides one key's requests, one at a time.
+///
+/// ```
+/// use ratesim::{Algorithm, RateLimiter};
+///
+/// let mut limiter = RateLimiter::new(Algorithm::TokenBucket, "1/10s".parse()?);
+/// assert!(limiter.decide(0, 1)?.accepted);
+/// let refusal = limiter.decide(4_000_000, 1)?;
+/// assert_eq!((refusal.accepted, refusal.retry_after_us), (false, Some(6_000_000)));
+/// # Ok::<(), ratesim::Error>(())
+/// ```
+pub struct RateLimiter {
+    policy: Policy,
+    state: Box<dyn Limiter>,
+}
+
+impl RateLimiter {
+    /// A limiter for a key that has sent nothing yet.
+    pub fn new(algorithm: Algorithm, policy: Policy) -> Self {
+        Self { policy, state: algorithm.new_state() }
+    }
+
+    /// Decides a request, and charges it if it is accepted.
+    ///
+    /// It is an error only if the time is after the year 2200 or the cost is above 10^12.
+    pub fn decide(&mut self, time_us: Micros, cost: u64) -> Result<Decision> {
+        if time_us > MAX_TIME || cost > MAX_AMOUNT {
+            return Err(bad_input!(
+                "a time is at most 2200-01-01, in microseconds, and a cost at most 10^12"
+            ));
+        }
+        Ok(self.state.decide(&self.policy, time_us, cost))
+    }
+}

@@ -1,0 +1,60 @@
+-- Sliding log: a member is "total_before:cost", scored by its time. The running total keeps
+-- simultaneous requests apart and in order, and makes the cost since any member one subtraction.
+-- It wraps at WRAP, which is more than a window can hold, to stay exact in a double.
+local WRAP = 4e12
+local capacity = limit
+
+---@param member string
+---@return number total_before, number total_after
+local function totals(member)
+  local before = tonumber(string.sub(member, 1, 13)) or 0
+  return before, before + tonumber(string.sub(member, 15))
+end
+
+local total, newest_time = 0, -1
+local newest = redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')
+if newest[1] then total, newest_time = select(2, totals(newest[1])), tonumber(newest[2]) or 0 end
+local time = math.max(now, newest_time)
+
+---@param member string
+---@return number
+local function cost_since(member)
+  return fmod(total - totals(member) + 2 * WRAP, WRAP)
+end
+
+local used, oldest = 0, {}
+if newest[1] and newest_time + window > time then
+  oldest = redis.call('ZRANGEBYSCORE', key, time - window + 1, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)
+  used = cost_since(oldest[1])
+end
+
+---@return number
+local function remaining()
+  return math.max(0, limit - used)
+end
+
+---@return number delay
+local function charge()
+  -- Members of one instant sort as text, so the total wraps only when time has moved on.
+  if time > newest_time then total = fmod(total, WRAP) end
+  if newest[1] then redis.call('ZREMRANGEBYSCORE', key, '-inf', time - window) end
+  redis.call('ZADD', key, time, string.format('%013.0f:%.0f', total, cost))
+  newest_time = time
+  return 0
+end
+
+-- When enough of the oldest members will have left.
+---@param amount number
+---@return number
+local function ready_at(amount)
+  local room = limit - amount
+  if room == 0 then return newest_time + window end
+  local before, after = totals(oldest[1])
+  if used - (after - before) <= room then return oldest[2] + window end
+  local low, high = redis.call('ZRANK', key, oldest[1]), redis.call('ZCARD', key) - 1
+  while low < high do
+    local middle = math.ceil((low + high) / 2)
+    if cost_since(redis.call('ZRANGE', key, middle, middle)[1]) > room then low = middle else high = middle - 1 end
+  end
+  return redis.call('ZRANGE', key, low, low, 'WITHSCORES')[2] + window
+end

@@ -1,0 +1,316 @@
+//! The audit's figures, and how one key adds to them.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::{Grid, Throttled, Timeline, peak, peak_above};
+use crate::model::{Histogram, Micros, Policy};
+use crate::trace::{KeyHistory, Requests};
+
+/// What became of an accepted request.
+#[derive(Debug, Clone, Copy)]
+pub struct Served {
+    pub at: Micros,
+    /// The part of its wait that was spent in the limiter's queue.
+    pub queued: Micros,
+}
+
+impl Served {
+    #[inline]
+    pub fn after(arrival: Micros, queued: Micros) -> Self {
+        Self { at: arrival + queued, queued }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Only the counts, the worst window and the longest delay: for trying many policies.
+    Figures,
+    Full(Grid),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct SpanPeak {
+    pub span_us: Micros,
+    pub peak: u64,
+}
+
+/// The key with the worst window.
+#[derive(Debug, Clone, Default)]
+pub struct Worst {
+    pub key: Vec<u8>,
+    pub peak: u64,
+    pub start: Micros,
+    requests: usize,
+}
+
+#[derive(Clone)]
+pub struct Audit {
+    /// The limit that outcomes are held to.
+    pub reference: Policy,
+    pub accepted: u64,
+    pub rejected: u64,
+    pub leaked: u64,
+    pub wrongly_rejected: u64,
+    pub keys_throttled: u64,
+    pub worst: Worst,
+    pub max_delay: Micros,
+    /// Only the delays above zero.
+    delays: Histogram,
+    /// The most requests waiting at once for one key.
+    pub queue_depth: u64,
+    pub burst_profile: Vec<SpanPeak>,
+    pub throttled: Vec<Throttled>,
+    /// `None` when only figures are wanted.
+    pub served: Option<Timeline>,
+}
+
+/// Buffers for one key, reused for the next.
+#[derive(Default)]
+pub struct Scratch {
+    /// Of the accepted requests that cost anything.
+    arrivals: Vec<Micros>,
+    costs: Vec<u64>,
+    /// Empty while each was served on arrival.
+    served: Vec<Micros>,
+}
+
+impl Scratch {
+    /// What the last key was served, in served order.
+    fn served(&self, weighted: bool) -> Requests<'_> {
+        let times = if self.served.is_empty() { &self.arrivals } else { &self.served };
+        Requests { times, costs: weighted.then_some(&self.costs) }
+    }
+
+    /// Several queues, or paths of different lengths, serve out of arrival order.
+    fn sort_served(&mut self) {
+        if self.costs.is_empty() {
+            return self.served.sort();
+        }
+        let mut rows: Vec<_> = self.served.iter().copied().zip(self.costs.iter().copied()).collect();
+        rows.sort_by_key(|&(time, _)| time);
+        (self.served, self.costs) = rows.into_iter().unzip();
+    }
+}
+
+/// One key's served requests, in served order.
+pub(super) fn served_history(
+    requests: Requests,
+    mut fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
+) -> KeyHistory {
+    let mut scratch = Scratch::default();
+    for (index, (time, cost)) in requests.iter().enumerate() {
+        if let Some(served) = fate(index, time, cost) {
+            scratch.served.push(served.at);
+            scratch.costs.extend(requests.costs.map(|_| cost));
+        }
+    }
+    scratch.sort_served();
+    KeyHistory { times: scratch.served, costs: requests.costs.map(|_| scratch.costs) }
+}
+
+impl Audit {
+    pub fn new(reference: Policy, detail: Detail) -> Self {
+        const SPANS: [(u64, u64); 10] =
+            [(1, 1000), (1, 300), (1, 100), (1, 30), (1, 10), (1, 4), (1, 2), (1, 1), (2, 1), (5, 1)];
+        let grid = if let Detail::Full(grid) = detail { Some(grid) } else { None };
+        let span =
+            |&(times, parts): &(u64, u64)| SpanPeak { span_us: reference.window * times / parts, peak: 0 };
+        Self {
+            reference,
+            accepted: 0,
+            rejected: 0,
+            leaked: 0,
+            wrongly_rejected: 0,
+            keys_throttled: 0,
+            worst: Worst::default(),
+            max_delay: 0,
+            delays: Histogram::default(),
+            queue_depth: 0,
+            burst_profile: SPANS.iter().filter(|_| grid.is_some()).map(span).collect(),
+            throttled: Vec::new(),
+            served: grid.map(Timeline::new),
+        }
+    }
+
+    /// Audits one key. `fate` is asked about each request in turn, with its index, time and cost.
+    #[inline(always)]
+    pub fn add_key<'n>(
+        &mut self,
+        name: impl Fn() -> &'n [u8],
+        requests: Requests,
+        scratch: &mut Scratch,
+        fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
+    ) {
+        let (rejected, first_refusal) = match requests.costs {
+            None => self.follow::<false>(requests, scratch, fate),
+            Some(_) => self.follow::<true>(requests, scratch, fate),
+        };
+        self.accepted += requests.len() as u64 - rejected;
+        self.rejected += rejected;
+        self.keys_throttled += u64::from(rejected > 0);
+        if rejected > 0 && self.served.is_some() {
+            let (offered, peak) = (requests.len() as u64, peak(requests, self.reference.window));
+            self.throttled.push(Throttled { key: name().into(), offered, rejected, peak, first_refusal });
+        }
+        self.judge_served(&name, requests, scratch);
+    }
+
+    /// Walks the requests in arrival order. Returns how many were refused, and when the first was.
+    #[inline(always)]
+    fn follow<const WEIGHTED: bool>(
+        &mut self,
+        requests: Requests,
+        scratch: &mut Scratch,
+        mut fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
+    ) -> (u64, Micros) {
+        let Scratch { arrivals, costs, served } = scratch;
+        arrivals.clear();
+        costs.clear();
+        served.clear();
+        let Policy { limit, window, .. } = self.reference;
+        let (mut rejected, mut wrongly_rejected, mut first_refusal) = (0, 0, Micros::MAX);
+        // At unit costs there is room once the accept `limit` back has left the window.
+        let mut room_from = 0;
+        // At other costs, the window's oldest accept and its sum are kept.
+        let (mut oldest, mut inside) = (0, 0);
+        for (index, &time) in requests.times.iter().enumerate() {
+            let cost = if WEIGHTED { requests.cost(index) } else { 1 };
+            let Some(outcome) = fate(index, time, cost) else {
+                while WEIGHTED && oldest < arrivals.len() && arrivals[oldest] + window <= time {
+                    inside -= costs[oldest];
+                    oldest += 1;
+                }
+                wrongly_rejected +=
+                    u64::from(if WEIGHTED { inside + cost <= limit } else { time >= room_from });
+                first_refusal = first_refusal.min(time);
+                rejected += 1;
+                continue;
+            };
+            if cost == 0 {
+                continue;
+            }
+            if outcome.at != time || !served.is_empty() {
+                if served.is_empty() {
+                    served.extend_from_slice(arrivals);
+                }
+                served.push(outcome.at);
+                self.max_delay = self.max_delay.max(outcome.queued);
+                if outcome.queued > 0 && self.served.is_some() {
+                    self.delays.record(outcome.queued);
+                }
+            }
+            arrivals.push(time);
+            if WEIGHTED {
+                costs.push(cost);
+                inside += cost;
+            } else if let Some(back) = arrivals.len().checked_sub(limit as usize) {
+                room_from = arrivals[back] + window;
+            }
+        }
+        self.wrongly_rejected += wrongly_rejected;
+        (rejected, first_refusal)
+    }
+
+    #[inline]
+    fn judge_served<'n>(&mut self, name: &dyn Fn() -> &'n [u8], offered: Requests, scratch: &mut Scratch) {
+        if !scratch.served.is_sorted() {
+            scratch.sort_served();
+        }
+        let served = scratch.served(offered.costs.is_some());
+        let total = served.total_cost();
+        if let Some(timeline) = &mut self.served {
+            timeline.add_all(served);
+            self.queue_depth =
+                deepest_queue(&scratch.arrivals, &scratch.served, self.queue_depth as usize) as u64;
+        }
+        for SpanPeak { span_us, peak } in self.burst_profile.iter_mut().take_while(|best| best.peak < total) {
+            *peak = peak_above(served, *span_us, *peak).map_or(*peak, |(higher, _)| higher);
+        }
+        let Policy { limit, window, .. } = self.reference;
+        if total >= self.worst.peak {
+            // Of keys with equal peaks the busier is shown, then the first by name.
+            let wins_ties = self.worst.is_outranked_by(offered.len(), name());
+            let floor = self.worst.peak.saturating_sub(wins_ties.into());
+            if let Some((peak, start)) = peak_above(served, window, floor) {
+                self.worst = Worst { key: name().into(), peak, start, requests: offered.len() };
+            }
+        }
+        if self.worst.peak > limit && total > limit {
+            self.leaked += leaked(scratch, limit, window);
+        }
+    }
+
+    pub fn merge(&mut self, mut other: Self) {
+        self.accepted += other.accepted;
+        self.rejected += other.rejected;
+        self.leaked += other.leaked;
+        self.wrongly_rejected += other.wrongly_rejected;
+        self.keys_throttled += other.keys_throttled;
+        self.max_delay = self.max_delay.max(other.max_delay);
+        self.delays.merge(&other.delays);
+        self.queue_depth = self.queue_depth.max(other.queue_depth);
+        self.throttled.append(&mut other.throttled);
+        for (mine, theirs) in self.burst_profile.iter_mut().zip(other.burst_profile) {
+            mine.peak = mine.peak.max(theirs.peak);
+        }
+        if let (Some(mine), Some(theirs)) = (&mut self.served, other.served) {
+            mine.merge(theirs);
+        }
+        let wins_ties = self.worst.is_outranked_by(other.worst.requests, &other.worst.key);
+        if other.worst.peak + u64::from(wins_ties) > self.worst.peak {
+            self.worst = other.worst;
+        }
+    }
+
+    /// The waits in the queue of all accepted requests, those of zero included.
+    pub fn delays(&self) -> Histogram {
+        let mut delays = self.delays.clone();
+        delays.record_many(0, self.accepted - delays.len());
+        delays
+    }
+}
+
+impl Worst {
+    fn is_outranked_by(&self, requests: usize, key: &[u8]) -> bool {
+        (requests, Reverse(key)) > (self.requests, Reverse(&self.key))
+    }
+}
+
+/// More than `deepest` wait at an arrival if the request that many places back is still unserved.
+fn deepest_queue(arrivals: &[Micros], served: &[Micros], mut deepest: usize) -> usize {
+    for index in deepest..served.len() {
+        while deepest <= index && served[index - deepest] > arrivals[index] {
+            deepest += 1;
+        }
+    }
+    deepest
+}
+
+/// How many served requests an exact limiter would refuse. Uses up the scratch: what that limiter
+/// passes is written over the front of the list.
+fn leaked(scratch: &mut Scratch, limit: u64, window: Micros) -> u64 {
+    let times = if scratch.served.is_empty() { &mut scratch.arrivals } else { &mut scratch.served };
+    let costs = &mut scratch.costs;
+    let (mut passed, mut oldest, mut inside) = (0, 0, 0);
+    if costs.is_empty() {
+        passed = limit as usize;
+        for index in passed..times.len() {
+            times[passed] = times[index];
+            passed += usize::from(times[passed - limit as usize] + window <= times[index]);
+        }
+    }
+    for index in 0..costs.len() {
+        while oldest < passed && times[oldest] + window <= times[index] {
+            inside -= costs[oldest];
+            oldest += 1;
+        }
+        if inside + costs[index] <= limit {
+            inside += costs[index];
+            (times[passed], costs[passed]) = (times[index], costs[index]);
+            passed += 1;
+        }
+    }
+    (times.len() - passed) as u64
+}

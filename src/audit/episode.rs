@@ -1,0 +1,97 @@
+//! The worst key up close, thinned for charts.
+
+use super::auditor::served_history;
+use super::{Audit, Grid, Served, Timeline};
+use crate::model::Micros;
+use crate::trace::Requests;
+
+const COLUMNS: u64 = 600;
+/// On a trace of more windows than this, one window is too narrow to see.
+const WINDOWS_WITHOUT_ZOOM: u64 = 8;
+
+#[derive(Clone)]
+pub struct Episode {
+    pub whole: Stretch,
+    /// Around the worst window, if the trace is long.
+    pub zoom: Option<Stretch>,
+    /// From the first to the last request served in the worst window.
+    pub took: Micros,
+}
+
+#[derive(Clone)]
+pub struct Stretch {
+    pub grid: Grid,
+    pub offered: Timeline,
+    pub served: Timeline,
+    /// The cost served in the window that ends at each time: the highest in each bin, so a spike survives.
+    pub load: Timeline,
+}
+
+impl Episode {
+    /// `offered` and `fate` are those of the audit's worst key.
+    pub fn of(
+        audit: &Audit,
+        grid: Grid,
+        offered: Requests,
+        fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
+    ) -> Self {
+        let history = served_history(offered, fate);
+        let (served, window, start) = (history.requests(), audit.reference.window, audit.worst.start);
+        let end = grid.end.max(served.times.last().map_or(0, |last| last + 1));
+        let is_long = end - grid.start > WINDOWS_WITHOUT_ZOOM * window;
+        let in_worst = &served.times[..served.times.partition_point(|&time| time < start + window)];
+        Self {
+            whole: Stretch::of(Grid { end, ..grid }, window, offered, served),
+            zoom: is_long.then(|| Stretch::of(Grid::around(start, window), window, offered, served)),
+            took: in_worst.last().map_or(0, |last| last.saturating_sub(start)),
+        }
+    }
+}
+
+impl Stretch {
+    fn of(grid: Grid, window: Micros, offered: Requests, served: Requests) -> Self {
+        let binned = |requests: Requests| {
+            let mut timeline = Timeline::new(grid);
+            let inside = requests.iter().filter(|(time, _)| (grid.start..grid.end).contains(time));
+            inside.for_each(|(time, cost)| timeline.add(time, cost));
+            timeline
+        };
+        Self {
+            grid,
+            offered: binned(offered),
+            served: binned(served),
+            load: rolling_load(grid, window, served),
+        }
+    }
+}
+
+fn rolling_load(grid: Grid, window: Micros, served: Requests) -> Timeline {
+    let width = (grid.end - grid.start).div_ceil(COLUMNS);
+    let (mut oldest, mut next, mut inside) = (0, 0, 0);
+    // The load at `time`, and when the next request after it is served.
+    let mut load_at = |time: Micros| {
+        while next < served.len() && served.times[next] <= time {
+            inside += served.cost(next);
+            next += 1;
+        }
+        while oldest < next && served.times[oldest] + window <= time {
+            inside -= served.cost(oldest);
+            oldest += 1;
+        }
+        (inside, served.times.get(next).copied())
+    };
+    let highest_from = |from: Micros| {
+        let (mut highest, mut upcoming) = load_at(from);
+        while let Some(time) = upcoming.filter(|&time| time < from + width) {
+            let load;
+            (load, upcoming) = load_at(time);
+            highest = highest.max(load);
+        }
+        highest
+    };
+    Timeline {
+        start: grid.start,
+        width,
+        bins: (grid.start..grid.end).step_by(width as usize).map(highest_from).collect(),
+    }
+}

@@ -1,0 +1,18 @@
+//! Judges outcomes. It sees requests and what became of them, and never imports an algorithm, so that one
+//! bug cannot pass both. Audits of disjoint sets of keys merge, in any order, to the same result.
+
+mod auditor;
+mod episode;
+mod gauge;
+mod peak;
+#[cfg(test)]
+mod tests;
+mod throttled;
+mod timeline;
+
+pub use auditor::{Audit, Detail, Scratch, Served, SpanPeak};
+pub use episode::{Episode, Stretch};
+pub use gauge::{Gauge, Instants};
+pub use peak::{peak, peak_above};
+pub use throttled::{Throttled, throttled_clients};
+pub use timeline::{Grid, Timeline};

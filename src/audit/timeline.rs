@@ -1,0 +1,93 @@
+//! Cost over time, in bins.
+
+use crate::model::Micros;
+use crate::model::time::round_step;
+use crate::trace::{Facts, Requests};
+
+/// Past this a timeline halves its resolution, since a queue can drain long after the trace ends.
+const MOST_BINS: u64 = 32 * 1024;
+
+/// The stretch that a chart shows, and its bins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Grid {
+    pub start: Micros,
+    pub end: Micros,
+    pub width: Micros,
+}
+
+impl Grid {
+    pub fn covering(facts: &Facts, window: Micros) -> Self {
+        let span = facts.end - facts.start;
+        // Whole windows show where the edges are, unless the trace would be lost in one.
+        let (start, end) = match span == 0 || window / 50 <= span {
+            true => (facts.start - facts.start % window, facts.end - facts.end % window + window),
+            false => (facts.start, facts.end + 1),
+        };
+        // A bin wider than the window would average away what a limiter reacts to.
+        let length = end - start;
+        let width = round_step(length / 160).min(window).max(round_step(length / 8192));
+        let width = if facts.tick < length / 8 { width.max(facts.tick) } else { width };
+        Self { start: start - start % width, end, width }
+    }
+
+    pub fn around(start: Micros, window: Micros) -> Self {
+        let width = round_step(window / 60);
+        let from = start.saturating_sub(window / 2);
+        Self { start: from - from % width, end: from + 2 * window, width }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Timeline {
+    pub start: Micros,
+    pub width: Micros,
+    pub bins: Vec<u64>,
+}
+
+impl Timeline {
+    pub fn new(grid: Grid) -> Self {
+        Self { start: grid.start, width: grid.width, bins: Vec::new() }
+    }
+
+    pub fn end(&self) -> Micros {
+        self.start + self.width * self.bins.len() as u64
+    }
+
+    #[inline]
+    pub fn add(&mut self, time: Micros, cost: u64) {
+        match self.bins.get_mut(((time - self.start) / self.width) as usize) {
+            Some(bin) => *bin = bin.saturating_add(cost),
+            None => self.grow_and_add(time, cost),
+        }
+    }
+
+    #[inline]
+    pub fn add_all(&mut self, requests: Requests) {
+        requests.iter().for_each(|(time, cost)| self.add(time, cost));
+    }
+
+    #[cold]
+    fn grow_and_add(&mut self, time: Micros, cost: u64) {
+        while (time - self.start) / self.width >= MOST_BINS {
+            self.widen_to(2 * self.width);
+        }
+        self.bins.resize(self.bins.len().max(((time - self.start) / self.width) as usize + 1), 0);
+        self.add(time, cost);
+    }
+
+    /// `width` must be a multiple of the present one.
+    pub fn widen_to(&mut self, width: Micros) {
+        if width > self.width {
+            let sum = |bins: &[u64]| bins.iter().fold(0u64, |sum, &bin| sum.saturating_add(bin));
+            self.bins = self.bins.chunks((width / self.width) as usize).map(sum).collect();
+            self.width = width;
+        }
+    }
+
+    pub fn merge(&mut self, mut other: Self) {
+        self.widen_to(other.width);
+        other.widen_to(self.width);
+        self.bins.resize(self.bins.len().max(other.bins.len()), 0);
+        self.bins.iter_mut().zip(other.bins).for_each(|(mine, theirs)| *mine += theirs);
+    }
+}

@@ -1,0 +1,64 @@
+//! Redis and the fleet decide in time order. They fill a column of outcomes, which the same audit reads.
+
+use crate::audit::{Audit, Detail, Episode, Grid, Scratch, Served};
+use crate::model::{Micros, Policy, Result};
+use crate::trace::{KeyHistory, KeyId, Workload};
+
+/// What became of one request in the end.
+#[derive(Debug, Clone, Copy)]
+pub struct Outcome {
+    /// When its last attempt came.
+    arrived: Micros,
+    /// `at` is `REFUSED` for a refusal: an `Option` would add a third to the column.
+    served: Served,
+}
+
+const REFUSED: Micros = Micros::MAX;
+
+impl Outcome {
+    pub fn new(arrived: Micros, served: Option<Served>) -> Self {
+        Self { arrived, served: served.unwrap_or(Served { at: REFUSED, queued: 0 }) }
+    }
+
+    fn served(&self) -> Option<Served> {
+        Some(self.served).filter(|served| served.at != REFUSED)
+    }
+}
+
+/// Audits one outcome for each row of the workload, and looks closely at the worst key.
+pub fn audit_outcomes(
+    workload: &Workload,
+    outcomes: &[Outcome],
+    policy: Policy,
+    grid: Grid,
+) -> Result<(Audit, Option<Episode>)> {
+    let ((columns, grouped), source_rows) = (workload.in_memory()?, workload.source_rows());
+    let (mut gathered, mut history) = (Vec::new(), KeyHistory::default());
+    let gather = |key: KeyId, gathered: &mut Vec<(Outcome, u64)>, history: &mut KeyHistory| {
+        let rows = source_rows[grouped.places(key)].iter();
+        gathered.clear();
+        gathered.extend(rows.map(|&row| {
+            (outcomes[row as usize], columns.costs.as_ref().map_or(1, |costs| costs[row as usize]))
+        }));
+        // Retries change the order.
+        gathered.sort_by_key(|(outcome, _)| outcome.arrived);
+        history.times.clear();
+        history.times.extend(gathered.iter().map(|(outcome, _)| outcome.arrived));
+        history.costs = columns.costs.as_ref().map(|_| gathered.iter().map(|&(_, cost)| cost).collect());
+    };
+    let (mut audit, mut scratch) = (Audit::new(policy, Detail::Full(grid)), Scratch::default());
+    for key in grouped.keys() {
+        gather(key, &mut gathered, &mut history);
+        audit.add_key(
+            || grouped.names.name(key),
+            history.requests(),
+            &mut scratch,
+            |index, _, _| gathered[index].0.served(),
+        );
+    }
+    let episode = grouped.names.find(&audit.worst.key).map(|key| {
+        gather(key, &mut gathered, &mut history);
+        Episode::of(&audit, grid, history.requests(), |index, _, _| gathered[index].0.served())
+    });
+    Ok((audit, episode))
+}

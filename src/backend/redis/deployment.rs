@@ -1,0 +1,166 @@
+//! The servers of one run, and which of them holds each key.
+
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, Value, cmd};
+
+use super::link::{Link, PATIENCE};
+use super::server::{Server, random_token};
+use super::slots::{SLOTS, shard_of_slot, slot_of};
+use crate::model::text::printable;
+use crate::model::{Error, Result, bad_input, failed, interrupt};
+
+/// Has no `Debug` or `Display`, since it may hold a password.
+#[derive(Clone)]
+pub struct RedisUrl(ConnectionInfo);
+
+impl FromStr for RedisUrl {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        let info = text.into_connection_info().map_err(|_| {
+            bad_input!(
+                "the Redis URL is not valid. Write redis://[USER:PASSWORD@]HOST:PORT, rediss:// for TLS, or \
+                 unix:///PATH, and percent-encode any punctuation in the password"
+            )
+        })?;
+        let settings =
+            info.redis_settings().clone().set_protocol(redis::ProtocolVersion::RESP2).set_skip_set_lib_name();
+        let tcp = info.tcp_settings().clone().set_nodelay(true);
+        Ok(Self(info.set_redis_settings(settings).set_tcp_settings(tcp)))
+    }
+}
+
+pub struct Deployment {
+    /// Such as "Redis 7.0.15"; `None` if the server will not say.
+    pub product: Option<String>,
+    pub layout: Layout,
+    /// Empty if the servers are the user's.
+    pub private: Vec<Server>,
+}
+
+pub struct Layout {
+    pub shards: Vec<ConnectionInfo>,
+    /// The shard of each slot; empty for a standalone server.
+    owners: Vec<u16>,
+}
+
+impl Deployment {
+    /// Starts one server, or a cluster of `masters`.
+    pub fn private(masters: Option<usize>) -> Result<Self> {
+        let password = format!("{:016x}{:016x}", random_token(), random_token());
+        let start = |_| Server::start(&password, masters.is_some());
+        let private: Vec<Server> = (0..masters.unwrap_or(1)).map(start).collect::<Result<_>>()?;
+        let url = |server: &Server| format!("redis://:{password}@127.0.0.1:{}", server.port).parse();
+        let urls: Vec<RedisUrl> = private.iter().map(url).collect::<Result<_>>()?;
+        if masters.is_some() {
+            form_cluster(&private, &urls)?;
+        }
+        Ok(Self { private, ..Self::named(&urls[0])? })
+    }
+
+    pub fn named(RedisUrl(info): &RedisUrl) -> Result<Self> {
+        // An error means only that a provider is installed already.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut link = Link::open(info, PATIENCE)?;
+        let about: Option<String> =
+            link.ask(cmd("INFO").arg("server"))?.ok().and_then(|text| redis::from_redis_value(text).ok());
+        let field =
+            |name: &str| Some(printable(about.as_ref()?.lines().find_map(|line| line.strip_prefix(name))?));
+        // Valkey gives a redis_version too, for old clients.
+        let valkey = field("valkey_version:").map(|version| format!("Valkey {version}"));
+        let product = valkey.or(field("redis_version:").map(|version| format!("Redis {version}")));
+        Ok(Self { product, layout: Layout::discover(&mut link, info)?, private: Vec::new() })
+    }
+
+    pub fn connect(&self, shard: usize, timeout: Option<Duration>) -> Result<Link> {
+        Link::open(&self.layout.shards[shard], timeout.unwrap_or(PATIENCE))
+    }
+
+    pub fn shards(&self) -> usize {
+        self.layout.shards.len()
+    }
+}
+
+/// The same credentials and TLS, for another node.
+pub fn at_node(info: &ConnectionInfo, host: &str, port: u16) -> ConnectionInfo {
+    // A node that does not know its own address gives none.
+    let named = |own: &str| if matches!(host, "" | "?") { own.to_owned() } else { host.to_owned() };
+    info.clone().set_addr(match info.addr().clone() {
+        ConnectionAddr::TcpTls { host, insecure, tls_params, .. } => {
+            ConnectionAddr::TcpTls { host: named(&host), port, insecure, tls_params }
+        }
+        ConnectionAddr::Tcp(host, _) => ConnectionAddr::Tcp(named(&host), port),
+        _ => ConnectionAddr::Tcp(named("localhost"), port),
+    })
+}
+
+impl Layout {
+    fn discover(link: &mut Link, info: &ConnectionInfo) -> Result<Self> {
+        let ranges = match link.ask(cmd("CLUSTER").arg("SLOTS"))? {
+            Ok(ranges) => redis::from_redis_value::<Vec<Vec<Value>>>(ranges).unwrap_or_default(),
+            Err(refusal) if refusal.code == "NOAUTH" => return Err(link.explain(&refusal)),
+            Err(_) => return Ok(Self { shards: vec![info.clone()], owners: Vec::new() }),
+        };
+        let master_of = |range: &Vec<Value>| {
+            let [Value::Int(first), Value::Int(last), Value::Array(master), ..] = &range[..] else {
+                return None;
+            };
+            let [host, Value::Int(port), ..] = &master[..] else { return None };
+            let host: String = redis::from_redis_value_ref(host).unwrap_or_default();
+            Some((*first as usize, *last as usize, host, *port as u16))
+        };
+        let mut ranges: Vec<_> = ranges.iter().filter_map(master_of).collect();
+        ranges.sort();
+        let (mut shards, mut owners) = (Vec::<ConnectionInfo>::new(), Vec::new());
+        for (first, last, host, port) in ranges {
+            let node = at_node(info, &host, port);
+            let shard = shards.iter().take_while(|known| known.addr() != node.addr()).count();
+            shards.extend((shard == shards.len()).then_some(node));
+            if first == owners.len() && last < SLOTS {
+                owners.resize(last + 1, shard as u16);
+            }
+        }
+        if owners.len() < SLOTS {
+            return Err(failed!(
+                "the cluster at {} does not serve every slot. Repair it and run again",
+                info.addr()
+            ));
+        }
+        Ok(Self { shards, owners })
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        !self.owners.is_empty()
+    }
+
+    pub fn shard_of(&self, key: &[u8]) -> usize {
+        if self.is_cluster() { self.owners[slot_of(key)].into() } else { 0 }
+    }
+}
+
+fn form_cluster(servers: &[Server], urls: &[RedisUrl]) -> Result<()> {
+    let mut links: Vec<Link> = urls.iter().map(|url| Link::open(&url.0, PATIENCE)).collect::<Result<_>>()?;
+    for (shard, link) in links.iter_mut().enumerate() {
+        let slots: Vec<usize> =
+            (0..SLOTS).filter(|&slot| shard_of_slot(slot, servers.len()) == shard).collect();
+        link.query::<()>(cmd("CLUSTER").arg("ADDSLOTS").arg(slots))?;
+        link.query::<()>(cmd("CLUSTER").arg("SET-CONFIG-EPOCH").arg(shard + 1))?;
+        for other in &servers[..shard] {
+            link.query::<()>(
+                cmd("CLUSTER").arg("MEET").arg("127.0.0.1").arg(other.port).arg(other.bus_port),
+            )?;
+        }
+    }
+    let started = Instant::now();
+    for link in &mut links {
+        while !link.query::<String>(cmd("CLUSTER").arg("INFO"))?.contains("cluster_state:ok") {
+            interrupt::check()?;
+            if started.elapsed() > Duration::from_secs(30) {
+                return Err(failed!("the private servers did not form a cluster within 30 s"));
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+    Ok(())
+}

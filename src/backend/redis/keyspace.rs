@@ -1,0 +1,90 @@
+//! The keys that one replay or experiment writes: under a prefix of its own, and removed afterwards.
+
+use std::time::Duration;
+
+use redis::cmd;
+
+use super::Deployment;
+use super::deployment::at_node;
+use super::link::Link;
+use super::server::random_token;
+use super::slots::hash_tag;
+use crate::model::interrupt::Cleanup;
+use crate::model::time::{MILLISECOND, approximate};
+use crate::model::{Micros, Result, failed};
+
+const REMOVED_AT_ONCE: usize = 512;
+/// Shorter than a replay's patience: if the server has just failed us, it is unlikely to be back.
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub struct Keyspace {
+    prefix: String,
+    /// The net under a kill that leaves no time to remove the keys.
+    ttl: Micros,
+    _cleanup: Cleanup,
+}
+
+impl Keyspace {
+    pub fn new(ttl: Micros) -> Result<Self> {
+        // Always the same length, since a key's name counts in its memory.
+        Ok(Self {
+            prefix: format!("ratesim:{:012x}:", random_token() >> 16),
+            ttl,
+            _cleanup: Cleanup::begin()?,
+        })
+    }
+
+    pub fn name(&self, key: &[u8]) -> String {
+        format!("{}{{{}}}", self.prefix, hash_tag(key))
+    }
+
+    pub fn ttl_ms(&self) -> u64 {
+        self.ttl / MILLISECOND
+    }
+
+    /// Removes `keys` whatever `outcome` is, and says so if some had to be left.
+    pub fn clear_after<'k, T>(
+        self,
+        outcome: Result<T>,
+        deployment: &Deployment,
+        keys: impl Iterator<Item = &'k [u8]>,
+    ) -> Result<T> {
+        let mut by_shard = vec![Vec::new(); deployment.shards()];
+        keys.for_each(|key| by_shard[deployment.layout.shard_of(key)].push(key));
+        // A private server that has failed is about to be stopped anyway.
+        let shards = by_shard.iter().enumerate().filter(|_| outcome.is_ok() || deployment.private.is_empty());
+        let removed = shards
+            .map(|(shard, keys)| self.remove(&deployment.layout.shards[shard], keys))
+            .fold(Ok(()), Result::and);
+        let left =
+            format!("Keys under {} may be left; they expire within {}", self.prefix, approximate(self.ttl));
+        match (outcome, removed) {
+            (outcome, Ok(())) => outcome,
+            (Err(cause), Err(_)) | (Ok(_), Err(cause)) => Err(failed!("{cause}. {left}")),
+        }
+    }
+
+    /// By name, not by SCAN, which on a large server would walk everyone's keys.
+    fn remove(&self, node: &redis::ConnectionInfo, keys: &[&[u8]]) -> Result<()> {
+        let mut link = Link::open(node, REMOVAL_TIMEOUT)?;
+        for batch in keys.chunks(REMOVED_AT_ONCE) {
+            let removals: Vec<redis::Cmd> =
+                batch.iter().map(|key| cmd("DEL").arg(self.name(key)).clone()).collect();
+            link.send(&removals.iter().flat_map(redis::Cmd::get_packed_command).collect::<Vec<u8>>())?;
+            for removal in &removals {
+                let Err(refusal) = link.receive()? else { continue };
+                // The slot has moved, and the key with it: "MOVED 42 host:port".
+                let target = refusal.detail.split_once(' ').and_then(|(_, address)| address.rsplit_once(':'));
+                let (Some((host, Ok(port))), "MOVED" | "ASK") =
+                    (target.map(|(host, port)| (host, port.parse())), &*refusal.code)
+                else {
+                    return Err(link.explain(&refusal));
+                };
+                let mut other = Link::open(&at_node(node, host, port), REMOVAL_TIMEOUT)?;
+                other.query::<()>(&cmd("ASKING"))?;
+                other.query::<()>(removal)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! One connection, with timeouts, no retries, and errors in plain words.
+
+use std::time::Duration;
+
+use redis::{Cmd, ConnectionInfo, RedisError, Value};
+
+use crate::model::text::printable;
+use crate::model::time::approximate;
+use crate::model::{Error, Result, failed};
+
+/// How long a server may stay silent before it counts as lost.
+pub const PATIENCE: Duration = Duration::from_secs(4);
+
+pub struct Link {
+    connection: redis::Connection,
+    /// Host and port, never a password.
+    address: String,
+    timeout: Duration,
+}
+
+/// A server's refusal of one command. The connection is still good.
+#[derive(Debug)]
+pub struct Refusal {
+    pub code: String,
+    pub detail: String,
+}
+
+pub type Reply = Result<Value, Refusal>;
+
+impl Link {
+    pub fn open(info: &ConnectionInfo, timeout: Duration) -> Result<Self> {
+        let address = info.addr().to_string();
+        let connect = || {
+            let connection = redis::Client::open(info.clone())?.get_connection_with_timeout(timeout)?;
+            connection.set_read_timeout(Some(timeout))?;
+            connection.set_write_timeout(Some(timeout))?;
+            Ok(connection)
+        };
+        let connection = connect().map_err(|error| in_plain_words(&error, &address, timeout))?;
+        Ok(Self { connection, address, timeout })
+    }
+
+    pub fn send(&mut self, commands: &[u8]) -> Result<()> {
+        self.connection
+            .send_packed_command(commands)
+            .map_err(|error| in_plain_words(&error, &self.address, self.timeout))
+    }
+
+    /// After an error the connection must be dropped: a late reply would be taken for the next one's.
+    pub fn receive(&mut self) -> Result<Reply> {
+        match self.connection.recv_response() {
+            Ok(Value::ServerError(error)) => Ok(Err(Refusal {
+                code: error.code().into(),
+                detail: printable(error.details().unwrap_or_default()),
+            })),
+            Ok(value) => Ok(Ok(value)),
+            Err(error) => Err(in_plain_words(&error, &self.address, self.timeout)),
+        }
+    }
+
+    /// For a command that the server may refuse without the run failing.
+    pub fn ask(&mut self, command: &Cmd) -> Result<Reply> {
+        self.send(&command.get_packed_command())?;
+        self.receive()
+    }
+
+    pub fn query<T: redis::FromRedisValue>(&mut self, command: &Cmd) -> Result<T> {
+        let value = self.ask(command)?.map_err(|refusal| self.explain(&refusal))?;
+        redis::from_redis_value(value)
+            .map_err(|error| failed!("Redis at {} gave a strange reply: {error}", self.address))
+    }
+
+    pub fn explain(&self, Refusal { code, detail }: &Refusal) -> Error {
+        let cause = match code.as_str() {
+            _ if code == "OOM" || detail.contains("OOM command") => {
+                "is out of memory. Raise its maxmemory, or replay fewer keys"
+            }
+            "NOAUTH" => "needs a password. Put it in the URL, as in redis://:PASSWORD@host",
+            "NOPERM" => {
+                "does not allow this user a command or key. It needs scripting, reads and writes on ratesim:*"
+            }
+            "MOVED" | "ASK" | "TRYAGAIN" => {
+                "has moved a slot to another node. Run again once the cluster has settled"
+            }
+            "CLUSTERDOWN" => "says that the cluster is down",
+            "READONLY" => "is a read-only replica. Name its master",
+            "NOSCRIPT" => "keeps losing the script: something is running SCRIPT FLUSH",
+            _ => "refused a command",
+        };
+        failed!("Redis at {} {cause} ({code} {detail})", self.address)
+    }
+}
+
+fn in_plain_words(error: &RedisError, address: &str, timeout: Duration) -> Error {
+    let cause = if error.is_timeout() {
+        format!(
+            "did not answer within {}: it is frozen, overloaded or out of reach",
+            approximate(timeout.as_micros() as u64)
+        )
+    } else if error.is_connection_refusal() {
+        "refused the connection. Check that it is running, and the host and port".into()
+    } else if error.kind() == redis::ErrorKind::AuthenticationFailed || error.code() == Some("WRONGPASS") {
+        "did not accept the user name or password in the URL".into()
+    } else if error.to_string().contains("certificate") {
+        format!("has a certificate that is not trusted ({error}). For a private authority, set SSL_CERT_FILE")
+    } else if error.is_connection_dropped() {
+        format!("closed the connection: it was stopped or killed, or it wants TLS (rediss://) ({error})")
+    } else {
+        format!("cannot be used: {}", printable(error.to_string()))
+    };
+    failed!("Redis at {address} {cause}")
+}

@@ -1,0 +1,19 @@
+//! The Lua twins on real Redis or Valkey: private or the user's, standalone or a cluster.
+
+mod deployment;
+mod keyspace;
+mod link;
+mod replay;
+mod script;
+mod server;
+mod slots;
+#[cfg(test)]
+mod tests;
+
+pub use deployment::{Deployment, RedisUrl};
+pub use keyspace::Keyspace;
+pub use link::Link;
+pub use replay::{Replayed, ShardLoad, replay};
+pub use script::{Script, decision_from};
+pub use server::{INSTALL_HINT, server_program};
+pub use slots::{shard_of_slot, slot_of};

@@ -1,0 +1,148 @@
+//! A private server: our own child process, on loopback, in a temporary folder, with no persistence.
+
+use std::hash::BuildHasher;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+use crate::model::interrupt::{self, Cleanup};
+use crate::model::text::printable;
+use crate::model::{Error, Result, failed};
+
+pub const INSTALL_HINT: &str =
+    "install redis-server or valkey-server (apt install redis-server, brew install redis)";
+const START_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub fn server_program() -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let on_path =
+        |name| std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+    std::path::absolute(on_path("redis-server").or_else(|| on_path("valkey-server"))?).ok()
+}
+
+/// Unpredictable, for passwords and key prefixes. Never for anything that shows in a result.
+pub fn random_token() -> u64 {
+    std::hash::RandomState::new().hash_one(std::process::id())
+}
+
+pub struct Server {
+    process: Child,
+    pub port: u16,
+    pub bus_port: u16,
+    program: PathBuf,
+    folder: TempDir,
+    _cleanup: Cleanup,
+}
+
+fn cannot_start(cause: io::Error) -> Error {
+    failed!("cannot start a private Redis server: {cause}")
+}
+
+fn two_free_ports() -> io::Result<(u16, u16)> {
+    let (one, other) =
+        (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);
+    Ok((one.local_addr()?.port(), other.local_addr()?.port()))
+}
+
+impl Server {
+    pub fn start(password: &str, clustered: bool) -> Result<Self> {
+        // Another process can take a port between our finding it free and the server binding it.
+        let mut tries = 1;
+        loop {
+            let mut server = Self::launch(password, clustered)?;
+            match server.wait_until_ready() {
+                Err(_) if tries < 5 && server.log().contains("in use") => tries += 1,
+                ready => return ready.map(|()| server),
+            }
+        }
+    }
+
+    fn launch(password: &str, clustered: bool) -> Result<Self> {
+        let program = server_program()
+            .ok_or_else(|| failed!("no Redis server program is on the PATH: {INSTALL_HINT}"))?;
+        let cleanup = Cleanup::begin()?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("ratesim-redis-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.tempdir().map_err(cannot_start)?;
+        let (port, bus_port) = two_free_ports().map_err(cannot_start)?;
+        // In a file, since a command line is public.
+        let mut config =
+            format!("bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave \"\"\nappendonly no\n");
+        if clustered {
+            config += &format!("cluster-enabled yes\ncluster-port {bus_port}\n");
+        }
+        fs::write(folder.path().join("redis.conf"), config).map_err(cannot_start)?;
+        let process = spawn(&program, &folder).map_err(cannot_start)?;
+        Ok(Self { process, port, bus_port, program, folder, _cleanup: cleanup })
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+
+    /// Goes by the log, so that we never connect to a port that turned out to be someone else's.
+    fn wait_until_ready(&mut self) -> Result<()> {
+        let started = Instant::now();
+        while !self.log().contains("Ready to accept connections") {
+            interrupt::check()?;
+            if self.process.try_wait().map_err(cannot_start)?.is_some() || started.elapsed() > START_TIMEOUT {
+                let last_words = printable(self.log().lines().last().unwrap_or("it printed nothing"));
+                return Err(failed!("{} did not start: {last_words}", self.program.display()));
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(())
+    }
+
+    pub fn set_frozen(&self, frozen: bool) {
+        // SAFETY: `kill` takes no pointer, and the id is that of our child, which has not been reaped.
+        unsafe {
+            libc::kill(self.process.id() as libc::pid_t, if frozen { libc::SIGSTOP } else { libc::SIGCONT })
+        };
+    }
+
+    pub fn kill(&mut self) {
+        // It fails only if the process has ended already.
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+
+    /// On the same port, and empty.
+    pub fn restart(&mut self) -> Result<()> {
+        self.kill();
+        self.process = spawn(&self.program, &self.folder).map_err(cannot_start)?;
+        self.wait_until_ready()
+    }
+}
+
+fn spawn(program: &PathBuf, folder: &TempDir) -> io::Result<Child> {
+    let log = fs::File::create(folder.path().join("log"))?;
+    let mut command = Command::new(program);
+    command
+        .arg("redis.conf")
+        .current_dir(folder.path())
+        .stdin(Stdio::null())
+        .stderr(log.try_clone()?)
+        .stdout(log);
+    // Ctrl-C goes to the whole group, and we want to stop the server ourselves.
+    command.process_group(0);
+    #[cfg(target_os = "linux")]
+    // SAFETY: `prctl` is safe between fork and exec. It ends the server even if we are killed outright.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        });
+    }
+    command.spawn()
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

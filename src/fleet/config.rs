@@ -1,0 +1,298 @@
+//! A scenario's `[fleet]` table.
+
+use serde::Deserialize;
+
+use super::retry::Retry;
+use crate::algorithm::Algorithm;
+use crate::model::parse::{deserialize_from_text, word_enum};
+use crate::model::text::quoted;
+use crate::model::time::{DAY, MAX_TIME};
+use crate::model::{Error, Micros, Policy, Result, Span, bad_input};
+use crate::trace::read::OneOrMany;
+
+const MAX_GATEWAYS: usize = 10_000;
+const MAX_SHARDS: usize = 1000;
+
+word_enum! {
+    #[derive(Default)]
+    pub enum Routing {
+        #[default]
+        RoundRobin = "round-robin",
+        Random = "random",
+        Hash = "hash",
+    }
+}
+
+word_enum! {
+    /// Where the state lives.
+    #[derive(Default)]
+    pub enum Store {
+        Local = "local",
+        Split = "split",
+        #[default]
+        Shared = "shared",
+        Racy = "racy",
+        Synced = "synced",
+    }
+}
+
+word_enum! {
+    #[derive(Default)]
+    pub enum Placement {
+        /// Inside the application, which so receives the refused requests too.
+        InProcess = "in-process",
+        #[default]
+        Gateway = "gateway",
+        /// A service of its own between the gateways and the store.
+        Service = "service",
+    }
+}
+
+word_enum! {
+    #[derive(Default)]
+    pub enum TimeSource {
+        #[default]
+        Gateway = "gateway",
+        Store = "store",
+    }
+}
+
+word_enum! {
+    #[derive(Default)]
+    pub enum BucketClock {
+        #[default]
+        Monotonic = "monotonic",
+        Naive = "naive",
+    }
+}
+
+word_enum! {
+    /// What a gateway does when the store does not answer in time.
+    #[derive(Default)]
+    pub enum OnFailure {
+        #[default]
+        Open = "open",
+        Closed = "closed",
+        Local = "local",
+        Split = "split",
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Fleet {
+    pub gateways: Option<usize>,
+    pub routing: Routing,
+    pub store: Store,
+    pub placement: Placement,
+    /// The round trip to the store.
+    pub latency: Span,
+    /// The round trip to a limiter service.
+    pub hop: Span,
+    pub sync_interval: Option<Span>,
+    pub shards: Option<usize>,
+    pub skew: OneOrMany<Skew>,
+    pub clock: TimeSource,
+    pub token_bucket_clock: BucketClock,
+    pub timeout: Option<Span>,
+    pub on_failure: OnFailure,
+    #[serde(rename = "region")]
+    pub regions: Vec<Region>,
+    #[serde(rename = "outage")]
+    pub outages: Vec<Outage>,
+    pub retry: Option<Retry>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Region {
+    name: String,
+    gateways: usize,
+    /// The round trip to the global store, if not the fleet's.
+    latency: Option<Span>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Outage {
+    pub from: Span,
+    pub until: Span,
+    /// Counted from 1. All shards if not set.
+    pub shard: Option<usize>,
+    /// The store still answers, this much later.
+    pub slow: Option<Span>,
+    /// A replica takes over that lacks the writes of this last stretch.
+    pub lose: Option<Span>,
+}
+
+impl Outage {
+    pub fn hits(&self, shard: usize) -> bool {
+        self.shard.is_none_or(|only| only == shard + 1)
+    }
+}
+
+/// How far a clock is ahead of true time, in microseconds.
+#[derive(Debug, Clone, Copy)]
+pub struct Skew(pub i64);
+
+impl std::str::FromStr for Skew {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        let Span(size) = text.trim_start_matches(['+', '-']).parse()?;
+        Ok(Self(if text.starts_with('-') { -(size as i64) } else { size as i64 }))
+    }
+}
+
+deserialize_from_text!(Skew);
+
+/// One gateway's place in the fleet.
+#[derive(Clone, Copy)]
+pub(super) struct Gateway {
+    /// Who it shares synced state with: its region, or just itself.
+    pub node: u32,
+    pub latency: Micros,
+    skew: i64,
+}
+
+impl Gateway {
+    #[inline]
+    pub fn clock(&self, true_time: Micros) -> Micros {
+        true_time.saturating_add_signed(self.skew).min(MAX_TIME)
+    }
+}
+
+impl Fleet {
+    pub fn gateway_count(&self) -> usize {
+        let in_regions = self.regions.iter().map(|region| region.gateways).reduce(usize::saturating_add);
+        self.gateways.or(in_regions).unwrap_or(1)
+    }
+
+    pub fn shard_count(&self) -> usize {
+        self.shards.unwrap_or(1)
+    }
+
+    /// Whether each decision waits for the store.
+    pub(super) fn asks_store(&self) -> bool {
+        matches!(self.store, Store::Shared | Store::Racy)
+    }
+
+    pub(super) fn lay_out(&self) -> Vec<Gateway> {
+        let count = self.gateway_count();
+        let mut homes =
+            (0..).zip(&self.regions).flat_map(|(node, region)| vec![(node, region.latency); region.gateways]);
+        let gateway = |index: usize| {
+            let (node, latency) = homes.next().unwrap_or((index as u32, None));
+            let skew = match self.skew.0[..] {
+                [] => 0,
+                // One value is the distance between the slowest clock and the fastest.
+                [Skew(spread)] if count > 1 => spread * index as i64 / (count as i64 - 1),
+                ref each => each[index % each.len()].0,
+            };
+            Gateway { node, latency: latency.unwrap_or(self.latency).0, skew }
+        };
+        (0..count).map(gateway).collect()
+    }
+
+    /// One gateway's part of the policy. The parts add up to the whole, so some may be 0.
+    pub(super) fn share_of(&self, policy: &Policy, gateway: usize) -> Policy {
+        let count = self.gateway_count() as u64;
+        let part = |whole: u64| whole / count + u64::from((gateway as u64) < whole % count);
+        Policy { limit: part(policy.limit), burst: part(policy.burst), ..*policy }
+    }
+
+    pub fn check(&self, algorithms: &[Algorithm]) -> Result<()> {
+        self.check_sizes()?;
+        self.check_outages()?;
+        self.retry.as_ref().map_or(Ok(()), Retry::check)?;
+        let store = self.store;
+        let clash = if store == Store::Synced && self.sync_interval.is_some_and(|interval| interval.0 == 0) {
+            "`sync_interval` must be longer than 0; for no lag at all, use the shared store".into()
+        } else if self.placement == Placement::Service && !self.asks_store() {
+            format!("a limiter service cannot go with the {store} store: use shared or racy")
+        } else if self.clock == TimeSource::Store && !self.asks_store() {
+            format!("clock = \"store\" cannot go with the {store} store, which decides at the gateway")
+        } else if self.hop.0 > 0 && self.placement != Placement::Service {
+            "`hop` is the round trip to a limiter service: set placement = \"service\", or drop it".into()
+        } else if self.token_bucket_clock == BucketClock::Naive
+            && !algorithms.contains(&Algorithm::TokenBucket)
+        {
+            "the naive clock is an option of token-bucket, which is not among the algorithms".into()
+        } else if self.token_bucket_clock == BucketClock::Naive && store != Store::Shared {
+            format!("the naive clock cannot go with the {store} store: use shared")
+        } else {
+            return Ok(());
+        };
+        Err(bad_input!("{}", clash as String))
+    }
+
+    fn check_sizes(&self) -> Result<()> {
+        let gateways = self.gateway_count();
+        if !(1..=MAX_GATEWAYS).contains(&gateways) {
+            return Err(bad_input!("gateways must be from 1 to 10,000, not {gateways}"));
+        }
+        if let Some(empty) = self.regions.iter().find(|region| !(1..=MAX_GATEWAYS).contains(&region.gateways))
+        {
+            return Err(bad_input!("region {} must have from 1 to 10,000 gateways", quoted(&empty.name)));
+        }
+        let in_regions: usize = self.regions.iter().map(|region| region.gateways).sum();
+        if in_regions > 0 && in_regions != gateways {
+            return Err(bad_input!(
+                "the regions have {in_regions} gateways, not {gateways}: set the number in the regions only"
+            ));
+        }
+        if !(1..=MAX_SHARDS).contains(&self.shard_count()) {
+            return Err(bad_input!("shards must be from 1 to 1,000, not {}", self.shard_count()));
+        }
+        if self.skew.0.len() > gateways {
+            return Err(bad_input!("`skew` lists {} clocks for {gateways} gateways", self.skew.0.len()));
+        }
+        let waits = [Some(self.latency), Some(self.hop), self.timeout].into_iter();
+        let waits = waits
+            .chain(self.regions.iter().map(|region| region.latency))
+            .chain(self.outages.iter().map(|outage| outage.slow));
+        let skews = self.skew.0.iter().map(|skew| skew.0.unsigned_abs());
+        if waits.flatten().map(|wait| wait.0).chain(skews).any(|size| size > DAY) {
+            return Err(bad_input!("a latency, hop, timeout, slowness or skew is at most 1d"));
+        }
+        Ok(())
+    }
+
+    fn check_outages(&self) -> Result<()> {
+        for (index, outage) in self.outages.iter().enumerate() {
+            let start = |outage: &Outage| outage.from.0.saturating_sub(outage.lose.unwrap_or_default().0);
+            let overlaps = |other: &Outage| {
+                let same_shard = other.shard.is_none_or(|shard| outage.hits(shard.saturating_sub(1)));
+                same_shard && start(other) < outage.until.0 && start(outage) < other.until.0
+            };
+            let problem = if matches!(self.store, Store::Local | Store::Split) {
+                format!("the {} store has nothing that can fail: use shared, racy or synced", self.store)
+            } else if outage.from > outage.until || (outage.from == outage.until && outage.lose.is_none()) {
+                "`until` must be after `from`".into()
+            } else if outage.shard.is_some_and(|shard| !(1..=self.shard_count()).contains(&shard)) {
+                format!("`shard` must be from 1 to {}, the number of shards", self.shard_count())
+            } else if outage.lose.is_some() && (outage.slow.is_some() || self.store == Store::Synced) {
+                "`lose` is a failover of a shared or racy store, and cannot go with `slow` or synced".into()
+            } else if self.outages[..index].iter().any(overlaps) {
+                "it overlaps an earlier outage of the same shard: join the two".into()
+            } else {
+                continue;
+            };
+            return Err(bad_input!("outage {}: {problem}", index + 1));
+        }
+        Ok(())
+    }
+
+    /// Why real Redis cannot repeat this fleet's calls, if it cannot.
+    pub fn redis_obstacle(&self) -> Option<String> {
+        if self.store != Store::Shared {
+            Some(format!("the {} store", self.store))
+        } else if self.token_bucket_clock == BucketClock::Naive {
+            Some("the naive clock".into())
+        } else {
+            self.outages
+                .iter()
+                .any(|outage| outage.lose.is_some())
+                .then(|| "a failover that loses writes".into())
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What a fleet adds to the audit.
+
+use std::collections::VecDeque;
+
+use crate::audit::{Grid, Timeline};
+use crate::backend::redis::ShardLoad;
+use crate::model::time::{MILLISECOND, SECOND};
+use crate::model::{Histogram, Micros};
+
+#[derive(Clone)]
+pub struct FleetFigures {
+    pub attempts: u64,
+    pub store_calls: u64,
+    /// Attempts that the failure policy decided, not the algorithm.
+    pub policy_accepted: u64,
+    pub policy_rejected: u64,
+    /// Attempts that got as far as an application server.
+    pub reached_application: u64,
+    /// For each attempt, the wait for its decision.
+    pub added_latency: Histogram,
+    /// For each request that succeeded, from its first attempt until it was served.
+    pub time_to_success: Histogram,
+    pub attempt_rate: PeakRate,
+    pub retry_rate: PeakRate,
+    /// The attempts after the first: their number, and their cost.
+    pub retries: Timeline,
+    pub retried_cost: Timeline,
+    pub shards: Vec<ShardLoad>,
+    /// The stretches in which any shard was down or slow.
+    pub outages: Vec<(Micros, Micros)>,
+}
+
+impl FleetFigures {
+    pub(super) fn new(grid: Grid) -> Self {
+        Self {
+            attempts: 0,
+            store_calls: 0,
+            policy_accepted: 0,
+            policy_rejected: 0,
+            reached_application: 0,
+            added_latency: Histogram::default(),
+            time_to_success: Histogram::default(),
+            attempt_rate: PeakRate::default(),
+            retry_rate: PeakRate::default(),
+            retries: Timeline::new(grid),
+            retried_cost: Timeline::new(grid),
+            shards: Vec::new(),
+            outages: Vec::new(),
+        }
+    }
+}
+
+/// The rate over the busiest 100 ms. A herd is over too soon to show in a whole second.
+#[derive(Clone, Default)]
+pub struct PeakRate {
+    recent: VecDeque<Micros>,
+}
+
+impl PeakRate {
+    const SPAN: Micros = 100 * MILLISECOND;
+
+    /// The list never shrinks, and grows only when all of it is inside the span: its length is the peak.
+    #[inline]
+    pub(super) fn count(&mut self, time: Micros) {
+        if self.recent.front().is_some_and(|oldest| oldest + Self::SPAN <= time) {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(time);
+    }
+
+    pub fn per_second(&self) -> u64 {
+        self.recent.len() as u64 * (SECOND / Self::SPAN)
+    }
+}

@@ -1,0 +1,15 @@
+//! Many gateways, one limit: a deterministic event simulation on the virtual clock, with the same
+//! algorithms and the same audit as a plain run.
+
+mod config;
+mod figures;
+mod retry;
+mod simulation;
+mod store;
+mod synced;
+#[cfg(test)]
+mod tests;
+
+pub use config::{Fleet, Routing, Store};
+pub use figures::FleetFigures;
+pub use simulation::{Attempt, BYTES_PER_REQUEST, Observer, simulate};

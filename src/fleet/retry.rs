@@ -1,0 +1,92 @@
+//! How long a refused client waits before it tries again. The jitters are those of AWS's backoff simulator.
+
+use rand::RngExt;
+use serde::Deserialize;
+
+use crate::model::parse::word_enum;
+use crate::model::random::Random;
+use crate::model::time::{DAY, MILLISECOND, MINUTE, SECOND};
+use crate::model::{Micros, Result, Span, bad_input};
+
+word_enum! {
+    pub enum Strategy {
+        Immediate = "immediate",
+        Fixed = "fixed",
+        Exponential = "exponential",
+        FullJitter = "full-jitter",
+        EqualJitter = "equal-jitter",
+        DecorrelatedJitter = "decorrelated-jitter",
+        RetryAfter = "retry-after",
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retry {
+    strategy: Strategy,
+    /// The first included.
+    #[serde(default = "default_attempts")]
+    pub attempts: u8,
+    base: Option<Span>,
+    cap: Option<Span>,
+}
+
+fn default_attempts() -> u8 {
+    5
+}
+
+/// What a refusal tells the client.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Advice {
+    None,
+    Wait(Micros),
+    Never,
+}
+
+impl Retry {
+    fn base_and_cap(&self) -> (Micros, Micros) {
+        let base = self.base.map_or(100 * MILLISECOND, |base| base.0);
+        (base, self.cap.map_or(MINUTE.max(base), |cap| cap.0))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let (base, cap) = self.base_and_cap();
+        if !(1..=100).contains(&self.attempts) {
+            return Err(bad_input!("retry: `attempts` must be from 1 to 100, not {}", self.attempts));
+        }
+        if base == 0 || base > cap || cap > DAY {
+            return Err(bad_input!("retry: `base` must be over 0 and at most `cap`, and `cap` at most 1d"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn reads_advice(&self) -> bool {
+        self.strategy == Strategy::RetryAfter
+    }
+
+    /// The wait after attempt number `made`, the one before having been `last_wait`. `None` gives up.
+    pub(super) fn wait(
+        &self,
+        made: u8,
+        last_wait: Micros,
+        advice: Advice,
+        random: &mut Random,
+    ) -> Option<Micros> {
+        if made >= self.attempts {
+            return None;
+        }
+        let (base, cap) = self.base_and_cap();
+        let backoff = cap.min(base.saturating_mul(2u64.saturating_pow(u32::from(made) - 1)));
+        Some(match (self.strategy, advice) {
+            (Strategy::Immediate, _) => 0,
+            (Strategy::Fixed, _) | (Strategy::RetryAfter, Advice::None) => base,
+            (Strategy::Exponential, _) => backoff,
+            (Strategy::FullJitter, _) => random.random_range(0..=backoff),
+            (Strategy::EqualJitter, _) => backoff / 2 + random.random_range(0..=backoff - backoff / 2),
+            (Strategy::DecorrelatedJitter, _) => cap.min(random.random_range(base..=3 * last_wait.max(base))),
+            // The header is in whole seconds.
+            (Strategy::RetryAfter, Advice::Wait(wait)) => wait.next_multiple_of(SECOND),
+            (Strategy::RetryAfter, Advice::Never) => return None,
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! The central store: its shards, its outages, and what a failover loses.
+
+use foldhash::HashMap;
+
+use super::config::{Fleet, Outage};
+use crate::backend::Lifetime;
+use crate::backend::redis::{ShardLoad, shard_of_slot, slot_of};
+use crate::model::Micros;
+use crate::trace::{KeyId, KeyTable};
+
+/// One state, and for how long it has been taking up memory.
+#[derive(Clone, Default)]
+pub(super) struct Slot<State> {
+    pub state: State,
+    pub lifetime: Lifetime,
+}
+
+pub(super) struct Shards<'a> {
+    of_key: Vec<u16>,
+    pub load: Vec<ShardLoad>,
+    outages: &'a [Outage],
+    /// The time that outages count from.
+    origin: Micros,
+}
+
+impl<'a> Shards<'a> {
+    pub fn new(fleet: &'a Fleet, names: &KeyTable, origin: Micros) -> Self {
+        let mut load = vec![ShardLoad::default(); fleet.shard_count()];
+        let place = |key| {
+            let shard = if load.len() > 1 { shard_of_slot(slot_of(names.name(key)), load.len()) } else { 0 };
+            load[shard].keys += 1;
+            shard as u16
+        };
+        Self { of_key: (0..names.len() as KeyId).map(place).collect(), load, outages: &fleet.outages, origin }
+    }
+
+    #[inline]
+    pub fn of(&self, key: KeyId) -> usize {
+        self.of_key[key as usize].into()
+    }
+
+    #[inline]
+    pub fn count_call(&mut self, key: KeyId) {
+        let shard = self.of(key);
+        self.load[shard].calls += 1;
+    }
+
+    #[inline]
+    pub fn outage(&self, key: KeyId, time: Micros) -> Option<&'a Outage> {
+        self.outages.iter().find(|outage| self.stretch(outage).contains(&time) && outage.hits(self.of(key)))
+    }
+
+    pub fn stretch(&self, outage: &Outage) -> std::ops::Range<Micros> {
+        self.origin + outage.from.0..self.origin + outage.until.0
+    }
+}
+
+pub(super) struct CentralStore<'a, State> {
+    pub slots: Vec<Slot<State>>,
+    /// The failovers still to come, each with what its replica holds where that lags.
+    failovers: Vec<(&'a Outage, HashMap<KeyId, State>)>,
+}
+
+impl<'a, State: Clone + Default> CentralStore<'a, State> {
+    pub fn new(fleet: &'a Fleet, keys: usize) -> Self {
+        let failovers = fleet.outages.iter().filter(|outage| outage.lose.is_some());
+        Self {
+            slots: vec![Slot::default(); keys],
+            failovers: failovers.map(|outage| (outage, HashMap::default())).collect(),
+        }
+    }
+
+    /// The key's slot as of `now`, to read or write.
+    #[inline]
+    pub fn slot(&mut self, shards: &Shards, key: KeyId, now: Micros) -> &mut Slot<State> {
+        if !self.failovers.is_empty() {
+            self.replicate(shards, key, now);
+        }
+        &mut self.slots[key as usize]
+    }
+
+    fn replicate(&mut self, shards: &Shards, key: KeyId, now: Micros) {
+        self.failovers.retain_mut(|(outage, replica)| {
+            let has_happened = shards.stretch(outage).start <= now;
+            if has_happened {
+                replica.drain().for_each(|(key, state)| self.slots[key as usize].state = state);
+            }
+            !has_happened
+        });
+        for (outage, replica) in &mut self.failovers {
+            if now + outage.lose.unwrap_or_default().0 >= shards.stretch(outage).start
+                && outage.hits(shards.of(key))
+            {
+                replica.entry(key).or_insert_with(|| self.slots[key as usize].state.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+mod algorithm;
+mod audit;
+mod backend;
+mod fleet;
+mod model;
+mod trace;

@@ -1,0 +1,42 @@
+use super::time::{Micros, SECOND};
+
+/// A limiter's answer to one request. Times are microseconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Decision {
+    /// Whether the request may go ahead.
+    pub accepted: bool,
+    /// How long it waits in the queue first; 0 but for the leaky bucket.
+    pub delay_us: Micros,
+    /// The largest cost that would be accepted now, after this decision.
+    pub remaining: u64,
+    /// 0 if accepted, else the least wait after which this request would pass.
+    /// `None` if its cost is above capacity, so that no wait helps.
+    pub retry_after_us: Option<Micros>,
+    /// The least wait until `remaining` is back at capacity.
+    pub reset_us: Micros,
+}
+
+/// A decision as an HTTP client sees it.
+pub struct HttpReply {
+    pub status: u16,
+    pub limit: u64,
+    pub remaining: u64,
+    /// Unix seconds.
+    pub reset: u64,
+    /// Seconds. Sent only with a refusal that waiting can cure.
+    pub retry_after: Option<u64>,
+}
+
+impl Decision {
+    /// Both headers round up: a client that comes back early is only refused again.
+    pub(crate) fn http(&self, now: Micros, capacity: u64) -> HttpReply {
+        HttpReply {
+            status: if self.accepted { 200 } else { 429 },
+            limit: capacity,
+            remaining: self.remaining,
+            reset: (now + self.reset_us).div_ceil(SECOND),
+            retry_after: self.retry_after_us.filter(|_| !self.accepted).map(|wait| wait.div_ceil(SECOND)),
+        }
+    }
+}

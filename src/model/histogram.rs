@@ -1,0 +1,46 @@
+use super::Micros;
+
+/// Durations kept to three significant digits, so that percentiles of parts can be merged.
+#[derive(Clone)]
+pub struct Histogram {
+    counts: hdrhistogram::Histogram<u64>,
+    max: Micros,
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self { counts: hdrhistogram::Histogram::new(3).expect("3 digits is a valid precision"), max: 0 }
+    }
+}
+
+impl Histogram {
+    #[inline]
+    pub fn record(&mut self, value: Micros) {
+        self.record_many(value, 1);
+    }
+
+    #[inline]
+    pub fn record_many(&mut self, value: Micros, times: u64) {
+        self.counts.record_n(value, times).expect("the histogram grows to fit");
+        self.max = self.max.max(value);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.counts.add(&other.counts).expect("the histogram grows to fit");
+        self.max = self.max.max(other.max);
+    }
+
+    pub fn len(&self) -> u64 {
+        self.counts.len()
+    }
+
+    /// Exact, unlike the percentiles.
+    pub fn max(&self) -> Micros {
+        self.max
+    }
+
+    /// Rounded up by at most 0.1%; 0 when empty.
+    pub fn percentile(&self, percent: f64) -> Micros {
+        self.counts.value_at_percentile(percent).min(self.max)
+    }
+}

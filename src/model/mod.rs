@@ -1,0 +1,20 @@
+//! Small validated types, and the words and units that every other layer shares.
+
+mod decision;
+mod error;
+mod histogram;
+pub mod interrupt;
+pub mod parse;
+mod policy;
+mod progress;
+pub mod random;
+pub mod text;
+pub mod time;
+
+pub use decision::{Decision, HttpReply};
+pub use error::{Error, ErrorKind, Result};
+pub(crate) use error::{bad_input, failed};
+pub use histogram::Histogram;
+pub use policy::{MAX_AMOUNT, Policy, Rate};
+pub use progress::{Progress, Silent};
+pub use time::{Clock, Micros, Span};

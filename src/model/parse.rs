@@ -1,0 +1,133 @@
+//! Values that are written the same way in a flag and in a scenario file.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use serde::de::{self, Deserializer, Visitor};
+
+/// Reads a TOML string or number through the type's `FromStr`, which its flag uses too.
+pub fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(input: D) -> Result<T, D::Error> {
+    struct Text<T>(std::marker::PhantomData<T>);
+    impl<T: FromStr<Err: Display>> Visitor<'_> for Text<T> {
+        type Value = T;
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("text in quotes")
+        }
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+            text.parse().map_err(E::custom)
+        }
+        fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+            self.visit_str(&number.to_string())
+        }
+        fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+            self.visit_str(&number.to_string())
+        }
+        fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
+            self.visit_str(&number.to_string())
+        }
+    }
+    input.deserialize_any(Text(std::marker::PhantomData))
+}
+
+macro_rules! deserialize_from_text {
+    ($($name:ty),+) => {$(
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
+                $crate::model::parse::from_text(input)
+            }
+        }
+    )+};
+}
+
+/// An enum whose values are words, with one spelling for flags, TOML, JSON and messages.
+macro_rules! word_enum {
+    ($(#[$meta:meta])* $visibility:vis enum $name:ident {
+        $($(#[$value_meta:meta])* $value:ident = $word:literal,)+
+    }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        $visibility enum $name { $($(#[$value_meta])* $value,)+ }
+
+        impl $crate::model::parse::Words for $name {
+            const WORDS: &[&str] = &[$($word),+];
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::model::Error;
+            fn from_str(text: &str) -> $crate::model::Result<Self> {
+                match text {
+                    $($word => Ok(Self::$value),)+
+                    _ => Err($crate::model::parse::unknown_word::<Self>(text)),
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self { $(Self::$value => $word,)+ })
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+                out.collect_str(self)
+            }
+        }
+
+        $crate::model::parse::deserialize_from_text!($name);
+    };
+}
+
+pub(crate) use {deserialize_from_text, word_enum};
+
+pub trait Words {
+    const WORDS: &[&str];
+}
+
+pub fn unknown_word<T: Words>(text: &str) -> super::Error {
+    super::bad_input!("{} is not one of {}", super::text::quoted(text), T::WORDS.join(", "))
+}
+
+/// Reads `12.345` as a count of 1/`unit` parts, cutting off finer digits. No float takes part.
+pub fn scaled_decimal(text: &str, unit: u64) -> Option<u64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let all_digits = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
+    if !all_digits || whole.len() + fraction.len() == 0 {
+        return None;
+    }
+    let fraction = &fraction[..fraction.len().min(18)];
+    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+    (digits.checked_mul(unit.into())? / 10u128.pow(fraction.len() as u32)).try_into().ok()
+}
+
+/// A part of a whole, written as a percentage.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Share {
+    billionths: u64,
+}
+
+impl Share {
+    const WHOLE: u64 = 1_000_000_000;
+
+    /// This share of `total`, rounded down.
+    pub fn of(self, total: u64) -> u64 {
+        (u128::from(total) * u128::from(self.billionths) / u128::from(Self::WHOLE)) as u64
+    }
+}
+
+impl FromStr for Share {
+    type Err = super::Error;
+    fn from_str(text: &str) -> super::Result<Self> {
+        let percent = if text == "0" { Some(text) } else { text.strip_suffix('%') };
+        match percent.and_then(|percent| scaled_decimal(percent.trim(), Self::WHOLE / 100)) {
+            Some(billionths) if billionths <= Self::WHOLE => Ok(Self { billionths }),
+            _ => Err(super::bad_input!("write a share from 0% to 100% with its sign, such as 1% or 0.05%")),
+        }
+    }
+}
+
+impl Display for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}%", self.billionths as f64 / (Self::WHOLE / 100) as f64)
+    }
+}

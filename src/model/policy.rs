@@ -1,0 +1,185 @@
+use std::fmt;
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use super::parse::deserialize_from_text;
+use super::text::{count, quoted};
+use super::time::{DAY, MILLISECOND, Micros, Span};
+use super::{Error, Result, bad_input};
+
+/// The largest limit, burst or cost.
+pub const MAX_AMOUNT: u64 = 1_000_000_000_000;
+const MAX_WINDOW: Micros = 366 * DAY;
+const MAX_REFILL: Micros = 3653 * DAY;
+const DEFAULT_SUB_WINDOWS: u64 = 60;
+const MAX_SUB_WINDOWS: u64 = 1000;
+
+/// So many in so long, as in `100/60s`. Kept as a ratio, so that nothing is rounded.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Rate {
+    pub amount: u64,
+    pub per: Micros,
+}
+
+impl FromStr for Rate {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        let malformed = || {
+            bad_input!("{} is not a rate: write a whole number and a duration, such as 100/60s", quoted(text))
+        };
+        let (amount, per) = text.split_once('/').ok_or_else(malformed)?;
+        let amount = amount.trim().replace('_', "").parse().map_err(|_| malformed())?;
+        let per = per.trim();
+        let bare_unit = per.starts_with(char::is_alphabetic);
+        let Span(per) = if bare_unit { format!("1{per}").parse()? } else { per.parse()? };
+        check_amount("the number in a rate", amount)?;
+        check_window(per)?;
+        Ok(Self { amount, per })
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.amount, Span(self.per))
+    }
+}
+
+deserialize_from_text!(Rate);
+
+/// A limit for each window, and the burst that the buckets allow.
+///
+/// ```
+/// let policy: ratesim::Policy = "100/60s".parse()?;
+/// assert_eq!(policy, ratesim::Policy::new(100, 60_000_000)?);
+/// assert_eq!(policy.with_burst(20)?.burst(), 20);
+/// # Ok::<(), ratesim::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Policy {
+    pub(crate) limit: u64,
+    #[serde(rename = "window_us")]
+    pub(crate) window: Micros,
+    pub(crate) burst: u64,
+    pub(crate) sub_windows: u64,
+}
+
+impl Policy {
+    /// A limit from 1 to 10^12 for each window of 1 ms to 366 days. The burst starts equal to the limit.
+    pub fn new(limit: u64, window_us: Micros) -> Result<Self> {
+        check_amount("the limit", limit)?;
+        check_window(window_us)?;
+        Ok(Self { limit, window: window_us, burst: limit, sub_windows: DEFAULT_SUB_WINDOWS })
+    }
+
+    /// Sets the size of the bucket: from 1 to 10^12, and no more than refills in 3,653 days.
+    pub fn with_burst(self, burst: u64) -> Result<Self> {
+        check_amount("the burst", burst)?;
+        if u128::from(burst) * u128::from(self.window) > u128::from(MAX_REFILL) * u128::from(self.limit) {
+            let (burst, rate) = (count(burst), self.rate());
+            return Err(bad_input!(
+                "a burst of {burst} at {rate} takes over 3,653 days to refill: lower the burst or raise the limit"
+            ));
+        }
+        Ok(Self { burst, ..self })
+    }
+
+    /// Sets how many parts, from 1 to 1,000, the `sub-window` algorithm cuts a window into.
+    pub fn with_sub_windows(self, sub_windows: u64) -> Result<Self> {
+        if !(1..=MAX_SUB_WINDOWS).contains(&sub_windows) {
+            return Err(bad_input!("sub-windows must be from 1 to 1,000, not {sub_windows}"));
+        }
+        Ok(Self { sub_windows, ..self })
+    }
+
+    /// The cost allowed in each window.
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    /// The window, in microseconds.
+    pub fn window_us(&self) -> Micros {
+        self.window
+    }
+
+    /// The most that a bucket accepts at once.
+    pub fn burst(&self) -> u64 {
+        self.burst
+    }
+
+    pub(crate) fn rate(&self) -> Rate {
+        Rate { amount: self.limit, per: self.window }
+    }
+
+    /// The start of the aligned window that holds `time`.
+    #[inline]
+    pub(crate) fn window_start(&self, time: Micros) -> Micros {
+        time - time % self.window
+    }
+}
+
+impl FromStr for Policy {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        let rate: Rate = text.parse()?;
+        Self::new(rate.amount, rate.per)
+    }
+}
+
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.rate())?;
+        if self.burst != self.limit {
+            write!(f, " burst {}", self.burst)?;
+        }
+        if self.sub_windows != DEFAULT_SUB_WINDOWS {
+            write!(f, " in {} sub-windows", self.sub_windows)?;
+        }
+        Ok(())
+    }
+}
+
+fn check_amount(what: &str, amount: u64) -> Result<()> {
+    match amount {
+        1..=MAX_AMOUNT => Ok(()),
+        _ => Err(bad_input!("{what} must be from 1 to 10^12, not {}", count(amount))),
+    }
+}
+
+fn check_window(window: Micros) -> Result<()> {
+    match window {
+        MILLISECOND..=MAX_WINDOW => Ok(()),
+        _ => Err(bad_input!("a window must be from 1ms to 366d, not {}", Span(window))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rates_read_as_people_write_them() {
+        for (text, amount, per) in [
+            ("100/60s", 100, 60_000_000),
+            ("100 / 1m", 100, 60_000_000),
+            ("5/s", 5, 1_000_000),
+            ("1_000/hour", 1000, 3_600_000_000),
+            ("3/1.5s", 3, 1_500_000),
+        ] {
+            assert_eq!(text.parse::<Rate>().unwrap(), Rate { amount, per }, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_stated_limits_are_the_edge() {
+        for text in ["1000000000000/366d", "1/1ms"] {
+            assert!(text.parse::<Policy>().is_ok(), "{text}");
+        }
+        for text in ["0/1s", "1000000000001/1s", "1/999us", "1/367d", "100", "100/60", "-1/1s", "1.5/1s"] {
+            assert!(text.parse::<Policy>().is_err(), "{text}");
+        }
+        let daily: Policy = "1/1d".parse().unwrap();
+        assert!(daily.with_burst(3653).is_ok());
+        assert!(daily.with_burst(3654).is_err());
+    }
+}

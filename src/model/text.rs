@@ -1,0 +1,106 @@
+//! Numbers and users' text, made fit to show.
+
+use std::fmt::Write;
+
+/// Text that cannot act on a terminal or break XML: controls and invalid bytes become escapes.
+pub fn printable(bytes: impl AsRef<[u8]>) -> String {
+    let mut text = String::new();
+    for chunk in bytes.as_ref().utf8_chunks() {
+        for character in chunk.valid().chars() {
+            let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if character.is_control() || reorders || matches!(character, '\u{fffe}' | '\u{ffff}') {
+                text.extend(character.escape_default());
+            } else {
+                text.push(character);
+            }
+        }
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    text
+}
+
+/// At most `most` characters. The middle goes, since keys tend to differ at one end.
+pub fn shortened(text: &str, most: usize) -> String {
+    let characters: Vec<char> = text.chars().collect();
+    if characters.len() <= most {
+        return text.to_owned();
+    }
+    let tail = most / 3;
+    characters[..most - tail - 1].iter().chain(&['…']).chain(&characters[characters.len() - tail..]).collect()
+}
+
+/// A user's value inside a message.
+pub fn quoted(bytes: impl AsRef<[u8]>) -> String {
+    format!("\"{}\"", shortened(&printable(bytes), 60))
+}
+
+/// `1234567` as `1,234,567`.
+pub fn count(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", count(number / 1000), number % 1000),
+    }
+}
+
+/// `1 key`, `2 keys`.
+pub fn plural(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// Three significant digits, and every digit before the point.
+pub fn significant(value: f64) -> String {
+    if value >= 99.95 || value <= 0.0 {
+        return count(value.round() as u64);
+    }
+    let decimals = (2 - value.log10().floor() as i32).clamp(1, 9) as usize;
+    format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+/// Three digits and a suffix from ten thousand up: `9,999`, `12.3k`, `4.5M`.
+pub fn compact(value: f64) -> String {
+    let suffixes = [(1e15, 1e15, "P"), (1e12, 1e12, "T"), (1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")];
+    match suffixes.into_iter().find(|&(least, ..)| value >= least) {
+        Some((_, unit, suffix)) => format!("{}{suffix}", significant(value / unit)),
+        None => significant(value),
+    }
+}
+
+pub fn percent(part: u64, whole: u64) -> String {
+    let shown = significant(100.0 * part as f64 / whole.max(1) as f64);
+    if shown == "100" && part < whole { ">99.9%".into() } else { format!("{shown}%") }
+}
+
+pub fn bytes(size: u64) -> String {
+    bytesize::ByteSize(size).display().si().to_string()
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_and_invalid_bytes_become_escapes() {
+        assert_eq!(printable(b"a\x1b[31m\n\xff"), "a\\u{1b}[31m\\n\\xff");
+        assert_eq!(printable("ключ 鍵\u{202e}"), "ключ 鍵\\u{202e}");
+    }
+
+    #[test]
+    fn numbers_keep_three_digits() {
+        assert_eq!(
+            [0.00312, 1.5, 10.0, 59.44, 1234.5].map(significant),
+            ["0.00312", "1.5", "10", "59.4", "1,235"]
+        );
+        assert_eq!([percent(1, 3), percent(99_999, 100_000), percent(0, 0)], ["33.3%", ">99.9%", "0%"]);
+    }
+}

@@ -1,0 +1,159 @@
+//! Gathers requests into a workload, within a memory budget.
+
+use std::str::FromStr;
+
+use super::spill::Spill;
+use super::{Batch, Columns, Facts, Workload};
+use crate::model::text::{bytes, count, quoted};
+use crate::model::time::SECOND;
+use crate::model::{Error, Micros, Result, bad_input};
+
+/// How much memory the requests and the work on them may take.
+#[derive(Debug, Clone, Copy)]
+pub struct Budget {
+    pub bytes: u64,
+    /// What needs the whole trace in time order, if anything does: the trace cannot then be split.
+    whole_for: Option<&'static str>,
+    extra_per_request: u64,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { bytes: 2 << 30, whole_for: None, extra_per_request: 0 }
+    }
+}
+
+impl FromStr for Budget {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        match text.parse() {
+            Ok(bytesize::ByteSize(bytes)) if bytes >= 1_000_000 => Ok(Self { bytes, ..Self::default() }),
+            _ => Err(bad_input!("{} is not a size of at least 1MB: write one such as 512MiB", quoted(text))),
+        }
+    }
+}
+
+impl Budget {
+    /// For work that cannot go key by key, and that keeps `bytes_per_request` of its own.
+    pub fn whole_for(self, work: &'static str, bytes_per_request: u64) -> Self {
+        Self { whole_for: Some(work), extra_per_request: self.extra_per_request + bytes_per_request, ..self }
+    }
+
+    /// The columns, their grouped copy, and the larger of sorting and auditing.
+    pub(super) fn needed(&self, requests: u64, weighted: bool, keys: u64, name_bytes: u64) -> u64 {
+        requests * (if weighted { 72 } else { 40 } + self.extra_per_request) + keys * 64 + 2 * name_bytes
+    }
+
+    /// Refuses `requests` that cannot be split and need more than the budget. Returns whether they fit.
+    pub fn admits(&self, requests: u64, needed: u64) -> Result<bool> {
+        let fits = needed <= self.bytes && requests < u64::from(u32::MAX / 2);
+        match self.whole_for {
+            Some(work) if !fits => Err(bad_input!(
+                "{work} needs the whole trace in memory, and {} requests already need {}, over the budget of {}: \
+                 raise --max-memory or use less traffic",
+                count(requests),
+                bytes(needed),
+                bytes(self.bytes)
+            )),
+            _ => Ok(fits),
+        }
+    }
+}
+
+pub struct Collector {
+    budget: Budget,
+    columns: Columns,
+    pending: Batch,
+    spill: Option<Spill>,
+    facts: Facts,
+}
+
+impl Collector {
+    pub fn new(budget: Budget) -> Self {
+        let facts = Facts { start: Micros::MAX, tick: SECOND, ..Facts::default() };
+        Self { budget, columns: Columns::default(), pending: Batch::default(), spill: None, facts }
+    }
+
+    pub fn budget(&self) -> Budget {
+        self.budget
+    }
+
+    /// Refuses at once what is sure not to fit.
+    pub fn expect(&self, requests: u64) -> Result<()> {
+        self.budget.admits(requests, self.budget.needed(requests, false, 0, 0)).map(drop)
+    }
+
+    #[inline]
+    pub fn push(&mut self, time: Micros, key: &[u8], cost: u64) -> Result<()> {
+        self.pending.push(time, key, cost);
+        if self.pending.len() < 4096 { Ok(()) } else { self.append_pending() }
+    }
+
+    pub fn append(&mut self, batch: &Batch) -> Result<()> {
+        self.append_pending()?;
+        self.take_in(batch)
+    }
+
+    pub fn finish(mut self) -> Result<Workload> {
+        self.append_pending()?;
+        if self.facts.requests == 0 {
+            return Err(bad_input!("the trace has no requests"));
+        }
+        match self.spill {
+            Some(mut spill) => {
+                spill.write(self.columns)?;
+                Workload::split(spill, self.facts, self.budget)
+            }
+            None => {
+                if self.facts.out_of_order > 0 {
+                    self.columns.sort_by_time();
+                }
+                Ok(Workload::whole(self.columns, self.facts))
+            }
+        }
+    }
+
+    fn append_pending(&mut self) -> Result<()> {
+        let mut pending = std::mem::take(&mut self.pending);
+        self.take_in(&pending)?;
+        pending.clear();
+        self.pending = pending;
+        Ok(())
+    }
+
+    fn take_in(&mut self, batch: &Batch) -> Result<()> {
+        self.note_facts(batch)?;
+        self.columns.append(batch);
+        let (requests, names) = (self.columns.len() as u64, &self.columns.names);
+        let needed =
+            self.budget.needed(requests, self.facts.weighted, names.len() as u64, names.name_bytes());
+        if !self.budget.admits(requests, needed)? {
+            let spill = match &mut self.spill {
+                Some(spill) => spill,
+                None => self.spill.insert(Spill::create()?),
+            };
+            spill.write(std::mem::take(&mut self.columns))?;
+        }
+        Ok(())
+    }
+
+    fn note_facts(&mut self, batch: &Batch) -> Result<()> {
+        let facts = &mut self.facts;
+        let (mut start, mut end, mut late) = (facts.start, facts.end, 0);
+        for &time in &batch.times {
+            late += u64::from(time < end);
+            (start, end) = (start.min(time), end.max(time));
+        }
+        (facts.start, facts.end, facts.out_of_order) = (start, end, facts.out_of_order + late);
+        while facts.tick > 1 && batch.times.iter().any(|time| time % facts.tick != 0) {
+            facts.tick /= 10;
+        }
+        facts.requests += batch.len() as u64;
+        facts.weighted |= !batch.costs.is_empty();
+        let cost = if batch.costs.is_empty() { batch.len() as u64 } else { batch.costs.iter().sum() };
+        // With this checked once, no later sum of costs can overflow.
+        facts.total_cost = (facts.total_cost.checked_add(cost).filter(|&total| total <= 10u64.pow(19)))
+            .ok_or_else(|| bad_input!("the costs add up to more than 10^19: give them in a larger unit"))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Batch, KeyId, KeyTable, ONE_KEY};
+use crate::model::Micros;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Request {
+    pub time: Micros,
+    pub key: KeyId,
+    pub cost: u64,
+}
+
+/// Requests, one column a field. In a [`Workload`](super::Workload) they are in time order.
+#[derive(Default)]
+pub struct Columns {
+    pub times: Vec<Micros>,
+    pub keys: Vec<KeyId>,
+    /// `None` while every cost is 1.
+    pub costs: Option<Vec<u64>>,
+    pub names: Arc<KeyTable>,
+}
+
+impl Columns {
+    pub fn len(&self) -> usize {
+        self.times.len()
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> Request {
+        let cost = self.costs.as_ref().map_or(1, |costs| costs[row]);
+        Request { time: self.times[row], key: self.keys[row], cost }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Request> {
+        (0..self.len()).map(|row| self.get(row))
+    }
+
+    /// The same requests as a global limit sees them.
+    pub fn under_one_key(&self) -> Self {
+        let mut names = KeyTable::default();
+        let keys = vec![names.intern(ONE_KEY); self.len()];
+        Self { times: self.times.clone(), keys, costs: self.costs.clone(), names: Arc::new(names) }
+    }
+
+    pub(super) fn append(&mut self, batch: &Batch) {
+        if !batch.costs.is_empty() {
+            self.costs.get_or_insert_with(|| vec![1; self.times.len()]).extend(&batch.costs);
+        }
+        self.times.extend(&batch.times);
+        if let Some(costs) = &mut self.costs {
+            costs.resize(self.times.len(), 1);
+        }
+        Arc::make_mut(&mut self.names).intern_batch(batch, &mut self.keys);
+    }
+
+    /// Ties keep their input order.
+    pub(super) fn sort_by_time(&mut self) {
+        let mut rows: Vec<(Micros, u32, KeyId)> =
+            (0..self.len()).map(|row| (self.times[row], row as u32, self.keys[row])).collect();
+        rows.par_sort_unstable_by_key(|&(time, row, _)| (time, row));
+        for (index, &(time, _, key)) in rows.iter().enumerate() {
+            (self.times[index], self.keys[index]) = (time, key);
+        }
+        if let Some(costs) = &mut self.costs {
+            *costs = rows.iter().map(|&(_, row, _)| costs[row as usize]).collect();
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! When synthetic requests come.
+
+use std::num::NonZeroU32;
+
+use rand_distr::{Distribution, Exp1};
+use serde::Deserialize;
+
+use crate::model::parse::{deserialize_from_text, scaled_decimal};
+use crate::model::random::Random;
+use crate::model::time::{MAX_TIME, SECOND};
+use crate::model::{Error, Micros, Policy, Rate, Result, Span, bad_input};
+
+#[derive(Debug, Clone)]
+pub enum Arrivals {
+    Poisson(Flow),
+    Steady(Flow),
+    Bursty(Bursty),
+    Boundary(Boundary),
+    Times(Times),
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Flow {
+    rate: Rate,
+    #[serde(default)]
+    start: Span,
+    duration: Span,
+}
+
+/// Poisson arrivals at `rate` while on, and none while off.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bursty {
+    rate: Rate,
+    on: Span,
+    off: Span,
+    #[serde(default)]
+    start: Span,
+    duration: Span,
+}
+
+/// A limit's worth of requests on each side of a window's edge.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Boundary {
+    /// Which edge, counted from time 0.
+    edge: Option<NonZeroU32>,
+    /// How far from the edge each burst is; a sixtieth of the window unless set.
+    gap: Option<Span>,
+    /// Each burst, as a multiple of the limit.
+    size: Option<NonZeroU32>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Times {
+    times: Vec<Offset>,
+    /// Requests at each of the times.
+    each: Option<NonZeroU32>,
+}
+
+/// A time in a list: bare seconds, or a duration with its unit.
+#[derive(Debug, Clone, Copy)]
+struct Offset(Micros);
+
+impl std::str::FromStr for Offset {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        scaled_decimal(text, SECOND).map_or_else(|| text.parse().map(|Span(time)| time), Ok).map(Self)
+    }
+}
+
+deserialize_from_text!(Offset);
+
+fn or_one(count: Option<NonZeroU32>) -> u64 {
+    count.map_or(1, NonZeroU32::get).into()
+}
+
+fn per_micro(rate: Rate) -> f64 {
+    rate.amount as f64 / rate.per as f64
+}
+
+impl Bursty {
+    fn time_on(&self) -> Micros {
+        let cycle = (self.on.0 + self.off.0).max(1);
+        self.duration.0 / cycle * self.on.0 + (self.duration.0 % cycle).min(self.on.0)
+    }
+}
+
+impl Boundary {
+    fn burst_times(&self, policy: &Policy) -> [Micros; 2] {
+        let edge = or_one(self.edge).saturating_mul(policy.window);
+        let gap = self.gap.map_or(policy.window / 60, |gap| gap.0);
+        [edge.saturating_sub(gap), edge.saturating_add(gap)]
+    }
+}
+
+impl Arrivals {
+    pub fn follows_policy(&self) -> bool {
+        matches!(self, Self::Boundary(_))
+    }
+
+    pub fn check(&self, policy: &Policy) -> Result<()> {
+        let (start, length) = match self {
+            Self::Poisson(flow) | Self::Steady(flow) => (flow.start.0, flow.duration.0),
+            Self::Bursty(bursty) if bursty.on.0 == 0 => return Err(bad_input!("`on` must be longer than 0")),
+            Self::Bursty(bursty) => (bursty.start.0, bursty.duration.0),
+            Self::Boundary(Boundary { gap: Some(gap), .. }) if gap.0 == 0 || gap.0 >= policy.window => {
+                return Err(bad_input!("`gap` must be over 0 and under the window, {}", Span(policy.window)));
+            }
+            Self::Boundary(boundary) => (0, boundary.burst_times(policy)[1]),
+            Self::Times(list) => match list.times.iter().map(|time| time.0).max() {
+                Some(last) => (0, last.max(1)),
+                None => return Err(bad_input!("`times` is empty: list at least one, such as [0, 2.5]")),
+            },
+        };
+        match start.saturating_add(length) {
+            _ if length == 0 => Err(bad_input!("`duration` must be longer than 0")),
+            0..=MAX_TIME => Ok(()),
+            _ => Err(bad_input!("this traffic runs past the year 2200: start it sooner or make it shorter")),
+        }
+    }
+
+    pub(super) fn expected(&self, policy: &Policy) -> f64 {
+        match self {
+            Self::Poisson(flow) | Self::Steady(flow) => per_micro(flow.rate) * flow.duration.0 as f64,
+            Self::Bursty(bursty) => per_micro(bursty.rate) * bursty.time_on() as f64,
+            Self::Boundary(boundary) => 2.0 * policy.limit as f64 * or_one(boundary.size) as f64,
+            Self::Times(list) => list.times.len() as f64 * or_one(list.each) as f64,
+        }
+    }
+
+    pub(super) fn for_each(
+        &self,
+        policy: &Policy,
+        load: f64,
+        random: Random,
+        arrive: &mut dyn FnMut(Micros) -> Result<()>,
+    ) -> Result<()> {
+        let repeated =
+            |time: Micros, count: u64| std::iter::repeat_n(time, (count as f64 * load).round() as usize);
+        match self {
+            Self::Poisson(flow) => poisson(per_micro(flow.rate) * load, flow.duration.0, random)
+                .try_for_each(|offset| arrive(flow.start.0 + offset)),
+            Self::Bursty(bursty @ Bursty { on: Span(on), off: Span(off), start: Span(start), .. }) => {
+                // One stream over the time that it is on, with the pauses put in afterwards.
+                poisson(per_micro(bursty.rate) * load, bursty.time_on(), random)
+                    .try_for_each(|offset| arrive(start + offset + offset / on * off))
+            }
+            Self::Steady(Flow { rate, start, duration }) => {
+                // Each time comes from its index, so no rounding adds up.
+                let millionths = u128::from(rate.amount) * (load * 1e6).round().max(1.0) as u128;
+                (0u128..)
+                    .map(|index| index * u128::from(rate.per) * 1_000_000 / millionths)
+                    .take_while(|&offset| offset < duration.0.into())
+                    .try_for_each(|offset| arrive(start.0 + offset as Micros))
+            }
+            Self::Boundary(boundary) => {
+                let size = policy.limit * or_one(boundary.size);
+                boundary
+                    .burst_times(policy)
+                    .into_iter()
+                    .flat_map(|time| repeated(time, size))
+                    .try_for_each(arrive)
+            }
+            Self::Times(list) => {
+                list.times.iter().flat_map(|time| repeated(time.0, or_one(list.each))).try_for_each(arrive)
+            }
+        }
+    }
+}
+
+/// Offsets below `duration`, with exponential gaps between them.
+fn poisson(per_micro: f64, duration: Micros, mut random: Random) -> impl Iterator<Item = Micros> {
+    let mut offset = 0.0;
+    let next = move || {
+        let gap: f64 = Exp1.sample(&mut random);
+        offset += gap / per_micro;
+        offset as Micros
+    };
+    std::iter::repeat_with(next).take_while(move |&offset| offset < duration)
+}

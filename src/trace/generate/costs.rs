@@ -1,0 +1,66 @@
+//! What synthetic requests cost.
+
+use rand::RngExt;
+use rand_distr::{Distribution, LogNormal};
+use serde::Deserialize;
+
+use crate::model::random::Random;
+use crate::model::{MAX_AMOUNT, Result, bad_input};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Costs {
+    Fixed {
+        value: u64,
+    },
+    Uniform {
+        min: u64,
+        max: u64,
+    },
+    /// Mostly small with a long tail, as prompt lengths are.
+    LogNormal {
+        median: u64,
+        sigma: f64,
+        max: Option<u64>,
+    },
+}
+
+impl Default for Costs {
+    fn default() -> Self {
+        Self::Fixed { value: 1 }
+    }
+}
+
+impl Costs {
+    pub fn check(&self) -> Result<()> {
+        match *self {
+            Self::Fixed { value: most }
+            | Self::Uniform { max: most, .. }
+            | Self::LogNormal { max: Some(most), .. }
+                if most > MAX_AMOUNT =>
+            {
+                Err(bad_input!("a cost is at most 10^12, not {most}"))
+            }
+            Self::Uniform { min, max } if min > max => Err(bad_input!("`min` must not be above `max`")),
+            Self::LogNormal { median, sigma, max }
+                if median == 0 || max == Some(0) || !(0.0..=10.0).contains(&sigma) =>
+            {
+                Err(bad_input!("`median` and `max` must be at least 1, and `sigma` from 0 to 10"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn drawer(&self, mut random: Random) -> Box<dyn FnMut() -> u64> {
+        match *self {
+            Self::Fixed { value } => Box::new(move || value),
+            Self::Uniform { min, max } => Box::new(move || random.random_range(min..=max)),
+            Self::LogNormal { median, sigma, max } => {
+                let spread = LogNormal::new((median as f64).ln(), sigma).expect("checked on loading");
+                Box::new(move || {
+                    (spread.sample(&mut random).round() as u64).clamp(1, max.unwrap_or(MAX_AMOUNT))
+                })
+            }
+        }
+    }
+}

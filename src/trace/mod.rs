@@ -1,0 +1,23 @@
+//! Requests in columns, with their keys interned: generated or read, whole in memory or split on disk.
+
+mod batch;
+mod collector;
+mod columns;
+pub mod generate;
+mod grouped;
+mod keys;
+pub mod read;
+mod spill;
+mod workload;
+mod write;
+
+pub use batch::{Batch, MAX_KEY_BYTES};
+pub use collector::{Budget, Collector};
+pub use columns::{Columns, Request};
+pub use grouped::{Grouped, KeyHistory, Requests};
+pub use keys::{KeyId, KeyTable};
+pub use workload::{Facts, Workload};
+pub use write::write_csv;
+
+/// The key of every request when keys are not told apart.
+pub const ONE_KEY: &[u8] = b"all";

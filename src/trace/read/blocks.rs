@@ -1,0 +1,107 @@
+//! Cuts a stream into blocks of whole records, which threads can parse apart.
+
+use std::io::Read;
+
+use super::format::Layout;
+use super::source::Input;
+use crate::model::{Error, Result, bad_input, failed};
+
+/// The longest record. A quote that is never closed meets this limit too.
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
+/// Small enough to stay in a core's cache from reading to parsing.
+const BLOCK_BYTES: usize = 128 * 1024;
+
+pub const TOO_LONG: &str = "the line is longer than the limit of 1 MiB. Check for a quote that is never closed, or a file that is not text";
+
+pub struct Blocks<'a> {
+    input: Input<'a>,
+    pub name: String,
+    /// Read and not yet handed out.
+    pending: Vec<u8>,
+    ended: bool,
+    /// Lines before the block that is next to be collected.
+    pub lines_before: u64,
+}
+
+pub enum Next {
+    Block,
+    TooLong,
+    End,
+}
+
+/// Line breaks in any convention: LF, CRLF or CR.
+pub fn count_lines(bytes: &[u8]) -> u64 {
+    let lone_returns = memchr::memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));
+    (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
+}
+
+impl<'a> Blocks<'a> {
+    pub fn new(input: Input<'a>, name: String) -> Self {
+        Self { input, name, pending: Vec::new(), ended: false, lines_before: 0 }
+    }
+
+    /// The next mebibyte or so of whole lines, to recognise the format by. `None` if only blanks are left.
+    pub fn sample(&mut self) -> Result<Option<&[u8]>> {
+        let mut pending = std::mem::take(&mut self.pending);
+        loop {
+            self.fill(&mut pending, MAX_RECORD_BYTES + 2)?;
+            if self.ended || !pending.trim_ascii().is_empty() {
+                break;
+            }
+            self.lines_before += count_lines(&std::mem::take(&mut pending));
+        }
+        self.pending = pending;
+        let end = match memchr::memrchr2(b'\n', b'\r', &self.pending) {
+            _ if self.ended => self.pending.len(),
+            Some(last_break) if !self.pending[..last_break].trim_ascii().is_empty() => last_break + 1,
+            _ => return Err(bad_input!("{}:{}: {TOO_LONG}", self.name, self.lines_before + 1)),
+        };
+        Ok(Some(&self.pending[..end]).filter(|sample| !sample.trim_ascii().is_empty()))
+    }
+
+    pub fn skip(&mut self, bytes: usize) {
+        self.lines_before += count_lines(&self.pending[..bytes]);
+        self.pending.drain(..bytes);
+    }
+
+    pub fn next(&mut self, layout: &Layout, block: &mut Vec<u8>) -> Result<Next> {
+        block.clear();
+        block.append(&mut self.pending);
+        let mut wanted = BLOCK_BYTES;
+        let cut = loop {
+            self.fill(block, wanted)?;
+            if let Some(end) = layout.section_end(block, self.ended) {
+                break end;
+            }
+            match layout.last_record_end(block) {
+                _ if self.ended => break block.len(),
+                Some(end) => break end,
+                None if block.len() > MAX_RECORD_BYTES => return Ok(Next::TooLong),
+                None => wanted = block.len() + BLOCK_BYTES,
+            }
+        };
+        self.pending.extend_from_slice(&block[cut..]);
+        block.truncate(cut);
+        Ok(if cut == 0 { Next::End } else { Next::Block })
+    }
+
+    fn fill(&mut self, buffer: &mut Vec<u8>, length: usize) -> Result<()> {
+        let wanted = length.saturating_sub(buffer.len());
+        if !self.ended && wanted > 0 {
+            buffer.reserve(wanted);
+            let read = self.input.by_ref().take(wanted as u64).read_to_end(buffer);
+            self.ended = read.map_err(|cause| self.read_error(&cause))? < wanted;
+        }
+        Ok(())
+    }
+
+    fn read_error(&self, cause: &std::io::Error) -> Error {
+        match cause.raw_os_error() {
+            Some(_) => failed!("cannot read {}: {cause}", self.name),
+            None => bad_input!(
+                "{}: the compressed data is cut off or damaged ({cause}). Copy the file again",
+                self.name
+            ),
+        }
+    }
+}

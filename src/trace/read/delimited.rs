@@ -1,0 +1,116 @@
+//! Records of delimited text. Written here, and checked against the `csv` crate, because a block must be
+//! cut at a record's end without parsing it, and because people put spaces before a quoted cell.
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memrchr2};
+
+/// A record whose opening quote has no closing one.
+#[derive(Debug)]
+pub struct UnclosedQuote;
+
+#[inline]
+fn is_padding(byte: u8, delimiter: u8) -> bool {
+    byte != delimiter && matches!(byte, b' ' | b'\t')
+}
+
+/// The position of the next delimiter or line break, or the length. Cells are short, so eight bytes at a
+/// time in a register beats a call to `memchr`.
+#[inline(always)]
+fn cell_end(bytes: &[u8], mut at: usize, delimiter: u8) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    while let Some(word) = bytes[at..].first_chunk().copied().map(u64::from_le_bytes) {
+        let equal_to = |byte: u8| {
+            let difference = word ^ (ONES * u64::from(byte));
+            difference.wrapping_sub(ONES) & !difference
+        };
+        let found = (equal_to(delimiter) | equal_to(b'\n') | equal_to(b'\r')) & (ONES << 7);
+        if found != 0 {
+            return at + found.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    let ends = |&byte: &u8| byte == delimiter || byte == b'\n' || byte == b'\r';
+    bytes[at..].iter().position(ends).map_or(bytes.len(), |offset| at + offset)
+}
+
+/// The position of the quote that closes the one at `opening`; a doubled quote does not.
+fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
+    let mut at = opening + 1;
+    loop {
+        at += memchr(b'"', &bytes[at..])?;
+        if bytes.get(at + 1) != Some(&b'"') {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+/// A quoted cell's value and where the cell ends. Text after the closing quote is kept.
+fn quoted_cell(bytes: &[u8], opening: usize, delimiter: u8) -> Result<(Cow<'_, [u8]>, usize), UnclosedQuote> {
+    let closing = closing_quote(bytes, opening).ok_or(UnclosedQuote)?;
+    let end = cell_end(bytes, closing + 1, delimiter);
+    let (inside, after) = (&bytes[opening + 1..closing], bytes[closing + 1..end].trim_ascii_end());
+    if after.is_empty() && !inside.contains(&b'"') {
+        return Ok((inside.into(), end));
+    }
+    let mut second_of_pair = true;
+    let mut value = inside.to_vec();
+    value.retain(|&byte| {
+        second_of_pair ^= byte == b'"';
+        byte != b'"' || second_of_pair
+    });
+    value.extend_from_slice(after);
+    Ok((value.into(), end))
+}
+
+/// Hands each cell of the record at `start` to `cell`, with its column. Returns where the next one starts.
+#[inline(always)]
+pub fn split_record<'a>(
+    bytes: &'a [u8],
+    start: usize,
+    delimiter: u8,
+    mut cell: impl FnMut(usize, Cow<'a, [u8]>),
+) -> Result<usize, UnclosedQuote> {
+    let (mut at, mut column) = (start, 0);
+    loop {
+        while bytes.get(at).is_some_and(|&byte| is_padding(byte, delimiter)) {
+            at += 1;
+        }
+        let (value, end) = if bytes.get(at) == Some(&b'"') {
+            quoted_cell(bytes, at, delimiter)?
+        } else {
+            let end = cell_end(bytes, at, delimiter);
+            (bytes[at..end].trim_ascii_end().into(), end)
+        };
+        cell(column, value);
+        match bytes.get(end) {
+            Some(&byte) if byte == delimiter => (at, column) = (end + 1, column + 1),
+            Some(b'\r') if bytes.get(end + 1) == Some(&b'\n') => return Ok(end + 2),
+            Some(_) => return Ok(end + 1),
+            None => return Ok(end),
+        }
+    }
+}
+
+/// Just past the last line break in `bytes`. A final CR is left, since its LF may be yet to come.
+pub fn last_line_end(bytes: &[u8]) -> Option<usize> {
+    memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes)).map(|at| at + 1)
+}
+
+/// Just past the last line break that is outside quotes. `bytes` must begin with a record.
+pub fn last_record_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
+    let (mut unquoted_from, mut at, mut end) = (0, 0, None);
+    while let Some(offset) = memchr(b'"', &bytes[at..]) {
+        let quote = at + offset;
+        let before = bytes[..quote].iter().rev().find(|&&byte| !is_padding(byte, delimiter));
+        at = quote + 1;
+        if before.is_none_or(|&byte| byte == delimiter || byte == b'\n' || byte == b'\r') {
+            let line_break = memrchr2(b'\n', b'\r', &bytes[unquoted_from..quote]);
+            end = line_break.map(|offset| unquoted_from + offset + 1).or(end);
+            let Some(closing) = closing_quote(bytes, quote) else { return end };
+            (unquoted_from, at) = (closing + 1, closing + 1);
+        }
+    }
+    last_line_end(&bytes[unquoted_from..]).map(|offset| unquoted_from + offset).or(end)
+}

@@ -1,0 +1,280 @@
+//! Finds fields by the names that people and servers give them.
+
+use super::format::Layout;
+use super::{TimeUnit, address};
+use crate::model::text::{listed, quoted, shortened};
+use crate::model::{Error, Result, bad_input};
+
+/// Usual names of the time, in groups. The first group with a match decides.
+const TIME_NAMES: &[&[&str]] = &[
+    &["startutc", "edgestarttimestamp"],
+    &["time", "timestamp", "ts", "datetime", "epoch", "unixtime", "unixtimestamp", "epochtime"],
+    &[
+        "starttime",
+        "eventtime",
+        "arrivaltime",
+        "arrival",
+        "createdat",
+        "requestedat",
+        "receivedat",
+        "timegenerated",
+    ],
+    &["msec"],
+    &["timeiso8601"],
+    &["timelocal"],
+    &["date", "t"],
+];
+
+const KEY_NAMES: &[&str] = &[
+    "key",
+    "apikey",
+    "user",
+    "userid",
+    "username",
+    "uid",
+    "client",
+    "clientid",
+    "customer",
+    "customerid",
+    "tenant",
+    "tenantid",
+    "account",
+    "accountid",
+];
+
+const ADDRESS_NAMES: &[&str] =
+    &["ip", "clientip", "ipaddress", "remoteaddr", "remoteaddress", "remoteip", "sourceip", "srcip", "cip"];
+
+/// The client's address as servers spell it in JSON: Caddy, Traefik, Cloudflare, nginx and Envoy.
+const SERVER_ADDRESSES: &[&str] = &[
+    "request.client_ip",
+    "request.remote_ip",
+    "ClientHost",
+    "ClientIP",
+    "remote_addr",
+    "downstream_remote_address",
+];
+
+/// The names that work for every access log, and the fields that each stands for.
+const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
+    (
+        "ip",
+        Part::Whole,
+        &["requestclientip", "requestremoteip", "clienthost", "clientip", "remoteaddr", "cip"],
+    ),
+    ("ip", Part::Host, &["downstreamremoteaddress", "clientport"]),
+    ("user", Part::Whole, &["remoteuser", "csusername", "clientusername", "userid"]),
+    ("method", Part::Whole, &["requestmethod", "csmethod", "clientrequestmethod"]),
+    ("method", Part::Method, &["request"]),
+    (
+        "path",
+        Part::Path,
+        &["csuristem", "requestpath", "clientrequestpath", "requesturi", "clientrequesturi"],
+    ),
+    ("path", Part::Path, &["uri", "url", "request"]),
+    ("url", Part::Url, &["requesturi", "clientrequesturi", "uri", "request"]),
+    ("status", Part::Whole, &["scstatus", "elbstatuscode", "downstreamstatus", "edgeresponsestatus"]),
+    ("status", Part::Whole, &["statuscode", "responsecode", "responsestatus"]),
+    ("bytes", Part::Whole, &["scbytes", "sentbytes", "bodybytessent", "bytessent", "size"]),
+    ("bytes", Part::Whole, &["downstreamcontentsize", "edgeresponsebytes"]),
+    ("agent", Part::Whole, &["useragent", "csuseragent", "httpuseragent", "requestheadersuseragent"]),
+    ("agent", Part::Whole, &["requestuseragent", "clientrequestuseragent"]),
+    ("forwardedfor", Part::Whole, &["xforwardedfor", "httpxforwardedfor", "csxforwardedfor"]),
+    ("forwardedfor", Part::Whole, &["requestheadersxforwardedfor", "requestxforwardedfor", "extra1"]),
+];
+
+/// A column, or a part of one.
+#[derive(Debug, Clone)]
+pub struct Field {
+    pub name: String,
+    pub column: usize,
+    pub part: Part,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Whole,
+    /// An address without its port.
+    Host,
+    /// Of a request line, `GET /a?b HTTP/1.1`, or of a bare URL.
+    Method,
+    Url,
+    Path,
+}
+
+impl Part {
+    #[inline]
+    pub fn of(self, value: &[u8]) -> &[u8] {
+        let words = || value.split(|&byte| byte == b' ');
+        match self {
+            Self::Whole => value,
+            Self::Host => address::without_port(value),
+            Self::Method => words().next().unwrap_or(value),
+            Self::Url => words().nth(1).unwrap_or(value),
+            Self::Path => {
+                let url = Self::Url.of(value);
+                let path = url.split(|&byte| byte == b'?').next().unwrap_or(url);
+                match path.strip_prefix(b"http://").or(path.strip_prefix(b"https://")) {
+                    Some(rest) => memchr::memchr(b'/', rest).map_or(b"/", |slash| &rest[slash..]),
+                    None => path,
+                }
+            }
+        }
+    }
+}
+
+/// Without case, spaces or punctuation.
+fn folded(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+pub fn same_name(one: &str, other: &str) -> bool {
+    one == other || (folded(one) == folded(other) && !folded(one).is_empty())
+}
+
+const UNIT_WORDS: &[(&str, Option<TimeUnit>)] = &[
+    ("milliseconds", Some(TimeUnit::Milliseconds)),
+    ("microseconds", Some(TimeUnit::Microseconds)),
+    ("nanoseconds", Some(TimeUnit::Nanoseconds)),
+    ("seconds", Some(TimeUnit::Seconds)),
+    ("millis", Some(TimeUnit::Milliseconds)),
+    ("micros", Some(TimeUnit::Microseconds)),
+    ("nanos", Some(TimeUnit::Nanoseconds)),
+    ("secs", Some(TimeUnit::Seconds)),
+    ("sec", Some(TimeUnit::Seconds)),
+    ("ms", Some(TimeUnit::Milliseconds)),
+    ("us", Some(TimeUnit::Microseconds)),
+    ("µs", Some(TimeUnit::Microseconds)),
+    ("ns", Some(TimeUnit::Nanoseconds)),
+    ("s", Some(TimeUnit::Seconds)),
+    ("utc", None),
+];
+
+/// A name without the unit that it ends in, and that unit: `time_ms`, `Time (ms)`, `timeMs`, `TIMEMS`.
+fn stem_and_unit(name: &str) -> (String, Option<TimeUnit>) {
+    let whole = folded(name);
+    let last_word = name.rsplit(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or(name);
+    let last_hump = &last_word[last_word.rfind(char::is_uppercase).unwrap_or(0)..];
+    let is_usual = |stem: &str| TIME_NAMES.iter().any(|group| group.contains(&stem));
+    let split = UNIT_WORDS.iter().filter(|_| !is_usual(&whole)).find_map(|&(word, unit)| {
+        let stem = whole.strip_suffix(word)?;
+        let set_apart = folded(last_word) == word || (folded(last_hump) == word && word != "s");
+        // "timestamps" is a plural, and says nothing of seconds.
+        (set_apart || is_usual(stem)).then(|| (stem.to_owned(), unit.filter(|_| set_apart || word != "s")))
+    });
+    split.unwrap_or((whole, None))
+}
+
+pub fn unit_in_name(name: &str) -> Option<TimeUnit> {
+    stem_and_unit(name).1
+}
+
+pub fn is_time_name(name: &str) -> bool {
+    TIME_NAMES.iter().any(|group| group.contains(&stem_and_unit(name).0.as_str()))
+}
+
+impl Layout {
+    fn whole(&self, column: usize) -> Field {
+        Field { name: self.fields[column].clone(), column, part: Part::Whole }
+    }
+
+    fn matching(&self, test: impl Fn(&str) -> bool) -> Vec<usize> {
+        (0..self.fields.len()).filter(|&column| test(&self.fields[column])).collect()
+    }
+
+    /// The one column among `columns`. `flag` is how the user can choose if there are several.
+    fn only(&self, columns: &[usize], flag: &str) -> Result<Option<Field>> {
+        let [first, second, ..] = *columns else {
+            return Ok(columns.first().map(|&column| self.whole(column)));
+        };
+        let names = listed(columns.iter().map(|&column| quoted(&self.fields[column])));
+        let choice = match self.fields[first] == self.fields[second] {
+            true => format!("by its number, as in {flag} {}", first + 1),
+            false => format!("with {flag}, as in {flag} {}", quoted(&self.fields[first])),
+        };
+        Err(bad_input!("{names} could each be the {} column. Choose one {choice}", &flag[2..]))
+    }
+
+    /// The field that the user means by `name`, if there is one.
+    pub fn lookup(&self, name: &str, flag: &str) -> Result<Option<Field>> {
+        for columns in [self.matching(|field| field == name), self.matching(|field| same_name(field, name))] {
+            if let Some(field) = self.only(&columns, flag)? {
+                return Ok(Some(field));
+            }
+        }
+        let common = folded(name);
+        let aliases = COMMON_NAMES.iter().filter(|entry| entry.0 == common);
+        let aliased = aliases
+            .flat_map(|&(_, part, fields)| fields.iter().map(move |field| (part, field)))
+            .find_map(|(part, &wanted)| {
+                let column = self.fields.iter().position(|field| folded(field) == wanted)?;
+                let is_log_spelling = self.is_always_access_log() || part != Part::Whole;
+                Some(Field {
+                    name: if is_log_spelling { name.into() } else { self.fields[column].clone() },
+                    column,
+                    part,
+                })
+            });
+        let numbered =
+            name.parse().ok().filter(|number| self.is_table() && (1..=self.fields.len()).contains(number));
+        Ok(aliased.or(numbered.map(|number: usize| self.whole(number - 1))))
+    }
+
+    pub fn require(&self, name: &str, flag: &str) -> Result<Field> {
+        self.lookup(name, flag)?
+            .ok_or_else(|| self.missing(&format!("no column {} for {flag}", quoted(name)), ""))
+    }
+
+    fn missing(&self, problem: &str, fix: &str) -> Error {
+        let mut names: Vec<&str> =
+            self.fields.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
+        if self.is_always_access_log() {
+            let common = ["ip", "method", "path", "url", "status", "bytes", "agent", "forwarded-for"];
+            let extra = |name: &&str| !self.fields.iter().any(|field| field == name);
+            names.extend(
+                common
+                    .into_iter()
+                    .filter(extra)
+                    .filter(|name| matches!(self.lookup(name, "--"), Ok(Some(_)))),
+            );
+        }
+        bad_input!("{problem}. {fix}The columns are: {}", shortened(&names.join(", "), 1500))
+    }
+
+    pub fn usual_time(&self) -> Result<Field> {
+        for group in TIME_NAMES {
+            let columns = self.matching(|field| group.contains(&stem_and_unit(field).0.as_str()));
+            if let Some(field) = self.only(&columns, "--time")? {
+                return Ok(field);
+            }
+        }
+        Err(self.missing("no column looks like the time", "Name it with --time. "))
+    }
+
+    pub fn usual_key(&self) -> Result<Field> {
+        let from_a_server =
+            self.may_be_access_log() && self.fields.iter().any(|field| SERVER_ADDRESSES.contains(&&**field));
+        if self.is_always_access_log() || from_a_server {
+            return self.require("ip", "--key");
+        }
+        let likely =
+            self.matching(|field| [KEY_NAMES, ADDRESS_NAMES].concat().contains(&folded(field).as_str()));
+        self.only(&likely, "--key")?.ok_or_else(|| {
+            self.missing(
+                "no column looks like the key",
+                "Name it with --key, or give --no-key for one shared limit. ",
+            )
+        })
+    }
+
+    pub fn is_address(&self, field: &Field) -> bool {
+        let name = &self.fields[field.column];
+        field.part == Part::Host
+            || SERVER_ADDRESSES.contains(&&**name)
+            || ADDRESS_NAMES.contains(&folded(name).as_str())
+    }
+
+    pub fn is_forwarded_for(&self, field: &Field) -> bool {
+        folded(&field.name).ends_with("forwardedfor")
+    }
+}

@@ -1,0 +1,112 @@
+//! Finds a delimited file's delimiter and header, below any title.
+
+use super::ReadOptions;
+use super::delimited::split_record;
+use super::fields::{is_time_name, same_name};
+use super::times::looks_like_time;
+use crate::model::text::{printable, quoted};
+use crate::model::{Result, bad_input};
+
+const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
+/// How far down a header may be, not counting empty rows.
+const ROWS_SEARCHED: usize = 50;
+
+pub struct Header {
+    pub delimiter: u8,
+    pub names: Vec<String>,
+    /// Rows of text above the header.
+    pub titles: usize,
+    pub rows_start: usize,
+}
+
+struct Row {
+    cells: Vec<String>,
+    span: std::ops::Range<usize>,
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+}
+
+fn first_rows(sample: &[u8], delimiter: u8) -> Vec<Row> {
+    let (mut rows, mut at) = (Vec::new(), 0);
+    while at < sample.len() && rows.len() < ROWS_SEARCHED {
+        let mut cells = Vec::new();
+        let Ok(end) = split_record(sample, at, delimiter, |_, cell| cells.push(printable(cell.trim_ascii())))
+        else {
+            break;
+        };
+        rows.extend(Some(Row { cells, span: at..end }).filter(|row| row.filled() > 0));
+        at = end;
+    }
+    rows
+}
+
+pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Result<Header> {
+    let candidates = delimiter.map_or(DELIMITERS.to_vec(), |given| vec![given]);
+    let tables: Vec<(u8, Vec<Row>)> =
+        candidates.into_iter().map(|each| (each, first_rows(sample, each))).collect();
+    let header_at = |delimiter: u8, rows: &[Row], index: usize| Header {
+        delimiter,
+        names: rows[index].cells.clone(),
+        titles: index,
+        rows_start: rows[index].span.end,
+    };
+    // The surest sign of a header is the name of the time column.
+    let names_time = |cell: &String| match options.time.0.first() {
+        Some(given) => same_name(cell, given),
+        None => is_time_name(cell),
+    };
+    let named = tables.iter().filter(|_| !options.no_header).flat_map(|(delimiter, rows)| {
+        let indexes = (0..rows.len()).filter(|&index| rows[index].cells.iter().any(names_time));
+        let plausible = indexes.filter(|&index| !rows[index].cells.iter().any(|cell| is_epoch_or_date(cell)));
+        plausible.map(move |index| (*delimiter, rows, index))
+    });
+    let best = named.min_by_key(|&(_, rows, index)| {
+        (rows[index].filled() < 2, rows[index].span.start, std::cmp::Reverse(rows[index].filled()))
+    });
+    if let Some((delimiter, rows, index)) = best {
+        return Ok(header_at(delimiter, rows, index));
+    }
+
+    // Otherwise, the delimiter that cuts the most rows into the same number of cells.
+    let shapes = tables.iter().rev().flat_map(|(delimiter, rows)| {
+        let alike = |row: &Row| rows.iter().filter(|other| other.cells.len() == row.cells.len()).count();
+        (0..rows.len())
+            .rev()
+            .map(move |index| ((rows[index].filled() > 1, alike(&rows[index])), *delimiter, rows, index))
+    });
+    let Some((_, delimiter, rows, index)) = shapes.max_by_key(|shape| shape.0) else {
+        return Err(bad_input!("no row can be read: it is empty, or its first quote is never closed"));
+    };
+    let first = &rows[index];
+    if options.no_header {
+        let names = (1..=first.cells.len()).map(|number| number.to_string()).collect();
+        return Ok(Header { delimiter, names, titles: 0, rows_start: 0 });
+    }
+    let line = quoted(sample[first.span.clone()].trim_ascii());
+    if sample[..sample.len().min(512)].contains(&0) {
+        return Err(bad_input!(
+            "this is not text. Save a spreadsheet as CSV; unpack anything but gzip and zstd; give UTF-16 a byte-order mark"
+        ));
+    }
+    if first.cells.iter().any(|cell| looks_like_time(cell.as_bytes())) {
+        return Err(bad_input!(
+            "no header: the first row, {line}, looks like data. Add a header such as time,key, or give --no-header \
+             and the columns by number, as in --time 1 --key 2"
+        ));
+    }
+    if first.cells.len() == 1 && first.cells[0].contains(' ') {
+        return Err(bad_input!(
+            "the format of {line} is not recognised. Give --format, --delimiter or --pattern"
+        ));
+    }
+    Ok(header_at(delimiter, rows, index))
+}
+
+/// A cell that no header would hold, so that a row of data with the word "time" in it is not taken for one.
+fn is_epoch_or_date(cell: &str) -> bool {
+    (cell.len() > 4 || cell.contains('.')) && looks_like_time(cell.as_bytes())
+}

@@ -1,0 +1,108 @@
+//! Recorded traffic, from the files that people have.
+//!
+//! A file goes: `source` (bytes) → `format` (which kind, which fields) → `plan` (which fields mean what)
+//! → `pipeline` (blocks parsed side by side) → the collector.
+
+mod access_log;
+mod address;
+mod blocks;
+mod delimited;
+mod fields;
+mod format;
+mod header;
+mod json;
+mod numbers;
+mod options;
+mod pipeline;
+mod plan;
+mod source;
+#[cfg(test)]
+mod tests;
+mod times;
+
+pub use options::{Filter, Format, Hop, Moment, OneOrMany, Pattern, Prefix, ReadOptions, Zone};
+pub use source::Source;
+pub use times::TimeUnit;
+
+use self::blocks::Blocks;
+use self::format::Layout;
+use self::plan::Plan;
+use super::Collector;
+use crate::model::text::{count, listed, plural};
+use crate::model::{Progress, Result, bad_input};
+
+/// How many skipped rows are shown.
+const EXAMPLES: usize = 5;
+
+/// What was learnt in reading, for the user to check.
+#[derive(Debug, Default)]
+pub struct Reading {
+    /// Each way in which files were understood, with the files' names.
+    pub understood: Vec<(String, Vec<String>)>,
+    pub requests: u64,
+    /// Rows that a filter or the time range left out.
+    pub filtered: u64,
+    pub skipped: u64,
+    pub skipped_examples: Vec<String>,
+    pub status_429: u64,
+    /// Requests whose key is `-`, which is how logs write "none".
+    pub dash_keys: u64,
+    pub out_of_order: u64,
+    pub keyed_by_address: bool,
+}
+
+/// Adds the requests in `sources` to the collector, and what was learnt to `reading`.
+pub fn read(
+    sources: &[Source],
+    options: &ReadOptions,
+    collector: &mut Collector,
+    reading: &mut Reading,
+    progress: &dyn Progress,
+) -> Result<()> {
+    options.check()?;
+    let sizes: Result<Vec<u64>> = sources.iter().map(Source::size).collect();
+    progress.stage("reading", sizes?.iter().sum());
+    let before = reading.requests;
+    for source in sources {
+        read_one(source, options, collector, reading, progress)?;
+    }
+    if reading.requests > before {
+        return Ok(());
+    }
+    let names = listed(sources.iter().map(Source::name));
+    Err(match (reading.filtered, reading.skipped_examples.first()) {
+        (0, None) => bad_input!("{names}: no requests: the trace is empty"),
+        (0, Some(first)) => {
+            bad_input!("no requests: all {} are bad. The first: {first}", plural(reading.skipped, "row"))
+        }
+        (rows, _) => {
+            bad_input!("{names}: no requests: --where, --from or --until left out all {} rows", count(rows))
+        }
+    })
+}
+
+fn read_one(
+    source: &Source,
+    options: &ReadOptions,
+    collector: &mut Collector,
+    reading: &mut Reading,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let name = source.name();
+    let mut blocks = Blocks::new(source.open(progress)?, name.clone());
+    // More than once only for a W3C log whose fields change part-way.
+    while let Some(sample) = blocks.sample()? {
+        let layout = Layout::recognise(sample, options).map_err(|error| error.at(&name))?;
+        let rows_start = layout.rows_start;
+        let plan = Plan::new(layout, &sample[rows_start..], options).map_err(|error| error.at(&name))?;
+        blocks.skip(rows_start);
+        pipeline::read_rows(&mut blocks, &plan, collector, reading)?;
+        reading.keyed_by_address |= plan.keyed_by_address;
+        match reading.understood.iter_mut().find(|(how, _)| *how == plan.description) {
+            Some((_, names)) if names.contains(&name) => {}
+            Some((_, names)) => names.push(name.clone()),
+            None => reading.understood.push((plan.description, vec![name.clone()])),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Decimal numbers in cells, read exactly.
+
+/// Why a cell is not the number that was wanted.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Flaw {
+    NotANumber,
+    Negative,
+    TooLarge,
+    /// `1,234`: a thousands mark or a decimal one.
+    AmbiguousMark,
+    /// `1.7E+12`: a spreadsheet has rounded the digits away.
+    Rounded,
+}
+
+/// The value of eight ASCII digits, if that is what they are.
+#[inline(always)]
+fn eight_digits(bytes: [u8; 8]) -> Option<u64> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let word = u64::from_le_bytes(bytes);
+    let digits = word.wrapping_sub(ONES * 0x30);
+    if (digits | word.wrapping_add(ONES * 0x46)) & (ONES << 7) != 0 {
+        return None;
+    }
+    // Neighbours are joined three times over: into 2, 4 and then 8 digits.
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff)
+}
+
+/// The usual case, quickly: at most 19 digits and a point, with no more than `shift` after it.
+#[inline(always)]
+fn plain(cell: &[u8], shift: u32) -> Option<u64> {
+    const POWERS: [u64; 7] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000];
+    if cell.len() > 19 || !cell.first()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut value, mut at) =
+        cell.first_chunk().and_then(|&first| eight_digits(first)).map_or((0, 0), |value| (value, 8));
+    let mut decimals = None;
+    while let Some(&byte) = cell.get(at) {
+        at += 1;
+        match byte {
+            b'0'..=b'9' => value = value * 10 + u64::from(byte - b'0'),
+            b'.' if decimals.is_none() => decimals = Some(cell.len() - at),
+            _ => return None,
+        }
+    }
+    value.checked_mul(*POWERS.get((shift as usize).checked_sub(decimals.unwrap_or(0))?)?)
+}
+
+/// The cell times 10^`shift`, with finer digits cut off; and whether those were all zero.
+#[inline(always)]
+pub fn scaled(cell: &[u8], shift: i32, decimal_commas: bool) -> Result<(u64, bool), Flaw> {
+    match plain(cell, shift.max(0) as u32) {
+        Some(value) if shift >= 0 => Ok((value, true)),
+        Some(value) => {
+            let divisor = 10u64.pow(shift.unsigned_abs());
+            Ok((value / divisor, value % divisor == 0))
+        }
+        None => in_any_form(cell, shift, decimal_commas),
+    }
+}
+
+fn in_any_form(cell: &[u8], shift: i32, decimal_commas: bool) -> Result<(u64, bool), Flaw> {
+    let split = |text: &[u8], marks: &[u8]| text.iter().position(|byte| marks.contains(byte));
+    let unsigned = cell.strip_prefix(b"+").or(cell.strip_prefix(b"-")).unwrap_or(cell);
+    let (number, exponent) = match split(unsigned, b"eE") {
+        Some(at) => {
+            let exponent =
+                std::str::from_utf8(&unsigned[at + 1..]).ok().and_then(|text| text.parse::<i16>().ok());
+            (&unsigned[..at], i32::from(exponent.ok_or(Flaw::NotANumber)?))
+        }
+        None => (unsigned, 0),
+    };
+    let (whole, fraction) =
+        split(number, b".,").map_or((number, &[][..]), |at| (&number[..at], &number[at + 1..]));
+    let digits = || whole.iter().chain(fraction);
+    if digits().next().is_none() || !digits().all(u8::is_ascii_digit) {
+        return Err(Flaw::NotANumber);
+    }
+    if cell[0] == b'-' {
+        return Err(Flaw::Negative);
+    }
+    if !decimal_commas && could_group_thousands(number, b',') {
+        return Err(Flaw::AmbiguousMark);
+    }
+    if exponent >= 9 && exponent > fraction.len() as i32 + 2 && !fraction.is_empty() {
+        return Err(Flaw::Rounded);
+    }
+    let kept = (whole.len() as i32 + exponent + shift).max(0) as usize;
+    let mut padded = digits().copied().chain(std::iter::repeat(b'0')).take(kept);
+    let value =
+        padded.try_fold(0u64, |value, digit| value.checked_mul(10)?.checked_add((digit - b'0').into()));
+    Ok((value.ok_or(Flaw::TooLarge)?, digits().skip(kept).all(|&digit| digit == b'0')))
+}
+
+/// Whether `mark` stands where a thousands separator would: `1,234`, but not `0,234` or `1234,567`.
+pub fn could_group_thousands(number: &[u8], mark: u8) -> bool {
+    (5..=7).contains(&number.len()) && number[number.len() - 4] == mark && number[0] != b'0'
+}

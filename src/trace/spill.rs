@@ -1,0 +1,242 @@
+//! A trace too large for the budget, kept in a temporary file and read back a set of keys at a time.
+//!
+//! The file has no name from the start, so nothing is left behind however the process ends. Each chunk of
+//! the input is written grouped by key, with the keys ordered by a hash into buckets: a range of buckets
+//! is then one stretch of each chunk.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::keys::hash_key;
+use super::{Budget, Columns, Facts, Grouped, KeyId, KeyTable};
+use crate::model::text::{bytes, count, quoted};
+use crate::model::{Error, Micros, Result, bad_input, failed};
+
+const BUCKETS: usize = 1024;
+const WORD: u64 = 8;
+
+pub(super) struct Spill {
+    file: File,
+    length: u64,
+    chunks: Vec<Chunk>,
+}
+
+/// Where a chunk's sections are in the file.
+struct Chunk {
+    /// For each bucket and then the end: the offset of its keys, each a row count, a length and a name.
+    directories: Vec<u64>,
+    /// For each bucket and then the end: the rows before it.
+    rows_before: Vec<u32>,
+    times: u64,
+    costs: Option<u64>,
+    /// The times once more, sorted.
+    sorted_times: u64,
+}
+
+/// A chunk's keys in file order, each with its number of rows.
+type Listing = Vec<(KeyId, u32)>;
+
+fn bucket_of(name: &[u8]) -> usize {
+    // Bits that the key table uses neither to place a key nor to tell keys apart.
+    (hash_key(name) >> 30) as usize % BUCKETS
+}
+
+fn disk_error(cause: io::Error) -> Error {
+    let folder = std::env::temp_dir();
+    failed!(
+        "cannot keep the trace in a temporary file in {}: {cause}. Free some space, set TMPDIR, or raise --max-memory",
+        folder.display()
+    )
+}
+
+impl Spill {
+    pub fn create() -> Result<Self> {
+        Ok(Self { file: tempfile::tempfile().map_err(disk_error)?, length: 0, chunks: Vec::new() })
+    }
+
+    pub fn write(&mut self, mut columns: Columns) -> Result<()> {
+        let grouped = Grouped::of(&columns);
+        columns.times.par_sort_unstable();
+        self.write_chunk(&grouped, &columns.times).map_err(disk_error)
+    }
+
+    fn write_chunk(&mut self, grouped: &Grouped, sorted_times: &[Micros]) -> io::Result<()> {
+        let mut buckets = vec![Vec::new(); BUCKETS];
+        grouped.keys().for_each(|key| buckets[bucket_of(grouped.names.name(key))].push(key));
+        let mut out = BufWriter::with_capacity(1 << 16, &self.file);
+        let (mut directories, mut rows_before, mut rows) = (vec![self.length], vec![0], 0);
+        for bucket in &buckets {
+            for &key in bucket {
+                let (name, key_rows) = (grouped.names.name(key), grouped.places(key).len() as u32);
+                out.write_all(&key_rows.to_le_bytes())?;
+                out.write_all(&(name.len() as u16).to_le_bytes())?;
+                out.write_all(name)?;
+                self.length += 6 + name.len() as u64;
+                rows += key_rows;
+            }
+            directories.push(self.length);
+            rows_before.push(rows);
+        }
+        let mut write_column = |stretches: &mut dyn Iterator<Item = &[u64]>| {
+            let start = self.length;
+            for stretch in stretches {
+                stretch.iter().try_for_each(|word| out.write_all(&word.to_le_bytes()))?;
+            }
+            self.length += u64::from(rows) * WORD;
+            io::Result::Ok(start)
+        };
+        let places = || buckets.iter().flatten().map(|&key| grouped.places(key));
+        let times = write_column(&mut places().map(|places| &grouped.times[places]))?;
+        let costs =
+            grouped.costs.as_ref().map(|costs| write_column(&mut places().map(|places| &costs[places])));
+        let sorted_times = write_column(&mut [sorted_times].into_iter())?;
+        self.chunks.push(Chunk { directories, rows_before, times, costs: costs.transpose()?, sorted_times });
+        out.flush()
+    }
+
+    /// The keys in `buckets`: their names, their numbers of rows, and each chunk's listing of them.
+    fn read_keys(&self, buckets: &Range<usize>) -> Result<(KeyTable, Vec<u64>, Vec<Listing>)> {
+        let (mut names, mut totals, mut listings) = (KeyTable::default(), Vec::new(), Vec::new());
+        for chunk in &self.chunks {
+            let (start, end) = (chunk.directories[buckets.start], chunk.directories[buckets.end]);
+            let mut directory = vec![0; (end - start) as usize];
+            self.file.read_exact_at(&mut directory, start).map_err(disk_error)?;
+            let (mut rest, mut listing) = (&directory[..], Listing::new());
+            while let Some((&[a, b, c, d, low, high], tail)) = rest.split_first_chunk() {
+                let (name, tail) = tail.split_at(u16::from_le_bytes([low, high]).into());
+                let (key, rows) = (names.intern(name), u32::from_le_bytes([a, b, c, d]));
+                totals.resize(names.len(), 0);
+                totals[key as usize] += u64::from(rows);
+                listing.push((key, rows));
+                rest = tail;
+            }
+            listings.push(listing);
+        }
+        Ok((names, totals, listings))
+    }
+
+    /// Counts the keys into `facts`, and packs the buckets into parts that each fit the budget.
+    pub fn plan_parts(&self, facts: &mut Facts, budget: Budget) -> Result<Vec<Range<usize>>> {
+        let (mut parts, mut filled) = (vec![Range::default()], (0, 0));
+        for bucket in 0..BUCKETS {
+            let (names, totals, _) = self.read_keys(&(bucket..bucket + 1))?;
+            (0..).zip(&totals).for_each(|(key, &rows)| facts.count_key(names.name(key), rows));
+            let rows = totals.iter().sum();
+            let needed = budget.needed(rows, facts.weighted, names.len() as u64, names.name_bytes());
+            if !budget.admits(rows, needed)? {
+                let (largest, key) = totals.iter().copied().zip(0..).max().unwrap_or_default();
+                return Err(bad_input!(
+                    "the trace is split by key, and the part that holds {} ({} requests) needs {}, over the budget \
+                     of {}: raise --max-memory, or leave that key out with --where",
+                    quoted(names.name(key)),
+                    count(largest),
+                    bytes(needed),
+                    bytes(budget.bytes)
+                ));
+            }
+            filled = (filled.0 + rows, filled.1 + needed);
+            match parts.last_mut() {
+                Some(part) if budget.admits(filled.0, filled.1)? => part.end = bucket + 1,
+                _ => {
+                    parts.push(bucket..bucket + 1);
+                    filled = (rows, needed);
+                }
+            }
+        }
+        Ok(parts)
+    }
+
+    /// The smallest part that would hold the key.
+    pub fn load_near(&self, name: &[u8], weighted: bool) -> Result<Grouped> {
+        self.load(bucket_of(name)..bucket_of(name) + 1, weighted)
+    }
+
+    pub fn load(&self, buckets: Range<usize>, weighted: bool) -> Result<Grouped> {
+        let (names, totals, listings) = self.read_keys(&buckets)?;
+        let mut starts = vec![0];
+        totals.iter().for_each(|&rows| starts.push(starts[starts.len() - 1] + rows as u32));
+        let read_column = |section: fn(&Chunk) -> Option<u64>| {
+            // A chunk with no column of costs had only costs of 1.
+            let (mut column, mut next) = (vec![1; starts[totals.len()] as usize], starts.clone());
+            for (chunk, listing) in self.chunks.iter().zip(&listings) {
+                let rows = chunk.rows_before[buckets.start]..chunk.rows_before[buckets.end];
+                let mut words = section(chunk).map(|start| Words::new(&self.file, start, rows));
+                for &(key, rows) in listing {
+                    let place = next[key as usize] as usize;
+                    next[key as usize] += rows;
+                    let Some(words) = &mut words else { continue };
+                    for value in &mut column[place..place + rows as usize] {
+                        *value = words.next()?.unwrap_or_default();
+                    }
+                }
+            }
+            Result::<_>::Ok(column)
+        };
+        let times = read_column(|chunk| Some(chunk.times))?;
+        let costs = weighted.then(|| read_column(|chunk| chunk.costs)).transpose()?;
+        let mut grouped = Grouped { names: Arc::new(names), starts, times, costs };
+        grouped.sort_each_key();
+        Ok(grouped)
+    }
+
+    /// The first time and every `step`th after it, as if the whole trace were sorted.
+    pub fn every_nth_time(&self, step: usize) -> Result<Vec<Micros>> {
+        let sorted =
+            |chunk: &Chunk| Words::new(&self.file, chunk.sorted_times, 0..chunk.rows_before[BUCKETS]);
+        let mut runs: Vec<Words> = self.chunks.iter().map(sorted).collect();
+        let mut heads = BinaryHeap::new();
+        for (index, run) in runs.iter_mut().enumerate() {
+            heads.extend(run.next()?.map(|time| Reverse((time, index))));
+        }
+        let (mut picked, mut until_next) = (Vec::new(), 0);
+        while let Some(mut head) = heads.peek_mut() {
+            let Reverse((time, index)) = *head;
+            if until_next == 0 {
+                picked.push(time);
+                until_next = step;
+            }
+            until_next -= 1;
+            match runs[index].next()? {
+                Some(time) => *head = Reverse((time, index)),
+                None => drop(PeekMut::pop(head)),
+            }
+        }
+        Ok(picked)
+    }
+}
+
+/// Reads a stretch of a column with a position of its own, so that many can share the file.
+struct Words<'a> {
+    file: &'a File,
+    unread: Range<u64>,
+    buffer: Vec<[u8; WORD as usize]>,
+    next: usize,
+}
+
+impl<'a> Words<'a> {
+    fn new(file: &'a File, column: u64, rows: Range<u32>) -> Self {
+        let unread = column + u64::from(rows.start) * WORD..column + u64::from(rows.end) * WORD;
+        Self { file, unread, buffer: Vec::new(), next: 0 }
+    }
+
+    #[inline]
+    fn next(&mut self) -> Result<Option<u64>> {
+        if self.next == self.buffer.len() {
+            let words = ((self.unread.end - self.unread.start) / WORD).min(4096);
+            self.buffer.resize(words as usize, [0; _]);
+            self.file.read_exact_at(self.buffer.as_flattened_mut(), self.unread.start).map_err(disk_error)?;
+            (self.unread.start, self.next) = (self.unread.start + words * WORD, 0);
+        }
+        let word = self.buffer.get(self.next).copied().map(u64::from_le_bytes);
+        self.next += usize::from(word.is_some());
+        Ok(word)
+    }
+}

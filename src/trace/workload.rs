@@ -1,0 +1,152 @@
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::spill::Spill;
+use super::{Budget, Collector, Columns, Grouped, KeyHistory};
+use crate::model::random::{scramble, stable_hash};
+use crate::model::time::MAX_TIME;
+use crate::model::{Clock, Micros, Result, bad_input};
+
+/// How many instants memory is sampled at, at most.
+const MOST_INSTANTS: u64 = 16 * 1024;
+
+/// What is true of a trace before any limit.
+#[derive(Debug, Clone, Default)]
+pub struct Facts {
+    pub requests: u64,
+    pub keys: u64,
+    pub total_cost: u64,
+    pub weighted: bool,
+    /// The first and last request's times.
+    pub start: Micros,
+    pub end: Micros,
+    /// The largest power of ten, up to a second, that divides every time.
+    pub tick: Micros,
+    /// Requests that came after a later one in the input.
+    pub out_of_order: u64,
+    pub busiest_key: Vec<u8>,
+    pub busiest_requests: u64,
+}
+
+impl Facts {
+    pub fn clock(&self) -> Clock {
+        Clock::starting_at(self.start)
+    }
+
+    pub(super) fn count_key(&mut self, name: &[u8], requests: u64) {
+        self.keys += 1;
+        // Ties go by name, so that the way a trace was split cannot show.
+        if (requests, &self.busiest_key[..]) > (self.busiest_requests, name) {
+            (self.busiest_key, self.busiest_requests) = (name.to_vec(), requests);
+        }
+    }
+}
+
+/// A finished trace of at least one request.
+pub struct Workload {
+    pub facts: Facts,
+    /// The times of every nth request. State only grows with a request, so the fullest of these instants
+    /// misses the true peak by fewer than n requests, however short the spike.
+    pub instants: Vec<Micros>,
+    storage: Storage,
+}
+
+enum Storage {
+    Whole { columns: Columns, grouped: Grouped, source_rows: OnceLock<Vec<u64>> },
+    Split { spill: Spill, parts: Vec<Range<usize>> },
+}
+
+impl Workload {
+    pub(super) fn whole(columns: Columns, mut facts: Facts) -> Self {
+        let grouped = Grouped::of(&columns);
+        for key in grouped.keys() {
+            facts.count_key(grouped.names.name(key), grouped.places(key).len() as u64);
+        }
+        let mut instants: Vec<Micros> = columns.times.iter().copied().step_by(instant_step(&facts)).collect();
+        close_instants(&mut instants, &facts);
+        Self { facts, instants, storage: Storage::Whole { columns, grouped, source_rows: OnceLock::new() } }
+    }
+
+    pub(super) fn split(spill: Spill, mut facts: Facts, budget: Budget) -> Result<Self> {
+        let parts = spill.plan_parts(&mut facts, budget)?;
+        let mut instants = spill.every_nth_time(instant_step(&facts))?;
+        close_instants(&mut instants, &facts);
+        Ok(Self { facts, instants, storage: Storage::Split { spill, parts } })
+    }
+
+    pub fn is_split(&self) -> bool {
+        matches!(self.storage, Storage::Split { .. })
+    }
+
+    /// The whole trace: in time order, and grouped by key.
+    pub fn in_memory(&self) -> Result<(&Columns, &Grouped)> {
+        match &self.storage {
+            Storage::Whole { columns, grouped, .. } => Ok((columns, grouped)),
+            Storage::Split { .. } => {
+                Err(bad_input!("this needs the whole trace in memory: raise --max-memory"))
+            }
+        }
+    }
+
+    /// For each place in the grouped order, its row in time order. Empty if the trace is split.
+    pub fn source_rows(&self) -> &[u64] {
+        match &self.storage {
+            Storage::Whole { columns, source_rows, .. } => {
+                source_rows.get_or_init(|| Grouped::source_rows(columns))
+            }
+            Storage::Split { .. } => &[],
+        }
+    }
+
+    /// The same requests as a global limit sees them.
+    pub fn under_one_key(&self) -> Result<Self> {
+        let facts = Facts { keys: 0, busiest_requests: 0, ..self.facts.clone() };
+        Ok(Self::whole(self.in_memory()?.0.under_one_key(), facts))
+    }
+
+    /// Visits sets of keys that together are the trace. Each key is in one set, whole.
+    pub fn for_each_part(&self, mut visit: impl FnMut(&Grouped) -> Result<()>) -> Result<()> {
+        match &self.storage {
+            Storage::Whole { grouped, .. } => visit(grouped),
+            Storage::Split { spill, parts } => {
+                parts.iter().try_for_each(|part| visit(&spill.load(part.clone(), self.facts.weighted)?))
+            }
+        }
+    }
+
+    pub fn history_of(&self, name: &[u8]) -> Result<Option<KeyHistory>> {
+        let copy = |grouped: &Grouped| {
+            let requests = grouped.requests(grouped.names.find(name)?);
+            Some(KeyHistory { times: requests.times.to_vec(), costs: requests.costs.map(<[u64]>::to_vec) })
+        };
+        Ok(match &self.storage {
+            Storage::Whole { grouped, .. } => copy(grouped),
+            Storage::Split { spill, .. } => copy(&spill.load_near(name, self.facts.weighted)?),
+        })
+    }
+
+    /// Adds these requests to `collector`, each moved to a random place within its tick. The place follows
+    /// from the seed, the key and the request's rank in it, so the order of files and rows does not matter.
+    pub fn spread_into(&self, collector: &mut Collector, seed: u64) -> Result<()> {
+        self.for_each_part(|part| {
+            for key in part.keys() {
+                let name = part.names.name(key);
+                let key_seed = scramble(seed, stable_hash(name));
+                for (rank, (time, cost)) in (0..).zip(part.requests(key).iter()) {
+                    let offset = scramble(key_seed, rank) % self.facts.tick;
+                    collector.push(MAX_TIME.min(time + offset), name, cost)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn instant_step(facts: &Facts) -> usize {
+    facts.requests.div_ceil(MOST_INSTANTS) as usize
+}
+
+fn close_instants(instants: &mut Vec<Micros>, facts: &Facts) {
+    instants.push(facts.end);
+    instants.dedup();
+}
