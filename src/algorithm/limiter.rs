@@ -1,8 +1,7 @@
 //! What an algorithm must provide, and the decision that follows from it.
 
 use super::{Algorithm, Reasoning};
-use crate::model::time::MAX_TIME;
-use crate::model::{Clock, Decision, MAX_AMOUNT, Micros, Policy, Result, bad_input};
+use crate::model::{Clock, Decision, Micros, Policy, Result, check_request};
 
 /// One key's state under one algorithm. It knows no storage and no clock: `now` is passed in.
 ///
@@ -149,11 +148,7 @@ impl RateLimiter {
     ///
     /// It is an error only if the time is after the year 2200 or the cost is above 10^12.
     pub fn decide(&mut self, time_us: Micros, cost: u64) -> Result<Decision> {
-        if time_us > MAX_TIME || cost > MAX_AMOUNT {
-            return Err(bad_input!(
-                "a time is at most 2200-01-01, in microseconds, and a cost at most 10^12"
-            ));
-        }
+        check_request(time_us, cost)?;
         Ok(self.state.decide(&self.policy, time_us, cost))
     }
 }

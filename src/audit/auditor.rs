@@ -264,6 +264,11 @@ impl Audit {
         }
     }
 
+    /// For a limit whose one key stands for many clients.
+    pub fn set_throttled(&mut self, clients: Vec<Throttled>) {
+        (self.keys_throttled, self.throttled) = (clients.len() as u64, clients);
+    }
+
     /// The waits in the queue of all accepted requests, those of zero included.
     pub fn delays(&self) -> Histogram {
         let mut delays = self.delays.clone();

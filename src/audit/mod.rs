@@ -10,7 +10,7 @@ mod tests;
 mod throttled;
 mod timeline;
 
-pub use auditor::{Audit, Detail, Scratch, Served, SpanPeak};
+pub use auditor::{Audit, Detail, Scratch, Served};
 pub use episode::{Episode, Stretch};
 pub use gauge::{Gauge, Instants};
 pub use peak::{peak, peak_above};

@@ -1,8 +1,8 @@
 //! Cost over time, in bins.
 
-use crate::model::Micros;
 use crate::model::time::round_step;
-use crate::trace::{Facts, Requests};
+use crate::model::{Micros, Result};
+use crate::trace::{Facts, Requests, Workload};
 
 /// Past this a timeline halves its resolution, since a queue can drain long after the trace ends.
 const MOST_BINS: u64 = 32 * 1024;
@@ -47,6 +47,16 @@ pub struct Timeline {
 impl Timeline {
     pub fn new(grid: Grid) -> Self {
         Self { start: grid.start, width: grid.width, bins: Vec::new() }
+    }
+
+    /// The whole trace, before any limit.
+    pub fn offered(workload: &Workload, grid: Grid) -> Result<Self> {
+        let mut timeline = Self::new(grid);
+        workload.for_each_part(|part| {
+            part.keys().for_each(|key| timeline.add_all(part.requests(key)));
+            Ok(())
+        })?;
+        Ok(timeline)
     }
 
     pub fn end(&self) -> Micros {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::retry::Retry;
 use crate::algorithm::Algorithm;
 use crate::model::parse::{deserialize_from_text, word_enum};
-use crate::model::text::quoted;
+use crate::model::text::{plural, quoted};
 use crate::model::time::{DAY, MAX_TIME};
 use crate::model::{Error, Micros, Policy, Result, Span, bad_input};
 use crate::trace::read::OneOrMany;
@@ -78,7 +78,7 @@ word_enum! {
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Fleet {
     pub gateways: Option<usize>,
@@ -103,7 +103,7 @@ pub struct Fleet {
     pub retry: Option<Retry>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Region {
     name: String,
@@ -112,7 +112,7 @@ pub struct Region {
     latency: Option<Span>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Outage {
     pub from: Span,
@@ -132,7 +132,7 @@ impl Outage {
 }
 
 /// How far a clock is ahead of true time, in microseconds.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Skew(pub i64);
 
 impl std::str::FromStr for Skew {
@@ -280,6 +280,16 @@ impl Fleet {
             return Err(bad_input!("outage {}: {problem}", index + 1));
         }
         Ok(())
+    }
+
+    /// Such as "50 gateways, round-robin routing, shared store".
+    pub fn summary(&self) -> String {
+        format!(
+            "{}, {} routing, {} store",
+            plural(self.gateway_count() as u64, "gateway"),
+            self.routing,
+            self.store
+        )
     }
 
     /// Why real Redis cannot repeat this fleet's calls, if it cannot.

@@ -10,6 +10,6 @@ mod synced;
 #[cfg(test)]
 mod tests;
 
-pub use config::{Fleet, Routing, Store};
+pub use config::{Fleet, Routing, Skew, Store};
 pub use figures::FleetFigures;
 pub use simulation::{Attempt, BYTES_PER_REQUEST, Observer, simulate};

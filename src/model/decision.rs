@@ -1,7 +1,9 @@
+use serde::Serialize;
+
 use super::time::{Micros, SECOND};
 
 /// A limiter's answer to one request. Times are microseconds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Decision {
     /// Whether the request may go ahead.
@@ -18,6 +20,7 @@ pub struct Decision {
 }
 
 /// A decision as an HTTP client sees it.
+#[derive(Serialize)]
 pub struct HttpReply {
     pub status: u16,
     pub limit: u64,

@@ -34,11 +34,6 @@ impl Histogram {
         self.counts.len()
     }
 
-    /// Exact, unlike the percentiles.
-    pub fn max(&self) -> Micros {
-        self.max
-    }
-
     /// Rounded up by at most 0.1%; 0 when empty.
     pub fn percentile(&self, percent: f64) -> Micros {
         self.counts.value_at_percentile(percent).min(self.max)

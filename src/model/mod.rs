@@ -11,10 +11,10 @@ pub mod random;
 pub mod text;
 pub mod time;
 
-pub use decision::{Decision, HttpReply};
+pub use decision::Decision;
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{bad_input, failed};
 pub use histogram::Histogram;
-pub use policy::{MAX_AMOUNT, Policy, Rate};
+pub use policy::{MAX_AMOUNT, Policy, Rate, check_request};
 pub use progress::{Progress, Silent};
 pub use time::{Clock, Micros, Span};

@@ -82,6 +82,13 @@ pub(crate) use {deserialize_from_text, word_enum};
 
 pub trait Words {
     const WORDS: &[&str];
+
+    fn all() -> impl Iterator<Item = Self>
+    where
+        Self: FromStr,
+    {
+        Self::WORDS.iter().filter_map(|word| word.parse().ok())
+    }
 }
 
 pub fn unknown_word<T: Words>(text: &str) -> super::Error {
@@ -108,6 +115,16 @@ pub struct Share {
 
 impl Share {
     const WHOLE: u64 = 1_000_000_000;
+
+    pub const NONE: Self = Self { billionths: 0 };
+
+    pub fn fraction(self) -> f64 {
+        self.billionths as f64 / Self::WHOLE as f64
+    }
+
+    pub fn of_rounded_up(self, total: u64) -> u64 {
+        total - Self { billionths: Self::WHOLE - self.billionths }.of(total)
+    }
 
     /// This share of `total`, rounded down.
     pub fn of(self, total: u64) -> u64 {

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::parse::deserialize_from_text;
 use super::text::{count, quoted};
-use super::time::{DAY, MILLISECOND, Micros, Span};
+use super::time::{DAY, MAX_TIME, MILLISECOND, MINUTE, Micros, Span};
 use super::{Error, Result, bad_input};
 
 /// The largest limit, burst or cost.
@@ -20,6 +20,21 @@ const MAX_SUB_WINDOWS: u64 = 1000;
 pub struct Rate {
     pub amount: u64,
     pub per: Micros,
+}
+
+impl Rate {
+    /// When request `number` is due, at exactly this rate from time 0.
+    pub(crate) fn time_of(self, number: u64) -> Micros {
+        (u128::from(number) * u128::from(self.per) / u128::from(self.amount)) as Micros
+    }
+
+    /// How many are due before `duration` is over.
+    pub(crate) fn count_in(self, duration: Micros) -> u64 {
+        (u128::from(duration) * u128::from(self.amount))
+            .div_ceil(self.per.into())
+            .try_into()
+            .unwrap_or(u64::MAX)
+    }
 }
 
 impl FromStr for Rate {
@@ -107,6 +122,11 @@ impl Policy {
         self.burst
     }
 
+    /// For a command that needs a window and no limit.
+    pub(crate) fn stand_in(window: Option<Span>) -> Result<Self> {
+        Self::new(1, window.map_or(MINUTE, |window| window.0))
+    }
+
     pub(crate) fn rate(&self) -> Rate {
         Rate { amount: self.limit, per: self.window }
     }
@@ -136,6 +156,13 @@ impl fmt::Display for Policy {
             write!(f, " in {} sub-windows", self.sub_windows)?;
         }
         Ok(())
+    }
+}
+
+pub fn check_request(time: Micros, cost: u64) -> Result<()> {
+    match time <= MAX_TIME && cost <= MAX_AMOUNT {
+        true => Ok(()),
+        false => Err(bad_input!("a time is at most 2200-01-01, in microseconds, and a cost at most 10^12")),
     }
 }
 

@@ -34,6 +34,11 @@ impl FromStr for Budget {
 }
 
 impl Budget {
+    /// For a trace whose size the caller has bounded already.
+    pub fn unlimited() -> Self {
+        Self { bytes: u64::MAX, ..Self::default() }
+    }
+
     /// For work that cannot go key by key, and that keeps `bytes_per_request` of its own.
     pub fn whole_for(self, work: &'static str, bytes_per_request: u64) -> Self {
         Self { whole_for: Some(work), extra_per_request: self.extra_per_request + bytes_per_request, ..self }
@@ -72,10 +77,6 @@ impl Collector {
     pub fn new(budget: Budget) -> Self {
         let facts = Facts { start: Micros::MAX, tick: SECOND, ..Facts::default() };
         Self { budget, columns: Columns::default(), pending: Batch::default(), spill: None, facts }
-    }
-
-    pub fn budget(&self) -> Budget {
-        self.budget
     }
 
     /// Refuses at once what is sure not to fit.

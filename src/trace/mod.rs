@@ -17,7 +17,7 @@ pub use columns::{Columns, Request};
 pub use grouped::{Grouped, KeyHistory, Requests};
 pub use keys::{KeyId, KeyTable};
 pub use workload::{Facts, Workload};
-pub use write::write_csv;
+pub use write::{io_error, write_csv};
 
 /// The key of every request when keys are not told apart.
 pub const ONE_KEY: &[u8] = b"all";

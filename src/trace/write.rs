@@ -3,6 +3,14 @@ use std::io::{self, Write};
 use super::{Columns, KeyId};
 use crate::model::time::SECOND;
 
+/// Unlike the crate's own conversion, this keeps the kind, by which a closed pipe is known.
+pub fn io_error(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(cause) => cause,
+        other => io::Error::other(format!("{other:?}")),
+    }
+}
+
 /// Writes a plain trace. Keys are written unchanged, so that it reads back as the same trace.
 pub fn write_csv(columns: &Columns, out: impl Write) -> io::Result<()> {
     // The reader trims cells that are not quoted.
@@ -11,12 +19,7 @@ pub fn write_csv(columns: &Columns, out: impl Write) -> io::Result<()> {
     let quoting = if any_padded { csv::QuoteStyle::Always } else { csv::QuoteStyle::Necessary };
     let mut csv = csv::WriterBuilder::new().quote_style(quoting).from_writer(out);
     let width = if columns.costs.is_some() { 3 } else { 2 };
-    let mut write = |row: [&[u8]; 3]| {
-        csv.write_record(&row[..width]).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(cause) => cause,
-            other => io::Error::other(format!("{other:?}")),
-        })
-    };
+    let mut write = |row: [&[u8]; 3]| csv.write_record(&row[..width]).map_err(io_error);
     write([b"time", b"key", b"cost"])?;
     let (mut time, mut cost) = (Vec::new(), itoa::Buffer::new());
     for request in columns.iter() {

@@ -60,8 +60,6 @@ impl Deployment {
     }
 
     pub fn named(RedisUrl(info): &RedisUrl) -> Result<Self> {
-        // An error means only that a provider is installed already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let mut link = Link::open(info, PATIENCE)?;
         let about: Option<String> =
             link.ask(cmd("INFO").arg("server"))?.ok().and_then(|text| redis::from_redis_value(text).ok());
@@ -73,8 +71,17 @@ impl Deployment {
         Ok(Self { product, layout: Layout::discover(&mut link, info)?, private: Vec::new() })
     }
 
-    pub fn connect(&self, shard: usize, timeout: Option<Duration>) -> Result<Link> {
-        Link::open(&self.layout.shards[shard], timeout.unwrap_or(PATIENCE))
+    /// Such as "Redis 7.0.15" or "a cluster of 3 Valkey 9.1.0 masters".
+    pub fn describe(&self) -> String {
+        let product = self.product.as_deref().unwrap_or("Redis (version missing: INFO is denied)");
+        match self.layout.is_cluster() {
+            true => format!("a cluster of {} {product} masters", self.shards()),
+            false => product.into(),
+        }
+    }
+
+    pub fn connect(&self, shard: usize) -> Result<Link> {
+        Link::open(&self.layout.shards[shard], PATIENCE)
     }
 
     pub fn shards(&self) -> usize {

@@ -94,10 +94,10 @@ impl Replay<'_> {
     }
 
     fn on_shard(&self, shard: usize, rows: &[u32]) -> Result<(Vec<Decision>, ShardLoad)> {
-        let mut link = self.deployment.connect(shard, None)?;
+        let mut link = self.deployment.connect(shard)?;
         let script = Script::load(&mut link, self.rule, Some(self.keyspace.ttl_ms()))?;
         let (before, after) =
-            rows.split_at(rows.partition_point(|&row| self.call(row).at <= self.measure_at));
+            rows.split_at(rows.iter().take_while(|&&row| self.call(row).at <= self.measure_at).count());
         let mut answers = Vec::with_capacity(rows.len());
         self.decide(&mut link, &script, before, &mut answers)?;
         let memory_bytes = if self.abandoned.load(Relaxed) { None } else { self.measure(&mut link, before)? };

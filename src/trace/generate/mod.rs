@@ -4,7 +4,7 @@ mod arrivals;
 mod costs;
 mod keys;
 
-pub use arrivals::{Arrivals, Boundary, Bursty, Flow, Times};
+pub use arrivals::Arrivals;
 pub use costs::Costs;
 pub use keys::Keys;
 

@@ -21,7 +21,7 @@ mod tests;
 mod times;
 
 pub use options::{Filter, Format, Hop, Moment, OneOrMany, Pattern, Prefix, ReadOptions, Zone};
-pub use source::Source;
+pub use source::{Source, decoded};
 pub use times::TimeUnit;
 
 use self::blocks::Blocks;

@@ -60,6 +60,11 @@ impl ReadOptions {
         self.skip_bad_rows |= flags.skip_bad_rows;
     }
 
+    pub fn is_given(&self) -> bool {
+        // A compiled expression cannot be compared, but it can be printed.
+        format!("{self:?}") != format!("{:?}", Self::default())
+    }
+
     pub fn check(&self) -> Result<()> {
         let clash =
             if self.no_key && (self.key.is_given() || self.forwarded.is_some() || self.prefix.is_some()) {
@@ -114,7 +119,7 @@ word_enum! {
 }
 
 /// In TOML, one string or a list of them.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct OneOrMany<T>(pub Vec<T>);
 
 impl<T> OneOrMany<T> {

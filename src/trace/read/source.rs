@@ -20,6 +20,11 @@ pub enum Source {
 
 pub(super) type Input<'a> = Box<dyn Read + Send + 'a>;
 
+/// Drops a byte-order mark and turns UTF-16 into UTF-8. Other bytes pass unchanged.
+pub fn decoded(bytes: impl Read + Send) -> impl Read + Send {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
 impl Source {
     pub fn name(&self) -> String {
         match self {
@@ -30,7 +35,7 @@ impl Source {
     }
 
     /// Bytes as stored; 0 if unknown. Also finds a missing file before any other is read.
-    pub(super) fn size(&self) -> Result<u64> {
+    pub fn size(&self) -> Result<u64> {
         let Self::File(path) = self else { return Ok(0) };
         let metadata = path.metadata().map_err(|cause| self.unreadable(&cause))?;
         if metadata.is_dir() {
@@ -60,9 +65,7 @@ impl Source {
             }
             _ => Box::new(whole),
         };
-        Ok(Box::new(
-            encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain),
-        ))
+        Ok(Box::new(decoded(plain)))
     }
 
     fn unreadable(&self, cause: &io::Error) -> Error {

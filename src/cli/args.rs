@@ -1,0 +1,135 @@
+//! Groups of flags that several commands share.
+
+use std::str::FromStr;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::algorithm::Algorithm;
+use crate::fleet::{Routing, Store};
+use crate::model::parse::Words;
+use crate::model::{Error, Rate, Result, bad_input};
+use crate::run::{BackendChoice, RedisChoice};
+use crate::scenario::{Overrides, Scope};
+
+const URL_VARIABLE: &str = "RATESIM_REDIS_URL";
+
+/// Lets help, errors and completions list a word's values.
+pub fn word<T: Words + FromStr<Err = Error> + Clone + Send + Sync + 'static>()
+-> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::WORDS).try_map(|text| text.parse::<T>())
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Policy")]
+pub struct AlgorithmArgs {
+    /// Algorithms to compare, with commas between them [default: the first five]
+    #[arg(long = "algorithm", value_name = "NAME", value_delimiter = ',', value_parser = word::<Algorithm>())]
+    pub algorithms: Vec<Algorithm>,
+    /// How many parts sub-window cuts a window into [default: 60]
+    #[arg(long, value_name = "N")]
+    sub_windows: Option<u64>,
+}
+
+impl AlgorithmArgs {
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            algorithms: self.algorithms.clone(),
+            sub_windows: self.sub_windows,
+            ..Overrides::default()
+        }
+    }
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Policy")]
+pub struct PolicyArgs {
+    /// So many per so long, such as 100/60s. `run` and `explain` take several, to compare them
+    #[arg(long = "limit", value_name = "N/WINDOW", allow_hyphen_values = true)]
+    pub limits: Vec<Rate>,
+    /// The size of the buckets [default: the limit]. Give one, or one for each --limit
+    #[arg(long = "burst", value_name = "N", allow_negative_numbers = true)]
+    bursts: Vec<u64>,
+    #[command(flatten)]
+    pub algorithms: AlgorithmArgs,
+}
+
+impl PolicyArgs {
+    pub fn overrides(&self) -> Overrides {
+        Overrides { limits: self.limits.clone(), bursts: self.bursts.clone(), ..self.algorithms.overrides() }
+    }
+
+    pub fn require_single(&self) -> Result<()> {
+        match self.limits.len().max(self.bursts.len()) {
+            0 | 1 => Ok(()),
+            _ => Err(bad_input!("this command takes one --limit and one --burst")),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Fleet")]
+pub struct FleetArgs {
+    /// Spread the traffic over this many gateways, from 1 to 10,000
+    #[arg(long, value_name = "N")]
+    gateways: Option<usize>,
+    /// Where the limiter's state lives [default: shared]
+    #[arg(long, value_parser = word::<Store>())]
+    store: Option<Store>,
+    /// How a request finds its gateway [default: round-robin]
+    #[arg(long, value_parser = word::<Routing>())]
+    routing: Option<Routing>,
+    /// A limit for each key, or one for all keys together [default: key]
+    #[arg(long, value_parser = word::<Scope>(), help_heading = "Policy")]
+    scope: Option<Scope>,
+}
+
+impl FleetArgs {
+    pub fn added_to(&self, overrides: Overrides) -> Overrides {
+        Overrides {
+            gateways: self.gateways,
+            store: self.store,
+            routing: self.routing,
+            scope: self.scope,
+            ..overrides
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Redis")]
+pub struct RedisArgs {
+    /// auto adds a private Redis if one is installed and the trace is small [default: auto]
+    #[arg(long, value_parser = word::<BackendChoice>())]
+    pub backend: Option<BackendChoice>,
+    /// Your own server instead of a private one: redis://, rediss:// or unix://. With --backend redis or
+    /// redis-cluster, RATESIM_REDIS_URL does the same
+    // Text here, since clap would echo a malformed URL, password and all.
+    #[arg(long, value_name = "URL")]
+    redis_url: Option<String>,
+    /// Masters in a private cluster [default: 3]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=16))]
+    shards: Option<u8>,
+}
+
+impl RedisArgs {
+    pub fn choice(&self) -> Result<RedisChoice> {
+        let backend = match (self.backend.unwrap_or_default(), &self.redis_url) {
+            (BackendChoice::Memory, Some(_)) => {
+                return Err(bad_input!("--redis-url cannot go with --backend memory"));
+            }
+            (BackendChoice::Auto, Some(_)) => BackendChoice::Redis,
+            (backend, _) => backend,
+        };
+        let mut choice = RedisChoice { backend, url: None, masters: self.shards.map_or(3, usize::from) };
+        let from_environment =
+            || std::env::var(URL_VARIABLE).ok().filter(|url| !url.is_empty() && choice.is_required());
+        choice.url = self.redis_url.clone().or_else(from_environment).map(|url| url.parse()).transpose()?;
+        if self.shards.is_some() && (backend != BackendChoice::RedisCluster || choice.url.is_some()) {
+            return Err(bad_input!(
+                "--shards sizes a private cluster: give --backend redis-cluster, and no URL"
+            ));
+        }
+        Ok(choice)
+    }
+}

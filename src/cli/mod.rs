@@ -1,0 +1,132 @@
+//! The command line. Nothing else knows of clap, progress bars or exit codes.
+
+mod args;
+mod console;
+mod input;
+mod live;
+mod output;
+mod run;
+mod scenarios;
+mod study;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::console::Console;
+use crate::algorithm::Algorithm;
+use crate::model::{ErrorKind, Result, bad_input, failed, interrupt};
+
+const INTERRUPTED: u8 = 130;
+
+/// Compare rate-limiting algorithms on synthetic or recorded traffic, in memory and on real Redis
+#[derive(Parser)]
+#[command(
+    name = "ratesim",
+    version,
+    max_term_width = 110,
+    after_help = "Examples:
+  ratesim run boundary                                    see a fixed window let twice its limit through
+  ratesim list                                            the lessons, in teaching order
+  ratesim run access.log* --limit 100/1m                  what a limit would have done to real traffic
+  ratesim tune access.log* --window 1m --max-rejected 1%  find the limit
+
+Exit status: 0 done, 1 the run failed, 2 bad input or usage, 3 a scenario's expectation was missed."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use [default: one for each core]. Results do not depend on it
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "Resources")]
+    threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::RunCommand),
+    List(scenarios::List),
+    Init(scenarios::Init),
+    Generate(scenarios::Generate),
+    Explain(study::Explain),
+    Inspect(study::Inspect),
+    Tune(study::Tune),
+    Sweep(run::SweepCommand),
+    Attack(study::Attack),
+    Export(study::Export),
+    /// Print an algorithm's Redis script, the very one that replays run
+    #[command(after_help = "Example:\n  ratesim script token-bucket | redis-cli -x SCRIPT LOAD")]
+    Script {
+        #[arg(value_parser = args::word::<Algorithm>())]
+        algorithm: Algorithm,
+    },
+    Live(live::Live),
+    /// Print completions for a shell
+    #[command(after_help = "Examples:
+  ratesim completions bash > ~/.local/share/bash-completion/completions/ratesim
+  ratesim completions fish > ~/.config/fish/completions/ratesim.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// How a command that ran to its end turned out.
+#[derive(Clone, Copy)]
+enum Ending {
+    Done = 0,
+    ExpectationMissed = 3,
+}
+
+/// The `ratesim` program.
+pub fn main() -> ExitCode {
+    let (cli, console) = (Cli::parse(), Console::new());
+    let ending = prepare(cli.threads).and_then(|()| cli.command.run(&console));
+    console.clear();
+    match ending {
+        Ok(ending) => ExitCode::from(ending as u8),
+        Err(error) if error.kind() == ErrorKind::ClosedPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            console.error(&error.to_string());
+            ExitCode::from(match error.kind() {
+                _ if interrupt::check().is_err() => INTERRUPTED,
+                ErrorKind::BadInput => 2,
+                _ => 1,
+            })
+        }
+    }
+}
+
+fn prepare(threads: Option<u16>) -> Result<()> {
+    let on_signal = || {
+        if interrupt::request() {
+            std::process::exit(INTERRUPTED.into());
+        }
+    };
+    ctrlc::set_handler(on_signal).map_err(|cause| failed!("cannot listen for Ctrl-C: {cause}"))?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from));
+    pool.build_global().map_err(|cause| bad_input!("cannot start the threads: {cause}. Give fewer --threads"))
+}
+
+impl Command {
+    fn run(self, console: &Console) -> Result<Ending> {
+        match self {
+            Self::Run(command) => return command.run(console),
+            Self::List(command) => command.run(console),
+            Self::Init(command) => command.run(console),
+            Self::Generate(command) => command.run(console),
+            Self::Explain(command) => command.run(console),
+            Self::Inspect(command) => command.run(console),
+            Self::Tune(command) => command.run(console),
+            Self::Sweep(command) => command.run(console),
+            Self::Attack(command) => command.run(console),
+            Self::Export(command) => command.run(console),
+            Self::Live(command) => command.run(console),
+            Self::Script { algorithm } => console.print(|out| out.write_all(algorithm.script().as_bytes())),
+            Self::Completions { shell } => {
+                let mut text = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "ratesim", &mut text);
+                console.print(|out| out.write_all(&text))
+            }
+        }
+        .map(|()| Ending::Done)
+    }
+}

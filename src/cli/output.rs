@@ -1,0 +1,176 @@
+//! Where a report goes: the terminal or JSON, and the output folder.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::console::Console;
+use crate::model::random::stable_hash;
+use crate::model::{ErrorKind, Result};
+use crate::report::{Folder, PAGE, Report, write_terminal};
+
+const LONGEST_NAME: usize = 80;
+/// Flags that change no result, and whether each takes a value.
+const PRESENTATION_FLAGS: &[(&str, bool)] = &[
+    ("json", false),
+    ("open", false),
+    ("no-files", false),
+    ("out", true),
+    ("decisions", true),
+    ("save-trace", true),
+    ("threads", true),
+    ("max-memory", true),
+    ("backend", true),
+    ("redis-url", true),
+];
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// Print one JSON object instead of tables
+    #[arg(long)]
+    json: bool,
+    /// The folder for charts, result files and report.html [default: ratesim-out/NAME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Write no folder
+    #[arg(long, conflicts_with_all = ["out", "open"])]
+    no_files: bool,
+    /// Open report.html when it is written
+    #[arg(long)]
+    open: bool,
+}
+
+pub struct Output {
+    json: bool,
+    open: bool,
+    folder: Option<Folder>,
+}
+
+impl OutputArgs {
+    /// Checks, before any work, that the folder can be written. `inputs` are the arguments that `name` stands for.
+    pub fn prepare(&self, name: &str, inputs: &[PathBuf]) -> Result<Output> {
+        let by_default =
+            || Path::new("ratesim-out").join(folder_name(name, inputs, std::env::args_os().skip(1)));
+        let path = (!self.no_files).then(|| self.out.clone().unwrap_or_else(by_default));
+        Ok(Output { json: self.json, open: self.open, folder: path.map(Folder::check).transpose()? })
+    }
+}
+
+/// `name`, then the flags that change the results, so that one experiment does not replace another.
+fn folder_name(name: &str, inputs: &[PathBuf], mut arguments: impl Iterator<Item = OsString>) -> String {
+    let mut words = vec![name.to_owned()];
+    while let Some(argument) = arguments.next() {
+        let text = argument.to_string_lossy();
+        let flag = text.strip_prefix("--").map(|flag| flag.split('=').next().unwrap_or(flag));
+        match PRESENTATION_FLAGS.iter().find(|(known, _)| Some(*known) == flag) {
+            Some((_, true)) if !text.contains('=') => drop(arguments.next()),
+            Some(_) => {}
+            None if (words.len() == 1 && (text == "run" || text == name))
+                || inputs.iter().any(|input| *input == argument) => {}
+            None => words.push(text.trim_start_matches("--").to_owned()),
+        }
+    }
+    // Files that merely share a first name, such as access.log and access.log.1, are another experiment.
+    let is_ambiguous = |input: &PathBuf| input.file_stem() != input.file_prefix();
+    let files = inputs.iter().filter(|_| inputs.len() > 1 || inputs.iter().any(is_ambiguous));
+    let whole = words.join("-");
+    let plain = whole.replace(['/', ',', '='], "-").replace('%', "pct");
+    let safe: String =
+        plain.chars().map(|c| if c.is_alphanumeric() || "-_.".contains(c) { c } else { '_' }).collect();
+    let hashed: Vec<u8> = files.flat_map(|file| file.as_os_str().as_encoded_bytes()).copied().collect();
+    if safe == plain
+        && safe.len() <= LONGEST_NAME
+        && hashed.is_empty()
+        && !safe.starts_with('.')
+        && !safe.is_empty()
+    {
+        return safe;
+    }
+    let kept = safe[..safe.floor_char_boundary(LONGEST_NAME)].trim_start_matches('.');
+    format!("{kept}-{:06x}", stable_hash(&[whole.as_bytes(), &hashed].concat()) >> 40)
+}
+
+/// The command as it could be typed again, with no Redis URL in it.
+fn command_line() -> String {
+    let (mut words, mut is_url) = (vec!["ratesim".to_owned()], false);
+    for argument in std::env::args_os().skip(1) {
+        let text = argument.to_string_lossy();
+        words.push(match &*text {
+            _ if is_url => "URL".into(),
+            flag if flag.starts_with("--redis-url=") => "--redis-url=URL".into(),
+            other => shlex::try_quote(other).unwrap_or_default().into_owned(),
+        });
+        is_url = text == "--redis-url";
+    }
+    words.join(" ")
+}
+
+impl Output {
+    pub fn without_files(json: bool) -> Self {
+        Self { json, open: false, folder: None }
+    }
+
+    pub fn writes_files(&self) -> bool {
+        self.folder.is_some()
+    }
+
+    pub fn deliver(&self, report: &Report, console: &Console) -> Result<()> {
+        report.warnings.iter().for_each(|warning| console.warn(warning));
+        let printed = match self.json {
+            true => console.print(|out| out.write_all(report.json().as_bytes())),
+            false => console.print_styled(|out| write_terminal(report, out)),
+        };
+        // A reader that has had enough changes neither the files nor the exit status.
+        printed.or_else(|error| if error.kind() == ErrorKind::ClosedPipe { Ok(()) } else { Err(error) })?;
+        let Some(folder) = &self.folder else { return Ok(()) };
+        folder.write(report, &command_line())?;
+        let page = folder.path.join(PAGE);
+        let chart = report
+            .main_chart()
+            .map(|name| format!("; the main chart is {name}.png beside it"))
+            .unwrap_or_default();
+        console.note(&format!("\nwrote {}{chart}", page.display()));
+        if let Some(Err(cause)) = self.open.then(|| open::that_detached(&page)) {
+            console.warn(&format!("cannot open a browser ({cause}): open that file yourself"));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name_for(name: &str, inputs: &[&str], flags: &str) -> String {
+        let arguments =
+            flags.split(' ').take(1).chain(inputs.iter().copied()).chain(flags.split(' ').skip(1));
+        folder_name(
+            name,
+            &inputs.iter().map(PathBuf::from).collect::<Vec<_>>(),
+            arguments.map(OsString::from),
+        )
+    }
+
+    #[test]
+    fn a_folder_is_named_by_what_changes_the_results() {
+        assert_eq!(
+            name_for("boundary", &["boundary"], "run --json --threads 2 --decisions=d.csv"),
+            "boundary"
+        );
+        assert_eq!(name_for("boundary", &["boundary"], "run --limit 50/45s"), "boundary-limit-50-45s");
+        assert_eq!(name_for("api", &["api.log"], "tune --max-rejected 1%"), "api-tune-max-rejected-1pct");
+        assert_eq!(name_for("api", &["api.log"], "run --redis-url redis://:secret@host"), "api");
+    }
+
+    #[test]
+    fn what_a_name_cannot_hold_still_tells_folders_apart() {
+        assert_ne!(
+            name_for("api", &["api.log"], "run --where a~^b"),
+            name_for("api", &["api.log"], "run --where a~$b")
+        );
+        assert_ne!(name_for("api", &["api.log.1"], "run"), name_for("api", &["api.log.2"], "run"));
+        assert!(!name_for("..", &["...toml"], "run").starts_with('.'));
+    }
+}

@@ -1,0 +1,150 @@
+//! `ratesim run` and `ratesim sweep`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Ending;
+use super::args::{FleetArgs, PolicyArgs, RedisArgs};
+use super::console::Console;
+use super::input::{InputArgs, load};
+use super::output::OutputArgs;
+use crate::audit::Detail;
+use crate::model::text::quoted;
+use crate::model::{Result, Silent};
+use crate::report::{DecisionLog, views};
+use crate::run::{self, Bench, DecisionRow, DecisionSink, Recording, disagreement};
+use crate::scenario::{Axis, Sweep};
+use crate::study::sweep::Plan;
+
+const SET_ASIDE: &str =
+    "the flags change this scenario's results, so its expectations and its written answer are set aside";
+
+/// Replay traffic through the algorithms, and compare what they did
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ratesim run boundary --open
+  ratesim run my-scenario.toml --limit 50/45s --backend redis
+  ratesim run access.log* --limit 100/1m --limit 60/1m
+  ratesim run calls.csv --key user_id --cost input+output --limit 50000/1m --decisions decisions.csv
+  ratesim run bursty --gateways 10 --store local")]
+pub struct RunCommand {
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Write every decision, with its HTTP headers, to this CSV file
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    decisions: Option<PathBuf>,
+    #[command(flatten)]
+    redis: RedisArgs,
+    #[command(flatten)]
+    fleet: FleetArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl RunCommand {
+    pub fn run(self, console: &Console) -> Result<Ending> {
+        let (scenario, set_aside) =
+            self.input.scenario(self.fleet.added_to(self.policy.overrides()), None)?;
+        let (redis, output) =
+            (self.redis.choice()?, self.output.prepare(&scenario.name, &self.input.inputs)?);
+        let log =
+            self.decisions.as_ref().map(|path| DecisionLog::new(self.input.named_file(&scenario, path)?));
+        let mut log = log.transpose()?;
+        let main_chart = scenario.lesson.as_ref().and_then(|lesson| lesson.chart.as_deref());
+        // A lesson whose point is a curve brings its sweep along.
+        let sweep =
+            scenario.sweep.as_ref().filter(|_| main_chart.is_some_and(|name| name.starts_with("sweep-")));
+        let plan = sweep.map(|sweep| Plan::new(&scenario, sweep)).transpose()?;
+        let mut budget = redis.budget(run::budget_for(scenario.variants.iter(), self.input.max_memory));
+        if log.is_some() {
+            budget = budget.whole_for("--decisions", 0);
+        }
+
+        let loaded = load(&scenario, budget, console)?;
+        let mut write = log.as_mut().map(|log| |row: DecisionRow| log.write(row));
+        let result =
+            run::run(&scenario, &loaded, &redis, write.as_mut().map(|write| write as DecisionSink), console)?;
+        let swept = plan.map(|plan| plan.run(&loaded, &redis, plan.budget(budget), console)).transpose()?;
+        let player = output.writes_files().then(|| Recording::of_worst_key(&loaded.workload, &result.series));
+
+        let mut report = views::run(&scenario, &loaded, &result, player.transpose()?.flatten());
+        swept.iter().for_each(|swept| views::add_sweep(&mut report, &scenario, swept, "sweep"));
+        report.warnings.extend(set_aside.then(|| SET_ASIDE.into()));
+        if let Some(name) =
+            main_chart.filter(|name| !report.lead_with(name) && output.writes_files() && !set_aside)
+        {
+            report
+                .warnings
+                .push(format!("this run has no chart named {}, which the lesson leads with", quoted(name)));
+        }
+        log.map(|log| log.finish()?.keep()).transpose()?;
+        output.deliver(&report, console)?;
+        let swept = swept.iter().flat_map(|swept| &swept.points).map(|point| &point.series);
+        disagreement(result.series.iter().chain(swept)).map_or(Ok(()), Err)?;
+        result.expectations_missed.iter().for_each(|missed| console.error(missed));
+        Ok(if result.expectations_missed.is_empty() { Ending::Done } else { Ending::ExpectationMissed })
+    }
+}
+
+/// Vary a setting over a list or a range, and draw the curves
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ratesim sweep access.log --limit 100/1m --vary limit=20..200:20
+  ratesim sweep poisson --vary load=0.5,1,2,4 --seeds 10
+  ratesim sweep bursty --gateways 10 --store synced --vary sync_interval=10ms..10s:x10")]
+pub struct SweepCommand {
+    /// limit, burst, window, load, keys, gateways, skew or sync_interval, and its values: a list (10,20,50),
+    /// ten values (10..100), steps (10..100:5) or factors (1..1000:x10). Repeat it to vary each in turn
+    #[arg(long, value_name = "SETTING=VALUES")]
+    vary: Vec<Axis>,
+    /// Repeat synthetic traffic over this many seeds, and draw the spread
+    #[arg(long, value_name = "N")]
+    seeds: Option<u64>,
+    /// Follow memory and queue percentiles too, which takes longer
+    #[arg(long)]
+    memory: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    redis: RedisArgs,
+    #[command(flatten)]
+    fleet: FleetArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl SweepCommand {
+    pub fn run(self, console: &Console) -> Result<()> {
+        self.policy.require_single()?;
+        let (scenario, _) = self.input.scenario(self.fleet.added_to(self.policy.overrides()), None)?;
+        let own = scenario.sweep.clone().unwrap_or(Sweep { axes: Vec::new(), seeds: 1, memory: false });
+        let axes = if self.vary.is_empty() { own.axes } else { self.vary };
+        let sweep = Sweep { axes, seeds: self.seeds.unwrap_or(own.seeds), memory: self.memory || own.memory };
+        let (plan, redis) = (Plan::new(&scenario, &sweep)?, self.redis.choice()?);
+        let (output, budget) = (
+            self.output.prepare(&scenario.name, &self.input.inputs)?,
+            redis.budget(plan.budget(self.input.max_memory)),
+        );
+        let loaded = load(&scenario, budget, console)?;
+        let swept = plan.run(&loaded, &redis, budget, console)?;
+        let mut report = views::sweep(&scenario, &loaded, &swept);
+        if output.writes_files() {
+            let bench = Bench {
+                workload: &loaded.workload,
+                seed: scenario.seed,
+                detail: Detail::Figures,
+                redis: None,
+                progress: &Silent,
+            };
+            report.player =
+                Recording::of_worst_key(&loaded.workload, &bench.measure(&scenario.variants[..1], None)?)?;
+        }
+        output.deliver(&report, console)?;
+        disagreement(swept.points.iter().map(|point| &point.series)).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,109 @@
+//! `ratesim list`, `ratesim init` and `ratesim generate`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::console::Console;
+use super::input::{InputArgs, load};
+use super::output::Output;
+use crate::model::{Error, Policy, Rate, Result, bad_input};
+use crate::report::views;
+use crate::scenario::{BUILT_INS, BuiltIn, Overrides};
+use crate::trace::write_csv;
+
+/// List the built-in scenarios, the lessons first
+#[derive(Args)]
+#[command(after_help = "Examples:\n  ratesim list\n  ratesim list --json")]
+pub struct List {
+    /// Print one JSON object instead of a table
+    #[arg(long)]
+    json: bool,
+}
+
+impl List {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let scenarios: Vec<_> = BUILT_INS.iter().map(BuiltIn::scenario).collect::<Result<_>>()?;
+        Output::without_files(self.json).deliver(&views::list(&scenarios), console)
+    }
+}
+
+/// Write a commented scenario file to start from
+#[derive(Args)]
+#[command(after_help = "Examples:\n  ratesim init\n  ratesim init --from fail-open outage.toml")]
+pub struct Init {
+    /// The file to write, or - for standard output [default: NAME.toml, or scenario.toml]
+    file: Option<PathBuf>,
+    /// The built-in scenario to copy [default: poisson]
+    #[arg(long, value_name = "NAME")]
+    from: Option<String>,
+}
+
+impl Init {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let built_in = BuiltIn::named(self.from.as_deref().unwrap_or("poisson"))?;
+        let path = self
+            .file
+            .unwrap_or_else(|| format!("{}.toml", self.from.as_deref().unwrap_or("scenario")).into());
+        if path == Path::new("-") {
+            return console.print(|out| out.write_all(built_in.text.as_bytes()));
+        }
+        if path.extension().is_none_or(|end| end != "toml") {
+            return Err(bad_input!(
+                "{0} would not be taken for a scenario: name it {0}.toml",
+                path.display()
+            ));
+        }
+        let trace = built_in.trace.map(|(name, bytes)| (path.with_file_name(name), bytes));
+        let trace = trace.filter(|(path, bytes)| !fs::read(path).is_ok_and(|there| there == *bytes));
+        let files: Vec<_> = trace.into_iter().chain([(path.clone(), built_in.text.as_bytes())]).collect();
+        if let Some((taken, _)) = files.iter().find(|(path, _)| path.exists()) {
+            return Err(bad_input!(
+                "{} exists already: move it, or name another file or folder",
+                taken.display()
+            ));
+        }
+        for (path, bytes) in files {
+            File::create_new(&path)
+                .and_then(|mut file| file.write_all(bytes))
+                .map_err(|cause| Error::writing(path.display(), cause))?;
+        }
+        console.note(&format!("wrote {0}. Edit it, then: ratesim run {0}", path.display()));
+        Ok(())
+    }
+}
+
+/// Write a scenario's traffic, or any trace, as the plain CSV that `run` reads
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ratesim generate bursty --seed 7 > bursty.csv
+  ratesim generate access.log* --where 'path~^/api' --out api.csv")]
+pub struct Generate {
+    /// The file to write [default: standard output]
+    #[arg(long, short = 'o', visible_alias = "output", value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// The limit that a boundary attack is set against [default: the scenario's]
+    #[arg(long, value_name = "N/WINDOW")]
+    limit: Option<Rate>,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Generate {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let overrides = Overrides { limits: self.limit.into_iter().collect(), ..Overrides::default() };
+        let (scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(None)?))?;
+        let out = self.out.as_ref().filter(|path| *path != Path::new("-"));
+        let file = out.map(|path| self.input.named_file(&scenario, path)).transpose()?;
+        let loaded =
+            load(&scenario, self.input.max_memory.whole_for("writing a trace in time order", 0), console)?;
+        loaded.warnings().iter().for_each(|warning| console.warn(warning));
+        let columns = loaded.workload.in_memory()?.0;
+        match file {
+            Some(file) => file.keep_trace(columns),
+            None => console.print(|out| write_csv(columns, out)),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What the experiments share: a gateway's connections, its threads, and its schedule.
+
+use std::sync::Barrier;
+use std::time::{Duration, Instant};
+
+use crate::backend::Rule;
+use crate::backend::redis::{Deployment, Link, Script, decision_from};
+use crate::model::{Decision, Micros, Result, interrupt};
+
+/// The net under a kill. An experiment is far shorter, so no decision depends on it.
+pub const TTL: Micros = 30 * crate::model::time::MINUTE;
+
+/// One connection to each shard.
+pub struct Gateway {
+    pub links: Vec<Link>,
+    script: Script,
+}
+
+impl Gateway {
+    pub fn open(deployment: &Deployment, rule: Rule) -> Result<Self> {
+        let mut links: Vec<Link> =
+            (0..deployment.shards()).map(|shard| deployment.connect(shard)).collect::<Result<_>>()?;
+        let scripts: Result<Vec<Script>> =
+            links.iter_mut().map(|link| Script::load(link, rule, Some(TTL / 1000))).collect();
+        Ok(Self { script: scripts?.swap_remove(0), links })
+    }
+
+    pub fn decide(&mut self, shard: usize, key: &str) -> Result<Decision> {
+        decide(&mut self.links[shard], &self.script, key)
+    }
+}
+
+/// One request of cost 1, by the server's clock.
+pub fn decide(link: &mut Link, script: &Script, key: &str) -> Result<Decision> {
+    let mut call = Vec::new();
+    script.encode(&mut call, key, 1, None);
+    link.send(&call)?;
+    let mut reply = link.receive()?;
+    // The one refusal after which a call is sure not to have run.
+    if reply.as_ref().is_err_and(|refusal| refusal.code == "NOSCRIPT") {
+        script.reload(link)?;
+        link.send(&call)?;
+        reply = link.receive()?;
+    }
+    decision_from(&reply.map_err(|refusal| link.explain(&refusal))?)
+}
+
+/// Runs `work` for each gateway on a thread of its own, all starting together.
+pub fn all_at_once<G: Send, T: Send>(
+    gateways: Vec<G>,
+    work: impl Fn(usize, G) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let (start, work) = (&Barrier::new(gateways.len()), &work);
+    std::thread::scope(|scope| {
+        let spawn = |(index, gateway)| {
+            scope.spawn(move || {
+                start.wait();
+                work(index, gateway)
+            })
+        };
+        let threads: Vec<_> = gateways.into_iter().enumerate().map(spawn).collect();
+        threads.into_iter().map(|thread| thread.join().expect("no gateway's thread panics")).collect()
+    })
+}
+
+/// Sleeps in short naps, so that Ctrl-C is heard.
+pub fn sleep_until(when: Instant) -> Result<()> {
+    loop {
+        interrupt::check()?;
+        match when.checked_duration_since(Instant::now()) {
+            Some(left) => std::thread::sleep(left.min(Duration::from_millis(50))),
+            None => return Ok(()),
+        }
+    }
+}
+
+pub fn micros(duration: Duration) -> Micros {
+    duration.as_micros() as Micros
+}

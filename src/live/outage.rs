@@ -1,0 +1,135 @@
+//! A private server is frozen or killed for the middle third of a steady load, and then comes back.
+
+use std::time::{Duration, Instant};
+
+use super::gateway::{TTL, all_at_once, decide, micros, sleep_until};
+use crate::backend::Rule;
+use crate::backend::redis::{Deployment, Keyspace, Link, Script};
+use crate::model::parse::word_enum;
+use crate::model::{Micros, Rate, Result};
+
+const KEY: &[u8] = b"client";
+
+word_enum! {
+    pub enum Fault {
+        Freeze = "freeze",
+        Kill = "kill",
+    }
+}
+
+word_enum! {
+    pub enum OnFailure {
+        Open = "open",
+        Closed = "closed",
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct OutagePlan {
+    pub rule: Rule,
+    pub gateways: usize,
+    pub rate: Rate,
+    pub duration: Micros,
+    pub timeout: Micros,
+    pub fault: Fault,
+    pub on_failure: OnFailure,
+}
+
+pub struct Outage {
+    pub plan: OutagePlan,
+    /// When the fault began and ended, from the start.
+    pub down: std::ops::Range<Micros>,
+    requests: Vec<Sent>,
+}
+
+struct Sent {
+    due: Micros,
+    answered: Micros,
+    /// `None` if Redis did not decide it in time.
+    accepted: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, Default, serde::Serialize)]
+pub struct Tally {
+    pub accepted: u64,
+    pub rejected: u64,
+    pub policy_accepted: u64,
+    pub policy_rejected: u64,
+}
+
+impl Outage {
+    /// Of the requests that were due in `stretch`.
+    pub fn tally(&self, stretch: std::ops::Range<Micros>) -> Tally {
+        let mut tally = Tally::default();
+        for request in self.requests.iter().filter(|request| stretch.contains(&request.due)) {
+            *match (request.accepted, self.plan.on_failure) {
+                (Some(true), _) => &mut tally.accepted,
+                (Some(false), _) => &mut tally.rejected,
+                (None, OnFailure::Open) => &mut tally.policy_accepted,
+                (None, OnFailure::Closed) => &mut tally.policy_rejected,
+            } += 1;
+        }
+        tally
+    }
+
+    /// From the end of the fault to Redis's next decision.
+    pub fn recovery(&self) -> Option<Micros> {
+        let decided = self.requests.iter().filter(|request| request.accepted.is_some());
+        decided.filter_map(|request| request.answered.checked_sub(self.down.end)).min()
+    }
+}
+
+/// `deployment` must be private.
+pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
+    let (keyspace, shard) = (Keyspace::new(TTL)?, deployment.layout.shard_of(KEY));
+    let script = Script::load(&mut deployment.connect(shard)?, plan.rule, None)?;
+    let (node, key, timeout) =
+        (&deployment.layout.shards[shard], keyspace.name(KEY), Duration::from_micros(plan.timeout));
+    let links: Vec<Option<Link>> = (0..plan.gateways).map(|_| Link::open(node, timeout).ok()).collect();
+    let start = Instant::now() + Duration::from_millis(20);
+    let at = |offset: Micros| start + Duration::from_micros(offset);
+    let one_gateway = |index: usize, mut link: Option<Link>| {
+        let mut sent = Vec::new();
+        for due in (index as u64..plan.rate.count_in(plan.duration))
+            .step_by(plan.gateways)
+            .map(|number| plan.rate.time_of(number))
+        {
+            sleep_until(at(due))?;
+            // A request that was queued behind a failed one for its whole timeout has failed too.
+            if link.is_none() && at(due).elapsed() < timeout {
+                link = Link::open(node, timeout).ok();
+            }
+            let decision = link.as_mut().and_then(|link| decide(link, &script, &key).ok());
+            link = link.filter(|_| decision.is_some());
+            sent.push(Sent {
+                due,
+                answered: micros(start.elapsed()),
+                accepted: decision.map(|decision| decision.accepted),
+            });
+        }
+        Ok(sent)
+    };
+    let server = &mut deployment.private[shard];
+    let (down, sent) = std::thread::scope(|scope| {
+        let load = scope.spawn(|| all_at_once(links, one_gateway));
+        // On this thread, since a server dies with the thread that started it.
+        let mut inflict = || -> Result<_> {
+            sleep_until(at(plan.duration / 3))?;
+            if plan.fault == Fault::Freeze {
+                server.set_frozen(true)
+            } else {
+                server.kill()
+            }
+            let from = micros(start.elapsed());
+            sleep_until(at(plan.duration * 2 / 3))?;
+            if plan.fault == Fault::Freeze {
+                server.set_frozen(false)
+            } else {
+                server.restart()?
+            }
+            Ok(from..micros(start.elapsed()))
+        };
+        (inflict(), load.join().expect("no gateway's thread panics"))
+    });
+    Ok(Outage { plan, down: down?, requests: sent?.into_iter().flatten().collect() })
+}

@@ -1,0 +1,106 @@
+//! A chart as data: panels of marks in data coordinates. `draw` makes the same picture as SVG and as PNG.
+
+mod axis;
+mod canvas;
+mod draw;
+pub mod palette;
+
+pub use axis::{Axis, Unit};
+pub use palette::Colour;
+
+pub type Point = (f64, f64);
+
+pub struct Chart {
+    /// The name of its files.
+    pub name: String,
+    pub title: String,
+    /// How to read it. It stands under the title, and is the chart's text on the page.
+    pub caption: String,
+    pub legend: Vec<(Swatch, String)>,
+    /// Row by row.
+    pub panels: Vec<Panel>,
+    pub columns: usize,
+    /// Of each panel's plotting area.
+    pub panel_height: f64,
+}
+
+impl Chart {
+    pub fn new(name: &str, title: impl Into<String>, caption: impl Into<String>) -> Self {
+        let (name, title, caption) = (name.into(), title.into(), caption.into());
+        Self { name, title, caption, legend: Vec::new(), panels: Vec::new(), columns: 1, panel_height: 400.0 }
+    }
+
+    /// Gives every panel the widest panel's horizontal axis.
+    pub fn on_one_scale(mut self) -> Self {
+        let widest = self
+            .panels
+            .iter()
+            .map(|panel| &panel.x)
+            .max_by(|one, other| one.max.total_cmp(&other.max))
+            .cloned();
+        self.panels
+            .iter_mut()
+            .zip(widest.iter().cycle())
+            .for_each(|(panel, widest)| panel.x = widest.clone());
+        self
+    }
+
+    /// Panels get lower as they get more, so that the chart keeps near a slide's shape.
+    pub fn with_panels(self, columns: usize, panels: Vec<Panel>) -> Self {
+        let rows = panels.len().div_ceil(columns) as f64;
+        Self { columns, panels, panel_height: (520.0 / rows - 40.0).clamp(84.0, 420.0), ..self }
+    }
+}
+
+pub struct Panel {
+    pub title: String,
+    pub x: Axis,
+    pub y: Axis,
+    /// Later ones cover earlier ones.
+    pub marks: Vec<Mark>,
+}
+
+impl Panel {
+    pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
+        Self { title: title.into(), x, y, marks: Vec::new() }
+    }
+
+    /// A dashed line across the panel at `y`.
+    pub fn level(&mut self, y: f64, colour: Colour) {
+        self.marks.push(Mark::Dashes { from: (self.x.min, y), to: (self.x.max, y), colour });
+    }
+
+    /// A dashed line up the panel at `x`.
+    pub fn upright(&mut self, x: f64, colour: Colour) {
+        self.marks.push(Mark::Dashes { from: (x, self.y.min), to: (x, self.y.max), colour });
+    }
+}
+
+pub enum Mark {
+    Area { outline: Vec<Point>, colour: Colour },
+    Block { from: Point, to: Point, colour: Colour },
+    Line { points: Vec<Point>, colour: Colour, width: f64 },
+    Dashes { from: Point, to: Point, colour: Colour },
+    Dots { points: Vec<Point>, colour: Colour, shape: Shape, radius: f64 },
+    /// To the right of its point.
+    Label { at: Point, text: String },
+}
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Circle,
+    Square,
+    Diamond,
+    Up,
+    Down,
+    Cross,
+}
+
+#[derive(Clone, Copy)]
+pub enum Swatch {
+    Fill(Colour),
+    /// For marks that take each algorithm's own colour.
+    Algorithms,
+    Dashes(Colour),
+    Dot(Colour, Shape),
+}

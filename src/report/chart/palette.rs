@@ -1,0 +1,39 @@
+//! Okabe and Ito's colour-blind-safe colours, and two of Paul Tol's. Each algorithm keeps its own.
+
+use super::Shape;
+use crate::algorithm::Algorithm;
+
+pub use plotters::style::RGBColor as Colour;
+
+pub const INK: Colour = Colour(0x22, 0x26, 0x2b);
+pub const MUTED: Colour = Colour(0x5b, 0x63, 0x6d);
+pub const EDGE: Colour = Colour(0x9a, 0xa1, 0xaa);
+pub const OFFERED: Colour = Colour(0xcd, 0xd1, 0xd6);
+pub const GRID: Colour = Colour(0xe8, 0xea, 0xed);
+pub const OUTAGE: Colour = Colour(0xfd, 0xf3, 0xc4);
+
+pub const HUES: [Colour; 8] = [
+    Colour(0xd5, 0x5e, 0x00),
+    Colour(0x00, 0x72, 0xb2),
+    Colour(0x00, 0x9e, 0x73),
+    Colour(0xe6, 0x9f, 0x00),
+    Colour(0xcc, 0x79, 0xa7),
+    Colour(0x56, 0xb4, 0xe9),
+    Colour(0x99, 0x99, 0x33),
+    Colour(0x88, 0x22, 0x55),
+];
+const SHAPES: [Shape; 5] = [Shape::Circle, Shape::Square, Shape::Up, Shape::Diamond, Shape::Down];
+
+pub fn colour_of(algorithm: Algorithm) -> Colour {
+    HUES[algorithm as usize % HUES.len()]
+}
+
+pub fn shape_of(algorithm: Algorithm) -> Shape {
+    SHAPES[algorithm as usize % SHAPES.len()]
+}
+
+/// Mixed with white, since see-through fills would not look the same in both formats.
+pub fn pale(Colour(red, green, blue): Colour) -> Colour {
+    let mix = |channel: u8| 255 - (255 - channel) / 4;
+    Colour(mix(red), mix(green), mix(blue))
+}

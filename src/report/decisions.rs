@@ -1,0 +1,60 @@
+//! `--decisions`: every decision as a row of CSV, with the HTTP reply that it stands for.
+
+use super::NamedFile;
+use super::sheet::Rows;
+use crate::model::{Error, Result};
+use crate::run::DecisionRow;
+
+const COLUMNS: &str = "algorithm,backend,time_us,key,cost,accepted,delay_us,remaining,retry_after_us,reset_us,\
+                       http_status,x_ratelimit_limit,x_ratelimit_remaining,x_ratelimit_reset,retry_after,\
+                       variant,limit,window_us,burst,gateway,attempt,decided_by";
+
+pub struct DecisionLog {
+    rows: Rows<NamedFile>,
+    name: String,
+}
+
+impl DecisionLog {
+    pub fn new(file: NamedFile) -> Result<Self> {
+        let mut log = Self { name: file.name(), rows: Rows::new(file) };
+        let columns: Vec<&str> = COLUMNS.split(',').collect();
+        log.rows.header(&columns).map_err(|cause| Error::writing(&log.name, cause))?;
+        Ok(log)
+    }
+
+    pub fn write(&mut self, row: DecisionRow) -> Result<()> {
+        let DecisionRow { rule, decision, attempt, accepted, .. } = row;
+        let http = decision.map(|decision| decision.http(row.time, rule.algorithm.capacity(&rule.policy)));
+        let http = http.as_ref();
+        self.rows
+            .text(rule.algorithm.name())
+            .optional(Some(row.backend))
+            .number(row.time)
+            .text(row.key)
+            .number(row.cost)
+            .optional(Some(accepted))
+            .number(decision.map_or(0, |decision| decision.delay_us))
+            .optional(decision.map(|decision| decision.remaining))
+            .optional(decision.and_then(|decision| decision.retry_after_us))
+            .optional(decision.map(|decision| decision.reset_us))
+            .number(if accepted { 200 } else { 429 })
+            .optional(http.map(|http| http.limit))
+            .optional(http.map(|http| http.remaining))
+            .optional(http.map(|http| http.reset))
+            .optional(http.and_then(|http| http.retry_after))
+            .text(row.variant.name.as_deref().unwrap_or_default())
+            .number(rule.policy.limit)
+            .number(rule.policy.window)
+            .number(rule.policy.burst)
+            .optional(attempt.map(|attempt| attempt.gateway))
+            .optional(attempt.map(|attempt| attempt.number))
+            .text(if attempt.is_some_and(|attempt| attempt.by_policy) { "policy" } else { "algorithm" })
+            .end()
+            .map_err(|cause| Error::writing(&self.name, cause))
+    }
+
+    /// The file, complete but not yet in its place.
+    pub fn finish(self) -> Result<NamedFile> {
+        self.rows.finish().map_err(|cause| Error::writing(&self.name, cause))
+    }
+}

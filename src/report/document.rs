@@ -1,0 +1,108 @@
+//! What a report holds, whatever it is rendered as. Its text is plain: each renderer makes it safe.
+
+use serde_json::{Map, Value, json};
+
+use super::chart::Chart;
+use super::sheet::Sheet;
+use crate::model::text::printable;
+use crate::run::Recording;
+
+const SCHEMA: u64 = 1;
+
+#[derive(Default)]
+pub struct Report<'a> {
+    pub title: String,
+    pub(super) intro: Vec<Block>,
+    pub(super) tables: Vec<Block>,
+    pub(super) findings: Vec<String>,
+    pub(super) details: Vec<Block>,
+    /// The answer. A terminal shows it last, where the eye ends up, and the page first.
+    pub(super) conclusion: Vec<Block>,
+    pub(super) settings: Vec<(String, String)>,
+    pub(super) fields: Map<String, Value>,
+    /// The main chart first.
+    pub(super) charts: Vec<Chart>,
+    pub(super) sheets: Vec<Sheet<'a>>,
+    pub player: Option<Recording>,
+    pub warnings: Vec<String>,
+}
+
+impl Report<'_> {
+    pub(super) fn set(&mut self, field: &str, value: impl serde::Serialize) {
+        self.fields.insert(field.into(), json!(value));
+    }
+
+    pub fn json(&self) -> String {
+        let mut object = Map::from_iter([("schema".into(), json!(SCHEMA))]);
+        object.extend(self.fields.clone());
+        object.insert("warnings".into(), json!(self.warnings));
+        format!("{:#}\n", Value::Object(object))
+    }
+
+    pub fn main_chart(&self) -> Option<&str> {
+        self.charts.first().map(|chart| chart.name.as_str())
+    }
+
+    /// Makes the named chart the main one. Returns whether there is such a chart.
+    pub fn lead_with(&mut self, name: &str) -> bool {
+        let found = self.charts.iter().position(|chart| chart.name == name);
+        found.inspect(|&index| self.charts[..=index].rotate_right(1)).is_some()
+    }
+}
+
+pub enum Block {
+    Heading(String),
+    Paragraph(String),
+    /// Small print.
+    Note(String),
+    Bullets(Vec<String>),
+    /// Shown as it is, to be copied.
+    Code(String),
+    Table(Table),
+}
+
+impl Block {
+    /// A user's text, split at its blank lines.
+    pub fn paragraphs(text: &str) -> impl Iterator<Item = Self> {
+        let lines: Vec<&str> = text.lines().map(str::trim).collect();
+        let paragraphs: Vec<_> = lines.split(|line| line.is_empty()).map(|lines| lines.join(" ")).collect();
+        paragraphs.into_iter().filter(|text| !text.is_empty()).map(Self::Paragraph)
+    }
+}
+
+pub struct Table {
+    /// A newline in a header is where it may break.
+    pub headers: Vec<String>,
+    /// The first columns hold text, and the rest figures.
+    pub text_columns: usize,
+    pub rows: Vec<Row>,
+}
+
+pub enum Row {
+    /// Names the rows under it.
+    Group(String),
+    Cells(Vec<String>),
+}
+
+impl Table {
+    pub fn new<H: ToString>(text_columns: usize, headers: impl IntoIterator<Item = H>) -> Self {
+        Self {
+            headers: headers.into_iter().map(|header| header.to_string()).collect(),
+            text_columns,
+            rows: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.rows.push(Row::Cells(cells.into_iter().map(printable).collect()));
+    }
+
+    /// Starts a group, unless the rows so far are in it already.
+    pub fn group(&mut self, name: &str) {
+        let current =
+            self.rows.iter().rev().find_map(|row| if let Row::Group(name) = row { Some(name) } else { None });
+        if current != Some(&printable(name)) {
+            self.rows.push(Row::Group(printable(name)));
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! One result, rendered many ways. A view in `views/` turns a result into a [`Report`]; the terminal, the
+//! page and the output folder each render any report.
+
+mod chart;
+mod decisions;
+mod document;
+mod folder;
+mod page;
+mod plots;
+mod sheet;
+mod terminal;
+pub mod views;
+
+pub use decisions::DecisionLog;
+pub use document::Report;
+pub use folder::{Folder, NamedFile, PAGE};
+pub use terminal::write_terminal;

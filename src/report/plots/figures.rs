@@ -1,0 +1,259 @@
+//! Charts of a run's figures, as opposed to its course over time.
+
+use super::Labels;
+use super::bars::{Bars, bar_chart};
+use super::curves::{Curve, curve_panel, highest, legend};
+use crate::model::text::{printable, shortened};
+use crate::model::time::approximate;
+use crate::report::chart::palette::{EDGE, INK, colour_of};
+use crate::report::chart::{Axis, Chart, Colour, Swatch, Unit};
+use crate::run::Series;
+use crate::scenario::Figure;
+
+/// In per cent, from "How we built rate limiting capable of scaling to millions of domains".
+const CLOUDFLARE_WRONG: f64 = 0.003;
+
+impl Labels<'_> {
+    pub fn rows(&self) -> Vec<(String, Colour)> {
+        self.all.iter().map(|series| (self.series(series), colour_of(series.algorithm))).collect()
+    }
+
+    pub fn bars(&self, title: &str, unit: Unit, label: &str, figure: Figure) -> Bars {
+        Bars::of_counts(title, unit, label, self.all.iter().map(|series| series.figure(figure)))
+    }
+
+    fn ratios(&self, title: &str, unit: Unit, label: &str, ratio: impl Fn(&Series) -> (u64, u64)) -> Bars {
+        let scale = if unit == Unit::Percent { 100.0 } else { 1.0 };
+        let value = |(part, whole): (u64, u64)| Some(scale * part as f64 / whole.max(1) as f64);
+        Bars::new(title, unit, label, self.all.iter().map(ratio).map(value))
+    }
+
+    fn worst_windows(&self) -> Bars {
+        let ratio = |series: &Series| (series.audit.worst.peak, series.policy().limit);
+        self.ratios("worst window", Unit::Times, "times the limit", ratio).against(1.0)
+    }
+
+    pub fn counts(&self) -> Chart {
+        let caption = "Leaked requests were served, but an exact limiter behind this one would have refused them. Each \
+                       panel has its own scale.";
+        let figures =
+            [("accepted", Figure::Accepted), ("rejected", Figure::Rejected), ("leaked", Figure::Leaked)];
+        let figures = figures.map(|(title, figure)| self.bars(title, Unit::Count, "requests", figure));
+        bar_chart(
+            Chart::new("counts", "Accepted, rejected and leaked", caption),
+            &self.rows(),
+            figures.into(),
+        )
+    }
+
+    pub fn memory(&self, server: Option<&str>) -> Chart {
+        let caption = "State at its fullest instant. The model counts an algorithm's own bytes; Redis adds key names and \
+                       its own overhead. Each panel has its own scale.";
+        let measured = self.all.iter().map(|series| Some(series.redis.as_ref()?.memory_bytes()? as f64));
+        let figures = vec![
+            self.bars("modelled", Unit::Bytes, "bytes of state", Figure::MemoryBytes),
+            Bars::new(
+                &format!("measured on {}", server.unwrap_or("Redis")),
+                Unit::Bytes,
+                "bytes, by MEMORY USAGE",
+                measured,
+            ),
+        ];
+        bar_chart(Chart::new("memory", "Memory: modelled beside measured", caption), &self.rows(), figures)
+    }
+
+    /// A panel for each variant, all on one scale.
+    fn curves(
+        &self,
+        mut chart: Chart,
+        x: impl Fn(&Series) -> Axis,
+        y: (Unit, &str),
+        curve: impl Fn(&Series) -> Curve,
+    ) -> Chart {
+        let curves: Vec<Vec<Curve>> = self.groups().map(|group| group.iter().map(&curve).collect()).collect();
+        let y = Axis::up_to(highest(curves.iter().flatten()), y.0, y.1);
+        let panel = |(group, curves): (&[Series], &Vec<Curve>)| {
+            let title = if self.has_groups() { self.group(&group[0].variant) } else { String::new() };
+            curve_panel(title, x(&group[0]), y.clone(), curves)
+        };
+        chart.legend = legend(self.all.iter().map(|series| series.algorithm));
+        let columns = if curves.len() == 4 { 2 } else { curves.len().min(3) };
+        chart.with_panels(columns, self.groups().zip(&curves).map(panel).collect())
+    }
+
+    pub fn burst_profile(&self) -> Chart {
+        let caption = "The most that one key was served in any span of each length. High on the left means that a burst gets \
+                       through at once.";
+        let x = |series: &Series| {
+            let window = series.policy().window as f64;
+            Axis::log(window / 1000.0, 5.0 * window, Unit::Micros, "length of the span")
+        };
+        let curve = |series: &Series| {
+            Curve::new(
+                series.algorithm,
+                series.audit.burst_profile.iter().map(|at| (at.span_us as f64, at.peak as f64)),
+            )
+        };
+        let y = (Unit::Count, &*format!("most {} served", self.amount()));
+        let mut chart = self.curves(Chart::new("burst-profile", "Burst profile", caption), x, y, curve);
+        for (panel, group) in chart.panels.iter_mut().zip(self.groups()) {
+            let (policy, drawn) = (group[0].policy(), panel.marks.len());
+            if (policy.limit as f64) < panel.y.max {
+                panel.level(policy.limit as f64, INK);
+            }
+            panel.upright(policy.window as f64, EDGE);
+            panel.marks.rotate_left(drawn);
+        }
+        chart.legend.extend([(Swatch::Dashes(INK), "limit".into()), (Swatch::Dashes(EDGE), "window".into())]);
+        chart
+    }
+
+    pub fn queue_delay(&self) -> Option<Chart> {
+        let longest = self
+            .all
+            .iter()
+            .filter(|series| series.algorithm.queues())
+            .map(|series| series.audit.max_delay)
+            .max()?;
+        let caption = format!(
+            "How long accepted requests waited before they were served, from the luckiest to the unluckiest. Only the leaky \
+             bucket queues; the longest wait was {}.",
+            approximate(longest)
+        );
+        let curve = |series: &Series| {
+            let delays = series.audit.delays();
+            let percentiles = (0..=50).map(|step| f64::from(step) * 2.0);
+            Curve::new(
+                series.algorithm,
+                percentiles.map(|percent| (percent, delays.percentile(percent) as f64)),
+            )
+        };
+        let x = |_: &Series| Axis {
+            max: 100.0,
+            ..Axis::up_to(100.0, Unit::Percent, "share of accepted requests")
+        };
+        Some(self.curves(
+            Chart::new("queue-delay", "Queue delay", caption),
+            x,
+            (Unit::Micros, "waited at most"),
+            curve,
+        ))
+    }
+
+    pub fn fleet(&self) -> Option<Chart> {
+        self.all.iter().find(|series| series.fleet.is_some())?;
+        let requests = |series: &Series| series.audit.accepted + series.audit.rejected;
+        let wasted =
+            |series: &Series| series.figure(Figure::ReachedApplication).saturating_sub(series.audit.accepted);
+        let mut figures = vec![
+            self.bars("added latency, p99", Unit::Micros, "for each attempt", Figure::P99Latency),
+            Bars::of_counts("refused inside the app", Unit::Count, "attempts", self.all.iter().map(wasted)),
+            self.ratios("store calls", Unit::Number, "for each request", |series| {
+                (series.figure(Figure::StoreCalls), requests(series))
+            }),
+            self.bars("wrongly rejected", Unit::Count, "requests", Figure::WronglyRejected),
+        ];
+        figures.retain(|bars| !bars.is_all_zero());
+        figures.truncate(2);
+        figures.insert(0, self.worst_windows());
+        let caption = "The worst window is judged on true time, against the one global limit (dashed).";
+        Some(bar_chart(
+            Chart::new("fleet", "What the fleet lets through, and at what price", caption),
+            &self.rows(),
+            figures,
+        ))
+    }
+
+    /// Of the first series that has more than one shard, modelled or real.
+    pub fn shards(&self) -> Option<Chart> {
+        let (series, shards) = self.all.iter().find_map(|series| Some((series, series.shards()?)))?;
+        let mut busiest: Vec<_> = (1..).zip(shards).collect();
+        busiest.sort_by_key(|(_, shard)| std::cmp::Reverse(shard.calls));
+        busiest.truncate(24);
+        busiest.sort_by_key(|&(number, _)| number);
+        let rows: Vec<_> = busiest
+            .iter()
+            .map(|(number, _)| (format!("shard {number}"), colour_of(series.algorithm)))
+            .collect();
+        let mean = shards.iter().map(|shard| shard.calls).sum::<u64>() as f64 / shards.len() as f64;
+        let figures = vec![
+            Bars::of_counts("keys", Unit::Count, "keys", busiest.iter().map(|(_, shard)| shard.keys)),
+            Bars::of_counts("calls", Unit::Count, "calls", busiest.iter().map(|(_, shard)| shard.calls))
+                .against(mean),
+        ];
+        let caption = format!(
+            "Keys spread evenly, but all of a key's calls go to its one shard. The dashed line is an even share. Under {}.",
+            series.full_label()
+        );
+        Some(bar_chart(Chart::new("shards", "The load on each shard", caption), &rows, figures))
+    }
+
+    pub fn clients(&self) -> Option<Chart> {
+        let top = self
+            .all
+            .iter()
+            .rev()
+            .filter_map(|series| series.audit.throttled.first())
+            .max_by_key(|key| key.rejected)?;
+        let of_top = |series: &Series| {
+            series.audit.throttled.iter().find(|key| key.key == top.key).map_or(0, |key| key.rejected)
+        };
+        let title = format!("rejected: {}", shortened(&printable(&top.key), 18));
+        let figures = vec![
+            Bars::of_counts(&title, Unit::Count, "requests", self.all.iter().map(of_top)),
+            Bars::of_counts(
+                "rejected: all others",
+                Unit::Count,
+                "requests",
+                self.all.iter().map(|series| series.audit.rejected - of_top(series)),
+            ),
+            self.bars("keys throttled", Unit::Count, "keys", Figure::KeysThrottled),
+        ];
+        let caption = "The most throttled key beside everyone else. Each panel has its own scale.";
+        Some(bar_chart(Chart::new("clients", "Who is refused", caption), &self.rows(), figures))
+    }
+
+    pub fn costs(&self) -> Chart {
+        let mean = |cost, requests| move |series: &Series| (series.figure(cost), series.figure(requests));
+        let figures = vec![
+            self.ratios(
+                "accepted requests",
+                Unit::Number,
+                "mean cost",
+                mean(Figure::AcceptedCost, Figure::Accepted),
+            ),
+            self.ratios(
+                "rejected requests",
+                Unit::Number,
+                "mean cost",
+                mean(Figure::RejectedCost, Figure::Rejected),
+            ),
+        ];
+        let caption =
+            "A small request fits where a large one does not, so near the limit the large ones are refused.";
+        bar_chart(
+            Chart::new("costs", "The size of what is accepted and rejected", caption),
+            &self.rows(),
+            figures,
+        )
+        .on_one_scale()
+    }
+
+    pub fn accuracy(&self) -> Chart {
+        let wrong = |series: &Series| {
+            let audit = &series.audit;
+            (audit.leaked + audit.wrongly_rejected, audit.accepted + audit.rejected)
+        };
+        let (mut rows, mut wrong) =
+            (self.rows(), self.ratios("", Unit::Percent, "share of all requests", wrong));
+        rows.push(("Cloudflare's sliding counter, 2017".into(), EDGE));
+        wrong.values.push(Some(CLOUDFLARE_WRONG));
+        let caption = "Leaked plus wrongly rejected requests. Cloudflare's published figure is for its own traffic and by its \
+                       own measure.";
+        bar_chart(
+            Chart::new("accuracy", "Decisions that differ from an exact limiter's", caption),
+            &rows,
+            vec![wrong],
+        )
+    }
+}

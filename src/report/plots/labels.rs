@@ -1,0 +1,68 @@
+//! The shortest names that tell a run's series apart.
+
+use crate::model::text::{printable, shortened};
+use crate::run::Series;
+use crate::scenario::Variant;
+
+#[derive(Clone, Copy)]
+pub struct Labels<'a> {
+    pub all: &'a [Series],
+    /// Whether the costs are other than 1.
+    pub weighted: bool,
+}
+
+impl<'a> Labels<'a> {
+    /// The series of each variant.
+    pub fn groups(&self) -> impl Iterator<Item = &'a [Series]> + use<'a> {
+        self.all.chunk_by(|one, other| one.variant == other.variant)
+    }
+
+    pub fn has_groups(&self) -> bool {
+        self.groups().count() > 1
+    }
+
+    pub fn has_one_algorithm(&self) -> bool {
+        self.all.iter().all(|series| series.algorithm == self.all[0].algorithm)
+    }
+
+    pub fn group(&self, variant: &Variant) -> String {
+        let shares_name =
+            |other: &Series| other.variant.name == variant.name && other.policy() != variant.policy;
+        match variant.name.as_ref().map(|name| shortened(&printable(name), 40)) {
+            Some(name) if self.all.iter().any(shares_name) => format!("{name}, {}", variant.policy),
+            Some(name) => name,
+            None => variant.policy.to_string(),
+        }
+    }
+
+    pub fn series(&self, series: &Series) -> String {
+        let is_alone = self.all.iter().filter(|other| other.algorithm == series.algorithm).count() == 1;
+        match () {
+            () if self.has_groups() && self.has_one_algorithm() => self.group(&series.variant),
+            () if is_alone && series.variant.name.is_none() => series.algorithm.to_string(),
+            () => format!("{}, {}", series.algorithm, self.group(&series.variant)),
+        }
+    }
+
+    /// What is being counted against the limit.
+    pub fn amount(&self) -> &'static str {
+        if self.weighted { "cost" } else { "requests" }
+    }
+
+    /// The number of columns, and the series row by row: variants side by side where they fit.
+    pub fn grid(&self) -> (usize, Vec<&'a Series>) {
+        const MOST_PANELS: usize = 24;
+        let groups: Vec<&[Series]> = self.groups().collect();
+        let (width, is_even) = (groups[0].len(), groups.iter().all(|group| group.len() == groups[0].len()));
+        let in_order = self.all.iter().take(MOST_PANELS).collect();
+        match groups.len() {
+            1 => (1, in_order),
+            2 | 3 if is_even && width > 2 => (
+                groups.len(),
+                (0..width).flat_map(|row| groups.iter().map(move |group| &group[row])).collect(),
+            ),
+            _ if is_even && (2..=3).contains(&width) => (width, in_order),
+            _ => (self.all.len().div_ceil(8).min(3), in_order),
+        }
+    }
+}

@@ -1,0 +1,309 @@
+//! Charts over time, a panel for each series.
+
+use std::ops::Range;
+
+use super::Labels;
+use super::steps::Steps;
+use crate::audit::{Grid, Stretch, Timeline};
+use crate::model::text::{count, printable, shortened};
+use crate::model::time::approximate;
+use crate::model::{Clock, Micros};
+use crate::report::chart::palette::{EDGE, INK, MUTED, OFFERED, OUTAGE, colour_of};
+use crate::report::chart::{Axis, Chart, Mark, Panel, Shape, Swatch, Unit};
+use crate::run::{Recording, Series};
+
+/// Across a chart's whole width, which makes the narrowest spike about three pixels wide.
+pub const COLUMNS: usize = 360;
+/// More window edges than this across a chart could not be told apart.
+const MOST_EDGES: u64 = 36;
+
+#[derive(Clone, Copy)]
+pub struct Timelines<'a> {
+    pub labels: Labels<'a>,
+    pub clock: Clock,
+    /// Whether a panel should name its key.
+    pub has_many_keys: bool,
+}
+
+/// A panel, and whether it has window edges and outages on it.
+struct Drawn(Panel, [bool; 2]);
+
+impl Timelines<'_> {
+    /// An empty panel with the series' outages and window edges.
+    fn backdrop(&self, series: &Series, title: String, shown: &Range<Micros>, columns: usize) -> Drawn {
+        let mut panel = Panel::new(
+            title,
+            Axis::time(shown.start, shown.end, self.clock),
+            Axis::up_to(1.0, Unit::Count, ""),
+        );
+        // Marks are cut to the panel, so the backdrop fits whatever the axis turns out to be.
+        for &(from, until) in series.fleet.iter().flat_map(|fleet| &fleet.outages) {
+            panel.marks.push(Mark::Block {
+                from: (from as f64, f64::MIN),
+                to: (until as f64, f64::MAX),
+                colour: OUTAGE,
+            });
+        }
+        let (has_outages, window) = (!panel.marks.is_empty(), series.policy().window);
+        let has_edges = (shown.end - shown.start) / window <= MOST_EDGES / columns as u64;
+        for edge in (shown.start.next_multiple_of(window)..=shown.end)
+            .step_by(window as usize)
+            .take_while(|_| has_edges)
+        {
+            panel.marks.push(Mark::Dashes {
+                from: (edge as f64, f64::MIN),
+                to: (edge as f64, f64::MAX),
+                colour: EDGE,
+            });
+        }
+        Drawn(panel, [has_edges, has_outages])
+    }
+
+    fn titled(&self, series: &Series, figure: String) -> String {
+        format!("{}: {figure}", self.labels.series(series))
+    }
+
+    fn of_key(&self, series: &Series) -> String {
+        let key = shortened(&printable(&series.audit.worst.key), 28);
+        if self.has_many_keys { format!(", key {key}") } else { String::new() }
+    }
+
+    fn flow_panel(
+        &self,
+        series: &Series,
+        title: String,
+        flows: [&Timeline; 2],
+        shown: &Range<Micros>,
+        columns: usize,
+    ) -> Drawn {
+        let width = flows[0].width.max(flows[1].width);
+        let [offered, served] = flows.map(|flow| {
+            let mut flow = flow.clone();
+            flow.widen_to(width);
+            Steps::of(&flow, shown, COLUMNS / columns)
+        });
+        let Drawn(mut panel, has) = self.backdrop(series, title, shown, columns);
+        let label = format!("{} per {}", self.labels.amount(), approximate(width));
+        panel.y = Axis::up_to(offered.highest().max(served.highest()) as f64, Unit::Count, label);
+        panel.marks.extend(
+            offered.above(0, OFFERED).into_iter().chain(served.above(0, colour_of(series.algorithm))),
+        );
+        Drawn(panel, has)
+    }
+
+    /// All the keys together. A queue may drain long after the trace ends, so only so much of that is shown.
+    fn whole_flow(
+        &self,
+        series: &Series,
+        (grid, offered): (Grid, &Timeline),
+        columns: usize,
+    ) -> Option<Drawn> {
+        let ends = self.labels.all.iter().filter_map(|series| Some(series.audit.served.as_ref()?.end()));
+        let shown = grid.start..ends.max()?.clamp(grid.end, grid.end + 20 * (grid.end - grid.start));
+        let mut attempts = offered.clone();
+        series.fleet.iter().for_each(|fleet| attempts.merge(fleet.retried_cost.clone()));
+        let title = self.titled(series, format!("{} accepted", count(series.audit.accepted)));
+        Some(self.flow_panel(series, title, [&attempts, series.audit.served.as_ref()?], &shown, columns))
+    }
+
+    fn load_panel(&self, series: &Series, stretch: &Stretch, shown: Range<Micros>, columns: usize) -> Drawn {
+        let (policy, load) = (series.policy(), Steps::of(&stretch.load, &shown, COLUMNS / columns));
+        let title =
+            self.titled(series, format!("peak {}{}", count(series.audit.worst.peak), self.of_key(series)));
+        let Drawn(mut panel, has) = self.backdrop(series, title, &shown, columns);
+        let label = format!("{} served in the last {}", self.labels.amount(), approximate(policy.window));
+        panel.y = Axis::up_to(load.highest().max(policy.limit) as f64, Unit::Count, label);
+        panel.marks.extend(
+            load.above(0, colour_of(series.algorithm)).into_iter().chain(load.above(policy.limit, INK)),
+        );
+        panel.level(policy.limit as f64, INK);
+        Drawn(panel, has)
+    }
+
+    fn whole_load(&self, series: &Series, columns: usize) -> Option<Drawn> {
+        let ends = self.labels.all.iter().filter_map(|series| Some(series.episode.as_ref()?.whole.grid.end));
+        let whole = &series.episode.as_ref()?.whole;
+        Some(self.load_panel(series, whole, whole.grid.start..ends.max()?, columns))
+    }
+
+    fn zoomed_flow(&self, series: &Series, columns: usize) -> Option<Drawn> {
+        let zoom = series.episode.as_ref()?.zoom.as_ref()?;
+        let title = self.titled(series, format!("worst window{}", self.of_key(series)));
+        Some(self.flow_panel(
+            series,
+            title,
+            [&zoom.offered, &zoom.served],
+            &(zoom.grid.start..zoom.grid.end),
+            columns,
+        ))
+    }
+
+    fn zoomed_load(&self, series: &Series, columns: usize) -> Option<Drawn> {
+        let zoom = series.episode.as_ref()?.zoom.as_ref()?;
+        Some(self.load_panel(series, zoom, zoom.grid.start..zoom.grid.end, columns))
+    }
+
+    /// `None` if no series has such a panel.
+    fn chart(&self, chart: Chart, panel: impl Fn(&Series, usize) -> Option<Drawn>) -> Option<Chart> {
+        let (columns, order) = self.labels.grid();
+        assemble(chart, columns, order.into_iter().filter_map(|series| panel(series, columns)).collect())
+    }
+
+    pub fn flow(&self, offered: (Grid, &Timeline)) -> Option<Chart> {
+        let caption = "What arrived, from all keys together, and what each algorithm served.";
+        let chart =
+            Chart { legend: flow_legend(), ..Chart::new("timeline", "Offered against served", caption) };
+        self.chart(chart, |series, columns| self.whole_flow(series, offered, columns))
+    }
+
+    pub fn flow_zoom(&self) -> Option<Chart> {
+        let caption = "Each algorithm's worst key alone, around its worst window.";
+        let chart = Chart::new("timeline-zoom", "Offered against served: the worst episode", caption);
+        self.chart(Chart { legend: flow_legend(), ..chart }, |series, columns| {
+            self.zoomed_flow(series, columns)
+        })
+    }
+
+    pub fn load(&self) -> Option<Chart> {
+        let caption = "What the worst key had been served in the window ending at each instant. An exact limiter never \
+                       rises above the line.";
+        let chart = Chart::new("rolling-load", "The worst key's rolling window against the limit", caption);
+        self.chart(Chart { legend: load_legend(), ..chart }, |series, columns| {
+            self.whole_load(series, columns)
+        })
+    }
+
+    pub fn load_zoom(&self) -> Option<Chart> {
+        let caption = "The rolling window of each algorithm's worst key, around its peak.";
+        let chart = Chart::new(
+            "rolling-load-zoom",
+            "The rolling window against the limit: the worst episode",
+            caption,
+        );
+        self.chart(Chart { legend: load_legend(), ..chart }, |series, columns| {
+            self.zoomed_load(series, columns)
+        })
+    }
+
+    pub fn overview(&self, title: &str, offered: (Grid, &Timeline)) -> Option<Chart> {
+        let caption = "Left: what arrived and what was served. Right: the worst key's rolling window against the limit.";
+        let pair = |series: &Series| {
+            let mut load = self.zoomed_load(series, 2).or_else(|| self.whole_load(series, 2))?;
+            load.0.title = format!("worst window: {}{}", count(series.audit.worst.peak), self.of_key(series));
+            Some([self.whole_flow(series, offered, 2)?, load])
+        };
+        let legend = flow_legend().into_iter().chain(load_legend().into_iter().skip(1)).collect();
+        assemble(
+            Chart { legend, ..Chart::new("overview", title, caption) },
+            2,
+            self.labels.all.iter().take(12).filter_map(pair).flatten().collect(),
+        )
+    }
+
+    pub fn retries(&self, grid: Grid) -> Option<Chart> {
+        let retries = || self.labels.all.iter().filter_map(|series| Some(&series.fleet.as_ref()?.retries));
+        let shown =
+            grid.start..retries().filter(|retries| !retries.bins.is_empty()).map(Timeline::end).max()?;
+        let width = retries().map(|retries| retries.width).max()?;
+        let caption = "Attempts after the first, as they reach the gateways. Clients that all wait the same time come back \
+                       together.";
+        self.chart(Chart::new("retries", "The thundering herd", caption), |series, columns| {
+            let fleet = series.fleet.as_ref()?;
+            let figure = format!(
+                "{} succeed, peak {} retries a second",
+                count(series.audit.accepted),
+                count(fleet.retry_rate.per_second())
+            );
+            let Drawn(mut panel, has) = self.backdrop(series, self.titled(series, figure), &shown, columns);
+            let mut retries = fleet.retries.clone();
+            retries.widen_to(width);
+            let steps = Steps::of(&retries, &shown, COLUMNS / columns);
+            panel.y = Axis::up_to(
+                steps.highest() as f64,
+                Unit::Count,
+                format!("retries per {}", approximate(width)),
+            );
+            panel.marks.extend(steps.above(0, colour_of(series.algorithm)));
+            Some(Drawn(panel, has))
+        })
+    }
+
+    /// Each request of a very short trace, as a dot or a cross.
+    pub fn requests(&self, recording: &Recording, grid: Grid) -> Option<Chart> {
+        let steps = &recording.steps;
+        if recording.total > 30
+            || self.labels.has_groups()
+            || steps.windows(2).any(|pair| pair[0].time == pair[1].time)
+        {
+            return None;
+        }
+        let last_served = steps
+            .iter()
+            .flat_map(|step| step.verdicts.iter().map(|(_, decision)| step.time + decision.delay_us))
+            .max()?;
+        let margin = (last_served - grid.start) / 20 + 1;
+        let Drawn(mut panel, has) =
+            self.backdrop(&self.labels.all[0], String::new(), &(grid.start..last_served + margin), 1);
+        panel.x.min -= margin as f64;
+        panel.y = Axis::rows(recording.rules.iter().map(|rule| rule.algorithm.to_string()));
+        for step in steps {
+            for ((row, rule), (_, decision)) in (0..).zip(&recording.rules).zip(&step.verdicts) {
+                let (at, colour) = ((step.time as f64, -f64::from(row)), colour_of(rule.algorithm));
+                if decision.delay_us > 0 {
+                    let served = (at.0 + decision.delay_us as f64, at.1 - 0.3);
+                    panel.marks.push(Mark::Line { points: vec![at, served], colour, width: 1.5 });
+                    panel.marks.push(Mark::Dots {
+                        points: vec![served],
+                        colour,
+                        shape: Shape::Diamond,
+                        radius: 6.0,
+                    });
+                }
+                let (shape, colour) =
+                    if decision.accepted { (Shape::Circle, colour) } else { (Shape::Cross, INK) };
+                panel.marks.push(Mark::Dots { points: vec![at], colour, shape, radius: 11.0 });
+            }
+        }
+        let legend = [
+            (MUTED, Shape::Circle, "accepted"),
+            (INK, Shape::Cross, "refused"),
+            (MUTED, Shape::Diamond, "served after a wait"),
+        ];
+        let legend = legend.map(|(colour, shape, text)| (Swatch::Dot(colour, shape), text.into())).into();
+        let caption =
+            format!("Each request under {}, as each algorithm decided it.", self.labels.all[0].policy());
+        assemble(
+            Chart { legend, ..Chart::new("requests", "Request by request", caption) },
+            1,
+            vec![Drawn(panel, has)],
+        )
+    }
+}
+
+fn flow_legend() -> Vec<(Swatch, String)> {
+    vec![(Swatch::Fill(OFFERED), "offered".into()), (Swatch::Algorithms, "served".into())]
+}
+
+fn load_legend() -> Vec<(Swatch, String)> {
+    let entries = [
+        (Swatch::Algorithms, "within the limit"),
+        (Swatch::Fill(INK), "over the limit"),
+        (Swatch::Dashes(INK), "limit"),
+    ];
+    entries.map(|(swatch, text)| (swatch, text.into())).into()
+}
+
+/// Panels that measure the same thing get one scale, so that they can be compared by eye.
+fn assemble(mut chart: Chart, columns: usize, drawn: Vec<Drawn>) -> Option<Chart> {
+    let backdrops = [(Swatch::Dashes(EDGE), "window edge"), (Swatch::Fill(OUTAGE), "store outage")];
+    for (index, (swatch, text)) in backdrops.into_iter().enumerate() {
+        chart.legend.extend(drawn.iter().any(|panel| panel.1[index]).then(|| (swatch, text.into())));
+    }
+    let mut panels: Vec<Panel> = drawn.into_iter().map(|drawn| drawn.0).collect();
+    let axes: Vec<Axis> = panels.iter().map(|panel| panel.y.clone()).collect();
+    for panel in &mut panels {
+        let alike = axes.iter().filter(|axis| axis.label == panel.y.label);
+        panel.y = alike.max_by(|one, other| one.max.total_cmp(&other.max))?.clone();
+    }
+    (!panels.is_empty()).then(|| chart.with_panels(columns, panels))
+}

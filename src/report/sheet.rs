@@ -1,0 +1,106 @@
+//! CSV files of results, safe to open in a spreadsheet.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde_json::{Map, Value};
+
+type Fill<'a> = Box<dyn Fn(&mut Rows<&mut dyn Write>) -> io::Result<()> + Sync + 'a>;
+
+/// A CSV file whose rows are worked out only if it is written.
+pub struct Sheet<'a> {
+    pub name: &'static str,
+    fill: Fill<'a>,
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(
+        name: &'static str,
+        fill: impl Fn(&mut Rows<&mut dyn Write>) -> io::Result<()> + Sync + 'a,
+    ) -> Self {
+        Self { name, fill: Box::new(fill) }
+    }
+
+    /// A row for each JSON object, and a column for each of their plain fields.
+    pub fn of_objects(name: &'static str, objects: Vec<Map<String, Value>>) -> Self {
+        Self::new(name, move |rows| {
+            let mut columns: Vec<&str> = Vec::new();
+            for (field, value) in objects.iter().flatten() {
+                if !value.is_array() && !value.is_object() && !columns.contains(&field.as_str()) {
+                    columns.push(field);
+                }
+            }
+            rows.header(&columns)?;
+            for object in &objects {
+                for &column in &columns {
+                    match object.get(column) {
+                        Some(Value::String(text)) => rows.text(text),
+                        value => rows.optional(value.filter(|value| !value.is_null())),
+                    };
+                }
+                rows.end()?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut rows = Rows::new(out);
+        (self.fill)(&mut rows)?;
+        rows.finish().map(drop)
+    }
+}
+
+/// Builds each row a cell at a time.
+pub struct Rows<W: Write> {
+    csv: csv::Writer<W>,
+    row: csv::ByteRecord,
+    cell: Vec<u8>,
+}
+
+impl<W: Write> Rows<W> {
+    pub fn new(out: W) -> Self {
+        Self { csv: csv::Writer::from_writer(out), row: csv::ByteRecord::new(), cell: Vec::new() }
+    }
+
+    pub fn header(&mut self, columns: &[&str]) -> io::Result<()> {
+        self.row.extend(columns);
+        self.end()
+    }
+
+    /// A user's text. An apostrophe goes before any that a spreadsheet would run as a formula.
+    pub fn text(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
+        let text = text.as_ref();
+        match (text, text.trim_ascii_start()) {
+            ([b'\t' | b'\r', ..], _) | (_, [b'=' | b'+' | b'-' | b'@', ..]) => {
+                self.row.push_field(&[b"'", text].concat())
+            }
+            _ => self.row.push_field(text),
+        }
+        self
+    }
+
+    pub fn number(&mut self, number: u64) -> &mut Self {
+        self.row.push_field(itoa::Buffer::new().format(number).as_bytes());
+        self
+    }
+
+    pub fn optional(&mut self, value: Option<impl Display>) -> &mut Self {
+        self.cell.clear();
+        if let Some(value) = value {
+            write!(self.cell, "{value}").expect("a Vec takes any write");
+        }
+        self.row.push_field(&self.cell);
+        self
+    }
+
+    pub fn end(&mut self) -> io::Result<()> {
+        let written = self.csv.write_byte_record(&self.row);
+        self.row.clear();
+        written.map_err(crate::trace::io_error)
+    }
+
+    pub fn finish(self) -> io::Result<W> {
+        self.csv.into_inner().map_err(csv::IntoInnerError::into_error)
+    }
+}

@@ -1,0 +1,109 @@
+//! `ratesim attack`.
+
+use serde_json::json;
+
+use super::results::{Object, object, rule_fields};
+use super::times;
+use crate::model::Clock;
+use crate::model::text::{count, listed};
+use crate::model::time::approximate;
+use crate::report::Report;
+use crate::report::chart::{Chart, Unit};
+use crate::report::document::{Block, Table};
+use crate::report::plots::Labels;
+use crate::report::plots::bars::{Bars, bar_chart};
+use crate::report::plots::time::Timelines;
+use crate::report::sheet::Sheet;
+use crate::run::Series;
+use crate::study::attack::Attacks;
+
+/// From the first to the last request served in the worst window.
+fn took(series: &Series) -> u64 {
+    series.episode.as_ref().map_or(0, |episode| episode.took)
+}
+
+pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
+    let (all, policy) = (&attacks.series[..], attacks.series[0].policy());
+    let mut report = Report { title: format!("The worst case at {policy}"), ..Report::default() };
+    report.intro.push(Block::Paragraph(format!(
+        "The most that one client can be served in any {}.",
+        approximate(policy.window)
+    )));
+    let mut table = Table::new(
+        1,
+        ["algorithm", "achieved", "times\nthe limit", "proven\nbound", "formula", "first to last\nrequest"],
+    );
+    let mut results: Vec<Object> = Vec::new();
+    for series in all {
+        let (algorithm, peak, bound) =
+            (series.algorithm, series.audit.worst.peak, series.algorithm.bound(&policy));
+        let formula = algorithm.info().bound_formula;
+        table.push([
+            algorithm.to_string(),
+            count(peak),
+            times(peak, policy.limit),
+            count(bound),
+            formula.into(),
+            approximate(took(series)),
+        ]);
+        let figures = json!({ "peak_window": peak, "bound": bound, "took_us": took(series), "requests": series.audit.accepted });
+        results.push(rule_fields(series.rule()).into_iter().chain(object(figures)).collect());
+    }
+    report.tables.push(Block::Table(table));
+    report.findings = findings(all);
+    if attacks.are_bundled() {
+        report
+            .warnings
+            .push("so many requests were sent as fewer with larger costs; the totals are the same".into());
+    }
+    report.settings.push(("policy".into(), policy.to_string()));
+    report.set("results", &results);
+    report.sheets.push(Sheet::of_objects("summary.csv", results));
+
+    let labels = Labels { all, weighted: attacks.are_bundled() };
+    let figures = vec![
+        Bars::of_counts(
+            "achieved",
+            Unit::Count,
+            labels.amount(),
+            all.iter().map(|series| series.audit.worst.peak),
+        )
+        .against(policy.limit as f64),
+        Bars::of_counts("how long it took", Unit::Micros, "first to last request", all.iter().map(took)),
+    ];
+    let caption =
+        "The most served in one window by an attacker who knows the algorithm. The dashed line is the limit.";
+    report.charts.push(bar_chart(Chart::new("attack", &report.title, caption), &labels.rows(), figures));
+    report.charts.extend(Timelines { labels, clock: Clock::Relative, has_many_keys: false }.load());
+    report
+}
+
+fn findings(all: &[Series]) -> Vec<String> {
+    let policy = all[0].policy();
+    let is_over = |series: &Series| series.audit.worst.peak > policy.limit;
+    let sentence = |test: &dyn Fn(&Series) -> bool, claim: &str| {
+        let names = listed(all.iter().filter(|series| test(series)).map(|series| series.algorithm.name()));
+        (!names.is_empty()).then(|| format!("{names}: {claim}."))
+    };
+    let is_sudden = |series: &Series| took(series) * 10 < policy.window;
+    let sentences = [
+        sentence(
+            &|series| is_over(series) && is_sudden(series),
+            "the whole excess lands at once, across a window's edge",
+        ),
+        sentence(
+            &|series| is_over(series) && !is_sudden(series) && !series.algorithm.has_burst(),
+            "the excess takes most of a window",
+        ),
+        sentence(
+            &|series| is_over(series) && !is_sudden(series) && series.algorithm.has_burst(),
+            "the excess is the intended burst, and then the refill",
+        ),
+        sentence(&|series| !is_over(series), "nothing gets past the limit"),
+        sentence(
+            &|series| series.audit.worst.peak < series.algorithm.bound(&policy),
+            "the bound is out of reach here, since requests come on whole microseconds",
+        ),
+    ];
+    sentences.into_iter().flatten().collect()
+}

@@ -1,0 +1,162 @@
+//! A few sentences, worked out from a run's figures.
+
+use super::times;
+use crate::model::Clock;
+use crate::model::text::{bytes, count, listed, percent, plural, quoted};
+use crate::model::time::approximate;
+use crate::report::plots::Labels;
+use crate::run::Series;
+use crate::scenario::Figure;
+
+fn is_over(series: &Series) -> bool {
+    series.audit.worst.peak > series.policy().limit
+}
+
+/// Whether it passed the limit by no more than a bucket is meant to.
+fn is_intended_burst(series: &Series) -> bool {
+    let (algorithm, peak) = (series.algorithm, series.audit.worst.peak);
+    is_over(series)
+        && algorithm.has_burst()
+        && !algorithm.queues()
+        && peak <= algorithm.bound(&series.policy())
+}
+
+/// The first of the highest.
+fn highest<'a>(all: impl DoubleEndedIterator<Item = &'a Series>, figure: Figure) -> Option<&'a Series> {
+    all.rev().max_by_key(|series| series.figure(figure)).filter(|series| series.figure(figure) > 0)
+}
+
+fn names<'a>(all: impl Iterator<Item = &'a Series>) -> Option<String> {
+    Some(listed(all.map(|series| series.algorithm.name()))).filter(|names| !names.is_empty())
+}
+
+pub fn findings(labels: Labels, clock: Clock) -> Vec<String> {
+    if labels.has_groups() {
+        return labels.groups().map(|group| in_brief(labels, group)).collect();
+    }
+    let all = labels.all;
+    if all.iter().all(|series| series.audit.rejected == 0 && series.audit.max_delay == 0 && !is_over(series))
+    {
+        let (peak, limit) = (all[0].audit.worst.peak, all[0].policy().limit);
+        return vec![format!(
+            "Nobody reached the limit: the busiest window held {}, {} of it.",
+            count(peak),
+            percent(peak, limit)
+        )];
+    }
+    let sentences = [
+        leak(labels, clock),
+        burst(all),
+        held(all),
+        queue(all),
+        wrongly_rejected(all),
+        memory(all),
+        failure_policy(all),
+    ];
+    sentences.into_iter().flatten().collect()
+}
+
+fn leak(labels: Labels, clock: Clock) -> Option<String> {
+    let series = highest(
+        labels.all.iter().filter(|series| is_over(series) && !is_intended_burst(series)),
+        Figure::PeakWindow,
+    )?;
+    let (worst, policy) = (&series.audit.worst, series.policy());
+    let within = match series.episode.as_ref()?.took {
+        0 => "at one instant,".into(),
+        took => format!("within {}, from", approximate(took)),
+    };
+    let amount = if labels.weighted {
+        format!("a cost of {}", count(worst.peak))
+    } else {
+        plural(worst.peak, "request")
+    };
+    Some(format!(
+        "{} let {amount} through for {} {within} {}: {} the limit.",
+        series.algorithm,
+        quoted(&worst.key),
+        clock.show(worst.start),
+        times(worst.peak, policy.limit)
+    ))
+}
+
+fn burst(all: &[Series]) -> Option<String> {
+    let series = highest(all.iter().filter(|series| is_intended_burst(series)), Figure::PeakWindow)?;
+    Some(format!(
+        "{} served {} in one window. That excess is its intended burst: up to {} at once, plus the refill.",
+        series.algorithm,
+        count(series.audit.worst.peak),
+        count(series.policy().burst)
+    ))
+}
+
+fn held(all: &[Series]) -> Option<String> {
+    Some(format!(
+        "{} never served a key more than the limit in any window.",
+        names(all.iter().filter(|series| !is_over(series)))?
+    ))
+}
+
+fn queue(all: &[Series]) -> Option<String> {
+    let series = highest(all.iter(), Figure::MaxDelay)?;
+    Some(format!(
+        "{} smoothed its output by making requests wait: up to {}, with up to {} queued for one key.",
+        series.algorithm,
+        approximate(series.audit.max_delay),
+        count(series.audit.queue_depth)
+    ))
+}
+
+fn wrongly_rejected(all: &[Series]) -> Option<String> {
+    let Series { algorithm, audit, .. } = highest(all.iter(), Figure::WronglyRejected)?;
+    let share = percent(audit.wrongly_rejected, audit.rejected);
+    Some(format!(
+        "{algorithm} refused {} that had room in the window: {share} of its rejections.",
+        plural(audit.wrongly_rejected, "request")
+    ))
+}
+
+fn memory(all: &[Series]) -> Option<String> {
+    let size = |series: &Series| series.figure(Figure::MemoryBytes);
+    let (most, least) =
+        (highest(all.iter(), Figure::MemoryBytes)?, all.iter().min_by_key(|series| size(series))?);
+    (size(least) > 0 && size(most) >= 3 * size(least)).then(|| {
+        let (large, small) = (bytes(size(most)), bytes(size(least)));
+        format!(
+            "{} kept the most state: {large} by the model, against {small} for {}.",
+            most.algorithm, least.algorithm
+        )
+    })
+}
+
+fn failure_policy(group: &[Series]) -> Option<String> {
+    let fleet = group[0].fleet.as_ref().filter(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0)?;
+    let (accepted, rejected) = (count(fleet.policy_accepted), count(fleet.policy_rejected));
+    Some(format!(
+        "With no answer from the store, the failure policy accepted {accepted} and refused {rejected}."
+    ))
+}
+
+/// One sentence or two for a variant among several.
+fn in_brief(labels: Labels, group: &[Series]) -> String {
+    let series = highest(group.iter(), Figure::PeakWindow).unwrap_or(&group[0]);
+    let (audit, limit) = (&series.audit, series.policy().limit);
+    let note = if is_intended_burst(series) && series.fleet.is_none() {
+        ", which is its intended burst"
+    } else {
+        ""
+    };
+    let who = if group.len() > 1 { format!(" ({})", series.algorithm) } else { String::new() };
+    let rejected = || group.iter().map(|series| series.audit.rejected);
+    let share = |rejected: Option<u64>| percent(rejected.unwrap_or(0), audit.accepted + audit.rejected);
+    let (least, most) = (share(rejected().min()), share(rejected().max()));
+    format!(
+        "{}: the worst window served {} the limit{who}{note}, and {} of requests were rejected. {}",
+        labels.group(&series.variant),
+        times(audit.worst.peak, limit),
+        if least == most { least } else { format!("{least} to {most}") },
+        failure_policy(group).unwrap_or_default()
+    )
+    .trim_end()
+    .into()
+}

@@ -1,0 +1,229 @@
+//! `ratesim live`.
+
+use serde_json::json;
+
+use super::times;
+use crate::live::{Cost, CostPlan, OnFailure, Outage, PLANNED_UTILISATION, Race, Tally};
+use crate::model::text::{count, plural};
+use crate::model::time::{approximate, round_step};
+use crate::model::{Clock, Policy};
+use crate::report::Report;
+use crate::report::chart::palette::{EDGE, INK, OFFERED, OUTAGE, colour_of};
+use crate::report::chart::{Axis, Chart, Mark, Panel, Swatch, Unit};
+use crate::report::document::{Block, Table};
+use crate::report::plots::bars::{Bars, bar_chart};
+
+pub fn live<'a>(server: &str, gateways: usize) -> Report<'a> {
+    let mut report = Report { title: format!("Live on {server}"), ..Report::default() };
+    let about = format!(
+        "{}, each with its own thread and connection, on the real clock.",
+        plural(gateways as u64, "gateway")
+    );
+    report.intro.push(Block::Paragraph(about));
+    report.settings.push(("server".into(), server.into()));
+    report.set("server", server);
+    report.set("gateways", gateways);
+    report
+}
+
+pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
+    let name = |race: &Race| {
+        race.algorithm.map_or("GET, then SET".into(), |algorithm| format!("{algorithm} script"))
+    };
+    let mut table = Table::new(1, ["", "requests", "accepted", "overshoot", "round trip\np50", "took"]);
+    let mut results = Vec::new();
+    for race in races {
+        let (overshoot, round_trip) =
+            (race.accepted.saturating_sub(capacity), race.round_trip.percentile(50.0));
+        let counts = [race.requests, race.accepted, overshoot].map(count);
+        table.push([name(race)].into_iter().chain(counts).chain([round_trip, race.took].map(approximate)));
+        results.push(json!({
+            "algorithm": race.algorithm,
+            "atomic": race.algorithm.is_some(),
+            "requests": race.requests,
+            "capacity": capacity,
+            "accepted": race.accepted,
+            "overshoot": overshoot,
+            "p50_round_trip_us": round_trip,
+            "took_us": race.took,
+        }));
+    }
+    let heading = format!("The race: one key, room for {}, and nothing refills", count(capacity));
+    report.tables.extend([Block::Heading(heading), Block::Table(table)]);
+    report.findings.extend(races.iter().filter(|race| race.algorithm.is_none()).map(|naive| match naive.accepted > capacity {
+        true => format!(
+            "Reading and then writing accepted {}, {} the capacity: gateways read the same count, and each wrote one more.",
+            count(naive.accepted),
+            times(naive.accepted, capacity)
+        ),
+        false => "Reading and then writing lost no update this time: no two gateways overlapped. Try more --gateways.".into(),
+    }));
+    report.set("race", results);
+    let rows: Vec<_> =
+        races.iter().map(|race| (name(race), race.algorithm.map_or(EDGE, colour_of))).collect();
+    let accepted =
+        Bars::of_counts("", Unit::Count, "requests accepted", races.iter().map(|race| race.accepted));
+    let chart = Chart::new(
+        "race",
+        "An atomic script against read-then-write",
+        "Measured on the real clock. The dashed line is the capacity.",
+    );
+    report.charts.push(bar_chart(chart, &rows, vec![accepted.against(capacity as f64)]));
+}
+
+/// `load` is the decisions a second to estimate shards for, and `shards` how many were measured.
+pub fn add_cost(
+    report: &mut Report,
+    costs: &[Cost],
+    (plan, policy): (CostPlan, Policy),
+    (load, shards): (u64, usize),
+) {
+    let latencies = |cost: &Cost| [50.0, 99.0, 99.9].map(|percent| cost.latency.percentile(percent));
+    let mut table = Table::new(
+        1,
+        ["algorithm", "decisions", "accepted", "a second", "p50", "p99", "p99.9", "shards\n(estimate)"],
+    );
+    let mut results = Vec::new();
+    for cost in costs {
+        let (needed, [p50, p99, p999]) = (cost.shards_for(load, shards), latencies(cost));
+        let counts = [cost.latency.len(), cost.accepted, cost.per_second()].map(count);
+        let estimate =
+            format!("{}{}", if plan.rate.is_some() && cost.unsent == 0 { "≤ " } else { "" }, count(needed));
+        table.push(
+            [cost.algorithm.to_string()]
+                .into_iter()
+                .chain(counts)
+                .chain([p50, p99, p999].map(approximate))
+                .chain([estimate]),
+        );
+        results.push(json!({
+            "algorithm": cost.algorithm,
+            "decisions": cost.latency.len(),
+            "accepted": cost.accepted,
+            "unsent": cost.unsent,
+            "decisions_per_second": cost.per_second(),
+            "p50_latency_us": p50,
+            "p99_latency_us": p99,
+            "p999_latency_us": p999,
+            "estimated_shards": needed,
+        }));
+        if cost.unsent > 0 {
+            let unsent = plural(cost.unsent, "request");
+            report.warnings.push(format!(
+                "{} could not keep up with the rate: {unsent} were never sent",
+                cost.algorithm
+            ));
+        }
+    }
+    let pace = plan.rate.map_or("flat out".into(), |rate| format!("at {rate}, timed from when each was due"));
+    let note = format!(
+        "Shards are an estimate for {} requests a second with each shard {PLANNED_UTILISATION}% busy. It is made from this \
+         machine, with no pipelining and with the gateways' own work counted in.",
+        count(load)
+    );
+    report.tables.extend([
+        Block::Heading(format!("The cost: 1,000 keys under {policy}, {pace}")),
+        Block::Table(table),
+        Block::Note(note),
+    ]);
+    report.set("cost", results);
+    let rows: Vec<_> =
+        costs.iter().map(|cost| (cost.algorithm.to_string(), colour_of(cost.algorithm))).collect();
+    let mut figures =
+        vec![Bars::of_counts("decisions", Unit::Count, "a second", costs.iter().map(Cost::per_second))];
+    let percentiles = ["p50", "p99", "p99.9"].into_iter().enumerate();
+    figures.extend(percentiles.map(|(index, title)| {
+        Bars::of_counts(title, Unit::Micros, "latency", costs.iter().map(|cost| latencies(cost)[index]))
+    }));
+    let chart = Chart::new(
+        "cost",
+        "What a decision costs",
+        format!("Measured {pace}. Each panel has its own scale."),
+    );
+    report.charts.push(bar_chart(chart, &rows, figures));
+}
+
+pub fn add_outage(report: &mut Report, outage: &Outage) {
+    let (plan, down) = (outage.plan, &outage.down);
+    let phases = [("before", 0..down.start), ("during", down.clone()), ("after", down.end..plan.duration)];
+    let mut table = Table::new(
+        1,
+        ["", "accepted\nby Redis", "rejected\nby Redis", "accepted\nby policy", "rejected\nby policy"],
+    );
+    let mut fields = super::results::object(json!({
+        "fault": plan.fault,
+        "on_failure": plan.on_failure,
+        "timeout_us": plan.timeout,
+        "from_us": down.start,
+        "until_us": down.end,
+        "recovery_us": outage.recovery(),
+    }));
+    for (name, stretch) in phases {
+        let tally = outage.tally(stretch);
+        table.push([name.into()].into_iter().chain(
+            [tally.accepted, tally.rejected, tally.policy_accepted, tally.policy_rejected].map(count),
+        ));
+        fields.insert(name.into(), json!(tally));
+    }
+    let heading = format!(
+        "The outage: {} offered to {} at {}; {} for {}; timeout {}; fail {}",
+        plan.rate,
+        plan.rule.algorithm,
+        plan.rule.policy,
+        plan.fault,
+        approximate(down.end - down.start),
+        approximate(plan.timeout),
+        plan.on_failure
+    );
+    report.tables.extend([Block::Heading(heading.clone()), Block::Table(table)]);
+    let during = outage.tally(down.clone());
+    let effect = match plan.on_failure {
+        OnFailure::Open => format!("Failing open let {} through unchecked", count(during.policy_accepted)),
+        OnFailure::Closed => format!("Failing closed refused {} unasked", count(during.policy_rejected)),
+    };
+    let recovery = outage.recovery().map_or("decided nothing more before the end".into(), |wait| {
+        format!("was deciding again {} after it came back", approximate(wait))
+    });
+    report.findings.push(format!("{effect} while Redis was away. Redis {recovery}."));
+    report.set("outage", fields);
+    report.charts.push(outage_chart(outage, &heading));
+}
+
+fn outage_chart(outage: &Outage, caption: &str) -> Chart {
+    let (duration, width) = (outage.plan.duration, round_step(outage.plan.duration / 60));
+    let by_policy =
+        if outage.plan.on_failure == OnFailure::Open { "let through unchecked" } else { "refused unasked" };
+    let layers = [
+        (colour_of(outage.plan.rule.algorithm), "accepted by Redis"),
+        (OFFERED, "rejected by Redis"),
+        (INK, by_policy),
+    ];
+    let mut marks = vec![Mark::Block {
+        from: (outage.down.start as f64, 0.0),
+        to: (outage.down.end as f64, f64::MAX),
+        colour: OUTAGE,
+    }];
+    let mut highest = 0;
+    for start in (0..duration).step_by(width as usize) {
+        let (Tally { accepted, rejected, policy_accepted, policy_rejected }, mut below) =
+            (outage.tally(start..start + width), 0);
+        for (height, (colour, _)) in
+            [accepted, rejected, policy_accepted + policy_rejected].into_iter().zip(layers)
+        {
+            let (from, to) =
+                ((start as f64, below as f64), (start as f64 + 0.85 * width as f64, (below + height) as f64));
+            marks.extend((height > 0).then_some(Mark::Block { from, to, colour }));
+            below += height;
+        }
+        highest = highest.max(below);
+    }
+    let y = Axis::up_to(highest as f64, Unit::Count, format!("requests per {}", approximate(width)));
+    let legend = layers
+        .into_iter()
+        .chain([(OUTAGE, "Redis away")])
+        .map(|(colour, text)| (Swatch::Fill(colour), text.into()))
+        .collect();
+    let panel = Panel { marks, ..Panel::new("", Axis::time(0, duration, Clock::Relative), y) };
+    Chart { legend, ..Chart::new("outage", "An outage and the recovery", format!("{caption}.")) }
+        .with_panels(1, vec![panel])
+}

@@ -1,0 +1,85 @@
+//! Each command's result as a report.
+
+mod attack;
+mod changes;
+mod explain;
+mod export;
+mod findings;
+mod inspect;
+mod list;
+mod live;
+mod results;
+mod run;
+mod sweep;
+mod tables;
+mod tune;
+
+pub use attack::attack;
+pub use explain::{explain, http_reply};
+pub use export::export;
+pub use inspect::inspect;
+pub use list::list;
+pub use live::{add_cost, add_outage, add_race, live};
+pub use run::run;
+pub use sweep::{add_sweep, sweep};
+pub use tune::tune;
+
+use serde_json::json;
+
+use super::Report;
+use super::document::Block;
+use crate::model::text::{count, printable, shortened, significant};
+use crate::run::Loaded;
+use crate::scenario::Scenario;
+
+/// A report that has said what the traffic is.
+fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
+    let mut report =
+        Report { title: scenario.title.clone(), warnings: loaded.warnings(), ..Report::default() };
+    let (facts, reading) = (&loaded.workload.facts, &loaded.reading);
+    report.intro.extend(Block::paragraphs(&scenario.description));
+    report.settings.push((
+        "traffic".into(),
+        loaded.understood().unwrap_or_else(|| format!("synthetic; {}", loaded.extent())),
+    ));
+    report.settings.push(("seed".into(), scenario.seed.to_string()));
+    report.set("name", &scenario.name);
+    report.set("title", &scenario.title);
+    report.set("seed", scenario.seed);
+    report.set(
+        "trace",
+        json!({
+            "requests": facts.requests,
+            "keys": facts.keys,
+            "skipped_rows": reading.skipped,
+            "filtered_rows": reading.filtered,
+            "total_cost": facts.total_cost,
+            "start_us": facts.start,
+            "end_us": facts.end,
+            "tick_us": facts.tick,
+        }),
+    );
+    report
+}
+
+/// Such as "Traffic: 200 requests, 1 key, over 2 s."
+fn traffic_line(loaded: &Loaded) -> String {
+    match loaded.reading.skipped {
+        0 => format!("Traffic: {}.", loaded.extent()),
+        skipped => format!("Traffic: {}; bad rows skipped: {}.", loaded.extent(), count(skipped)),
+    }
+}
+
+fn short_key(key: &[u8]) -> String {
+    shortened(&printable(key), 40)
+}
+
+/// A key for JSON, which can hold any text but not any bytes.
+fn json_key(key: &[u8]) -> String {
+    std::str::from_utf8(key).map_or_else(|_| printable(key), str::to_owned)
+}
+
+fn times(part: u64, whole: u64) -> String {
+    let ratio = part as f64 / whole.max(1) as f64;
+    if ratio < 10.0 { format!("{ratio:.2}×") } else { format!("{}×", significant(ratio)) }
+}

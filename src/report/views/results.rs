@@ -1,0 +1,100 @@
+//! A series as JSON and CSV.
+
+use serde_json::{Map, Value, json};
+
+use super::json_key;
+use crate::audit::Throttled;
+use crate::backend::{Backend, Rule};
+use crate::model::parse::Words;
+use crate::report::sheet::Sheet;
+use crate::run::Series;
+use crate::scenario::Figure;
+
+const KEYS_IN_JSON: usize = 10;
+
+pub type Object = Map<String, Value>;
+
+pub fn object(value: Value) -> Object {
+    if let Value::Object(object) = value { object } else { Object::new() }
+}
+
+pub fn rule_fields(Rule { algorithm, policy }: Rule) -> Object {
+    let mut fields = object(json!({ "algorithm": algorithm }));
+    fields.extend(object(json!(policy)));
+    fields
+}
+
+/// What identifies a result, and its figures. Those that were not measured are left out, but for the
+/// memory, which is then null.
+pub fn figures(series: &Series, backend: Backend) -> Object {
+    let mut fields = rule_fields(series.rule());
+    fields.extend(object(
+        json!({ "backend": backend, "variant": series.variant.name, "scope": series.variant.scope }),
+    ));
+    for figure in Figure::all() {
+        let value = series.figure_on(backend, figure);
+        fields.extend(
+            (value.is_some() || figure == Figure::MemoryBytes).then(|| (figure.to_string(), json!(value))),
+        );
+    }
+    let redis = series.redis.as_ref().filter(|_| backend != Backend::Memory);
+    fields.insert("memory_source".into(), json!(if redis.is_some() { "measured" } else { "model" }));
+    fields.extend(redis.map(|redis| ("mismatches".into(), json!(redis.mismatches))));
+    fields
+}
+
+/// The figures, and the lists that only JSON can hold.
+pub fn in_full(series: &Series, backend: Backend) -> Object {
+    let (mut fields, audit) = (figures(series, backend), series.audit_on(backend));
+    fields.extend(object(json!({
+        "worst_key": json_key(&audit.worst.key),
+        "worst_window_start_us": audit.worst.start,
+        "burst_profile": audit.burst_profile,
+        "most_throttled": most_throttled(&audit.throttled),
+    })));
+    let shards = match backend {
+        Backend::Memory => series.fleet.as_ref().map(|fleet| &fleet.shards),
+        _ => series.redis.as_ref().map(|redis| &redis.shards),
+    };
+    fields.extend(shards.map(|shards| ("shards".into(), json!(shards))));
+    fields
+}
+
+pub fn most_throttled(ranked: &[Throttled]) -> Vec<Value> {
+    let entry = |Throttled { key, offered, rejected, peak, first_refusal }: &Throttled| json!({ "key": json_key(key), "offered": offered, "rejected": rejected, "peak": peak, "first_refusal_us": first_refusal });
+    ranked.iter().take(KEYS_IN_JSON).map(entry).collect()
+}
+
+pub fn throttled_sheet<'a>(lists: Vec<(&'a Series, &'a [Throttled])>) -> Sheet<'a> {
+    Sheet::new("throttled.csv", move |rows| {
+        rows.header(&[
+            "algorithm",
+            "variant",
+            "limit",
+            "window_us",
+            "burst",
+            "key",
+            "offered",
+            "rejected",
+            "peak",
+            "first_refusal_us",
+        ])?;
+        for (series, throttled) in &lists {
+            let (policy, variant) = (series.policy(), series.variant.name.as_deref().unwrap_or_default());
+            for key in *throttled {
+                rows.text(series.algorithm.name())
+                    .text(variant)
+                    .number(policy.limit)
+                    .number(policy.window)
+                    .number(policy.burst);
+                rows.text(&key.key)
+                    .number(key.offered)
+                    .number(key.rejected)
+                    .number(key.peak)
+                    .number(key.first_refusal)
+                    .end()?;
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,136 @@
+//! `ratesim run`.
+
+use serde_json::json;
+
+use super::changes::add_changes;
+use super::findings::findings;
+use super::results::{in_full, throttled_sheet};
+use super::{about, tables, traffic_line};
+use crate::model::text::{count, plural};
+use crate::report::Report;
+use crate::report::chart::Chart;
+use crate::report::document::Block;
+use crate::report::plots::Labels;
+use crate::report::plots::time::Timelines;
+use crate::report::sheet::Sheet;
+use crate::run::{Loaded, OnRedis, Recording, Run};
+use crate::scenario::{Scenario, Scope, Variant};
+
+/// `player` is wanted only where files are written, and so are the charts.
+pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Option<Recording>) -> Report<'a> {
+    let (mut report, facts) = (about(scenario, loaded), &loaded.workload.facts);
+    let labels = Labels { all: &run.series, weighted: facts.weighted };
+    report.warnings.extend(run.warnings.iter().cloned());
+    for variant in &scenario.variants {
+        report.settings.push((variant.name.clone().unwrap_or("policy".into()), setup(variant)));
+    }
+    report.settings.extend(run.server.clone().map(|server| ("server".into(), server)));
+    report.intro.extend(scenario.lesson.iter().map(|lesson| Block::Heading(lesson.question.clone())));
+    let is_uniform = scenario.variants.iter().all(|variant| setup(variant) == setup(&scenario.variants[0]));
+    let policy = match labels.all.iter().all(|series| series.policy() == scenario.policy()) {
+        true if is_uniform => format!(" Policy: {}.", setup(&scenario.variants[0])),
+        true => format!(" Policy: {}.", scenario.policy()),
+        false => String::new(),
+    };
+    report.intro.push(Block::Paragraph(traffic_line(loaded) + &policy));
+
+    report.tables.extend(tables::comparison(labels).into_iter().chain(agreement(run)));
+    report.tables.extend(
+        tables::fleet(labels).into_iter().chain(tables::retries(labels)).chain(tables::shards(labels)),
+    );
+    report.findings = findings(labels, facts.clock());
+    if facts.keys > 1 {
+        let lists = run.series.iter().map(|series| (labels.series(series), &series.audit.throttled[..]));
+        report.details.extend(tables::throttled(lists, facts.clock()));
+    }
+    add_lesson(&mut report, scenario, run);
+
+    let results: Vec<_> = run
+        .series
+        .iter()
+        .flat_map(|series| series.backends().map(|backend| in_full(series, backend)))
+        .collect();
+    report.set("server", &run.server);
+    report.set("results", &results);
+    report.set(
+        "expectations",
+        json!({ "checked": run.expectations_checked, "missed": run.expectations_missed }),
+    );
+    report.sheets.push(Sheet::of_objects("summary.csv", results));
+    report.sheets.push(throttled_sheet(
+        run.series.iter().map(|series| (series, &series.audit.throttled[..])).collect(),
+    ));
+    add_changes(&mut report, &run.series);
+    report.charts = charts(scenario, loaded, run, player.as_ref());
+    report.player = player;
+    report
+}
+
+/// Such as "100/60s for each key".
+fn setup(variant: &Variant) -> String {
+    let scope = if variant.scope == Scope::Global { "for all keys together" } else { "for each key" };
+    let fleet = variant.fleet.as_ref().map(|fleet| format!(", on {}", fleet.summary()));
+    format!("{} {scope}{}", variant.policy, fleet.unwrap_or_default())
+}
+
+fn agreement(run: &Run) -> Option<Block> {
+    let on_redis = || run.series.iter().flat_map(|series| &series.redis);
+    let (server, calls) = (run.server.as_ref()?, plural(on_redis().map(OnRedis::calls).sum(), "decision"));
+    Some(Block::Note(match on_redis().map(|redis| redis.mismatches).sum() {
+        0 => format!("✓ Agreed with memory in every field of {calls}: {server}."),
+        differing => format!("✗ Differed from memory in {} of {calls}: {server}.", count(differing)),
+    }))
+}
+
+fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
+    if let Some(lesson) = &scenario.lesson {
+        for (heading, text) in [("Answer", &lesson.answer), ("Try next", &lesson.next)] {
+            let Some(text) = text else { continue };
+            // A line that is a command is kept whole, so that it can be copied.
+            let (commands, prose): (Vec<&str>, Vec<&str>) =
+                text.lines().partition(|line| line.trim().starts_with("ratesim "));
+            report.conclusion.push(Block::Heading(heading.into()));
+            report.conclusion.extend(Block::paragraphs(&prose.join("\n")));
+            let commands: Vec<&str> = commands.into_iter().map(str::trim).collect();
+            report.conclusion.extend((!commands.is_empty()).then(|| Block::Code(commands.join("\n"))));
+        }
+        report.set("lesson", lesson);
+    }
+    if run.expectations_checked > 0 {
+        let (checked, missed) = (run.expectations_checked as u64, run.expectations_missed.len() as u64);
+        report.tables.push(Block::Note(match missed {
+            0 => format!("✓ Met the scenario's {}.", plural(checked, "expectation")),
+            _ => format!("✗ Missed {missed} of the scenario's {}.", plural(checked, "expectation")),
+        }));
+    }
+}
+
+fn charts(scenario: &Scenario, loaded: &Loaded, run: &Run, recording: Option<&Recording>) -> Vec<Chart> {
+    let facts = &loaded.workload.facts;
+    let labels = Labels { all: &run.series, weighted: facts.weighted };
+    let timelines = Timelines { labels, clock: facts.clock(), has_many_keys: facts.keys > 1 };
+    let asked_for =
+        |name| scenario.lesson.as_ref().is_some_and(|lesson| lesson.chart.as_deref() == Some(name));
+    let offered = (run.grid, &run.offered);
+    let charts = [
+        timelines.overview(&scenario.title, offered),
+        recording
+            .filter(|_| facts.keys == 1 && run.series[0].fleet.is_none())
+            .and_then(|recording| timelines.requests(recording, run.grid)),
+        labels.fleet(),
+        timelines.retries(run.grid),
+        timelines.flow(offered),
+        timelines.flow_zoom(),
+        timelines.load(),
+        timelines.load_zoom(),
+        Some(labels.counts()),
+        Some(labels.burst_profile()),
+        Some(labels.memory(run.server.as_deref())),
+        labels.queue_delay(),
+        labels.shards(),
+        labels.clients().filter(|_| facts.keys > 1),
+        facts.weighted.then(|| labels.costs()),
+        asked_for("accuracy").then(|| labels.accuracy()),
+    ];
+    charts.into_iter().flatten().collect()
+}

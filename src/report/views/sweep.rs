@@ -1,0 +1,280 @@
+//! `ratesim sweep`.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::results::{Object, figures, object};
+use super::{about, traffic_line};
+use crate::algorithm::Algorithm;
+use crate::backend::Backend;
+use crate::model::text::{plural, printable};
+use crate::report::Report;
+use crate::report::chart::{Axis, Chart, Panel, Unit};
+use crate::report::document::{Block, Table};
+use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
+use crate::report::sheet::Sheet;
+use crate::run::Loaded;
+use crate::scenario::{Figure, Scenario, Setting};
+use crate::study::sweep::{Point, Swept};
+
+const MOST_ROWS: usize = 25;
+const MOST_VARIANTS_DRAWN: usize = 6;
+
+/// A figure that can be followed along a sweep.
+#[derive(Clone, Copy)]
+struct Measure {
+    title: &'static str,
+    unit: Unit,
+    label: &'static str,
+    of: fn(&Point) -> Option<f64>,
+}
+
+fn share_of_requests(point: &Point, figure: Figure) -> Option<f64> {
+    Some(100.0 * point.series.figure(figure) as f64 / point.requests as f64)
+}
+
+const REJECTED: Measure = Measure {
+    title: "rejected",
+    unit: Unit::Percent,
+    label: "share of requests",
+    of: |point| share_of_requests(point, Figure::Rejected),
+};
+const LEAKED: Measure =
+    Measure { title: "leaked", of: |point| share_of_requests(point, Figure::Leaked), ..REJECTED };
+const WORST_WINDOW: Measure = Measure {
+    title: "worst window",
+    unit: Unit::Times,
+    label: "times the limit",
+    of: |point| Some(point.series.audit.worst.peak as f64 / point.series.policy().limit as f64),
+};
+const MODELLED: Measure = Measure {
+    title: "modelled memory",
+    unit: Unit::Bytes,
+    label: "bytes",
+    of: |point| Some(point.series.memory?.bytes as f64),
+};
+const MEASURED: Measure = Measure {
+    title: "memory on Redis",
+    of: |point| Some(point.series.redis.as_ref()?.memory_bytes()? as f64),
+    ..MODELLED
+};
+
+/// One setting under one variant.
+struct Slice<'a> {
+    setting: Setting,
+    variant: Option<&'a str>,
+    /// For each algorithm and value, a point for each seed.
+    points: Vec<(Algorithm, BTreeMap<u64, Vec<&'a Point>>)>,
+}
+
+fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
+    let mut settings: Vec<Setting> = Vec::new();
+    swept
+        .points
+        .iter()
+        .for_each(|point| settings.extend((!settings.contains(&point.setting)).then_some(point.setting)));
+    let slice = |setting: Setting, index: usize| {
+        let variant = &scenario.variants[index];
+        let of = |&algorithm: &Algorithm| {
+            let mut by_value = BTreeMap::<u64, Vec<&Point>>::new();
+            let own = swept.points.iter().filter(|point| {
+                (point.setting, point.variant, point.series.algorithm) == (setting, index, algorithm)
+            });
+            own.for_each(|point| by_value.entry(point.value).or_default().push(point));
+            (algorithm, by_value)
+        };
+        Slice {
+            setting,
+            variant: variant.name.as_deref(),
+            points: variant.algorithms.iter().map(of).collect(),
+        }
+    };
+    settings
+        .into_iter()
+        .flat_map(|setting| (0..scenario.variants.len()).map(move |index| slice(setting, index)))
+        .collect()
+}
+
+impl Slice<'_> {
+    fn values(&self) -> impl ExactSizeIterator<Item = u64> + Clone {
+        self.points[0].1.keys().copied()
+    }
+
+    fn named(&self, title: &str) -> String {
+        self.variant.map_or(title.into(), |variant| format!("{title}, {}", printable(variant)))
+    }
+
+    fn x(&self, value: u64) -> f64 {
+        if self.setting.is_duration() { value as f64 } else { self.setting.number(value) }
+    }
+
+    /// The mean over seeds, with the lowest and highest. `None` if the figure was not measured.
+    fn curves(&self, measure: Measure) -> Option<Vec<Curve>> {
+        let curve = |(algorithm, by_value): &(Algorithm, BTreeMap<u64, Vec<&Point>>)| {
+            let mut curve = Curve::new(*algorithm, []);
+            for (&value, seeds) in by_value {
+                let found: Vec<f64> = seeds.iter().map(|point| (measure.of)(point)).collect::<Option<_>>()?;
+                curve.points.push((self.x(value), found.iter().sum::<f64>() / found.len() as f64));
+                let ends =
+                    found.iter().fold((f64::MAX, 0.0f64), |(low, high), &one| (low.min(one), high.max(one)));
+                curve.spread.extend((found.len() > 1).then_some(ends));
+            }
+            Some(curve)
+        };
+        self.points.iter().map(curve).collect()
+    }
+
+    fn panel(&self, measure: Measure) -> Option<Panel> {
+        let (curves, policy) = (self.curves(measure)?, self.points[0].1.values().next()?[0].series.policy());
+        let (unit, label) = match self.setting {
+            Setting::Limit => {
+                (Unit::Count, format!("limit per {}", crate::model::time::approximate(policy.window)))
+            }
+            Setting::Load => (Unit::Times, "offered load".into()),
+            other => (
+                if other.is_duration() { Unit::Micros } else { Unit::Count },
+                other.to_string().replace('_', " "),
+            ),
+        };
+        let x = Axis::fitting(self.values().map(|value| self.x(value)), unit, label);
+        Some(curve_panel(
+            self.named(measure.title),
+            x,
+            Axis::up_to(highest(&curves), measure.unit, measure.label),
+            &curves,
+        ))
+    }
+
+    fn table(&self, measure: Measure) -> Option<[Block; 2]> {
+        let (curves, values) = (self.curves(measure)?, self.values());
+        let headers = curves.iter().map(|curve| curve.algorithm.to_string());
+        let (mut table, total) =
+            (Table::new(1, [self.setting.to_string()].into_iter().chain(headers)), values.len());
+        let stride = total.div_ceil(MOST_ROWS);
+        for (index, value) in
+            values.enumerate().filter(|(index, _)| index % stride == 0 || index + 1 == total)
+        {
+            let cells = curves.iter().map(|curve| measure.unit.show(curve.points[index].1));
+            table.push([self.setting.show(value)].into_iter().chain(cells));
+        }
+        let thinned = if stride > 1 { "; sweep.csv has every value" } else { "" };
+        Some([
+            Block::Heading(format!("{} ({}{thinned})", self.named(measure.title), measure.label)),
+            Block::Table(table),
+        ])
+    }
+
+    fn finding(&self) -> Option<String> {
+        let (first, last) = (self.values().next()?, self.values().last()?);
+        let ends = |measure: Measure| {
+            let curves = self.curves(measure)?;
+            let at = |index: usize| {
+                let all = || curves.iter().map(|curve| curve.points[index].1);
+                let [low, high] = [all().fold(f64::MAX, f64::min), all().fold(0.0, f64::max)]
+                    .map(|end| measure.unit.show(end));
+                if low == high { low } else { format!("{low}–{high}") }
+            };
+            Some(format!("from {} to {}", at(0), at(self.values().len() - 1)))
+        };
+        Some(format!(
+            "{} goes from {} to {}, the share rejected goes {}, and the worst window {} the limit.",
+            self.named(&format!("As {}", self.setting)),
+            self.setting.show(first),
+            self.setting.show(last),
+            ends(REJECTED)?,
+            ends(WORST_WINDOW)?
+        ))
+    }
+}
+
+pub fn sweep<'a>(scenario: &Scenario, loaded: &Loaded, swept: &Swept) -> Report<'a> {
+    let mut report = about(scenario, loaded);
+    report.title = format!("Sweep of {}", scenario.title);
+    let seeds = if swept.seeds > 1 {
+        format!(" Figures are means over {}.", plural(swept.seeds, "seed"))
+    } else {
+        String::new()
+    };
+    report.intro.push(Block::Paragraph(format!("{}{seeds}", traffic_line(loaded))));
+    for slice in slices(scenario, swept) {
+        report.tables.extend(
+            [REJECTED, WORST_WINDOW].into_iter().filter_map(|measure| slice.table(measure)).flatten(),
+        );
+        report.findings.extend(slice.finding());
+        let values: Vec<String> = slice.values().map(|value| slice.setting.show(value)).collect();
+        report.settings.push((
+            slice.named(&slice.setting.to_string()),
+            crate::model::text::shortened(&values.join(", "), 200),
+        ));
+    }
+    report.set("server", &swept.server);
+    add_sweep(&mut report, scenario, swept, "results");
+    report
+}
+
+/// Adds the sweep's memory tables, its charts and its rows, which go under `field` in the JSON.
+pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field: &str) {
+    let slices = slices(scenario, swept);
+    let algorithms = || legend(swept.points.iter().map(|point| point.series.algorithm));
+    let caption = match swept.seeds {
+        1 => "The other settings stay as they are.".into(),
+        seeds => format!(
+            "The line is the mean over {seeds} seeds, and the band goes from the lowest to the highest."
+        ),
+    };
+    for same in slices.chunk_by(|one, other| one.setting == other.setting) {
+        let (setting, drawn) = (same[0].setting.to_string(), same.iter().take(MOST_VARIANTS_DRAWN));
+        let panels = drawn
+            .flat_map(|slice| [REJECTED, WORST_WINDOW, LEAKED].map(|measure| slice.panel(measure)))
+            .flatten();
+        let chart = Chart::new(
+            &format!("sweep-{}", setting.replace('_', "-")),
+            format!("Sweep: {}", setting.replace('_', " ")),
+            &caption,
+        );
+        report.charts.push(Chart { legend: algorithms(), ..chart }.with_panels(3, panels.collect()));
+    }
+    let kinds: Vec<Measure> = [MODELLED, MEASURED]
+        .into_iter()
+        .filter(|&kind| slices.iter().all(|slice| slice.curves(kind).is_some()))
+        .collect();
+    if let Some(&best) = kinds.last() {
+        report.tables.extend(slices.iter().filter_map(|slice| slice.table(best)).flatten());
+        let panels = slices
+            .iter()
+            .take(MOST_VARIANTS_DRAWN)
+            .flat_map(|slice| kinds.iter().filter_map(|&kind| slice.panel(kind)));
+        let caption = match &swept.server {
+            Some(server) => {
+                format!("State at its fullest instant: by the model, and as {server} reports it.")
+            }
+            None => {
+                "State at its fullest instant, by the model. With Redis installed, it is measured too.".into()
+            }
+        };
+        let chart = Chart {
+            legend: algorithms(),
+            ..Chart::new("sweep-memory", "Memory as the settings grow", caption)
+        };
+        report.charts.push(chart.with_panels(kinds.len(), panels.collect()));
+    }
+    let rows: Vec<Object> = swept
+        .points
+        .iter()
+        .flat_map(|point| point.series.backends().map(|backend| row(point, backend)))
+        .collect();
+    report.set(field, &rows);
+    report.sheets.push(Sheet::of_objects("sweep.csv", rows));
+    let unsaid: Vec<String> =
+        swept.warnings.iter().filter(|warning| !report.warnings.contains(warning)).cloned().collect();
+    report.warnings.extend(unsaid);
+}
+
+fn row(Point { setting, value, seed, requests, series, .. }: &Point, backend: Backend) -> Object {
+    let number = setting.number(*value);
+    let value = if number.fract() == 0.0 { json!(number as u64) } else { json!(number) };
+    let mut row = object(json!({ "setting": setting, "value": value, "seed": seed, "requests": requests }));
+    row.extend(figures(series, backend));
+    row
+}

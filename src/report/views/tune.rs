@@ -1,0 +1,316 @@
+//! `ratesim tune`.
+
+use serde_json::json;
+
+use super::results::{Object, most_throttled, object, rule_fields, throttled_sheet};
+use super::{about, tables, traffic_line};
+use crate::backend::Rule;
+use crate::model::text::{bytes, count, percent, plural};
+use crate::model::time::{DAY, HOUR, approximate, utc};
+use crate::model::{Clock, Policy, Span};
+use crate::report::Report;
+use crate::report::chart::palette::{INK, colour_of};
+use crate::report::chart::{Axis, Chart, Swatch, Unit};
+use crate::report::document::{Block, Table};
+use crate::report::plots::bars::{Bars, bar_chart};
+use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
+use crate::report::sheet::Sheet;
+use crate::run::Loaded;
+use crate::scenario::{Figure, Scenario};
+use crate::study::tune::{Answer, Edge, Period, Question, Tuning};
+
+pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tuning: &'a Tuning) -> Report<'a> {
+    let (mut report, clock) = (about(scenario, loaded), loaded.workload.facts.clock());
+    report.title = format!("Limits for {}", scenario.title);
+    let mut target =
+        format!("Target: {}, with a window of {}.", question.target, Span(question.template.window));
+    if !question.excluded.is_empty() {
+        target += &format!(
+            " It leaves out {}, and so do the counts below.",
+            plural(question.excluded.len() as u64, "key")
+        );
+    }
+    if question.for_nginx {
+        target += &format!(" Limits go in steps of {}, which nginx can express exactly.", count(tuning.step));
+    }
+    report.settings.push(("target".into(), question.target.to_string()));
+    report.intro.push(Block::Paragraph(format!("{} {target}", traffic_line(loaded))));
+    report.tables.push(Block::Table(answers(tuning)));
+    report.tables.push(Block::Note("Each limit meets the target, and the next one down does not.".into()));
+    if !tuning.spread.is_empty() {
+        let tick = approximate(loaded.workload.facts.tick);
+        report.tables.push(Block::Heading(format!(
+            "The timestamps are multiples of {tick}. With each tick's requests spread over it:"
+        )));
+        report.tables.push(Block::Table(edges(&tuning.spread, tuning, false)));
+    }
+    if !tuning.frontier.is_empty() {
+        report.tables.extend([
+            Block::Heading("The rate that each burst needs".into()),
+            Block::Table(edges(&tuning.frontier, tuning, true)),
+        ]);
+    }
+    if !tuning.answers.is_empty() {
+        report.tables.push(Block::Table(margins(question, tuning, clock)));
+    }
+    report.details = tables::throttled(
+        tuning.answers.iter().map(|answer| (answer.series.algorithm.to_string(), &answer.throttled[..])),
+        clock,
+    );
+    conclude(&mut report, question, tuning);
+
+    let results: Vec<Object> = tuning.answers.iter().map(answer_fields).collect();
+    let list = |edges: &[Edge]| edges.iter().map(edge_fields).collect::<Vec<_>>();
+    report.set("results", &results);
+    report.set("unmet", &tuning.unmet);
+    report.set("spread_results", list(&tuning.spread));
+    report.set("frontier", list(&tuning.frontier));
+    report.sheets.push(Sheet::of_objects("summary.csv", results));
+    report.sheets.push(throttled_sheet(
+        tuning.answers.iter().map(|answer| (&answer.series, &answer.throttled[..])).collect(),
+    ));
+    report.sheets.extend(
+        (!tuning.frontier.is_empty()).then(|| Sheet::of_objects("frontier.csv", list(&tuning.frontier))),
+    );
+    report.charts = [frontier_chart(question, tuning), limits_chart(tuning), curves_chart(question, tuning)]
+        .into_iter()
+        .flatten()
+        .collect();
+    report
+}
+
+fn answers(tuning: &Tuning) -> Table {
+    let headers = [
+        "algorithm",
+        "limit",
+        "burst",
+        "rejected",
+        "share",
+        "keys\nthrottled",
+        "worst\nwindow",
+        "proven\nworst",
+        "longest\nwait",
+        "state\nmodel",
+    ];
+    let mut table = Table::new(1, headers);
+    for Answer { series, harm, .. } in &tuning.answers {
+        let (algorithm, policy) = (series.algorithm, series.policy());
+        table.push([
+            algorithm.to_string(),
+            policy.rate().to_string(),
+            if algorithm.has_burst() { count(policy.burst) } else { "-".into() },
+            count(harm.rejected),
+            percent(harm.rejected, tuning.requests),
+            count(harm.keys),
+            count(series.audit.worst.peak),
+            count(algorithm.bound(&policy)),
+            if algorithm.queues() { approximate(series.audit.max_delay) } else { "-".into() },
+            bytes(series.figure(Figure::MemoryBytes)),
+        ]);
+    }
+    tuning.unmet.iter().for_each(|algorithm| table.push([algorithm.to_string(), "none".into()]));
+    table
+}
+
+fn edges(edges: &[Edge], tuning: &Tuning, by_burst: bool) -> Table {
+    let mut table = Table::new(1, ["algorithm", "burst", "limit", "rejected", "share", "keys\nthrottled"]);
+    for Edge { shape, found } in edges {
+        let burst = shape
+            .burst
+            .or(found.map(|(policy, _)| policy.burst))
+            .filter(|_| by_burst || shape.algorithm.has_burst());
+        let figures = found.map_or(vec!["none".into()], |(policy, harm)| {
+            vec![
+                policy.rate().to_string(),
+                count(harm.rejected),
+                percent(harm.rejected, tuning.requests),
+                count(harm.keys),
+            ]
+        });
+        table.push([shape.algorithm.to_string(), burst.map_or("-".into(), count)].into_iter().chain(figures));
+    }
+    table
+}
+
+fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
+    let length = tuning.answers.iter().find_map(|answer| Some(answer.worst_period.as_ref()?.length));
+    let (name, format) = match length {
+        Some(DAY) => ("day", "%Y-%m-%d"),
+        Some(HOUR) => ("hour", "%Y-%m-%d %H:%M UTC"),
+        _ => ("minute", "%Y-%m-%d %H:%M UTC"),
+    };
+    let (worst, roomy) = (format!("worst {name}"), format!("limit with\n{} headroom", question.headroom));
+    let mut table =
+        Table::new(2, ["algorithm", &worst, "rejected\nin it", "share\nof it", &roomy, "share\nrejected"]);
+    for Answer { series, worst_period, with_headroom: (policy, harm), .. } in &tuning.answers {
+        let period = worst_period.as_ref().map_or(
+            ["-", "0", "-"].map(String::from),
+            |&Period { start, offered, rejected, .. }| {
+                let when = if clock == Clock::Dated {
+                    utc(start, format)
+                } else {
+                    format!("from {}", clock.show(start))
+                };
+                [when, count(rejected), percent(rejected, offered)]
+            },
+        );
+        let roomy = [policy.rate().to_string(), percent(harm.rejected, tuning.requests)];
+        table.push([series.algorithm.to_string()].into_iter().chain(period).chain(roomy));
+    }
+    table
+}
+
+fn conclude(report: &mut Report, question: &Question, tuning: &Tuning) {
+    let (chosen, reasons) = (tuning.recommendation.rule, &tuning.recommendation.reasons);
+    report.conclusion.push(Block::Heading(match chosen {
+        Some(Rule { algorithm, policy }) => format!("Recommendation: {algorithm} at {policy}"),
+        None => "No setting meets the target and the need".into(),
+    }));
+    report.conclusion.push(Block::Bullets(reasons.clone()));
+    if let Some(Rule { algorithm, policy }) = chosen {
+        let platform = if question.for_nginx { "nginx" } else { "redis" };
+        let burst = if algorithm.has_burst() { format!(" --burst {}", policy.burst) } else { String::new() };
+        let parts = if algorithm.name() == "sub-window" {
+            format!(" --sub-windows {}", policy.sub_windows)
+        } else {
+            String::new()
+        };
+        let command = format!(
+            "ratesim export --for {platform} --algorithm {algorithm} --limit {}{burst}{parts}",
+            policy.rate()
+        );
+        report.conclusion.push(Block::Code(command));
+    }
+    let mut fields = chosen.map_or_else(|| object(json!({ "algorithm": null })), rule_fields);
+    fields.insert("reasons".into(), json!(reasons));
+    report.set("recommendation", fields);
+}
+
+fn answer_fields(Answer { series, harm, throttled, worst_period, with_headroom }: &Answer) -> Object {
+    let mut fields = rule_fields(series.rule());
+    let period = worst_period.as_ref().map(|Period { start, length, offered, rejected }| {
+        json!({ "start_us": start, "length_us": length, "offered": offered, "rejected": rejected })
+    });
+    fields.extend(object(json!({
+        "rejected": harm.rejected,
+        "keys_throttled": harm.keys,
+        "excluded_rejected": series.audit.rejected - harm.rejected,
+        "peak_window": series.audit.worst.peak,
+        "bound": series.algorithm.bound(&series.policy()),
+        "max_delay_us": series.audit.max_delay,
+        "memory_bytes": series.figure(Figure::MemoryBytes),
+        "headroom_limit": with_headroom.0.limit,
+        "headroom_rejected": with_headroom.1.rejected,
+        "worst_period": period,
+        "most_throttled": most_throttled(throttled),
+    })));
+    fields
+}
+
+fn edge_fields(Edge { shape, found }: &Edge) -> Object {
+    let (policy, harm): (Option<Policy>, _) = found.unzip();
+    object(json!({
+        "algorithm": shape.algorithm,
+        "limit": policy.map(|policy| policy.limit),
+        "burst": policy.map(|policy| policy.burst).or(shape.burst),
+        "rejected": harm.map(|harm| harm.rejected),
+        "keys_throttled": harm.map(|harm| harm.keys),
+    }))
+}
+
+fn limit_label(question: &Question) -> String {
+    format!("limit per {}", approximate(question.template.window))
+}
+
+fn limits_chart(tuning: &Tuning) -> Option<Chart> {
+    let all = || tuning.answers.iter().map(|answer| &answer.series);
+    let per_window = format!("per {}", approximate(all().next()?.policy().window));
+    let rows: Vec<_> =
+        all().map(|series| (series.algorithm.to_string(), colour_of(series.algorithm))).collect();
+    let figures = vec![
+        Bars::of_counts("limit", Unit::Count, &per_window, all().map(|series| series.policy().limit)),
+        Bars::of_counts(
+            "worst window",
+            Unit::Count,
+            &per_window,
+            all().map(|series| series.audit.worst.peak),
+        ),
+        Bars::of_counts(
+            "proven worst case",
+            Unit::Count,
+            &per_window,
+            all().map(|series| series.algorithm.bound(&series.policy())),
+        ),
+    ];
+    let caption = "The limit that just meets the target, the most that one key was served under it, and the most that an \
+                   attacker could be. A lower limit is not always the tighter one.";
+    Some(
+        bar_chart(Chart::new("limits", "The limit that each algorithm needs", caption), &rows, figures)
+            .on_one_scale(),
+    )
+}
+
+fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
+    let most = tuning.curves.iter().map(|(rule, _)| rule.policy.limit).max()?;
+    let panel = |title: &str, is_keys: bool, target: Option<f64>| {
+        let (whole, noun) = if is_keys { (tuning.keys, "keys") } else { (tuning.requests, "requests") };
+        let curve = |tried: &[(Rule, crate::study::Harm)]| {
+            let share = |harm: crate::study::Harm| {
+                100.0 * if is_keys { harm.keys } else { harm.rejected } as f64 / whole as f64
+            };
+            Curve::new(
+                tried[0].0.algorithm,
+                tried.iter().map(|&(rule, harm)| (rule.policy.limit as f64, share(harm))),
+            )
+        };
+        let curves: Vec<Curve> =
+            tuning.curves.chunk_by(|one, other| one.0.algorithm == other.0.algorithm).map(curve).collect();
+        let y = Axis::up_to(
+            highest(&curves).max(target.unwrap_or(0.0)),
+            Unit::Percent,
+            format!("share of {noun}"),
+        );
+        let mut panel =
+            curve_panel(title, Axis::up_to(most as f64, Unit::Count, limit_label(question)), y, &curves);
+        target.into_iter().for_each(|share| panel.level(share, INK));
+        panel
+    };
+    let [rejected, keys] = [question.target.rejected, question.target.throttled_keys]
+        .map(|share| Some(100.0 * share?.fraction()));
+    let mut chart = Chart::new(
+        "harm",
+        "What each limit would cost",
+        "Each answer is where its curve comes down to the target.",
+    );
+    chart.legend = legend(question.algorithms.iter().copied());
+    chart.legend.push((Swatch::Dashes(INK), "target".into()));
+    Some(chart.with_panels(
+        2,
+        vec![panel("requests rejected", false, rejected), panel("keys throttled", true, keys)],
+    ))
+}
+
+fn frontier_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
+    let point = |edge: &Edge| edge.found.map(|(policy, _)| (policy.burst as f64, policy.limit as f64));
+    let curve = |edges: &[Edge]| Curve::new(edges[0].shape.algorithm, edges.iter().filter_map(point));
+    let curves: Vec<Curve> = tuning
+        .frontier
+        .chunk_by(|one, other| one.shape.algorithm == other.shape.algorithm)
+        .map(curve)
+        .collect();
+    let points = || curves.iter().flat_map(|curve| &curve.points);
+    let x = Axis::log(
+        points().map(|point| point.0).reduce(f64::min)?,
+        points().map(|point| point.0).reduce(f64::max)?,
+        Unit::Count,
+        "burst",
+    );
+    let y = Axis::fitting(points().map(|point| point.1), Unit::Count, limit_label(question));
+    let caption =
+        "Every point just meets the target. A larger burst absorbs the peaks, so a lower rate will do.";
+    let chart = Chart {
+        legend: legend(curves.iter().map(|curve| curve.algorithm)),
+        ..Chart::new("frontier", "Rate against burst", caption)
+    };
+    Some(chart.with_panels(1, vec![curve_panel("", x, y, &curves)]))
+}

@@ -1,0 +1,86 @@
+//! Makes a scenario's traffic into one workload.
+
+use super::warnings;
+use crate::fleet;
+use crate::model::text::{listed, plural};
+use crate::model::time::approximate;
+use crate::model::{Progress, Result};
+use crate::scenario::{Scenario, Scope, Traffic, Variant};
+use crate::trace::read::{Reading, read};
+use crate::trace::{Budget, Collector, Workload};
+
+/// The columns of a second trace with one key, and which rows were refused.
+const GLOBAL_BYTES_PER_REQUEST: u64 = 32;
+
+pub struct Loaded {
+    pub workload: Workload,
+    pub reading: Reading,
+    /// Whether any times are from a file, and as it has them.
+    pub has_raw_times: bool,
+}
+
+/// The budget, told of any variant that cannot go key by key.
+pub fn budget_for<'a>(variants: impl Iterator<Item = &'a Variant> + Clone, mut budget: Budget) -> Budget {
+    if variants.clone().any(|variant| variant.scope == Scope::Global) {
+        budget = budget.whole_for("a global limit", GLOBAL_BYTES_PER_REQUEST);
+    }
+    if variants.clone().any(|variant| variant.fleet.is_some()) {
+        budget = budget.whole_for("a fleet", fleet::BYTES_PER_REQUEST);
+    }
+    budget
+}
+
+pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Result<Loaded> {
+    let (mut collector, mut reading, policy) =
+        (Collector::new(budget), Reading::default(), scenario.policy());
+    collector.expect(scenario.expected_requests() as u64)?;
+    for (index, traffic) in (0..).zip(&scenario.traffic) {
+        match traffic {
+            Traffic::Generated(generator) => {
+                progress.stage("generating", generator.expected(&policy) as u64);
+                generator.generate(&policy, (scenario.seed, index), &mut collector, progress)?;
+            }
+            Traffic::Recorded(sources, options) if options.spread => {
+                // The tick is known only once the whole source has been read.
+                let mut raw = Collector::new(budget);
+                read(sources, options, &mut raw, &mut reading, progress)?;
+                raw.finish()?.spread_into(&mut collector, scenario.seed)?;
+            }
+            Traffic::Recorded(sources, options) => {
+                read(sources, options, &mut collector, &mut reading, progress)?
+            }
+        }
+    }
+    progress.stage("grouping by key", 0);
+    Ok(Loaded { workload: collector.finish()?, reading, has_raw_times: scenario.has_raw_times() })
+}
+
+impl Loaded {
+    /// Such as "200 requests, 1 key, over 2 s".
+    pub fn extent(&self) -> String {
+        let facts = &self.workload.facts;
+        let span = match facts.end - facts.start {
+            0 => "at one instant".into(),
+            span => format!("over {}", approximate(span)),
+        };
+        format!("{}, {}, {span}", plural(facts.requests, "request"), plural(facts.keys, "key"))
+    }
+
+    /// One line on how the files were understood; `None` if there were none.
+    pub fn understood(&self) -> Option<String> {
+        let one_way = |(how, names): &(String, Vec<String>)| match &names[..] {
+            [first, _, _, _, ..] => format!("{first} and {} more: {how}", names.len() - 1),
+            few => format!("{}: {how}", listed(few)),
+        };
+        let ways: Vec<String> = self.reading.understood.iter().map(one_way).collect();
+        let mut line = format!("{}; {}", ways.join("; "), self.extent());
+        if self.reading.filtered > 0 {
+            line += &format!("; {} filtered out", plural(self.reading.filtered, "row"));
+        }
+        (!ways.is_empty()).then_some(line)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        warnings::after_reading(&self.reading, &self.workload.facts)
+    }
+}

@@ -1,0 +1,91 @@
+//! Scenario in, result out.
+
+mod load;
+mod measure;
+mod recording;
+mod redis;
+mod series;
+mod warnings;
+
+pub use load::{Loaded, budget_for, load};
+pub use measure::{Bench, DecisionRow, DecisionSink};
+pub use recording::{Recording, Step};
+pub use redis::{BackendChoice, RedisChoice};
+pub use series::{OnRedis, Series};
+pub use warnings::is_coarse;
+
+use crate::audit::{Detail, Grid, Timeline};
+use crate::backend::Backend;
+use crate::model::text::count;
+use crate::model::{Error, Progress, Result, failed};
+use crate::scenario::{Figure, Scenario};
+
+pub struct Run {
+    pub series: Vec<Series>,
+    pub grid: Grid,
+    pub offered: Timeline,
+    /// The server that repeated the decisions, such as "Redis 7.0.15".
+    pub server: Option<String>,
+    pub warnings: Vec<String>,
+    pub expectations_checked: usize,
+    pub expectations_missed: Vec<String>,
+}
+
+pub fn run(
+    scenario: &Scenario,
+    loaded: &Loaded,
+    redis: &RedisChoice,
+    decisions: Option<DecisionSink>,
+    progress: &dyn Progress,
+) -> Result<Run> {
+    let workload = &loaded.workload;
+    let grid = Grid::covering(&workload.facts, scenario.policy().window);
+    let mut warnings = Vec::new();
+    let deployment = redis.deploy(&scenario.variants, workload.facts.requests, &mut warnings)?;
+    let bench = Bench {
+        workload,
+        seed: scenario.seed,
+        detail: Detail::Full(grid),
+        redis: deployment.as_ref(),
+        progress,
+    };
+    let series = bench.measure(&scenario.variants, decisions)?;
+    warnings.extend(warnings::after_run(loaded, &series));
+    let (expectations_checked, expectations_missed) = check_expectations(&series);
+    Ok(Run {
+        offered: Timeline::offered(workload, grid)?,
+        server: deployment.map(|deployment| deployment.describe()),
+        series,
+        grid,
+        warnings,
+        expectations_checked,
+        expectations_missed,
+    })
+}
+
+/// The error to end with, once the results are shown, if Redis gave any other answer than memory.
+pub fn disagreement<'a>(series: impl IntoIterator<Item = &'a Series>) -> Option<Error> {
+    let first = series.into_iter().find_map(|series| series.redis.as_ref()?.first_mismatch.as_ref())?;
+    Some(failed!("Redis and memory disagree. The first difference: {first}"))
+}
+
+fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
+    let (mut checked, mut missed) = (0, Vec::new());
+    for series in all {
+        let expectations = series.variant.expectations.iter();
+        for expected in expectations.filter(|expected| expected.algorithm == series.algorithm) {
+            checked += 1;
+            // Redis's memory differs from version to version, so an expectation is about the model.
+            let applies =
+                |&backend: &Backend| backend == Backend::Memory || expected.figure != Figure::MemoryBytes;
+            missed.extend(series.backends().filter(applies).find_map(|backend| {
+                let found = series
+                    .figure_on(backend, expected.figure)
+                    .filter(|found| !expected.range.contains(found))?;
+                let (label, figure, wanted) = (series.full_label(), expected.figure, expected.wanted());
+                Some(format!("{label} on {backend}: {figure} is {}, expected {wanted}", count(found)))
+            }));
+        }
+    }
+    (checked, missed)
+}

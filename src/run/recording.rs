@@ -1,0 +1,127 @@
+//! One key's requests with each algorithm's reasoning, for `explain` and the report's player.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::Series;
+use crate::algorithm::Reasoning;
+use crate::backend::Rule;
+use crate::model::text::count;
+use crate::model::{Clock, Decision, Micros, Result};
+use crate::scenario::Scope;
+use crate::trace::{KeyHistory, Requests, Workload};
+
+/// Requests times rules in a player, which keeps a report small.
+const MOST_VERDICTS: usize = 2000;
+
+pub struct Recording {
+    pub key: Vec<u8>,
+    pub clock: Clock,
+    pub rules: Vec<Rule>,
+    /// How many requests the key has in all.
+    pub total: usize,
+    pub steps: Vec<Step>,
+}
+
+pub struct Step {
+    /// Its place among the key's requests, from 0.
+    pub index: usize,
+    pub time: Micros,
+    pub cost: u64,
+    /// One for each rule.
+    pub verdicts: Vec<(Reasoning, Decision)>,
+}
+
+impl Step {
+    /// Such as "Request 4 of 5, at 5 s".
+    pub fn title(&self, total: usize, clock: Clock) -> String {
+        let cost = if self.cost == 1 { String::new() } else { format!(", cost {}", count(self.cost)) };
+        let (number, total) = (count(self.index as u64 + 1), count(total as u64));
+        format!("Request {number} of {total}, at {}{cost}", clock.show(self.time))
+    }
+}
+
+impl Recording {
+    /// Replays all of `requests` up to the end of `shown`, and records only `shown`.
+    pub fn of(key: &[u8], requests: Requests, rules: Vec<Rule>, shown: Range<usize>, clock: Clock) -> Self {
+        let verdicts_under = |&Rule { algorithm, policy }: &Rule| {
+            let mut state = algorithm.new_state();
+            for (time, cost) in requests.iter().take(shown.start) {
+                state.admit(&policy, time, cost);
+            }
+            let verdict = |index: usize| {
+                let (time, cost) = (requests.times[index], requests.cost(index));
+                (state.describe(&policy, time, cost, clock), state.decide(&policy, time, cost))
+            };
+            shown.clone().map(verdict).collect::<Vec<_>>().into_iter()
+        };
+        let mut by_rule: Vec<_> = rules.par_iter().map(verdicts_under).collect();
+        let step = |index| Step {
+            index,
+            time: requests.times[index],
+            cost: requests.cost(index),
+            verdicts: by_rule.iter_mut().filter_map(Iterator::next).collect(),
+        };
+        Self {
+            key: key.into(),
+            clock,
+            total: requests.len(),
+            steps: shown.clone().map(step).collect(),
+            rules,
+        }
+    }
+
+    /// The first request from `from` on that any rule refuses.
+    pub fn first_refusal(requests: Requests, rules: &[Rule], from: usize) -> Option<usize> {
+        let under = |Rule { algorithm, policy }: &Rule| {
+            let mut state = algorithm.new_state();
+            let mut refused = requests.iter().map(|(time, cost)| state.admit(policy, time, cost).is_none());
+            refused.by_ref().take(from).for_each(drop);
+            Some(from + refused.position(|refused| refused)?)
+        };
+        rules.par_iter().filter_map(under).min()
+    }
+
+    /// At most `length` of `total` requests, with `index` in the middle where there is room.
+    pub fn around(index: usize, length: usize, total: usize) -> Range<usize> {
+        let end = total.min(index.saturating_sub(length / 2).saturating_add(length));
+        end.saturating_sub(length)..end
+    }
+
+    /// The key with the worst window in any series, as one limiter decides it under each of their rules.
+    pub fn of_worst_key<'a>(
+        workload: &Workload,
+        all: impl IntoIterator<Item = &'a Series>,
+    ) -> Result<Option<Self>> {
+        let all: Vec<&Series> = all.into_iter().collect();
+        let scope = if all.iter().all(|series| series.variant.scope == Scope::Global) {
+            Scope::Global
+        } else {
+            Scope::Key
+        };
+        let in_scope = || all.iter().copied().filter(|series| series.variant.scope == scope);
+        let Some(worst) = in_scope().rev().map(|series| &series.audit.worst).max_by_key(|worst| worst.peak)
+        else {
+            return Ok(None);
+        };
+        let history = match scope {
+            Scope::Key => workload.history_of(&worst.key)?,
+            Scope::Global => {
+                let columns = workload.in_memory()?.0;
+                Some(KeyHistory { times: columns.times.clone(), costs: columns.costs.clone() })
+            }
+        };
+        let mut rules = Vec::new();
+        for rule in in_scope().map(Series::rule) {
+            rules.extend((!rules.contains(&rule)).then_some(rule));
+        }
+        Ok(history.map(|history| {
+            let (requests, start) =
+                (history.requests(), history.times.partition_point(|&time| time < worst.start));
+            let focus = Self::first_refusal(requests, &rules, start).unwrap_or(start);
+            let shown = Self::around(focus, (MOST_VERDICTS / rules.len()).min(400), requests.len());
+            Self::of(&worst.key, requests, rules, shown, workload.facts.clock())
+        }))
+    }
+}

@@ -1,0 +1,124 @@
+//! One variant under one algorithm, and its figures.
+
+use crate::algorithm::Algorithm;
+use crate::audit::{Audit, Episode};
+use crate::backend::redis::ShardLoad;
+use crate::backend::{Backend, MemoryPeak, Rule};
+use crate::fleet::FleetFigures;
+use crate::model::Policy;
+use crate::model::text::printable;
+use crate::scenario::{Figure, Variant};
+
+pub struct Series {
+    pub variant: Variant,
+    pub algorithm: Algorithm,
+    pub offered_cost: u64,
+    pub audit: Audit,
+    /// These two are `None` where only figures were asked for.
+    pub memory: Option<MemoryPeak>,
+    pub episode: Option<Episode>,
+    pub fleet: Option<FleetFigures>,
+    pub redis: Option<OnRedis>,
+}
+
+/// The same decisions, made again by the Lua twin.
+pub struct OnRedis {
+    pub backend: Backend,
+    pub audit: Audit,
+    pub mismatches: u64,
+    pub first_mismatch: Option<String>,
+    pub shards: Vec<ShardLoad>,
+}
+
+impl OnRedis {
+    pub fn memory_bytes(&self) -> Option<u64> {
+        self.shards.iter().map(|shard| shard.memory_bytes).sum()
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.shards.iter().map(|shard| shard.calls).sum()
+    }
+}
+
+impl Series {
+    pub fn policy(&self) -> Policy {
+        self.variant.policy
+    }
+
+    pub fn rule(&self) -> Rule {
+        Rule { algorithm: self.algorithm, policy: self.policy() }
+    }
+
+    pub fn full_label(&self) -> String {
+        match &self.variant.name {
+            Some(name) => format!("{} ({})", self.algorithm, printable(name)),
+            None => self.algorithm.to_string(),
+        }
+    }
+
+    /// Drops what grows with the trace, for a caller that holds thousands of series.
+    pub fn keep_only_figures(&mut self) {
+        self.episode = None;
+        for audit in [&mut self.audit].into_iter().chain(self.redis.as_mut().map(|redis| &mut redis.audit)) {
+            audit.throttled = Vec::new();
+            audit
+                .served
+                .iter_mut()
+                .for_each(|served| served.widen_to(served.width * served.bins.len() as u64));
+        }
+    }
+
+    /// The load on each shard, real or else modelled, if there is more than one.
+    pub fn shards(&self) -> Option<&[ShardLoad]> {
+        let real = self.redis.iter().map(|redis| &redis.shards[..]);
+        real.chain(self.fleet.iter().map(|fleet| &fleet.shards[..])).find(|shards| shards.len() > 1)
+    }
+
+    pub fn backends(&self) -> impl Iterator<Item = Backend> {
+        std::iter::once(Backend::Memory).chain(self.redis.as_ref().map(|redis| redis.backend))
+    }
+
+    pub fn audit_on(&self, backend: Backend) -> &Audit {
+        self.redis.as_ref().filter(|_| backend != Backend::Memory).map_or(&self.audit, |redis| &redis.audit)
+    }
+
+    /// A figure of the memory backend; 0 if it was not measured.
+    pub fn figure(&self, figure: Figure) -> u64 {
+        self.figure_on(Backend::Memory, figure).unwrap_or(0)
+    }
+
+    /// `None` if it was not measured.
+    pub fn figure_on(&self, backend: Backend, figure: Figure) -> Option<u64> {
+        let (audit, fleet) = (self.audit_on(backend), self.fleet.as_ref());
+        let detailed = audit.served.as_ref().map(|_| audit);
+        let accepted_cost = audit.served.as_ref().map(|served| served.bins.iter().sum::<u64>());
+        Some(match figure {
+            Figure::Accepted => audit.accepted,
+            Figure::Rejected => audit.rejected,
+            Figure::PeakWindow => audit.worst.peak,
+            Figure::Leaked => audit.leaked,
+            Figure::WronglyRejected => audit.wrongly_rejected,
+            Figure::KeysThrottled => audit.keys_throttled,
+            Figure::MaxDelay => audit.max_delay,
+            Figure::P50Delay => detailed?.delays().percentile(50.0),
+            Figure::P99Delay => detailed?.delays().percentile(99.0),
+            Figure::QueueDepth => detailed?.queue_depth,
+            Figure::AcceptedCost => accepted_cost?,
+            Figure::RejectedCost => self.offered_cost - accepted_cost?,
+            Figure::MemoryBytes if backend == Backend::Memory => self.memory?.bytes,
+            Figure::MemoryBytes => self.redis.as_ref()?.memory_bytes()?,
+            Figure::Attempts => fleet?.attempts,
+            Figure::StoreCalls => fleet?.store_calls,
+            Figure::BusiestShardCalls => fleet?.shards.iter().map(|shard| shard.calls).max().unwrap_or(0),
+            Figure::PolicyAccepted => fleet?.policy_accepted,
+            Figure::PolicyRejected => fleet?.policy_rejected,
+            Figure::ReachedApplication => fleet?.reached_application,
+            Figure::P50Latency => fleet?.added_latency.percentile(50.0),
+            Figure::P99Latency => fleet?.added_latency.percentile(99.0),
+            Figure::P50TimeToSuccess => fleet?.time_to_success.percentile(50.0),
+            Figure::P99TimeToSuccess => fleet?.time_to_success.percentile(99.0),
+            Figure::PeakAttemptRate => fleet?.attempt_rate.per_second(),
+            Figure::PeakRetryRate => fleet?.retry_rate.per_second(),
+        })
+    }
+}

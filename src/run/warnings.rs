@@ -1,0 +1,84 @@
+//! What in a trace or a result could mislead, and what to do about it.
+
+use super::{Loaded, Series};
+use crate::model::text::{count, percent, plural, quoted};
+use crate::model::time::{SECOND, approximate};
+use crate::model::{Micros, Policy};
+use crate::trace::Facts;
+use crate::trace::read::Reading;
+
+/// In a shorter log, one address may simply be the only visitor.
+const LEAST_FOR_A_PROXY: u64 = 20;
+
+pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if reading.skipped > 0 {
+        let examples = reading.skipped_examples.join("\n    ");
+        warnings.push(format!("skipped {}, such as:\n    {examples}", plural(reading.skipped, "bad row")));
+    }
+    if reading.out_of_order > 0 {
+        warnings.push(format!(
+            "{} came out of order, so the trace was sorted by time",
+            plural(reading.out_of_order, "row")
+        ));
+    }
+    let dominates = facts.requests >= LEAST_FOR_A_PROXY && facts.busiest_requests * 10 >= facts.requests * 9;
+    if reading.keyed_by_address && dominates {
+        warnings.push(format!(
+            "one address, {}, sent {} of the requests. If it is a load balancer, take the client from the \
+             forwarded-for field with --forwarded first or --forwarded last",
+            quoted(&facts.busiest_key),
+            percent(facts.busiest_requests, facts.requests)
+        ));
+    }
+    if reading.status_429 > 0 {
+        warnings.push(format!(
+            "{} had status 429: this traffic was limited already, so it holds clients' retries and lacks what \
+             they gave up on. --where 'status!=429' leaves those rows out",
+            plural(reading.status_429, "request")
+        ));
+    }
+    if reading.dash_keys > 0 {
+        warnings.push(format!(
+            "the key of {} is \"-\", which means none; they count as one client. --where 'FIELD!=-' leaves them out",
+            plural(reading.dash_keys, "request")
+        ));
+    }
+    warnings
+}
+
+/// Whether a tick is at least 1% of the window, or of the time in which a bucket refills.
+pub fn is_coarse(tick: Micros, policy: &Policy) -> bool {
+    let refill =
+        u128::from(policy.burst.min(policy.limit)) * u128::from(policy.window) / u128::from(policy.limit);
+    tick > 1 && u128::from(tick) * 100 >= refill
+}
+
+pub fn after_run(loaded: &Loaded, all: &[Series]) -> Vec<String> {
+    let (mut warnings, tick) = (Vec::new(), loaded.workload.facts.tick);
+    let could_change = |series: &Series| {
+        let (policy, audit) = (series.policy(), &series.audit);
+        is_coarse(tick, &policy)
+            && (audit.rejected > 0 || audit.worst.peak * 2 > series.algorithm.capacity(&policy))
+    };
+    if loaded.has_raw_times && all.iter().any(could_change) {
+        let unit = if tick == SECOND {
+            "whole seconds".into()
+        } else {
+            format!("multiples of {}", approximate(tick))
+        };
+        warnings.push(format!(
+            "the timestamps are {unit}, so requests seem to come at once, which can change these figures. \
+             --spread scatters each tick's requests over the tick"
+        ));
+    }
+    let unmeasured =
+        all.iter().flat_map(|series| &series.redis).filter(|redis| redis.memory_bytes().is_none());
+    if let unmeasured @ 1.. = unmeasured.count() as u64 {
+        warnings.push(format!(
+            "the server denies MEMORY USAGE, so the Redis memory of {} results is missing",
+            count(unmeasured)
+        ));
+    }
+    warnings
+}

@@ -1,0 +1,62 @@
+//! The files of `scenarios/`, built into the binary.
+
+use super::{Scenario, format};
+use crate::model::text::quoted;
+use crate::model::{Result, bad_input};
+use crate::trace::read::Source;
+
+pub struct BuiltIn {
+    pub name: &'static str,
+    pub text: &'static str,
+    /// The name and bytes of the trace that it reads, if it reads one.
+    pub trace: Option<(&'static str, &'static [u8])>,
+}
+
+macro_rules! built_ins {
+    ($($name:literal $(reading $trace:literal)?,)+) => {
+        &[$(BuiltIn {
+            name: $name,
+            text: include_str!(concat!("../../scenarios/", $name, ".toml")),
+            trace: built_ins!(@trace $($trace)?),
+        }),+]
+    };
+    (@trace) => { None };
+    (@trace $trace:literal) => { Some(($trace, include_bytes!(concat!("../../scenarios/", $trace)))) };
+}
+
+/// The lessons in teaching order, then the scenarios to start from.
+pub const BUILT_INS: &[BuiltIn] = built_ins![
+    "walkthrough",
+    "boundary",
+    "patient-attacker",
+    "counter-accuracy",
+    "burst-and-rate",
+    "token-vs-leaky",
+    "memory",
+    "weighted-costs",
+    "abuser",
+    "local-limits",
+    "race",
+    "clock-skew",
+    "fail-open",
+    "retry-storm",
+    "regions",
+    "hot-key",
+    "placement",
+    "poisson",
+    "bursty",
+    "replay" reading "replay.csv",
+];
+
+impl BuiltIn {
+    pub fn named(name: &str) -> Result<&'static Self> {
+        BUILT_INS.iter().find(|built_in| built_in.name == name).ok_or_else(|| {
+            bad_input!("{} is not a built-in scenario: `ratesim list` shows them", quoted(name))
+        })
+    }
+
+    pub fn scenario(&self) -> Result<Scenario> {
+        let (name, bytes) = self.trace.unwrap_or_default();
+        format::parse(self.name, self.name, self.text, &|_| Source::Embedded { name, bytes })
+    }
+}

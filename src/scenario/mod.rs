@@ -1,0 +1,261 @@
+//! What to run: traffic, and the variants of a limiter to put it through. It comes from a TOML file, from
+//! a built-in, or from trace files and flags.
+
+mod builtin;
+mod document;
+mod expect;
+mod format;
+mod overrides;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use builtin::{BUILT_INS, BuiltIn};
+pub use expect::{Expectation, Figure};
+pub use overrides::Overrides;
+pub use sweep::{Axis, Setting, Sweep};
+
+use crate::algorithm::Algorithm;
+use crate::backend::Rule;
+use crate::fleet::Fleet;
+use crate::model::parse::word_enum;
+use crate::model::random::DEFAULT_SEED;
+use crate::model::text::{listed, quoted};
+use crate::model::{Policy, Rate, Result, bad_input};
+use crate::trace::generate::{Generator, check_size};
+use crate::trace::read::{ReadOptions, Source, decoded};
+
+const MAX_FILE_BYTES: u64 = 8 << 20;
+/// Variants times limits. More would not fit a table or a chart, and a sweep is the tool for it.
+const MAX_VARIANTS: usize = 16;
+
+#[derive(Debug, Clone)]
+pub struct Scenario {
+    pub name: String,
+    pub title: String,
+    pub description: String,
+    pub seed: u64,
+    pub lesson: Option<Lesson>,
+    pub traffic: Vec<Traffic>,
+    /// Never empty. Traffic that is set relative to a policy follows the first.
+    pub variants: Vec<Variant>,
+    pub sweep: Option<Sweep>,
+}
+
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lesson {
+    pub question: String,
+    /// `None` once flags have changed the results that it speaks of.
+    pub answer: Option<String>,
+    pub next: Option<String>,
+    /// The name of the chart that makes the point.
+    pub chart: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Traffic {
+    Generated(Generator),
+    Recorded(Vec<Source>, Box<ReadOptions>),
+}
+
+word_enum! {
+    #[derive(Default)]
+    pub enum Scope {
+        #[default]
+        Key = "key",
+        Global = "global",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Variant {
+    pub name: Option<String>,
+    pub policy: Policy,
+    /// `None` if the burst follows the limit.
+    pub fixed_burst: Option<u64>,
+    pub scope: Scope,
+    pub algorithms: Vec<Algorithm>,
+    pub fleet: Option<Fleet>,
+    pub expectations: Vec<Expectation>,
+}
+
+impl Variant {
+    pub fn plain(policy: Policy, algorithms: &[Algorithm]) -> Self {
+        Self {
+            name: None,
+            policy,
+            fixed_burst: None,
+            scope: Scope::Key,
+            algorithms: algorithms.to_vec(),
+            fleet: None,
+            expectations: Vec::new(),
+        }
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = Rule> {
+        self.algorithms.iter().map(|&algorithm| Rule { algorithm, policy: self.policy })
+    }
+
+    fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
+        let policy = Policy::new(rate.amount, rate.per)?.with_sub_windows(self.policy.sub_windows)?;
+        (self.policy, self.fixed_burst) =
+            (policy.with_burst(fixed_burst.unwrap_or(rate.amount))?, fixed_burst);
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        let algorithms = &self.algorithms;
+        if algorithms.is_empty() {
+            return Err(bad_input!("`algorithms` is empty: name one, or leave it out for the classic five"));
+        }
+        if let Some(index) = (1..algorithms.len()).find(|&at| algorithms[..at].contains(&algorithms[at])) {
+            return Err(bad_input!("{} is named twice: name each algorithm once", algorithms[index]));
+        }
+        match &self.fleet {
+            Some(_) if self.scope == Scope::Global => Err(bad_input!(
+                "a fleet cannot go with the global scope: give all the traffic one key instead (--no-key)"
+            )),
+            Some(fleet) => fleet.check(algorithms),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What the user's INPUT arguments turned out to be.
+pub enum Input {
+    Scenario(Box<Scenario>),
+    Traces(Vec<Source>),
+}
+
+impl Input {
+    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+        let is_toml = |path: &PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));
+        let scenario = match paths {
+            [only] if is_toml(only) => Scenario::from_file(only)?,
+            [only] if only != "-" && only.components().count() == 1 && only.extension().is_none() => {
+                match BuiltIn::named(&only.to_string_lossy()) {
+                    Ok(built_in) if !only.is_file() => built_in.scenario()?,
+                    Err(unknown) if !only.exists() => return Err(bad_input!("no such file, and {unknown}")),
+                    _ => return Self::traces(paths),
+                }
+            }
+            _ if paths.iter().any(is_toml) => {
+                return Err(bad_input!("a scenario runs alone: name other files in its [[traffic]] tables"));
+            }
+            _ => return Self::traces(paths),
+        };
+        Ok(Self::Scenario(Box::new(scenario)))
+    }
+
+    fn traces(paths: &[PathBuf]) -> Result<Self> {
+        if let Some(index) = (1..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
+            let name = quoted(paths[index].as_os_str().as_encoded_bytes());
+            return Err(bad_input!("{name} is named twice, which would double its requests: name it once"));
+        }
+        let source = |path: &PathBuf| if path == "-" { Source::Stdin } else { Source::File(path.clone()) };
+        Ok(Self::Traces(paths.iter().map(source).collect()))
+    }
+}
+
+/// A file's name up to its first dot, so that rotated and compressed logs share it.
+fn stem(path: &Path) -> String {
+    path.file_prefix().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+impl Scenario {
+    pub fn of_traces(sources: Vec<Source>, policy: Policy) -> Self {
+        let title = match &sources[..] {
+            [first, _, _, _, ..] => format!("{} and {} more files", first.name(), sources.len() - 1),
+            few => listed(few.iter().map(Source::name)),
+        };
+        let name = if let Source::File(path) = &sources[0] { stem(path) } else { "stdin".into() };
+        Self {
+            name,
+            title,
+            traffic: vec![Traffic::Recorded(sources, Box::default())],
+            ..Self::of_policy(policy)
+        }
+    }
+
+    /// With no traffic, for a command that makes its own.
+    pub fn of_policy(policy: Policy) -> Self {
+        Self {
+            name: String::new(),
+            title: String::new(),
+            description: String::new(),
+            seed: DEFAULT_SEED,
+            lesson: None,
+            traffic: Vec::new(),
+            variants: vec![Variant::plain(policy, Algorithm::CLASSIC)],
+            sweep: None,
+        }
+    }
+
+    fn from_file(path: &Path) -> Result<Self> {
+        let (place, mut text) = (Source::File(path.into()).name(), String::new());
+        std::fs::File::open(path)
+            .and_then(|file| decoded(file).take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
+            .map_err(|cause| {
+                bad_input!("cannot read {place}: {cause}. Check the path, and save it as UTF-8")
+            })?;
+        if text.len() as u64 > MAX_FILE_BYTES {
+            return Err(bad_input!("{place} is over 8 MiB: move its list of times to a CSV file"));
+        }
+        let folder = path.parent().unwrap_or(Path::new(""));
+        format::parse(&stem(path), &place, &text, &|file| Source::File(folder.join(file)))
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.variants[0].policy
+    }
+
+    pub fn generators(&self) -> impl Iterator<Item = &Generator> {
+        self.traffic.iter().filter_map(|traffic| match traffic {
+            Traffic::Generated(generator) => Some(generator),
+            Traffic::Recorded(..) => None,
+        })
+    }
+
+    pub fn recordings(&self) -> impl Iterator<Item = (&[Source], &ReadOptions)> {
+        self.traffic.iter().filter_map(|traffic| match traffic {
+            Traffic::Generated(_) => None,
+            Traffic::Recorded(sources, options) => Some((&sources[..], &**options)),
+        })
+    }
+
+    /// Whether any times are from a file, and as it has them.
+    pub fn has_raw_times(&self) -> bool {
+        self.recordings().any(|(_, options)| !options.spread)
+    }
+
+    /// How many requests its synthetic sources make, on average.
+    pub fn expected_requests(&self) -> f64 {
+        self.generators().map(|generator| generator.expected(&self.policy())).sum()
+    }
+
+    /// Run again whenever a flag or a sweep has changed a setting.
+    fn check(&self) -> Result<()> {
+        if self.variants.len() > MAX_VARIANTS {
+            return Err(bad_input!(
+                "at most {MAX_VARIANTS} variants and limits compare at once: use a sweep"
+            ));
+        }
+        for variant in &self.variants {
+            variant.check().map_err(|error| match &variant.name {
+                Some(name) => error.at(format!("variant {}", quoted(name))),
+                None => error,
+            })?;
+        }
+        for generator in self.generators() {
+            generator.arrivals.check(&self.policy())?;
+            generator.keys.check()?;
+        }
+        check_size(self.expected_requests())
+    }
+}

@@ -1,0 +1,99 @@
+//! Flags laid over a scenario.
+
+use super::{Scenario, Scope, Traffic, Variant};
+use crate::algorithm::Algorithm;
+use crate::fleet::{Routing, Store};
+use crate::model::{Rate, Result, bad_input};
+use crate::trace::read::ReadOptions;
+
+#[derive(Debug, Clone, Default)]
+pub struct Overrides {
+    /// More than one compares them.
+    pub limits: Vec<Rate>,
+    /// One for all the limits, or one for each.
+    pub bursts: Vec<u64>,
+    pub sub_windows: Option<u64>,
+    pub algorithms: Vec<Algorithm>,
+    pub scope: Option<Scope>,
+    pub seed: Option<u64>,
+    pub gateways: Option<usize>,
+    pub store: Option<Store>,
+    pub routing: Option<Routing>,
+    pub reading: ReadOptions,
+}
+
+impl Overrides {
+    /// Returns whether expectations or a written answer were set aside.
+    pub fn apply_to(&self, scenario: &mut Scenario) -> Result<bool> {
+        // Choosing algorithms changes no result of those that still run.
+        if !self.algorithms.is_empty() {
+            for variant in &mut scenario.variants {
+                variant.algorithms.clone_from(&self.algorithms);
+                variant.expectations.retain(|expected| self.algorithms.contains(&expected.algorithm));
+            }
+        }
+        let before = scenario.clone();
+        scenario.seed = self.seed.unwrap_or(scenario.seed);
+        scenario.variants.clear();
+        for variant in &before.variants {
+            scenario.variants.extend(self.variants_of(variant)?);
+        }
+        let reads_differently = self.apply_to_files(scenario)?;
+        scenario.check()?;
+        if !reads_differently && scenario.seed == before.seed && scenario.variants == before.variants {
+            return Ok(false);
+        }
+        let answer = scenario.lesson.as_mut().and_then(|lesson| lesson.answer.take());
+        let expectations = scenario.variants.iter_mut().flat_map(|variant| variant.expectations.drain(..));
+        Ok(expectations.count() > 0 || answer.is_some())
+    }
+
+    fn variants_of(&self, base: &Variant) -> Result<Vec<Variant>> {
+        let mut base = base.clone();
+        base.scope = self.scope.unwrap_or(base.scope);
+        base.policy = base.policy.with_sub_windows(self.sub_windows.unwrap_or(base.policy.sub_windows))?;
+        if self.gateways.is_some() || self.store.is_some() || self.routing.is_some() {
+            let fleet = base.fleet.get_or_insert_default();
+            fleet.gateways = self.gateways.or(fleet.gateways);
+            fleet.store = self.store.unwrap_or(fleet.store);
+            fleet.routing = self.routing.unwrap_or(fleet.routing);
+        }
+        let (limits, bursts) = (self.limits.len(), self.bursts.len());
+        if limits > 1 && bursts > 1 && limits != bursts {
+            return Err(bad_input!(
+                "{limits} limits but {bursts} bursts: give one --burst, or one for each --limit"
+            ));
+        }
+        let mut variants: Vec<Variant> = Vec::new();
+        for index in 0..limits.max(bursts).max(1) {
+            let rate = self.limits.get(index).or(self.limits.first()).copied().unwrap_or(base.policy.rate());
+            let burst = self.bursts.get(index).or(self.bursts.first()).copied().or(base.fixed_burst);
+            let mut variant = base.clone();
+            variant.set_limit(rate, burst)?;
+            if variants.iter().any(|earlier| earlier.policy == variant.policy) {
+                return Err(bad_input!("the policy {} is given twice: give each once", variant.policy));
+            }
+            variants.push(variant);
+        }
+        Ok(variants)
+    }
+
+    /// Returns whether any flag for files was given.
+    fn apply_to_files(&self, scenario: &mut Scenario) -> Result<bool> {
+        if !self.reading.is_given() {
+            return Ok(false);
+        }
+        if scenario.recordings().next().is_none() {
+            return Err(bad_input!(
+                "flags such as --key, --time and --where are for files, and this scenario reads none. Drop them, or \
+                 edit a copy from `ratesim init --from NAME`"
+            ));
+        }
+        for traffic in &mut scenario.traffic {
+            if let Traffic::Recorded(_, options) = traffic {
+                options.override_with(&self.reading);
+            }
+        }
+        Ok(true)
+    }
+}

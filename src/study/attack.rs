@@ -1,0 +1,97 @@
+//! Builds the trace that gets the most past an algorithm in one window, and replays it.
+//!
+//! The attacker is greedy: from one microsecond before a window's edge, and for one window, it sends
+//! whatever the limiter would accept, as soon as it would.
+
+use crate::algorithm::Algorithm;
+use crate::audit::{Detail, Grid};
+use crate::backend::Rule;
+use crate::model::text::count;
+use crate::model::{Micros, Result, Silent, bad_input};
+use crate::run::{Bench, Series};
+use crate::scenario::Variant;
+use crate::trace::{Budget, Collector, Workload};
+
+/// A larger attack is sent as fewer requests with larger costs.
+const MOST_UNIT_REQUESTS: u64 = 2_000_000;
+const BUNDLES: u64 = 100_000;
+
+/// Each request's time and cost.
+type Sent = Vec<(Micros, u64)>;
+
+pub struct Attacks {
+    /// One for each algorithm, under its own attack.
+    pub series: Vec<Series>,
+    sent: Vec<Sent>,
+}
+
+pub fn attack(rules: impl Iterator<Item = Rule>) -> Result<Attacks> {
+    let best = |rule: Rule| {
+        let plain = replayed(rule, greedy(rule, false)?)?;
+        if plain.0.audit.worst.peak >= rule.algorithm.bound(&rule.policy) {
+            return Ok(plain);
+        }
+        let primed = replayed(rule, greedy(rule, true)?)?;
+        Ok(if primed.0.audit.worst.peak > plain.0.audit.worst.peak { primed } else { plain })
+    };
+    let (series, sent) = rules.map(best).collect::<Result<_>>()?;
+    Ok(Attacks { series, sent })
+}
+
+/// If `primed`, one request at time 0 opens the window of an algorithm that anchors it to the key.
+fn greedy(Rule { algorithm, policy }: Rule, primed: bool) -> Result<Sent> {
+    let (bound, capacity) = (algorithm.bound(&policy), algorithm.capacity(&policy));
+    let bundle = if bound <= MOST_UNIT_REQUESTS { 1 } else { (bound / BUNDLES).min(capacity.div_ceil(2)) };
+    if bound / bundle > 5 * MOST_UNIT_REQUESTS {
+        return Err(bad_input!(
+            "an attack on {algorithm} at {policy} takes about {} requests, and the most is 10,000,000: lower the \
+             limit or raise the burst",
+            count(bound / bundle)
+        ));
+    }
+    let (mut state, mut requests) = (algorithm.new_state(), Vec::new());
+    if primed {
+        state.charge(&policy, 0, 1);
+        requests.push((0, 1));
+    }
+    let (mut now, last, mut left) = (policy.window - 1, 2 * policy.window - 2, bound);
+    loop {
+        let room = state.remaining(&policy, now).min(left);
+        if room > 0 {
+            state.charge(&policy, now, room);
+            let costs = (0..room).step_by(bundle as usize).map(|sent| bundle.min(room - sent));
+            requests.extend(costs.map(|cost| (now, cost)));
+            left -= room;
+        }
+        if left == 0 || now == last {
+            return Ok(requests);
+        }
+        now = last.min(now + state.wait_for(&policy, now, bundle.min(left)).unwrap_or(policy.window).max(1));
+    }
+}
+
+/// Each attack goes under its algorithm's name as the key.
+fn trace_of<'a>(attacks: impl IntoIterator<Item = (Algorithm, &'a Sent)>) -> Result<Workload> {
+    let mut collector = Collector::new(Budget::unlimited());
+    for (algorithm, sent) in attacks {
+        sent.iter().try_for_each(|&(time, cost)| collector.push(time, algorithm.name().as_bytes(), cost))?;
+    }
+    collector.finish()
+}
+
+fn replayed(Rule { algorithm, policy }: Rule, sent: Sent) -> Result<(Series, Sent)> {
+    let (workload, window) = (&trace_of([(algorithm, &sent)])?, policy.window);
+    let detail = Detail::Full(Grid { start: 0, end: 3 * window, width: window.div_ceil(60) });
+    let bench = Bench { workload, seed: 0, detail, redis: None, progress: &Silent };
+    Ok((bench.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0), sent))
+}
+
+impl Attacks {
+    pub fn trace(&self) -> Result<Workload> {
+        trace_of(self.series.iter().map(|series| series.algorithm).zip(&self.sent))
+    }
+
+    pub fn are_bundled(&self) -> bool {
+        self.sent.iter().flatten().any(|&(_, cost)| cost > 1)
+    }
+}

@@ -1,0 +1,136 @@
+//! Chooses the key and the stretch of its requests to go through.
+
+use jiff::tz::TimeZone;
+
+use crate::audit::{Detail, Grid};
+use crate::backend::Rule;
+use crate::model::text::quoted;
+use crate::model::{Clock, Micros, Progress, Result, bad_input};
+use crate::run::{Bench, Recording};
+use crate::scenario::{Scenario, Scope, Variant};
+use crate::trace::read::Moment;
+use crate::trace::{Facts, Workload};
+
+pub struct Question {
+    pub key: Option<Vec<u8>>,
+    pub at: Option<String>,
+    /// Counted from 1.
+    pub request: Option<usize>,
+    pub count: usize,
+}
+
+pub struct Explanation {
+    pub recording: Recording,
+    /// Why this key and this stretch, where the user did not choose.
+    pub choices: Vec<String>,
+}
+
+pub fn explain(
+    scenario: &Scenario,
+    workload: &Workload,
+    question: &Question,
+    progress: &dyn Progress,
+) -> Result<Explanation> {
+    let (mut choices, mut rules) = (Vec::new(), Vec::<Rule>::new());
+    let scope = scenario.variants[0].scope;
+    let variants: Vec<Variant> = scenario
+        .variants
+        .iter()
+        .filter(|variant| variant.scope == scope)
+        .map(|variant| Variant { fleet: None, ..variant.clone() })
+        .collect();
+    if scenario.variants.iter().any(|variant| variant.fleet.is_some() || variant.scope != scope) {
+        choices.push(format!(
+            "This is one limiter with the {scope} scope. For a fleet's decisions, give `run` --decisions."
+        ));
+    }
+    for rule in variants.iter().flat_map(Variant::rules) {
+        rules.extend((!rules.contains(&rule)).then_some(rule));
+    }
+    let global = (scope == Scope::Global).then(|| workload.under_one_key()).transpose()?;
+    let seen = global.as_ref().unwrap_or(workload);
+    let key = match &question.key {
+        Some(key) => key.clone(),
+        None if seen.facts.keys == 1 => seen.facts.busiest_key.clone(),
+        None => {
+            let detail = Detail::Full(Grid::covering(&seen.facts, scenario.policy().window));
+            let all = Bench { workload, seed: 0, detail, redis: None, progress }.measure(&variants, None)?;
+            let throttled = all
+                .iter()
+                .rev()
+                .filter_map(|series| series.audit.throttled.first())
+                .max_by_key(|key| key.rejected);
+            let why = if throttled.is_some() { "most throttled" } else { "busiest" };
+            choices.push(format!("This is the {why} key; --key chooses another."));
+            throttled.map_or(seen.facts.busiest_key.clone(), |throttled| throttled.key.to_vec())
+        }
+    };
+    let history = seen.history_of(&key)?.ok_or_else(|| {
+        bad_input!(
+            "no request has the key {}. Keys here look like {}; `ratesim inspect` lists the busiest, and --key-field \
+             chooses the column",
+            quoted(&key),
+            quoted(&seen.facts.busiest_key)
+        )
+    })?;
+    let (requests, total) = (history.requests(), history.times.len());
+    let shown = match (&question.at, question.request) {
+        (_, Some(number)) if (1..=total).contains(&number) => {
+            number - 1..total.min(number - 1 + question.count)
+        }
+        (_, Some(number)) => {
+            return Err(bad_input!("--request {number}: this key has requests 1 to {total}"));
+        }
+        (Some(at), None) => {
+            let zone = scenario.recordings().next().map_or(TimeZone::UTC, |(_, options)| options.zone());
+            let time = instant(at, &history.times, &seen.facts, &zone)?;
+            let index = history.times.partition_point(|&earlier| earlier < time);
+            // "At 14:03" means some time in that minute, and the refusal is what is being asked about.
+            let soon = |&refusal: &usize| history.times[refusal] < time + crate::model::time::MINUTE;
+            if index == total {
+                choices.push("The key has no request at that time or later, so these are its last.".into());
+            }
+            let refusal = Recording::first_refusal(requests, &rules, index).filter(soon);
+            Recording::around(
+                refusal.filter(|_| seen.facts.clock() == Clock::Dated).unwrap_or(index),
+                question.count,
+                total,
+            )
+        }
+        (None, None) => Recording::around(
+            Recording::first_refusal(requests, &rules, 0).unwrap_or(0),
+            question.count,
+            total,
+        ),
+    };
+    Ok(Explanation { recording: Recording::of(&key, requests, rules, shown, seen.facts.clock()), choices })
+}
+
+/// A full time, or a time of day on the one day on which the key was seen.
+fn instant(text: &str, times: &[Micros], facts: &Facts, zone: &TimeZone) -> Result<Micros> {
+    let is_time_of_day = text.bytes().take(3).any(|byte| byte == b':') && facts.clock() == Clock::Dated;
+    if !is_time_of_day {
+        let time = text
+            .parse::<Moment>()
+            .and_then(|moment| moment.resolve(zone))
+            .map_err(|error| error.at("--at"))?;
+        // On a dated trace, a small number can only be an offset from its start.
+        return Ok(if Clock::starting_at(time) == facts.clock() { time } else { facts.start + time });
+    }
+    let date = |time: Micros| {
+        jiff::Timestamp::from_microsecond(time as i64).ok().map(|time| zone.to_datetime(time).date())
+    };
+    let (first, last) =
+        (date(times[0]).unwrap_or_default(), date(times[times.len() - 1]).unwrap_or_default());
+    if first != last {
+        return Err(bad_input!(
+            "--at {} could be any day from {first} to {last}: write the date, as in {first}T14:03",
+            quoted(text)
+        ));
+    }
+    let padding = if text.as_bytes()[1..].starts_with(b":") { "0" } else { "" };
+    format!("{first}T{padding}{text}")
+        .parse::<Moment>()
+        .and_then(|moment| moment.resolve(zone))
+        .map_err(|error| error.at("--at"))
+}

@@ -1,0 +1,114 @@
+//! A rule as the configuration of something that can enforce it.
+
+use crate::algorithm::Algorithm;
+use crate::backend::Rule;
+use crate::model::parse::word_enum;
+use crate::model::text::{count, quoted, significant};
+use crate::model::time::{MINUTE, SECOND, approximate};
+use crate::model::{Micros, Policy, Result, bad_input};
+
+word_enum! {
+    pub enum Platform {
+        Nginx = "nginx",
+        Redis = "redis",
+    }
+}
+
+pub struct Export {
+    pub text: String,
+    /// What the platform will really enforce.
+    pub enforced: Policy,
+    pub differences: Vec<String>,
+}
+
+/// nginx keeps a rate in thousandths of a request a second, so only multiples of 3r/m are exact.
+/// This is the smallest limit for each `window` that is such a multiple.
+pub fn nginx_step(window: Micros) -> u64 {
+    let (mut divisor, mut rest) = (window, MINUTE / 3);
+    while rest > 0 {
+        (divisor, rest) = (rest, divisor % rest);
+    }
+    window / divisor
+}
+
+/// `zone_key` is the nginx variables that tell clients apart.
+pub fn nginx(Rule { algorithm, policy }: Rule, zone_key: &str) -> Result<Export> {
+    if !algorithm.has_burst() {
+        return Err(bad_input!(
+            "nginx cannot express {algorithm}: choose token-bucket or leaky-bucket, or --for redis"
+        ));
+    }
+    if !zone_key.starts_with('$')
+        || !zone_key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"$_:".contains(&byte))
+    {
+        return Err(bad_input!(
+            "--zone-key {} must be nginx variables, such as '$http_x_api_key'",
+            quoted(zone_key)
+        ));
+    }
+    let scaled = u128::from(policy.limit) * u128::from(MINUTE);
+    let (exact_minutely, window) = (scaled as f64 / policy.window as f64, u128::from(policy.window));
+    let minutely = ((scaled + window / 2) / window) as u64;
+    if scaled < window || minutely > 60_000_000 || policy.burst > 1_000_000_000 {
+        return Err(bad_input!(
+            "nginx cannot express {policy}: its rates go from 1r/m to a million a second, with a burst up to 10^9. \
+             Use --for redis"
+        ));
+    }
+    let thousandths = minutely * 1000 / 60;
+    let enforced = Policy::new(thousandths, 1000 * SECOND)?.with_burst(policy.burst)?;
+    let is_exact = u128::from(thousandths) * window == u128::from(policy.limit) * u128::from(1000 * SECOND);
+    let mut differences = Vec::new();
+    if !is_exact {
+        differences.push(format!(
+            "nginx takes whole requests a minute and cuts the rate to 0.001 a second: it allows {} a minute (one per \
+             {}), not {}. `ratesim tune --for nginx` keeps to rates that are exact.",
+            thousandths as f64 * 60.0 / 1000.0,
+            approximate(1000 * SECOND / thousandths),
+            significant(exact_minutely)
+        ));
+    }
+    if thousandths > policy.burst * 100_000 {
+        differences.push(format!(
+            "nginx's clock ticks in milliseconds, so it accepts at most {} in each: at this rate a larger burst is safer.",
+            count(policy.burst)
+        ));
+    }
+    differences
+        .push("A zone is one nginx server's: N servers let each client through N times as often.".into());
+    differences
+        .push("nginx counts requests, not costs, and does not limit a request whose key is empty.".into());
+
+    let rate =
+        if minutely.is_multiple_of(60) { format!("{}r/s", minutely / 60) } else { format!("{minutely}r/m") };
+    // nginx refuses burst=0.
+    let burst = if policy.burst > 1 { format!(" burst={}", policy.burst - 1) } else { String::new() };
+    let nodelay = if algorithm.queues() { "" } else { " nodelay" };
+    let text = format!(
+        "# In the http block. 10 MB holds about 80,000 clients.\n\
+         limit_req_zone {zone_key} zone=ratesim:10m rate={rate};\n\n\
+         # There too, or in a server or location. nginx admits its burst and one more: {} at once.\n\
+         limit_req zone=ratesim{burst}{nodelay};\n\
+         limit_req_status 429;\n",
+        count(policy.burst)
+    );
+    Ok(Export { text, enforced: if is_exact { policy } else { enforced }, differences })
+}
+
+pub fn redis(Rule { algorithm, policy }: Rule) -> Export {
+    let Policy { limit, window, burst, sub_windows } = policy;
+    let parts =
+        if algorithm == Algorithm::SubWindow { format!(" \"\" \"\" {sub_windows}") } else { String::new() };
+    let text = format!(
+        "-- Load this text once with SCRIPT LOAD. Then, for each request, with the client's name and the cost:\n\
+         --   EVALSHA sha 1 limit:{algorithm}:{{CLIENT}} {limit} {window} {burst} 1{parts}\n--\n{}",
+        algorithm.script()
+    );
+    let must_wait =
+        "The script only books a place in the queue: the caller must hold each request for its delay_us.";
+    Export {
+        text,
+        enforced: policy,
+        differences: algorithm.queues().then(|| must_wait.into()).into_iter().collect(),
+    }
+}

@@ -1,0 +1,15 @@
+//! Questions that take more than one run to answer.
+
+pub mod attack;
+pub mod explain;
+pub mod export;
+pub mod inspect;
+mod recommend;
+mod search;
+pub mod sweep;
+#[cfg(test)]
+mod tests;
+pub mod tune;
+
+pub use recommend::{Need, Recommendation};
+pub use search::{Harm, Target};

@@ -1,0 +1,124 @@
+//! Picks one of the tuned answers for the user's need, and says why from the figures.
+
+use super::tune::{Answer, Edge, Question};
+use crate::algorithm::Algorithm;
+use crate::backend::Rule;
+use crate::model::parse::word_enum;
+use crate::model::text::{bytes, count, listed, percent, plural};
+use crate::model::time::approximate;
+use crate::scenario::Figure;
+
+word_enum! {
+    pub enum Need {
+        HardCap = "hard-cap",
+        Bursts = "bursts",
+        Steady = "steady",
+        LeastMemory = "least-memory",
+    }
+}
+
+pub struct Recommendation {
+    /// `None` if nothing meets both the target and the need.
+    pub rule: Option<Rule>,
+    pub reasons: Vec<String>,
+}
+
+pub fn recommend(
+    question: &Question,
+    answers: &[Answer],
+    unmet: &[Algorithm],
+    spread: &[Edge],
+    requests: u64,
+) -> Recommendation {
+    let bound = |answer: &Answer| answer.series.algorithm.bound(&answer.series.policy());
+    let memory = |answer: &Answer| answer.series.figure(Figure::MemoryBytes);
+    let suits = |answer: &&Answer| {
+        let (algorithm, policy) = (answer.series.algorithm, answer.series.policy());
+        match question.need {
+            Some(Need::HardCap) => bound(answer).max(answer.series.audit.worst.peak) <= policy.limit,
+            Some(Need::Bursts) => algorithm.has_burst() && !algorithm.queues(),
+            Some(Need::Steady) => algorithm.queues(),
+            Some(Need::LeastMemory) | None => true,
+        }
+    };
+    // Nobody is made to wait unless that was asked for, or nothing else will do.
+    let rank = |answer: &&Answer| match question.need {
+        Some(Need::LeastMemory) => (answer.series.algorithm.queues(), memory(answer), bound(answer)),
+        _ => (answer.series.algorithm.queues(), bound(answer), memory(answer)),
+    };
+    let Some(best) = answers.iter().filter(suits).min_by_key(rank) else {
+        return Recommendation { rule: None, reasons: why_none(question, answers, unmet, spread) };
+    };
+    let (series, window) = (&best.series, approximate(question.template.window));
+    let (worst, bound) = (count(series.audit.worst.peak), count(bound(best)));
+    let mut reasons = vec![match question.need {
+        Some(Need::HardCap) => {
+            format!("It is a hard cap: no key can be served more than {bound} in any {window}.")
+        }
+        Some(Need::Bursts) => format!(
+            "It welcomes bursts: a rested key may send {} at once, and nobody waits.",
+            count(series.policy().burst)
+        ),
+        Some(Need::Steady) => format!(
+            "It serves each key at a steady rate. The price is a wait of {} at p99 and {} at most.",
+            approximate(series.figure(Figure::P99Delay)),
+            approximate(series.audit.max_delay)
+        ),
+        Some(Need::LeastMemory) => "It needs the least memory, a queue's waiting requests aside.".into(),
+        None => format!(
+            "Of the settings that meet the target, it gives an attacker the least, without a queue if that can be: \
+             {bound} in any {window}. Give --need if bursts, a steady output or memory matter more."
+        ),
+    }];
+    reasons.push(format!(
+        "On this traffic it rejects {} ({}) from {}, and its worst window serves {worst}; the proven worst case is {bound}.",
+        plural(best.harm.rejected, "request"),
+        percent(best.harm.rejected, requests),
+        plural(best.harm.keys, "key"),
+    ));
+    let (least, most) =
+        (answers.iter().map(memory).min().unwrap_or(0), answers.iter().map(memory).max().unwrap_or(0));
+    let others = if least < most {
+        format!("; the settings here take from {} to {}", bytes(least), bytes(most))
+    } else {
+        String::new()
+    };
+    reasons.push(format!("Its modelled state takes {} at its fullest{others}.", bytes(memory(best))));
+    let (roomier, harm) = best.with_headroom;
+    reasons.push(format!(
+        "This limit only just meets the target. With {} headroom it is {roomier}, which rejects {}.",
+        question.headroom,
+        percent(harm.rejected, requests)
+    ));
+    Recommendation { rule: Some(series.rule()), reasons }
+}
+
+fn why_none(question: &Question, answers: &[Answer], unmet: &[Algorithm], spread: &[Edge]) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if let Some(need) = question.need.filter(|_| !answers.is_empty()) {
+        let suited = match need {
+            Need::HardCap => "sliding-log",
+            Need::Steady => "leaky-bucket",
+            Need::Bursts | Need::LeastMemory => "token-bucket",
+        };
+        reasons.push(format!(
+            "None of the algorithms that meet the target suits the need \"{need}\", as {suited} would."
+        ));
+    }
+    if !unmet.is_empty() {
+        let cure = match (question.burst, question.target.delay) {
+            (Some(_), _) => "Requests that come at one instant need a larger --burst, whatever the rate",
+            (None, Some(_)) => "Requests that come at one instant must wait, so allow a longer --max-delay",
+            (None, None) => "Loosen the target",
+        };
+        reasons.push(format!(
+            "No limit meets the target for {}. {cure}.",
+            listed(unmet.iter().map(|unmet| unmet.name()))
+        ));
+    }
+    if spread.iter().any(|edge| edge.found.is_some() && unmet.contains(&edge.shape.algorithm)) {
+        reasons
+            .push("With the coarse timestamps spread it can be met: give --spread to tune for that.".into());
+    }
+    reasons
+}

@@ -1,0 +1,235 @@
+//! Finds the limit at which a target is just met: doubling until it holds, then bisecting.
+//!
+//! Rejections are not always monotonic in the limit. The search keeps one limit that fails and one that
+//! holds, so it ends on a true edge, though not always on the lowest.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use crate::algorithm::{Algorithm, KeyState, with_state};
+use crate::audit::peak;
+use crate::backend::Rule;
+use crate::backend::memory::is_out_of_reach;
+use crate::model::parse::Share;
+use crate::model::text::{listed, quoted};
+use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Result, Span, bad_input};
+use crate::trace::{Grouped, KeyId, Requests, Workload};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Target {
+    pub rejected: Option<Share>,
+    pub throttled_keys: Option<Share>,
+    pub delay: Option<Span>,
+}
+
+impl Target {
+    pub fn nobody_refused() -> Self {
+        Self { rejected: Some(Share::NONE), ..Self::default() }
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = [
+            self.rejected.map(|share| format!("at most {share} of requests rejected")),
+            self.throttled_keys.map(|share| format!("at most {share} of keys throttled")),
+            self.delay.map(|delay| format!("no wait in the queue over {delay}")),
+        ];
+        f.write_str(&listed(parts.into_iter().flatten()))
+    }
+}
+
+/// What a rule does to the keys that count.
+#[derive(Debug, Clone, Copy)]
+pub struct Harm {
+    pub rejected: u64,
+    pub keys: u64,
+    /// 0 unless the target has a delay.
+    pub delay: Micros,
+}
+
+impl Harm {
+    const ANY: Self = Self { rejected: u64::MAX, keys: u64::MAX, delay: Micros::MAX };
+
+    fn exceeds(&self, allowed: &Self) -> bool {
+        self.rejected > allowed.rejected || self.keys > allowed.keys || self.delay > allowed.delay
+    }
+}
+
+/// An algorithm and all of a policy but its limit.
+#[derive(Debug, Clone, Copy)]
+pub struct Shape {
+    pub algorithm: Algorithm,
+    /// `None` if the burst follows the limit.
+    pub burst: Option<u64>,
+}
+
+pub struct Searcher<'a> {
+    workload: &'a Workload,
+    /// Gives the window and the sub-windows.
+    template: Policy,
+    /// For each part of the trace, its keys by the most that they offer in two windows, highest first.
+    reach: Vec<Vec<(u64, KeyId)>>,
+    /// Of the keys that count.
+    pub requests: u64,
+    pub keys: u64,
+}
+
+impl<'a> Searcher<'a> {
+    pub fn new(workload: &'a Workload, template: Policy, excluded: &[Vec<u8>]) -> Result<Self> {
+        let (mut reach, mut requests, mut keys, mut unseen) = (Vec::new(), 0, 0, excluded.to_vec());
+        workload.for_each_part(|part| {
+            unseen.retain(|name| part.names.find(name).is_none());
+            let left_out: Vec<KeyId> = excluded.iter().filter_map(|name| part.names.find(name)).collect();
+            let counted = part.keys().into_par_iter().filter(|key| !left_out.contains(key));
+            let mut by_reach: Vec<_> =
+                counted.map(|key| (peak(part.requests(key), 2 * template.window), key)).collect();
+            by_reach.par_sort_unstable_by(|one, other| other.cmp(one));
+            requests += by_reach.iter().map(|&(_, key)| part.places(key).len() as u64).sum::<u64>();
+            keys += by_reach.len() as u64;
+            reach.push(by_reach);
+            Ok(())
+        })?;
+        if let Some(name) = unseen.first() {
+            return Err(bad_input!(
+                "--exclude {}: no such key. `ratesim inspect` lists the busiest",
+                quoted(name)
+            ));
+        }
+        if keys == 0 {
+            return Err(bad_input!("--exclude leaves no key to tune for: exclude fewer"));
+        }
+        Ok(Self { workload, template, reach, requests, keys })
+    }
+
+    /// The most that a key offers in two windows: no larger burst or limit can make a difference.
+    pub fn highest_reach(&self) -> u64 {
+        self.reach.iter().filter_map(|part| part.first()).map(|&(reach, _)| reach).max().unwrap_or(0)
+    }
+
+    /// `None` if that is past the stated limits.
+    pub fn rule(&self, Shape { algorithm, burst }: Shape, limit: u64) -> Option<Rule> {
+        let policy = Policy::new(limit, self.template.window)
+            .ok()?
+            .with_sub_windows(self.template.sub_windows)
+            .ok()?;
+        let burst = burst.filter(|_| algorithm.has_burst()).unwrap_or(limit);
+        Some(Rule { algorithm, policy: policy.with_burst(burst).ok()? })
+    }
+
+    /// For each shape, a rule that meets the target and fails it at one `step` less, if there is one.
+    pub fn solve(
+        &self,
+        shapes: &[Shape],
+        target: Target,
+        step: u64,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Option<Rule>>> {
+        let allowed = Harm {
+            rejected: target.rejected.map_or(u64::MAX, |share| share.of(self.requests)),
+            keys: target.throttled_keys.map_or(u64::MAX, |share| share.of(self.keys)),
+            delay: target.delay.map_or(Micros::MAX, |delay| delay.0),
+        };
+        // Limits are counted in steps. All the searches go in rounds, so that a split trace is read once a round.
+        let (most, mut brackets) = (MAX_AMOUNT / step, vec![(0, None::<u64>); shapes.len()]);
+        progress.stage("searching", 0);
+        loop {
+            let mut probes = Vec::new();
+            for (index, (fails, holds)) in brackets.iter_mut().enumerate() {
+                while holds.map_or(*fails < most, |holds| holds - *fails > 1) {
+                    let steps = holds.map_or((2 * *fails).clamp(1, most), |holds| holds.midpoint(*fails));
+                    match self.rule(shapes[index], steps * step) {
+                        Some(rule) => {
+                            probes.push((rule, (index, steps)));
+                            break;
+                        }
+                        None => *fails = steps,
+                    }
+                }
+            }
+            let (rules, tried): (Vec<Rule>, Vec<_>) = probes.into_iter().unzip();
+            if rules.is_empty() {
+                let answer =
+                    |(&shape, (_, holds)): (&Shape, (u64, Option<u64>))| self.rule(shape, holds? * step);
+                return Ok(shapes.iter().zip(brackets).map(answer).collect());
+            }
+            for (harm, (index, steps)) in self.harm_up_to(&rules, allowed)?.into_iter().zip(tried) {
+                match harm.exceeds(&allowed) {
+                    true => brackets[index].0 = steps,
+                    false => brackets[index].1 = Some(steps),
+                }
+            }
+        }
+    }
+
+    pub fn harm(&self, rules: &[Rule]) -> Result<Vec<Harm>> {
+        self.harm_up_to(rules, Harm::ANY)
+    }
+
+    /// Stops counting for a rule once it has done more than is `allowed`.
+    fn harm_up_to(&self, rules: &[Rule], allowed: Harm) -> Result<Vec<Harm>> {
+        let probes: Vec<Probe> =
+            rules.iter().map(|&rule| Probe { rule, allowed, totals: Default::default() }).collect();
+        let mut parts = self.reach.iter();
+        self.workload.for_each_part(|part| {
+            let by_reach = parts.next().map_or(&[][..], Vec::as_slice);
+            probes.par_iter().for_each(|probe| probe.add(part, by_reach));
+            Ok(())
+        })?;
+        Ok(probes.iter().map(Probe::harm).collect())
+    }
+}
+
+struct Probe {
+    rule: Rule,
+    allowed: Harm,
+    totals: [AtomicU64; 3],
+}
+
+impl Probe {
+    fn harm(&self) -> Harm {
+        let [rejected, keys, delay] = self.totals.each_ref().map(|total| total.load(Relaxed));
+        Harm { rejected, keys, delay }
+    }
+
+    fn add(&self, part: &Grouped, by_reach: &[(u64, KeyId)]) {
+        let Rule { algorithm, policy } = self.rule;
+        let times_waits = algorithm.queues() && self.allowed.delay < Micros::MAX;
+        let may_wait_too_long = |reach: u64| {
+            u128::from(reach) * u128::from(policy.window)
+                > u128::from(self.allowed.delay) * u128::from(policy.limit)
+        };
+        let matters = |&(reach, _): &(u64, KeyId)| {
+            !is_out_of_reach(reach, &policy) || (times_waits && may_wait_too_long(reach))
+        };
+        // Busiest first and in order, since they are the likeliest to end the probe.
+        by_reach[..by_reach.partition_point(matters)].par_iter().by_exponential_blocks().try_for_each(
+            |&(_, key)| {
+                let harm =
+                    with_state!(algorithm, State => self.replay::<State>(part.requests(key), times_waits));
+                if harm.rejected > 0 || harm.delay > 0 {
+                    self.totals[0].fetch_add(harm.rejected, Relaxed);
+                    self.totals[1].fetch_add(harm.keys, Relaxed);
+                    self.totals[2].fetch_max(harm.delay, Relaxed);
+                }
+                (!self.harm().exceeds(&self.allowed)).then_some(())
+            },
+        );
+    }
+
+    fn replay<State: KeyState>(&self, requests: Requests, times_waits: bool) -> Harm {
+        let (mut state, policy, mut rejected, mut delay) = (State::default(), self.rule.policy, 0, 0);
+        for (time, cost) in requests.iter() {
+            match state.admit(&policy, time, cost) {
+                Some(queued) if times_waits => delay = delay.max(queued),
+                Some(_) => {}
+                None => rejected += 1,
+            }
+            if rejected > self.allowed.rejected {
+                break;
+            }
+        }
+        Harm { rejected, keys: rejected.min(1), delay }
+    }
+}

@@ -1,0 +1,155 @@
+//! One setting at a time, over its values and over seeds.
+
+use crate::audit::{Detail, Grid};
+use crate::model::text::{compact, count};
+use crate::model::{Progress, Result, bad_input};
+use crate::run::{self, Bench, Loaded, RedisChoice, Series};
+use crate::scenario::{Scenario, Setting, Sweep, Variant};
+use crate::trace::Budget;
+
+const MAX_RESULTS: u64 = 20_000;
+const MAX_DECISIONS: f64 = 100e9;
+
+pub struct Swept {
+    pub points: Vec<Point>,
+    pub seeds: u64,
+    pub server: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+pub struct Point {
+    pub setting: Setting,
+    pub value: u64,
+    pub seed: u64,
+    pub requests: u64,
+    /// Its variant's place in the scenario.
+    pub variant: usize,
+    pub series: Series,
+}
+
+/// A sweep whose every value has been checked.
+pub struct Plan<'a> {
+    base: &'a Scenario,
+    sweep: &'a Sweep,
+    cases: Vec<(Setting, u64, Scenario)>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(base: &'a Scenario, sweep: &'a Sweep) -> Result<Self> {
+        let axes = &sweep.axes;
+        if axes.is_empty() {
+            return Err(bad_input!(
+                "nothing to sweep: give --vary limit=10..100:10, or a [sweep] table in the scenario"
+            ));
+        }
+        if let Some(at) =
+            (1..axes.len()).find(|&at| axes[..at].iter().any(|axis| axis.setting == axes[at].setting))
+        {
+            return Err(bad_input!("{} is varied twice: list its values once", axes[at].setting));
+        }
+        if sweep.seeds == 0 || (sweep.seeds > 1 && base.recordings().next().is_some()) {
+            return Err(bad_input!(
+                "seeds must be at least 1, and only synthetic traffic can repeat over more"
+            ));
+        }
+        let values: u64 = axes.iter().map(|axis| axis.values.len() as u64).sum();
+        let results = (values * series_in(base)).saturating_mul(sweep.seeds);
+        if results > MAX_RESULTS {
+            return Err(bad_input!(
+                "this sweep has {} results (values × seeds × variants × algorithms), and the most is {}: use fewer",
+                count(results),
+                count(MAX_RESULTS)
+            ));
+        }
+        let mut cases = Vec::new();
+        for axis in axes {
+            for &value in &axis.values {
+                cases.push((axis.setting, value, base.with(axis.setting, value)?));
+            }
+        }
+        let plan = Self { base, sweep, cases };
+        plan.requests(0).map(|_| plan)
+    }
+
+    pub fn budget(&self, budget: Budget) -> Budget {
+        run::budget_for(self.cases.iter().flat_map(|(.., case)| &case.variants), budget)
+    }
+
+    /// The requests of every case and seed together, with `recorded` of them from files in each.
+    fn requests(&self, recorded: u64) -> Result<f64> {
+        let in_each = self.cases.iter().map(|(.., case)| case.expected_requests() + recorded as f64);
+        let requests = in_each.sum::<f64>() * self.sweep.seeds as f64;
+        let decisions = requests * series_in(self.base) as f64;
+        if decisions > MAX_DECISIONS {
+            return Err(bad_input!(
+                "this sweep takes about {} decisions, and the most is {}: use fewer values, seeds or algorithms",
+                compact(decisions),
+                compact(MAX_DECISIONS)
+            ));
+        }
+        Ok(requests)
+    }
+
+    /// `loaded` is the base scenario's traffic.
+    pub fn run(
+        &self,
+        loaded: &Loaded,
+        redis: &RedisChoice,
+        budget: Budget,
+        progress: &dyn Progress,
+    ) -> Result<Swept> {
+        let (requests, mut warnings) = (self.requests(loaded.reading.requests)?, Vec::new());
+        let wants_memory = self.sweep.memory || redis.is_required();
+        let deployment = match wants_memory {
+            true => redis.deploy(&self.cases[0].2.variants, requests as u64, &mut warnings)?,
+            false => None,
+        };
+        let mut points = Vec::new();
+        let same_traffic = |one: &(Setting, u64, Scenario), other: &(Setting, u64, Scenario)| {
+            !self.base.traffic_depends_on(one.0) && !self.base.traffic_depends_on(other.0)
+        };
+        for seed in (0..self.sweep.seeds).map(|offset| self.base.seed.wrapping_add(offset)) {
+            for cases in self.cases.chunk_by(same_traffic) {
+                let (setting, _, first) = &cases[0];
+                let own_traffic = (seed != self.base.seed || self.base.traffic_depends_on(*setting))
+                    .then(|| run::load(&Scenario { seed, ..first.clone() }, budget, progress))
+                    .transpose()?;
+                let workload = &own_traffic.as_ref().unwrap_or(loaded).workload;
+                let grid = Grid::covering(&workload.facts, first.policy().window);
+                let detail = if wants_memory { Detail::Full(grid) } else { Detail::Figures };
+                let bench = Bench { workload, seed, detail, redis: deployment.as_ref(), progress };
+                // In batches, since a full audit lists every throttled key.
+                for cases in
+                    cases.chunks(if wants_memory || first.variants[0].fleet.is_some() { 2 } else { 64 })
+                {
+                    let variants: Vec<Variant> =
+                        cases.iter().flat_map(|(.., case)| case.variants.clone()).collect();
+                    let places = cases.iter().flat_map(|(setting, value, case)| {
+                        let each = case.variants.iter().enumerate();
+                        each.flat_map(|(index, variant)| {
+                            vec![(*setting, *value, index); variant.algorithms.len()]
+                        })
+                    });
+                    for ((setting, value, variant), mut series) in places.zip(bench.measure(&variants, None)?)
+                    {
+                        series.keep_only_figures();
+                        points.push(Point {
+                            setting,
+                            value,
+                            seed,
+                            requests: workload.facts.requests,
+                            variant,
+                            series,
+                        });
+                    }
+                }
+            }
+        }
+        let server = deployment.map(|deployment| deployment.describe());
+        Ok(Swept { points, seeds: self.sweep.seeds, server, warnings })
+    }
+}
+
+fn series_in(scenario: &Scenario) -> u64 {
+    scenario.variants.iter().map(|variant| variant.algorithms.len() as u64).sum()
+}
