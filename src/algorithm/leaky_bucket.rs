@@ -8,6 +8,7 @@
 //!
 //! Time is counted in ticks of `1/L` microsecond, so that serving one unit takes exactly `W` ticks.
 
+use super::limiter::div_up;
 use super::reasoning::decimal;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
@@ -44,7 +45,7 @@ pub(super) fn ticks_to_serve(policy: &Policy, cost: u64) -> u128 {
 
 #[inline]
 pub(super) fn micros_rounded_up(policy: &Policy, ticks: u128) -> Micros {
-    ticks.div_ceil(policy.limit as u128) as Micros
+    div_up(ticks, policy.limit)
 }
 
 impl LeakyBucket {
@@ -70,12 +71,15 @@ impl Limiter for LeakyBucket {
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         let backlog = self.backlog(policy, now);
         self.free_at = ticks(policy, now) + backlog + ticks_to_serve(policy, cost);
-        if backlog == 0 { 0 } else { micros_rounded_up(policy, backlog) }
+        micros_rounded_up(policy, backlog)
     }
 
     #[inline]
-    fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
-        micros_rounded_up(policy, self.free_at - ticks_to_serve(policy, policy.burst - cost))
+    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
+        now + micros_rounded_up(
+            policy,
+            self.backlog(policy, now) - ticks_to_serve(policy, policy.burst - cost),
+        )
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {

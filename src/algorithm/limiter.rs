@@ -35,7 +35,7 @@ pub trait Limiter: Capacity + Send + Sync {
     fn store_time_naively(&mut self, _policy: &Policy, _now: Micros) {}
 
     /// Check, then charge. Returns the wait in the queue, or `None` for a refusal.
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
         if cost == 0 {
             return Some(0);
@@ -113,6 +113,13 @@ impl Kind {
     pub fn capacity(self, policy: &Policy) -> u64 {
         if self == Self::Window { policy.limit } else { policy.burst }
     }
+}
+
+/// `amount / divisor`, rounded up. Dividing 64 bits is one instruction, and 128 a long call.
+#[inline(always)]
+pub(super) fn div_up(amount: u128, divisor: u64) -> u64 {
+    u64::try_from(amount)
+        .map_or_else(|_| amount.div_ceil(divisor.into()) as u64, |small| small.div_ceil(divisor))
 }
 
 /// Accepted cost that counts for one window from its time.

@@ -9,6 +9,7 @@
 //! - *Worst case:* `2L`, slowly. `L` at the very end of a window fades from the estimate while it is
 //!   still inside the real window. Traffic bunched at a window's start is refused with room to spare.
 
+use super::limiter::div_up;
 use super::reasoning::{decimal, sum_against};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
@@ -85,14 +86,14 @@ impl Limiter for SlidingCounter {
 
     /// When the fading count has faded enough: in this window if the current count leaves room, else
     /// in the next, where the current count is the one that fades.
-    #[inline]
+    #[inline(always)]
     fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         let Self { start, previous, current } = self.at(policy, now);
         let (fading, room, end) = match (policy.limit - cost).checked_sub(current) {
             Some(room) => (previous, room, start + policy.window),
             None => (current, policy.limit - cost, start + 2 * policy.window),
         };
-        end + 1 - ((room + 1) as u128 * policy.window as u128).div_ceil(fading as u128) as Micros
+        end + 1 - div_up((room + 1) as u128 * policy.window as u128, fading)
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, _clock: Clock) -> Reasoning {

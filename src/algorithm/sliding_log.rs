@@ -75,6 +75,13 @@ impl Limiter for SlidingLog {
         policy.limit.saturating_sub(self.used(policy, now))
     }
 
+    /// While the whole log leaves room, it does not matter how much of it has expired.
+    #[inline]
+    fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
+        let logged = self.entries.front().map_or(0, |first| self.cost_since(first));
+        logged + cost <= policy.limit || cost <= self.remaining(policy, now)
+    }
+
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         let time = self.entries.back().map_or(now, |newest| now.max(newest.time));
@@ -87,7 +94,7 @@ impl Limiter for SlidingLog {
     }
 
     /// When enough of the oldest entries will have left.
-    #[inline]
+    #[inline(always)]
     fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
         let must_leave = match policy.limit - cost {
             0 => self.entries.len(),

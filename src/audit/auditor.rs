@@ -285,7 +285,7 @@ impl Worst {
 
 /// More than `deepest` wait at an arrival if the request that many places back is still unserved.
 fn deepest_queue(arrivals: &[Micros], served: &[Micros], mut deepest: usize) -> usize {
-    for index in deepest..served.len() {
+    for index in 0..served.len() {
         while deepest <= index && served[index - deepest] > arrivals[index] {
             deepest += 1;
         }
@@ -301,7 +301,7 @@ fn leaked(scratch: &mut Scratch, limit: u64, window: Micros) -> u64 {
     let (mut passed, mut oldest, mut inside) = (0, 0, 0);
     if costs.is_empty() {
         passed = limit as usize;
-        for index in passed..times.len() {
+        for index in limit as usize..times.len() {
             times[passed] = times[index];
             passed += usize::from(times[passed - limit as usize] + window <= times[index]);
         }

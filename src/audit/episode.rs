@@ -89,9 +89,11 @@ fn rolling_load(grid: Grid, window: Micros, served: Requests) -> Timeline {
         }
         highest
     };
+    // The load lasts a window past the last request, and a chart may go on that far for another's queue.
+    let end = grid.end + window.min(20 * (grid.end - grid.start));
     Timeline {
         start: grid.start,
         width,
-        bins: (grid.start..grid.end).step_by(width as usize).map(highest_from).collect(),
+        bins: (grid.start..end).step_by(width as usize).map(highest_from).collect(),
     }
 }

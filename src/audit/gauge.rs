@@ -2,34 +2,41 @@
 
 use crate::model::Micros;
 
+const CELLS: usize = 64 * 1024;
+
 /// Sorted instants, with a coarse table that makes finding one a step or two.
-pub struct Instants<'a> {
-    times: &'a [Micros],
+pub struct Instants {
+    /// After the last comes one that is later than any time.
+    times: Vec<Micros>,
+    first: Micros,
     shift: u32,
-    /// For each cell of time and then the end, how many instants are before it.
-    before: Vec<u16>,
+    /// For each cell of time, how many instants are before it.
+    before: Box<[u16; CELLS]>,
 }
 
-impl<'a> Instants<'a> {
-    pub fn new(times: &'a [Micros]) -> Self {
-        let span = times[times.len() - 1] - times[0];
-        let shift = (span / (4 * times.len() as u64)).checked_ilog2().map_or(0, |bits| bits + 1);
-        let cell_start = |cell: u64| times[0] + (cell << shift);
-        let before = (0..(span >> shift) + 2)
-            .map(|cell| times.partition_point(|&time| time < cell_start(cell)) as u16);
-        Self { times, shift, before: before.collect() }
+impl Instants {
+    pub fn new(times: &[Micros]) -> Self {
+        let (first, span) = (times[0], times[times.len() - 1] - times[0]);
+        let shift = (span / CELLS as u64).checked_ilog2().map_or(0, |bits| bits + 1);
+        let mut before = Box::new([0; CELLS]);
+        for (cell, count) in (0u64..).zip(before.iter_mut()) {
+            *count = times.partition_point(|&time| time < first + (cell << shift)) as u16;
+        }
+        Self { times: [times, &[Micros::MAX]].concat(), first, shift, before }
     }
 
     /// How many instants are before `time`.
     #[inline(always)]
     fn rank(&self, time: Micros) -> usize {
-        let cell = (time.saturating_sub(self.times[0]) >> self.shift) as usize;
-        let Some(&[first, end]) = self.before.get(cell..cell + 2) else { return self.times.len() };
-        let (first, end) = (usize::from(first), usize::from(end));
-        match end - first {
-            0 | 1 => first + usize::from(self.times.get(first).is_some_and(|&instant| instant < time)),
-            _ => first + self.times[first..end].partition_point(|&instant| instant < time),
-        }
+        let cell = (time.saturating_sub(self.first) >> self.shift).min(CELLS as u64 - 1);
+        let rank = usize::from(self.before[cell as usize]);
+        let rank = rank + usize::from(self.times[rank] < time);
+        if self.times[rank] < time { self.rank_in_a_crowd(time) } else { rank }
+    }
+
+    #[cold]
+    fn rank_in_a_crowd(&self, time: Micros) -> usize {
+        self.times.partition_point(|&instant| instant < time)
     }
 }
 
@@ -41,7 +48,7 @@ pub struct Gauge {
 
 impl Gauge {
     pub fn new(instants: &Instants) -> Self {
-        Self { changes: vec![0; instants.times.len() + 1] }
+        Self { changes: vec![0; instants.times.len()] }
     }
 
     /// Adds `amount` at the instants in `[from, until)`.
@@ -57,8 +64,8 @@ impl Gauge {
 
     /// The highest reading, and the first instant that has it.
     pub fn fullest(&self, instants: &Instants) -> (u64, Micros) {
-        let (mut level, mut fullest) = (0, (0, instants.times[0]));
-        for (change, &time) in self.changes.iter().zip(instants.times) {
+        let (mut level, mut fullest) = (0, (0, instants.first));
+        for (change, &time) in self.changes.iter().zip(&instants.times) {
             level += change;
             if level as u64 > fullest.0 {
                 fullest = (level as u64, time);

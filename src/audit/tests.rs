@@ -1,1 +1,127 @@
+//! The audit against its definitions, on outcomes that no algorithm would give.
 
+use rand::RngExt;
+
+use super::*;
+use crate::model::{Micros, Policy};
+use crate::testing::{brute_peak, cases, one_of, requests, small_policy};
+use crate::trace::Requests;
+
+/// A request's time and cost, and its wait if it was served.
+type Row = (Micros, u64, Option<Micros>);
+
+fn audited(policy: Policy, weighted: bool, keys: &[(usize, &Vec<Row>)]) -> Audit {
+    let grid = Grid { start: 0, end: 1, width: policy.window };
+    let (mut audit, mut scratch) = (Audit::new(policy, Detail::Full(grid)), Scratch::default());
+    for (number, rows) in keys {
+        let (times, costs): (Vec<_>, Vec<_>) = rows.iter().map(|&(time, cost, _)| (time, cost)).unzip();
+        let (name, requests) =
+            (number.to_string(), Requests { times: &times, costs: weighted.then_some(&costs) });
+        let fate = |index: usize, time, _| rows[index].2.map(|wait| Served::after(time, wait));
+        audit.add_key(|| name.as_bytes(), requests, &mut scratch, fate);
+    }
+    audit
+}
+
+fn served(rows: &[Row]) -> Vec<(Micros, u64)> {
+    let mut served: Vec<_> =
+        rows.iter().filter_map(|&(time, cost, wait)| Some((time + wait?, cost))).collect();
+    served.sort_by_key(|&(time, _)| time);
+    served
+}
+
+fn has_room(before: &[(Micros, u64)], (now, cost): (Micros, u64), policy: &Policy) -> bool {
+    let inside = before.iter().filter(|&&(time, _)| time + policy.window > now);
+    inside.map(|(_, cost)| cost).sum::<u64>() + cost <= policy.limit
+}
+
+fn leaked(rows: &[Row], policy: &Policy) -> u64 {
+    let mut passed = Vec::new();
+    for request in served(rows) {
+        passed.extend(has_room(&passed, request, policy).then_some(request));
+    }
+    (served(rows).len() - passed.len()) as u64
+}
+
+fn wrongly_rejected(rows: &[Row], policy: &Policy) -> u64 {
+    let (mut accepted, mut wrongly) = (Vec::new(), 0);
+    for &(time, cost, wait) in rows {
+        wrongly += u64::from(wait.is_none() && has_room(&accepted, (time, cost), policy));
+        accepted.extend(wait.map(|_| (time, cost)));
+    }
+    wrongly
+}
+
+fn queue_depth(rows: &[Row]) -> u64 {
+    let waiting = |index: usize| {
+        let still_queued = |&&(time, _, wait): &&Row| wait.is_some_and(|wait| time + wait > rows[index].0);
+        rows[..=index].iter().filter(still_queued).count() as u64
+    };
+    (0..rows.len()).map(waiting).max().unwrap_or(0)
+}
+
+#[test]
+fn the_audit_equals_brute_force_however_the_keys_are_split() {
+    for (case, mut random) in cases(400) {
+        let (policy, weighted, queues) = (small_policy(&mut random), case % 2 == 0, case % 3 == 0);
+        let key = |_| {
+            let share = one_of(&mut random, &[0.1, 0.6, 1.0]);
+            let rows = requests(&mut random, &policy, weighted).into_iter().map(|(time, cost)| {
+                let wait = if queues && cost > 0 { random.random_range(0..2 * policy.window) } else { 0 };
+                (time, cost, (cost == 0 || random.random_bool(share)).then_some(wait))
+            });
+            rows.collect()
+        };
+        let keys: Vec<Vec<Row>> = (0..4).map(key).collect();
+        let numbered: Vec<_> = keys.iter().enumerate().collect();
+        let mut merged = audited(policy, weighted, &numbered[2..]);
+        merged.merge(audited(policy, weighted, &numbered[..2]));
+        let whole = audited(policy, weighted, &numbered);
+        assert_eq!(
+            (&merged.worst.key, merged.worst.start),
+            (&whole.worst.key, whole.worst.start),
+            "case {case}"
+        );
+
+        let sum = |figure: &dyn Fn(&[Row]) -> u64| keys.iter().map(|rows| figure(rows)).sum::<u64>();
+        let most = |figure: &dyn Fn(&[Row]) -> u64| keys.iter().map(|rows| figure(rows)).max().unwrap();
+        let rejected = |rows: &[Row]| (rows.len() - served(rows).len()) as u64;
+        let expected = [
+            sum(&|rows| served(rows).len() as u64),
+            sum(&rejected),
+            sum(&|rows| rejected(rows).min(1)),
+            sum(&|rows| leaked(rows, &policy)),
+            sum(&|rows| wrongly_rejected(rows, &policy)),
+            most(&|rows| brute_peak(&served(rows), policy.window)),
+            most(&|rows| rows.iter().filter_map(|row| row.2).max().unwrap_or(0)),
+            most(&queue_depth),
+        ];
+        for audit in [whole, merged] {
+            let Audit { accepted, rejected, keys_throttled, leaked, wrongly_rejected, .. } = audit;
+            let found = [accepted, rejected, keys_throttled, leaked, wrongly_rejected, audit.worst.peak];
+            assert_eq!([&found[..], &[audit.max_delay, audit.queue_depth]].concat(), expected, "case {case}");
+            for at in &audit.burst_profile {
+                assert_eq!(at.peak, most(&|rows| brute_peak(&served(rows), at.span_us)), "case {case}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_gauge_finds_the_fullest_of_its_instants() {
+    for (case, mut random) in cases(200) {
+        let scale = one_of(&mut random, &[50, 1_000_000]);
+        let mut times: Vec<Micros> = (0..40).map(|_| random.random_range(0..scale)).collect();
+        times.sort_unstable();
+        times.dedup();
+        let instants = Instants::new(&times);
+        let stretch = |_| {
+            let from = one_of(&mut random, &times) + random.random_range(0..2);
+            from..from + random.random_range(0..scale)
+        };
+        let (stretches, mut gauge): (Vec<_>, _) = ((0..30).map(stretch).collect(), Gauge::new(&instants));
+        stretches.iter().for_each(|stretch| gauge.hold(&instants, stretch.start, stretch.end, 1));
+        let level = |time| stretches.iter().filter(|stretch| stretch.contains(time)).count() as u64;
+        assert_eq!(Some(gauge.fullest(&instants).0), times.iter().map(level).max(), "case {case}");
+    }
+}

@@ -11,7 +11,7 @@ pub struct MemoryPeak {
 }
 
 pub struct Footprint<'a> {
-    instants: &'a Instants<'a>,
+    instants: &'a Instants,
     gauge: Gauge,
     /// How many machines hold each state.
     copies: u64,
@@ -25,7 +25,7 @@ pub struct Lifetime {
 }
 
 impl<'a> Footprint<'a> {
-    pub fn new(instants: &'a Instants<'a>, copies: u64) -> Self {
+    pub fn new(instants: &'a Instants, copies: u64) -> Self {
         Self { instants, gauge: Gauge::new(instants), copies }
     }
 
@@ -42,7 +42,7 @@ impl<'a> Footprint<'a> {
             self.close::<State>(*lifetime);
             lifetime.from = at;
         }
-        lifetime.until = at + state.wait_for(policy, stamp, state.capacity(policy)).unwrap_or(0);
+        lifetime.until = at + (state.ready_at(policy, stamp, state.capacity(policy)) - stamp);
         // An entry that holds more than this cost was there before.
         if state.newest_entry().is_some_and(|entry| entry.cost == cost) {
             self.gauge.hold(self.instants, at, lifetime.until, self.copies * State::INFO.entry_bytes);

@@ -89,6 +89,7 @@ pub fn is_out_of_reach(reach: u64, policy: &Policy) -> bool {
 }
 
 impl Tally<'_> {
+    #[inline(never)]
     fn replay<State: KeyState>(
         &mut self,
         part: &Grouped,

@@ -1,13 +1,19 @@
 //! The command line. Nothing else knows of clap, progress bars or exit codes.
 
 mod args;
+mod attack;
 mod console;
+mod explain;
+mod export;
 mod input;
+mod inspect;
 mod live;
+mod one_limiter;
 mod output;
 mod run;
 mod scenarios;
-mod study;
+mod sweep;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -47,12 +53,12 @@ enum Command {
     List(scenarios::List),
     Init(scenarios::Init),
     Generate(scenarios::Generate),
-    Explain(study::Explain),
-    Inspect(study::Inspect),
-    Tune(study::Tune),
-    Sweep(run::SweepCommand),
-    Attack(study::Attack),
-    Export(study::Export),
+    Explain(explain::Explain),
+    Inspect(inspect::Inspect),
+    Tune(tune::Tune),
+    Sweep(sweep::SweepCommand),
+    Attack(attack::Attack),
+    Export(export::Export),
     /// Print an algorithm's Redis script, the very one that replays run
     #[command(after_help = "Example:\n  ratesim script token-bucket | redis-cli -x SCRIPT LOAD")]
     Script {

@@ -57,7 +57,7 @@ pub struct PeakRate {
 }
 
 impl PeakRate {
-    const SPAN: Micros = 100 * MILLISECOND;
+    pub const SPAN: Micros = 100 * MILLISECOND;
 
     /// The list never shrinks, and grows only when all of it is inside the span: its length is the peak.
     #[inline]

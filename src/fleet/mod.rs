@@ -2,6 +2,7 @@
 //! algorithms and the same audit as a plain run.
 
 mod config;
+mod events;
 mod figures;
 mod retry;
 mod simulation;
@@ -11,5 +12,5 @@ mod synced;
 mod tests;
 
 pub use config::{Fleet, Routing, Skew, Store};
-pub use figures::FleetFigures;
+pub use figures::{FleetFigures, PeakRate};
 pub use simulation::{Attempt, BYTES_PER_REQUEST, Observer, simulate};

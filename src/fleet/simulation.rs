@@ -1,14 +1,12 @@
 //! The event loop. Requests are read from the trace as their time comes; the queue holds only what is in
 //! flight.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use foldhash::HashMap;
 use rand::RngExt;
 
 use super::FleetFigures;
 use super::config::{BucketClock, Fleet, Gateway, OnFailure, Placement, Routing, Store, TimeSource};
+use super::events::{Event, Flight, Queue, Step};
 use super::retry::{Advice, Retry};
 use super::store::{CentralStore, Shards, Slot};
 use super::synced::{Charge, SyncedKey};
@@ -75,40 +73,6 @@ fn check_copying(workload: &Workload, fleet: &Fleet, Rule { algorithm, policy }:
     Ok(())
 }
 
-/// At one instant, writes land first and new attempts come last, so that with no delay each attempt is
-/// over before the next begins.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
-    Write,
-    AskStore,
-    GiveUpOnStore,
-    Arrive,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Event {
-    time: Micros,
-    step: Step,
-    /// Keeps ties in the order in which they were scheduled.
-    sequence: u64,
-    flight: Flight,
-}
-
-/// An attempt on its way.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Flight {
-    row: u32,
-    gateway: u16,
-    number: u8,
-    /// The store acts on the call, but its gateway has stopped waiting.
-    abandoned: bool,
-    arrived: Micros,
-    /// When the store's answer gets back to the gateway.
-    answered: Micros,
-    /// The client's wait before this attempt.
-    waited: Micros,
-}
-
 struct Verdict {
     /// The wait in the queue, or `None` for a refusal.
     admitted: Option<Micros>,
@@ -132,8 +96,7 @@ struct Simulation<'a, 'o, State> {
     /// The last exchange that each node has sent each shard something for.
     last_exchange: HashMap<(u32, usize), Micros>,
     slowest_round_trip: Micros,
-    queue: BinaryHeap<Reverse<Event>>,
-    sequence: u64,
+    queue: Queue,
     routing: Random,
     jitter: Random,
     observer: Observer<'o>,
@@ -149,7 +112,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
         fleet: &'a Fleet,
         policy: Policy,
         (seed, grid): (u64, Grid),
-        instants: &'a Instants<'a>,
+        instants: &'a Instants,
         observer: Observer<'o>,
     ) -> Result<Self> {
         let (columns, gateways) = (workload.in_memory()?.0, fleet.lay_out());
@@ -171,8 +134,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             last_exchange: HashMap::default(),
             slowest_round_trip: gateways.iter().map(|gateway| gateway.latency).max().unwrap_or(0),
             gateways,
-            queue: BinaryHeap::new(),
-            sequence: 0,
+            queue: Queue::default(),
             routing: stream(seed, "routing", 0),
             jitter: stream(seed, "jitter", 0),
             observer,
@@ -216,8 +178,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
     }
 
     fn run_until(&mut self, end: Micros) -> Result<()> {
-        while let Some(&Reverse(event)) = self.queue.peek().filter(|next| next.0.time <= end) {
-            self.queue.pop();
+        while let Some(event) = self.queue.next_until(end) {
             match event.step {
                 Step::Write => self.write(event),
                 Step::AskStore => self.ask_store(event.flight, event.time)?,
@@ -226,12 +187,6 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             }
         }
         Ok(())
-    }
-
-    fn schedule(&mut self, time: Micros, step: Step, flight: Flight) -> u64 {
-        self.sequence += 1;
-        self.queue.push(Reverse(Event { time, step, sequence: self.sequence, flight }));
-        self.sequence
     }
 
     fn request(&self, flight: Flight) -> Request {
@@ -279,10 +234,10 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
         };
         if let Some(slowness) = slowness {
             let call = Flight { answered: answered + slowness, abandoned: given_up.is_some(), ..flight };
-            self.schedule(reaches + slowness, Step::AskStore, call);
+            self.queue.schedule(reaches + slowness, Step::AskStore, call);
         }
         if let Some(time) = given_up {
-            self.schedule(time, Step::GiveUpOnStore, flight);
+            self.queue.schedule(time, Step::GiveUpOnStore, flight);
         }
     }
 
@@ -316,7 +271,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             return Ok(());
         }
         if let Some(charged) = copy {
-            let write = self.schedule(now + gateway.latency, Step::Write, flight);
+            let write = self.queue.schedule(now + gateway.latency, Step::Write, flight);
             self.writes.insert(write, (charged, stamp));
         }
         self.conclude(flight, flight.answered, Verdict { admitted, decision, by_policy: false })
@@ -442,7 +397,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
                 let wait = retry.wait(flight.number, flight.waited, advice, &mut self.jitter);
                 if let Some(waited) = wait.filter(|wait| now + wait <= MAX_TIME) {
                     let next = Flight { number: flight.number + 1, arrived: now + waited, waited, ..flight };
-                    self.schedule(next.arrived, Step::Arrive, next);
+                    self.queue.schedule(next.arrived, Step::Arrive, next);
                 }
             }
         }

@@ -1,1 +1,245 @@
+//! The fleet against plain limiters, in the cases where they must agree.
 
+use super::*;
+use crate::algorithm::Algorithm;
+use crate::audit::{Audit, Grid};
+use crate::backend::{Rule, audit_outcomes};
+use crate::model::time::{MILLISECOND, SECOND};
+use crate::model::{Decision, Micros, Policy, Silent};
+use crate::testing::{cases, requests, small_policy, workload};
+use crate::trace::Workload;
+
+struct Run {
+    /// In the order in which they were decided.
+    attempts: Vec<Attempt>,
+    figures: FleetFigures,
+    audit: Audit,
+}
+
+fn run(settings: &str, rule: Rule, workload: &Workload) -> Run {
+    let fleet: Fleet = toml::from_str(&settings.replace("; ", "\n")).unwrap();
+    fleet.check(&[rule.algorithm]).unwrap();
+    let (grid, mut attempts) = (Grid::covering(&workload.facts, rule.policy.window), Vec::new());
+    let mut keep = |attempt| {
+        attempts.push(attempt);
+        Ok(())
+    };
+    let observer = Observer { attempts: Some(&mut keep), store_calls: None };
+    let (outcomes, figures, _) = simulate(workload, (&fleet, rule), (1, grid), observer, &Silent).unwrap();
+    Run { attempts, figures, audit: audit_outcomes(workload, &outcomes, rule.policy, grid).unwrap().0 }
+}
+
+fn decisions(settings: &str, rule: Rule, workload: &Workload) -> Vec<Decision> {
+    run(settings, rule, workload).attempts.iter().map(|attempt| attempt.decision.unwrap()).collect()
+}
+
+/// Request `i` goes to limiter `i mod count`.
+fn separate_limiters(count: usize, Rule { algorithm, policy }: Rule, workload: &Workload) -> Vec<Decision> {
+    let (columns, mut states) = (workload.in_memory().unwrap().0, std::collections::HashMap::new());
+    let decide = |(row, request): (usize, crate::trace::Request)| {
+        let state = states.entry((row % count, request.key)).or_insert_with(|| algorithm.new_state());
+        state.decide(&policy, request.time, request.cost)
+    };
+    columns.iter().enumerate().map(decide).collect()
+}
+
+fn for_each_case(check: impl Fn(Rule, &Workload, &str)) {
+    for (case, mut random) in cases(30) {
+        let policy = small_policy(&mut random);
+        let keys: Vec<_> = (0..5).map(|_| requests(&mut random, &policy, case % 2 == 0)).collect();
+        for &algorithm in Algorithm::ALL {
+            check(Rule { algorithm, policy }, &workload(&keys), &format!("case {case}: {algorithm}"));
+        }
+    }
+}
+
+fn rule(algorithm: Algorithm, policy: &str) -> Rule {
+    Rule { algorithm, policy: policy.parse::<Policy>().unwrap() }
+}
+
+/// One key, `count` times.
+fn every(gap: Micros, count: u64) -> Workload {
+    workload(&[(0..count).map(|index| (index * gap, 1)).collect()])
+}
+
+#[test]
+fn these_fleets_equal_the_plain_run() {
+    for_each_case(|rule, workload, case| {
+        for settings in [
+            "store = 'local'",
+            "store = 'split'",
+            "store = 'synced'",
+            "gateways = 7; store = 'shared'; routing = 'random'; shards = 3",
+            "gateways = 7; store = 'shared'; latency = '3ms'",
+            "gateways = 7; store = 'racy'",
+            "gateways = 7; store = 'local'; routing = 'hash'",
+            "gateways = 2; clock = 'store'; skew = '1h'",
+        ] {
+            assert_eq!(
+                decisions(settings, rule, workload),
+                separate_limiters(1, rule, workload),
+                "{case}: {settings}"
+            );
+        }
+    });
+}
+
+#[test]
+fn local_with_round_robin_equals_separate_limiters() {
+    for_each_case(|rule, workload, case| {
+        let found = decisions("gateways = 3; store = 'local'", rule, workload);
+        assert_eq!(found, separate_limiters(3, rule, workload), "{case}");
+    });
+}
+
+#[test]
+fn split_shares_add_up_to_the_limit() {
+    for &algorithm in Algorithm::ALL {
+        for gateways in [3, 10, 25] {
+            let found = run(
+                &format!("gateways = {gateways}; store = 'split'"),
+                rule(algorithm, "10/1h"),
+                &every(0, 500),
+            );
+            assert_eq!(found.audit.accepted, 10, "{algorithm} on {gateways}");
+        }
+    }
+}
+
+#[test]
+fn two_readers_at_99_overshoot_to_101() {
+    let mut requests: Vec<_> = (0..99).map(|index| (index * 10 * MILLISECOND, 1)).collect();
+    requests.extend([(2 * SECOND, 1), (2 * SECOND + 100, 1), (3 * SECOND, 1)]);
+    let workload = workload(&[requests]);
+    for &algorithm in Algorithm::ALL {
+        let accepted = |store| {
+            let settings = format!("gateways = 2; latency = '1ms'; store = '{store}'");
+            run(&settings, rule(algorithm, "100/1d"), &workload).audit.accepted
+        };
+        assert_eq!((accepted("racy"), accepted("shared")), (101, 100), "{algorithm}");
+    }
+}
+
+#[test]
+fn synced_goes_from_shared_to_local_as_its_interval_grows() {
+    let workload = every(7 * MILLISECOND, 3000);
+    for &algorithm in Algorithm::ALL {
+        let rule = rule(algorithm, "100/10s");
+        let synced = |interval| format!("gateways = 4; store = 'synced'; sync_interval = '{interval}'");
+        assert_eq!(decisions(&synced("1ms"), rule, &workload), separate_limiters(1, rule, &workload));
+        assert_eq!(decisions(&synced("1d"), rule, &workload), separate_limiters(4, rule, &workload));
+        let peaks =
+            ["1ms", "500ms", "1d"].map(|interval| run(&synced(interval), rule, &workload).audit.worst.peak);
+        assert!(peaks[0] < peaks[1] && peaks[1] < peaks[2], "{algorithm}: {peaks:?}");
+    }
+}
+
+#[test]
+fn every_request_and_attempt_is_accounted_for() {
+    let strategies = [
+        "immediate",
+        "fixed",
+        "exponential",
+        "full-jitter",
+        "equal-jitter",
+        "decorrelated-jitter",
+        "retry-after",
+    ];
+    let workload =
+        workload(&[0, 3].map(|start| (0..300).map(|at| (start + at * 10 * MILLISECOND, 1)).collect()));
+    for (index, strategy) in strategies.into_iter().enumerate() {
+        for (store, on_failure) in
+            [("shared", "closed"), ("racy", "local"), ("shared", "open"), ("synced", "open")]
+        {
+            let settings = format!(
+                "gateways = 3; routing = 'random'; latency = '2ms'; timeout = '5ms'; store = '{store}'; \
+                 on_failure = '{on_failure}'; outage = [{{ from = '1s', until = '2s' }}]; \
+                 retry = {{ strategy = '{strategy}', attempts = 4 }}"
+            );
+            let Run { attempts, figures, audit } =
+                run(&settings, rule(Algorithm::ALL[index], "20/1s"), &workload);
+            let count = |test: fn(&&Attempt) -> bool| attempts.iter().filter(test).count() as u64;
+            assert_eq!(figures.attempts, attempts.len() as u64, "{settings}");
+            assert_eq!(count(|attempt| attempt.number == 1), 600, "{settings}");
+            assert_eq!(count(|attempt| attempt.accepted), audit.accepted, "{settings}");
+            assert_eq!(
+                count(|attempt| !attempt.accepted && attempt.number == 4),
+                audit.rejected,
+                "{settings}"
+            );
+            assert_eq!(audit.accepted + audit.rejected, 600, "{settings}");
+            assert_eq!(count(|attempt| attempt.by_policy), figures.policy_accepted + figures.policy_rejected);
+            assert_eq!(figures.retries.bins.iter().sum::<u64>() + 600, figures.attempts, "{settings}");
+        }
+    }
+}
+
+#[test]
+fn each_retry_strategy_waits_as_it_says() {
+    // The waits in ms after the first three refusals, as the least and the most over many clients.
+    for (strategy, least, most) in [
+        ("immediate", [0, 0, 0], [0, 0, 0]),
+        ("fixed", [100, 100, 100], [100, 100, 100]),
+        ("exponential", [100, 200, 300], [100, 200, 300]),
+        ("full-jitter", [0, 0, 0], [100, 200, 300]),
+        ("equal-jitter", [50, 100, 150], [100, 200, 300]),
+        ("decorrelated-jitter", [100, 100, 100], [300, 300, 300]),
+    ] {
+        let settings =
+            format!("retry = {{ strategy = '{strategy}', attempts = 4, base = '100ms', cap = '300ms' }}");
+        let found =
+            run(&settings, rule(Algorithm::FixedWindow, "1/1h"), &workload(&vec![vec![(0, 1); 2]; 4000]));
+        let mut times = vec![[0; 4]; 4000];
+        for attempt in &found.attempts {
+            times[attempt.request.key as usize][usize::from(attempt.number) - 1] = attempt.request.time;
+        }
+        let waits =
+            |made: usize| times.iter().map(move |times| (times[made + 1] - times[made] + 500) / MILLISECOND);
+        assert_eq!([0, 1, 2].map(|made| waits(made).min().unwrap()), least, "{strategy}");
+        assert_eq!([0, 1, 2].map(|made| waits(made).max().unwrap()), most, "{strategy}");
+    }
+    let found = run("retry.strategy = 'retry-after'", rule(Algorithm::TokenBucket, "2/5s"), &every(0, 3));
+    assert_eq!((found.attempts[3].request.time, found.audit.rejected), (3 * SECOND, 0));
+}
+
+#[test]
+fn the_failure_policy_decides_only_for_the_shard_that_is_down() {
+    let workload = workload(&vec![(0..30).map(|at| (at * SECOND, 1)).collect(); 40]);
+    let settings = "shards = 2; on_failure = 'closed'; outage = [{ from = '10s', until = '20s', shard = 2 }]";
+    let Run { figures, audit, .. } = run(settings, rule(Algorithm::SlidingLog, "100/60s"), &workload);
+    let keys_down = figures.shards[1].keys;
+    assert!((10..30).contains(&keys_down));
+    assert_eq!((audit.keys_throttled, figures.policy_rejected), (keys_down, 10 * keys_down));
+}
+
+#[test]
+fn a_slow_store_is_waited_for_only_within_the_timeout() {
+    for (timeout, by_policy, longest) in [("50ms", 0, 21_000), ("5ms", 10, 5000)] {
+        let settings = format!(
+            "latency = '1ms'; timeout = '{timeout}'; outage = [{{ from = '10s', until = '20s', slow = '20ms' }}]"
+        );
+        let figures = run(&settings, rule(Algorithm::FixedWindow, "100/60s"), &every(SECOND, 30)).figures;
+        assert_eq!((figures.policy_accepted, figures.added_latency.percentile(100.0)), (by_policy, longest));
+    }
+}
+
+#[test]
+fn a_failover_gives_back_the_writes_that_it_lost() {
+    for &algorithm in Algorithm::ALL {
+        let settings = "outage = [{ from = '10s', until = '10s', lose = '3s' }]";
+        assert_eq!(
+            run(settings, rule(algorithm, "10/1d"), &every(SECOND, 30)).audit.accepted,
+            13,
+            "{algorithm}"
+        );
+    }
+}
+
+#[test]
+fn only_the_naive_clock_makes_tokens_out_of_skew() {
+    let accepted = |clock| {
+        let settings = format!("gateways = 2; skew = '5s'; token_bucket_clock = '{clock}'");
+        run(&settings, rule(Algorithm::TokenBucket, "10/10s"), &every(MILLISECOND, 1000)).audit.accepted
+    };
+    assert_eq!((accepted("naive"), accepted("monotonic")), (1000, 11));
+}

@@ -102,7 +102,8 @@ pub fn unit_for(span: Micros) -> (Micros, &'static str) {
 
 /// A duration to three digits, for people: `1.5 s`, `59.4 s`, `3.2 h`.
 pub fn approximate(span: Micros) -> String {
-    let (unit, name) = unit_for(span);
+    // 999.9 ms rounds to 1 s, not to 1,000 ms.
+    let (unit, name) = unit_for(span + span / 1999);
     if span == 0 { "0".into() } else { format!("{} {name}", significant(span as f64 / unit as f64)) }
 }
 

@@ -3,7 +3,7 @@
 use crate::backend::redis::{Deployment, INSTALL_HINT, RedisUrl, server_program};
 use crate::fleet::Fleet;
 use crate::model::parse::word_enum;
-use crate::model::text::{compact, listed, quoted};
+use crate::model::text::{compact, listed};
 use crate::model::{Result, bad_input};
 use crate::scenario::Variant;
 use crate::trace::Budget;
@@ -69,11 +69,8 @@ impl RedisChoice {
     ) -> Result<Option<Deployment>> {
         let able = || variants.iter().filter(|variant| obstacle(variant).is_none());
         let calls = able().map(|variant| variant.algorithms.len() as u64 * requests).sum::<u64>();
-        let named = |variant: &Variant| {
-            let name = variant.name.as_ref().map(|name| format!(" of variant {}", quoted(name)));
-            Some(obstacle(variant)? + &name.unwrap_or_default())
-        };
-        let mut unable: Vec<String> = variants.iter().filter_map(named).collect();
+        let mut unable: Vec<String> = variants.iter().filter_map(obstacle).collect();
+        unable.sort();
         unable.dedup();
         let cannot = format!("Redis cannot repeat {}", listed(&unable));
         let skipped = match self.backend {

@@ -170,9 +170,10 @@ fn stem(path: &Path) -> String {
 
 impl Scenario {
     pub fn of_traces(sources: Vec<Source>, policy: Policy) -> Self {
+        let file_name = |source: &Source| source.name().rsplit('/').next().unwrap_or_default().to_owned();
         let title = match &sources[..] {
-            [first, _, _, _, ..] => format!("{} and {} more files", first.name(), sources.len() - 1),
-            few => listed(few.iter().map(Source::name)),
+            [first, _, _, _, ..] => format!("{} and {} more files", file_name(first), sources.len() - 1),
+            few => listed(few.iter().map(file_name)),
         };
         let name = if let Source::File(path) = &sources[0] { stem(path) } else { "stdin".into() };
         Self {

@@ -7,7 +7,7 @@ use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid};
 use crate::backend::Rule;
 use crate::model::text::count;
-use crate::model::{Micros, Result, Silent, bad_input};
+use crate::model::{Micros, Policy, Result, Silent, bad_input};
 use crate::run::{Bench, Series};
 use crate::scenario::Variant;
 use crate::trace::{Budget, Collector, Workload};
@@ -27,19 +27,23 @@ pub struct Attacks {
 
 pub fn attack(rules: impl Iterator<Item = Rule>) -> Result<Attacks> {
     let best = |rule: Rule| {
-        let plain = replayed(rule, greedy(rule, false)?)?;
-        if plain.0.audit.worst.peak >= rule.algorithm.bound(&rule.policy) {
-            return Ok(plain);
+        let Policy { window, sub_windows, .. } = rule.policy;
+        let mut best = replayed(rule, greedy(rule, window - 1, false)?)?;
+        // Sub-windows may differ in length by a microsecond, and the first is never shorter.
+        for (start, primed) in [(window - 1, true), (window + window.div_ceil(sub_windows) - 1, false)] {
+            if best.0.audit.worst.peak < rule.algorithm.bound(&rule.policy) {
+                let other = replayed(rule, greedy(rule, start, primed)?)?;
+                best = std::cmp::max_by_key(other, best, |(series, _)| series.audit.worst.peak);
+            }
         }
-        let primed = replayed(rule, greedy(rule, true)?)?;
-        Ok(if primed.0.audit.worst.peak > plain.0.audit.worst.peak { primed } else { plain })
+        Ok(best)
     };
     let (series, sent) = rules.map(best).collect::<Result<_>>()?;
     Ok(Attacks { series, sent })
 }
 
 /// If `primed`, one request at time 0 opens the window of an algorithm that anchors it to the key.
-fn greedy(Rule { algorithm, policy }: Rule, primed: bool) -> Result<Sent> {
+fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Result<Sent> {
     let (bound, capacity) = (algorithm.bound(&policy), algorithm.capacity(&policy));
     let bundle = if bound <= MOST_UNIT_REQUESTS { 1 } else { (bound / BUNDLES).min(capacity.div_ceil(2)) };
     if bound / bundle > 5 * MOST_UNIT_REQUESTS {
@@ -54,7 +58,7 @@ fn greedy(Rule { algorithm, policy }: Rule, primed: bool) -> Result<Sent> {
         state.charge(&policy, 0, 1);
         requests.push((0, 1));
     }
-    let (mut now, last, mut left) = (policy.window - 1, 2 * policy.window - 2, bound);
+    let (mut now, last, mut left) = (start, start + policy.window - 1, bound);
     loop {
         let room = state.remaining(&policy, now).min(left);
         if room > 0 {

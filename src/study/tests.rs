@@ -1,1 +1,132 @@
+use rand::RngExt;
 
+use super::attack::attack;
+use super::search::{Searcher, Shape};
+use super::*;
+use crate::algorithm::{Algorithm, KeyState, with_state};
+use crate::audit::{Audit, Detail, Grid};
+use crate::backend::{Rule, memory};
+use crate::model::{Micros, Policy, Silent, Span};
+use crate::testing::{brute_peak, cases, one_of, requests, small_policy, workload};
+use crate::trace::Workload;
+
+fn achieved(rule: Rule) -> u64 {
+    attack([rule].into_iter()).unwrap().series[0].audit.worst.peak
+}
+
+#[test]
+fn an_attack_reaches_each_bound() {
+    for (limit, burst) in
+        [("100/60s", 100), ("3/10s", 2), ("7/1ms", 50), ("1000/1d", 20), ("5000000/1h", 5_000_000)]
+    {
+        let policy = limit.parse::<Policy>().unwrap().with_burst(burst).unwrap();
+        for &algorithm in Algorithm::ALL {
+            assert_eq!(
+                achieved(Rule { algorithm, policy }),
+                algorithm.bound(&policy),
+                "{algorithm} at {policy}"
+            );
+        }
+    }
+}
+
+/// The worst window of every trace that goes on from `served` at `now` or later. Refused requests change
+/// nothing, so only accepted ones are tried.
+fn worst<State: KeyState>(
+    state: &State,
+    policy: &Policy,
+    now: Micros,
+    served: &mut Vec<(Micros, u64)>,
+) -> u64 {
+    let mut most = brute_peak(served, policy.window);
+    for time in now..=2 * policy.window {
+        let mut next = state.clone();
+        if let Some(wait) = next.admit(policy, time, 1) {
+            served.push((time + wait, 1));
+            most = most.max(worst(&next, policy, time, served));
+            served.pop();
+        }
+    }
+    most
+}
+
+#[test]
+fn exhaustive_search_finds_nothing_worse_than_the_attack() {
+    // Windows of a few microseconds, which users cannot set, so that every trace can be tried.
+    for (limit, window, burst) in [(1, 3, 1), (1, 4, 3), (2, 5, 1), (2, 5, 2), (2, 6, 3), (3, 7, 2)] {
+        let policy = Policy { limit, window, burst, sub_windows: 3 };
+        for &algorithm in Algorithm::ALL {
+            let found =
+                with_state!(algorithm, State => worst(&State::default(), &policy, 0, &mut Vec::new()));
+            assert!(found <= algorithm.bound(&policy), "{algorithm} at {policy}");
+            assert_eq!(achieved(Rule { algorithm, policy }), found, "{algorithm} at {policy}");
+        }
+    }
+}
+
+fn audits(workload: &Workload, rules: &[Rule], detail: Detail) -> Vec<Audit> {
+    memory::replay(workload, rules, detail, &Silent).unwrap().into_iter().map(|found| found.audit).collect()
+}
+
+fn in_full(workload: &Workload, rule: Rule) -> Audit {
+    audits(workload, &[rule], Detail::Full(Grid::covering(&workload.facts, rule.policy.window))).remove(0)
+}
+
+/// Keys from idle to busy, so that some can be skipped and some cannot.
+fn mixed_keys(random: &mut crate::model::random::Random, policy: &Policy, weighted: bool) -> Workload {
+    let key = |length| requests(random, policy, weighted)[..length].to_vec();
+    workload(&[80, 80, 40, 20, 9, 5, 3, 2, 1, 1].map(key))
+}
+
+#[test]
+fn a_tuned_limit_meets_the_target_and_one_less_does_not() {
+    let mut answers = 0;
+    for (case, mut random) in cases(60) {
+        let template = small_policy(&mut random);
+        let workload = mixed_keys(&mut random, &template, case % 2 == 0);
+        let target = Target {
+            rejected: one_of(&mut random, &["0%", "2%", "30%"]).parse().ok(),
+            throttled_keys: one_of(&mut random, &["none", "10%", "30%"]).parse().ok(),
+            delay: one_of(&mut random, &[None, Some(Span(template.window / 2))]),
+        };
+        let meets = |rule| {
+            let audit = in_full(&workload, rule);
+            target.rejected.is_none_or(|share| audit.rejected <= share.of(workload.facts.requests))
+                && target.throttled_keys.is_none_or(|share| audit.keys_throttled <= share.of(10))
+                && target.delay.is_none_or(|delay| audit.max_delay <= delay.0)
+        };
+        let (burst, step) =
+            (random.random_bool(0.3).then_some(template.burst), one_of(&mut random, &[1, 1, 3]));
+        let shapes: Vec<Shape> = Algorithm::ALL.iter().map(|&algorithm| Shape { algorithm, burst }).collect();
+        let searcher = Searcher::new(&workload, template, &[]).unwrap();
+        for (shape, found) in shapes.iter().zip(searcher.solve(&shapes, target, step, &Silent).unwrap()) {
+            let Some(rule) = found else {
+                assert!(!meets(searcher.rule(*shape, 1_000_000).unwrap()), "case {case}: {shape:?}");
+                continue;
+            };
+            assert!(meets(rule) && rule.policy.limit % step == 0, "case {case}: {rule:?}");
+            assert!(
+                !searcher.rule(*shape, rule.policy.limit - step).is_some_and(meets),
+                "case {case}: {rule:?}"
+            );
+            answers += 1;
+        }
+    }
+    assert!(answers > 400);
+}
+
+#[test]
+fn skipping_keys_that_cannot_reach_the_limit_changes_no_figure() {
+    let figures = |audit: &Audit| {
+        let Audit { accepted, rejected, leaked, wrongly_rejected, keys_throttled, max_delay, .. } = *audit;
+        [accepted, rejected, leaked, wrongly_rejected, keys_throttled, max_delay, audit.worst.peak]
+    };
+    for (case, mut random) in cases(100) {
+        let policy = small_policy(&mut random);
+        let workload = mixed_keys(&mut random, &policy, case % 2 == 0);
+        let rules: Vec<Rule> = Algorithm::ALL.iter().map(|&algorithm| Rule { algorithm, policy }).collect();
+        for (&rule, quick) in rules.iter().zip(audits(&workload, &rules, Detail::Figures)) {
+            assert_eq!(figures(&quick), figures(&in_full(&workload, rule)), "case {case}: {rule:?}");
+        }
+    }
+}

@@ -1,4 +1,4 @@
-use super::keys::hash_key;
+use super::Name;
 use crate::model::Micros;
 
 pub const MAX_KEY_BYTES: usize = 16 * 1024;
@@ -16,22 +16,28 @@ pub struct Batch {
 }
 
 impl Batch {
-    #[inline]
-    pub fn push(&mut self, time: Micros, key: &[u8], cost: u64) {
+    #[inline(always)]
+    pub fn push(&mut self, time: Micros, key: Name, cost: u64) {
         if cost != 1 || !self.costs.is_empty() {
             self.costs.resize(self.times.len(), 1);
             self.costs.push(cost);
         }
         self.times.push(time);
-        self.hashes.push(hash_key(key));
-        self.key_bytes.extend_from_slice(key);
+        key.append_to(&mut self.key_bytes);
         self.key_ends.push(self.key_bytes.len() as u32);
     }
 
-    #[inline]
-    pub(super) fn key(&self, index: usize) -> &[u8] {
+    /// Call when it is full.
+    pub fn hash_keys(&mut self) {
+        let mut hashes = std::mem::take(&mut self.hashes);
+        hashes.extend((0..self.len()).map(|index| self.key(index).hash()));
+        self.hashes = hashes;
+    }
+
+    #[inline(always)]
+    pub(super) fn key(&self, index: usize) -> Name<'_> {
         let start = index.checked_sub(1).map_or(0, |before| self.key_ends[before]);
-        &self.key_bytes[start as usize..self.key_ends[index] as usize]
+        Name::within(&self.key_bytes, start as usize..self.key_ends[index] as usize)
     }
 
     pub fn len(&self) -> usize {

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::spill::Spill;
-use super::{Batch, Columns, Facts, Workload};
+use super::{Batch, Columns, Facts, Name, Workload};
 use crate::model::text::{bytes, count, quoted};
 use crate::model::time::SECOND;
 use crate::model::{Error, Micros, Result, bad_input};
@@ -86,7 +86,7 @@ impl Collector {
 
     #[inline]
     pub fn push(&mut self, time: Micros, key: &[u8], cost: u64) -> Result<()> {
-        self.pending.push(time, key, cost);
+        self.pending.push(time, Name::alone(key), cost);
         if self.pending.len() < 4096 { Ok(()) } else { self.append_pending() }
     }
 
@@ -116,6 +116,7 @@ impl Collector {
 
     fn append_pending(&mut self) -> Result<()> {
         let mut pending = std::mem::take(&mut self.pending);
+        pending.hash_keys();
         self.take_in(&pending)?;
         pending.clear();
         self.pending = pending;

@@ -3,9 +3,7 @@
 //! With a million keys a lookup is two cache misses, and little else matters. The table is written here
 //! so that a batch can start all its misses at once and wait for them together.
 
-use std::hash::{BuildHasher, Hasher};
-
-use super::Batch;
+use super::{Batch, Name};
 
 pub type KeyId = u32;
 
@@ -15,13 +13,6 @@ const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 const HEADER: usize = 6;
 /// Above this many keys the table outgrows the caches, and touching ahead pays.
 const CACHED_KEYS: usize = 8192;
-
-#[inline]
-pub(super) fn hash_key(key: &[u8]) -> u64 {
-    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
-    hasher.write(key);
-    hasher.finish()
-}
 
 #[derive(Clone)]
 pub struct KeyTable {
@@ -44,15 +35,15 @@ impl KeyTable {
     }
 
     pub fn name(&self, key: KeyId) -> &[u8] {
-        self.record(self.offsets[key as usize]).1
+        self.record(self.offsets[key as usize]).1.bytes()
     }
 
     pub fn find(&self, name: &[u8]) -> Option<KeyId> {
-        self.probe(name, hash_key(name)).ok()
+        self.probe(Name::alone(name), Name::alone(name).hash()).ok()
     }
 
     pub fn intern(&mut self, name: &[u8]) -> KeyId {
-        self.intern_hashed(name, hash_key(name))
+        self.intern_hashed(Name::alone(name), Name::alone(name).hash())
     }
 
     pub(super) fn name_bytes(&self) -> u64 {
@@ -75,16 +66,19 @@ impl KeyTable {
         }
     }
 
-    #[inline]
-    fn record(&self, offset: u64) -> (KeyId, &[u8]) {
+    #[inline(always)]
+    fn record(&self, offset: u64) -> (KeyId, Name<'_>) {
         let (header, rest) = self.records[offset as usize..].split_at(HEADER);
         let length = u16::from_le_bytes([header[4], header[5]]);
-        (KeyId::from_le_bytes([header[0], header[1], header[2], header[3]]), &rest[..length.into()])
+        (
+            KeyId::from_le_bytes([header[0], header[1], header[2], header[3]]),
+            Name::within(rest, 0..length.into()),
+        )
     }
 
     /// The key's id, or else the free slot where it belongs.
-    #[inline]
-    fn probe(&self, name: &[u8], hash: u64) -> Result<KeyId, usize> {
+    #[inline(always)]
+    fn probe(&self, name: Name, hash: u64) -> Result<KeyId, usize> {
         let mask = self.slots.len() - 1;
         let mut index = hash as usize & mask;
         loop {
@@ -94,7 +88,7 @@ impl KeyTable {
             }
             if (slot ^ hash) >> OFFSET_BITS == 0 {
                 let (id, stored) = self.record(slot & OFFSET_MASK);
-                if stored == name {
+                if stored.equals(name) {
                     return Ok(id);
                 }
             }
@@ -102,9 +96,9 @@ impl KeyTable {
         }
     }
 
-    #[inline]
-    fn intern_hashed(&mut self, name: &[u8], hash: u64) -> KeyId {
-        self.probe(name, hash).unwrap_or_else(|free| self.insert(name, hash, free))
+    #[inline(always)]
+    fn intern_hashed(&mut self, name: Name, hash: u64) -> KeyId {
+        self.probe(name, hash).unwrap_or_else(|free| self.insert(name.bytes(), hash, free))
     }
 
     #[inline(never)]
@@ -125,7 +119,7 @@ impl KeyTable {
         let mut slots = vec![0; self.slots.len() * 2];
         let mask = slots.len() - 1;
         for &offset in &self.offsets {
-            let hash = hash_key(self.record(offset).1);
+            let hash = self.record(offset).1.hash();
             let mut index = hash as usize & mask;
             while slots[index] != 0 {
                 index = (index + 1) & mask;

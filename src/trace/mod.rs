@@ -6,6 +6,7 @@ mod columns;
 pub mod generate;
 mod grouped;
 mod keys;
+mod name;
 pub mod read;
 mod spill;
 mod workload;
@@ -16,6 +17,7 @@ pub use collector::{Budget, Collector};
 pub use columns::{Columns, Request};
 pub use grouped::{Grouped, KeyHistory, Requests};
 pub use keys::{KeyId, KeyTable};
+pub use name::Name;
 pub use workload::{Facts, Workload};
 pub use write::{io_error, write_csv};
 

@@ -15,8 +15,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::keys::hash_key;
-use super::{Budget, Columns, Facts, Grouped, KeyId, KeyTable};
+use super::{Budget, Columns, Facts, Grouped, KeyId, KeyTable, Name};
 use crate::model::text::{bytes, count, quoted};
 use crate::model::{Error, Micros, Result, bad_input, failed};
 
@@ -46,7 +45,7 @@ type Listing = Vec<(KeyId, u32)>;
 
 fn bucket_of(name: &[u8]) -> usize {
     // Bits that the key table uses neither to place a key nor to tell keys apart.
-    (hash_key(name) >> 30) as usize % BUCKETS
+    (Name::alone(name).hash() >> 30) as usize % BUCKETS
 }
 
 fn disk_error(cause: io::Error) -> Error {

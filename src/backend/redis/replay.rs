@@ -61,13 +61,12 @@ pub fn replay(
     let replay =
         &Replay { deployment, rule, calls, names, keyspace: &keyspace, measure_at, progress, abandoned };
     let answers: Result<Vec<_>> = std::thread::scope(|scope| {
-        let spawn = |(shard, rows): (usize, &'_ Vec<u32>)| {
-            let rows = rows.clone();
+        let spawn = |(shard, rows): (usize, Vec<u32>)| {
             scope.spawn(move || {
                 replay.on_shard(shard, &rows).inspect_err(|_| replay.abandoned.store(true, Relaxed))
             })
         };
-        let threads: Vec<_> = rows_of_shard.iter().enumerate().map(spawn).collect();
+        let threads: Vec<_> = rows_of_shard.into_iter().enumerate().map(spawn).collect();
         threads.into_iter().map(|thread| thread.join().expect("no shard's thread panics")).collect()
     });
     let answers = keyspace.clear_after(answers, deployment, keys())?;

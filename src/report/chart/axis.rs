@@ -19,7 +19,7 @@ impl Unit {
         match self {
             Self::Count if value < 1e7 => count(value as u64),
             Self::Count | Self::Number => compact(value),
-            Self::Bytes => bytes(value as u64).replace(".0 ", " "),
+            Self::Bytes => bytes(value as u64),
             Self::Micros => approximate(value as Micros),
             Self::Percent => format!("{}%", significant(value)),
             Self::Times => format!("{}×", significant(value)),
@@ -64,7 +64,7 @@ impl Axis {
     /// From zero to a little above `highest`.
     pub fn up_to(highest: f64, unit: Unit, label: impl Into<String>) -> Self {
         let highest = if highest > 0.0 { highest } else { 1.0 };
-        let (max, step) = (highest * 1.08, unit.step(highest / 5.0));
+        let (max, step) = (highest * 1.08, unit.step(highest / 4.5));
         let ticks = (0..=(max / step) as u32).map(|index| f64::from(index) * step);
         let ticks = ticks.map(|value| (value, unit.tick(value))).collect();
         Self { has_grid: true, ..Self::new(0.0, max, ticks, label) }

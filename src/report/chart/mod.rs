@@ -77,13 +77,36 @@ impl Panel {
 }
 
 pub enum Mark {
-    Area { outline: Vec<Point>, colour: Colour },
-    Block { from: Point, to: Point, colour: Colour },
-    Line { points: Vec<Point>, colour: Colour, width: f64 },
-    Dashes { from: Point, to: Point, colour: Colour },
-    Dots { points: Vec<Point>, colour: Colour, shape: Shape, radius: f64 },
+    Area {
+        outline: Vec<Point>,
+        colour: Colour,
+    },
+    Block {
+        from: Point,
+        to: Point,
+        colour: Colour,
+    },
+    Line {
+        points: Vec<Point>,
+        colour: Colour,
+        width: f64,
+    },
+    Dashes {
+        from: Point,
+        to: Point,
+        colour: Colour,
+    },
+    Dots {
+        points: Vec<Point>,
+        colour: Colour,
+        shape: Shape,
+        radius: f64,
+    },
     /// To the right of its point.
-    Label { at: Point, text: String },
+    Label {
+        at: Point,
+        text: String,
+    },
 }
 
 #[derive(Clone, Copy)]

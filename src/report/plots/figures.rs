@@ -10,7 +10,7 @@ use crate::report::chart::{Axis, Chart, Colour, Swatch, Unit};
 use crate::run::Series;
 use crate::scenario::Figure;
 
-/// In per cent, from "How we built rate limiting capable of scaling to millions of domains".
+/// In per cent, as Cloudflare published it in 2017.
 const CLOUDFLARE_WRONG: f64 = 0.003;
 
 impl Labels<'_> {

@@ -1,6 +1,8 @@
 //! The shortest names that tell a run's series apart.
 
 use crate::model::text::{printable, shortened};
+use crate::report::chart::Swatch;
+use crate::report::chart::palette::colour_of;
 use crate::run::Series;
 use crate::scenario::Variant;
 
@@ -41,6 +43,15 @@ impl<'a> Labels<'a> {
             () if self.has_groups() && self.has_one_algorithm() => self.group(&series.variant),
             () if is_alone && series.variant.name.is_none() => series.algorithm.to_string(),
             () => format!("{}, {}", series.algorithm, self.group(&series.variant)),
+        }
+    }
+
+    /// For marks that take their algorithm's colour.
+    pub fn swatch(&self) -> Swatch {
+        if self.has_one_algorithm() {
+            Swatch::Fill(colour_of(self.all[0].algorithm))
+        } else {
+            Swatch::Algorithms
         }
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Labels;
 use super::steps::Steps;
 use crate::audit::{Grid, Stretch, Timeline};
+use crate::fleet::PeakRate;
 use crate::model::text::{count, printable, shortened};
 use crate::model::time::approximate;
 use crate::model::{Clock, Micros};
@@ -151,15 +152,17 @@ impl Timelines<'_> {
 
     pub fn flow(&self, offered: (Grid, &Timeline)) -> Option<Chart> {
         let caption = "What arrived, from all keys together, and what each algorithm served.";
-        let chart =
-            Chart { legend: flow_legend(), ..Chart::new("timeline", "Offered against served", caption) };
+        let chart = Chart {
+            legend: flow_legend(self.labels),
+            ..Chart::new("timeline", "Offered against served", caption)
+        };
         self.chart(chart, |series, columns| self.whole_flow(series, offered, columns))
     }
 
     pub fn flow_zoom(&self) -> Option<Chart> {
         let caption = "Each algorithm's worst key alone, around its worst window.";
         let chart = Chart::new("timeline-zoom", "Offered against served: the worst episode", caption);
-        self.chart(Chart { legend: flow_legend(), ..chart }, |series, columns| {
+        self.chart(Chart { legend: flow_legend(self.labels), ..chart }, |series, columns| {
             self.zoomed_flow(series, columns)
         })
     }
@@ -168,7 +171,7 @@ impl Timelines<'_> {
         let caption = "What the worst key had been served in the window ending at each instant. An exact limiter never \
                        rises above the line.";
         let chart = Chart::new("rolling-load", "The worst key's rolling window against the limit", caption);
-        self.chart(Chart { legend: load_legend(), ..chart }, |series, columns| {
+        self.chart(Chart { legend: load_legend(self.labels), ..chart }, |series, columns| {
             self.whole_load(series, columns)
         })
     }
@@ -180,7 +183,7 @@ impl Timelines<'_> {
             "The rolling window against the limit: the worst episode",
             caption,
         );
-        self.chart(Chart { legend: load_legend(), ..chart }, |series, columns| {
+        self.chart(Chart { legend: load_legend(self.labels), ..chart }, |series, columns| {
             self.zoomed_load(series, columns)
         })
     }
@@ -192,7 +195,10 @@ impl Timelines<'_> {
             load.0.title = format!("worst window: {}{}", count(series.audit.worst.peak), self.of_key(series));
             Some([self.whole_flow(series, offered, 2)?, load])
         };
-        let legend = flow_legend().into_iter().chain(load_legend().into_iter().skip(1)).collect();
+        let legend = flow_legend(self.labels)
+            .into_iter()
+            .chain(load_legend(self.labels).into_iter().skip(1))
+            .collect();
         assemble(
             Chart { legend, ..Chart::new("overview", title, caption) },
             2,
@@ -204,7 +210,9 @@ impl Timelines<'_> {
         let retries = || self.labels.all.iter().filter_map(|series| Some(&series.fleet.as_ref()?.retries));
         let shown =
             grid.start..retries().filter(|retries| !retries.bins.is_empty()).map(Timeline::end).max()?;
-        let width = retries().map(|retries| retries.width).max()?;
+        // Bins as long as the span that the peak rate is taken over, so that spread-out retries show too.
+        let finest = retries().map(|retries| retries.width).max()?;
+        let width = PeakRate::SPAN.min((shown.end - shown.start) / 50).max(1).next_multiple_of(finest);
         let caption = "Attempts after the first, as they reach the gateways. Clients that all wait the same time come back \
                        together.";
         self.chart(Chart::new("retries", "The thundering herd", caption), |series, columns| {
@@ -214,7 +222,10 @@ impl Timelines<'_> {
                 count(series.audit.accepted),
                 count(fleet.retry_rate.per_second())
             );
-            let Drawn(mut panel, has) = self.backdrop(series, self.titled(series, figure), &shown, columns);
+            let Drawn(mut panel, [_, has_outages]) =
+                self.backdrop(series, self.titled(series, figure), &shown, columns);
+            // Window edges would be taken for the waves.
+            panel.marks.retain(|mark| !matches!(mark, Mark::Dashes { .. }));
             let mut retries = fleet.retries.clone();
             retries.widen_to(width);
             let steps = Steps::of(&retries, &shown, COLUMNS / columns);
@@ -224,7 +235,7 @@ impl Timelines<'_> {
                 format!("retries per {}", approximate(width)),
             );
             panel.marks.extend(steps.above(0, colour_of(series.algorithm)));
-            Some(Drawn(panel, has))
+            Some(Drawn(panel, [false, has_outages]))
         })
     }
 
@@ -280,13 +291,13 @@ impl Timelines<'_> {
     }
 }
 
-fn flow_legend() -> Vec<(Swatch, String)> {
-    vec![(Swatch::Fill(OFFERED), "offered".into()), (Swatch::Algorithms, "served".into())]
+fn flow_legend(labels: Labels) -> Vec<(Swatch, String)> {
+    vec![(Swatch::Fill(OFFERED), "offered".into()), (labels.swatch(), "served".into())]
 }
 
-fn load_legend() -> Vec<(Swatch, String)> {
+fn load_legend(labels: Labels) -> Vec<(Swatch, String)> {
     let entries = [
-        (Swatch::Algorithms, "within the limit"),
+        (labels.swatch(), "within the limit"),
         (Swatch::Fill(INK), "over the limit"),
         (Swatch::Dashes(INK), "limit"),
     ];
@@ -304,6 +315,8 @@ fn assemble(mut chart: Chart, columns: usize, drawn: Vec<Drawn>) -> Option<Chart
     for panel in &mut panels {
         let alike = axes.iter().filter(|axis| axis.label == panel.y.label);
         panel.y = alike.max_by(|one, other| one.max.total_cmp(&other.max))?.clone();
+        // Window edges and the limit go over the areas, but under single requests.
+        panel.marks.sort_by_key(|mark| !matches!(mark, Mark::Area { .. } | Mark::Block { .. }));
     }
     (!panels.is_empty()).then(|| chart.with_panels(columns, panels))
 }

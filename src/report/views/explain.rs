@@ -24,7 +24,7 @@ pub fn http_reply(Rule { algorithm, policy }: Rule, time: Micros, decision: &Dec
         String::new()
     };
     format!(
-        "{}{wait}{retry}, X-RateLimit-Limit: {}, -Remaining: {}, -Reset: {}",
+        "{}{wait}{retry}, X-RateLimit-Limit: {}, X-RateLimit-Remaining: {}, X-RateLimit-Reset: {}",
         http.status, http.limit, http.remaining, http.reset
     )
 }
@@ -56,12 +56,10 @@ pub fn explain<'a>(
         }
         report.tables.extend([Block::Heading(step.title(*total, *clock)), Block::Table(table)]);
     }
-    let (first, next) = (steps[0].index, steps[0].index + steps.len());
+    let next = steps[0].index + steps.len();
     if steps.len() < *total {
         report.conclusion.push(Block::Paragraph(format!(
-            "These are requests {} to {} of {}; all before them were replayed. For others give --request {} or --at TIME, and --count for more.",
-            count(first as u64 + 1),
-            count(next as u64),
+            "This is {} of the key's {} requests; all before were replayed. For others give --request {} or --at TIME, and --count for more.", count(steps.len() as u64),
             count(*total as u64),
             next % total + 1
         )));

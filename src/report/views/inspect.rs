@@ -30,16 +30,17 @@ pub fn inspect<'a>(scenario: &Scenario, loaded: &Loaded, window: Micros, seen: &
     report.title = format!("The traffic of {}", scenario.title);
     report.intro.push(Block::Paragraph(traffic_line(loaded)));
 
-    let mut busiest =
-        Table::new(1, ["busiest keys", "requests", "share", "cost", &format!("peak {per_window}")]);
+    let peak = format!("peak {per_window}");
+    let headers = ["busiest keys", "requests", "share", &peak].into_iter();
+    let mut busiest = Table::new(1, headers.chain(facts.weighted.then_some("total cost")));
     for key in &seen.busiest {
-        busiest.push([
+        let cells = [
             short_key(&key.key),
             count(key.requests),
             percent(key.requests, facts.requests),
-            count(key.cost),
             count(key.peak),
-        ]);
+        ];
+        busiest.push(cells.into_iter().chain(facts.weighted.then(|| count(key.cost))));
     }
     let mut peaks = Table::new(1, ["over all keys"].into_iter().chain(PERCENTILES.map(|(name, _)| name)));
     peaks.push(

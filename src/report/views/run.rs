@@ -98,10 +98,10 @@ fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
     }
     if run.expectations_checked > 0 {
         let (checked, missed) = (run.expectations_checked as u64, run.expectations_missed.len() as u64);
-        report.tables.push(Block::Note(match missed {
-            0 => format!("✓ Met the scenario's {}.", plural(checked, "expectation")),
-            _ => format!("✗ Missed {missed} of the scenario's {}.", plural(checked, "expectation")),
-        }));
+        let mark = if missed == 0 { '✓' } else { '✗' };
+        report
+            .tables
+            .push(Block::Note(format!("{mark} Expectations met: {} of {checked}.", checked - missed)));
     }
 }
 

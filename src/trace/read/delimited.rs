@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 
 use memchr::{memchr, memrchr2};
+use wide::u8x32;
 
 /// A record whose opening quote has no closing one.
 #[derive(Debug)]
@@ -14,24 +15,46 @@ fn is_padding(byte: u8, delimiter: u8) -> bool {
     byte != delimiter && matches!(byte, b' ' | b'\t')
 }
 
-/// The position of the next delimiter or line break, or the length. Cells are short, so eight bytes at a
-/// time in a register beats a call to `memchr`.
-#[inline(always)]
-fn cell_end(bytes: &[u8], mut at: usize, delimiter: u8) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    while let Some(word) = bytes[at..].first_chunk().copied().map(u64::from_le_bytes) {
-        let equal_to = |byte: u8| {
-            let difference = word ^ (ONES * u64::from(byte));
-            difference.wrapping_sub(ONES) & !difference
-        };
-        let found = (equal_to(delimiter) | equal_to(b'\n') | equal_to(b'\r')) & (ONES << 7);
-        if found != 0 {
-            return at + found.trailing_zeros() as usize / 8;
-        }
-        at += 8;
+/// The positions of the delimiters and line breaks from some place on. Cells are short, so one comparison of
+/// 32 bytes often finds all of a row's.
+pub struct CellEnds<'a> {
+    bytes: &'a [u8],
+    delimiter: u8,
+    /// Where the next 32 bytes begin, and a bit for each end still to come in the 32 before.
+    unseen: usize,
+    found: u32,
+}
+
+impl<'a> CellEnds<'a> {
+    #[inline(always)]
+    pub fn from(bytes: &'a [u8], start: usize, delimiter: u8) -> Self {
+        Self { bytes, delimiter, unseen: start, found: 0 }
     }
-    let ends = |&byte: &u8| byte == delimiter || byte == b'\n' || byte == b'\r';
-    bytes[at..].iter().position(ends).map_or(bytes.len(), |offset| at + offset)
+
+    /// The length, once there are no more.
+    #[inline(always)]
+    pub fn next(&mut self) -> usize {
+        while self.found == 0 {
+            let Some(rest @ [_, ..]) = self.bytes.get(self.unseen..) else { return self.bytes.len() };
+            let chunk = u8x32::from_array(rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
+            let equal_to = |byte| chunk.simd_eq(u8x32::splat(byte));
+            self.found = (equal_to(self.delimiter) | equal_to(b'\n') | equal_to(b'\r')).to_bitmask();
+            self.unseen += 32;
+        }
+        let end = self.unseen + self.found.trailing_zeros() as usize - 32;
+        self.found &= self.found - 1;
+        end
+    }
+}
+
+#[cold]
+fn padded(last_bytes: &[u8]) -> [u8; 32] {
+    std::array::from_fn(|index| last_bytes.get(index).copied().unwrap_or(b'x'))
+}
+
+#[inline(always)]
+fn cell_end(bytes: &[u8], at: usize, delimiter: u8) -> usize {
+    CellEnds::from(bytes, at, delimiter).next()
 }
 
 /// The position of the quote that closes the one at `opening`; a doubled quote does not.

@@ -215,8 +215,10 @@ impl Layout {
                     part,
                 })
             });
-        let numbered =
-            name.parse().ok().filter(|number| self.is_table() && (1..=self.fields.len()).contains(number));
+        let numbered = name
+            .parse()
+            .ok()
+            .filter(|number| self.delimiter().is_some() && (1..=self.fields.len()).contains(number));
         Ok(aliased.or(numbered.map(|number: usize| self.whole(number - 1))))
     }
 

@@ -156,8 +156,9 @@ impl Layout {
         Ok(Self { syntax, fields: found.names, description, rows_start: found.rows_start })
     }
 
-    pub fn is_table(&self) -> bool {
-        matches!(self.syntax, Syntax::Delimited { .. })
+    /// `None` if it is not a table.
+    pub fn delimiter(&self) -> Option<u8> {
+        if let Syntax::Delimited { delimiter, .. } = self.syntax { Some(delimiter) } else { None }
     }
 
     /// Whether the fields are those of a known kind of access log, or may be, as in JSON.

@@ -1,7 +1,7 @@
 //! Recorded traffic, from the files that people have.
 //!
 //! A file goes: `source` (bytes) → `format` (which kind, which fields) → `plan` (which fields mean what)
-//! → `pipeline` (blocks parsed side by side) → the collector.
+//! → `pipeline` (blocks of `rows` parsed side by side) → the collector.
 
 mod access_log;
 mod address;
@@ -14,7 +14,9 @@ mod json;
 mod numbers;
 mod options;
 mod pipeline;
+mod plain_row;
 mod plan;
+mod rows;
 mod source;
 #[cfg(test)]
 mod tests;

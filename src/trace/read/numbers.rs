@@ -29,15 +29,24 @@ fn eight_digits(bytes: [u8; 8]) -> Option<u64> {
 
 /// The usual case, quickly: at most 19 digits and a point, with no more than `shift` after it.
 #[inline(always)]
-fn plain(cell: &[u8], shift: u32) -> Option<u64> {
+pub fn plain(cell: &[u8], shift: u32) -> Option<u64> {
     const POWERS: [u64; 7] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000];
     if cell.len() > 19 || !cell.first()?.is_ascii_digit() {
         return None;
     }
+    let (front, last_seven, mut decimals) = match cell.last_chunk::<8>() {
+        // Microseconds: the digit before the point moves onto it, and a zero takes its place.
+        Some(&last @ [_, b'.', ..]) => {
+            let word = u64::from_le_bytes(last);
+            let digits = word & !0xffff | (word & 0xff) << 8 | u64::from(b'0');
+            (&cell[..cell.len() - 8], Some(eight_digits(digits.to_le_bytes())?), Some(6))
+        }
+        _ => (cell, None, None),
+    };
     let (mut value, mut at) =
-        cell.first_chunk().and_then(|&first| eight_digits(first)).map_or((0, 0), |value| (value, 8));
-    let mut decimals = None;
-    while let Some(&byte) = cell.get(at) {
+        front.first_chunk().and_then(|&first| eight_digits(first)).map_or((0, 0), |value| (value, 8));
+
+    while let Some(&byte) = front.get(at) {
         at += 1;
         match byte {
             b'0'..=b'9' => value = value * 10 + u64::from(byte - b'0'),
@@ -45,6 +54,7 @@ fn plain(cell: &[u8], shift: u32) -> Option<u64> {
             _ => return None,
         }
     }
+    let value = last_seven.map_or(value, |last| value * 10_000_000 + last);
     value.checked_mul(*POWERS.get((shift as usize).checked_sub(decimals.unwrap_or(0))?)?)
 }
 

@@ -4,7 +4,8 @@
 use std::sync::{Condvar, Mutex};
 
 use super::blocks::{Blocks, Next, TOO_LONG};
-use super::plan::{Parsed, Plan};
+use super::plan::Plan;
+use super::rows::Parsed;
 use super::{EXAMPLES, Reading};
 use crate::model::{Error, Result, bad_input};
 use crate::trace::Collector;

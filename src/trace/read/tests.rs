@@ -1,1 +1,161 @@
+//! Properties of the parsers. Files of each format and saved form are in `tests/files`.
 
+use rand::RngExt;
+
+use super::*;
+use crate::model::random::Random;
+use crate::model::time::MAX_TIME;
+use crate::model::{ErrorKind, MAX_AMOUNT, Micros, Silent};
+use crate::testing::{cases, one_of};
+use crate::trace::{Budget, Workload, write_csv};
+
+type Row = (Micros, Vec<u8>, u64);
+
+fn rows_of(workload: &Workload) -> Vec<Row> {
+    let columns = workload.in_memory().unwrap().0;
+    columns
+        .iter()
+        .map(|request| (request.time, columns.names.name(request.key).into(), request.cost))
+        .collect()
+}
+
+/// `options` are a scenario's keys for a file.
+fn read_bytes(bytes: impl Into<Vec<u8>>, options: &str) -> Result<Vec<Row>> {
+    let (source, mut collector) =
+        (Source::Embedded { name: "file", bytes: bytes.into().leak() }, Collector::new(Budget::default()));
+    read(&[source], &toml::from_str(options).unwrap(), &mut collector, &mut Reading::default(), &Silent)?;
+    Ok(rows_of(&collector.finish()?))
+}
+
+fn awkward_bytes(random: &mut Random, most: usize) -> Vec<u8> {
+    (0..random.random_range(1..=most)).map(|_| one_of(random, b"ab1,;|\t\"\"'\\ \n\r#={\0\xff\xc3")).collect()
+}
+
+#[test]
+fn a_written_trace_reads_back_the_same() {
+    // The last few span many blocks, with quoted line breaks across their ends.
+    for (case, mut random) in cases(203) {
+        let (length, mut collector) =
+            (if case < 200 { 30 } else { 40_000 }, Collector::new(Budget::default()));
+        let latest = one_of(&mut random, &[10, 100_000_000, MAX_TIME]);
+        for _ in 0..length {
+            let cost = if case % 2 == 0 { 1 } else { one_of(&mut random, &[0, 1, 1234, MAX_AMOUNT]) };
+            collector.push(random.random_range(0..=latest), &awkward_bytes(&mut random, 8), cost).unwrap();
+        }
+        let (workload, mut file) = (collector.finish().unwrap(), Vec::new());
+        write_csv(workload.in_memory().unwrap().0, &mut file).unwrap();
+        assert!(read_bytes(file, "").unwrap() == rows_of(&workload), "case {case}");
+    }
+}
+
+#[test]
+fn records_split_as_the_csv_crate_splits_them() {
+    for (case, mut random) in cases(500) {
+        let delimiter = one_of(&mut random, b",;|\t");
+        let mut builder = csv::WriterBuilder::new();
+        builder
+            .delimiter(delimiter)
+            .terminator(one_of(&mut random, &[csv::Terminator::CRLF, csv::Terminator::Any(b'\n')]));
+        let mut writer = builder.from_writer(Vec::new());
+        for _ in 0..5 {
+            writer
+                .write_record([0; 3].map(|_| awkward_bytes(&mut random, 12).trim_ascii().to_vec()))
+                .unwrap();
+        }
+        let (text, mut at, mut ends) = (writer.into_inner().unwrap(), 0, Vec::new());
+        let reader = csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).from_reader(&text[..]);
+        for theirs in reader.into_byte_records() {
+            let mut cells = Vec::new();
+            at = delimited::split_record(&text, at, delimiter, |_, cell| cells.push(cell.into_owned()))
+                .unwrap();
+            assert_eq!(theirs.unwrap(), cells, "case {case}");
+            ends.push(at);
+        }
+        for cut in 0..=text.len() {
+            let expected = ends.iter().copied().rfind(|&end| end <= cut);
+            assert_eq!(delimited::last_record_end(&text[..cut], delimiter), expected, "case {case} at {cut}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_file_gives_a_trace_or_a_message_and_never_a_panic() {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/files/formats")).unwrap();
+    let mut samples: Vec<Vec<u8>> = folder.map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
+    samples.sort();
+    let options =
+        ["", "skip_bad_rows = true", "prefix = '24,64'", "forwarded = 'last'", "key = ['path', 'agent']"];
+    let (mut traces, mut messages) = (0, 0);
+    for (case, mut random) in cases(4000) {
+        let mut bytes = one_of(&mut random, &samples);
+        for _ in 0..random.random_range(1..4) {
+            let start = random.random_range(0..=bytes.len());
+            let end = bytes.len().min(start + one_of(&mut random, &[0, 1, 5, 1000]));
+            let junk = awkward_bytes(&mut random, 3);
+            let junk =
+                one_of(&mut random, &[&junk[..], b"", b"[", b"]", b"}", b"e99", b"99999999999999999999"]);
+            bytes.splice(start..end, junk.iter().copied());
+        }
+        match read_bytes(bytes, one_of(&mut random, &options)) {
+            Ok(_) => traces += 1,
+            Err(error) => {
+                assert!(
+                    error.kind() == ErrorKind::BadInput && error.to_string().contains("file"),
+                    "case {case}: {error}"
+                );
+                messages += 1;
+            }
+        }
+    }
+    assert!(traces > 400 && messages > 400, "{traces} traces, {messages} messages");
+}
+
+#[test]
+fn times_are_read_exactly() {
+    const NOON: Micros = 1_772_625_600_000_000;
+    for (header, cell, options, expected) in [
+        ("time", "1772625600.1234569", "", NOON + 123_456),
+        ("time", "1772625600123", "", NOON + 123_000),
+        ("time", "1772625600123456", "", NOON + 123_456),
+        ("time", "1772625600123456999", "", NOON + 123_456),
+        ("time", "1.7726256001234567e9", "", NOON + 123_456),
+        ("time", "0.000001", "", 1),
+        ("time", "1500", "", 1_500_000_000),
+        ("Time (ms)", "1500.5", "", 1_500_500),
+        ("timestamp_ns", "1500", "", 1),
+        ("time_ms", "1500", "time_unit = 'us'", 1500),
+        ("time", "2026-03-04T13:00:00.5+01:00", "", NOON + 500_000),
+        ("time", "2026-03-04 12:00:00.97", "", NOON + 970_000),
+        ("time", "04/Mar/2026:06:30:00 -0530", "", NOON),
+        ("time", "2026-03-04 13:00:00", "timezone = 'Europe/Berlin'", NOON),
+        ("time", "2026-03-04T12:00:00Z", "timezone = 'Asia/Tokyo'", NOON),
+        ("time", "03/04/2026 12:00", "time_format = '%m/%d/%Y %H:%M'", NOON),
+        ("Date,Time", "2026-03-04,12:00:00", "", NOON),
+        ("day,at", "04.03.2026,12:00:00", "time = ['day', 'at']", NOON),
+    ] {
+        let found = read_bytes(format!("{header},key\n{cell},a\n"), options).unwrap();
+        assert_eq!(found[0].0, expected, "{header}: {cell}");
+    }
+}
+
+#[test]
+fn an_error_names_its_line_however_far_into_the_file() {
+    let rows = "1,\"two\r\nlines\"\r\n\r\n".repeat(50_000);
+    let error = read_bytes(format!("time,key\r\n{rows}soon,a\r\n{rows}later,a\r\n"), "").unwrap_err();
+    assert!(error.to_string().starts_with("file:150002: \"soon\""), "{error}");
+}
+
+#[test]
+fn past_a_stated_limit_a_file_is_refused() {
+    let nested = format!("{{\"time\":1,\"key\":\"a\",\"x\":{}1{}}}", "[".repeat(200), "]".repeat(200));
+    for (text, cause) in [
+        (format!("time,key\n1,a\n2,{}\n", "k".repeat(2 << 20)), "file:3: the line is longer"),
+        (format!("time,key\n1,\"a\n{}", "2,b\n".repeat(500_000)), "file:2: the line is longer"),
+        (format!("time,key\n1,{}\n", "k".repeat(16 * 1024 + 1)), "longer than the 16 KiB"),
+        (nested, "nested deeper than the limit of 128"),
+    ] {
+        let error = read_bytes(text, "").unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+    assert_eq!(read_bytes(format!("time,key\n1,{}\n", "k".repeat(16 * 1024)), "").unwrap().len(), 1);
+}

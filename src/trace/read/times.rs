@@ -162,7 +162,8 @@ impl TimeReader {
         }
         let number = |value: &Vec<u8>| Some(numbers::scaled(value, 0, true).ok()?.0);
         let mut sizes: Vec<u64> = values.iter().filter_map(number).collect();
-        if 2 * sizes.len() >= values.len() {
+        let rounded = values.iter().filter(|value| numbers::scaled(value, 0, true) == Err(Flaw::Rounded));
+        if 2 * (sizes.len() + rounded.count()) >= values.len() {
             sizes.sort_unstable();
             let by_size = TimeUnit::by_size(sizes.get(sizes.len() / 2).copied().unwrap_or(0));
             let (unit, why, earliest) = match (options.time_unit, unit_in_name(name)) {
@@ -205,6 +206,17 @@ impl TimeReader {
     #[inline]
     pub fn reads_dates(&self) -> bool {
         !matches!(self.style, Style::Number { .. })
+    }
+
+    /// The time in a cell that is only digits and a point, if nothing is wrong with it.
+    #[inline(always)]
+    pub fn read_plain(&self, cell: &[u8]) -> Option<Micros> {
+        let Style::Number { unit, earliest, .. } = self.style else { return None };
+        let time = match unit {
+            TimeUnit::Nanoseconds => numbers::plain(cell, 0)? / 1000,
+            _ => numbers::plain(cell, unit.shift() as u32)?,
+        };
+        (earliest..=MAX_TIME).contains(&time).then_some(time)
     }
 
     /// The time in a cell, or what is wrong with it and the fix.

@@ -1,0 +1,116 @@
+//! The benchmark's traces. They are made once, and kept under `target/tmp/bench`: about 6 GB in all.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::{Path, PathBuf};
+
+use crate::process::{once, ratesim};
+
+pub const REQUESTS: u64 = 10_000_000;
+pub const LIMIT: &str = "100/60s";
+
+#[derive(Debug, Clone, Copy)]
+pub enum Shape {
+    Uuid,
+    Ipv6,
+    Combined,
+    JsonLines,
+}
+
+pub struct Inputs(PathBuf);
+
+impl Inputs {
+    pub fn new() -> Self {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench");
+        fs::create_dir_all(&folder).unwrap();
+        Self(folder)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    fn made(&self, name: &str, make: impl FnOnce(&Path)) -> PathBuf {
+        let (path, unfinished) = (self.path(name), self.path("unfinished"));
+        if !path.exists() {
+            make(&unfinished);
+            fs::rename(unfinished, &path).unwrap();
+        }
+        path
+    }
+
+    /// Poisson arrivals from Zipf keys, with Unix times to the microsecond.
+    pub fn generated(&self, per_second: u64, seconds: u64, keys: u64) -> PathBuf {
+        self.made(&format!("{per_second}-a-second-for-{seconds}-from-{keys}.csv"), |path| {
+            let scenario = self.path("generate.toml");
+            let text = format!(
+                "policy.limit = '{LIMIT}'\n[[traffic]]\ntype = 'poisson'\nrate = '{per_second}/s'\n\
+                 start = '1800000000s'\nduration = '{seconds}s'\n\
+                 keys = {{ type = 'zipf', count = {keys}, name = 'user' }}\n"
+            );
+            fs::write(&scenario, text).unwrap();
+            once(ratesim("generate", &scenario, "--max-memory 8GiB --out").arg(path));
+        })
+    }
+
+    pub fn zipf(&self, keys: u64) -> PathBuf {
+        self.generated(2500, REQUESTS / 2500, keys)
+    }
+
+    pub fn hundred_million(&self) -> PathBuf {
+        self.generated(2500, 10 * REQUESTS / 2500, 100_000)
+    }
+
+    /// 100,000 requests a second for a minute, and a scenario that reads them.
+    pub fn fleet(&self) -> (PathBuf, PathBuf) {
+        let (trace, scenario) = (self.generated(100_000, 60, 100_000), self.path("fleet.toml"));
+        let text = format!(
+            "policy.limit = '{LIMIT}'\nfleet = {{ gateways = 50, store = 'shared', latency = '1ms' }}\n\
+             [[traffic]]\ntype = 'file'\npath = {:?}\n",
+            trace.file_name().unwrap()
+        );
+        fs::write(&scenario, text).unwrap();
+        (trace, scenario)
+    }
+
+    /// The trace of 100,000 keys with other names for them, or its first fifth as a log.
+    pub fn reshaped(&self, shape: Shape) -> PathBuf {
+        let source = self.zipf(100_000);
+        self.made(&format!("{shape:?}"), |path| {
+            let mut out = BufWriter::new(File::create(path).unwrap());
+            let is_log = matches!(shape, Shape::Combined | Shape::JsonLines);
+            if !is_log {
+                writeln!(out, "time,key").unwrap();
+            }
+            let rows = BufReader::new(File::open(source).unwrap()).lines().skip(1).map(Result::unwrap);
+            for row in rows.take(if is_log { REQUESTS as usize / 5 } else { usize::MAX }) {
+                let (time, rank) = row.split_once(",user-").unwrap();
+                writeln!(out, "{}", line(shape, time, rank.parse().unwrap())).unwrap();
+            }
+            out.flush().unwrap();
+        })
+    }
+}
+
+fn line(shape: Shape, time: &str, rank: u32) -> String {
+    const AGENT: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/130.0";
+    let bits = u128::from(rank).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
+    let (hex, ip) = (format!("{bits:032x}"), Ipv4Addr::from_bits(rank.wrapping_mul(0x9e37_79b9)));
+    match shape {
+        Shape::Uuid => {
+            format!("{time},{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
+        }
+        Shape::Ipv6 => format!("{time},{}", Ipv6Addr::from_bits(0x2001_0db8 << 96 | bits >> 32)),
+        Shape::Combined => {
+            let date = jiff::Timestamp::from_second(time[..10].parse().unwrap()).unwrap();
+            let date = date.strftime("%d/%b/%Y:%H:%M:%S +0000");
+            format!(
+                r#"{ip} - - [{date}] "GET /api/items/{rank} HTTP/1.1" 200 1532 "https://example.com/" "{AGENT}""#
+            )
+        }
+        Shape::JsonLines => format!(
+            r#"{{"level":"info","ts":{time},"request":{{"client_ip":"{ip}","method":"GET","uri":"/api/items/{rank}","headers":{{"User-Agent":["{AGENT}"]}}}},"duration":0.0021,"size":1532,"status":200}}"#
+        ),
+    }
+}

@@ -1,0 +1,54 @@
+//! `ratesim attack`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::args::PolicyArgs;
+use super::console::Console;
+use super::input::InputArgs;
+use super::one_limiter::{FLEET_LEFT_OUT, policy_from};
+use super::output::OutputArgs;
+use crate::model::Result;
+use crate::report::{NamedFile, views};
+use crate::study::attack;
+
+/// Build the trace that gets the most past each algorithm, and hold it against the proven bound
+#[derive(Args)]
+#[command(
+    mut_arg("inputs", |inputs| inputs.required(false).help("A scenario to take the policy from")),
+    mut_args(|flag| if flag.get_help_heading() == Some("Reading files") { flag.hide(true) } else { flag }),
+    after_help = "Examples:
+  ratesim attack --limit 100/60s
+  ratesim attack --limit 10/1s --burst 50 --algorithm token-bucket --save-trace attack.csv"
+)]
+pub struct Attack {
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Write the attacks as a plain trace, each under its algorithm's name as the key
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    save_trace: Option<PathBuf>,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Attack {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let (variant, scenario) = policy_from(&self.policy, &self.input)?;
+        let output = self
+            .output
+            .prepare(scenario.as_ref().map_or("attack", |scenario| &scenario.name), &self.input.inputs)?;
+        let create = |path: &PathBuf| match &scenario {
+            Some(scenario) => self.input.named_file(scenario, path),
+            None => NamedFile::create(path),
+        };
+        let file = self.save_trace.as_ref().map(create).transpose()?;
+        let attacks = attack::attack(variant.rules())?;
+        file.map(|file| file.keep_trace(attacks.trace()?.in_memory()?.0)).transpose()?;
+        let mut report = views::attack(&attacks);
+        report.warnings.extend(variant.fleet.map(|_| FLEET_LEFT_OUT.into()));
+        output.deliver(&report, console)
+    }
+}

@@ -1,0 +1,55 @@
+//! `ratesim explain`.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use clap::Args;
+
+use super::args::PolicyArgs;
+use super::console::Console;
+use super::input::{InputArgs, load};
+use super::output::Output;
+use crate::model::{Error, Result};
+use crate::report::views;
+use crate::study::explain;
+
+/// Go through one key's requests: each algorithm's state, arithmetic, decision and HTTP reply
+#[derive(Args)]
+#[command(mut_arg("key", |flag| flag.long("key-field")), after_help = "Examples:
+  ratesim explain walkthrough
+  ratesim explain access.log --limit 100/1m --key 203.0.113.9 --at 14:03
+  ratesim explain calls.csv --limit 100/1m --key-field customer --key acme --count 20")]
+pub struct Explain {
+    /// The client to follow [default: the most throttled]. The column that holds keys is --key-field here
+    #[arg(long = "key", value_name = "KEY", allow_hyphen_values = true)]
+    client: Option<OsString>,
+    /// Show the requests around this time: 14:03, 2026-03-04T14:03, or seconds [default: the first refusal]
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// Show the key's requests from this one on, counted from 1
+    #[arg(long, value_name = "N", conflicts_with = "at")]
+    request: Option<usize>,
+    /// How many requests to show
+    #[arg(long, value_name = "N", default_value = "5", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    count: u16,
+    /// Print one JSON object instead of text
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Explain {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let in_own_flags =
+            |error: Error| Error::new(error.kind(), error.to_string().replace("--key", "--key-field"));
+        let (scenario, _) = self.input.scenario(self.policy.overrides(), None).map_err(in_own_flags)?;
+        let loaded = load(&scenario, self.input.max_memory, console).map_err(in_own_flags)?;
+        let (key, count) = (self.client.map(OsString::into_vec), self.count.into());
+        let question = explain::Question { key, at: self.at, request: self.request, count };
+        let explanation = explain::explain(&scenario, &loaded.workload, &question, console)?;
+        Output::without_files(self.json).deliver(&views::explain(&scenario, &loaded, &explanation), console)
+    }
+}

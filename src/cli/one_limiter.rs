@@ -1,0 +1,43 @@
+//! What the commands that study a single limiter share.
+
+use super::args::PolicyArgs;
+use super::console::Console;
+use super::input::{InputArgs, load};
+use crate::model::{Policy, Result, Span, bad_input};
+use crate::run::{Loaded, budget_for};
+use crate::scenario::{Scenario, Scope, Variant};
+
+pub const FLEET_LEFT_OUT: &str =
+    "this is for one limiter, so the scenario's fleet is left out; `ratesim sweep` follows a fleet";
+
+/// The traffic as the scenario's first variant sees it.
+pub fn load_for_one_limiter(scenario: &Scenario, input: &InputArgs, console: &Console) -> Result<Loaded> {
+    let first = Variant { fleet: None, ..scenario.variants[0].clone() };
+    let mut loaded = load(scenario, budget_for([&first].into_iter(), input.max_memory), console)?;
+    if first.scope == Scope::Global {
+        loaded.workload = loaded.workload.under_one_key()?;
+    }
+    Ok(loaded)
+}
+
+/// The scenario's policy over another window, if one is given.
+pub fn template(scenario: &Scenario, window: Option<Span>) -> Result<Policy> {
+    Policy::stand_in(window.or(Some(Span(scenario.policy().window))))?
+        .with_sub_windows(scenario.policy().sub_windows)
+}
+
+/// The variant that flags alone, or flags over an input, describe; and that input's scenario.
+pub fn policy_from(policy: &PolicyArgs, input: &InputArgs) -> Result<(Variant, Option<Scenario>)> {
+    policy.require_single()?;
+    if !input.inputs.is_empty() {
+        let (scenario, _) = input.scenario(policy.overrides(), None)?;
+        return Ok((scenario.variants[0].clone(), Some(scenario)));
+    }
+    let rate = policy
+        .limits
+        .first()
+        .ok_or_else(|| bad_input!("give a policy, such as --limit 100/60s, or a scenario"))?;
+    let mut scenario = Scenario::of_policy(Policy::new(rate.amount, rate.per)?);
+    policy.overrides().apply_to(&mut scenario)?;
+    Ok((scenario.variants.remove(0), None))
+}

@@ -1,0 +1,74 @@
+//! `ratesim sweep`.
+
+use clap::Args;
+
+use super::args::{FleetArgs, PolicyArgs, RedisArgs};
+use super::console::Console;
+use super::input::{InputArgs, load};
+use super::output::OutputArgs;
+use crate::audit::Detail;
+use crate::model::{Result, Silent};
+use crate::report::views;
+use crate::run::{Bench, Recording, disagreement};
+use crate::scenario::{Axis, Sweep};
+use crate::study::sweep::Plan;
+
+/// Vary a setting over a list or a range, and draw the curves
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ratesim sweep access.log --limit 100/1m --vary limit=20..200:20
+  ratesim sweep poisson --vary load=0.5,1,2,4 --seeds 10
+  ratesim sweep bursty --gateways 10 --store synced --vary sync_interval=10ms..10s:x10")]
+pub struct SweepCommand {
+    /// limit, burst, window, load, keys, gateways, skew or sync_interval, and its values: a list (10,20,50),
+    /// ten values (10..100), steps (10..100:5) or factors (1..1000:x10). Repeat it to vary each in turn
+    #[arg(long, value_name = "SETTING=VALUES")]
+    vary: Vec<Axis>,
+    /// Repeat synthetic traffic over this many seeds, and draw the spread
+    #[arg(long, value_name = "N")]
+    seeds: Option<u64>,
+    /// Follow memory and queue percentiles too, which takes longer
+    #[arg(long)]
+    memory: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    redis: RedisArgs,
+    #[command(flatten)]
+    fleet: FleetArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl SweepCommand {
+    pub fn run(self, console: &Console) -> Result<()> {
+        self.policy.require_single()?;
+        let (scenario, _) = self.input.scenario(self.fleet.added_to(self.policy.overrides()), None)?;
+        let own = scenario.sweep.clone().unwrap_or(Sweep { axes: Vec::new(), seeds: 1, memory: false });
+        let axes = if self.vary.is_empty() { own.axes } else { self.vary };
+        let sweep = Sweep { axes, seeds: self.seeds.unwrap_or(own.seeds), memory: self.memory || own.memory };
+        let (plan, redis) = (Plan::new(&scenario, &sweep)?, self.redis.choice()?);
+        let (output, budget) = (
+            self.output.prepare(&scenario.name, &self.input.inputs)?,
+            redis.budget(plan.budget(self.input.max_memory)),
+        );
+        let loaded = load(&scenario, budget, console)?;
+        let swept = plan.run(&loaded, &redis, budget, console)?;
+        let mut report = views::sweep(&scenario, &loaded, &swept);
+        if output.writes_files() {
+            let bench = Bench {
+                workload: &loaded.workload,
+                seed: scenario.seed,
+                detail: Detail::Figures,
+                redis: None,
+                progress: &Silent,
+            };
+            report.player =
+                Recording::of_worst_key(&loaded.workload, &bench.measure(&scenario.variants[..1], None)?)?;
+        }
+        output.deliver(&report, console)?;
+        disagreement(swept.points.iter().map(|point| &point.series)).map_or(Ok(()), Err)
+    }
+}

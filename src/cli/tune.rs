@@ -1,0 +1,108 @@
+//! `ratesim tune`.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use clap::Args;
+
+use super::args::{AlgorithmArgs, word};
+use super::console::Console;
+use super::input::InputArgs;
+use super::one_limiter::{FLEET_LEFT_OUT, load_for_one_limiter, template};
+use super::output::OutputArgs;
+use crate::algorithm::Algorithm;
+use crate::model::parse::Share;
+use crate::model::{Policy, Result, Span};
+use crate::report::views;
+use crate::run::Recording;
+use crate::study::export::Platform;
+use crate::study::{Need, Target, tune};
+
+/// Find, for each algorithm, the limit that just meets a target
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ratesim tune access.log* --window 1m --max-rejected 1%
+  ratesim tune access.log* --window 1m --max-throttled-keys 0.5% --exclude 203.0.113.9 --need hard-cap
+  ratesim tune access.log* --window 1s --max-rejected 0.1% --frontier --for nginx")]
+pub struct Tune {
+    /// The window of the limit to find [default: the scenario's, or 60s]
+    #[arg(long, value_name = "DURATION")]
+    window: Option<Span>,
+    /// The share of requests that may be rejected, such as 1%
+    #[arg(long, value_name = "SHARE")]
+    max_rejected: Option<Share>,
+    /// The share of keys that may have any request rejected
+    #[arg(long, value_name = "SHARE")]
+    max_throttled_keys: Option<Share>,
+    /// The longest that a request may wait in the leaky bucket's queue
+    #[arg(long, value_name = "DURATION")]
+    max_delay: Option<Span>,
+    /// Fix the buckets' burst [default: it follows the limit]
+    #[arg(long, value_name = "N")]
+    burst: Option<u64>,
+    /// Also find the rate that each burst needs
+    #[arg(long)]
+    frontier: bool,
+    /// Leave this key, a known abuser, out of the target. Repeat it for more
+    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
+    exclude: Vec<OsString>,
+    /// What matters most, for the recommendation
+    #[arg(long, value_parser = word::<Need>())]
+    need: Option<Need>,
+    /// How much to add for the limit with headroom
+    #[arg(long, value_name = "SHARE", default_value = "20%")]
+    headroom: Share,
+    /// Keep to what this platform can express
+    #[arg(long = "for", value_name = "PLATFORM", value_parser = word::<Platform>())]
+    platform: Option<Platform>,
+    #[command(flatten)]
+    algorithms: AlgorithmArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Tune {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let (for_nginx, mut overrides) =
+            (self.platform == Some(Platform::Nginx), self.algorithms.overrides());
+        if for_nginx && overrides.algorithms.is_empty() {
+            overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
+        }
+        let (scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(self.window)?))?;
+        let (first, output) =
+            (&scenario.variants[0], self.output.prepare(&scenario.name, &self.input.inputs)?);
+        let question = tune::Question {
+            template: template(&scenario, self.window)?,
+            burst: self.burst.or(first
+                .fixed_burst
+                .filter(|_| first.algorithms.iter().any(|algorithm| algorithm.has_burst()))),
+            algorithms: first.algorithms.clone(),
+            target: Target {
+                rejected: self.max_rejected,
+                throttled_keys: self.max_throttled_keys,
+                delay: self.max_delay,
+            },
+            excluded: self.exclude.into_iter().map(OsString::into_vec).collect(),
+            for_nginx,
+            headroom: self.headroom,
+            need: self.need,
+            wants_frontier: self.frontier,
+            wants_curves: output.writes_files(),
+            spread_with: scenario.has_raw_times().then_some((scenario.seed, self.input.max_memory)),
+        };
+        question.check()?;
+        let loaded = load_for_one_limiter(&scenario, &self.input, console)?;
+        let tuning = tune::tune(&loaded.workload, &question, console)?;
+        let mut report = views::tune(&scenario, &loaded, &question, &tuning);
+        report.warnings.extend(first.fleet.as_ref().map(|_| FLEET_LEFT_OUT.into()));
+        if output.writes_files() {
+            report.player = Recording::of_worst_key(
+                &loaded.workload,
+                tuning.answers.iter().map(|answer| &answer.series),
+            )?;
+        }
+        output.deliver(&report, console)
+    }
+}

@@ -1,0 +1,68 @@
+//! A key's name inside a larger buffer. Most names are short and their lengths vary, so a branch on the
+//! length is often mispredicted. Taking sixteen bytes at once and masking off the excess needs none.
+
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
+
+const HEAD: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct Name<'a> {
+    /// The name, and whatever follows it.
+    onwards: &'a [u8],
+    length: usize,
+}
+
+impl<'a> Name<'a> {
+    #[inline(always)]
+    pub fn within(buffer: &'a [u8], place: Range<usize>) -> Self {
+        Self { onwards: &buffer[place.start..], length: place.end - place.start }
+    }
+
+    #[inline(always)]
+    pub fn alone(name: &'a [u8]) -> Self {
+        Self { onwards: name, length: name.len() }
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.onwards[..self.length]
+    }
+
+    /// The first sixteen bytes, with zeros after a shorter name.
+    #[inline(always)]
+    fn head(self) -> u128 {
+        const MASKS: [u8; 2 * HEAD] = *b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
+        match (self.onwards.first_chunk(), MASKS[HEAD.saturating_sub(self.length)..].first_chunk()) {
+            (Some(&head), Some(&mask)) => u128::from_le_bytes(head) & u128::from_le_bytes(mask),
+            _ => self.bytes().iter().rev().fold(0, |head, &byte| head << 8 | u128::from(byte)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn hash(self) -> u64 {
+        let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+        if self.length <= HEAD {
+            hasher.write_u128(self.head())
+        } else {
+            hasher.write(self.bytes())
+        }
+        hasher.finish()
+    }
+
+    #[inline(always)]
+    pub fn equals(self, other: Name) -> bool {
+        self.length == other.length
+            && if self.length <= HEAD { self.head() == other.head() } else { self.bytes() == other.bytes() }
+    }
+
+    #[inline(always)]
+    pub fn append_to(self, buffer: &mut Vec<u8>) {
+        let end = buffer.len() + self.length;
+        match self.onwards.first_chunk::<HEAD>().filter(|_| self.length <= HEAD) {
+            Some(head) => buffer.extend_from_slice(head),
+            None => buffer.extend_from_slice(self.bytes()),
+        }
+        buffer.truncate(end);
+    }
+}

@@ -1,0 +1,67 @@
+//! The commonest row, read with nothing in between: a number for a time and a key, in cells with no quotes
+//! or padding. Any other row is left to the general reader, which gives the same result for these.
+
+use std::ops::Range;
+
+use super::delimited::CellEnds;
+use super::numbers;
+use super::times::TimeReader;
+use crate::model::{MAX_AMOUNT, Micros};
+use crate::trace::{Batch, MAX_KEY_BYTES, Name};
+
+const MOST_COLUMNS: usize = 8;
+
+pub struct PlainRow {
+    pub delimiter: u8,
+    pub width: usize,
+    /// Columns.
+    pub time: usize,
+    pub key: usize,
+    pub cost: Option<usize>,
+    pub range: Range<Micros>,
+}
+
+impl PlainRow {
+    /// Takes such rows from `start` on. Returns where the first other one starts.
+    #[inline(never)]
+    pub fn take_all(&self, block: &[u8], mut start: usize, times: &TimeReader, batch: &mut Batch) -> usize {
+        let mut cells = [const { 0..0 }; MOST_COLUMNS];
+        let Some(cells) = cells.get_mut(..self.width) else { return start };
+        while let Some(next) = self.take(block, start, cells, times, batch) {
+            start = next;
+        }
+        start
+    }
+
+    #[inline(always)]
+    fn take(
+        &self,
+        block: &[u8],
+        start: usize,
+        cells: &mut [Range<usize>],
+        times: &TimeReader,
+        batch: &mut Batch,
+    ) -> Option<usize> {
+        let (mut ends, mut at) = (CellEnds::from(block, start, self.delimiter), start);
+        for (column, cell) in cells.iter_mut().enumerate() {
+            let end = ends.next();
+            let is_last = *block.get(end)? != self.delimiter;
+            let may_be_padded_or_quoted = block[at] <= b'"' && end > at;
+            if may_be_padded_or_quoted || is_last != (column + 1 == self.width) {
+                return None;
+            }
+            (*cell, at) = (at..end, end + 1);
+        }
+        let (time, key) = (cells[self.time].clone(), cells[self.key].clone());
+        let time = times.read_plain(&block[time]).filter(|time| self.range.contains(time))?;
+        let cost = self.cost.map_or(Some(1), |cost| numbers::plain(&block[cells[cost].clone()], 0))?;
+        let key = Name::within(block, key);
+        // The general reader trims a key, and counts those that are a dash.
+        let is_plain_key = key.bytes().last().is_some_and(|&last| last > b'-');
+        if !is_plain_key || at - start > MAX_KEY_BYTES || cost > MAX_AMOUNT {
+            return None;
+        }
+        batch.push(time, key, cost);
+        Some(if block[at - 1] == b'\r' && block.get(at) == Some(&b'\n') { at + 1 } else { at })
+    }
+}

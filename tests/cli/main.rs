@@ -1,0 +1,17 @@
+//! The program as users run it, with real Redis, nginx and Chromium. `tests/run.sh` installs them.
+
+mod bad_input;
+mod compatibility;
+mod docs;
+mod files;
+mod lessons;
+mod live;
+mod nginx;
+mod page;
+mod redis;
+mod redis_faults;
+mod run;
+mod scale;
+mod study;
+mod support;
+mod timelines;

@@ -1,0 +1,115 @@
+//! `inspect`, `tune`, `sweep`, `attack` and `explain`, each held against `run`.
+
+use serde_json::Value;
+
+use crate::support::{Sandbox, column};
+
+fn rerun(sandbox: &Sandbox, input: &str, result: &Value, less: u64) -> Value {
+    let (limit, algorithm) = (result["limit"].as_u64().unwrap() - less, &result["algorithm"]);
+    sandbox.in_memory(&format!("{input} --limit {limit}/60s --algorithm {algorithm}"))["results"][0].take()
+}
+
+#[test]
+fn inspect_finds_the_smallest_limit_that_refuses_nobody() {
+    let sandbox = Sandbox::new();
+    let seen = sandbox.json("inspect replay --no-files");
+    assert_eq!(seen["smallest_limit"], seen["results"][1]["limit"]);
+    for result in seen["results"].as_array().unwrap() {
+        assert_eq!(
+            [0, 1].map(|less| rerun(&sandbox, "replay", result, less)["rejected"] == 0),
+            [true, false]
+        );
+    }
+}
+
+#[test]
+fn run_confirms_a_tuned_limit_and_fails_it_at_one_less() {
+    let sandbox = Sandbox::new();
+    let tuned = sandbox.json("tune poisson --max-rejected 1% --need hard-cap --no-files");
+    let allowed = tuned["trace"]["requests"].as_u64().unwrap() / 100;
+    for result in tuned["results"].as_array().unwrap() {
+        let [at, below] =
+            [0, 1].map(|less| rerun(&sandbox, "poisson", result, less)["rejected"].as_u64().unwrap());
+        assert!(result["rejected"] == at && at <= allowed && below > allowed, "{result}");
+        assert!(
+            result["headroom_limit"].as_u64() > result["limit"].as_u64()
+                && result["worst_period"].is_object()
+        );
+    }
+    assert_eq!(tuned["recommendation"]["algorithm"], "sliding-log");
+}
+
+#[test]
+fn tune_leaves_out_an_abuser_and_keeps_to_nginxs_rates() {
+    let sandbox = Sandbox::new();
+    let limits = |flags| {
+        column(&sandbox.json(&format!("tune abuser --max-rejected 0 --no-files {flags}"))["results"], "limit")
+    };
+    assert!(limits("")[0] > 100 * limits("--exclude scraper")[0]);
+    for limit in limits("--exclude scraper --for nginx") {
+        assert_eq!(sandbox.json(&format!("export --for nginx --limit {limit}/60s"))["exact"], true);
+    }
+    assert_eq!(sandbox.json("export --for nginx --limit 1/60s")["exact"], false);
+}
+
+#[test]
+fn tune_says_when_no_limit_will_do_and_tries_coarse_times_spread() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.csv",
+        format!("time,key\n{}", (0..300).map(|index| format!("{},a\n", index / 3)).collect::<String>()),
+    );
+    let tuned = sandbox.json(
+        "tune t.csv --window 1s --max-rejected 5% --burst 1 --algorithm token-bucket --frontier --no-files",
+    );
+    assert!(tuned["unmet"][0] == "token-bucket" && tuned["recommendation"]["algorithm"].is_null());
+    assert!(tuned["spread_results"][0]["limit"].is_u64());
+    assert_eq!((&tuned["frontier"][2]["burst"], &tuned["frontier"][2]["limit"]), (&5.into(), &3.into()));
+}
+
+#[test]
+fn each_point_of_a_sweep_is_that_run() {
+    let sandbox = Sandbox::new();
+    for (sweep, run) in [
+        ("--vary limit=10,50", "--limit 50/60s"),
+        ("--vary burst=1,7", "--burst 7"),
+        ("--vary window=1s,90s", "--limit 100/90s"),
+        ("--vary gateways=1,3 --store local", "--gateways 3 --store local"),
+        ("--vary load=1 --seeds 2", "--seed 2"),
+    ] {
+        sandbox.run(&format!("sweep poisson {sweep} --out out")).done();
+        let (rows, expected) = (sandbox.rows("out/sweep.csv"), sandbox.in_memory(&format!("poisson {run}")));
+        for field in ["rejected", "peak_window", "leaked", "wrongly_rejected", "max_delay_us"] {
+            let found: Vec<u64> = rows[5..].iter().map(|row| row[field].parse().unwrap()).collect();
+            assert_eq!(found, column(&expected["results"], field), "{sweep}: {field}");
+        }
+    }
+}
+
+#[test]
+fn a_saved_attack_reaches_the_bound_on_redis_too() {
+    let sandbox = Sandbox::new();
+    let attacks = sandbox.json("attack --limit 100/60s --burst 30 --save-trace t.csv --no-files");
+    assert_eq!(column(&attacks["results"], "bound"), [200, 100, 200, 129, 100]);
+    let replayed = sandbox.json("run t.csv --limit 100/60s --burst 30 --backend redis --no-files");
+    assert_eq!(
+        column(&replayed["results"], "peak_window"),
+        [200, 200, 100, 100, 200, 200, 129, 129, 100, 100]
+    );
+}
+
+#[test]
+fn explain_replays_the_history_before_what_it_shows() {
+    let sandbox = Sandbox::new();
+    let rows = [("14:02:10", 80), ("14:03:17", 20), ("14:03:18", 30)];
+    let rows = rows
+        .map(|(time, count)| format!("2026-03-04T{time}Z,acme\n2026-03-04T{time}Z,other\n").repeat(count));
+    sandbox.write("t.csv", format!("time,key\n{}", rows.concat()));
+    let explain = |flags| {
+        format!("explain t.csv --limit 100/60s --algorithm sliding-counter --key acme --count 1 {flags}")
+    };
+    let text = sandbox.run(&explain("--request 101")).done().stdout;
+    assert!(text.contains("80 × 0.70 + 20 = 76") && text.contains("--request 102"), "{text}");
+    let step = &sandbox.json(&explain("--at 14:03"))["steps"][0];
+    assert_eq!((&step["request"], &step["decisions"][0]["http"]["status"]), (&125.into(), &429.into()));
+}
