@@ -3,8 +3,10 @@
 use crate::model::Micros;
 
 const CELLS: usize = 64 * 1024;
+/// Marks a cell that holds more than one instant.
+const CROWDED: u16 = 1 << 15;
 
-/// Sorted instants, with a coarse table that makes finding one a step or two.
+/// Sorted instants, with a coarse table that usually makes finding one a single step.
 pub struct Instants {
     /// After the last comes one that is later than any time.
     times: Vec<Micros>,
@@ -18,9 +20,12 @@ impl Instants {
     pub fn new(times: &[Micros]) -> Self {
         let (first, span) = (times[0], times[times.len() - 1] - times[0]);
         let shift = (span / CELLS as u64).checked_ilog2().map_or(0, |bits| bits + 1);
-        let mut before = Box::new([0; CELLS]);
-        for (cell, count) in (0u64..).zip(before.iter_mut()) {
-            *count = times.partition_point(|&time| time < first + (cell << shift)) as u16;
+        let (mut before, mut passed) = (Box::new([0; CELLS]), 0);
+        for (next_cell, count) in (1u64..).zip(before.iter_mut()) {
+            let inside =
+                times[passed..].iter().take_while(|&&time| time < first + (next_cell << shift)).count();
+            *count = passed as u16 | if inside > 1 { CROWDED } else { 0 };
+            passed += inside;
         }
         Self { times: [times, &[Micros::MAX]].concat(), first, shift, before }
     }
@@ -28,44 +33,72 @@ impl Instants {
     /// How many instants are before `time`.
     #[inline(always)]
     fn rank(&self, time: Micros) -> usize {
-        let cell = (time.saturating_sub(self.first) >> self.shift).min(CELLS as u64 - 1);
-        let rank = usize::from(self.before[cell as usize]);
-        let rank = rank + usize::from(self.times[rank] < time);
-        if self.times[rank] < time { self.rank_in_a_crowd(time) } else { rank }
+        let cell = (time.saturating_sub(self.first) >> self.shift).min(CELLS as u64 - 1) as usize;
+        let before = usize::from(self.before[cell]);
+        // A crowded cell's mark puts it out of range.
+        self.times
+            .get(before)
+            .map_or_else(|| self.rank_in_a_crowd(cell, time), |&next| before + usize::from(next < time))
     }
 
-    #[cold]
-    fn rank_in_a_crowd(&self, time: Micros) -> usize {
-        self.times.partition_point(|&instant| instant < time)
+    #[inline(never)]
+    fn rank_in_a_crowd(&self, cell: usize, time: Micros) -> usize {
+        let [first, end] = [cell, cell + 1].map(|cell| {
+            self.before.get(cell).map_or(self.times.len(), |before| usize::from(before & !CROWDED))
+        });
+        first + self.times[first..end].partition_point(|&instant| instant < time)
     }
 }
 
-#[derive(Clone)]
-pub struct Gauge {
+pub struct Gauge<'a> {
+    instants: &'a Instants,
     /// At each instant, the change since the one before.
     changes: Vec<i64>,
+    /// Entered a batch at a time, so that their cache misses overlap.
+    pending: Vec<(Micros, Micros, i64)>,
 }
 
-impl Gauge {
-    pub fn new(instants: &Instants) -> Self {
-        Self { changes: vec![0; instants.times.len()] }
+impl<'a> Gauge<'a> {
+    const BATCH: usize = 256;
+
+    pub fn new(instants: &'a Instants) -> Self {
+        Self { instants, changes: vec![0; instants.times.len()], pending: Vec::new() }
     }
 
     /// Adds `amount` at the instants in `[from, until)`.
     #[inline(always)]
-    pub fn hold(&mut self, instants: &Instants, from: Micros, until: Micros, amount: u64) {
-        self.changes[instants.rank(from)] += amount as i64;
-        self.changes[instants.rank(until)] -= amount as i64;
+    pub fn hold(&mut self, from: Micros, until: Micros, amount: u64) {
+        self.pending.push((from, until, amount as i64));
+        if self.pending.len() == Self::BATCH {
+            self.enter_pending();
+        }
     }
 
-    pub fn merge(&mut self, other: &Self) {
+    #[inline(never)]
+    fn enter_pending(&mut self) {
+        // Two passes, since a write to a place that is still being looked up can hold up the next lookups.
+        let instants = self.instants;
+        for (from, until, _) in &mut self.pending {
+            (*from, *until) = (instants.rank(*from) as u64, instants.rank(*until) as u64);
+        }
+        let changes = &mut self.changes[..];
+        for &(from, until, amount) in &self.pending {
+            changes[from as usize] += amount;
+            changes[until as usize] -= amount;
+        }
+        self.pending.clear();
+    }
+
+    pub fn merge(&mut self, mut other: Self) {
+        other.enter_pending();
         self.changes.iter_mut().zip(&other.changes).for_each(|(mine, theirs)| *mine += theirs);
     }
 
     /// The highest reading, and the first instant that has it.
-    pub fn fullest(&self, instants: &Instants) -> (u64, Micros) {
-        let (mut level, mut fullest) = (0, (0, instants.first));
-        for (change, &time) in self.changes.iter().zip(&instants.times) {
+    pub fn fullest(mut self) -> (u64, Micros) {
+        self.enter_pending();
+        let (mut level, mut fullest) = (0, (0, self.instants.first));
+        for (change, &time) in self.changes.iter().zip(&self.instants.times) {
             level += change;
             if level as u64 > fullest.0 {
                 fullest = (level as u64, time);

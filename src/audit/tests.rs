@@ -120,8 +120,8 @@ fn a_gauge_finds_the_fullest_of_its_instants() {
             from..from + random.random_range(0..scale)
         };
         let (stretches, mut gauge): (Vec<_>, _) = ((0..30).map(stretch).collect(), Gauge::new(&instants));
-        stretches.iter().for_each(|stretch| gauge.hold(&instants, stretch.start, stretch.end, 1));
+        stretches.iter().for_each(|stretch| gauge.hold(stretch.start, stretch.end, 1));
         let level = |time| stretches.iter().filter(|stretch| stretch.contains(time)).count() as u64;
-        assert_eq!(Some(gauge.fullest(&instants).0), times.iter().map(level).max(), "case {case}");
+        assert_eq!(Some(gauge.fullest().0), times.iter().map(level).max(), "case {case}");
     }
 }

@@ -1,5 +1,7 @@
 //! Cost over time, in bins.
 
+use rayon::prelude::*;
+
 use crate::model::time::round_step;
 use crate::model::{Micros, Result};
 use crate::trace::{Facts, Requests, Workload};
@@ -53,7 +55,12 @@ impl Timeline {
     pub fn offered(workload: &Workload, grid: Grid) -> Result<Self> {
         let mut timeline = Self::new(grid);
         workload.for_each_part(|part| {
-            part.keys().for_each(|key| timeline.add_all(part.requests(key)));
+            let add = |mut sum: Self, key| {
+                sum.add_all(part.requests(key));
+                sum
+            };
+            let sums: Vec<Self> = part.keys().into_par_iter().fold(|| Self::new(grid), add).collect();
+            sums.into_iter().for_each(|sum| timeline.merge(sum));
             Ok(())
         })?;
         Ok(timeline)

@@ -11,8 +11,7 @@ pub struct MemoryPeak {
 }
 
 pub struct Footprint<'a> {
-    instants: &'a Instants,
-    gauge: Gauge,
+    gauge: Gauge<'a>,
     /// How many machines hold each state.
     copies: u64,
 }
@@ -26,7 +25,7 @@ pub struct Lifetime {
 
 impl<'a> Footprint<'a> {
     pub fn new(instants: &'a Instants, copies: u64) -> Self {
-        Self { instants, gauge: Gauge::new(instants), copies }
+        Self { gauge: Gauge::new(instants), copies }
     }
 
     /// Call after `state` was charged `cost`, at the true time `at` and by a clock that said `stamp`.
@@ -45,7 +44,7 @@ impl<'a> Footprint<'a> {
         lifetime.until = at + (state.ready_at(policy, stamp, state.capacity(policy)) - stamp);
         // An entry that holds more than this cost was there before.
         if state.newest_entry().is_some_and(|entry| entry.cost == cost) {
-            self.gauge.hold(self.instants, at, lifetime.until, self.copies * State::INFO.entry_bytes);
+            self.gauge.hold(at, lifetime.until, self.copies * State::INFO.entry_bytes);
         }
     }
 
@@ -53,21 +52,16 @@ impl<'a> Footprint<'a> {
     #[inline(always)]
     pub fn close<State: KeyState>(&mut self, lifetime: Lifetime) {
         if lifetime.until > lifetime.from {
-            self.gauge.hold(
-                self.instants,
-                lifetime.from,
-                lifetime.until,
-                self.copies * State::INFO.key_bytes,
-            );
+            self.gauge.hold(lifetime.from, lifetime.until, self.copies * State::INFO.key_bytes);
         }
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        self.gauge.merge(&other.gauge);
+    pub fn merge(&mut self, other: Self) {
+        self.gauge.merge(other.gauge);
     }
 
-    pub fn peak(&self) -> MemoryPeak {
-        let (bytes, at) = self.gauge.fullest(self.instants);
+    pub fn peak(self) -> MemoryPeak {
+        let (bytes, at) = self.gauge.fullest();
         MemoryPeak { bytes, at }
     }
 }

@@ -60,8 +60,7 @@ pub fn replay(
         }
         Ok(())
     })?;
-    let finish =
-        |tally: Tally| Measured { memory: tally.footprint.as_ref().map(Footprint::peak), audit: tally.audit };
+    let finish = |tally: Tally| Measured { memory: tally.footprint.map(Footprint::peak), audit: tally.audit };
     Ok(totals.into_iter().map(finish).collect())
 }
 
@@ -137,7 +136,7 @@ impl Tally<'_> {
 
     fn merge(&mut self, other: Self) {
         self.audit.merge(other.audit);
-        if let (Some(mine), Some(theirs)) = (&mut self.footprint, &other.footprint) {
+        if let (Some(mine), Some(theirs)) = (&mut self.footprint, other.footprint) {
             mine.merge(theirs);
         }
     }

@@ -36,7 +36,7 @@ impl Batch {
 
     #[inline(always)]
     pub(super) fn key(&self, index: usize) -> Name<'_> {
-        let start = index.checked_sub(1).map_or(0, |before| self.key_ends[before]);
+        let start = self.key_ends.get(index.wrapping_sub(1)).copied().unwrap_or(0);
         Name::within(&self.key_bytes, start as usize..self.key_ends[index] as usize)
     }
 

@@ -164,15 +164,23 @@ impl<'a> CountingSort<'a> {
     }
 
     fn arrange(&self, value: impl Fn(usize) -> u64 + Sync) -> Vec<u64> {
+        const BATCH: usize = 512;
         // The threads write to places that interleave. Relaxed atomics allow that, as plain stores.
         let arranged: Vec<AtomicU64> =
             (0..self.keys.len()).into_par_iter().map(|_| AtomicU64::new(0)).collect();
         self.keys.par_chunks(self.stretch).zip(&self.firsts).enumerate().for_each(
             |(index, (keys, firsts))| {
                 let mut next = firsts.clone();
-                for (row, &key) in (index * self.stretch..).zip(keys) {
-                    arranged[next[key as usize] as usize].store(value(row), Relaxed);
-                    next[key as usize] += 1;
+                // A batch's places are found before any is written to, so that the cache misses overlap.
+                let mut places = [0; BATCH];
+                for (first_row, keys) in (index * self.stretch..).step_by(BATCH).zip(keys.chunks(BATCH)) {
+                    for (place, &key) in places.iter_mut().zip(keys) {
+                        *place = next[key as usize];
+                        next[key as usize] += 1;
+                    }
+                    for (row, &place) in (first_row..).zip(&places[..keys.len()]) {
+                        arranged[place as usize].store(value(row), Relaxed);
+                    }
                 }
             },
         );

@@ -1,7 +1,7 @@
 //! Key names to small numbers, in order of first appearance.
 //!
 //! With a million keys a lookup is two cache misses, and little else matters. The table is written here
-//! so that a batch can start all its misses at once and wait for them together.
+//! so that a batch can start the misses of later keys while it works on earlier ones.
 
 use super::{Batch, Name};
 
@@ -11,8 +11,20 @@ const OFFSET_BITS: u32 = 40;
 const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 /// A record is the id in 4 bytes, the length in 2, then the name.
 const HEADER: usize = 6;
-/// Above this many keys the table outgrows the caches, and touching ahead pays.
+/// Above this many keys the table outgrows the caches, and fetching ahead pays.
 const CACHED_KEYS: usize = 8192;
+
+/// Starts fetching a value into the cache.
+#[inline(always)]
+fn prefetch<T: Copy>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(std::ptr::from_ref(value).cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    std::hint::black_box(*value);
+}
 
 #[derive(Clone)]
 pub struct KeyTable {
@@ -51,19 +63,18 @@ impl KeyTable {
     }
 
     pub(super) fn intern_batch(&mut self, batch: &Batch, ids: &mut Vec<KeyId>) {
-        const STRIDE: usize = 128;
-        for (stride, hashes) in batch.hashes.chunks(STRIDE).enumerate() {
-            if self.len() > CACHED_KEYS {
-                let mut slots = [0; STRIDE];
-                for (slot, &hash) in slots.iter_mut().zip(hashes) {
-                    *slot = self.slots[hash as usize & (self.slots.len() - 1)];
-                }
-                let first_bytes = slots.iter().map(|slot| self.records[(slot & OFFSET_MASK) as usize]);
-                std::hint::black_box(first_bytes.fold(0, u8::wrapping_add));
+        const AHEAD: usize = 12;
+        let hashes = &batch.hashes[..];
+        ids.extend(hashes.iter().enumerate().map(|(row, &hash)| {
+            if let Some(&later) = hashes.get(row + 2 * AHEAD).filter(|_| self.len() > CACHED_KEYS) {
+                let slot_of = |hash: u64| &self.slots[hash as usize & (self.slots.len() - 1)];
+                prefetch(slot_of(later));
+                let offset = (slot_of(hashes[row + AHEAD]) & OFFSET_MASK) as usize;
+                // A record may lie across two cache lines.
+                [offset, offset + 24].iter().filter_map(|&at| self.records.get(at)).for_each(prefetch);
             }
-            let rows = stride * STRIDE..;
-            ids.extend(hashes.iter().zip(rows).map(|(&hash, row)| self.intern_hashed(batch.key(row), hash)));
-        }
+            self.intern_hashed(batch.key(row), hash)
+        }));
     }
 
     #[inline(always)]
@@ -109,7 +120,8 @@ impl KeyTable {
         self.records.extend_from_slice(&id.to_le_bytes());
         self.records.extend_from_slice(&(name.len() as u16).to_le_bytes());
         self.records.extend_from_slice(name);
-        if self.len() * 2 > self.slots.len() {
+        // Kept sparse, since a key that is not in its own slot is not fetched ahead.
+        if self.len() * 3 > self.slots.len() {
             self.grow();
         }
         id
@@ -118,13 +130,19 @@ impl KeyTable {
     fn grow(&mut self) {
         let mut slots = vec![0; self.slots.len() * 2];
         let mask = slots.len() - 1;
-        for &offset in &self.offsets {
-            let hash = self.record(offset).1.hash();
-            let mut index = hash as usize & mask;
-            while slots[index] != 0 {
-                index = (index + 1) & mask;
+        for offsets in self.offsets.chunks(64) {
+            let mut hashes = [0; 64];
+            for (hash, &offset) in hashes.iter_mut().zip(offsets) {
+                *hash = self.record(offset).1.hash();
+                prefetch(&slots[*hash as usize & mask]);
             }
-            slots[index] = hash & !OFFSET_MASK | offset;
+            for (hash, offset) in hashes.into_iter().zip(offsets) {
+                let mut index = hash as usize & mask;
+                while slots[index] != 0 {
+                    index = (index + 1) & mask;
+                }
+                slots[index] = hash & !OFFSET_MASK | offset;
+            }
         }
         self.slots = slots;
     }

@@ -90,7 +90,7 @@ fn player(recording: &Recording) -> String {
                 "arithmetic": reasoning.arithmetic,
                 "gauge": gauge,
                 "accepted": decision.accepted,
-                "reply": http_reply(rule, step.time, decision),
+                "reply": http_reply(rule, step.time, decision).replace(", ", "\n"),
             })
         });
         json!({ "title": step.title(recording.total, *clock), "verdicts": verdicts.collect::<Vec<_>>() })
@@ -125,12 +125,16 @@ pub fn render(report: &Report, svgs: &[String], command: &str) -> String {
     report.settings.iter().for_each(|(name, value)| settings.push([name.clone(), value.clone()]));
     let warnings =
         report.warnings.iter().map(|warning| warning.split_whitespace().collect::<Vec<_>>().join(" "));
+    let has_both = !report.conclusion.is_empty() && !report.findings.is_empty();
+    let divider = has_both.then(|| Block::Heading("From the figures".into()));
     let body = [
         format!("<header>\n{}{}</header>\n", element("h1", &report.title), blocks(&report.intro)),
         section(
             "findings",
             "Findings",
-            blocks(report.conclusion.iter().chain([&Block::Bullets(report.findings.clone())])),
+            blocks(
+                report.conclusion.iter().chain(&divider).chain([&Block::Bullets(report.findings.clone())]),
+            ),
         ),
         section("warnings", "Warnings", blocks([&Block::Bullets(warnings.collect())])),
         section("comparison", "Comparison", blocks(&report.tables)),

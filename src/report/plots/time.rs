@@ -213,6 +213,7 @@ impl Timelines<'_> {
         // Bins as long as the span that the peak rate is taken over, so that spread-out retries show too.
         let finest = retries().map(|retries| retries.width).max()?;
         let width = PeakRate::SPAN.min((shown.end - shown.start) / 50).max(1).next_multiple_of(finest);
+        let shown = shown.start..shown.end + 2 * width;
         let caption = "Attempts after the first, as they reach the gateways. Clients that all wait the same time come back \
                        together.";
         self.chart(Chart::new("retries", "The thundering herd", caption), |series, columns| {

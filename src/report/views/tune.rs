@@ -37,6 +37,9 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
     report.intro.push(Block::Paragraph(format!("{} {target}", traffic_line(loaded))));
     report.tables.push(Block::Table(answers(tuning)));
     report.tables.push(Block::Note("Each limit meets the target, and the next one down does not.".into()));
+    if !tuning.answers.is_empty() {
+        report.tables.push(Block::Table(margins(question, tuning, clock)));
+    }
     if !tuning.spread.is_empty() {
         let tick = approximate(loaded.workload.facts.tick);
         report.tables.push(Block::Heading(format!(
@@ -49,9 +52,6 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
             Block::Heading("The rate that each burst needs".into()),
             Block::Table(edges(&tuning.frontier, tuning, true)),
         ]);
-    }
-    if !tuning.answers.is_empty() {
-        report.tables.push(Block::Table(margins(question, tuning, clock)));
     }
     report.details = tables::throttled(
         tuning.answers.iter().map(|answer| (answer.series.algorithm.to_string(), &answer.throttled[..])),

@@ -1,26 +1,27 @@
-//! Threads take turns to read a block, parse their blocks side by side, and take turns again to hand the
-//! requests over. Rows, keys and errors so come in file order on any number of threads.
+//! Threads take turns to read a block, and parse their blocks side by side. One thread collects the results
+//! in file order, so rows, keys and errors are the same on any number of threads.
 
-use std::sync::{Condvar, Mutex};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, mpsc};
 
 use super::blocks::{Blocks, Next, TOO_LONG};
 use super::plan::Plan;
 use super::rows::Parsed;
 use super::{EXAMPLES, Reading};
-use crate::model::{Error, Result, bad_input};
+use crate::model::{Result, bad_input};
 use crate::trace::Collector;
 
-/// Handing over is one thread's work, so more parsers than this only wait.
+/// Collecting is one thread's work, so more parsers than this only wait.
 const MOST_THREADS: usize = 6;
+/// How far parsing may run ahead of collecting.
+const BLOCKS_IN_FLIGHT: usize = 24;
 
 struct Receiver<'a> {
-    turn: u64,
     name: String,
     lines_before: u64,
     latest: u64,
     collector: &'a mut Collector,
     reading: &'a mut Reading,
-    error: Option<Error>,
 }
 
 pub fn read_rows(
@@ -29,59 +30,57 @@ pub fn read_rows(
     collector: &mut Collector,
     reading: &mut Reading,
 ) -> Result<()> {
-    const POISONED: &str = "no reader thread panics";
+    const NO_PANIC: &str = "no reader thread panics";
     let (name, lines_before) = (blocks.name.clone(), blocks.lines_before);
-    let receiver =
-        Mutex::new(Receiver { turn: 0, name, lines_before, latest: 0, collector, reading, error: None });
-    let (supply, turn_changed) = (Mutex::new((&mut *blocks, 0u64)), Condvar::new());
-    let work = || {
-        let (mut block, mut parsed) = (Vec::new(), Parsed::default());
-        loop {
-            let (next, turn) = {
-                let (blocks, turns) = &mut *supply.lock().expect(POISONED);
-                *turns += 1;
-                (blocks.next(&plan.layout, &mut block), *turns - 1)
-            };
-            if let Ok(Next::Block) = next {
-                plan.parse(&block, &mut parsed);
-            }
-            let waiting = receiver.lock().expect(POISONED);
-            let mut receiver =
-                turn_changed.wait_while(waiting, |receiver| receiver.turn != turn).expect(POISONED);
-            let goes_on = receiver.receive(next, &parsed);
-            turn_changed.notify_all();
-            if !goes_on {
-                return;
-            }
+    let mut receiver = Receiver { name, lines_before, latest: 0, collector, reading };
+    let supply = Mutex::new((&mut *blocks, 0u64));
+    let parse_next = |block: &mut Vec<u8>, mut parsed: Parsed| {
+        let (next, turn) = {
+            let (blocks, turns) = &mut *supply.lock().expect(NO_PANIC);
+            *turns += 1;
+            (blocks.next(&plan.layout, block), *turns)
+        };
+        if let Ok(Next::Block) = next {
+            plan.parse(block, &mut parsed);
         }
+        (turn, (next, parsed))
     };
+    let (give_back, spares) = mpsc::channel();
+    (0..BLOCKS_IN_FLIGHT).for_each(|_| give_back.send(Parsed::default()).expect(NO_PANIC));
+    let spares = &Mutex::new(spares);
     std::thread::scope(|scope| {
-        for _ in 1..rayon::current_num_threads().min(MOST_THREADS) {
-            scope.spawn(work);
+        // Dropping these on the way out is what ends the other threads.
+        let (give_back, (hand_in, results)) = (give_back, mpsc::channel());
+        for hand_in in std::iter::repeat_n(hand_in, rayon::current_num_threads().min(MOST_THREADS) - 1) {
+            let (mut block, spare) = (Vec::new(), move || spares.lock().expect(NO_PANIC).recv().ok());
+            scope.spawn(move || {
+                std::iter::from_fn(spare).all(|spare| hand_in.send(parse_next(&mut block, spare)).is_ok())
+            });
         }
-        work();
-    });
-    let receiver = receiver.into_inner().expect(POISONED);
+        let (mut ready, mut block, mut turn) = (BTreeMap::new(), Vec::new(), 1);
+        loop {
+            ready.extend(results.try_iter());
+            let Some((next, parsed)) = ready.remove(&turn) else {
+                // With nothing to collect, this thread parses too.
+                let spare = spares.try_lock().ok().and_then(|spares| spares.try_recv().ok());
+                ready.extend([spare
+                    .map_or_else(|| results.recv().expect(NO_PANIC), |spare| parse_next(&mut block, spare))]);
+                continue;
+            };
+            match next? {
+                Next::End => return Ok(()),
+                Next::TooLong => return Err(bad_input!("{}: {TOO_LONG}", receiver.place(0))),
+                Next::Block => receiver.collect(&parsed)?,
+            }
+            give_back.send(parsed).expect(NO_PANIC);
+            turn += 1;
+        }
+    })?;
     blocks.lines_before = receiver.lines_before;
-    receiver.error.map_or(Ok(()), Err)
+    Ok(())
 }
 
 impl Receiver<'_> {
-    /// Returns whether there may be more to read.
-    fn receive(&mut self, next: Result<Next>, parsed: &Parsed) -> bool {
-        self.turn += 1;
-        if self.error.is_some() {
-            return false;
-        }
-        self.error = match next {
-            Ok(Next::End) => return false,
-            Ok(Next::Block) => self.collect(parsed).err(),
-            Ok(Next::TooLong) => Some(bad_input!("{}: {TOO_LONG}", self.place(0))),
-            Err(error) => Some(error),
-        };
-        self.error.is_none()
-    }
-
     fn collect(&mut self, parsed: &Parsed) -> Result<()> {
         if let Some((line, problem)) = &parsed.fatal {
             return Err(bad_input!("{}: {problem}", self.place(*line)));

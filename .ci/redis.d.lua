@@ -1,0 +1,13 @@
+---@meta
+-- What Redis gives a script, for the type checker.
+
+---@type string[]
+KEYS = {}
+---@type string[]
+ARGV = {}
+redis = {}
+
+---@param command string
+---@param ... string|number
+---@return any
+function redis.call(command, ...) end

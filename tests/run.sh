@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Installs what the tests need, and runs them. The tests start and stop their own servers.
+#   tests/run.sh [FILTER]         needs Redis
+#   tests/run.sh --all [FILTER]   also the tests that need nginx and Chromium
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=tests/install.sh
+source tests/install.sh
+
+have redis-server valkey-server || install apt=redis-server brew=redis conda=redis-server
+if [[ "${1:-}" == --all ]]; then
+  shift
+  have nginx || install apt=nginx brew=nginx conda=nginx
+  have chromium google-chrome chromium-browser || install apt=chromium brew=chromium
+  set -- --include-ignored "$@"
+fi
+cargo test --locked --no-fail-fast -- "$@"
