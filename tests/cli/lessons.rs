@@ -33,12 +33,11 @@ fn every_lesson_meets_its_expectations_and_its_next_steps_run() {
         assert!(summary["expectations"]["checked"].as_u64() > Some(0), "{name}");
         // Only a million calls are too many to repeat on Redis unasked.
         assert_eq!(summary["server"].is_string(), name != "hot-key", "{name}");
-        let next = summary["lesson"]["next"]
-            .as_str()
-            .unwrap()
-            .lines()
-            .filter_map(|line| line.strip_prefix("ratesim "));
-        assert!(next.map(|arguments| sandbox.run(arguments).done()).count() > 0, "{name}");
+        let next = summary["lesson"]["next"].as_str().unwrap();
+        assert!(next.contains("\nratesim "), "{name}");
+        for arguments in next.lines().filter_map(|line| line.strip_prefix("ratesim ")) {
+            sandbox.run(arguments).done();
+        }
     }
 }
 
