@@ -67,6 +67,19 @@ impl PolicyArgs {
     }
 }
 
+#[derive(Args, Default)]
+pub struct ScopeArgs {
+    /// A limit for each key, or one for all keys together [default: key]
+    #[arg(long, value_parser = word::<Scope>(), help_heading = "Policy")]
+    scope: Option<Scope>,
+}
+
+impl ScopeArgs {
+    pub fn added_to(&self, overrides: Overrides) -> Overrides {
+        Overrides { scope: self.scope, ..overrides }
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Fleet")]
 pub struct FleetArgs {
@@ -79,9 +92,8 @@ pub struct FleetArgs {
     /// How a request finds its gateway [default: round-robin]
     #[arg(long, value_parser = word::<Routing>())]
     routing: Option<Routing>,
-    /// A limit for each key, or one for all keys together [default: key]
-    #[arg(long, value_parser = word::<Scope>(), help_heading = "Policy")]
-    scope: Option<Scope>,
+    #[command(flatten)]
+    scope: ScopeArgs,
 }
 
 impl FleetArgs {
@@ -90,8 +102,7 @@ impl FleetArgs {
             gateways: self.gateways,
             store: self.store,
             routing: self.routing,
-            scope: self.scope,
-            ..overrides
+            ..self.scope.added_to(overrides)
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::args::PolicyArgs;
+use super::args::{PolicyArgs, ScopeArgs};
 use super::console::Console;
 use super::input::InputArgs;
 use super::one_limiter::{FLEET_LEFT_OUT, policy_from};
@@ -36,7 +36,7 @@ pub struct Attack {
 
 impl Attack {
     pub fn run(self, console: &Console) -> Result<()> {
-        let (variant, scenario) = policy_from(&self.policy, &self.input)?;
+        let (variant, scenario) = policy_from(&self.policy, &ScopeArgs::default(), &self.input)?;
         let output = self
             .output
             .prepare(scenario.as_ref().map_or("attack", |scenario| &scenario.name), &self.input.inputs)?;

@@ -46,7 +46,12 @@ impl Explain {
         let in_own_flags =
             |error: Error| Error::new(error.kind(), error.to_string().replace("--key", "--key-field"));
         let (scenario, _) = self.input.scenario(self.policy.overrides(), None).map_err(in_own_flags)?;
-        let loaded = load(&scenario, self.input.max_memory, console).map_err(in_own_flags)?;
+        let loaded =
+            load(&scenario, self.input.max_memory, console).map_err(in_own_flags).inspect_err(|error| {
+                if self.client.is_some() && error.to_string().contains("--key-field") {
+                    console.warn("for explain, --key is the client to follow, and --key-field is its column");
+                }
+            })?;
         let (key, count) = (self.client.map(OsString::into_vec), self.count.into());
         let question = explain::Question { key, at: self.at, request: self.request, count };
         let explanation = explain::explain(&scenario, &loaded.workload, &question, console)?;

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::args::{PolicyArgs, word};
+use super::args::{PolicyArgs, ScopeArgs, word};
 use super::console::Console;
 use super::input::InputArgs;
 use super::one_limiter::{load_for_one_limiter, policy_from};
@@ -14,7 +14,7 @@ use crate::report::views;
 use crate::run::Bench;
 use crate::scenario::{Scenario, Scope, Variant};
 use crate::study::export;
-use crate::study::export::Platform;
+use crate::study::export::{Clients, Platform};
 
 /// Print a policy as nginx configuration, or as a Redis script with its arguments
 #[derive(Args)]
@@ -30,31 +30,39 @@ pub struct Export {
     /// What is to enforce the policy
     #[arg(long = "for", value_name = "PLATFORM", value_parser = word::<Platform>())]
     platform: Platform,
-    /// The nginx variables that tell clients apart
-    #[arg(long, value_name = "VARIABLES", default_value = "$binary_remote_addr")]
-    zone_key: String,
+    /// The nginx variables that tell clients apart [default: $binary_remote_addr]
+    #[arg(long, value_name = "VARIABLES")]
+    zone_key: Option<String>,
     /// Print one JSON object, with the text in it
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
+    scope: ScopeArgs,
+    #[command(flatten)]
     input: InputArgs,
 }
 
 impl Export {
     pub fn run(self, console: &Console) -> Result<()> {
-        let (variant, scenario) = policy_from(&self.policy, &self.input)?;
+        let (variant, scenario) = policy_from(&self.policy, &self.scope, &self.input)?;
         let algorithm = match variant.algorithms[..] {
             [only] => only,
             _ if self.policy.algorithms.algorithms.is_empty() => Algorithm::TokenBucket,
             _ => return Err(bad_input!("export takes one --algorithm")),
         };
         let rule = Rule { algorithm, policy: variant.policy };
-        let exported = match self.platform {
-            Platform::Nginx if variant.scope == Scope::Global => export::nginx(rule, "$server_port")?,
-            Platform::Nginx => export::nginx(rule, &self.zone_key)?,
-            Platform::Redis => export::redis(rule),
+        let is_global = variant.scope == Scope::Global || scenario.as_ref().is_some_and(Scenario::is_global);
+        let exported = match (self.platform, self.zone_key.as_deref()) {
+            (platform, Some(_)) if is_global || platform == Platform::Redis => {
+                return Err(bad_input!("--zone-key is for a limit on each client of nginx: drop it"));
+            }
+            (Platform::Nginx, _) if is_global => export::nginx(rule, Clients::Together)?,
+            (Platform::Nginx, key) => {
+                export::nginx(rule, key.map_or(Clients::ByAddress, Clients::ByVariables))?
+            }
+            (Platform::Redis, _) => export::redis(rule, is_global),
         };
         let predict = |scenario: Scenario| {
             let workload = &load_for_one_limiter(&scenario, &self.input, console)?.workload;

@@ -1,6 +1,6 @@
 //! What the commands that study a single limiter share.
 
-use super::args::PolicyArgs;
+use super::args::{PolicyArgs, ScopeArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use crate::model::{Policy, Result, Span, bad_input};
@@ -27,10 +27,15 @@ pub fn template(scenario: &Scenario, window: Option<Span>) -> Result<Policy> {
 }
 
 /// The variant that flags alone, or flags over an input, describe; and that input's scenario.
-pub fn policy_from(policy: &PolicyArgs, input: &InputArgs) -> Result<(Variant, Option<Scenario>)> {
+pub fn policy_from(
+    policy: &PolicyArgs,
+    scope: &ScopeArgs,
+    input: &InputArgs,
+) -> Result<(Variant, Option<Scenario>)> {
     policy.require_single()?;
+    let overrides = scope.added_to(policy.overrides());
     if !input.inputs.is_empty() {
-        let (scenario, _) = input.scenario(policy.overrides(), None)?;
+        let (scenario, _) = input.scenario(overrides, None)?;
         return Ok((scenario.variants[0].clone(), Some(scenario)));
     }
     let rate = policy
@@ -38,6 +43,6 @@ pub fn policy_from(policy: &PolicyArgs, input: &InputArgs) -> Result<(Variant, O
         .first()
         .ok_or_else(|| bad_input!("give a policy, such as --limit 100/60s, or a scenario"))?;
     let mut scenario = Scenario::of_policy(Policy::new(rate.amount, rate.per)?);
-    policy.overrides().apply_to(&mut scenario)?;
+    overrides.apply_to(&mut scenario)?;
     Ok((scenario.variants.remove(0), None))
 }

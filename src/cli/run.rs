@@ -70,7 +70,11 @@ impl RunCommand {
 
         let mut report = views::run(&scenario, &loaded, &result, player.transpose()?.flatten());
         swept.iter().for_each(|swept| views::add_sweep(&mut report, &scenario, swept, "sweep"));
-        report.warnings.extend(set_aside.then(|| SET_ASIDE.into()));
+        let names = scenario.variants[0]
+            .name
+            .as_ref()
+            .map(|_| ". They apply to every variant, whatever its name says");
+        report.warnings.extend(set_aside.then(|| format!("{SET_ASIDE}{}", names.unwrap_or_default())));
         if let Some(name) =
             main_chart.filter(|name| !report.lead_with(name) && output.writes_files() && !set_aside)
         {

@@ -15,7 +15,7 @@ use crate::study::sweep::Plan;
 
 /// Vary a setting over a list or a range, and draw the curves
 #[derive(Args)]
-#[command(after_help = "Examples:
+#[command(mut_arg("limits", |flag| flag.help("The policy to start from, such as 100/60s. It gives the window when the limit varies")), after_help = "Examples:
   ratesim sweep access.log --limit 100/1m --vary limit=20..200:20
   ratesim sweep poisson --vary load=0.5,1,2,4 --seeds 10
   ratesim sweep bursty --gateways 10 --store synced --vary sync_interval=10ms..10s:x10")]

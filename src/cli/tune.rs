@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
 
-use super::args::{AlgorithmArgs, word};
+use super::args::{AlgorithmArgs, ScopeArgs, word};
 use super::console::Console;
 use super::input::InputArgs;
 use super::one_limiter::{FLEET_LEFT_OUT, load_for_one_limiter, template};
@@ -58,6 +58,8 @@ pub struct Tune {
     #[command(flatten)]
     algorithms: AlgorithmArgs,
     #[command(flatten)]
+    scope: ScopeArgs,
+    #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     input: InputArgs,
@@ -66,7 +68,7 @@ pub struct Tune {
 impl Tune {
     pub fn run(self, console: &Console) -> Result<()> {
         let (for_nginx, mut overrides) =
-            (self.platform == Some(Platform::Nginx), self.algorithms.overrides());
+            (self.platform == Some(Platform::Nginx), self.scope.added_to(self.algorithms.overrides()));
         if for_nginx && overrides.algorithms.is_empty() {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
         }

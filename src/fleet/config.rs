@@ -176,6 +176,13 @@ impl Fleet {
         matches!(self.store, Store::Shared | Store::Racy)
     }
 
+    /// Whether some gateway is too far from the store ever to hear from it in time.
+    pub fn always_times_out(&self) -> bool {
+        let is_too_far =
+            |gateway: &Gateway| self.timeout.is_some_and(|timeout| timeout.0 < gateway.latency + self.hop.0);
+        self.asks_store() && self.lay_out().iter().any(is_too_far)
+    }
+
     pub(super) fn lay_out(&self) -> Vec<Gateway> {
         let count = self.gateway_count();
         let mut homes =
@@ -265,7 +272,10 @@ impl Fleet {
                 same_shard && start(other) < outage.until.0 && start(outage) < other.until.0
             };
             let problem = if matches!(self.store, Store::Local | Store::Split) {
-                format!("the {} store has nothing that can fail: use shared, racy or synced", self.store)
+                format!(
+                    "the {} store has nothing that can fail: use shared, racy or synced, or set outage = []",
+                    self.store
+                )
             } else if outage.from > outage.until || (outage.from == outage.until && outage.lose.is_none()) {
                 "`until` must be after `from`".into()
             } else if outage.shard.is_some_and(|shard| !(1..=self.shard_count()).contains(&shard)) {

@@ -1,6 +1,7 @@
 //! What in a trace or a result could mislead, and what to do about it.
 
 use super::{Loaded, Series};
+use crate::fleet::Fleet;
 use crate::model::text::{count, percent, plural, quoted};
 use crate::model::time::{SECOND, approximate};
 use crate::model::{Micros, Policy};
@@ -72,6 +73,27 @@ pub fn after_run(loaded: &Loaded, all: &[Series]) -> Vec<String> {
              --spread scatters each tick's requests over the tick"
         ));
     }
+    let (highest, capacities) = (
+        loaded.workload.facts.highest_cost,
+        all.iter().map(|series| series.algorithm.capacity(&series.policy())),
+    );
+    if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
+        warnings.push(format!(
+            "some requests cost up to {}, and none above {} can ever pass: raise the limit or the burst to that cost",
+            count(highest),
+            count(capacity)
+        ));
+    }
+    for series in all.chunk_by(|one, other| one.variant == other.variant).map(|same| &same[0]) {
+        let name = series
+            .variant
+            .name
+            .as_ref()
+            .map(|name| format!("in variant {}, ", quoted(name)))
+            .unwrap_or_default();
+        warnings
+            .extend(about_fleet(series, &loaded.workload.facts).map(|warning| format!("{name}{warning}")));
+    }
     let unmeasured =
         all.iter().flat_map(|series| &series.redis).filter(|redis| redis.memory_bytes().is_none());
     if let unmeasured @ 1.. = unmeasured.count() as u64 {
@@ -81,4 +103,20 @@ pub fn after_run(loaded: &Loaded, all: &[Series]) -> Vec<String> {
         ));
     }
     warnings
+}
+
+/// Settings that can run, but are unlikely to be what was meant.
+fn about_fleet(series: &Series, facts: &Facts) -> impl Iterator<Item = &'static str> {
+    let misses_traffic = |&(from, until): &(Micros, Micros)| from > facts.end || until < facts.start;
+    let warnings = [
+        (
+            series.variant.fleet.as_ref().is_some_and(Fleet::always_times_out),
+            "a round trip to the store is longer than `timeout`, so those calls all time out",
+        ),
+        (
+            series.fleet.iter().flat_map(|fleet| &fleet.outages).any(misses_traffic),
+            "an outage lies outside the traffic: check its `from` and `until`",
+        ),
+    ];
+    warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
 }

@@ -49,8 +49,10 @@ pub const BUILT_INS: &[BuiltIn] = built_ins![
 ];
 
 impl BuiltIn {
+    /// By its name, or its number in the list.
     pub fn named(name: &str) -> Result<&'static Self> {
-        BUILT_INS.iter().find(|built_in| built_in.name == name).ok_or_else(|| {
+        let numbered = || BUILT_INS.get(name.parse::<usize>().ok()?.checked_sub(1)?);
+        BUILT_INS.iter().find(|built_in| built_in.name == name).or_else(numbered).ok_or_else(|| {
             bad_input!("{} is not a built-in scenario: `ratesim list` shows them", quoted(name))
         })
     }

@@ -119,7 +119,8 @@ impl Variant {
         }
         match &self.fleet {
             Some(_) if self.scope == Scope::Global => Err(bad_input!(
-                "a fleet cannot go with the global scope: give all the traffic one key instead (--no-key)"
+                "a fleet cannot go with the global scope: drop the scope, and give all the traffic one key, with \
+                 keys = \"all\" or, for a file, --no-key"
             )),
             Some(fleet) => fleet.check(algorithms),
             None => Ok(()),
@@ -228,6 +229,13 @@ impl Scenario {
             Traffic::Generated(_) => None,
             Traffic::Recorded(sources, options) => Some((&sources[..], &**options)),
         })
+    }
+
+    /// Whether the first variant's limit is on all the traffic together.
+    pub fn is_global(&self) -> bool {
+        let has_no_keys =
+            self.generators().next().is_none() && self.recordings().all(|(_, options)| options.no_key);
+        self.variants[0].scope == Scope::Global || has_no_keys
     }
 
     /// Whether any times are from a file, and as it has them.

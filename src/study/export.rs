@@ -4,7 +4,7 @@ use crate::algorithm::Algorithm;
 use crate::backend::Rule;
 use crate::model::parse::word_enum;
 use crate::model::text::{count, quoted, significant};
-use crate::model::time::{MINUTE, SECOND, approximate};
+use crate::model::time::{MINUTE, SECOND, seconds};
 use crate::model::{Micros, Policy, Result, bad_input};
 
 word_enum! {
@@ -31,21 +31,42 @@ pub fn nginx_step(window: Micros) -> u64 {
     window / divisor
 }
 
-/// `zone_key` is the nginx variables that tell clients apart.
-pub fn nginx(Rule { algorithm, policy }: Rule, zone_key: &str) -> Result<Export> {
+/// How nginx is to tell clients apart.
+#[derive(Clone, Copy)]
+pub enum Clients<'a> {
+    ByAddress,
+    ByVariables(&'a str),
+    Together,
+}
+
+impl<'a> Clients<'a> {
+    /// The zone's key, and what it means.
+    fn zone_key(self) -> Result<(&'a str, &'static str)> {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"$_:".contains(&byte);
+        match self {
+            Self::ByAddress => Ok((
+                "$binary_remote_addr",
+                "Each client address has its own limit. If your clients are told apart otherwise, give --zone-key.",
+            )),
+            Self::ByVariables(key) if key.starts_with('$') && key.bytes().all(is_plain) => {
+                Ok((key, "nginx does not limit a request whose key is empty."))
+            }
+            Self::ByVariables(key) => Err(bad_input!(
+                "--zone-key {} must be nginx variables, such as '$http_x_api_key'",
+                quoted(key)
+            )),
+            Self::Together => Ok(("all", "All clients share this one limit.")),
+        }
+    }
+}
+
+pub fn nginx(Rule { algorithm, policy }: Rule, clients: Clients) -> Result<Export> {
     if !algorithm.has_burst() {
         return Err(bad_input!(
             "nginx cannot express {algorithm}: choose token-bucket or leaky-bucket, or --for redis"
         ));
     }
-    if !zone_key.starts_with('$')
-        || !zone_key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"$_:".contains(&byte))
-    {
-        return Err(bad_input!(
-            "--zone-key {} must be nginx variables, such as '$http_x_api_key'",
-            quoted(zone_key)
-        ));
-    }
+    let (zone_key, about_keys) = clients.zone_key()?;
     let scaled = u128::from(policy.limit) * u128::from(MINUTE);
     let (exact_minutely, window) = (scaled as f64 / policy.window as f64, u128::from(policy.window));
     let minutely = ((scaled + window / 2) / window) as u64;
@@ -62,9 +83,9 @@ pub fn nginx(Rule { algorithm, policy }: Rule, zone_key: &str) -> Result<Export>
     if !is_exact {
         differences.push(format!(
             "nginx takes whole requests a minute and cuts the rate to 0.001 a second: it allows {} a minute (one per \
-             {}), not {}. `ratesim tune --for nginx` keeps to rates that are exact.",
+             {} s), not {}. `ratesim tune --for nginx` keeps to rates that are exact.",
             thousandths as f64 * 60.0 / 1000.0,
-            approximate(1000 * SECOND / thousandths),
+            seconds(1_000_000 / thousandths * 1000),
             significant(exact_minutely)
         ));
     }
@@ -76,8 +97,8 @@ pub fn nginx(Rule { algorithm, policy }: Rule, zone_key: &str) -> Result<Export>
     }
     differences
         .push("A zone is one nginx server's: N servers let each client through N times as often.".into());
-    differences
-        .push("nginx counts requests, not costs, and does not limit a request whose key is empty.".into());
+    differences.push(about_keys.into());
+    differences.push("nginx counts every request where limit_req applies, and each as 1.".into());
 
     let rate =
         if minutely.is_multiple_of(60) { format!("{}r/s", minutely / 60) } else { format!("{minutely}r/m") };
@@ -95,13 +116,15 @@ pub fn nginx(Rule { algorithm, policy }: Rule, zone_key: &str) -> Result<Export>
     Ok(Export { text, enforced: if is_exact { policy } else { enforced }, differences })
 }
 
-pub fn redis(Rule { algorithm, policy }: Rule) -> Export {
+pub fn redis(Rule { algorithm, policy }: Rule, is_global: bool) -> Export {
+    let (whose, key) =
+        if is_global { ("one key for all clients", "all") } else { ("the client's name", "{CLIENT}") };
     let Policy { limit, window, burst, sub_windows } = policy;
     let parts =
         if algorithm == Algorithm::SubWindow { format!(" \"\" \"\" {sub_windows}") } else { String::new() };
     let text = format!(
-        "-- Load this text once with SCRIPT LOAD. Then, for each request, with the client's name and the cost:\n\
-         --   EVALSHA sha 1 limit:{algorithm}:{{CLIENT}} {limit} {window} {burst} 1{parts}\n--\n{}",
+        "-- Load this text once with SCRIPT LOAD. Then, for each request, with {whose} and the cost:\n\
+         --   EVALSHA sha 1 limit:{algorithm}:{key} {limit} {window} {burst} 1{parts}\n--\n{}",
         algorithm.script()
     );
     let must_wait =

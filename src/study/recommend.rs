@@ -66,7 +66,7 @@ pub fn recommend(
         ),
         Some(Need::LeastMemory) => "It needs the least memory, a queue's waiting requests aside.".into(),
         None => format!(
-            "Of the settings that meet the target, it gives an attacker the least, without a queue if that can be: \
+            "Of the algorithms' answers, it gives an attacker the least, without a queue if that can be: \
              {bound} in any {window}. Give --need if bursts, a steady output or memory matter more."
         ),
     }];
@@ -90,6 +90,7 @@ pub fn recommend(
         question.headroom,
         percent(harm.rejected, requests)
     ));
+    reasons.extend(why_unmet(question, unmet, spread));
     Recommendation { rule: Some(series.rule()), reasons }
 }
 
@@ -105,9 +106,17 @@ fn why_none(question: &Question, answers: &[Answer], unmet: &[Algorithm], spread
             "None of the algorithms that meet the target suits the need \"{need}\", as {suited} would."
         ));
     }
+    reasons.extend(why_unmet(question, unmet, spread));
+    reasons
+}
+
+fn why_unmet(question: &Question, unmet: &[Algorithm], spread: &[Edge]) -> Vec<String> {
+    let mut reasons = Vec::new();
     if !unmet.is_empty() {
         let cure = match (question.burst, question.target.delay) {
-            (Some(_), _) => "Requests that come at one instant need a larger --burst, whatever the rate",
+            (Some(_), _) => {
+                "What comes at one instant, or as one large cost, needs a larger --burst, whatever the rate"
+            }
             (None, Some(_)) => "Requests that come at one instant must wait, so allow a longer --max-delay",
             (None, None) => "Loosen the target",
         };

@@ -151,6 +151,7 @@ impl Collector {
             facts.tick /= 10;
         }
         facts.requests += batch.len() as u64;
+        facts.highest_cost = batch.costs.iter().copied().fold(facts.highest_cost, u64::max);
         facts.weighted |= !batch.costs.is_empty();
         let cost = if batch.costs.is_empty() { batch.len() as u64 } else { batch.costs.iter().sum() };
         // With this checked once, no later sum of costs can overflow.

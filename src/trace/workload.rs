@@ -16,6 +16,8 @@ pub struct Facts {
     pub requests: u64,
     pub keys: u64,
     pub total_cost: u64,
+    /// 0 unless weighted.
+    pub highest_cost: u64,
     pub weighted: bool,
     /// The first and last request's times.
     pub start: Micros,

@@ -48,6 +48,7 @@ fn bad_flags_are_refused_with_their_fix() {
         ("run boundary --out t.csv/out", "cannot write to the folder"),
         ("run t.csv --limit 1/1s --key user", "The columns are: time, key"),
         ("run t.csv --limit 1/1s --where key=b", "left out all"),
+        ("run t.csv --limit 1/1s --where time>=1", "For a range"),
         ("run t.csv --limit 1/1s --decisions t.csv", "also an input"),
         ("run boundary --gateways 0", "from 1 to 10,000"),
         ("run boundary --store local --backend redis", "cannot repeat the local store"),

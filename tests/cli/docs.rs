@@ -54,10 +54,21 @@ fn every_command_runs_and_prints_what_is_shown() {
 
 #[test]
 fn every_link_leads_somewhere() {
-    let link = Regex::new(r"\]\(([^):#]+)[#)]").unwrap();
+    let link = Regex::new(r"\]\(([^):#]+)#?([^)]*)\)").unwrap();
+    let anchor = |heading: &str| {
+        heading.trim_start_matches(['#', ' ']).replace([',', '.'], "").replace(' ', "-").to_lowercase()
+    };
     for (page, path) in pages() {
         for found in link.captures_iter(&page) {
-            assert!(in_project(&path).with_file_name(&found[1]).exists(), "{path}: {}", &found[1]);
+            let target = std::fs::read_to_string(in_project(&path).with_file_name(&found[1]));
+            let has_heading =
+                |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == found[2]);
+            let exists = in_project(&path).with_file_name(&found[1]).exists();
+            assert!(
+                exists && (found[2].is_empty() || target.is_ok_and(has_heading)),
+                "{path}: {}",
+                &found[0]
+            );
         }
     }
 }

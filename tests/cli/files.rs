@@ -102,6 +102,13 @@ fn bad_rows_can_be_skipped_and_are_then_counted_and_shown() {
 }
 
 #[test]
+fn a_spreadsheets_day_numbers_are_not_taken_for_seconds_in_silence() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "time,key\n46085.5,a\n46085.5000347222,a\n");
+    assert!(sandbox.run("generate t.csv").done().stderr.contains("day numbers"));
+}
+
+#[test]
 fn a_log_that_could_mislead_gets_a_warning() {
     let sandbox = Sandbox::new();
     let line = |index: u32| {

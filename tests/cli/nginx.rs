@@ -9,7 +9,7 @@ use crate::support::{Running, Sandbox, installed, wait_until};
 
 /// At one request per 2.5 s with a burst of 3, no decision changes within a second either way.
 const POLICY: &str = "--limit 24/1m --burst 3";
-const TRACE: [(u64, &str, usize); 4] = [(0, "a", 5), (0, "b", 1), (3750, "a", 3), (6250, "a", 2)];
+const TRACE: [(u64, &str, usize); 4] = [(0, "a", 5), (1250, "b", 1), (3750, "a", 3), (6250, "a", 2)];
 
 fn start_nginx(sandbox: &Sandbox) -> Running {
     let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
@@ -32,14 +32,17 @@ fn start_nginx(sandbox: &Sandbox) -> Running {
 #[test]
 #[ignore = "needs nginx: tests/run.sh --all"]
 fn nginx_accepts_and_queues_what_ratesim_predicts() {
-    for algorithm in ["token-bucket", "leaky-bucket"] {
+    for (algorithm, keys, zone, refusals) in [
+        ("token-bucket", "", "--zone-key '$http_x_key'", 5),
+        ("leaky-bucket", "", "--zone-key '$http_x_key'", 5),
+        ("token-bucket", "--scope global", "--scope global", 6),
+    ] {
         let (sandbox, policy) = (Sandbox::new(), format!("{POLICY} --algorithm {algorithm}"));
         let rows = TRACE.map(|(time, key, count)| format!("{time},{key}\n").repeat(count));
         sandbox
             .write("t.csv", format!("time_ms,key\n{}", rows.concat()))
-            .in_memory(&format!("t.csv {policy} --decisions d.csv"));
-        let exported =
-            sandbox.run(&format!("export --for nginx {policy} --zone-key '$http_x_key'")).done().stdout;
+            .in_memory(&format!("t.csv {policy} {keys} --decisions d.csv"));
+        let exported = sandbox.run(&format!("export --for nginx {policy} {zone}")).done().stdout;
         let _nginx = start_nginx(sandbox.write("exported.conf", exported));
 
         let start = Instant::now();
@@ -62,6 +65,6 @@ fn nginx_accepts_and_queues_what_ratesim_predicts() {
             assert_eq!(*status, predicted["http_status"], "{algorithm}: {found:?}");
             assert!(waited + 1_000_000 >= predicted["delay_us"].parse().unwrap(), "{algorithm}: {found:?}");
         }
-        assert_eq!(found.iter().filter(|(.., status, _)| status == "429").count(), 5);
+        assert_eq!(found.iter().filter(|(.., status, _)| status == "429").count(), refusals);
     }
 }

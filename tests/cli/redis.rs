@@ -95,9 +95,10 @@ fn two_runs_share_a_server_over_its_socket_and_use_no_sweeping_command() {
         assert_agrees(Ended::of(run));
     }
     let used: String = server.ask("INFO commandstats");
+    let was_used = |name: &str| used.contains(&format!("cmdstat_{name}"));
     assert!(
-        used.contains("evalsha")
-            && !["flush", "_keys", "scan", "config"].iter().any(|name| used.contains(name))
+        was_used("evalsha") && !["flush", "keys", "scan", "config|set"].into_iter().any(was_used),
+        "{used}"
     );
     assert!(server.keys().is_empty());
 }

@@ -21,6 +21,18 @@ fn the_boundary_attack_follows_another_limit_and_sets_the_expectations_aside() {
 }
 
 #[test]
+fn settings_that_cannot_work_as_meant_get_a_warning() {
+    let sandbox = Sandbox::new();
+    let fleet = "[fleet]\nlatency = '20ms'\ntimeout = '5ms'\noutage = [{ from = '20m', until = '30m' }]";
+    sandbox.write("s.toml", format!("{}cost = 6\n{fleet}", traffic("5/1s", 100, 3)));
+    let warnings = sandbox.in_memory("s.toml")["warnings"].to_string();
+    assert!(
+        ["can ever pass", "all time out", "outside the traffic"].iter().all(|words| warnings.contains(words))
+    );
+    assert_eq!(sandbox.in_memory("fail-open")["warnings"], serde_json::json!([]));
+}
+
+#[test]
 fn without_redis_a_run_says_how_to_get_it() {
     let sandbox = Sandbox::new();
     let without = |arguments| Ended::of(sandbox.command(arguments).env("PATH", "").spawn().unwrap());

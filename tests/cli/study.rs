@@ -53,6 +53,20 @@ fn tune_leaves_out_an_abuser_and_keeps_to_nginxs_rates() {
 }
 
 #[test]
+fn a_global_limit_is_exported_as_one() {
+    let sandbox = Sandbox::new();
+    for input in ["replay --no-key", "replay --scope global"] {
+        let tuned =
+            sandbox.run(&format!("tune {input} --max-rejected 1% --for nginx --no-files")).done().stdout;
+        let suggested = tuned.lines().last().unwrap();
+        assert!(sandbox.shell(suggested).done().stdout.contains("limit_req_zone all "), "{suggested}");
+        assert!(
+            sandbox.run(&format!("export --for redis {input}")).done().stdout.contains("token-bucket:all ")
+        );
+    }
+}
+
+#[test]
 fn tune_says_when_no_limit_will_do_and_tries_coarse_times_spread() {
     let sandbox = Sandbox::new();
     sandbox.write(

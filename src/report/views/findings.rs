@@ -57,10 +57,11 @@ pub fn findings(labels: Labels, clock: Clock) -> Vec<String> {
 }
 
 fn leak(labels: Labels, clock: Clock) -> Option<String> {
-    let series = highest(
-        labels.all.iter().filter(|series| is_over(series) && !is_intended_burst(series)),
-        Figure::PeakWindow,
-    )?;
+    let leaking = || labels.all.iter().filter(|series| is_over(series) && !is_intended_burst(series));
+    let series = highest(leaking(), Figure::PeakWindow)?;
+    let others = leaking().filter(|other| other.algorithm != series.algorithm).map(|other| {
+        format!(" {} reached {}.", other.algorithm, times(other.audit.worst.peak, other.policy().limit))
+    });
     let (worst, policy) = (&series.audit.worst, series.policy());
     let within = match series.episode.as_ref()?.took {
         0 => "at one instant,".into(),
@@ -72,11 +73,12 @@ fn leak(labels: Labels, clock: Clock) -> Option<String> {
         plural(worst.peak, "request")
     };
     Some(format!(
-        "{} let {amount} through for {} {within} {}: {} the limit.",
+        "{} let {amount} through for {} {within} {}: {} the limit.{}",
         series.algorithm,
         quoted(&worst.key),
         clock.show(worst.start),
-        times(worst.peak, policy.limit)
+        times(worst.peak, policy.limit),
+        others.collect::<String>()
     ))
 }
 

@@ -94,7 +94,7 @@ fn findings(facts: &Facts, seen: &Inspection, amount: &str, window: Micros) -> V
     let mean = facts.total_cost as f64 * SECOND as f64 / (facts.end - facts.start + facts.tick) as f64;
     vec![
         format!(
-            "The mean rate is {} a second. The busiest {} held {} {amount}, from {}.",
+            "The mean rate of {amount} is {} a second. Counted in bins of {}, the highest is {}, from {}.",
             compact(mean),
             approximate(offered.width),
             count(highest),

@@ -178,8 +178,9 @@ impl Slice<'_> {
             Some(format!("from {} to {}", at(0), at(self.values().len() - 1)))
         };
         Some(format!(
-            "{} goes from {} to {}, the share rejected goes {}, and the worst window {} the limit.",
-            self.named(&format!("As {}", self.setting)),
+            "{} {} goes from {} to {}, the share rejected goes {}, and the worst window {} the limit.",
+            self.variant.map_or("As".into(), |variant| format!("{}: as", printable(variant))),
+            self.setting,
             self.setting.show(first),
             self.setting.show(last),
             ends(REJECTED)?,

@@ -36,8 +36,11 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
     report.settings.push(("target".into(), question.target.to_string()));
     report.intro.push(Block::Paragraph(format!("{} {target}", traffic_line(loaded))));
     report.tables.push(Block::Table(answers(tuning)));
-    report.tables.push(Block::Note("Each limit meets the target, and the next one down does not.".into()));
     if !tuning.answers.is_empty() {
+        report
+            .tables
+            .push(Block::Note("Each limit meets the target, and the next one down does not.".into()));
+
         report.tables.push(Block::Table(margins(question, tuning, clock)));
     }
     if !tuning.spread.is_empty() {
@@ -57,7 +60,7 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
         tuning.answers.iter().map(|answer| (answer.series.algorithm.to_string(), &answer.throttled[..])),
         clock,
     );
-    conclude(&mut report, question, tuning);
+    conclude(&mut report, question, tuning, scenario.is_global());
 
     let results: Vec<Object> = tuning.answers.iter().map(answer_fields).collect();
     let list = |edges: &[Edge]| edges.iter().map(edge_fields).collect::<Vec<_>>();
@@ -160,7 +163,7 @@ fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
     table
 }
 
-fn conclude(report: &mut Report, question: &Question, tuning: &Tuning) {
+fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, is_global: bool) {
     let (chosen, reasons) = (tuning.recommendation.rule, &tuning.recommendation.reasons);
     report.conclusion.push(Block::Heading(match chosen {
         Some(Rule { algorithm, policy }) => format!("Recommendation: {algorithm} at {policy}"),
@@ -175,8 +178,9 @@ fn conclude(report: &mut Report, question: &Question, tuning: &Tuning) {
         } else {
             String::new()
         };
+        let scope = if is_global { " --scope global" } else { "" };
         let command = format!(
-            "ratesim export --for {platform} --algorithm {algorithm} --limit {}{burst}{parts}",
+            "ratesim export --for {platform} --algorithm {algorithm} --limit {}{burst}{parts}{scope}",
             policy.rate()
         );
         report.conclusion.push(Block::Code(command));

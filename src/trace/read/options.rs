@@ -202,10 +202,14 @@ impl Filter {
 impl FromStr for Filter {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        let Some((field, rest)) = text.find(['=', '~']).filter(|&at| at > 0).map(|at| text.split_at(at))
+        let Some((field, rest)) = text
+            .find(['=', '~'])
+            .filter(|&at| at > 0 && !text[..at].ends_with(['<', '>']))
+            .map(|at| text.split_at(at))
         else {
             return Err(bad_input!(
-                "write a filter as FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX"
+                "write a filter as FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX. For a range, use an \
+                 expression such as status~^[45]"
             ));
         };
         let test = match rest.strip_prefix("=~").or(rest.strip_prefix('~')) {

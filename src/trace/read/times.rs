@@ -107,6 +107,11 @@ fn instant((civil, offset): Written, zone: &TimeZone) -> Result<Micros, &'static
 
 const OUT_OF_RANGE: &str = "is not between 1970 and 2200. Check the value, and --time-unit or --time-format";
 
+/// A spreadsheet's date of this century, saved as a number: days since 1900, with a long fraction.
+fn could_be_a_day_number(cell: &[u8]) -> bool {
+    matches!(numbers::scaled(cell, 6, true), Ok((36_526_000_000..73_051_000_000, false)))
+}
+
 pub fn looks_like_time(cell: &[u8]) -> bool {
     numbers::scaled(cell, 0, true).is_ok()
         || unambiguous_date(cell).or_else(|| in_any_of(cell, &[DAY_FIRST, MONTH_FIRST].concat())).is_some()
@@ -169,6 +174,11 @@ impl TimeReader {
             let (unit, why, earliest) = match (options.time_unit, unit_in_name(name)) {
                 (Some(unit), _) => (unit, "", 0),
                 (_, Some(unit)) => (unit, ", by its name", 0),
+                _ if by_size == TimeUnit::Seconds
+                    && values.iter().take(2).any(|value| could_be_a_day_number(value)) =>
+                {
+                    (TimeUnit::Seconds, " (if they are a spreadsheet's day numbers, save them as dates)", 0)
+                }
                 _ if by_size == TimeUnit::Seconds => (by_size, "", 0),
                 _ => (by_size, ", by their size", FIRST_DATE),
             };
@@ -232,7 +242,7 @@ impl TimeReader {
             }
             Ok(_) | Err(Flaw::TooLarge | Flaw::Negative) => Err(OUT_OF_RANGE),
             Err(Flaw::NotANumber) => {
-                Err("is not a number, as the other times are. Write it without separators")
+                Err("is not a number like the other times. Write only digits, with a point for decimals")
             }
             Err(Flaw::AmbiguousMark) => {
                 Err("has a comma that may mark thousands or decimals. Use a decimal point")
