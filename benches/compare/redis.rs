@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use crate::inputs::{Inputs, LIMIT};
 use crate::process::{best_of_each, once, ratesim};
 
-const CALLS: u64 = 500_000;
-const KEYS: u64 = 10_000;
+const CALLS: u64 = 250_000;
+const KEYS: u64 = 5000;
 
 struct Server(std::process::Child);
 

@@ -121,18 +121,39 @@ impl Replay<'_> {
         &self,
         link: &mut Link,
         script: &Script,
-        mut rows: &[u32],
+        rows: &[u32],
         answers: &mut Vec<Decision>,
     ) -> Result<()> {
-        let batch_of = |rows: &[u32]| self.encode(script, &rows[..rows.len().min(PIPELINE_DEPTH)]);
-        let (mut commands, mut reloads) = (batch_of(rows), 0);
+        let mut in_flight = 0;
+        let outcome = self.pipeline(link, script, rows, answers, &mut in_flight);
+        // A call that ran after an early stop could write a key that had just been removed.
+        outcome.and((0..in_flight).try_for_each(|_| link.receive().map(drop)))
+    }
+
+    /// `in_flight` counts the replies still to come on a connection that works.
+    fn pipeline(
+        &self,
+        link: &mut Link,
+        script: &Script,
+        mut rows: &[u32],
+        answers: &mut Vec<Decision>,
+        in_flight: &mut usize,
+    ) -> Result<()> {
+        let mut reloads = 0;
         while !rows.is_empty() && !self.abandoned.load(Relaxed) {
             interrupt::check()?;
-            let (batch, rest) = rows.split_at(rows.len().min(PIPELINE_DEPTH));
-            link.send(&commands)?;
-            // The next batch is encoded while the server works on this one.
-            commands = batch_of(rest);
-            let replies: Vec<_> = batch.iter().map(|_| link.receive()).collect::<Result<_>>()?;
+            let batch = &rows[..rows.len().min(PIPELINE_DEPTH)];
+            if let unsent @ [_, ..] = &batch[std::mem::take(in_flight)..] {
+                link.send(&self.encode(script, unsent))?;
+            }
+            // Half the replies are left for later, so that the server has work while these are read.
+            let mut replies = Vec::new();
+            while replies.len() < batch.len()
+                && (replies.len() != PIPELINE_DEPTH / 2 || replies.iter().any(Result::is_err))
+            {
+                replies.push(link.receive()?);
+            }
+            *in_flight = batch.len() - replies.len();
             let ran = replies.iter().take_while(|reply| reply.is_ok()).count();
             for (&row, reply) in batch.iter().zip(replies.iter().flatten()).take(ran) {
                 answers.push(self.checked(self.call(row), decision_from(reply)?)?);
@@ -149,7 +170,6 @@ impl Replay<'_> {
                     return Err(link.explain(refusal));
                 }
                 script.reload(link)?;
-                commands = batch_of(rows);
             }
         }
         Ok(())
