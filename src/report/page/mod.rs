@@ -90,7 +90,7 @@ fn player(recording: &Recording) -> String {
                 "arithmetic": reasoning.arithmetic,
                 "gauge": gauge,
                 "accepted": decision.accepted,
-                "reply": http_reply(rule, step.time, decision).replace(", ", "\n"),
+                "reply": format!("HTTP {}", http_reply(rule, step.time, decision).replace(", ", "\n")),
             })
         });
         json!({ "title": step.title(recording.total, *clock), "verdicts": verdicts.collect::<Vec<_>>() })
