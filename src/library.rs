@@ -84,7 +84,7 @@ pub struct Summary {
 /// It fails only if a trace in a temporary file cannot be read back.
 pub fn simulate(trace: &Trace, algorithm: Algorithm, policy: Policy) -> Result<Summary> {
     let (workload, detail) = (&trace.0, Detail::Full(Grid::covering(&trace.0.facts, policy.window)));
-    let bench = Bench { workload, seed: 0, detail, redis: None, progress: &Silent };
+    let bench = Bench::plain(workload, detail, &Silent);
     let series = bench.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0);
     Ok(Summary {
         accepted: series.audit.accepted,

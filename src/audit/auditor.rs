@@ -264,6 +264,10 @@ impl Audit {
         }
     }
 
+    pub fn requests(&self) -> u64 {
+        self.accepted + self.rejected
+    }
+
     /// For a limit whose one key stands for many clients.
     pub fn set_throttled(&mut self, clients: Vec<Throttled>) {
         (self.keys_throttled, self.throttled) = (clients.len() as u64, clients);

@@ -10,7 +10,7 @@ pub use outcomes::{Outcome, audit_outcomes};
 
 use crate::algorithm::Algorithm;
 use crate::model::parse::word_enum;
-use crate::model::{Decision, Micros, Policy};
+use crate::model::{Decision, HttpReply, Micros, Policy};
 use crate::trace::KeyId;
 
 word_enum! {
@@ -26,6 +26,24 @@ word_enum! {
 pub struct Rule {
     pub algorithm: Algorithm,
     pub policy: Policy,
+}
+
+impl Rule {
+    /// Each once, in the order in which they first come.
+    pub fn distinct(all: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut rules = Vec::new();
+        for rule in all {
+            if !rules.contains(&rule) {
+                rules.push(rule);
+            }
+        }
+        rules
+    }
+
+    /// What the client is told of a decision made at `time`.
+    pub fn http(&self, time: Micros, decision: &Decision) -> HttpReply {
+        decision.http(time, self.algorithm.capacity(&self.policy))
+    }
 }
 
 /// One question put to the limiter's store, and the answer that the Rust algorithm gave.

@@ -71,8 +71,7 @@ impl Export {
             }
             let variants =
                 [rule.policy, exported.enforced].map(|policy| Variant::plain(policy, &[algorithm]));
-            Bench { workload, seed: 0, detail: Detail::Figures, redis: None, progress: console }
-                .measure(&variants, None)
+            Bench::plain(workload, Detail::Figures, console).measure(&variants, None)
         };
         let predicted = scenario.map(predict).transpose()?;
         let (report, text) = views::export(self.platform, rule, &exported, predicted.as_deref());

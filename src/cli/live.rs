@@ -14,7 +14,7 @@ use crate::model::time::{MILLISECOND, MINUTE, SECOND};
 use crate::model::{Micros, Policy, Progress, Rate, Result, Span, bad_input, failed};
 use crate::report::views;
 use crate::run::BackendChoice;
-use crate::scenario::{Scenario, Variant};
+use crate::scenario::Variant;
 
 const MAX_REQUESTS: u64 = 10_000_000;
 
@@ -87,22 +87,21 @@ impl Live {
 
     fn checked_variant(&self) -> Result<Variant> {
         self.policy.require_single()?;
-        let mut scenario = Scenario::of_policy(Policy::new(100, SECOND)?);
-        self.policy.overrides().apply_to(&mut scenario)?;
+        let variant = self.policy.overrides().variant_of(Policy::new(100, SECOND)?)?;
         let problem = if self.redis.backend == Some(BackendChoice::Memory) {
             "live needs Redis: give --backend redis or redis-cluster"
         } else if !(10 * MILLISECOND..=10 * MINUTE).contains(&self.duration_or(SECOND)) {
             "--duration must be from 10ms to 10m"
         } else if !(MILLISECOND..=5 * SECOND).contains(&self.timeout.0) {
             "--timeout must be from 1ms to 5s"
-        } else if self.wants(Experiment::Race) && scenario.policy().limit > MAX_RACE_CAPACITY {
+        } else if self.wants(Experiment::Race) && variant.policy.limit > MAX_RACE_CAPACITY {
             "a race takes a limit of at most 100,000"
         } else if self.wants(Experiment::Outage)
             && self.outage_rate().count_in(self.duration_or(3 * SECOND)) > MAX_REQUESTS
         {
             "an outage takes at most 10,000,000 requests: lower --rate or --duration"
         } else {
-            return Ok(scenario.variants.remove(0));
+            return Ok(variant);
         };
         Err(bad_input!("{problem}"))
     }

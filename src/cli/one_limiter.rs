@@ -42,7 +42,5 @@ pub fn policy_from(
         .limits
         .first()
         .ok_or_else(|| bad_input!("give a policy, such as --limit 100/60s, or a scenario"))?;
-    let mut scenario = Scenario::of_policy(Policy::new(rate.amount, rate.per)?);
-    overrides.apply_to(&mut scenario)?;
-    Ok((scenario.variants.remove(0), None))
+    Ok((overrides.variant_of(Policy::new(rate.amount, rate.per)?)?, None))
 }

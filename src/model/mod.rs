@@ -11,7 +11,7 @@ pub mod random;
 pub mod text;
 pub mod time;
 
-pub use decision::Decision;
+pub use decision::{Decision, HttpReply};
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{bad_input, failed};
 pub use histogram::Histogram;

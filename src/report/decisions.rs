@@ -24,7 +24,7 @@ impl DecisionLog {
 
     pub fn write(&mut self, row: DecisionRow) -> Result<()> {
         let DecisionRow { rule, decision, attempt, accepted, .. } = row;
-        let http = decision.map(|decision| decision.http(row.time, rule.algorithm.capacity(&rule.policy)));
+        let http = decision.map(|decision| rule.http(row.time, &decision));
         let http = http.as_ref();
         self.rows
             .text(rule.algorithm.name())

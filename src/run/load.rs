@@ -15,8 +15,6 @@ const GLOBAL_BYTES_PER_REQUEST: u64 = 32;
 pub struct Loaded {
     pub workload: Workload,
     pub reading: Reading,
-    /// Whether any times are from a file, and as it has them.
-    pub has_raw_times: bool,
 }
 
 /// The budget, told of any variant that cannot go key by key.
@@ -52,7 +50,7 @@ pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Res
         }
     }
     progress.stage("grouping by key", 0);
-    Ok(Loaded { workload: collector.finish()?, reading, has_raw_times: scenario.has_raw_times() })
+    Ok(Loaded { workload: collector.finish()?, reading })
 }
 
 impl Loaded {

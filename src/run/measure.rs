@@ -48,7 +48,12 @@ struct Job<'a> {
     seen: &'a Workload,
 }
 
-impl Bench<'_> {
+impl<'a> Bench<'a> {
+    /// Without Redis, for variants that have no fleet and so need no seed.
+    pub fn plain(workload: &'a Workload, detail: Detail, progress: &'a dyn Progress) -> Self {
+        Self { workload, seed: 0, detail, redis: None, progress }
+    }
+
     /// One series for each variant and algorithm, in that order.
     pub fn measure(&self, variants: &[Variant], mut decisions: Option<DecisionSink>) -> Result<Vec<Series>> {
         let is_global = |variant: &Variant| variant.scope == Scope::Global;
@@ -73,6 +78,9 @@ impl Bench<'_> {
         }
         all.par_iter_mut().for_each(|series| Throttled::rank(&mut series.audit.throttled));
 
+        if self.redis.is_none() && decisions.is_none() {
+            return Ok(all);
+        }
         let redis_for = |job: &Job| self.redis.filter(|_| obstacle(job.variant).is_none());
         if self.redis.is_some() {
             let requests = |(_, series): (_, &Series)| {
@@ -81,12 +89,7 @@ impl Bench<'_> {
             let calls = jobs.iter().zip(&all).filter(|(job, _)| redis_for(job).is_some()).map(requests);
             self.progress.stage("on Redis", calls.sum());
         }
-        for (job, series) in jobs
-            .iter()
-            .zip(&mut all)
-            .filter(|_| self.redis.is_some() || decisions.is_some())
-            .collect::<Vec<_>>()
-        {
+        for (job, series) in jobs.iter().zip(&mut all) {
             let calls = self.each_decision(*job, redis_for(job).is_some(), &mut decisions)?;
             if let Some(deployment) = redis_for(job) {
                 series.redis = Some(self.on_redis(deployment, (*job, series), &calls, &mut decisions)?);
@@ -124,7 +127,12 @@ impl Bench<'_> {
                 series.episode = memory::episode(job.seen, job.rule, &series.audit, grid)?;
             }
             if job.variant.scope == Scope::Global {
-                series.audit.set_throttled(self.clients_refused(job.rule)?);
+                let (Rule { algorithm, policy }, requests) = (job.rule, self.workload.in_memory()?.0.iter());
+                let mut state = algorithm.new_state();
+                let refused: Vec<bool> = requests
+                    .map(|request| state.admit(&policy, request.time, request.cost).is_none())
+                    .collect();
+                series.audit.set_throttled(self.clients_refused(policy.window, |row| refused[row])?);
             }
             Ok(series)
         };
@@ -135,15 +143,10 @@ impl Bench<'_> {
         }
     }
 
-    /// Who a limit on all the traffic together refuses.
-    fn clients_refused(&self, Rule { algorithm, policy }: Rule) -> Result<Vec<Throttled>> {
-        let ((columns, clients), rows) = (self.workload.in_memory()?, self.workload.source_rows());
-        let mut state = algorithm.new_state();
-        let refused: Vec<bool> = columns
-            .iter()
-            .map(|request| state.admit(&policy, request.time, request.cost).is_none())
-            .collect();
-        Ok(throttled_clients(clients, policy.window, |place| refused[rows[place] as usize]))
+    /// Who a limit on all the traffic together refuses. `refused` takes a row of the trace in time order.
+    fn clients_refused(&self, window: Micros, refused: impl Fn(usize) -> bool) -> Result<Vec<Throttled>> {
+        let (clients, rows) = (self.workload.in_memory()?.1, self.workload.source_rows());
+        Ok(throttled_clients(clients, window, |place| refused(rows[place] as usize)))
     }
 
     fn through_fleets(&self, jobs: &[Job]) -> Result<Vec<Series>> {
@@ -243,9 +246,8 @@ impl Bench<'_> {
             }
         };
         if job.variant.scope == Scope::Global {
-            let (grouped, rows) = (self.workload.in_memory()?.1, self.workload.source_rows());
-            let refused = |place: usize| !replayed.decisions[rows[place] as usize].accepted;
-            audit.set_throttled(throttled_clients(grouped, job.rule.policy.window, refused));
+            let refused = |row: usize| !replayed.decisions[row].accepted;
+            audit.set_throttled(self.clients_refused(job.rule.policy.window, refused)?);
         }
         Throttled::rank(&mut audit.throttled);
         let redis::Replayed { mismatches, first_mismatch, shards, .. } = replayed;

@@ -50,7 +50,7 @@ pub fn run(
         progress,
     };
     let series = bench.measure(&scenario.variants, decisions)?;
-    warnings.extend(warnings::after_run(loaded, &series));
+    warnings.extend(warnings::after_run(scenario, &workload.facts, &series));
     let (expectations_checked, expectations_missed) = check_expectations(&series);
     Ok(Run {
         offered: Timeline::offered(workload, grid)?,

@@ -72,6 +72,10 @@ impl Recording {
         }
     }
 
+    pub fn has_one_policy(&self) -> bool {
+        self.rules.iter().all(|rule| rule.policy == self.rules[0].policy)
+    }
+
     /// The first request from `from` on that any rule refuses.
     pub fn first_refusal(requests: Requests, rules: &[Rule], from: usize) -> Option<usize> {
         let under = |Rule { algorithm, policy }: &Rule| {
@@ -112,10 +116,7 @@ impl Recording {
                 Some(KeyHistory { times: columns.times.clone(), costs: columns.costs.clone() })
             }
         };
-        let mut rules = Vec::new();
-        for rule in in_scope().map(Series::rule) {
-            rules.extend((!rules.contains(&rule)).then_some(rule));
-        }
+        let rules = Rule::distinct(in_scope().map(Series::rule));
         Ok(history.map(|history| {
             let (requests, start) =
                 (history.requests(), history.times.partition_point(|&time| time < worst.start));

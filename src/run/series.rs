@@ -1,7 +1,7 @@
 //! One variant under one algorithm, and its figures.
 
 use crate::algorithm::Algorithm;
-use crate::audit::{Audit, Episode};
+use crate::audit::{Audit, Episode, Throttled};
 use crate::backend::redis::ShardLoad;
 use crate::backend::{Backend, MemoryPeak, Rule};
 use crate::fleet::FleetFigures;
@@ -49,6 +49,15 @@ impl Series {
         Rule { algorithm: self.algorithm, policy: self.policy() }
     }
 
+    pub fn is_over_limit(&self) -> bool {
+        self.audit.worst.peak > self.policy().limit
+    }
+
+    /// The key with the most rejections in any of the series; the earliest series wins a tie.
+    pub fn most_throttled(all: &[Self]) -> Option<&Throttled> {
+        all.iter().rev().filter_map(|series| series.audit.throttled.first()).max_by_key(|key| key.rejected)
+    }
+
     pub fn full_label(&self) -> String {
         match &self.variant.name {
             Some(name) => format!("{} ({})", self.algorithm, printable(name)),
@@ -91,7 +100,7 @@ impl Series {
     pub fn figure_on(&self, backend: Backend, figure: Figure) -> Option<u64> {
         let (audit, fleet) = (self.audit_on(backend), self.fleet.as_ref());
         let detailed = audit.served.as_ref().map(|_| audit);
-        let accepted_cost = audit.served.as_ref().map(|served| served.bins.iter().sum::<u64>());
+        let accepted_cost = || audit.served.as_ref().map(|served| served.bins.iter().sum::<u64>());
         Some(match figure {
             Figure::Accepted => audit.accepted,
             Figure::Rejected => audit.rejected,
@@ -103,8 +112,8 @@ impl Series {
             Figure::P50Delay => detailed?.delays().percentile(50.0),
             Figure::P99Delay => detailed?.delays().percentile(99.0),
             Figure::QueueDepth => detailed?.queue_depth,
-            Figure::AcceptedCost => accepted_cost?,
-            Figure::RejectedCost => self.offered_cost - accepted_cost?,
+            Figure::AcceptedCost => accepted_cost()?,
+            Figure::RejectedCost => self.offered_cost - accepted_cost()?,
             Figure::MemoryBytes if backend == Backend::Memory => self.memory?.bytes,
             Figure::MemoryBytes => self.redis.as_ref()?.memory_bytes()?,
             Figure::Attempts => fleet?.attempts,

@@ -1,10 +1,11 @@
 //! What in a trace or a result could mislead, and what to do about it.
 
-use super::{Loaded, Series};
+use super::Series;
 use crate::fleet::Fleet;
 use crate::model::text::{count, percent, plural, quoted};
 use crate::model::time::{SECOND, approximate};
 use crate::model::{Micros, Policy};
+use crate::scenario::Scenario;
 use crate::trace::Facts;
 use crate::trace::read::Reading;
 
@@ -55,14 +56,14 @@ pub fn is_coarse(tick: Micros, policy: &Policy) -> bool {
     tick > 1 && u128::from(tick) * 100 >= refill
 }
 
-pub fn after_run(loaded: &Loaded, all: &[Series]) -> Vec<String> {
-    let (mut warnings, tick) = (Vec::new(), loaded.workload.facts.tick);
+pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<String> {
+    let (mut warnings, tick) = (Vec::new(), facts.tick);
     let could_change = |series: &Series| {
         let (policy, audit) = (series.policy(), &series.audit);
         is_coarse(tick, &policy)
             && (audit.rejected > 0 || audit.worst.peak * 2 > series.algorithm.capacity(&policy))
     };
-    if loaded.has_raw_times && all.iter().any(could_change) {
+    if scenario.has_raw_times() && all.iter().any(could_change) {
         let unit = if tick == SECOND {
             "whole seconds".into()
         } else {
@@ -73,10 +74,8 @@ pub fn after_run(loaded: &Loaded, all: &[Series]) -> Vec<String> {
              --spread scatters each tick's requests over the tick"
         ));
     }
-    let (highest, capacities) = (
-        loaded.workload.facts.highest_cost,
-        all.iter().map(|series| series.algorithm.capacity(&series.policy())),
-    );
+    let (highest, capacities) =
+        (facts.highest_cost, all.iter().map(|series| series.algorithm.capacity(&series.policy())));
     if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
         warnings.push(format!(
             "some requests cost up to {}, and none above {} can ever pass: raise the limit or the burst to that cost",
@@ -91,8 +90,7 @@ pub fn after_run(loaded: &Loaded, all: &[Series]) -> Vec<String> {
             .as_ref()
             .map(|name| format!("in variant {}, ", quoted(name)))
             .unwrap_or_default();
-        warnings
-            .extend(about_fleet(series, &loaded.workload.facts).map(|warning| format!("{name}{warning}")));
+        warnings.extend(about_fleet(series, facts).map(|warning| format!("{name}{warning}")));
     }
     let unmeasured =
         all.iter().flat_map(|series| &series.redis).filter(|redis| redis.memory_bytes().is_none());

@@ -186,7 +186,7 @@ impl Scenario {
     }
 
     /// With no traffic, for a command that makes its own.
-    pub fn of_policy(policy: Policy) -> Self {
+    fn of_policy(policy: Policy) -> Self {
         Self {
             name: String::new(),
             title: String::new(),

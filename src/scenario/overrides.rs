@@ -3,7 +3,7 @@
 use super::{Scenario, Scope, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Store};
-use crate::model::{Rate, Result, bad_input};
+use crate::model::{Policy, Rate, Result, bad_input};
 use crate::trace::read::ReadOptions;
 
 #[derive(Debug, Clone, Default)]
@@ -46,6 +46,13 @@ impl Overrides {
         let answer = scenario.lesson.as_mut().and_then(|lesson| lesson.answer.take());
         let expectations = scenario.variants.iter_mut().flat_map(|variant| variant.expectations.drain(..));
         Ok(expectations.count() > 0 || answer.is_some())
+    }
+
+    /// The first variant that these flags make of a policy alone.
+    pub fn variant_of(&self, policy: Policy) -> Result<Variant> {
+        let mut scenario = Scenario::of_policy(policy);
+        self.apply_to(&mut scenario)?;
+        Ok(scenario.variants.remove(0))
     }
 
     fn variants_of(&self, base: &Variant) -> Result<Vec<Variant>> {

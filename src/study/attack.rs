@@ -86,7 +86,7 @@ fn trace_of<'a>(attacks: impl IntoIterator<Item = (Algorithm, &'a Sent)>) -> Res
 fn replayed(Rule { algorithm, policy }: Rule, sent: Sent) -> Result<(Series, Sent)> {
     let (workload, window) = (&trace_of([(algorithm, &sent)])?, policy.window);
     let detail = Detail::Full(Grid { start: 0, end: 3 * window, width: window.div_ceil(60) });
-    let bench = Bench { workload, seed: 0, detail, redis: None, progress: &Silent };
+    let bench = Bench::plain(workload, detail, &Silent);
     Ok((bench.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0), sent))
 }
 

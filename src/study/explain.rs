@@ -6,7 +6,7 @@ use crate::audit::{Detail, Grid};
 use crate::backend::Rule;
 use crate::model::text::quoted;
 use crate::model::{Clock, Micros, Progress, Result, bad_input};
-use crate::run::{Bench, Recording};
+use crate::run::{Bench, Recording, Series};
 use crate::scenario::{Scenario, Scope, Variant};
 use crate::trace::read::Moment;
 use crate::trace::{Facts, Workload};
@@ -31,7 +31,7 @@ pub fn explain(
     question: &Question,
     progress: &dyn Progress,
 ) -> Result<Explanation> {
-    let (mut choices, mut rules) = (Vec::new(), Vec::<Rule>::new());
+    let mut choices = Vec::new();
     let scope = scenario.variants[0].scope;
     let variants: Vec<Variant> = scenario
         .variants
@@ -44,9 +44,7 @@ pub fn explain(
             "This is one limiter with the {scope} scope. For a fleet's decisions, give `run` --decisions."
         ));
     }
-    for rule in variants.iter().flat_map(Variant::rules) {
-        rules.extend((!rules.contains(&rule)).then_some(rule));
-    }
+    let rules = Rule::distinct(variants.iter().flat_map(Variant::rules));
     let global = (scope == Scope::Global).then(|| workload.under_one_key()).transpose()?;
     let seen = global.as_ref().unwrap_or(workload);
     let key = match &question.key {
@@ -54,12 +52,8 @@ pub fn explain(
         None if seen.facts.keys == 1 => seen.facts.busiest_key.clone(),
         None => {
             let detail = Detail::Full(Grid::covering(&seen.facts, scenario.policy().window));
-            let all = Bench { workload, seed: 0, detail, redis: None, progress }.measure(&variants, None)?;
-            let throttled = all
-                .iter()
-                .rev()
-                .filter_map(|series| series.audit.throttled.first())
-                .max_by_key(|key| key.rejected);
+            let all = Bench::plain(workload, detail, progress).measure(&variants, None)?;
+            let throttled = Series::most_throttled(&all);
             let why = if throttled.is_some() { "most throttled" } else { "busiest" };
             choices.push(format!("This is the {why} key; --key chooses another."));
             throttled.map_or(seen.facts.busiest_key.clone(), |throttled| throttled.key.to_vec())

@@ -157,7 +157,7 @@ fn answers(
     let variants: Vec<Variant> =
         met.iter().map(|&(shape, policy, _)| Variant::plain(policy, &[shape.algorithm])).collect();
     let detail = Detail::Full(Grid::covering(&workload.facts, question.template.window));
-    let measured = Bench { workload, seed: 0, detail, redis: None, progress }.measure(&variants, None)?;
+    let measured = Bench::plain(workload, detail, progress).measure(&variants, None)?;
     let roomier = |&(shape, policy, _): &(Shape, Policy, Harm)| {
         let limit =
             (policy.limit + question.headroom.of_rounded_up(policy.limit)).next_multiple_of(question.step());

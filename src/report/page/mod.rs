@@ -73,7 +73,7 @@ fn table(table: &Table) -> String {
 /// The recorded states, and the controls that `player.js` brings to life.
 fn player(recording: &Recording) -> String {
     let (Recording { rules, steps, clock, .. }, key) = (recording, quoted(&recording.key));
-    let has_one_policy = rules.iter().all(|rule| rule.policy == rules[0].policy);
+    let has_one_policy = recording.has_one_policy();
     let lanes = rules.iter().map(|rule| {
         let (algorithm, colour) = (rule.algorithm, colour_of(rule.algorithm));
         json!({

@@ -142,14 +142,14 @@ impl Labels<'_> {
 
     pub fn fleet(&self) -> Option<Chart> {
         self.all.iter().find(|series| series.fleet.is_some())?;
-        let requests = |series: &Series| series.audit.accepted + series.audit.rejected;
+
         let wasted =
             |series: &Series| series.figure(Figure::ReachedApplication).saturating_sub(series.audit.accepted);
         let mut figures = vec![
             self.bars("added latency, p99", Unit::Micros, "for each attempt", Figure::P99Latency),
             Bars::of_counts("refused inside the app", Unit::Count, "attempts", self.all.iter().map(wasted)),
             self.ratios("store calls", Unit::Number, "for each request", |series| {
-                (series.figure(Figure::StoreCalls), requests(series))
+                (series.figure(Figure::StoreCalls), series.audit.requests())
             }),
             self.bars("wrongly rejected", Unit::Count, "requests", Figure::WronglyRejected),
         ];
@@ -189,12 +189,7 @@ impl Labels<'_> {
     }
 
     pub fn clients(&self) -> Option<Chart> {
-        let top = self
-            .all
-            .iter()
-            .rev()
-            .filter_map(|series| series.audit.throttled.first())
-            .max_by_key(|key| key.rejected)?;
+        let top = Series::most_throttled(self.all)?;
         let of_top = |series: &Series| {
             series.audit.throttled.iter().find(|key| key.key == top.key).map_or(0, |key| key.rejected)
         };
@@ -242,7 +237,7 @@ impl Labels<'_> {
     pub fn accuracy(&self) -> Chart {
         let wrong = |series: &Series| {
             let audit = &series.audit;
-            (audit.leaked + audit.wrongly_rejected, audit.accepted + audit.rejected)
+            (audit.leaked + audit.wrongly_rejected, audit.requests())
         };
         let (mut rows, mut wrong) =
             (self.rows(), self.ratios("", Unit::Percent, "share of all requests", wrong));

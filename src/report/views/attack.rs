@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
+use super::findings::names;
 use super::results::{Object, object, rule_fields};
 use super::times;
 use crate::model::Clock;
-use crate::model::text::{count, listed};
+use crate::model::text::count;
 use crate::model::time::approximate;
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
@@ -15,6 +16,7 @@ use crate::report::plots::bars::{Bars, bar_chart};
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
 use crate::run::Series;
+use crate::scenario::Figure;
 use crate::study::attack::Attacks;
 
 /// From the first to the last request served in the worst window.
@@ -62,13 +64,9 @@ pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
 
     let labels = Labels { all, weighted: attacks.are_bundled() };
     let figures = vec![
-        Bars::of_counts(
-            "achieved",
-            Unit::Count,
-            labels.amount(),
-            all.iter().map(|series| series.audit.worst.peak),
-        )
-        .against(policy.limit as f64),
+        labels
+            .bars("achieved", Unit::Count, labels.amount(), Figure::PeakWindow)
+            .against(policy.limit as f64),
         Bars::of_counts("how long it took", Unit::Micros, "first to last request", all.iter().map(took)),
     ];
     let caption =
@@ -80,26 +78,25 @@ pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
 
 fn findings(all: &[Series]) -> Vec<String> {
     let policy = all[0].policy();
-    let is_over = |series: &Series| series.audit.worst.peak > policy.limit;
+
     let sentence = |test: &dyn Fn(&Series) -> bool, claim: &str| {
-        let names = listed(all.iter().filter(|series| test(series)).map(|series| series.algorithm.name()));
-        (!names.is_empty()).then(|| format!("{names}: {claim}."))
+        Some(format!("{}: {claim}.", names(all.iter().filter(|series| test(series)))?))
     };
     let is_sudden = |series: &Series| took(series) * 10 < policy.window;
     let sentences = [
         sentence(
-            &|series| is_over(series) && is_sudden(series),
+            &|series| series.is_over_limit() && is_sudden(series),
             "the whole excess lands at once, across a window's edge",
         ),
         sentence(
-            &|series| is_over(series) && !is_sudden(series) && !series.algorithm.has_burst(),
+            &|series| series.is_over_limit() && !is_sudden(series) && !series.algorithm.has_burst(),
             "the excess takes most of a window",
         ),
         sentence(
-            &|series| is_over(series) && !is_sudden(series) && series.algorithm.has_burst(),
+            &|series| series.is_over_limit() && !is_sudden(series) && series.algorithm.has_burst(),
             "the excess is the intended burst, and then the refill",
         ),
-        sentence(&|series| !is_over(series), "nothing gets past the limit"),
+        sentence(&|series| !series.is_over_limit(), "nothing gets past the limit"),
         sentence(
             &|series| series.audit.worst.peak < series.algorithm.bound(&policy),
             "the bound is out of reach here, since requests come on whole microseconds",

@@ -15,8 +15,8 @@ use crate::scenario::Scenario;
 use crate::study::explain::Explanation;
 
 /// The status and headers that the client would get.
-pub fn http_reply(Rule { algorithm, policy }: Rule, time: Micros, decision: &Decision) -> String {
-    let http = decision.http(time, algorithm.capacity(&policy));
+pub fn http_reply(rule: Rule, time: Micros, decision: &Decision) -> String {
+    let http = rule.http(time, decision);
     let retry = http.retry_after.map(|seconds| format!(", Retry-After: {seconds}")).unwrap_or_default();
     let wait = if decision.delay_us > 0 {
         format!(" after {}", approximate(decision.delay_us))
@@ -35,7 +35,7 @@ pub fn explain<'a>(
     Explanation { recording, choices }: &Explanation,
 ) -> Report<'a> {
     let (mut report, Recording { key, rules, steps, total, clock }) = (about(scenario, loaded), recording);
-    let has_one_policy = rules.iter().all(|rule| rule.policy == rules[0].policy);
+    let has_one_policy = recording.has_one_policy();
     let policy = if has_one_policy { format!(" under {}", rules[0].policy) } else { String::new() };
     report.title = format!("Key {}{policy}, step by step", quoted(key));
     report.intro = choices.iter().cloned().map(Block::Paragraph).collect();
@@ -66,8 +66,7 @@ pub fn explain<'a>(
     }
     let step_fields = |step: &Step| {
         let verdicts = rules.iter().zip(&step.verdicts).map(|(&rule, (reasoning, decision))| {
-            let (mut fields, http) =
-                (rule_fields(rule), decision.http(step.time, rule.algorithm.capacity(&rule.policy)));
+            let (mut fields, http) = (rule_fields(rule), rule.http(step.time, decision));
             fields.extend(object(
                 json!({ "state": reasoning.state, "arithmetic": reasoning.arithmetic, "http": http }),
             ));

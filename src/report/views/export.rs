@@ -21,7 +21,7 @@ pub fn export<'a>(
         (Report::default(), vec![format!("{} at {}, from ratesim.", rule.algorithm, rule.policy)]);
     notes.extend(export.differences.iter().cloned());
     if let Some([asked, enforced]) = predicted {
-        let (audit, requests) = (&enforced.audit, asked.audit.accepted + asked.audit.rejected);
+        let (audit, requests) = (&enforced.audit, asked.audit.requests());
         let as_asked = format!(" The policy as asked for rejects {}.", count(asked.audit.rejected));
         notes.push(format!(
             "On the traffic given, this rejects {} of {}, from {}.{}",

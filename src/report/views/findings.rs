@@ -8,14 +8,10 @@ use crate::report::plots::Labels;
 use crate::run::Series;
 use crate::scenario::Figure;
 
-fn is_over(series: &Series) -> bool {
-    series.audit.worst.peak > series.policy().limit
-}
-
 /// Whether it passed the limit by no more than a bucket is meant to.
 fn is_intended_burst(series: &Series) -> bool {
     let (algorithm, peak) = (series.algorithm, series.audit.worst.peak);
-    is_over(series)
+    series.is_over_limit()
         && algorithm.has_burst()
         && !algorithm.queues()
         && peak <= algorithm.bound(&series.policy())
@@ -26,7 +22,7 @@ fn highest<'a>(all: impl DoubleEndedIterator<Item = &'a Series>, figure: Figure)
     all.rev().max_by_key(|series| series.figure(figure)).filter(|series| series.figure(figure) > 0)
 }
 
-fn names<'a>(all: impl Iterator<Item = &'a Series>) -> Option<String> {
+pub(super) fn names<'a>(all: impl Iterator<Item = &'a Series>) -> Option<String> {
     Some(listed(all.map(|series| series.algorithm.name()))).filter(|names| !names.is_empty())
 }
 
@@ -35,7 +31,9 @@ pub fn findings(labels: Labels, clock: Clock) -> Vec<String> {
         return labels.groups().map(|group| in_brief(labels, group)).collect();
     }
     let all = labels.all;
-    if all.iter().all(|series| series.audit.rejected == 0 && series.audit.max_delay == 0 && !is_over(series))
+    if all
+        .iter()
+        .all(|series| series.audit.rejected == 0 && series.audit.max_delay == 0 && !series.is_over_limit())
     {
         let (peak, limit) = (all[0].audit.worst.peak, all[0].policy().limit);
         return vec![format!(
@@ -57,7 +55,7 @@ pub fn findings(labels: Labels, clock: Clock) -> Vec<String> {
 }
 
 fn leak(labels: Labels, clock: Clock) -> Option<String> {
-    let leaking = || labels.all.iter().filter(|series| is_over(series) && !is_intended_burst(series));
+    let leaking = || labels.all.iter().filter(|series| series.is_over_limit() && !is_intended_burst(series));
     let series = highest(leaking(), Figure::PeakWindow)?;
     let others = leaking().filter(|other| other.algorithm != series.algorithm).map(|other| {
         format!(" {} reached {}.", other.algorithm, times(other.audit.worst.peak, other.policy().limit))
@@ -95,7 +93,7 @@ fn burst(all: &[Series]) -> Option<String> {
 fn held(all: &[Series]) -> Option<String> {
     Some(format!(
         "{} never served a key more than the limit in any window.",
-        names(all.iter().filter(|series| !is_over(series)))?
+        names(all.iter().filter(|series| !series.is_over_limit()))?
     ))
 }
 
@@ -150,7 +148,7 @@ fn in_brief(labels: Labels, group: &[Series]) -> String {
     };
     let who = if group.len() > 1 { format!(" ({})", series.algorithm) } else { String::new() };
     let rejected = || group.iter().map(|series| series.audit.rejected);
-    let share = |rejected: Option<u64>| percent(rejected.unwrap_or(0), audit.accepted + audit.rejected);
+    let share = |rejected: Option<u64>| percent(rejected.unwrap_or(0), audit.requests());
     let (least, most) = (share(rejected().min()), share(rejected().max()));
     format!(
         "{}: the worst window served {} the limit{who}{note}, and {} of requests were rejected. {}",

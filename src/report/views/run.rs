@@ -16,7 +16,7 @@ use crate::report::sheet::Sheet;
 use crate::run::{Loaded, OnRedis, Recording, Run};
 use crate::scenario::{Scenario, Scope, Variant};
 
-/// `player` is wanted only where files are written, and so are the charts.
+/// `player` is wanted only where files are written.
 pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Option<Recording>) -> Report<'a> {
     let (mut report, facts) = (about(scenario, loaded), &loaded.workload.facts);
     let labels = Labels { all: &run.series, weighted: facts.weighted };

@@ -68,7 +68,7 @@ pub fn fleet(labels: Labels) -> Option<Block> {
         vec!["added latency\np50", "added latency\np99", "store calls\na request", "reached\nthe app"];
     headers.extend(["accepted\nby policy", "rejected\nby policy"].into_iter().filter(|_| has_failures));
     by_series(labels, &headers, |series| {
-        let (fleet, requests) = (series.fleet.as_ref()?, series.audit.accepted + series.audit.rejected);
+        let (fleet, requests) = (series.fleet.as_ref()?, series.audit.requests());
         let mut cells: Vec<String> =
             [Figure::P50Latency, Figure::P99Latency].map(|figure| approximate(series.figure(figure))).into();
         cells.extend([
@@ -96,7 +96,7 @@ pub fn retries(labels: Labels) -> Option<Block> {
         "peak\nretries/s",
     ];
     by_series(labels, &headers, |series| {
-        let (fleet, requests) = (series.fleet.as_ref()?, series.audit.accepted + series.audit.rejected);
+        let (fleet, requests) = (series.fleet.as_ref()?, series.audit.requests());
         let mut cells = vec![percent(series.audit.accepted, requests)];
         cells.extend(
             [Figure::P50TimeToSuccess, Figure::P99TimeToSuccess]

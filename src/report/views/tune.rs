@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::results::{Object, most_throttled, object, rule_fields, throttled_sheet};
 use super::{about, tables, traffic_line};
+use crate::algorithm::Algorithm;
 use crate::backend::Rule;
 use crate::model::text::{bytes, count, percent, plural};
 use crate::model::time::{DAY, HOUR, approximate, utc};
@@ -48,12 +49,12 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
         report.tables.push(Block::Heading(format!(
             "The timestamps are multiples of {tick}. With each tick's requests spread over it:"
         )));
-        report.tables.push(Block::Table(edges(&tuning.spread, tuning, false)));
+        report.tables.push(Block::Table(edges(&tuning.spread, tuning)));
     }
     if !tuning.frontier.is_empty() {
         report.tables.extend([
             Block::Heading("The rate that each burst needs".into()),
-            Block::Table(edges(&tuning.frontier, tuning, true)),
+            Block::Table(edges(&tuning.frontier, tuning)),
         ]);
     }
     report.details = tables::throttled(
@@ -115,13 +116,11 @@ fn answers(tuning: &Tuning) -> Table {
     table
 }
 
-fn edges(edges: &[Edge], tuning: &Tuning, by_burst: bool) -> Table {
+fn edges(edges: &[Edge], tuning: &Tuning) -> Table {
     let mut table = Table::new(1, ["algorithm", "burst", "limit", "rejected", "share", "keys\nthrottled"]);
     for Edge { shape, found } in edges {
-        let burst = shape
-            .burst
-            .or(found.map(|(policy, _)| policy.burst))
-            .filter(|_| by_burst || shape.algorithm.has_burst());
+        let burst =
+            shape.burst.or(found.map(|(policy, _)| policy.burst)).filter(|_| shape.algorithm.has_burst());
         let figures = found.map_or(vec!["none".into()], |(policy, harm)| {
             vec![
                 policy.rate().to_string(),
@@ -173,7 +172,7 @@ fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, is_global
     if let Some(Rule { algorithm, policy }) = chosen {
         let platform = if question.for_nginx { "nginx" } else { "redis" };
         let burst = if algorithm.has_burst() { format!(" --burst {}", policy.burst) } else { String::new() };
-        let parts = if algorithm.name() == "sub-window" {
+        let parts = if algorithm == Algorithm::SubWindow {
             format!(" --sub-windows {}", policy.sub_windows)
         } else {
             String::new()
