@@ -113,6 +113,14 @@ fn a_saved_attack_reaches_the_bound_on_redis_too() {
 }
 
 #[test]
+fn a_buckets_sudden_excess_is_put_down_to_its_burst() {
+    let attack = "attack --limit 1/1s --burst 50 --algorithm fixed-window,token-bucket --no-files";
+    let text = Sandbox::new().run(attack).done().stdout;
+    assert!(text.contains("- fixed-window: the whole excess lands at once"), "{text}");
+    assert!(text.contains("- token-bucket: the excess is the intended burst"), "{text}");
+}
+
+#[test]
 fn explain_replays_the_history_before_what_it_shows() {
     let sandbox = Sandbox::new();
     let rows = [("14:02:10", 80), ("14:03:17", 20), ("14:03:18", 30)];

@@ -85,7 +85,7 @@ fn findings(all: &[Series]) -> Vec<String> {
     let is_sudden = |series: &Series| took(series) * 10 < policy.window;
     let sentences = [
         sentence(
-            &|series| series.is_over_limit() && is_sudden(series),
+            &|series| series.is_over_limit() && is_sudden(series) && !series.algorithm.has_burst(),
             "the whole excess lands at once, across a window's edge",
         ),
         sentence(
@@ -93,7 +93,7 @@ fn findings(all: &[Series]) -> Vec<String> {
             "the excess takes most of a window",
         ),
         sentence(
-            &|series| series.is_over_limit() && !is_sudden(series) && series.algorithm.has_burst(),
+            &|series| series.is_over_limit() && series.algorithm.has_burst(),
             "the excess is the intended burst, and then the refill",
         ),
         sentence(&|series| !series.is_over_limit(), "nothing gets past the limit"),
