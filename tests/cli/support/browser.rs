@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Running, installed, wait_until};
 
-const FLAGS: [&str; 9] = [
+const FLAGS: [&str; 8] = [
     "--headless",
     "--remote-debugging-pipe",
     "--disable-gpu",
@@ -17,8 +17,6 @@ const FLAGS: [&str; 9] = [
     "--disable-background-networking",
     "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND",
-    // Its sandbox cannot start as root or in most containers, and the only page is our own.
-    "--no-sandbox",
 ];
 
 pub struct Browser {
@@ -37,6 +35,10 @@ impl Browser {
         // Chromium wants its pipe on descriptors 3 and 4.
         command.args(["-c", "exec \"$@\" 3<&0 4>&1 </dev/null >/dev/null 2>&1", "sh"]);
         command.arg(installed(&["chromium", "google-chrome", "chromium-browser"])).args(FLAGS);
+        // SAFETY: `geteuid` takes nothing and cannot fail.
+        let is_root = unsafe { libc::geteuid() } == 0;
+        // Chromium will not start as root with its sandbox on.
+        command.args(is_root.then_some("--no-sandbox"));
         command.arg(format!("--user-data-dir={}", profile.path().display())).arg("about:blank");
         let mut process = Running(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
         let replies = BufReader::new(process.0.stdout.take().unwrap());
