@@ -6,8 +6,8 @@ use super::args::{FleetArgs, PolicyArgs, RedisArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
-use crate::audit::Detail;
-use crate::model::{Result, Silent};
+use crate::audit::{Detail, Grid};
+use crate::model::Result;
 use crate::report::views;
 use crate::run::{Bench, Recording, disagreement};
 use crate::scenario::{Axis, Sweep};
@@ -56,18 +56,14 @@ impl SweepCommand {
         );
         let loaded = load(&scenario, budget, console)?;
         let swept = plan.run(&loaded, &redis, budget, console)?;
-        let mut report = views::sweep(&scenario, &loaded, &swept);
-        if output.writes_files() {
-            let bench = Bench {
-                workload: &loaded.workload,
-                seed: scenario.seed,
-                detail: Detail::Figures,
-                redis: None,
-                progress: &Silent,
-            };
-            report.player =
-                Recording::of_worst_key(&loaded.workload, &bench.measure(&scenario.variants[..1], None)?)?;
-        }
+        // The report's player and throttled keys are of the settings that the sweep starts from.
+        let workload = &loaded.workload;
+        let detail = Detail::Full(Grid::covering(&workload.facts, scenario.policy().window));
+        let bench = Bench { workload, seed: scenario.seed, detail, redis: None, progress: console };
+        let start =
+            if output.writes_files() { bench.measure(&scenario.variants[..1], None)? } else { Vec::new() };
+        let mut report = views::sweep(&scenario, &loaded, &swept, &start);
+        report.player = Recording::of_worst_key(workload, &start)?;
         output.deliver(&report, console)?;
         disagreement(swept.points.iter().map(|point| &point.series)).map_or(Ok(()), Err)
     }

@@ -101,6 +101,16 @@ fn each_point_of_a_sweep_is_that_run() {
 }
 
 #[test]
+fn a_sweeps_report_lists_the_keys_that_its_starting_policy_throttles() {
+    let sandbox = Sandbox::new();
+    sandbox.run("sweep replay --vary limit=5,50 --out swept").done();
+    sandbox.run("run replay --backend memory --out ran").done();
+    let keys = sandbox.rows("swept/throttled.csv");
+    assert!(!keys.is_empty() && keys == sandbox.rows("ran/throttled.csv"));
+    assert!(sandbox.read("swept/report.html").contains("Most throttled keys"));
+}
+
+#[test]
 fn a_saved_attack_reaches_the_bound_on_redis_too() {
     let sandbox = Sandbox::new();
     let attacks = sandbox.json("attack --limit 100/60s --burst 30 --save-trace t.csv --no-files");

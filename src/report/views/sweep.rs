@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::results::{Object, figures, object};
-use super::{about, traffic_line};
+use super::results::{Object, figures, object, throttled_sheet};
+use super::{about, tables, traffic_line};
 use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::model::text::{plural, printable};
@@ -14,7 +14,7 @@ use crate::report::chart::{Axis, Chart, Panel, Unit};
 use crate::report::document::{Block, Table};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
-use crate::run::Loaded;
+use crate::run::{Loaded, Series};
 use crate::scenario::{Figure, Scenario, Setting};
 use crate::study::sweep::{Point, Swept};
 
@@ -189,7 +189,8 @@ impl Slice<'_> {
     }
 }
 
-pub fn sweep<'a>(scenario: &Scenario, loaded: &Loaded, swept: &Swept) -> Report<'a> {
+/// `start` is the first variant with no setting varied, or empty.
+pub fn sweep<'a>(scenario: &Scenario, loaded: &Loaded, swept: &Swept, start: &'a [Series]) -> Report<'a> {
     let mut report = about(scenario, loaded);
     report.title = format!("Sweep of {}", scenario.title);
     let seeds = if swept.seeds > 1 {
@@ -209,6 +210,10 @@ pub fn sweep<'a>(scenario: &Scenario, loaded: &Loaded, swept: &Swept) -> Report<
             crate::model::text::shortened(&values.join(", "), 200),
         ));
     }
+    let lists = || start.iter().map(|series| (series, &series.audit.throttled[..]));
+    let named = lists().map(|(series, keys)| (format!("{}, {}", series.algorithm, series.policy()), keys));
+    report.details = tables::throttled(named, loaded.workload.facts.clock());
+    report.sheets.push(throttled_sheet(lists().collect()));
     report.set("server", &swept.server);
     add_sweep(&mut report, scenario, swept, "results");
     report
