@@ -9,13 +9,17 @@ use super::args::PolicyArgs;
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::Output;
-use crate::model::{Error, Result};
+use crate::model::Result;
 use crate::report::views;
 use crate::study::explain;
+use crate::trace::read::KeyFlag;
+
+const NO_HEADER: &str = "The first row is data. Name columns by number: --time 1 --key-field 2";
 
 /// Go through one key's requests: each algorithm's state, arithmetic, decision and HTTP reply
 #[derive(Args)]
-#[command(mut_arg("key", |flag| flag.long("key-field")), after_help = "Examples:
+#[command(mut_arg("key", |flag| flag.long("key-field")))]
+#[command(mut_arg("no_header", |flag| flag.help(NO_HEADER)), after_help = "Examples:
   ratesim explain walkthrough
   ratesim explain access.log --limit 100/1m --key 203.0.113.9 --at 14:03
   ratesim explain calls.csv --limit 100/1m --key-field customer --key acme --count 20")]
@@ -42,16 +46,14 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let in_own_flags =
-            |error: Error| Error::new(error.kind(), error.to_string().replace("--key", "--key-field"));
-        let (scenario, _) = self.input.scenario(self.policy.overrides(), None).map_err(in_own_flags)?;
-        let loaded =
-            load(&scenario, self.input.max_memory, console).map_err(in_own_flags).inspect_err(|error| {
-                if self.client.is_some() && error.to_string().contains("--key-field") {
-                    console.warn("for explain, --key is the client to follow, and --key-field is its column");
-                }
-            })?;
+    pub fn run(mut self, console: &Console) -> Result<()> {
+        self.input.key_flag = KeyFlag("--key-field");
+        let (scenario, _) = self.input.scenario(self.policy.overrides(), None)?;
+        let loaded = load(&scenario, self.input.max_memory, console).inspect_err(|error| {
+            if self.client.is_some() && error.to_string().contains("--key-field") {
+                console.warn("for explain, --key is the client to follow, and --key-field is its column");
+            }
+        })?;
         let (key, count) = (self.client.map(OsString::into_vec), self.count.into());
         let question = explain::Question { key, at: self.at, request: self.request, count };
         let explanation = explain::explain(&scenario, &loaded.workload, &question, console)?;

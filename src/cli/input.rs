@@ -13,7 +13,7 @@ use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario};
 use crate::trace::Budget;
 use crate::trace::read::{
-    Filter, Format, Hop, Moment, OneOrMany, Pattern, Prefix, ReadOptions, Source, TimeUnit, Zone,
+    Filter, Format, Hop, KeyFlag, Moment, OneOrMany, Pattern, Prefix, ReadOptions, Source, TimeUnit, Zone,
 };
 
 #[derive(Args)]
@@ -82,6 +82,8 @@ pub struct InputArgs {
     /// Past this, the trace is split by key into a temporary file
     #[arg(long, value_name = "SIZE", default_value = "2GiB", help_heading = "Resources")]
     pub max_memory: Budget,
+    #[arg(skip)]
+    pub key_flag: KeyFlag,
 }
 
 impl InputArgs {
@@ -105,6 +107,7 @@ impl InputArgs {
             until: self.until.clone(),
             spread: self.spread,
             skip_bad_rows: self.skip_bad_rows,
+            key_flag: self.key_flag,
         }
     }
 

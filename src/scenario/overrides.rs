@@ -87,13 +87,12 @@ impl Overrides {
 
     /// Returns whether any flag for files was given.
     fn apply_to_files(&self, scenario: &mut Scenario) -> Result<bool> {
-        if !self.reading.is_given() {
-            return Ok(false);
-        }
-        if scenario.recordings().next().is_none() {
+        let is_given = self.reading.is_given();
+        if is_given && scenario.recordings().next().is_none() {
             return Err(bad_input!(
-                "flags such as --key, --time and --where are for files, and this scenario reads none. Drop them, or \
-                 edit a copy from `ratesim init --from NAME`"
+                "flags such as {}, --time and --where are for files, and this scenario reads none. Drop them, or \
+                 edit a copy from `ratesim init --from NAME`",
+                self.reading.key_flag.0
             ));
         }
         for traffic in &mut scenario.traffic {
@@ -101,6 +100,6 @@ impl Overrides {
                 options.override_with(&self.reading);
             }
         }
-        Ok(true)
+        Ok(is_given)
     }
 }

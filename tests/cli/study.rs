@@ -131,6 +131,18 @@ fn a_buckets_sudden_excess_is_put_down_to_its_burst() {
 }
 
 #[test]
+fn explains_errors_name_its_own_flag_and_leave_the_users_words_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("by--key.csv", "time,shop\n1,acme\n");
+    sandbox.write("two.csv", "time,user,ip\n1,acme,192.0.2.1\n");
+    sandbox.write("s.toml", "policy.limit = '1/1s'\n[[traffic]]\ntype = 'file'\npath = 'two.csv'\n");
+    let ended = sandbox.run("explain by--key.csv --limit 1/1s").failed(2, "Name it with --key-field,");
+    assert!(ended.stderr.contains("by--key.csv"), "{}", ended.stderr);
+    sandbox.run("explain s.toml").failed(2, "the key column. Choose one with --key-field,");
+    sandbox.run("run s.toml").failed(2, "the key column. Choose one with --key,");
+}
+
+#[test]
 fn explain_replays_the_history_before_what_it_shows() {
     let sandbox = Sandbox::new();
     let rows = [("14:02:10", 80), ("14:03:17", 20), ("14:03:18", 30)];

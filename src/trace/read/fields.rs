@@ -192,7 +192,8 @@ impl Layout {
             true => format!("by its number, as in {flag} {}", first + 1),
             false => format!("with {flag}, as in {flag} {}", quoted(&self.fields[first])),
         };
-        Err(bad_input!("{names} could each be the {} column. Choose one {choice}", &flag[2..]))
+        let role = flag.trim_start_matches('-').trim_end_matches("-field");
+        Err(bad_input!("{names} could each be the {role} column. Choose one {choice}"))
     }
 
     /// The field that the user means by `name`, if there is one.
@@ -253,18 +254,18 @@ impl Layout {
         Err(self.missing("no column looks like the time", "Name it with --time. "))
     }
 
-    pub fn usual_key(&self) -> Result<Field> {
+    pub fn usual_key(&self, flag: &str) -> Result<Field> {
         let from_a_server =
             self.may_be_access_log() && self.fields.iter().any(|field| SERVER_ADDRESSES.contains(&&**field));
         if self.is_always_access_log() || from_a_server {
-            return self.require("ip", "--key");
+            return self.require("ip", flag);
         }
         let likely =
             self.matching(|field| [KEY_NAMES, ADDRESS_NAMES].concat().contains(&folded(field).as_str()));
-        self.only(&likely, "--key")?.ok_or_else(|| {
+        self.only(&likely, flag)?.ok_or_else(|| {
             self.missing(
                 "no column looks like the key",
-                "Name it with --key, or give --no-key for one shared limit. ",
+                &format!("Name it with {flag}, or give --no-key for one shared limit. "),
             )
         })
     }

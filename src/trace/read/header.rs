@@ -95,7 +95,8 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
     if first.cells.iter().any(|cell| looks_like_time(cell.as_bytes())) {
         return Err(bad_input!(
             "no header: the first row, {line}, looks like data. Add a header such as time,key, or give --no-header \
-             and the columns by number, as in --time 1 --key 2"
+             and the columns by number, as in --time 1 {} 2",
+            options.key_flag.0
         ));
     }
     if first.cells.len() == 1 && first.cells[0].contains(' ') {

@@ -22,7 +22,7 @@ mod source;
 mod tests;
 mod times;
 
-pub use options::{Filter, Format, Hop, Moment, OneOrMany, Pattern, Prefix, ReadOptions, Zone};
+pub use options::{Filter, Format, Hop, KeyFlag, Moment, OneOrMany, Pattern, Prefix, ReadOptions, Zone};
 pub use source::{Source, decoded};
 pub use times::TimeUnit;
 

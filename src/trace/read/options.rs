@@ -36,15 +36,29 @@ pub struct ReadOptions {
     pub until: Option<Moment>,
     pub spread: bool,
     pub skip_bad_rows: bool,
+    #[serde(skip)]
+    pub key_flag: KeyFlag,
+}
+
+/// The flag that names the key's field under the running command, for messages.
+#[derive(Debug, Clone, Copy)]
+pub struct KeyFlag(pub &'static str);
+
+impl Default for KeyFlag {
+    fn default() -> Self {
+        Self("--key")
+    }
 }
 
 impl ReadOptions {
-    /// Takes every setting that `flags` makes. Filters add up; the rest replace.
-    pub fn override_with(&mut self, flags: &Self) {
+    /// Takes every setting that `flags` makes, and returns whether it makes any. Filters add up; the rest replace.
+    pub fn override_with(&mut self, flags: &Self) -> bool {
+        let mut any = flags.no_key || flags.filters.is_given();
         macro_rules! replace {
             ($is_set:ident: $($field:ident),+) => {$(
                 if flags.$field.$is_set() {
                     self.$field = flags.$field.clone();
+                    any = true;
                 }
             )+};
         }
@@ -58,17 +72,18 @@ impl ReadOptions {
         self.no_header |= flags.no_header;
         self.spread |= flags.spread;
         self.skip_bad_rows |= flags.skip_bad_rows;
+        self.key_flag = flags.key_flag;
+        any || flags.no_header || flags.spread || flags.skip_bad_rows
     }
 
     pub fn is_given(&self) -> bool {
-        // A compiled expression cannot be compared, but it can be printed.
-        format!("{self:?}") != format!("{:?}", Self::default())
+        Self::default().override_with(self)
     }
 
     pub fn check(&self) -> Result<()> {
         let clash =
             if self.no_key && (self.key.is_given() || self.forwarded.is_some() || self.prefix.is_some()) {
-                "--no-key cannot go with --key, --forwarded or --prefix"
+                &format!("--no-key cannot go with {}, --forwarded or --prefix", self.key_flag.0)
             } else if self.pattern.is_some() && (self.format.is_some() || self.delimiter.is_some()) {
                 "--pattern cannot go with --format or --delimiter"
             } else if self.time_unit.is_some() && self.time_format.is_some() {

@@ -117,13 +117,14 @@ fn key_parts(
     options: &ReadOptions,
     columns: &mut Vec<usize>,
 ) -> Result<(Vec<KeyPart>, bool)> {
+    let flag = options.key_flag.0;
     let fields: Vec<Field> = match options.forwarded {
         _ if options.no_key => Vec::new(),
         _ if options.key.is_given() => {
-            options.key.0.iter().map(|name| layout.require(name, "--key")).collect::<Result<_>>()?
+            options.key.0.iter().map(|name| layout.require(name, flag)).collect::<Result<_>>()?
         }
         Some(_) => vec![layout.require("forwarded-for", "--forwarded")?],
-        None => vec![layout.usual_key()?],
+        None => vec![layout.usual_key(flag)?],
     };
     let alone = fields.len() == 1;
     let by_address = alone && layout.is_address(&fields[0]) && options.prefix.is_none();
@@ -138,7 +139,7 @@ fn key_parts(
     if options.prefix.is_some() && parts.iter().all(|part| part.prefix.is_none())
         || options.forwarded.is_some() && parts.iter().all(|part| part.hop.is_none())
     {
-        return Err(bad_input!("--prefix and --forwarded need ip or forwarded-for among the --key fields"));
+        return Err(bad_input!("--prefix and --forwarded need ip or forwarded-for among the {flag} fields"));
     }
     Ok((parts, by_address))
 }
