@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::fields::{Field, Part};
 use super::format::{Cells, Layout, Record};
 use super::times::TimeReader;
-use super::{Filter, Hop, Prefix, ReadOptions, address};
+use super::{Filter, Hop, KeyFlag, Prefix, ReadOptions, address};
 use crate::model::text::quoted;
 use crate::model::{Micros, Result, bad_input};
 
@@ -21,6 +21,7 @@ pub struct Plan {
     pub time: Vec<Used>,
     pub times: TimeReader,
     pub key: Vec<KeyPart>,
+    pub key_flag: KeyFlag,
     pub cost: Vec<Used>,
     pub filters: Vec<(Used, Filter)>,
     pub status: Option<Used>,
@@ -202,6 +203,7 @@ impl Plan {
             time,
             times,
             key,
+            key_flag: options.key_flag,
             cost,
             filters,
             status,

@@ -117,9 +117,7 @@ impl Plan {
             0 => return Err(self.key[0].field.absent("empty")),
             1..=MAX_KEY_BYTES => parsed.dash_keys += u64::from(key == b"-"),
             _ => {
-                return Err(self.key[0]
-                    .field
-                    .wrong(key, "is longer than the 16 KiB that a key may be. Check --key"));
+                return Err(self.wrong_key(&self.key[0], key, "is longer than the 16 KiB that a key may be"));
             }
         }
         parsed.status_429 +=
@@ -164,6 +162,11 @@ impl Plan {
         })
     }
 
+    #[cold]
+    fn wrong_key(&self, part: &KeyPart, value: &[u8], problem: &str) -> String {
+        part.field.wrong(value, &format!("{problem}. Check {}", self.key_flag.0))
+    }
+
     /// Joins the parts with `|`. A `|` or `\` in a part is escaped, so that different parts never give one key.
     fn built_key<'k>(&self, cells: &Cells, key: &'k mut Vec<u8>) -> Result<&'k [u8], String> {
         key.clear();
@@ -174,9 +177,11 @@ impl Plan {
                 Some(prefix) => match address::parse(value) {
                     Some(address) => address::write_network(address, prefix, key),
                     None => {
-                        return Err(part
-                            .field
-                            .wrong(value, "is not an IP address, which --prefix needs. Check --key"));
+                        return Err(self.wrong_key(
+                            part,
+                            value,
+                            "is not an IP address, which --prefix needs",
+                        ));
                     }
                 },
                 None => value.iter().for_each(|&byte| {
