@@ -73,10 +73,7 @@ pub fn percent(part: u64, whole: u64) -> String {
 }
 
 pub fn bytes(size: u64) -> String {
-    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
-    let (unit, name) =
-        units.into_iter().find(|&(unit, _)| size as f64 >= unit * 0.9995).unwrap_or((1.0, "B"));
-    format!("{} {name}", significant(size as f64 / unit))
+    bytesize::ByteSize(size).display().si().to_string()
 }
 
 /// `a`, `a and b`, `a, b and c`.

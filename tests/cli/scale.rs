@@ -40,7 +40,7 @@ fn what_cannot_be_split_or_stored_is_refused_with_its_size() {
     let sandbox = with_large_trace();
     let run = "run t.csv --limit 10/10s --max-memory 1MB --no-files";
     sandbox.run(&format!("{run} --no-key")).failed(2, "the part that holds \"all\"");
-    sandbox.run(&format!("{run} --gateways 2")).failed(2, "over the budget of 1 MB");
+    sandbox.run(&format!("{run} --gateways 2")).failed(2, "over the budget of 1.0 MB");
     Ended::of(sandbox.command(run).env("TMPDIR", "absent").spawn().unwrap()).failed(1, "set TMPDIR");
     // A limit on the size of files fails a write as a full disk does.
     sandbox.shell(&format!("trap '' XFSZ; ulimit -f 100; ratesim {run}")).failed(1, "Free some space");
