@@ -50,6 +50,12 @@ impl Console {
         self.say("error: ", AnsiColor::Red.on_default().bold(), text);
     }
 
+    /// Styled text that must stay out of a redirected result.
+    pub fn aside(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        self.clear();
+        let _ = write(&mut anstream::stderr());
+    }
+
     /// Bytes, just as they are.
     pub fn print(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         self.clear();

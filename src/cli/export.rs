@@ -5,21 +5,24 @@ use clap::Args;
 use super::args::{PolicyArgs, ScopeArgs, word};
 use super::console::Console;
 use super::input::InputArgs;
-use super::one_limiter::{load_for_one_limiter, policy_from};
+use super::one_limiter::{FLEET_LEFT_OUT, load_for_one_limiter, policy_from};
+use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
-use crate::audit::Detail;
 use crate::backend::Rule;
 use crate::model::{Result, bad_input};
 use crate::report::views;
-use crate::run::Bench;
-use crate::scenario::{Scenario, Scope, Variant};
+use crate::scenario::{Scenario, Scope};
 use crate::study::export;
 use crate::study::export::{Clients, Platform};
+use crate::study::predict::predict;
 
 /// Print a policy as nginx configuration, or as a Redis script with its arguments
 #[derive(Args)]
 #[command(
     mut_arg("inputs", |inputs| inputs.required(false).help("A scenario to take the policy from, or traces to predict the rejections on")),
+    mut_arg("json", |flag| flag.help("Print one JSON object, with the text in it")),
+    mut_arg("out", |flag| flag.requires("inputs")),
+    mut_arg("open", |flag| flag.requires("inputs")),
     mut_arg("algorithms", |flag| flag.help("The one algorithm to export [default: token-bucket]")),
     after_help = "Examples:
   ratesim export --for nginx --limit 120/1m --burst 20 > ratelimit.conf
@@ -33,13 +36,12 @@ pub struct Export {
     /// The nginx variables that tell clients apart [default: $binary_remote_addr]
     #[arg(long, value_name = "VARIABLES")]
     zone_key: Option<String>,
-    /// Print one JSON object, with the text in it
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
     scope: ScopeArgs,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -64,20 +66,21 @@ impl Export {
             }
             (Platform::Redis, _) => export::redis(rule, is_global),
         };
-        let predict = |scenario: Scenario| {
-            let workload = &load_for_one_limiter(&scenario, &self.input, console)?.workload;
-            if workload.facts.weighted && self.platform == Platform::Nginx {
-                return Err(bad_input!("nginx counts requests, and this traffic has costs: use --for redis"));
-            }
-            let variants =
-                [rule.policy, exported.enforced].map(|policy| Variant::plain(policy, &[algorithm]));
-            Bench::plain(workload, Detail::Figures, console).measure(&variants, None)
+        let output = match &scenario {
+            Some(scenario) => self.output.prepare(&scenario.name, &self.input.inputs)?,
+            None => self.output.without_folder(),
         };
-        let predicted = scenario.map(predict).transpose()?;
-        let (report, text) = views::export(self.platform, rule, &exported, predicted.as_deref());
+        let replay = |scenario: Scenario| {
+            let loaded = load_for_one_limiter(&scenario, &self.input, console)?;
+            let prediction = predict(&loaded.workload, &exported, output.writes_files(), console)?;
+            Result::Ok((scenario, loaded, prediction))
+        };
+        let traffic = scenario.map(replay).transpose()?;
+        let (mut report, text) = views::export(&exported, traffic.as_ref());
+        report.warnings.extend(variant.fleet.map(|_| FLEET_LEFT_OUT.into()));
         if exported.enforced != rule.policy {
             console.warn(&exported.differences[0]);
         }
-        console.print(|out| out.write_all(if self.json { report.json() } else { text }.as_bytes()))
+        output.deliver_text(&text, &report, console)
     }
 }

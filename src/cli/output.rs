@@ -8,7 +8,7 @@ use clap::Args;
 use super::console::Console;
 use crate::model::random::stable_hash;
 use crate::model::{ErrorKind, Result};
-use crate::report::{Folder, PAGE, Report, write_terminal};
+use crate::report::{Folder, PAGE, Report, write_tables, write_terminal};
 
 const LONGEST_NAME: usize = 80;
 /// Flags that change no result, and whether each takes a value.
@@ -55,6 +55,10 @@ impl OutputArgs {
             || Path::new("ratesim-out").join(folder_name(name, inputs, std::env::args_os().skip(1)));
         let path = (!self.no_files).then(|| self.out.clone().unwrap_or_else(by_default));
         Ok(Output { json: self.json, open: self.open, folder: path.map(Folder::check).transpose()? })
+    }
+
+    pub fn without_folder(&self) -> Output {
+        Output::without_files(self.json)
     }
 }
 
@@ -117,10 +121,28 @@ impl Output {
     }
 
     pub fn deliver(&self, report: &Report, console: &Console) -> Result<()> {
+        self.deliver_with(report, console, || console.print_styled(|out| write_terminal(report, out)))
+    }
+
+    /// Standard output holds `text` alone, so that it can be redirected to a file. The tables go to stderr.
+    pub fn deliver_text(&self, text: &str, report: &Report, console: &Console) -> Result<()> {
+        self.deliver_with(report, console, || {
+            console.print(|out| out.write_all(text.as_bytes()))?;
+            console.aside(|out| write_tables(report, out));
+            Ok(())
+        })
+    }
+
+    fn deliver_with(
+        &self,
+        report: &Report,
+        console: &Console,
+        print: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         report.warnings.iter().for_each(|warning| console.warn(warning));
         let printed = match self.json {
             true => console.print(|out| out.write_all(report.json().as_bytes())),
-            false => console.print_styled(|out| write_terminal(report, out)),
+            false => print(),
         };
         // A reader that has had enough changes neither the files nor the exit status.
         printed.or_else(|error| if error.kind() == ErrorKind::ClosedPipe { Ok(()) } else { Err(error) })?;

@@ -14,4 +14,4 @@ pub mod views;
 pub use decisions::DecisionLog;
 pub use document::Report;
 pub use folder::{Folder, NamedFile, PAGE};
-pub use terminal::write_terminal;
+pub use terminal::{write_tables, write_terminal};

@@ -19,8 +19,19 @@ pub fn write_terminal(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let findings = Block::Bullets(report.findings.clone());
     let findings = Some(&findings).filter(|_| !report.findings.is_empty());
     let blocks = report.intro.iter().chain(&report.tables).chain(findings).chain(&report.details);
-    let mut follows_heading = true;
-    for block in blocks.chain(&report.conclusion) {
+    write_blocks(out, blocks.chain(&report.conclusion), true)
+}
+
+pub fn write_tables(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    write_blocks(out, &report.tables, false)
+}
+
+fn write_blocks<'a>(
+    out: &mut dyn Write,
+    blocks: impl IntoIterator<Item = &'a Block>,
+    mut follows_heading: bool,
+) -> io::Result<()> {
+    for block in blocks {
         if !follows_heading && !matches!(block, Block::Note(_)) {
             writeln!(out)?;
         }

@@ -15,6 +15,9 @@ word_enum! {
 }
 
 pub struct Export {
+    pub platform: Platform,
+    /// What was asked for.
+    pub rule: Rule,
     pub text: String,
     /// What the platform will really enforce.
     pub enforced: Policy,
@@ -60,7 +63,7 @@ impl<'a> Clients<'a> {
     }
 }
 
-pub fn nginx(Rule { algorithm, policy }: Rule, clients: Clients) -> Result<Export> {
+pub fn nginx(rule @ Rule { algorithm, policy }: Rule, clients: Clients) -> Result<Export> {
     if !algorithm.has_burst() {
         return Err(bad_input!(
             "nginx cannot express {algorithm}: choose token-bucket or leaky-bucket, or --for redis"
@@ -113,10 +116,16 @@ pub fn nginx(Rule { algorithm, policy }: Rule, clients: Clients) -> Result<Expor
          limit_req_status 429;\n",
         count(policy.burst)
     );
-    Ok(Export { text, enforced: if is_exact { policy } else { enforced }, differences })
+    Ok(Export {
+        platform: Platform::Nginx,
+        rule,
+        text,
+        enforced: if is_exact { policy } else { enforced },
+        differences,
+    })
 }
 
-pub fn redis(Rule { algorithm, policy }: Rule, is_global: bool) -> Export {
+pub fn redis(rule @ Rule { algorithm, policy }: Rule, is_global: bool) -> Export {
     let (whose, key) =
         if is_global { ("one key for all clients", "all") } else { ("the client's name", "{CLIENT}") };
     let Policy { limit, window, burst, sub_windows } = policy;
@@ -130,6 +139,8 @@ pub fn redis(Rule { algorithm, policy }: Rule, is_global: bool) -> Export {
     let must_wait =
         "The script only books a place in the queue: the caller must hold each request for its delay_us.";
     Export {
+        platform: Platform::Redis,
+        rule,
         text,
         enforced: policy,
         differences: algorithm.queues().then(|| must_wait.into()).into_iter().collect(),

@@ -4,6 +4,7 @@ pub mod attack;
 pub mod explain;
 pub mod export;
 pub mod inspect;
+pub mod predict;
 mod recommend;
 mod search;
 pub mod sweep;

@@ -62,6 +62,7 @@ fn bad_flags_are_refused_with_their_fix() {
         ("sweep poisson --vary limit=1..1000:1 --seeds 100", "the most is 20,000"),
         ("sweep t.csv --limit 1/1s --vary load=1,2", "only synthetic traffic"),
         ("export --for nginx --limit 5/1s --algorithm sliding-log", "cannot express sliding-log"),
+        ("export --for nginx --limit 5/1s --out charts", "<INPUT>"),
         ("export --for nginx --limit 5/1h", "from 1r/m"),
         ("export --for nginx --limit 5/1s --zone-key '$a; b'", "must be nginx variables"),
         ("explain boundary --key nobody", "no request has the key"),

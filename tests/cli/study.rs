@@ -53,6 +53,24 @@ fn tune_leaves_out_an_abuser_and_keeps_to_nginxs_rates() {
 }
 
 #[test]
+fn export_predicts_at_nginxs_own_rate_and_prints_only_the_configuration() {
+    let sandbox = Sandbox::new();
+    // nginx's 1r/m is one per 62.5 s, so it refuses every other request of a client that waits 61 s.
+    sandbox.write("t.csv", "time,key\n0,a\n61,a\n122,a\n183,a\n");
+    let ended = sandbox.run("export --for nginx --limit 1/1m t.csv --out out").done();
+    assert!(ended.stdout.lines().all(|line| line.is_empty() || line.starts_with('#') || line.ends_with(';')));
+    assert!(ended.stderr.contains("at nginx's rate") && ended.stderr.contains("as asked for"));
+    let rejected: Vec<_> =
+        sandbox.rows("out/summary.csv").iter().map(|row| row["rejected"].clone()).collect();
+    assert_eq!(rejected, ["2", "0"]);
+    assert!(sandbox.read("out/timeline.svg").contains("as asked for: 4 accepted"));
+    assert!(sandbox.read("out/report.html").contains("rate=1r/m;"));
+
+    sandbox.run("export --for nginx --limit 1/1m").done();
+    assert!(!sandbox.path("ratesim-out").exists(), "without traffic there is nothing to chart");
+}
+
+#[test]
 fn a_global_limit_is_exported_as_one() {
     let sandbox = Sandbox::new();
     for input in ["replay --no-key", "replay --scope global"] {

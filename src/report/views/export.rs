@@ -2,46 +2,102 @@
 
 use serde_json::json;
 
-use super::results::rule_fields;
+use super::results::{Object, object, rule_fields};
+use super::{about, traffic_line};
 use crate::backend::Rule;
-use crate::model::text::{count, plural};
+use crate::model::text::{count, percent, plural};
+use crate::model::time::approximate;
 use crate::report::Report;
-use crate::run::Series;
+use crate::report::chart::{Chart, Unit};
+use crate::report::document::{Block, Table};
+use crate::report::plots::Labels;
+use crate::report::plots::bars::bar_chart;
+use crate::report::plots::time::Timelines;
+use crate::report::sheet::Sheet;
+use crate::run::{Loaded, Series};
+use crate::scenario::{Figure, Scenario};
 use crate::study::export::{Export, Platform};
+use crate::study::predict::Prediction;
 
-/// The report, for `--json`, and the text to deploy. `predicted` is the traffic under the rule as asked for,
-/// and as the platform will enforce it.
-pub fn export<'a>(
-    platform: Platform,
-    rule: Rule,
-    export: &Export,
-    predicted: Option<&[Series]>,
-) -> (Report<'a>, String) {
-    let (mut report, mut notes) =
-        (Report::default(), vec![format!("{} at {}, from ratesim.", rule.algorithm, rule.policy)]);
-    notes.extend(export.differences.iter().cloned());
-    if let Some([asked, enforced]) = predicted {
-        let (audit, requests) = (&enforced.audit, asked.audit.requests());
-        let as_asked = format!(" The policy as asked for rejects {}.", count(asked.audit.rejected));
-        notes.push(format!(
-            "On the traffic given, this rejects {} of {}, from {}.{}",
-            count(audit.rejected),
-            plural(requests, "request"),
-            plural(audit.keys_throttled, "key"),
-            if asked.audit.rejected == audit.rejected { "" } else { &as_asked }
-        ));
-        report.set("predicted", json!({ "accepted": audit.accepted, "rejected": audit.rejected, "keys_throttled": audit.keys_throttled }));
+/// The report, and the text to deploy.
+pub fn export<'a>(export: &Export, traffic: Option<&(Scenario, Loaded, Prediction)>) -> (Report<'a>, String) {
+    let Export { platform, rule: rule @ Rule { algorithm, policy }, .. } = *export;
+    let mut report = traffic.map_or_else(Report::default, |(scenario, loaded, _)| about(scenario, loaded));
+    report.title = format!("{algorithm} at {policy}, for {platform}");
+    if let Some((_, loaded, prediction)) = traffic {
+        add_prediction(&mut report, loaded, prediction);
     }
+    report.findings.extend(export.differences.iter().cloned());
+    let source = format!("{algorithm} at {policy}, from ratesim.");
+    let notes = [&source].into_iter().chain(&report.findings);
     let comment = if platform == Platform::Nginx { "# " } else { "-- " };
     let wrap = |note: &String| {
         textwrap::fill(note, textwrap::Options::new(100).initial_indent(comment).subsequent_indent(comment))
             + "\n"
     };
-    let text = format!("{}\n{}", notes.iter().map(wrap).collect::<String>(), export.text);
+    let text = format!("{}\n{}", notes.map(wrap).collect::<String>(), export.text);
+    report.details = vec![Block::Heading("The text to deploy".into()), Block::Code(text.clone())];
+    report.settings.push(("policy".into(), policy.to_string()));
     report.set("for", platform);
     report.fields.extend(rule_fields(rule));
-    report.set("exact", export.enforced == rule.policy);
+    report.set("exact", export.enforced == policy);
     report.set("differences", &export.differences);
     report.set("text", &text);
     (report, text)
+}
+
+fn harm(all: &[Series]) -> String {
+    let audit = &all[0].audit;
+    let as_asked = all.get(1).map(|asked| asked.audit.rejected).filter(|&asked| asked != audit.rejected);
+    format!(
+        "On the traffic given, this rejects {} of {}, from {}.{}",
+        count(audit.rejected),
+        plural(audit.requests(), "request"),
+        plural(audit.keys_throttled, "key"),
+        as_asked
+            .map(|asked| format!(" The policy as asked for rejects {}.", count(asked)))
+            .unwrap_or_default()
+    )
+}
+
+fn figures(Series { variant, audit, .. }: &Series) -> Object {
+    object(json!({
+        "variant": variant.name,
+        "accepted": audit.accepted,
+        "rejected": audit.rejected,
+        "keys_throttled": audit.keys_throttled,
+        "max_delay_us": audit.max_delay,
+    }))
+}
+
+fn add_prediction(report: &mut Report, loaded: &Loaded, Prediction { series: all, offered }: &Prediction) {
+    let facts = &loaded.workload.facts;
+    let labels = Labels { all, weighted: facts.weighted };
+    let mut table =
+        Table::new(1, ["predicted", "accepted", "rejected", "share", "keys\nthrottled", "longest\nwait"]);
+    for series @ Series { audit, .. } in all {
+        table.push([
+            labels.series(series),
+            count(audit.accepted),
+            count(audit.rejected),
+            percent(audit.rejected, audit.requests()),
+            count(audit.keys_throttled),
+            if series.algorithm.queues() { approximate(audit.max_delay) } else { "-".into() },
+        ]);
+    }
+    report.intro.push(Block::Paragraph(traffic_line(loaded)));
+    report.tables.push(Block::Table(table));
+    report.findings.push(harm(all));
+    report.set("predicted", figures(&all[0]));
+    report.sheets.push(Sheet::of_objects("summary.csv", all.iter().map(figures).collect()));
+
+    let timelines = Timelines { labels, clock: facts.clock(), has_many_keys: facts.keys > 1 };
+    report.charts.extend(offered.as_ref().and_then(|(grid, offered)| timelines.flow((*grid, offered))));
+    let bars = vec![
+        labels.bars("accepted", Unit::Count, "requests", Figure::Accepted),
+        labels.bars("rejected", Unit::Count, "requests", Figure::Rejected),
+        labels.bars("throttled", Unit::Count, "keys", Figure::KeysThrottled),
+    ];
+    let caption = "What this would have done to the traffic given. Each panel has its own scale.";
+    report.charts.push(bar_chart(Chart::new("counts", &report.title, caption), &labels.rows(), bars));
 }
