@@ -3,10 +3,9 @@
 use serde_json::json;
 
 use super::results::{Object, object, rule_fields};
-use super::{about, traffic_line};
+use super::{about, tables, traffic_line};
 use crate::backend::Rule;
 use crate::model::text::{count, percent, plural};
-use crate::model::time::approximate;
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
 use crate::report::document::{Block, Table};
@@ -82,7 +81,7 @@ fn add_prediction(report: &mut Report, loaded: &Loaded, Prediction { series: all
             count(audit.rejected),
             percent(audit.rejected, audit.requests()),
             count(audit.keys_throttled),
-            if series.algorithm.queues() { approximate(audit.max_delay) } else { "-".into() },
+            tables::longest_wait(series),
         ]);
     }
     report.intro.push(Block::Paragraph(traffic_line(loaded)));

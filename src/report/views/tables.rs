@@ -31,6 +31,10 @@ fn by_series(
     (!table.rows.is_empty()).then_some(Block::Table(table))
 }
 
+pub fn longest_wait(series: &Series) -> String {
+    if series.algorithm.queues() { approximate(series.audit.max_delay) } else { "-".into() }
+}
+
 pub fn comparison(labels: Labels) -> Option<Block> {
     let mut headers =
         vec!["accepted", "rejected", "worst\nwindow", "leaked", "wrongly\nrejected", "keys\nthrottled"];

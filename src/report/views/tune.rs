@@ -108,7 +108,7 @@ fn answers(tuning: &Tuning) -> Table {
             count(harm.keys),
             count(series.audit.worst.peak),
             count(algorithm.bound(&policy)),
-            if algorithm.queues() { approximate(series.audit.max_delay) } else { "-".into() },
+            tables::longest_wait(series),
             bytes(series.figure(Figure::MemoryBytes)),
         ]);
     }
