@@ -10,7 +10,7 @@ use super::input::InputArgs;
 use super::one_limiter::{FLEET_LEFT_OUT, policy_from};
 use super::output::OutputArgs;
 use crate::model::Result;
-use crate::report::{NamedFile, views};
+use crate::report::views;
 use crate::study::attack;
 
 /// Build the trace that gets the most past each algorithm, and hold it against the proven bound
@@ -37,14 +37,11 @@ pub struct Attack {
 impl Attack {
     pub fn run(self, console: &Console) -> Result<()> {
         let (variant, scenario) = policy_from(&self.policy, &ScopeArgs::default(), &self.input)?;
-        let output = self
-            .output
-            .prepare(scenario.as_ref().map_or("attack", |scenario| &scenario.name), &self.input.inputs)?;
-        let create = |path: &PathBuf| match &scenario {
-            Some(scenario) => self.input.named_file(scenario, path),
-            None => NamedFile::create(path),
+        let output = match &scenario {
+            Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
+            None => self.output.prepare_named("attack")?,
         };
-        let file = self.save_trace.as_ref().map(create).transpose()?;
+        let file = self.save_trace.as_ref().map(|path| output.named_file(path)).transpose()?;
         let attacks = attack::attack(variant.rules())?;
         file.map(|file| file.keep_trace(attacks.trace()?.in_memory()?.0)).transpose()?;
         let mut report = views::attack(&attacks);

@@ -67,7 +67,7 @@ impl Export {
             (Platform::Redis, _) => export::redis(rule, is_global),
         };
         let output = match &scenario {
-            Some(scenario) => self.output.prepare(&scenario.name, &self.input.inputs)?,
+            Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
             None => self.output.without_folder(),
         };
         let replay = |scenario: Scenario| {

@@ -1,19 +1,17 @@
 //! The INPUT arguments, and the flags that say how to read files.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::args::word;
 use super::console::Console;
 use crate::model::{Policy, Result, bad_input};
-use crate::report::NamedFile;
 use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario};
 use crate::trace::Budget;
 use crate::trace::read::{
-    Filter, Format, Hop, KeyFlag, Moment, OneOrMany, Pattern, Prefix, ReadOptions, Source, TimeUnit, Zone,
+    Filter, Format, Hop, KeyFlag, Moment, OneOrMany, Pattern, Prefix, ReadOptions, TimeUnit, Zone,
 };
 
 #[derive(Args)]
@@ -132,24 +130,6 @@ impl InputArgs {
         };
         let set_aside = overrides.apply_to(&mut scenario)?;
         Ok((scenario, set_aside))
-    }
-
-    /// A file that a flag names, unless writing it would destroy an input.
-    pub fn named_file(&self, scenario: &Scenario, path: &Path) -> Result<NamedFile> {
-        let identity = |path: &Path| {
-            path.metadata().ok().filter(|found| found.is_file()).map(|found| (found.dev(), found.ino()))
-        };
-        let traces =
-            scenario.recordings().flat_map(|(sources, _)| sources).filter_map(|source| match source {
-                Source::File(path) => Some(path),
-                _ => None,
-            });
-        if identity(path)
-            .is_some_and(|target| traces.chain(&self.inputs).any(|input| identity(input) == Some(target)))
-        {
-            return Err(bad_input!("{} is also an input: write to another file", path.display()));
-        }
-        NamedFile::create(path)
     }
 }
 

@@ -110,7 +110,7 @@ impl Live {
         let (variant, gateways) = (self.checked_variant()?, usize::from(self.gateways));
         self.redis.backend = self.redis.backend.or(Some(BackendChoice::Redis));
         let (redis, output, policy) =
-            (self.redis.choice()?, self.output.prepare("live", &[])?, variant.policy);
+            (self.redis.choice()?, self.output.prepare_named("live")?, variant.policy);
         if redis.url.is_some() && self.experiments.contains(&Experiment::Outage) {
             return Err(bad_input!(
                 "the outage freezes or kills its server, so it runs only on a private one: give no URL"

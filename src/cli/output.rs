@@ -8,7 +8,9 @@ use clap::Args;
 use super::console::Console;
 use crate::model::random::stable_hash;
 use crate::model::{ErrorKind, Result};
-use crate::report::{Folder, PAGE, Report, write_tables, write_terminal};
+use crate::report::{Folder, NamedFile, PAGE, Report, write_tables, write_terminal};
+use crate::scenario::Scenario;
+use crate::trace::read::Source;
 
 const LONGEST_NAME: usize = 80;
 /// Flags that change no result, and whether each takes a value.
@@ -46,20 +48,33 @@ pub struct Output {
     json: bool,
     open: bool,
     folder: Option<Folder>,
+    inputs: Vec<Source>,
 }
 
 impl OutputArgs {
-    /// Checks, before any work, that the folder can be written. `inputs` are the arguments that `name` stands for.
-    pub fn prepare(&self, name: &str, inputs: &[PathBuf]) -> Result<Output> {
-        let by_default =
-            || Path::new("ratesim-out").join(folder_name(name, inputs, std::env::args_os().skip(1)));
-        let path = (!self.no_files).then(|| self.out.clone().unwrap_or_else(by_default));
-        Ok(Output { json: self.json, open: self.open, folder: path.map(Folder::check).transpose()? })
+    /// Checks, before any work, that the folder can be written. `arguments` are those that named the scenario.
+    pub fn prepare(&self, scenario: &Scenario, arguments: &[PathBuf]) -> Result<Output> {
+        self.in_folder(default_folder(&scenario.name, arguments), scenario.inputs())
+    }
+
+    /// The same, for a command that reads nothing.
+    pub fn prepare_named(&self, name: &str) -> Result<Output> {
+        self.in_folder(default_folder(name, &[]), Vec::new())
+    }
+
+    fn in_folder(&self, default: PathBuf, inputs: Vec<Source>) -> Result<Output> {
+        let path = (!self.no_files).then(|| self.out.clone().unwrap_or(default));
+        let folder = path.map(|path| Folder::check(path, inputs.clone())).transpose()?;
+        Ok(Output { json: self.json, open: self.open, folder, inputs })
     }
 
     pub fn without_folder(&self) -> Output {
         Output::without_files(self.json)
     }
+}
+
+fn default_folder(name: &str, inputs: &[PathBuf]) -> PathBuf {
+    Path::new("ratesim-out").join(folder_name(name, inputs, std::env::args_os().skip(1)))
 }
 
 /// `name`, then the flags that change the results, so that one experiment does not replace another.
@@ -96,24 +111,34 @@ fn folder_name(name: &str, inputs: &[PathBuf], mut arguments: impl Iterator<Item
     format!("{kept}-{:06x}", stable_hash(&[whole.as_bytes(), &hashed].concat()) >> 40)
 }
 
-/// The command as it could be typed again, with no Redis URL in it.
+/// The command as it could be typed again. It has no Redis URL, which may hold a password, and no thread
+/// count, so that the page is the same on any number of threads.
 fn command_line() -> String {
-    let (mut words, mut is_url) = (vec!["ratesim".to_owned()], false);
-    for argument in std::env::args_os().skip(1) {
+    let mut words = vec!["ratesim".to_owned()];
+    let mut arguments = std::env::args_os().skip(1);
+    while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy();
-        words.push(match &*text {
-            _ if is_url => "URL".into(),
-            flag if flag.starts_with("--redis-url=") => "--redis-url=URL".into(),
-            other => shlex::try_quote(other).unwrap_or_default().into_owned(),
-        });
-        is_url = text == "--redis-url";
+        let flag = text.split('=').next().unwrap_or_default();
+        match flag {
+            "--redis-url" => words.push("--redis-url URL".into()),
+            "--threads" => {}
+            _ => words.push(shlex::try_quote(&text).unwrap_or_default().into_owned()),
+        }
+        if matches!(&*text, "--redis-url" | "--threads") {
+            arguments.next();
+        }
     }
     words.join(" ")
 }
 
 impl Output {
     pub fn without_files(json: bool) -> Self {
-        Self { json, open: false, folder: None }
+        Self { json, open: false, folder: None, inputs: Vec::new() }
+    }
+
+    /// A file that a flag names, unless writing it would destroy an input.
+    pub fn named_file(&self, path: &Path) -> Result<NamedFile> {
+        NamedFile::create(path, self.inputs.clone(), self.folder.as_ref())
     }
 
     pub fn writes_files(&self) -> bool {
@@ -139,6 +164,9 @@ impl Output {
         console: &Console,
         print: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
+        if let Some(folder) = &self.folder {
+            folder.check_room_for(report)?;
+        }
         report.warnings.iter().for_each(|warning| console.warn(warning));
         let printed = match self.json {
             true => console.print(|out| out.write_all(report.json().as_bytes())),

@@ -46,10 +46,8 @@ impl RunCommand {
     pub fn run(self, console: &Console) -> Result<Ending> {
         let (scenario, set_aside) =
             self.input.scenario(self.fleet.added_to(self.policy.overrides()), None)?;
-        let (redis, output) =
-            (self.redis.choice()?, self.output.prepare(&scenario.name, &self.input.inputs)?);
-        let log =
-            self.decisions.as_ref().map(|path| DecisionLog::new(self.input.named_file(&scenario, path)?));
+        let (redis, output) = (self.redis.choice()?, self.output.prepare(&scenario, &self.input.inputs)?);
+        let log = self.decisions.as_ref().map(|path| DecisionLog::new(output.named_file(path)?));
         let mut log = log.transpose()?;
         let main_chart = scenario.lesson.as_ref().and_then(|lesson| lesson.chart.as_deref());
         // A lesson whose point is a curve brings its sweep along.

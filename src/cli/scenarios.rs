@@ -10,7 +10,7 @@ use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::Output;
 use crate::model::{Error, Policy, Rate, Result, bad_input};
-use crate::report::views;
+use crate::report::{NamedFile, views};
 use crate::scenario::{BUILT_INS, BuiltIn, Overrides};
 use crate::trace::write_csv;
 
@@ -96,7 +96,7 @@ impl Generate {
         let overrides = Overrides { limits: self.limit.into_iter().collect(), ..Overrides::default() };
         let (scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(None)?))?;
         let out = self.out.as_ref().filter(|path| *path != Path::new("-"));
-        let file = out.map(|path| self.input.named_file(&scenario, path)).transpose()?;
+        let file = out.map(|path| NamedFile::create(path, scenario.inputs(), None)).transpose()?;
         let loaded =
             load(&scenario, self.input.max_memory.whole_for("writing a trace in time order", 0), console)?;
         loaded.warnings().iter().for_each(|warning| console.warn(warning));

@@ -51,7 +51,7 @@ impl SweepCommand {
         let sweep = Sweep { axes, seeds: self.seeds.unwrap_or(own.seeds), memory: self.memory || own.memory };
         let (plan, redis) = (Plan::new(&scenario, &sweep)?, self.redis.choice()?);
         let (output, budget) = (
-            self.output.prepare(&scenario.name, &self.input.inputs)?,
+            self.output.prepare(&scenario, &self.input.inputs)?,
             redis.budget(plan.budget(self.input.max_memory)),
         );
         let loaded = load(&scenario, budget, console)?;

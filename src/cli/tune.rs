@@ -73,8 +73,7 @@ impl Tune {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
         }
         let (scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(self.window)?))?;
-        let (first, output) =
-            (&scenario.variants[0], self.output.prepare(&scenario.name, &self.input.inputs)?);
+        let (first, output) = (&scenario.variants[0], self.output.prepare(&scenario, &self.input.inputs)?);
         let question = tune::Question {
             template: template(&scenario, self.window)?,
             burst: self.burst.or(first

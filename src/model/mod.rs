@@ -2,6 +2,7 @@
 
 mod decision;
 mod error;
+mod fingerprint;
 mod histogram;
 pub mod interrupt;
 pub mod parse;
@@ -14,6 +15,7 @@ pub mod time;
 pub use decision::{Decision, HttpReply};
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{bad_input, failed};
+pub use fingerprint::Fingerprint;
 pub use histogram::Histogram;
 pub use policy::{MAX_AMOUNT, Policy, Rate, check_request};
 pub use progress::{Progress, Silent};

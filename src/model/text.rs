@@ -21,6 +21,11 @@ pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     text
 }
 
+/// A path inside a message.
+pub fn path_name(path: &std::path::Path) -> String {
+    printable(path.as_os_str().as_encoded_bytes())
+}
+
 /// At most `most` characters. The middle goes, since keys tend to differ at one end.
 pub fn shortened(text: &str, most: usize) -> String {
     let characters: Vec<char> = text.chars().collect();

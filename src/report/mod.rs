@@ -5,6 +5,8 @@ mod chart;
 mod decisions;
 mod document;
 mod folder;
+mod manifest;
+mod named_file;
 mod page;
 mod plots;
 mod sheet;
@@ -13,5 +15,6 @@ pub mod views;
 
 pub use decisions::DecisionLog;
 pub use document::Report;
-pub use folder::{Folder, NamedFile, PAGE};
+pub use folder::{Folder, PAGE};
+pub use named_file::NamedFile;
 pub use terminal::{write_tables, write_terminal};

@@ -53,6 +53,7 @@ pub fn parse(name: &str, place: &str, text: &str, locate: &dyn Fn(&str) -> Sourc
     }
     let scenario = Scenario {
         name: name.into(),
+        file: None,
         title: top.get("title")?.unwrap_or_else(|| name.into()),
         description: top.get("description")?.unwrap_or_default(),
         seed: top.get("seed")?.unwrap_or(DEFAULT_SEED),

@@ -37,6 +37,8 @@ const MAX_VARIANTS: usize = 16;
 #[derive(Debug, Clone)]
 pub struct Scenario {
     pub name: String,
+    /// The file that it was read from, unless it is built in or made of flags.
+    pub file: Option<PathBuf>,
     pub title: String,
     pub description: String,
     pub seed: u64,
@@ -159,7 +161,9 @@ impl Input {
             let name = quoted(paths[index].as_os_str().as_encoded_bytes());
             return Err(bad_input!("{name} is named twice, which would double its requests: name it once"));
         }
-        let source = |path: &PathBuf| if path == "-" { Source::Stdin } else { Source::File(path.clone()) };
+        let source = |path: &PathBuf| {
+            if path == "-" { Source::Stdin(Default::default()) } else { Source::File(path.clone()) }
+        };
         Ok(Self::Traces(paths.iter().map(source).collect()))
     }
 }
@@ -189,6 +193,7 @@ impl Scenario {
     fn of_policy(policy: Policy) -> Self {
         Self {
             name: String::new(),
+            file: None,
             title: String::new(),
             description: String::new(),
             seed: DEFAULT_SEED,
@@ -210,7 +215,8 @@ impl Scenario {
             return Err(bad_input!("{place} is over 8 MiB: move its list of times to a CSV file"));
         }
         let folder = path.parent().unwrap_or(Path::new(""));
-        format::parse(&stem(path), &place, &text, &|file| Source::File(folder.join(file)))
+        let scenario = format::parse(&stem(path), &place, &text, &|file| Source::File(folder.join(file)))?;
+        Ok(Self { file: Some(path.into()), ..scenario })
     }
 
     pub fn policy(&self) -> Policy {
@@ -229,6 +235,12 @@ impl Scenario {
             Traffic::Generated(_) => None,
             Traffic::Recorded(sources, options) => Some((&sources[..], &**options)),
         })
+    }
+
+    /// Everything that a run reads, and so must never write over.
+    pub fn inputs(&self) -> Vec<Source> {
+        let traces = self.recordings().flat_map(|(sources, _)| sources).cloned();
+        traces.chain(self.file.clone().map(Source::File)).collect()
     }
 
     /// Whether the first variant's limit is on all the traffic together.

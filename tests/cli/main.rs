@@ -7,6 +7,7 @@ mod files;
 mod lessons;
 mod live;
 mod nginx;
+mod nothing_lost;
 mod page;
 mod redis;
 mod redis_faults;

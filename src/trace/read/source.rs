@@ -2,15 +2,19 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::path::PathBuf;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use crate::model::text::printable;
-use crate::model::{Error, Progress, Result, bad_input};
+use crate::model::text::path_name;
+use crate::model::{Error, Fingerprint, Progress, Result, bad_input};
 
 #[derive(Debug, Clone)]
 pub enum Source {
     File(PathBuf),
-    Stdin,
+    /// It keeps a fingerprint of what has been read, since a pipe does not say which file feeds it.
+    Stdin(Arc<Mutex<Fingerprint>>),
     /// The trace of a built-in scenario.
     Embedded {
         name: &'static str,
@@ -28,9 +32,24 @@ pub fn decoded(bytes: impl Read + Send) -> impl Read + Send {
 impl Source {
     pub fn name(&self) -> String {
         match self {
-            Self::File(path) => printable(path.as_os_str().as_encoded_bytes()),
-            Self::Stdin => "standard input".into(),
+            Self::File(path) => path_name(path),
+            Self::Stdin(_) => "standard input".into(),
             Self::Embedded { name, .. } => (*name).into(),
+        }
+    }
+
+    /// Whether writing to `path` would destroy this input. A file that is piped in is known only once it
+    /// has been read.
+    pub fn is_at(&self, path: &Path) -> bool {
+        let Some(target) = identity(path.metadata()) else { return false };
+        match self {
+            Self::File(own) => identity(own.metadata()) == Some(target),
+            Self::Stdin(seen) => {
+                let stdin = io::stdin().as_fd().try_clone_to_owned().map(File::from);
+                identity(stdin.and_then(|file| file.metadata())) == Some(target)
+                    || seen.lock().is_ok_and(|seen| seen.matches_file(path))
+            }
+            Self::Embedded { .. } => false,
         }
     }
 
@@ -51,7 +70,7 @@ impl Source {
     fn decode<'a>(&self, progress: &'a dyn Progress) -> io::Result<Input<'a>> {
         let stored: Input = match self {
             Self::File(path) => Box::new(File::open(path)?),
-            Self::Stdin => Box::new(io::stdin()),
+            Self::Stdin(seen) => Box::new(FingerprintedStdin(Arc::clone(seen))),
             Self::Embedded { bytes, .. } => Box::new(*bytes),
         };
         let mut stored = Counted { stored, progress };
@@ -70,6 +89,21 @@ impl Source {
 
     fn unreadable(&self, cause: &io::Error) -> Error {
         bad_input!("cannot read {}: {cause}. Check the path", self.name())
+    }
+}
+
+/// What tells a regular file from every other, by whichever path or link it is reached.
+fn identity(metadata: io::Result<std::fs::Metadata>) -> Option<(u64, u64)> {
+    metadata.ok().filter(|found| found.is_file()).map(|found| (found.dev(), found.ino()))
+}
+
+struct FingerprintedStdin(Arc<Mutex<Fingerprint>>);
+
+impl Read for FingerprintedStdin {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = io::stdin().read(buffer)?;
+        self.0.lock().expect("no reader thread panics").add(&buffer[..length]);
+        Ok(length)
     }
 }
 

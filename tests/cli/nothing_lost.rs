@@ -1,0 +1,86 @@
+//! A run destroys nothing that is the user's, and leaves nothing of its own behind.
+
+use crate::support::{Sandbox, names_in};
+
+const TRACE: &str = "time,key\n1,a\n2,a\n";
+
+#[test]
+fn an_input_is_never_replaced() {
+    let sandbox = Sandbox::new();
+    let scenario = "policy.limit = '5/1m'\n[[traffic]]\ntype = 'file'\npath = 'd/summary.csv'\n";
+    sandbox.shell("mkdir d && ln -s d/summary.csv link.csv").done();
+    sandbox.write("d/summary.csv", TRACE).write("s.toml", scenario);
+    for command in [
+        "ratesim run d/summary.csv --limit 5/1m --out d",
+        "ratesim run link.csv --limit 5/1m --out d",
+        "ratesim run s.toml --out d",
+        "ratesim run s.toml --decisions s.toml",
+        "ratesim tune - --max-rejected 1% --out d < d/summary.csv",
+        "ratesim run - --limit 5/1m --decisions link.csv < d/summary.csv",
+        "cat link.csv | ratesim run - --limit 5/1m --decisions d/summary.csv",
+        "cat link.csv | ratesim generate - --out d/summary.csv",
+    ] {
+        sandbox.shell(command).failed(2, "is also an input");
+        assert_eq!(sandbox.read("d/summary.csv"), TRACE, "{command}");
+        assert_eq!(sandbox.read("s.toml"), scenario, "{command}");
+        assert_eq!(names_in(sandbox.path("d")), ["summary.csv"], "{command}");
+    }
+}
+
+#[test]
+fn a_file_that_ratesim_did_not_write_is_never_replaced() {
+    for name in ["report.html", "summary.csv", "counts.png"] {
+        let sandbox = Sandbox::new();
+        let (path, run) = (format!("d/{name}"), "run boundary --backend memory --out d");
+        sandbox.shell("mkdir d").done();
+        sandbox.write(&path, "mine").run(run).failed(2, &format!("{path} was not written by ratesim"));
+        assert_eq!(names_in(sandbox.path("d")), [name]);
+
+        std::fs::remove_file(sandbox.path(&path)).unwrap();
+        sandbox.run(run).done();
+        sandbox.write(&path, "mine").run(run).failed(2, "has been changed since ratesim wrote it");
+        assert_eq!(sandbox.read(&path), "mine");
+    }
+}
+
+#[test]
+fn an_earlier_result_that_is_edited_or_read_is_not_cleared_away() {
+    let sandbox = Sandbox::new();
+    sandbox.run("run abuser --backend memory --out d").done();
+    sandbox.write("d/counts.svg", "mine");
+    sandbox.run("inspect d/throttled.csv --time first_refusal_us --out d").done();
+    assert_eq!(sandbox.read("d/counts.svg"), "mine");
+    assert!(sandbox.path("d/throttled.csv").exists() && !sandbox.path("d/counts.png").exists());
+}
+
+#[test]
+fn a_folder_from_the_first_release_can_be_written_again() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkdir d").done();
+    sandbox
+        .write("d/.ratesim-files", "old.png\nreport.html\n")
+        .write("d/old.png", "")
+        .write("d/report.html", "");
+    sandbox.run("run boundary --backend memory --out d").done();
+    assert!(sandbox.read("d/report.html").contains("<svg") && !sandbox.path("d/old.png").exists());
+}
+
+#[test]
+fn runs_that_share_a_folder_take_turns() {
+    let sandbox = Sandbox::new();
+    let start = |limit| {
+        sandbox.command(&format!("run boundary --backend memory --limit {limit}/60s --out d")).spawn()
+    };
+    for run in [1, 2, 3, 4].map(start) {
+        crate::support::Ended::of(run.unwrap()).done();
+    }
+    sandbox.run("run boundary --backend memory --out d").done();
+}
+
+#[test]
+fn a_named_file_may_lie_in_the_folder_that_the_run_makes() {
+    let sandbox = Sandbox::new();
+    sandbox.run("run boundary --backend memory --out new --decisions new/d.csv").done();
+    assert_eq!(sandbox.rows("new/d.csv").len(), 1000);
+    sandbox.run("run boundary --out new --decisions absent/d.csv").failed(2, "cannot write absent/d.csv");
+}
