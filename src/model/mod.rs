@@ -9,6 +9,7 @@ pub mod parse;
 mod policy;
 mod progress;
 pub mod random;
+mod scratch;
 pub mod text;
 pub mod time;
 
@@ -19,4 +20,5 @@ pub use fingerprint::Fingerprint;
 pub use histogram::Histogram;
 pub use policy::{MAX_AMOUNT, Policy, Rate, check_request};
 pub use progress::{Progress, Silent};
+pub use scratch::ScratchFolder;
 pub use time::{Clock, Micros, Span};

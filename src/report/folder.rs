@@ -11,10 +11,12 @@ use super::manifest::Manifest;
 use super::{Report, page};
 use crate::model::interrupt::{self, Cleanup};
 use crate::model::text::path_name;
-use crate::model::{Error, Result, bad_input};
+use crate::model::{Error, Result, ScratchFolder, bad_input};
 use crate::trace::read::Source;
 
 pub const PAGE: &str = "report.html";
+/// How the name of a folder begins that holds files until they are complete.
+pub(super) const STAGING: &str = ".ratesim-staging-";
 const SUMMARY: &str = "summary.json";
 
 /// The folder itself if it exists, and otherwise the closest one above it that does.
@@ -62,7 +64,7 @@ impl Folder {
         let _cleanup = Cleanup::begin()?;
         let cannot = |cause| Error::writing(path_name(&self.path), cause);
         fs::create_dir_all(&self.path).map_err(cannot)?;
-        let staging = tempfile::Builder::new().prefix(".ratesim-").tempdir_in(&self.path).map_err(cannot)?;
+        let staging = ScratchFolder::create(&self.path, STAGING).map_err(cannot)?;
         stage(report, command, staging.path()).map_err(cannot)?;
         interrupt::check()?;
         let names = file_names(report);

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::folder::{Folder, nearest_existing};
+use super::folder::{Folder, STAGING, nearest_existing};
 use crate::model::interrupt::Cleanup;
 use crate::model::text::path_name;
-use crate::model::{Error, Result, bad_input};
+use crate::model::{Error, Result, ScratchFolder, bad_input};
 use crate::trace::read::Source;
 use crate::trace::{Columns, write_csv};
 
@@ -76,11 +76,10 @@ impl NamedFile {
             return io::copy(bytes, &mut File::create(&self.path)?).map(drop);
         }
         fs::create_dir_all(folder_of(&self.path))?;
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".ratesim-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut staged = builder.tempfile_in(folder_of(&self.path))?;
-        io::copy(bytes, staged.as_file_mut())?;
-        staged.persist(&self.path).map(drop).map_err(|failure| failure.error)
+        let staging = ScratchFolder::create(folder_of(&self.path), STAGING)?;
+        let staged = staging.path().join("file");
+        io::copy(bytes, &mut File::create(&staged)?)?;
+        fs::rename(staged, &self.path)
     }
 }
 

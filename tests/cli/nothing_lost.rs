@@ -1,6 +1,6 @@
 //! A run destroys nothing that is the user's, and leaves nothing of its own behind.
 
-use crate::support::{Sandbox, names_in};
+use crate::support::{Ended, Sandbox, names_in, traffic, wait_until};
 
 const TRACE: &str = "time,key\n1,a\n2,a\n";
 
@@ -72,7 +72,7 @@ fn runs_that_share_a_folder_take_turns() {
         sandbox.command(&format!("run boundary --backend memory --limit {limit}/60s --out d")).spawn()
     };
     for run in [1, 2, 3, 4].map(start) {
-        crate::support::Ended::of(run.unwrap()).done();
+        Ended::of(run.unwrap()).done();
     }
     sandbox.run("run boundary --backend memory --out d").done();
 }
@@ -83,4 +83,30 @@ fn a_named_file_may_lie_in_the_folder_that_the_run_makes() {
     sandbox.run("run boundary --backend memory --out new --decisions new/d.csv").done();
     assert_eq!(sandbox.rows("new/d.csv").len(), 1000);
     sandbox.run("run boundary --out new --decisions absent/d.csv").failed(2, "cannot write absent/d.csv");
+}
+
+/// Kills the run once a folder in `parent` is in use, and returns whether that folder was left.
+fn killed_while_using_a_folder(sandbox: &Sandbox, arguments: &str, parent: &std::path::Path) -> bool {
+    let is_in_use = || names_in(parent).iter().any(|name| parent.join(name).join(".in-use").exists());
+    let mut child = sandbox.command(arguments).spawn().unwrap();
+    wait_until("a folder is in use", || is_in_use() || child.try_wait().unwrap().is_some());
+    let _ = child.kill();
+    Ended::of(child);
+    is_in_use()
+}
+
+#[test]
+fn what_a_killed_run_left_is_removed_by_the_next() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", traffic("5/1d", 200_000, 100)).shell("mkdir -p out/.ratesim-staging-mine").done();
+    let (on_redis, writing) =
+        ("run s.toml --backend redis --no-files", "run s.toml --backend memory --out out");
+    wait_until("a kill lands", || killed_while_using_a_folder(&sandbox, writing, &sandbox.path("out")));
+    assert!(killed_while_using_a_folder(&sandbox, on_redis, sandbox.temporary.path()));
+
+    sandbox.run("run boundary --backend redis --out out").done();
+    let mut hidden = names_in(sandbox.path("out"));
+    hidden.retain(|name| name.starts_with('.'));
+    assert_eq!(hidden, [".ratesim-files", ".ratesim-staging-mine"]);
+    assert!(names_in(&sandbox.temporary).is_empty());
 }

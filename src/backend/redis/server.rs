@@ -8,11 +8,9 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use tempfile::TempDir;
-
 use crate::model::interrupt::{self, Cleanup};
 use crate::model::text::printable;
-use crate::model::{Error, Result, failed};
+use crate::model::{Error, Result, ScratchFolder, failed};
 
 pub const INSTALL_HINT: &str =
     "install redis-server or valkey-server (apt install redis-server, brew install redis)";
@@ -35,7 +33,7 @@ pub struct Server {
     pub port: u16,
     pub bus_port: u16,
     program: PathBuf,
-    folder: TempDir,
+    folder: ScratchFolder,
     _cleanup: Cleanup,
 }
 
@@ -66,9 +64,7 @@ impl Server {
         let program = server_program()
             .ok_or_else(|| failed!("no Redis server program is on the PATH: {INSTALL_HINT}"))?;
         let cleanup = Cleanup::begin()?;
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("ratesim-redis-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.tempdir().map_err(cannot_start)?;
+        let folder = ScratchFolder::create(&std::env::temp_dir(), "ratesim-redis-").map_err(cannot_start)?;
         let (port, bus_port) = two_free_ports().map_err(cannot_start)?;
         // In a file, since a command line is public.
         let mut config =
@@ -119,7 +115,7 @@ impl Server {
     }
 }
 
-fn spawn(program: &PathBuf, folder: &TempDir) -> io::Result<Child> {
+fn spawn(program: &PathBuf, folder: &ScratchFolder) -> io::Result<Child> {
     let log = fs::File::create(folder.path().join("log"))?;
     let mut command = Command::new(program);
     command
