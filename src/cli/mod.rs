@@ -12,6 +12,7 @@ mod one_limiter;
 mod output;
 mod run;
 mod scenarios;
+mod signals;
 mod sweep;
 mod tune;
 
@@ -21,7 +22,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::console::Console;
 use crate::algorithm::Algorithm;
-use crate::model::{ErrorKind, Result, bad_input, failed, interrupt};
+use crate::model::{ErrorKind, Result, bad_input, interrupt};
 
 const INTERRUPTED: u8 = 130;
 
@@ -102,12 +103,7 @@ pub fn main() -> ExitCode {
 }
 
 fn prepare(threads: Option<u16>) -> Result<()> {
-    let on_signal = || {
-        if interrupt::request() {
-            std::process::exit(INTERRUPTED.into());
-        }
-    };
-    ctrlc::set_handler(on_signal).map_err(|cause| failed!("cannot listen for Ctrl-C: {cause}"))?;
+    signals::listen(INTERRUPTED)?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from));
     pool.build_global().map_err(|cause| bad_input!("cannot start the threads: {cause}. Give fewer --threads"))
 }

@@ -110,3 +110,15 @@ fn what_a_killed_run_left_is_removed_by_the_next() {
     assert_eq!(hidden, [".ratesim-files", ".ratesim-staging-mine"]);
     assert!(names_in(&sandbox.temporary).is_empty());
 }
+
+#[test]
+fn a_hang_up_ends_a_run_unless_it_is_under_nohup() {
+    for (launcher, code) in [("nohup", 0), ("env --default-signal=HUP", 130)] {
+        let sandbox = Sandbox::new();
+        // The pipe holds little, so the run has begun by the time that all of the first part is written.
+        sandbox.write("first", format!("time,key\n{}", "1,a\n".repeat(100_000)));
+        let feed = "{ cat first; kill -HUP $(cat id); sleep 1; echo 2,a; }";
+        let run = format!("sh -c 'echo $$ > id; exec {launcher} ratesim generate - --out t.csv'");
+        assert_eq!(sandbox.shell(&format!("{feed} | {run}")).code, Some(code), "{launcher}");
+    }
+}
