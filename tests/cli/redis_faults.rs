@@ -59,6 +59,19 @@ fn a_frozen_server_keeps_only_keys_that_expire() {
 }
 
 #[test]
+fn a_run_that_is_suspended_and_resumed_goes_on() {
+    let (nodes, sandbox) = ([Server::start("")], Sandbox::new());
+    let child = replaying(&sandbox, &nodes, 100);
+    // With the server paused, the run is sure to be waiting for a reply when it is stopped.
+    nodes[0].ask::<()>("CLIENT PAUSE 1000 ALL");
+    for sent in [libc::SIGSTOP, libc::SIGCONT] {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        signal(child.id(), sent);
+    }
+    assert_eq!(column(&Ended::of(child).json()["results"], "mismatches"), [0]);
+}
+
+#[test]
 fn a_script_flush_runs_no_call_twice() {
     let (nodes, sandbox) = ([Server::start("")], Sandbox::new());
     let child = replaying(&sandbox, &nodes, 100);

@@ -24,10 +24,7 @@ impl FromStr for RedisUrl {
                  unix:///PATH, and percent-encode any punctuation in the password"
             )
         })?;
-        let settings =
-            info.redis_settings().clone().set_protocol(redis::ProtocolVersion::RESP2).set_skip_set_lib_name();
-        let tcp = info.tcp_settings().clone().set_nodelay(true);
-        Ok(Self(info.set_redis_settings(settings).set_tcp_settings(tcp)))
+        Ok(Self(info))
     }
 }
 

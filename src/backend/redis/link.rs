@@ -1,9 +1,11 @@
 //! One connection, with timeouts, no retries, and errors in plain words.
 
+use std::io::Write;
 use std::time::Duration;
 
-use redis::{Cmd, ConnectionInfo, RedisError, Value};
+use redis::{Cmd, ConnectionInfo, RedisConnectionInfo, RedisError, Value, cmd};
 
+use super::socket::{self, Socket};
 use crate::model::text::printable;
 use crate::model::time::approximate;
 use crate::model::{Error, Result, failed};
@@ -12,7 +14,8 @@ use crate::model::{Error, Result, failed};
 pub const PATIENCE: Duration = Duration::from_secs(4);
 
 pub struct Link {
-    connection: redis::Connection,
+    socket: Box<dyn Socket>,
+    parser: redis::Parser,
     /// Host and port, never a password.
     address: String,
     timeout: Duration,
@@ -30,25 +33,37 @@ pub type Reply = Result<Value, Refusal>;
 impl Link {
     pub fn open(info: &ConnectionInfo, timeout: Duration) -> Result<Self> {
         let address = info.addr().to_string();
-        let connect = || {
-            let connection = redis::Client::open(info.clone())?.get_connection_with_timeout(timeout)?;
-            connection.set_read_timeout(Some(timeout))?;
-            connection.set_write_timeout(Some(timeout))?;
-            Ok(connection)
-        };
-        let connection = connect().map_err(|error| in_plain_words(&error, &address, timeout))?;
-        Ok(Self { connection, address, timeout })
+        let socket = socket::connect(info.addr(), timeout)
+            .map_err(|error| in_plain_words(&error.into(), &address, timeout))?;
+        let mut link = Self { socket, parser: redis::Parser::new(), address, timeout };
+        link.log_in(info.redis_settings())?;
+        Ok(link)
+    }
+
+    fn log_in(&mut self, settings: &RedisConnectionInfo) -> Result<()> {
+        if let Some(password) = settings.password()
+            && self.ask(cmd("AUTH").arg(settings.username()).arg(password))?.is_err()
+        {
+            // The server's own words are left out, since they can repeat the password.
+            return Err(failed!(
+                "Redis at {} did not accept the user name or password in the URL",
+                self.address
+            ));
+        }
+        if settings.db() != 0 {
+            self.query::<()>(cmd("SELECT").arg(settings.db()))?;
+        }
+        Ok(())
     }
 
     pub fn send(&mut self, commands: &[u8]) -> Result<()> {
-        self.connection
-            .send_packed_command(commands)
-            .map_err(|error| in_plain_words(&error, &self.address, self.timeout))
+        let sent = self.socket.write_all(commands).and_then(|()| self.socket.flush());
+        sent.map_err(|error| in_plain_words(&error.into(), &self.address, self.timeout))
     }
 
     /// After an error the connection must be dropped: a late reply would be taken for the next one's.
     pub fn receive(&mut self) -> Result<Reply> {
-        match self.connection.recv_response() {
+        match self.parser.parse_value(&mut self.socket) {
             Ok(Value::ServerError(error)) => Ok(Err(Refusal {
                 code: error.code().into(),
                 detail: printable(error.details().unwrap_or_default()),
@@ -99,8 +114,6 @@ fn in_plain_words(error: &RedisError, address: &str, timeout: Duration) -> Error
         )
     } else if error.is_connection_refusal() {
         "refused the connection. Check that it is running, and the host and port".into()
-    } else if error.kind() == redis::ErrorKind::AuthenticationFailed || error.code() == Some("WRONGPASS") {
-        "did not accept the user name or password in the URL".into()
     } else if error.to_string().contains("certificate") {
         format!("has a certificate that is not trusted ({error}). For a private authority, set SSL_CERT_FILE")
     } else if error.is_connection_dropped() {

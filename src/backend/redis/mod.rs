@@ -7,6 +7,7 @@ mod replay;
 mod script;
 mod server;
 mod slots;
+mod socket;
 #[cfg(test)]
 mod tests;
 
