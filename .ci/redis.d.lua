@@ -8,6 +8,6 @@ ARGV = {}
 redis = {}
 
 ---@param command string
----@param ... string|number
+---@param ... string
 ---@return any
 function redis.call(command, ...) end

@@ -12,7 +12,7 @@ end
 ---@return number delay
 local function charge()
   count = count + cost
-  redis.call('HSET', key, 'ends_at', ends_at, 'count', count)
+  redis.call('HSET', key, 'ends_at', digits(ends_at), 'count', digits(count))
   return 0
 end
 

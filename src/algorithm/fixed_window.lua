@@ -12,7 +12,7 @@ end
 ---@return number delay
 local function charge()
   count = count + cost
-  redis.call('HSET', key, 'start', start, 'count', count)
+  redis.call('HSET', key, 'start', digits(start), 'count', digits(count))
   return 0
 end
 

@@ -17,7 +17,7 @@ local function charge()
   local step, step_part = mul_div(cost, window, limit)
   due, part = due + step, part + step_part
   if part >= limit then due, part = due + 1, part - limit end
-  redis.call('SET', key, part == 0 and due or string.format('%.0f:%.0f', due, part))
+  redis.call('SET', key, part == 0 and digits(due) or digits(due) .. ':' .. digits(part))
   return 0
 end
 

@@ -19,7 +19,7 @@ local function charge()
   local service, service_part = mul_div(cost, window, limit)
   free_at, part = free_at + service, part + service_part
   if part >= limit then free_at, part = free_at + 1, part - limit end
-  redis.call('HSET', key, 'free_at', free_at, 'part', part)
+  redis.call('HSET', key, 'free_at', digits(free_at), 'part', digits(part))
   return delay
 end
 

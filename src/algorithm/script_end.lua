@@ -13,6 +13,6 @@ end
 local reset = left < capacity and ready_at(capacity) - now or 0
 if charged then
   -- No decision rests on the TTL. The extra second covers clocks that differ a little.
-  redis.call('PEXPIRE', key, ttl > 0 and ttl or mul_div_up(reset, 1, 1000) + 1000)
+  redis.call('PEXPIRE', key, digits(ttl > 0 and ttl or mul_div_up(reset, 1, 1000) + 1000))
 end
 return { accepted, delay, left, retry_after, reset }

@@ -33,6 +33,14 @@ local function argument(position, least, most, default)
   return value
 end
 
+-- A whole number as text. No number is passed to Redis as it is, since some versions write a round
+-- one with an exponent (1e+8), which commands refuse and which a script may not read back.
+---@param number number
+---@return string
+local function digits(number)
+  return string.format('%.0f', number)
+end
+
 -- floor(a * b / c) and its remainder. Lua's numbers are doubles, exact only below 2^53, and a count
 -- times microseconds can pass that; then it multiplies bit by bit, reducing as it goes.
 ---@param a number

@@ -18,7 +18,7 @@ end
 ---@return number delay
 local function charge()
   current = current + cost
-  redis.call('HSET', key, 'start', start, 'previous', previous, 'current', current)
+  redis.call('HSET', key, 'start', digits(start), 'previous', digits(previous), 'current', digits(current))
   return 0
 end
 

@@ -12,7 +12,7 @@ local function totals(member)
 end
 
 local total, newest_time = 0, -1
-local newest = redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')
+local newest = redis.call('ZRANGE', key, '-1', '-1', 'WITHSCORES')
 if newest[1] then total, newest_time = select(2, totals(newest[1])), tonumber(newest[2]) or 0 end
 local time = math.max(now, newest_time)
 
@@ -24,7 +24,7 @@ end
 
 local used, oldest = 0, {}
 if newest[1] and newest_time + window > time then
-  oldest = redis.call('ZRANGEBYSCORE', key, time - window + 1, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)
+  oldest = redis.call('ZRANGEBYSCORE', key, digits(time - window + 1), '+inf', 'WITHSCORES', 'LIMIT', '0', '1')
   used = cost_since(oldest[1])
 end
 
@@ -37,8 +37,8 @@ end
 local function charge()
   -- Members of one instant sort as text, so the total wraps only when time has moved on.
   if time > newest_time then total = fmod(total, WRAP) end
-  if newest[1] then redis.call('ZREMRANGEBYSCORE', key, '-inf', time - window) end
-  redis.call('ZADD', key, time, string.format('%013.0f:%.0f', total, cost))
+  if newest[1] then redis.call('ZREMRANGEBYSCORE', key, '-inf', digits(time - window)) end
+  redis.call('ZADD', key, digits(time), string.format('%013.0f:%.0f', total, cost))
   newest_time = time
   return 0
 end
@@ -54,7 +54,8 @@ local function ready_at(amount)
   local low, high = redis.call('ZRANK', key, oldest[1]), redis.call('ZCARD', key) - 1
   while low < high do
     local middle = math.ceil((low + high) / 2)
-    if cost_since(redis.call('ZRANGE', key, middle, middle)[1]) > room then low = middle else high = middle - 1 end
+    local member = redis.call('ZRANGE', key, digits(middle), digits(middle))[1]
+    if cost_since(member) > room then low = middle else high = middle - 1 end
   end
-  return redis.call('ZRANGE', key, low, low, 'WITHSCORES')[2] + window
+  return redis.call('ZRANGE', key, digits(low), digits(low), 'WITHSCORES')[2] + window
 end

@@ -26,7 +26,7 @@ local function charge()
   if expired[1] then redis.call('HDEL', key, unpack(expired)) end
   if not counts[part_start] then starts[#starts + 1] = part_start end
   counts[part_start], used = (counts[part_start] or 0) + cost, used + cost
-  redis.call('HSET', key, part_start, counts[part_start])
+  redis.call('HSET', key, digits(part_start), digits(counts[part_start]))
   return 0
 end
 

@@ -19,7 +19,7 @@ end
 ---@return number delay
 local function charge()
   spent = spent + cost
-  redis.call('HSET', key, 'spent', spent, 'part', part, 'time', time)
+  redis.call('HSET', key, 'spent', digits(spent), 'part', digits(part), 'time', digits(time))
   return 0
 end
 

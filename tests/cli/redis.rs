@@ -139,3 +139,26 @@ fn the_printed_script_limits_and_expires_on_the_real_clock() {
     wait_until("the short keys expire", || server.keys().len() == 8);
     assert!(server.keys().iter().all(|key| key.starts_with("long:")));
 }
+
+#[test]
+fn no_script_passes_a_number_to_redis() {
+    // Only some versions misprint a number, so the script's calls are checked on their way to the server.
+    const CHECK: &str = "local server = redis
+        local redis = { call = function(...)
+          for _, word in ipairs({ ... }) do assert(type(word) == 'string', 'a number was passed') end
+          return server.call(...)
+        end }
+    ";
+    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    for algorithm in ALGORITHMS.split(',') {
+        let script = CHECK.to_owned() + &sandbox.run(&format!("script {algorithm}")).done().stdout;
+        let script = shlex::try_quote(&script).unwrap();
+        // The times and the TTL are round, and the last cost makes a log search its entries.
+        let accepted = [1, 1, 1, 1, 1, 3].map(|cost| {
+            let call = format!("EVAL {script} 1 {algorithm} 4 100000000 4 {cost} 1800000000000000 100000000");
+            server.ask::<Vec<u64>>(&call)[0]
+        });
+        assert_eq!(accepted, [1, 1, 1, 1, 0, 0], "{algorithm}");
+        assert!(server.ask::<i64>(&format!("PTTL {algorithm}")) > 99_000_000, "{algorithm}");
+    }
+}
