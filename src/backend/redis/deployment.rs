@@ -45,7 +45,7 @@ pub struct Layout {
 impl Deployment {
     /// Starts one server, or a cluster of `masters`.
     pub fn private(masters: Option<usize>) -> Result<Self> {
-        let password = format!("{:016x}{:016x}", random_token(), random_token());
+        let password = format!("{:016x}{:016x}", random_token()?, random_token()?);
         let start = |_| Server::start(&password, masters.is_some());
         let private: Vec<Server> = (0..masters.unwrap_or(1)).map(start).collect::<Result<_>>()?;
         let url = |server: &Server| format!("redis://:{password}@127.0.0.1:{}", server.port).parse();

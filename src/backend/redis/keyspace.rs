@@ -28,7 +28,7 @@ impl Keyspace {
     pub fn new(ttl: Micros) -> Result<Self> {
         // Always the same length, since a key's name counts in its memory.
         Ok(Self {
-            prefix: format!("ratesim:{:012x}:", random_token() >> 16),
+            prefix: format!("ratesim:{:012x}:", random_token()? >> 16),
             ttl,
             _cleanup: Cleanup::begin()?,
         })

@@ -1,6 +1,5 @@
 //! A private server: our own child process, on loopback, in a temporary folder, with no persistence.
 
-use std::hash::BuildHasher;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -23,9 +22,9 @@ pub fn server_program() -> Option<PathBuf> {
     std::path::absolute(on_path("redis-server").or_else(|| on_path("valkey-server"))?).ok()
 }
 
-/// Unpredictable, for passwords and key prefixes. Never for anything that shows in a result.
-pub fn random_token() -> u64 {
-    std::hash::RandomState::new().hash_one(std::process::id())
+/// A number from the system's random source, for passwords and key prefixes. No result may depend on it.
+pub fn random_token() -> Result<u64> {
+    getrandom::u64().map_err(|cause| failed!("cannot get random bytes from the system: {cause}"))
 }
 
 pub struct Server {
