@@ -28,7 +28,8 @@ local function argument(position, least, most, default)
   local value = default
   if text and text ~= '' then value = tonumber(text) end
   if not (value and value >= least and value <= most and value % 1 == 0) then
-    error({ err = string.format('ERR ARGV[%d] must be a whole number from %.0f to %.0f', position, least, most) })
+    -- The error is plain text, since Redis 6.2 loses the message of any other kind.
+    error(string.format('ARGV[%d] must be a whole number from %.0f to %.0f', position, least, most), 0)
   end
   return value
 end

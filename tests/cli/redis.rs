@@ -1,7 +1,7 @@
 //! Redis as it is run in production: a cluster, the user's own server, and the printed script.
 
 use crate::support::server::Server;
-use crate::support::{Ended, Sandbox, column, names_in, wait_until};
+use crate::support::{Ended, Sandbox, column, in_project, names_in, wait_until};
 
 pub const ALGORITHMS: &str =
     "fixed-window,sliding-log,sliding-counter,token-bucket,leaky-bucket,gcra,sub-window,anchored-window";
@@ -64,6 +64,45 @@ fn a_narrow_acl_user_is_enough_and_the_password_is_never_shown() {
             .stderr
             .contains("hunter2")
     );
+}
+
+/// The manual's command that makes a user, as one line.
+fn manuals_acl_command() -> String {
+    let page = std::fs::read_to_string(in_project("docs/redis.md")).unwrap();
+    let command = page.split("```").find(|block| block.trim().starts_with("ACL SETUSER")).unwrap();
+    command.replace('\n', " ")
+}
+
+#[test]
+fn the_manuals_user_can_replay_in_any_database_and_cannot_flush_scripts() {
+    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    server.ask::<()>(&manuals_acl_command());
+    let url = server.url("ratesim:PASSWORD@") + "/3";
+    let run = format!("run replay --algorithm {ALGORITHMS} --json --no-files --redis-url {url}");
+    assert!(assert_agrees(sandbox.run(&run))["results"][1]["memory_bytes"].is_u64());
+    sandbox.run(&format!("live race --algorithm gcra --no-files --redis-url {url}")).done();
+
+    let mut connection = redis::Client::open(url).unwrap().get_connection().unwrap();
+    let flushed = redis::cmd("SCRIPT").arg("FLUSH").query::<()>(&mut connection);
+    assert_eq!(flushed.unwrap_err().code(), Some("NOPERM"));
+}
+
+#[test]
+fn a_missing_right_is_named_as_the_cause_on_a_cluster_too() {
+    let (nodes, sandbox) = (Server::cluster_of_two(), Sandbox::new());
+    let run = format!("run replay --json --no-files --redis-url {}", nodes[0].url("ratesim:PASSWORD@"));
+    for (right, words) in [
+        ("+cluster|slots", "does not allow this user CLUSTER SLOTS"),
+        ("+evalsha", "does not allow this user"),
+        ("+hset", "does not allow this user"),
+    ] {
+        for node in &nodes {
+            node.ask::<()>(&manuals_acl_command().replace(right, "").replace(" on ", " reset on "));
+        }
+        sandbox.run(&run).failed(1, words);
+    }
+    nodes.iter().for_each(|node| node.ask::<()>(&manuals_acl_command()));
+    assert_agrees(sandbox.run(&run));
 }
 
 #[test]

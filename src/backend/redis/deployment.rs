@@ -104,6 +104,14 @@ impl Layout {
         let ranges = match link.ask(cmd("CLUSTER").arg("SLOTS"))? {
             Ok(ranges) => redis::from_redis_value::<Vec<Vec<Value>>>(ranges).unwrap_or_default(),
             Err(refusal) if refusal.code == "NOAUTH" => return Err(link.explain(&refusal)),
+            Err(refusal) if refusal.code == "NOPERM" && behaves_as_cluster(link)? => {
+                return Err(failed!(
+                    "Redis at {} is a cluster, and does not allow this user CLUSTER SLOTS, which finds its \
+                     nodes. Add +cluster|slots +asking to the user's rights (NOPERM {})",
+                    info.addr(),
+                    refusal.detail
+                ));
+            }
             Err(_) => return Ok(Self { shards: vec![info.clone()], owners: Vec::new() }),
         };
         let master_of = |range: &Vec<Value>| {
@@ -141,6 +149,14 @@ impl Layout {
     pub fn shard_of(&self, key: &[u8]) -> usize {
         if self.is_cluster() { self.owners[slot_of(key)].into() } else { 0 }
     }
+}
+
+/// Only a cluster refuses one call on keys of different slots. This call names no script, so it runs
+/// nothing, and it needs no more rights than a replay.
+fn behaves_as_cluster(link: &mut Link) -> Result<bool> {
+    let no_script = "0".repeat(40);
+    let reply = link.ask(cmd("EVALSHA").arg(no_script).arg(2).arg("ratesim:{a}").arg("ratesim:{b}"))?;
+    Ok(reply.is_err_and(|refusal| matches!(refusal.cause(), "CROSSSLOT" | "MOVED")))
 }
 
 fn form_cluster(servers: &[Server], urls: &[RedisUrl]) -> Result<()> {

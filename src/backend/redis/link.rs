@@ -28,6 +28,22 @@ pub struct Refusal {
     pub detail: String,
 }
 
+impl Refusal {
+    /// The code of the refusal at the root. When a command inside a script is refused, some versions
+    /// report a plain `ERR`, and keep the cause only in its words.
+    pub fn cause(&self) -> &str {
+        const WORDS: [(&str, &str); 5] = [
+            ("OOM command", "OOM"),
+            ("READONLY", "READONLY"),
+            ("CLUSTERDOWN", "CLUSTERDOWN"),
+            ("user executing the script", "NOPERM"),
+            ("ACL failure in script", "NOPERM"),
+        ];
+        let found = WORDS.iter().find(|(words, _)| self.detail.contains(words));
+        found.map_or(&self.code, |&(_, cause)| cause)
+    }
+}
+
 pub type Reply = Result<Value, Refusal>;
 
 impl Link {
@@ -85,14 +101,13 @@ impl Link {
             .map_err(|error| failed!("Redis at {} gave a strange reply: {error}", self.address))
     }
 
-    pub fn explain(&self, Refusal { code, detail }: &Refusal) -> Error {
-        let cause = match code.as_str() {
-            _ if code == "OOM" || detail.contains("OOM command") => {
-                "is out of memory. Raise its maxmemory, or replay fewer keys"
-            }
+    pub fn explain(&self, refusal: &Refusal) -> Error {
+        let Refusal { code, detail } = refusal;
+        let cause = match refusal.cause() {
+            "OOM" => "is out of memory. Raise its maxmemory, or replay fewer keys",
             "NOAUTH" => "needs a password. Put it in the URL, as in redis://:PASSWORD@host",
             "NOPERM" => {
-                "does not allow this user a command or key. It needs scripting, reads and writes on ratesim:*"
+                "does not allow this user a command or key. Give it the rights that docs/redis.md lists"
             }
             "MOVED" | "ASK" | "TRYAGAIN" => {
                 "has moved a slot to another node. Run again once the cluster has settled"
