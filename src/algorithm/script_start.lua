@@ -1,4 +1,6 @@
 -- One atomic decision for one client:  EVALSHA sha 1 key limit window_us burst cost
+-- Redis forgets scripts when it restarts or fails over. On a NOSCRIPT error, send the same
+-- arguments with this whole text instead, which also loads it:  EVAL text 1 key ...
 --
 -- KEYS[1]  the client's key. Give each algorithm and policy a prefix of its own.
 -- ARGV[1]  limit: the cost allowed in each window, 1 to 10^12

@@ -61,7 +61,7 @@ enum Command {
     Attack(attack::Attack),
     Export(export::Export),
     /// Print an algorithm's Redis script, the very one that replays run
-    #[command(after_help = "Example:\n  ratesim script token-bucket | redis-cli -x SCRIPT LOAD")]
+    #[command(after_help = "Example:\n  ratesim script token-bucket > limit.lua")]
     Script {
         #[arg(value_parser = args::word::<Algorithm>())]
         algorithm: Algorithm,

@@ -132,7 +132,7 @@ pub fn redis(rule @ Rule { algorithm, policy }: Rule, is_global: bool) -> Export
     let parts =
         if algorithm == Algorithm::SubWindow { format!(" \"\" \"\" {sub_windows}") } else { String::new() };
     let text = format!(
-        "-- Load this text once with SCRIPT LOAD. Then, for each request, with {whose} and the cost:\n\
+        "-- For each request, with {whose} and the cost, where sha is the SHA-1 of this text:\n\
          --   EVALSHA sha 1 limit:{algorithm}:{key} {limit} {window} {burst} 1{parts}\n--\n{}",
         algorithm.script()
     );

@@ -201,3 +201,18 @@ fn no_script_passes_a_number_to_redis() {
         assert!(server.ask::<i64>(&format!("PTTL {algorithm}")) > 99_000_000, "{algorithm}");
     }
 }
+
+#[test]
+fn the_manuals_call_works_whether_or_not_the_server_has_the_script() {
+    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    let page = std::fs::read_to_string(in_project("docs/redis.md")).unwrap();
+    let call = page.split("```").find_map(|block| block.strip_prefix("sh\nscript=")).unwrap();
+    let call = format!("script={call}").replace("redis-cli", &format!("redis-cli -p {}", server.port));
+    for flushes in [false, false, true] {
+        if flushes {
+            server.ask::<()>("SCRIPT FLUSH");
+        }
+        assert!(sandbox.shell(&call).done().stdout.starts_with("1 0 9"));
+    }
+    assert!(server.ask::<String>("INFO commandstats").contains("cmdstat_eval:calls=2,"));
+}
