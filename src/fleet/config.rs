@@ -171,6 +171,11 @@ impl Fleet {
         self.shards.unwrap_or(1)
     }
 
+    /// The most attempts that a client makes for one request.
+    pub fn most_attempts(&self) -> u64 {
+        self.retry.as_ref().map_or(1, |retry| retry.attempts.into())
+    }
+
     /// Whether each decision waits for the store.
     pub(super) fn asks_store(&self) -> bool {
         matches!(self.store, Store::Shared | Store::Racy)

@@ -41,7 +41,7 @@ pub fn run(
     let workload = &loaded.workload;
     let grid = Grid::covering(&workload.facts, scenario.policy().window);
     let mut warnings = Vec::new();
-    let deployment = redis.deploy(&scenario.variants, workload.facts.requests, &mut warnings)?;
+    let deployment = redis.deploy(&scenario.variants, workload, workload.facts.requests, &mut warnings)?;
     let bench = Bench {
         workload,
         seed: scenario.seed,

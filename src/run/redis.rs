@@ -1,15 +1,17 @@
 //! Whether Redis takes part in a run, and which.
 
+use crate::algorithm::Algorithm;
+use crate::backend::Rule;
 use crate::backend::redis::{Deployment, INSTALL_HINT, RedisUrl, server_program};
 use crate::fleet::Fleet;
 use crate::model::parse::word_enum;
 use crate::model::text::{compact, listed};
 use crate::model::{Result, bad_input};
 use crate::scenario::Variant;
-use crate::trace::Budget;
+use crate::trace::{Budget, Facts, Workload};
 
-/// A few seconds' worth of script calls.
-const MOST_CALLS_UNASKED: u64 = 300_000;
+/// `auto` leaves Redis out past the work of this many simple script calls, which take a few seconds.
+const MOST_WORK_UNASKED: u64 = 300_000;
 /// Each call with memory's answer, Redis's answer twice over while shards are joined, and its outcome.
 const BYTES_PER_REQUEST: u64 = 216;
 
@@ -37,6 +39,22 @@ pub(super) fn obstacle(variant: &Variant) -> Option<String> {
     variant.fleet.as_ref().and_then(Fleet::redis_obstacle)
 }
 
+/// How many simple calls take as long as one call of this rule's script on this trace.
+fn work_in_a_call(Rule { algorithm, policy }: Rule, facts: &Facts) -> u64 {
+    // A script reads about this many fields, or bytes of a key, in the time that a simple call takes.
+    const FIELDS_IN_A_CALL: u64 = 8;
+    const KEY_BYTES_IN_A_CALL: u64 = 1024;
+    let parts_in_use = policy.sub_windows.min(policy.limit).min(facts.busiest_requests);
+    let fields = if algorithm == Algorithm::SubWindow { parts_in_use } else { 0 };
+    1 + fields / FIELDS_IN_A_CALL + facts.busiest_key.len() as u64 / KEY_BYTES_IN_A_CALL
+}
+
+/// The most work that replaying `requests` under the variant can take, in simple calls.
+fn work(variant: &Variant, facts: &Facts, requests: u64) -> u64 {
+    let attempts = variant.fleet.as_ref().map_or(1, Fleet::most_attempts);
+    requests * attempts * variant.rules().map(|rule| work_in_a_call(rule, facts)).sum::<u64>()
+}
+
 impl RedisChoice {
     pub fn is_required(&self) -> bool {
         matches!(self.backend, BackendChoice::Redis | BackendChoice::RedisCluster)
@@ -59,31 +77,36 @@ impl RedisChoice {
         Ok(deployment)
     }
 
-    /// The servers for replaying `requests` under `variants`, if there are to be any. Whatever is left
-    /// out is named in `warnings`.
+    /// The servers for replaying `requests` like the workload's under `variants`, if there are to be any.
+    /// Whatever is left out is named in `warnings`.
     pub fn deploy(
         &self,
         variants: &[Variant],
+        workload: &Workload,
         requests: u64,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Deployment>> {
         let able = || variants.iter().filter(|variant| obstacle(variant).is_none());
-        let calls = able().map(|variant| variant.algorithms.len() as u64 * requests).sum::<u64>();
+        let work: u64 = able().map(|variant| work(variant, &workload.facts, requests)).sum();
         let mut unable: Vec<String> = variants.iter().filter_map(obstacle).collect();
         unable.sort();
         unable.dedup();
         let cannot = format!("Redis cannot repeat {}", listed(&unable));
         let skipped = match self.backend {
             BackendChoice::Memory => return Ok(None),
-            BackendChoice::Auto if calls == 0 => format!("{cannot}, so this ran in memory only"),
+            BackendChoice::Auto if work == 0 => format!("{cannot}, so this ran in memory only"),
             BackendChoice::Auto if server_program().is_none() => {
                 format!("this ran in memory only. To prove it on real Redis too, {INSTALL_HINT}")
             }
-            BackendChoice::Auto if calls > MOST_CALLS_UNASKED => format!(
-                "this ran in memory only. To prove it on real Redis too ({} script calls), give --backend redis",
-                compact(calls as f64)
+            BackendChoice::Auto if !workload.has_room_for(BYTES_PER_REQUEST) => {
+                "this ran in memory only, since a replay on Redis would not fit --max-memory".into()
+            }
+            BackendChoice::Auto if work > MOST_WORK_UNASKED => format!(
+                "this ran in memory only. To prove it on real Redis too (the work of {} simple script calls), \
+                 give --backend redis",
+                compact(work as f64)
             ),
-            _ if calls == 0 => {
+            _ if work == 0 => {
                 return Err(bad_input!("{cannot}: use the shared store, or give --backend memory"));
             }
             _ => {

@@ -101,7 +101,9 @@ impl<'a> Plan<'a> {
         let (requests, mut warnings) = (self.requests(loaded.reading.requests)?, Vec::new());
         let wants_memory = self.sweep.memory || redis.is_required();
         let deployment = match wants_memory {
-            true => redis.deploy(&self.cases[0].2.variants, requests as u64, &mut warnings)?,
+            true => {
+                redis.deploy(&self.cases[0].2.variants, &loaded.workload, requests as u64, &mut warnings)?
+            }
             false => None,
         };
         let mut points = Vec::new();

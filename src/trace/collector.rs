@@ -109,7 +109,7 @@ impl Collector {
                 if self.facts.out_of_order > 0 {
                     self.columns.sort_by_time();
                 }
-                Ok(Workload::whole(self.columns, self.facts))
+                Ok(Workload::whole(self.columns, self.facts, self.budget))
             }
         }
     }

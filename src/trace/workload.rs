@@ -50,6 +50,7 @@ pub struct Workload {
     /// The times of every nth request. State only grows with a request, so the fullest of these instants
     /// misses the true peak by fewer than n requests, however short the spike.
     pub instants: Vec<Micros>,
+    pub budget: Budget,
     storage: Storage,
 }
 
@@ -59,25 +60,38 @@ enum Storage {
 }
 
 impl Workload {
-    pub(super) fn whole(columns: Columns, mut facts: Facts) -> Self {
+    pub(super) fn whole(columns: Columns, mut facts: Facts, budget: Budget) -> Self {
         let grouped = Grouped::of(&columns);
         for key in grouped.keys() {
             facts.count_key(grouped.names.name(key), grouped.places(key).len() as u64);
         }
         let mut instants: Vec<Micros> = columns.times.iter().copied().step_by(instant_step(&facts)).collect();
         close_instants(&mut instants, &facts);
-        Self { facts, instants, storage: Storage::Whole { columns, grouped, source_rows: OnceLock::new() } }
+        Self {
+            facts,
+            instants,
+            budget,
+            storage: Storage::Whole { columns, grouped, source_rows: OnceLock::new() },
+        }
     }
 
     pub(super) fn split(spill: Spill, mut facts: Facts, budget: Budget) -> Result<Self> {
         let parts = spill.plan_parts(&mut facts, budget)?;
         let mut instants = spill.every_nth_time(instant_step(&facts))?;
         close_instants(&mut instants, &facts);
-        Ok(Self { facts, instants, storage: Storage::Split { spill, parts } })
+        Ok(Self { facts, instants, budget, storage: Storage::Split { spill, parts } })
     }
 
     pub fn is_split(&self) -> bool {
         matches!(self.storage, Storage::Split { .. })
+    }
+
+    /// Whether the whole trace is in memory, and leaves room for work that keeps this much for each request.
+    pub fn has_room_for(&self, bytes_per_request: u64) -> bool {
+        let Storage::Whole { columns, .. } = &self.storage else { return false };
+        let Facts { requests, weighted, keys, .. } = self.facts;
+        let needed = self.budget.needed(requests, weighted, keys, columns.names.name_bytes());
+        needed + requests * bytes_per_request <= self.budget.bytes
     }
 
     /// The whole trace: in time order, and grouped by key.
@@ -103,7 +117,7 @@ impl Workload {
     /// The same requests as a global limit sees them.
     pub fn under_one_key(&self) -> Result<Self> {
         let facts = Facts { keys: 0, busiest_requests: 0, ..self.facts.clone() };
-        Ok(Self::whole(self.in_memory()?.0.under_one_key(), facts))
+        Ok(Self::whole(self.in_memory()?.0.under_one_key(), facts, self.budget))
     }
 
     /// Visits sets of keys that together are the trace. Each key is in one set, whole.

@@ -59,3 +59,21 @@ fn ctrl_c_leaves_no_temporary_file() {
     assert_eq!(Ended::of(child).code, Some(130));
     assert!(names_in(&sandbox.temporary).is_empty() && !sandbox.path("ratesim-out").exists());
 }
+
+#[test]
+fn auto_leaves_redis_out_of_a_replay_that_is_too_large_or_too_slow() {
+    let sandbox = Sandbox::new();
+    sandbox.write("many.toml", traffic("10/10s", 50_000, 2000).replace("zipf", "uniform"));
+    sandbox.write("one.toml", traffic("100000/1h", 21_600, 1));
+    for (arguments, reason) in [
+        ("many.toml --max-memory 1MB", "would not fit --max-memory"),
+        ("many.toml --max-memory 5MB", "would not fit --max-memory"),
+        ("one.toml --algorithm sub-window --sub-windows 1000", "give --backend redis"),
+    ] {
+        let summary = sandbox.json(&format!("run {arguments} --no-files"));
+        assert!(
+            summary["server"].is_null() && summary["warnings"].to_string().contains(reason),
+            "{arguments}"
+        );
+    }
+}
