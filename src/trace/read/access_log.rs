@@ -109,7 +109,7 @@ pub fn is_combined(line: &[u8]) -> bool {
     let (mut plain_start, mut dated) = (false, false);
     split_combined(line, 4, |column, value| match column {
         0 => plain_start = !value.iter().any(|byte| b"\"\t;|{".contains(byte)),
-        3 => dated = value.contains(&b':') && super::times::looks_like_time(value),
+        3 => dated = value.contains(&b':') && super::dates::looks_like_time(value),
         _ => {}
     });
     plain_start && dated
@@ -118,5 +118,5 @@ pub fn is_combined(line: &[u8]) -> bool {
 pub fn is_alb(line: &[u8]) -> bool {
     let mut words = line.split(|&byte| byte == b' ');
     matches!(words.next(), Some(b"http" | b"https" | b"h2" | b"grpcs" | b"ws" | b"wss"))
-        && words.next().is_some_and(super::times::looks_like_time)
+        && words.next().is_some_and(super::dates::looks_like_time)
 }

@@ -2,8 +2,40 @@
 
 use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::str::FromStr;
 
-use super::{Hop, Prefix};
+use crate::model::parse::{deserialize_from_text, word_enum};
+use crate::model::{Error, Result, bad_input};
+
+word_enum! {
+    /// Which address of a forwarded-for list to take.
+    pub enum Hop {
+        First = "first",
+        Last = "last",
+    }
+}
+
+/// How many leading bits of an address make its key.
+#[derive(Debug, Clone, Copy)]
+pub struct Prefix {
+    pub(super) v4: u32,
+    pub(super) v6: u32,
+}
+
+impl FromStr for Prefix {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        let bits: Vec<_> = text.split(',').map(|part| part.trim().trim_start_matches('/').parse()).collect();
+        match bits[..] {
+            [Ok(v4 @ 0..=32)] => Ok(Self { v4, v6: 128 }),
+            [Ok(v6 @ 33..=128)] => Ok(Self { v4: 32, v6 }),
+            [Ok(v4 @ 0..=32), Ok(v6 @ 0..=128)] => Ok(Self { v4, v6 }),
+            _ => Err(bad_input!("write a prefix as 24 for IPv4, 64 for IPv6, or 24,64 for both")),
+        }
+    }
+}
+
+deserialize_from_text!(Prefix);
 
 /// An address, with or without a port.
 pub fn parse(text: &[u8]) -> Option<IpAddr> {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::format::Layout;
+use super::layout::Layout;
 use super::source::Input;
 use crate::model::{Error, Result, bad_input, failed};
 

@@ -1,49 +1,10 @@
 //! Finds fields by the names that people and servers give them.
 
-use super::format::Layout;
-use super::{TimeUnit, address};
+use super::address;
+use super::layout::Layout;
+use super::names::{ADDRESS_NAMES, KEY_NAMES, TIME_NAMES, folded, same_name, stem_and_unit};
 use crate::model::text::{listed, quoted, shortened};
 use crate::model::{Error, Result, bad_input};
-
-/// Usual names of the time, in groups. The first group with a match decides.
-const TIME_NAMES: &[&[&str]] = &[
-    &["startutc", "edgestarttimestamp"],
-    &["time", "timestamp", "ts", "datetime", "epoch", "unixtime", "unixtimestamp", "epochtime"],
-    &[
-        "starttime",
-        "eventtime",
-        "arrivaltime",
-        "arrival",
-        "createdat",
-        "requestedat",
-        "receivedat",
-        "timegenerated",
-    ],
-    &["msec"],
-    &["timeiso8601"],
-    &["timelocal"],
-    &["date", "t"],
-];
-
-const KEY_NAMES: &[&str] = &[
-    "key",
-    "apikey",
-    "user",
-    "userid",
-    "username",
-    "uid",
-    "client",
-    "clientid",
-    "customer",
-    "customerid",
-    "tenant",
-    "tenantid",
-    "account",
-    "accountid",
-];
-
-const ADDRESS_NAMES: &[&str] =
-    &["ip", "clientip", "ipaddress", "remoteaddr", "remoteaddress", "remoteip", "sourceip", "srcip", "cip"];
 
 /// The client's address as servers spell it in JSON: Caddy, Traefik, Cloudflare, nginx and Envoy.
 const SERVER_ADDRESSES: &[&str] = &[
@@ -121,56 +82,6 @@ impl Part {
             }
         }
     }
-}
-
-/// Without case, spaces or punctuation.
-fn folded(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
-pub fn same_name(one: &str, other: &str) -> bool {
-    one == other || (folded(one) == folded(other) && !folded(one).is_empty())
-}
-
-const UNIT_WORDS: &[(&str, Option<TimeUnit>)] = &[
-    ("milliseconds", Some(TimeUnit::Milliseconds)),
-    ("microseconds", Some(TimeUnit::Microseconds)),
-    ("nanoseconds", Some(TimeUnit::Nanoseconds)),
-    ("seconds", Some(TimeUnit::Seconds)),
-    ("millis", Some(TimeUnit::Milliseconds)),
-    ("micros", Some(TimeUnit::Microseconds)),
-    ("nanos", Some(TimeUnit::Nanoseconds)),
-    ("secs", Some(TimeUnit::Seconds)),
-    ("sec", Some(TimeUnit::Seconds)),
-    ("ms", Some(TimeUnit::Milliseconds)),
-    ("us", Some(TimeUnit::Microseconds)),
-    ("µs", Some(TimeUnit::Microseconds)),
-    ("ns", Some(TimeUnit::Nanoseconds)),
-    ("s", Some(TimeUnit::Seconds)),
-    ("utc", None),
-];
-
-/// A name without the unit that it ends in, and that unit: `time_ms`, `Time (ms)`, `timeMs`, `TIMEMS`.
-fn stem_and_unit(name: &str) -> (String, Option<TimeUnit>) {
-    let whole = folded(name);
-    let last_word = name.rsplit(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or(name);
-    let last_hump = &last_word[last_word.rfind(char::is_uppercase).unwrap_or(0)..];
-    let is_usual = |stem: &str| TIME_NAMES.iter().any(|group| group.contains(&stem));
-    let split = UNIT_WORDS.iter().filter(|_| !is_usual(&whole)).find_map(|&(word, unit)| {
-        let stem = whole.strip_suffix(word)?;
-        let set_apart = folded(last_word) == word || (folded(last_hump) == word && word != "s");
-        // "timestamps" is a plural, and says nothing of seconds.
-        (set_apart || is_usual(stem)).then(|| (stem.to_owned(), unit.filter(|_| set_apart || word != "s")))
-    });
-    split.unwrap_or((whole, None))
-}
-
-pub fn unit_in_name(name: &str) -> Option<TimeUnit> {
-    stem_and_unit(name).1
-}
-
-pub fn is_time_name(name: &str) -> bool {
-    TIME_NAMES.iter().any(|group| group.contains(&stem_and_unit(name).0.as_str()))
 }
 
 impl Layout {

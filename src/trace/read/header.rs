@@ -1,9 +1,9 @@
 //! Finds a delimited file's delimiter and header, below any title.
 
-use super::ReadOptions;
+use super::dates::looks_like_time;
 use super::delimited::split_record;
-use super::fields::{is_time_name, same_name};
-use super::times::looks_like_time;
+use super::names::{is_time_name, same_name};
+use super::options::ReadOptions;
 use crate::model::text::{printable, quoted};
 use crate::model::{Result, bad_input};
 

@@ -1,57 +1,44 @@
 //! Recorded traffic, from the files that people have.
 //!
-//! A file goes: `source` (bytes) → `format` (which kind, which fields) → `plan` (which fields mean what)
+//! A file goes: `source` (bytes) → `recognise` (which kind, which fields) → `plan` (which fields mean what)
 //! → `pipeline` (blocks of `rows` parsed side by side) → the collector.
 
 mod access_log;
 mod address;
 mod blocks;
+mod dates;
 mod delimited;
 mod fields;
-mod format;
+mod filter;
 mod header;
 mod json;
+mod layout;
+mod names;
 mod numbers;
 mod options;
 mod pipeline;
 mod plain_row;
 mod plan;
+mod reading;
+mod recognise;
 mod rows;
 mod source;
 #[cfg(test)]
 mod tests;
 mod times;
 
-pub use options::{Filter, Format, Hop, KeyFlag, Moment, OneOrMany, Pattern, Prefix, ReadOptions, Zone};
+pub use address::{Hop, Prefix};
+pub use dates::{Moment, TimeUnit, Zone};
+pub use filter::{Filter, Pattern};
+pub use options::{Format, KeyFlag, OneOrMany, ReadOptions};
+pub use reading::Reading;
 pub use source::{Source, decoded};
-pub use times::TimeUnit;
 
 use self::blocks::Blocks;
-use self::format::Layout;
 use self::plan::Plan;
 use super::Collector;
 use crate::model::text::{count, listed, plural};
 use crate::model::{Progress, Result, bad_input};
-
-/// How many skipped rows are shown.
-const EXAMPLES: usize = 5;
-
-/// What was learnt in reading, for the user to check.
-#[derive(Debug, Default)]
-pub struct Reading {
-    /// Each way in which files were understood, with the files' names.
-    pub understood: Vec<(String, Vec<String>)>,
-    pub requests: u64,
-    /// Rows that a filter or the time range left out.
-    pub filtered: u64,
-    pub skipped: u64,
-    pub skipped_examples: Vec<String>,
-    pub status_429: u64,
-    /// Requests whose key is `-`, which is how logs write "none".
-    pub dash_keys: u64,
-    pub out_of_order: u64,
-    pub keyed_by_address: bool,
-}
 
 /// Adds the requests in `sources` to the collector, and what was learnt to `reading`.
 pub fn read(
@@ -94,7 +81,7 @@ fn read_one(
     let mut blocks = Blocks::new(source.open(progress)?, name.clone());
     // More than once only for a W3C log whose fields change part-way.
     while let Some(sample) = blocks.sample()? {
-        let layout = Layout::recognise(sample, options).map_err(|error| error.at(&name))?;
+        let layout = recognise::recognise(sample, options).map_err(|error| error.at(&name))?;
         let rows_start = layout.rows_start;
         let plan = Plan::new(layout, &sample[rows_start..], options).map_err(|error| error.at(&name))?;
         blocks.skip(rows_start);

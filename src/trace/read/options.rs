@@ -1,16 +1,13 @@
 //! What the user can say about a file, as flags or in a scenario's file source.
 
-use std::str::FromStr;
-
-use jiff::tz::{Offset, TimeZone};
-use regex::bytes::Regex;
+use jiff::tz::TimeZone;
 use serde::de::{self, Deserialize, Deserializer, IntoDeserializer};
 
-use super::TimeUnit;
-use super::times::parse_moment;
-use crate::model::parse::{deserialize_from_text, word_enum};
-use crate::model::text::quoted;
-use crate::model::{Error, Micros, Result, bad_input};
+use super::address::{Hop, Prefix};
+use super::dates::{Moment, TimeUnit, Zone};
+use super::filter::{Filter, Pattern};
+use crate::model::parse::word_enum;
+use crate::model::{Micros, Result, bad_input};
 
 #[derive(Debug, Clone, Default, serde::Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -125,14 +122,6 @@ word_enum! {
     }
 }
 
-word_enum! {
-    /// Which address of a forwarded-for list to take.
-    pub enum Hop {
-        First = "first",
-        Last = "last",
-    }
-}
-
 /// In TOML, one string or a list of them.
 #[derive(Debug, Clone, PartialEq)]
 pub struct OneOrMany<T>(pub Vec<T>);
@@ -167,136 +156,3 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
         input.deserialize_any(Either(std::marker::PhantomData)).map(Self)
     }
 }
-
-fn compile(expression: &str) -> Result<Regex> {
-    // Not Unicode by default, so that `.` and `\S` also match bytes that are not UTF-8.
-    let build = |unicode| regex::bytes::RegexBuilder::new(expression).unicode(unicode).build();
-    build(!expression.is_ascii() || expression.contains("\\p"))
-        .map_err(|error| bad_input!("not a regular expression: {error}"))
-}
-
-/// A regular expression whose named groups are a line's fields.
-#[derive(Debug, Clone)]
-pub struct Pattern(pub(super) Regex);
-
-impl FromStr for Pattern {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        let regex = compile(text)?;
-        if regex.capture_names().flatten().next().is_none() {
-            return Err(bad_input!("a pattern needs named groups, as in (?<time>\\S+) (?<key>\\S+)"));
-        }
-        Ok(Self(regex))
-    }
-}
-
-/// `FIELD=VALUE`, `FIELD!=VALUE`, `FIELD~REGEX` or `FIELD!~REGEX`.
-#[derive(Debug, Clone)]
-pub struct Filter {
-    pub(super) field: String,
-    negated: bool,
-    test: Test,
-}
-
-#[derive(Debug, Clone)]
-enum Test {
-    Equals(String),
-    Matches(Regex),
-}
-
-impl Filter {
-    pub(super) fn keeps(&self, value: &[u8]) -> bool {
-        self.negated
-            != match &self.test {
-                Test::Equals(wanted) => wanted.as_bytes() == value,
-                Test::Matches(regex) => regex.is_match(value),
-            }
-    }
-}
-
-impl FromStr for Filter {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        let Some((field, rest)) = text
-            .find(['=', '~'])
-            .filter(|&at| at > 0 && !text[..at].ends_with(['<', '>']))
-            .map(|at| text.split_at(at))
-        else {
-            return Err(bad_input!(
-                "write a filter as FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX. For a range, use an \
-                 expression such as status~^[45]"
-            ));
-        };
-        let test = match rest.strip_prefix("=~").or(rest.strip_prefix('~')) {
-            Some(expression) => Test::Matches(compile(expression)?),
-            None => Test::Equals(rest.strip_prefix("==").unwrap_or(&rest[1..]).trim().into()),
-        };
-        Ok(Self { field: field.trim_end_matches('!').trim().into(), negated: field.ends_with('!'), test })
-    }
-}
-
-/// How many leading bits of an address make its key.
-#[derive(Debug, Clone, Copy)]
-pub struct Prefix {
-    pub(super) v4: u32,
-    pub(super) v6: u32,
-}
-
-impl FromStr for Prefix {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        let bits: Vec<_> = text.split(',').map(|part| part.trim().trim_start_matches('/').parse()).collect();
-        match bits[..] {
-            [Ok(v4 @ 0..=32)] => Ok(Self { v4, v6: 128 }),
-            [Ok(v6 @ 33..=128)] => Ok(Self { v4: 32, v6 }),
-            [Ok(v4 @ 0..=32), Ok(v6 @ 0..=128)] => Ok(Self { v4, v6 }),
-            _ => Err(bad_input!("write a prefix as 24 for IPv4, 64 for IPv6, or 24,64 for both")),
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Zone {
-    pub(super) name: String,
-    rules: TimeZone,
-}
-
-impl FromStr for Zone {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        let offset = |format| jiff::fmt::strtime::parse(format, text).ok()?.offset();
-        let fixed: Option<Offset> = offset("%:z").or_else(|| offset("%z"));
-        match fixed.map(TimeZone::fixed).or_else(|| TimeZone::get(text).ok()) {
-            Some(rules) => Ok(Self { name: text.into(), rules }),
-            None => Err(bad_input!(
-                "{} is not a time zone: write one such as Europe/Berlin or +02:00",
-                quoted(text)
-            )),
-        }
-    }
-}
-
-/// An instant as the user wrote it. Its meaning can depend on the time zone, which is known later.
-#[derive(Debug, Clone)]
-pub struct Moment(String);
-
-impl Moment {
-    pub fn resolve(&self, zone: &TimeZone) -> Result<Micros> {
-        parse_moment(&self.0, zone).ok_or_else(|| {
-            bad_input!(
-                "{} is not a time: write one such as 2026-03-04T14:00:00Z, or seconds",
-                quoted(&self.0)
-            )
-        })
-    }
-}
-
-impl FromStr for Moment {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        let moment = Self(text.trim().into());
-        moment.resolve(&TimeZone::UTC).map(|_| moment)
-    }
-}
-
-deserialize_from_text!(Pattern, Filter, Prefix, Zone, Moment);

@@ -6,8 +6,8 @@ use std::sync::{Mutex, mpsc};
 
 use super::blocks::{Blocks, Next, TOO_LONG};
 use super::plan::Plan;
+use super::reading::{EXAMPLES, Reading};
 use super::rows::Parsed;
-use super::{EXAMPLES, Reading};
 use crate::model::{Result, bad_input};
 use crate::trace::Collector;
 

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use super::address::{self, Hop, Prefix};
 use super::fields::{Field, Part};
-use super::format::{Cells, Layout, Record};
+use super::filter::Filter;
+use super::layout::{Cells, Layout, Record};
+use super::options::{KeyFlag, ReadOptions};
 use super::times::TimeReader;
-use super::{Filter, Hop, KeyFlag, Prefix, ReadOptions, address};
 use crate::model::text::quoted;
 use crate::model::{Micros, Result, bad_input};
 

@@ -1,12 +1,14 @@
 //! Reads a block of rows by a plan.
 
+use super::address;
 use super::blocks::{MAX_RECORD_BYTES, TOO_LONG, count_lines};
 use super::fields::Part;
-use super::format::{Cells, Record};
+use super::filter::Filter;
+use super::layout::{Cells, Record};
 use super::numbers::{self, Flaw};
 use super::plain_row::PlainRow;
 use super::plan::{KeyPart, Plan, Used, time_text};
-use super::{EXAMPLES, Filter, address};
+use super::reading::EXAMPLES;
 use crate::model::{MAX_AMOUNT, Micros};
 use crate::trace::{Batch, MAX_KEY_BYTES, Name, ONE_KEY};
 

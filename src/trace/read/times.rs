@@ -1,134 +1,17 @@
-//! Timestamps in cells: numbers in a unit, or dates.
+//! Works out how one file writes its times, and reads them.
 
-use jiff::civil::{DateTime, Time};
-use jiff::fmt::{strtime, temporal::Pieces};
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 
-use super::ReadOptions;
-use super::fields::unit_in_name;
+use super::dates::{
+    DAY_FIRST, MONTH_FIRST, OUT_OF_RANGE, TimeUnit, Written, could_be_a_day_number, in_any_of,
+    in_users_format, instant, unambiguous_date,
+};
+use super::names::unit_in_name;
 use super::numbers::{self, Flaw};
-use crate::model::parse::word_enum;
+use super::options::ReadOptions;
 use crate::model::text::quoted;
 use crate::model::time::{FIRST_DATE, MAX_TIME};
-use crate::model::{Micros, Result, Span, bad_input};
-
-word_enum! {
-    pub enum TimeUnit {
-        Seconds = "s",
-        Milliseconds = "ms",
-        Microseconds = "us",
-        Nanoseconds = "ns",
-    }
-}
-
-impl TimeUnit {
-    /// The power of ten that makes microseconds of it.
-    #[inline]
-    fn shift(self) -> i32 {
-        6 - 3 * self as i32
-    }
-
-    /// The unit in which a number is a date from 1973 on; seconds if it is too small for that.
-    fn by_size(number: u64) -> Self {
-        match number.checked_ilog10().unwrap_or(0) {
-            ..11 => Self::Seconds,
-            11..14 => Self::Milliseconds,
-            14..17 => Self::Microseconds,
-            _ => Self::Nanoseconds,
-        }
-    }
-}
-
-/// Dates that can be read only one way, besides RFC 3339.
-const DATE_FORMATS: &[&str] = &[
-    "%d/%b/%Y:%H:%M:%S%.f",
-    "%Y-%m-%d %H:%M:%S%.f",
-    "%Y/%m/%d %H:%M:%S%.f",
-    "%d.%m.%Y %H:%M:%S%.f",
-    "%a, %d %b %Y %H:%M:%S%.f",
-    "%a %b %d %H:%M:%S%.f %Y",
-    "%d %b %Y %H:%M:%S%.f",
-    "%d %B %Y %H:%M:%S%.f",
-    "%d-%b-%Y %H:%M:%S%.f",
-    "%b %d, %Y %H:%M:%S%.f",
-    "%B %d, %Y %H:%M:%S%.f",
-];
-const DAY_FIRST: &[&str] = &["%d/%m/%Y %H:%M:%S%.f", "%d/%m/%Y %I:%M:%S%.f %p"];
-const MONTH_FIRST: &[&str] = &["%m/%d/%Y %H:%M:%S%.f", "%m/%d/%Y %I:%M:%S%.f %p"];
-
-/// A date and time as written, with its offset if it has one.
-type Written = (DateTime, Option<Offset>);
-
-fn in_format(cell: &[u8], format: &str) -> Option<Written> {
-    let (parts, length) = strtime::BrokenDownTime::parse_prefix(format, cell).ok()?;
-    let offset = match cell[length..].trim_ascii() {
-        b"" => None,
-        b"Z" | b"UTC" | b"GMT" => Some(Offset::UTC),
-        zone => strtime::parse(if zone.contains(&b':') { "%:z" } else { "%z" }, zone).ok()?.offset(),
-    };
-    Some((parts.to_datetime().ok()?, offset))
-}
-
-fn rfc_3339(cell: &[u8]) -> Option<Written> {
-    let pieces = Pieces::parse(cell).ok()?;
-    Some((pieces.date().to_datetime(pieces.time()?), pieces.to_numeric_offset()))
-}
-
-fn in_any_of(cell: &[u8], formats: &[&str]) -> Option<Written> {
-    formats.iter().find_map(|format| in_format(cell, format))
-}
-
-fn unambiguous_date(cell: &[u8]) -> Option<Written> {
-    // A log's own format begins "17/", and trying the other first would cost as much as reading it.
-    let rfc_3339 = if cell.get(2) == Some(&b'/') { None } else { rfc_3339(cell) };
-    rfc_3339.or_else(|| in_any_of(cell, DATE_FORMATS))
-}
-
-fn in_users_format(cell: &[u8], format: &str) -> Option<Written> {
-    let parts = strtime::parse(format, cell).ok()?;
-    if let Some(instant) = parts.timestamp() {
-        return Some((Offset::UTC.to_datetime(instant), Some(Offset::UTC)));
-    }
-    if parts.year().is_none() && parts.month().is_none() && parts.day().is_none() {
-        return Some((jiff::civil::date(1970, 1, 1).to_datetime(parts.to_time().ok()?), Some(Offset::UTC)));
-    }
-    Some((parts.to_datetime().ok()?, parts.offset()))
-}
-
-fn instant((civil, offset): Written, zone: &TimeZone) -> Result<Micros, &'static str> {
-    let instant = match offset {
-        Some(offset) => offset.to_timestamp(civil).map_err(|_| OUT_OF_RANGE)?,
-        None => zone.to_ambiguous_timestamp(civil).unambiguous().map_err(|_| {
-            "happens twice or never in this time zone, as the clocks change. Give --timezone as an offset, such as +01:00"
-        })?,
-    };
-    instant.as_microsecond().try_into().ok().filter(|&time| time <= MAX_TIME).ok_or(OUT_OF_RANGE)
-}
-
-const OUT_OF_RANGE: &str = "is not between 1970 and 2200. Check the value, and --time-unit or --time-format";
-
-/// A spreadsheet's date of this century, saved as a number: days since 1900, with a long fraction.
-fn could_be_a_day_number(cell: &[u8]) -> bool {
-    matches!(numbers::scaled(cell, 6, true), Ok((36_526_000_000..73_051_000_000, false)))
-}
-
-pub fn looks_like_time(cell: &[u8]) -> bool {
-    numbers::scaled(cell, 0, true).is_ok()
-        || unambiguous_date(cell).or_else(|| in_any_of(cell, &[DAY_FIRST, MONTH_FIRST].concat())).is_some()
-}
-
-/// A time that the user gives as a bound: a number, a duration from zero, a date, or a date and time.
-pub fn parse_moment(text: &str, zone: &TimeZone) -> Option<Micros> {
-    let cell = text.as_bytes();
-    if let Ok((number, _)) = numbers::scaled(cell, 0, false) {
-        return Some(numbers::scaled(cell, TimeUnit::by_size(number).shift(), false).ok()?.0);
-    }
-    let midnight = || Some((Pieces::parse(cell).ok()?.date().to_datetime(Time::midnight()), None));
-    match unambiguous_date(cell).or_else(midnight) {
-        Some(written) => instant(written, zone).ok(),
-        None => text.parse().ok().map(|Span(offset)| offset),
-    }
-}
+use crate::model::{Micros, Result, bad_input};
 
 /// How one file's times are read.
 pub struct TimeReader {
