@@ -21,6 +21,7 @@ fn a_bad_or_ambiguous_file_is_refused_with_its_fix() {
         (b"time,colour\n1,red\n", "The columns are: time, colour", "--no-key"),
         (b"when,key\n1,a\n", "The columns are: when, key", "--time"),
         (b"[{\"time\": 1}]", "one JSON document", "jq"),
+        (b"{\"time\":1,\"key\":nonsense}\n", "t.csv", "JSON object"),
         (&gzip[..gzip.len() - 4], "t.csv", "cut off or damaged"),
     ] {
         let ended =

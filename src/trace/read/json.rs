@@ -1,11 +1,12 @@
 //! Walks one line of JSON and hands over its values by dotted path. Values stay as written, so a time
 //! passes through no float, a key need not be UTF-8, and what comes before a cut still counts.
+//!
+//! It accepts what `serde_json` accepts, and one thing more: the `\x22` escapes that nginx writes.
 
 use std::borrow::Cow;
 
 use serde::Deserializer;
-
-use super::access_log::closing_quote;
+use wide::u8x16;
 
 const MAX_DEPTH: usize = 128;
 
@@ -21,7 +22,7 @@ pub enum Flaw {
 pub fn walk<'a>(line: &'a [u8], path: &mut Vec<u8>, value: impl FnMut(&[u8], &'a [u8])) -> Result<(), Flaw> {
     path.clear();
     let mut walker = Walker { line, at: 0, path, value };
-    walker.object(1)?;
+    walker.object(1, true)?;
     if line[walker.at..].trim_ascii().is_empty() { Ok(()) } else { Err(Flaw::Malformed) }
 }
 
@@ -60,25 +61,57 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
     fn string(&mut self) -> Result<&'a [u8], Flaw> {
         self.expect(b'"')?;
         let opening = self.at - 1;
-        self.at = closing_quote(self.line, self.at).ok_or(Flaw::CutOff)? + 1;
-        Ok(&self.line[opening..self.at])
+        loop {
+            self.at += plain_length(&self.line[self.at..]);
+            match self.next_byte()? {
+                b'"' => return Ok(&self.line[opening..self.at]),
+                b'\\' => self.escape()?,
+                _ => return Err(Flaw::Malformed),
+            }
+        }
     }
 
-    fn object(&mut self, depth: usize) -> Result<(), Flaw> {
+    #[inline]
+    fn next_byte(&mut self) -> Result<u8, Flaw> {
+        let byte = *self.line.get(self.at).ok_or(Flaw::CutOff)?;
+        self.at += 1;
+        Ok(byte)
+    }
+
+    /// Passes over what follows a backslash.
+    fn escape(&mut self) -> Result<(), Flaw> {
+        let hex_digits = match self.next_byte()? {
+            b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => 0,
+            b'x' => 2,
+            b'u' => 4,
+            _ => return Err(Flaw::Malformed),
+        };
+        for _ in 0..hex_digits {
+            if !self.next_byte()?.is_ascii_hexdigit() {
+                return Err(Flaw::Malformed);
+            }
+        }
+        Ok(())
+    }
+
+    /// An object inside a list is only checked: its members have no path of their own.
+    fn object(&mut self, depth: usize, has_path: bool) -> Result<(), Flaw> {
         self.expect(b'{')?;
         let parent = self.path.len();
         let mut ended = self.take(b'}')?;
         while !ended {
             let name = self.string()?;
-            self.path.extend_from_slice(&unquote(name).ok_or(Flaw::Malformed)?);
+            self.path.extend_from_slice(&unquote(name));
             self.expect(b':')?;
             if self.peek()? == b'{' && depth < MAX_DEPTH {
                 self.path.push(b'.');
-                self.object(depth + 1)?;
+                self.object(depth + 1, has_path)?;
             } else {
                 let start = self.at;
                 self.skip_value(depth)?;
-                (self.value)(self.path, &self.line[start..self.at]);
+                if has_path {
+                    (self.value)(self.path, &self.line[start..self.at]);
+                }
             }
             self.path.truncate(parent);
             ended = self.take(b'}')?;
@@ -89,29 +122,89 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
         Ok(())
     }
 
-    #[inline]
-    fn skip_value(&mut self, depth: usize) -> Result<(), Flaw> {
-        let mut open = 0;
-        loop {
-            match self.peek()? {
-                b'"' => drop(self.string()?),
-                b'[' | b'{' if depth + open >= MAX_DEPTH => return Err(Flaw::TooDeep),
-                b'[' | b'{' => (open, self.at) = (open + 1, self.at + 1),
-                b']' | b'}' if open > 0 => (open, self.at) = (open - 1, self.at + 1),
-                b',' | b':' if open > 0 => self.at += 1,
-                b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => {
-                    let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
-                    // A number at the very end may have lost digits.
-                    self.at +=
-                        self.line[self.at..].iter().position(|byte| !in_word(byte)).ok_or(Flaw::CutOff)?;
-                }
-                _ => return Err(Flaw::Malformed),
-            }
-            if open == 0 {
-                return Ok(());
+    fn list(&mut self, depth: usize) -> Result<(), Flaw> {
+        self.expect(b'[')?;
+        let mut ended = self.take(b']')?;
+        while !ended {
+            self.skip_value(depth)?;
+            ended = self.take(b']')?;
+            if !ended {
+                self.expect(b',')?;
             }
         }
+        Ok(())
     }
+
+    #[inline]
+    fn skip_value(&mut self, depth: usize) -> Result<(), Flaw> {
+        match self.peek()? {
+            b'"' => self.string().map(drop),
+            b'[' | b'{' if depth >= MAX_DEPTH => Err(Flaw::TooDeep),
+            b'[' => self.list(depth + 1),
+            b'{' => self.object(depth + 1, false),
+            b't' => self.word(b"true"),
+            b'f' => self.word(b"false"),
+            b'n' => self.word(b"null"),
+            _ => self.number(),
+        }
+    }
+
+    fn word(&mut self, word: &[u8]) -> Result<(), Flaw> {
+        for &letter in word {
+            if self.next_byte()? != letter {
+                return Err(Flaw::Malformed);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn number(&mut self) -> Result<(), Flaw> {
+        self.skip_one_of(b"-");
+        if !self.skip_one_of(b"0") {
+            self.digits()?;
+        }
+        if self.skip_one_of(b".") {
+            self.digits()?;
+        }
+        if self.skip_one_of(b"eE") {
+            self.skip_one_of(b"+-");
+            self.digits()?;
+        }
+        // A number at the very end may have lost digits.
+        if self.at < self.line.len() { Ok(()) } else { Err(Flaw::CutOff) }
+    }
+
+    #[inline]
+    fn digits(&mut self) -> Result<(), Flaw> {
+        if !self.next_byte()?.is_ascii_digit() {
+            return Err(Flaw::Malformed);
+        }
+        self.at += self.line[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        Ok(())
+    }
+
+    #[inline]
+    fn skip_one_of(&mut self, bytes: &[u8]) -> bool {
+        let found = self.line.get(self.at).is_some_and(|byte| bytes.contains(byte));
+        self.at += usize::from(found);
+        found
+    }
+}
+
+/// How many bytes come before the first quote, backslash or control character. It looks at 16 at a time.
+#[inline]
+fn plain_length(text: &[u8]) -> usize {
+    let (chunks, rest) = text.as_chunks::<16>();
+    for (index, &chunk) in chunks.iter().enumerate() {
+        let chunk = u8x16::from_array(chunk);
+        let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+        let found = chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control;
+        if found.to_bitmask() != 0 {
+            return 16 * index + found.to_bitmask().trailing_zeros() as usize;
+        }
+    }
+    16 * chunks.len() + rest.iter().take_while(|&&byte| !matches!(byte, b'"' | b'\\' | ..=0x1f)).count()
 }
 
 /// A value as text; `None` for null. A list of strings, which is how Caddy logs a header, is joined as
@@ -120,7 +213,7 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
 pub fn text_of(value: &[u8]) -> Option<Cow<'_, [u8]>> {
     match value {
         b"null" => None,
-        [b'"', ..] => unquote(value),
+        [b'"', ..] => Some(unquote(value)),
         [b'[', ..] => match serde_json::from_slice::<Vec<String>>(value) {
             Ok(items) => Some(items.join(", ").into_bytes().into()),
             Err(_) => Some(value.into()),
@@ -130,7 +223,7 @@ pub fn text_of(value: &[u8]) -> Option<Cow<'_, [u8]>> {
 }
 
 #[inline]
-fn unquote(string: &[u8]) -> Option<Cow<'_, [u8]>> {
+fn unquote(string: &[u8]) -> Cow<'_, [u8]> {
     struct Bytes;
     impl serde::de::Visitor<'_> for Bytes {
         type Value = Vec<u8>;
@@ -143,12 +236,8 @@ fn unquote(string: &[u8]) -> Option<Cow<'_, [u8]>> {
     }
     let inside = &string[1..string.len() - 1];
     if !inside.contains(&b'\\') {
-        return Some(inside.into());
+        return inside.into();
     }
     // nginx writes \x22 unless told escape=json. Left as written, such a value is still a distinct key.
-    Some(
-        serde_json::Deserializer::from_slice(string)
-            .deserialize_bytes(Bytes)
-            .map_or(inside.into(), Cow::Owned),
-    )
+    serde_json::Deserializer::from_slice(string).deserialize_bytes(Bytes).map_or(inside.into(), Cow::Owned)
 }

@@ -34,7 +34,7 @@ struct Scratch {
 
 impl Plan {
     /// `None` if every row needs the general reader.
-    fn plain_row(&self) -> Option<PlainRow> {
+    pub fn plain_row(&self) -> Option<PlainRow> {
         let column = |field: &Used| (field.part == Part::Whole).then(|| self.columns[field.slot]);
         let ([time], [KeyPart { field: key, hop: None, prefix: None }], [] | [_]) =
             (&self.time[..], &self.key[..], &self.cost[..])

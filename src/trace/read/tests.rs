@@ -1,6 +1,7 @@
 //! Properties of the parsers. Files of each format and saved form are in `tests/files`.
 
 use rand::RngExt;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::model::random::Random;
@@ -46,6 +47,100 @@ fn a_written_trace_reads_back_the_same() {
         write_csv(workload.in_memory().unwrap().0, &mut file).unwrap();
         assert!(read_bytes(file, "").unwrap() == rows_of(&workload), "case {case}");
     }
+}
+
+#[test]
+fn the_fast_path_for_plain_rows_reads_what_the_general_reader_does() {
+    let times = ["5", "0.25", "17.000001", "12345678.123456", "3.1234567", "1e3", " 7", "+2", "\"8\"", "9."];
+    let keys = ["a", "user-1", "a-key-of-more-than-sixteen-bytes", "鍵", "-", "b ", "\"c,d\"", "e!"];
+    let costs = ["1", "0", "1234", "1000000000000", "2.0", " 3"];
+    let (mut all_rows, mut fast_rows) = (0, 0);
+    for (case, mut random) in cases(300) {
+        let ending = one_of(&mut random, &["\n", "\r\n"]);
+        let mut cell = |choices: &[&'static str]| {
+            let is_plain = random.random_bool(0.8);
+            one_of(&mut random, if is_plain { &choices[..4] } else { choices })
+        };
+        let rows: Vec<String> =
+            (0..50).map(|_| [cell(&keys), cell(&times), cell(&costs)].join(",") + ending).collect();
+        let file = format!("key,time,cost{ending}{}", rows.concat());
+        // A filter sends every row through the general reader.
+        let expected = read_bytes(file.clone(), "where = 'key!=nobody'").unwrap();
+        assert!(read_bytes(file.clone(), "").unwrap() == expected, "case {case}");
+
+        let options = ReadOptions::default();
+        let layout = recognise::recognise(file.as_bytes(), &options).unwrap();
+        let plan = Plan::new(layout, rows.concat().as_bytes(), &options).unwrap();
+        let mut batch = crate::trace::Batch::default();
+        for row in &rows {
+            plan.plain_row().unwrap().take_all(row.as_bytes(), 0, &plan.times, &mut batch);
+        }
+        all_rows += rows.len();
+        fast_rows += batch.len();
+    }
+    assert!((all_rows / 2..all_rows).contains(&fast_rows), "{fast_rows} of {all_rows} took the fast path");
+}
+
+fn any_json(random: &mut Random, depth: u32) -> Value {
+    let length = random.random_range(0..4);
+    match random.random_range(if depth == 0 {
+        0..1
+    } else if depth < 4 {
+        0..6
+    } else {
+        2..6
+    }) {
+        0 => (0..length).map(|index| (format!("m{index}"), any_json(random, depth + 1))).collect(),
+        1 => (0..length).map(|_| any_json(random, depth + 1)).collect(),
+        2 => one_of(random, &[json!(true), json!(false), json!(null)]),
+        3 => one_of(random, &[json!(0), json!(-12), json!(0.5), json!(1.5e300), json!(u64::MAX)]),
+        _ => String::from_utf8_lossy(&awkward_bytes(random, 40)).into(),
+    }
+}
+
+/// The members that are not objects, by their dotted paths.
+fn leaves(path: &str, value: &Value) -> Vec<(String, Value)> {
+    let Value::Object(members) = value else {
+        return vec![(path.trim_start_matches('.').into(), value.clone())];
+    };
+    members.iter().flat_map(|(name, member)| leaves(&format!("{path}.{name}"), member)).collect()
+}
+
+#[test]
+fn the_json_scanner_accepts_and_finds_what_serde_json_does() {
+    let junk = [
+        "", " ", "\t", ",", ":", "\"", "\\", "\\u12", "{", "}", "[", "]", "0", "-", ".", "e", "+", "nul", "x",
+    ];
+    let (mut accepted, mut refused) = (0, 0);
+    for (case, mut random) in cases(20_000) {
+        let value = any_json(&mut random, 0);
+        let mut line = value.to_string().into_bytes();
+        let mut found = Vec::new();
+        let walked = json::walk(&line, &mut Vec::new(), |path, text| {
+            let member: Value = serde_json::from_slice(text).unwrap();
+            if let Value::String(string) = &member {
+                assert_eq!(json::text_of(text).unwrap(), string.as_bytes(), "case {case}");
+            }
+            found.push((String::from_utf8(path.to_vec()).unwrap(), member));
+        });
+        assert_eq!((walked, found), (Ok(()), leaves("", &value)), "case {case}");
+
+        let cut = random.random_range(1..line.len());
+        assert_eq!(
+            json::walk(&line[..cut], &mut Vec::new(), |_, _| {}),
+            Err(json::Flaw::CutOff),
+            "case {case}"
+        );
+
+        line.splice(cut..cut + random.random_range(0..2), one_of(&mut random, &junk).bytes());
+        let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&line).is_ok();
+        let line_shown = String::from_utf8_lossy(&line);
+        if !line_shown.contains("\\x") {
+            assert_eq!(json::walk(&line, &mut Vec::new(), |_, _| {}).is_ok(), is_json, "{line_shown}");
+            *(if is_json { &mut accepted } else { &mut refused }) += 1;
+        }
+    }
+    assert!(accepted > 2000 && refused > 2000, "{accepted} accepted, {refused} refused");
 }
 
 #[test]
