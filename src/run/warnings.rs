@@ -33,6 +33,14 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
             percent(facts.busiest_requests, facts.requests)
         ));
     }
+    if reading.unforwarded > 0 {
+        warnings.push(format!(
+            "{} of {} had no address at that place in the forwarded-for list, so their client is the peer: \
+             the address that connected",
+            count(reading.unforwarded),
+            plural(reading.requests, "request")
+        ));
+    }
     if reading.status_429 > 0 {
         warnings.push(format!(
             "{} had status 429: this traffic was limited already, so it holds clients' retries and lacks what \

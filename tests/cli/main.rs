@@ -6,6 +6,7 @@ mod docs;
 mod files;
 mod lessons;
 mod live;
+mod logs;
 mod nginx;
 mod nothing_lost;
 mod page;

@@ -1,6 +1,10 @@
 //! Lines of space-separated fields: Common and Combined Log Format, AWS ALB and W3C.
 
-use memchr::{memchr, memchr2};
+use std::ops::Range;
+
+use memchr::{memchr, memchr_iter, memchr2};
+
+use super::address;
 
 pub const COMBINED_FIELDS: &[&str] = &[
     "ip", "ident", "user", "time", "request", "status", "bytes", "referer", "agent", "extra1", "extra2",
@@ -36,11 +40,7 @@ const VHOST: usize = COMBINED_FIELDS.len() - 1;
 
 /// Hands over the space-separated fields for `columns`, without their quotes. One that is cut off is left out.
 #[inline]
-pub fn split_words<'a>(
-    mut line: &'a [u8],
-    columns: std::ops::Range<usize>,
-    mut cell: impl FnMut(usize, &'a [u8]),
-) {
+pub fn split_words<'a>(mut line: &'a [u8], columns: Range<usize>, mut cell: impl FnMut(usize, &'a [u8])) {
     for column in columns {
         line = line.trim_ascii_start();
         let (value, length) = match line {
@@ -61,7 +61,7 @@ pub fn split_words<'a>(
 
 /// The next quote from `at` that has no backslash before it.
 #[inline]
-pub fn closing_quote(line: &[u8], mut at: usize) -> Option<usize> {
+fn closing_quote(line: &[u8], mut at: usize) -> Option<usize> {
     loop {
         at += memchr2(b'"', b'\\', line.get(at..)?)?;
         if line[at] == b'"' {
@@ -78,6 +78,46 @@ fn first_word(text: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((&text[..length], &text[length + 1..]))
 }
 
+/// The place of the time between its brackets. A user's name comes before it and may hold brackets too,
+/// even around a date, so the time that the quoted request follows is preferred.
+#[inline]
+fn bracketed_time(text: &[u8]) -> Option<Range<usize>> {
+    const LONGEST_TIME: usize = 48;
+    let mut first_time = None;
+    for opening in memchr_iter(b'[', text).filter(|&at| at > 0 && text[at - 1] == b' ') {
+        let Some(length) = memchr(b']', &text[opening..text.len().min(opening + LONGEST_TIME)]) else {
+            continue;
+        };
+        let place = opening + 1..opening + length;
+        let inside = &text[place.clone()];
+        if inside.len() < 8
+            || !inside[inside.len() - 8..].iter().any(u8::is_ascii_digit)
+            || inside.contains(&b'[')
+        {
+            continue;
+        }
+        match first_time {
+            Some(_) if text[..opening].windows(2).any(|pair| pair == b" \"") => break,
+            _ if text[place.end..].starts_with(b"] \"") => return Some(place),
+            Some(_) => {}
+            None => first_time = Some(place),
+        }
+    }
+    first_time
+}
+
+/// Whether the words before the time are a client and its user, with no other text in front of them.
+#[inline]
+fn starts_with_the_client(ip: &[u8], ident: &[u8], user: &[u8], has_request: bool) -> bool {
+    let is_address = || address::parse(address::client(ip)).is_some();
+    let is_stray = |word: &[u8]| word == b"-" || address::parse(word).is_some();
+    let user_is_a_name =
+        || ident == b"-" && (is_address() || !user.split(|&byte| byte == b' ').any(is_stray));
+    address::could_be_a_client(ip)
+        && (has_request || ident == b"-" || is_address())
+        && (!user.contains(&b' ') || user_is_a_name())
+}
+
 /// `ip ident user [time] "request" status bytes`, and what follows, up to `columns` fields.
 /// `None` if the line is not of that form as far as its time.
 #[inline]
@@ -89,30 +129,31 @@ pub fn split_combined<'a>(
     let (mut ip, rest) = first_word(line)?;
     let (mut ident, mut rest) = first_word(rest)?;
     // Apache's vhost_combined puts the server's name first.
-    if ident != b"-" && super::address::parse(ident).is_some() {
+    let has_a_word_more = rest.starts_with(b"- ") && !rest.starts_with(b"- [");
+    if ident != b"-" && (has_a_word_more || address::parse(address::client(ident)).is_some()) {
         cell(VHOST, ip);
         ip = ident;
         (ident, rest) = first_word(rest)?;
     }
-    let opening = (1..rest.len()).find(|&at| rest[at] == b'[' && rest[at - 1] == b' ')?;
-    let closing = opening + memchr(b']', &rest[opening..])?;
-    for (column, value) in
-        [ip, ident, &rest[..opening - 1], &rest[opening + 1..closing]].into_iter().enumerate()
-    {
+    let time = bracketed_time(rest)?;
+    let user = &rest[..time.start - 2];
+    let after_time = &rest[time.end + 1..];
+    if !starts_with_the_client(ip, ident, user, after_time.starts_with(b" \"")) {
+        return None;
+    }
+    for (column, value) in [ip, ident, user, &rest[time]].into_iter().enumerate() {
         cell(column, value);
     }
-    split_words(&rest[closing + 1..], 4..columns.min(VHOST), cell);
+    split_words(after_time, 4..columns.min(VHOST), cell);
     Some(())
 }
 
 pub fn is_combined(line: &[u8]) -> bool {
-    let (mut plain_start, mut dated) = (false, false);
-    split_combined(line, 4, |column, value| match column {
-        0 => plain_start = !value.iter().any(|byte| b"\"\t;|{".contains(byte)),
-        3 => dated = value.contains(&b':') && super::dates::looks_like_time(value),
-        _ => {}
+    let mut is_dated = false;
+    split_combined(line, 4, |column, value| {
+        is_dated |= column == 3 && value.contains(&b':') && super::dates::looks_like_time(value);
     });
-    plain_start && dated
+    is_dated
 }
 
 pub fn is_alb(line: &[u8]) -> bool {

@@ -1,7 +1,7 @@
 //! Client addresses as keys.
 
 use std::io::Write;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 
 use crate::model::parse::{deserialize_from_text, word_enum};
@@ -37,25 +37,78 @@ impl FromStr for Prefix {
 
 deserialize_from_text!(Prefix);
 
+/// An address with no port. An IPv6 address may name its interface, as in `fe80::1%eth0`.
+fn parse_bare(text: &[u8]) -> Option<IpAddr> {
+    let text = std::str::from_utf8(text).ok()?;
+    let text = text.split_once('%').filter(|_| text.contains(':')).map_or(text, |(address, _)| address);
+    text.parse().ok().map(|address: IpAddr| address.to_canonical())
+}
+
 /// An address, with or without a port.
 pub fn parse(text: &[u8]) -> Option<IpAddr> {
-    let text = std::str::from_utf8(text).ok()?;
-    let address = text.parse().or_else(|_| text.parse().map(|socket: SocketAddr| socket.ip()));
-    address.ok().map(|address: IpAddr| address.to_canonical())
+    parse_bare(without_any_port(text))
 }
 
-/// The address in a field that always ends in a port.
-pub fn without_port(text: &[u8]) -> &[u8] {
-    let host = memchr::memrchr(b':', text).map_or(text, |colon| &text[..colon]);
-    host.strip_prefix(b"[").and_then(|inner| inner.strip_suffix(b"]")).unwrap_or(host)
+fn without_brackets(text: &[u8]) -> &[u8] {
+    text.strip_prefix(b"[").and_then(|inner| inner.strip_suffix(b"]")).unwrap_or(text)
 }
 
-/// One address of a forwarded-for list. IIS writes the spaces in it as `+`, and CloudFront as `%20`.
-pub fn hop(list: &[u8], hop: Hop) -> &[u8] {
-    let mut addresses = list.split(|&byte| byte == b',');
-    let address = if hop == Hop::First { addresses.next() } else { addresses.next_back() };
-    let address = address.unwrap_or(list).trim_ascii();
-    address.strip_prefix(b"+").or(address.strip_prefix(b"%20")).unwrap_or(address)
+/// The address, if the text is an address, a colon and a port.
+fn before_port(text: &[u8]) -> Option<&[u8]> {
+    let colon = memchr::memrchr(b':', text)?;
+    let port = &text[colon + 1..];
+    let address = without_brackets(&text[..colon]);
+    let is_port = (1..=5).contains(&port.len()) && port.iter().all(u8::is_ascii_digit);
+    (is_port && parse_bare(address).is_some()).then_some(address)
+}
+
+/// For a field that may or may not have a port. `2001:db8::44:443` is a whole address, and stays whole.
+/// So does text that is no address at all.
+#[inline]
+pub fn without_any_port(text: &[u8]) -> &[u8] {
+    if !text.contains(&b':') {
+        return text;
+    }
+    let bare = without_brackets(text);
+    if parse_bare(bare).is_some() { bare } else { before_port(text).unwrap_or(text) }
+}
+
+/// For a field that ends in a port even where an IPv6 address has no brackets, as HAProxy's and ALB's do.
+pub fn without_last_port(text: &[u8]) -> &[u8] {
+    before_port(text).unwrap_or(text)
+}
+
+/// The client in a field that holds its address. Some servers are set to write a forwarded-for list there.
+#[inline]
+pub fn client(text: &[u8]) -> &[u8] {
+    match text.contains(&b',') {
+        true => hop(text, Hop::First).unwrap_or(text),
+        false => without_any_port(text),
+    }
+}
+
+/// One entry of a forwarded-for list, without its port. `None` if that entry is not an address.
+pub fn hop(list: &[u8], hop: Hop) -> Option<&[u8]> {
+    let mut entries = list.split(|&byte| byte == b',');
+    let entry = if hop == Hop::First { entries.next() } else { entries.next_back() }?.trim_ascii();
+    // IIS writes the spaces in a list as `+`, and CloudFront as `%20`.
+    let entry = entry.strip_prefix(b"+").or(entry.strip_prefix(b"%20")).unwrap_or(entry);
+    Some(without_any_port(entry)).filter(|address| parse_bare(address).is_some())
+}
+
+/// Whether a word can stand for a client: it is an address, or a name with no address stuck to its end.
+/// `access.log:192.0.2.1` is neither.
+#[inline]
+pub fn could_be_a_client(word: &[u8]) -> bool {
+    let is_dotted = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
+    if word.iter().all(is_dotted) || parse(client(word)).is_some() {
+        return !word.is_empty();
+    }
+    let dotted_end = &word[word.len() - word.iter().rev().take_while(|byte| is_dotted(byte)).count()..];
+    let ends_in_ipv4 = dotted_end.iter().filter(|&&byte| byte == b'.').count() >= 3;
+    let holds_ipv6 =
+        word.windows(2).any(|pair| pair == b"::") || word.iter().filter(|&&byte| byte == b':').count() > 6;
+    !ends_in_ipv4 && !holds_ipv6 && !word.iter().any(|byte| b"\"\t;|{[".contains(byte))
 }
 
 /// Writes the network that holds `address`, as in `192.0.2.0/24`, or the address if no bit is dropped.

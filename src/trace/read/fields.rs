@@ -2,7 +2,9 @@
 
 use super::address;
 use super::layout::Layout;
-use super::names::{ADDRESS_NAMES, KEY_NAMES, TIME_NAMES, folded, same_name, stem_and_unit};
+use super::names::{
+    ADDRESS_NAMES, KEY_NAMES, TIME_NAMES, folded, may_hold_an_address, same_name, stem_and_unit,
+};
 use crate::model::text::{listed, quoted, shortened};
 use crate::model::{Error, Result, bad_input};
 
@@ -20,10 +22,16 @@ const SERVER_ADDRESSES: &[&str] = &[
 const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
     (
         "ip",
-        Part::Whole,
+        Part::Address,
         &["requestclientip", "requestremoteip", "clienthost", "clientip", "remoteaddr", "cip"],
     ),
-    ("ip", Part::Host, &["downstreamremoteaddress", "clientport"]),
+    (
+        "ip",
+        Part::Address,
+        &["downstreamremoteaddress", "httprequestremoteip", "requestremoteaddr", "clientaddr"],
+    ),
+    ("ip", Part::Address, &["remoteip", "sourceip", "srcip", "ipaddress", "remoteaddress", "remotehost"]),
+    ("ip", Part::AddressBeforePort, &["clientport"]),
     ("user", Part::Whole, &["remoteuser", "csusername", "clientusername", "userid"]),
     ("method", Part::Whole, &["requestmethod", "csmethod", "clientrequestmethod"]),
     ("method", Part::Method, &["request"]),
@@ -55,8 +63,10 @@ pub struct Field {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Whole,
-    /// An address without its port.
-    Host,
+    /// A client's address, without the port that it may have.
+    Address,
+    /// The same, in a field that always has a port.
+    AddressBeforePort,
     /// Of a request line, `GET /a?b HTTP/1.1`, or of a bare URL.
     Method,
     Url,
@@ -69,7 +79,8 @@ impl Part {
         let words = || value.split(|&byte| byte == b' ');
         match self {
             Self::Whole => value,
-            Self::Host => address::without_port(value),
+            Self::Address => address::client(value),
+            Self::AddressBeforePort => address::without_last_port(value),
             Self::Method => words().next().unwrap_or(value),
             Self::Url => words().nth(1).unwrap_or(value),
             Self::Path => {
@@ -86,7 +97,9 @@ impl Part {
 
 impl Layout {
     fn whole(&self, column: usize) -> Field {
-        Field { name: self.fields[column].clone(), column, part: Part::Whole }
+        let name = self.fields[column].clone();
+        let part = if may_hold_an_address(&name) { Part::Address } else { Part::Whole };
+        Field { name, column, part }
     }
 
     fn matching(&self, test: impl Fn(&str) -> bool) -> Vec<usize> {
@@ -120,7 +133,8 @@ impl Layout {
             .flat_map(|&(_, part, fields)| fields.iter().map(move |field| (part, field)))
             .find_map(|(part, &wanted)| {
                 let column = self.fields.iter().position(|field| folded(field) == wanted)?;
-                let is_log_spelling = self.is_always_access_log() || part != Part::Whole;
+                let is_log_spelling =
+                    self.is_always_access_log() || !matches!(part, Part::Whole | Part::Address);
                 Some(Field {
                     name: if is_log_spelling { name.into() } else { self.fields[column].clone() },
                     column,
@@ -182,10 +196,9 @@ impl Layout {
     }
 
     pub fn is_address(&self, field: &Field) -> bool {
-        let name = &self.fields[field.column];
-        field.part == Part::Host
-            || SERVER_ADDRESSES.contains(&&**name)
-            || ADDRESS_NAMES.contains(&folded(name).as_str())
+        // A column named "client" may just as well hold customers' names.
+        matches!(field.part, Part::Address | Part::AddressBeforePort)
+            && !KEY_NAMES.contains(&folded(&field.name).as_str())
     }
 
     pub fn is_forwarded_for(&self, field: &Field) -> bool {

@@ -42,6 +42,27 @@ pub const KEY_NAMES: &[&str] = &[
 pub const ADDRESS_NAMES: &[&str] =
     &["ip", "clientip", "ipaddress", "remoteaddr", "remoteaddress", "remoteip", "sourceip", "srcip", "cip"];
 
+/// More names of a client's address. A column is not taken for the key because it has one of these.
+const OTHER_ADDRESS_NAMES: &[&str] = &[
+    "client",
+    "clientaddr",
+    "clientaddress",
+    "clienthost",
+    "downstreamremoteaddress",
+    "httprequestremoteip",
+    "peer",
+    "remotehost",
+    "requestclientip",
+    "requestremoteaddr",
+    "requestremoteip",
+];
+
+/// Whether a column of this name may hold a client's address, whose port is then no part of the client.
+pub fn may_hold_an_address(name: &str) -> bool {
+    let name = folded(name);
+    ADDRESS_NAMES.contains(&name.as_str()) || OTHER_ADDRESS_NAMES.contains(&name.as_str())
+}
+
 /// Without case, spaces or punctuation.
 pub fn folded(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()

@@ -100,6 +100,7 @@ impl Receiver<'_> {
         self.reading.skipped += parsed.skipped;
         self.reading.status_429 += parsed.status_429;
         self.reading.dash_keys += parsed.dash_keys;
+        self.reading.unforwarded += parsed.unforwarded;
         self.collector.append(&parsed.batch)
     }
 

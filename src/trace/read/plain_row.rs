@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use super::delimited::CellEnds;
-use super::numbers;
 use super::times::TimeReader;
+use super::{address, numbers};
 use crate::model::{MAX_AMOUNT, Micros};
 use crate::trace::{Batch, MAX_KEY_BYTES, Name};
 
@@ -18,6 +18,7 @@ pub struct PlainRow {
     pub time: usize,
     pub key: usize,
     pub cost: Option<usize>,
+    pub key_is_an_address: bool,
     pub range: Range<Micros>,
 }
 
@@ -61,6 +62,7 @@ impl PlainRow {
         if !is_plain_key || at - start > MAX_KEY_BYTES || cost > MAX_AMOUNT {
             return None;
         }
+        let key = if self.key_is_an_address { Name::alone(address::client(key.bytes())) } else { key };
         batch.push(time, key, cost);
         Some(if block[at - 1] == b'\r' && block.get(at) == Some(&b'\n') { at + 1 } else { at })
     }

@@ -40,6 +40,8 @@ pub struct Used {
 pub struct KeyPart {
     pub field: Used,
     pub hop: Option<Hop>,
+    /// Where the client is when that entry of the forwarded-for list is not an address.
+    pub peer: Option<Used>,
     pub prefix: Option<Prefix>,
 }
 
@@ -131,12 +133,17 @@ fn key_parts(
     };
     let alone = fields.len() == 1;
     let by_address = alone && layout.is_address(&fields[0]) && options.prefix.is_none();
-    let part = |field: Field| {
+    let peer = layout.lookup("ip", flag).ok().flatten();
+    let part = |mut field: Field| {
         let is_list = layout.is_forwarded_for(&field);
         let hop =
             options.forwarded.filter(|_| alone).or(is_list.then(|| options.forwarded.unwrap_or(Hop::First)));
         let prefix = options.prefix.filter(|_| alone || is_list || layout.is_address(&field));
-        KeyPart { field: Used::new(field, columns), hop, prefix }
+        if hop.is_some() {
+            field.part = Part::Whole;
+        }
+        let peer = peer.clone().filter(|_| hop.is_some()).map(|peer| Used::new(peer, columns));
+        KeyPart { field: Used::new(field, columns), hop, peer, prefix }
     };
     let parts: Vec<KeyPart> = fields.into_iter().map(part).collect();
     if options.prefix.is_some() && parts.iter().all(|part| part.prefix.is_none())
@@ -155,9 +162,20 @@ impl KeyPart {
         format!("{hop}{}{prefix}", quoted(&self.field.name))
     }
 
+    /// Adds one to `unforwarded` if the row has no forwarded address where one is wanted.
     #[inline(always)]
-    pub fn value<'c>(&self, cells: &'c Cells) -> Result<&'c [u8], String> {
-        self.field.require(cells).map(|value| self.hop.map_or(value, |hop| address::hop(value, hop)))
+    pub fn value<'c>(&self, cells: &'c Cells, unforwarded: &mut u64) -> Result<&'c [u8], String> {
+        let Some(hop) = self.hop else { return self.field.require(cells) };
+        if let Some(address) = self.field.get(cells).and_then(|list| address::hop(list, hop)) {
+            return Ok(address);
+        }
+        match &self.peer {
+            Some(peer) => {
+                *unforwarded += 1;
+                peer.require(cells)
+            }
+            None => Ok(b"-"),
+        }
     }
 }
 

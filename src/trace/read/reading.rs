@@ -15,6 +15,8 @@ pub struct Reading {
     pub status_429: u64,
     /// Requests whose key is `-`, which is how logs write "none".
     pub dash_keys: u64,
+    /// Requests keyed by their peer, for want of an address in their forwarded-for list.
+    pub unforwarded: u64,
     pub out_of_order: u64,
     pub keyed_by_address: bool,
 }

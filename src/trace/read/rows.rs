@@ -23,6 +23,7 @@ pub struct Parsed {
     pub fatal: Option<(u64, String)>,
     pub status_429: u64,
     pub dash_keys: u64,
+    pub unforwarded: u64,
 }
 
 #[derive(Default)]
@@ -35,8 +36,10 @@ struct Scratch {
 impl Plan {
     /// `None` if every row needs the general reader.
     pub fn plain_row(&self) -> Option<PlainRow> {
-        let column = |field: &Used| (field.part == Part::Whole).then(|| self.columns[field.slot]);
-        let ([time], [KeyPart { field: key, hop: None, prefix: None }], [] | [_]) =
+        let column = |field: &Used| {
+            matches!(field.part, Part::Whole | Part::Address).then(|| self.columns[field.slot])
+        };
+        let ([time], [KeyPart { field: key, hop: None, prefix: None, .. }], [] | [_]) =
             (&self.time[..], &self.key[..], &self.cost[..])
         else {
             return None;
@@ -48,6 +51,7 @@ impl Plan {
             width: self.layout.fields.len(),
             time: column(time)?,
             key: column(key)?,
+            key_is_an_address: key.part == Part::Address,
             cost: self.cost.first().map_or(Some(None), |cost| column(cost).map(Some))?,
             range: self.range.clone(),
         })
@@ -112,8 +116,8 @@ impl Plan {
         let cost = if self.cost.is_empty() { 1 } else { self.cost_of(cells)? };
         let key = match &self.key[..] {
             [] => ONE_KEY,
-            [only @ KeyPart { prefix: None, .. }] => only.value(cells)?,
-            _ => self.built_key(cells, &mut scratch.joined)?,
+            [only @ KeyPart { prefix: None, .. }] => only.value(cells, &mut parsed.unforwarded)?,
+            _ => self.built_key(cells, &mut scratch.joined, &mut parsed.unforwarded)?,
         };
         match key.len() {
             0 => return Err(self.key[0].field.absent("empty")),
@@ -170,11 +174,16 @@ impl Plan {
     }
 
     /// Joins the parts with `|`. A `|` or `\` in a part is escaped, so that different parts never give one key.
-    fn built_key<'k>(&self, cells: &Cells, key: &'k mut Vec<u8>) -> Result<&'k [u8], String> {
+    fn built_key<'k>(
+        &self,
+        cells: &Cells,
+        key: &'k mut Vec<u8>,
+        unforwarded: &mut u64,
+    ) -> Result<&'k [u8], String> {
         key.clear();
         for (index, part) in self.key.iter().enumerate() {
             key.extend((index > 0).then_some(b'|'));
-            let value = part.value(cells)?;
+            let value = part.value(cells, unforwarded)?;
             match part.prefix.filter(|_| value != b"-") {
                 Some(prefix) => match address::parse(value) {
                     Some(address) => address::write_network(address, prefix, key),
