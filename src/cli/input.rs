@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::args::word;
 use super::console::Console;
@@ -60,7 +61,7 @@ pub struct InputArgs {
     #[arg(long)]
     spread: bool,
     /// The files' format [default: by their content]
-    #[arg(long, value_parser = word::<Format>())]
+    #[arg(long, value_parser = PossibleValuesParser::new(Format::names()).try_map(|name| name.parse::<Format>()))]
     format: Option<Format>,
     /// A regular expression whose named groups are a line's fields: '(?<time>\S+) (?<key>\S+)'
     #[arg(long, value_name = "REGEX")]

@@ -24,6 +24,12 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
             plural(reading.out_of_order, "row")
         ));
     }
+    if let Some(sender) = reading.sole_sender {
+        warnings.push(format!(
+            "{sender} is one client, so all its requests count against one limit. To tell them apart, name a \
+             field with --key"
+        ));
+    }
     let dominates = facts.requests >= LEAST_FOR_A_PROXY && facts.busiest_requests * 10 >= facts.requests * 9;
     if reading.keyed_by_address && dominates {
         warnings.push(format!(

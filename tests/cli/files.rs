@@ -36,6 +36,36 @@ fn every_log_knows_its_fields_by_the_common_names() {
 }
 
 #[test]
+fn url_is_the_path_and_query_where_a_log_writes_no_whole_url() {
+    let with_no_query = ["api-gateway.jsonl", "cloudfront.log", "iis.log"];
+    let with_whole_urls = ["alb.log", "alb-old.log", "elb.log", "google.jsonl"];
+    for name in names_in(in_project("tests/files/formats")) {
+        if name.ends_with(".log") || name.ends_with(".jsonl") {
+            let url = keys(&format!("files/formats/{name} --key url --until 2026-03-04T12:00:01Z"));
+            let path = if with_no_query.contains(&&*name) { "/api/items" } else { "/api/items?page=1" };
+            let server = url.strip_suffix(path).unwrap_or_else(|| panic!("{name}: {url}"));
+            assert_eq!(server.contains("://example.com"), with_whole_urls.contains(&&*name), "{name}: {url}");
+        }
+    }
+}
+
+#[test]
+fn a_load_test_is_one_client_and_the_report_says_so() {
+    let sandbox = Sandbox::new();
+    let expected = read(&sandbox, "files/formats/plain.csv --no-key");
+    for name in names_in(in_project("tests/files/one-client")) {
+        assert_eq!(read(&sandbox, &format!("files/one-client/{name}")), expected, "{name}");
+        let summary = sandbox.in_memory(&format!("files/one-client/{name} --limit 2/10s"));
+        assert!(summary["warnings"].to_string().contains("is one client"), "{name}");
+    }
+    assert_eq!(keys("files/one-client/jmeter.jtl --key threadName --where status=201"), "Group 1-2");
+    assert_eq!(
+        keys("files/one-client/k6.csv --where metric_name=http_req_duration --where status=201"),
+        "all"
+    );
+}
+
+#[test]
 fn every_saved_form_gives_the_clean_files_trace() {
     let sandbox = Sandbox::new();
     let clean = read(&sandbox, "files/saved/clean.csv");

@@ -1,4 +1,4 @@
-//! Lines of space-separated fields: Common and Combined Log Format, AWS ALB and W3C.
+//! Lines of space-separated fields: Common and Combined Log Format, and the rows of a W3C log.
 
 use std::ops::Range;
 
@@ -9,31 +9,6 @@ use super::address;
 pub const COMBINED_FIELDS: &[&str] = &[
     "ip", "ident", "user", "time", "request", "status", "bytes", "referer", "agent", "extra1", "extra2",
     "extra3", "extra4", "extra5", "extra6", "extra7", "extra8", "vhost",
-];
-
-pub const ALB_FIELDS: &[&str] = &[
-    "type",
-    "time",
-    "elb",
-    "client:port",
-    "target:port",
-    "request_processing_time",
-    "target_processing_time",
-    "response_processing_time",
-    "elb_status_code",
-    "target_status_code",
-    "received_bytes",
-    "sent_bytes",
-    "request",
-    "user_agent",
-    "ssl_cipher",
-    "ssl_protocol",
-    "target_group_arn",
-    "trace_id",
-    "domain_name",
-    "chosen_cert_arn",
-    "matched_rule_priority",
-    "request_creation_time",
 ];
 
 const VHOST: usize = COMBINED_FIELDS.len() - 1;
@@ -154,10 +129,4 @@ pub fn is_combined(line: &[u8]) -> bool {
         is_dated |= column == 3 && value.contains(&b':') && super::dates::looks_like_time(value);
     });
     is_dated
-}
-
-pub fn is_alb(line: &[u8]) -> bool {
-    let mut words = line.split(|&byte| byte == b' ');
-    matches!(words.next(), Some(b"http" | b"https" | b"h2" | b"grpcs" | b"ws" | b"wss"))
-        && words.next().is_some_and(super::dates::looks_like_time)
 }

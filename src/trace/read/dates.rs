@@ -52,6 +52,7 @@ const DATE_FORMATS: &[&str] = &[
     "%d-%b-%Y %H:%M:%S%.f",
     "%b %d, %Y %H:%M:%S%.f",
     "%B %d, %Y %H:%M:%S%.f",
+    "%b %d, %Y @ %H:%M:%S%.f",
 ];
 pub(super) const DAY_FIRST: &[&str] = &["%d/%m/%Y %H:%M:%S%.f", "%d/%m/%Y %I:%M:%S%.f %p"];
 pub(super) const MONTH_FIRST: &[&str] = &["%m/%d/%Y %H:%M:%S%.f", "%m/%d/%Y %I:%M:%S%.f %p"];

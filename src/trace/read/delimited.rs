@@ -137,3 +137,11 @@ pub fn last_record_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
     }
     last_line_end(&bytes[unquoted_from..]).map(|offset| unquoted_from + offset).or(end)
 }
+
+/// The lines that are not blank, without the spaces around them.
+pub fn lines(sample: &[u8]) -> impl Iterator<Item = &[u8]> {
+    sample
+        .split(|&byte| byte == b'\n' || byte == b'\r')
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty())
+}

@@ -1,22 +1,12 @@
 //! Finds fields by the names that people and servers give them.
 
 use super::address;
-use super::layout::Layout;
+use super::layout::{Layout, Syntax};
 use super::names::{
     ADDRESS_NAMES, KEY_NAMES, TIME_NAMES, folded, may_hold_an_address, same_name, stem_and_unit,
 };
 use crate::model::text::{listed, quoted, shortened};
 use crate::model::{Error, Result, bad_input};
-
-/// The client's address as servers spell it in JSON: Caddy, Traefik, Cloudflare, nginx and Envoy.
-const SERVER_ADDRESSES: &[&str] = &[
-    "request.client_ip",
-    "request.remote_ip",
-    "ClientHost",
-    "ClientIP",
-    "remote_addr",
-    "downstream_remote_address",
-];
 
 /// The names that work for every access log, and the fields that each stands for.
 const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
@@ -32,25 +22,41 @@ const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
     ),
     ("ip", Part::Address, &["remoteip", "sourceip", "srcip", "ipaddress", "remoteaddress", "remotehost"]),
     ("ip", Part::AddressBeforePort, &["clientport"]),
-    ("user", Part::Whole, &["remoteuser", "csusername", "clientusername", "userid"]),
-    ("method", Part::Whole, &["requestmethod", "csmethod", "clientrequestmethod"]),
+    ("user", Part::Whole, &["remoteuser", "csusername", "clientusername", "userid", "requester"]),
+    ("method", Part::Whole, &["requestmethod", "csmethod", "clientrequestmethod", "httpmethod"]),
+    ("method", Part::Whole, &["httprequestrequestmethod", "httprequestmethod", "datatagsmethod"]),
     ("method", Part::Method, &["request"]),
     (
         "path",
         Part::Path,
         &["csuristem", "requestpath", "clientrequestpath", "requesturi", "clientrequesturi"],
     ),
-    ("path", Part::Path, &["uri", "url", "request"]),
-    ("url", Part::Url, &["requesturi", "clientrequesturi", "uri", "request"]),
+    ("path", Part::Path, &["uri", "url", "request", "csuri", "requesturl", "httprequestrequesturl"]),
+    ("path", Part::Path, &["datatagsurl", "resourcepath"]),
+    ("url", Part::Url, &["requesturi", "clientrequesturi", "request", "csuri", "requesturl"]),
+    ("url", Part::Url, &["httprequestrequesturl", "datatagsurl"]),
+    (
+        "url",
+        Part::PathAndQuery,
+        &["uri", "csuristem", "requestpath", "clientrequestpath", "path", "resourcepath"],
+    ),
     ("status", Part::Whole, &["scstatus", "elbstatuscode", "downstreamstatus", "edgeresponsestatus"]),
-    ("status", Part::Whole, &["statuscode", "responsecode", "responsestatus"]),
+    (
+        "status",
+        Part::Whole,
+        &["statuscode", "responsecode", "responsestatus", "httprequeststatus", "datatagsstatus"],
+    ),
     ("bytes", Part::Whole, &["scbytes", "sentbytes", "bodybytessent", "bytessent", "size"]),
-    ("bytes", Part::Whole, &["downstreamcontentsize", "edgeresponsebytes"]),
+    ("bytes", Part::Whole, &["downstreamcontentsize", "edgeresponsebytes", "responsesize", "responselength"]),
+    ("bytes", Part::Whole, &["httprequestresponsesize", "responsecontentsize"]),
     ("agent", Part::Whole, &["useragent", "csuseragent", "httpuseragent", "requestheadersuseragent"]),
-    ("agent", Part::Whole, &["requestuseragent", "clientrequestuseragent"]),
+    ("agent", Part::Whole, &["requestuseragent", "clientrequestuseragent", "httprequestuseragent"]),
     ("forwardedfor", Part::Whole, &["xforwardedfor", "httpxforwardedfor", "csxforwardedfor"]),
     ("forwardedfor", Part::Whole, &["requestheadersxforwardedfor", "requestxforwardedfor", "extra1"]),
 ];
+
+/// The names of a query that a log writes apart from its path.
+const QUERY_NAMES: &[&str] = &["csuriquery", "args", "querystring", "clientrequestquery"];
 
 /// A column, or a part of one.
 #[derive(Debug, Clone)]
@@ -71,6 +77,8 @@ pub enum Part {
     Method,
     Url,
     Path,
+    /// A path, to which the query is joined if the log has that in a field of its own.
+    PathAndQuery,
 }
 
 impl Part {
@@ -78,7 +86,7 @@ impl Part {
     pub fn of(self, value: &[u8]) -> &[u8] {
         let words = || value.split(|&byte| byte == b' ');
         match self {
-            Self::Whole => value,
+            Self::Whole | Self::PathAndQuery => value,
             Self::Address => address::client(value),
             Self::AddressBeforePort => address::without_last_port(value),
             Self::Method => words().next().unwrap_or(value),
@@ -133,8 +141,8 @@ impl Layout {
             .flat_map(|&(_, part, fields)| fields.iter().map(move |field| (part, field)))
             .find_map(|(part, &wanted)| {
                 let column = self.fields.iter().position(|field| folded(field) == wanted)?;
-                let is_log_spelling =
-                    self.is_always_access_log() || !matches!(part, Part::Whole | Part::Address);
+                let is_log_spelling = matches!(self.syntax, Syntax::Combined | Syntax::W3c(_))
+                    || !matches!(part, Part::Whole | Part::Address);
                 Some(Field {
                     name: if is_log_spelling { name.into() } else { self.fields[column].clone() },
                     column,
@@ -156,7 +164,7 @@ impl Layout {
     fn missing(&self, problem: &str, fix: &str) -> Error {
         let mut names: Vec<&str> =
             self.fields.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
-        if self.is_always_access_log() {
+        if self.is_access_log() {
             let common = ["ip", "method", "path", "url", "status", "bytes", "agent", "forwarded-for"];
             let extra = |name: &&str| !self.fields.iter().any(|field| field == name);
             names.extend(
@@ -179,20 +187,30 @@ impl Layout {
         Err(self.missing("no column looks like the time", "Name it with --time. "))
     }
 
+    fn key_columns(&self) -> Vec<usize> {
+        self.matching(|field| [KEY_NAMES, ADDRESS_NAMES].concat().contains(&folded(field).as_str()))
+    }
+
+    pub fn has_key_column(&self) -> bool {
+        !self.key_columns().is_empty()
+    }
+
     pub fn usual_key(&self, flag: &str) -> Result<Field> {
-        let from_a_server =
-            self.may_be_access_log() && self.fields.iter().any(|field| SERVER_ADDRESSES.contains(&&**field));
-        if self.is_always_access_log() || from_a_server {
-            return self.require("ip", flag);
+        if self.is_access_log()
+            && let Some(address) = self.lookup("ip", flag)?
+        {
+            return Ok(address);
         }
-        let likely =
-            self.matching(|field| [KEY_NAMES, ADDRESS_NAMES].concat().contains(&folded(field).as_str()));
-        self.only(&likely, flag)?.ok_or_else(|| {
+        self.only(&self.key_columns(), flag)?.ok_or_else(|| {
             self.missing(
                 "no column looks like the key",
                 &format!("Name it with {flag}, or give --no-key for one shared limit. "),
             )
         })
+    }
+
+    pub fn query_column(&self) -> Option<usize> {
+        self.fields.iter().position(|field| QUERY_NAMES.contains(&folded(field).as_str()))
     }
 
     pub fn is_address(&self, field: &Field) -> bool {

@@ -44,17 +44,18 @@ fn first_rows(sample: &[u8], delimiter: u8) -> Vec<Row> {
     rows
 }
 
-pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Result<Header> {
+/// The first rows as each delimiter cuts them.
+fn candidate_tables(sample: &[u8], delimiter: Option<u8>) -> Vec<(u8, Vec<Row>)> {
     let candidates = delimiter.map_or(DELIMITERS.to_vec(), |given| vec![given]);
-    let tables: Vec<(u8, Vec<Row>)> =
-        candidates.into_iter().map(|each| (each, first_rows(sample, each))).collect();
-    let header_at = |delimiter: u8, rows: &[Row], index: usize| Header {
-        delimiter,
-        names: rows[index].cells.clone(),
-        titles: index,
-        rows_start: rows[index].span.end,
-    };
-    // The surest sign of a header is the name of the time column.
+    candidates.into_iter().map(|each| (each, first_rows(sample, each))).collect()
+}
+
+fn header_at(delimiter: u8, rows: &[Row], index: usize) -> Header {
+    Header { delimiter, names: rows[index].cells.clone(), titles: index, rows_start: rows[index].span.end }
+}
+
+/// The surest sign of a header is the name of the time column.
+fn naming_the_time(tables: &[(u8, Vec<Row>)], options: &ReadOptions) -> Option<Header> {
     let names_time = |cell: &String| match options.time.0.first() {
         Some(given) => same_name(cell, given),
         None => is_time_name(cell),
@@ -64,11 +65,21 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
         let plausible = indexes.filter(|&index| !rows[index].cells.iter().any(|cell| is_epoch_or_date(cell)));
         plausible.map(move |index| (*delimiter, rows, index))
     });
-    let best = named.min_by_key(|&(_, rows, index)| {
+    let (delimiter, rows, index) = named.min_by_key(|&(_, rows, index)| {
         (rows[index].filled() < 2, rows[index].span.start, std::cmp::Reverse(rows[index].filled()))
-    });
-    if let Some((delimiter, rows, index)) = best {
-        return Ok(header_at(delimiter, rows, index));
+    })?;
+    Some(header_at(delimiter, rows, index))
+}
+
+/// Whether the sample is a table with a header that names the time column.
+pub fn names_the_time(sample: &[u8], options: &ReadOptions) -> bool {
+    naming_the_time(&candidate_tables(sample, None), options).is_some()
+}
+
+pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Result<Header> {
+    let tables = candidate_tables(sample, delimiter);
+    if let Some(header) = naming_the_time(&tables, options) {
+        return Ok(header);
     }
 
     // Otherwise, the delimiter that cuts the most rows into the same number of cells.

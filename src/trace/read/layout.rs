@@ -1,28 +1,35 @@
 //! A file's fields, and how its records split into the cells that are in use.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use memchr::{memchr2, memmem};
+use memchr::memchr2;
 use regex::bytes::{CaptureLocations, Regex};
 
+use super::dates::Zone;
+use super::formats::LogFormat;
+use super::template::{Extent, Template};
+use super::w3c::Directives;
 use super::{access_log, delimited, json};
-
-pub const W3C_FIELDS: &[u8] = b"#Fields:";
 
 pub struct Layout {
     pub syntax: Syntax,
     pub fields: Vec<String>,
+    /// The known log that this is, if it is one.
+    pub format: Option<&'static LogFormat>,
     pub description: String,
     /// Where the rows begin in the sample.
     pub rows_start: usize,
+    /// The zone that the file states for its times.
+    pub zone: Option<Zone>,
 }
 
 pub enum Syntax {
     Delimited { delimiter: u8, header: Vec<u8> },
     JsonLines,
     Combined,
-    Alb,
-    W3c { directive: Vec<u8> },
+    Template(Template),
+    W3c(Directives),
     Pattern(Regex),
 }
 
@@ -33,6 +40,7 @@ pub struct Cells<'a> {
     columns: Vec<usize>,
     slots: Vec<Option<usize>>,
     json_path: Vec<u8>,
+    places: Vec<Range<usize>>,
     captures: Option<CaptureLocations>,
 }
 
@@ -45,6 +53,7 @@ impl<'a> Cells<'a> {
             columns: columns.to_vec(),
             slots,
             json_path: Vec::new(),
+            places: Vec::new(),
             captures: None,
         }
     }
@@ -66,26 +75,19 @@ pub enum Record {
     Fatal(&'static str),
 }
 
-pub fn lines(sample: &[u8]) -> impl Iterator<Item = &[u8]> {
-    sample
-        .split(|&byte| byte == b'\n' || byte == b'\r')
-        .map(<[u8]>::trim_ascii)
-        .filter(|line| !line.is_empty())
-}
-
 impl Layout {
+    pub fn new(syntax: Syntax, fields: Vec<String>, description: &str) -> Self {
+        Self { syntax, fields, format: None, description: description.into(), rows_start: 0, zone: None }
+    }
+
     /// `None` if it is not a table.
     pub fn delimiter(&self) -> Option<u8> {
         if let Syntax::Delimited { delimiter, .. } = self.syntax { Some(delimiter) } else { None }
     }
 
-    /// Whether the fields are those of a known kind of access log, or may be, as in JSON.
-    pub fn may_be_access_log(&self) -> bool {
-        !matches!(self.syntax, Syntax::Delimited { .. } | Syntax::Pattern(_))
-    }
-
-    pub fn is_always_access_log(&self) -> bool {
-        matches!(self.syntax, Syntax::Combined | Syntax::Alb | Syntax::W3c { .. })
+    /// Whether a server wrote it, which then puts `-` for a value that it does not have.
+    pub fn is_access_log(&self) -> bool {
+        self.format.is_some() || matches!(self.syntax, Syntax::Template(_))
     }
 
     /// Semicolons are what spreadsheets write where the comma is the decimal mark.
@@ -107,14 +109,10 @@ impl Layout {
         }
     }
 
-    /// Where a W3C log declares other fields than these, if it does in `block`.
+    /// Where the layout ends, if it does in `block`. Only a W3C log can go on in another.
     pub fn section_end(&self, block: &[u8], is_last: bool) -> Option<usize> {
-        let Syntax::W3c { directive } = &self.syntax else { return None };
-        let whole_lines = if is_last { block } else { &block[..delimited::last_line_end(block)?] };
-        memmem::find_iter(whole_lines, W3C_FIELDS).find(|&at| {
-            let starts_line = at == 0 || matches!(block[at - 1], b'\n' | b'\r');
-            starts_line && lines(&whole_lines[at..]).next() != Some(directive)
-        })
+        let Syntax::W3c(directives) = &self.syntax else { return None };
+        directives.change_in(block, is_last)
     }
 
     /// Splits the record at `start` into `cells`. Returns where the next one starts.
@@ -153,14 +151,14 @@ impl Layout {
         let width = cells.slots.len();
         let problem = match &self.syntax {
             _ if line.is_empty() => return Record::Blank,
-            Syntax::W3c { .. } if line[0] == b'#' => return Record::Blank,
-            Syntax::W3c { .. } if line.contains(&b'\t') => {
+            Syntax::W3c(_) if line[0] == b'#' => return Record::Blank,
+            Syntax::W3c(_) if line.contains(&b'\t') => {
                 (0..width)
                     .zip(line.split(|&byte| byte == b'\t'))
                     .for_each(|(column, value)| cells.set(column, value));
                 None
             }
-            Syntax::Alb | Syntax::W3c { .. } | Syntax::Delimited { .. } => {
+            Syntax::W3c(_) | Syntax::Delimited { .. } => {
                 access_log::split_words(line, 0..width, |column, value| cells.set(column, value));
                 None
             }
@@ -169,6 +167,8 @@ impl Layout {
                     .is_none()
                     .then_some("is not in Common Log Format. For another layout give --pattern")
             }
+            Syntax::Template(template) => (!self.split_by_template(template, line, cells))
+                .then_some("is not in the format of the others. Mend it"),
             Syntax::JsonLines => self.split_json(line, cells),
             Syntax::Pattern(regex) => {
                 let groups = cells.captures.get_or_insert_with(|| regex.capture_locations());
@@ -184,10 +184,26 @@ impl Layout {
         })
     }
 
+    /// Reads as many of the fields in use as the line has, since it may be cut off.
+    fn split_by_template<'a>(&self, template: &Template, line: &'a [u8], cells: &mut Cells<'a>) -> bool {
+        let mut places = std::mem::take(&mut cells.places);
+        let in_use =
+            (0..cells.slots.len().min(self.fields.len())).filter(|&column| cells.slots[column].is_some());
+        let fits = in_use.rev().any(|column| template.split(line, Extent::First(column + 1), &mut places));
+        for (column, place) in places.drain(..).enumerate().filter(|_| fits) {
+            cells.set(column, &line[place]);
+        }
+        cells.places = places;
+        fits
+    }
+
     fn split_json<'a>(&self, line: &'a [u8], cells: &mut Cells<'a>) -> Option<&'static str> {
         let Cells { values, columns, json_path, .. } = cells;
         let walked = json::walk(line, json_path, |path, text| {
-            if let Some(slot) = columns.iter().position(|&column| self.fields[column].as_bytes() == path) {
+            if let Some(slot) = columns
+                .iter()
+                .position(|&column| self.fields.get(column).is_some_and(|name| name.as_bytes() == path))
+            {
                 values[slot] = json::text_of(text);
             }
         });

@@ -10,6 +10,7 @@ mod dates;
 mod delimited;
 mod fields;
 mod filter;
+mod formats;
 mod header;
 mod json;
 mod layout;
@@ -23,14 +24,17 @@ mod reading;
 mod recognise;
 mod rows;
 mod source;
+mod template;
 #[cfg(test)]
 mod tests;
 mod times;
+mod w3c;
 
 pub use address::{Hop, Prefix};
 pub use dates::{Moment, TimeUnit, Zone};
 pub use filter::{Filter, Pattern};
-pub use options::{Format, KeyFlag, OneOrMany, ReadOptions};
+pub use formats::Format;
+pub use options::{KeyFlag, OneOrMany, ReadOptions};
 pub use reading::Reading;
 pub use source::{Source, decoded};
 
@@ -79,19 +83,23 @@ fn read_one(
 ) -> Result<()> {
     let name = source.name();
     let mut blocks = Blocks::new(source.open(progress)?, name.clone());
-    // More than once only for a W3C log whose fields change part-way.
+    let mut earlier = None;
+    // More than once only for a W3C log whose directives change part-way.
     while let Some(sample) = blocks.sample()? {
-        let layout = recognise::recognise(sample, options).map_err(|error| error.at(&name))?;
+        let layout =
+            recognise::recognise(sample, options, earlier.as_ref()).map_err(|error| error.at(&name))?;
         let rows_start = layout.rows_start;
         let plan = Plan::new(layout, &sample[rows_start..], options).map_err(|error| error.at(&name))?;
         blocks.skip(rows_start);
         pipeline::read_rows(&mut blocks, &plan, collector, reading)?;
+        reading.sole_sender = reading.sole_sender.or(plan.sole_sender);
         reading.keyed_by_address |= plan.keyed_by_address;
         match reading.understood.iter_mut().find(|(how, _)| *how == plan.description) {
             Some((_, names)) if names.contains(&name) => {}
             Some((_, names)) => names.push(name.clone()),
             None => reading.understood.push((plan.description, vec![name.clone()])),
         }
+        earlier = Some(plan.layout);
     }
     Ok(())
 }

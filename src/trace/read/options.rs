@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, Deserializer, IntoDeserializer};
 use super::address::{Hop, Prefix};
 use super::dates::{Moment, TimeUnit, Zone};
 use super::filter::{Filter, Pattern};
-use crate::model::parse::word_enum;
+use super::formats::Format;
 use crate::model::{Micros, Result, bad_input};
 
 #[derive(Debug, Clone, Default, serde::Deserialize)]
@@ -107,18 +107,6 @@ impl ReadOptions {
             |moment: &Option<Moment>, open| moment.as_ref().map_or(Ok(open), |at| at.resolve(&self.zone()));
         let range = resolve(&self.from, 0)?..resolve(&self.until, Micros::MAX)?;
         if range.is_empty() { Err(bad_input!("--from must be before --until")) } else { Ok(range) }
-    }
-}
-
-word_enum! {
-    pub enum Format {
-        Csv = "csv",
-        Tsv = "tsv",
-        JsonLines = "jsonl",
-        Common = "common",
-        Combined = "combined",
-        W3c = "w3c",
-        Alb = "alb",
     }
 }
 

@@ -5,10 +5,14 @@ use std::ops::Range;
 use super::address::{self, Hop, Prefix};
 use super::fields::{Field, Part};
 use super::filter::Filter;
+use super::formats::Client;
 use super::layout::{Cells, Layout, Record};
+use super::names::folded;
+use super::numbers;
 use super::options::{KeyFlag, ReadOptions};
 use super::times::TimeReader;
 use crate::model::text::quoted;
+use crate::model::time::{FIRST_DATE, SECOND};
 use crate::model::{Micros, Result, bad_input};
 
 /// How many rows the style of the times is judged by.
@@ -18,6 +22,7 @@ pub struct Plan {
     pub layout: Layout,
     pub description: String,
     pub keyed_by_address: bool,
+    pub sole_sender: Option<&'static str>,
     /// The columns in use. A [`Used`] points into this list.
     pub columns: Vec<usize>,
     pub time: Vec<Used>,
@@ -26,6 +31,9 @@ pub struct Plan {
     pub key_flag: KeyFlag,
     pub cost: Vec<Used>,
     pub filters: Vec<(Used, Filter)>,
+    /// The filters that tell a request from the other records that its log holds.
+    pub request_filters: Vec<(Used, Filter)>,
+    pub joined_url: Option<JoinedUrl>,
     pub status: Option<Used>,
     pub range: Range<Micros>,
     pub skip_bad_rows: bool,
@@ -45,15 +53,58 @@ pub struct KeyPart {
     pub prefix: Option<Prefix>,
 }
 
-impl Used {
-    fn new(field: Field, columns: &mut Vec<usize>) -> Self {
-        if !columns.contains(&field.column) {
-            columns.push(field.column);
-        }
-        let slot = columns.iter().take_while(|&&column| column != field.column).count();
-        Self { name: field.name, slot, part: field.part }
+/// The slots of a path and a query that a log writes apart, and the slot that they are joined in.
+pub struct JoinedUrl {
+    path: usize,
+    query: usize,
+    url: usize,
+}
+
+impl JoinedUrl {
+    pub fn fill(&self, cells: &mut Cells) {
+        let query = cells.values[self.query].as_deref().filter(|&query| query != b"-").unwrap_or_default();
+        let query = query.strip_prefix(b"?").unwrap_or(query);
+        cells.values[self.url] = match &cells.values[self.path] {
+            Some(path) if !query.is_empty() && !path.contains(&b'?') => {
+                Some([path, &b"?"[..], query].concat().into())
+            }
+            path => path.clone(),
+        };
+    }
+}
+
+/// Gives a slot to each column that is in use.
+struct Slots<'a> {
+    layout: &'a Layout,
+    columns: Vec<usize>,
+    joined_url: Option<JoinedUrl>,
+}
+
+impl<'a> Slots<'a> {
+    fn new(layout: &'a Layout) -> Self {
+        Self { layout, columns: Vec::new(), joined_url: None }
     }
 
+    fn of_column(&mut self, column: usize) -> usize {
+        self.columns.iter().position(|&used| used == column).unwrap_or_else(|| {
+            self.columns.push(column);
+            self.columns.len() - 1
+        })
+    }
+
+    fn take(&mut self, field: Field) -> Used {
+        let mut slot = self.of_column(field.column);
+        if let Some(query) = self.layout.query_column().filter(|_| field.part == Part::PathAndQuery) {
+            let path = slot;
+            // The whole URL counts as one more column, after the last.
+            slot = self.of_column(self.layout.fields.len());
+            self.joined_url = Some(JoinedUrl { path, query: self.of_column(query), url: slot });
+        }
+        Used { name: field.name, slot, part: field.part }
+    }
+}
+
+impl Used {
     #[inline(always)]
     pub fn get<'c>(&self, cells: &'c Cells) -> Option<&'c [u8]> {
         let value = cells.values[self.slot].as_deref();
@@ -91,9 +142,9 @@ pub fn time_text<'t>(time: &[Used], cells: &'t Cells, joined: &'t mut Vec<u8>) -
 }
 
 fn sampled_times(layout: &Layout, sample: &[u8], fields: &[Field]) -> Vec<Vec<u8>> {
-    let mut columns = Vec::new();
-    let time: Vec<Used> = fields.iter().map(|field| Used::new(field.clone(), &mut columns)).collect();
-    let (mut cells, mut at, mut values) = (Cells::of(&columns), 0, Vec::new());
+    let mut slots = Slots::new(layout);
+    let time: Vec<Used> = fields.iter().map(|field| slots.take(field.clone())).collect();
+    let (mut cells, mut at, mut values) = (Cells::of(&slots.columns), 0, Vec::new());
     while at < sample.len() && values.len() < SAMPLED_ROWS {
         let (next, record) = layout.split(sample, at, &mut cells);
         if let (Record::Row, Ok(text @ [_, ..])) = (record, time_text(&time, &cells, &mut Vec::new())) {
@@ -104,32 +155,46 @@ fn sampled_times(layout: &Layout, sample: &[u8], fields: &[Field]) -> Vec<Vec<u8
     values
 }
 
-fn time_fields(layout: &Layout, sample: &[u8], options: &ReadOptions) -> Result<Vec<Field>> {
-    let given: Result<Vec<Field>> =
-        options.time.0.iter().map(|name| layout.require(name, "--time")).collect();
-    let mut fields = if options.time.is_given() { given? } else { vec![layout.usual_time()?] };
-    let is_time_of_day = |value: &Vec<u8>| value.iter().take(3).any(|&byte| byte == b':');
-    if !options.time.is_given() && sampled_times(layout, sample, &fields).first().is_some_and(is_time_of_day)
-    {
-        fields.splice(0..0, layout.lookup("date", "--time")?);
+/// Whether a value is an instant and not, say, the milliseconds that a request took.
+fn is_dated(value: &[u8]) -> bool {
+    match numbers::scaled(value, 0, true) {
+        Ok((number, _)) => number >= FIRST_DATE / SECOND,
+        Err(_) => value.contains(&b':'),
     }
-    Ok(fields)
+}
+
+fn time_fields(layout: &Layout, sample: &[u8], options: &ReadOptions) -> Result<Vec<Field>> {
+    if options.time.is_given() {
+        return options.time.0.iter().map(|name| layout.require(name, "--time")).collect();
+    }
+    let values_of = |field: &Field| sampled_times(layout, sample, std::slice::from_ref(field));
+    let preferred = layout.format.iter().flat_map(|format| format.time);
+    let mut preferred = preferred.filter_map(|name| layout.lookup(name, "--time").ok()?);
+    let time = match preferred.find(|field| values_of(field).iter().any(|value| is_dated(value))) {
+        Some(field) => field,
+        None => layout.usual_time()?,
+    };
+    let is_time_of_day = |value: &Vec<u8>| value.iter().take(3).any(|&byte| byte == b':');
+    if !values_of(&time).first().is_some_and(is_time_of_day) {
+        return Ok(vec![time]);
+    }
+    let date_name = if folded(&time.name) == "timelocal" { "date-local" } else { "date" };
+    let date = layout.lookup(date_name, "--time")?.or(layout.lookup("date", "--time")?);
+    Ok(date.into_iter().chain([time]).collect())
 }
 
 /// The key's fields, each with the address to take from it and the prefix to cut that to.
-fn key_parts(
-    layout: &Layout,
-    options: &ReadOptions,
-    columns: &mut Vec<usize>,
-) -> Result<(Vec<KeyPart>, bool)> {
+fn key_parts(layout: &Layout, options: &ReadOptions, slots: &mut Slots) -> Result<(Vec<KeyPart>, bool)> {
     let flag = options.key_flag.0;
-    let fields: Vec<Field> = match options.forwarded {
+    let fields: Vec<Field> = match layout.format.map(|format| format.client) {
         _ if options.no_key => Vec::new(),
         _ if options.key.is_given() => {
             options.key.0.iter().map(|name| layout.require(name, flag)).collect::<Result<_>>()?
         }
-        Some(_) => vec![layout.require("forwarded-for", "--forwarded")?],
-        None => vec![layout.usual_key(flag)?],
+        _ if options.forwarded.is_some() => vec![layout.require("forwarded-for", "--forwarded")?],
+        Some(Client::Forwarded) => vec![layout.require("forwarded-for", flag)?],
+        Some(Client::One(_)) if !layout.has_key_column() => Vec::new(),
+        _ => vec![layout.usual_key(flag)?],
     };
     let alone = fields.len() == 1;
     let by_address = alone && layout.is_address(&fields[0]) && options.prefix.is_none();
@@ -142,8 +207,8 @@ fn key_parts(
         if hop.is_some() {
             field.part = Part::Whole;
         }
-        let peer = peer.clone().filter(|_| hop.is_some()).map(|peer| Used::new(peer, columns));
-        KeyPart { field: Used::new(field, columns), hop, peer, prefix }
+        let peer = peer.clone().filter(|_| hop.is_some()).map(|peer| slots.take(peer));
+        KeyPart { field: slots.take(field), hop, peer, prefix }
     };
     let parts: Vec<KeyPart> = fields.into_iter().map(part).collect();
     if options.prefix.is_some() && parts.iter().all(|part| part.prefix.is_none())
@@ -152,6 +217,22 @@ fn key_parts(
         return Err(bad_input!("--prefix and --forwarded need ip or forwarded-for among the {flag} fields"));
     }
     Ok((parts, by_address))
+}
+
+/// The format's own filters, but for those on a field that the user filters by, to choose other records.
+fn request_filters(
+    layout: &Layout,
+    chosen: &[(Used, Filter)],
+    slots: &mut Slots,
+) -> Result<Vec<(Used, Filter)>> {
+    let mut filters = Vec::new();
+    for text in layout.format.iter().flat_map(|format| format.requests) {
+        let filter: Filter = text.parse()?;
+        let field = layout.lookup(&filter.field, "--where")?.map(|field| slots.take(field));
+        let is_left_to_us = |field: &Used| chosen.iter().all(|(other, _)| other.slot != field.slot);
+        filters.extend(field.filter(is_left_to_us).map(|field| (field, filter)));
+    }
+    Ok(filters)
 }
 
 impl KeyPart {
@@ -181,11 +262,14 @@ impl KeyPart {
 
 impl Plan {
     pub fn new(layout: Layout, sample: &[u8], options: &ReadOptions) -> Result<Self> {
-        let mut columns = Vec::new();
+        let mut slots = Slots::new(&layout);
         let time = time_fields(&layout, sample, options)?;
         let values = sampled_times(&layout, sample, &time);
-        let times = TimeReader::new(&time[0].name, &values, layout.has_decimal_commas(), options)?;
-        let (key, keyed_by_address) = key_parts(&layout, options, &mut columns)?;
+        let with_the_files_word =
+            ReadOptions { timezone: options.timezone.clone().or(layout.zone.clone()), ..options.clone() };
+        let times =
+            TimeReader::new(&time[0].name, &values, layout.has_decimal_commas(), &with_the_files_word)?;
+        let (key, keyed_by_address) = key_parts(&layout, options, &mut slots)?;
         let cost_field = |name: &String| match layout.lookup(name, "--cost")? {
             Some(field) => Ok(vec![field]),
             None => {
@@ -196,19 +280,27 @@ impl Plan {
             true => options.cost.0.iter().map(cost_field).collect::<Result<Vec<_>>>()?.concat(),
             false => layout.lookup("cost", "--cost")?.into_iter().collect(),
         };
-        let mut used = |field| Used::new(field, &mut columns);
+        let mut used = |field| slots.take(field);
         let time: Vec<Used> = time.into_iter().map(&mut used).collect();
         let cost: Vec<Used> = cost.into_iter().map(&mut used).collect();
         let status = layout.lookup("status", "--").ok().flatten().map(&mut used);
         let filter = |filter: &Filter| Ok((used(layout.require(&filter.field, "--where")?), filter.clone()));
-        let filters = options.filters.0.iter().map(filter).collect::<Result<_>>()?;
+        let filters: Vec<(Used, Filter)> = options.filters.0.iter().map(filter).collect::<Result<_>>()?;
+        let request_filters = request_filters(&layout, &filters, &mut slots)?;
+        let Slots { columns, joined_url, .. } = slots;
+        let sole_sender = match layout.format.map(|format| format.client) {
+            Some(Client::One(sender)) if key.is_empty() && !options.no_key => Some(sender),
+            _ => None,
+        };
 
         let names =
             |fields: &[Used]| fields.iter().map(|field| quoted(&field.name)).collect::<Vec<_>>().join(" + ");
         let mut description =
             format!("{}; time {} as {}; ", layout.description, names(&time), times.description);
         description += &match key.iter().map(KeyPart::describe).collect::<Vec<_>>().join(" + ") {
-            none if none.is_empty() => "no key".into(),
+            none if none.is_empty() => {
+                sole_sender.map_or("no key".into(), |sender| format!("one client, as {sender} is"))
+            }
             parts => format!("key {parts}"),
         };
         if !cost.is_empty() {
@@ -226,6 +318,9 @@ impl Plan {
             key_flag: options.key_flag,
             cost,
             filters,
+            request_filters,
+            joined_url,
+            sole_sender,
             status,
             range,
             skip_bad_rows,

@@ -18,5 +18,7 @@ pub struct Reading {
     /// Requests keyed by their peer, for want of an address in their forwarded-for list.
     pub unforwarded: u64,
     pub out_of_order: u64,
+    /// What sent all of a file's requests, such as "a load test", if they were counted as one client's for that.
+    pub sole_sender: Option<&'static str>,
     pub keyed_by_address: bool,
 }

@@ -2,75 +2,143 @@
 
 use std::collections::HashSet;
 
-use super::access_log::{self, ALB_FIELDS, COMBINED_FIELDS};
-use super::layout::{Layout, Syntax, W3C_FIELDS, lines};
-use super::options::{Format, ReadOptions};
+use super::access_log::{self, COMBINED_FIELDS};
+use super::dates::looks_like_time;
+use super::delimited::lines;
+use super::formats::{Form, Format, LOG_FORMATS, LogFormat};
+use super::layout::{Layout, Syntax};
+use super::options::ReadOptions;
+use super::template::{Extent, Template, pieces_of};
+use super::w3c::{self, Directives};
 use super::{header, json};
 use crate::model::text::{plural, printable};
 use crate::model::{Result, bad_input};
 
+/// How many lines a format is judged by.
+const JUDGED_LINES: usize = 2000;
 /// JSON that uses data as member names can have any number of paths.
 const MOST_JSON_FIELDS: usize = 5000;
 
-fn detect(sample: &[u8]) -> Result<Format> {
-    let first = || lines(sample).take(20);
-    let is_json = |line: &[u8]| line.starts_with(b"{") && line[1..].trim_ascii_start().starts_with(b"\"");
-    let opening = first().next().unwrap_or_default();
-    if matches!(opening, b"[" | b"{") || opening.starts_with(b"[{") {
+/// `earlier` is the layout of the part of the file before the sample, if there is such a part.
+pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&Layout>) -> Result<Layout> {
+    if let Some(pattern) = &options.pattern {
+        let groups = pattern.0.capture_names().map(|name| name.unwrap_or_default().into()).collect();
+        return Ok(Layout::new(Syntax::Pattern(pattern.0.clone()), groups, "lines by pattern"));
+    }
+    if let Some(Layout { syntax: Syntax::W3c(directives), format: Some(format), .. }) = earlier {
+        return w3c_log(format, sample, directives.clone());
+    }
+    let delimiter = options.delimiter.map(|delimiter| delimiter as u8);
+    let is_allowed = |format: &&LogFormat| match options.format {
+        Some(Format::Log(name)) => format.name == name,
+        _ => true,
+    };
+    let formats: Vec<&'static LogFormat> = LOG_FORMATS.iter().filter(is_allowed).collect();
+    let kind = match options.format {
+        Some(Format::Csv | Format::Tsv) => Kind::Table,
+        Some(Format::Json) => Kind::Json,
+        None if delimiter.is_some() || options.no_header => Kind::Table,
+        Some(Format::Log(_)) if !formats[0].has_named_fields() => {
+            most_fitting(formats.iter().copied().map(Kind::Text), &judged_lines(sample)).0
+        }
+        _ => detect(sample, &formats, options)?,
+    };
+    let mut layout = match kind {
+        Kind::Text(format) => return text_log(format, sample),
+        Kind::Json => Layout::new(Syntax::JsonLines, json_fields(sample)?, "JSON"),
+        Kind::Table => {
+            delimited(sample, delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t')), options)?
+        }
+    };
+    let marked = formats.iter().find(|format| format.is_marked_by(&layout.fields, kind == Kind::Json));
+    layout.format =
+        marked.or(formats.first().filter(|_| matches!(options.format, Some(Format::Log(_))))).copied();
+    if let Some(format) = layout.format {
+        layout.description = format!("{}, as {}", format.title, layout.description);
+    }
+    Ok(layout)
+}
+
+/// How a file's records are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Table,
+    Json,
+    Text(&'static LogFormat),
+}
+
+fn judged_lines(sample: &[u8]) -> Vec<&[u8]> {
+    lines(sample).take(JUDGED_LINES).collect()
+}
+
+fn detect(sample: &[u8], formats: &[&'static LogFormat], options: &ReadOptions) -> Result<Kind> {
+    let lines = judged_lines(sample);
+    if lines.first().is_some_and(|line| matches!(*line, b"[" | b"{") || line.starts_with(b"[{")) {
         return Err(bad_input!(
             "this is one JSON document, not one object a line. Convert it, as with jq -c '.[]'"
         ));
     }
-    // Most of the first lines, since a log may begin with a line that rotation cut.
-    let mostly =
-        |test: &dyn Fn(&[u8]) -> bool| 2 * first().filter(|line| test(line)).count() >= first().count();
-    Ok(if first().any(|line| line.starts_with(W3C_FIELDS)) {
-        Format::W3c
-    } else if is_json(opening) || mostly(&is_json) {
-        Format::JsonLines
-    } else if access_log::is_combined(opening) || mostly(&access_log::is_combined) {
-        Format::Combined
-    } else if mostly(&access_log::is_alb) {
-        Format::Alb
-    } else {
-        Format::Csv
-    })
+    let kinds = formats.iter().copied().map(Kind::Text).chain([Kind::Json]);
+    let (kind, fitting) = most_fitting(kinds, &lines);
+    // A few of a table's lines may fit by chance, and a log may have other lines among its records.
+    let is_table = fitting == 0 || (2 * fitting < lines.len() && header::names_the_time(sample, options));
+    Ok(if is_table { Kind::Table } else { kind })
 }
 
-pub fn recognise(sample: &[u8], options: &ReadOptions) -> Result<Layout> {
-    let plain = |syntax, fields, description: &str| Layout {
-        syntax,
-        fields,
-        description: description.into(),
-        rows_start: 0,
-    };
-    let named = |fields: &[&str]| fields.iter().map(|&name| name.into()).collect();
-    if let Some(pattern) = &options.pattern {
-        let groups = pattern.0.capture_names().map(|name| name.unwrap_or_default().into()).collect();
-        return Ok(plain(Syntax::Pattern(pattern.0.clone()), groups, "lines by pattern"));
-    }
-    let delimiter = options.delimiter.map(|delimiter| delimiter as u8);
-    let format = match options.format {
-        Some(format) => format,
-        None if delimiter.is_some() || options.no_header => Format::Csv,
-        None => detect(sample)?,
-    };
-    match format {
-        Format::Csv => delimited(sample, delimiter, options),
-        Format::Tsv => delimited(sample, delimiter.or(Some(b'\t')), options),
-        Format::JsonLines => Ok(plain(Syntax::JsonLines, json_fields(sample)?, "JSON lines")),
-        Format::Common | Format::Combined => {
-            Ok(plain(Syntax::Combined, named(COMBINED_FIELDS), "Common or Combined Log Format"))
+/// The first of the kinds that the most lines fit, and how many those are.
+fn most_fitting(kinds: impl DoubleEndedIterator<Item = Kind>, lines: &[&[u8]]) -> (Kind, usize) {
+    let counted = kinds.rev().map(|kind| (kind, count_fitting(kind, lines)));
+    counted.max_by_key(|&(_, fitting)| fitting).unwrap_or((Kind::Table, 0))
+}
+
+fn count_fitting(kind: Kind, lines: &[&[u8]]) -> usize {
+    let count = |fits: &dyn Fn(&[u8]) -> bool| lines.iter().filter(|line| fits(line)).count();
+    match kind {
+        Kind::Json => {
+            count(&|line| line.starts_with(b"{") && line[1..].trim_ascii_start().starts_with(b"\""))
         }
-        Format::Alb => Ok(plain(Syntax::Alb, named(ALB_FIELDS), "AWS ALB log")),
-        Format::W3c => {
-            let directive = lines(sample).find(|line| line.starts_with(W3C_FIELDS));
-            let directive = directive.ok_or_else(|| bad_input!("a W3C log needs its #Fields: line"))?;
-            let names = directive[W3C_FIELDS.len()..].split(u8::is_ascii_whitespace);
-            let fields = names.filter(|name| !name.is_empty()).map(printable).collect();
-            Ok(plain(Syntax::W3c { directive: directive.to_vec() }, fields, "W3C extended log"))
+        Kind::Text(LogFormat { form: Form::Combined, .. }) => count(&access_log::is_combined),
+        Kind::Text(LogFormat { form: Form::W3c, .. }) if count(&w3c::declares_fields) > 0 => lines.len(),
+        Kind::Text(LogFormat { form: Form::Template { text, known_by }, .. }) => {
+            let template = Template::new(pieces_of(text));
+            let fields = template.names().iter().take_while(|name| name != known_by).count() + 1;
+            count(&|line| {
+                let mut places = Vec::new();
+                template.split(line, Extent::First(fields), &mut places)
+                    && template.time_column().is_some_and(|time| looks_like_time(&line[places[time].clone()]))
+            })
         }
+        _ => 0,
     }
+}
+
+fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<Layout> {
+    let (syntax, fields) = match format.form {
+        Form::W3c => return w3c_log(format, sample, Directives::default()),
+        Form::Template { text, .. } => {
+            let template = Template::new(pieces_of(text));
+            let fields = template.names();
+            (Syntax::Template(template), fields)
+        }
+        _ => (Syntax::Combined, COMBINED_FIELDS.iter().map(|&name| name.into()).collect()),
+    };
+    Ok(Layout { format: Some(format), ..Layout::new(syntax, fields, format.title) })
+}
+
+fn w3c_log(format: &'static LogFormat, sample: &[u8], earlier: Directives) -> Result<Layout> {
+    let (directives, rows_start) = Directives::at_first_row(sample, earlier);
+    if directives.fields.is_empty() {
+        return Err(bad_input!("a W3C log needs its #Fields: line"));
+    }
+    let zone = directives.offset.as_ref().map(|offset| offset.parse()).transpose();
+    let zone = zone.map_err(|error: crate::Error| error.at("#GMT-Offset"))?;
+    let fields = directives.fields.clone();
+    Ok(Layout {
+        format: Some(format),
+        rows_start,
+        zone,
+        ..Layout::new(Syntax::W3c(directives), fields, format.title)
+    })
 }
 
 fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Result<Layout> {
@@ -85,7 +153,7 @@ fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Res
     }
     let header = lines(&sample[..found.rows_start]).last().unwrap_or_default().to_vec();
     let syntax = Syntax::Delimited { delimiter: found.delimiter, header };
-    Ok(Layout { syntax, fields: found.names, description, rows_start: found.rows_start })
+    Ok(Layout { rows_start: found.rows_start, ..Layout::new(syntax, found.names, &description) })
 }
 
 fn json_fields(sample: &[u8]) -> Result<Vec<String>> {

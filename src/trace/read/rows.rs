@@ -44,8 +44,10 @@ impl Plan {
         else {
             return None;
         };
-        let uses_no_more =
-            self.filters.is_empty() && self.status.is_none() && self.columns.len() == 2 + self.cost.len();
+        let uses_no_more = self.filters.is_empty()
+            && self.request_filters.is_empty()
+            && self.status.is_none()
+            && self.columns.len() == 2 + self.cost.len();
         Some(PlainRow {
             delimiter: self.layout.delimiter().filter(|_| uses_no_more && !self.times.reads_dates())?,
             width: self.layout.fields.len(),
@@ -75,7 +77,7 @@ impl Plan {
             let line = || count_lines(&block[..start]);
             let problem = match record {
                 _ if next - start > MAX_RECORD_BYTES + 2 => Record::Fatal(TOO_LONG),
-                Record::Row => match self.take_row(&cells, &mut scratch, parsed) {
+                Record::Row => match self.take_row(&mut cells, &mut scratch, parsed) {
                     Ok(()) => continue,
                     Err(problem) => Record::Bad(problem),
                 },
@@ -103,9 +105,13 @@ impl Plan {
     }
 
     #[inline(always)]
-    fn take_row(&self, cells: &Cells, scratch: &mut Scratch, parsed: &mut Parsed) -> Result<(), String> {
+    fn take_row(&self, cells: &mut Cells, scratch: &mut Scratch, parsed: &mut Parsed) -> Result<(), String> {
+        if let Some(url) = &self.joined_url {
+            url.fill(cells);
+        }
+        let cells = &*cells;
         let kept = |(field, filter): &(Used, Filter)| filter.keeps(field.get(cells).unwrap_or_default());
-        let time = match self.filters.iter().all(kept) {
+        let time = match self.request_filters.iter().chain(&self.filters).all(kept) {
             true => Some(self.time_of(cells, scratch)?),
             false => None,
         };
@@ -154,7 +160,7 @@ impl Plan {
             let is_grouped = decimal_commas && numbers::could_group_thousands(text, b'.');
             let problem = match numbers::scaled(text, 0, decimal_commas) {
                 // A log's way to say that no bytes were sent.
-                _ if text == b"-" && self.layout.is_always_access_log() => return Ok(total),
+                _ if text == b"-" && self.layout.is_access_log() => return Ok(total),
                 Ok((cost, true)) if !is_grouped && cost <= MAX_AMOUNT - total => return Ok(total + cost),
                 Ok((_, true)) | Err(Flaw::TooLarge) if !is_grouped => {
                     "makes a cost above 10^12. Use a larger unit"

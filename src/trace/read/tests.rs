@@ -69,7 +69,7 @@ fn the_fast_path_for_plain_rows_reads_what_the_general_reader_does() {
         assert!(read_bytes(file.clone(), "").unwrap() == expected, "case {case}");
 
         let options = ReadOptions::default();
-        let layout = recognise::recognise(file.as_bytes(), &options).unwrap();
+        let layout = recognise::recognise(file.as_bytes(), &options, None).unwrap();
         let plan = Plan::new(layout, rows.concat().as_bytes(), &options).unwrap();
         let mut batch = crate::trace::Batch::default();
         for row in &rows {
@@ -203,6 +203,25 @@ fn a_damaged_file_gives_a_trace_or_a_message_and_never_a_panic() {
         }
     }
     assert!(traces > 400 && messages > 400, "{traces} traces, {messages} messages");
+}
+
+#[test]
+fn every_log_format_has_a_sample_that_is_recognised_as_it() {
+    let mut recognised = Vec::new();
+    for folder in ["formats", "one-client"] {
+        for file in std::fs::read_dir(format!("{}/tests/files/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+        {
+            let (mut reading, mut collector) = (Reading::default(), Collector::new(Budget::default()));
+            let sources = [Source::File(file.unwrap().path())];
+            read(&sources, &ReadOptions::default(), &mut collector, &mut reading, &Silent).unwrap();
+            recognised.push(reading.understood.remove(0).0);
+        }
+    }
+    for format in formats::LOG_FORMATS {
+        let is_it =
+            |how: &String| how.strip_prefix(format.title).is_some_and(|rest| rest.starts_with([';', ',']));
+        assert!(recognised.iter().any(is_it), "{}", format.title);
+    }
 }
 
 #[test]

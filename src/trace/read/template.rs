@@ -1,0 +1,241 @@
+//! Splits a line by a template of fixed text and fields, such as `$remote_addr [$time_local] "$request"`.
+
+use std::ops::Range;
+
+use memchr::memchr_iter;
+
+use super::address;
+
+/// Only a line that is not in the format makes the search go back this often.
+const MOST_TRIES: u32 = 2000;
+
+/// What a field's value can look like. It decides where the value ends, and whether a line is in the format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Client,
+    Number,
+    /// A time that has this many spaces in it.
+    Time(usize),
+    /// Text without spaces, but for those of a list such as `502, 200`.
+    Word,
+    /// Any text up to the closing quote.
+    Quoted,
+    Text,
+}
+
+impl Shape {
+    pub fn of_field(name: &str) -> Self {
+        match name {
+            "remote_addr" | "remote_host" | "remote_ip" | "realip_remote_addr" | "client:port" => {
+                Self::Client
+            }
+            "time_local" => Self::Time(1),
+            "time" | "time_iso8601" | "msec" | "start_time" | "request_creation_time" => Self::Time(0),
+            "status"
+            | "elb_status_code"
+            | "bytes_sent"
+            | "body_bytes_sent"
+            | "bytes_received"
+            | "duration"
+            | "request_length"
+            | "request_time"
+            | "request_processing_time"
+            | "remote_port" => Self::Number,
+            "request" | "remote_user" | "http_user_agent" | "http_cookie" | "http_authorization"
+            | "captures" => Self::Text,
+            _ => Self::Word,
+        }
+    }
+
+    /// The most that a value of this shape can take from the front of `text`.
+    #[inline]
+    fn longest(self, text: &[u8]) -> usize {
+        let spaces = || memchr_iter(b' ', text);
+        let end = match self {
+            Self::Quoted | Self::Text => None,
+            Self::Number => text.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b'+' | b'-')),
+            Self::Time(inner_spaces) => spaces().nth(inner_spaces),
+            Self::Client | Self::Word => spaces().find(|&at| {
+                // nginx joins the values for several upstreams with ", " and " : ".
+                let (before, after) = text.split_at(at);
+                !before.ends_with(b",") && !before.ends_with(b" :") && !after.starts_with(b" : ")
+            }),
+        };
+        end.unwrap_or(text.len())
+    }
+
+    #[inline]
+    fn accepts(self, value: &[u8]) -> bool {
+        match self {
+            Self::Client => address::could_be_a_client(value),
+            Self::Number => !value.is_empty(),
+            Self::Time(inner_spaces) => {
+                value.iter().any(u8::is_ascii_digit)
+                    && !value.iter().any(|byte| b"[]\"".contains(byte))
+                    && memchr_iter(b' ', value).count() == inner_spaces
+            }
+            Self::Word | Self::Quoted | Self::Text => true,
+        }
+    }
+}
+
+pub enum Piece {
+    Fixed(String),
+    Field { name: String, shape: Shape },
+}
+
+impl Piece {
+    pub fn field(name: &str) -> Self {
+        Self::Field { name: name.into(), shape: Shape::of_field(name) }
+    }
+}
+
+/// The pieces of a text in nginx's notation, where a field is `$name` or `${name}`.
+pub fn pieces_of(text: &str) -> Vec<Piece> {
+    let mut parts = text.split('$');
+    let mut pieces = vec![Piece::Fixed(parts.next().unwrap_or_default().into())];
+    for part in parts {
+        let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let braced = part.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+        let (name, fixed) = braced.unwrap_or(part.split_at(part.find(|c| !in_name(c)).unwrap_or(part.len())));
+        pieces.push(if name.is_empty() { Piece::Fixed("$".into()) } else { Piece::field(name) });
+        pieces.push(Piece::Fixed(fixed.into()));
+    }
+    pieces
+}
+
+#[derive(Debug, Clone)]
+pub struct Template {
+    /// The fixed text before the first field.
+    opening: Vec<u8>,
+    steps: Vec<Step>,
+}
+
+/// A field, and the fixed text after it.
+#[derive(Debug, Clone)]
+struct Step {
+    name: String,
+    shape: Shape,
+    then: Vec<u8>,
+}
+
+/// How much of a line must fit the template.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// Only this many fields. The rest of the line may be cut off, or be anything.
+    First(usize),
+}
+
+struct Search<'a> {
+    line: &'a [u8],
+    extent: Extent,
+    tries_left: u32,
+    places: &'a mut Vec<Range<usize>>,
+}
+
+impl Template {
+    pub fn new(pieces: Vec<Piece>) -> Self {
+        let mut template = Self { opening: Vec::new(), steps: Vec::new() };
+        for piece in pieces {
+            match (piece, template.steps.last_mut()) {
+                (Piece::Fixed(text), None) => template.opening.extend(text.bytes()),
+                (Piece::Fixed(text), Some(last)) => last.then.extend(text.bytes()),
+                // With nothing between them, two fields cannot be told apart unless the second is a path.
+                (Piece::Field { name, .. }, Some(last)) if last.then.is_empty() && !name.ends_with("uri") => {
+                    last.name += &format!("+{name}");
+                    last.shape = Shape::Word;
+                }
+                (Piece::Field { name, shape }, _) => {
+                    template.steps.push(Step { name, shape, then: Vec::new() })
+                }
+            }
+        }
+        template.fit_shapes_to_their_surroundings();
+        template
+    }
+
+    /// A word may hold spaces wherever something other than a space marks its end.
+    fn fit_shapes_to_their_surroundings(&mut self) {
+        let mut before = self.opening.last().copied();
+        for step in &mut self.steps {
+            let ends_at_a_space = match step.then.first() {
+                Some(b' ') => !step.then.contains(&b'|'),
+                Some(_) => false,
+                None => before == Some(b' '),
+            };
+            let is_quoted = before == Some(b'"') && step.then.starts_with(b"\"");
+            step.shape = match step.shape {
+                Shape::Word | Shape::Text if is_quoted => Shape::Quoted,
+                Shape::Word if !ends_at_a_space => Shape::Text,
+                shape => shape,
+            };
+            before = step.then.last().copied();
+        }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.steps.iter().map(|step| step.name.clone()).collect()
+    }
+
+    /// The first field that is a time.
+    pub fn time_column(&self) -> Option<usize> {
+        self.steps.iter().position(|step| matches!(step.shape, Shape::Time(_)))
+    }
+
+    /// Whether the line fits. If it does, `places` is where each field's value lies in it.
+    pub fn split(&self, line: &[u8], extent: Extent, places: &mut Vec<Range<usize>>) -> bool {
+        places.clear();
+        let mut search = Search { line, extent, tries_left: MOST_TRIES, places };
+        line.starts_with(&self.opening) && self.fits_from(self.opening.len(), &mut search)
+    }
+
+    /// Tries each place at which the next field could end, until the rest of the line fits too.
+    fn fits_from(&self, start: usize, search: &mut Search) -> bool {
+        let index = search.places.len();
+        let rest = &search.line[start..];
+        let Some(step) = self.steps.get(index).filter(|_| search.extent != Extent::First(index)) else {
+            // A line may go on after the template's last fixed text, but not after its last field.
+            let ends_in_a_field = self.steps.last().is_some_and(|last| last.then.is_empty());
+            return search.extent != Extent::Whole || rest.is_empty() || !ends_in_a_field;
+        };
+        let is_last = index + 1 == self.steps.len();
+        let may_end_early = search.extent == Extent::First(index + 1);
+        let mut ends_here = |length: usize| {
+            search.tries_left = search.tries_left.saturating_sub(1);
+            if search.tries_left == 0 || !step.shape.accepts(&rest[..length]) {
+                return false;
+            }
+            search.places.truncate(index);
+            search.places.push(start..start + length);
+            self.fits_from(search.line.len().min(start + length + step.then.len()), search)
+        };
+        let longest = step.shape.longest(rest);
+        if is_last && step.then.is_empty() {
+            return ends_here(longest);
+        }
+        let is_followed_by_its_text = |&length: &usize| {
+            let after = &rest[length..];
+            after.starts_with(&step.then) || (may_end_early && step.then.starts_with(after))
+        };
+        let marker = step.then.first().copied().unwrap_or(b'/');
+        let mut ends =
+            memchr_iter(marker, &rest[..rest.len().min(longest + 1)]).filter(is_followed_by_its_text);
+        match step.shape {
+            Shape::Quoted => ends.find(|&length| !is_escaped(&rest[..length])).is_some_and(ends_here),
+            // An IPv6 address holds the colon that may also come after it, so the longest is tried first.
+            Shape::Client => ends.rev().any(ends_here),
+            Shape::Text => ends.any(ends_here),
+            // An older version of a format may end where a newer one goes on.
+            _ => {
+                ends.any(&mut ends_here)
+                    || (may_end_early && longest == rest.len() && longest > 0 && ends_here(longest))
+            }
+        }
+    }
+}
+
+/// Whether the quote that follows this text has a backslash of its own before it.
+fn is_escaped(before: &[u8]) -> bool {
+    before.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+}
