@@ -12,7 +12,8 @@ use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario};
 use crate::trace::Budget;
 use crate::trace::read::{
-    Filter, Format, Hop, KeyFlag, Moment, OneOrMany, Pattern, Prefix, ReadOptions, TimeUnit, Zone,
+    Filter, Format, Hop, KeyFlag, Moment, OneOrMany, PastedFormat, Pattern, Prefix, ReadOptions, TimeUnit,
+    Zone,
 };
 
 #[derive(Args)]
@@ -63,6 +64,9 @@ pub struct InputArgs {
     /// The files' format [default: by their content]
     #[arg(long, value_parser = PossibleValuesParser::new(Format::names()).try_map(|name| name.parse::<Format>()))]
     format: Option<Format>,
+    /// The log_format of nginx or the LogFormat of Apache that wrote the files. Its variables become fields
+    #[arg(long, value_name = "STRING", allow_hyphen_values = true)]
+    log_format: Option<PastedFormat>,
     /// A regular expression whose named groups are a line's fields: '(?<time>\S+) (?<key>\S+)'
     #[arg(long, value_name = "REGEX")]
     pattern: Option<Pattern>,
@@ -92,6 +96,7 @@ impl InputArgs {
             delimiter: self.delimiter,
             no_header: self.no_header,
             pattern: self.pattern.clone(),
+            log_format: self.log_format.clone(),
             time: OneOrMany(self.time.clone()),
             time_unit: self.time_unit,
             time_format: self.time_format.clone(),

@@ -76,3 +76,70 @@ fn unknown_text_before_a_line_never_becomes_its_client() {
         generate(&format!("{line}{line}{prefix}{line}"), "").failed(2, "a.log:3");
     }
 }
+
+fn with_format(format: &str, flags: &str) -> String {
+    format!("--log-format {} {flags}", shlex::try_quote(format).unwrap())
+}
+
+#[test]
+fn a_pasted_format_gives_a_line_its_fields() {
+    let timed = r#"shop [04/Mar/2026:12:00:00 +0000] 2001:db8::1 "GET /a?b HTTP/1.1" 200 "x \"y\" z" k-1"#;
+    for (format, line, key) in [
+        (
+            "log_format timed escape=default '$host [$time_local] $remote_addr ' # who\n\
+             \t'\"$request\" $status \"$http_user_agent\" ${http_x_api_key}';",
+            timed,
+            "http_x_api_key",
+        ),
+        (
+            r#"$host [$time_local] $remote_addr "$request" $status "$http_user_agent" $api_key"#,
+            timed,
+            "api_key",
+        ),
+        (
+            r#"LogFormat "%v %t %h \"%r\" %>s \"%{User-Agent}i\" %{X-Api-Key}i" timed"#,
+            timed,
+            "http_x_api_key",
+        ),
+        (r#"%v %t %a \"%r\" %>s \"%{User-Agent}i\" %{API_KEY}e"#, timed, "api_key"),
+        (
+            "$remote_addr:$remote_port $time_local $request $upstream_addr $http_user_agent $arg_key $status",
+            "2001:db8::1:443 04/Mar/2026:12:00:00 +0000 GET /a?b HTTP/1.1 10.0.0.5:80, 10.0.0.6:80 A (b 2) k-1 200",
+            "arg_key",
+        ),
+        (
+            r"$msec\t$remote_addr\t$request_method\t$uri$is_args$args\t$status\t$cookie_id",
+            "1772625600.000\t2001:db8::1\tGET\t/a?b\t200\tk-1",
+            "cookie_id",
+        ),
+        (
+            r#"log_format j escape=json '{"t":"$time_iso8601","a":"$remote_addr","u":"$host$request_uri",' '"m":"$request_method","s":$status,"k":"$api_key"}';"#,
+            r#"{"t":"2026-03-04T13:00:00+01:00","a":"2001:db8::1","u":"shop/a?b","m":"GET","s":200,"k":"k-1"}"#,
+            "api_key",
+        ),
+        (
+            "[%{%d/%b/%Y %T}t.%{msec_frac}t %{%z}t] %h %m %U%q %s %{id}C",
+            "[04/Mar/2026 13:00:00.000 +0100] 2001:db8::1 GET /a?b 200 k-1",
+            "cookie_id",
+        ),
+        ("%{msec}t|%a|%r|%s|%u", "1772625600000|2001:db8::1|GET /a?b HTTP/1.1|200|k-1", "user"),
+    ] {
+        assert_eq!(keys(line, &with_format(format, "")), ["2001:db8::1"], "{format}");
+        let flags = format!("--key {key} --key method --key path --key url --key status");
+        assert_eq!(keys(line, &with_format(format, &flags)), ["k-1|GET|/a|/a?b|200"], "{format}");
+    }
+}
+
+#[test]
+fn a_pasted_format_that_is_not_the_files_is_refused() {
+    let line = format!("192.0.2.1 - - {AFTER_CLIENT}\n");
+    for (format, words) in [
+        ("$remote_addr [$time_local] \"$request\"", "parts from it at the field \"remote_addr\""),
+        ("$remote_addr - - [$time_local] \"$request\" $api_key", "goes on after its last field"),
+        ("combined", "has no field such as $remote_addr"),
+        ("log_format main '$remote_addr", "never closed"),
+        ("%h %z", "directive of Apache's LogFormat"),
+    ] {
+        generate(&line, &with_format(format, "")).failed(2, words);
+    }
+}

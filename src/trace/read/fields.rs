@@ -197,7 +197,8 @@ impl Layout {
 
     pub fn usual_key(&self, flag: &str) -> Result<Field> {
         if self.is_access_log()
-            && let Some(address) = self.lookup("ip", flag)?
+            && let Some(address) =
+                self.lookup("ip", flag)?.or(self.lookup("forwarded-for", flag).ok().flatten())
         {
             return Ok(address);
         }

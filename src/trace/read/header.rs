@@ -112,7 +112,7 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
     }
     if first.cells.len() == 1 && first.cells[0].contains(' ') {
         return Err(bad_input!(
-            "the format of {line} is not recognised. Give --format, --delimiter or --pattern"
+            "the format of {line} is not recognised. Give --log-format, --delimiter or --pattern"
         ));
     }
     Ok(header_at(delimiter, rows, index))

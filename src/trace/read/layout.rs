@@ -22,6 +22,8 @@ pub struct Layout {
     pub rows_start: usize,
     /// The zone that the file states for its times.
     pub zone: Option<Zone>,
+    /// How its format says that its times are written.
+    pub time_format: Option<String>,
 }
 
 pub enum Syntax {
@@ -77,7 +79,15 @@ pub enum Record {
 
 impl Layout {
     pub fn new(syntax: Syntax, fields: Vec<String>, description: &str) -> Self {
-        Self { syntax, fields, format: None, description: description.into(), rows_start: 0, zone: None }
+        Self {
+            syntax,
+            fields,
+            format: None,
+            description: description.into(),
+            rows_start: 0,
+            zone: None,
+            time_format: None,
+        }
     }
 
     /// `None` if it is not a table.
@@ -165,7 +175,7 @@ impl Layout {
             Syntax::Combined => {
                 access_log::split_combined(line, width, |column, value| cells.set(column, value))
                     .is_none()
-                    .then_some("is not in Common Log Format. For another layout give --pattern")
+                    .then_some("is not in Common Log Format. For another layout give --log-format")
             }
             Syntax::Template(template) => (!self.split_by_template(template, line, cells))
                 .then_some("is not in the format of the others. Mend it"),
@@ -189,7 +199,10 @@ impl Layout {
         let mut places = std::mem::take(&mut cells.places);
         let in_use =
             (0..cells.slots.len().min(self.fields.len())).filter(|&column| cells.slots[column].is_some());
-        let fits = in_use.rev().any(|column| template.split(line, Extent::First(column + 1), &mut places));
+        // A user's format may have loose fields, whose ends only the rest of the line settles.
+        let fits_whole = self.format.is_none() && template.split(line, Extent::Whole, &mut places);
+        let fits = fits_whole
+            || in_use.rev().any(|column| template.split(line, Extent::First(column + 1), &mut places));
         for (column, place) in places.drain(..).enumerate().filter(|_| fits) {
             cells.set(column, &line[place]);
         }

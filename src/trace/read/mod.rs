@@ -17,6 +17,7 @@ mod layout;
 mod names;
 mod numbers;
 mod options;
+mod pasted_format;
 mod pipeline;
 mod plain_row;
 mod plan;
@@ -35,6 +36,7 @@ pub use dates::{Moment, TimeUnit, Zone};
 pub use filter::{Filter, Pattern};
 pub use formats::Format;
 pub use options::{KeyFlag, OneOrMany, ReadOptions};
+pub use pasted_format::PastedFormat;
 pub use reading::Reading;
 pub use source::{Source, decoded};
 

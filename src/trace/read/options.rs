@@ -7,6 +7,7 @@ use super::address::{Hop, Prefix};
 use super::dates::{Moment, TimeUnit, Zone};
 use super::filter::{Filter, Pattern};
 use super::formats::Format;
+use super::pasted_format::PastedFormat;
 use crate::model::{Micros, Result, bad_input};
 
 #[derive(Debug, Clone, Default, serde::Deserialize)]
@@ -16,6 +17,7 @@ pub struct ReadOptions {
     pub delimiter: Option<char>,
     pub no_header: bool,
     pub pattern: Option<Pattern>,
+    pub log_format: Option<PastedFormat>,
     /// One field, or the date and then the time.
     pub time: OneOrMany<String>,
     pub time_unit: Option<TimeUnit>,
@@ -59,7 +61,7 @@ impl ReadOptions {
                 }
             )+};
         }
-        replace!(is_some: format, delimiter, pattern, time_unit, time_format, timezone, forwarded, prefix, from, until);
+        replace!(is_some: format, delimiter, pattern, log_format, time_unit, time_format, timezone, forwarded, prefix, from, until);
         replace!(is_given: time, key, cost);
         if flags.no_key {
             (self.key, self.forwarded, self.prefix) = Default::default();
@@ -83,6 +85,10 @@ impl ReadOptions {
                 &format!("--no-key cannot go with {}, --forwarded or --prefix", self.key_flag.0)
             } else if self.pattern.is_some() && (self.format.is_some() || self.delimiter.is_some()) {
                 "--pattern cannot go with --format or --delimiter"
+            } else if self.log_format.is_some()
+                && (self.format.is_some() || self.delimiter.is_some() || self.pattern.is_some())
+            {
+                "--log-format cannot go with --format, --delimiter or --pattern"
             } else if self.time_unit.is_some() && self.time_format.is_some() {
                 "--time-unit is for numbers and --time-format for dates: give one"
             } else if self.time.0.len() > 2 {

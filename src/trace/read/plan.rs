@@ -265,8 +265,11 @@ impl Plan {
         let mut slots = Slots::new(&layout);
         let time = time_fields(&layout, sample, options)?;
         let values = sampled_times(&layout, sample, &time);
-        let with_the_files_word =
-            ReadOptions { timezone: options.timezone.clone().or(layout.zone.clone()), ..options.clone() };
+        let with_the_files_word = ReadOptions {
+            timezone: options.timezone.clone().or(layout.zone.clone()),
+            time_format: options.time_format.clone().or(layout.time_format.clone()),
+            ..options.clone()
+        };
         let times =
             TimeReader::new(&time[0].name, &values, layout.has_decimal_commas(), &with_the_files_word)?;
         let (key, keyed_by_address) = key_parts(&layout, options, &mut slots)?;

@@ -8,10 +8,11 @@ use super::delimited::lines;
 use super::formats::{Form, Format, LOG_FORMATS, LogFormat};
 use super::layout::{Layout, Syntax};
 use super::options::ReadOptions;
+use super::pasted_format::PastedFormat;
 use super::template::{Extent, Template, pieces_of};
 use super::w3c::{self, Directives};
 use super::{header, json};
-use crate::model::text::{plural, printable};
+use crate::model::text::{plural, printable, quoted};
 use crate::model::{Result, bad_input};
 
 /// How many lines a format is judged by.
@@ -24,6 +25,9 @@ pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&Layout>)
     if let Some(pattern) = &options.pattern {
         let groups = pattern.0.capture_names().map(|name| name.unwrap_or_default().into()).collect();
         return Ok(Layout::new(Syntax::Pattern(pattern.0.clone()), groups, "lines by pattern"));
+    }
+    if let Some(pasted) = &options.log_format {
+        return by_pasted_format(pasted, sample);
     }
     if let Some(Layout { syntax: Syntax::W3c(directives), format: Some(format), .. }) = earlier {
         return w3c_log(format, sample, directives.clone());
@@ -110,6 +114,29 @@ fn count_fitting(kind: Kind, lines: &[&[u8]]) -> usize {
         }
         _ => 0,
     }
+}
+
+/// A line that fits only in part counts as cut off, so the format is first held against whole lines.
+fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<Layout> {
+    let template = &pasted.template;
+    let fields = template.names();
+    let lines = judged_lines(sample);
+    let fits = |line: &[u8], extent| template.split(line, extent, &mut Vec::new());
+    if !lines.iter().any(|line| fits(line, Extent::Whole)) {
+        let fitting_fields =
+            |line: &[u8]| (1..=fields.len()).take_while(|&first| fits(line, Extent::First(first))).count();
+        let closest = lines.iter().rev().max_by_key(|line| fitting_fields(line)).copied().unwrap_or_default();
+        let place = match fields.get(fitting_fields(closest)) {
+            Some(field) => format!("parts from it at the field {}", quoted(field)),
+            None => "goes on after its last field".into(),
+        };
+        return Err(bad_input!(
+            "no line is in this format: {} {place}. Give --log-format the one that wrote this file",
+            quoted(closest)
+        ));
+    }
+    let layout = Layout::new(Syntax::Template(template.clone()), fields, "the log format given");
+    Ok(Layout { time_format: pasted.time_format.clone(), ..layout })
 }
 
 fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<Layout> {

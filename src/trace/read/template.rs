@@ -175,7 +175,12 @@ impl Template {
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.steps.iter().map(|step| step.name.clone()).collect()
+        let mut names: Vec<String> = Vec::new();
+        for step in &self.steps {
+            // A field that is written twice has the same value both times, so only the first keeps its name.
+            names.push(if names.contains(&step.name) { String::new() } else { step.name.clone() });
+        }
+        names
     }
 
     /// The first field that is a time.
