@@ -18,6 +18,10 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
         let examples = reading.skipped_examples.join("\n    ");
         warnings.push(format!("skipped {}, such as:\n    {examples}", plural(reading.skipped, "bad row")));
     }
+    if let Some(first) = &reading.first_other_line {
+        let lines = plural(reading.other_lines, "line");
+        warnings.push(format!("passed over {lines} with no request. The first:\n    {first}"));
+    }
     if reading.out_of_order > 0 {
         warnings.push(format!(
             "{} came out of order, so the trace was sorted by time",

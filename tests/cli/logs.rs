@@ -1,6 +1,6 @@
 //! Logs as they really arrive. `generate` shows what was read.
 
-use crate::support::{Ended, Sandbox};
+use crate::support::{Ended, Sandbox, in_project, names_in};
 
 const AFTER_CLIENT: &str = r#"[04/Mar/2026:12:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "curl/8.5.0""#;
 
@@ -142,4 +142,64 @@ fn a_pasted_format_that_is_not_the_files_is_refused() {
     ] {
         generate(&line, &with_format(format, "")).failed(2, words);
     }
+}
+
+const BANNERS: &str = "/docker-entrypoint.sh: Configuration complete; ready for start up\n\
+    2026/03/04 11:59:58 [notice] 1#1: start worker processes\n\
+    2026/03/04 11:59:59 [error] 7#7: *1 open() failed, client: 192.0.2.9, request: \"GET /x HTTP/1.1\"\n\
+    [Wed Mar 04 11:59:59.000001 2026] [core:error] [pid 7] [client 192.0.2.9:5] AH00126: Invalid URI in GET /%\n\
+    192.0.2.9:5012 [04/Mar/2026:11:59:59.000] web/1: SSL handshake failure\n\
+    shop INFO main [2026-03-04 11:59:59] listening\n";
+
+/// The samples that are logs with a record on each line.
+fn sample_logs() -> Vec<(String, String)> {
+    let names = names_in(in_project("tests/files/formats")).into_iter();
+    let logs = names.filter(|name| name.ends_with(".log") || name.ends_with(".jsonl"));
+    logs.map(|name| (std::fs::read_to_string(in_project("tests/files/formats").join(&name)).unwrap(), name))
+        .collect()
+}
+
+fn plain_trace() -> String {
+    std::fs::read_to_string(in_project("tests/files/formats/plain.csv")).unwrap()
+}
+
+#[test]
+fn a_servers_own_lines_are_passed_over_counted_and_shown_in_any_format() {
+    for (log, name) in sample_logs().into_iter().filter(|(_, name)| name != "s3.log") {
+        let ended = generate(&format!("{}{log}{BANNERS}", BANNERS.repeat(500)), "").done();
+        assert_eq!(ended.stdout, plain_trace(), "{name}");
+        assert!(ended.stderr.contains("passed over 3,006 lines"), "{name}: {}", ended.stderr);
+        assert!(ended.stderr.contains("a.log:1: /docker-entrypoint.sh"), "{name}");
+    }
+}
+
+#[test]
+fn a_servers_messages_in_json_are_no_requests() {
+    let request = r#""request":{"remote_ip":"192.0.2.1","method":"GET"},"status":502"#;
+    let log = format!(
+        "{{\"ts\":1772625599,\"msg\":\"serving\"}}\n\
+         {{\"ts\":1772625600,\"logger\":\"http.log.error\",{request}}}\n\
+         {{\"ts\":1772625600,\"logger\":\"http.log.access\",{request}}}\n"
+    );
+    assert_eq!(keys(&log, ""), ["192.0.2.1"]);
+    assert_eq!(keys(&log, "--no-key"), ["all"]);
+    generate(&format!("{log}{{\"ts\":1772625600,\"request\":{{\"remo\n"), "").failed(2, "a.log:4");
+}
+
+#[test]
+fn a_damaged_request_still_stops_the_run() {
+    let line = format!("192.0.2.1 - - {AFTER_CLIENT}\n");
+    for damaged in [
+        &line[..9],
+        &line[..30],
+        &line[25..],
+        &line[55..],
+        &line.replace("Mar", "Mxr"),
+        &line.replace('[', ""),
+        "GET /health 200 3 ms",
+        "last message repeated 40 times",
+    ] {
+        generate(&format!("{BANNERS}{line}{}\n{line}", damaged.trim_end()), "").failed(2, "a.log:8");
+    }
+    generate(BANNERS, "").failed(2, "no requests, but only other lines");
 }

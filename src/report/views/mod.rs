@@ -53,6 +53,7 @@ fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
             "keys": facts.keys,
             "skipped_rows": reading.skipped,
             "filtered_rows": reading.filtered,
+            "other_lines": reading.other_lines,
             "total_cost": facts.total_cost,
             "start_us": facts.start,
             "end_us": facts.end,

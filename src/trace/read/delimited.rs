@@ -139,7 +139,7 @@ pub fn last_record_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
 }
 
 /// The lines that are not blank, without the spaces around them.
-pub fn lines(sample: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn lines(sample: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     sample
         .split(|&byte| byte == b'\n' || byte == b'\r')
         .map(<[u8]>::trim_ascii)

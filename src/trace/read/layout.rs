@@ -70,6 +70,8 @@ impl<'a> Cells<'a> {
 
 pub enum Record {
     Row,
+    /// A row whose line ends early, so that a field that it lacks may only have been cut off.
+    CutOff,
     /// An empty row or a comment.
     Blank,
     Bad(String),
@@ -179,7 +181,12 @@ impl Layout {
             }
             Syntax::Template(template) => (!self.split_by_template(template, line, cells))
                 .then_some("is not in the format of the others. Mend it"),
-            Syntax::JsonLines => self.split_json(line, cells),
+            Syntax::JsonLines => match self.split_json(line, cells) {
+                Ok(()) => None,
+                Err(json::Flaw::CutOff) => return Record::CutOff,
+                Err(json::Flaw::Malformed) => Some("is not one JSON object. Mend the line"),
+                Err(json::Flaw::TooDeep) => Some("is nested deeper than the limit of 128. Flatten it"),
+            },
             Syntax::Pattern(regex) => {
                 let groups = cells.captures.get_or_insert_with(|| regex.capture_locations());
                 let matched = regex.captures_read(groups, line).is_some();
@@ -210,20 +217,15 @@ impl Layout {
         fits
     }
 
-    fn split_json<'a>(&self, line: &'a [u8], cells: &mut Cells<'a>) -> Option<&'static str> {
+    fn split_json<'a>(&self, line: &'a [u8], cells: &mut Cells<'a>) -> Result<(), json::Flaw> {
         let Cells { values, columns, json_path, .. } = cells;
-        let walked = json::walk(line, json_path, |path, text| {
+        json::walk(line, json_path, |path, text| {
             if let Some(slot) = columns
                 .iter()
                 .position(|&column| self.fields.get(column).is_some_and(|name| name.as_bytes() == path))
             {
                 values[slot] = json::text_of(text);
             }
-        });
-        match walked {
-            Ok(()) | Err(json::Flaw::CutOff) => None,
-            Err(json::Flaw::Malformed) => Some("is not one JSON object. Mend the line"),
-            Err(json::Flaw::TooDeep) => Some("is nested deeper than the limit of 128. Flatten it"),
-        }
+        })
     }
 }

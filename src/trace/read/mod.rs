@@ -17,6 +17,7 @@ mod layout;
 mod names;
 mod numbers;
 mod options;
+mod other_lines;
 mod pasted_format;
 mod pipeline;
 mod plain_row;
@@ -66,7 +67,12 @@ pub fn read(
     }
     let names = listed(sources.iter().map(Source::name));
     Err(match (reading.filtered, reading.skipped_examples.first()) {
-        (0, None) => bad_input!("{names}: no requests: the trace is empty"),
+        (0, None) => match &reading.first_other_line {
+            Some(first) => {
+                bad_input!("no requests, but only other lines. Give the access log. The first line: {first}")
+            }
+            None => bad_input!("{names}: no requests: the trace is empty"),
+        },
         (0, Some(first)) => {
             bad_input!("no requests: all {} are bad. The first: {first}", plural(reading.skipped, "row"))
         }
@@ -88,6 +94,13 @@ fn read_one(
     let mut earlier = None;
     // More than once only for a W3C log whose directives change part-way.
     while let Some(sample) = blocks.sample()? {
+        if earlier.is_none() && recognise::holds_no_request(sample, options) {
+            let first = delimited::lines(sample).next().unwrap_or_default().to_vec();
+            let (lines, length) = (delimited::lines(sample).count() as u64, sample.len());
+            reading.pass_over(lines, &format!("{name}:{}", blocks.lines_before + 1), &first);
+            blocks.skip(length);
+            continue;
+        }
         let layout =
             recognise::recognise(sample, options, earlier.as_ref()).map_err(|error| error.at(&name))?;
         let rows_start = layout.rows_start;

@@ -90,6 +90,10 @@ impl Receiver<'_> {
                 self.reading.skipped_examples.push(format!("{}: {problem}", self.place(*line)));
             }
         }
+        if let Some((line, text)) = &parsed.first_other_line {
+            let place = self.place(*line);
+            self.reading.pass_over(parsed.other_lines, &place, text);
+        }
         for &time in &parsed.batch.times {
             self.reading.out_of_order += u64::from(time < self.latest);
             self.latest = self.latest.max(time);

@@ -6,7 +6,7 @@ use super::address::{self, Hop, Prefix};
 use super::fields::{Field, Part};
 use super::filter::Filter;
 use super::formats::Client;
-use super::layout::{Cells, Layout, Record};
+use super::layout::{Cells, Layout, Record, Syntax};
 use super::names::folded;
 use super::numbers;
 use super::options::{KeyFlag, ReadOptions};
@@ -35,6 +35,10 @@ pub struct Plan {
     pub request_filters: Vec<(Used, Filter)>,
     pub joined_url: Option<JoinedUrl>,
     pub status: Option<Used>,
+    /// In a server's JSON, the fields that only a request's record has. One with none of them is a message.
+    pub request_fields: Vec<Used>,
+    /// Whether each request's line names its method, so that a line with no sign of one is something else.
+    pub writes_methods: bool,
     pub range: Range<Micros>,
     pub skip_bad_rows: bool,
 }
@@ -147,7 +151,9 @@ fn sampled_times(layout: &Layout, sample: &[u8], fields: &[Field]) -> Vec<Vec<u8
     let (mut cells, mut at, mut values) = (Cells::of(&slots.columns), 0, Vec::new());
     while at < sample.len() && values.len() < SAMPLED_ROWS {
         let (next, record) = layout.split(sample, at, &mut cells);
-        if let (Record::Row, Ok(text @ [_, ..])) = (record, time_text(&time, &cells, &mut Vec::new())) {
+        if let (Record::Row | Record::CutOff, Ok(text @ [_, ..])) =
+            (record, time_text(&time, &cells, &mut Vec::new()))
+        {
             values.push(text.to_vec());
         }
         at = next;
@@ -290,6 +296,13 @@ impl Plan {
         let filter = |filter: &Filter| Ok((used(layout.require(&filter.field, "--where")?), filter.clone()));
         let filters: Vec<(Used, Filter)> = options.filters.0.iter().map(filter).collect::<Result<_>>()?;
         let request_filters = request_filters(&layout, &filters, &mut slots)?;
+        let is_a_servers_json = layout.format.is_some() && matches!(layout.syntax, Syntax::JsonLines);
+        let known = |name| layout.lookup(name, "--").ok().flatten();
+        let request_fields = match known("ip").filter(|_| is_a_servers_json) {
+            Some(ip) => [ip].into_iter().chain(known("status")).map(|field| slots.take(field)).collect(),
+            None => Vec::new(),
+        };
+        let writes_methods = known("method").is_some();
         let Slots { columns, joined_url, .. } = slots;
         let sole_sender = match layout.format.map(|format| format.client) {
             Some(Client::One(sender)) if key.is_empty() && !options.no_key => Some(sender),
@@ -322,6 +335,8 @@ impl Plan {
             cost,
             filters,
             request_filters,
+            request_fields,
+            writes_methods,
             joined_url,
             sole_sender,
             status,

@@ -1,5 +1,7 @@
 //! What was learnt in reading, for the user to check.
 
+use crate::model::text::{printable, shortened};
+
 /// How many skipped rows are shown.
 pub const EXAMPLES: usize = 5;
 
@@ -12,6 +14,9 @@ pub struct Reading {
     pub filtered: u64,
     pub skipped: u64,
     pub skipped_examples: Vec<String>,
+    /// Lines that are not requests, such as a server's banners, and the first of them with its place.
+    pub other_lines: u64,
+    pub first_other_line: Option<String>,
     pub status_429: u64,
     /// Requests whose key is `-`, which is how logs write "none".
     pub dash_keys: u64,
@@ -21,4 +26,13 @@ pub struct Reading {
     /// What sent all of a file's requests, such as "a load test", if they were counted as one client's for that.
     pub sole_sender: Option<&'static str>,
     pub keyed_by_address: bool,
+}
+
+impl Reading {
+    /// Counts lines that are not requests. `first` is the first of them, and `place` is where it stands.
+    pub(super) fn pass_over(&mut self, lines: u64, place: &str, first: &[u8]) {
+        self.other_lines += lines;
+        self.first_other_line
+            .get_or_insert_with(|| format!("{place}: {}", shortened(&printable(first), 120)));
+    }
 }

@@ -11,7 +11,7 @@ use super::options::ReadOptions;
 use super::pasted_format::PastedFormat;
 use super::template::{Extent, Template, pieces_of};
 use super::w3c::{self, Directives};
-use super::{header, json};
+use super::{header, json, other_lines};
 use crate::model::text::{plural, printable, quoted};
 use crate::model::{Result, bad_input};
 
@@ -63,6 +63,17 @@ pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&Layout>)
     Ok(layout)
 }
 
+/// Whether the sample is all a server's own lines, so that it says nothing about the format of the requests.
+pub fn holds_no_request(sample: &[u8], options: &ReadOptions) -> bool {
+    let fits_the_format_given = |line: &[u8]| {
+        options.log_format.iter().any(|pasted| pasted.template.split(line, Extent::Whole, &mut Vec::new()))
+    };
+    options.pattern.is_none()
+        && other_lines::are_all_a_servers_own(lines(sample))
+        && !lines(sample).any(fits_the_format_given)
+        && !header::names_the_time(sample, options)
+}
+
 /// How a file's records are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -72,7 +83,7 @@ enum Kind {
 }
 
 fn judged_lines(sample: &[u8]) -> Vec<&[u8]> {
-    lines(sample).take(JUDGED_LINES).collect()
+    lines(sample).filter(|line| !other_lines::is_a_known_message(line)).take(JUDGED_LINES).collect()
 }
 
 fn detect(sample: &[u8], formats: &[&'static LogFormat], options: &ReadOptions) -> Result<Kind> {

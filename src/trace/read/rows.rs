@@ -1,14 +1,15 @@
 //! Reads a block of rows by a plan.
 
-use super::address;
 use super::blocks::{MAX_RECORD_BYTES, TOO_LONG, count_lines};
 use super::fields::Part;
 use super::filter::Filter;
-use super::layout::{Cells, Record};
+use super::layout::{Cells, Record, Syntax};
 use super::numbers::{self, Flaw};
 use super::plain_row::PlainRow;
 use super::plan::{KeyPart, Plan, Used, time_text};
 use super::reading::EXAMPLES;
+use super::{address, other_lines};
+use crate::model::text::quoted;
 use crate::model::{MAX_AMOUNT, Micros};
 use crate::trace::{Batch, MAX_KEY_BYTES, Name, ONE_KEY};
 
@@ -20,10 +21,25 @@ pub struct Parsed {
     pub filtered: u64,
     pub skipped: u64,
     pub skipped_examples: Vec<(u64, String)>,
+    pub other_lines: u64,
+    pub first_other_line: Option<(u64, Vec<u8>)>,
     pub fatal: Option<(u64, String)>,
     pub status_429: u64,
     pub dash_keys: u64,
     pub unforwarded: u64,
+}
+
+/// Why a record gave no request.
+enum Untaken {
+    NotARequest,
+    Bad(String),
+    Fatal(&'static str),
+}
+
+impl From<String> for Untaken {
+    fn from(problem: String) -> Self {
+        Self::Bad(problem)
+    }
 }
 
 #[derive(Default)]
@@ -63,55 +79,97 @@ impl Plan {
         let mut batch = std::mem::take(&mut parsed.batch);
         batch.clear();
         *parsed = Parsed { batch, lines: count_lines(block), ..Parsed::default() };
-        let (mut cells, mut scratch, mut next) = (Cells::of(&self.columns), Scratch::default(), 0);
+        let mut cells = Cells::of(&self.columns);
+        let mut scratch = Scratch::default();
         let plain_row = self.plain_row();
+        let mut start = 0;
         while parsed.fatal.is_none() {
             if let Some(plain_row) = &plain_row {
-                next = plain_row.take_all(block, next, &self.times, &mut parsed.batch);
+                start = plain_row.take_all(block, start, &self.times, &mut parsed.batch);
             }
-            if next == block.len() {
+            if start == block.len() {
                 break;
             }
-            let (start, record);
-            (start, (next, record)) = (next, self.layout.split(block, next, &mut cells));
+            let (end, record) = self.layout.split(block, start, &mut cells);
+            let text = &block[start..end];
             let line = || count_lines(&block[..start]);
-            let problem = match record {
-                _ if next - start > MAX_RECORD_BYTES + 2 => Record::Fatal(TOO_LONG),
-                Record::Row => match self.take_row(&mut cells, &mut scratch, parsed) {
-                    Ok(()) => continue,
-                    Err(problem) => Record::Bad(problem),
-                },
-                other => other,
+            let taken = match record {
+                _ if text.len() > MAX_RECORD_BYTES + 2 => Err(Untaken::Fatal(TOO_LONG)),
+                Record::Row => self.take_row(&mut cells, false, &mut scratch, parsed),
+                Record::CutOff => self.take_row(&mut cells, true, &mut scratch, parsed),
+                Record::Blank => Ok(()),
+                Record::Bad(problem) => Err(Untaken::Bad(problem)),
+                Record::Fatal(problem) => Err(Untaken::Fatal(problem)),
             };
-            match problem {
-                Record::Row | Record::Blank => {}
-                Record::Fatal(problem) => parsed.fatal = Some((line(), problem.into())),
-                Record::Bad(_) if self.layout.is_header(&block[start..next]) => {}
-                Record::Bad(problem) if self.skip_bad_rows => {
-                    parsed.skipped += 1;
-                    if parsed.skipped_examples.len() < EXAMPLES {
-                        parsed.skipped_examples.push((line(), problem));
-                    }
+            match taken {
+                Ok(()) => {}
+                Err(Untaken::Fatal(problem)) => parsed.fatal = Some((line(), problem.into())),
+                Err(Untaken::Bad(_)) if self.layout.is_header(text) => {}
+                Err(Untaken::Bad(problem)) if self.is_meant_as_a_request(text.trim_ascii()) => {
+                    self.note_bad_row(problem, line, parsed);
                 }
-                Record::Bad(problem) => {
-                    parsed.fatal = Some((
-                        line(),
-                        format!("{problem}. To go on without such rows, give --skip-bad-rows"),
-                    ));
+                Err(Untaken::Bad(_) | Untaken::NotARequest) => {
+                    parsed.other_lines += 1;
+                    parsed.first_other_line.get_or_insert_with(|| (line(), text.trim_ascii().into()));
                 }
             }
+            start = end;
         }
         parsed.batch.hash_keys();
     }
 
+    /// Whether a line that cannot be read is a damaged request, and not one of the server's own lines.
+    fn is_meant_as_a_request(&self, line: &[u8]) -> bool {
+        if other_lines::is_a_known_message(line) {
+            return false;
+        }
+        match self.layout.syntax {
+            Syntax::Delimited { .. } | Syntax::Pattern(_) => true,
+            Syntax::JsonLines => {
+                other_lines::looks_like_json(line) || other_lines::looks_like_a_request(line)
+            }
+            _ => !self.writes_methods || other_lines::looks_like_a_request(line),
+        }
+    }
+
+    fn note_bad_row(&self, problem: String, line: impl Fn() -> u64, parsed: &mut Parsed) {
+        if !self.skip_bad_rows {
+            parsed.fatal =
+                Some((line(), format!("{problem}. To go on without such rows, give --skip-bad-rows")));
+            return;
+        }
+        parsed.skipped += 1;
+        if parsed.skipped_examples.len() < EXAMPLES {
+            parsed.skipped_examples.push((line(), problem));
+        }
+    }
+
     #[inline(always)]
-    fn take_row(&self, cells: &mut Cells, scratch: &mut Scratch, parsed: &mut Parsed) -> Result<(), String> {
+    fn take_row(
+        &self,
+        cells: &mut Cells,
+        is_cut_off: bool,
+        scratch: &mut Scratch,
+        parsed: &mut Parsed,
+    ) -> Result<(), Untaken> {
         if let Some(url) = &self.joined_url {
             url.fill(cells);
         }
         let cells = &*cells;
         let kept = |(field, filter): &(Used, Filter)| filter.keeps(field.get(cells).unwrap_or_default());
-        let time = match self.request_filters.iter().chain(&self.filters).all(kept) {
+        let is_absent = |field: &Used| cells.values[field.slot].is_none();
+        let lacks_a_request = !self.request_fields.is_empty() && self.request_fields.iter().all(is_absent);
+        if is_cut_off {
+            if let Some((field, _)) = self.filters.iter().find(|(field, _)| is_absent(field)) {
+                return Err(format!("the line is cut off before {}. Mend it", quoted(&field.name)).into());
+            }
+        } else if lacks_a_request {
+            return Err(Untaken::NotARequest);
+        }
+        if !self.request_filters.iter().all(kept) {
+            return Err(Untaken::NotARequest);
+        }
+        let time = match self.filters.iter().all(kept) {
             true => Some(self.time_of(cells, scratch)?),
             false => None,
         };
@@ -126,10 +184,12 @@ impl Plan {
             _ => self.built_key(cells, &mut scratch.joined, &mut parsed.unforwarded)?,
         };
         match key.len() {
-            0 => return Err(self.key[0].field.absent("empty")),
+            0 => return Err(self.key[0].field.absent("empty").into()),
             1..=MAX_KEY_BYTES => parsed.dash_keys += u64::from(key == b"-"),
             _ => {
-                return Err(self.wrong_key(&self.key[0], key, "is longer than the 16 KiB that a key may be"));
+                return Err(self
+                    .wrong_key(&self.key[0], key, "is longer than the 16 KiB that a key may be")
+                    .into());
             }
         }
         parsed.status_429 +=
