@@ -1,5 +1,7 @@
 //! Logs as they really arrive. `generate` shows what was read.
 
+use serde_json::json;
+
 use crate::support::{Ended, Sandbox, in_project, names_in};
 
 const AFTER_CLIENT: &str = r#"[04/Mar/2026:12:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "curl/8.5.0""#;
@@ -202,4 +204,83 @@ fn a_damaged_request_still_stops_the_run() {
         generate(&format!("{BANNERS}{line}{}\n{line}", damaged.trim_end()), "").failed(2, "a.log:8");
     }
     generate(BANNERS, "").failed(2, "no requests, but only other lines");
+}
+
+const STAMP: &str = "2026-03-04T12:30:00.123456789Z";
+
+/// The ways in which a line is wrapped. Some cut it in two, with a line of the other stream in between.
+const ENVELOPES: &[fn(&str) -> String] = &[
+    |line| format!("{STAMP} stdout F {line}"),
+    |line| format!("{STAMP} stdout P {}\n{STAMP} stderr F \n{STAMP} stdout F {}", &line[..5], &line[5..]),
+    |line| docker(&format!("{line}\n")),
+    |line| format!("{}\n{}", docker(&line[..5]), docker(&format!("{}\r\n", &line[5..]))),
+    |line| json!({ "log": line, "stream": "stdout", "kubernetes": { "pod_name": "web" } }).to_string(),
+    |line| format!("<190>Mar  4 12:30:00 edge1 nginx: {line}"),
+    |line| format!("Mar 14 12:30:00 haproxy[812]: {line}"),
+    |line| format!("2026-03-04T13:30:00.123456+01:00 10.0.0.1 web/nginx[8]: {line}"),
+    |line| format!("<134>1 {STAMP} edge1 nginx 812 - - {line}"),
+    |line| format!("<134>1 {STAMP} edge1 nginx - - [a b=\"c\\]\"][d] \u{feff}{line}"),
+    |line| format!("web-1    | {line}"),
+    |line| format!("\u{1b}[36mshop_web_1  |\u{1b}[0m {STAMP} {line}"),
+    |line| format!("{STAMP} {line}"),
+    |line| format!("[pod/web-7d4b9c6f5-x2k8p/nginx] {STAMP} {line}"),
+    |line| format!("access.log.1:{line}"),
+    |line| format!("/var/log/httpd/access_log:12:{line}"),
+    |line| format!("pods/0.log:{STAMP} stdout F <190>Mar  4 12:30:00 edge1 nginx: {line}"),
+];
+
+fn docker(text: &str) -> String {
+    json!({ "log": text, "stream": "stdout", "time": STAMP }).to_string()
+}
+
+fn wrapped(text: &str, envelope: fn(&str) -> String) -> String {
+    text.lines().map(|line| envelope(line) + "\n").collect()
+}
+
+#[test]
+fn any_format_may_lie_inside_any_envelope() {
+    let mut samples = sample_logs();
+    samples.push((plain_trace(), "plain.csv".into()));
+    for (log, name) in samples {
+        for &envelope in ENVELOPES {
+            let text = wrapped(&log, envelope);
+            assert_eq!(generate(&text, "").done().stdout, plain_trace(), "{name} as {text}");
+        }
+    }
+}
+
+#[test]
+fn a_pattern_or_a_pasted_format_reads_inside_an_envelope_too() {
+    let line = format!("192.0.2.1 - - {AFTER_CLIENT}");
+    for &envelope in ENVELOPES {
+        let log = wrapped(&format!("{BANNERS}{line}"), envelope);
+        assert_eq!(keys(&log, &with_format("%h %l %u %t \"%r\"", "")), ["192.0.2.1"], "{log}");
+        let log = wrapped(&line, envelope);
+        assert_eq!(keys(&log, r"--pattern '^(?<key>\S+) .*\[(?<time>\d\d/.*?)\]'"), ["192.0.2.1"], "{log}");
+    }
+}
+
+#[test]
+fn what_only_resembles_an_envelope_is_read_as_it_is() {
+    let noon = "2026-03-04T12:00:00Z";
+    for (text, flags, key) in [
+        (format!("time user_id bytes\n{noon} 1001 5\n{noon} 1001 5\n"), "--delimiter ' '", "1001"),
+        (format!("{noon} 1001 5\n"), "--delimiter ' ' --no-header --time 1 --key 2", "1001"),
+        (format!("user | time\nacme | {noon}\nacme | {noon}\n"), "", "acme"),
+        (format!("{noon} stdout F by acme\n"), r"--pattern '^(?<time>\S+) \S+ F by (?<key>\S+)'", "acme"),
+        (
+            format!("shop.example.com:443 192.0.2.1 - - {AFTER_CLIENT}\n"),
+            "--key vhost",
+            "shop.example.com:443",
+        ),
+        (format!("2001:db8::1 - - {AFTER_CLIENT}\n"), "", "2001:db8::1"),
+    ] {
+        assert_eq!(keys(&text, flags)[0], key, "{text}");
+    }
+}
+
+#[test]
+fn an_error_inside_an_envelope_names_the_files_own_line() {
+    let log = format!("192.0.2.1 - - {AFTER_CLIENT}\n").repeat(30_000) + "192.0.2.1 - - [noon]\n";
+    generate(&wrapped(&log, ENVELOPES[1]), "").failed(2, "a.log:90003");
 }

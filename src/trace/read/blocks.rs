@@ -90,18 +90,17 @@ impl<'a> Blocks<'a> {
         if !self.ended && wanted > 0 {
             buffer.reserve(wanted);
             let read = self.input.by_ref().take(wanted as u64).read_to_end(buffer);
-            self.ended = read.map_err(|cause| self.read_error(&cause))? < wanted;
+            self.ended = read.map_err(|cause| read_error(&self.name, &cause))? < wanted;
         }
         Ok(())
     }
+}
 
-    fn read_error(&self, cause: &std::io::Error) -> Error {
-        match cause.raw_os_error() {
-            Some(_) => failed!("cannot read {}: {cause}", self.name),
-            None => bad_input!(
-                "{}: the compressed data is cut off or damaged ({cause}). Copy the file again",
-                self.name
-            ),
+pub fn read_error(name: &str, cause: &std::io::Error) -> Error {
+    match cause.raw_os_error() {
+        Some(_) => failed!("cannot read {name}: {cause}"),
+        None => {
+            bad_input!("{name}: the compressed data is cut off or damaged ({cause}). Copy the file again")
         }
     }
 }

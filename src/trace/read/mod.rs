@@ -1,13 +1,14 @@
 //! Recorded traffic, from the files that people have.
 //!
-//! A file goes: `source` (bytes) → `recognise` (which kind, which fields) → `plan` (which fields mean what)
-//! → `pipeline` (blocks of `rows` parsed side by side) → the collector.
+//! A file goes: `source` (bytes) → `unwrap` (envelopes off) → `recognise` (which format, which fields) →
+//! `plan` (which fields mean what) → `pipeline` (blocks of `rows` parsed side by side) → the collector.
 
 mod access_log;
 mod address;
 mod blocks;
 mod dates;
 mod delimited;
+mod envelope;
 mod fields;
 mod filter;
 mod formats;
@@ -30,6 +31,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod times;
+mod unwrap;
 mod w3c;
 
 pub use address::{Hop, Prefix};
@@ -41,7 +43,7 @@ pub use pasted_format::PastedFormat;
 pub use reading::Reading;
 pub use source::{Source, decoded};
 
-use self::blocks::Blocks;
+use self::blocks::{Blocks, read_error};
 use self::plan::Plan;
 use super::Collector;
 use crate::model::text::{count, listed, plural};
@@ -90,7 +92,9 @@ fn read_one(
     progress: &dyn Progress,
 ) -> Result<()> {
     let name = source.name();
-    let mut blocks = Blocks::new(source.open(progress)?, name.clone());
+    let unwrapped =
+        unwrap::unwrap(source.open(progress)?, options).map_err(|cause| read_error(&name, &cause))?;
+    let mut blocks = Blocks::new(unwrapped.records, name.clone());
     let mut earlier = None;
     // More than once only for a W3C log whose directives change part-way.
     while let Some(sample) = blocks.sample()? {
@@ -101,8 +105,11 @@ fn read_one(
             blocks.skip(length);
             continue;
         }
-        let layout =
+        let mut layout =
             recognise::recognise(sample, options, earlier.as_ref()).map_err(|error| error.at(&name))?;
+        for wrapping in &unwrapped.wrappings {
+            layout.description += &format!(", inside {wrapping}");
+        }
         let rows_start = layout.rows_start;
         let plan = Plan::new(layout, &sample[rows_start..], options).map_err(|error| error.at(&name))?;
         blocks.skip(rows_start);

@@ -1,0 +1,200 @@
+//! What the tools that carry a log put around each of its lines.
+
+use std::borrow::Cow;
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::blocks::MAX_RECORD_BYTES;
+use super::source::Input;
+use super::{address, json};
+
+pub struct Envelope {
+    pub title: &'static str,
+    /// Whether a record of its own could begin the same way, as one may with a time.
+    pub is_mistakable: bool,
+    opening: Opening,
+}
+
+enum Opening {
+    /// The record is what follows the first expression, on any line that does not match the second.
+    Prefix(Regex, Option<Regex>),
+    /// `TIME stdout F record`. `P` in place of `F` marks a record that the stream's next line goes on with.
+    Cri(Regex),
+    /// `{"log":"record\n","stream":"stdout",…}`. A record with no line break goes on in the stream's next line.
+    Docker,
+}
+
+fn expression(text: &str) -> Regex {
+    let text = text.replace("TIME", r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)");
+    let text = text.replace("COLOUR", r"(\x1b\[[\d;]*m)*");
+    RegexBuilder::new(&text).unicode(false).build().expect("the expression is valid")
+}
+
+fn prefix(title: &'static str, is_mistakable: bool, text: &str) -> Envelope {
+    Envelope { title, is_mistakable, opening: Opening::Prefix(expression(text), None) }
+}
+
+/// One that begins like another comes after it.
+static ENVELOPES: LazyLock<Vec<Envelope>> = LazyLock::new(|| {
+    let cri = expression(r"^TIME std(out|err) [FP](:\S+)?( |$)");
+    let file_name = expression(r#"^(\(standard input\)|[^\s:",;|\[{]*([./]|log|messages)[^\s:",;|]*):"#);
+    let host_and_port = expression(r"^[^\s:]*:\d{1,5}(\s|$)");
+    vec![
+        Envelope { title: "a CRI log", is_mistakable: false, opening: Opening::Cri(cri) },
+        Envelope { title: "Docker's json-file", is_mistakable: false, opening: Opening::Docker },
+        prefix(
+            "syslog (RFC 5424)",
+            false,
+            r#"^(\d+ )?<\d{1,3}>1 (TIME|-)( \S+){4} (-|(\[([^\]"]|"([^"\\]|\\.)*")*\])+)( (\xef\xbb\xbf)?|$)"#,
+        ),
+        prefix(
+            "syslog (RFC 3164)",
+            false,
+            r"^(<\d{1,3}>)?([A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(\.\d+)?|TIME)( \S+)?? [A-Za-z/(][^\s:\[]*(\[\d+\])?:( |$)",
+        ),
+        prefix("kubectl's prefixes", false, r"^\[pod/[^\s\]]+\]( |$)"),
+        prefix("Docker Compose's prefixes", true, r"^COLOUR[\w.@-]+ +\| ?COLOUR ?"),
+        prefix("timestamps", true, r"^TIME( |$)"),
+        Envelope {
+            title: "grep's file names",
+            is_mistakable: true,
+            opening: Opening::Prefix(file_name, Some(host_and_port)),
+        },
+        prefix("grep's line numbers", true, r"^\d+:"),
+    ]
+});
+
+/// A record or a part of one.
+struct Contents<'a> {
+    text: Cow<'a, [u8]>,
+    is_complete: bool,
+    /// A container's two streams share a file, so the parts of their records can alternate.
+    is_stderr: bool,
+}
+
+impl Envelope {
+    /// The envelope that most of these lines are in.
+    pub fn around(lines: &[&[u8]]) -> Option<&'static Self> {
+        let holds_for_most =
+            |test: &dyn Fn(&[u8]) -> bool| 2 * lines.iter().filter(|line| test(line)).count() > lines.len();
+        // An IPv6 address, or any with a port, has the colon that grep writes.
+        let starts_with_an_address = |line: &[u8]| {
+            let first_word = line.split(|byte| b" \t,".contains(byte)).next().unwrap_or_default();
+            address::parse(first_word).is_some()
+        };
+        let envelope =
+            ENVELOPES.iter().find(|envelope| holds_for_most(&|line| envelope.open(line).is_some()))?;
+        (!holds_for_most(&starts_with_an_address)).then_some(envelope)
+    }
+
+    /// `None` if the line is not in this envelope.
+    fn open<'a>(&self, line: &'a [u8]) -> Option<Contents<'a>> {
+        match &self.opening {
+            Opening::Prefix(_, Some(exception)) if exception.is_match(line) => None,
+            Opening::Prefix(prefix, _) => {
+                let text = line[prefix.find(line)?.end()..].into();
+                Some(Contents { text, is_complete: true, is_stderr: false })
+            }
+            Opening::Cri(prefix) => {
+                let (prefix, text) = line.split_at(prefix.find(line)?.end());
+                let mut words = prefix.split(|&byte| byte == b' ').skip(1);
+                let is_stderr = words.next()? == b"stderr";
+                Some(Contents { text: text.into(), is_complete: words.next()?.starts_with(b"F"), is_stderr })
+            }
+            Opening::Docker => open_docker(line),
+        }
+    }
+
+    /// The records that lie in `input`. They keep their line numbers, since a part of a record leaves an
+    /// empty line. A line that is not in the envelope passes unchanged.
+    pub fn taken_off<'a>(&'static self, input: Input<'a>) -> Input<'a> {
+        Box::new(Records {
+            envelope: self,
+            input: BufReader::with_capacity(1 << 16, input),
+            line: Vec::new(),
+            unfinished: Default::default(),
+            is_inside_a_long_line: false,
+            ready: io::Cursor::default(),
+        })
+    }
+}
+
+fn open_docker(line: &[u8]) -> Option<Contents<'_>> {
+    let (mut log, mut stream, mut has_other_fields) = (None, None, false);
+    json::walk(line, &mut Vec::new(), |path, value| match path {
+        b"log" => log = Some(value).filter(|value| value.starts_with(b"\"")),
+        b"stream" => stream = Some(value),
+        _ => has_other_fields |= path != b"time" && !path.starts_with(b"attrs."),
+    })
+    .ok()?;
+    let text = json::text_of(log?)?;
+    // Collectors that add fields of their own, as Fluent Bit does, have joined the parts already.
+    let is_complete = text.ends_with(b"\n") || has_other_fields;
+    Some(Contents { text, is_complete, is_stderr: stream? == b"\"stderr\"" })
+}
+
+struct Records<'a> {
+    envelope: &'static Envelope,
+    input: BufReader<Input<'a>>,
+    line: Vec<u8>,
+    /// The parts so far of a record on standard output, and of one on standard error.
+    unfinished: [Vec<u8>; 2],
+    is_inside_a_long_line: bool,
+    ready: io::Cursor<Vec<u8>>,
+}
+
+impl Records<'_> {
+    /// Adds the next line's record to what is ready. Returns whether there was a line.
+    fn open_next_line(&mut self) -> io::Result<bool> {
+        // This leaves room for an envelope around the longest record. A longer line is refused later.
+        const LONGEST: u64 = 2 * MAX_RECORD_BYTES as u64;
+        self.line.clear();
+        let length = self.input.by_ref().take(LONGEST).read_until(b'\n', &mut self.line)?;
+        let ready = self.ready.get_mut();
+        if length == 0 {
+            for record in self.unfinished.iter_mut().filter(|record| !record.is_empty()) {
+                ready.append(record);
+                ready.push(b'\n');
+            }
+            return Ok(false);
+        }
+        let goes_on = length as u64 == LONGEST && !self.line.ends_with(b"\n");
+        if std::mem::replace(&mut self.is_inside_a_long_line, goes_on) || goes_on {
+            ready.append(&mut self.line);
+            return Ok(true);
+        }
+        let line = without_line_break(&self.line);
+        match self.envelope.open(line) {
+            None => ready.extend_from_slice(line),
+            Some(Contents { text, is_complete, is_stderr }) => {
+                let unfinished = &mut self.unfinished[usize::from(is_stderr)];
+                if is_complete {
+                    ready.append(unfinished);
+                    ready.extend_from_slice(without_line_break(&text));
+                } else if unfinished.len() <= MAX_RECORD_BYTES {
+                    unfinished.extend_from_slice(&text);
+                }
+            }
+        }
+        ready.push(b'\n');
+        Ok(true)
+    }
+}
+
+fn without_line_break(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+impl Read for Records<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.ready.fill_buf()?.is_empty() {
+            self.ready.get_mut().clear();
+            self.ready.set_position(0);
+            while self.ready.get_ref().len() < buffer.len() && self.open_next_line()? {}
+        }
+        self.ready.read(buffer)
+    }
+}

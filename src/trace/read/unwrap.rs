@@ -1,0 +1,100 @@
+//! Decides which envelopes to take off a file, by trying to read what lies inside them.
+
+use std::io::{self, Cursor, Read};
+
+use super::blocks::MAX_RECORD_BYTES;
+use super::delimited::{last_line_end, lines};
+use super::envelope::Envelope;
+use super::options::ReadOptions;
+use super::plan::Plan;
+use super::recognise::{holds_no_request, recognise};
+use super::rows::Parsed;
+use super::source::Input;
+use crate::model::Micros;
+
+/// For example, grep's file names around a CRI log that holds syslog.
+const MOST_ENVELOPES: usize = 4;
+/// How many lines an envelope is judged by.
+const JUDGED_LINES: usize = 200;
+
+pub struct Unwrapped<'a> {
+    pub records: Input<'a>,
+    /// What was taken off, from the inside out.
+    pub wrappings: Vec<&'static str>,
+}
+
+pub fn unwrap<'a>(mut input: Input<'a>, options: &ReadOptions) -> io::Result<Unwrapped<'a>> {
+    let mut start = Vec::new();
+    let is_whole = input.by_ref().take(MAX_RECORD_BYTES as u64).read_to_end(&mut start)? < MAX_RECORD_BYTES;
+    let sample_end = if is_whole { start.len() } else { last_line_end(&start).unwrap_or(start.len()) };
+    let envelopes = envelopes_to_take_off(&start[..sample_end], options)?;
+    let mut unwrapped =
+        Unwrapped { records: Box::new(Cursor::new(start).chain(input)), wrappings: Vec::new() };
+    for envelope in envelopes {
+        unwrapped.records = envelope.taken_off(unwrapped.records);
+        unwrapped.wrappings.insert(0, envelope.title);
+    }
+    Ok(unwrapped)
+}
+
+/// From the outside in.
+fn envelopes_to_take_off(sample: &[u8], options: &ReadOptions) -> io::Result<Vec<&'static Envelope>> {
+    let envelope_around = |text: &[u8]| Envelope::around(&lines(text).take(JUDGED_LINES).collect::<Vec<_>>());
+    if envelope_around(sample).is_none() {
+        return Ok(Vec::new());
+    }
+    let mut envelopes = Vec::new();
+    let mut text = sample.to_vec();
+    let mut best = Trial::of(&text, options);
+    let mut best_depth = 0;
+    while let Some(envelope) = envelope_around(&text).filter(|_| envelopes.len() < MOST_ENVELOPES) {
+        let mut inside = Vec::new();
+        envelope.taken_off(Box::new(&text[..])).read_to_end(&mut inside)?;
+        text = inside;
+        envelopes.push(envelope);
+        let trial = Trial::of(&text, options);
+        if trial.is_better_than(&best, envelope) {
+            best = trial;
+            best_depth = envelopes.len();
+        }
+    }
+    envelopes.truncate(best_depth);
+    Ok(envelopes)
+}
+
+/// What came of reading a sample.
+#[derive(Default)]
+struct Trial {
+    /// The lines that were understood: its requests, or all of them if they are a server's own.
+    understood: usize,
+    is_table: bool,
+}
+
+impl Trial {
+    fn of(sample: &[u8], options: &ReadOptions) -> Self {
+        if holds_no_request(sample, options) {
+            return Self { understood: lines(sample).count(), is_table: false };
+        }
+        let Ok(layout) = recognise(sample, options, None) else { return Self::default() };
+        let rows = &sample[layout.rows_start..];
+        let Ok(mut plan) = Plan::new(layout, rows, options) else { return Self::default() };
+        // Which requests the user wants has no bearing on how the file is written.
+        plan.filters.clear();
+        plan.range = 0..Micros::MAX;
+        plan.skip_bad_rows = true;
+        let mut parsed = Parsed::default();
+        plan.parse(rows, &mut parsed);
+        Self { understood: parsed.batch.len(), is_table: plan.layout.delimiter().is_some() }
+    }
+
+    /// Whether to read what is inside `envelope`, which gave this trial, instead of what gave `outer`.
+    fn is_better_than(&self, outer: &Self, envelope: &Envelope) -> bool {
+        match (envelope.is_mistakable, self.is_table) {
+            // Where neither can be read, the error should be about the record.
+            (false, _) => self.understood > 0 || outer.understood == 0,
+            (true, false) => self.understood > 0 && self.understood >= outer.understood,
+            // A table can often be read with its first column gone, but then wrongly.
+            (true, true) => self.understood > outer.understood,
+        }
+    }
+}
