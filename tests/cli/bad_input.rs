@@ -20,7 +20,10 @@ fn a_bad_or_ambiguous_file_is_refused_with_its_fix() {
         (b"time,user_id,client_ip\n1,a,b\n", "\"user_id\" and \"client_ip\"", "--key"),
         (b"time,colour\n1,red\n", "The columns are: time, colour", "--no-key"),
         (b"when,key\n1,a\n", "The columns are: when, key", "--time"),
-        (b"[{\"time\": 1}]", "one JSON document", "jq"),
+        (b"[{\"time\":1,\"key\":\"a\"},\n\n{\"time\":2}]", "t.csv, entry 2", "is missing"),
+        (b"[{\"time\":1,\"key\":\"a\"}, 5]", "t.csv: entry 2", "not a JSON object"),
+        (b"[{\"time\":1,\"key\":\"a\"}, {", "t.csv", "cut off after entry 1"),
+        (b"{\"log\":{\"entries\":[{}", "t.csv", "HAR file is cut off"),
         (b"{\"time\":1,\"key\":nonsense}\n", "t.csv", "JSON object"),
         (&gzip[..gzip.len() - 4], "t.csv", "cut off or damaged"),
     ] {

@@ -284,3 +284,17 @@ fn an_error_inside_an_envelope_names_the_files_own_line() {
     let log = format!("192.0.2.1 - - {AFTER_CLIENT}\n").repeat(30_000) + "192.0.2.1 - - [noon]\n";
     generate(&wrapped(&log, ENVELOPES[1]), "").failed(2, "a.log:90003");
 }
+
+#[test]
+fn a_json_document_may_be_of_any_size_and_in_an_envelope() {
+    let entry = json!({ "time": 1772625600, "key": "a" });
+    assert_eq!(keys(&json!(vec![&entry; 100_000]).to_string(), "").len(), 100_000);
+    assert_eq!(keys(&format!("{entry:#}\n{entry:#}\n"), ""), ["a", "a"]);
+    assert_eq!(keys(&wrapped(&format!("{:#}", json!([entry])), ENVELOPES[0]), ""), ["a"]);
+
+    let request = json!({ "url": "/", "headers": [{ "name": "X-Api-Key", "value": "k-1" }] });
+    let response = json!({ "content": { "text": "x".repeat(2 << 20) } });
+    let entry = json!({ "startedDateTime": "2026-03-04T12:00:00Z", "time": 9, "request": request, "response": response });
+    let har = json!({ "log": { "version": "1.2", "entries": [entry] } }).to_string();
+    assert_eq!(keys(&har, "--key request.headers.X-Api-Key"), ["k-1"]);
+}

@@ -15,12 +15,26 @@ pub const TOO_LONG: &str = "the line is longer than the limit of 1 MiB. Check fo
 
 pub struct Blocks<'a> {
     input: Input<'a>,
-    pub name: String,
+    pub origin: Origin,
     /// Read and not yet handed out.
     pending: Vec<u8>,
     ended: bool,
     /// Lines before the block that is next to be collected.
     pub lines_before: u64,
+}
+
+/// What a stream is called in messages.
+#[derive(Clone)]
+pub struct Origin {
+    pub name: String,
+    pub counts_entries: bool,
+}
+
+impl Origin {
+    pub fn place(&self, lines_before: u64) -> String {
+        let separator = if self.counts_entries { ", entry " } else { ":" };
+        format!("{}{separator}{}", self.name, lines_before + 1)
+    }
 }
 
 pub enum Next {
@@ -36,8 +50,8 @@ pub fn count_lines(bytes: &[u8]) -> u64 {
 }
 
 impl<'a> Blocks<'a> {
-    pub fn new(input: Input<'a>, name: String) -> Self {
-        Self { input, name, pending: Vec::new(), ended: false, lines_before: 0 }
+    pub fn new(input: Input<'a>, origin: Origin) -> Self {
+        Self { input, origin, pending: Vec::new(), ended: false, lines_before: 0 }
     }
 
     /// The next mebibyte or so of whole lines, to recognise the format by. `None` if only blanks are left.
@@ -54,7 +68,7 @@ impl<'a> Blocks<'a> {
         let end = match memchr::memrchr2(b'\n', b'\r', &self.pending) {
             _ if self.ended => self.pending.len(),
             Some(last_break) if !self.pending[..last_break].trim_ascii().is_empty() => last_break + 1,
-            _ => return Err(bad_input!("{}:{}: {TOO_LONG}", self.name, self.lines_before + 1)),
+            _ => return Err(bad_input!("{}: {TOO_LONG}", self.origin.place(self.lines_before))),
         };
         Ok(Some(&self.pending[..end]).filter(|sample| !sample.trim_ascii().is_empty()))
     }
@@ -90,13 +104,16 @@ impl<'a> Blocks<'a> {
         if !self.ended && wanted > 0 {
             buffer.reserve(wanted);
             let read = self.input.by_ref().take(wanted as u64).read_to_end(buffer);
-            self.ended = read.map_err(|cause| read_error(&self.name, &cause))? < wanted;
+            self.ended = read.map_err(|cause| read_error(&self.origin.name, &cause))? < wanted;
         }
         Ok(())
     }
 }
 
 pub fn read_error(name: &str, cause: &std::io::Error) -> Error {
+    if let Some(error) = cause.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
+        return error.clone().at(name);
+    }
     match cause.raw_os_error() {
         Some(_) => failed!("cannot read {name}: {cause}"),
         None => {

@@ -215,6 +215,15 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         ..USUAL
     },
     LogFormat {
+        name: "har",
+        title: "a browser's recording",
+        form: Form::Json(&["startedDateTime", "request.url"]),
+        // Its `time` is how long the request took.
+        time: &["startedDateTime"],
+        client: Client::One("a browser"),
+        ..USUAL
+    },
+    LogFormat {
         name: "jmeter",
         title: "JMeter's results",
         form: Form::JsonOrTable(&["timeStamp", "elapsed", "label"]),

@@ -8,6 +8,7 @@ mod address;
 mod blocks;
 mod dates;
 mod delimited;
+mod document;
 mod envelope;
 mod fields;
 mod filter;
@@ -43,7 +44,7 @@ pub use pasted_format::PastedFormat;
 pub use reading::Reading;
 pub use source::{Source, decoded};
 
-use self::blocks::{Blocks, read_error};
+use self::blocks::{Blocks, Origin, read_error};
 use self::plan::Plan;
 use super::Collector;
 use crate::model::text::{count, listed, plural};
@@ -94,14 +95,17 @@ fn read_one(
     let name = source.name();
     let unwrapped =
         unwrap::unwrap(source.open(progress)?, options).map_err(|cause| read_error(&name, &cause))?;
-    let mut blocks = Blocks::new(unwrapped.records, name.clone());
+    let mut blocks = Blocks::new(
+        unwrapped.records,
+        Origin { name: name.clone(), counts_entries: unwrapped.counts_entries },
+    );
     let mut earlier = None;
     // More than once only for a W3C log whose directives change part-way.
     while let Some(sample) = blocks.sample()? {
         if earlier.is_none() && recognise::holds_no_request(sample, options) {
             let first = delimited::lines(sample).next().unwrap_or_default().to_vec();
             let (lines, length) = (delimited::lines(sample).count() as u64, sample.len());
-            reading.pass_over(lines, &format!("{name}:{}", blocks.lines_before + 1), &first);
+            reading.pass_over(lines, &blocks.origin.place(blocks.lines_before), &first);
             blocks.skip(length);
             continue;
         }

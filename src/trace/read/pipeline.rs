@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, mpsc};
 
-use super::blocks::{Blocks, Next, TOO_LONG};
+use super::blocks::{Blocks, Next, Origin, TOO_LONG};
 use super::plan::Plan;
 use super::reading::{EXAMPLES, Reading};
 use super::rows::Parsed;
@@ -17,7 +17,7 @@ const MOST_THREADS: usize = 6;
 const BLOCKS_IN_FLIGHT: usize = 24;
 
 struct Receiver<'a> {
-    name: String,
+    origin: Origin,
     lines_before: u64,
     latest: u64,
     collector: &'a mut Collector,
@@ -31,8 +31,13 @@ pub fn read_rows(
     reading: &mut Reading,
 ) -> Result<()> {
     const NO_PANIC: &str = "no reader thread panics";
-    let (name, lines_before) = (blocks.name.clone(), blocks.lines_before);
-    let mut receiver = Receiver { name, lines_before, latest: 0, collector, reading };
+    let mut receiver = Receiver {
+        origin: blocks.origin.clone(),
+        lines_before: blocks.lines_before,
+        latest: 0,
+        collector,
+        reading,
+    };
     let supply = Mutex::new((&mut *blocks, 0u64));
     let parse_next = |block: &mut Vec<u8>, mut parsed: Parsed| {
         let (next, turn) = {
@@ -109,6 +114,6 @@ impl Receiver<'_> {
     }
 
     fn place(&self, lines_into_block: u64) -> String {
-        format!("{}:{}", self.name, self.lines_before + lines_into_block + 1)
+        self.origin.place(self.lines_before + lines_into_block)
     }
 }

@@ -45,7 +45,7 @@ pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&Layout>)
         Some(Format::Log(_)) if !formats[0].has_named_fields() => {
             most_fitting(formats.iter().copied().map(Kind::Text), &judged_lines(sample)).0
         }
-        _ => detect(sample, &formats, options)?,
+        _ => detect(sample, &formats, options),
     };
     let mut layout = match kind {
         Kind::Text(format) => return text_log(format, sample),
@@ -86,18 +86,13 @@ fn judged_lines(sample: &[u8]) -> Vec<&[u8]> {
     lines(sample).filter(|line| !other_lines::is_a_known_message(line)).take(JUDGED_LINES).collect()
 }
 
-fn detect(sample: &[u8], formats: &[&'static LogFormat], options: &ReadOptions) -> Result<Kind> {
+fn detect(sample: &[u8], formats: &[&'static LogFormat], options: &ReadOptions) -> Kind {
     let lines = judged_lines(sample);
-    if lines.first().is_some_and(|line| matches!(*line, b"[" | b"{") || line.starts_with(b"[{")) {
-        return Err(bad_input!(
-            "this is one JSON document, not one object a line. Convert it, as with jq -c '.[]'"
-        ));
-    }
     let kinds = formats.iter().copied().map(Kind::Text).chain([Kind::Json]);
     let (kind, fitting) = most_fitting(kinds, &lines);
     // A few of a table's lines may fit by chance, and a log may have other lines among its records.
     let is_table = fitting == 0 || (2 * fitting < lines.len() && header::names_the_time(sample, options));
-    Ok(if is_table { Kind::Table } else { kind })
+    if is_table { Kind::Table } else { kind }
 }
 
 /// The first of the kinds that the most lines fit, and how many those are.

@@ -4,7 +4,9 @@ use std::io::{self, Cursor, Read};
 
 use super::blocks::MAX_RECORD_BYTES;
 use super::delimited::{last_line_end, lines};
+use super::document::Document;
 use super::envelope::Envelope;
+use super::formats::Format;
 use super::options::ReadOptions;
 use super::plan::Plan;
 use super::recognise::{holds_no_request, recognise};
@@ -21,27 +23,41 @@ pub struct Unwrapped<'a> {
     pub records: Input<'a>,
     /// What was taken off, from the inside out.
     pub wrappings: Vec<&'static str>,
+    /// Whether its lines stand for the entries of a document, and not for the lines of the file.
+    pub counts_entries: bool,
 }
 
 pub fn unwrap<'a>(mut input: Input<'a>, options: &ReadOptions) -> io::Result<Unwrapped<'a>> {
     let mut start = Vec::new();
     let is_whole = input.by_ref().take(MAX_RECORD_BYTES as u64).read_to_end(&mut start)? < MAX_RECORD_BYTES;
     let sample_end = if is_whole { start.len() } else { last_line_end(&start).unwrap_or(start.len()) };
-    let envelopes = envelopes_to_take_off(&start[..sample_end], options)?;
-    let mut unwrapped =
-        Unwrapped { records: Box::new(Cursor::new(start).chain(input)), wrappings: Vec::new() };
+    let (envelopes, document) = wrappings(&start[..sample_end], options)?;
+    let mut records: Input = Box::new(Cursor::new(start).chain(input));
+    let mut wrappings = Vec::new();
     for envelope in envelopes {
-        unwrapped.records = envelope.taken_off(unwrapped.records);
-        unwrapped.wrappings.insert(0, envelope.title);
+        records = envelope.taken_off(records);
+        wrappings.insert(0, envelope.title);
     }
-    Ok(unwrapped)
+    if let Some(document) = document {
+        records = document.into_lines(records)?;
+        wrappings.insert(0, document.title());
+    }
+    Ok(Unwrapped { records, wrappings, counts_entries: document.is_some() })
 }
 
-/// From the outside in.
-fn envelopes_to_take_off(sample: &[u8], options: &ReadOptions) -> io::Result<Vec<&'static Envelope>> {
+fn document_in(sample: &[u8], options: &ReadOptions) -> Option<Document> {
+    let may_be_json = options.pattern.is_none()
+        && options.log_format.is_none()
+        && !matches!(options.format, Some(Format::Csv | Format::Tsv));
+    Document::beginning_with(sample).filter(|_| may_be_json)
+}
+
+/// The envelopes from the outside in, and the document inside them if the records are in one.
+fn wrappings(sample: &[u8], options: &ReadOptions) -> io::Result<(Vec<&'static Envelope>, Option<Document>)> {
     let envelope_around = |text: &[u8]| Envelope::around(&lines(text).take(JUDGED_LINES).collect::<Vec<_>>());
-    if envelope_around(sample).is_none() {
-        return Ok(Vec::new());
+    let document = document_in(sample, options);
+    if document.is_some() || envelope_around(sample).is_none() {
+        return Ok((Vec::new(), document));
     }
     let mut envelopes = Vec::new();
     let mut text = sample.to_vec();
@@ -52,6 +68,9 @@ fn envelopes_to_take_off(sample: &[u8], options: &ReadOptions) -> io::Result<Vec
         envelope.taken_off(Box::new(&text[..])).read_to_end(&mut inside)?;
         text = inside;
         envelopes.push(envelope);
+        if let Some(document) = document_in(&text, options) {
+            return Ok((envelopes, Some(document)));
+        }
         let trial = Trial::of(&text, options);
         if trial.is_better_than(&best, envelope) {
             best = trial;
@@ -59,7 +78,7 @@ fn envelopes_to_take_off(sample: &[u8], options: &ReadOptions) -> io::Result<Vec
         }
     }
     envelopes.truncate(best_depth);
-    Ok(envelopes)
+    Ok((envelopes, None))
 }
 
 /// What came of reading a sample.

@@ -1,0 +1,167 @@
+//! JSON that is not one object a line, made into such lines: an array, indented objects, or a HAR file.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::source::Input;
+use crate::model::bad_input;
+
+#[derive(Clone, Copy)]
+pub enum Document {
+    Objects,
+    Har,
+}
+
+impl Document {
+    pub fn beginning_with(sample: &[u8]) -> Option<Self> {
+        static HAR: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"^\s*\{\s*"log"\s*:\s*\{\s*"(version|creator|browser|pages|entries)""#)
+                .expect("it is valid")
+        });
+        static OBJECTS: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"^\s*(\[\s*[{\]]|\{[ \t]*[\r\n])").expect("it is valid"));
+        if HAR.is_match(sample) { Some(Self::Har) } else { OBJECTS.is_match(sample).then_some(Self::Objects) }
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Objects => "one document",
+            Self::Har => "a HAR file",
+        }
+    }
+
+    /// A line for each entry, so that a line's number is the entry's.
+    pub fn into_lines<'a>(self, input: Input<'a>) -> io::Result<Input<'a>> {
+        let input = BufReader::with_capacity(1 << 16, input);
+        Ok(match self {
+            Self::Objects => Box::new(ObjectLines { input, state: Splitter::default() }),
+            Self::Har => Box::new(Cursor::new(har_lines(input)?)),
+        })
+    }
+}
+
+/// A browser's recording is small once the bodies are gone, so it is read whole.
+fn har_lines(input: impl Read) -> io::Result<String> {
+    #[derive(Deserialize)]
+    struct Har {
+        log: Log,
+    }
+    #[derive(Deserialize)]
+    struct Log {
+        entries: Vec<HarLine>,
+    }
+    let har: Har = serde_json::from_reader(input).map_err(|error| match error.is_io() {
+        true => error.into(),
+        false => io::Error::other(bad_input!("this HAR file is cut off or damaged ({error}). Save it again")),
+    })?;
+    Ok(har.log.entries.into_iter().map(|HarLine(line)| line + "\n").collect())
+}
+
+#[derive(Deserialize)]
+#[serde(from = "Value")]
+struct HarLine(String);
+
+impl From<Value> for HarLine {
+    fn from(mut entry: Value) -> Self {
+        for body in ["/request/postData", "/response/content/text", "/_initiator", "/_webSocketMessages"] {
+            entry.pointer_mut(body).map(Value::take);
+        }
+        // A list of names and values becomes an object, so that each header is a field.
+        for list in ["/request/headers", "/request/cookies", "/response/headers"] {
+            if let Some(list) = entry.pointer_mut(list) {
+                let member =
+                    |item: &Value| Some((item["name"].as_str()?.to_lowercase(), item["value"].clone()));
+                *list = list.as_array().into_iter().flatten().filter_map(member).collect();
+            }
+        }
+        Self(entry.to_string())
+    }
+}
+
+/// It only finds where each object ends. What is inside one is checked when its line is read.
+struct ObjectLines<'a> {
+    input: BufReader<Input<'a>>,
+    state: Splitter,
+}
+
+#[derive(Default)]
+struct Splitter {
+    entries: u64,
+    is_in_array: bool,
+    /// How many braces are open.
+    depth: usize,
+    is_in_string: bool,
+    is_after_backslash: bool,
+    owes_a_line_break: bool,
+}
+
+impl Splitter {
+    /// What to write in this byte's place, if anything.
+    fn follow(&mut self, byte: u8) -> io::Result<Option<u8>> {
+        let is_line_break = matches!(byte, b'\n' | b'\r');
+        if self.is_in_string {
+            self.is_in_string = byte != b'"' || self.is_after_backslash;
+            self.is_after_backslash = byte == b'\\' && !self.is_after_backslash;
+            // A line break is not allowed in a string, and neither is the tab that stands in for it.
+            return Ok(Some(if is_line_break { b'\t' } else { byte }));
+        }
+        match (self.depth, byte) {
+            (_, b'{') => self.depth += 1,
+            (0, b'[') if !self.is_in_array => self.is_in_array = true,
+            (0, b']') if self.is_in_array => self.is_in_array = false,
+            (0, b',' | b' ' | b'\t' | b'\n' | b'\r') => {}
+            (0, _) => {
+                let entry = self.entries + 1;
+                return Err(io::Error::other(bad_input!("entry {entry} is not a JSON object. Mend it")));
+            }
+            (1, b'}') => {
+                self.depth = 0;
+                self.entries += 1;
+                self.owes_a_line_break = true;
+            }
+            (_, b'}') => self.depth -= 1,
+            (_, b'"') => self.is_in_string = true,
+            _ => {}
+        }
+        Ok((self.depth > 0 || byte == b'}').then_some(if is_line_break { b' ' } else { byte }))
+    }
+}
+
+impl Read for ObjectLines<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut written = 0;
+        while written == 0 && !buffer.is_empty() {
+            let bytes = self.input.fill_buf()?;
+            if bytes.is_empty() && (self.state.is_in_array || self.state.depth > 0) {
+                let entries = self.state.entries;
+                return Err(io::Error::other(bad_input!(
+                    "the JSON is cut off after entry {entries}. Save it again"
+                )));
+            }
+            if bytes.is_empty() {
+                break;
+            }
+            let mut used = 0;
+            while written < buffer.len() {
+                let next = if std::mem::take(&mut self.state.owes_a_line_break) {
+                    Some(b'\n')
+                } else if let Some(&byte) = bytes.get(used) {
+                    used += 1;
+                    self.state.follow(byte)?
+                } else {
+                    break;
+                };
+                if let Some(byte) = next {
+                    buffer[written] = byte;
+                    written += 1;
+                }
+            }
+            self.input.consume(used);
+        }
+        Ok(written)
+    }
+}
