@@ -19,7 +19,7 @@ use crate::trace::read::{
 #[derive(Args)]
 #[command(next_help_heading = "Reading files")]
 pub struct InputArgs {
-    /// A scenario file (.toml), a built-in scenario's name, trace files, or - for standard input
+    /// A scenario file (.toml), a built-in scenario's name, trace files, folders of them, or - for standard input
     #[arg(value_name = "INPUT", required = true, help_heading = None::<&str>)]
     pub inputs: Vec<PathBuf>,
     /// The field that tells clients apart. Repeat it for a compound key [default: by its name; a log's ip]
@@ -131,7 +131,7 @@ impl InputArgs {
                         "a trace needs a limit: give one such as --limit 100/60s, or let `ratesim tune` find it"
                     )
                 };
-                Scenario::of_traces(sources, given.or(stand_in).ok_or_else(no_limit)?)
+                Scenario::of_traces(sources, given.or(stand_in).ok_or_else(no_limit)?)?
             }
         };
         let set_aside = overrides.apply_to(&mut scenario)?;

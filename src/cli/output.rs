@@ -92,7 +92,8 @@ fn folder_name(name: &str, inputs: &[PathBuf], mut arguments: impl Iterator<Item
         }
     }
     // Files that merely share a first name, such as access.log and access.log.1, are another experiment.
-    let is_ambiguous = |input: &PathBuf| input.file_stem() != input.file_prefix();
+    let is_ambiguous =
+        |input: &PathBuf| input.file_name().is_none() || input.file_stem() != input.file_prefix();
     let files = inputs.iter().filter(|_| inputs.len() > 1 || inputs.iter().any(is_ambiguous));
     let whole = words.join("-");
     let plain = whole.replace(['/', ',', '='], "-").replace('%', "pct");

@@ -5,8 +5,7 @@ use std::io;
 use std::path::Path;
 
 use crate::model::Fingerprint;
-
-pub const MANIFEST: &str = ".ratesim-files";
+use crate::trace::read::RESULTS_MANIFEST;
 
 /// On disk it is a line for each file: its name, a tab and its fingerprint.
 #[derive(Default)]
@@ -24,7 +23,7 @@ struct Entry {
 impl Manifest {
     /// A folder without a manifest holds nothing of ours.
     pub fn read(folder: &Path) -> Self {
-        let text = fs::read_to_string(folder.join(MANIFEST)).unwrap_or_default();
+        let text = fs::read_to_string(folder.join(RESULTS_MANIFEST)).unwrap_or_default();
         let entry = |line: &str| match line.split_once('\t') {
             Some((name, fingerprint)) => Entry { name: name.into(), fingerprint: Some(fingerprint.into()) },
             None => Entry { name: line.into(), fingerprint: None },
@@ -66,7 +65,7 @@ impl Manifest {
             Some(fingerprint) => format!("{}\t{fingerprint}\n", entry.name),
             None => format!("{}\n", entry.name),
         };
-        fs::write(staging.join(MANIFEST), self.entries.iter().map(line).collect::<String>())?;
-        fs::rename(staging.join(MANIFEST), folder.join(MANIFEST))
+        fs::write(staging.join(RESULTS_MANIFEST), self.entries.iter().map(line).collect::<String>())?;
+        fs::rename(staging.join(RESULTS_MANIFEST), folder.join(RESULTS_MANIFEST))
     }
 }

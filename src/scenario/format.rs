@@ -167,7 +167,9 @@ fn recorded(table: &Table, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {
     if paths.is_empty() {
         return Err(table.blame("path", bad_input!("`path` is empty: name a file")));
     }
-    let sources: Vec<Source> = paths.iter().map(|path| locate(path)).collect();
+    // A scenario may list one file twice, to double its traffic, so each path is opened on its own.
+    let opened = paths.iter().map(|path| Source::with_folders_opened(vec![locate(path)]));
+    let sources = opened.collect::<Result<Vec<_>>>().map_err(|error| table.blame("path", error))?.concat();
     let options: ReadOptions = table.read_without(&["type", "path"])?;
     options.check().map_err(|error| table.blame("", error))?;
     for source in &sources {

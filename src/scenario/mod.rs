@@ -157,9 +157,8 @@ impl Input {
     }
 
     fn traces(paths: &[PathBuf]) -> Result<Self> {
-        if let Some(index) = (1..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
-            let name = quoted(paths[index].as_os_str().as_encoded_bytes());
-            return Err(bad_input!("{name} is named twice, which would double its requests: name it once"));
+        if paths.iter().filter(|path| *path == "-").count() > 1 {
+            return Err(bad_input!("\"-\" is named twice, and can be read only once: name it once"));
         }
         let source = |path: &PathBuf| {
             if path == "-" { Source::Stdin(Default::default()) } else { Source::File(path.clone()) }
@@ -174,19 +173,18 @@ fn stem(path: &Path) -> String {
 }
 
 impl Scenario {
-    pub fn of_traces(sources: Vec<Source>, policy: Policy) -> Self {
-        let file_name = |source: &Source| source.name().rsplit('/').next().unwrap_or_default().to_owned();
+    /// It is named after `sources` as the user gave them, so after a folder and not the files in it.
+    pub fn of_traces(sources: Vec<Source>, policy: Policy) -> Result<Self> {
+        let file_name = |source: &Source| {
+            source.name().trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_owned()
+        };
         let title = match &sources[..] {
             [first, _, _, _, ..] => format!("{} and {} more files", file_name(first), sources.len() - 1),
             few => listed(few.iter().map(file_name)),
         };
         let name = if let Source::File(path) = &sources[0] { stem(path) } else { "stdin".into() };
-        Self {
-            name,
-            title,
-            traffic: vec![Traffic::Recorded(sources, Box::default())],
-            ..Self::of_policy(policy)
-        }
+        let traffic = vec![Traffic::Recorded(Source::with_folders_opened(sources)?, Box::default())];
+        Ok(Self { name, title, traffic, ..Self::of_policy(policy) })
     }
 
     /// With no traffic, for a command that makes its own.

@@ -298,3 +298,21 @@ fn a_json_document_may_be_of_any_size_and_in_an_envelope() {
     let har = json!({ "log": { "version": "1.2", "entries": [entry] } }).to_string();
     assert_eq!(keys(&har, "--key request.headers.X-Api-Key"), ["k-1"]);
 }
+
+#[test]
+fn a_folder_is_all_the_logs_in_it_and_below_it() {
+    let sandbox = Sandbox::new();
+    let whole = sandbox.read("files/formats/combined.log");
+    let lines: Vec<&str> = whole.split_inclusive('\n').collect();
+    sandbox.shell("mkdir -p logs/old empty && ln -s access.log logs/current && ln -s .. logs/old/up").done();
+    sandbox.write("logs/access.log", lines[3..].concat()).write("logs/old/access.log.1", lines[..3].concat());
+    sandbox.write("logs/error.log", BANNERS).write("logs/.DS_Store", "\0");
+    sandbox.write("s.toml", "policy.limit = '1/1s'\n[[traffic]]\ntype = 'file'\npath = 'logs'\n");
+    sandbox.shell("cd logs && ratesim run . --limit 2/10s --backend memory").done();
+    for input in ["logs", "logs/", "s.toml"] {
+        assert_eq!(sandbox.run(&format!("generate {input}")).done().stdout, plain_trace(), "{input}");
+    }
+    sandbox.run("generate logs --out logs/old/access.log.1").failed(2, "is also an input");
+    sandbox.run("generate logs/access.log logs/current").failed(2, "named twice");
+    sandbox.run("generate empty").failed(2, "holds no file");
+}

@@ -42,7 +42,7 @@ pub use formats::Format;
 pub use options::{KeyFlag, OneOrMany, ReadOptions};
 pub use pasted_format::PastedFormat;
 pub use reading::Reading;
-pub use source::{Source, decoded};
+pub use source::{RESULTS_MANIFEST, Source, decoded};
 
 use self::blocks::{Blocks, Origin, read_error};
 use self::plan::Plan;

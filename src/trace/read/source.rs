@@ -1,5 +1,6 @@
 //! A file's bytes: decompressed, and UTF-8 if it was UTF-16.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::os::fd::AsFd;
@@ -7,8 +8,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::model::text::path_name;
+use crate::model::text::{path_name, quoted};
 use crate::model::{Error, Fingerprint, Progress, Result, bad_input};
+
+/// The file that lists a run's results in their folder.
+pub const RESULTS_MANIFEST: &str = ".ratesim-files";
 
 #[derive(Debug, Clone)]
 pub enum Source {
@@ -56,11 +60,34 @@ impl Source {
     /// Bytes as stored; 0 if unknown. Also finds a missing file before any other is read.
     pub fn size(&self) -> Result<u64> {
         let Self::File(path) = self else { return Ok(0) };
-        let metadata = path.metadata().map_err(|cause| self.unreadable(&cause))?;
-        if metadata.is_dir() {
-            return Err(bad_input!("{0} is a folder: name the files in it, as in {0}/*.log", self.name()));
+        Ok(path.metadata().map_err(|cause| self.unreadable(&cause))?.len())
+    }
+
+    /// The same inputs, with the files of each folder in its place.
+    pub fn with_folders_opened(inputs: Vec<Self>) -> Result<Vec<Self>> {
+        let mut sources = Vec::new();
+        let mut seen = HashSet::new();
+        for input in inputs {
+            let mut is_new = |path: &Path| identity(path.metadata()).is_none_or(|file| seen.insert(file));
+            match &input {
+                Self::File(folder) if folder.is_dir() => {
+                    let files = files_under(folder).map_err(|cause| input.unreadable(&cause))?;
+                    if files.is_empty() {
+                        return Err(bad_input!("the folder {} holds no file. Check the path", input.name()));
+                    }
+                    // A folder of logs often has a link, such as `current`, to one of them.
+                    sources.extend(files.into_iter().filter(|file| is_new(file)).map(Self::File));
+                }
+                Self::File(file) if !is_new(file) => {
+                    let name = quoted(input.name());
+                    return Err(bad_input!(
+                        "{name} is named twice, which would double its requests: name it once"
+                    ));
+                }
+                _ => sources.push(input),
+            }
         }
-        Ok(metadata.len())
+        Ok(sources)
     }
 
     pub(super) fn open<'a>(&self, progress: &'a dyn Progress) -> Result<Input<'a>> {
@@ -90,6 +117,23 @@ impl Source {
     fn unreadable(&self, cause: &io::Error) -> Error {
         bad_input!("cannot read {}: {cause}. Check the path", self.name())
     }
+}
+
+/// The files in a folder and below it, in order of name. Hidden ones are left out, and so are results.
+fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut entries = folder.read_dir()?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    let mut files = Vec::new();
+    for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+        let path = entry.path();
+        // A link to a folder is not followed, since it could lead in a circle.
+        if entry.file_type()?.is_dir() && !path.join(RESULTS_MANIFEST).exists() {
+            files.extend(files_under(&path)?);
+        } else if path.is_file() {
+            files.push(path);
+        }
+    }
+    Ok(files)
 }
 
 /// What tells a regular file from every other, by whichever path or link it is reached.
