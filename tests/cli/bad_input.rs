@@ -51,6 +51,8 @@ fn bad_flags_are_refused_with_their_fix() {
         ("run boundary --key user", "reads none"),
         ("run boundary --out t.csv/out", "cannot write to the folder"),
         ("run t.csv --limit 1/1s --key user", "The columns are: time, key"),
+        ("run t.csv --limit 1/1s --cost 1", "is the time, so it cannot be the cost"),
+        ("run t.csv --limit 1/1s --cost key+time", "is the key, so it cannot be the cost"),
         ("run t.csv --limit 1/1s --where key=b", "left out all"),
         ("run t.csv --limit 1/1s --where time>=1", "For a range"),
         ("run t.csv --limit 1/1s --decisions t.csv", "also an input"),

@@ -225,6 +225,45 @@ fn key_parts(layout: &Layout, options: &ReadOptions, slots: &mut Slots) -> Resul
     Ok((parts, by_address))
 }
 
+/// The fields that add up to a request's cost.
+fn cost_fields(
+    layout: &Layout,
+    options: &ReadOptions,
+    time: &[Field],
+    key_columns: &[usize],
+) -> Result<Vec<Field>> {
+    let mut fields = Vec::new();
+    for name in &options.cost.0 {
+        match layout.lookup(name, "--cost")? {
+            Some(field) => fields.push(field),
+            None => {
+                for term in name.split('+') {
+                    fields.push(layout.require(term.trim(), "--cost")?);
+                }
+            }
+        }
+    }
+    if !options.cost.is_given() {
+        fields.extend(layout.lookup("cost", "--cost")?);
+    }
+    for field in &fields {
+        let role = if time.iter().any(|time| time.column == field.column) {
+            "time"
+        } else if key_columns.contains(&field.column) {
+            "key"
+        } else {
+            continue;
+        };
+        return Err(bad_input!(
+            "column {}, {}, is the {role}, so it cannot be the cost too. --cost names a column of costs; without \
+             one, each request costs 1",
+            field.column + 1,
+            quoted(&field.name)
+        ));
+    }
+    Ok(fields)
+}
+
 /// The format's own filters, but for those on a field that the user filters by, to choose other records.
 fn request_filters(
     layout: &Layout,
@@ -279,16 +318,8 @@ impl Plan {
         let times =
             TimeReader::new(&time[0].name, &values, layout.has_decimal_commas(), &with_the_files_word)?;
         let (key, keyed_by_address) = key_parts(&layout, options, &mut slots)?;
-        let cost_field = |name: &String| match layout.lookup(name, "--cost")? {
-            Some(field) => Ok(vec![field]),
-            None => {
-                name.split('+').map(|term| layout.require(term.trim(), "--cost")).collect::<Result<Vec<_>>>()
-            }
-        };
-        let cost = match options.cost.is_given() {
-            true => options.cost.0.iter().map(cost_field).collect::<Result<Vec<_>>>()?.concat(),
-            false => layout.lookup("cost", "--cost")?.into_iter().collect(),
-        };
+        let key_columns: Vec<usize> = key.iter().map(|part| slots.columns[part.field.slot]).collect();
+        let cost = cost_fields(&layout, options, &time, &key_columns)?;
         let mut used = |field| slots.take(field);
         let time: Vec<Used> = time.into_iter().map(&mut used).collect();
         let cost: Vec<Used> = cost.into_iter().map(&mut used).collect();
