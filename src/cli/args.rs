@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Store};
-use crate::model::parse::Words;
+use crate::model::parse::{self, Words};
 use crate::model::{Error, Rate, Result, bad_input};
 use crate::run::{BackendChoice, RedisChoice};
 use crate::scenario::{Overrides, Scope};
@@ -18,6 +18,11 @@ const URL_VARIABLE: &str = "RATESIM_REDIS_URL";
 pub fn word<T: Words + FromStr<Err = Error> + Clone + Send + Sync + 'static>()
 -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(T::WORDS).try_map(|text| text.parse::<T>())
+}
+
+/// Reads a number as the one in a rate is read.
+pub fn amount(text: &str) -> Result<u64> {
+    parse::amount(text).ok_or_else(|| bad_input!("write a whole number, such as 20, 1,000 or 800k"))
 }
 
 #[derive(Args, Default)]
@@ -48,7 +53,7 @@ pub struct PolicyArgs {
     #[arg(long = "limit", value_name = "N/WINDOW", allow_hyphen_values = true)]
     pub limits: Vec<Rate>,
     /// The size of the buckets [default: the limit]. Give one, or one for each --limit
-    #[arg(long = "burst", value_name = "N", allow_negative_numbers = true)]
+    #[arg(long = "burst", value_name = "N", allow_negative_numbers = true, value_parser = amount)]
     bursts: Vec<u64>,
     #[command(flatten)]
     pub algorithms: AlgorithmArgs,

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
 
-use super::args::{AlgorithmArgs, ScopeArgs, word};
+use super::args::{AlgorithmArgs, ScopeArgs, amount, word};
 use super::console::Console;
 use super::input::InputArgs;
 use super::one_limiter::{FLEET_LEFT_OUT, load_for_one_limiter, template};
@@ -38,7 +38,7 @@ pub struct Tune {
     #[arg(long, value_name = "DURATION")]
     max_delay: Option<Span>,
     /// Fix the buckets' burst [default: it follows the limit]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = amount)]
     burst: Option<u64>,
     /// Also find the rate that each burst needs
     #[arg(long)]

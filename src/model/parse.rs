@@ -107,6 +107,30 @@ pub fn scaled_decimal(text: &str, unit: u64) -> Option<u64> {
     (digits.checked_mul(unit.into())? / 10u128.pow(fraction.len() as u32)).try_into().ok()
 }
 
+/// A number without its thousands separators, if it has them where they belong: `1,250,000` or `12,50,000`.
+pub fn ungrouped(number: &str, separators: &[char]) -> Option<String> {
+    let separator = number.chars().find(|mark| separators.contains(mark))?;
+    let groups: Vec<&str> = number.split(separator).collect();
+    let [first, middle @ .., last] = &groups[..] else { return None };
+    let is_grouped = (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && (middle.iter().all(|group| group.len() == 3) || middle.iter().all(|group| group.len() == 2))
+        && last.len() == 3;
+    Some(groups.concat()).filter(|digits| is_grouped && digits.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// A whole number, which may have separators or a suffix: `1,000`, `1_000`, `800k` or `1.5M`.
+pub fn amount(text: &str) -> Option<u64> {
+    const SUFFIXES: [(char, usize); 4] = [('k', 3), ('K', 3), ('M', 6), ('G', 9)];
+    let text = text.trim().replace('_', "");
+    let suffixed = SUFFIXES.iter().find_map(|&(suffix, zeros)| Some((text.strip_suffix(suffix)?, zeros)));
+    let Some((number, zeros)) = suffixed else {
+        return ungrouped(&text, &[',']).unwrap_or(text).parse().ok();
+    };
+    let decimals = number.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    scaled_decimal(number, 10u64.pow(zeros as u32)).filter(|_| decimals <= zeros)
+}
+
 /// A part of a whole, written as a percentage.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Share {

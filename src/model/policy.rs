@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::parse::deserialize_from_text;
+use super::parse::{self, deserialize_from_text};
 use super::text::{count, quoted};
 use super::time::{DAY, MAX_TIME, MILLISECOND, MINUTE, Micros, Span};
 use super::{Error, Result, bad_input};
@@ -44,7 +44,10 @@ impl FromStr for Rate {
             bad_input!("{} is not a rate: write a whole number and a duration, such as 100/60s", quoted(text))
         };
         let (amount, per) = text.split_once('/').ok_or_else(malformed)?;
-        let amount = amount.trim().replace('_', "").parse().map_err(|_| malformed())?;
+        // nginx writes a rate as `10r/s`.
+        let mut without_noun =
+            ["requests", "req", "r"].iter().filter_map(|noun| amount.trim().strip_suffix(noun));
+        let amount = parse::amount(without_noun.next().unwrap_or(amount)).ok_or_else(malformed)?;
         let per = per.trim();
         let bare_unit = per.starts_with(char::is_alphabetic);
         let Span(per) = if bare_unit { format!("1{per}").parse()? } else { per.parse()? };
@@ -192,6 +195,11 @@ mod tests {
             ("5/s", 5, 1_000_000),
             ("1_000/hour", 1000, 3_600_000_000),
             ("3/1.5s", 3, 1_500_000),
+            ("10r/s", 10, 1_000_000),
+            ("30r/m", 30, 60_000_000),
+            ("800k/1m", 800_000, 60_000_000),
+            ("1.5M req/min", 1_500_000, 60_000_000),
+            ("1,000/1h", 1000, 3_600_000_000),
         ] {
             assert_eq!(text.parse::<Rate>().unwrap(), Rate { amount, per }, "{text}");
         }
@@ -204,6 +212,9 @@ mod tests {
         }
         for text in ["0/1s", "1000000000001/1s", "1/999us", "1/367d", "100", "100/60", "-1/1s", "1.5/1s"] {
             assert!(text.parse::<Policy>().is_err(), "{text}");
+        }
+        for text in ["1,5/1s", "1.000/1s", "0,100/1s", "5m/1s", "1.0005k/1s", "k/1s"] {
+            assert!(text.parse::<Policy>().is_err(), "{text} could mean more than one thing");
         }
         let daily: Policy = "1/1d".parse().unwrap();
         assert!(daily.with_burst(3653).is_ok());

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Scenario, Traffic};
 use crate::fleet::{Skew, Store};
-use crate::model::parse::{scaled_decimal, word_enum};
+use crate::model::parse::{amount, scaled_decimal, word_enum};
 use crate::model::text::quoted;
 use crate::model::{Error, Rate, Result, Span, bad_input};
 use crate::trace::read::OneOrMany;
@@ -48,8 +48,8 @@ impl Setting {
             Self::Load => scaled_decimal(text, ONE).filter(|&load| load > 0).ok_or_else(|| {
                 bad_input!("{} is not a load: write a factor over 0, such as 0.5", quoted(text))
             }),
-            _ => (text.replace('_', "").parse())
-                .map_err(|_| bad_input!("{} is not a whole number, as {self} must be", quoted(text))),
+            _ => amount(text)
+                .ok_or_else(|| bad_input!("{} is not a whole number, as {self} must be", quoted(text))),
         }
     }
 

@@ -3,7 +3,7 @@
 use super::address;
 use super::layout::{Layout, Syntax};
 use super::names::{
-    ADDRESS_NAMES, KEY_NAMES, TIME_NAMES, folded, may_hold_an_address, same_name, stem_and_unit,
+    KEY_NAMES, TIME_NAMES, folded, is_key_name, may_hold_an_address, same_name, stem_and_unit,
 };
 use crate::model::text::{listed, quoted, shortened};
 use crate::model::{Error, Result, bad_input};
@@ -188,7 +188,7 @@ impl Layout {
     }
 
     fn key_columns(&self) -> Vec<usize> {
-        self.matching(|field| [KEY_NAMES, ADDRESS_NAMES].concat().contains(&folded(field).as_str()))
+        self.matching(is_key_name)
     }
 
     pub fn has_key_column(&self) -> bool {

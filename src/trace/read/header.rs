@@ -1,8 +1,8 @@
 //! Finds a delimited file's delimiter and header, below any title.
 
-use super::dates::looks_like_time;
+use super::dates::{TimeUnit, looks_like_time};
 use super::delimited::split_record;
-use super::names::{is_time_name, same_name};
+use super::names::{folded, is_key_name, is_time_name, same_name, unit_in_cell};
 use super::options::ReadOptions;
 use crate::model::text::{printable, quoted};
 use crate::model::{Result, bad_input};
@@ -16,7 +16,10 @@ pub struct Header {
     pub names: Vec<String>,
     /// Rows of text above the header.
     pub titles: usize,
+    /// Where the header ends, and where the rows begin, which is later if a row of units comes between.
+    pub end: usize,
     pub rows_start: usize,
+    pub time_unit: Option<TimeUnit>,
 }
 
 struct Row {
@@ -27,6 +30,19 @@ struct Row {
 impl Row {
     fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// `None` unless this is a row of units, such as `ms,,tokens`. A row that only lacks its time has a key.
+    fn time_unit(&self, time_column: usize, names: &[String]) -> Option<Option<TimeUnit>> {
+        let time = self.cells.get(time_column)?;
+        let others =
+            || self.cells.iter().zip(names).filter(|(cell, _)| *cell != time && !folded(cell).is_empty());
+        let has_a_number = others().any(|(cell, _)| cell.starts_with(|c: char| c.is_ascii_digit()));
+        let has_a_key = others().any(|(_, name)| is_key_name(name));
+        let lacks_a_time = folded(time).is_empty();
+        unit_in_cell(time).filter(|_| {
+            !(has_a_number || lacks_a_time && (has_a_key || !names.iter().any(|name| is_key_name(name))))
+        })
     }
 }
 
@@ -51,7 +67,15 @@ fn candidate_tables(sample: &[u8], delimiter: Option<u8>) -> Vec<(u8, Vec<Row>)>
 }
 
 fn header_at(delimiter: u8, rows: &[Row], index: usize) -> Header {
-    Header { delimiter, names: rows[index].cells.clone(), titles: index, rows_start: rows[index].span.end }
+    let end = rows[index].span.end;
+    Header {
+        delimiter,
+        names: rows[index].cells.clone(),
+        titles: index,
+        end,
+        rows_start: end,
+        time_unit: None,
+    }
 }
 
 /// The surest sign of a header is the name of the time column.
@@ -68,7 +92,15 @@ fn naming_the_time(tables: &[(u8, Vec<Row>)], options: &ReadOptions) -> Option<H
     let (delimiter, rows, index) = named.min_by_key(|&(_, rows, index)| {
         (rows[index].filled() < 2, rows[index].span.start, std::cmp::Reverse(rows[index].filled()))
     })?;
-    Some(header_at(delimiter, rows, index))
+    let mut header = header_at(delimiter, rows, index);
+    let time_column = header.names.iter().position(names_time)?;
+    if let Some(below) = rows.get(index + 1)
+        && let Some(unit) = below.time_unit(time_column, &header.names)
+    {
+        header.time_unit = unit;
+        header.rows_start = below.span.end;
+    }
+    Some(header)
 }
 
 /// Whether the sample is a table with a header that names the time column.
@@ -95,7 +127,7 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
     let first = &rows[index];
     if options.no_header {
         let names = (1..=first.cells.len()).map(|number| number.to_string()).collect();
-        return Ok(Header { delimiter, names, titles: 0, rows_start: 0 });
+        return Ok(Header { delimiter, names, titles: 0, end: 0, rows_start: 0, time_unit: None });
     }
     let line = quoted(sample[first.span.clone()].trim_ascii());
     if sample[..sample.len().min(512)].contains(&0) {

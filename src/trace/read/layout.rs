@@ -6,7 +6,7 @@ use std::ops::Range;
 use memchr::memchr2;
 use regex::bytes::{CaptureLocations, Regex};
 
-use super::dates::Zone;
+use super::dates::{TimeUnit, Zone};
 use super::formats::LogFormat;
 use super::template::{Extent, Template};
 use super::w3c::Directives;
@@ -24,6 +24,8 @@ pub struct Layout {
     pub zone: Option<Zone>,
     /// How its format says that its times are written.
     pub time_format: Option<String>,
+    /// The unit that a row under the header gives for its times.
+    pub time_unit: Option<TimeUnit>,
 }
 
 pub enum Syntax {
@@ -89,6 +91,7 @@ impl Layout {
             rows_start: 0,
             zone: None,
             time_format: None,
+            time_unit: None,
         }
     }
 

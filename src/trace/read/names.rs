@@ -109,6 +109,22 @@ pub fn unit_in_name(name: &str) -> Option<TimeUnit> {
     stem_and_unit(name).1
 }
 
+/// What a row of units says of the time: `Some(None)` where it names a kind of time and no unit.
+pub fn unit_in_cell(cell: &str) -> Option<Option<TimeUnit>> {
+    const KINDS: &[&str] = &["", "date", "datetime", "timestamp", "iso8601", "rfc3339"];
+    let word = folded(cell);
+    let unit = ["unix", "epoch"].iter().fold(word.as_str(), |rest, prefix| rest.trim_start_matches(prefix));
+    let is_a_kind = KINDS.contains(&unit) || word.contains("yyyy") || word.contains("hhmm");
+    let named = UNIT_WORDS
+        .iter()
+        .find(|(known, _)| *known == unit || known.strip_suffix('s') == Some(unit) && unit.len() > 3);
+    named.map(|&(_, unit)| unit).or(is_a_kind.then_some(None))
+}
+
+pub fn is_key_name(name: &str) -> bool {
+    [KEY_NAMES, ADDRESS_NAMES].concat().contains(&folded(name).as_str())
+}
+
 pub fn is_time_name(name: &str) -> bool {
     TIME_NAMES.iter().any(|group| group.contains(&stem_and_unit(name).0.as_str()))
 }

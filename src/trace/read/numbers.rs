@@ -1,5 +1,7 @@
 //! Decimal numbers in cells, read exactly.
 
+use crate::model::parse::ungrouped;
+
 /// Why a cell is not the number that was wanted.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Flaw {
@@ -71,6 +73,28 @@ pub fn scaled(cell: &[u8], shift: i32, decimal_commas: bool) -> Result<(u64, boo
     }
 }
 
+/// A cell that must hold a whole number, which may have thousands separators.
+#[inline]
+pub fn whole(cell: &[u8], decimal_commas: bool) -> Result<u64, Flaw> {
+    if cell.iter().all(u8::is_ascii_digit) {
+        return scaled(cell, 0, decimal_commas).map(|(value, _)| value);
+    }
+    // Semicolons suggest decimal commas but do not prove them, so `2.000` and `2,000` could be 2 or 2000.
+    let could_be_either = could_group_thousands(cell, b'.') || could_group_thousands(cell, b',');
+    if decimal_commas && could_be_either && cell.ends_with(b"000") {
+        return Err(Flaw::AmbiguousMark);
+    }
+    let (decimal_mark, group_mark) = if decimal_commas { (',', '.') } else { ('.', ',') };
+    let text = String::from_utf8_lossy(cell);
+    let (integer, fraction) = text.split_once(decimal_mark).unwrap_or((&text, "0"));
+    let digits = ungrouped(integer, &[group_mark, ' ', '\u{a0}', '\u{202f}', '\'', '’', '_']);
+    let joined = digits.map(|digits| format!("{digits}.{fraction}"));
+    match scaled(joined.as_ref().map_or(cell, String::as_bytes), 0, decimal_commas)? {
+        (value, true) => Ok(value),
+        (_, false) => Err(Flaw::NotANumber),
+    }
+}
+
 fn in_any_form(cell: &[u8], shift: i32, decimal_commas: bool) -> Result<(u64, bool), Flaw> {
     let split = |text: &[u8], marks: &[u8]| text.iter().position(|byte| marks.contains(byte));
     let unsigned = cell.strip_prefix(b"+").or(cell.strip_prefix(b"-")).unwrap_or(cell);
@@ -105,6 +129,6 @@ fn in_any_form(cell: &[u8], shift: i32, decimal_commas: bool) -> Result<(u64, bo
 }
 
 /// Whether `mark` stands where a thousands separator would: `1,234`, but not `0,234` or `1234,567`.
-pub fn could_group_thousands(number: &[u8], mark: u8) -> bool {
+fn could_group_thousands(number: &[u8], mark: u8) -> bool {
     (5..=7).contains(&number.len()) && number[number.len() - 4] == mark && number[0] != b'0'
 }

@@ -312,6 +312,7 @@ impl Plan {
         let values = sampled_times(&layout, sample, &time);
         let with_the_files_word = ReadOptions {
             timezone: options.timezone.clone().or(layout.zone.clone()),
+            time_unit: options.time_unit.or(layout.time_unit),
             time_format: options.time_format.clone().or(layout.time_format.clone()),
             ..options.clone()
         };

@@ -184,9 +184,16 @@ fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Res
     if found.titles > 0 {
         description += &format!(" ({} above the header left out)", plural(found.titles as u64, "line"));
     }
-    let header = lines(&sample[..found.rows_start]).last().unwrap_or_default().to_vec();
+    if found.rows_start > found.end {
+        description += " with a row of units";
+    }
+    let header = lines(&sample[..found.end]).last().unwrap_or_default().to_vec();
     let syntax = Syntax::Delimited { delimiter: found.delimiter, header };
-    Ok(Layout { rows_start: found.rows_start, ..Layout::new(syntax, found.names, &description) })
+    Ok(Layout {
+        rows_start: found.rows_start,
+        time_unit: found.time_unit,
+        ..Layout::new(syntax, found.names, &description)
+    })
 }
 
 fn json_fields(sample: &[u8]) -> Result<Vec<String>> {

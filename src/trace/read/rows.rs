@@ -217,18 +217,18 @@ impl Plan {
         let decimal_commas = self.layout.has_decimal_commas();
         self.cost.iter().try_fold(0u64, |total, field| {
             let text = field.require(cells)?.trim_ascii();
-            let is_grouped = decimal_commas && numbers::could_group_thousands(text, b'.');
-            let problem = match numbers::scaled(text, 0, decimal_commas) {
+            let problem = match numbers::whole(text, decimal_commas) {
                 // A log's way to say that no bytes were sent.
                 _ if text == b"-" && self.layout.is_access_log() => return Ok(total),
-                Ok((cost, true)) if !is_grouped && cost <= MAX_AMOUNT - total => return Ok(total + cost),
-                Ok((_, true)) | Err(Flaw::TooLarge) if !is_grouped => {
-                    "makes a cost above 10^12. Use a larger unit"
-                }
+                Ok(cost) if cost <= MAX_AMOUNT - total => return Ok(total + cost),
+                Ok(_) | Err(Flaw::TooLarge) => "makes a cost above 10^12. Use a larger unit",
                 Err(Flaw::Rounded) => {
                     "has lost digits to a spreadsheet's rounding. Save the column as whole numbers"
                 }
-                _ => "is not a cost. Write a whole number from 0, without separators",
+                Err(Flaw::AmbiguousMark) => {
+                    "has a mark that may be for thousands or for decimals. Write only digits"
+                }
+                Err(_) => "is not a cost. Write a whole number from 0",
             };
             Err(field.wrong(text, problem))
         })

@@ -253,6 +253,48 @@ fn times_are_read_exactly() {
 }
 
 #[test]
+fn a_cost_may_have_thousands_separators_unless_they_could_be_decimal_marks() {
+    for (delimiter, cell, expected) in [
+        (',', "1,200", Some(1200)),
+        (',', "1,250,000.00", Some(1_250_000)),
+        (',', "12,50,000", Some(1_250_000)),
+        (',', "1'200", Some(1200)),
+        (',', "2.000", Some(2)),
+        (';', "1.200", Some(1200)),
+        (';', "1\u{a0}250\u{a0}000,00", Some(1_250_000)),
+        (';', "2,0", Some(2)),
+        (';', "2.000", None),
+        (';', "2,000", None),
+        (';', "1,200", None),
+        (',', "1.200", None),
+        (',', "1,20", None),
+        (',', "1,200.5", None),
+    ] {
+        let found = read_bytes(
+            format!("time{delimiter}key{delimiter}cost\n1{delimiter}a{delimiter}\"{cell}\"\n"),
+            "",
+        );
+        assert_eq!(found.ok().map(|rows| rows[0].2), expected, "{cell} between {delimiter}");
+    }
+}
+
+#[test]
+fn a_row_of_units_gives_the_times_unit_and_is_no_request() {
+    for (units, expected) in [
+        ("s,,tokens", Some(1_500_000_000)),
+        ("[ms],id,count", Some(1_500_000)),
+        ("(Unix microseconds),-,-", Some(1500)),
+        (",,tokens", Some(1_500_000_000)),
+        ("soon,a,many", None),
+        (",a,", None),
+        ("s,a,5", None),
+    ] {
+        let found = read_bytes(format!("time,key,cost\n{units}\n1500,a,2\n"), "");
+        assert_eq!(found.ok(), expected.map(|time| vec![(time, b"a".into(), 2)]), "{units}");
+    }
+}
+
+#[test]
 fn an_error_names_its_line_however_far_into_the_file() {
     let rows = "1,\"two\r\nlines\"\r\n\r\n".repeat(50_000);
     let error = read_bytes(format!("time,key\r\n{rows}soon,a\r\n{rows}later,a\r\n"), "").unwrap_err();
