@@ -11,7 +11,12 @@ pub const MAX_RECORD_BYTES: usize = 1 << 20;
 /// Small enough to stay in a core's cache from reading to parsing.
 const BLOCK_BYTES: usize = 128 * 1024;
 
-pub const TOO_LONG: &str = "the line is longer than the limit of 1 MiB. Check for a quote that is never closed, or a file that is not text";
+pub const TOO_LONG: &str =
+    "the line is longer than the limit of 1 MiB. Check for a quote that is never closed";
+pub const LONG_LINE_PROBLEM: &str = "the line is longer than the limit of 1 MiB. Check that the file is text";
+
+/// What stands in a block in the place of a line that is over the limit.
+pub const LONG_LINE: &[u8] = b"\x1a(a line over the limit)";
 
 pub struct Blocks<'a> {
     input: Input<'a>,
@@ -19,6 +24,8 @@ pub struct Blocks<'a> {
     /// Read and not yet handed out.
     pending: Vec<u8>,
     ended: bool,
+    /// Whether to read on after a line that is over the limit. That line may never end, so this is not the rule.
+    skips_long_lines: bool,
     /// Lines before the block that is next to be collected.
     pub lines_before: u64,
 }
@@ -49,28 +56,34 @@ pub fn count_lines(bytes: &[u8]) -> u64 {
     (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
 }
 
+fn last_line_start(bytes: &[u8]) -> usize {
+    memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |line_break| line_break + 1)
+}
+
 impl<'a> Blocks<'a> {
-    pub fn new(input: Input<'a>, origin: Origin) -> Self {
-        Self { input, origin, pending: Vec::new(), ended: false, lines_before: 0 }
+    pub fn new(input: Input<'a>, origin: Origin, skips_long_lines: bool) -> Self {
+        Self { input, origin, skips_long_lines, pending: Vec::new(), ended: false, lines_before: 0 }
     }
 
     /// The next mebibyte or so of whole lines, to recognise the format by. `None` if only blanks are left.
     pub fn sample(&mut self) -> Result<Option<&[u8]>> {
         let mut pending = std::mem::take(&mut self.pending);
         loop {
-            self.fill(&mut pending, MAX_RECORD_BYTES + 2)?;
-            if self.ended || !pending.trim_ascii().is_empty() {
+            self.fill(&mut pending, MAX_RECORD_BYTES)?;
+            let whole_lines = last_line_start(&pending);
+            if self.ended || !pending[..whole_lines].trim_ascii().is_empty() {
                 break;
             }
-            self.lines_before += count_lines(&std::mem::take(&mut pending));
+            self.lines_before += count_lines(&pending[..whole_lines]);
+            pending.drain(..whole_lines);
         }
         self.pending = pending;
-        let end = match memchr::memrchr2(b'\n', b'\r', &self.pending) {
-            _ if self.ended => self.pending.len(),
-            Some(last_break) if !self.pending[..last_break].trim_ascii().is_empty() => last_break + 1,
-            _ => return Err(bad_input!("{}: {TOO_LONG}", self.origin.place(self.lines_before))),
-        };
-        Ok(Some(&self.pending[..end]).filter(|sample| !sample.trim_ascii().is_empty()))
+        let end = if self.ended { self.pending.len() } else { last_line_start(&self.pending) };
+        let sample = &self.pending[..end];
+        if !self.skips_long_lines && sample.trim_ascii() == LONG_LINE {
+            return Err(bad_input!("{}: {LONG_LINE_PROBLEM}", self.origin.place(self.lines_before)));
+        }
+        Ok(Some(sample).filter(|sample| !sample.trim_ascii().is_empty()))
     }
 
     pub fn skip(&mut self, bytes: usize) {
@@ -99,7 +112,47 @@ impl<'a> Blocks<'a> {
         Ok(if cut == 0 { Next::End } else { Next::Block })
     }
 
+    /// Reads until the buffer has this length, and then on to the end of its last line if that is long.
     fn fill(&mut self, buffer: &mut Vec<u8>, length: usize) -> Result<()> {
+        loop {
+            self.read_up_to(buffer, length)?;
+            let start = last_line_start(buffer);
+            if buffer.len() - start <= BLOCK_BYTES / 2 {
+                return Ok(());
+            }
+            self.finish_long_line(buffer, start)?;
+            if self.ended || buffer.len() >= length {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Reads to the end of the line at `start`, and puts [`LONG_LINE`] in its place if it is over the limit.
+    fn finish_long_line(&mut self, buffer: &mut Vec<u8>, start: usize) -> Result<()> {
+        let mut searched = start;
+        let mut is_too_long = false;
+        let end = loop {
+            if let Some(offset) = memchr::memchr2(b'\n', b'\r', &buffer[searched..]) {
+                break searched + offset;
+            }
+            if buffer.len() - start > MAX_RECORD_BYTES {
+                is_too_long = true;
+                buffer.truncate(start);
+                self.ended |= !self.skips_long_lines;
+            }
+            searched = buffer.len();
+            if self.ended {
+                break searched;
+            }
+            self.read_up_to(buffer, searched + BLOCK_BYTES / 2)?;
+        };
+        if is_too_long || end - start > MAX_RECORD_BYTES {
+            buffer.splice(start..end, LONG_LINE.iter().copied());
+        }
+        Ok(())
+    }
+
+    fn read_up_to(&mut self, buffer: &mut Vec<u8>, length: usize) -> Result<()> {
         let wanted = length.saturating_sub(buffer.len());
         if !self.ended && wanted > 0 {
             buffer.reserve(wanted);

@@ -98,6 +98,7 @@ fn read_one(
     let mut blocks = Blocks::new(
         unwrapped.records,
         Origin { name: name.clone(), counts_entries: unwrapped.counts_entries },
+        options.skip_bad_rows,
     );
     let mut earlier = None;
     // More than once only for a W3C log whose directives change part-way.

@@ -1,6 +1,6 @@
 //! Reads a block of rows by a plan.
 
-use super::blocks::{MAX_RECORD_BYTES, TOO_LONG, count_lines};
+use super::blocks::{LONG_LINE, LONG_LINE_PROBLEM, MAX_RECORD_BYTES, TOO_LONG, count_lines};
 use super::fields::Part;
 use super::filter::Filter;
 use super::layout::{Cells, Record, Syntax};
@@ -94,6 +94,10 @@ impl Plan {
             let text = &block[start..end];
             let line = || count_lines(&block[..start]);
             let taken = match record {
+                _ if text.starts_with(LONG_LINE) => {
+                    self.note_bad_row(LONG_LINE_PROBLEM.into(), line, parsed);
+                    Ok(())
+                }
                 _ if text.len() > MAX_RECORD_BYTES + 2 => Err(Untaken::Fatal(TOO_LONG)),
                 Record::Row => self.take_row(&mut cells, false, &mut scratch, parsed),
                 Record::CutOff => self.take_row(&mut cells, true, &mut scratch, parsed),

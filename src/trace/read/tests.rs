@@ -315,3 +315,20 @@ fn past_a_stated_limit_a_file_is_refused() {
     }
     assert_eq!(read_bytes(format!("time,key\n1,{}\n", "k".repeat(16 * 1024)), "").unwrap().len(), 1);
 }
+
+#[test]
+fn a_line_over_the_limit_can_be_skipped_wherever_it_stands() {
+    let row = "{\"time\":\"2026-03-04T12:00:00Z\",\"key\":\"a\"}\n";
+    for rows_before in [0, 1, 40_000] {
+        for length in [(1 << 20) + 1, 5 << 20] {
+            let text = format!("{}{{\"{}\n{row}", row.repeat(rows_before), "k".repeat(length - 2));
+            assert_eq!(read_bytes(text.clone(), "skip_bad_rows = true").unwrap().len(), rows_before + 1);
+            let error = read_bytes(text, "").unwrap_err().to_string();
+            assert!(error.starts_with(&format!("file:{}: the line is longer", rows_before + 1)), "{error}");
+        }
+    }
+    let table = format!("time,key\n1,\"{}\"\n2026-03-04T12:00:00Z,a", "k".repeat(2 << 20));
+    assert_eq!(read_bytes(table, "skip_bad_rows = true").unwrap().len(), 1);
+    let longest = format!("time,key,note\n1,a,{}\n", "k".repeat((1 << 20) - 4));
+    assert_eq!(read_bytes(longest, "").unwrap().len(), 1);
+}
