@@ -1,7 +1,7 @@
 //! Finds fields by the names that people and servers give them.
 
 use super::address;
-use super::layout::{Layout, Syntax};
+use super::layout::{Layout, MOST_JSON_FIELDS, Syntax};
 use super::names::{
     KEY_NAMES, TIME_NAMES, folded, is_key_name, may_hold_an_address, same_name, stem_and_unit,
 };
@@ -174,7 +174,13 @@ impl Layout {
                     .filter(|name| matches!(self.lookup(name, "--"), Ok(Some(_)))),
             );
         }
-        bad_input!("{problem}. {fix}The columns are: {}", shortened(&names.join(", "), 1500))
+        let is_capped = matches!(self.syntax, Syntax::JsonLines) && self.fields.len() == MOST_JSON_FIELDS;
+        let cap = if is_capped {
+            "Only the first 5,000 fields of JSON are known: pick out those that matter, as with jq. "
+        } else {
+            ""
+        };
+        bad_input!("{problem}. {cap}{fix}The columns are: {}", shortened(&names.join(", "), 1500))
     }
 
     pub fn usual_time(&self) -> Result<Field> {

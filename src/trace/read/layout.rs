@@ -12,6 +12,9 @@ use super::template::{Extent, Template};
 use super::w3c::Directives;
 use super::{access_log, delimited, json};
 
+/// JSON that uses data as member names can have any number of paths, so only this many become fields.
+pub const MOST_JSON_FIELDS: usize = 5000;
+
 pub struct Layout {
     pub syntax: Syntax,
     pub fields: Vec<String>,

@@ -6,7 +6,7 @@ use super::access_log::{self, COMBINED_FIELDS};
 use super::dates::looks_like_time;
 use super::delimited::lines;
 use super::formats::{Form, Format, LOG_FORMATS, LogFormat};
-use super::layout::{Layout, Syntax};
+use super::layout::{Layout, MOST_JSON_FIELDS, Syntax};
 use super::options::ReadOptions;
 use super::pasted_format::PastedFormat;
 use super::template::{Extent, Template, pieces_of};
@@ -17,8 +17,6 @@ use crate::model::{Result, bad_input};
 
 /// How many lines a format is judged by.
 const JUDGED_LINES: usize = 2000;
-/// JSON that uses data as member names can have any number of paths.
-const MOST_JSON_FIELDS: usize = 5000;
 
 /// `earlier` is the layout of the part of the file before the sample, if there is such a part.
 pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&Layout>) -> Result<Layout> {

@@ -107,7 +107,10 @@ impl Source {
         let plain: Input = match magic[..] {
             [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-                Box::new(zstd::Decoder::new(whole)?)
+                let mut decoder = zstd::Decoder::new(whole)?;
+                // The largest window that `zstd --long` writes. Only as much as the file needs is used.
+                decoder.window_log_max(31)?;
+                Box::new(decoder)
             }
             _ => Box::new(whole),
         };

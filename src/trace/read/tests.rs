@@ -304,7 +304,10 @@ fn an_error_names_its_line_however_far_into_the_file() {
 #[test]
 fn past_a_stated_limit_a_file_is_refused() {
     let nested = format!("{{\"time\":1,\"key\":\"a\",\"x\":{}1{}}}", "[".repeat(200), "]".repeat(200));
+    let wide: Value =
+        (0..5000).map(|number| (format!("m{number}"), json!(0))).chain([("time".into(), json!(1))]).collect();
     for (text, cause) in [
+        (wide.to_string(), "Only the first 5,000 fields"),
         (format!("time,key\n1,a\n2,{}\n", "k".repeat(2 << 20)), "file:3: the line is longer"),
         (format!("time,key\n1,\"a\n{}", "2,b\n".repeat(500_000)), "file:2: the line is longer"),
         (format!("time,key\n1,{}\n", "k".repeat(16 * 1024 + 1)), "longer than the 16 KiB"),
@@ -331,4 +334,14 @@ fn a_line_over_the_limit_can_be_skipped_wherever_it_stands() {
     assert_eq!(read_bytes(table, "skip_bad_rows = true").unwrap().len(), 1);
     let longest = format!("time,key,note\n1,a,{}\n", "k".repeat((1 << 20) - 4));
     assert_eq!(read_bytes(longest, "").unwrap().len(), 1);
+}
+
+#[test]
+fn a_zstd_file_with_the_longest_window_opens() {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.window_log(31).unwrap();
+    std::io::Write::write_all(&mut encoder, b"time,key\n1,a\n").unwrap();
+    let file = encoder.finish().unwrap();
+    assert!(zstd::decode_all(&file[..]).is_err(), "the default decoder would have done");
+    assert_eq!(read_bytes(file, "").unwrap().len(), 1);
 }
