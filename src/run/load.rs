@@ -2,7 +2,7 @@
 
 use super::warnings;
 use crate::fleet;
-use crate::model::text::{listed, plural};
+use crate::model::text::{listed, plural, quoted};
 use crate::model::time::approximate;
 use crate::model::{Progress, Result};
 use crate::scenario::{Scenario, Scope, Traffic, Variant};
@@ -72,6 +72,7 @@ impl Loaded {
         };
         let ways: Vec<String> = self.reading.understood.iter().map(one_way).collect();
         let mut line = format!("{}; {}", ways.join("; "), self.extent());
+        line += &format!("; the busiest key is {}", quoted(&self.workload.facts.busiest_key));
         if self.reading.filtered > 0 {
             line += &format!("; {} filtered out", plural(self.reading.filtered, "row"));
         }

@@ -2,15 +2,12 @@
 
 use super::Series;
 use crate::fleet::Fleet;
-use crate::model::text::{count, percent, plural, quoted};
+use crate::model::text::{count, plural, quoted};
 use crate::model::time::{SECOND, approximate};
 use crate::model::{Micros, Policy};
 use crate::scenario::Scenario;
 use crate::trace::Facts;
-use crate::trace::read::Reading;
-
-/// In a shorter log, one address may simply be the only visitor.
-const LEAST_FOR_A_PROXY: u64 = 20;
+use crate::trace::read::{Reading, doubt_about_keys};
 
 pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
     let mut warnings = Vec::new();
@@ -34,15 +31,7 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
              field with --key"
         ));
     }
-    let dominates = facts.requests >= LEAST_FOR_A_PROXY && facts.busiest_requests * 10 >= facts.requests * 9;
-    if reading.keyed_by_address && dominates {
-        warnings.push(format!(
-            "one address, {}, sent {} of the requests. If it is a load balancer, take the client from the \
-             forwarded-for field with --forwarded first or --forwarded last",
-            quoted(&facts.busiest_key),
-            percent(facts.busiest_requests, facts.requests)
-        ));
-    }
+    warnings.extend(doubt_about_keys(reading, facts));
     if reading.unforwarded > 0 {
         warnings.push(format!(
             "{} of {} had no address at that place in the forwarded-for list, so their client is the peer: \

@@ -316,3 +316,20 @@ fn a_folder_is_all_the_logs_in_it_and_below_it() {
     sandbox.run("generate logs/access.log logs/current").failed(2, "named twice");
     sandbox.run("generate empty").failed(2, "holds no file");
 }
+
+#[test]
+fn keys_that_do_not_look_like_clients_are_doubted_with_the_likely_cause() {
+    let warnings = |column: &str, key: &dyn Fn(u32) -> String| {
+        let rows: String = (0..50).map(|number| format!("{number},{}\n", key(number))).collect();
+        generate(&format!("time,{column}\n{rows}"), "").done().stderr
+    };
+    assert!(warnings("key", &|number| format!("192.0.2.1:{}", 5000 + number)).contains("They hold a port"));
+    assert!(warnings("key", &|number| format!("2026-03-04T12:00:{number:02}Z")).contains("look like times"));
+    assert!(warnings("user", &|number| format!("request-{number}")).contains("the ids of requests"));
+    assert!(warnings("ip", &|_| "stdout".into()).contains("every request has the key \"stdout\""));
+    for quiet in
+        [warnings("key", &|_| "alice".into()), warnings("user", &|number| format!("user-{}", number % 9))]
+    {
+        assert!(!quiet.contains("note:") && quiet.contains("the busiest key is"), "{quiet}");
+    }
+}

@@ -9,6 +9,7 @@ mod blocks;
 mod dates;
 mod delimited;
 mod document;
+mod doubt;
 mod envelope;
 mod fields;
 mod filter;
@@ -37,6 +38,7 @@ mod w3c;
 
 pub use address::{Hop, Prefix};
 pub use dates::{Moment, TimeUnit, Zone};
+pub use doubt::doubt_about_keys;
 pub use filter::{Filter, Pattern};
 pub use formats::Format;
 pub use options::{KeyFlag, OneOrMany, ReadOptions};
@@ -120,6 +122,7 @@ fn read_one(
         blocks.skip(rows_start);
         pipeline::read_rows(&mut blocks, &plan, collector, reading)?;
         reading.sole_sender = reading.sole_sender.or(plan.sole_sender);
+        reading.expects_several_keys |= plan.expects_several_keys();
         reading.keyed_by_address |= plan.keyed_by_address;
         match reading.understood.iter_mut().find(|(how, _)| *how == plan.description) {
             Some((_, names)) if names.contains(&name) => {}

@@ -306,6 +306,13 @@ impl KeyPart {
 }
 
 impl Plan {
+    /// One key for all is no surprise in a plain trace, or where a filter may have chosen that key.
+    pub fn expects_several_keys(&self) -> bool {
+        let is_plain_trace = self.layout.delimiter().is_some()
+            && self.key.iter().all(|part| folded(&part.field.name) == "key");
+        !self.key.is_empty() && !is_plain_trace && self.filters.is_empty()
+    }
+
     pub fn new(layout: Layout, sample: &[u8], options: &ReadOptions) -> Result<Self> {
         let mut slots = Slots::new(&layout);
         let time = time_fields(&layout, sample, options)?;

@@ -25,6 +25,7 @@ pub struct Reading {
     pub out_of_order: u64,
     /// What sent all of a file's requests, such as "a load test", if they were counted as one client's for that.
     pub sole_sender: Option<&'static str>,
+    pub expects_several_keys: bool,
     pub keyed_by_address: bool,
 }
 
