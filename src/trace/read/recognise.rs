@@ -197,6 +197,7 @@ fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Res
 fn json_fields(sample: &[u8]) -> Result<Vec<String>> {
     let (mut fields, mut seen, mut scratch) = (Vec::new(), HashSet::<Vec<u8>>::new(), Vec::new());
     let mut too_deep = false;
+    let mut has_an_object = false;
     for line in lines(sample) {
         let walked = json::walk(line, &mut scratch, |path, _| {
             if fields.len() < MOST_JSON_FIELDS && !seen.contains(path) {
@@ -204,11 +205,14 @@ fn json_fields(sample: &[u8]) -> Result<Vec<String>> {
                 fields.push(printable(path));
             }
         });
+        has_an_object |= walked != Err(json::Flaw::Malformed);
         too_deep |= walked == Err(json::Flaw::TooDeep);
     }
-    match fields.is_empty() {
+    match fields.is_empty() || !has_an_object {
         true if too_deep => Err(bad_input!("the JSON is nested deeper than the limit of 128. Flatten it")),
-        true => Err(bad_input!("no line is a JSON object with fields. Check --format")),
+        true => {
+            Err(bad_input!("no line is a valid JSON object with fields. Mend the lines, or check --format"))
+        }
         false => Ok(fields),
     }
 }

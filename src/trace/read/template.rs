@@ -18,6 +18,8 @@ pub enum Shape {
     Time(usize),
     /// Text without spaces, but for those of a list such as `502, 200`.
     Word,
+    /// A method, a target and a protocol.
+    RequestLine,
     /// Any text up to the closing quote.
     Quoted,
     Text,
@@ -41,8 +43,10 @@ impl Shape {
             | "request_time"
             | "request_processing_time"
             | "remote_port" => Self::Number,
-            "request" | "remote_user" | "http_user_agent" | "http_cookie" | "http_authorization"
-            | "captures" => Self::Text,
+            "request" => Self::RequestLine,
+            "remote_user" | "http_user_agent" | "http_cookie" | "http_authorization" | "captures" => {
+                Self::Text
+            }
             _ => Self::Word,
         }
     }
@@ -55,6 +59,7 @@ impl Shape {
             Self::Quoted | Self::Text => None,
             Self::Number => text.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b'+' | b'-')),
             Self::Time(inner_spaces) => spaces().nth(inner_spaces),
+            Self::RequestLine => spaces().nth(2),
             Self::Client | Self::Word => spaces().find(|&at| {
                 // nginx joins the values for several upstreams with ", " and " : ".
                 let (before, after) = text.split_at(at);
@@ -74,7 +79,7 @@ impl Shape {
                     && !value.iter().any(|byte| b"[]\"".contains(byte))
                     && memchr_iter(b' ', value).count() == inner_spaces
             }
-            Self::Word | Self::Quoted | Self::Text => true,
+            Self::Word | Self::RequestLine | Self::Quoted | Self::Text => true,
         }
     }
 }
@@ -166,8 +171,8 @@ impl Template {
             };
             let is_quoted = before == Some(b'"') && step.then.starts_with(b"\"");
             step.shape = match step.shape {
-                Shape::Word | Shape::Text if is_quoted => Shape::Quoted,
-                Shape::Word if !ends_at_a_space => Shape::Text,
+                Shape::Word | Shape::RequestLine | Shape::Text if is_quoted => Shape::Quoted,
+                Shape::Word | Shape::RequestLine if !ends_at_a_space => Shape::Text,
                 shape => shape,
             };
             before = step.then.last().copied();
@@ -228,8 +233,8 @@ impl Template {
             memchr_iter(marker, &rest[..rest.len().min(longest + 1)]).filter(is_followed_by_its_text);
         match step.shape {
             Shape::Quoted => ends.find(|&length| !is_escaped(&rest[..length])).is_some_and(ends_here),
-            // An IPv6 address holds the colon that may also come after it, so the longest is tried first.
-            Shape::Client => ends.rev().any(ends_here),
+            // These can hold the colon or the space that also comes after them, so the longest is tried first.
+            Shape::Client | Shape::RequestLine => ends.rev().any(ends_here),
             Shape::Text => ends.any(ends_here),
             // An older version of a format may end where a newer one goes on.
             _ => {
