@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::{Grid, Throttled, Timeline, peak, peak_above};
+use super::{Grid, Overflow, Throttled, ThrottledList, Timeline, peak, peak_above};
 use crate::model::{Histogram, Micros, Policy};
 use crate::trace::{KeyHistory, Requests};
 
@@ -61,7 +61,7 @@ pub struct Audit {
     /// The most requests waiting at once for one key.
     pub queue_depth: u64,
     pub burst_profile: Vec<SpanPeak>,
-    pub throttled: Vec<Throttled>,
+    pub throttled: ThrottledList,
     /// `None` when only figures are wanted.
     pub served: Option<Timeline>,
 }
@@ -111,7 +111,7 @@ pub(super) fn served_history(
 }
 
 impl Audit {
-    pub fn new(reference: Policy, detail: Detail) -> Self {
+    pub fn new(reference: Policy, detail: Detail, overflow: &Overflow) -> Self {
         const SPANS: [(u64, u64); 10] =
             [(1, 1000), (1, 300), (1, 100), (1, 30), (1, 10), (1, 4), (1, 2), (1, 1), (2, 1), (5, 1)];
         let grid = if let Detail::Full(grid) = detail { Some(grid) } else { None };
@@ -129,7 +129,7 @@ impl Audit {
             delays: Histogram::default(),
             queue_depth: 0,
             burst_profile: SPANS.iter().filter(|_| grid.is_some()).map(span).collect(),
-            throttled: Vec::new(),
+            throttled: ThrottledList::new(overflow),
             served: grid.map(Timeline::new),
         }
     }
@@ -242,7 +242,7 @@ impl Audit {
         }
     }
 
-    pub fn merge(&mut self, mut other: Self) {
+    pub fn merge(&mut self, other: Self) {
         self.accepted += other.accepted;
         self.rejected += other.rejected;
         self.leaked += other.leaked;
@@ -251,7 +251,7 @@ impl Audit {
         self.max_delay = self.max_delay.max(other.max_delay);
         self.delays.merge(&other.delays);
         self.queue_depth = self.queue_depth.max(other.queue_depth);
-        self.throttled.append(&mut other.throttled);
+        self.throttled.append(other.throttled);
         for (mine, theirs) in self.burst_profile.iter_mut().zip(other.burst_profile) {
             mine.peak = mine.peak.max(theirs.peak);
         }
@@ -269,8 +269,10 @@ impl Audit {
     }
 
     /// For a limit whose one key stands for many clients.
-    pub fn set_throttled(&mut self, clients: Vec<Throttled>) {
-        (self.keys_throttled, self.throttled) = (clients.len() as u64, clients);
+    pub fn set_throttled(&mut self, clients: impl Iterator<Item = Throttled>) {
+        self.throttled = self.throttled.empty_like();
+        clients.for_each(|client| self.throttled.push(client));
+        self.keys_throttled = self.throttled.count();
     }
 
     /// The waits in the queue of all accepted requests, those of zero included.

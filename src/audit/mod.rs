@@ -4,6 +4,7 @@
 mod auditor;
 mod episode;
 mod gauge;
+mod overflow;
 mod peak;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ mod timeline;
 pub use auditor::{Audit, Detail, Scratch, Served};
 pub use episode::{Episode, Stretch};
 pub use gauge::{Gauge, Instants};
+pub use overflow::Overflow;
 pub use peak::{peak, peak_above};
-pub use throttled::{Throttled, throttled_clients};
+pub use throttled::{Throttled, ThrottledList, throttled_clients};
 pub use timeline::{Grid, Timeline};

@@ -5,14 +5,15 @@ use rand::RngExt;
 use super::*;
 use crate::model::{Micros, Policy};
 use crate::testing::{brute_peak, cases, one_of, requests, small_policy};
-use crate::trace::Requests;
+use crate::trace::{Budget, Requests};
 
 /// A request's time and cost, and its wait if it was served.
 type Row = (Micros, u64, Option<Micros>);
 
 fn audited(policy: Policy, weighted: bool, keys: &[(usize, &Vec<Row>)]) -> Audit {
     let grid = Grid { start: 0, end: 1, width: policy.window };
-    let (mut audit, mut scratch) = (Audit::new(policy, Detail::Full(grid)), Scratch::default());
+    let (mut audit, mut scratch) =
+        (Audit::new(policy, Detail::Full(grid), &Overflow::within(Budget::default(), 1)), Scratch::default());
     for (number, rows) in keys {
         let (times, costs): (Vec<_>, Vec<_>) = rows.iter().map(|&(time, cost, _)| (time, cost)).unzip();
         let (name, requests) =
@@ -123,5 +124,45 @@ fn a_gauge_finds_the_fullest_of_its_instants() {
         stretches.iter().for_each(|stretch| gauge.hold(stretch.start, stretch.end, 1));
         let level = |time| stretches.iter().filter(|stretch| stretch.contains(time)).count() as u64;
         assert_eq!(Some(gauge.fullest().0), times.iter().map(level).max(), "case {case}");
+    }
+}
+
+#[test]
+fn a_list_on_disk_ranks_and_differs_as_one_in_memory_does() {
+    for (case, mut random) in cases(30) {
+        let mut overflow = Overflow::within(Budget::default(), 1);
+        overflow.bytes_in_memory = one_of(&mut random, &[1, 2000, 1 << 20]);
+        let [one, other] = [(); 2].map(|()| {
+            let entry = |number: u64| {
+                let key = number.to_string().into_bytes().into();
+                let entry = Throttled {
+                    key,
+                    offered: number,
+                    rejected: random.random_range(1..5),
+                    peak: 2,
+                    first_refusal: 3,
+                };
+                random.random_bool(0.7).then_some(entry)
+            };
+            let mut entries: Vec<Throttled> = (0..300).filter_map(entry).collect();
+            let mut halves = [(); 2].map(|()| ThrottledList::new(&overflow));
+            entries.iter().for_each(|entry| halves[entry.offered as usize % 2].push(entry.clone()));
+            let [mut list, half] = halves;
+            list.append(half);
+            list.finish().unwrap();
+            entries.sort_by_key(|entry| (std::cmp::Reverse(entry.rejected), entry.key.clone()));
+            (list, entries)
+        });
+        let all = |list: &ThrottledList| list.iter().map(Result::unwrap).collect::<Vec<_>>();
+        assert!(all(&one.0) == one.1 && one.0.count() == one.1.len() as u64, "case {case}");
+        assert_eq!(one.0.top(), &one.1[..100], "case {case}");
+        let only_in = |ours: &[Throttled], theirs: &[Throttled]| {
+            ours.iter()
+                .filter(|entry| theirs.iter().all(|their| their.key != entry.key))
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        let found = one.0.differences(&other.0).unwrap().each_ref().map(all);
+        assert_eq!(found, [only_in(&one.1, &other.1), only_in(&other.1, &one.1)], "case {case}");
     }
 }

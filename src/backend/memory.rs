@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{Call, Footprint, Lifetime, MemoryPeak, Rule};
 use crate::algorithm::{KeyState, Limiter, with_state};
-use crate::audit::{Audit, Detail, Episode, Grid, Instants, Scratch, Served, peak};
+use crate::audit::{Audit, Detail, Episode, Grid, Instants, Overflow, Scratch, Served, peak};
 use crate::model::{Policy, Progress, Result};
 use crate::trace::{Columns, Grouped, KeyId, Workload};
 
@@ -29,8 +29,10 @@ pub fn replay(
     progress: &dyn Progress,
 ) -> Result<Vec<Measured>> {
     let instants = Instants::new(&workload.instants);
+    // Each rule has a list of throttled keys on each thread, and one for the total.
+    let overflow = Overflow::within(workload.budget, rules.len() * (rayon::current_num_threads() + 1));
     let new_tally = |rule: &Rule| Tally {
-        audit: Audit::new(rule.policy, detail),
+        audit: Audit::new(rule.policy, detail, &overflow),
         footprint: (detail != Detail::Figures).then(|| Footprint::new(&instants, 1)),
     };
     let mut totals: Vec<Tally> = rules.iter().map(new_tally).collect();

@@ -1,6 +1,7 @@
 //! Redis and the fleet decide in time order. They fill a column of outcomes, which the same audit reads.
 
-use crate::audit::{Audit, Detail, Episode, Grid, Scratch, Served};
+use crate::algorithm::Algorithm;
+use crate::audit::{Audit, Detail, Episode, Grid, Overflow, Scratch, Served};
 use crate::model::{Micros, Policy, Result};
 use crate::trace::{KeyHistory, KeyId, Workload};
 
@@ -46,7 +47,9 @@ pub fn audit_outcomes(
         history.times.extend(gathered.iter().map(|(outcome, _)| outcome.arrived));
         history.costs = columns.costs.as_ref().map(|_| gathered.iter().map(|&(_, cost)| cost).collect());
     };
-    let (mut audit, mut scratch) = (Audit::new(policy, Detail::Full(grid)), Scratch::default());
+    // A run keeps the audits of all its algorithms.
+    let overflow = Overflow::within(workload.budget, Algorithm::ALL.len());
+    let (mut audit, mut scratch) = (Audit::new(policy, Detail::Full(grid), &overflow), Scratch::default());
     for key in grouped.keys() {
         gather(key, &mut gathered, &mut history);
         audit.add_key(

@@ -76,7 +76,7 @@ impl<'a> Bench<'a> {
                 self.in_memory(batch)?
             });
         }
-        all.par_iter_mut().for_each(|series| Throttled::rank(&mut series.audit.throttled));
+        all.par_iter_mut().try_for_each(|series| series.audit.throttled.finish())?;
 
         if self.redis.is_none() && decisions.is_none() {
             return Ok(all);
@@ -144,9 +144,13 @@ impl<'a> Bench<'a> {
     }
 
     /// Who a limit on all the traffic together refuses. `refused` takes a row of the trace in time order.
-    fn clients_refused(&self, window: Micros, refused: impl Fn(usize) -> bool) -> Result<Vec<Throttled>> {
+    fn clients_refused(
+        &self,
+        window: Micros,
+        refused: impl Fn(usize) -> bool,
+    ) -> Result<impl Iterator<Item = Throttled>> {
         let (clients, rows) = (self.workload.in_memory()?.1, self.workload.source_rows());
-        Ok(throttled_clients(clients, window, |place| refused(rows[place] as usize)))
+        Ok(throttled_clients(clients, window, move |place| refused(rows[place] as usize)))
     }
 
     fn through_fleets(&self, jobs: &[Job]) -> Result<Vec<Series>> {
@@ -249,7 +253,7 @@ impl<'a> Bench<'a> {
             let refused = |row: usize| !replayed.decisions[row].accepted;
             audit.set_throttled(self.clients_refused(job.rule.policy.window, refused)?);
         }
-        Throttled::rank(&mut audit.throttled);
+        audit.throttled.finish()?;
         let redis::Replayed { mismatches, first_mismatch, shards, .. } = replayed;
         Ok(OnRedis { backend, audit, mismatches, first_mismatch, shards })
     }

@@ -1,5 +1,6 @@
 //! Scenario in, result out.
 
+mod clients;
 mod load;
 mod measure;
 mod recording;
@@ -7,6 +8,7 @@ mod redis;
 mod series;
 mod warnings;
 
+pub use clients::{Change, MostThrottled};
 pub use load::{Loaded, budget_for, load};
 pub use measure::{Bench, DecisionRow, DecisionSink};
 pub use recording::{Recording, Step};
@@ -22,6 +24,8 @@ use crate::scenario::{Figure, Scenario};
 
 pub struct Run {
     pub series: Vec<Series>,
+    pub changes: Vec<Change>,
+    pub most_throttled: Option<MostThrottled>,
     pub grid: Grid,
     pub offered: Timeline,
     /// The server that repeated the decisions, such as "Redis 7.0.15".
@@ -55,6 +59,8 @@ pub fn run(
     Ok(Run {
         offered: Timeline::offered(workload, grid)?,
         server: deployment.map(|deployment| deployment.describe()),
+        changes: clients::changes(&series)?,
+        most_throttled: clients::most_throttled(&series)?,
         series,
         grid,
         warnings,

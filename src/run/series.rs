@@ -55,7 +55,10 @@ impl Series {
 
     /// The key with the most rejections in any of the series; the earliest series wins a tie.
     pub fn most_throttled(all: &[Self]) -> Option<&Throttled> {
-        all.iter().rev().filter_map(|series| series.audit.throttled.first()).max_by_key(|key| key.rejected)
+        all.iter()
+            .rev()
+            .filter_map(|series| series.audit.throttled.top().first())
+            .max_by_key(|key| key.rejected)
     }
 
     pub fn full_label(&self) -> String {
@@ -69,7 +72,7 @@ impl Series {
     pub fn keep_only_figures(&mut self) {
         self.episode = None;
         for audit in [&mut self.audit].into_iter().chain(self.redis.as_mut().map(|redis| &mut redis.audit)) {
-            audit.throttled = Vec::new();
+            audit.throttled = audit.throttled.empty_like();
             audit
                 .served
                 .iter_mut()

@@ -63,8 +63,7 @@ pub fn inspect(
     peaks.par_sort_unstable();
 
     let shapes: Vec<Shape> = algorithms.iter().map(|&algorithm| Shape { algorithm, burst: None }).collect();
-    let rules =
-        Searcher::new(workload, template, &[])?.solve(&shapes, Target::nobody_refused(), 1, progress)?;
+    let rules = Searcher::new(workload, template)?.solve(&shapes, Target::nobody_refused(), 1, progress)?;
     let harmless =
         algorithms.iter().copied().zip(rules.into_iter().map(|rule| Some(rule?.policy.limit))).collect();
     let grid = Grid::covering(&workload.facts, template.window);

@@ -12,8 +12,8 @@ use crate::audit::peak;
 use crate::backend::Rule;
 use crate::backend::memory::is_out_of_reach;
 use crate::model::parse::Share;
-use crate::model::text::{listed, quoted};
-use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Result, Span, bad_input};
+use crate::model::text::listed;
+use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Result, Span};
 use crate::trace::{Grouped, KeyId, Requests, Workload};
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -77,30 +77,18 @@ pub struct Searcher<'a> {
 }
 
 impl<'a> Searcher<'a> {
-    pub fn new(workload: &'a Workload, template: Policy, excluded: &[Vec<u8>]) -> Result<Self> {
-        let (mut reach, mut requests, mut keys, mut unseen) = (Vec::new(), 0, 0, excluded.to_vec());
+    pub fn new(workload: &'a Workload, template: Policy) -> Result<Self> {
+        let mut reach = Vec::new();
         workload.for_each_part(|part| {
-            unseen.retain(|name| part.names.find(name).is_none());
-            let left_out: Vec<KeyId> = excluded.iter().filter_map(|name| part.names.find(name)).collect();
-            let counted = part.keys().into_par_iter().filter(|key| !left_out.contains(key));
-            let mut by_reach: Vec<_> =
-                counted.map(|key| (peak(part.requests(key), 2 * template.window), key)).collect();
+            let with_reach =
+                part.keys().into_par_iter().map(|key| (peak(part.requests(key), 2 * template.window), key));
+            // No policy refuses or delays a key that offers only 1 in two windows.
+            let mut by_reach: Vec<_> = with_reach.filter(|&(reach, _)| reach > 1).collect();
             by_reach.par_sort_unstable_by(|one, other| other.cmp(one));
-            requests += by_reach.iter().map(|&(_, key)| part.places(key).len() as u64).sum::<u64>();
-            keys += by_reach.len() as u64;
             reach.push(by_reach);
             Ok(())
         })?;
-        if let Some(name) = unseen.first() {
-            return Err(bad_input!(
-                "--exclude {}: no such key. `ratesim inspect` lists the busiest",
-                quoted(name)
-            ));
-        }
-        if keys == 0 {
-            return Err(bad_input!("--exclude leaves no key to tune for: exclude fewer"));
-        }
-        Ok(Self { workload, template, reach, requests, keys })
+        Ok(Self { workload, template, reach, requests: workload.facts.requests, keys: workload.facts.keys })
     }
 
     /// The most that a key offers in two windows: no larger burst or limit can make a difference.

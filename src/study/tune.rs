@@ -6,9 +6,11 @@ use super::recommend::recommend;
 use super::search::{Harm, Searcher, Shape};
 use super::{Need, Recommendation, Target, export};
 use crate::algorithm::Algorithm;
-use crate::audit::{Detail, Grid, Throttled};
+use crate::audit::{Detail, Grid};
 use crate::backend::Rule;
+use crate::backend::memory::is_out_of_reach;
 use crate::model::parse::Share;
+use crate::model::text::quoted;
 use crate::model::time::{DAY, HOUR, MINUTE};
 use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Result, bad_input};
 use crate::run::{Bench, Series, is_coarse};
@@ -57,11 +59,10 @@ pub struct Edge {
 }
 
 pub struct Answer {
-    /// Of all the keys, the excluded too.
     pub series: Series,
     pub harm: Harm,
-    /// The keys that count and are throttled, most rejections first.
-    pub throttled: Vec<Throttled>,
+    /// How many more requests are rejected when the excluded keys are in the traffic.
+    pub excluded_rejected: u64,
     pub worst_period: Option<Period>,
     pub with_headroom: (Policy, Harm),
 }
@@ -115,9 +116,20 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
     if question.for_nginx && workload.facts.weighted {
         return Err(bad_input!("nginx counts requests, not costs: drop the cost column, or --for nginx"));
     }
-    let searcher = Searcher::new(workload, question.template, &question.excluded)?;
+    let whole = workload;
+    let rest = without_excluded(whole, &question.excluded)?;
+    let workload = rest.as_ref().unwrap_or(whole);
+    let searcher = Searcher::new(workload, question.template)?;
     let edges = question.edges(&searcher, &question.shapes(), progress)?;
-    let answers = answers(workload, question, &searcher, &edges, progress)?;
+    let mut answers = answers(workload, question, &searcher, &edges, progress)?;
+    if rest.is_some() {
+        let rules: Vec<Rule> = answers.iter().map(|answer| answer.series.rule()).collect();
+        for (answer, with_them) in
+            answers.iter_mut().zip(Searcher::new(whole, question.template)?.harm(&rules)?)
+        {
+            answer.excluded_rejected = with_them.rejected.saturating_sub(answer.harm.rejected);
+        }
+    }
     let unmet: Vec<Algorithm> =
         edges.iter().filter(|edge| edge.found.is_none()).map(|edge| edge.shape.algorithm).collect();
 
@@ -129,7 +141,7 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
         let mut collector = Collector::new(budget);
         workload.spread_into(&mut collector, seed)?;
         let scattered = collector.finish()?;
-        let searcher = Searcher::new(&scattered, question.template, &question.excluded)?;
+        let searcher = Searcher::new(&scattered, question.template)?;
         spread = question.edges(&searcher, &question.shapes(), progress)?;
     }
     Ok(Tuning {
@@ -143,6 +155,20 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
         unmet,
         spread,
     })
+}
+
+/// `None` if no key is excluded.
+fn without_excluded(workload: &Workload, excluded: &[Vec<u8>]) -> Result<Option<Workload>> {
+    for key in excluded {
+        if workload.history_of(key)?.is_none() {
+            return Err(bad_input!(
+                "--exclude {}: no such key. `ratesim inspect` lists the busiest",
+                quoted(key)
+            ));
+        }
+    }
+    let nobody_left = || bad_input!("--exclude leaves no key to tune for: exclude fewer");
+    (!excluded.is_empty()).then(|| workload.without(excluded)?.ok_or_else(nobody_left)).transpose()
 }
 
 fn answers(
@@ -167,23 +193,21 @@ fn answers(
     let with_headroom = roomier.iter().map(|rule| rule.policy).zip(searcher.harm(&roomier)?);
     let mut answers: Vec<Answer> = Vec::new();
     for ((series, (.., harm)), with_headroom) in measured.into_iter().zip(met).zip(with_headroom) {
-        let counts = |key: &&Throttled| !question.excluded.iter().any(|name| **name == *key.key);
-        let throttled = series.audit.throttled.iter().filter(counts).cloned().collect();
-        answers.push(Answer { series, harm, throttled, worst_period: None, with_headroom });
+        answers.push(Answer { series, harm, excluded_rejected: 0, worst_period: None, with_headroom });
     }
-    find_worst_periods(workload, &question.excluded, &mut answers)?;
+    find_worst_periods(workload, &mut answers)?;
     Ok(answers)
 }
 
 /// The minute, hour or day with the most rejections, by the length of the trace.
-fn find_worst_periods(workload: &Workload, excluded: &[Vec<u8>], answers: &mut [Answer]) -> Result<()> {
+fn find_worst_periods(workload: &Workload, answers: &mut [Answer]) -> Result<()> {
     let facts = &workload.facts;
     let length = [DAY, HOUR].into_iter().find(|unit| facts.end - facts.start > 3 * unit).unwrap_or(MINUTE);
     let mut rejections = vec![BTreeMap::<Micros, u64>::new(); answers.len()];
     workload.for_each_part(|part| {
         for (answer, periods) in answers.iter().zip(&mut rejections) {
             let Rule { algorithm, policy } = answer.series.rule();
-            for key in answer.throttled.iter().filter_map(|throttled| part.names.find(&throttled.key)) {
+            for key in part.keys().filter(|&key| !is_out_of_reach(part.requests(key).total_cost(), &policy)) {
                 let mut state = algorithm.new_state();
                 for (time, _) in part
                     .requests(key)
@@ -201,7 +225,7 @@ fn find_worst_periods(workload: &Workload, excluded: &[Vec<u8>], answers: &mut [
         answer.worst_period = worst.map(|(start, rejected)| Period { start, length, offered: 0, rejected });
     }
     workload.for_each_part(|part| {
-        for key in part.keys().filter(|&key| !excluded.iter().any(|name| name == part.names.name(key))) {
+        for key in part.keys() {
             let before = |end: Micros| part.requests(key).times.partition_point(|&time| time < end) as u64;
             for period in answers.iter_mut().flat_map(|answer| &mut answer.worst_period) {
                 period.offered += before(period.start + length) - before(period.start);

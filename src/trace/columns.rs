@@ -44,6 +44,25 @@ impl Columns {
         Self { times: self.times.clone(), keys, costs: self.costs.clone(), names: Arc::new(names) }
     }
 
+    /// The same requests, but for those of these keys.
+    pub(super) fn without(&self, left_out: &[Vec<u8>]) -> Self {
+        let (names, new_ids) = self.names.without(left_out);
+        let mut kept = Self {
+            names: Arc::new(names),
+            costs: self.costs.as_ref().map(|_| Vec::new()),
+            ..Self::default()
+        };
+        for request in self.iter() {
+            let Some(key) = new_ids[request.key as usize] else { continue };
+            kept.times.push(request.time);
+            kept.keys.push(key);
+            if let Some(costs) = &mut kept.costs {
+                costs.push(request.cost);
+            }
+        }
+        kept
+    }
+
     pub(super) fn append(&mut self, batch: &Batch) {
         if !batch.costs.is_empty() {
             self.costs.get_or_insert_with(|| vec![1; self.times.len()]).extend(&batch.costs);

@@ -111,6 +111,25 @@ impl Grouped {
         runs
     }
 
+    /// Drops these keys and their requests.
+    pub(super) fn without(mut self, left_out: &[Vec<u8>]) -> Self {
+        if left_out.iter().all(|name| self.names.find(name).is_none()) {
+            return self;
+        }
+        let (names, new_ids) = self.names.without(left_out);
+        let mut starts = vec![0];
+        let mut end = 0;
+        for key in self.keys().filter(|&key| new_ids[key as usize].is_some()) {
+            let places = self.places(key);
+            for column in [&mut self.times].into_iter().chain(&mut self.costs) {
+                column.copy_within(places.clone(), end);
+            }
+            end += places.len();
+            starts.push(end as u32);
+        }
+        Self { names: Arc::new(names), starts, ..self }
+    }
+
     /// Puts each key's requests in time order; ties keep their order.
     pub(super) fn sort_each_key(&mut self) {
         for key in self.keys() {

@@ -58,6 +58,15 @@ impl KeyTable {
         self.intern_hashed(Name::alone(name), Name::alone(name).hash())
     }
 
+    /// A table of the other names, and for each id of this table the id that it has there.
+    pub(super) fn without(&self, left_out: &[Vec<u8>]) -> (Self, Vec<Option<KeyId>>) {
+        let left_out: Vec<KeyId> = left_out.iter().filter_map(|name| self.find(name)).collect();
+        let mut others = Self::default();
+        let new_id = |key| (!left_out.contains(&key)).then(|| others.intern(self.name(key)));
+        let new_ids = (0..self.len() as KeyId).map(new_id).collect();
+        (others, new_ids)
+    }
+
     pub(super) fn name_bytes(&self) -> u64 {
         self.records.len() as u64
     }

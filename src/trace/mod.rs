@@ -18,6 +18,7 @@ pub use columns::{Columns, Request};
 pub use grouped::{Grouped, KeyHistory, Requests};
 pub use keys::{KeyId, KeyTable};
 pub use name::Name;
+pub use spill::disk_error;
 pub use workload::{Facts, Workload};
 pub use write::{io_error, write_csv};
 

@@ -48,10 +48,10 @@ fn bucket_of(name: &[u8]) -> usize {
     (Name::alone(name).hash() >> 30) as usize % BUCKETS
 }
 
-fn disk_error(cause: io::Error) -> Error {
+pub fn disk_error(cause: io::Error) -> Error {
     let folder = std::env::temp_dir();
     failed!(
-        "cannot keep the trace in a temporary file in {}: {cause}. Free some space, set TMPDIR, or raise --max-memory",
+        "cannot use a temporary file in {}: {cause}. Free some space, set TMPDIR, or raise --max-memory",
         folder.display()
     )
 }

@@ -1,5 +1,5 @@
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::spill::Spill;
 use super::{Budget, Collector, Columns, Grouped, KeyHistory};
@@ -55,8 +55,17 @@ pub struct Workload {
 }
 
 enum Storage {
-    Whole { columns: Columns, grouped: Grouped, source_rows: OnceLock<Vec<u64>> },
-    Split { spill: Spill, parts: Vec<Range<usize>> },
+    Whole {
+        columns: Columns,
+        grouped: Grouped,
+        source_rows: OnceLock<Vec<u64>>,
+    },
+    /// The file may hold keys that have since been left out.
+    Split {
+        spill: Arc<Spill>,
+        parts: Vec<Range<usize>>,
+        left_out: Vec<Vec<u8>>,
+    },
 }
 
 impl Workload {
@@ -79,7 +88,12 @@ impl Workload {
         let parts = spill.plan_parts(&mut facts, budget)?;
         let mut instants = spill.every_nth_time(instant_step(&facts))?;
         close_instants(&mut instants, &facts);
-        Ok(Self { facts, instants, budget, storage: Storage::Split { spill, parts } })
+        Ok(Self {
+            facts,
+            instants,
+            budget,
+            storage: Storage::Split { spill: Arc::new(spill), parts, left_out: Vec::new() },
+        })
     }
 
     pub fn is_split(&self) -> bool {
@@ -120,13 +134,42 @@ impl Workload {
         Ok(Self::whole(self.in_memory()?.0.under_one_key(), facts, self.budget))
     }
 
+    /// The same stretch of time without these keys' requests. `None` if that leaves none.
+    pub fn without(&self, keys: &[Vec<u8>]) -> Result<Option<Self>> {
+        let storage = match &self.storage {
+            Storage::Whole { columns, .. } => {
+                let columns = columns.without(keys);
+                Storage::Whole { grouped: Grouped::of(&columns), columns, source_rows: OnceLock::new() }
+            }
+            Storage::Split { spill, parts, left_out } => Storage::Split {
+                spill: Arc::clone(spill),
+                parts: parts.clone(),
+                left_out: [left_out, keys].concat(),
+            },
+        };
+        let rest =
+            Self { facts: self.facts.clone(), instants: self.instants.clone(), budget: self.budget, storage };
+        let mut facts =
+            Facts { requests: 0, keys: 0, total_cost: 0, busiest_requests: 0, ..self.facts.clone() };
+        rest.for_each_part(|part| {
+            for key in part.keys() {
+                let requests = part.requests(key);
+                facts.requests += requests.len() as u64;
+                facts.total_cost += requests.total_cost();
+                facts.count_key(part.names.name(key), requests.len() as u64);
+            }
+            Ok(())
+        })?;
+        Ok((facts.requests > 0).then_some(Self { facts, ..rest }))
+    }
+
     /// Visits sets of keys that together are the trace. Each key is in one set, whole.
     pub fn for_each_part(&self, mut visit: impl FnMut(&Grouped) -> Result<()>) -> Result<()> {
         match &self.storage {
             Storage::Whole { grouped, .. } => visit(grouped),
-            Storage::Split { spill, parts } => {
-                parts.iter().try_for_each(|part| visit(&spill.load(part.clone(), self.facts.weighted)?))
-            }
+            Storage::Split { spill, parts, left_out } => parts.iter().try_for_each(|part| {
+                visit(&spill.load(part.clone(), self.facts.weighted)?.without(left_out))
+            }),
         }
     }
 
@@ -137,7 +180,9 @@ impl Workload {
         };
         Ok(match &self.storage {
             Storage::Whole { grouped, .. } => copy(grouped),
-            Storage::Split { spill, .. } => copy(&spill.load_near(name, self.facts.weighted)?),
+            Storage::Split { spill, left_out, .. } => {
+                copy(&spill.load_near(name, self.facts.weighted)?.without(left_out))
+            }
         })
     }
 

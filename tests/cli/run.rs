@@ -123,10 +123,10 @@ fn two_limits_name_the_keys_whose_lot_changes() {
     let summary = sandbox.json("run t.csv --limit 2/1s --limit 3/60s --algorithm sliding-log --out out");
     assert_eq!(summary["changes"][0]["newly_throttled_keys"], serde_json::json!(["slow"]));
     assert_eq!(summary["changes"][0]["newly_free_keys"], serde_json::json!(["fast"]));
-    let fields = ["limit", "key", "offered", "rejected", "peak", "first_refusal_us"];
+    let fields = ["limit", "key", "offered", "rejected", "peak", "first_refusal_us", "first_refusal"];
     let rows = sandbox.rows("out/throttled.csv");
     let found: Vec<_> = rows.iter().map(|row| fields.map(|field| &*row[field]).join(" ")).collect();
-    assert_eq!(found, ["2 fast 3 1 3 200000", "3 slow 4 1 4 6000000"]);
+    assert_eq!(found, ["2 fast 3 1 3 200000 0.2 s", "3 slow 4 1 4 6000000 6 s"]);
 }
 
 #[test]

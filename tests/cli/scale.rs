@@ -19,7 +19,9 @@ fn a_tiny_budget_changes_no_byte() {
     for command in [
         "run s.toml --backend memory --out out",
         "run t.csv --limit 10/10s --backend memory --out out",
+        "run t.csv --limit 1/100s --limit 2/100s --backend memory --out out",
         "tune t.csv --max-rejected 5% --out out",
+        "tune t.csv --max-rejected 5% --exclude busy-1 --exclude busy-2 --out out",
         "sweep s.toml --vary limit=5,50 --out out",
         "inspect t.csv --out out",
     ] {

@@ -46,6 +46,14 @@ fn tune_leaves_out_an_abuser_and_keeps_to_nginxs_rates() {
         column(&sandbox.json(&format!("tune abuser --max-rejected 0 --no-files {flags}"))["results"], "limit")
     };
     assert!(limits("")[0] > 100 * limits("--exclude scraper")[0]);
+    let without = sandbox.json("tune abuser --max-rejected 5% --exclude scraper --no-files");
+    let trace = sandbox.run("generate abuser").done().stdout;
+    sandbox.write("t.csv", trace);
+    let filtered = sandbox.json("tune t.csv --max-rejected 5% --where key!=scraper --no-files");
+    for figure in ["limit", "rejected", "peak_window", "max_delay_us"] {
+        assert_eq!(column(&without["results"], figure), column(&filtered["results"], figure), "{figure}");
+    }
+    assert!(column(&without["results"], "excluded_rejected").iter().all(|&rejected| rejected > 0));
     for limit in limits("--exclude scraper --for nginx") {
         assert_eq!(sandbox.json(&format!("export --for nginx --limit {limit}/60s"))["exact"], true);
     }

@@ -7,7 +7,7 @@ use crate::model::text::{printable, shortened};
 use crate::model::time::approximate;
 use crate::report::chart::palette::{EDGE, INK, colour_of};
 use crate::report::chart::{Axis, Chart, Colour, Swatch, Unit};
-use crate::run::Series;
+use crate::run::{MostThrottled, Series};
 use crate::scenario::Figure;
 
 /// In per cent, as Cloudflare published it in 2017.
@@ -188,24 +188,20 @@ impl Labels<'_> {
         Some(bar_chart(Chart::new("shards", "The load on each shard", caption), &rows, figures))
     }
 
-    pub fn clients(&self) -> Option<Chart> {
-        let top = Series::most_throttled(self.all)?;
-        let of_top = |series: &Series| {
-            series.audit.throttled.iter().find(|key| key.key == top.key).map_or(0, |key| key.rejected)
-        };
+    pub fn clients(&self, top: &MostThrottled) -> Chart {
         let title = format!("rejected: {}", shortened(&printable(&top.key), 18));
         let figures = vec![
-            Bars::of_counts(&title, Unit::Count, "requests", self.all.iter().map(of_top)),
+            Bars::of_counts(&title, Unit::Count, "requests", top.rejected.iter().copied()),
             Bars::of_counts(
                 "rejected: all others",
                 Unit::Count,
                 "requests",
-                self.all.iter().map(|series| series.audit.rejected - of_top(series)),
+                self.all.iter().zip(&top.rejected).map(|(series, of_top)| series.audit.rejected - of_top),
             ),
             self.bars("keys throttled", Unit::Count, "keys", Figure::KeysThrottled),
         ];
         let caption = "The most throttled key beside everyone else. Each panel has its own scale.";
-        Some(bar_chart(Chart::new("clients", "Who is refused", caption), &self.rows(), figures))
+        bar_chart(Chart::new("clients", "Who is refused", caption), &self.rows(), figures)
     }
 
     pub fn costs(&self) -> Chart {

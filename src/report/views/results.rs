@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::json_key;
 use crate::audit::Throttled;
 use crate::backend::{Backend, Rule};
+use crate::model::Clock;
 use crate::model::parse::Words;
 use crate::report::sheet::Sheet;
 use crate::run::Series;
@@ -50,7 +51,7 @@ pub fn in_full(series: &Series, backend: Backend) -> Object {
         "worst_key": json_key(&audit.worst.key),
         "worst_window_start_us": audit.worst.start,
         "burst_profile": audit.burst_profile,
-        "most_throttled": most_throttled(&audit.throttled),
+        "most_throttled": most_throttled(audit.throttled.top()),
     })));
     let shards = match backend {
         Backend::Memory => series.fleet.as_ref().map(|fleet| &fleet.shards),
@@ -65,7 +66,7 @@ pub fn most_throttled(ranked: &[Throttled]) -> Vec<Value> {
     ranked.iter().take(KEYS_IN_JSON).map(entry).collect()
 }
 
-pub fn throttled_sheet<'a>(lists: Vec<(&'a Series, &'a [Throttled])>) -> Sheet<'a> {
+pub fn throttled_sheet<'a>(all: Vec<&'a Series>, clock: Clock) -> Sheet<'a> {
     Sheet::new("throttled.csv", move |rows| {
         rows.header(&[
             "algorithm",
@@ -78,10 +79,12 @@ pub fn throttled_sheet<'a>(lists: Vec<(&'a Series, &'a [Throttled])>) -> Sheet<'
             "rejected",
             "peak",
             "first_refusal_us",
+            "first_refusal",
         ])?;
-        for (series, throttled) in &lists {
+        for series in &all {
             let (policy, variant) = (series.policy(), series.variant.name.as_deref().unwrap_or_default());
-            for key in *throttled {
+            for key in series.audit.throttled.iter() {
+                let key = key?;
                 rows.text(series.algorithm.name())
                     .text(variant)
                     .number(policy.limit)
@@ -92,6 +95,7 @@ pub fn throttled_sheet<'a>(lists: Vec<(&'a Series, &'a [Throttled])>) -> Sheet<'
                     .number(key.rejected)
                     .number(key.peak)
                     .number(key.first_refusal)
+                    .text(clock.show(key.first_refusal))
                     .end()?;
             }
         }

@@ -40,7 +40,7 @@ pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Optio
     );
     report.findings = findings(labels, facts.clock());
     if facts.keys > 1 {
-        let lists = run.series.iter().map(|series| (labels.series(series), &series.audit.throttled[..]));
+        let lists = run.series.iter().map(|series| (labels.series(series), series.audit.throttled.top()));
         report.details.extend(tables::throttled(lists, facts.clock()));
     }
     add_lesson(&mut report, scenario, run);
@@ -57,10 +57,8 @@ pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Optio
         json!({ "checked": run.expectations_checked, "missed": run.expectations_missed }),
     );
     report.sheets.push(Sheet::of_objects("summary.csv", results));
-    report.sheets.push(throttled_sheet(
-        run.series.iter().map(|series| (series, &series.audit.throttled[..])).collect(),
-    ));
-    add_changes(&mut report, &run.series);
+    report.sheets.push(throttled_sheet(run.series.iter().collect(), facts.clock()));
+    add_changes(&mut report, &run.series, &run.changes);
     report.charts = charts(scenario, loaded, run, player.as_ref());
     report.player = player;
     report
@@ -128,7 +126,7 @@ fn charts(scenario: &Scenario, loaded: &Loaded, run: &Run, recording: Option<&Re
         Some(labels.memory(run.server.as_deref())),
         labels.queue_delay(),
         labels.shards(),
-        labels.clients().filter(|_| facts.keys > 1),
+        run.most_throttled.as_ref().filter(|_| facts.keys > 1).map(|top| labels.clients(top)),
         facts.weighted.then(|| labels.costs()),
         asked_for("accuracy").then(|| labels.accuracy()),
     ];

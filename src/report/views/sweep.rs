@@ -210,10 +210,12 @@ pub fn sweep<'a>(scenario: &Scenario, loaded: &Loaded, swept: &Swept, start: &'a
             crate::model::text::shortened(&values.join(", "), 200),
         ));
     }
-    let lists = || start.iter().map(|series| (series, &series.audit.throttled[..]));
-    let named = lists().map(|(series, keys)| (format!("{}, {}", series.algorithm, series.policy()), keys));
-    report.details = tables::throttled(named, loaded.workload.facts.clock());
-    report.sheets.push(throttled_sheet(lists().collect()));
+    let clock = loaded.workload.facts.clock();
+    let named = start
+        .iter()
+        .map(|series| (format!("{}, {}", series.algorithm, series.policy()), series.audit.throttled.top()));
+    report.details = tables::throttled(named, clock);
+    report.sheets.push(throttled_sheet(start.iter().collect(), clock));
     report.set("server", &swept.server);
     add_sweep(&mut report, scenario, swept, "results");
     report

@@ -58,7 +58,10 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
         ]);
     }
     report.details = tables::throttled(
-        tuning.answers.iter().map(|answer| (answer.series.algorithm.to_string(), &answer.throttled[..])),
+        tuning
+            .answers
+            .iter()
+            .map(|answer| (answer.series.algorithm.to_string(), answer.series.audit.throttled.top())),
         clock,
     );
     conclude(&mut report, question, tuning, scenario.is_global());
@@ -70,9 +73,7 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
     report.set("spread_results", list(&tuning.spread));
     report.set("frontier", list(&tuning.frontier));
     report.sheets.push(Sheet::of_objects("summary.csv", results));
-    report.sheets.push(throttled_sheet(
-        tuning.answers.iter().map(|answer| (&answer.series, &answer.throttled[..])).collect(),
-    ));
+    report.sheets.push(throttled_sheet(tuning.answers.iter().map(|answer| &answer.series).collect(), clock));
     report.sheets.extend(
         (!tuning.frontier.is_empty()).then(|| Sheet::of_objects("frontier.csv", list(&tuning.frontier))),
     );
@@ -189,7 +190,7 @@ fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, is_global
     report.set("recommendation", fields);
 }
 
-fn answer_fields(Answer { series, harm, throttled, worst_period, with_headroom }: &Answer) -> Object {
+fn answer_fields(Answer { series, harm, excluded_rejected, worst_period, with_headroom }: &Answer) -> Object {
     let mut fields = rule_fields(series.rule());
     let period = worst_period.as_ref().map(|Period { start, length, offered, rejected }| {
         json!({ "start_us": start, "length_us": length, "offered": offered, "rejected": rejected })
@@ -197,7 +198,7 @@ fn answer_fields(Answer { series, harm, throttled, worst_period, with_headroom }
     fields.extend(object(json!({
         "rejected": harm.rejected,
         "keys_throttled": harm.keys,
-        "excluded_rejected": series.audit.rejected - harm.rejected,
+        "excluded_rejected": excluded_rejected,
         "peak_window": series.audit.worst.peak,
         "bound": series.algorithm.bound(&series.policy()),
         "max_delay_us": series.audit.max_delay,
@@ -205,7 +206,7 @@ fn answer_fields(Answer { series, harm, throttled, worst_period, with_headroom }
         "headroom_limit": with_headroom.0.limit,
         "headroom_rejected": with_headroom.1.rejected,
         "worst_period": period,
-        "most_throttled": most_throttled(throttled),
+        "most_throttled": most_throttled(series.audit.throttled.top()),
     })));
     fields
 }
