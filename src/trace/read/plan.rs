@@ -10,6 +10,7 @@ use super::layout::{Cells, Layout, Record, Syntax};
 use super::names::folded;
 use super::numbers;
 use super::options::{KeyFlag, ReadOptions};
+use super::other_lines::is_a_known_message;
 use super::times::TimeReader;
 use crate::model::text::quoted;
 use crate::model::time::{FIRST_DATE, SECOND};
@@ -154,7 +155,7 @@ fn sampled_times(layout: &Layout, sample: &[u8], fields: &[Field]) -> Vec<Vec<u8
         if let (Record::Row | Record::CutOff, Ok(text @ [_, ..])) =
             (record, time_text(&time, &cells, &mut Vec::new()))
         {
-            values.push(text.to_vec());
+            values.extend((!is_a_known_message(&sample[at..next])).then(|| text.to_vec()));
         }
         at = next;
     }
@@ -181,7 +182,7 @@ fn time_fields(layout: &Layout, sample: &[u8], options: &ReadOptions) -> Result<
         None => layout.usual_time()?,
     };
     let is_time_of_day = |value: &Vec<u8>| value.iter().take(3).any(|&byte| byte == b':');
-    if !values_of(&time).first().is_some_and(is_time_of_day) {
+    if !values_of(&time).iter().any(is_time_of_day) {
         return Ok(vec![time]);
     }
     let date_name = if folded(&time.name) == "timelocal" { "date-local" } else { "date" };
