@@ -9,7 +9,7 @@ use super::args::word;
 use super::console::Console;
 use crate::model::{Policy, Result, bad_input};
 use crate::run::{self, Loaded};
-use crate::scenario::{Input, Overrides, Scenario};
+use crate::scenario::{Input, Overrides, Scenario, SetAside};
 use crate::trace::Budget;
 use crate::trace::read::{
     Filter, Format, Hop, KeyFlag, Moment, OneOrMany, PastedFormat, Pattern, Prefix, ReadOptions, TimeUnit,
@@ -115,9 +115,9 @@ impl InputArgs {
         }
     }
 
-    /// The scenario with the flags laid over it, and whether that set aside its expectations. `stand_in` is
+    /// The scenario with the flags laid over it, and what that set aside. `stand_in` is
     /// the policy for trace files under a command that needs no limit.
-    pub fn scenario(&self, overrides: Overrides, stand_in: Option<Policy>) -> Result<(Scenario, bool)> {
+    pub fn scenario(&self, overrides: Overrides, stand_in: Option<Policy>) -> Result<(Scenario, SetAside)> {
         let overrides = Overrides { seed: self.seed, reading: self.reading(), ..overrides };
         overrides.reading.check()?;
         let mut scenario = match Input::open(&self.inputs)? {

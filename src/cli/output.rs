@@ -18,6 +18,7 @@ const PRESENTATION_FLAGS: &[(&str, bool)] = &[
     ("json", false),
     ("open", false),
     ("no-files", false),
+    ("require-expectations", false),
     ("out", true),
     ("decisions", true),
     ("save-trace", true),

@@ -10,9 +10,10 @@ use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
 use crate::model::Result;
-use crate::model::text::quoted;
+use crate::model::text::{plural, quoted};
 use crate::report::{DecisionLog, views};
 use crate::run::{self, DecisionRow, DecisionSink, Recording, disagreement};
+use crate::scenario::SetAside;
 use crate::study::sweep::Plan;
 
 const SET_ASIDE: &str =
@@ -25,6 +26,7 @@ const SET_ASIDE: &str =
   ratesim run my-scenario.toml --limit 50/45s --backend redis
   ratesim run access.log* --limit 100/1m --limit 60/1m
   ratesim run calls.csv --key user_id --cost input+output --limit 50000/1m --decisions decisions.csv
+  ratesim run ci.toml --require-expectations --no-files
   ratesim run bursty --gateways 10 --store local")]
 pub struct RunCommand {
     #[command(flatten)]
@@ -34,6 +36,9 @@ pub struct RunCommand {
     /// Write every decision, with its HTTP headers, to this CSV file
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     decisions: Option<PathBuf>,
+    /// Exit with status 3 unless the scenario has expectations and all of them are checked. Use it in CI
+    #[arg(long, help_heading = "Output")]
+    require_expectations: bool,
     #[command(flatten)]
     redis: RedisArgs,
     #[command(flatten)]
@@ -72,9 +77,11 @@ impl RunCommand {
             .name
             .as_ref()
             .map(|_| ". They apply to every variant, whatever its name says");
-        report.warnings.extend(set_aside.then(|| format!("{SET_ASIDE}{}", names.unwrap_or_default())));
-        if let Some(name) =
-            main_chart.filter(|name| !report.lead_with(name) && output.writes_files() && !set_aside)
+        report
+            .warnings
+            .extend(set_aside.everything.then(|| format!("{SET_ASIDE}{}", names.unwrap_or_default())));
+        if let Some(name) = main_chart
+            .filter(|name| !report.lead_with(name) && output.writes_files() && !set_aside.everything)
         {
             report
                 .warnings
@@ -84,7 +91,23 @@ impl RunCommand {
         output.deliver(&report, console)?;
         let swept = swept.iter().flat_map(|swept| &swept.points).map(|point| &point.series);
         disagreement(result.series.iter().chain(swept)).map_or(Ok(()), Err)?;
-        result.expectations_missed.iter().for_each(|missed| console.error(missed));
-        Ok(if result.expectations_missed.is_empty() { Ending::Done } else { Ending::ExpectationMissed })
+        let mut missed = result.expectations_missed.clone();
+        if self.require_expectations {
+            missed.extend(unchecked(set_aside, result.expectations_checked));
+        }
+        missed.iter().for_each(|missed| console.error(missed));
+        Ok(if missed.is_empty() { Ending::Done } else { Ending::ExpectationMissed })
+    }
+}
+
+/// Why the run does not count as a check of its scenario, if it does not.
+fn unchecked(set_aside: SetAside, checked: usize) -> Option<String> {
+    match (set_aside.expectations, checked) {
+        (0, 0) => Some("there are no expectations to check: add an [expect] table to a scenario".into()),
+        (0, _) => None,
+        (unchecked, _) => Some(format!(
+            "the flags set aside {}: put the change in the scenario itself, or drop the flags",
+            plural(unchecked as u64, "expectation")
+        )),
     }
 }

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use builtin::{BUILT_INS, BuiltIn};
 pub use expect::{Expectation, Figure};
-pub use overrides::Overrides;
+pub use overrides::{Overrides, SetAside};
 pub use sweep::{Axis, Setting, Sweep};
 
 use crate::algorithm::Algorithm;
@@ -219,6 +219,10 @@ impl Scenario {
 
     pub fn policy(&self) -> Policy {
         self.variants[0].policy
+    }
+
+    pub fn expectation_count(&self) -> usize {
+        self.variants.iter().map(|variant| variant.expectations.len()).sum()
     }
 
     pub fn generators(&self) -> impl Iterator<Item = &Generator> {

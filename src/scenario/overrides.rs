@@ -22,9 +22,18 @@ pub struct Overrides {
     pub reading: ReadOptions,
 }
 
+/// What the flags took away from a scenario.
+#[derive(Clone, Copy, Default)]
+pub struct SetAside {
+    /// Whether they changed its results, so that none of its expectations or its written answer still applies.
+    pub everything: bool,
+    /// The expectations that will not be checked, those of algorithms that no longer run included.
+    pub expectations: usize,
+}
+
 impl Overrides {
-    /// Returns whether expectations or a written answer were set aside.
-    pub fn apply_to(&self, scenario: &mut Scenario) -> Result<bool> {
+    pub fn apply_to(&self, scenario: &mut Scenario) -> Result<SetAside> {
+        let written = scenario.expectation_count();
         // Choosing algorithms changes no result of those that still run.
         if !self.algorithms.is_empty() {
             for variant in &mut scenario.variants {
@@ -41,11 +50,12 @@ impl Overrides {
         let reads_differently = self.apply_to_files(scenario)?;
         scenario.check()?;
         if !reads_differently && scenario.seed == before.seed && scenario.variants == before.variants {
-            return Ok(false);
+            return Ok(SetAside { everything: false, expectations: written - scenario.expectation_count() });
         }
         let answer = scenario.lesson.as_mut().and_then(|lesson| lesson.answer.take());
-        let expectations = scenario.variants.iter_mut().flat_map(|variant| variant.expectations.drain(..));
-        Ok(expectations.count() > 0 || answer.is_some())
+        let everything = scenario.expectation_count() > 0 || answer.is_some();
+        scenario.variants.iter_mut().for_each(|variant| variant.expectations.clear());
+        Ok(SetAside { everything, expectations: written })
     }
 
     /// The first variant that these flags make of a policy alone.

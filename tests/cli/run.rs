@@ -56,6 +56,22 @@ fn a_missed_expectation_is_exit_3() {
 }
 
 #[test]
+fn a_run_that_must_check_its_expectations_is_exit_3_if_any_goes_unchecked() {
+    let sandbox = Sandbox::new();
+    for (arguments, code, words) in [
+        ("boundary", 0, ""),
+        ("boundary --limit 100/1m", 0, ""),
+        ("boundary --limit 50/45s", 3, "the flags set aside"),
+        ("boundary --algorithm sliding-log", 3, "the flags set aside"),
+        ("files/formats/plain.csv --limit 1/1s", 3, "no expectations to check"),
+    ] {
+        let ended =
+            sandbox.run(&format!("run {arguments} --require-expectations --backend memory --no-files"));
+        assert!(ended.code == Some(code) && ended.stderr.contains(words), "{arguments}: {ended:?}");
+    }
+}
+
+#[test]
 fn init_writes_a_scenario_that_runs_with_its_comments_on_and_replaces_nothing() {
     let sandbox = Sandbox::new();
     sandbox.run("init").done();
