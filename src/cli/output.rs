@@ -148,7 +148,9 @@ impl Output {
     }
 
     pub fn deliver(&self, report: &Report, console: &Console) -> Result<()> {
-        self.deliver_with(report, console, || console.print_styled(|out| write_terminal(report, out)))
+        self.deliver_with(report, console, || {
+            console.print_styled(|out| write_terminal(report, self.writes_files(), out))
+        })
     }
 
     /// Standard output holds `text` alone, so that it can be redirected to a file. The tables go to stderr.

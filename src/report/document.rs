@@ -56,6 +56,8 @@ pub enum Block {
     /// Small print.
     Note(String),
     Bullets(Vec<String>),
+    /// Small print about a file in the output folder, so it is left out when there is none.
+    AboutFile(String),
     /// Shown as it is, to be copied.
     Code(String),
     Table(Table),

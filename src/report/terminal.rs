@@ -14,12 +14,13 @@ const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
 /// Styles are always written; `out` strips them where they are not wanted.
-pub fn write_terminal(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_terminal(report: &Report, has_files: bool, out: &mut dyn Write) -> io::Result<()> {
     write_wrapped(out, &report.title, BOLD, "")?;
     let findings = Block::Bullets(report.findings.clone());
     let findings = Some(&findings).filter(|_| !report.findings.is_empty());
     let blocks = report.intro.iter().chain(&report.tables).chain(findings).chain(&report.details);
-    write_blocks(out, blocks.chain(&report.conclusion), true)
+    let shown = blocks.filter(|block| has_files || !matches!(block, Block::AboutFile(_)));
+    write_blocks(out, shown.chain(&report.conclusion), true)
 }
 
 pub fn write_tables(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -32,14 +33,14 @@ fn write_blocks<'a>(
     mut follows_heading: bool,
 ) -> io::Result<()> {
     for block in blocks {
-        if !follows_heading && !matches!(block, Block::Note(_)) {
+        if !follows_heading && !matches!(block, Block::Note(_) | Block::AboutFile(_)) {
             writeln!(out)?;
         }
         follows_heading = matches!(block, Block::Heading(_));
         match block {
             Block::Heading(text) => write_wrapped(out, text, BOLD, "")?,
             Block::Paragraph(text) => write_wrapped(out, text, Style::new(), "")?,
-            Block::Note(text) => write_wrapped(out, text, DIM, "")?,
+            Block::Note(text) | Block::AboutFile(text) => write_wrapped(out, text, DIM, "")?,
             Block::Bullets(items) => {
                 items.iter().try_for_each(|item| write_wrapped(out, item, Style::new(), "- "))?
             }

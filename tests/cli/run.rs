@@ -226,3 +226,26 @@ fn every_command_has_help_with_an_example_and_completions() {
         );
     }
 }
+
+#[test]
+fn a_file_is_mentioned_only_if_it_is_written() {
+    let sandbox = Sandbox::new();
+    for command in [
+        "run replay --limit 5/60s --limit 9/60s --backend memory",
+        "tune replay --max-rejected 1%",
+        "sweep replay --vary limit=1..60:1",
+    ] {
+        assert!(sandbox.run(command).done().stdout.matches(".csv.").count() > 0, "{command}");
+        assert!(!sandbox.run(&format!("{command} --no-files")).done().stdout.contains(".csv."), "{command}");
+    }
+}
+
+#[test]
+fn a_limit_that_is_just_reached_is_not_said_to_be_unreached() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "time,key\n1,a\n");
+    let text = sandbox.run("run t.csv --limit 1/1s --backend memory --no-files").done().stdout;
+    assert!(
+        text.contains("Nobody was refused or made to wait: the busiest window held 1, 100% of the limit.")
+    );
+}

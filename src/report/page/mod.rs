@@ -34,7 +34,7 @@ fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
     let block = |block: &Block| match block {
         Block::Heading(text) => element("h3", text),
         Block::Paragraph(text) => element("p", text),
-        Block::Note(text) => format!("<p class=\"note\">{}</p>\n", escaped(text)),
+        Block::Note(text) | Block::AboutFile(text) => format!("<p class=\"note\">{}</p>\n", escaped(text)),
         Block::Bullets(items) if items.is_empty() => String::new(),
         Block::Bullets(items) => {
             format!("<ul>\n{}</ul>\n", items.iter().map(|item| element("li", item)).collect::<String>())

@@ -45,8 +45,9 @@ pub fn add_changes<'a>(report: &mut Report<'a>, all: &'a [Series], changes: &'a 
         }));
     }
     report.details.extend([
-        Block::Heading("Keys whose lot changes (all are in changes.csv)".into()),
+        Block::Heading("Keys that are newly throttled or newly free".into()),
         Block::Table(table),
+        Block::AboutFile("All of them are in changes.csv.".into()),
     ]);
     report.set("changes", objects);
     report.sheets.push(Sheet::new("changes.csv", move |rows| {

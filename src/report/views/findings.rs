@@ -37,7 +37,7 @@ pub fn findings(labels: Labels, clock: Clock) -> Vec<String> {
     {
         let (peak, limit) = (all[0].audit.worst.peak, all[0].policy().limit);
         return vec![format!(
-            "Nobody reached the limit: the busiest window held {}, {} of it.",
+            "Nobody was refused or made to wait: the busiest window held {}, {} of the limit.",
             count(peak),
             percent(peak, limit)
         )];
@@ -133,7 +133,7 @@ fn failure_policy(group: &[Series]) -> Option<String> {
     let fleet = group[0].fleet.as_ref().filter(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0)?;
     let (accepted, rejected) = (count(fleet.policy_accepted), count(fleet.policy_rejected));
     Some(format!(
-        "With no answer from the store, the failure policy accepted {accepted} and refused {rejected}."
+        "With no answer from the store, the gateways' fallback accepted {accepted} and refused {rejected}."
     ))
 }
 

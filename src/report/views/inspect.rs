@@ -30,25 +30,28 @@ pub fn inspect<'a>(scenario: &Scenario, loaded: &Loaded, window: Micros, seen: &
     report.title = format!("The traffic of {}", scenario.title);
     report.intro.push(Block::Paragraph(traffic_line(loaded)));
 
-    let peak = format!("peak {per_window}");
-    let headers = ["busiest keys", "requests", "share", &peak].into_iter();
-    let mut busiest = Table::new(1, headers.chain(facts.weighted.then_some("total cost")));
+    let peak = format!("peak {amount} {per_window}");
+    let mut headers = vec!["busiest keys", "requests", "share of\nrequests"];
+    if facts.weighted {
+        headers.extend(["cost", "share of\ncost"]);
+    }
+    let mut busiest = Table::new(1, headers.into_iter().chain([peak.as_str()]));
     for key in &seen.busiest {
-        let cells = [
-            short_key(&key.key),
-            count(key.requests),
-            percent(key.requests, facts.requests),
-            count(key.peak),
-        ];
-        busiest.push(cells.into_iter().chain(facts.weighted.then(|| count(key.cost))));
+        let mut cells = vec![short_key(&key.key), count(key.requests), percent(key.requests, facts.requests)];
+        if facts.weighted {
+            cells.extend([count(key.cost), percent(key.cost, facts.total_cost)]);
+        }
+        cells.push(count(key.peak));
+        busiest.push(cells);
     }
     let mut peaks = Table::new(1, ["over all keys"].into_iter().chain(PERCENTILES.map(|(name, _)| name)));
     peaks.push(
-        [format!("a key's peak {per_window}")]
+        [format!("a key's {peak}")]
             .into_iter()
             .chain(PERCENTILES.map(|(_, rank)| count(seen.peak_within(rank)))),
     );
-    let mut harmless = Table::new(1, ["algorithm", "smallest limit that refuses nobody"]);
+    let mut harmless =
+        Table::new(1, ["algorithm", &format!("smallest limit on {amount} that refuses nobody")]);
     for (algorithm, limit) in &seen.harmless {
         harmless.push([
             algorithm.to_string(),

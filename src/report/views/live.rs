@@ -148,7 +148,7 @@ pub fn add_outage(report: &mut Report, outage: &Outage) {
     let phases = [("before", 0..down.start), ("during", down.clone()), ("after", down.end..plan.duration)];
     let mut table = Table::new(
         1,
-        ["", "accepted\nby Redis", "rejected\nby Redis", "accepted\nby policy", "rejected\nby policy"],
+        ["", "accepted\nby Redis", "rejected\nby Redis", "no answer:\naccepted", "no answer:\nrejected"],
     );
     let mut fields = super::results::object(json!({
         "fault": plan.fault,

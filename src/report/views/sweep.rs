@@ -146,7 +146,7 @@ impl Slice<'_> {
         ))
     }
 
-    fn table(&self, measure: Measure) -> Option<[Block; 2]> {
+    fn table(&self, measure: Measure) -> Option<Vec<Block>> {
         let (curves, values) = (self.curves(measure)?, self.values());
         let headers = curves.iter().map(|curve| curve.algorithm.to_string());
         let (mut table, total) =
@@ -158,11 +158,11 @@ impl Slice<'_> {
             let cells = curves.iter().map(|curve| measure.unit.show(curve.points[index].1));
             table.push([self.setting.show(value)].into_iter().chain(cells));
         }
-        let thinned = if stride > 1 { "; sweep.csv has every value" } else { "" };
-        Some([
-            Block::Heading(format!("{} ({}{thinned})", self.named(measure.title), measure.label)),
-            Block::Table(table),
-        ])
+        let thinned = if stride > 1 { format!("; one value in {stride} is shown") } else { String::new() };
+        let heading = format!("{} ({}{thinned})", self.named(measure.title), measure.label);
+        let mut blocks = vec![Block::Heading(heading), Block::Table(table)];
+        blocks.extend((stride > 1).then(|| Block::AboutFile("Every value is in sweep.csv.".into())));
+        Some(blocks)
     }
 
     fn finding(&self) -> Option<String> {

@@ -70,7 +70,7 @@ pub fn fleet(labels: Labels) -> Option<Block> {
         fleets().any(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0 || !fleet.outages.is_empty());
     let mut headers =
         vec!["added latency\np50", "added latency\np99", "store calls\na request", "reached\nthe app"];
-    headers.extend(["accepted\nby policy", "rejected\nby policy"].into_iter().filter(|_| has_failures));
+    headers.extend(["no answer:\naccepted", "no answer:\nrejected"].into_iter().filter(|_| has_failures));
     by_series(labels, &headers, |series| {
         let (fleet, requests) = (series.fleet.as_ref()?, series.audit.requests());
         let mut cells: Vec<String> =
@@ -164,7 +164,11 @@ pub fn throttled<'a>(
     match table.rows.is_empty() {
         true => Vec::new(),
         false => {
-            vec![Block::Heading("Most throttled keys (all are in throttled.csv)".into()), Block::Table(table)]
+            vec![
+                Block::Heading("Most throttled keys".into()),
+                Block::Table(table),
+                Block::AboutFile("All of them are in throttled.csv.".into()),
+            ]
         }
     }
 }
