@@ -1,14 +1,17 @@
 //! A scenario's `[fleet]` table.
 
+use std::ops::Range;
+
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::retry::Retry;
 use crate::algorithm::Algorithm;
 use crate::model::parse::{deserialize_from_text, word_enum};
 use crate::model::text::{plural, quoted};
-use crate::model::time::{DAY, MAX_TIME};
+use crate::model::time::{DAY, FIRST_DATE, MAX_TIME};
 use crate::model::{Error, Micros, Policy, Result, Span, bad_input};
-use crate::trace::read::OneOrMany;
+use crate::trace::read::{Moment, OneOrMany};
 
 const MAX_GATEWAYS: usize = 10_000;
 const MAX_SHARDS: usize = 1000;
@@ -115,8 +118,8 @@ pub struct Region {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Outage {
-    pub from: Span,
-    pub until: Span,
+    from: When,
+    until: When,
     /// Counted from 1. All shards if not set.
     pub shard: Option<usize>,
     /// The store still answers, this much later.
@@ -125,7 +128,47 @@ pub struct Outage {
     pub lose: Option<Span>,
 }
 
+/// One end of an outage.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum When {
+    /// After time 0, or after a dated trace's first request.
+    After(Micros),
+    At(Micros),
+}
+
+impl When {
+    fn time(self, origin: Micros) -> Micros {
+        match self {
+            Self::After(offset) => origin + offset,
+            Self::At(time) => time,
+        }
+    }
+}
+
+impl std::str::FromStr for When {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        let as_date = || text.parse::<Moment>().and_then(|moment| moment.resolve(&TimeZone::UTC));
+        match text.parse() {
+            Ok(Span(offset)) => Ok(Self::After(offset)),
+            Err(_) => as_date().ok().filter(|&time| time >= FIRST_DATE).map(Self::At).ok_or_else(|| {
+                bad_input!(
+                    "{} is not a time: write a duration such as 20s, or 2026-03-04T14:00:00Z",
+                    quoted(text)
+                )
+            }),
+        }
+    }
+}
+
+deserialize_from_text!(When);
+
 impl Outage {
+    /// `origin` is the time that durations count from.
+    pub fn stretch(&self, origin: Micros) -> Range<Micros> {
+        self.from.time(origin)..self.until.time(origin)
+    }
+
     pub fn hits(&self, shard: usize) -> bool {
         self.shard.is_none_or(|only| only == shard + 1)
     }
@@ -270,18 +313,25 @@ impl Fleet {
     }
 
     fn check_outages(&self) -> Result<()> {
+        let mut ends = self.outages.iter().flat_map(|outage| [outage.from, outage.until]);
+        let is_dated = |end: When| matches!(end, When::At(_));
+        if ends.clone().any(is_dated) && !ends.all(is_dated) {
+            return Err(bad_input!("the outages mix dates and durations: write them all one way"));
+        }
         for (index, outage) in self.outages.iter().enumerate() {
-            let start = |outage: &Outage| outage.from.0.saturating_sub(outage.lose.unwrap_or_default().0);
+            let Range { start: from, end: until } = outage.stretch(0);
+            let start =
+                |outage: &Outage| outage.stretch(0).start.saturating_sub(outage.lose.unwrap_or_default().0);
             let overlaps = |other: &Outage| {
                 let same_shard = other.shard.is_none_or(|shard| outage.hits(shard.saturating_sub(1)));
-                same_shard && start(other) < outage.until.0 && start(outage) < other.until.0
+                same_shard && start(other) < until && start(outage) < other.stretch(0).end
             };
             let problem = if matches!(self.store, Store::Local | Store::Split) {
                 format!(
                     "the {} store has nothing that can fail: use shared, racy or synced, or set outage = []",
                     self.store
                 )
-            } else if outage.from > outage.until || (outage.from == outage.until && outage.lose.is_none()) {
+            } else if from > until || (from == until && outage.lose.is_none()) {
                 "`until` must be after `from`".into()
             } else if outage.shard.is_some_and(|shard| !(1..=self.shard_count()).contains(&shard)) {
                 format!("`shard` must be from 1 to {}, the number of shards", self.shard_count())

@@ -51,7 +51,7 @@ impl<'a> Shards<'a> {
     }
 
     pub fn stretch(&self, outage: &Outage) -> std::ops::Range<Micros> {
-        self.origin + outage.from.0..self.origin + outage.until.0
+        outage.stretch(self.origin)
     }
 }
 

@@ -3,18 +3,25 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use serde::de::{self, Deserializer, Visitor};
+use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 /// Reads a TOML string or number through the type's `FromStr`, which its flag uses too.
 pub fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(input: D) -> Result<T, D::Error> {
     struct Text<T>(std::marker::PhantomData<T>);
-    impl<T: FromStr<Err: Display>> Visitor<'_> for Text<T> {
+    impl<'de, T: FromStr<Err: Display>> Visitor<'de> for Text<T> {
         type Value = T;
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("text in quotes")
         }
         fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
             text.parse().map_err(E::custom)
+        }
+        /// TOML hands over a date that has no quotes as a table.
+        fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<T, A::Error> {
+            let date = toml::value::Datetime::deserialize(de::value::MapAccessDeserializer::new(table));
+            self.visit_str(
+                &date.map_err(|_| de::Error::custom("write text in quotes, not a table"))?.to_string(),
+            )
         }
         fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
             self.visit_str(&number.to_string())

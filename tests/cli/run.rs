@@ -249,3 +249,24 @@ fn a_limit_that_is_just_reached_is_not_said_to_be_unreached() {
         text.contains("Nobody was refused or made to wait: the busiest window held 1, 100% of the limit.")
     );
 }
+
+#[test]
+fn an_outage_may_be_given_by_its_date_and_time() {
+    let sandbox = Sandbox::new();
+    let run = |from: &str, until: &str| {
+        let fleet =
+            format!("[fleet]\non_failure = 'closed'\noutage = [{{ from = {from}, until = {until} }}]");
+        let traffic = "[[traffic]]\ntype = 'file'\npath = 'files/formats/plain.csv'";
+        sandbox.write("s.toml", format!("policy.limit = '9/1s'\n{traffic}\n{fleet}"));
+        sandbox.run("run s.toml --algorithm gcra --backend memory --no-files --json")
+    };
+    for (from, until) in [
+        ("'1s'", "'5s'"),
+        ("'2026-03-04T12:00:01Z'", "'2026-03-04 13:00:05+01:00'"),
+        ("2026-03-04T12:00:01Z", "1772625605"),
+    ] {
+        assert_eq!(column(&run(from, until).json()["results"], "policy_rejected"), [3], "{from}");
+    }
+    run("'1s'", "2026-03-04T12:00:05Z").failed(2, "mix dates and durations");
+    run("'1s'", "5").failed(2, "is not a time");
+}
