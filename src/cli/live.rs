@@ -7,7 +7,8 @@ use super::console::Console;
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::backend::Rule;
-use crate::live::{self, CostPlan, Fault, MAX_RACE_CAPACITY, OnFailure, OutagePlan};
+use crate::fleet::OnFailure;
+use crate::live::{self, CostPlan, Fault, MAX_RACE_CAPACITY, OutagePlan};
 use crate::model::parse::word_enum;
 use crate::model::text::count;
 use crate::model::time::{MILLISECOND, MINUTE, SECOND};
@@ -61,7 +62,7 @@ pub struct Live {
     /// How long a gateway waits for Redis in the outage
     #[arg(long, value_name = "DURATION", default_value = "5ms")]
     timeout: Span,
-    /// Whether a request with no answer is let through or refused
+    /// With no answer, a gateway lets a request through, refuses it, or applies the whole limit or its own share
     #[arg(long, default_value = "open", value_parser = word::<OnFailure>())]
     on_failure: OnFailure,
     #[command(flatten)]

@@ -10,7 +10,7 @@ use crate::algorithm::Algorithm;
 use crate::model::parse::{deserialize_from_text, word_enum};
 use crate::model::text::{plural, quoted};
 use crate::model::time::{DAY, FIRST_DATE, MAX_TIME};
-use crate::model::{Error, Micros, Policy, Result, Span, bad_input};
+use crate::model::{Error, Micros, Result, Span, bad_input};
 use crate::trace::read::{Moment, OneOrMany};
 
 const MAX_GATEWAYS: usize = 10_000;
@@ -246,13 +246,6 @@ impl Fleet {
             Gateway { node, latency: latency.unwrap_or(self.latency).0, skew }
         };
         (0..count).map(gateway).collect()
-    }
-
-    /// One gateway's part of the policy. The parts add up to the whole, so some may be 0.
-    pub(super) fn share_of(&self, policy: &Policy, gateway: usize) -> Policy {
-        let count = self.gateway_count() as u64;
-        let part = |whole: u64| whole / count + u64::from((gateway as u64) < whole % count);
-        Policy { limit: part(policy.limit), burst: part(policy.burst), ..*policy }
     }
 
     pub fn check(&self, algorithms: &[Algorithm]) -> Result<()> {

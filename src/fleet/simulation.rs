@@ -310,7 +310,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
 
     fn decide_locally(&mut self, flight: Flight, now: Micros, split: bool) -> Verdict {
         let (Request { key, cost, .. }, gateway) = (self.request(flight), usize::from(flight.gateway));
-        let policy = if split { self.fleet.share_of(&self.policy, gateway) } else { self.policy };
+        let policy = if split { self.policy.share(gateway, self.gateways.len()) } else { self.policy };
         if policy.limit == 0 {
             let (accepted, retry_after_us) = (cost == 0, (cost == 0).then_some(0));
             let decision = Decision { accepted, delay_us: 0, remaining: 0, retry_after_us, reset_us: 0 };

@@ -6,5 +6,5 @@ mod outage;
 mod race;
 
 pub use cost::{Cost, CostPlan, PLANNED_UTILISATION, cost};
-pub use outage::{Fault, OnFailure, Outage, OutagePlan, Tally, outage};
+pub use outage::{Fault, Outage, OutagePlan, Tally, outage};
 pub use race::{MAX_RACE_CAPACITY, Race, race};

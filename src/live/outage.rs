@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::gateway::{TTL, all_at_once, decide, micros, sleep_until};
 use crate::backend::Rule;
 use crate::backend::redis::{Deployment, Keyspace, Link, Script};
+use crate::fleet::OnFailure;
 use crate::model::parse::word_enum;
 use crate::model::{Micros, Rate, Result};
 
@@ -14,13 +15,6 @@ word_enum! {
     pub enum Fault {
         Freeze = "freeze",
         Kill = "kill",
-    }
-}
-
-word_enum! {
-    pub enum OnFailure {
-        Open = "open",
-        Closed = "closed",
     }
 }
 
@@ -45,8 +39,9 @@ pub struct Outage {
 struct Sent {
     due: Micros,
     answered: Micros,
-    /// `None` if Redis did not decide it in time.
-    accepted: Option<bool>,
+    accepted: bool,
+    /// If not, Redis gave no answer in time, and the gateway fell back on its own rule.
+    is_decided_by_redis: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, serde::Serialize)]
@@ -62,11 +57,11 @@ impl Outage {
     pub fn tally(&self, stretch: std::ops::Range<Micros>) -> Tally {
         let mut tally = Tally::default();
         for request in self.requests.iter().filter(|request| stretch.contains(&request.due)) {
-            *match (request.accepted, self.plan.on_failure) {
-                (Some(true), _) => &mut tally.accepted,
-                (Some(false), _) => &mut tally.rejected,
-                (None, OnFailure::Open) => &mut tally.policy_accepted,
-                (None, OnFailure::Closed) => &mut tally.policy_rejected,
+            *match (request.is_decided_by_redis, request.accepted) {
+                (true, true) => &mut tally.accepted,
+                (true, false) => &mut tally.rejected,
+                (false, true) => &mut tally.policy_accepted,
+                (false, false) => &mut tally.policy_rejected,
             } += 1;
         }
         tally
@@ -74,7 +69,7 @@ impl Outage {
 
     /// From the end of the fault to Redis's next decision.
     pub fn recovery(&self) -> Option<Micros> {
-        let decided = self.requests.iter().filter(|request| request.accepted.is_some());
+        let decided = self.requests.iter().filter(|request| request.is_decided_by_redis);
         decided.filter_map(|request| request.answered.checked_sub(self.down.end)).min()
     }
 }
@@ -90,6 +85,18 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
     let at = |offset: Micros| start + Duration::from_micros(offset);
     let one_gateway = |index: usize, mut link: Option<Link>| {
         let mut sent = Vec::new();
+        let mut own_state = plan.rule.algorithm.new_state();
+        let own_policy = match plan.on_failure {
+            OnFailure::Split => plan.rule.policy.share(index, plan.gateways),
+            _ => plan.rule.policy,
+        };
+        let mut fall_back = |now: Micros| match plan.on_failure {
+            OnFailure::Open => true,
+            OnFailure::Closed => false,
+            OnFailure::Local | OnFailure::Split => {
+                own_policy.limit > 0 && own_state.admit(&own_policy, now, 1).is_some()
+            }
+        };
         for due in (index as u64..plan.rate.count_in(plan.duration))
             .step_by(plan.gateways)
             .map(|number| plan.rate.time_of(number))
@@ -104,7 +111,8 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
             sent.push(Sent {
                 due,
                 answered: micros(start.elapsed()),
-                accepted: decision.map(|decision| decision.accepted),
+                accepted: decision.map_or_else(|| fall_back(due), |decision| decision.accepted),
+                is_decided_by_redis: decision.is_some(),
             });
         }
         Ok(sent)

@@ -134,6 +134,13 @@ impl Policy {
         Rate { amount: self.limit, per: self.window }
     }
 
+    /// One gateway's part of the policy. The parts add up to the whole, so some may have a limit of 0.
+    pub(crate) fn share(&self, gateway: usize, gateways: usize) -> Self {
+        let count = gateways as u64;
+        let part = |whole: u64| whole / count + u64::from((gateway as u64) < whole % count);
+        Self { limit: part(self.limit), burst: part(self.burst), ..*self }
+    }
+
     /// The start of the aligned window that holds `time`.
     #[inline]
     pub(crate) fn window_start(&self, time: Micros) -> Micros {

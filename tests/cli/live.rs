@@ -50,3 +50,14 @@ fn an_outage_is_decided_by_the_policy_and_then_recovers() {
         assert!(names_in(&sandbox.temporary).is_empty());
     }
 }
+
+#[test]
+fn in_an_outage_each_gateway_can_apply_the_limit_or_its_share_alone() {
+    for (fallback, accepted) in [("local", 4 * 8), ("split", 8)] {
+        let flags = "--limit 8/1d --gateways 4 --rate 100/s --duration 3s --timeout 100ms --fault kill";
+        let outage = &Sandbox::new().json(&format!("live outage {flags} --on-failure {fallback} --no-files"))
+            ["outage"];
+        let phases = serde_json::json!([outage["before"], outage["during"], outage["after"]]);
+        assert_eq!(column(&phases, "policy_accepted").iter().sum::<u64>(), accepted, "{outage}");
+    }
+}

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::times;
-use crate::live::{Cost, CostPlan, OnFailure, Outage, PLANNED_UTILISATION, Race, Tally};
+use crate::fleet::OnFailure;
+use crate::live::{Cost, CostPlan, Outage, PLANNED_UTILISATION, Race, Tally};
 use crate::model::text::{count, plural};
 use crate::model::time::{approximate, round_step};
 use crate::model::{Clock, Policy};
@@ -180,6 +181,11 @@ pub fn add_outage(report: &mut Report, outage: &Outage) {
     let effect = match plan.on_failure {
         OnFailure::Open => format!("Failing open let {} through unchecked", count(during.policy_accepted)),
         OnFailure::Closed => format!("Failing closed refused {} unasked", count(during.policy_rejected)),
+        OnFailure::Local | OnFailure::Split => format!(
+            "Counting alone, the gateways let {} through and refused {}",
+            count(during.policy_accepted),
+            count(during.policy_rejected)
+        ),
     };
     let recovery = outage.recovery().map_or("decided nothing more before the end".into(), |wait| {
         format!("was deciding again {} after it came back", approximate(wait))
@@ -191,12 +197,11 @@ pub fn add_outage(report: &mut Report, outage: &Outage) {
 
 fn outage_chart(outage: &Outage, caption: &str) -> Chart {
     let (duration, width) = (outage.plan.duration, round_step(outage.plan.duration / 60));
-    let by_policy =
-        if outage.plan.on_failure == OnFailure::Open { "let through unchecked" } else { "refused unasked" };
     let layers = [
         (colour_of(outage.plan.rule.algorithm), "accepted by Redis"),
         (OFFERED, "rejected by Redis"),
-        (INK, by_policy),
+        (INK, "no answer: accepted"),
+        (EDGE, "no answer: rejected"),
     ];
     let mut marks = vec![Mark::Block {
         from: (outage.down.start as f64, 0.0),
@@ -208,7 +213,7 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
         let (Tally { accepted, rejected, policy_accepted, policy_rejected }, mut below) =
             (outage.tally(start..start + width), 0);
         for (height, (colour, _)) in
-            [accepted, rejected, policy_accepted + policy_rejected].into_iter().zip(layers)
+            [accepted, rejected, policy_accepted, policy_rejected].into_iter().zip(layers)
         {
             let (from, to) =
                 ((start as f64, below as f64), (start as f64 + 0.85 * width as f64, (below + height) as f64));
