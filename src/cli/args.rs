@@ -91,7 +91,7 @@ pub struct FleetArgs {
     /// Spread the traffic over this many gateways, from 1 to 10,000
     #[arg(long, value_name = "N")]
     gateways: Option<usize>,
-    /// Where the limiter's state lives [default: shared]
+    /// Where the limiter's state lives [default: shared; with --for nginx, local]
     #[arg(long, value_parser = word::<Store>())]
     store: Option<Store>,
     /// How a request finds its gateway [default: round-robin]
@@ -102,6 +102,15 @@ pub struct FleetArgs {
 }
 
 impl FleetArgs {
+    pub fn is_given(&self) -> bool {
+        self.gateways.is_some() || self.store.is_some() || self.routing.is_some()
+    }
+
+    /// The same, for gateways that each count alone unless the flags say otherwise, as nginx's do.
+    pub fn counting_alone(self) -> Self {
+        Self { store: self.store.or(self.is_given().then_some(Store::Local)), ..self }
+    }
+
     pub fn added_to(&self, overrides: Overrides) -> Overrides {
         Overrides {
             gateways: self.gateways,

@@ -72,7 +72,8 @@ impl Export {
         };
         let replay = |scenario: Scenario| {
             let loaded = load_for_one_limiter(&scenario, &self.input, console)?;
-            let prediction = predict(&loaded.workload, &exported, output.writes_files(), console)?;
+            let prediction =
+                predict(&loaded.workload, &exported, variant.scope, output.writes_files(), console)?;
             Result::Ok((scenario, loaded, prediction))
         };
         let traffic = scenario.map(replay).transpose()?;

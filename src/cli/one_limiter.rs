@@ -1,23 +1,23 @@
 //! What the commands that study a single limiter share.
 
-use super::args::{PolicyArgs, ScopeArgs};
+use super::args::{FleetArgs, PolicyArgs, ScopeArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use crate::model::{Policy, Result, Span, bad_input};
 use crate::run::{Loaded, budget_for};
-use crate::scenario::{Scenario, Scope, Variant};
+use crate::scenario::{Scenario, Variant};
 
 pub const FLEET_LEFT_OUT: &str =
     "this is for one limiter, so the scenario's fleet is left out; `ratesim sweep` follows a fleet";
 
-/// The traffic as the scenario's first variant sees it.
+/// The traffic, within a budget that allows for the scenario's first variant.
 pub fn load_for_one_limiter(scenario: &Scenario, input: &InputArgs, console: &Console) -> Result<Loaded> {
-    let first = Variant { fleet: None, ..scenario.variants[0].clone() };
-    let mut loaded = load(scenario, budget_for([&first].into_iter(), input.max_memory), console)?;
-    if first.scope == Scope::Global {
-        loaded.workload = loaded.workload.under_one_key()?;
-    }
-    Ok(loaded)
+    load(scenario, budget_for(scenario.variants[..1].iter(), input.max_memory), console)
+}
+
+/// The scenario's own fleet takes part only if the flags ask for a fleet. Returns whether one was left out.
+pub fn keep_fleet_if_asked(variant: &mut Variant, flags: &FleetArgs) -> bool {
+    !flags.is_given() && variant.fleet.take().is_some()
 }
 
 /// The scenario's policy over another window, if one is given.

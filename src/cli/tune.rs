@@ -5,10 +5,10 @@ use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
 
-use super::args::{AlgorithmArgs, ScopeArgs, amount, word};
+use super::args::{AlgorithmArgs, FleetArgs, amount, word};
 use super::console::Console;
 use super::input::InputArgs;
-use super::one_limiter::{FLEET_LEFT_OUT, load_for_one_limiter, template};
+use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, template};
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::model::parse::Share;
@@ -16,7 +16,8 @@ use crate::model::{Policy, Result, Span};
 use crate::report::views;
 use crate::run::Recording;
 use crate::study::export::Platform;
-use crate::study::{Need, Target, tune};
+use crate::study::tune::Need;
+use crate::study::{Setup, Target, tune};
 
 /// Find, for each algorithm, the limit that just meets a target
 #[derive(Args)]
@@ -43,7 +44,7 @@ pub struct Tune {
     /// Also find the rate that each burst needs
     #[arg(long)]
     frontier: bool,
-    /// Leave this key, a known abuser, out of the target. Repeat it for more
+    /// Leave this key, a known abuser, out of the traffic. Repeat it for more
     #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
     exclude: Vec<OsString>,
     /// What matters most, for the recommendation
@@ -58,7 +59,7 @@ pub struct Tune {
     #[command(flatten)]
     algorithms: AlgorithmArgs,
     #[command(flatten)]
-    scope: ScopeArgs,
+    fleet: FleetArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -67,15 +68,22 @@ pub struct Tune {
 
 impl Tune {
     pub fn run(self, console: &Console) -> Result<()> {
-        let (for_nginx, mut overrides) =
-            (self.platform == Some(Platform::Nginx), self.scope.added_to(self.algorithms.overrides()));
+        let for_nginx = self.platform == Some(Platform::Nginx);
+        let fleet = if for_nginx { self.fleet.counting_alone() } else { self.fleet };
+        let mut overrides = fleet.added_to(self.algorithms.overrides());
         if for_nginx && overrides.algorithms.is_empty() {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
         }
-        let (scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(self.window)?))?;
+        let (mut scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(self.window)?))?;
+        let leaves_fleet_out = keep_fleet_if_asked(&mut scenario.variants[0], &fleet);
         let (first, output) = (&scenario.variants[0], self.output.prepare(&scenario, &self.input.inputs)?);
         let question = tune::Question {
-            template: template(&scenario, self.window)?,
+            setup: Setup {
+                template: template(&scenario, self.window)?,
+                scope: first.scope,
+                fleet: first.fleet.clone(),
+                seed: scenario.seed,
+            },
             burst: self.burst.or(first
                 .fixed_burst
                 .filter(|_| first.algorithms.iter().any(|algorithm| algorithm.has_burst()))),
@@ -91,13 +99,13 @@ impl Tune {
             need: self.need,
             wants_frontier: self.frontier,
             wants_curves: output.writes_files(),
-            spread_with: scenario.has_raw_times().then_some((scenario.seed, self.input.max_memory)),
+            has_raw_times: scenario.has_raw_times(),
         };
         question.check()?;
         let loaded = load_for_one_limiter(&scenario, &self.input, console)?;
         let tuning = tune::tune(&loaded.workload, &question, console)?;
         let mut report = views::tune(&scenario, &loaded, &question, &tuning);
-        report.warnings.extend(first.fleet.as_ref().map(|_| FLEET_LEFT_OUT.into()));
+        report.warnings.extend(leaves_fleet_out.then(|| FLEET_LEFT_OUT.into()));
         if output.writes_files() {
             report.player = Recording::of_worst_key(
                 &loaded.workload,

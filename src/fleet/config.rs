@@ -214,6 +214,20 @@ impl Fleet {
         self.shards.unwrap_or(1)
     }
 
+    /// How many limiters share one key's requests, if each is exact and applies the whole limit.
+    pub fn exact_limiters_for_a_key(&self) -> Option<u64> {
+        let is_undisturbed = !self.skew.is_given()
+            && self.outages.is_empty()
+            && self.regions.is_empty()
+            && !self.always_times_out();
+        match self.store {
+            Store::Local if self.routing == Routing::Hash => Some(1),
+            Store::Local => Some(self.gateway_count() as u64),
+            Store::Shared if is_undisturbed => Some(1),
+            _ => None,
+        }
+    }
+
     /// The most attempts that a client makes for one request.
     pub fn most_attempts(&self) -> u64 {
         self.retry.as_ref().map_or(1, |retry| retry.attempts.into())

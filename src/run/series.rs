@@ -4,7 +4,7 @@ use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Episode, Throttled};
 use crate::backend::redis::ShardLoad;
 use crate::backend::{Backend, MemoryPeak, Rule};
-use crate::fleet::FleetFigures;
+use crate::fleet::{Fleet, FleetFigures};
 use crate::model::Policy;
 use crate::model::text::printable;
 use crate::scenario::{Figure, Variant};
@@ -47,6 +47,13 @@ impl Series {
 
     pub fn rule(&self) -> Rule {
         Rule { algorithm: self.algorithm, policy: self.policy() }
+    }
+
+    /// The most that one key can be served in any window at unit costs. `None` where nothing is proven, as
+    /// when gateways race, lag or lose their store.
+    pub fn bound(&self) -> Option<u64> {
+        let limiters = self.variant.fleet.as_ref().map_or(Some(1), Fleet::exact_limiters_for_a_key)?;
+        Some(limiters * self.algorithm.bound(&self.policy()))
     }
 
     pub fn is_over_limit(&self) -> bool {

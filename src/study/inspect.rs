@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::Target;
-use super::search::{Searcher, Shape};
+use super::search::{Searcher, Setup, Shape};
 use crate::algorithm::Algorithm;
 use crate::audit::{Grid, Timeline, peak};
 use crate::model::{Policy, Progress, Result};
@@ -63,7 +63,8 @@ pub fn inspect(
     peaks.par_sort_unstable();
 
     let shapes: Vec<Shape> = algorithms.iter().map(|&algorithm| Shape { algorithm, burst: None }).collect();
-    let rules = Searcher::new(workload, template)?.solve(&shapes, Target::nobody_refused(), 1, progress)?;
+    let setup = Setup::plain(template);
+    let rules = Searcher::new(workload, &setup)?.solve(&shapes, Target::nobody_refused(), 1, progress)?;
     let harmless =
         algorithms.iter().copied().zip(rules.into_iter().map(|rule| Some(rule?.policy.limit))).collect();
     let grid = Grid::covering(&workload.facts, template.window);

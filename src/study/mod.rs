@@ -5,12 +5,10 @@ pub mod explain;
 pub mod export;
 pub mod inspect;
 pub mod predict;
-mod recommend;
 mod search;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod tune;
 
-pub use recommend::{Need, Recommendation};
-pub use search::{Harm, Target};
+pub use search::{Harm, Setup, Target};

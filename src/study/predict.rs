@@ -4,7 +4,7 @@ use super::export::{Export, Platform};
 use crate::audit::{Detail, Grid, Timeline};
 use crate::model::{Progress, Result, bad_input};
 use crate::run::{Bench, Series};
-use crate::scenario::Variant;
+use crate::scenario::{Scope, Variant};
 use crate::trace::Workload;
 
 pub struct Prediction {
@@ -18,6 +18,7 @@ pub struct Prediction {
 pub fn predict(
     workload: &Workload,
     &Export { platform, rule, enforced, .. }: &Export,
+    scope: Scope,
     wants_charts: bool,
     progress: &dyn Progress,
 ) -> Result<Prediction> {
@@ -26,6 +27,7 @@ pub fn predict(
     }
     let variant = |name: Option<&str>, policy| Variant {
         name: name.map(Into::into),
+        scope,
         ..Variant::plain(policy, &[rule.algorithm])
     };
     let variants = match enforced == rule.policy {

@@ -8,13 +8,16 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use crate::algorithm::{Algorithm, KeyState, with_state};
-use crate::audit::peak;
+use crate::audit::{Detail, Grid, peak};
 use crate::backend::Rule;
 use crate::backend::memory::is_out_of_reach;
+use crate::fleet::Fleet;
 use crate::model::parse::Share;
 use crate::model::text::listed;
-use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Result, Span};
-use crate::trace::{Grouped, KeyId, Requests, Workload};
+use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Result, Silent, Span};
+use crate::run::{Bench, DecisionRow, Series};
+use crate::scenario::{Scope, Variant};
+use crate::trace::{Columns, Grouped, KeyId, Requests, Workload};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Target {
@@ -65,42 +68,78 @@ pub struct Shape {
     pub burst: Option<u64>,
 }
 
+/// Everything about a limiter that a search leaves as it is.
+#[derive(Clone)]
+pub struct Setup {
+    /// It gives the window and the sub-windows.
+    pub template: Policy,
+    pub scope: Scope,
+    pub fleet: Option<Fleet>,
+    pub seed: u64,
+}
+
+impl Setup {
+    /// One limiter with a limit for each key.
+    pub fn plain(template: Policy) -> Self {
+        Self { template, scope: Scope::Key, fleet: None, seed: 0 }
+    }
+
+    fn keys_are_independent(&self) -> bool {
+        self.scope == Scope::Key && self.fleet.is_none()
+    }
+
+    fn variants(&self, rules: &[Rule]) -> Vec<Variant> {
+        let variant = |rule: &Rule| Variant {
+            scope: self.scope,
+            fleet: self.fleet.clone(),
+            ..Variant::plain(rule.policy, &[rule.algorithm])
+        };
+        rules.iter().map(variant).collect()
+    }
+}
+
 pub struct Searcher<'a> {
-    workload: &'a Workload,
-    /// Gives the window and the sub-windows.
-    template: Policy,
+    pub workload: &'a Workload,
+    setup: &'a Setup,
     /// For each part of the trace, its keys by the most that they offer in two windows, highest first.
     reach: Vec<Vec<(u64, KeyId)>>,
-    /// Of the keys that count.
     pub requests: u64,
     pub keys: u64,
 }
 
 impl<'a> Searcher<'a> {
-    pub fn new(workload: &'a Workload, template: Policy) -> Result<Self> {
+    pub fn new(workload: &'a Workload, setup: &'a Setup) -> Result<Self> {
         let mut reach = Vec::new();
         workload.for_each_part(|part| {
-            let with_reach =
-                part.keys().into_par_iter().map(|key| (peak(part.requests(key), 2 * template.window), key));
+            let with_reach = part
+                .keys()
+                .into_par_iter()
+                .map(|key| (peak(part.requests(key), 2 * setup.template.window), key));
             // No policy refuses or delays a key that offers only 1 in two windows.
             let mut by_reach: Vec<_> = with_reach.filter(|&(reach, _)| reach > 1).collect();
             by_reach.par_sort_unstable_by(|one, other| other.cmp(one));
             reach.push(by_reach);
             Ok(())
         })?;
-        Ok(Self { workload, template, reach, requests: workload.facts.requests, keys: workload.facts.keys })
+        Ok(Self { workload, setup, reach, requests: workload.facts.requests, keys: workload.facts.keys })
     }
 
     /// The most that a key offers in two windows: no larger burst or limit can make a difference.
     pub fn highest_reach(&self) -> u64 {
+        if let (Scope::Global, Ok((columns, _))) = (self.setup.scope, self.workload.in_memory()) {
+            return peak(
+                Requests { times: &columns.times, costs: columns.costs.as_deref() },
+                2 * self.setup.template.window,
+            );
+        }
         self.reach.iter().filter_map(|part| part.first()).map(|&(reach, _)| reach).max().unwrap_or(0)
     }
 
     /// `None` if that is past the stated limits.
     pub fn rule(&self, Shape { algorithm, burst }: Shape, limit: u64) -> Option<Rule> {
-        let policy = Policy::new(limit, self.template.window)
+        let policy = Policy::new(limit, self.setup.template.window)
             .ok()?
-            .with_sub_windows(self.template.sub_windows)
+            .with_sub_windows(self.setup.template.sub_windows)
             .ok()?;
         let burst = burst.filter(|_| algorithm.has_burst()).unwrap_or(limit);
         Some(Rule { algorithm, policy: policy.with_burst(burst).ok()? })
@@ -155,8 +194,60 @@ impl<'a> Searcher<'a> {
         self.harm_up_to(rules, Harm::ANY)
     }
 
+    fn bench(&self, detail: Detail, progress: &'a dyn Progress) -> Bench<'a> {
+        Bench { workload: self.workload, seed: self.setup.seed, detail, redis: None, progress }
+    }
+
+    /// Each rule with its whole audit.
+    pub fn measure(&self, rules: &[Rule], progress: &'a dyn Progress) -> Result<Vec<Series>> {
+        let grid = Grid::covering(&self.workload.facts, self.setup.template.window);
+        self.bench(Detail::Full(grid), progress).measure(&self.setup.variants(rules), None)
+    }
+
+    /// Calls `visit` with the time of each refusal, in no particular order.
+    pub fn for_each_refusal(&self, rule: Rule, visit: &mut dyn FnMut(Micros)) -> Result<()> {
+        if !self.setup.keys_are_independent() {
+            let mut note = |row: DecisionRow| {
+                if !row.accepted {
+                    visit(row.time);
+                }
+                Ok(())
+            };
+            return self
+                .bench(Detail::Figures, &Silent)
+                .measure(&self.setup.variants(&[rule]), Some(&mut note))
+                .map(drop);
+        }
+        let mut parts = self.reach.iter();
+        self.workload.for_each_part(|part| {
+            let by_reach = parts.next().into_iter().flatten();
+            for &(_, key) in by_reach.take_while(|(reach, _)| !is_out_of_reach(*reach, &rule.policy)) {
+                let mut state = rule.algorithm.new_state();
+                let requests = part.requests(key);
+                let refused =
+                    requests.iter().filter(|&(time, cost)| state.admit(&rule.policy, time, cost).is_none());
+                refused.for_each(|(time, _)| visit(time));
+            }
+            Ok(())
+        })
+    }
+
     /// Stops counting for a rule once it has done more than is `allowed`.
     fn harm_up_to(&self, rules: &[Rule], allowed: Harm) -> Result<Vec<Harm>> {
+        if self.setup.fleet.is_some() {
+            let all = self.bench(Detail::Figures, &Silent).measure(&self.setup.variants(rules), None)?;
+            let harm = |Series { audit, .. }| Harm {
+                rejected: audit.rejected,
+                keys: audit.keys_throttled,
+                delay: audit.max_delay,
+            };
+            return Ok(all.into_iter().map(harm).collect());
+        }
+        if self.setup.scope == Scope::Global {
+            let columns = self.workload.in_memory()?.0;
+            let harm = |rule: &Rule| with_state!(rule.algorithm, State => global_harm::<State>(columns, rule.policy, allowed));
+            return Ok(rules.par_iter().map(harm).collect());
+        }
         let probes: Vec<Probe> =
             rules.iter().map(|&rule| Probe { rule, allowed, totals: Default::default() }).collect();
         let mut parts = self.reach.iter();
@@ -167,6 +258,26 @@ impl<'a> Searcher<'a> {
         })?;
         Ok(probes.iter().map(Probe::harm).collect())
     }
+}
+
+/// What one limit on all the clients together does to them.
+fn global_harm<State: KeyState>(columns: &Columns, policy: Policy, allowed: Harm) -> Harm {
+    let mut state = State::default();
+    let mut is_throttled = vec![false; columns.names.len()];
+    let mut harm = Harm { rejected: 0, keys: 0, delay: 0 };
+    for request in columns.iter() {
+        match state.admit(&policy, request.time, request.cost) {
+            Some(queued) => harm.delay = harm.delay.max(queued),
+            None => {
+                harm.rejected += 1;
+                harm.keys += u64::from(!std::mem::replace(&mut is_throttled[request.key as usize], true));
+            }
+        }
+        if harm.exceeds(&allowed) {
+            break;
+        }
+    }
+    harm
 }
 
 struct Probe {

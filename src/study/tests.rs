@@ -98,7 +98,8 @@ fn a_tuned_limit_meets_the_target_and_one_less_does_not() {
         let (burst, step) =
             (random.random_bool(0.3).then_some(template.burst), one_of(&mut random, &[1, 1, 3]));
         let shapes: Vec<Shape> = Algorithm::ALL.iter().map(|&algorithm| Shape { algorithm, burst }).collect();
-        let searcher = Searcher::new(&workload, template).unwrap();
+        let setup = Setup::plain(template);
+        let searcher = Searcher::new(&workload, &setup).unwrap();
         for (shape, found) in shapes.iter().zip(searcher.solve(&shapes, target, step, &Silent).unwrap()) {
             let Some(rule) = found else {
                 assert!(!meets(searcher.rule(*shape, 1_000_000).unwrap()), "case {case}: {shape:?}");

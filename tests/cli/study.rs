@@ -187,3 +187,39 @@ fn explain_replays_the_history_before_what_it_shows() {
     let step = &sandbox.json(&explain("--at 14:03"))["steps"][0];
     assert_eq!((&step["request"], &step["decisions"][0]["http"]["status"]), (&125.into(), &429.into()));
 }
+
+#[test]
+fn every_command_counts_clients_under_a_global_limit() {
+    let sandbox = Sandbox::new();
+    for target in ["--max-rejected 20%", "--max-throttled-keys 50%"] {
+        let tuned = sandbox.json(&format!("tune replay --scope global {target} --no-files"));
+        for result in tuned["results"].as_array().unwrap() {
+            let run = rerun(&sandbox, "replay --scope global", result, 0);
+            assert!(run["keys_throttled"].as_u64() > Some(1), "{run}");
+            assert_eq!(result["keys_throttled"], run["keys_throttled"]);
+            let policy = format!("--limit {}/60s --algorithm {}", result["limit"], result["algorithm"]);
+            let exported =
+                sandbox.json(&format!("export replay --for redis --scope global {policy} --no-files"));
+            assert_eq!(exported["predicted"]["keys_throttled"], run["keys_throttled"]);
+            assert_eq!(exported["trace"]["keys"], sandbox.in_memory("replay")["trace"]["keys"]);
+        }
+    }
+}
+
+#[test]
+fn run_confirms_a_limit_that_is_tuned_for_several_gateways() {
+    let sandbox = Sandbox::new();
+    let tune = |flags: &str| sandbox.json(&format!("tune replay --max-rejected 2% --no-files {flags}"));
+    for fleet in ["--gateways 4 --store local", "--gateways 3 --store split --routing random"] {
+        let tuned = tune(fleet);
+        let allowed = tuned["trace"]["requests"].as_u64().unwrap() / 50;
+        for result in tuned["results"].as_array().unwrap() {
+            let [at, below] = [0, 1].map(|less| rerun(&sandbox, &format!("replay {fleet}"), result, less));
+            assert_eq!((&result["rejected"], &result["peak_window"]), (&at["rejected"], &at["peak_window"]));
+            assert!(at["rejected"].as_u64() <= Some(allowed) && below["rejected"].as_u64() > Some(allowed));
+            assert!(result["bound"].is_null() || result["bound"].as_u64() >= at["peak_window"].as_u64());
+        }
+    }
+    let limit = |flags| column(&tune(flags)["results"], "limit")[0];
+    assert!(limit("--for nginx --gateways 4") < limit("--for nginx"));
+}

@@ -6,6 +6,7 @@ use super::results::{Object, most_throttled, object, rule_fields, throttled_shee
 use super::{about, tables, traffic_line};
 use crate::algorithm::Algorithm;
 use crate::backend::Rule;
+use crate::fleet::Store;
 use crate::model::text::{bytes, count, percent, plural};
 use crate::model::time::{DAY, HOUR, approximate, utc};
 use crate::model::{Clock, Policy, Span};
@@ -17,19 +18,29 @@ use crate::report::plots::bars::{Bars, bar_chart};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
 use crate::run::Loaded;
-use crate::scenario::{Figure, Scenario};
+use crate::scenario::{Figure, Scenario, Scope};
 use crate::study::tune::{Answer, Edge, Period, Question, Tuning};
 
 pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tuning: &'a Tuning) -> Report<'a> {
     let (mut report, clock) = (about(scenario, loaded), loaded.workload.facts.clock());
     report.title = format!("Limits for {}", scenario.title);
-    let mut target =
-        format!("Target: {}, with a window of {}.", question.target, Span(question.template.window));
+    let mut target = format!("Target: {}, with a window of {}.", question.target, Span(question.window()));
     if !question.excluded.is_empty() {
         target += &format!(
             " It leaves out {}, and so do the counts below.",
             plural(question.excluded.len() as u64, "key")
         );
+    }
+    if question.setup.scope == Scope::Global {
+        target += " The limit is on all keys together.";
+    }
+    if let Some(fleet) = &question.setup.fleet {
+        let whose = if fleet.store == Store::Local {
+            "Each gateway applies the limit alone"
+        } else {
+            "The limit is for all the gateways together"
+        };
+        target += &format!(" {whose}: {}.", fleet.summary());
     }
     if question.for_nginx {
         target += &format!(" Limits go in steps of {}, which nginx can express exactly.", count(tuning.step));
@@ -108,7 +119,7 @@ fn answers(tuning: &Tuning) -> Table {
             percent(harm.rejected, tuning.requests),
             count(harm.keys),
             count(series.audit.worst.peak),
-            count(algorithm.bound(&policy)),
+            series.bound().map_or("-".into(), count),
             tables::longest_wait(series),
             bytes(series.figure(Figure::MemoryBytes)),
         ]);
@@ -200,7 +211,7 @@ fn answer_fields(Answer { series, harm, excluded_rejected, worst_period, with_he
         "keys_throttled": harm.keys,
         "excluded_rejected": excluded_rejected,
         "peak_window": series.audit.worst.peak,
-        "bound": series.algorithm.bound(&series.policy()),
+        "bound": series.bound(),
         "max_delay_us": series.audit.max_delay,
         "memory_bytes": series.figure(Figure::MemoryBytes),
         "headroom_limit": with_headroom.0.limit,
@@ -223,7 +234,7 @@ fn edge_fields(Edge { shape, found }: &Edge) -> Object {
 }
 
 fn limit_label(question: &Question) -> String {
-    format!("limit per {}", approximate(question.template.window))
+    format!("limit per {}", approximate(question.window()))
 }
 
 fn limits_chart(tuning: &Tuning) -> Option<Chart> {
@@ -243,7 +254,7 @@ fn limits_chart(tuning: &Tuning) -> Option<Chart> {
             "proven worst case",
             Unit::Count,
             &per_window,
-            all().map(|series| series.algorithm.bound(&series.policy())),
+            all().map(|series| series.bound().unwrap_or(0)),
         ),
     ];
     let caption = "The limit that just meets the target, the most that one key was served under it, and the most that an \

@@ -1,21 +1,12 @@
 //! Picks one of the tuned answers for the user's need, and says why from the figures.
 
-use super::tune::{Answer, Edge, Question};
+use super::answer::{Answer, Edge};
+use super::question::{Need, Question};
 use crate::algorithm::Algorithm;
 use crate::backend::Rule;
-use crate::model::parse::word_enum;
 use crate::model::text::{bytes, count, listed, percent, plural};
 use crate::model::time::approximate;
 use crate::scenario::Figure;
-
-word_enum! {
-    pub enum Need {
-        HardCap = "hard-cap",
-        Bursts = "bursts",
-        Steady = "steady",
-        LeastMemory = "least-memory",
-    }
-}
 
 pub struct Recommendation {
     /// `None` if nothing meets both the target and the need.
@@ -30,12 +21,14 @@ pub fn recommend(
     spread: &[Edge],
     requests: u64,
 ) -> Recommendation {
-    let bound = |answer: &Answer| answer.series.algorithm.bound(&answer.series.policy());
+    let bound = |answer: &Answer| answer.series.bound().unwrap_or(u64::MAX);
     let memory = |answer: &Answer| answer.series.figure(Figure::MemoryBytes);
     let suits = |answer: &&Answer| {
         let (algorithm, policy) = (answer.series.algorithm, answer.series.policy());
         match question.need {
-            Some(Need::HardCap) => bound(answer).max(answer.series.audit.worst.peak) <= policy.limit,
+            Some(Need::HardCap) => answer.series.bound().is_some_and(|bound| {
+                algorithm.bound(&policy) <= policy.limit && answer.series.audit.worst.peak <= bound
+            }),
             Some(Need::Bursts) => algorithm.has_burst() && !algorithm.queues(),
             Some(Need::Steady) => algorithm.queues(),
             Some(Need::LeastMemory) | None => true,
@@ -49,8 +42,9 @@ pub fn recommend(
     let Some(best) = answers.iter().filter(suits).min_by_key(rank) else {
         return Recommendation { rule: None, reasons: why_none(question, answers, unmet, spread) };
     };
-    let (series, window) = (&best.series, approximate(question.template.window));
-    let (worst, bound) = (count(series.audit.worst.peak), count(bound(best)));
+    let (series, window) = (&best.series, approximate(question.window()));
+    let worst = count(series.audit.worst.peak);
+    let bound = series.bound().map_or("unknown".into(), count);
     let mut reasons = vec![match question.need {
         Some(Need::HardCap) => {
             format!("It is a hard cap: no key can be served more than {bound} in any {window}.")
@@ -65,6 +59,7 @@ pub fn recommend(
             approximate(series.audit.max_delay)
         ),
         Some(Need::LeastMemory) => "It needs the least memory, a queue's waiting requests aside.".into(),
+        None if series.bound().is_none() => "No worst case is proven for this fleet, so this is the one that needs the least memory and no queue.".into(),
         None => format!(
             "Of the algorithms' answers, it gives an attacker the least, without a queue if that can be: \
              {bound} in any {window}. Give --need if bursts, a steady output or memory matter more."

@@ -1,0 +1,74 @@
+//! The setting that just meets the target for each algorithm, and what it would have done.
+
+use super::periods::{Period, worst_periods};
+use super::question::Question;
+use crate::backend::Rule;
+use crate::model::{Policy, Progress, Result};
+use crate::run::Series;
+use crate::study::search::{Harm, Searcher, Shape};
+
+pub struct Edge {
+    pub shape: Shape,
+    /// `None` if no limit meets the target.
+    pub found: Option<(Policy, Harm)>,
+}
+
+pub struct Answer {
+    pub series: Series,
+    pub harm: Harm,
+    /// How many more requests are rejected when the excluded keys are in the traffic.
+    pub excluded_rejected: u64,
+    pub worst_period: Option<Period>,
+    pub with_headroom: (Policy, Harm),
+}
+
+pub fn edges(
+    question: &Question,
+    searcher: &Searcher,
+    shapes: &[Shape],
+    progress: &dyn Progress,
+) -> Result<Vec<Edge>> {
+    let rules = searcher.solve(shapes, question.target, question.step(), progress)?;
+    let mut harms = searcher.harm(&rules.iter().flatten().copied().collect::<Vec<_>>())?.into_iter();
+    let edge = |(&shape, rule): (&Shape, Option<Rule>)| Edge {
+        shape,
+        found: rule.and_then(|rule| Some((rule.policy, harms.next()?))),
+    };
+    Ok(shapes.iter().zip(rules).map(edge).collect())
+}
+
+impl Edge {
+    pub fn rule(&self) -> Option<Rule> {
+        self.found.map(|(policy, _)| Rule { algorithm: self.shape.algorithm, policy })
+    }
+}
+
+pub fn answers(
+    question: &Question,
+    searcher: &Searcher,
+    edges: &[Edge],
+    progress: &dyn Progress,
+) -> Result<Vec<Answer>> {
+    let rules: Vec<Rule> = edges.iter().filter_map(Edge::rule).collect();
+    let with_headroom = |edge: &Edge| {
+        let rule = edge.rule()?;
+        let limit = rule.policy.limit;
+        let more = (limit + question.headroom.of_rounded_up(limit)).next_multiple_of(question.step());
+        Some(searcher.rule(edge.shape, more).unwrap_or(rule))
+    };
+    let roomier: Vec<Rule> = edges.iter().filter_map(with_headroom).collect();
+    let roomier_harms = searcher.harm(&roomier)?;
+    let mut periods = worst_periods(searcher, &rules)?;
+    let harms = edges.iter().filter_map(|edge| Some(edge.found?.1));
+    let mut answers = Vec::new();
+    for (index, (series, harm)) in searcher.measure(&rules, progress)?.into_iter().zip(harms).enumerate() {
+        answers.push(Answer {
+            series,
+            harm,
+            excluded_rejected: 0,
+            worst_period: periods[index].take(),
+            with_headroom: (roomier[index].policy, roomier_harms[index]),
+        });
+    }
+    Ok(answers)
+}

@@ -1,0 +1,123 @@
+//! For each algorithm, the limit that just meets a target, and what it would have done.
+
+mod answer;
+mod periods;
+mod question;
+mod recommend;
+
+pub use answer::{Answer, Edge};
+pub use periods::Period;
+pub use question::{Need, Question};
+
+use self::recommend::{Recommendation, recommend};
+use super::search::{Harm, Searcher, Shape};
+use crate::algorithm::Algorithm;
+use crate::backend::Rule;
+use crate::model::text::quoted;
+use crate::model::{Progress, Result, bad_input};
+use crate::run::is_coarse;
+use crate::trace::{Collector, Workload};
+
+pub struct Tuning {
+    /// Of the keys that count.
+    pub requests: u64,
+    pub keys: u64,
+    /// Limits are multiples of this.
+    pub step: u64,
+    pub answers: Vec<Answer>,
+    /// The algorithms for which no limit meets the target.
+    pub unmet: Vec<Algorithm>,
+    /// The same search with coarse times spread; empty if they are fine enough.
+    pub spread: Vec<Edge>,
+    /// For each bucket, the limit that each burst needs.
+    pub frontier: Vec<Edge>,
+    /// Each algorithm under limits around its answer.
+    pub curves: Vec<(Rule, Harm)>,
+    pub recommendation: Recommendation,
+}
+
+pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -> Result<Tuning> {
+    if question.for_nginx && workload.facts.weighted {
+        return Err(bad_input!("nginx counts requests, not costs: drop the cost column, or --for nginx"));
+    }
+    let whole = workload;
+    let rest = without_excluded(whole, &question.excluded)?;
+    let workload = rest.as_ref().unwrap_or(whole);
+    let searcher = Searcher::new(workload, &question.setup)?;
+    let edges = answer::edges(question, &searcher, &question.shapes(), progress)?;
+    let mut answers = answer::answers(question, &searcher, &edges, progress)?;
+    if rest.is_some() {
+        let rules: Vec<Rule> = answers.iter().map(|answer| answer.series.rule()).collect();
+        for (answer, with_them) in
+            answers.iter_mut().zip(Searcher::new(whole, &question.setup)?.harm(&rules)?)
+        {
+            answer.excluded_rejected = with_them.rejected.saturating_sub(answer.harm.rejected);
+        }
+    }
+    let unmet: Vec<Algorithm> =
+        edges.iter().filter(|edge| edge.found.is_none()).map(|edge| edge.shape.algorithm).collect();
+
+    let tick = workload.facts.tick;
+    let is_coarse = (tick > 1 && !unmet.is_empty())
+        || answers.iter().any(|answer| is_coarse(tick, &answer.series.policy()));
+    let mut spread = Vec::new();
+    if question.has_raw_times && is_coarse {
+        let mut collector = Collector::new(workload.budget);
+        workload.spread_into(&mut collector, question.setup.seed)?;
+        let scattered = collector.finish()?;
+        let searcher = Searcher::new(&scattered, &question.setup)?;
+        spread = answer::edges(question, &searcher, &question.shapes(), progress)?;
+    }
+    Ok(Tuning {
+        requests: searcher.requests,
+        keys: searcher.keys,
+        step: question.step(),
+        frontier: if question.wants_frontier { frontier(question, &searcher, progress)? } else { Vec::new() },
+        curves: if question.wants_curves { curves(question, &searcher, &answers)? } else { Vec::new() },
+        recommendation: recommend(question, &answers, &unmet, &spread, searcher.requests),
+        answers,
+        unmet,
+        spread,
+    })
+}
+
+/// `None` if no key is excluded.
+fn without_excluded(workload: &Workload, excluded: &[Vec<u8>]) -> Result<Option<Workload>> {
+    for key in excluded {
+        if workload.history_of(key)?.is_none() {
+            return Err(bad_input!(
+                "--exclude {}: no such key. `ratesim inspect` lists the busiest",
+                quoted(key)
+            ));
+        }
+    }
+    let nobody_left = || bad_input!("--exclude leaves no key to tune for: exclude fewer");
+    (!excluded.is_empty()).then(|| workload.without(excluded)?.ok_or_else(nobody_left)).transpose()
+}
+
+/// Bursts of 1, 2, 5, 10 and so on, as far as any key could use one.
+fn frontier(question: &Question, searcher: &Searcher, progress: &dyn Progress) -> Result<Vec<Edge>> {
+    let bursts = (0..12).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
+    let bursts: Vec<u64> = bursts.take_while(|&burst| burst < 3 * searcher.highest_reach().max(1)).collect();
+    // Without a target for the delay, every bucket has the same frontier.
+    let buckets = question.algorithms.iter().copied().filter(|algorithm| algorithm.has_burst()).enumerate();
+    let distinct = buckets
+        .filter(|&(index, algorithm)| index == 0 || (algorithm.queues() && question.target.delay.is_some()));
+    let shapes: Vec<Shape> = distinct
+        .flat_map(|(_, algorithm)| bursts.iter().map(move |&burst| Shape { algorithm, burst: Some(burst) }))
+        .collect();
+    answer::edges(question, searcher, &shapes, progress)
+}
+
+fn curves(question: &Question, searcher: &Searcher, answers: &[Answer]) -> Result<Vec<(Rule, Harm)>> {
+    let found = || answers.iter().map(|answer| answer.series.policy().limit);
+    let (low, high) = (found().min().unwrap_or(1) as f64 / 2.0, found().max().unwrap_or(1) as f64 * 1.5);
+    let between = (0..=8).map(|index| (low * (high / low).powf(f64::from(index) / 8.0)).ceil() as u64);
+    let mut limits: Vec<u64> = between.chain(found()).collect();
+    limits.sort_unstable();
+    limits.dedup();
+    let rules: Vec<Rule> = (question.shapes().into_iter())
+        .flat_map(|shape| limits.iter().filter_map(move |&limit| searcher.rule(shape, limit)))
+        .collect();
+    Ok(rules.iter().copied().zip(searcher.harm(&rules)?).collect())
+}

@@ -1,0 +1,68 @@
+//! What the user asks `tune`.
+
+use crate::algorithm::Algorithm;
+use crate::fleet::Store;
+use crate::model::parse::{Share, word_enum};
+use crate::model::{MAX_AMOUNT, Micros, Result, bad_input};
+use crate::study::export;
+use crate::study::search::{Setup, Shape, Target};
+
+word_enum! {
+    pub enum Need {
+        HardCap = "hard-cap",
+        Bursts = "bursts",
+        Steady = "steady",
+        LeastMemory = "least-memory",
+    }
+}
+
+pub struct Question {
+    pub setup: Setup,
+    pub burst: Option<u64>,
+    pub algorithms: Vec<Algorithm>,
+    pub target: Target,
+    /// Keys that are left out of the traffic.
+    pub excluded: Vec<Vec<u8>>,
+    pub for_nginx: bool,
+    pub headroom: Share,
+    pub need: Option<Need>,
+    pub wants_frontier: bool,
+    pub wants_curves: bool,
+    /// Whether the times are a file's own, so that coarse ones are worth trying spread.
+    pub has_raw_times: bool,
+}
+
+impl Question {
+    pub fn window(&self) -> Micros {
+        self.setup.template.window
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let any = |test: fn(Algorithm) -> bool| self.algorithms.iter().copied().any(test);
+        let problem = if self.target.rejected.is_none() && self.target.throttled_keys.is_none() {
+            "give a target: --max-rejected 1%, --max-throttled-keys 0.5%, or both"
+        } else if self.target.delay.is_some() && !any(Algorithm::queues) {
+            "--max-delay is for the queue: add leaky-bucket to --algorithm"
+        } else if (self.wants_frontier || self.burst.is_some()) && !any(Algorithm::has_burst) {
+            "--burst and --frontier are for the buckets: add token-bucket to --algorithm"
+        } else if self.for_nginx && any(|algorithm| !algorithm.has_burst()) {
+            "nginx has only the buckets: give --algorithm token-bucket,leaky-bucket, or leave --algorithm out"
+        } else if self.for_nginx && self.setup.fleet.as_ref().is_some_and(|fleet| fleet.store != Store::Local)
+        {
+            "each nginx server counts alone: give --store local, or leave --store out"
+        } else if self.burst.is_some_and(|burst| !(1..=MAX_AMOUNT).contains(&burst)) {
+            "--burst must be from 1 to 10^12"
+        } else {
+            return Ok(());
+        };
+        Err(bad_input!("{problem}"))
+    }
+
+    pub(super) fn shapes(&self) -> Vec<Shape> {
+        self.algorithms.iter().map(|&algorithm| Shape { algorithm, burst: self.burst }).collect()
+    }
+
+    pub(super) fn step(&self) -> u64 {
+        if self.for_nginx { export::nginx_step(self.window()) } else { 1 }
+    }
+}
