@@ -12,18 +12,19 @@ use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limit
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::model::parse::Share;
-use crate::model::{Policy, Result, Span};
+use crate::model::{Policy, Rate, Result, Span};
 use crate::report::views;
 use crate::run::Recording;
 use crate::study::export::Platform;
 use crate::study::tune::Need;
-use crate::study::{Setup, Target, tune};
+use crate::study::{Given, Setup, Target, tune};
 
 /// Find, for each algorithm, the limit that just meets a target
 #[derive(Args)]
 #[command(after_help = "Examples:
   ratesim tune access.log* --window 1m --max-rejected 1%
   ratesim tune access.log* --window 1m --max-throttled-keys 0.5% --exclude 203.0.113.9 --need hard-cap
+  ratesim tune access.log* --limit 1/1s --max-rejected 1%
   ratesim tune access.log* --window 1s --max-rejected 0.1% --frontier --for nginx")]
 pub struct Tune {
     /// The window of the limit to find [default: the scenario's, or 60s]
@@ -41,6 +42,9 @@ pub struct Tune {
     /// Fix the buckets' burst [default: it follows the limit]
     #[arg(long, value_name = "N", value_parser = amount)]
     burst: Option<u64>,
+    /// Hold the buckets at this rate, and find the burst instead
+    #[arg(long, visible_alias = "rate", value_name = "N/WINDOW", conflicts_with_all = ["window", "burst", "frontier"])]
+    limit: Option<Rate>,
     /// Also find the rate that each burst needs
     #[arg(long)]
     frontier: bool,
@@ -71,22 +75,27 @@ impl Tune {
         let for_nginx = self.platform == Some(Platform::Nginx);
         let fleet = if for_nginx { self.fleet.counting_alone() } else { self.fleet };
         let mut overrides = fleet.added_to(self.algorithms.overrides());
-        if for_nginx && overrides.algorithms.is_empty() {
+        if (for_nginx || self.limit.is_some()) && overrides.algorithms.is_empty() {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
         }
-        let (mut scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(self.window)?))?;
+        let window = self.window.or(self.limit.map(|rate| Span(rate.per)));
+        let (mut scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(window)?))?;
         let leaves_fleet_out = keep_fleet_if_asked(&mut scenario.variants[0], &fleet);
         let (first, output) = (&scenario.variants[0], self.output.prepare(&scenario, &self.input.inputs)?);
+        let has_buckets = first.algorithms.iter().any(|algorithm| algorithm.has_burst());
+        let given = match (self.limit, self.burst.or(first.fixed_burst.filter(|_| has_buckets))) {
+            (Some(rate), _) => Given::Limit(rate.amount),
+            (None, Some(burst)) => Given::Burst(burst),
+            (None, None) => Given::Neither,
+        };
         let question = tune::Question {
             setup: Setup {
-                template: template(&scenario, self.window)?,
+                template: template(&scenario, window)?,
                 scope: first.scope,
                 fleet: first.fleet.clone(),
                 seed: scenario.seed,
             },
-            burst: self.burst.or(first
-                .fixed_burst
-                .filter(|_| first.algorithms.iter().any(|algorithm| algorithm.has_burst()))),
+            given,
             algorithms: first.algorithms.clone(),
             target: Target {
                 rejected: self.max_rejected,

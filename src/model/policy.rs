@@ -93,7 +93,7 @@ impl Policy {
     /// Sets the size of the bucket: from 1 to 10^12, and no more than refills in 3,653 days.
     pub fn with_burst(self, burst: u64) -> Result<Self> {
         check_amount("the burst", burst)?;
-        if u128::from(burst) * u128::from(self.window) > u128::from(MAX_REFILL) * u128::from(self.limit) {
+        if burst > Self::largest_burst(self.rate()) {
             let (burst, rate) = (count(burst), self.rate());
             return Err(bad_input!(
                 "a burst of {burst} at {rate} takes over 3,653 days to refill: lower the burst or raise the limit"
@@ -123,6 +123,11 @@ impl Policy {
     /// The most that a bucket accepts at once.
     pub fn burst(&self) -> u64 {
         self.burst
+    }
+
+    pub(crate) fn largest_burst(rate: Rate) -> u64 {
+        let refilled = u128::from(MAX_REFILL) * u128::from(rate.amount) / u128::from(rate.per);
+        refilled.min(MAX_AMOUNT.into()) as u64
     }
 
     /// For a command that needs a window and no limit.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::Target;
-use super::search::{Searcher, Setup, Shape};
+use super::search::{Given, Searcher, Setup, Shape};
 use crate::algorithm::Algorithm;
 use crate::audit::{Grid, Timeline, peak};
 use crate::model::{Policy, Progress, Result};
@@ -62,7 +62,8 @@ pub fn inspect(
     busiest.truncate(BUSIEST);
     peaks.par_sort_unstable();
 
-    let shapes: Vec<Shape> = algorithms.iter().map(|&algorithm| Shape { algorithm, burst: None }).collect();
+    let shapes: Vec<Shape> =
+        algorithms.iter().map(|&algorithm| Shape { algorithm, given: Given::Neither }).collect();
     let setup = Setup::plain(template);
     let rules = Searcher::new(workload, &setup)?.solve(&shapes, Target::nobody_refused(), 1, progress)?;
     let harmless =

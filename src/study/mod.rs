@@ -11,4 +11,4 @@ pub mod sweep;
 mod tests;
 pub mod tune;
 
-pub use search::{Harm, Setup, Target};
+pub use search::{Given, Harm, Setup, Target};

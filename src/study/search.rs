@@ -14,7 +14,7 @@ use crate::backend::memory::is_out_of_reach;
 use crate::fleet::Fleet;
 use crate::model::parse::Share;
 use crate::model::text::listed;
-use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Result, Silent, Span};
+use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Rate, Result, Silent, Span};
 use crate::run::{Bench, DecisionRow, Series};
 use crate::scenario::{Scope, Variant};
 use crate::trace::{Columns, Grouped, KeyId, Requests, Workload};
@@ -60,12 +60,38 @@ impl Harm {
     }
 }
 
-/// An algorithm and all of a policy but its limit.
+/// An algorithm, and which of its policy's numbers are given. The search finds the other.
 #[derive(Debug, Clone, Copy)]
 pub struct Shape {
     pub algorithm: Algorithm,
-    /// `None` if the burst follows the limit.
-    pub burst: Option<u64>,
+    pub given: Given,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Given {
+    /// The limit is sought, and the burst follows it.
+    Neither,
+    Burst(u64),
+    Limit(u64),
+}
+
+impl Given {
+    pub fn burst(self) -> Option<u64> {
+        if let Self::Burst(burst) = self { Some(burst) } else { None }
+    }
+
+    pub fn seeks_burst(self) -> bool {
+        matches!(self, Self::Limit(_))
+    }
+
+    /// The number that is sought, as this policy has it.
+    pub fn sought_in(self, policy: &Policy) -> u64 {
+        if self.seeks_burst() { policy.burst } else { policy.limit }
+    }
+
+    pub fn sought_name(self) -> &'static str {
+        if self.seeks_burst() { "burst" } else { "limit" }
+    }
 }
 
 /// Everything about a limiter that a search leaves as it is.
@@ -135,13 +161,15 @@ impl<'a> Searcher<'a> {
         self.reach.iter().filter_map(|part| part.first()).map(|&(reach, _)| reach).max().unwrap_or(0)
     }
 
-    /// `None` if that is past the stated limits.
-    pub fn rule(&self, Shape { algorithm, burst }: Shape, limit: u64) -> Option<Rule> {
-        let policy = Policy::new(limit, self.setup.template.window)
-            .ok()?
-            .with_sub_windows(self.setup.template.sub_windows)
-            .ok()?;
-        let burst = burst.filter(|_| algorithm.has_burst()).unwrap_or(limit);
+    /// The rule in which the number sought is `value`. `None` if that is past the stated limits.
+    pub fn rule(&self, Shape { algorithm, given }: Shape, value: u64) -> Option<Rule> {
+        let (limit, burst) = match given {
+            Given::Limit(limit) => (limit, value),
+            Given::Burst(burst) if algorithm.has_burst() => (value, burst),
+            Given::Burst(_) | Given::Neither => (value, value),
+        };
+        let template = self.setup.template;
+        let policy = Policy::new(limit, template.window).ok()?.with_sub_windows(template.sub_windows).ok()?;
         Some(Rule { algorithm, policy: policy.with_burst(burst).ok()? })
     }
 
@@ -158,12 +186,36 @@ impl<'a> Searcher<'a> {
             keys: target.throttled_keys.map_or(u64::MAX, |share| share.of(self.keys)),
             delay: target.delay.map_or(Micros::MAX, |delay| delay.0),
         };
+        // A longer queue only makes waits longer, so the wait is checked once the smallest burst is known.
+        let seeks_burst = shapes.iter().any(|shape| shape.given.seeks_burst());
+        let while_searching = if seeks_burst { Harm { delay: Micros::MAX, ..allowed } } else { allowed };
+        let mut rules = self.bisect(shapes, while_searching, step, progress)?;
+        for rule in rules.iter_mut().filter(|_| seeks_burst && target.delay.is_some()) {
+            let harms = self.harm_up_to(rule.as_slice(), allowed)?;
+            *rule = rule.filter(|_| !harms[0].exceeds(&allowed));
+        }
+        Ok(rules)
+    }
+
+    fn bisect(
+        &self,
+        shapes: &[Shape],
+        allowed: Harm,
+        step: u64,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Option<Rule>>> {
         // Limits are counted in steps. All the searches go in rounds, so that a split trace is read once a round.
-        let (most, mut brackets) = (MAX_AMOUNT / step, vec![(0, None::<u64>); shapes.len()]);
+        let mut brackets = vec![(0, None::<u64>); shapes.len()];
         progress.stage("searching", 0);
         loop {
             let mut probes = Vec::new();
             for (index, (fails, holds)) in brackets.iter_mut().enumerate() {
+                let most = match shapes[index].given {
+                    Given::Limit(limit) => {
+                        Policy::largest_burst(Rate { amount: limit, per: self.setup.template.window })
+                    }
+                    _ => MAX_AMOUNT / step,
+                };
                 while holds.map_or(*fails < most, |holds| holds - *fails > 1) {
                     let steps = holds.map_or((2 * *fails).clamp(1, most), |holds| holds.midpoint(*fails));
                     match self.rule(shapes[index], steps * step) {

@@ -97,7 +97,10 @@ fn a_tuned_limit_meets_the_target_and_one_less_does_not() {
         };
         let (burst, step) =
             (random.random_bool(0.3).then_some(template.burst), one_of(&mut random, &[1, 1, 3]));
-        let shapes: Vec<Shape> = Algorithm::ALL.iter().map(|&algorithm| Shape { algorithm, burst }).collect();
+        let shapes: Vec<Shape> = Algorithm::ALL
+            .iter()
+            .map(|&algorithm| Shape { algorithm, given: burst.map_or(Given::Neither, Given::Burst) })
+            .collect();
         let setup = Setup::plain(template);
         let searcher = Searcher::new(&workload, &setup).unwrap();
         for (shape, found) in shapes.iter().zip(searcher.solve(&shapes, target, step, &Silent).unwrap()) {

@@ -223,3 +223,20 @@ fn run_confirms_a_limit_that_is_tuned_for_several_gateways() {
     let limit = |flags| column(&tune(flags)["results"], "limit")[0];
     assert!(limit("--for nginx --gateways 4") < limit("--for nginx"));
 }
+
+#[test]
+fn tune_holds_a_rate_and_finds_the_smallest_burst() {
+    let sandbox = Sandbox::new();
+    let tuned = sandbox.json("tune replay --limit 6/60s --max-rejected 2% --no-files");
+    let allowed = tuned["trace"]["requests"].as_u64().unwrap() / 50;
+    assert_eq!(column(&tuned["results"], "limit"), [6, 6]);
+    let burst = column(&tuned["results"], "burst")[0];
+    let rejected = [burst, burst - 1].map(|burst| {
+        let run =
+            sandbox.in_memory(&format!("replay --limit 6/60s --burst {burst} --algorithm token-bucket"));
+        column(&run["results"], "rejected")[0]
+    });
+    assert!(rejected[0] <= allowed && rejected[1] > allowed, "{rejected:?} at {burst}");
+    let impatient = sandbox.json("tune replay --limit 6/60s --max-rejected 2% --max-delay 1s --no-files");
+    assert_eq!(impatient["unmet"], serde_json::json!(["leaky-bucket"]));
+}

@@ -19,6 +19,7 @@ use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
 use crate::run::Loaded;
 use crate::scenario::{Figure, Scenario, Scope};
+use crate::study::Given;
 use crate::study::tune::{Answer, Edge, Period, Question, Tuning};
 
 pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tuning: &'a Tuning) -> Report<'a> {
@@ -42,16 +43,19 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
         };
         target += &format!(" {whose}: {}.", fleet.summary());
     }
-    if question.for_nginx {
+    if let Given::Limit(limit) = question.given {
+        target += &format!(" The rate is held at {limit}/{}.", Span(question.window()));
+    } else if question.for_nginx {
         target += &format!(" Limits go in steps of {}, which nginx can express exactly.", count(tuning.step));
     }
     report.settings.push(("target".into(), question.target.to_string()));
     report.intro.push(Block::Paragraph(format!("{} {target}", traffic_line(loaded))));
     report.tables.push(Block::Table(answers(tuning)));
     if !tuning.answers.is_empty() {
-        report
-            .tables
-            .push(Block::Note("Each limit meets the target, and the next one down does not.".into()));
+        report.tables.push(Block::Note(format!(
+            "Each {} meets the target, and the next one down does not.",
+            question.given.sought_name()
+        )));
 
         report.tables.push(Block::Table(margins(question, tuning, clock)));
     }
@@ -88,10 +92,11 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
     report.sheets.extend(
         (!tuning.frontier.is_empty()).then(|| Sheet::of_objects("frontier.csv", list(&tuning.frontier))),
     );
-    report.charts = [frontier_chart(question, tuning), limits_chart(tuning), curves_chart(question, tuning)]
-        .into_iter()
-        .flatten()
-        .collect();
+    report.charts =
+        [frontier_chart(question, tuning), limits_chart(question, tuning), curves_chart(question, tuning)]
+            .into_iter()
+            .flatten()
+            .collect();
     report
 }
 
@@ -131,8 +136,11 @@ fn answers(tuning: &Tuning) -> Table {
 fn edges(edges: &[Edge], tuning: &Tuning) -> Table {
     let mut table = Table::new(1, ["algorithm", "burst", "limit", "rejected", "share", "keys\nthrottled"]);
     for Edge { shape, found } in edges {
-        let burst =
-            shape.burst.or(found.map(|(policy, _)| policy.burst)).filter(|_| shape.algorithm.has_burst());
+        let burst = shape
+            .given
+            .burst()
+            .or(found.map(|(policy, _)| policy.burst))
+            .filter(|_| shape.algorithm.has_burst());
         let figures = found.map_or(vec!["none".into()], |(policy, harm)| {
             vec![
                 policy.rate().to_string(),
@@ -146,6 +154,11 @@ fn edges(edges: &[Edge], tuning: &Tuning) -> Table {
     table
 }
 
+/// The number that was sought, as this policy has it.
+fn sought(question: &Question, policy: &Policy) -> String {
+    if question.given.seeks_burst() { count(policy.burst) } else { policy.rate().to_string() }
+}
+
 fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
     let length = tuning.answers.iter().find_map(|answer| Some(answer.worst_period.as_ref()?.length));
     let (name, format) = match length {
@@ -153,7 +166,10 @@ fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
         Some(HOUR) => ("hour", "%Y-%m-%d %H:%M UTC"),
         _ => ("minute", "%Y-%m-%d %H:%M UTC"),
     };
-    let (worst, roomy) = (format!("worst {name}"), format!("limit with\n{} headroom", question.headroom));
+    let (worst, roomy) = (
+        format!("worst {name}"),
+        format!("{} with\n{} headroom", question.given.sought_name(), question.headroom),
+    );
     let mut table =
         Table::new(2, ["algorithm", &worst, "rejected\nin it", "share\nof it", &roomy, "share\nrejected"]);
     for Answer { series, worst_period, with_headroom: (policy, harm), .. } in &tuning.answers {
@@ -168,7 +184,7 @@ fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
                 [when, count(rejected), percent(rejected, offered)]
             },
         );
-        let roomy = [policy.rate().to_string(), percent(harm.rejected, tuning.requests)];
+        let roomy = [sought(question, policy), percent(harm.rejected, tuning.requests)];
         table.push([series.algorithm.to_string()].into_iter().chain(period).chain(roomy));
     }
     table
@@ -215,6 +231,7 @@ fn answer_fields(Answer { series, harm, excluded_rejected, worst_period, with_he
         "max_delay_us": series.audit.max_delay,
         "memory_bytes": series.figure(Figure::MemoryBytes),
         "headroom_limit": with_headroom.0.limit,
+        "headroom_burst": with_headroom.0.burst,
         "headroom_rejected": with_headroom.1.rejected,
         "worst_period": period,
         "most_throttled": most_throttled(series.audit.throttled.top()),
@@ -227,23 +244,33 @@ fn edge_fields(Edge { shape, found }: &Edge) -> Object {
     object(json!({
         "algorithm": shape.algorithm,
         "limit": policy.map(|policy| policy.limit),
-        "burst": policy.map(|policy| policy.burst).or(shape.burst),
+        "burst": policy.map(|policy| policy.burst).or(shape.given.burst()),
         "rejected": harm.map(|harm| harm.rejected),
         "keys_throttled": harm.map(|harm| harm.keys),
     }))
 }
 
-fn limit_label(question: &Question) -> String {
-    format!("limit per {}", approximate(question.window()))
+fn sought_label(question: &Question) -> String {
+    if question.given.seeks_burst() {
+        "burst".into()
+    } else {
+        format!("limit per {}", approximate(question.window()))
+    }
 }
 
-fn limits_chart(tuning: &Tuning) -> Option<Chart> {
+fn limits_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
     let all = || tuning.answers.iter().map(|answer| &answer.series);
     let per_window = format!("per {}", approximate(all().next()?.policy().window));
+    let name = question.given.sought_name();
     let rows: Vec<_> =
         all().map(|series| (series.algorithm.to_string(), colour_of(series.algorithm))).collect();
     let figures = vec![
-        Bars::of_counts("limit", Unit::Count, &per_window, all().map(|series| series.policy().limit)),
+        Bars::of_counts(
+            name,
+            Unit::Count,
+            if question.given.seeks_burst() { "at once" } else { &per_window },
+            all().map(|series| question.given.sought_in(&series.policy())),
+        ),
         Bars::of_counts(
             "worst window",
             Unit::Count,
@@ -257,16 +284,22 @@ fn limits_chart(tuning: &Tuning) -> Option<Chart> {
             all().map(|series| series.bound().unwrap_or(0)),
         ),
     ];
-    let caption = "The limit that just meets the target, the most that one key was served under it, and the most that an \
-                   attacker could be. A lower limit is not always the tighter one.";
+    let caption = format!(
+        "The {name} that just meets the target, the most that one key was served under it, and the most that an \
+                   attacker could be. A lower limit is not always the tighter one."
+    );
     Some(
-        bar_chart(Chart::new("limits", "The limit that each algorithm needs", caption), &rows, figures)
-            .on_one_scale(),
+        bar_chart(
+            Chart::new("limits", format!("The {name} that each algorithm needs"), caption),
+            &rows,
+            figures,
+        )
+        .on_one_scale(),
     )
 }
 
 fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
-    let most = tuning.curves.iter().map(|(rule, _)| rule.policy.limit).max()?;
+    let most = tuning.curves.iter().map(|(rule, _)| question.given.sought_in(&rule.policy)).max()?;
     let panel = |title: &str, is_keys: bool, target: Option<f64>| {
         let (whole, noun) = if is_keys { (tuning.keys, "keys") } else { (tuning.requests, "requests") };
         let curve = |tried: &[(Rule, crate::study::Harm)]| {
@@ -275,7 +308,9 @@ fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
             };
             Curve::new(
                 tried[0].0.algorithm,
-                tried.iter().map(|&(rule, harm)| (rule.policy.limit as f64, share(harm))),
+                tried
+                    .iter()
+                    .map(|&(rule, harm)| (question.given.sought_in(&rule.policy) as f64, share(harm))),
             )
         };
         let curves: Vec<Curve> =
@@ -286,7 +321,7 @@ fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
             format!("share of {noun}"),
         );
         let mut panel =
-            curve_panel(title, Axis::up_to(most as f64, Unit::Count, limit_label(question)), y, &curves);
+            curve_panel(title, Axis::up_to(most as f64, Unit::Count, sought_label(question)), y, &curves);
         target.into_iter().for_each(|share| panel.level(share, INK));
         panel
     };
@@ -294,7 +329,7 @@ fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
         .map(|share| Some(100.0 * share?.fraction()));
     let mut chart = Chart::new(
         "harm",
-        "What each limit would cost",
+        format!("What each {} would cost", question.given.sought_name()),
         "Each answer is where its curve comes down to the target.",
     );
     chart.legend = legend(question.algorithms.iter().copied());
@@ -320,7 +355,7 @@ fn frontier_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
         Unit::Count,
         "burst",
     );
-    let y = Axis::fitting(points().map(|point| point.1), Unit::Count, limit_label(question));
+    let y = Axis::fitting(points().map(|point| point.1), Unit::Count, sought_label(question));
     let caption =
         "Every point just meets the target. A larger burst absorbs the peaks, so a lower rate will do.";
     let chart = Chart {

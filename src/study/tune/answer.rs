@@ -52,8 +52,8 @@ pub fn answers(
     let rules: Vec<Rule> = edges.iter().filter_map(Edge::rule).collect();
     let with_headroom = |edge: &Edge| {
         let rule = edge.rule()?;
-        let limit = rule.policy.limit;
-        let more = (limit + question.headroom.of_rounded_up(limit)).next_multiple_of(question.step());
+        let found = question.given.sought_in(&rule.policy);
+        let more = (found + question.headroom.of_rounded_up(found)).next_multiple_of(question.step());
         Some(searcher.rule(edge.shape, more).unwrap_or(rule))
     };
     let roomier: Vec<Rule> = edges.iter().filter_map(with_headroom).collect();

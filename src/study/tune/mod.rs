@@ -10,7 +10,7 @@ pub use periods::Period;
 pub use question::{Need, Question};
 
 use self::recommend::{Recommendation, recommend};
-use super::search::{Harm, Searcher, Shape};
+use super::search::{Given, Harm, Searcher, Shape};
 use crate::algorithm::Algorithm;
 use crate::backend::Rule;
 use crate::model::text::quoted;
@@ -104,13 +104,15 @@ fn frontier(question: &Question, searcher: &Searcher, progress: &dyn Progress) -
     let distinct = buckets
         .filter(|&(index, algorithm)| index == 0 || (algorithm.queues() && question.target.delay.is_some()));
     let shapes: Vec<Shape> = distinct
-        .flat_map(|(_, algorithm)| bursts.iter().map(move |&burst| Shape { algorithm, burst: Some(burst) }))
+        .flat_map(|(_, algorithm)| {
+            bursts.iter().map(move |&burst| Shape { algorithm, given: Given::Burst(burst) })
+        })
         .collect();
     answer::edges(question, searcher, &shapes, progress)
 }
 
 fn curves(question: &Question, searcher: &Searcher, answers: &[Answer]) -> Result<Vec<(Rule, Harm)>> {
-    let found = || answers.iter().map(|answer| answer.series.policy().limit);
+    let found = || answers.iter().map(|answer| question.given.sought_in(&answer.series.policy()));
     let (low, high) = (found().min().unwrap_or(1) as f64 / 2.0, found().max().unwrap_or(1) as f64 * 1.5);
     let between = (0..=8).map(|index| (low * (high / low).powf(f64::from(index) / 8.0)).ceil() as u64);
     let mut limits: Vec<u64> = between.chain(found()).collect();

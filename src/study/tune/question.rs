@@ -5,7 +5,7 @@ use crate::fleet::Store;
 use crate::model::parse::{Share, word_enum};
 use crate::model::{MAX_AMOUNT, Micros, Result, bad_input};
 use crate::study::export;
-use crate::study::search::{Setup, Shape, Target};
+use crate::study::search::{Given, Setup, Shape, Target};
 
 word_enum! {
     pub enum Need {
@@ -18,7 +18,7 @@ word_enum! {
 
 pub struct Question {
     pub setup: Setup,
-    pub burst: Option<u64>,
+    pub given: Given,
     pub algorithms: Vec<Algorithm>,
     pub target: Target,
     /// Keys that are left out of the traffic.
@@ -43,14 +43,19 @@ impl Question {
             "give a target: --max-rejected 1%, --max-throttled-keys 0.5%, or both"
         } else if self.target.delay.is_some() && !any(Algorithm::queues) {
             "--max-delay is for the queue: add leaky-bucket to --algorithm"
-        } else if (self.wants_frontier || self.burst.is_some()) && !any(Algorithm::has_burst) {
+        } else if (self.wants_frontier || self.given.burst().is_some()) && !any(Algorithm::has_burst) {
             "--burst and --frontier are for the buckets: add token-bucket to --algorithm"
+        } else if self.given.seeks_burst() && any(|algorithm| !algorithm.has_burst()) {
+            "with --limit, tune finds a bucket's burst: give --algorithm token-bucket, or leave --algorithm out"
+        } else if matches!(self.given, Given::Limit(limit) if self.for_nginx && limit % export::nginx_step(self.window()) != 0)
+        {
+            "nginx cannot hold that rate exactly: give a --limit that is a multiple of 3 a minute"
         } else if self.for_nginx && any(|algorithm| !algorithm.has_burst()) {
             "nginx has only the buckets: give --algorithm token-bucket,leaky-bucket, or leave --algorithm out"
         } else if self.for_nginx && self.setup.fleet.as_ref().is_some_and(|fleet| fleet.store != Store::Local)
         {
             "each nginx server counts alone: give --store local, or leave --store out"
-        } else if self.burst.is_some_and(|burst| !(1..=MAX_AMOUNT).contains(&burst)) {
+        } else if self.given.burst().is_some_and(|burst| !(1..=MAX_AMOUNT).contains(&burst)) {
             "--burst must be from 1 to 10^12"
         } else {
             return Ok(());
@@ -59,10 +64,10 @@ impl Question {
     }
 
     pub(super) fn shapes(&self) -> Vec<Shape> {
-        self.algorithms.iter().map(|&algorithm| Shape { algorithm, burst: self.burst }).collect()
+        self.algorithms.iter().map(|&algorithm| Shape { algorithm, given: self.given }).collect()
     }
 
     pub(super) fn step(&self) -> u64 {
-        if self.for_nginx { export::nginx_step(self.window()) } else { 1 }
+        if self.for_nginx && !self.given.seeks_burst() { export::nginx_step(self.window()) } else { 1 }
     }
 }

@@ -81,7 +81,8 @@ pub fn recommend(
     reasons.push(format!("Its modelled state takes {} at its fullest{others}.", bytes(memory(best))));
     let (roomier, harm) = best.with_headroom;
     reasons.push(format!(
-        "This limit only just meets the target. With {} headroom it is {roomier}, which rejects {}.",
+        "This {} only just meets the target. With {} headroom it is {roomier}, which rejects {}.",
+        question.given.sought_name(),
         question.headroom,
         percent(harm.rejected, requests)
     ));
@@ -108,7 +109,10 @@ fn why_none(question: &Question, answers: &[Answer], unmet: &[Algorithm], spread
 fn why_unmet(question: &Question, unmet: &[Algorithm], spread: &[Edge]) -> Vec<String> {
     let mut reasons = Vec::new();
     if !unmet.is_empty() {
-        let cure = match (question.burst, question.target.delay) {
+        let cure = match (question.given.burst(), question.target.delay) {
+            (_, Some(_)) if question.given.seeks_burst() => {
+                "A queue that holds enough makes requests wait too long at this rate: raise --limit or --max-delay"
+            }
             (Some(_), _) => {
                 "What comes at one instant, or as one large cost, needs a larger --burst, whatever the rate"
             }
@@ -116,7 +120,8 @@ fn why_unmet(question: &Question, unmet: &[Algorithm], spread: &[Edge]) -> Vec<S
             (None, None) => "Loosen the target",
         };
         reasons.push(format!(
-            "No limit meets the target for {}. {cure}.",
+            "No {} meets the target for {}. {cure}.",
+            question.given.sought_name(),
             listed(unmet.iter().map(|unmet| unmet.name()))
         ));
     }
