@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::console::Console;
 use crate::model::random::stable_hash;
+use crate::model::text::shell_word;
 use crate::model::{ErrorKind, Result};
 use crate::report::{Folder, NamedFile, PAGE, Report, write_tables, write_terminal};
 use crate::scenario::Scenario;
@@ -124,7 +125,7 @@ fn command_line() -> String {
         match flag {
             "--redis-url" => words.push("--redis-url URL".into()),
             "--threads" => {}
-            _ => words.push(shlex::try_quote(&text).unwrap_or_default().into_owned()),
+            _ => words.push(shell_word(&text)),
         }
         if matches!(&*text, "--redis-url" | "--threads") {
             arguments.next();

@@ -21,6 +21,11 @@ pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     text
 }
 
+/// Text as one word of a shell's command.
+pub fn shell_word(text: impl AsRef<str>) -> String {
+    shlex::try_quote(text.as_ref()).unwrap_or_default().into_owned()
+}
+
 /// A path inside a message.
 pub fn path_name(path: &std::path::Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())

@@ -240,3 +240,25 @@ fn tune_holds_a_rate_and_finds_the_smallest_burst() {
     let impatient = sandbox.json("tune replay --limit 6/60s --max-rejected 2% --max-delay 1s --no-files");
     assert_eq!(impatient["unmet"], serde_json::json!(["leaky-bucket"]));
 }
+
+#[test]
+fn tune_names_the_few_clients_that_drive_its_answer_and_gives_both_answers() {
+    let sandbox = Sandbox::new();
+    sandbox.link("access.log", "docs/examples/access.log");
+    let tune = |flags: &str| sandbox.json(&format!("tune {flags} --max-rejected 1% --no-files"));
+    let (all, without) = (tune("access.log"), tune("access.log --exclude 203.0.113.9"));
+    assert_eq!(all["drivers"]["keys"], serde_json::json!(["203.0.113.9"]));
+    assert_eq!(column(&all["drivers"]["results"], "limit"), column(&without["results"], "limit"));
+    assert_eq!(
+        (&all["recommendation"]["limit"], &all["drivers"]["recommendation"]["limit"]),
+        (&233.into(), &22.into())
+    );
+    assert!(without["drivers"].is_null());
+
+    // A second, milder scraper shows only once the first is gone.
+    let burst = |key: &str, requests| format!("30,{key}\n").repeat(requests);
+    let visitors: String = (0..40).map(|number| burst(&format!("user-{number}"), 5)).collect();
+    sandbox.write("t.csv", format!("time,key\n{visitors}{}{}", burst("fast", 5000), burst("slow", 200)));
+    assert_eq!(tune("t.csv")["drivers"]["keys"], serde_json::json!(["fast", "slow"]));
+    assert_eq!(tune("t.csv --scope global")["drivers"]["keys"][0], "fast");
+}

@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::results::{Object, most_throttled, object, rule_fields, throttled_sheet};
-use super::{about, tables, traffic_line};
+use super::{about, json_key, short_key, tables, traffic_line};
 use crate::algorithm::Algorithm;
 use crate::backend::Rule;
 use crate::fleet::Store;
-use crate::model::text::{bytes, count, percent, plural};
+use crate::model::text::{bytes, count, listed, percent, plural, printable, shell_word};
 use crate::model::time::{DAY, HOUR, approximate, utc};
 use crate::model::{Clock, Policy, Span};
 use crate::report::Report;
@@ -20,7 +20,7 @@ use crate::report::sheet::Sheet;
 use crate::run::Loaded;
 use crate::scenario::{Figure, Scenario, Scope};
 use crate::study::Given;
-use crate::study::tune::{Answer, Edge, Period, Question, Tuning};
+use crate::study::tune::{Answer, Drivers, Edge, Period, Question, Tuning};
 
 pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tuning: &'a Tuning) -> Report<'a> {
     let (mut report, clock) = (about(scenario, loaded), loaded.workload.facts.clock());
@@ -50,6 +50,9 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
     }
     report.settings.push(("target".into(), question.target.to_string()));
     report.intro.push(Block::Paragraph(format!("{} {target}", traffic_line(loaded))));
+    if let (Some(drivers), Some(recommended)) = (&tuning.drivers, tuning.recommendation.rule) {
+        lead_with_drivers(&mut report, question, tuning, drivers, recommended);
+    }
     report.tables.push(Block::Table(answers(tuning)));
     if !tuning.answers.is_empty() {
         report.tables.push(Block::Note(format!(
@@ -84,6 +87,7 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
     let results: Vec<Object> = tuning.answers.iter().map(answer_fields).collect();
     let list = |edges: &[Edge]| edges.iter().map(edge_fields).collect::<Vec<_>>();
     report.set("results", &results);
+    report.set("drivers", tuning.drivers.as_ref().map(driver_fields));
     report.set("unmet", &tuning.unmet);
     report.set("spread_results", list(&tuning.spread));
     report.set("frontier", list(&tuning.frontier));
@@ -98,6 +102,64 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
             .flatten()
             .collect();
     report
+}
+
+fn names(drivers: &Drivers) -> String {
+    listed(drivers.keys.iter().map(|key| short_key(key)))
+}
+
+fn lead_with_drivers(
+    report: &mut Report,
+    question: &Question,
+    tuning: &Tuning,
+    drivers: &Drivers,
+    recommended: Rule,
+) {
+    let (drive, them) = if drivers.keys.len() == 1 { ("drives", "it") } else { ("drive", "them") };
+    let clients = plural(drivers.keys.len() as u64, "client");
+    let exclusions = drivers.keys.iter().map(|key| format!("--exclude {}", shell_word(printable(key))));
+    let story = format!(
+        "{} sent {} of the requests. With {them}, {} needs a {} of {}; everyone else needs only {}. To leave {them} \
+         out of every figure, give {}.",
+        names(drivers),
+        percent(drivers.requests, tuning.requests),
+        recommended.algorithm,
+        question.given.sought_name(),
+        sought(question, &recommended.policy),
+        sought(question, &drivers.rule.policy),
+        exclusions.collect::<Vec<_>>().join(" ")
+    );
+    let name = question.given.sought_name();
+    let headers = [
+        "algorithm".into(),
+        format!("{name}\nwith {them}"),
+        format!("{name}\nwithout {them}"),
+        "others' share\nrejected".into(),
+    ];
+    let mut table = Table::new(1, headers);
+    for edge in &drivers.edges {
+        let answer = tuning.answers.iter().find(|answer| answer.series.algorithm == edge.shape.algorithm);
+        let [with, without] =
+            [answer.map(|answer| answer.series.policy()), edge.rule().map(|rule| rule.policy)]
+                .map(|policy| policy.map_or("none".into(), |policy| sought(question, &policy)));
+        let share = edge.found.map_or("-".into(), |(_, harm)| percent(harm.rejected, drivers.other_requests));
+        table.push([edge.shape.algorithm.to_string(), with, without, share]);
+    }
+    report.intro.extend([
+        Block::Heading(format!("{clients} {drive} the answer")),
+        Block::Paragraph(story),
+        Block::Table(table),
+    ]);
+    report.tables.push(Block::Heading(format!("With {them} in the traffic")));
+}
+
+fn driver_fields(drivers: &Drivers) -> Object {
+    object(json!({
+        "keys": drivers.keys.iter().map(|key| json_key(key)).collect::<Vec<_>>(),
+        "requests": drivers.requests,
+        "results": drivers.edges.iter().map(edge_fields).collect::<Vec<_>>(),
+        "recommendation": rule_fields(drivers.rule),
+    }))
 }
 
 fn answers(tuning: &Tuning) -> Table {
@@ -193,7 +255,13 @@ fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
 fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, is_global: bool) {
     let (chosen, reasons) = (tuning.recommendation.rule, &tuning.recommendation.reasons);
     report.conclusion.push(Block::Heading(match chosen {
-        Some(Rule { algorithm, policy }) => format!("Recommendation: {algorithm} at {policy}"),
+        Some(Rule { algorithm, policy }) => {
+            let without = tuning
+                .drivers
+                .as_ref()
+                .map(|drivers| format!(", or {} without {}", drivers.rule.policy, names(drivers)));
+            format!("Recommendation: {algorithm} at {policy}{}", without.unwrap_or_default())
+        }
         None => "No setting meets the target and the need".into(),
     }));
     report.conclusion.push(Block::Bullets(reasons.clone()));

@@ -1,11 +1,13 @@
 //! For each algorithm, the limit that just meets a target, and what it would have done.
 
 mod answer;
+mod drivers;
 mod periods;
 mod question;
 mod recommend;
 
 pub use answer::{Answer, Edge};
+pub use drivers::Drivers;
 pub use periods::Period;
 pub use question::{Need, Question};
 
@@ -34,6 +36,7 @@ pub struct Tuning {
     /// Each algorithm under limits around its answer.
     pub curves: Vec<(Rule, Harm)>,
     pub recommendation: Recommendation,
+    pub drivers: Option<Drivers>,
 }
 
 pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -> Result<Tuning> {
@@ -68,13 +71,19 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
         let searcher = Searcher::new(&scattered, &question.setup)?;
         spread = answer::edges(question, &searcher, &question.shapes(), progress)?;
     }
+    let recommendation = recommend(question, &answers, &unmet, &spread, searcher.requests);
+    let drivers = match recommendation.rule {
+        Some(rule) => drivers::find(workload, question, rule, progress)?,
+        None => None,
+    };
     Ok(Tuning {
         requests: searcher.requests,
         keys: searcher.keys,
         step: question.step(),
         frontier: if question.wants_frontier { frontier(question, &searcher, progress)? } else { Vec::new() },
         curves: if question.wants_curves { curves(question, &searcher, &answers)? } else { Vec::new() },
-        recommendation: recommend(question, &answers, &unmet, &spread, searcher.requests),
+        recommendation,
+        drivers,
         answers,
         unmet,
         spread,
