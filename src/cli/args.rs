@@ -72,19 +72,6 @@ impl PolicyArgs {
     }
 }
 
-#[derive(Args, Default)]
-pub struct ScopeArgs {
-    /// A limit for each key, or one for all keys together [default: key]
-    #[arg(long, value_parser = word::<Scope>(), help_heading = "Policy")]
-    scope: Option<Scope>,
-}
-
-impl ScopeArgs {
-    pub fn added_to(&self, overrides: Overrides) -> Overrides {
-        Overrides { scope: self.scope, ..overrides }
-    }
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "Fleet")]
 pub struct FleetArgs {
@@ -97,8 +84,9 @@ pub struct FleetArgs {
     /// How a request finds its gateway [default: round-robin]
     #[arg(long, value_parser = word::<Routing>())]
     routing: Option<Routing>,
-    #[command(flatten)]
-    scope: ScopeArgs,
+    /// A limit for each key, or one for all keys together [default: key]
+    #[arg(long, value_parser = word::<Scope>(), help_heading = "Policy")]
+    scope: Option<Scope>,
 }
 
 impl FleetArgs {
@@ -116,7 +104,8 @@ impl FleetArgs {
             gateways: self.gateways,
             store: self.store,
             routing: self.routing,
-            ..self.scope.added_to(overrides)
+            scope: self.scope,
+            ..overrides
         }
     }
 }

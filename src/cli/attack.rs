@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::args::{PolicyArgs, ScopeArgs};
+use super::args::PolicyArgs;
 use super::console::Console;
 use super::input::InputArgs;
 use super::one_limiter::{FLEET_LEFT_OUT, policy_from};
@@ -36,7 +36,7 @@ pub struct Attack {
 
 impl Attack {
     pub fn run(self, console: &Console) -> Result<()> {
-        let (variant, scenario) = policy_from(&self.policy, &ScopeArgs::default(), &self.input)?;
+        let (variant, scenario) = policy_from(&self.policy, self.policy.overrides(), &self.input)?;
         let output = match &scenario {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
             None => self.output.prepare_named("attack")?,

@@ -2,19 +2,19 @@
 
 use clap::Args;
 
-use super::args::{PolicyArgs, ScopeArgs, word};
+use super::args::{FleetArgs, PolicyArgs, word};
 use super::console::Console;
 use super::input::InputArgs;
-use super::one_limiter::{FLEET_LEFT_OUT, load_for_one_limiter, policy_from};
+use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, policy_from};
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::backend::Rule;
 use crate::model::{Result, bad_input};
 use crate::report::views;
+use crate::run::Loaded;
 use crate::scenario::{Scenario, Scope};
-use crate::study::export;
-use crate::study::export::{Clients, Platform};
-use crate::study::predict::predict;
+use crate::study::export::{self, Order, Platform, predict};
+use crate::trace::read::Selection;
 
 /// Print a policy as nginx configuration, or as a Redis script with its arguments
 #[derive(Args)]
@@ -33,53 +33,109 @@ pub struct Export {
     /// What is to enforce the policy
     #[arg(long = "for", value_name = "PLATFORM", value_parser = word::<Platform>())]
     platform: Platform,
-    /// The nginx variables that tell clients apart [default: $binary_remote_addr]
+    /// The nginx variables that hold the key, such as '$http_x_api_key' [default: those for the trace's key]
     #[arg(long, value_name = "VARIABLES")]
     zone_key: Option<String>,
+    /// The name of nginx's zone, or of the keys in Redis [default: one that differs wherever the limits do]
+    #[arg(long, value_parser = name)]
+    name: Option<String>,
+    /// Leave out limit_req_status, for a block of nginx that has it already
+    #[arg(long)]
+    no_status: bool,
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
-    scope: ScopeArgs,
+    fleet: FleetArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     input: InputArgs,
 }
 
+fn name(text: &str) -> Result<String> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    match is_plain && text.len() <= 32 && text.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        true => Ok(text.into()),
+        false => Err(bad_input!("write up to 32 letters, digits and underscores, with a letter first")),
+    }
+}
+
+/// One configuration has one key and one filter, so all the traffic must agree on them.
+fn selection_of(loaded: &Loaded) -> Result<Selection> {
+    match &loaded.reading.selections[..] {
+        [] => Ok(Selection {
+            cost: loaded.workload.facts.weighted.then(|| "cost".into()).into_iter().collect(),
+            ..Selection::default()
+        }),
+        [only] => Ok(Selection {
+            cost: if loaded.workload.facts.weighted { only.cost.clone() } else { Vec::new() },
+            ..only.clone()
+        }),
+        _ => Err(bad_input!(
+            "the files are keyed or filtered in different ways, so no one configuration fits: export for each apart"
+        )),
+    }
+}
+
 impl Export {
     pub fn run(self, console: &Console) -> Result<()> {
-        let (variant, scenario) = policy_from(&self.policy, &self.scope, &self.input)?;
+        let fleet = if self.platform == Platform::Nginx { self.fleet.counting_alone() } else { self.fleet };
+        let (mut variant, mut scenario) =
+            policy_from(&self.policy, fleet.added_to(self.policy.overrides()), &self.input)?;
+        let leaves_fleet_out = keep_fleet_if_asked(&mut variant, &fleet);
+        if let Some(scenario) = &mut scenario {
+            scenario.variants[0] = variant.clone();
+        }
         let algorithm = match variant.algorithms[..] {
             [only] => only,
             _ if self.policy.algorithms.algorithms.is_empty() => Algorithm::TokenBucket,
             _ => return Err(bad_input!("export takes one --algorithm")),
         };
-        let rule = Rule { algorithm, policy: variant.policy };
-        let is_global = variant.scope == Scope::Global || scenario.as_ref().is_some_and(Scenario::is_global);
-        let exported = match (self.platform, self.zone_key.as_deref()) {
-            (platform, Some(_)) if is_global || platform == Platform::Redis => {
-                return Err(bad_input!("--zone-key is for a limit on each client of nginx: drop it"));
-            }
-            (Platform::Nginx, _) if is_global => export::nginx(rule, Clients::Together)?,
-            (Platform::Nginx, key) => {
-                export::nginx(rule, key.map_or(Clients::ByAddress, Clients::ByVariables))?
-            }
-            (Platform::Redis, _) => export::redis(rule, is_global),
-        };
+        let reading = self.input.reading();
+        let is_global =
+            variant.scope == Scope::Global || scenario.as_ref().map_or(reading.no_key, Scenario::is_global);
+        if self.zone_key.is_some() && (is_global || self.platform == Platform::Redis) {
+            return Err(bad_input!("--zone-key is for a limit on each client of nginx: drop it"));
+        }
         let output = match &scenario {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
             None => self.output.without_folder(),
         };
-        let replay = |scenario: Scenario| {
-            let loaded = load_for_one_limiter(&scenario, &self.input, console)?;
-            let prediction =
-                predict(&loaded.workload, &exported, variant.scope, output.writes_files(), console)?;
-            Result::Ok((scenario, loaded, prediction))
+        let loaded = scenario
+            .as_ref()
+            .map(|scenario| load_for_one_limiter(scenario, &self.input, console))
+            .transpose()?;
+        let selection = match &loaded {
+            Some(loaded) => selection_of(loaded)?,
+            None => Selection::of_options(&reading),
         };
-        let traffic = scenario.map(replay).transpose()?;
-        let (mut report, text) = views::export(&exported, traffic.as_ref());
-        report.warnings.extend(variant.fleet.map(|_| FLEET_LEFT_OUT.into()));
-        if exported.enforced != rule.policy {
+        let order = Order {
+            platform: self.platform,
+            rule: Rule { algorithm, policy: variant.policy },
+            is_global,
+            selection,
+            fleet: variant.fleet,
+            name: self.name,
+            zone_key: self.zone_key,
+            sets_status: !self.no_status,
+        };
+        let exported = export::export(&order)?;
+        let (mut report, text) = match scenario.as_ref().zip(loaded.as_ref()) {
+            Some((scenario, loaded)) => {
+                let prediction = predict(
+                    &loaded.workload,
+                    &order,
+                    &exported,
+                    scenario.seed,
+                    output.writes_files(),
+                    console,
+                )?;
+                views::export(&order, &exported, Some((scenario, loaded, &prediction)))
+            }
+            None => views::export(&order, &exported, None),
+        };
+        report.warnings.extend(leaves_fleet_out.then(|| FLEET_LEFT_OUT.into()));
+        if exported.enforced != exported.intended {
             console.warn(&exported.differences[0]);
         }
         output.deliver_text(&text, &report, console)

@@ -90,7 +90,7 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
-    fn reading(&self) -> ReadOptions {
+    pub fn reading(&self) -> ReadOptions {
         ReadOptions {
             format: self.format,
             delimiter: self.delimiter,
@@ -113,6 +113,29 @@ impl InputArgs {
             skip_bad_rows: self.skip_bad_rows,
             key_flag: self.key_flag,
         }
+    }
+
+    /// The inputs and the flags for reading them as they were typed, for a command that is to see the same traffic.
+    pub fn as_typed(&self) -> Vec<String> {
+        let mut words: Vec<String> =
+            self.inputs.iter().map(|input| input.to_string_lossy().into_owned()).collect();
+        let own = Self::augment_args(clap::Command::new("input"));
+        let mut arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
+        while let Some(argument) = arguments.next() {
+            let name = argument.strip_prefix("--").and_then(|flag| flag.split('=').next());
+            let Some(flag) = own.get_arguments().find(|flag| name.is_some() && flag.get_long() == name)
+            else {
+                continue;
+            };
+            let value = (flag.get_action().takes_values() && !argument.contains('='))
+                .then(|| arguments.next())
+                .flatten();
+            // The budget changes no result.
+            if flag.get_id() != "max_memory" {
+                words.extend([argument].into_iter().chain(value));
+            }
+        }
+        words
     }
 
     /// The scenario with the flags laid over it, and what that set aside. `stand_in` is

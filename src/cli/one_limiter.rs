@@ -1,14 +1,13 @@
 //! What the commands that study a single limiter share.
 
-use super::args::{FleetArgs, PolicyArgs, ScopeArgs};
+use super::args::{FleetArgs, PolicyArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use crate::model::{Policy, Result, Span, bad_input};
 use crate::run::{Loaded, budget_for};
-use crate::scenario::{Scenario, Variant};
+use crate::scenario::{Overrides, Scenario, Variant};
 
-pub const FLEET_LEFT_OUT: &str =
-    "this is for one limiter, so the scenario's fleet is left out; `ratesim sweep` follows a fleet";
+pub const FLEET_LEFT_OUT: &str = "this is for one limiter, so the scenario's fleet is left out; `ratesim sweep` follows it, and so do `tune` and `export` with --gateways";
 
 /// The traffic, within a budget that allows for the scenario's first variant.
 pub fn load_for_one_limiter(scenario: &Scenario, input: &InputArgs, console: &Console) -> Result<Loaded> {
@@ -29,11 +28,10 @@ pub fn template(scenario: &Scenario, window: Option<Span>) -> Result<Policy> {
 /// The variant that flags alone, or flags over an input, describe; and that input's scenario.
 pub fn policy_from(
     policy: &PolicyArgs,
-    scope: &ScopeArgs,
+    overrides: Overrides,
     input: &InputArgs,
 ) -> Result<(Variant, Option<Scenario>)> {
     policy.require_single()?;
-    let overrides = scope.added_to(policy.overrides());
     if !input.inputs.is_empty() {
         let (scenario, _) = input.scenario(overrides, None)?;
         return Ok((scenario.variants[0].clone(), Some(scenario)));

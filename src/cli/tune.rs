@@ -113,7 +113,7 @@ impl Tune {
         question.check()?;
         let loaded = load_for_one_limiter(&scenario, &self.input, console)?;
         let tuning = tune::tune(&loaded.workload, &question, console)?;
-        let mut report = views::tune(&scenario, &loaded, &question, &tuning);
+        let mut report = views::tune(&scenario, &loaded, &question, &tuning, &self.input.as_typed());
         report.warnings.extend(leaves_fleet_out.then(|| FLEET_LEFT_OUT.into()));
         if output.writes_files() {
             report.player = Recording::of_worst_key(

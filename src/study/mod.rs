@@ -4,7 +4,6 @@ pub mod attack;
 pub mod explain;
 pub mod export;
 pub mod inspect;
-pub mod predict;
 mod search;
 pub mod sweep;
 #[cfg(test)]

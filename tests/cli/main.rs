@@ -3,6 +3,7 @@
 mod bad_input;
 mod compatibility;
 mod docs;
+mod export;
 mod files;
 mod lessons;
 mod live;

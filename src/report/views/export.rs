@@ -5,7 +5,7 @@ use serde_json::json;
 use super::results::{Object, object, rule_fields};
 use super::{about, tables, traffic_line};
 use crate::backend::Rule;
-use crate::model::text::{count, percent, plural};
+use crate::model::text::{count, percent, plural, printable, quoted};
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
 use crate::report::document::{Block, Table};
@@ -15,43 +15,63 @@ use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
 use crate::run::{Loaded, Series};
 use crate::scenario::{Figure, Scenario};
-use crate::study::export::{Export, Platform};
-use crate::study::predict::Prediction;
+use crate::study::export::{Export, Order, Platform, Prediction};
+use crate::trace::read::is_address;
 
 /// The report, and the text to deploy.
-pub fn export<'a>(export: &Export, traffic: Option<&(Scenario, Loaded, Prediction)>) -> (Report<'a>, String) {
-    let Export { platform, rule: rule @ Rule { algorithm, policy }, .. } = *export;
+pub fn export<'a>(
+    order: &Order,
+    export: &Export,
+    traffic: Option<(&Scenario, &Loaded, &Prediction)>,
+) -> (Report<'a>, String) {
+    let Order { platform, rule: rule @ Rule { algorithm, policy }, .. } = *order;
     let mut report = traffic.map_or_else(Report::default, |(scenario, loaded, _)| about(scenario, loaded));
     report.title = format!("{algorithm} at {policy}, for {platform}");
     if let Some((_, loaded, prediction)) = traffic {
         add_prediction(&mut report, loaded, prediction);
+        let key = &loaded.workload.facts.busiest_key;
+        if export.assumes_addresses
+            && !is_address(key)
+            && loaded.reading.requests > 0
+            && loaded.reading.sole_sender.is_none()
+        {
+            let doubt = format!(
+                "The prediction holds only if each key of the trace, such as {}, is one address. If not, give --zone-key.",
+                quoted(key)
+            );
+            report.findings.push(doubt.clone());
+            report.warnings.push(doubt);
+        }
     }
     report.findings.extend(export.differences.iter().cloned());
     let source = format!("{algorithm} at {policy}, from ratesim.");
     let notes = [&source].into_iter().chain(&report.findings);
     let comment = if platform == Platform::Nginx { "# " } else { "-- " };
     let wrap = |note: &String| {
-        textwrap::fill(note, textwrap::Options::new(100).initial_indent(comment).subsequent_indent(comment))
-            + "\n"
+        textwrap::fill(
+            &printable(note),
+            textwrap::Options::new(100).initial_indent(comment).subsequent_indent(comment),
+        ) + "\n"
     };
     let text = format!("{}\n{}", notes.map(wrap).collect::<String>(), export.text);
     report.details = vec![Block::Heading("The text to deploy".into()), Block::Code(text.clone())];
     report.settings.push(("policy".into(), policy.to_string()));
     report.set("for", platform);
     report.fields.extend(rule_fields(rule));
-    report.set("exact", export.enforced == policy);
+    report.set("exact", export.enforced == export.intended);
+    report.set("export_name", order.name());
     report.set("differences", &export.differences);
     report.set("text", &text);
     (report, text)
 }
 
-fn harm(all: &[Series]) -> String {
+fn harm(all: &[Series], unlimited: u64) -> String {
     let audit = &all[0].audit;
     let as_asked = all.get(1).map(|asked| asked.audit.rejected).filter(|&asked| asked != audit.rejected);
     format!(
         "On the traffic given, this rejects {} of {}, from {}.{}",
         count(audit.rejected),
-        plural(audit.requests(), "request"),
+        plural(audit.requests() + unlimited, "request"),
         plural(audit.keys_throttled, "key"),
         as_asked
             .map(|asked| format!(" The policy as asked for rejects {}.", count(asked)))
@@ -59,17 +79,19 @@ fn harm(all: &[Series]) -> String {
     )
 }
 
-fn figures(Series { variant, audit, .. }: &Series) -> Object {
+fn figures(Series { variant, audit, .. }: &Series, unlimited: u64) -> Object {
     object(json!({
         "variant": variant.name,
-        "accepted": audit.accepted,
+        "accepted": audit.accepted + unlimited,
         "rejected": audit.rejected,
         "keys_throttled": audit.keys_throttled,
         "max_delay_us": audit.max_delay,
+        "unlimited": unlimited,
     }))
 }
 
-fn add_prediction(report: &mut Report, loaded: &Loaded, Prediction { series: all, offered }: &Prediction) {
+fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction) {
+    let Prediction { series: ref all, unlimited, ref offered } = *prediction;
     let facts = &loaded.workload.facts;
     let labels = Labels { all, weighted: facts.weighted };
     let mut table =
@@ -77,18 +99,27 @@ fn add_prediction(report: &mut Report, loaded: &Loaded, Prediction { series: all
     for series @ Series { audit, .. } in all {
         table.push([
             labels.series(series),
-            count(audit.accepted),
+            count(audit.accepted + unlimited),
             count(audit.rejected),
-            percent(audit.rejected, audit.requests()),
+            percent(audit.rejected, audit.requests() + unlimited),
             count(audit.keys_throttled),
             tables::longest_wait(series),
         ]);
     }
     report.intro.push(Block::Paragraph(traffic_line(loaded)));
     report.tables.push(Block::Table(table));
-    report.findings.push(harm(all));
-    report.set("predicted", figures(&all[0]));
-    report.sheets.push(Sheet::of_objects("summary.csv", all.iter().map(figures).collect()));
+    report.findings.push(harm(all, unlimited));
+    if unlimited > 0 {
+        report.findings.push(format!(
+            "It never limits the {} with no key, and the charts leave them out.",
+            plural(unlimited, "request")
+        ));
+    }
+    report.set("predicted", figures(&all[0], unlimited));
+    report.sheets.push(Sheet::of_objects(
+        "summary.csv",
+        all.iter().map(|series| figures(series, unlimited)).collect(),
+    ));
 
     let timelines = Timelines { labels, clock: facts.clock(), has_many_keys: facts.keys > 1 };
     report.charts.extend(offered.as_ref().and_then(|(grid, offered)| timelines.flow((*grid, offered))));

@@ -22,7 +22,14 @@ use crate::scenario::{Figure, Scenario, Scope};
 use crate::study::Given;
 use crate::study::tune::{Answer, Drivers, Edge, Period, Question, Tuning};
 
-pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tuning: &'a Tuning) -> Report<'a> {
+/// `traffic` is the arguments that chose the traffic.
+pub fn tune<'a>(
+    scenario: &Scenario,
+    loaded: &Loaded,
+    question: &Question,
+    tuning: &'a Tuning,
+    traffic: &[String],
+) -> Report<'a> {
     let (mut report, clock) = (about(scenario, loaded), loaded.workload.facts.clock());
     report.title = format!("Limits for {}", scenario.title);
     let mut target = format!("Target: {}, with a window of {}.", question.target, Span(question.window()));
@@ -82,7 +89,7 @@ pub fn tune<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, tunin
             .map(|answer| (answer.series.algorithm.to_string(), answer.series.audit.throttled.top())),
         clock,
     );
-    conclude(&mut report, question, tuning, scenario.is_global());
+    conclude(&mut report, question, tuning, traffic);
 
     let results: Vec<Object> = tuning.answers.iter().map(answer_fields).collect();
     let list = |edges: &[Edge]| edges.iter().map(edge_fields).collect::<Vec<_>>();
@@ -252,7 +259,37 @@ fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
     table
 }
 
-fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, is_global: bool) {
+/// The command that exports the rule for the same key and filter. `None` if nothing can be exported for this fleet.
+fn export_command(
+    question: &Question,
+    Rule { algorithm, policy }: Rule,
+    traffic: &[String],
+) -> Option<String> {
+    let platform = if question.for_nginx { "nginx" } else { "redis" };
+    let mut command =
+        format!("ratesim export --for {platform} --algorithm {algorithm} --limit {}", policy.rate());
+    if algorithm.has_burst() {
+        command += &format!(" --burst {}", policy.burst);
+    }
+    if algorithm == Algorithm::SubWindow {
+        command += &format!(" --sub-windows {}", policy.sub_windows);
+    }
+    if question.setup.scope == Scope::Global {
+        command += " --scope global";
+    }
+    if let Some(fleet) = &question.setup.fleet {
+        matches!(fleet.store, Store::Local | Store::Shared).then_some(())?;
+        command += &format!(
+            " --gateways {} --store {} --routing {}",
+            fleet.gateway_count(),
+            fleet.store,
+            fleet.routing
+        );
+    }
+    Some([command].into_iter().chain(traffic.iter().map(shell_word)).collect::<Vec<_>>().join(" "))
+}
+
+fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, traffic: &[String]) {
     let (chosen, reasons) = (tuning.recommendation.rule, &tuning.recommendation.reasons);
     report.conclusion.push(Block::Heading(match chosen {
         Some(Rule { algorithm, policy }) => {
@@ -265,21 +302,9 @@ fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, is_global
         None => "No setting meets the target and the need".into(),
     }));
     report.conclusion.push(Block::Bullets(reasons.clone()));
-    if let Some(Rule { algorithm, policy }) = chosen {
-        let platform = if question.for_nginx { "nginx" } else { "redis" };
-        let burst = if algorithm.has_burst() { format!(" --burst {}", policy.burst) } else { String::new() };
-        let parts = if algorithm == Algorithm::SubWindow {
-            format!(" --sub-windows {}", policy.sub_windows)
-        } else {
-            String::new()
-        };
-        let scope = if is_global { " --scope global" } else { "" };
-        let command = format!(
-            "ratesim export --for {platform} --algorithm {algorithm} --limit {}{burst}{parts}{scope}",
-            policy.rate()
-        );
-        report.conclusion.push(Block::Code(command));
-    }
+    report
+        .conclusion
+        .extend(chosen.and_then(|rule| export_command(question, rule, traffic)).map(Block::Code));
     let mut fields = chosen.map_or_else(|| object(json!({ "algorithm": null })), rule_fields);
     fields.insert("reasons".into(), json!(reasons));
     report.set("recommendation", fields);

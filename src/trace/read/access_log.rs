@@ -84,8 +84,8 @@ fn bracketed_time(text: &[u8]) -> Option<Range<usize>> {
 /// Whether the words before the time are a client and its user, with no other text in front of them.
 #[inline]
 fn starts_with_the_client(ip: &[u8], ident: &[u8], user: &[u8], has_request: bool) -> bool {
-    let is_address = || address::parse(address::client(ip)).is_some();
-    let is_stray = |word: &[u8]| word == b"-" || address::parse(word).is_some();
+    let is_address = || address::is_address(address::client(ip));
+    let is_stray = |word: &[u8]| word == b"-" || address::is_address(word);
     let user_is_a_name =
         || ident == b"-" && (is_address() || !user.split(|&byte| byte == b' ').any(is_stray));
     address::could_be_a_client(ip)
@@ -105,7 +105,7 @@ pub fn split_combined<'a>(
     let (mut ident, mut rest) = first_word(rest)?;
     // Apache's vhost_combined puts the server's name first.
     let has_a_word_more = rest.starts_with(b"- ") && !rest.starts_with(b"- [");
-    if ident != b"-" && (has_a_word_more || address::parse(address::client(ident)).is_some()) {
+    if ident != b"-" && (has_a_word_more || address::is_address(address::client(ident))) {
         cell(VHOST, ip);
         ip = ident;
         (ident, rest) = first_word(rest)?;

@@ -16,10 +16,10 @@ word_enum! {
 }
 
 /// How many leading bits of an address make its key.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Prefix {
-    pub(super) v4: u32,
-    pub(super) v6: u32,
+    pub v4: u32,
+    pub v6: u32,
 }
 
 impl FromStr for Prefix {
@@ -47,6 +47,10 @@ fn parse_bare(text: &[u8]) -> Option<IpAddr> {
 /// An address, with or without a port.
 pub fn parse(text: &[u8]) -> Option<IpAddr> {
     parse_bare(without_any_port(text))
+}
+
+pub fn is_address(text: &[u8]) -> bool {
+    parse(text).is_some()
 }
 
 fn without_brackets(text: &[u8]) -> &[u8] {

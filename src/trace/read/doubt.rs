@@ -14,7 +14,7 @@ pub fn doubt_about_keys(reading: &Reading, facts: &Facts) -> Option<String> {
     }
     let key = &facts.busiest_key[..];
     let shown = quoted(key);
-    let is_address = address::parse(key).is_some();
+    let is_address = address::is_address(key);
     if facts.keys * 10 >= facts.requests * 8 {
         return Some(format!(
             "{} requests have {} different keys, such as {shown}, so hardly any limit will be reached. {}",
@@ -42,13 +42,13 @@ pub fn doubt_about_keys(reading: &Reading, facts: &Facts) -> Option<String> {
 
 fn why_so_many(key: &[u8]) -> &'static str {
     let mut parts = key.split(|&byte| byte == b'|');
-    let has_port = |part: &[u8]| address::parse(part).is_some() && address::without_any_port(part) != part;
+    let has_port = |part: &[u8]| address::is_address(part) && address::without_any_port(part) != part;
     let is_date = |part: &[u8]| part.len() >= 10 && dates::looks_like_time(part);
     if parts.clone().any(has_port) {
         "They hold a port, which changes with each connection: name the column ip or client_ip, and it is dropped"
     } else if parts.any(is_date) {
         "They look like times, so the wrong field is being read: name the client's with --key or --log-format"
-    } else if address::parse(key).is_some() {
+    } else if address::is_address(key) {
         "If this is a sample of the traffic, give all of it; if clients change address, group them with --prefix"
     } else {
         "They may be the ids of requests, and not of clients: name the client's field with --key"

@@ -82,7 +82,7 @@ impl Envelope {
         // An IPv6 address, or any with a port, has the colon that grep writes.
         let starts_with_an_address = |line: &[u8]| {
             let first_word = line.split(|byte| b" \t,".contains(byte)).next().unwrap_or_default();
-            address::parse(first_word).is_some()
+            address::is_address(first_word)
         };
         let envelope =
             ENVELOPES.iter().find(|envelope| holds_for_most(&|line| envelope.open(line).is_some()))?;

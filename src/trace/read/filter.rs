@@ -1,5 +1,6 @@
 //! Tests on a row's fields, and patterns that give a line its fields.
 
+use std::fmt;
 use std::str::FromStr;
 
 use regex::bytes::Regex;
@@ -32,24 +33,34 @@ impl FromStr for Pattern {
 /// `FIELD=VALUE`, `FIELD!=VALUE`, `FIELD~REGEX` or `FIELD!~REGEX`.
 #[derive(Debug, Clone)]
 pub struct Filter {
-    pub(super) field: String,
-    negated: bool,
-    test: Test,
+    pub field: String,
+    pub negated: bool,
+    pub test: Test,
 }
 
 #[derive(Debug, Clone)]
-enum Test {
+pub enum Test {
     Equals(String),
     Matches(Regex),
 }
 
 impl Filter {
-    pub(super) fn keeps(&self, value: &[u8]) -> bool {
+    pub fn keeps(&self, value: &[u8]) -> bool {
         self.negated
             != match &self.test {
                 Test::Equals(wanted) => wanted.as_bytes() == value,
                 Test::Matches(regex) => regex.is_match(value),
             }
+    }
+}
+
+impl fmt::Display for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let not = if self.negated { "!" } else { "" };
+        match &self.test {
+            Test::Equals(value) => write!(f, "{}{not}={value}", self.field),
+            Test::Matches(regex) => write!(f, "{}{not}~{regex}", self.field),
+        }
     }
 }
 

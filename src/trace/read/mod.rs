@@ -28,6 +28,7 @@ mod plan;
 mod reading;
 mod recognise;
 mod rows;
+mod selection;
 mod source;
 mod template;
 #[cfg(test)]
@@ -36,14 +37,15 @@ mod times;
 mod unwrap;
 mod w3c;
 
-pub use address::{Hop, Prefix};
+pub use address::{Hop, Prefix, is_address};
 pub use dates::{Moment, TimeUnit, Zone};
 pub use doubt::doubt_about_keys;
-pub use filter::{Filter, Pattern};
+pub use filter::{Filter, Pattern, Test};
 pub use formats::Format;
 pub use options::{KeyFlag, OneOrMany, ReadOptions};
 pub use pasted_format::PastedFormat;
 pub use reading::Reading;
+pub use selection::{ChosenField, ChosenKey, Meaning, Selection};
 pub use source::{RESULTS_MANIFEST, Source, decoded};
 
 use self::blocks::{Blocks, Origin, read_error};
@@ -119,6 +121,10 @@ fn read_one(
         }
         let rows_start = layout.rows_start;
         let plan = Plan::new(layout, &sample[rows_start..], options).map_err(|error| error.at(&name))?;
+        let selection = Selection::of_plan(&plan, &sample[rows_start..]);
+        if !reading.selections.iter().any(|known| known.means_the_same_as(&selection)) {
+            reading.selections.push(selection);
+        }
         blocks.skip(rows_start);
         pipeline::read_rows(&mut blocks, &plan, collector, reading)?;
         reading.sole_sender = reading.sole_sender.or(plan.sole_sender);

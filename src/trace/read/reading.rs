@@ -1,5 +1,6 @@
 //! What was learnt in reading, for the user to check.
 
+use super::selection::Selection;
 use crate::model::text::{printable, shortened};
 
 /// How many skipped rows are shown.
@@ -9,6 +10,8 @@ pub const EXAMPLES: usize = 5;
 pub struct Reading {
     /// Each way in which files were understood, with the files' names.
     pub understood: Vec<(String, Vec<String>)>,
+    /// Each way in which requests were chosen and keyed. Files of different kinds may need several.
+    pub selections: Vec<Selection>,
     pub requests: u64,
     /// Rows that a filter or the time range left out.
     pub filtered: u64,

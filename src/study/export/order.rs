@@ -1,0 +1,57 @@
+//! What is to be exported, and what comes of it.
+
+use crate::backend::Rule;
+use crate::fleet::Fleet;
+use crate::model::Policy;
+use crate::model::parse::word_enum;
+use crate::model::random::stable_hash;
+use crate::trace::read::Selection;
+
+word_enum! {
+    pub enum Platform {
+        Nginx = "nginx",
+        Redis = "redis",
+    }
+}
+
+pub struct Order {
+    pub platform: Platform,
+    pub rule: Rule,
+    pub is_global: bool,
+    /// The requests that the limit is for, and their key.
+    pub selection: Selection,
+    pub fleet: Option<Fleet>,
+    pub name: Option<String>,
+    /// The nginx variables that hold the key, if the user has said which do.
+    pub zone_key: Option<String>,
+    /// Whether to set nginx's status for a refusal, which it allows only once in a block.
+    pub sets_status: bool,
+}
+
+impl Order {
+    /// The name of its zone or of its keys. Unless the user gives one, it differs wherever the limits do.
+    pub fn name(&self) -> String {
+        let Self { rule: Rule { algorithm, policy }, is_global, selection, zone_key, .. } = self;
+        let limit = format!(
+            "{algorithm} {policy} {is_global} {:?} {:?} {:?} {zone_key:?}",
+            selection.describe_key(),
+            selection.describe_filters(),
+            selection.cost
+        );
+        self.name.clone().unwrap_or_else(|| format!("ratesim_{:06x}", stable_hash(limit.as_bytes()) >> 40))
+    }
+}
+
+pub struct Export {
+    pub text: String,
+    /// What each server will really enforce, and what it would if it could hold any rate.
+    pub enforced: Policy,
+    pub intended: Policy,
+    /// The servers as they really share the count.
+    pub fleet: Option<Fleet>,
+    /// The trace's key for requests that the platform never limits.
+    pub unlimited_key: Option<Vec<u8>>,
+    /// Whether it takes the trace's keys for addresses without knowing that they are.
+    pub assumes_addresses: bool,
+    pub differences: Vec<String>,
+}

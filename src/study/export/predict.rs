@@ -1,0 +1,63 @@
+//! What an exported configuration would have done to some traffic.
+
+use super::order::{Export, Order, Platform};
+use crate::audit::{Detail, Grid, Timeline};
+use crate::model::{Progress, Result, bad_input};
+use crate::run::{Bench, Series};
+use crate::scenario::{Scope, Variant};
+use crate::trace::Workload;
+
+pub struct Prediction {
+    /// Under the platform's own rate, and then under the one asked for if that differs. Each is labelled with the
+    /// policy asked for, so figures that depend on the window do not hold for the first.
+    pub series: Vec<Series>,
+    /// Requests that the platform lets through without counting them. The series leave them out.
+    pub unlimited: u64,
+    /// The traffic over time, if charts are wanted.
+    pub offered: Option<(Grid, Timeline)>,
+}
+
+pub fn predict(
+    traffic: &Workload,
+    order: &Order,
+    export: &Export,
+    seed: u64,
+    wants_charts: bool,
+    progress: &dyn Progress,
+) -> Result<Prediction> {
+    if traffic.facts.weighted && order.platform == Platform::Nginx {
+        return Err(bad_input!("nginx counts requests, and this traffic has costs: use --for redis"));
+    }
+    let limited = match &export.unlimited_key {
+        Some(key) if traffic.history_of(key)?.is_some() => {
+            Some(traffic.without(std::slice::from_ref(key))?.ok_or_else(|| {
+                bad_input!("no request has this key, so nginx would limit none: choose another --key")
+            })?)
+        }
+        _ => None,
+    };
+    let workload = limited.as_ref().unwrap_or(traffic);
+    let variant = |name: Option<&str>, policy| Variant {
+        name: name.map(Into::into),
+        scope: if order.is_global && workload.facts.keys > 1 { Scope::Global } else { Scope::Key },
+        fleet: export.fleet.clone(),
+        ..Variant::plain(policy, &[order.rule.algorithm])
+    };
+    let Export { enforced, intended, .. } = *export;
+    let variants = match enforced == intended {
+        true => vec![variant(None, enforced)],
+        false => vec![variant(Some("at nginx's rate"), enforced), variant(Some("as asked for"), intended)],
+    };
+
+    let grid = wants_charts.then(|| Grid::covering(&workload.facts, intended.window));
+    let detail = grid.map_or(Detail::Figures, Detail::Full);
+    let mut series = Bench { workload, seed, detail, redis: None, progress }.measure(&variants, None)?;
+    // nginx's rounded rate is spelt per 1,000 s, and a chart should not mark that as a window.
+    series[0].variant.policy = intended;
+    let offered = grid.map(|grid| Timeline::offered(workload, grid).map(|offered| (grid, offered)));
+    Ok(Prediction {
+        series,
+        unlimited: traffic.facts.requests - workload.facts.requests,
+        offered: offered.transpose()?,
+    })
+}
