@@ -49,7 +49,8 @@ fn tune_leaves_out_an_abuser_and_keeps_to_nginxs_rates() {
     let without = sandbox.json("tune abuser --max-rejected 5% --exclude scraper --no-files");
     let trace = sandbox.run("generate abuser").done().stdout;
     sandbox.write("t.csv", trace);
-    let filtered = sandbox.json("tune t.csv --max-rejected 5% --where key!=scraper --no-files");
+    let filtered =
+        sandbox.json("tune t.csv --max-rejected 5% --where key!=scraper --algorithm token-bucket --no-files");
     for figure in ["limit", "rejected", "peak_window", "max_delay_us"] {
         assert_eq!(column(&without["results"], figure), column(&filtered["results"], figure), "{figure}");
     }

@@ -10,7 +10,7 @@ use super::dates::{TimeUnit, Zone};
 use super::formats::LogFormat;
 use super::template::{Extent, Template};
 use super::w3c::Directives;
-use super::{access_log, delimited, json};
+use super::{access_log, delimited, json, other_lines};
 
 /// JSON that uses data as member names can have any number of paths, so only this many become fields.
 pub const MOST_JSON_FIELDS: usize = 5000;
@@ -176,6 +176,8 @@ impl Layout {
                     .for_each(|(column, value)| cells.set(column, value));
                 None
             }
+            // A server's message can begin with a date and a time, as a row does.
+            Syntax::W3c(_) if other_lines::is_a_known_message(line) => Some("is a server's message"),
             Syntax::W3c(_) | Syntax::Delimited { .. } => {
                 access_log::split_words(line, 0..width, |column, value| cells.set(column, value));
                 None
