@@ -48,8 +48,9 @@ fn the_prediction_for_several_servers_is_that_of_the_rate_printed() {
     for (store, rate, on_each) in
         [("", "rate=12r/m", "--limit 12/1m"), ("--store split", "rate=3r/m", "--limit 3/1m")]
     {
-        let exported =
-            sandbox.json(&format!("export replay --for nginx --limit 12/1m --gateways 4 {store} --no-files"));
+        let exported = sandbox.json(&format!(
+            "export replay --for nginx --zone-key $http_x_user --limit 12/1m --gateways 4 {store} --no-files"
+        ));
         let run = sandbox
             .in_memory(&format!("replay {on_each} --algorithm token-bucket --gateways 4 --store local"));
         assert!(exported["text"].as_str().unwrap().contains(rate));

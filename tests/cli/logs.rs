@@ -189,6 +189,16 @@ fn a_servers_messages_in_json_are_no_requests() {
 }
 
 #[test]
+fn a_line_that_is_cut_off_after_the_fields_in_use_counts_and_a_foreign_line_does_not() {
+    let line = format!("192.0.2.1 - - {AFTER_CLIENT}\n");
+    let format = with_format("%h %l %u %t \"%r\" %s %b \"%{Referer}i\" \"%{User-Agent}i\"", "");
+    let cut = format!("{line}{}\n", &line[..50]);
+    assert_eq!(keys(&cut, &format).len(), 2);
+    generate(&cut, &format!("{format} --where status!=500")).failed(2, "cut off before \"status\"");
+    generate(&format!("{line}{}", line.replace("200 5", "slow")), &format).failed(2, "a.log:2");
+}
+
+#[test]
 fn a_damaged_request_still_stops_the_run() {
     let line = format!("192.0.2.1 - - {AFTER_CLIENT}\n");
     for damaged in [

@@ -95,7 +95,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
                    \"$request\" $status $error_code $bytes_sent $object_size $total_time $turn_around_time \
                    \"$referer\" \"$user_agent\" $version_id $host_id $signature_version $cipher_suite \
                    $authentication_type $host_header $tls_version ",
-            known_by: "request",
+            known_by: "operation",
         },
         // S3 also logs its own housekeeping, and each part of a copy or of a batch.
         requests: &[r"operation!~^(S3\.|BATCH\.|REST\.COPY\.(OBJECT|PART)_GET)"],

@@ -32,10 +32,17 @@ pub struct Layout {
 }
 
 pub enum Syntax {
-    Delimited { delimiter: u8, header: Vec<u8> },
+    Delimited {
+        delimiter: u8,
+        header: Vec<u8>,
+    },
     JsonLines,
     Combined,
-    Template(Template),
+    /// A line of a known format is surely in it once `sure_after` fields fit. Any other must fit whole.
+    Template {
+        template: Template,
+        sure_after: Option<usize>,
+    },
     W3c(Directives),
     Pattern(Regex),
 }
@@ -63,6 +70,17 @@ impl<'a> Cells<'a> {
             places: Vec::new(),
             captures: None,
         }
+    }
+
+    /// Returns whether the line fits the template.
+    fn take_from(&mut self, template: &Template, extent: Extent, line: &'a [u8]) -> bool {
+        let mut places = std::mem::take(&mut self.places);
+        let fits = template.split(line, extent, &mut places);
+        for (column, place) in places.drain(..).enumerate().filter(|_| fits) {
+            self.set(column, &line[place]);
+        }
+        self.places = places;
+        fits
     }
 
     #[inline(always)]
@@ -105,7 +123,7 @@ impl Layout {
 
     /// Whether a server wrote it, which then puts `-` for a value that it does not have.
     pub fn is_access_log(&self) -> bool {
-        self.format.is_some() || matches!(self.syntax, Syntax::Template(_))
+        self.format.is_some() || matches!(self.syntax, Syntax::Template { .. })
     }
 
     /// Semicolons are what spreadsheets write where the comma is the decimal mark.
@@ -187,8 +205,15 @@ impl Layout {
                     .is_none()
                     .then_some("is not in Common Log Format. For another layout give --log-format")
             }
-            Syntax::Template(template) => (!self.split_by_template(template, line, cells))
-                .then_some("is not in the format of the others. Mend it"),
+            Syntax::Template { template, sure_after } => {
+                if split_by_template(template, *sure_after, line, cells) {
+                    return Record::Row;
+                }
+                if !other_lines::is_a_known_message(line) && cells.take_from(template, Extent::CutOff, line) {
+                    return Record::CutOff;
+                }
+                Some("is not in the format of the others. Mend it")
+            }
             Syntax::JsonLines => match self.split_json(line, cells) {
                 Ok(()) => None,
                 Err(json::Flaw::CutOff) => return Record::CutOff,
@@ -209,22 +234,6 @@ impl Layout {
         })
     }
 
-    /// Reads as many of the fields in use as the line has, since it may be cut off.
-    fn split_by_template<'a>(&self, template: &Template, line: &'a [u8], cells: &mut Cells<'a>) -> bool {
-        let mut places = std::mem::take(&mut cells.places);
-        let in_use =
-            (0..cells.slots.len().min(self.fields.len())).filter(|&column| cells.slots[column].is_some());
-        // A user's format may have loose fields, whose ends only the rest of the line settles.
-        let fits_whole = self.format.is_none() && template.split(line, Extent::Whole, &mut places);
-        let fits = fits_whole
-            || in_use.rev().any(|column| template.split(line, Extent::First(column + 1), &mut places));
-        for (column, place) in places.drain(..).enumerate().filter(|_| fits) {
-            cells.set(column, &line[place]);
-        }
-        cells.places = places;
-        fits
-    }
-
     fn split_json<'a>(&self, line: &'a [u8], cells: &mut Cells<'a>) -> Result<(), json::Flaw> {
         let Cells { values, columns, json_path, .. } = cells;
         json::walk(line, json_path, |path, text| {
@@ -236,4 +245,18 @@ impl Layout {
             }
         })
     }
+}
+
+/// A known format is read only as far as the fields in use, which is quicker and allows for its versions.
+fn split_by_template<'a>(
+    template: &Template,
+    sure_after: Option<usize>,
+    line: &'a [u8],
+    cells: &mut Cells<'a>,
+) -> bool {
+    let Some(sure_after) = sure_after else { return cells.take_from(template, Extent::Whole, line) };
+    (sure_after..=cells.slots.len().max(sure_after)).rev().any(|fields| {
+        let ends_in_use = fields == sure_after || cells.slots[fields - 1].is_some();
+        ends_in_use && cells.take_from(template, Extent::First(fields), line)
+    })
 }

@@ -109,7 +109,7 @@ fn count_fitting(kind: Kind, lines: &[&[u8]]) -> usize {
         Kind::Text(LogFormat { form: Form::W3c, .. }) if count(&w3c::declares_fields) > 0 => lines.len(),
         Kind::Text(LogFormat { form: Form::Template { text, known_by }, .. }) => {
             let template = Template::new(pieces_of(text));
-            let fields = template.names().iter().take_while(|name| name != known_by).count() + 1;
+            let fields = template.fields_through(known_by);
             count(&|line| {
                 let mut places = Vec::new();
                 template.split(line, Extent::First(fields), &mut places)
@@ -139,17 +139,22 @@ fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<Layout> {
             quoted(closest)
         ));
     }
-    let layout = Layout::new(Syntax::Template(template.clone()), fields, "the log format given");
+    let layout = Layout::new(
+        Syntax::Template { template: template.clone(), sure_after: None },
+        fields,
+        "the log format given",
+    );
     Ok(Layout { time_format: pasted.time_format.clone(), ..layout })
 }
 
 fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<Layout> {
     let (syntax, fields) = match format.form {
         Form::W3c => return w3c_log(format, sample, Directives::default()),
-        Form::Template { text, .. } => {
+        Form::Template { text, known_by } => {
             let template = Template::new(pieces_of(text));
             let fields = template.names();
-            (Syntax::Template(template), fields)
+            let sure_after = Some(template.fields_through(known_by));
+            (Syntax::Template { template, sure_after }, fields)
         }
         _ => (Syntax::Combined, COMBINED_FIELDS.iter().map(|&name| name.into()).collect()),
     };

@@ -130,6 +130,8 @@ pub enum Extent {
     Whole,
     /// Only this many fields. The rest of the line may be cut off, or be anything.
     First(usize),
+    /// All of the line, which may end anywhere. The field that it ends in is left out.
+    CutOff,
 }
 
 struct Search<'a> {
@@ -188,6 +190,11 @@ impl Template {
         names
     }
 
+    /// How many fields there are up to this one, and with it.
+    pub fn fields_through(&self, name: &str) -> usize {
+        self.steps.iter().take_while(|step| step.name != name).count() + 1
+    }
+
     /// The first field that is a time.
     pub fn time_column(&self) -> Option<usize> {
         self.steps.iter().position(|step| matches!(step.shape, Shape::Time(_)))
@@ -207,10 +214,12 @@ impl Template {
         let Some(step) = self.steps.get(index).filter(|_| search.extent != Extent::First(index)) else {
             // A line may go on after the template's last fixed text, but not after its last field.
             let ends_in_a_field = self.steps.last().is_some_and(|last| last.then.is_empty());
-            return search.extent != Extent::Whole || rest.is_empty() || !ends_in_a_field;
+            return matches!(search.extent, Extent::First(_)) || rest.is_empty() || !ends_in_a_field;
         };
         let is_last = index + 1 == self.steps.len();
         let may_end_early = search.extent == Extent::First(index + 1);
+        let may_be_cut = search.extent == Extent::CutOff;
+        let longest = step.shape.longest(rest);
         let mut ends_here = |length: usize| {
             search.tries_left = search.tries_left.saturating_sub(1);
             if search.tries_left == 0 || !step.shape.accepts(&rest[..length]) {
@@ -220,18 +229,18 @@ impl Template {
             search.places.push(start..start + length);
             self.fits_from(search.line.len().min(start + length + step.then.len()), search)
         };
-        let longest = step.shape.longest(rest);
         if is_last && step.then.is_empty() {
             return ends_here(longest);
         }
         let is_followed_by_its_text = |&length: &usize| {
             let after = &rest[length..];
-            after.starts_with(&step.then) || (may_end_early && step.then.starts_with(after))
+            after.starts_with(&step.then) || ((may_end_early || may_be_cut) && step.then.starts_with(after))
         };
         let marker = step.then.first().copied().unwrap_or(b'/');
         let mut ends =
             memchr_iter(marker, &rest[..rest.len().min(longest + 1)]).filter(is_followed_by_its_text);
-        match step.shape {
+        let has_no_end = longest == rest.len() && ends.clone().next().is_none();
+        let fits = match step.shape {
             Shape::Quoted => ends.find(|&length| !is_escaped(&rest[..length])).is_some_and(ends_here),
             // These can hold the colon or the space that also comes after them, so the longest is tried first.
             Shape::Client | Shape::RequestLine => ends.rev().any(ends_here),
@@ -241,7 +250,11 @@ impl Template {
                 ends.any(&mut ends_here)
                     || (may_end_early && longest == rest.len() && longest > 0 && ends_here(longest))
             }
+        };
+        if !fits {
+            search.places.truncate(index);
         }
+        fits || (may_be_cut && has_no_end)
     }
 }
 
