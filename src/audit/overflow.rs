@@ -25,7 +25,7 @@ struct Shared {
 impl Overflow {
     /// For this many lists at a time, which together may take an eighth of the budget.
     pub fn within(budget: Budget, lists: usize) -> Self {
-        let share = budget.bytes / 8 / lists.max(1) as u64;
+        let share = budget.for_lists() / lists.max(1) as u64;
         Self { bytes_in_memory: share.max(32 * 1024) as usize, shared: Arc::default() }
     }
 

@@ -144,6 +144,7 @@ impl<'a> Searcher<'a> {
             // No policy refuses or delays a key that offers only 1 in two windows.
             let mut by_reach: Vec<_> = with_reach.filter(|&(reach, _)| reach > 1).collect();
             by_reach.par_sort_unstable_by(|one, other| other.cmp(one));
+            by_reach.shrink_to_fit();
             reach.push(by_reach);
             Ok(())
         })?;

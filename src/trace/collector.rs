@@ -49,6 +49,16 @@ impl Budget {
         requests * (if weighted { 72 } else { 40 } + self.extra_per_request) + keys * 64 + 2 * name_bytes
     }
 
+    /// What is kept for the lists of throttled keys.
+    pub fn for_lists(&self) -> u64 {
+        self.bytes / 8
+    }
+
+    /// Whether a trace or a part that could be split further is better left as it is.
+    pub(super) fn leaves_room_for_lists(&self, needed: u64) -> bool {
+        self.whole_for.is_some() || needed <= self.bytes - self.for_lists()
+    }
+
     /// Refuses `requests` that cannot be split and need more than the budget. Returns whether they fit.
     pub fn admits(&self, requests: u64, needed: u64) -> Result<bool> {
         let fits = needed <= self.bytes && requests < u64::from(u32::MAX / 2);
@@ -129,7 +139,7 @@ impl Collector {
         let (requests, names) = (self.columns.len() as u64, &self.columns.names);
         let needed =
             self.budget.needed(requests, self.facts.weighted, names.len() as u64, names.name_bytes());
-        if !self.budget.admits(requests, needed)? {
+        if !self.budget.admits(requests, needed)? || !self.budget.leaves_room_for_lists(needed) {
             let spill = match &mut self.spill {
                 Some(spill) => spill,
                 None => self.spill.insert(Spill::create()?),

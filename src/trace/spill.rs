@@ -143,7 +143,11 @@ impl Spill {
             }
             filled = (filled.0 + rows, filled.1 + needed);
             match parts.last_mut() {
-                Some(part) if budget.admits(filled.0, filled.1)? => part.end = bucket + 1,
+                Some(part)
+                    if budget.admits(filled.0, filled.1)? && budget.leaves_room_for_lists(filled.1) =>
+                {
+                    part.end = bucket + 1
+                }
                 _ => {
                     parts.push(bucket..bucket + 1);
                     filled = (rows, needed);

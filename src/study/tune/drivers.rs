@@ -25,18 +25,20 @@ pub struct Drivers {
 
 /// Clients drive the answer if leaving them out at least halves it. With those gone, others may do the same.
 pub fn find(
-    workload: &Workload,
+    of_all: &Searcher,
     question: &Question,
     recommended: Rule,
     progress: &dyn Progress,
 ) -> Result<Option<Drivers>> {
+    let workload = of_all.workload;
     let most = (workload.facts.keys / 4).clamp(u64::from(workload.facts.keys > 2), MOST_CLIENTS) as usize;
     let shape = Shape { algorithm: recommended.algorithm, given: question.given };
     let mut keys: Vec<Vec<u8>> = Vec::new();
     let mut rule = recommended;
     let mut rest: Option<Workload> = None;
     while keys.len() < most {
-        let searcher = Searcher::new(rest.as_ref().unwrap_or(workload), &question.setup)?;
+        let of_the_rest = rest.as_ref().map(|rest| Searcher::new(rest, &question.setup)).transpose()?;
+        let searcher = of_the_rest.as_ref().unwrap_or(of_all);
         let half = question.given.sought_in(&rule.policy) / 2;
         let Some(halved) = searcher.rule(shape, half) else { break };
         let audit = searcher.measure(&[halved], progress)?.remove(0).audit;

@@ -73,7 +73,7 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
     }
     let recommendation = recommend(question, &answers, &unmet, &spread, searcher.requests);
     let drivers = match recommendation.rule {
-        Some(rule) => drivers::find(workload, question, rule, progress)?,
+        Some(rule) => drivers::find(&searcher, question, rule, progress)?,
         None => None,
     };
     Ok(Tuning {
