@@ -343,3 +343,19 @@ fn keys_that_do_not_look_like_clients_are_doubted_with_the_likely_cause() {
         assert!(!quiet.contains("note:") && quiet.contains("the busiest key is"), "{quiet}");
     }
 }
+
+#[test]
+fn a_forwarded_list_without_quotes_stays_whole() {
+    let (list, time) = ("203.0.113.9, 10.0.0.1", r#"%t "%r""#);
+    for (line, format, peer) in [
+        (format!("{list} 192.0.2.1 - - {AFTER_CLIENT}"), Some("%{X-Forwarded-For}i %h %l %u"), "192.0.2.1"),
+        (format!("192.0.2.1 {list} - - {AFTER_CLIENT}"), Some("%h %{X-Forwarded-For}i %l %u"), "192.0.2.1"),
+        (format!("{list} - - {AFTER_CLIENT}"), Some("%{X-Forwarded-For}i %l %u"), "203.0.113.9"),
+        (format!("{list} - - {AFTER_CLIENT}"), None, "203.0.113.9"),
+        (format!("192.0.2.1 - - {AFTER_CLIENT} {list}"), None, "192.0.2.1"),
+    ] {
+        let flags = format.map(|format| with_format(&format!("{format} {time}"), "")).unwrap_or_default();
+        assert_eq!(keys(&line, &flags), [peer], "{line}");
+        assert_eq!(keys(&line, &format!("{flags} --forwarded last")), ["10.0.0.1"], "{line}");
+    }
+}

@@ -13,9 +13,21 @@ pub const COMBINED_FIELDS: &[&str] = &[
 
 const VHOST: usize = COMBINED_FIELDS.len() - 1;
 
+/// Whether a field without quotes may be a list such as `a, b`.
+#[derive(Clone, Copy)]
+pub enum Lists {
+    HaveSpaces,
+    HaveNoSpaces,
+}
+
 /// Hands over the space-separated fields for `columns`, without their quotes. One that is cut off is left out.
 #[inline]
-pub fn split_words<'a>(mut line: &'a [u8], columns: Range<usize>, mut cell: impl FnMut(usize, &'a [u8])) {
+pub fn split_words<'a>(
+    mut line: &'a [u8],
+    columns: Range<usize>,
+    lists: Lists,
+    mut cell: impl FnMut(usize, &'a [u8]),
+) {
     for column in columns {
         line = line.trim_ascii_start();
         let (value, length) = match line {
@@ -25,7 +37,11 @@ pub fn split_words<'a>(mut line: &'a [u8], columns: Range<usize>, mut cell: impl
                 None => return,
             },
             _ => {
-                let length = line.iter().position(|&byte| byte == b' ').unwrap_or(line.len());
+                let length = match lists {
+                    Lists::HaveSpaces => first_word(line).map(|(word, _)| word.len()),
+                    Lists::HaveNoSpaces => memchr(b' ', line),
+                };
+                let length = length.unwrap_or(line.len());
                 (&line[..length], length)
             }
         };
@@ -119,7 +135,7 @@ pub fn split_combined<'a>(
     for (column, value) in [ip, ident, user, &rest[time]].into_iter().enumerate() {
         cell(column, value);
     }
-    split_words(after_time, 4..columns.min(VHOST), cell);
+    split_words(after_time, 4..columns.min(VHOST), Lists::HaveSpaces, cell);
     Some(())
 }
 

@@ -40,7 +40,10 @@ deserialize_from_text!(Prefix);
 /// An address with no port. An IPv6 address may name its interface, as in `fe80::1%eth0`.
 fn parse_bare(text: &[u8]) -> Option<IpAddr> {
     let text = std::str::from_utf8(text).ok()?;
-    let text = text.split_once('%').filter(|_| text.contains(':')).map_or(text, |(address, _)| address);
+    let text = text
+        .split_once('%')
+        .filter(|(address, interface)| address.contains(':') && !interface.contains(['+', '%', ',']))
+        .map_or(text, |(address, _)| address);
     text.parse().ok().map(|address: IpAddr| address.to_canonical())
 }
 

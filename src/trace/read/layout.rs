@@ -197,7 +197,9 @@ impl Layout {
             // A server's message can begin with a date and a time, as a row does.
             Syntax::W3c(_) if other_lines::is_a_known_message(line) => Some("is a server's message"),
             Syntax::W3c(_) | Syntax::Delimited { .. } => {
-                access_log::split_words(line, 0..width, |column, value| cells.set(column, value));
+                access_log::split_words(line, 0..width, access_log::Lists::HaveNoSpaces, |column, value| {
+                    cells.set(column, value)
+                });
                 None
             }
             Syntax::Combined => {

@@ -296,6 +296,15 @@ impl KeyPart {
         if let Some(address) = self.field.get(cells).and_then(|list| address::hop(list, hop)) {
             return Ok(address);
         }
+        // Some servers are set to write the list in the peer's place.
+        let in_peers_place = self
+            .peer
+            .as_ref()
+            .and_then(|peer| cells.values[peer.slot].as_deref())
+            .filter(|list| list.contains(&b','));
+        if let Some(address) = in_peers_place.and_then(|list| address::hop(list, hop)) {
+            return Ok(address);
+        }
         match &self.peer {
             Some(peer) => {
                 *unforwarded += 1;

@@ -237,8 +237,10 @@ impl Template {
             after.starts_with(&step.then) || ((may_end_early || may_be_cut) && step.then.starts_with(after))
         };
         let marker = step.then.first().copied().unwrap_or(b'/');
-        let mut ends =
-            memchr_iter(marker, &rest[..rest.len().min(longest + 1)]).filter(is_followed_by_its_text);
+        let keeps_its_spaces = marker == b' ' && matches!(step.shape, Shape::Word | Shape::Client);
+        let mut ends = memchr_iter(marker, &rest[..rest.len().min(longest + 1)])
+            .filter(is_followed_by_its_text)
+            .filter(|&length| length == longest || !keeps_its_spaces);
         let has_no_end = longest == rest.len() && ends.clone().next().is_none();
         let fits = match step.shape {
             Shape::Quoted => ends.find(|&length| !is_escaped(&rest[..length])).is_some_and(ends_here),
