@@ -74,7 +74,9 @@ fn a_users_name_may_hold_anything() {
 #[test]
 fn unknown_text_before_a_line_never_becomes_its_client() {
     let line = format!("192.0.2.1 - - {AFTER_CLIENT}\n");
-    for prefix in ["INFO shop ", "shop - ", "10.0.0.1 relay: ", "source=", "a b c d "] {
+    for prefix in
+        ["INFO shop ", "shop - ", "10.0.0.1 relay: ", "source=", "source=10.0.0.1:80 - ", "a b c d "]
+    {
         generate(&format!("{line}{line}{prefix}{line}"), "").failed(2, "a.log:3");
     }
 }
@@ -230,6 +232,10 @@ const ENVELOPES: &[fn(&str) -> String] = &[
     |line| format!("2026-03-04T13:30:00.123456+01:00 10.0.0.1 web/nginx[8]: {line}"),
     |line| format!("<134>1 {STAMP} edge1 nginx 812 - - {line}"),
     |line| format!("<134>1 {STAMP} edge1 nginx - - [a b=\"c\\]\"][d] \u{feff}{line}"),
+    |line| format!("<6>{line}"),
+    |line| format!("Mar  4 12:30:00 edge1 local7.info nginx: {line}"),
+    |line| format!("Wed 2026-03-04 12:30:00 UTC edge1 nginx[8]: {line}"),
+    |line| json!({ "__CURSOR": "s=1", "MESSAGE": line }).to_string(),
     |line| format!("web-1    | {line}"),
     |line| format!("\u{1b}[36mshop_web_1  |\u{1b}[0m {STAMP} {line}"),
     |line| format!("{STAMP} {line}"),
@@ -358,4 +364,31 @@ fn a_forwarded_list_without_quotes_stays_whole() {
         assert_eq!(keys(&line, &flags), [peer], "{line}");
         assert_eq!(keys(&line, &format!("{flags} --forwarded last")), ["10.0.0.1"], "{line}");
     }
+}
+
+#[test]
+fn line_numbers_are_no_part_of_an_ipv6_address() {
+    for client in ["::1", "2001:db8::1"] {
+        let log: String = [7, 8, 12].map(|number| format!("{number}:{client} - - {AFTER_CLIENT}\n")).concat();
+        assert_eq!(keys(&log, ""), [client; 3]);
+    }
+}
+
+#[test]
+fn a_connection_or_a_summary_is_not_a_request() {
+    let sample = |name: &str| std::fs::read_to_string(in_project("tests/files/formats").join(name)).unwrap();
+    for (name, other) in [
+        ("haproxy.log", "192.0.2.9:5012 [04/Mar/2026:12:00:00.000] db db/one 0/0/5007 212 -- 0/0/0/0/3 0/0"),
+        ("envoy.log", r#"[2026-03-04T12:00:00.000Z] "- - -" 0 - 9 9 5 - "-" "-" "-" "-" "10.0.0.5:5432""#),
+        ("combined.log", r#"10.0.0.3 -  04/Mar/2026:12:00:00 +0000 "GET /index.php" 200"#),
+        ("combined.log", "[192.0.2.9] [04/Mar/2026:12:00:00 +0000] TCP 200 1 1 0.1"),
+    ] {
+        assert_eq!(
+            generate(&format!("{}{other}\n", sample(name)), "").done().stdout,
+            plain_trace(),
+            "{other}"
+        );
+    }
+    let rows = "1772625600000,5,Home,OK\n1772625600000,5,Visit,\"Number of samples in transaction : 1\"\n";
+    assert_eq!(keys(&format!("timeStamp,elapsed,label,responseMessage\n{rows}"), ""), ["all"]);
 }

@@ -111,7 +111,9 @@ pub fn could_be_a_client(word: &[u8]) -> bool {
     if word.iter().all(is_dotted) || parse(client(word)).is_some() {
         return !word.is_empty();
     }
-    let dotted_end = &word[word.len() - word.iter().rev().take_while(|byte| is_dotted(byte)).count()..];
+    let port_length = word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let host = word[..word.len() - port_length].strip_suffix(b":").unwrap_or(word);
+    let dotted_end = &host[host.len() - host.iter().rev().take_while(|byte| is_dotted(byte)).count()..];
     let ends_in_ipv4 = dotted_end.iter().filter(|&&byte| byte == b'.').count() >= 3;
     let holds_ipv6 =
         word.windows(2).any(|pair| pair == b"::") || word.iter().filter(|&&byte| byte == b':').count() > 6;

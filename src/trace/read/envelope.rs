@@ -24,6 +24,8 @@ enum Opening {
     Cri(Regex),
     /// `{"log":"record\n","stream":"stdout",…}`. A record with no line break goes on in the stream's next line.
     Docker,
+    /// `{"__CURSOR":…,"MESSAGE":"record"}`.
+    Journal,
 }
 
 fn expression(text: &str) -> Regex {
@@ -41,6 +43,9 @@ static ENVELOPES: LazyLock<Vec<Envelope>> = LazyLock::new(|| {
     let cri = expression(r"^TIME std(out|err) [FP](:\S+)?( |$)");
     let file_name = expression(r#"^(\(standard input\)|[^\s:",;|\[{]*([./]|log|messages)[^\s:",;|]*):"#);
     let host_and_port = expression(r"^[^\s:]*:\d{1,5}(\s|$)");
+    // These are syslog's own, and those of journalctl's short-full, short-unix and short-monotonic.
+    let stamps = r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(\.\d+)?|TIME|\w{3} [\d-]{10} [\d:]{8} \S+|\d{10}\.\d{6}|\[ *\d+\.\d{6}\]";
+    let tag = r"[A-Za-z/(][^\s:\[]*(\[\d+\])?:";
     vec![
         Envelope { title: "a CRI log", is_mistakable: false, opening: Opening::Cri(cri) },
         Envelope { title: "Docker's json-file", is_mistakable: false, opening: Opening::Docker },
@@ -52,8 +57,10 @@ static ENVELOPES: LazyLock<Vec<Envelope>> = LazyLock::new(|| {
         prefix(
             "syslog (RFC 3164)",
             false,
-            r"^(<\d{1,3}>)?([A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(\.\d+)?|TIME)( \S+)?? [A-Za-z/(][^\s:\[]*(\[\d+\])?:( |$)",
+            &format!(r"^(<\d{{1,3}}>)?({stamps})( \S+){{0,2}}? {tag}( (@cee: ?)?|$)"),
         ),
+        prefix("syslog's priorities", false, r"^<\d{1,3}>"),
+        Envelope { title: "the journal's JSON", is_mistakable: false, opening: Opening::Journal },
         prefix("kubectl's prefixes", false, r"^\[pod/[^\s\]]+\]( |$)"),
         prefix("Docker Compose's prefixes", true, r"^COLOUR[\w.@-]+ +\| ?COLOUR ?"),
         prefix("timestamps", true, r"^TIME( |$)"),
@@ -86,7 +93,7 @@ impl Envelope {
         };
         let envelope =
             ENVELOPES.iter().find(|envelope| holds_for_most(&|line| envelope.open(line).is_some()))?;
-        (!holds_for_most(&starts_with_an_address)).then_some(envelope)
+        (!holds_for_most(&starts_with_an_address) || are_numbered(lines)).then_some(envelope)
     }
 
     /// `None` if the line is not in this envelope.
@@ -104,6 +111,7 @@ impl Envelope {
                 Some(Contents { text: text.into(), is_complete: words.next()?.starts_with(b"F"), is_stderr })
             }
             Opening::Docker => open_docker(line),
+            Opening::Journal => open_journal(line),
         }
     }
 
@@ -133,6 +141,29 @@ fn open_docker(line: &[u8]) -> Option<Contents<'_>> {
     // Collectors that add fields of their own, as Fluent Bit does, have joined the parts already.
     let is_complete = text.ends_with(b"\n") || has_other_fields;
     Some(Contents { text, is_complete, is_stderr: stream? == b"\"stderr\"" })
+}
+
+fn open_journal(line: &[u8]) -> Option<Contents<'_>> {
+    let mut message = None;
+    let mut has_a_cursor = false;
+    json::walk(line, &mut Vec::new(), |path, value| match path {
+        b"MESSAGE" => message = Some(value),
+        _ => has_a_cursor |= path == b"__CURSOR",
+    })
+    .ok()?;
+    let text = json::text_of(message.filter(|_| has_a_cursor)?)?;
+    Some(Contents { text, is_complete: true, is_stderr: false })
+}
+
+/// Whether the lines begin with numbers that only rise, as IPv6 addresses do only by chance in a few lines.
+fn are_numbered(lines: &[&[u8]]) -> bool {
+    let number = |line: &&[u8]| {
+        std::str::from_utf8(line.split(|&byte| byte == b':').next()?).ok()?.parse::<u64>().ok()
+    };
+    let Some(numbers) = lines.iter().map(number).collect::<Option<Vec<u64>>>() else { return false };
+    // Addresses in public use begin with 2000 or more.
+    let is_unlike_an_address = numbers.len() >= 5 || (numbers.len() >= 2 && numbers[0] < 2000);
+    is_unlike_an_address && numbers.is_sorted_by(|one, next| one < next)
 }
 
 struct Records<'a> {

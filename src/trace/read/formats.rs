@@ -51,6 +51,8 @@ const USUAL: LogFormat = LogFormat {
     requests: &[],
 };
 
+const NOT_ENVOYS_TCP: &[&str] = &["request!=- - -"];
+
 /// Where two formats fit equally well, the earlier one is taken.
 pub const LOG_FORMATS: &[LogFormat] = &[
     LogFormat { name: "combined", title: "Common or Combined Log Format", ..USUAL },
@@ -124,6 +126,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
                    $requested_server_name $route_name",
             known_by: "downstream_remote_address",
         },
+        requests: NOT_ENVOYS_TCP,
         ..USUAL
     },
     LogFormat {
@@ -136,6 +139,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
             known_by: "x_forwarded_for",
         },
         client: Client::Forwarded,
+        requests: NOT_ENVOYS_TCP,
         ..USUAL
     },
     LogFormat {
@@ -221,12 +225,14 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         // Its `time` is how long the request took.
         time: &["startedDateTime"],
         client: Client::One("a browser"),
-        ..USUAL
+        requests: &["request.url!~^(data|blob):"],
     },
     LogFormat {
         name: "jmeter",
         title: "JMeter's results",
         form: Form::JsonOrTable(&["timeStamp", "elapsed", "label"]),
+        // A transaction is a row that sums up the requests before it.
+        requests: &["responseMessage!~^Number of samples in transaction"],
         client: Client::One("a load test"),
         ..USUAL
     },

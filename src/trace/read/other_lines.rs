@@ -13,7 +13,7 @@ static MESSAGES: LazyLock<RegexSet> = LazyLock::new(|| {
     any_of(&[
         // nginx, and the scripts that start it in a container.
         r"^\d{4}/\d\d/\d\d \d\d:\d\d:\d\d \[(debug|info|notice|warn|error|crit|alert|emerg)\]",
-        r"^nginx: \[",
+        r"^nginx: ",
         r"^(/docker-entrypoint|\d+-[\w-]+)\.sh: ",
         // Apache.
         r"^\[\w{3} \w{3} +\d+ [\d:.]+ \d{4}\] \[",
@@ -21,6 +21,11 @@ static MESSAGES: LazyLock<RegexSet> = LazyLock::new(|| {
         // HAProxy, and a connection that failed before it brought any request.
         r"^\[(NOTICE|WARNING|ALERT)\]",
         r"^\S+ \[[^\]]+\] [^\s/]+/\S+: ",
+        // The TCP connections of HAProxy and of ingress-nginx.
+        r"^\S+ \[[^\]]+\] \S+ \S+ [-+\d]+/[-+\d]+/[-+\d]+ ",
+        r"^\[[\w.:]+\] ?\[[^\]]+\] ?(TCP|UDP) ",
+        // PHP-FPM's own line for a request that its web server has logged too.
+        r#"^\S+ - \S* \d\d/\w{3}/\d{4}:\S+ [+-]\d{4} "\w+ \S+" \d{3}$"#,
         // Envoy, Kubernetes' controllers, Traefik and PHP-FPM.
         r"^\[\d{4}-\d\d-\d\d [\d:.]+\]\[\d+\]\[",
         r"^[IWEF]\d{4} \d\d:\d\d:\d\d",

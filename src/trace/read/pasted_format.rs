@@ -27,8 +27,8 @@ impl FromStr for PastedFormat {
         let template = Template::new(pieces);
         if template.names().is_empty() {
             return Err(bad_input!(
-                "{} has no field such as $remote_addr or %h. Put it in single quotes, so that the shell leaves \
-                 it alone",
+                "{} has no field such as $remote_addr or %h. Give the format itself, not its name, and in \
+                 single quotes so that the shell leaves it alone",
                 quoted(pasted)
             ));
         }
