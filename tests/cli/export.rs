@@ -7,11 +7,14 @@ use crate::support::{Sandbox, column};
 fn a_key_or_filter_that_nginx_cannot_have_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.link("a.log", "tests/files/formats/combined.log");
+    sandbox.write("empty.log", sandbox.read("a.log").replacen("curl/8.5.0", "", 1));
     sandbox.write("t.csv", "time,user_id\n1,acme\n");
     for (arguments, words) in [
         ("a.log --where status=200", "cannot choose requests by \"status=200\""),
         ("--where plan=pro", "cannot choose requests by"),
         ("a.log --where 'path~\\p{Greek}|/'", "would not read"),
+        (r"a.log --where 'agent!=\x22'", "log escapes"),
+        ("empty.log --where agent!=", "an empty value from an absent one"),
         ("a.log --key extra1", "--zone-key"),
         ("t.csv", "keyed by \"user_id\""),
         ("t.csv --zone-key '$binary_remote_addr'", "would not hold"),
@@ -95,4 +98,18 @@ fn a_redis_export_tells_its_caller_the_key_the_filter_and_the_cost() {
     ] {
         assert!(text.contains(words), "{words}: {text}");
     }
+}
+
+#[test]
+fn a_logged_uri_is_exported_as_the_tidied_path_that_it_is() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", "1772625600.000 192.0.2.1 /a\n");
+    let flags = "--log-format '$msec $remote_addr $uri' --where path=/a --no-files";
+    assert!(
+        sandbox
+            .run(&format!("export a.log --for nginx --limit 1/1s {flags}"))
+            .done()
+            .stdout
+            .contains("map $uri ")
+    );
 }

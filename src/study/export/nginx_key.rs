@@ -54,6 +54,14 @@ impl ZoneKey {
                     None if is_the_key && key.assumes_addresses => ADDRESS.into(),
                     None => maps.variable(field).ok_or_else(|| cannot_filter(filter))?,
                 };
+            // An empty key is never limited, whatever a filter on it says.
+            let passes = |absent: &&str| filter.keeps(absent.as_bytes());
+            if !is_the_key && field.when_absent.iter().any(passes) && !field.when_absent.iter().all(passes) {
+                return Err(bad_input!(
+                    "{} tells an empty value from an absent one, and nginx cannot. Treat both alike, as '^-?$' does",
+                    quoted(filter.to_string())
+                ));
+            }
             key.expression = maps.filter(&variable, field, filter, &key.expression)?;
         }
         key.notes.push(match order.selection.describe_filters() {
@@ -142,6 +150,7 @@ fn plain_variable(meaning: &Meaning) -> Option<String> {
     match meaning {
         Meaning::Address => Some(ADDRESS.into()),
         Meaning::Method => Some("$request_method".into()),
+        Meaning::TidiedPath => Some("$uri".into()),
         Meaning::PathAndQuery => Some("$request_uri".into()),
         Meaning::Host => Some("$host".into()),
         Meaning::User => Some("$remote_user".into()),
@@ -225,7 +234,7 @@ impl Maps<'_> {
     /// One entry of the list without its port, or the peer if that entry is not an address.
     fn forwarded(&mut self, list: &str, hop: Hop) -> String {
         let addresses = [
-            r"(\d+\.\d+\.\d+\.\d+)(?::\d+)?",
+            r"((?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))(?::\d+)?",
             r"\[([\da-fA-F:.]+)\](?::\d+)?",
             r"([\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)",
         ];
@@ -247,9 +256,12 @@ impl Maps<'_> {
             ["\\p", "\\P", "\\u", "\\U", "\\<", "\\>", "\\b{", "&&", "--", "~~", "(?<", "(?P"];
         let is_rusts_own = matches!(filter.test, Test::Matches(_))
             && differs_in_pcre.iter().any(|mark| expression.contains(mark));
-        if is_rusts_own || !expression.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        // A log writes `\x22` where the request had a quote.
+        let is_about_an_escape = expression.contains(r"\\x");
+        if is_rusts_own || is_about_an_escape || !expression.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        {
             return Err(bad_input!(
-                "nginx would not read {} as ratesim does: keep to ASCII, with no named groups or set operations",
+                "nginx would not read {} as ratesim does: keep to ASCII, with no named groups, set operations or log escapes",
                 quoted(filter.to_string())
             ));
         }
@@ -257,7 +269,7 @@ impl Maps<'_> {
         let matching = format!("~{expression}");
         let mut cases = vec![(matching.as_str(), result(!filter.negated))];
         // A map tries no expression on an empty value.
-        let absent_passes = filter.keeps(field.when_absent.as_bytes());
+        let absent_passes = filter.keeps(field.when_absent[0].as_bytes());
         if absent_passes != filter.negated {
             cases.push(("", result(absent_passes)));
         }

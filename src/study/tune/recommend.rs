@@ -6,7 +6,7 @@ use crate::algorithm::Algorithm;
 use crate::backend::Rule;
 use crate::model::text::{bytes, count, listed, percent, plural};
 use crate::model::time::approximate;
-use crate::scenario::Figure;
+use crate::scenario::{Figure, Scope};
 
 pub struct Recommendation {
     /// `None` if nothing meets both the target and the need.
@@ -86,6 +86,17 @@ pub fn recommend(
         question.headroom,
         percent(harm.rejected, requests)
     ));
+    if best.excluded_rejected > 0 {
+        let whose = if series.variant.scope == Scope::Global {
+            "and they use up everyone's share, so block them first"
+        } else {
+            "as `export` will predict"
+        };
+        reasons.push(format!(
+            "With the excluded keys in the traffic it rejects {} more, {whose}.",
+            count(best.excluded_rejected)
+        ));
+    }
     reasons.extend(why_unmet(question, unmet, spread));
     Recommendation { rule: Some(series.rule()), reasons }
 }

@@ -18,6 +18,8 @@ pub enum Meaning {
     Address,
     Method,
     Path,
+    /// The path once nginx has decoded it and resolved its dots and doubled slashes.
+    TidiedPath,
     PathAndQuery,
     Host,
     User,
@@ -59,8 +61,8 @@ impl Meaning {
 pub struct ChosenField {
     pub name: String,
     pub meaning: Meaning,
-    /// What the log has in this field for a request that lacks the value.
-    pub when_absent: &'static str,
+    /// What the log has in this field for a request whose value is absent or empty.
+    pub when_absent: Vec<&'static str>,
 }
 
 #[derive(Debug, Clone)]
@@ -81,8 +83,11 @@ pub struct Selection {
 impl Selection {
     /// What the options would choose in an access log, for when there is no file.
     pub fn of_options(options: &ReadOptions) -> Self {
-        let field =
-            |name: &str| ChosenField { name: name.into(), meaning: Meaning::of_name(name), when_absent: "-" };
+        let field = |name: &str| ChosenField {
+            name: name.into(),
+            meaning: Meaning::of_name(name),
+            when_absent: vec!["-"],
+        };
         let usual = if options.forwarded.is_some() { "forwarded-for" } else { "ip" };
         let needs_a_field = options.forwarded.is_some() || options.prefix.is_some();
         let names =
@@ -148,11 +153,9 @@ fn chosen_field(plan: &Plan, used: &Used, sample: &[u8]) -> ChosenField {
     let values = sampled_values(plan, used, sample);
     let writes_dashes = !matches!(plan.layout.syntax, Syntax::JsonLines | Syntax::Delimited { .. })
         || values.iter().any(|value| value == b"-");
-    ChosenField {
-        name: used.name.clone(),
-        meaning: meaning(plan, used, &values),
-        when_absent: if writes_dashes { "-" } else { "" },
-    }
+    let mut when_absent = Vec::from_iter(writes_dashes.then_some("-"));
+    when_absent.extend((!writes_dashes || values.iter().any(Vec::is_empty)).then_some(""));
+    ChosenField { name: used.name.clone(), meaning: meaning(plan, used, &values), when_absent }
 }
 
 fn meaning(plan: &Plan, used: &Used, values: &[Vec<u8>]) -> Meaning {
@@ -171,8 +174,12 @@ fn meaning(plan: &Plan, used: &Used, values: &[Vec<u8>]) -> Meaning {
     } else if used.part == Part::PathAndQuery || is_the("path") || is_the("url") {
         // Logs disagree about whether a "path" has the query, and whether a "url" has the host.
         let has_a_query = values.iter().any(|value| value.contains(&b'?'));
+        let is_nginxs_uri = layout.is_access_log()
+            && layout.fields.get(column).is_some_and(|name| name == "uri")
+            && !has_a_query;
         match used.part {
             _ if !mostly(|value| value.starts_with(b"/")) => Meaning::Unknown,
+            Part::Path | Part::Whole if is_nginxs_uri => Meaning::TidiedPath,
             Part::Path => Meaning::Path,
             Part::Whole if !has_a_query && by_name != Meaning::PathAndQuery => Meaning::Path,
             _ => Meaning::PathAndQuery,
