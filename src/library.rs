@@ -3,7 +3,7 @@
 use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid};
 use crate::model::{Policy, Result, Silent, bad_input, check_request};
-use crate::run::Bench;
+use crate::run::Measurer;
 use crate::scenario::{Figure, Variant};
 use crate::trace::{Budget, Collector, MAX_KEY_BYTES, Workload};
 
@@ -84,8 +84,8 @@ pub struct Summary {
 /// It fails only if a trace in a temporary file cannot be read back.
 pub fn simulate(trace: &Trace, algorithm: Algorithm, policy: Policy) -> Result<Summary> {
     let (workload, detail) = (&trace.0, Detail::Full(Grid::covering(&trace.0.facts, policy.window)));
-    let bench = Bench::plain(workload, detail, &Silent);
-    let series = bench.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0);
+    let measurer = Measurer::plain(workload, detail, &Silent);
+    let series = measurer.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0);
     Ok(Summary {
         accepted: series.audit.accepted,
         rejected: series.audit.rejected,

@@ -1,13 +1,13 @@
 //! What an algorithm must provide, and the decision that follows from it.
 
-use super::{Algorithm, Reasoning};
-use crate::model::{Clock, Decision, Micros, Policy, Result, check_request};
+use super::reasoning::Reasoning;
+use crate::model::{Clock, Decision, Micros, Policy};
 
 /// One key's state under one algorithm. It knows no storage and no clock: `now` is passed in.
 ///
 /// Checking never changes the state, and charging never checks. A race or a late sync is then only a
 /// charge that comes after a stale check.
-pub trait Limiter: Capacity + Send + Sync {
+pub trait Limiter: HasInfo + Send + Sync {
     /// The largest cost that would be accepted now.
     fn remaining(&self, policy: &Policy, now: Micros) -> u64;
 
@@ -74,15 +74,21 @@ pub trait KeyState: Limiter + Clone + Default {
     const INFO: Info;
 }
 
-pub trait Capacity {
-    /// The most that can be accepted at once.
-    fn capacity(&self, policy: &Policy) -> u64;
-}
+/// What is known of a state's algorithm. Each state type has it from its `INFO`.
+pub trait HasInfo {
+    fn info(&self) -> &'static Info;
 
-impl<State: KeyState> Capacity for State {
+    /// The most that can be accepted at once.
     #[inline]
     fn capacity(&self, policy: &Policy) -> u64 {
-        State::INFO.kind.capacity(policy)
+        self.info().kind.capacity(policy)
+    }
+}
+
+impl<State: KeyState> HasInfo for State {
+    #[inline]
+    fn info(&self) -> &'static Info {
+        &State::INFO
     }
 }
 
@@ -127,35 +133,4 @@ pub(super) fn div_up(amount: u128, divisor: u64) -> u64 {
 pub struct Entry {
     pub time: Micros,
     pub cost: u64,
-}
-
-/// Decides one key's requests, one at a time.
-///
-/// ```
-/// use ratesim::{Algorithm, RateLimiter};
-///
-/// let mut limiter = RateLimiter::new(Algorithm::TokenBucket, "1/10s".parse()?);
-/// assert!(limiter.decide(0, 1)?.accepted);
-/// let refusal = limiter.decide(4_000_000, 1)?;
-/// assert_eq!((refusal.accepted, refusal.retry_after_us), (false, Some(6_000_000)));
-/// # Ok::<(), ratesim::Error>(())
-/// ```
-pub struct RateLimiter {
-    policy: Policy,
-    state: Box<dyn Limiter>,
-}
-
-impl RateLimiter {
-    /// A limiter for a key that has sent nothing yet.
-    pub fn new(algorithm: Algorithm, policy: Policy) -> Self {
-        Self { policy, state: algorithm.new_state() }
-    }
-
-    /// Decides a request, and charges it if it is accepted.
-    ///
-    /// It is an error only if the time is after the year 2200 or the cost is above 10^12.
-    pub fn decide(&mut self, time_us: Micros, cost: u64) -> Result<Decision> {
-        check_request(time_us, cost)?;
-        Ok(self.state.decide(&self.policy, time_us, cost))
-    }
 }

@@ -1,6 +1,8 @@
 //! The algorithms. Each is a `.rs` file with a `.lua` twin beside it, and one line in the list below.
 
+mod any_state;
 mod limiter;
+mod rate_limiter;
 mod reasoning;
 mod script;
 #[cfg(test)]
@@ -9,7 +11,8 @@ mod tests;
 use std::fmt;
 use std::str::FromStr;
 
-pub use limiter::{Entry, Info, KeyState, Kind, Limiter, RateLimiter};
+pub use limiter::{Entry, HasInfo, Info, KeyState, Kind, Limiter};
+pub use rate_limiter::RateLimiter;
 pub use reasoning::Reasoning;
 
 use crate::model::parse::{Words, deserialize_from_text, unknown_word};
@@ -37,6 +40,35 @@ macro_rules! register {
         impl Algorithm {
             /// Every algorithm, the five classic ones first.
             pub const ALL: &[Self] = &[$(Self::$name),+];
+        }
+
+        /// One key's state under whichever algorithm.
+        #[derive(Clone)]
+        pub enum AnyState {
+            $($name($module::$name),)+
+        }
+
+        impl Algorithm {
+            /// The state of a key that has not been seen.
+            pub(crate) fn new_state(self) -> AnyState {
+                match self {
+                    $(Self::$name => AnyState::$name(Default::default()),)+
+                }
+            }
+        }
+
+        impl AnyState {
+            fn inner(&self) -> &dyn Limiter {
+                match self {
+                    $(Self::$name(state) => state,)+
+                }
+            }
+
+            fn inner_mut(&mut self) -> &mut dyn Limiter {
+                match self {
+                    $(Self::$name(state) => state,)+
+                }
+            }
         }
 
         impl Words for Algorithm {
@@ -97,11 +129,6 @@ impl Algorithm {
 
     pub(crate) fn queues(self) -> bool {
         self.info().kind == Kind::Queue
-    }
-
-    /// The state of a key that has not been seen.
-    pub(crate) fn new_state(self) -> Box<dyn Limiter> {
-        with_state!(self, State => Box::new(State::default()))
     }
 }
 

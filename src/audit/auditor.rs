@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Grid, Overflow, Throttled, ThrottledList, Timeline, peak, peak_above};
 use crate::model::{Histogram, Micros, Policy};
-use crate::trace::{KeyHistory, Requests};
+use crate::trace::{Facts, KeyHistory, Requests};
 
 /// What became of an accepted request.
 #[derive(Debug, Clone, Copy)]
@@ -28,6 +28,16 @@ pub enum Detail {
     /// Only the counts, the worst window and the longest delay: for trying many policies.
     Figures,
     Full(Grid),
+}
+
+impl Detail {
+    /// The grid that was asked for, or else one that covers the trace.
+    pub fn grid_for(self, facts: &Facts, window: Micros) -> Grid {
+        match self {
+            Self::Full(grid) => grid,
+            Self::Figures => Grid::covering(facts, window),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -9,8 +9,9 @@ use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Store};
 use crate::model::parse::{self, Words};
 use crate::model::{Error, Rate, Result, bad_input};
+use crate::rules::Scope;
 use crate::run::{BackendChoice, RedisChoice};
-use crate::scenario::{Overrides, Scope};
+use crate::scenario::Overrides;
 
 const URL_VARIABLE: &str = "RATESIM_REDIS_URL";
 

@@ -8,11 +8,11 @@ use super::input::InputArgs;
 use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, policy_from};
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::model::{Result, bad_input};
 use crate::report::views;
+use crate::rules::Rule;
 use crate::run::Loaded;
-use crate::scenario::{Scenario, Scope};
+use crate::scenario::Scenario;
 use crate::study::export::{self, Order, Platform, predict};
 use crate::trace::read::Selection;
 
@@ -93,7 +93,7 @@ impl Export {
         };
         let reading = self.input.reading();
         let is_global =
-            variant.scope == Scope::Global || scenario.as_ref().map_or(reading.no_key, Scenario::is_global);
+            variant.scope.mixes_clients() || scenario.as_ref().map_or(reading.no_key, Scenario::is_global);
         if self.zone_key.is_some() && (is_global || self.platform == Platform::Redis) {
             return Err(bad_input!("--zone-key is for a limit on each client of nginx: drop it"));
         }
@@ -112,6 +112,7 @@ impl Export {
         let order = Order {
             platform: self.platform,
             rule: Rule { algorithm, policy: variant.policy },
+            scope: variant.scope,
             is_global,
             selection,
             fleet: variant.fleet,

@@ -6,7 +6,6 @@ use super::args::{PolicyArgs, RedisArgs, word};
 use super::console::Console;
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::fleet::OnFailure;
 use crate::live::{self, CostPlan, Fault, MAX_RACE_CAPACITY, OutagePlan};
 use crate::model::parse::word_enum;
@@ -14,6 +13,7 @@ use crate::model::text::count;
 use crate::model::time::{MILLISECOND, MINUTE, SECOND};
 use crate::model::{Micros, Policy, Progress, Rate, Result, Span, bad_input, failed};
 use crate::report::views;
+use crate::rules::Rule;
 use crate::run::BackendChoice;
 use crate::scenario::Variant;
 

@@ -9,7 +9,7 @@ use super::output::OutputArgs;
 use crate::audit::{Detail, Grid};
 use crate::model::Result;
 use crate::report::views;
-use crate::run::{Bench, Recording, disagreement};
+use crate::run::{Measurer, Recording, disagreement};
 use crate::scenario::{Axis, Sweep};
 use crate::study::sweep::Plan;
 
@@ -59,9 +59,9 @@ impl SweepCommand {
         // The report's player and throttled keys are of the settings that the sweep starts from.
         let workload = &loaded.workload;
         let detail = Detail::Full(Grid::covering(&workload.facts, scenario.policy().window));
-        let bench = Bench { workload, seed: scenario.seed, detail, redis: None, progress: console };
+        let measurer = Measurer { workload, seed: scenario.seed, detail, redis: None, progress: console };
         let start =
-            if output.writes_files() { bench.measure(&scenario.variants[..1], None)? } else { Vec::new() };
+            if output.writes_files() { measurer.measure(&scenario.variants[..1], None)? } else { Vec::new() };
         let mut report = views::sweep(&scenario, &loaded, &swept, &start);
         report.player = Recording::of_worst_key(workload, &start)?;
         output.deliver(&report, console)?;

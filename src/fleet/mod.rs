@@ -13,4 +13,4 @@ mod tests;
 
 pub use config::{Fleet, OnFailure, Routing, Skew, Store};
 pub use figures::{FleetFigures, PeakRate};
-pub use simulation::{Attempt, BYTES_PER_REQUEST, Observer, simulate};
+pub use simulation::{Attempt, BYTES_PER_REQUEST, FleetRun, Observer, simulate};

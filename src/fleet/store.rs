@@ -3,17 +3,10 @@
 use foldhash::HashMap;
 
 use super::config::{Fleet, Outage};
-use crate::backend::Lifetime;
 use crate::backend::redis::{ShardLoad, shard_of_slot, slot_of};
 use crate::model::Micros;
+use crate::replay::Slot;
 use crate::trace::{KeyId, KeyTable};
-
-/// One state, and for how long it has been taking up memory.
-#[derive(Clone, Default)]
-pub(super) struct Slot<State> {
-    pub state: State,
-    pub lifetime: Lifetime,
-}
 
 pub(super) struct Shards<'a> {
     of_key: Vec<u16>,

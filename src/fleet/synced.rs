@@ -9,20 +9,21 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 use crate::algorithm::KeyState;
-use crate::backend::Lifetime;
 use crate::model::{Micros, Policy};
+use crate::replay::{Applying, Lifetime};
 
 #[derive(Clone, Default)]
 pub(super) struct SyncedKey<State> {
     exchanged: State,
     pub lifetime: Lifetime,
-    unexchanged: VecDeque<Charge>,
+    unexchanged: VecDeque<Unexchanged>,
     /// Only for the nodes that have unexchanged charges.
     views: HashMap<u32, State>,
 }
 
+/// A charge that only its own node knows of so far.
 #[derive(Clone, Copy)]
-pub(super) struct Charge {
+pub(super) struct Unexchanged {
     pub node: u32,
     pub stamp: Micros,
     pub cost: u64,
@@ -38,8 +39,9 @@ impl<State: KeyState> SyncedKey<State> {
         }
         if self.unexchanged.len() < waiting {
             self.views.clear();
-            for charge in std::mem::take(&mut self.unexchanged) {
-                self.charge(policy, charge);
+            for index in 0..self.unexchanged.len() {
+                let charge = self.unexchanged[index];
+                self.own_view(charge.node).charge(policy, charge.stamp, charge.cost);
             }
         }
     }
@@ -48,13 +50,39 @@ impl<State: KeyState> SyncedKey<State> {
         self.views.get(&node).unwrap_or(&self.exchanged)
     }
 
-    /// Returns the wait in the queue.
-    pub fn charge(&mut self, policy: &Policy, charge: Charge) -> Micros {
+    fn own_view(&mut self, node: u32) -> &mut State {
+        self.views.entry(node).or_insert_with(|| self.exchanged.clone())
+    }
+
+    /// Notes a charge that the node's view has had already.
+    pub fn await_exchange(&mut self, charge: Unexchanged) {
         self.unexchanged.push_back(charge);
-        self.views.entry(charge.node).or_insert_with(|| self.exchanged.clone()).charge(
-            policy,
-            charge.stamp,
-            charge.cost,
-        )
+    }
+}
+
+/// A key as one node sees it.
+pub(super) struct NodeView<'a, State> {
+    pub key: &'a mut SyncedKey<State>,
+    pub node: u32,
+    pub policy: Policy,
+}
+
+impl<State: KeyState> Applying for NodeView<'_, State> {
+    type State = State;
+
+    fn rule_count(&self) -> usize {
+        1
+    }
+
+    fn policy(&self, _: usize) -> Policy {
+        self.policy
+    }
+
+    fn state(&self, _: usize) -> &State {
+        self.key.view(self.node)
+    }
+
+    fn state_mut(&mut self, _: usize) -> &mut State {
+        self.key.own_view(self.node)
     }
 }

@@ -1,11 +1,12 @@
 //! The fleet against plain limiters, in the cases where they must agree.
 
 use super::*;
-use crate::algorithm::Algorithm;
+use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::{Audit, Grid};
-use crate::backend::{Rule, audit_outcomes};
 use crate::model::time::{MILLISECOND, SECOND};
 use crate::model::{Decision, Micros, Policy, Silent};
+use crate::replay::audit_outcomes;
+use crate::rules::Rule;
 use crate::testing::{cases, requests, small_policy, workload};
 use crate::trace::Workload;
 
@@ -25,7 +26,8 @@ fn run(settings: &str, rule: Rule, workload: &Workload) -> Run {
         Ok(())
     };
     let observer = Observer { attempts: Some(&mut keep), store_calls: None };
-    let (outcomes, figures, _) = simulate(workload, (&fleet, rule), (1, grid), observer, &Silent).unwrap();
+    let run = FleetRun { workload, fleet: &fleet, rule, seed: 1, grid };
+    let simulation::Simulated { outcomes, figures, .. } = simulate(run, observer, &Silent).unwrap();
     Run { attempts, figures, audit: audit_outcomes(workload, &outcomes, rule.policy, grid).unwrap().0 }
 }
 
@@ -168,7 +170,10 @@ fn every_request_and_attempt_is_accounted_for() {
                 "{settings}"
             );
             assert_eq!(audit.accepted + audit.rejected, 600, "{settings}");
-            assert_eq!(count(|attempt| attempt.by_policy), figures.policy_accepted + figures.policy_rejected);
+            assert_eq!(
+                count(|attempt| attempt.is_fallback),
+                figures.policy_accepted + figures.policy_rejected
+            );
             assert_eq!(figures.retries.bins.iter().sum::<u64>() + 600, figures.attempts, "{settings}");
         }
     }

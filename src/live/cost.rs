@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::gateway::{Gateway, TTL, all_at_once, micros, sleep_until};
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::backend::redis::{Deployment, Keyspace};
 use crate::model::time::SECOND;
 use crate::model::{Histogram, Micros, Rate, Result};
+use crate::rules::Rule;
 
 const KEYS: usize = 1000;
 /// How busy a shard is planned to be, in per cent.

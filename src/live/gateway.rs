@@ -3,9 +3,9 @@
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
-use crate::backend::Rule;
 use crate::backend::redis::{Deployment, Link, Script, decision_from};
 use crate::model::{Decision, Micros, Result, interrupt};
+use crate::rules::Rule;
 
 /// The net under a kill. An experiment is far shorter, so no decision depends on it.
 pub const TTL: Micros = 30 * crate::model::time::MINUTE;

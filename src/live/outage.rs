@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use super::gateway::{TTL, all_at_once, decide, micros, sleep_until};
-use crate::backend::Rule;
+use crate::algorithm::Limiter;
 use crate::backend::redis::{Deployment, Keyspace, Link, Script};
 use crate::fleet::OnFailure;
 use crate::model::parse::word_enum;
 use crate::model::{Micros, Rate, Result};
+use crate::rules::Rule;
 
 const KEY: &[u8] = b"client";
 

@@ -6,10 +6,10 @@ use redis::cmd;
 
 use super::gateway::{Gateway, TTL, all_at_once, micros};
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::backend::redis::{Deployment, Keyspace};
 use crate::model::time::DAY;
 use crate::model::{Histogram, Micros, Policy, Result, failed, interrupt};
+use crate::rules::Rule;
 
 /// With a window of a year, a bucket of this size takes over five minutes to gain one token.
 pub const MAX_RACE_CAPACITY: u64 = 100_000;

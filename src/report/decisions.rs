@@ -48,7 +48,7 @@ impl DecisionLog {
             .number(rule.policy.burst)
             .optional(attempt.map(|attempt| attempt.gateway))
             .optional(attempt.map(|attempt| attempt.number))
-            .text(if attempt.is_some_and(|attempt| attempt.by_policy) { "policy" } else { "algorithm" })
+            .text(if attempt.is_some_and(|attempt| attempt.is_fallback) { "policy" } else { "algorithm" })
             .end()
             .map_err(|cause| Error::writing(&self.name, cause))
     }

@@ -5,12 +5,9 @@ use crate::fleet;
 use crate::model::text::{listed, plural, quoted};
 use crate::model::time::approximate;
 use crate::model::{Progress, Result};
-use crate::scenario::{Scenario, Scope, Traffic, Variant};
+use crate::scenario::{Scenario, Traffic, Variant};
 use crate::trace::read::{Reading, read};
 use crate::trace::{Budget, Collector, Workload};
-
-/// The columns of a second trace with one key, and which rows were refused.
-const GLOBAL_BYTES_PER_REQUEST: u64 = 32;
 
 pub struct Loaded {
     pub workload: Workload,
@@ -19,8 +16,8 @@ pub struct Loaded {
 
 /// The budget, told of any variant that cannot go key by key.
 pub fn budget_for<'a>(variants: impl Iterator<Item = &'a Variant> + Clone, mut budget: Budget) -> Budget {
-    if variants.clone().any(|variant| variant.scope == Scope::Global) {
-        budget = budget.whole_for("a global limit", GLOBAL_BYTES_PER_REQUEST);
+    if let Some(variant) = variants.clone().find(|variant| variant.scope.mixes_clients()) {
+        budget = variant.scope.budget(budget);
     }
     if variants.clone().any(|variant| variant.fleet.is_some()) {
         budget = budget.whole_for("a fleet", fleet::BYTES_PER_REQUEST);

@@ -1,16 +1,20 @@
 //! Scenario in, result out.
 
 mod clients;
+mod decisions;
+mod job;
 mod load;
 mod measure;
 mod recording;
 mod redis;
+mod repeat;
 mod series;
 mod warnings;
 
 pub use clients::{Change, MostThrottled};
+pub use decisions::{DecisionRow, DecisionSink};
 pub use load::{Loaded, budget_for, load};
-pub use measure::{Bench, DecisionRow, DecisionSink};
+pub use measure::Measurer;
 pub use recording::{Recording, Step};
 pub use redis::{BackendChoice, RedisChoice};
 pub use series::{OnRedis, Series};
@@ -46,14 +50,14 @@ pub fn run(
     let grid = Grid::covering(&workload.facts, scenario.policy().window);
     let mut warnings = Vec::new();
     let deployment = redis.deploy(&scenario.variants, workload, workload.facts.requests, &mut warnings)?;
-    let bench = Bench {
+    let measurer = Measurer {
         workload,
         seed: scenario.seed,
         detail: Detail::Full(grid),
         redis: deployment.as_ref(),
         progress,
     };
-    let series = bench.measure(&scenario.variants, decisions)?;
+    let series = measurer.measure(&scenario.variants, decisions)?;
     warnings.extend(warnings::after_run(scenario, &workload.facts, &series));
     let (expectations_checked, expectations_missed) = check_expectations(&series);
     Ok(Run {

@@ -5,12 +5,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Series;
-use crate::algorithm::Reasoning;
-use crate::backend::Rule;
+use crate::algorithm::{AnyState, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::{Clock, Decision, Micros, Result};
-use crate::scenario::Scope;
-use crate::trace::{KeyHistory, Requests, Workload};
+use crate::replay::{Applying, RuleState, replay_key};
+use crate::rules::{Rule, select};
+use crate::trace::{Requests, Workload};
 
 /// Requests times rules in a player, which keeps a report small.
 const MOST_VERDICTS: usize = 2000;
@@ -42,17 +42,23 @@ impl Step {
     }
 }
 
+/// The fresh state of one key under one rule.
+fn alone(rule: Rule) -> [RuleState<AnyState>; 1] {
+    [RuleState::new(rule.policy, rule.algorithm.new_state())]
+}
+
 impl Recording {
     /// Replays all of `requests` up to the end of `shown`, and records only `shown`.
     pub fn of(key: &[u8], requests: Requests, rules: Vec<Rule>, shown: Range<usize>, clock: Clock) -> Self {
-        let verdicts_under = |&Rule { algorithm, policy }: &Rule| {
-            let mut state = algorithm.new_state();
-            for (time, cost) in requests.iter().take(shown.start) {
-                state.admit(&policy, time, cost);
-            }
+        let verdicts_under = |&rule: &Rule| {
+            let mut states = alone(rule);
+            replay_key(&mut states, requests).take(shown.start).for_each(drop);
             let verdict = |index: usize| {
-                let (time, cost) = (requests.times[index], requests.cost(index));
-                (state.describe(&policy, time, cost, clock), state.decide(&policy, time, cost))
+                let time = requests.times[index];
+                let cost = requests.cost(index);
+                let reasoning = states.state(0).describe(&rule.policy, time, cost, clock);
+                let admitted = states.admit(time, cost);
+                (reasoning, states.report(time, cost, admitted))
             };
             shown.clone().map(verdict).collect::<Vec<_>>().into_iter()
         };
@@ -78,11 +84,10 @@ impl Recording {
 
     /// The first request from `from` on that any rule refuses.
     pub fn first_refusal(requests: Requests, rules: &[Rule], from: usize) -> Option<usize> {
-        let under = |Rule { algorithm, policy }: &Rule| {
-            let mut state = algorithm.new_state();
-            let mut refused = requests.iter().map(|(time, cost)| state.admit(policy, time, cost).is_none());
-            refused.by_ref().take(from).for_each(drop);
-            Some(from + refused.position(|refused| refused)?)
+        let under = |&rule: &Rule| {
+            let after =
+                replay_key(&mut alone(rule), requests).skip(from).position(|fate| fate.is_refusal())?;
+            Some(from + after)
         };
         rules.par_iter().filter_map(under).min()
     }
@@ -99,23 +104,15 @@ impl Recording {
         all: impl IntoIterator<Item = &'a Series>,
     ) -> Result<Option<Self>> {
         let all: Vec<&Series> = all.into_iter().collect();
-        let scope = if all.iter().all(|series| series.variant.scope == Scope::Global) {
-            Scope::Global
-        } else {
-            Scope::Key
-        };
+        // A client's own key is the more telling, if any series has such keys.
+        let scopes = all.iter().map(|series| series.variant.scope);
+        let scope = scopes.min_by_key(|scope| scope.mixes_clients()).unwrap_or_default();
         let in_scope = || all.iter().copied().filter(|series| series.variant.scope == scope);
         let Some(worst) = in_scope().rev().map(|series| &series.audit.worst).max_by_key(|worst| worst.peak)
         else {
             return Ok(None);
         };
-        let history = match scope {
-            Scope::Key => workload.history_of(&worst.key)?,
-            Scope::Global => {
-                let columns = workload.in_memory()?.0;
-                Some(KeyHistory { times: columns.times.clone(), costs: columns.costs.clone() })
-            }
-        };
+        let history = select(workload, scope)?.traffic.history_of(&worst.key)?;
         let rules = Rule::distinct(in_scope().map(Series::rule));
         Ok(history.map(|history| {
             let (requests, start) =

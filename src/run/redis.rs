@@ -1,12 +1,12 @@
 //! Whether Redis takes part in a run, and which.
 
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::backend::redis::{Deployment, INSTALL_HINT, RedisUrl, server_program};
 use crate::fleet::Fleet;
 use crate::model::parse::word_enum;
 use crate::model::text::{compact, listed};
 use crate::model::{Result, bad_input};
+use crate::rules::Rule;
 use crate::scenario::Variant;
 use crate::trace::{Budget, Facts, Workload};
 

@@ -2,11 +2,13 @@
 
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Episode, Throttled};
+use crate::backend::Backend;
 use crate::backend::redis::ShardLoad;
-use crate::backend::{Backend, MemoryPeak, Rule};
 use crate::fleet::{Fleet, FleetFigures};
 use crate::model::Policy;
 use crate::model::text::printable;
+use crate::replay::MemoryPeak;
+use crate::rules::Rule;
 use crate::scenario::{Figure, Variant};
 
 pub struct Series {

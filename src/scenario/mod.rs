@@ -21,12 +21,11 @@ pub use overrides::{Overrides, SetAside};
 pub use sweep::{Axis, Setting, Sweep};
 
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::fleet::Fleet;
-use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::{listed, quoted};
 use crate::model::{Policy, Rate, Result, bad_input};
+use crate::rules::{Rule, RuleSet, Scope};
 use crate::trace::generate::{Generator, check_size};
 use crate::trace::read::{ReadOptions, Source, decoded};
 
@@ -66,15 +65,6 @@ pub enum Traffic {
     Recorded(Vec<Source>, Box<ReadOptions>),
 }
 
-word_enum! {
-    #[derive(Default)]
-    pub enum Scope {
-        #[default]
-        Key = "key",
-        Global = "global",
-    }
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct Variant {
     pub name: Option<String>,
@@ -104,6 +94,11 @@ impl Variant {
         self.algorithms.iter().map(|&algorithm| Rule { algorithm, policy: self.policy })
     }
 
+    /// What decides the requests when one of its rules is the one being compared.
+    pub fn rule_set(&self, rule: Rule) -> RuleSet {
+        RuleSet::of_one(rule, self.scope)
+    }
+
     fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
         let policy = Policy::new(rate.amount, rate.per)?.with_sub_windows(self.policy.sub_windows)?;
         (self.policy, self.fixed_burst) =
@@ -120,7 +115,7 @@ impl Variant {
             return Err(bad_input!("{} is named twice: name each algorithm once", algorithms[index]));
         }
         match &self.fleet {
-            Some(_) if self.scope == Scope::Global => Err(bad_input!(
+            Some(_) if self.scope.mixes_clients() => Err(bad_input!(
                 "a fleet cannot go with the global scope: drop the scope, and give all the traffic one key, with \
                  keys = \"all\" or, for a file, --no-key"
             )),
@@ -249,7 +244,7 @@ impl Scenario {
     pub fn is_global(&self) -> bool {
         let has_no_keys =
             self.generators().next().is_none() && self.recordings().all(|(_, options)| options.no_key);
-        self.variants[0].scope == Scope::Global || has_no_keys
+        self.variants[0].scope.mixes_clients() || has_no_keys
     }
 
     /// Whether any times are from a file, and as it has them.

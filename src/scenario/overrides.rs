@@ -1,9 +1,10 @@
 //! Flags laid over a scenario.
 
-use super::{Scenario, Scope, Traffic, Variant};
+use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Store};
 use crate::model::{Policy, Rate, Result, bad_input};
+use crate::rules::Scope;
 use crate::trace::read::ReadOptions;
 
 #[derive(Debug, Clone, Default)]

@@ -3,12 +3,12 @@
 //! The attacker is greedy: from one microsecond before a window's edge, and for one window, it sends
 //! whatever the limiter would accept, as soon as it would.
 
-use crate::algorithm::Algorithm;
+use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::{Detail, Grid};
-use crate::backend::Rule;
 use crate::model::text::count;
 use crate::model::{Micros, Policy, Result, Silent, bad_input};
-use crate::run::{Bench, Series};
+use crate::rules::Rule;
+use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::{Budget, Collector, Workload};
 
@@ -86,8 +86,8 @@ fn trace_of<'a>(attacks: impl IntoIterator<Item = (Algorithm, &'a Sent)>) -> Res
 fn replayed(Rule { algorithm, policy }: Rule, sent: Sent) -> Result<(Series, Sent)> {
     let (workload, window) = (&trace_of([(algorithm, &sent)])?, policy.window);
     let detail = Detail::Full(Grid { start: 0, end: 3 * window, width: window.div_ceil(60) });
-    let bench = Bench::plain(workload, detail, &Silent);
-    Ok((bench.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0), sent))
+    let measurer = Measurer::plain(workload, detail, &Silent);
+    Ok((measurer.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0), sent))
 }
 
 impl Attacks {

@@ -3,11 +3,11 @@
 use jiff::tz::TimeZone;
 
 use crate::audit::{Detail, Grid};
-use crate::backend::Rule;
 use crate::model::text::quoted;
 use crate::model::{Clock, Micros, Progress, Result, bad_input};
-use crate::run::{Bench, Recording, Series};
-use crate::scenario::{Scenario, Scope, Variant};
+use crate::rules::{Rule, select};
+use crate::run::{Measurer, Recording, Series};
+use crate::scenario::{Scenario, Variant};
 use crate::trace::read::Moment;
 use crate::trace::{Facts, Workload};
 
@@ -45,14 +45,13 @@ pub fn explain(
         ));
     }
     let rules = Rule::distinct(variants.iter().flat_map(Variant::rules));
-    let global = (scope == Scope::Global).then(|| workload.under_one_key()).transpose()?;
-    let seen = global.as_ref().unwrap_or(workload);
+    let seen = select(workload, scope)?.traffic;
     let key = match &question.key {
         Some(key) => key.clone(),
         None if seen.facts.keys == 1 => seen.facts.busiest_key.clone(),
         None => {
             let detail = Detail::Full(Grid::covering(&seen.facts, scenario.policy().window));
-            let all = Bench::plain(workload, detail, progress).measure(&variants, None)?;
+            let all = Measurer::plain(workload, detail, progress).measure(&variants, None)?;
             let throttled = Series::most_throttled(&all);
             let why = if throttled.is_some() { "most throttled" } else { "busiest" };
             choices.push(format!("This is the {why} key; --key chooses another."));

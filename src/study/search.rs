@@ -3,21 +3,22 @@
 //! Rejections are not always monotonic in the limit. The search keeps one limit that fails and one that
 //! holds, so it ends on a true edge, though not always on the lowest.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use crate::algorithm::{Algorithm, KeyState, with_state};
+use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid, peak};
-use crate::backend::Rule;
-use crate::backend::memory::is_out_of_reach;
 use crate::fleet::Fleet;
 use crate::model::parse::Share;
 use crate::model::text::listed;
 use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Rate, Result, Silent, Span};
-use crate::run::{Bench, DecisionRow, Series};
-use crate::scenario::{Scope, Variant};
-use crate::trace::{Columns, Grouped, KeyId, Requests, Workload};
+use crate::replay::{Fate, Wanted, fresh_states, in_time_order, is_out_of_reach, replay_key, with_states};
+use crate::rules::{Rule, RuleSet, Scope, select};
+use crate::run::{DecisionRow, Measurer, Series};
+use crate::scenario::Variant;
+use crate::trace::{Grouped, KeyId, Workload};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Target {
@@ -111,7 +112,7 @@ impl Setup {
     }
 
     fn keys_are_independent(&self) -> bool {
-        self.scope == Scope::Key && self.fleet.is_none()
+        !self.scope.mixes_clients() && self.fleet.is_none()
     }
 
     fn variants(&self, rules: &[Rule]) -> Vec<Variant> {
@@ -136,7 +137,7 @@ pub struct Searcher<'a> {
 impl<'a> Searcher<'a> {
     pub fn new(workload: &'a Workload, setup: &'a Setup) -> Result<Self> {
         let mut reach = Vec::new();
-        workload.for_each_part(|part| {
+        select(workload, setup.scope)?.traffic.for_each_part(|part| {
             let with_reach = part
                 .keys()
                 .into_par_iter()
@@ -153,12 +154,6 @@ impl<'a> Searcher<'a> {
 
     /// The most that a key offers in two windows: no larger burst or limit can make a difference.
     pub fn highest_reach(&self) -> u64 {
-        if let (Scope::Global, Ok((columns, _))) = (self.setup.scope, self.workload.in_memory()) {
-            return peak(
-                Requests { times: &columns.times, costs: columns.costs.as_deref() },
-                2 * self.setup.template.window,
-            );
-        }
         self.reach.iter().filter_map(|part| part.first()).map(|&(reach, _)| reach).max().unwrap_or(0)
     }
 
@@ -247,14 +242,14 @@ impl<'a> Searcher<'a> {
         self.harm_up_to(rules, Harm::ANY)
     }
 
-    fn bench(&self, detail: Detail, progress: &'a dyn Progress) -> Bench<'a> {
-        Bench { workload: self.workload, seed: self.setup.seed, detail, redis: None, progress }
+    fn measurer(&self, detail: Detail, progress: &'a dyn Progress) -> Measurer<'a> {
+        Measurer { workload: self.workload, seed: self.setup.seed, detail, redis: None, progress }
     }
 
     /// Each rule with its whole audit.
     pub fn measure(&self, rules: &[Rule], progress: &'a dyn Progress) -> Result<Vec<Series>> {
         let grid = Grid::covering(&self.workload.facts, self.setup.template.window);
-        self.bench(Detail::Full(grid), progress).measure(&self.setup.variants(rules), None)
+        self.measurer(Detail::Full(grid), progress).measure(&self.setup.variants(rules), None)
     }
 
     /// Calls `visit` with the time of each refusal, in no particular order.
@@ -267,7 +262,7 @@ impl<'a> Searcher<'a> {
                 Ok(())
             };
             return self
-                .bench(Detail::Figures, &Silent)
+                .measurer(Detail::Figures, &Silent)
                 .measure(&self.setup.variants(&[rule]), Some(&mut note))
                 .map(drop);
         }
@@ -275,11 +270,10 @@ impl<'a> Searcher<'a> {
         self.workload.for_each_part(|part| {
             let by_reach = parts.next().into_iter().flatten();
             for &(_, key) in by_reach.take_while(|(reach, _)| !is_out_of_reach(*reach, &rule.policy)) {
-                let mut state = rule.algorithm.new_state();
-                let requests = part.requests(key);
-                let refused =
-                    requests.iter().filter(|&(time, cost)| state.admit(&rule.policy, time, cost).is_none());
-                refused.for_each(|(time, _)| visit(time));
+                let mut states = fresh_states(&RuleSet::of_one(rule, self.setup.scope));
+                replay_key(&mut states, part.requests(key))
+                    .filter(Fate::is_refusal)
+                    .for_each(|fate| visit(fate.time));
             }
             Ok(())
         })
@@ -288,7 +282,7 @@ impl<'a> Searcher<'a> {
     /// Stops counting for a rule once it has done more than is `allowed`.
     fn harm_up_to(&self, rules: &[Rule], allowed: Harm) -> Result<Vec<Harm>> {
         if self.setup.fleet.is_some() {
-            let all = self.bench(Detail::Figures, &Silent).measure(&self.setup.variants(rules), None)?;
+            let all = self.measurer(Detail::Figures, &Silent).measure(&self.setup.variants(rules), None)?;
             let harm = |Series { audit, .. }| Harm {
                 rejected: audit.rejected,
                 keys: audit.keys_throttled,
@@ -296,10 +290,11 @@ impl<'a> Searcher<'a> {
             };
             return Ok(all.into_iter().map(harm).collect());
         }
-        if self.setup.scope == Scope::Global {
-            let columns = self.workload.in_memory()?.0;
-            let harm = |rule: &Rule| with_state!(rule.algorithm, State => global_harm::<State>(columns, rule.policy, allowed));
-            return Ok(rules.par_iter().map(harm).collect());
+        if self.setup.scope.mixes_clients() {
+            let harm = |&rule: &Rule| {
+                harm_in_time_order(self.workload, &RuleSet::of_one(rule, self.setup.scope), allowed)
+            };
+            return rules.par_iter().map(harm).collect();
         }
         let probes: Vec<Probe> =
             rules.iter().map(|&rule| Probe { rule, allowed, totals: Default::default() }).collect();
@@ -313,26 +308,25 @@ impl<'a> Searcher<'a> {
     }
 }
 
-/// What one limit on all the clients together does to them.
-fn global_harm<State: KeyState>(columns: &Columns, policy: Policy, allowed: Harm) -> Harm {
-    let mut state = State::default();
-    let mut is_throttled = vec![false; columns.names.len()];
+/// What rules do to clients whose requests share a key.
+fn harm_in_time_order(clients: &Workload, set: &RuleSet, allowed: Harm) -> Result<Harm> {
+    let mut is_throttled = vec![false; clients.facts.keys as usize];
     let mut harm = Harm { rejected: 0, keys: 0, delay: 0 };
-    for request in columns.iter() {
-        match state.admit(&policy, request.time, request.cost) {
+    in_time_order(clients, set, Wanted::default(), |decided| {
+        match decided.fate.queued {
             Some(queued) => harm.delay = harm.delay.max(queued),
             None => {
                 harm.rejected += 1;
-                harm.keys += u64::from(!std::mem::replace(&mut is_throttled[request.key as usize], true));
+                harm.keys +=
+                    u64::from(!std::mem::replace(&mut is_throttled[decided.request.key as usize], true));
             }
         }
-        if harm.exceeds(&allowed) {
-            break;
-        }
-    }
-    harm
+        Ok(if harm.exceeds(&allowed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    })?;
+    Ok(harm)
 }
 
+/// One rule being tried on clients that are independent of one another.
 struct Probe {
     rule: Rule,
     allowed: Harm,
@@ -347,6 +341,7 @@ impl Probe {
 
     fn add(&self, part: &Grouped, by_reach: &[(u64, KeyId)]) {
         let Rule { algorithm, policy } = self.rule;
+        let set = RuleSet::of_one(self.rule, Scope::Key);
         let times_waits = algorithm.queues() && self.allowed.delay < Micros::MAX;
         let may_wait_too_long = |reach: u64| {
             u128::from(reach) * u128::from(policy.window)
@@ -359,7 +354,7 @@ impl Probe {
         by_reach[..by_reach.partition_point(matters)].par_iter().by_exponential_blocks().try_for_each(
             |&(_, key)| {
                 let harm =
-                    with_state!(algorithm, State => self.replay::<State>(part.requests(key), times_waits));
+                    with_states!(&set, mut states => self.harm_of(replay_key(&mut states, part.requests(key)), times_waits));
                 if harm.rejected > 0 || harm.delay > 0 {
                     self.totals[0].fetch_add(harm.rejected, Relaxed);
                     self.totals[1].fetch_add(harm.keys, Relaxed);
@@ -370,10 +365,11 @@ impl Probe {
         );
     }
 
-    fn replay<State: KeyState>(&self, requests: Requests, times_waits: bool) -> Harm {
-        let (mut state, policy, mut rejected, mut delay) = (State::default(), self.rule.policy, 0, 0);
-        for (time, cost) in requests.iter() {
-            match state.admit(&policy, time, cost) {
+    fn harm_of(&self, fates: impl Iterator<Item = Fate>, times_waits: bool) -> Harm {
+        let mut rejected = 0;
+        let mut delay = 0;
+        for fate in fates {
+            match fate.queued {
                 Some(queued) if times_waits => delay = delay.max(queued),
                 Some(_) => {}
                 None => rejected += 1,

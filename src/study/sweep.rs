@@ -3,7 +3,7 @@
 use crate::audit::{Detail, Grid};
 use crate::model::text::{compact, count};
 use crate::model::{Progress, Result, bad_input};
-use crate::run::{self, Bench, Loaded, RedisChoice, Series};
+use crate::run::{self, Loaded, Measurer, RedisChoice, Series};
 use crate::scenario::{Scenario, Setting, Sweep, Variant};
 use crate::trace::Budget;
 
@@ -119,7 +119,7 @@ impl<'a> Plan<'a> {
                 let workload = &own_traffic.as_ref().unwrap_or(loaded).workload;
                 let grid = Grid::covering(&workload.facts, first.policy().window);
                 let detail = if wants_memory { Detail::Full(grid) } else { Detail::Figures };
-                let bench = Bench { workload, seed, detail, redis: deployment.as_ref(), progress };
+                let measurer = Measurer { workload, seed, detail, redis: deployment.as_ref(), progress };
                 // In batches, since a full audit lists every throttled key.
                 for cases in
                     cases.chunks(if wants_memory || first.variants[0].fleet.is_some() { 2 } else { 64 })
@@ -132,7 +132,8 @@ impl<'a> Plan<'a> {
                             vec![(*setting, *value, index); variant.algorithms.len()]
                         })
                     });
-                    for ((setting, value, variant), mut series) in places.zip(bench.measure(&variants, None)?)
+                    for ((setting, value, variant), mut series) in
+                        places.zip(measurer.measure(&variants, None)?)
                     {
                         series.keep_only_figures();
                         points.push(Point {

@@ -5,8 +5,9 @@ use super::search::{Searcher, Shape};
 use super::*;
 use crate::algorithm::{Algorithm, KeyState, with_state};
 use crate::audit::{Audit, Detail, Grid};
-use crate::backend::{Rule, memory};
 use crate::model::{Micros, Policy, Silent, Span};
+use crate::replay;
+use crate::rules::{Rule, RuleSet, Scope};
 use crate::testing::{brute_peak, cases, one_of, requests, small_policy, workload};
 use crate::trace::Workload;
 
@@ -65,7 +66,8 @@ fn exhaustive_search_finds_nothing_worse_than_the_attack() {
 }
 
 fn audits(workload: &Workload, rules: &[Rule], detail: Detail) -> Vec<Audit> {
-    memory::replay(workload, rules, detail, &Silent).unwrap().into_iter().map(|found| found.audit).collect()
+    let sets: Vec<RuleSet> = rules.iter().map(|&rule| RuleSet::of_one(rule, Scope::Key)).collect();
+    replay::measure(workload, &sets, detail, &Silent).unwrap().into_iter().map(|found| found.audit).collect()
 }
 
 fn in_full(workload: &Workload, rule: Rule) -> Audit {

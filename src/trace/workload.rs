@@ -52,6 +52,7 @@ pub struct Workload {
     pub instants: Vec<Micros>,
     pub budget: Budget,
     storage: Storage,
+    under_one_key: OnceLock<Box<Workload>>,
 }
 
 enum Storage {
@@ -79,6 +80,7 @@ impl Workload {
         Self {
             facts,
             instants,
+            under_one_key: OnceLock::new(),
             budget,
             storage: Storage::Whole { columns, grouped, source_rows: OnceLock::new() },
         }
@@ -91,6 +93,7 @@ impl Workload {
         Ok(Self {
             facts,
             instants,
+            under_one_key: OnceLock::new(),
             budget,
             storage: Storage::Split { spill: Arc::new(spill), parts, left_out: Vec::new() },
         })
@@ -122,16 +125,19 @@ impl Workload {
     pub fn source_rows(&self) -> &[u64] {
         match &self.storage {
             Storage::Whole { columns, source_rows, .. } => {
-                source_rows.get_or_init(|| Grouped::source_rows(columns))
+                made_once::<Vec<u64>>(source_rows, || Grouped::source_rows(columns))
             }
             Storage::Split { .. } => &[],
         }
     }
 
     /// The same requests as a global limit sees them.
-    pub fn under_one_key(&self) -> Result<Self> {
+    pub fn under_one_key(&self) -> Result<&Self> {
+        let columns = self.in_memory()?.0;
         let facts = Facts { keys: 0, busiest_requests: 0, ..self.facts.clone() };
-        Ok(Self::whole(self.in_memory()?.0.under_one_key(), facts, self.budget))
+        Ok(made_once::<Box<Workload>>(&self.under_one_key, || {
+            Box::new(Self::whole(columns.under_one_key(), facts, self.budget))
+        }))
     }
 
     /// The same stretch of time without these keys' requests. `None` if that leaves none.
@@ -147,8 +153,13 @@ impl Workload {
                 left_out: [left_out, keys].concat(),
             },
         };
-        let rest =
-            Self { facts: self.facts.clone(), instants: self.instants.clone(), budget: self.budget, storage };
+        let rest = Self {
+            facts: self.facts.clone(),
+            instants: self.instants.clone(),
+            budget: self.budget,
+            storage,
+            under_one_key: OnceLock::new(),
+        };
         let mut facts =
             Facts { requests: 0, keys: 0, total_cost: 0, busiest_requests: 0, ..self.facts.clone() };
         rest.for_each_part(|part| {
@@ -201,6 +212,15 @@ impl Workload {
             Ok(())
         })
     }
+}
+
+/// The value is made outside the cell's lock. A thread that waits for parallel work takes up other work
+/// meanwhile, and that could ask for the same cell.
+fn made_once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = make();
+        cell.get_or_init(|| value)
+    })
 }
 
 fn instant_step(facts: &Facts) -> usize {

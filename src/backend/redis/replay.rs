@@ -6,10 +6,12 @@ use redis::{Value, cmd};
 use serde::Serialize;
 
 use super::{Deployment, Keyspace, Link, Script, decision_from};
-use crate::backend::{Call, Rule};
+use crate::algorithm::Limiter;
+use crate::backend::Call;
 use crate::model::text::quoted;
 use crate::model::time::{HOUR, MILLISECOND, seconds};
 use crate::model::{Decision, Error, Micros, Progress, Result, failed, interrupt};
+use crate::rules::Rule;
 use crate::trace::{KeyId, KeyTable};
 
 const PIPELINE_DEPTH: usize = 256;

@@ -3,8 +3,8 @@
 use redis::{Value, cmd};
 
 use super::Link;
-use crate::backend::Rule;
 use crate::model::{Decision, Micros, Result, failed};
+use crate::rules::Rule;
 
 pub struct Script {
     rule: Rule,

@@ -3,10 +3,11 @@
 use rand::RngExt;
 
 use super::*;
-use crate::algorithm::Algorithm;
-use crate::backend::{Call, Rule};
+use crate::algorithm::{Algorithm, Limiter};
+use crate::backend::Call;
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Policy, Silent};
+use crate::rules::Rule;
 use crate::testing::{cases, extreme_policy, requests, small_policy};
 use crate::trace::KeyTable;
 

@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::results::{object, rule_fields};
 use super::{about, json_key};
-use crate::backend::Rule;
 use crate::model::text::{count, quoted};
 use crate::model::time::approximate;
 use crate::model::{Decision, Micros};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
+use crate::rules::Rule;
 use crate::run::{Loaded, Recording, Step};
 use crate::scenario::Scenario;
 use crate::study::explain::Explanation;

@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::results::{Object, object, rule_fields};
 use super::{about, tables, traffic_line};
-use crate::backend::Rule;
 use crate::model::text::{count, percent, plural, printable, quoted};
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
@@ -13,6 +12,7 @@ use crate::report::plots::Labels;
 use crate::report::plots::bars::bar_chart;
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
+use crate::rules::Rule;
 use crate::run::{Loaded, Series};
 use crate::scenario::{Figure, Scenario};
 use crate::study::export::{Export, Order, Platform, Prediction};

@@ -4,10 +4,11 @@ use serde_json::{Map, Value, json};
 
 use super::json_key;
 use crate::audit::Throttled;
-use crate::backend::{Backend, Rule};
+use crate::backend::Backend;
 use crate::model::Clock;
 use crate::model::parse::Words;
 use crate::report::sheet::Sheet;
+use crate::rules::Rule;
 use crate::run::Series;
 use crate::scenario::Figure;
 

@@ -14,7 +14,7 @@ use crate::report::plots::Labels;
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
 use crate::run::{Loaded, OnRedis, Recording, Run};
-use crate::scenario::{Scenario, Scope, Variant};
+use crate::scenario::{Scenario, Variant};
 
 /// `player` is wanted only where files are written.
 pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Option<Recording>) -> Report<'a> {
@@ -66,7 +66,7 @@ pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Optio
 
 /// Such as "100/60s for each key".
 fn setup(variant: &Variant) -> String {
-    let scope = if variant.scope == Scope::Global { "for all keys together" } else { "for each key" };
+    let scope = variant.scope.describe();
     let fleet = variant.fleet.as_ref().map(|fleet| format!(", on {}", fleet.summary()));
     format!("{} {scope}{}", variant.policy, fleet.unwrap_or_default())
 }

@@ -5,7 +5,6 @@ use serde_json::json;
 use super::results::{Object, most_throttled, object, rule_fields, throttled_sheet};
 use super::{about, json_key, short_key, tables, traffic_line};
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::fleet::Store;
 use crate::model::text::{bytes, count, listed, percent, plural, printable, shell_word};
 use crate::model::time::{DAY, HOUR, approximate, utc};
@@ -17,8 +16,9 @@ use crate::report::document::{Block, Table};
 use crate::report::plots::bars::{Bars, bar_chart};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
+use crate::rules::Rule;
 use crate::run::Loaded;
-use crate::scenario::{Figure, Scenario, Scope};
+use crate::scenario::{Figure, Scenario};
 use crate::study::Given;
 use crate::study::tune::{Answer, Drivers, Edge, Period, Question, Tuning};
 
@@ -39,7 +39,7 @@ pub fn tune<'a>(
             plural(question.excluded.len() as u64, "key")
         );
     }
-    if question.setup.scope == Scope::Global {
+    if question.setup.scope.mixes_clients() {
         target += " The limit is on all keys together.";
     }
     if let Some(fleet) = &question.setup.fleet {
@@ -274,8 +274,8 @@ fn export_command(
     if algorithm == Algorithm::SubWindow {
         command += &format!(" --sub-windows {}", policy.sub_windows);
     }
-    if question.setup.scope == Scope::Global {
-        command += " --scope global";
+    if question.setup.scope.mixes_clients() {
+        command += &format!(" --scope {}", question.setup.scope);
     }
     if let Some(fleet) = &question.setup.fleet {
         matches!(fleet.store, Store::Local | Store::Shared).then_some(())?;

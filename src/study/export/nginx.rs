@@ -2,11 +2,11 @@
 
 use super::nginx_key::ZoneKey;
 use super::order::{Export, Order};
-use crate::backend::Rule;
 use crate::fleet::{Fleet, Store};
 use crate::model::text::{count, significant};
 use crate::model::time::{MINUTE, SECOND, seconds};
 use crate::model::{Micros, Policy, Result, bad_input};
+use crate::rules::Rule;
 
 /// nginx keeps a rate in thousandths of a request a second, so only multiples of 3r/m are exact.
 /// This is the smallest limit for each `window` that is such a multiple.

@@ -1,10 +1,10 @@
 //! What is to be exported, and what comes of it.
 
-use crate::backend::Rule;
 use crate::fleet::Fleet;
 use crate::model::Policy;
 use crate::model::parse::word_enum;
 use crate::model::random::stable_hash;
+use crate::rules::{Rule, Scope};
 use crate::trace::read::Selection;
 
 word_enum! {
@@ -17,6 +17,8 @@ word_enum! {
 pub struct Order {
     pub platform: Platform,
     pub rule: Rule,
+    pub scope: Scope,
+    /// Whether all requests share one key, by the scope or because the traffic has no keys.
     pub is_global: bool,
     /// The requests that the limit is for, and their key.
     pub selection: Selection,

@@ -3,8 +3,8 @@
 use super::order::{Export, Order, Platform};
 use crate::audit::{Detail, Grid, Timeline};
 use crate::model::{Progress, Result, bad_input};
-use crate::run::{Bench, Series};
-use crate::scenario::{Scope, Variant};
+use crate::run::{Measurer, Series};
+use crate::scenario::Variant;
 use crate::trace::Workload;
 
 pub struct Prediction {
@@ -39,7 +39,7 @@ pub fn predict(
     let workload = limited.as_ref().unwrap_or(traffic);
     let variant = |name: Option<&str>, policy| Variant {
         name: name.map(Into::into),
-        scope: if order.is_global && workload.facts.keys > 1 { Scope::Global } else { Scope::Key },
+        scope: order.scope,
         fleet: export.fleet.clone(),
         ..Variant::plain(policy, &[order.rule.algorithm])
     };
@@ -51,7 +51,7 @@ pub fn predict(
 
     let grid = wants_charts.then(|| Grid::covering(&workload.facts, intended.window));
     let detail = grid.map_or(Detail::Figures, Detail::Full);
-    let mut series = Bench { workload, seed, detail, redis: None, progress }.measure(&variants, None)?;
+    let mut series = Measurer { workload, seed, detail, redis: None, progress }.measure(&variants, None)?;
     // nginx's rounded rate is spelt per 1,000 s, and a chart should not mark that as a window.
     series[0].variant.policy = intended;
     let offered = grid.map(|grid| Timeline::offered(workload, grid).map(|offered| (grid, offered)));

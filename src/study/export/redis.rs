@@ -2,10 +2,10 @@
 
 use super::order::{Export, Order};
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::fleet::Store;
 use crate::model::text::{printable, quoted};
 use crate::model::{Policy, Result, bad_input};
+use crate::rules::Rule;
 
 pub fn export(order: &Order) -> Result<Export> {
     let Rule { algorithm, policy } = order.rule;

@@ -2,8 +2,8 @@
 
 use super::periods::{Period, worst_periods};
 use super::question::Question;
-use crate::backend::Rule;
 use crate::model::{Policy, Progress, Result};
+use crate::rules::Rule;
 use crate::run::Series;
 use crate::study::search::{Harm, Searcher, Shape};
 

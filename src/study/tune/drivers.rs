@@ -3,9 +3,8 @@
 use super::answer::{self, Edge};
 use super::question::Question;
 use crate::audit::{Audit, Throttled};
-use crate::backend::Rule;
 use crate::model::{Progress, Result};
-use crate::scenario::Scope;
+use crate::rules::Rule;
 use crate::study::search::{Searcher, Shape};
 use crate::trace::Workload;
 
@@ -78,7 +77,7 @@ pub fn find(
 /// The fewest of the most throttled clients without whom the audited rule might meet the target.
 fn suspects<'a>(question: &Question, audit: &'a Audit, keys: u64, most: usize) -> &'a [Throttled] {
     let ranked = &audit.throttled.top()[..most.min(audit.throttled.top().len())];
-    if question.setup.scope == Scope::Global {
+    if question.setup.scope.mixes_clients() {
         // Under one limit for all, a heavy client gets others refused too, so only its own share can be judged.
         return &ranked[..ranked.partition_point(|client| 5 * client.rejected >= audit.rejected)];
     }

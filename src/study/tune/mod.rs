@@ -14,9 +14,9 @@ pub use question::{Need, Question};
 use self::recommend::{Recommendation, recommend};
 use super::search::{Given, Harm, Searcher, Shape};
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::model::text::quoted;
 use crate::model::{Progress, Result, bad_input};
+use crate::rules::Rule;
 use crate::run::is_coarse;
 use crate::trace::{Collector, Workload};
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::backend::Rule;
 use crate::model::time::{DAY, HOUR, MINUTE};
 use crate::model::{Micros, Result};
+use crate::rules::Rule;
 use crate::study::search::Searcher;
 
 pub struct Period {

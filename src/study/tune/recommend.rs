@@ -3,10 +3,10 @@
 use super::answer::{Answer, Edge};
 use super::question::{Need, Question};
 use crate::algorithm::Algorithm;
-use crate::backend::Rule;
 use crate::model::text::{bytes, count, listed, percent, plural};
 use crate::model::time::approximate;
-use crate::scenario::{Figure, Scope};
+use crate::rules::Rule;
+use crate::scenario::Figure;
 
 pub struct Recommendation {
     /// `None` if nothing meets both the target and the need.
@@ -87,7 +87,7 @@ pub fn recommend(
         percent(harm.rejected, requests)
     ));
     if best.excluded_rejected > 0 {
-        let whose = if series.variant.scope == Scope::Global {
+        let whose = if series.variant.scope.mixes_clients() {
             "and they use up everyone's share, so block them first"
         } else {
             "as `export` will predict"

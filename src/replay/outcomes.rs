@@ -1,4 +1,4 @@
-//! Redis and the fleet decide in time order. They fill a column of outcomes, which the same audit reads.
+//! Whatever decides in time order fills a column of outcomes, which is grouped by key for the audit.
 
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Detail, Episode, Grid, Overflow, Scratch, Served};
@@ -19,6 +19,10 @@ const REFUSED: Micros = Micros::MAX;
 impl Outcome {
     pub fn new(arrived: Micros, served: Option<Served>) -> Self {
         Self { arrived, served: served.unwrap_or(Served { at: REFUSED, queued: 0 }) }
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.served().is_none()
     }
 
     fn served(&self) -> Option<Served> {

@@ -1,6 +1,6 @@
 //! The memory model: an algorithm's stated bytes for each live key and entry, at the fullest instant.
 
-use crate::algorithm::KeyState;
+use crate::algorithm::Limiter;
 use crate::audit::{Gauge, Instants};
 use crate::model::{Micros, Policy};
 
@@ -23,36 +23,61 @@ pub struct Lifetime {
     until: Micros,
 }
 
+/// A stored state, and for how long it has been taking up memory.
+#[derive(Clone, Default)]
+pub struct Slot<State> {
+    pub state: State,
+    pub lifetime: Lifetime,
+}
+
+#[derive(Clone, Copy)]
+pub struct Charge {
+    /// The true time.
+    pub at: Micros,
+    /// The time that the algorithm was told, which differs under a skewed clock.
+    pub stamp: Micros,
+    pub cost: u64,
+}
+
+impl Charge {
+    /// A charge by a clock that is right.
+    #[inline(always)]
+    pub fn on_time(at: Micros, cost: u64) -> Self {
+        Self { at, stamp: at, cost }
+    }
+}
+
 impl<'a> Footprint<'a> {
     pub fn new(instants: &'a Instants, copies: u64) -> Self {
         Self { gauge: Gauge::new(instants), copies }
     }
 
-    /// Call after `state` was charged `cost`, at the true time `at` and by a clock that said `stamp`.
+    /// Call this just after `state` was charged.
     #[inline(always)]
-    pub fn charged<State: KeyState>(
+    pub fn charged(
         &mut self,
-        (state, policy): (&State, &Policy),
+        state: &impl Limiter,
+        policy: &Policy,
         lifetime: &mut Lifetime,
-        (at, stamp): (Micros, Micros),
-        cost: u64,
+        charge: Charge,
     ) {
+        let Charge { at, stamp, cost } = charge;
         if at > lifetime.until {
-            self.close::<State>(*lifetime);
+            self.close(state, *lifetime);
             lifetime.from = at;
         }
         lifetime.until = at + (state.ready_at(policy, stamp, state.capacity(policy)) - stamp);
         // An entry that holds more than this cost was there before.
         if state.newest_entry().is_some_and(|entry| entry.cost == cost) {
-            self.gauge.hold(at, lifetime.until, self.copies * State::INFO.entry_bytes);
+            self.gauge.hold(at, lifetime.until, self.copies * state.info().entry_bytes);
         }
     }
 
-    /// Call when a state will be charged no more.
+    /// Call this when a state will be charged no more.
     #[inline(always)]
-    pub fn close<State: KeyState>(&mut self, lifetime: Lifetime) {
+    pub fn close(&mut self, state: &impl Limiter, lifetime: Lifetime) {
         if lifetime.until > lifetime.from {
-            self.gauge.hold(lifetime.from, lifetime.until, self.copies * State::INFO.key_bytes);
+            self.gauge.hold(lifetime.from, lifetime.until, self.copies * state.info().key_bytes);
         }
     }
 

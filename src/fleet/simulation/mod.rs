@@ -1,0 +1,225 @@
+//! The event loop. Requests are read from the trace as their time comes; the queue holds only what is in
+//! flight.
+
+mod at_client;
+mod at_gateway;
+mod at_store;
+mod verdict;
+
+use foldhash::HashMap;
+use rand::RngExt;
+
+use super::config::{Fleet, Gateway, Routing, Store};
+use super::events::{Flight, Queue, Step};
+use super::figures::FleetFigures;
+use super::retry::Retry;
+use super::store::{CentralStore, Shards};
+use super::synced::SyncedKey;
+use crate::algorithm::{KeyState, with_state};
+use crate::audit::{Grid, Instants};
+use crate::backend::Call;
+use crate::model::random::{Random, stable_hash, stream};
+use crate::model::text::count;
+use crate::model::{Clock, Decision, Micros, Policy, Progress, Result, bad_input, interrupt};
+use crate::replay::{Charge, Footprint, MemoryPeak, Outcome, Slot};
+use crate::rules::Rule;
+use crate::trace::{Columns, KeyId, Request, Workload};
+
+/// Memory that a fleet needs for each request, besides the trace's own, with two running at once.
+pub const BYTES_PER_REQUEST: u64 = 80;
+/// A racy or synced store copies a key's state for each accept. Past this many entries in all, that
+/// would take minutes.
+const MOST_ENTRIES_COPIED: u64 = 20_000_000_000;
+
+/// An attempt, as its gateway decided it.
+pub struct Attempt {
+    pub request: Request,
+    pub number: u8,
+    pub gateway: u32,
+    /// `None` if failing open or closed decided.
+    pub decision: Option<Decision>,
+    pub accepted: bool,
+    pub is_fallback: bool,
+}
+
+/// Working out a full decision takes time, so it is done only for whoever asks.
+#[derive(Default)]
+pub struct Observer<'a> {
+    pub attempts: Option<&'a mut dyn FnMut(Attempt) -> Result<()>>,
+    pub store_calls: Option<&'a mut Vec<Call>>,
+}
+
+/// What to simulate.
+#[derive(Clone, Copy)]
+pub struct FleetRun<'a> {
+    pub workload: &'a Workload,
+    pub fleet: &'a Fleet,
+    pub rule: Rule,
+    pub seed: u64,
+    pub grid: Grid,
+}
+
+pub struct Simulated {
+    /// How each request of the trace ended, in time order.
+    pub outcomes: Vec<Outcome>,
+    pub figures: FleetFigures,
+    pub memory: MemoryPeak,
+}
+
+pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> Result<Simulated> {
+    check_copying(run.workload, run.fleet, run.rule)?;
+    let instants = Instants::new(&run.workload.instants);
+    with_state!(run.rule.algorithm, State => Simulation::<State>::new(run, &instants, observer)?.run(progress))
+}
+
+fn check_copying(workload: &Workload, fleet: &Fleet, Rule { algorithm, policy }: Rule) -> Result<()> {
+    let facts = &workload.facts;
+    let entries = policy.limit.min(facts.busiest_requests);
+    let copies = matches!(fleet.store, Store::Racy | Store::Synced) && algorithm.info().entry_bytes > 0;
+    if copies && entries > 1000 && entries.saturating_mul(facts.requests) > MOST_ENTRIES_COPIED {
+        return Err(bad_input!(
+            "{algorithm} cannot run on the {} store at this size: it would copy up to {} entries for each of {} \
+             requests. Leave it out with --algorithm, or lower the limit or the traffic",
+            fleet.store,
+            count(entries),
+            count(facts.requests)
+        ));
+    }
+    Ok(())
+}
+
+struct Simulation<'a, 'o, State> {
+    columns: &'a Columns,
+    fleet: &'a Fleet,
+    policy: Policy,
+    gateways: Vec<Gateway>,
+    /// Each key's gateway, under hash routing.
+    homes: Vec<u16>,
+    shards: Shards<'a>,
+    central: CentralStore<'a, State>,
+    /// Racy writes on their way, by their event's sequence, each with the charge that it carries.
+    writes: HashMap<u64, (State, Charge)>,
+    local: HashMap<(u16, KeyId), Slot<State>>,
+    synced: Vec<SyncedKey<State>>,
+    /// The last exchange that each node has sent each shard something for.
+    last_exchange: HashMap<(u32, usize), Micros>,
+    slowest_round_trip: Micros,
+    queue: Queue,
+    routing: Random,
+    jitter: Random,
+    observer: Observer<'o>,
+    wants_decisions: bool,
+    outcomes: Vec<Outcome>,
+    figures: FleetFigures,
+    footprint: Footprint<'a>,
+}
+
+impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
+    fn new(run: FleetRun<'a>, instants: &'a Instants, observer: Observer<'o>) -> Result<Self> {
+        let FleetRun { workload, fleet, rule, seed, grid } = run;
+        let (columns, gateways) = (workload.in_memory()?.0, fleet.lay_out());
+        let keys_if = |used: bool| if used { columns.names.len() } else { 0 };
+        let home = |key| (stable_hash(columns.names.name(key as KeyId)) % gateways.len() as u64) as u16;
+        let origin = if workload.facts.clock() == Clock::Dated { workload.facts.start } else { 0 };
+        let nodes = gateways.last().map_or(1, |last| u64::from(last.node) + 1);
+        let watched = observer.attempts.is_some() || observer.store_calls.is_some();
+        Ok(Self {
+            columns,
+            fleet,
+            policy: rule.policy,
+            homes: (0..keys_if(fleet.routing == Routing::Hash)).map(home).collect(),
+            shards: Shards::new(fleet, &columns.names, origin),
+            central: CentralStore::new(fleet, keys_if(fleet.asks_store())),
+            writes: HashMap::default(),
+            local: HashMap::default(),
+            synced: vec![SyncedKey::default(); keys_if(fleet.store == Store::Synced)],
+            last_exchange: HashMap::default(),
+            slowest_round_trip: gateways.iter().map(|gateway| gateway.latency).max().unwrap_or(0),
+            gateways,
+            queue: Queue::default(),
+            routing: stream(seed, "routing", 0),
+            jitter: stream(seed, "jitter", 0),
+            observer,
+            wants_decisions: watched || fleet.retry.as_ref().is_some_and(Retry::reads_advice),
+            outcomes: vec![Outcome::new(0, None); columns.len()],
+            figures: FleetFigures::new(grid),
+            footprint: Footprint::new(instants, if fleet.store == Store::Synced { nodes } else { 1 }),
+        })
+    }
+
+    fn run(mut self, progress: &dyn Progress) -> Result<Simulated> {
+        const REPORTED_EVERY: usize = 1 << 16;
+        for (row, &time) in self.columns.times.iter().enumerate() {
+            self.run_until(time)?;
+            self.arrive(Flight {
+                row: row as u32,
+                gateway: 0,
+                number: 1,
+                abandoned: false,
+                arrived: time,
+                answered: 0,
+                waited: 0,
+            })?;
+            if (row + 1) % REPORTED_EVERY == 0 {
+                progress.advance(REPORTED_EVERY as u64);
+                interrupt::check()?;
+            }
+        }
+        self.run_until(Micros::MAX)?;
+        let lifetimes = self.central.slots.iter().chain(self.local.values()).map(|slot| slot.lifetime);
+        lifetimes
+            .chain(self.synced.iter().map(|key| key.lifetime))
+            .for_each(|lifetime| self.footprint.close(&State::default(), lifetime));
+        let stretches = self.fleet.outages.iter().map(|outage| self.shards.stretch(outage));
+        self.figures.outages = stretches.map(|stretch| (stretch.start, stretch.end)).collect();
+        self.figures.store_calls = self.shards.load.iter().map(|shard| shard.calls).sum();
+        if !matches!(self.fleet.store, Store::Local | Store::Split) {
+            self.figures.shards = self.shards.load;
+        }
+        Ok(Simulated { outcomes: self.outcomes, figures: self.figures, memory: self.footprint.peak() })
+    }
+
+    fn run_until(&mut self, end: Micros) -> Result<()> {
+        while let Some(event) = self.queue.next_until(end) {
+            match event.step {
+                Step::Write => self.write(event),
+                Step::AskStore => self.ask_store(event.flight, event.time)?,
+                Step::GiveUpOnStore => self.fall_back(event.flight, event.time)?,
+                Step::Arrive => self.arrive(event.flight)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn request(&self, flight: Flight) -> Request {
+        self.columns.get(flight.row as usize)
+    }
+
+    fn arrive(&mut self, mut flight: Flight) -> Result<()> {
+        let (Request { key, cost, .. }, now) = (self.request(flight), flight.arrived);
+        self.figures.attempts += 1;
+        self.figures.attempt_rate.count(now);
+        if flight.number > 1 {
+            self.figures.retry_rate.count(now);
+            self.figures.retries.add(now, 1);
+            self.figures.retried_cost.add(now, cost);
+        }
+        flight.gateway = match self.fleet.routing {
+            Routing::RoundRobin => {
+                ((flight.row + u32::from(flight.number) - 1) % self.gateways.len() as u32) as u16
+            }
+            Routing::Random => self.routing.random_range(0..self.gateways.len() as u16),
+            Routing::Hash => self.homes[key as usize],
+        };
+        let verdict = match self.fleet.store {
+            Store::Shared | Store::Racy => {
+                self.send_to_store(flight, key);
+                return Ok(());
+            }
+            Store::Local => self.decide_alone(flight, now, self.policy),
+            Store::Split => self.decide_alone(flight, now, self.share_of_policy(flight)),
+            Store::Synced => self.decide_synced(flight, now),
+        };
+        self.conclude(flight, now, verdict)
+    }
+}
