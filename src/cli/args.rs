@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::algorithm::Algorithm;
-use crate::fleet::{Routing, Store};
+use crate::fleet::{Routing, Sharing};
 use crate::model::parse::{self, Words};
 use crate::model::{Error, Rate, Result, bad_input};
 use crate::rules::Scope;
@@ -80,8 +80,8 @@ pub struct FleetArgs {
     #[arg(long, value_name = "N")]
     gateways: Option<usize>,
     /// Where the limiter's state lives [default: shared; with --for nginx, local]
-    #[arg(long, value_parser = word::<Store>())]
-    store: Option<Store>,
+    #[arg(long, value_parser = word::<Sharing>())]
+    store: Option<Sharing>,
     /// How a request finds its gateway [default: round-robin]
     #[arg(long, value_parser = word::<Routing>())]
     routing: Option<Routing>,
@@ -97,7 +97,7 @@ impl FleetArgs {
 
     /// The same, for gateways that each count alone unless the flags say otherwise, as nginx's do.
     pub fn counting_alone(self) -> Self {
-        Self { store: self.store.or(self.is_given().then_some(Store::Local)), ..self }
+        Self { store: self.store.or(self.is_given().then_some(Sharing::Local)), ..self }
     }
 
     pub fn added_to(&self, overrides: Overrides) -> Overrides {

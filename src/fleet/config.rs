@@ -29,7 +29,7 @@ word_enum! {
 word_enum! {
     /// Where the state lives.
     #[derive(Default)]
-    pub enum Store {
+    pub enum Sharing {
         Local = "local",
         Split = "split",
         #[default]
@@ -86,7 +86,7 @@ word_enum! {
 pub struct Fleet {
     pub gateways: Option<usize>,
     pub routing: Routing,
-    pub store: Store,
+    pub store: Sharing,
     pub placement: Placement,
     /// The round trip to the store.
     pub latency: Span,
@@ -221,9 +221,9 @@ impl Fleet {
             && self.regions.is_empty()
             && !self.always_times_out();
         match self.store {
-            Store::Local if self.routing == Routing::Hash => Some(1),
-            Store::Local => Some(self.gateway_count() as u64),
-            Store::Shared if is_undisturbed => Some(1),
+            Sharing::Local if self.routing == Routing::Hash => Some(1),
+            Sharing::Local => Some(self.gateway_count() as u64),
+            Sharing::Shared if is_undisturbed => Some(1),
             _ => None,
         }
     }
@@ -235,7 +235,7 @@ impl Fleet {
 
     /// Whether each decision waits for the store.
     pub(super) fn asks_store(&self) -> bool {
-        matches!(self.store, Store::Shared | Store::Racy)
+        matches!(self.store, Sharing::Shared | Sharing::Racy)
     }
 
     /// Whether some gateway is too far from the store ever to hear from it in time.
@@ -267,7 +267,8 @@ impl Fleet {
         self.check_outages()?;
         self.retry.as_ref().map_or(Ok(()), Retry::check)?;
         let store = self.store;
-        let clash = if store == Store::Synced && self.sync_interval.is_some_and(|interval| interval.0 == 0) {
+        let clash = if store == Sharing::Synced && self.sync_interval.is_some_and(|interval| interval.0 == 0)
+        {
             "`sync_interval` must be longer than 0; for no lag at all, use the shared store".into()
         } else if self.placement == Placement::Service && !self.asks_store() {
             format!("a limiter service cannot go with the {store} store: use shared or racy")
@@ -279,7 +280,7 @@ impl Fleet {
             && !algorithms.contains(&Algorithm::TokenBucket)
         {
             "the naive clock is an option of token-bucket, which is not among the algorithms".into()
-        } else if self.token_bucket_clock == BucketClock::Naive && store != Store::Shared {
+        } else if self.token_bucket_clock == BucketClock::Naive && store != Sharing::Shared {
             format!("the naive clock cannot go with the {store} store: use shared")
         } else {
             return Ok(());
@@ -333,7 +334,7 @@ impl Fleet {
                 let same_shard = other.shard.is_none_or(|shard| outage.hits(shard.saturating_sub(1)));
                 same_shard && start(other) < until && start(outage) < other.stretch(0).end
             };
-            let problem = if matches!(self.store, Store::Local | Store::Split) {
+            let problem = if matches!(self.store, Sharing::Local | Sharing::Split) {
                 format!(
                     "the {} store has nothing that can fail: use shared, racy or synced, or set outage = []",
                     self.store
@@ -342,7 +343,7 @@ impl Fleet {
                 "`until` must be after `from`".into()
             } else if outage.shard.is_some_and(|shard| !(1..=self.shard_count()).contains(&shard)) {
                 format!("`shard` must be from 1 to {}, the number of shards", self.shard_count())
-            } else if outage.lose.is_some() && (outage.slow.is_some() || self.store == Store::Synced) {
+            } else if outage.lose.is_some() && (outage.slow.is_some() || self.store == Sharing::Synced) {
                 "`lose` is a failover of a shared or racy store, and cannot go with `slow` or synced".into()
             } else if self.outages[..index].iter().any(overlaps) {
                 "it overlaps an earlier outage of the same shard: join the two".into()
@@ -366,7 +367,7 @@ impl Fleet {
 
     /// Why real Redis cannot repeat this fleet's calls, if it cannot.
     pub fn redis_obstacle(&self) -> Option<String> {
-        if self.store != Store::Shared {
+        if self.store != Sharing::Shared {
             Some(format!("the {} store", self.store))
         } else if self.token_bucket_clock == BucketClock::Naive {
             Some("the naive clock".into())

@@ -11,6 +11,6 @@ mod synced;
 #[cfg(test)]
 mod tests;
 
-pub use config::{Fleet, OnFailure, Routing, Skew, Store};
+pub use config::{Fleet, OnFailure, Routing, Sharing, Skew};
 pub use figures::{FleetFigures, PeakRate};
 pub use simulation::{Attempt, BYTES_PER_REQUEST, FleetRun, Observer, simulate};

@@ -47,7 +47,7 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
     let (keyspace, CostPlan { gateways, rate, duration, most_requests }) = (Keyspace::new(TTL)?, plan);
     let clients: Vec<Vec<u8>> = (0..KEYS).map(|number| format!("client-{number}").into()).collect();
     let keys: Vec<_> =
-        clients.iter().map(|client| (deployment.layout.shard_of(client), keyspace.name(client))).collect();
+        clients.iter().map(|client| (deployment.topology.shard_of(client), keyspace.name(client))).collect();
     let planned = rate.map_or(most_requests, |rate| rate.count_in(duration).min(most_requests));
     let opened = (0..gateways).map(|_| Gateway::open(deployment, rule)).collect::<Result<_>>()?;
     let start = Instant::now() + Duration::from_millis(20);

@@ -77,10 +77,10 @@ impl Outage {
 
 /// `deployment` must be private.
 pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
-    let (keyspace, shard) = (Keyspace::new(TTL)?, deployment.layout.shard_of(KEY));
+    let (keyspace, shard) = (Keyspace::new(TTL)?, deployment.topology.shard_of(KEY));
     let script = Script::load(&mut deployment.connect(shard)?, plan.rule, None)?;
     let (node, key, timeout) =
-        (&deployment.layout.shards[shard], keyspace.name(KEY), Duration::from_micros(plan.timeout));
+        (&deployment.topology.shards[shard], keyspace.name(KEY), Duration::from_micros(plan.timeout));
     let links: Vec<Option<Link>> = (0..plan.gateways).map(|_| Link::open(node, timeout).ok()).collect();
     let start = Instant::now() + Duration::from_millis(20);
     let at = |offset: Micros| start + Duration::from_micros(offset);

@@ -41,7 +41,7 @@ pub fn race(
     capacity: u64,
     requests: u64,
 ) -> Result<Vec<Race>> {
-    let (policy, shard) = (frozen_policy(capacity)?, deployment.layout.shard_of(KEY));
+    let (policy, shard) = (frozen_policy(capacity)?, deployment.topology.shard_of(KEY));
     let one_race = |algorithm: Option<Algorithm>| {
         let (keyspace, rule) =
             (Keyspace::new(TTL)?, Rule { algorithm: algorithm.unwrap_or(algorithms[0]), policy });

@@ -69,7 +69,7 @@ impl RedisChoice {
         let wants_cluster = self.backend == BackendChoice::RedisCluster;
         let Some(url) = &self.url else { return Deployment::private(wants_cluster.then_some(self.masters)) };
         let deployment = Deployment::named(url)?;
-        if wants_cluster && !deployment.layout.is_cluster() {
+        if wants_cluster && !deployment.topology.is_cluster() {
             return Err(bad_input!(
                 "the server in the URL is not a cluster, or denies CLUSTER SLOTS: give --backend redis"
             ));

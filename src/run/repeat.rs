@@ -29,7 +29,7 @@ impl Repetition<'_> {
         let names = &job.keyed.traffic.in_memory()?.0.names;
         let fullest = series.memory.map_or(job.keyed.clients.facts.end, |memory| memory.at);
         let replayed = redis::replay(deployment, job.rule, (calls, names), fullest, progress)?;
-        let backend = if deployment.layout.is_cluster() { Backend::RedisCluster } else { Backend::Redis };
+        let backend = if deployment.topology.is_cluster() { Backend::RedisCluster } else { Backend::Redis };
         let answered =
             || calls.iter().zip(&replayed.decisions).map(|(call, &decision)| Call { decision, ..*call });
         if let Some(sink) = sink {

@@ -2,7 +2,7 @@
 
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
-use crate::fleet::{Routing, Store};
+use crate::fleet::{Routing, Sharing};
 use crate::model::{Policy, Rate, Result, bad_input};
 use crate::rules::Scope;
 use crate::trace::read::ReadOptions;
@@ -18,7 +18,7 @@ pub struct Overrides {
     pub scope: Option<Scope>,
     pub seed: Option<u64>,
     pub gateways: Option<usize>,
-    pub store: Option<Store>,
+    pub store: Option<Sharing>,
     pub routing: Option<Routing>,
     pub reading: ReadOptions,
 }

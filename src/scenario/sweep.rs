@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::{Scenario, Traffic};
-use crate::fleet::{Skew, Store};
+use crate::fleet::{Sharing, Skew};
 use crate::model::parse::{amount, scaled_decimal, word_enum};
 use crate::model::text::quoted;
 use crate::model::{Error, Rate, Result, Span, bad_input};
@@ -184,8 +184,11 @@ impl Scenario {
                 _ => variant.fleet.iter_mut().for_each(|fleet| fleet.sync_interval = Some(Span(value))),
             }
         }
-        let syncs =
-            self.variants.iter().flat_map(|variant| &variant.fleet).any(|fleet| fleet.store == Store::Synced);
+        let syncs = self
+            .variants
+            .iter()
+            .flat_map(|variant| &variant.fleet)
+            .any(|fleet| fleet.store == Sharing::Synced);
         if setting == Setting::SyncInterval && !syncs {
             return Err(bad_input!("only the synced store has an interval: give --store synced"));
         }

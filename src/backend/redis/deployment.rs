@@ -31,12 +31,12 @@ impl FromStr for RedisUrl {
 pub struct Deployment {
     /// Such as "Redis 7.0.15"; `None` if the server will not say.
     pub product: Option<String>,
-    pub layout: Layout,
+    pub topology: Topology,
     /// Empty if the servers are the user's.
     pub private: Vec<Server>,
 }
 
-pub struct Layout {
+pub struct Topology {
     pub shards: Vec<ConnectionInfo>,
     /// The shard of each slot; empty for a standalone server.
     owners: Vec<u16>,
@@ -65,24 +65,24 @@ impl Deployment {
         // Valkey gives a redis_version too, for old clients.
         let valkey = field("valkey_version:").map(|version| format!("Valkey {version}"));
         let product = valkey.or(field("redis_version:").map(|version| format!("Redis {version}")));
-        Ok(Self { product, layout: Layout::discover(&mut link, info)?, private: Vec::new() })
+        Ok(Self { product, topology: Topology::discover(&mut link, info)?, private: Vec::new() })
     }
 
     /// Such as "Redis 7.0.15" or "a cluster of 3 Valkey 9.1.0 masters".
     pub fn describe(&self) -> String {
         let product = self.product.as_deref().unwrap_or("Redis (version missing: INFO is denied)");
-        match self.layout.is_cluster() {
+        match self.topology.is_cluster() {
             true => format!("a cluster of {} {product} masters", self.shards()),
             false => product.into(),
         }
     }
 
     pub fn connect(&self, shard: usize) -> Result<Link> {
-        Link::open(&self.layout.shards[shard], PATIENCE)
+        Link::open(&self.topology.shards[shard], PATIENCE)
     }
 
     pub fn shards(&self) -> usize {
-        self.layout.shards.len()
+        self.topology.shards.len()
     }
 }
 
@@ -99,7 +99,7 @@ pub fn at_node(info: &ConnectionInfo, host: &str, port: u16) -> ConnectionInfo {
     })
 }
 
-impl Layout {
+impl Topology {
     fn discover(link: &mut Link, info: &ConnectionInfo) -> Result<Self> {
         let ranges = match link.ask(cmd("CLUSTER").arg("SLOTS"))? {
             Ok(ranges) => redis::from_redis_value::<Vec<Vec<Value>>>(ranges).unwrap_or_default(),

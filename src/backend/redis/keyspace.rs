@@ -50,11 +50,11 @@ impl Keyspace {
         keys: impl Iterator<Item = &'k [u8]>,
     ) -> Result<T> {
         let mut by_shard = vec![Vec::new(); deployment.shards()];
-        keys.for_each(|key| by_shard[deployment.layout.shard_of(key)].push(key));
+        keys.for_each(|key| by_shard[deployment.topology.shard_of(key)].push(key));
         // A private server that has failed is about to be stopped anyway.
         let shards = by_shard.iter().enumerate().filter(|_| outcome.is_ok() || deployment.private.is_empty());
         let removed = shards
-            .map(|(shard, keys)| self.remove(&deployment.layout.shards[shard], keys))
+            .map(|(shard, keys)| self.remove(&deployment.topology.shards[shard], keys))
             .fold(Ok(()), Result::and);
         let left =
             format!("Keys under {} may be left; they expire within {}", self.prefix, approximate(self.ttl));

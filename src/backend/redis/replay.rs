@@ -55,7 +55,7 @@ pub fn replay(
     // Far longer than the replay can take, so that no decision depends on it.
     let keyspace = Keyspace::new(HOUR + calls.len() as u64 * MILLISECOND)?;
     let keys = || (0..names.len() as KeyId).map(|key| names.name(key));
-    let shard_of_key: Vec<usize> = keys().map(|name| deployment.layout.shard_of(name)).collect();
+    let shard_of_key: Vec<usize> = keys().map(|name| deployment.topology.shard_of(name)).collect();
     let mut rows_of_shard = vec![Vec::new(); deployment.shards()];
     (0u32..).zip(calls).for_each(|(row, call)| rows_of_shard[shard_of_key[call.key as usize]].push(row));
 

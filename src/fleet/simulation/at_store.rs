@@ -4,7 +4,7 @@ use super::Simulation;
 use super::verdict::{CopyOnCharge, InPlace, Verdict};
 use crate::algorithm::KeyState;
 use crate::backend::Call;
-use crate::fleet::config::{BucketClock, Store, TimeSource};
+use crate::fleet::config::{BucketClock, Sharing, TimeSource};
 use crate::fleet::events::{Event, Flight, Step};
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Result};
@@ -45,7 +45,7 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         self.shards.count_call(key);
         let slot = self.central.slot(&self.shards, key, now);
         let mut to_write = None;
-        let verdict = if self.fleet.store == Store::Racy {
+        let verdict = if self.fleet.store == Sharing::Racy {
             let mut read = CopyOnCharge { original: &slot.state, copy: None, policy };
             let verdict = Verdict::reach(&mut read, stamp, cost, self.wants_decisions);
             to_write = read.copy;

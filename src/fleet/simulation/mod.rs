@@ -9,7 +9,7 @@ mod verdict;
 use foldhash::HashMap;
 use rand::RngExt;
 
-use super::config::{Fleet, Gateway, Routing, Store};
+use super::config::{Fleet, Gateway, Routing, Sharing};
 use super::events::{Flight, Queue, Step};
 use super::figures::FleetFigures;
 use super::retry::Retry;
@@ -75,7 +75,7 @@ pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> R
 fn check_copying(workload: &Workload, fleet: &Fleet, Rule { algorithm, policy }: Rule) -> Result<()> {
     let facts = &workload.facts;
     let entries = policy.limit.min(facts.busiest_requests);
-    let copies = matches!(fleet.store, Store::Racy | Store::Synced) && algorithm.info().entry_bytes > 0;
+    let copies = matches!(fleet.store, Sharing::Racy | Sharing::Synced) && algorithm.info().entry_bytes > 0;
     if copies && entries > 1000 && entries.saturating_mul(facts.requests) > MOST_ENTRIES_COPIED {
         return Err(bad_input!(
             "{algorithm} cannot run on the {} store at this size: it would copy up to {} entries for each of {} \
@@ -132,7 +132,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             central: CentralStore::new(fleet, keys_if(fleet.asks_store())),
             writes: HashMap::default(),
             local: HashMap::default(),
-            synced: vec![SyncedKey::default(); keys_if(fleet.store == Store::Synced)],
+            synced: vec![SyncedKey::default(); keys_if(fleet.store == Sharing::Synced)],
             last_exchange: HashMap::default(),
             slowest_round_trip: gateways.iter().map(|gateway| gateway.latency).max().unwrap_or(0),
             gateways,
@@ -143,7 +143,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             wants_decisions: watched || fleet.retry.as_ref().is_some_and(Retry::reads_advice),
             outcomes: vec![Outcome::new(0, None); columns.len()],
             figures: FleetFigures::new(grid),
-            footprint: Footprint::new(instants, if fleet.store == Store::Synced { nodes } else { 1 }),
+            footprint: Footprint::new(instants, if fleet.store == Sharing::Synced { nodes } else { 1 }),
         })
     }
 
@@ -173,7 +173,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
         let stretches = self.fleet.outages.iter().map(|outage| self.shards.stretch(outage));
         self.figures.outages = stretches.map(|stretch| (stretch.start, stretch.end)).collect();
         self.figures.store_calls = self.shards.load.iter().map(|shard| shard.calls).sum();
-        if !matches!(self.fleet.store, Store::Local | Store::Split) {
+        if !matches!(self.fleet.store, Sharing::Local | Sharing::Split) {
             self.figures.shards = self.shards.load;
         }
         Ok(Simulated { outcomes: self.outcomes, figures: self.figures, memory: self.footprint.peak() })
@@ -212,13 +212,13 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             Routing::Hash => self.homes[key as usize],
         };
         let verdict = match self.fleet.store {
-            Store::Shared | Store::Racy => {
+            Sharing::Shared | Sharing::Racy => {
                 self.send_to_store(flight, key);
                 return Ok(());
             }
-            Store::Local => self.decide_alone(flight, now, self.policy),
-            Store::Split => self.decide_alone(flight, now, self.share_of_policy(flight)),
-            Store::Synced => self.decide_synced(flight, now),
+            Sharing::Local => self.decide_alone(flight, now, self.policy),
+            Sharing::Split => self.decide_alone(flight, now, self.share_of_policy(flight)),
+            Sharing::Synced => self.decide_synced(flight, now),
         };
         self.conclude(flight, now, verdict)
     }

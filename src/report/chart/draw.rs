@@ -21,7 +21,7 @@ const LABEL: Font = Font { size: 17.5, bold: false, colour: INK };
 const TICK: Font = Font { size: 16.5, bold: false, colour: MUTED };
 
 /// Where everything goes.
-struct Layout {
+struct Placement {
     caption: Vec<String>,
     legend: Vec<Point>,
     frames: Vec<Frame>,
@@ -69,20 +69,20 @@ fn ticks_that_fit(axis: &Axis, length: f64, extent: impl Fn(&str) -> f64) -> Vec
 
 impl Chart {
     pub fn svg(&self) -> io::Result<String> {
-        let (layout, mut svg) = (self.lay_out(), String::new());
-        let (width, height) = layout.device_size();
-        self.draw(&layout, Canvas(SVGBackend::with_string(&mut svg, (width, height))))?;
-        let natural = format!("width=\"{WIDTH}\" height=\"{}\"", layout.height);
+        let (placement, mut svg) = (self.lay_out(), String::new());
+        let (width, height) = placement.device_size();
+        self.draw(&placement, Canvas(SVGBackend::with_string(&mut svg, (width, height))))?;
+        let natural = format!("width=\"{WIDTH}\" height=\"{}\"", placement.height);
         Ok(svg
             .replacen(&format!("width=\"{width}\" height=\"{height}\""), &natural, 1)
             .replace(" opacity=\"1\"", ""))
     }
 
     pub fn png(&self) -> io::Result<Vec<u8>> {
-        let layout = self.lay_out();
-        let (width, height) = layout.device_size();
+        let placement = self.lay_out();
+        let (width, height) = placement.device_size();
         let (mut pixels, mut file) = (vec![0; 3 * width as usize * height as usize], Vec::new());
-        self.draw(&layout, Canvas(BitMapBackend::with_buffer(&mut pixels, (width, height))))?;
+        self.draw(&placement, Canvas(BitMapBackend::with_buffer(&mut pixels, (width, height))))?;
         let mut encoder = png::Encoder::new(&mut file, width, height);
         encoder.set_color(png::ColorType::Rgb);
         encoder.set_compression(png::Compression::Fast);
@@ -91,7 +91,7 @@ impl Chart {
         Ok(file)
     }
 
-    fn lay_out(&self) -> Layout {
+    fn lay_out(&self) -> Placement {
         let caption = wrapped(&self.caption, CAPTION, WIDTH - 2.0 * MARGIN);
         let mut top = MARGIN + 32.0 + LINE * caption.len() as f64;
         let (mut legend, mut left) = (Vec::new(), MARGIN);
@@ -135,31 +135,31 @@ impl Chart {
             }
             top += self.panel_height + if has_x_label { 54.0 } else { 28.0 };
         }
-        Layout { caption, legend, frames, height: (top + 12.0).ceil() }
+        Placement { caption, legend, frames, height: (top + 12.0).ceil() }
     }
 
-    fn draw<B: DrawingBackend>(&self, layout: &Layout, mut canvas: Canvas<B>) -> io::Result<()> {
-        canvas.block((0.0, 0.0), (WIDTH, layout.height), Colour(255, 255, 255))?;
+    fn draw<B: DrawingBackend>(&self, placement: &Placement, mut canvas: Canvas<B>) -> io::Result<()> {
+        canvas.block((0.0, 0.0), (WIDTH, placement.height), Colour(255, 255, 255))?;
         canvas.text(
             &TITLE.fit(&self.title, WIDTH - 2.0 * MARGIN),
             (MARGIN, MARGIN + 8.0),
             TITLE,
             Align::Left,
         )?;
-        for (line, text) in (0..).zip(&layout.caption) {
+        for (line, text) in (0..).zip(&placement.caption) {
             canvas.text(text, (MARGIN, MARGIN + 41.0 + LINE * f64::from(line)), CAPTION, Align::Left)?;
         }
-        for ((swatch, text), &(x, y)) in self.legend.iter().zip(&layout.legend) {
+        for ((swatch, text), &(x, y)) in self.legend.iter().zip(&placement.legend) {
             canvas.swatch(*swatch, (x, y))?;
             canvas.text(text, (x + SWATCH + 7.0, y), LABEL, Align::Left)?;
         }
-        for (panel, frame) in self.panels.iter().zip(&layout.frames) {
+        for (panel, frame) in self.panels.iter().zip(&placement.frames) {
             canvas.panel(panel, frame)?;
         }
         // Panels above one another that have the same label share it.
         for column in 0..self.columns {
             let stack: Vec<_> =
-                self.panels.iter().zip(&layout.frames).skip(column).step_by(self.columns).collect();
+                self.panels.iter().zip(&placement.frames).skip(column).step_by(self.columns).collect();
             for alike in stack.chunk_by(|one, other| one.0.y.label == other.0.y.label) {
                 let ((panel, first), (_, last)) = (alike[0], alike[alike.len() - 1]);
                 let at = (first.left - first.gutter + 9.0, first.top.midpoint(last.top + last.height));
@@ -170,7 +170,7 @@ impl Chart {
     }
 }
 
-impl Layout {
+impl Placement {
     fn device_size(&self) -> (u32, u32) {
         ((WIDTH * SCALE) as u32, (self.height * SCALE) as u32)
     }

@@ -1,6 +1,6 @@
 //! Charts of a run's figures, as opposed to its course over time.
 
-use super::Labels;
+use super::Comparison;
 use super::bars::{Bars, bar_chart};
 use super::curves::{Curve, curve_panel, highest, legend};
 use crate::model::text::{printable, shortened};
@@ -13,7 +13,7 @@ use crate::scenario::Figure;
 /// In per cent, as Cloudflare published it in 2017.
 const CLOUDFLARE_WRONG: f64 = 0.003;
 
-impl Labels<'_> {
+impl Comparison<'_> {
     pub fn rows(&self) -> Vec<(String, Colour)> {
         self.all.iter().map(|series| (self.series(series), colour_of(series.algorithm))).collect()
     }

@@ -1,10 +1,10 @@
 //! The charts: which marks show each result.
 
 pub mod bars;
+mod comparison;
 pub mod curves;
 pub mod figures;
-mod labels;
 pub mod steps;
 pub mod time;
 
-pub use labels::Labels;
+pub use comparison::Comparison;

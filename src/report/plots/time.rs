@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Labels;
+use super::Comparison;
 use super::steps::Steps;
 use crate::audit::{Grid, Stretch, Timeline};
 use crate::fleet::PeakRate;
@@ -20,7 +20,7 @@ const MOST_EDGES: u64 = 36;
 
 #[derive(Clone, Copy)]
 pub struct Timelines<'a> {
-    pub labels: Labels<'a>,
+    pub compared: Comparison<'a>,
     pub clock: Clock,
     /// Whether a panel should name its key.
     pub has_many_keys: bool,
@@ -61,7 +61,7 @@ impl Timelines<'_> {
     }
 
     fn titled(&self, series: &Series, figure: String) -> String {
-        format!("{}: {figure}", self.labels.series(series))
+        format!("{}: {figure}", self.compared.series(series))
     }
 
     fn of_key(&self, series: &Series) -> String {
@@ -84,7 +84,7 @@ impl Timelines<'_> {
             Steps::of(&flow, shown, COLUMNS / columns)
         });
         let Drawn(mut panel, has) = self.backdrop(series, title, shown, columns);
-        let label = format!("{} per {}", self.labels.amount(), approximate(width));
+        let label = format!("{} per {}", self.compared.amount(), approximate(width));
         panel.y = Axis::up_to(offered.highest().max(served.highest()) as f64, Unit::Count, label);
         panel.marks.extend(
             offered.above(0, OFFERED).into_iter().chain(served.above(0, colour_of(series.algorithm))),
@@ -99,7 +99,7 @@ impl Timelines<'_> {
         (grid, offered): (Grid, &Timeline),
         columns: usize,
     ) -> Option<Drawn> {
-        let ends = self.labels.all.iter().filter_map(|series| Some(series.audit.served.as_ref()?.end()));
+        let ends = self.compared.all.iter().filter_map(|series| Some(series.audit.served.as_ref()?.end()));
         let shown = grid.start..ends.max()?.clamp(grid.end, grid.end + 20 * (grid.end - grid.start));
         let mut attempts = offered.clone();
         series.fleet.iter().for_each(|fleet| attempts.merge(fleet.retried_cost.clone()));
@@ -112,7 +112,7 @@ impl Timelines<'_> {
         let title =
             self.titled(series, format!("peak {}{}", count(series.audit.worst.peak), self.of_key(series)));
         let Drawn(mut panel, has) = self.backdrop(series, title, &shown, columns);
-        let label = format!("{} served in the last {}", self.labels.amount(), approximate(policy.window));
+        let label = format!("{} served in the last {}", self.compared.amount(), approximate(policy.window));
         panel.y = Axis::up_to(load.highest().max(policy.limit) as f64, Unit::Count, label);
         panel.marks.extend(
             load.above(0, colour_of(series.algorithm)).into_iter().chain(load.above(policy.limit, INK)),
@@ -122,7 +122,8 @@ impl Timelines<'_> {
     }
 
     fn whole_load(&self, series: &Series, columns: usize) -> Option<Drawn> {
-        let ends = self.labels.all.iter().filter_map(|series| Some(series.episode.as_ref()?.whole.grid.end));
+        let ends =
+            self.compared.all.iter().filter_map(|series| Some(series.episode.as_ref()?.whole.grid.end));
         let whole = &series.episode.as_ref()?.whole;
         Some(self.load_panel(series, whole, whole.grid.start..ends.max()?, columns))
     }
@@ -146,14 +147,14 @@ impl Timelines<'_> {
 
     /// `None` if no series has such a panel.
     fn chart(&self, chart: Chart, panel: impl Fn(&Series, usize) -> Option<Drawn>) -> Option<Chart> {
-        let (columns, order) = self.labels.grid();
+        let (columns, order) = self.compared.grid();
         assemble(chart, columns, order.into_iter().filter_map(|series| panel(series, columns)).collect())
     }
 
     pub fn flow(&self, offered: (Grid, &Timeline)) -> Option<Chart> {
         let caption = "What arrived, from all keys together, and what each algorithm served.";
         let chart = Chart {
-            legend: flow_legend(self.labels),
+            legend: flow_legend(self.compared),
             ..Chart::new("timeline", "Offered against served", caption)
         };
         self.chart(chart, |series, columns| self.whole_flow(series, offered, columns))
@@ -162,7 +163,7 @@ impl Timelines<'_> {
     pub fn flow_zoom(&self) -> Option<Chart> {
         let caption = "Each algorithm's worst key alone, around its worst window.";
         let chart = Chart::new("timeline-zoom", "Offered against served: the worst episode", caption);
-        self.chart(Chart { legend: flow_legend(self.labels), ..chart }, |series, columns| {
+        self.chart(Chart { legend: flow_legend(self.compared), ..chart }, |series, columns| {
             self.zoomed_flow(series, columns)
         })
     }
@@ -171,7 +172,7 @@ impl Timelines<'_> {
         let caption = "What the worst key had been served in the window ending at each instant. An exact limiter never \
                        rises above the line.";
         let chart = Chart::new("rolling-load", "The worst key's rolling window against the limit", caption);
-        self.chart(Chart { legend: load_legend(self.labels), ..chart }, |series, columns| {
+        self.chart(Chart { legend: load_legend(self.compared), ..chart }, |series, columns| {
             self.whole_load(series, columns)
         })
     }
@@ -183,7 +184,7 @@ impl Timelines<'_> {
             "The rolling window against the limit: the worst episode",
             caption,
         );
-        self.chart(Chart { legend: load_legend(self.labels), ..chart }, |series, columns| {
+        self.chart(Chart { legend: load_legend(self.compared), ..chart }, |series, columns| {
             self.zoomed_load(series, columns)
         })
     }
@@ -195,19 +196,19 @@ impl Timelines<'_> {
             load.0.title = format!("worst window: {}{}", count(series.audit.worst.peak), self.of_key(series));
             Some([self.whole_flow(series, offered, 2)?, load])
         };
-        let legend = flow_legend(self.labels)
+        let legend = flow_legend(self.compared)
             .into_iter()
-            .chain(load_legend(self.labels).into_iter().skip(1))
+            .chain(load_legend(self.compared).into_iter().skip(1))
             .collect();
         assemble(
             Chart { legend, ..Chart::new("overview", title, caption) },
             2,
-            self.labels.all.iter().take(12).filter_map(pair).flatten().collect(),
+            self.compared.all.iter().take(12).filter_map(pair).flatten().collect(),
         )
     }
 
     pub fn retries(&self, grid: Grid) -> Option<Chart> {
-        let retries = || self.labels.all.iter().filter_map(|series| Some(&series.fleet.as_ref()?.retries));
+        let retries = || self.compared.all.iter().filter_map(|series| Some(&series.fleet.as_ref()?.retries));
         let shown =
             grid.start..retries().filter(|retries| !retries.bins.is_empty()).map(Timeline::end).max()?;
         // Bins as long as the span that the peak rate is taken over, so that spread-out retries show too.
@@ -244,7 +245,7 @@ impl Timelines<'_> {
     pub fn requests(&self, recording: &Recording, grid: Grid) -> Option<Chart> {
         let steps = &recording.steps;
         if recording.total > 30
-            || self.labels.has_groups()
+            || self.compared.has_groups()
             || steps.windows(2).any(|pair| pair[0].time == pair[1].time)
         {
             return None;
@@ -255,7 +256,7 @@ impl Timelines<'_> {
             .max()?;
         let margin = (last_served - grid.start) / 20 + 1;
         let Drawn(mut panel, has) =
-            self.backdrop(&self.labels.all[0], String::new(), &(grid.start..last_served + margin), 1);
+            self.backdrop(&self.compared.all[0], String::new(), &(grid.start..last_served + margin), 1);
         panel.x.min -= margin as f64;
         panel.y = Axis::rows(recording.rules.iter().map(|rule| rule.algorithm.to_string()));
         for step in steps {
@@ -283,7 +284,7 @@ impl Timelines<'_> {
         ];
         let legend = legend.map(|(colour, shape, text)| (Swatch::Dot(colour, shape), text.into())).into();
         let caption =
-            format!("Each request under {}, as each algorithm decided it.", self.labels.all[0].policy());
+            format!("Each request under {}, as each algorithm decided it.", self.compared.all[0].policy());
         assemble(
             Chart { legend, ..Chart::new("requests", "Request by request", caption) },
             1,
@@ -292,13 +293,13 @@ impl Timelines<'_> {
     }
 }
 
-fn flow_legend(labels: Labels) -> Vec<(Swatch, String)> {
-    vec![(Swatch::Fill(OFFERED), "offered".into()), (labels.swatch(), "served".into())]
+fn flow_legend(compared: Comparison) -> Vec<(Swatch, String)> {
+    vec![(Swatch::Fill(OFFERED), "offered".into()), (compared.swatch(), "served".into())]
 }
 
-fn load_legend(labels: Labels) -> Vec<(Swatch, String)> {
+fn load_legend(compared: Comparison) -> Vec<(Swatch, String)> {
     let entries = [
-        (labels.swatch(), "within the limit"),
+        (compared.swatch(), "within the limit"),
         (Swatch::Fill(INK), "over the limit"),
         (Swatch::Dashes(INK), "limit"),
     ];

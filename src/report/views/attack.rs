@@ -11,7 +11,7 @@ use crate::model::time::approximate;
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
 use crate::report::document::{Block, Table};
-use crate::report::plots::Labels;
+use crate::report::plots::Comparison;
 use crate::report::plots::bars::{Bars, bar_chart};
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
@@ -62,17 +62,17 @@ pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
     report.set("results", &results);
     report.sheets.push(Sheet::of_objects("summary.csv", results));
 
-    let labels = Labels { all, weighted: attacks.are_bundled() };
+    let compared = Comparison { all, weighted: attacks.are_bundled() };
     let figures = vec![
-        labels
-            .bars("achieved", Unit::Count, labels.amount(), Figure::PeakWindow)
+        compared
+            .bars("achieved", Unit::Count, compared.amount(), Figure::PeakWindow)
             .against(policy.limit as f64),
         Bars::of_counts("how long it took", Unit::Micros, "first to last request", all.iter().map(took)),
     ];
     let caption =
         "The most served in one window by an attacker who knows the algorithm. The dashed line is the limit.";
-    report.charts.push(bar_chart(Chart::new("attack", &report.title, caption), &labels.rows(), figures));
-    report.charts.extend(Timelines { labels, clock: Clock::Relative, has_many_keys: false }.load());
+    report.charts.push(bar_chart(Chart::new("attack", &report.title, caption), &compared.rows(), figures));
+    report.charts.extend(Timelines { compared, clock: Clock::Relative, has_many_keys: false }.load());
     report
 }
 

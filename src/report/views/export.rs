@@ -8,7 +8,7 @@ use crate::model::text::{count, percent, plural, printable, quoted};
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
 use crate::report::document::{Block, Table};
-use crate::report::plots::Labels;
+use crate::report::plots::Comparison;
 use crate::report::plots::bars::bar_chart;
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
@@ -93,12 +93,12 @@ fn figures(Series { variant, audit, .. }: &Series, unlimited: u64) -> Object {
 fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction) {
     let Prediction { series: ref all, unlimited, ref offered } = *prediction;
     let facts = &loaded.workload.facts;
-    let labels = Labels { all, weighted: facts.weighted };
+    let compared = Comparison { all, weighted: facts.weighted };
     let mut table =
         Table::new(1, ["predicted", "accepted", "rejected", "share", "keys\nthrottled", "longest\nwait"]);
     for series @ Series { audit, .. } in all {
         table.push([
-            labels.series(series),
+            compared.series(series),
             count(audit.accepted + unlimited),
             count(audit.rejected),
             percent(audit.rejected, audit.requests() + unlimited),
@@ -121,13 +121,13 @@ fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction)
         all.iter().map(|series| figures(series, unlimited)).collect(),
     ));
 
-    let timelines = Timelines { labels, clock: facts.clock(), has_many_keys: facts.keys > 1 };
+    let timelines = Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1 };
     report.charts.extend(offered.as_ref().and_then(|(grid, offered)| timelines.flow((*grid, offered))));
     let bars = vec![
-        labels.bars("accepted", Unit::Count, "requests", Figure::Accepted),
-        labels.bars("rejected", Unit::Count, "requests", Figure::Rejected),
-        labels.bars("throttled", Unit::Count, "keys", Figure::KeysThrottled),
+        compared.bars("accepted", Unit::Count, "requests", Figure::Accepted),
+        compared.bars("rejected", Unit::Count, "requests", Figure::Rejected),
+        compared.bars("throttled", Unit::Count, "keys", Figure::KeysThrottled),
     ];
     let caption = "What this would have done to the traffic given. Each panel has its own scale.";
-    report.charts.push(bar_chart(Chart::new("counts", &report.title, caption), &labels.rows(), bars));
+    report.charts.push(bar_chart(Chart::new("counts", &report.title, caption), &compared.rows(), bars));
 }

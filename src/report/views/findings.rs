@@ -4,7 +4,7 @@ use super::times;
 use crate::model::Clock;
 use crate::model::text::{bytes, count, listed, percent, plural, quoted};
 use crate::model::time::approximate;
-use crate::report::plots::Labels;
+use crate::report::plots::Comparison;
 use crate::run::Series;
 use crate::scenario::Figure;
 
@@ -26,11 +26,11 @@ pub(super) fn names<'a>(all: impl Iterator<Item = &'a Series>) -> Option<String>
     Some(listed(all.map(|series| series.algorithm.name()))).filter(|names| !names.is_empty())
 }
 
-pub fn findings(labels: Labels, clock: Clock) -> Vec<String> {
-    if labels.has_groups() {
-        return labels.groups().map(|group| in_brief(labels, group)).collect();
+pub fn findings(compared: Comparison, clock: Clock) -> Vec<String> {
+    if compared.has_groups() {
+        return compared.groups().map(|group| in_brief(compared, group)).collect();
     }
-    let all = labels.all;
+    let all = compared.all;
     if all
         .iter()
         .all(|series| series.audit.rejected == 0 && series.audit.max_delay == 0 && !series.is_over_limit())
@@ -43,7 +43,7 @@ pub fn findings(labels: Labels, clock: Clock) -> Vec<String> {
         )];
     }
     let sentences = [
-        leak(labels, clock),
+        leak(compared, clock),
         burst(all),
         held(all),
         queue(all),
@@ -54,8 +54,9 @@ pub fn findings(labels: Labels, clock: Clock) -> Vec<String> {
     sentences.into_iter().flatten().collect()
 }
 
-fn leak(labels: Labels, clock: Clock) -> Option<String> {
-    let leaking = || labels.all.iter().filter(|series| series.is_over_limit() && !is_intended_burst(series));
+fn leak(compared: Comparison, clock: Clock) -> Option<String> {
+    let leaking =
+        || compared.all.iter().filter(|series| series.is_over_limit() && !is_intended_burst(series));
     let series = highest(leaking(), Figure::PeakWindow)?;
     let others = leaking().filter(|other| other.algorithm != series.algorithm).map(|other| {
         format!(" {} reached {}.", other.algorithm, times(other.audit.worst.peak, other.policy().limit))
@@ -65,7 +66,7 @@ fn leak(labels: Labels, clock: Clock) -> Option<String> {
         0 => "at one instant,".into(),
         took => format!("within {}, from", approximate(took)),
     };
-    let amount = if labels.weighted {
+    let amount = if compared.weighted {
         format!("a cost of {}", count(worst.peak))
     } else {
         plural(worst.peak, "request")
@@ -138,7 +139,7 @@ fn failure_policy(group: &[Series]) -> Option<String> {
 }
 
 /// One sentence or two for a variant among several.
-fn in_brief(labels: Labels, group: &[Series]) -> String {
+fn in_brief(compared: Comparison, group: &[Series]) -> String {
     let series = highest(group.iter(), Figure::PeakWindow).unwrap_or(&group[0]);
     let (audit, limit) = (&series.audit, series.policy().limit);
     let note = if is_intended_burst(series) && series.fleet.is_none() {
@@ -152,7 +153,7 @@ fn in_brief(labels: Labels, group: &[Series]) -> String {
     let (least, most) = (share(rejected().min()), share(rejected().max()));
     format!(
         "{}: the worst window served {} the limit{who}{note}, and {} of requests were rejected. {}",
-        labels.group(&series.variant),
+        compared.group(&series.variant),
         times(audit.worst.peak, limit),
         if least == most { least } else { format!("{least} to {most}") },
         failure_policy(group).unwrap_or_default()

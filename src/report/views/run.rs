@@ -10,7 +10,7 @@ use crate::model::text::{count, plural};
 use crate::report::Report;
 use crate::report::chart::Chart;
 use crate::report::document::Block;
-use crate::report::plots::Labels;
+use crate::report::plots::Comparison;
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
 use crate::run::{Loaded, OnRedis, Recording, Run};
@@ -19,7 +19,7 @@ use crate::scenario::{Scenario, Variant};
 /// `player` is wanted only where files are written.
 pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Option<Recording>) -> Report<'a> {
     let (mut report, facts) = (about(scenario, loaded), &loaded.workload.facts);
-    let labels = Labels { all: &run.series, weighted: facts.weighted };
+    let compared = Comparison { all: &run.series, weighted: facts.weighted };
     report.warnings.extend(run.warnings.iter().cloned());
     for variant in &scenario.variants {
         report.settings.push((variant.name.clone().unwrap_or("policy".into()), setup(variant)));
@@ -27,20 +27,20 @@ pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Optio
     report.settings.extend(run.server.clone().map(|server| ("server".into(), server)));
     report.intro.extend(scenario.lesson.iter().map(|lesson| Block::Heading(lesson.question.clone())));
     let is_uniform = scenario.variants.iter().all(|variant| setup(variant) == setup(&scenario.variants[0]));
-    let policy = match labels.all.iter().all(|series| series.policy() == scenario.policy()) {
+    let policy = match compared.all.iter().all(|series| series.policy() == scenario.policy()) {
         true if is_uniform => format!(" Policy: {}.", setup(&scenario.variants[0])),
         true => format!(" Policy: {}.", scenario.policy()),
         false => String::new(),
     };
     report.intro.push(Block::Paragraph(traffic_line(loaded) + &policy));
 
-    report.tables.extend(tables::comparison(labels).into_iter().chain(agreement(run)));
+    report.tables.extend(tables::comparison(compared).into_iter().chain(agreement(run)));
     report.tables.extend(
-        tables::fleet(labels).into_iter().chain(tables::retries(labels)).chain(tables::shards(labels)),
+        tables::fleet(compared).into_iter().chain(tables::retries(compared)).chain(tables::shards(compared)),
     );
-    report.findings = findings(labels, facts.clock());
+    report.findings = findings(compared, facts.clock());
     if facts.keys > 1 {
-        let lists = run.series.iter().map(|series| (labels.series(series), series.audit.throttled.top()));
+        let lists = run.series.iter().map(|series| (compared.series(series), series.audit.throttled.top()));
         report.details.extend(tables::throttled(lists, facts.clock()));
     }
     add_lesson(&mut report, scenario, run);
@@ -105,8 +105,8 @@ fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
 
 fn charts(scenario: &Scenario, loaded: &Loaded, run: &Run, recording: Option<&Recording>) -> Vec<Chart> {
     let facts = &loaded.workload.facts;
-    let labels = Labels { all: &run.series, weighted: facts.weighted };
-    let timelines = Timelines { labels, clock: facts.clock(), has_many_keys: facts.keys > 1 };
+    let compared = Comparison { all: &run.series, weighted: facts.weighted };
+    let timelines = Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1 };
     let asked_for =
         |name| scenario.lesson.as_ref().is_some_and(|lesson| lesson.chart.as_deref() == Some(name));
     let offered = (run.grid, &run.offered);
@@ -115,20 +115,20 @@ fn charts(scenario: &Scenario, loaded: &Loaded, run: &Run, recording: Option<&Re
         recording
             .filter(|_| facts.keys == 1 && run.series[0].fleet.is_none())
             .and_then(|recording| timelines.requests(recording, run.grid)),
-        labels.fleet(),
+        compared.fleet(),
         timelines.retries(run.grid),
         timelines.flow(offered),
         timelines.flow_zoom(),
         timelines.load(),
         timelines.load_zoom(),
-        Some(labels.counts()),
-        Some(labels.burst_profile()),
-        Some(labels.memory(run.server.as_deref())),
-        labels.queue_delay(),
-        labels.shards(),
-        run.most_throttled.as_ref().filter(|_| facts.keys > 1).map(|top| labels.clients(top)),
-        facts.weighted.then(|| labels.costs()),
-        asked_for("accuracy").then(|| labels.accuracy()),
+        Some(compared.counts()),
+        Some(compared.burst_profile()),
+        Some(compared.memory(run.server.as_deref())),
+        compared.queue_delay(),
+        compared.shards(),
+        run.most_throttled.as_ref().filter(|_| facts.keys > 1).map(|top| compared.clients(top)),
+        facts.weighted.then(|| compared.costs()),
+        asked_for("accuracy").then(|| compared.accuracy()),
     ];
     charts.into_iter().flatten().collect()
 }

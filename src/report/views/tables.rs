@@ -6,7 +6,7 @@ use crate::model::Clock;
 use crate::model::text::{bytes, count, percent, significant};
 use crate::model::time::approximate;
 use crate::report::document::{Block, Table};
-use crate::report::plots::Labels;
+use crate::report::plots::Comparison;
 use crate::run::Series;
 use crate::scenario::Figure;
 
@@ -14,18 +14,18 @@ const MOST_SHARDS: usize = 16;
 
 /// A row for each series that `cells` has one for, under its variant's name.
 fn by_series(
-    labels: Labels,
+    compared: Comparison,
     headers: &[&str],
     cells: impl Fn(&Series) -> Option<Vec<String>>,
 ) -> Option<Block> {
-    let by_variant = labels.has_groups() && labels.has_one_algorithm();
-    let first = if by_variant { labels.all[0].algorithm.name() } else { "algorithm" };
+    let by_variant = compared.has_groups() && compared.has_one_algorithm();
+    let first = if by_variant { compared.all[0].algorithm.name() } else { "algorithm" };
     let mut table = Table::new(1, [first].iter().chain(headers));
-    for (series, cells) in labels.all.iter().filter_map(|series| Some((series, cells(series)?))) {
-        if labels.has_groups() && !by_variant {
-            table.group(&labels.group(&series.variant));
+    for (series, cells) in compared.all.iter().filter_map(|series| Some((series, cells(series)?))) {
+        if compared.has_groups() && !by_variant {
+            table.group(&compared.group(&series.variant));
         }
-        let name = if by_variant { labels.group(&series.variant) } else { series.algorithm.to_string() };
+        let name = if by_variant { compared.group(&series.variant) } else { series.algorithm.to_string() };
         table.push([name].into_iter().chain(cells));
     }
     (!table.rows.is_empty()).then_some(Block::Table(table))
@@ -35,14 +35,14 @@ pub fn longest_wait(series: &Series) -> String {
     if series.algorithm.queues() { approximate(series.audit.max_delay) } else { "-".into() }
 }
 
-pub fn comparison(labels: Labels) -> Option<Block> {
+pub fn comparison(compared: Comparison) -> Option<Block> {
     let mut headers =
         vec!["accepted", "rejected", "worst\nwindow", "leaked", "wrongly\nrejected", "keys\nthrottled"];
-    let has_queue = labels.all.iter().any(|series| series.algorithm.queues());
-    let has_redis = labels.all.iter().any(|series| series.redis.is_some());
+    let has_queue = compared.all.iter().any(|series| series.algorithm.queues());
+    let has_redis = compared.all.iter().any(|series| series.redis.is_some());
     headers.extend(["queue\np99", "queue\ndepth"].into_iter().filter(|_| has_queue));
     headers.extend(["state\nmodel"].into_iter().chain(has_redis.then_some("Redis\nmemory")));
-    by_series(labels, &headers, |series| {
+    by_series(compared, &headers, |series| {
         let (audit, figure) = (&series.audit, |figure| series.figure(figure));
         let mut cells = vec![count(audit.accepted), count(audit.rejected)];
         cells.push(format!("{} {}", count(audit.worst.peak), times(audit.worst.peak, series.policy().limit)));
@@ -64,14 +64,14 @@ pub fn comparison(labels: Labels) -> Option<Block> {
     })
 }
 
-pub fn fleet(labels: Labels) -> Option<Block> {
-    let fleets = || labels.all.iter().filter_map(|series| series.fleet.as_ref());
+pub fn fleet(compared: Comparison) -> Option<Block> {
+    let fleets = || compared.all.iter().filter_map(|series| series.fleet.as_ref());
     let has_failures =
         fleets().any(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0 || !fleet.outages.is_empty());
     let mut headers =
         vec!["added latency\np50", "added latency\np99", "store calls\na request", "reached\nthe app"];
     headers.extend(["no answer:\naccepted", "no answer:\nrejected"].into_iter().filter(|_| has_failures));
-    by_series(labels, &headers, |series| {
+    by_series(compared, &headers, |series| {
         let (fleet, requests) = (series.fleet.as_ref()?, series.audit.requests());
         let mut cells: Vec<String> =
             [Figure::P50Latency, Figure::P99Latency].map(|figure| approximate(series.figure(figure))).into();
@@ -86,8 +86,8 @@ pub fn fleet(labels: Labels) -> Option<Block> {
     })
 }
 
-pub fn retries(labels: Labels) -> Option<Block> {
-    labels
+pub fn retries(compared: Comparison) -> Option<Block> {
+    compared
         .all
         .iter()
         .find(|series| series.variant.fleet.as_ref().is_some_and(|fleet| fleet.retry.is_some()))?;
@@ -99,7 +99,7 @@ pub fn retries(labels: Labels) -> Option<Block> {
         "peak\nattempts/s",
         "peak\nretries/s",
     ];
-    by_series(labels, &headers, |series| {
+    by_series(compared, &headers, |series| {
         let (fleet, requests) = (series.fleet.as_ref()?, series.audit.requests());
         let mut cells = vec![percent(series.audit.accepted, requests)];
         cells.extend(
@@ -115,15 +115,16 @@ pub fn retries(labels: Labels) -> Option<Block> {
 }
 
 /// The busiest shards of the first series that has several, and each series' measured memory on them.
-pub fn shards(labels: Labels) -> Vec<Block> {
-    let Some((first, shards)) = labels.all.iter().find_map(|series| Some((series, series.shards()?))) else {
+pub fn shards(compared: Comparison) -> Vec<Block> {
+    let Some((first, shards)) = compared.all.iter().find_map(|series| Some((series, series.shards()?)))
+    else {
         return Vec::new();
     };
     let is_measured = |series: &&Series| {
         series.variant == first.variant
             && series.shards().is_some_and(|shards| shards[0].memory_bytes.is_some())
     };
-    let measured: Vec<&Series> = labels.all.iter().filter(is_measured).collect();
+    let measured: Vec<&Series> = compared.all.iter().filter(is_measured).collect();
     let memory_headers = measured.iter().map(|series| format!("{}\nmemory", series.algorithm));
     let mut table = Table::new(
         1,
@@ -143,7 +144,7 @@ pub fn shards(labels: Labels) -> Vec<Block> {
         );
     }
     let variant =
-        if labels.has_groups() { format!(" of {}", labels.group(&first.variant)) } else { String::new() };
+        if compared.has_groups() { format!(" of {}", compared.group(&first.variant)) } else { String::new() };
     vec![Block::Heading(format!("Shards{variant}, busiest first")), Block::Table(table)]
 }
 

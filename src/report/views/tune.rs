@@ -5,7 +5,7 @@ use serde_json::json;
 use super::results::{Object, most_throttled, object, rule_fields, throttled_sheet};
 use super::{about, json_key, short_key, tables, traffic_line};
 use crate::algorithm::Algorithm;
-use crate::fleet::Store;
+use crate::fleet::Sharing;
 use crate::model::text::{bytes, count, listed, percent, plural, printable, shell_word};
 use crate::model::time::{DAY, HOUR, approximate, utc};
 use crate::model::{Clock, Policy, Span};
@@ -43,7 +43,7 @@ pub fn tune<'a>(
         target += " The limit is on all keys together.";
     }
     if let Some(fleet) = &question.setup.fleet {
-        let whose = if fleet.store == Store::Local {
+        let whose = if fleet.store == Sharing::Local {
             "Each gateway applies the limit alone"
         } else {
             "The limit is for all the gateways together"
@@ -278,7 +278,7 @@ fn export_command(
         command += &format!(" --scope {}", question.setup.scope);
     }
     if let Some(fleet) = &question.setup.fleet {
-        matches!(fleet.store, Store::Local | Store::Shared).then_some(())?;
+        matches!(fleet.store, Sharing::Local | Sharing::Shared).then_some(())?;
         command += &format!(
             " --gateways {} --store {} --routing {}",
             fleet.gateway_count(),

@@ -2,7 +2,7 @@
 
 use super::nginx_key::ZoneKey;
 use super::order::{Export, Order};
-use crate::fleet::{Fleet, Store};
+use crate::fleet::{Fleet, Sharing};
 use crate::model::text::{count, significant};
 use crate::model::time::{MINUTE, SECOND, seconds};
 use crate::model::{Micros, Policy, Result, bad_input};
@@ -66,7 +66,7 @@ pub fn export(order: &Order) -> Result<Export> {
         text,
         enforced,
         intended,
-        fleet: order.fleet.clone().map(|fleet| Fleet { store: Store::Local, ..fleet }),
+        fleet: order.fleet.clone().map(|fleet| Fleet { store: Sharing::Local, ..fleet }),
         unlimited_key: key.when_empty,
         assumes_addresses: key.assumes_addresses,
         differences,
@@ -86,14 +86,14 @@ fn on_each_server(policy: Policy, fleet: Option<&Fleet>) -> Result<(Policy, Stri
         fleet.routing
     );
     match fleet.store {
-        Store::Local => Ok((
+        Sharing::Local => Ok((
             policy,
             format!(
                 "{note}, so together they allow up to {} times the limit. --store split divides it among them.",
                 count(servers)
             ),
         )),
-        Store::Split => {
+        Sharing::Split => {
             let too_slow = |_| {
                 bad_input!(
                     "nginx cannot express a share of {policy}: its slowest rate is 1r/m. Use --for redis"

@@ -2,7 +2,7 @@
 
 use super::order::{Export, Order};
 use crate::algorithm::Algorithm;
-use crate::fleet::Store;
+use crate::fleet::Sharing;
 use crate::model::text::{printable, quoted};
 use crate::model::{Policy, Result, bad_input};
 use crate::rules::Rule;
@@ -12,8 +12,8 @@ pub fn export(order: &Order) -> Result<Export> {
     let mut differences = Vec::new();
     match order.fleet.as_ref().map(|fleet| fleet.store) {
         None => {}
-        Some(Store::Shared) => differences.push("All the gateways must call the same Redis.".into()),
-        Some(Store::Local) => differences.push("Each gateway must call a Redis of its own.".into()),
+        Some(Sharing::Shared) => differences.push("All the gateways must call the same Redis.".into()),
+        Some(Sharing::Local) => differences.push("Each gateway must call a Redis of its own.".into()),
         Some(store) => {
             return Err(bad_input!(
                 "the script is atomic, so it cannot be the {store} store: give --store shared"

@@ -1,7 +1,7 @@
 //! What the user asks `tune`.
 
 use crate::algorithm::Algorithm;
-use crate::fleet::Store;
+use crate::fleet::Sharing;
 use crate::model::parse::{Share, word_enum};
 use crate::model::{MAX_AMOUNT, Micros, Result, bad_input};
 use crate::study::export;
@@ -52,7 +52,8 @@ impl Question {
             "nginx cannot hold that rate exactly: give a --limit that is a multiple of 3 a minute"
         } else if self.for_nginx && any(|algorithm| !algorithm.has_burst()) {
             "nginx has only the buckets: give --algorithm token-bucket,leaky-bucket, or leave --algorithm out"
-        } else if self.for_nginx && self.setup.fleet.as_ref().is_some_and(|fleet| fleet.store != Store::Local)
+        } else if self.for_nginx
+            && self.setup.fleet.as_ref().is_some_and(|fleet| fleet.store != Sharing::Local)
         {
             "each nginx server counts alone: give --store local, or leave --store out"
         } else if self.given.burst().is_some_and(|burst| !(1..=MAX_AMOUNT).contains(&burst)) {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::layout::Layout;
+use super::layout::FileLayout;
 use super::source::Input;
 use crate::model::{Error, Result, bad_input, failed};
 
@@ -91,7 +91,7 @@ impl<'a> Blocks<'a> {
         self.pending.drain(..bytes);
     }
 
-    pub fn next(&mut self, layout: &Layout, block: &mut Vec<u8>) -> Result<Next> {
+    pub fn next(&mut self, layout: &FileLayout, block: &mut Vec<u8>) -> Result<Next> {
         block.clear();
         block.append(&mut self.pending);
         let mut wanted = BLOCK_BYTES;

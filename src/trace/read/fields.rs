@@ -1,7 +1,7 @@
 //! Finds fields by the names that people and servers give them.
 
 use super::address;
-use super::layout::{Layout, MOST_JSON_FIELDS, Syntax};
+use super::layout::{FileLayout, MOST_JSON_FIELDS, Syntax};
 use super::names::{
     KEY_NAMES, TIME_NAMES, folded, is_key_name, may_hold_an_address, same_name, stem_and_unit,
 };
@@ -103,7 +103,7 @@ impl Part {
     }
 }
 
-impl Layout {
+impl FileLayout {
     fn whole(&self, column: usize) -> Field {
         let name = self.fields[column].clone();
         let part = if may_hold_an_address(&name) { Part::Address } else { Part::Whole };

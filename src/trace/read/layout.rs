@@ -15,7 +15,7 @@ use super::{access_log, delimited, json, other_lines};
 /// JSON that uses data as member names can have any number of paths, so only this many become fields.
 pub const MOST_JSON_FIELDS: usize = 5000;
 
-pub struct Layout {
+pub struct FileLayout {
     pub syntax: Syntax,
     pub fields: Vec<String>,
     /// The known log that this is, if it is one.
@@ -102,7 +102,7 @@ pub enum Record {
     Fatal(&'static str),
 }
 
-impl Layout {
+impl FileLayout {
     pub fn new(syntax: Syntax, fields: Vec<String>, description: &str) -> Self {
         Self {
             syntax,

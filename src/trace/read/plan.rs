@@ -6,7 +6,7 @@ use super::address::{self, Hop, Prefix};
 use super::fields::{Field, Part};
 use super::filter::Filter;
 use super::formats::Client;
-use super::layout::{Cells, Layout, Record, Syntax};
+use super::layout::{Cells, FileLayout, Record, Syntax};
 use super::names::folded;
 use super::numbers;
 use super::options::{KeyFlag, ReadOptions};
@@ -20,7 +20,7 @@ use crate::model::{Micros, Result, bad_input};
 const SAMPLED_ROWS: usize = 2000;
 
 pub struct Plan {
-    pub layout: Layout,
+    pub layout: FileLayout,
     pub description: String,
     pub keyed_by_address: bool,
     pub sole_sender: Option<&'static str>,
@@ -80,13 +80,13 @@ impl JoinedUrl {
 
 /// Gives a slot to each column that is in use.
 struct Slots<'a> {
-    layout: &'a Layout,
+    layout: &'a FileLayout,
     columns: Vec<usize>,
     joined_url: Option<JoinedUrl>,
 }
 
 impl<'a> Slots<'a> {
-    fn new(layout: &'a Layout) -> Self {
+    fn new(layout: &'a FileLayout) -> Self {
         Self { layout, columns: Vec::new(), joined_url: None }
     }
 
@@ -146,7 +146,7 @@ pub fn time_text<'t>(time: &[Used], cells: &'t Cells, joined: &'t mut Vec<u8>) -
     Ok(joined)
 }
 
-fn sampled_times(layout: &Layout, sample: &[u8], fields: &[Field]) -> Vec<Vec<u8>> {
+fn sampled_times(layout: &FileLayout, sample: &[u8], fields: &[Field]) -> Vec<Vec<u8>> {
     let mut slots = Slots::new(layout);
     let time: Vec<Used> = fields.iter().map(|field| slots.take(field.clone())).collect();
     let (mut cells, mut at, mut values) = (Cells::of(&slots.columns), 0, Vec::new());
@@ -170,7 +170,7 @@ fn is_dated(value: &[u8]) -> bool {
     }
 }
 
-fn time_fields(layout: &Layout, sample: &[u8], options: &ReadOptions) -> Result<Vec<Field>> {
+fn time_fields(layout: &FileLayout, sample: &[u8], options: &ReadOptions) -> Result<Vec<Field>> {
     if options.time.is_given() {
         return options.time.0.iter().map(|name| layout.require(name, "--time")).collect();
     }
@@ -191,7 +191,7 @@ fn time_fields(layout: &Layout, sample: &[u8], options: &ReadOptions) -> Result<
 }
 
 /// The key's fields, each with the address to take from it and the prefix to cut that to.
-fn key_parts(layout: &Layout, options: &ReadOptions, slots: &mut Slots) -> Result<(Vec<KeyPart>, bool)> {
+fn key_parts(layout: &FileLayout, options: &ReadOptions, slots: &mut Slots) -> Result<(Vec<KeyPart>, bool)> {
     let flag = options.key_flag.0;
     let fields: Vec<Field> = match layout.format.map(|format| format.client) {
         _ if options.no_key => Vec::new(),
@@ -228,7 +228,7 @@ fn key_parts(layout: &Layout, options: &ReadOptions, slots: &mut Slots) -> Resul
 
 /// The fields that add up to a request's cost.
 fn cost_fields(
-    layout: &Layout,
+    layout: &FileLayout,
     options: &ReadOptions,
     time: &[Field],
     key_columns: &[usize],
@@ -267,7 +267,7 @@ fn cost_fields(
 
 /// The format's own filters, but for those on a field that the user filters by, to choose other records.
 fn request_filters(
-    layout: &Layout,
+    layout: &FileLayout,
     chosen: &[(Used, Filter)],
     slots: &mut Slots,
 ) -> Result<Vec<(Used, Filter)>> {
@@ -323,7 +323,7 @@ impl Plan {
         !self.key.is_empty() && !is_plain_trace && self.filters.is_empty()
     }
 
-    pub fn new(layout: Layout, sample: &[u8], options: &ReadOptions) -> Result<Self> {
+    pub fn new(layout: FileLayout, sample: &[u8], options: &ReadOptions) -> Result<Self> {
         let mut slots = Slots::new(&layout);
         let time = time_fields(&layout, sample, options)?;
         let values = sampled_times(&layout, sample, &time);

@@ -6,7 +6,7 @@ use super::access_log::{self, COMBINED_FIELDS};
 use super::dates::looks_like_time;
 use super::delimited::lines;
 use super::formats::{Form, Format, LOG_FORMATS, LogFormat};
-use super::layout::{Layout, MOST_JSON_FIELDS, Syntax};
+use super::layout::{FileLayout, MOST_JSON_FIELDS, Syntax};
 use super::options::ReadOptions;
 use super::pasted_format::PastedFormat;
 use super::template::{Extent, Template, pieces_of};
@@ -19,15 +19,15 @@ use crate::model::{Result, bad_input};
 const JUDGED_LINES: usize = 2000;
 
 /// `earlier` is the layout of the part of the file before the sample, if there is such a part.
-pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&Layout>) -> Result<Layout> {
+pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&FileLayout>) -> Result<FileLayout> {
     if let Some(pattern) = &options.pattern {
         let groups = pattern.0.capture_names().map(|name| name.unwrap_or_default().into()).collect();
-        return Ok(Layout::new(Syntax::Pattern(pattern.0.clone()), groups, "lines by pattern"));
+        return Ok(FileLayout::new(Syntax::Pattern(pattern.0.clone()), groups, "lines by pattern"));
     }
     if let Some(pasted) = &options.log_format {
         return by_pasted_format(pasted, sample);
     }
-    if let Some(Layout { syntax: Syntax::W3c(directives), format: Some(format), .. }) = earlier {
+    if let Some(FileLayout { syntax: Syntax::W3c(directives), format: Some(format), .. }) = earlier {
         return w3c_log(format, sample, directives.clone());
     }
     let delimiter = options.delimiter.map(|delimiter| delimiter as u8);
@@ -47,7 +47,7 @@ pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&Layout>)
     };
     let mut layout = match kind {
         Kind::Text(format) => return text_log(format, sample),
-        Kind::Json => Layout::new(Syntax::JsonLines, json_fields(sample)?, "JSON"),
+        Kind::Json => FileLayout::new(Syntax::JsonLines, json_fields(sample)?, "JSON"),
         Kind::Table => {
             delimited(sample, delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t')), options)?
         }
@@ -121,7 +121,7 @@ fn count_fitting(kind: Kind, lines: &[&[u8]]) -> usize {
 }
 
 /// A line that fits only in part counts as cut off, so the format is first held against whole lines.
-fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<Layout> {
+fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<FileLayout> {
     let template = &pasted.template;
     let fields = template.names();
     let lines = judged_lines(sample);
@@ -139,15 +139,15 @@ fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<Layout> {
             quoted(closest)
         ));
     }
-    let layout = Layout::new(
+    let layout = FileLayout::new(
         Syntax::Template { template: template.clone(), sure_after: None },
         fields,
         "the log format given",
     );
-    Ok(Layout { time_format: pasted.time_format.clone(), ..layout })
+    Ok(FileLayout { time_format: pasted.time_format.clone(), ..layout })
 }
 
-fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<Layout> {
+fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<FileLayout> {
     let (syntax, fields) = match format.form {
         Form::W3c => return w3c_log(format, sample, Directives::default()),
         Form::Template { text, known_by } => {
@@ -158,10 +158,10 @@ fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<Layout> {
         }
         _ => (Syntax::Combined, COMBINED_FIELDS.iter().map(|&name| name.into()).collect()),
     };
-    Ok(Layout { format: Some(format), ..Layout::new(syntax, fields, format.title) })
+    Ok(FileLayout { format: Some(format), ..FileLayout::new(syntax, fields, format.title) })
 }
 
-fn w3c_log(format: &'static LogFormat, sample: &[u8], earlier: Directives) -> Result<Layout> {
+fn w3c_log(format: &'static LogFormat, sample: &[u8], earlier: Directives) -> Result<FileLayout> {
     let (directives, rows_start) = Directives::at_first_row(sample, earlier);
     if directives.fields.is_empty() {
         return Err(bad_input!("a W3C log needs its #Fields: line"));
@@ -169,15 +169,15 @@ fn w3c_log(format: &'static LogFormat, sample: &[u8], earlier: Directives) -> Re
     let zone = directives.offset.as_ref().map(|offset| offset.parse()).transpose();
     let zone = zone.map_err(|error: crate::Error| error.at("#GMT-Offset"))?;
     let fields = directives.fields.clone();
-    Ok(Layout {
+    Ok(FileLayout {
         format: Some(format),
         rows_start,
         zone,
-        ..Layout::new(Syntax::W3c(directives), fields, format.title)
+        ..FileLayout::new(Syntax::W3c(directives), fields, format.title)
     })
 }
 
-fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Result<Layout> {
+fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Result<FileLayout> {
     let found = header::find(sample, delimiter, options)?;
     let mut description = match found.delimiter {
         b',' => "CSV".to_owned(),
@@ -192,10 +192,10 @@ fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Res
     }
     let header = lines(&sample[..found.end]).last().unwrap_or_default().to_vec();
     let syntax = Syntax::Delimited { delimiter: found.delimiter, header };
-    Ok(Layout {
+    Ok(FileLayout {
         rows_start: found.rows_start,
         time_unit: found.time_unit,
-        ..Layout::new(syntax, found.names, &description)
+        ..FileLayout::new(syntax, found.names, &description)
     })
 }
 

@@ -7,13 +7,13 @@ use crate::run::Series;
 use crate::scenario::Variant;
 
 #[derive(Clone, Copy)]
-pub struct Labels<'a> {
+pub struct Comparison<'a> {
     pub all: &'a [Series],
     /// Whether the costs are other than 1.
     pub weighted: bool,
 }
 
-impl<'a> Labels<'a> {
+impl<'a> Comparison<'a> {
     /// The series of each variant.
     pub fn groups(&self) -> impl Iterator<Item = &'a [Series]> + use<'a> {
         self.all.chunk_by(|one, other| one.variant == other.variant)
