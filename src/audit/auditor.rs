@@ -1,4 +1,4 @@
-//! The audit's figures, and how one key adds to them.
+//! The audit's figures, and how each key's requests are added to them.
 
 use std::cmp::Reverse;
 
@@ -25,13 +25,14 @@ impl Served {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
-    /// Only the counts, the worst window and the longest delay: for trying many policies.
+    /// Keeps only the counts, the worst window and the longest delay, which makes it quicker to try
+    /// many policies.
     Figures,
     Full(Grid),
 }
 
 impl Detail {
-    /// The grid that was asked for, or else one that covers the trace.
+    /// Returns the grid that was asked for, or else one that covers the trace.
     pub fn grid_for(self, facts: &Facts, window: Micros) -> Grid {
         match self {
             Self::Full(grid) => grid,
@@ -46,7 +47,7 @@ pub struct SpanPeak {
     pub peak: u64,
 }
 
-/// The key with the worst window.
+/// The key that was served the most in one window, with that amount and when the window starts.
 #[derive(Debug, Clone, Default)]
 pub struct Worst {
     pub key: Vec<u8>,
@@ -57,7 +58,7 @@ pub struct Worst {
 
 #[derive(Clone)]
 pub struct Audit {
-    /// The limit that outcomes are held to.
+    /// The limit that the outcomes are judged against.
     pub reference: Policy,
     pub accepted: u64,
     pub rejected: u64,
@@ -66,34 +67,35 @@ pub struct Audit {
     pub keys_throttled: u64,
     pub worst: Worst,
     pub max_delay: Micros,
-    /// Only the delays above zero.
+    /// The waits in the queue that were above zero. The `delays` method adds the others.
     delays: Histogram,
     /// The most requests waiting at once for one key.
     pub queue_depth: u64,
     pub burst_profile: Vec<SpanPeak>,
     pub throttled: ThrottledList,
-    /// `None` when only figures are wanted.
+    /// The cost served over time. It is `None` under [`Detail::Figures`].
     pub served: Option<Timeline>,
 }
 
 /// Buffers for one key, reused for the next.
 #[derive(Default)]
 pub struct Scratch {
-    /// Of the accepted requests that cost anything.
+    /// The arrival times of the accepted requests, leaving out those of cost 0.
     arrivals: Vec<Micros>,
     costs: Vec<u64>,
-    /// Empty while each was served on arrival.
+    /// When each was served. This stays empty as long as every request is served on arrival.
     served: Vec<Micros>,
 }
 
 impl Scratch {
-    /// What the last key was served, in served order.
+    /// Returns the served requests of the key that was audited last, in the order served.
     fn served(&self, weighted: bool) -> Requests<'_> {
         let times = if self.served.is_empty() { &self.arrivals } else { &self.served };
         Requests { times, costs: weighted.then_some(&self.costs) }
     }
 
-    /// Several queues, or paths of different lengths, serve out of arrival order.
+    /// Sorts by time served. Requests can be served out of arrival order when they pass through
+    /// different queues, or over network paths of different lengths.
     fn sort_served(&mut self) {
         if self.costs.is_empty() {
             return self.served.sort();
@@ -104,7 +106,7 @@ impl Scratch {
     }
 }
 
-/// One key's served requests, in served order.
+/// Collects one key's served requests, in the order served.
 pub(super) fn served_history(
     requests: Requests,
     mut fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
@@ -144,7 +146,8 @@ impl Audit {
         }
     }
 
-    /// Audits one key. `fate` is asked about each request in turn, with its index, time and cost.
+    /// Audits one key. `fate` is called with each request's index, time and cost in turn, and
+    /// returns how it was served, or `None` if it was refused.
     #[inline(always)]
     pub fn add_key<'n>(
         &mut self,
@@ -181,9 +184,11 @@ impl Audit {
         served.clear();
         let Policy { limit, window, .. } = self.reference;
         let (mut rejected, mut wrongly_rejected, mut first_refusal) = (0, 0, Micros::MAX);
-        // At unit costs there is room once the accept `limit` back has left the window.
+        // When every cost is 1, there is room from the time when the oldest of the last `limit`
+        // accepted requests leaves the window.
         let mut room_from = 0;
-        // At other costs, the window's oldest accept and its sum are kept.
+        // With weighted costs, these track the oldest accepted request in the window and the total
+        // cost accepted in it.
         let (mut oldest, mut inside) = (0, 0);
         for (index, &time) in requests.times.iter().enumerate() {
             let cost = if WEIGHTED { requests.cost(index) } else { 1 };
@@ -240,7 +245,8 @@ impl Audit {
         }
         let Policy { limit, window, .. } = self.reference;
         if total >= self.worst.peak {
-            // Of keys with equal peaks the busier is shown, then the first by name.
+            // If keys have equal peaks, the one with more requests is shown, and then the first by
+            // name.
             let wins_ties = self.worst.is_outranked_by(offered.len(), name());
             let floor = self.worst.peak.saturating_sub(wins_ties.into());
             if let Some((peak, start)) = peak_above(served, window, floor) {
@@ -278,14 +284,16 @@ impl Audit {
         self.accepted + self.rejected
     }
 
-    /// For a limit whose one key stands for many clients.
+    /// Replaces the throttled keys with `clients`. A global limit needs this, since its one key
+    /// stands for many clients.
     pub fn set_throttled(&mut self, clients: impl Iterator<Item = Throttled>) {
         self.throttled = self.throttled.empty_like();
         clients.for_each(|client| self.throttled.push(client));
         self.keys_throttled = self.throttled.count();
     }
 
-    /// The waits in the queue of all accepted requests, those of zero included.
+    /// Returns how long the accepted requests waited in the queue, including those that did not
+    /// wait.
     pub fn delays(&self) -> Histogram {
         let mut delays = self.delays.clone();
         delays.record_many(0, self.accepted - delays.len());
@@ -299,7 +307,8 @@ impl Worst {
     }
 }
 
-/// More than `deepest` wait at an arrival if the request that many places back is still unserved.
+/// Returns the most requests that waited at once, or `deepest` if that is more. More than `deepest`
+/// are waiting at an arrival if the request `deepest` places back has not been served yet.
 fn deepest_queue(arrivals: &[Micros], served: &[Micros], mut deepest: usize) -> usize {
     for index in 0..served.len() {
         while deepest <= index && served[index - deepest] > arrivals[index] {
@@ -309,8 +318,8 @@ fn deepest_queue(arrivals: &[Micros], served: &[Micros], mut deepest: usize) -> 
     deepest
 }
 
-/// How many served requests an exact limiter would refuse. Uses up the scratch: what that limiter
-/// passes is written over the front of the list.
+/// Counts the served requests that an exact limiter would refuse. This overwrites `scratch`: the
+/// requests that the exact limiter accepts are moved to the front of its lists.
 fn leaked(scratch: &mut Scratch, limit: u64, window: Micros) -> u64 {
     let times = if scratch.served.is_empty() { &mut scratch.arrivals } else { &mut scratch.served };
     let costs = &mut scratch.costs;

@@ -1,4 +1,4 @@
-//! The worst key up close, thinned for charts.
+//! The history of the key that was served the most in one window, reduced to bins for charts.
 
 use super::auditor::served_history;
 use super::{Audit, Grid, Served, Timeline};
@@ -6,15 +6,15 @@ use crate::model::Micros;
 use crate::trace::Requests;
 
 const COLUMNS: u64 = 600;
-/// On a trace of more windows than this, one window is too narrow to see.
+/// A trace of more windows than this gets a zoomed chart, since one window is too narrow to see.
 const WINDOWS_WITHOUT_ZOOM: u64 = 8;
 
 #[derive(Clone)]
 pub struct Episode {
     pub whole: Stretch,
-    /// Around the worst window, if the trace is long.
+    /// The time around the worst window, if the trace is long enough to need a zoom.
     pub zoom: Option<Stretch>,
-    /// From the first to the last request served in the worst window.
+    /// The time from the first to the last request served in the worst window.
     pub took: Micros,
 }
 
@@ -23,12 +23,14 @@ pub struct Stretch {
     pub grid: Grid,
     pub offered: Timeline,
     pub served: Timeline,
-    /// The cost served in the window that ends at each time: the highest in each bin, so a spike survives.
+    /// The cost served in the window that ends at each time. Each bin keeps its highest value, so
+    /// that a short spike stays visible.
     pub load: Timeline,
 }
 
 impl Episode {
-    /// `offered` and `fate` are those of the audit's worst key.
+    /// `offered` holds the requests of the audit's worst key, and `fate` says how each was served,
+    /// or `None` if it was refused.
     pub fn of(
         audit: &Audit,
         grid: Grid,
@@ -68,7 +70,7 @@ impl Stretch {
 fn rolling_load(grid: Grid, window: Micros, served: Requests) -> Timeline {
     let width = (grid.end - grid.start).div_ceil(COLUMNS);
     let (mut oldest, mut next, mut inside) = (0, 0, 0);
-    // The load at `time`, and when the next request after it is served.
+    // Returns the load at `time`, and when the next request after it is served.
     let mut load_at = |time: Micros| {
         while next < served.len() && served.times[next] <= time {
             inside += served.cost(next);
@@ -89,7 +91,8 @@ fn rolling_load(grid: Grid, window: Micros, served: Requests) -> Timeline {
         }
         highest
     };
-    // The load lasts a window past the last request, and a chart may go on that far for another's queue.
+    // The load lasts for a window after the last request. A chart may extend that far to show
+    // another algorithm's queue draining.
     let end = grid.end + window.min(20 * (grid.end - grid.start));
     Timeline {
         start: grid.start,

@@ -1,4 +1,5 @@
-//! A quantity, such as bytes in use, sampled at a trace's fixed instants. Gauges of parts add up.
+//! A gauge samples a quantity, such as bytes in use, at fixed instants of a trace. Gauges of
+//! separate sets of keys can be added together.
 
 use crate::model::Micros;
 
@@ -6,9 +7,10 @@ const CELLS: usize = 64 * 1024;
 /// Marks a cell that holds more than one instant.
 const CROWDED: u16 = 1 << 15;
 
-/// Sorted instants, with a coarse table that usually makes finding one a single step.
+/// The sorted instants at which to sample. A table of equal cells of time usually finds the place
+/// of a time among them in one step.
 pub struct Instants {
-    /// After the last comes one that is later than any time.
+    /// The instants, followed by `Micros::MAX` so that every time has one after it.
     times: Vec<Micros>,
     first: Micros,
     shift: u32,
@@ -35,7 +37,7 @@ impl Instants {
     fn rank(&self, time: Micros) -> usize {
         let cell = (time.saturating_sub(self.first) >> self.shift).min(CELLS as u64 - 1) as usize;
         let before = usize::from(self.before[cell]);
-        // A crowded cell's mark puts it out of range.
+        // The `CROWDED` bit puts the index out of range, which sends that cell to the slow search.
         self.times
             .get(before)
             .map_or_else(|| self.rank_in_a_crowd(cell, time), |&next| before + usize::from(next < time))
@@ -52,9 +54,10 @@ impl Instants {
 
 pub struct Gauge<'a> {
     instants: &'a Instants,
-    /// At each instant, the change since the one before.
+    /// For each instant, how much the quantity has changed since the one before.
     changes: Vec<i64>,
-    /// Entered a batch at a time, so that their cache misses overlap.
+    /// Calls to `hold` that are not yet in `changes`. They are applied in batches, so that their
+    /// cache misses overlap.
     pending: Vec<(Micros, Micros, i64)>,
 }
 
@@ -76,7 +79,8 @@ impl<'a> Gauge<'a> {
 
     #[inline(never)]
     fn enter_pending(&mut self) {
-        // Two passes, since a write to a place that is still being looked up can hold up the next lookups.
+        // All the lookups come before all the writes, since a write whose address is not yet known
+        // can stall the lookups after it.
         let instants = self.instants;
         for (from, until, _) in &mut self.pending {
             (*from, *until) = (instants.rank(*from) as u64, instants.rank(*until) as u64);
@@ -94,7 +98,7 @@ impl<'a> Gauge<'a> {
         self.changes.iter_mut().zip(&other.changes).for_each(|(mine, theirs)| *mine += theirs);
     }
 
-    /// The highest reading, and the first instant that has it.
+    /// Returns the highest reading, and the first instant that has it.
     pub fn fullest(mut self) -> (u64, Micros) {
         self.enter_pending();
         let (mut level, mut fullest) = (0, (0, self.instants.first));

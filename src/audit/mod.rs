@@ -1,5 +1,6 @@
-//! Judges outcomes. It sees requests and what became of them, and never imports an algorithm, so that one
-//! bug cannot pass both. Audits of disjoint sets of keys merge, in any order, to the same result.
+//! The audit measures how well a limiter kept to its limit. It sees only requests and what became
+//! of them, and never imports an algorithm, so a bug in an algorithm cannot also hide itself here.
+//! Audits of disjoint sets of keys can be merged in any order, with the same result.
 
 mod auditor;
 mod episode;

@@ -1,4 +1,5 @@
-//! A temporary file for what does not fit the memory budget. It has no name, so nothing is ever left of it.
+//! A temporary file for lists that do not fit the memory budget. It has no name on disk, so nothing
+//! is left behind however the process ends.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
@@ -8,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::trace::Budget;
 
-/// Its clones share one file, which is made only when the first of them needs it.
+/// A handle to the file. Clones share one file, which is created when the first of them needs it.
 #[derive(Clone)]
 pub struct Overflow {
     /// How much each list may keep in memory.
@@ -23,7 +24,7 @@ struct Shared {
 }
 
 impl Overflow {
-    /// For this many lists at a time, which together may take an eighth of the budget.
+    /// Divides the lists' part of the budget, an eighth, among `lists` lists that exist at once.
     pub fn within(budget: Budget, lists: usize) -> Self {
         let share = budget.for_lists() / lists.max(1) as u64;
         Self { bytes_in_memory: share.max(32 * 1024) as usize, shared: Arc::default() }
@@ -44,13 +45,14 @@ impl Overflow {
         Ok(start..start + bytes.len() as u64)
     }
 
-    /// The buffer is small, since hundreds of stretches may be read side by side.
+    /// Reads a range of the file. The buffer is small, since hundreds of ranges may be read at
+    /// once.
     pub(super) fn read(&self, unread: Range<u64>) -> BufReader<impl Read> {
         BufReader::with_capacity(4096, Stretch { file: self.shared.file.get(), unread })
     }
 }
 
-/// It has a position of its own, so that many can share the file.
+/// Reads one range of the file. It keeps its own position, so that many readers can share the file.
 struct Stretch<'a> {
     file: Option<&'a File>,
     unread: Range<u64>,

@@ -1,4 +1,4 @@
-//! The most cost in any half-open span of a given length.
+//! Finds the peak: the most cost in any half-open span of time of a given length.
 
 use crate::model::Micros;
 use crate::trace::Requests;
@@ -7,8 +7,8 @@ pub fn peak(requests: Requests, span: Micros) -> u64 {
     peak_above(requests, span, 0).map_or(0, |(peak, _)| peak)
 }
 
-/// The peak and where it first begins, if it is above `floor`. Most keys cannot beat the best so far, and
-/// showing that is far cheaper than finding their own peak.
+/// Returns the peak and the start of the first span that reaches it, if the peak is above `floor`.
+/// Most keys cannot beat the best so far, and showing that is far cheaper than finding their peak.
 #[inline]
 pub fn peak_above(requests: Requests, span: Micros, floor: u64) -> Option<(u64, Micros)> {
     match requests.costs {
@@ -18,13 +18,15 @@ pub fn peak_above(requests: Requests, span: Micros, floor: u64) -> Option<(u64, 
     }
 }
 
-/// More than `best` requests fit in a span only where two that are `best` apart are less than a span apart.
+/// Finds a peak above `best` when every cost is 1. A span holds more than `best` requests only if
+/// some request comes less than `span` after the one `best` places before it.
 fn unit_peak(times: &[Micros], span: Micros, mut best: usize) -> Option<(u64, Micros)> {
     const BLOCK: usize = 64;
     let (mut first, mut found) = (0, None);
     while first + best < times.len() {
         let block = first..(first + BLOCK).min(times.len() - best);
-        // A gap under the span sets the sign bit. With no branch in it, this loop is vectorised.
+        // A gap shorter than the span sets the sign bit. The loop has no branch, so that the
+        // compiler can vectorise it.
         let pairs = times[block.clone()].iter().zip(&times[first + best..]);
         let signs =
             pairs.fold(0, |signs, (early, late)| signs | late.wrapping_sub(*early).wrapping_sub(span));

@@ -1,4 +1,5 @@
-//! The audit against its definitions, on outcomes that no algorithm would give.
+//! Checks the audit against the definitions of its figures, on outcomes that no algorithm would
+//! give.
 
 use rand::RngExt;
 

@@ -1,4 +1,5 @@
-//! The keys that had a request refused. There can be millions, so a list of them may lie partly on disk.
+//! Lists of throttled keys, which are those that had a request refused. There can be millions, so a
+//! list may be kept partly on disk.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,7 +10,7 @@ use super::{Overflow, peak};
 use crate::model::{Error, Micros, Result};
 use crate::trace::{Grouped, disk_error};
 
-/// How many of a list's first keys are always at hand.
+/// How many keys from the top of a list are always kept in memory.
 const KEYS_ON_TOP: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,13 +18,13 @@ pub struct Throttled {
     pub key: Box<[u8]>,
     pub offered: u64,
     pub rejected: u64,
-    /// The most cost it offered in one window: the limit that it would need.
+    /// The most cost that the key sent in one window, which is the limit that it would need.
     pub peak: u64,
     pub first_refusal: Micros,
 }
 
 impl Throttled {
-    /// This allows for the key's allocation, and for a vector that is half empty.
+    /// Estimates the entry's size, allowing for the key's allocation and a half-empty vector.
     fn bytes_in_memory(&self) -> usize {
         2 * size_of::<Self>() + self.key.len() + 16
     }
@@ -47,28 +48,30 @@ impl Throttled {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Order {
-    /// Most rejections first, and ties by key.
+    /// The keys with the most rejections come first, and ties are ordered by key.
     Ranked,
     ByKey,
 }
 
 impl Order {
-    /// What is compared before the keys are.
+    /// Returns the value that entries are sorted by first. Their keys break ties.
     fn rank(self, entry: &Throttled) -> Reverse<u64> {
         Reverse(if self == Self::Ranked { entry.rejected } else { 0 })
     }
 }
 
-/// Keys go in in any order. After [`finish`](Self::finish) they come out with the most rejections first.
+/// A list of throttled keys. They may be added in any order. After [`finish`](Self::finish), they
+/// are read back with the most rejections first.
 #[derive(Clone)]
 pub struct ThrottledList {
     order: Order,
     overflow: Overflow,
     in_memory: Vec<Throttled>,
     bytes_in_memory: usize,
-    /// Stretches of the overflow file, each in order.
+    /// The ranges of the overflow file that hold the other entries. Each range is sorted.
     on_disk: Vec<Range<u64>>,
-    /// The audit's hot loop cannot stop for a failed write, so `finish` reports it.
+    /// A failed write is kept here for `finish` to report, since the audit's hot loop cannot stop
+    /// for it.
     failure: Option<Error>,
     count: u64,
     top: Vec<Throttled>,
@@ -88,7 +91,7 @@ impl ThrottledList {
         }
     }
 
-    /// An empty list that shares this one's file.
+    /// Makes an empty list that shares this one's overflow file.
     pub fn empty_like(&self) -> Self {
         Self::new(&self.overflow)
     }
@@ -97,7 +100,7 @@ impl ThrottledList {
         self.count
     }
 
-    /// The first hundred keys.
+    /// Returns the first hundred keys, once the list is finished.
     pub fn top(&self) -> &[Throttled] {
         &self.top
     }
@@ -111,7 +114,7 @@ impl ThrottledList {
         }
     }
 
-    /// Both lists must share one overflow file.
+    /// Adds the other list's keys. Both lists must share one overflow file.
     pub fn append(&mut self, other: Self) {
         self.count += other.count - other.in_memory.len() as u64;
         self.on_disk.extend(other.on_disk);
@@ -144,7 +147,7 @@ impl ThrottledList {
         Ok(())
     }
 
-    /// Every key in order, by merging what is in memory with each stretch on disk.
+    /// Yields every key in order, by merging the entries in memory with each range on disk.
     pub fn iter(&self) -> impl Iterator<Item = io::Result<Throttled>> {
         type Run<'a> = Box<dyn Iterator<Item = io::Result<Throttled>> + 'a>;
         let mut runs: Vec<Run> = vec![Box::new(self.in_memory.iter().cloned().map(Ok))];
@@ -185,7 +188,7 @@ impl ThrottledList {
         list.finish().map(|()| list)
     }
 
-    /// The keys that are only in this list, and those that are only in the other.
+    /// Returns the keys that are only in this list, and those that are only in the other.
     pub fn differences(&self, other: &Self) -> Result<[Self; 2]> {
         let sorted = [self.by_key()?, other.by_key()?];
         let mut entries = sorted.each_ref().map(Self::iter);
@@ -211,7 +214,8 @@ impl ThrottledList {
     }
 }
 
-/// Who was refused by a limit that does not tell clients apart. `refused` takes a place in `clients`.
+/// Finds the clients that were refused by a global limit, which does not tell them apart. `refused`
+/// is given a request's index in `clients`, and says whether that request was refused.
 pub fn throttled_clients(
     clients: &Grouped,
     window: Micros,

@@ -1,4 +1,4 @@
-//! Cost over time, in bins.
+//! A timeline sums the cost of requests in equal bins of time.
 
 use rayon::prelude::*;
 
@@ -6,10 +6,11 @@ use crate::model::time::round_step;
 use crate::model::{Micros, Result};
 use crate::trace::{Facts, Requests, Workload};
 
-/// Past this a timeline halves its resolution, since a queue can drain long after the trace ends.
+/// Past this many bins, a timeline doubles their width. It can outgrow its grid because a queue can
+/// drain long after the trace ends.
 const MOST_BINS: u64 = 32 * 1024;
 
-/// The stretch that a chart shows, and its bins.
+/// The range of time that a chart shows, and the width of its bins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Grid {
     pub start: Micros,
@@ -20,7 +21,8 @@ pub struct Grid {
 impl Grid {
     pub fn covering(facts: &Facts, window: Micros) -> Self {
         let span = facts.end - facts.start;
-        // Whole windows show where the edges are, unless the trace would be lost in one.
+        // The range is rounded out to whole windows to show their edges, unless the trace is so
+        // much shorter than a window that it would be hard to see.
         let (start, end) = match span == 0 || window / 50 <= span {
             true => (facts.start - facts.start % window, facts.end - facts.end % window + window),
             false => (facts.start, facts.end + 1),
@@ -51,7 +53,7 @@ impl Timeline {
         Self { start: grid.start, width: grid.width, bins: Vec::new() }
     }
 
-    /// The whole trace, before any limit.
+    /// Sums all the requests of the trace, whether or not a limiter would accept them.
     pub fn offered(workload: &Workload, grid: Grid) -> Result<Self> {
         let mut timeline = Self::new(grid);
         workload.for_each_part(|part| {
@@ -92,7 +94,7 @@ impl Timeline {
         self.add(time, cost);
     }
 
-    /// `width` must be a multiple of the present one.
+    /// Merges the bins into wider ones. `width` must be a multiple of the present width.
     pub fn widen_to(&mut self, width: Micros) {
         if width > self.width {
             let sum = |bins: &[u64]| bins.iter().fold(0u64, |sum, &bin| sum.saturating_add(bin));
