@@ -1,4 +1,4 @@
-//! What a decision costs: how many a second, and how long each takes.
+//! Measures what a decision costs: how many Redis makes in a second, and how long each takes.
 
 use std::time::{Duration, Instant};
 
@@ -10,13 +10,14 @@ use crate::model::{Histogram, Micros, Rate, Result};
 use crate::rules::Rule;
 
 const KEYS: usize = 1000;
-/// How busy a shard is planned to be, in per cent.
+/// The percentage of its measured speed at which a shard is assumed to run, when estimating how
+/// many shards a load needs.
 pub const PLANNED_UTILISATION: u64 = 70;
 
 #[derive(Clone, Copy)]
 pub struct CostPlan {
     pub gateways: usize,
-    /// `None` for flat out.
+    /// The rate to send at. `None` sends as fast as Redis answers.
     pub rate: Option<Rate>,
     pub duration: Micros,
     pub most_requests: u64,
@@ -26,7 +27,8 @@ pub struct Cost {
     pub algorithm: Algorithm,
     pub accepted: u64,
     pub took: Micros,
-    /// From when each request was due, so that a stall counts against all that it held up.
+    /// Latency is measured from when each request was due, so that a stall counts against every
+    /// request that it held up.
     pub latency: Histogram,
     /// Requests that were due but not sent, because the time was up.
     pub unsent: u64,
@@ -37,7 +39,8 @@ impl Cost {
         self.latency.len() * SECOND / self.took.max(1)
     }
 
-    /// An estimate of the shards for `load` decisions a second, from a measurement on `shards`.
+    /// Estimates how many shards `load` decisions a second would need, given that this measurement
+    /// ran on `shards` shards.
     pub fn shards_for(&self, load: u64, shards: usize) -> u64 {
         (load * shards as u64 * 100).div_ceil((self.per_second() * PLANNED_UTILISATION).max(1))
     }
@@ -51,7 +54,8 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
     let planned = rate.map_or(most_requests, |rate| rate.count_in(duration).min(most_requests));
     let opened = (0..gateways).map(|_| Gateway::open(deployment, rule)).collect::<Result<_>>()?;
     let start = Instant::now() + Duration::from_millis(20);
-    // A set rate has a little longer, so that a short stall at the end loses nothing.
+    // A run at a set rate gets extra time, so that a short stall near the end leaves no request
+    // unsent.
     let end = start + Duration::from_micros(duration + rate.map_or(0, |_| duration / 4));
     let tallies = all_at_once(opened, |index, mut gateway| {
         let (mut accepted, mut latency) = (0, Histogram::default());
@@ -66,7 +70,8 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
         }
         Ok((accepted, latency))
     });
-    // At a set rate, the last request's share of the time is not over when it is answered.
+    // At a set rate, the last request is answered before its interval ends. Counting that whole
+    // interval keeps the measured rate from being overstated.
     let took = micros(start.elapsed()).max(rate.map_or(0, |rate| rate.time_of(planned)));
     let mut cost =
         Cost { algorithm: rule.algorithm, accepted: 0, took, latency: Histogram::default(), unsent: 0 };

@@ -1,4 +1,4 @@
-//! What the experiments share: a gateway's connections, its threads, and its schedule.
+//! The parts that all experiments share: a gateway's connections, its thread and its timing.
 
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
@@ -7,10 +7,11 @@ use crate::backend::redis::{Deployment, Link, Script, decision_from};
 use crate::model::{Decision, Micros, Result, interrupt};
 use crate::rules::Rule;
 
-/// The net under a kill. An experiment is far shorter, so no decision depends on it.
+/// How long an experiment's keys last if the process is killed before it can remove them. An
+/// experiment is far shorter, so no decision depends on this.
 pub const TTL: Micros = 30 * crate::model::time::MINUTE;
 
-/// One connection to each shard.
+/// A gateway has one connection to each shard.
 pub struct Gateway {
     pub links: Vec<Link>,
     script: Script,
@@ -30,13 +31,13 @@ impl Gateway {
     }
 }
 
-/// One request of cost 1, by the server's clock.
+/// Asks Redis to decide one request of cost 1, at the time on the server's clock.
 pub fn decide(link: &mut Link, script: &Script, key: &str) -> Result<Decision> {
     let mut call = Vec::new();
     script.encode(&mut call, key, 1, None);
     link.send(&call)?;
     let mut reply = link.receive()?;
-    // The one refusal after which a call is sure not to have run.
+    // Only NOSCRIPT is retried, since after that error the call is sure not to have run.
     if reply.as_ref().is_err_and(|refusal| refusal.code == "NOSCRIPT") {
         script.reload(link)?;
         link.send(&call)?;
@@ -63,7 +64,7 @@ pub fn all_at_once<G: Send, T: Send>(
     })
 }
 
-/// Sleeps in short naps, so that Ctrl-C is heard.
+/// Sleeps in short steps, so that Ctrl-C is noticed quickly.
 pub fn sleep_until(when: Instant) -> Result<()> {
     loop {
         interrupt::check()?;

@@ -1,4 +1,5 @@
-//! Experiments on the real clock: a thread and a connection for each gateway, against real Redis.
+//! Experiments against real Redis on the real clock. Each gateway has its own thread and
+//! connections.
 
 mod cost;
 mod gateway;

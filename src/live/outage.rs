@@ -1,4 +1,5 @@
-//! A private server is frozen or killed for the middle third of a steady load, and then comes back.
+//! Freezes or kills a private server for the middle third of a steady load, and then brings it
+//! back.
 
 use std::time::{Duration, Instant};
 
@@ -32,7 +33,7 @@ pub struct OutagePlan {
 
 pub struct Outage {
     pub plan: OutagePlan,
-    /// When the fault began and ended, from the start.
+    /// When the fault began and ended, measured from the start of the experiment.
     pub down: std::ops::Range<Micros>,
     requests: Vec<Sent>,
 }
@@ -41,7 +42,7 @@ struct Sent {
     due: Micros,
     answered: Micros,
     accepted: bool,
-    /// If not, Redis gave no answer in time, and the gateway fell back on its own rule.
+    /// This is false if Redis gave no answer in time, so that the gateway followed `on_failure`.
     is_decided_by_redis: bool,
 }
 
@@ -54,7 +55,7 @@ pub struct Tally {
 }
 
 impl Outage {
-    /// Of the requests that were due in `stretch`.
+    /// Counts the outcomes of the requests that were due in `stretch`.
     pub fn tally(&self, stretch: std::ops::Range<Micros>) -> Tally {
         let mut tally = Tally::default();
         for request in self.requests.iter().filter(|request| stretch.contains(&request.due)) {
@@ -68,14 +69,14 @@ impl Outage {
         tally
     }
 
-    /// From the end of the fault to Redis's next decision.
+    /// Returns the time from the end of the fault to Redis's next decision, if it made one.
     pub fn recovery(&self) -> Option<Micros> {
         let decided = self.requests.iter().filter(|request| request.is_decided_by_redis);
         decided.filter_map(|request| request.answered.checked_sub(self.down.end)).min()
     }
 }
 
-/// `deployment` must be private.
+/// Runs the experiment. `deployment` must be private, since its server is frozen or killed.
 pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
     let (keyspace, shard) = (Keyspace::new(TTL)?, deployment.topology.shard_of(KEY));
     let script = Script::load(&mut deployment.connect(shard)?, plan.rule, None)?;
@@ -103,7 +104,8 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
             .map(|number| plan.rate.time_of(number))
         {
             sleep_until(at(due))?;
-            // A request that was queued behind a failed one for its whole timeout has failed too.
+            // After a failure, reconnect only if this request has not already spent its whole
+            // timeout waiting behind the failed one.
             if link.is_none() && at(due).elapsed() < timeout {
                 link = Link::open(node, timeout).ok();
             }
@@ -121,7 +123,8 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
     let server = &mut deployment.private[shard];
     let (down, sent) = std::thread::scope(|scope| {
         let load = scope.spawn(|| all_at_once(links, one_gateway));
-        // On this thread, since a server dies with the thread that started it.
+        // The fault is caused from this thread because, on Linux, a restarted server is killed when
+        // the thread that started it ends.
         let mut inflict = || -> Result<_> {
             sleep_until(at(plan.duration / 3))?;
             if plan.fault == Fault::Freeze {

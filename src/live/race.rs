@@ -1,4 +1,5 @@
-//! The same load through an atomic script, and through a read followed by a write.
+//! Shows a race by sending the same load through an atomic script, and then through a read followed
+//! by a separate write.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -11,29 +12,31 @@ use crate::model::time::DAY;
 use crate::model::{Histogram, Micros, Policy, Result, failed, interrupt};
 use crate::rules::Rule;
 
-/// With a window of a year, a bucket of this size takes over five minutes to gain one token.
+/// The capacity is bounded so that no token is gained during a race. With a window of a year, a
+/// bucket of this size takes over five minutes to gain one.
 pub const MAX_RACE_CAPACITY: u64 = 100_000;
 const LONGEST: Duration = Duration::from_secs(60);
 const KEY: &[u8] = b"client";
 
 pub struct Race {
-    /// `None` for the naive read-then-write.
+    /// The algorithm whose script ran, or `None` for the naive read followed by a write.
     pub algorithm: Option<Algorithm>,
     pub requests: u64,
     pub accepted: u64,
     pub took: Micros,
-    /// Of a script call, or of a naive read.
+    /// How long each script call took, or each read in the naive race.
     pub round_trip: Histogram,
 }
 
-/// A window of about a year with no edge within a day, so that nothing refills during the race.
+/// Makes a policy under which no allowance comes back during the race. Its window is about a year
+/// long, and neither began nor ends within a day of now.
 fn frozen_policy(capacity: u64) -> Result<Policy> {
     let now = micros(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     let is_calm = |window: &Micros| (DAY..window - DAY).contains(&(now % window));
     Policy::new(capacity, (360..=366).rev().map(|days| days * DAY).find(is_calm).unwrap_or(366 * DAY))
 }
 
-/// One race for each algorithm's script, and then the naive one.
+/// Runs one race for each algorithm's script, and then one with the naive read and write.
 pub fn race(
     deployment: &Deployment,
     algorithms: &[Algorithm],
