@@ -1,4 +1,4 @@
-//! When synthetic requests come.
+//! Chooses the times at which synthetic requests arrive.
 
 use std::num::NonZeroU32;
 
@@ -28,7 +28,7 @@ pub struct Flow {
     duration: Span,
 }
 
-/// Poisson arrivals at `rate` while on, and none while off.
+/// Requests arrive at random at `rate` for the time `on`, then stop for the time `off`, and so on.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Bursty {
@@ -40,15 +40,15 @@ pub struct Bursty {
     duration: Span,
 }
 
-/// A limit's worth of requests on each side of a window's edge.
+/// Two bursts of requests, one on each side of the edge where a window ends and the next begins.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Boundary {
-    /// Which edge, counted from time 0.
+    /// Which edge to use. Edge 1, the default, is one window after time 0.
     edge: Option<NonZeroU32>,
-    /// How far from the edge each burst is; a sixtieth of the window unless set.
+    /// How far each burst is from the edge. The default is a sixtieth of the window.
     gap: Option<Span>,
-    /// Each burst, as a multiple of the limit.
+    /// The size of each burst, as a multiple of the limit.
     size: Option<NonZeroU32>,
 }
 
@@ -56,11 +56,11 @@ pub struct Boundary {
 #[serde(deny_unknown_fields)]
 pub struct Times {
     times: Vec<Offset>,
-    /// Requests at each of the times.
+    /// How many requests arrive at each of the times.
     each: Option<NonZeroU32>,
 }
 
-/// A time in a list: bare seconds, or a duration with its unit.
+/// A time in a list, written as a number of seconds or as a duration with its unit.
 #[derive(Debug, Clone, Copy)]
 struct Offset(Micros);
 
@@ -144,12 +144,13 @@ impl Arrivals {
             Self::Poisson(flow) => poisson(per_micro(flow.rate) * load, flow.duration.0, random)
                 .try_for_each(|offset| arrive(flow.start.0 + offset)),
             Self::Bursty(bursty @ Bursty { on: Span(on), off: Span(off), start: Span(start), .. }) => {
-                // One stream over the time that it is on, with the pauses put in afterwards.
+                // The arrivals are drawn as if there were no pauses, and each is then moved later
+                // by the pauses before it.
                 poisson(per_micro(bursty.rate) * load, bursty.time_on(), random)
                     .try_for_each(|offset| arrive(start + offset + offset / on * off))
             }
             Self::Steady(Flow { rate, start, duration }) => {
-                // Each time comes from its index, so no rounding adds up.
+                // Each time is computed from its index, so that rounding errors do not add up.
                 let millionths = u128::from(rate.amount) * (load * 1e6).round().max(1.0) as u128;
                 (0u128..)
                     .map(|index| index * u128::from(rate.per) * 1_000_000 / millionths)
@@ -171,7 +172,7 @@ impl Arrivals {
     }
 }
 
-/// Offsets below `duration`, with exponential gaps between them.
+/// Yields the times of a Poisson process from 0 until `duration`, by drawing exponential gaps.
 fn poisson(per_micro: f64, duration: Micros, mut random: Random) -> impl Iterator<Item = Micros> {
     let mut offset = 0.0;
     let next = move || {

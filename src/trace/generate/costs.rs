@@ -1,4 +1,4 @@
-//! What synthetic requests cost.
+//! Chooses the cost of each synthetic request.
 
 use rand::RngExt;
 use rand_distr::{Distribution, LogNormal};
@@ -17,7 +17,8 @@ pub enum Costs {
         min: u64,
         max: u64,
     },
-    /// Mostly small with a long tail, as prompt lengths are.
+    /// Most costs are small and a few are very large, like the lengths of prompts to a language
+    /// model.
     LogNormal {
         median: u64,
         sigma: f64,

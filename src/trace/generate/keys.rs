@@ -1,4 +1,4 @@
-//! Whose synthetic requests are.
+//! Chooses the key of each synthetic request.
 
 use rand::RngExt;
 use rand_distr::{Distribution, Zipf};
@@ -29,7 +29,7 @@ pub enum Keys {
         #[serde(default = "default_name")]
         name: String,
     },
-    /// Each key in turn.
+    /// The keys take turns, in order.
     Cycle {
         count: u64,
         #[serde(default = "default_name")]

@@ -1,4 +1,4 @@
-//! Synthetic traffic. When requests come, whose they are and what they cost are chosen apart.
+//! Generates synthetic traffic. Each request's time, key and cost are chosen independently.
 
 mod arrivals;
 mod costs;
@@ -20,17 +20,18 @@ pub struct Generator {
     pub arrivals: Arrivals,
     pub keys: Keys,
     pub costs: Costs,
-    /// Multiplies the number of requests; 1 but in a sweep.
+    /// Multiplies the number of requests. It is 1 unless a sweep varies it.
     pub load: f64,
 }
 
 impl Generator {
-    /// How many requests it makes, on average.
+    /// Returns how many requests this source makes, on average.
     pub fn expected(&self, policy: &Policy) -> f64 {
         self.arrivals.expected(policy) * self.load
     }
 
-    /// `index` tells this source's random streams from those of the scenario's other sources.
+    /// Adds this source's requests to `collector`. `index` gives it random streams that differ from
+    /// those of the scenario's other sources.
     pub fn generate(
         &self,
         policy: &Policy,
