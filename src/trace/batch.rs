@@ -3,12 +3,12 @@ use crate::model::Micros;
 
 pub const MAX_KEY_BYTES: usize = 16 * 1024;
 
-/// A few thousand requests on their way into a trace. Any thread can fill one; keys are hashed here so
-/// that the one thread that interns them does not have to.
+/// A few thousand requests that are waiting to be added to a trace. Any thread can fill a batch.
+/// Its keys are hashed here, to take that work off the one thread that interns them.
 #[derive(Default)]
 pub struct Batch {
     pub(super) times: Vec<Micros>,
-    /// Empty while every cost is 1.
+    /// This stays empty as long as every cost is 1.
     pub(super) costs: Vec<u64>,
     pub(super) hashes: Vec<u64>,
     key_ends: Vec<u32>,
@@ -27,7 +27,7 @@ impl Batch {
         self.key_ends.push(self.key_bytes.len() as u32);
     }
 
-    /// Call when it is full.
+    /// Hashes the keys. Call this once, after the last `push` and before the batch is appended.
     pub fn hash_keys(&mut self) {
         let mut hashes = std::mem::take(&mut self.hashes);
         hashes.extend((0..self.len()).map(|index| self.key(index).hash()));

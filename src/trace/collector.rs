@@ -12,7 +12,8 @@ use crate::model::{Error, Micros, Result, bad_input};
 #[derive(Debug, Clone, Copy)]
 pub struct Budget {
     pub bytes: u64,
-    /// What needs the whole trace in time order, if anything does: the trace cannot then be split.
+    /// The name of the work that needs the whole trace in time order, if there is any. The trace
+    /// cannot then be split.
     whole_for: Option<&'static str>,
     extra_per_request: u64,
 }
@@ -34,32 +35,36 @@ impl FromStr for Budget {
 }
 
 impl Budget {
-    /// For a trace whose size the caller has bounded already.
+    /// Sets no limit. Use it only for a trace whose size the caller has bounded already.
     pub fn unlimited() -> Self {
         Self { bytes: u64::MAX, ..Self::default() }
     }
 
-    /// For work that cannot go key by key, and that keeps `bytes_per_request` of its own.
+    /// Forbids splitting the trace, because `work` cannot be done one key at a time. It also
+    /// reserves the `bytes_per_request` that this work keeps for each request.
     pub fn whole_for(self, work: &'static str, bytes_per_request: u64) -> Self {
         Self { whole_for: Some(work), extra_per_request: self.extra_per_request + bytes_per_request, ..self }
     }
 
-    /// The columns, their grouped copy, and the larger of sorting and auditing.
+    /// Estimates the bytes needed for the columns, their copy grouped by key, and either sorting or
+    /// auditing, whichever takes more.
     pub(super) fn needed(&self, requests: u64, weighted: bool, keys: u64, name_bytes: u64) -> u64 {
         requests * (if weighted { 72 } else { 40 } + self.extra_per_request) + keys * 64 + 2 * name_bytes
     }
 
-    /// What is kept for the lists of throttled keys.
+    /// Returns the bytes that are reserved for the lists of throttled keys.
     pub fn for_lists(&self) -> u64 {
         self.bytes / 8
     }
 
-    /// Whether a trace or a part that could be split further is better left as it is.
+    /// Whether `needed` bytes leave room for the lists of throttled keys. A trace that must stay
+    /// whole always passes, since it cannot be split to make room.
     pub(super) fn leaves_room_for_lists(&self, needed: u64) -> bool {
         self.whole_for.is_some() || needed <= self.bytes - self.for_lists()
     }
 
-    /// Refuses `requests` that cannot be split and need more than the budget. Returns whether they fit.
+    /// Returns whether the requests fit the budget. If they do not, and the trace cannot be split,
+    /// this is an error.
     pub fn admits(&self, requests: u64, needed: u64) -> Result<bool> {
         let fits = needed <= self.bytes && requests < u64::from(u32::MAX / 2);
         match self.whole_for {
@@ -89,7 +94,7 @@ impl Collector {
         Self { budget, columns: Columns::default(), pending: Batch::default(), spill: None, facts }
     }
 
-    /// Refuses at once what is sure not to fit.
+    /// Fails early if the trace must stay whole and this many requests are sure not to fit.
     pub fn expect(&self, requests: u64) -> Result<()> {
         self.budget.admits(requests, self.budget.needed(requests, false, 0, 0)).map(drop)
     }

@@ -12,12 +12,13 @@ pub struct Request {
     pub cost: u64,
 }
 
-/// Requests, one column a field. In a [`Workload`](super::Workload) they are in time order.
+/// Requests, stored with one column for each field. In a [`Workload`](super::Workload) they are in
+/// time order.
 #[derive(Default)]
 pub struct Columns {
     pub times: Vec<Micros>,
     pub keys: Vec<KeyId>,
-    /// `None` while every cost is 1.
+    /// This stays `None` as long as every cost is 1.
     pub costs: Option<Vec<u64>>,
     pub names: Arc<KeyTable>,
 }
@@ -37,14 +38,14 @@ impl Columns {
         (0..self.len()).map(|row| self.get(row))
     }
 
-    /// The same requests as a global limit sees them.
+    /// Copies the requests with one key for them all, as a global limit sees them.
     pub fn under_one_key(&self) -> Self {
         let mut names = KeyTable::default();
         let keys = vec![names.intern(ONE_KEY); self.len()];
         Self { times: self.times.clone(), keys, costs: self.costs.clone(), names: Arc::new(names) }
     }
 
-    /// The same requests, but for those of these keys.
+    /// Copies the requests, leaving out those of the keys in `left_out`.
     pub(super) fn without(&self, left_out: &[Vec<u8>]) -> Self {
         let (names, new_ids) = self.names.without(left_out);
         let mut kept = Self {
@@ -74,7 +75,7 @@ impl Columns {
         Arc::make_mut(&mut self.names).intern_batch(batch, &mut self.keys);
     }
 
-    /// Ties keep their input order.
+    /// Sorts the requests by time. Those with equal times keep their input order.
     pub(super) fn sort_by_time(&mut self) {
         let mut rows: Vec<(Micros, u32, KeyId)> =
             (0..self.len()).map(|row| (self.times[row], row as u32, self.keys[row])).collect();

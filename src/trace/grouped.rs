@@ -1,5 +1,5 @@
-//! Requests grouped by key. Keys are independent, so one key's requests can run through an algorithm in
-//! one go, with the state in registers and no table to look it up in.
+//! Requests grouped by key. Keys are independent, so one key's requests can run through an
+//! algorithm in one go, with the state in registers and no table to look it up in.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::model::Micros;
 #[derive(Clone, Copy)]
 pub struct Requests<'a> {
     pub times: &'a [Micros],
-    /// `None` if every cost is 1.
+    /// This is `None` if every cost is 1.
     pub costs: Option<&'a [u64]>,
 }
 
@@ -28,7 +28,7 @@ impl Requests<'_> {
         self.costs.map_or(1, |costs| costs[index])
     }
 
-    /// Each request's time and cost.
+    /// Yields each request's time and cost.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Micros, u64)> {
         self.times.iter().enumerate().map(|(index, &time)| (time, self.cost(index)))
@@ -39,7 +39,7 @@ impl Requests<'_> {
     }
 }
 
-/// One key's requests, apart from their trace.
+/// An owned copy of one key's requests, which can outlive the trace.
 #[derive(Default)]
 pub struct KeyHistory {
     pub times: Vec<Micros>,
@@ -54,14 +54,15 @@ impl KeyHistory {
 
 pub struct Grouped {
     pub names: Arc<KeyTable>,
-    /// Where each key's requests begin, and then where the last key's end.
+    /// The index at which each key's requests begin, followed by the index at which the last key's
+    /// requests end.
     pub(super) starts: Vec<u32>,
     pub(super) times: Vec<Micros>,
     pub(super) costs: Option<Vec<u64>>,
 }
 
 impl Grouped {
-    /// Each key's requests stay in the order that they have in `columns`.
+    /// Groups the requests by key. Each key's requests keep the order that they have in `columns`.
     pub fn of(columns: &Columns) -> Self {
         let sort = CountingSort::by_key(columns);
         Self {
@@ -72,7 +73,7 @@ impl Grouped {
         }
     }
 
-    /// For each place in the grouped order, the row of `columns` that it came from.
+    /// Returns, for each index in the grouped order, the row of `columns` that it came from.
     pub fn source_rows(columns: &Columns) -> Vec<u64> {
         CountingSort::by_key(columns).arrange(|row| row as u64)
     }
@@ -95,8 +96,9 @@ impl Grouped {
         }
     }
 
-    /// Runs of keys with a fair amount of work in each, and how many requests that is. The largest come
-    /// first, so that a hot key is not left for last with the other threads idle.
+    /// Divides the keys into ranges that are each worth a thread's time, and gives the number of
+    /// requests in each. The largest come first, so that a very busy key is not left until last
+    /// while the other threads are idle.
     pub fn work_runs(&self) -> Vec<(Range<KeyId>, u64)> {
         const REQUESTS_IN_A_RUN: usize = 32 * 1024;
         let (mut runs, mut first) = (Vec::new(), 0);
@@ -155,7 +157,7 @@ impl Grouped {
 struct CountingSort<'a> {
     keys: &'a [KeyId],
     stretch: usize,
-    /// For each stretch and key, where its first row goes.
+    /// For each stretch and key, the index in the output of that key's first row in the stretch.
     firsts: Vec<Vec<u32>>,
     starts: Vec<u32>,
 }
@@ -163,7 +165,8 @@ struct CountingSort<'a> {
 impl<'a> CountingSort<'a> {
     fn by_key(columns: &'a Columns) -> Self {
         let key_count = columns.names.len();
-        // Each stretch needs a count for every key, so many keys allow only few stretches.
+        // Each stretch needs a count for every key, so the more keys there are, the fewer stretches
+        // are used.
         let stretches = rayon::current_num_threads().min(columns.len() / (2 * key_count + 1)).max(1);
         let stretch = columns.len().div_ceil(stretches).max(1);
         let count = |keys: &[KeyId]| {
@@ -184,13 +187,15 @@ impl<'a> CountingSort<'a> {
 
     fn arrange(&self, value: impl Fn(usize) -> u64 + Sync) -> Vec<u64> {
         const BATCH: usize = 512;
-        // The threads write to places that interleave. Relaxed atomics allow that, as plain stores.
+        // The threads write to interleaved places in one vector. Relaxed atomics allow that safely,
+        // and compile to plain stores.
         let arranged: Vec<AtomicU64> =
             (0..self.keys.len()).into_par_iter().map(|_| AtomicU64::new(0)).collect();
         self.keys.par_chunks(self.stretch).zip(&self.firsts).enumerate().for_each(
             |(index, (keys, firsts))| {
                 let mut next = firsts.clone();
-                // A batch's places are found before any is written to, so that the cache misses overlap.
+                // A batch's places are found before any is written to, so that the cache misses
+                // overlap.
                 let mut places = [0; BATCH];
                 for (first_row, keys) in (index * self.stretch..).step_by(BATCH).zip(keys.chunks(BATCH)) {
                     for (place, &key) in places.iter_mut().zip(keys) {

@@ -1,7 +1,7 @@
-//! Key names to small numbers, in order of first appearance.
+//! Interns keys: each name gets a small number, in order of first appearance.
 //!
-//! With a million keys a lookup is two cache misses, and little else matters. The table is written here
-//! so that a batch can start the misses of later keys while it works on earlier ones.
+//! With a million keys, a lookup's time goes almost wholly to two cache misses. This table is
+//! custom so that a batch can prefetch the memory for later keys while it works on earlier ones.
 
 use super::{Batch, Name};
 
@@ -9,7 +9,8 @@ pub type KeyId = u32;
 
 const OFFSET_BITS: u32 = 40;
 const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
-/// A record is the id in 4 bytes, the length in 2, then the name.
+/// The size of a record's header: 4 bytes for the key's id, and 2 for the length of its name. The
+/// name follows the header.
 const HEADER: usize = 6;
 /// Above this many keys the table outgrows the caches, and fetching ahead pays.
 const CACHED_KEYS: usize = 8192;
@@ -28,7 +29,8 @@ fn prefetch<T: Copy>(value: &T) {
 
 #[derive(Clone)]
 pub struct KeyTable {
-    /// The top of a key's hash above the offset of its record; 0 if free.
+    /// Each slot holds the top bits of a key's hash, and the offset of its record in the low
+    /// `OFFSET_BITS` bits. A free slot is 0.
     slots: Vec<u64>,
     records: Vec<u8>,
     offsets: Vec<u64>,
@@ -58,7 +60,7 @@ impl KeyTable {
         self.intern_hashed(Name::alone(name), Name::alone(name).hash())
     }
 
-    /// A table of the other names, and for each id of this table the id that it has there.
+    /// Returns a table without the names in `left_out`, and each old id's new id in it.
     pub(super) fn without(&self, left_out: &[Vec<u8>]) -> (Self, Vec<Option<KeyId>>) {
         let left_out: Vec<KeyId> = left_out.iter().filter_map(|name| self.find(name)).collect();
         let mut others = Self::default();
@@ -96,7 +98,7 @@ impl KeyTable {
         )
     }
 
-    /// The key's id, or else the free slot where it belongs.
+    /// Returns the key's id, or else the index of the free slot where it belongs.
     #[inline(always)]
     fn probe(&self, name: Name, hash: u64) -> Result<KeyId, usize> {
         let mask = self.slots.len() - 1;
@@ -129,7 +131,8 @@ impl KeyTable {
         self.records.extend_from_slice(&id.to_le_bytes());
         self.records.extend_from_slice(&(name.len() as u16).to_le_bytes());
         self.records.extend_from_slice(name);
-        // Kept sparse, since a key that is not in its own slot is not fetched ahead.
+        // The table is kept at most a third full, since a key that a collision has moved from its
+        // first slot is not prefetched.
         if self.len() * 3 > self.slots.len() {
             self.grow();
         }

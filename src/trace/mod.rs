@@ -1,4 +1,5 @@
-//! Requests in columns, with their keys interned: generated or read, whole in memory or split on disk.
+//! A trace is a list of requests, generated or read from files. It is stored in columns, with each
+//! key's name replaced by a number (interned), either whole in memory or split by key on disk.
 
 mod batch;
 mod collector;

@@ -1,5 +1,6 @@
-//! A key's name inside a larger buffer. Most names are short and their lengths vary, so a branch on the
-//! length is often mispredicted. Taking sixteen bytes at once and masking off the excess needs none.
+//! A key's name inside a larger buffer. Most names are short and their lengths vary, so a branch on
+//! the length is often mispredicted. Reading sixteen bytes at once and masking off the excess
+//! avoids that branch.
 
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
@@ -8,7 +9,7 @@ const HEAD: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Name<'a> {
-    /// The name, and whatever follows it.
+    /// The name, and the rest of the buffer after it.
     onwards: &'a [u8],
     length: usize,
 }
@@ -29,7 +30,7 @@ impl<'a> Name<'a> {
         &self.onwards[..self.length]
     }
 
-    /// The first sixteen bytes, with zeros after a shorter name.
+    /// Returns the first sixteen bytes, padded with zeros if the name is shorter.
     #[inline(always)]
     fn head(self) -> u128 {
         const MASKS: [u8; 2 * HEAD] = *b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";

@@ -1,8 +1,9 @@
-//! A trace too large for the budget, kept in a temporary file and read back a set of keys at a time.
+//! A trace too large for the budget, kept in a temporary file and read back a set of keys at a
+//! time.
 //!
-//! The file has no name from the start, so nothing is left behind however the process ends. Each chunk of
-//! the input is written grouped by key, with the keys ordered by a hash into buckets: a range of buckets
-//! is then one stretch of each chunk.
+//! The file has no name from the start, so nothing is left behind however the process ends. The
+//! input is written in chunks. Within a chunk, requests are grouped by key, and keys are sorted
+//! into buckets by a hash, so any range of buckets can be read as one range of each section.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -30,13 +31,14 @@ pub(super) struct Spill {
 
 /// Where a chunk's sections are in the file.
 struct Chunk {
-    /// For each bucket and then the end: the offset of its keys, each a row count, a length and a name.
+    /// The file offset of each bucket's list of keys, followed by the end of the last list. Each
+    /// key is stored as its number of rows, the length of its name, and the name.
     directories: Vec<u64>,
-    /// For each bucket and then the end: the rows before it.
+    /// The number of rows before each bucket, followed by the total number of rows.
     rows_before: Vec<u32>,
     times: u64,
     costs: Option<u64>,
-    /// The times once more, sorted.
+    /// The offset of a second copy of the times, which is sorted for `every_nth_time`.
     sorted_times: u64,
 }
 
@@ -44,7 +46,8 @@ struct Chunk {
 type Listing = Vec<(KeyId, u32)>;
 
 fn bucket_of(name: &[u8]) -> usize {
-    // Bits that the key table uses neither to place a key nor to tell keys apart.
+    // These bits of the hash are ones that the key table does not use, so that the keys of one
+    // bucket still spread evenly over a table.
     (Name::alone(name).hash() >> 30) as usize % BUCKETS
 }
 
@@ -101,7 +104,8 @@ impl Spill {
         out.flush()
     }
 
-    /// The keys in `buckets`: their names, their numbers of rows, and each chunk's listing of them.
+    /// Reads the keys in `buckets`. Returns their names, their numbers of rows, and each chunk's
+    /// listing of them.
     fn read_keys(&self, buckets: &Range<usize>) -> Result<(KeyTable, Vec<u64>, Vec<Listing>)> {
         let (mut names, mut totals, mut listings) = (KeyTable::default(), Vec::new(), Vec::new());
         for chunk in &self.chunks {
@@ -157,7 +161,7 @@ impl Spill {
         Ok(parts)
     }
 
-    /// The smallest part that would hold the key.
+    /// Loads only the bucket that would hold this key, which is the least that can be loaded.
     pub fn load_near(&self, name: &[u8], weighted: bool) -> Result<Grouped> {
         self.load(bucket_of(name)..bucket_of(name) + 1, weighted)
     }
@@ -190,7 +194,7 @@ impl Spill {
         Ok(grouped)
     }
 
-    /// The first time and every `step`th after it, as if the whole trace were sorted.
+    /// Returns the first time and every `step`th after it, as if the whole trace were sorted.
     pub fn every_nth_time(&self, step: usize) -> Result<Vec<Micros>> {
         let sorted =
             |chunk: &Chunk| Words::new(&self.file, chunk.sorted_times, 0..chunk.rows_before[BUCKETS]);
@@ -216,7 +220,7 @@ impl Spill {
     }
 }
 
-/// Reads a stretch of a column with a position of its own, so that many can share the file.
+/// Reads a range of a column. It keeps its own position, so that many readers can share the file.
 struct Words<'a> {
     file: &'a File,
     unread: Range<u64>,

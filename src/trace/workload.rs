@@ -7,24 +7,25 @@ use crate::model::random::{scramble, stable_hash};
 use crate::model::time::MAX_TIME;
 use crate::model::{Clock, Micros, Result, bad_input};
 
-/// How many instants memory is sampled at, at most.
+/// Memory use is sampled at up to this many instants, and at the last request.
 const MOST_INSTANTS: u64 = 16 * 1024;
 
-/// What is true of a trace before any limit.
+/// Facts about a trace that do not depend on any limit.
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
     pub requests: u64,
     pub keys: u64,
     pub total_cost: u64,
-    /// 0 unless weighted.
+    /// The highest cost of a request. It is 0 if every cost is 1.
     pub highest_cost: u64,
     pub weighted: bool,
-    /// The first and last request's times.
+    /// The times of the first and the last request.
     pub start: Micros,
     pub end: Micros,
-    /// The largest power of ten, up to a second, that divides every time.
+    /// The resolution of the trace's clock: the largest power of ten, up to a second, that divides
+    /// every time.
     pub tick: Micros,
-    /// Requests that came after a later one in the input.
+    /// How many requests follow one with a later time in the input.
     pub out_of_order: u64,
     pub busiest_key: Vec<u8>,
     pub busiest_requests: u64,
@@ -37,7 +38,7 @@ impl Facts {
 
     pub(super) fn count_key(&mut self, name: &[u8], requests: u64) {
         self.keys += 1;
-        // Ties go by name, so that the way a trace was split cannot show.
+        // Ties are broken by name, so that the result does not depend on how the trace was split.
         if (requests, &self.busiest_key[..]) > (self.busiest_requests, name) {
             (self.busiest_key, self.busiest_requests) = (name.to_vec(), requests);
         }
@@ -47,8 +48,9 @@ impl Facts {
 /// A finished trace of at least one request.
 pub struct Workload {
     pub facts: Facts,
-    /// The times of every nth request. State only grows with a request, so the fullest of these instants
-    /// misses the true peak by fewer than n requests, however short the spike.
+    /// The times at which memory use is sampled: those of every nth request, and of the last. State
+    /// grows only when a request arrives, so the highest sample misses the true peak by fewer than
+    /// n requests, however short the spike.
     pub instants: Vec<Micros>,
     pub budget: Budget,
     storage: Storage,
@@ -61,7 +63,8 @@ enum Storage {
         grouped: Grouped,
         source_rows: OnceLock<Vec<u64>>,
     },
-    /// The file may hold keys that have since been left out.
+    /// The trace is on disk. The file still holds the keys in `left_out`, which are dropped as each
+    /// part is loaded.
     Split {
         spill: Arc<Spill>,
         parts: Vec<Range<usize>>,
@@ -103,7 +106,8 @@ impl Workload {
         matches!(self.storage, Storage::Split { .. })
     }
 
-    /// Whether the whole trace is in memory, and leaves room for work that keeps this much for each request.
+    /// Whether the whole trace is in memory, and leaves room for work that keeps this much for each
+    /// request.
     pub fn has_room_for(&self, bytes_per_request: u64) -> bool {
         let Storage::Whole { columns, .. } = &self.storage else { return false };
         let Facts { requests, weighted, keys, .. } = self.facts;
@@ -111,7 +115,7 @@ impl Workload {
         needed + requests * bytes_per_request <= self.budget.bytes
     }
 
-    /// The whole trace: in time order, and grouped by key.
+    /// Returns the whole trace twice: in time order, and grouped by key. Fails if it is split.
     pub fn in_memory(&self) -> Result<(&Columns, &Grouped)> {
         match &self.storage {
             Storage::Whole { columns, grouped, .. } => Ok((columns, grouped)),
@@ -121,7 +125,8 @@ impl Workload {
         }
     }
 
-    /// For each place in the grouped order, its row in time order. Empty if the trace is split.
+    /// Returns, for each index in the grouped order, that request's row in time order. The slice is
+    /// empty if the trace is split.
     pub fn source_rows(&self) -> &[u64] {
         match &self.storage {
             Storage::Whole { columns, source_rows, .. } => {
@@ -131,7 +136,7 @@ impl Workload {
         }
     }
 
-    /// The same requests as a global limit sees them.
+    /// Returns the same requests with one key for them all, as a global limit sees them.
     pub fn under_one_key(&self) -> Result<&Self> {
         let columns = self.in_memory()?.0;
         let facts = Facts { keys: 0, busiest_requests: 0, ..self.facts.clone() };
@@ -140,7 +145,8 @@ impl Workload {
         }))
     }
 
-    /// The same stretch of time without these keys' requests. `None` if that leaves none.
+    /// Returns the trace without these keys' requests, or `None` if no request is left. Its start
+    /// and end times stay the same.
     pub fn without(&self, keys: &[Vec<u8>]) -> Result<Option<Self>> {
         let storage = match &self.storage {
             Storage::Whole { columns, .. } => {
@@ -174,7 +180,7 @@ impl Workload {
         Ok((facts.requests > 0).then_some(Self { facts, ..rest }))
     }
 
-    /// Visits sets of keys that together are the trace. Each key is in one set, whole.
+    /// Visits the trace one part at a time. All of a key's requests are in the same part.
     pub fn for_each_part(&self, mut visit: impl FnMut(&Grouped) -> Result<()>) -> Result<()> {
         match &self.storage {
             Storage::Whole { grouped, .. } => visit(grouped),
@@ -197,8 +203,9 @@ impl Workload {
         })
     }
 
-    /// Adds these requests to `collector`, each moved to a random place within its tick. The place follows
-    /// from the seed, the key and the request's rank in it, so the order of files and rows does not matter.
+    /// Adds these requests to `collector`, each moved to a random time within its tick. That time
+    /// depends only on the seed, the key and the request's position among the key's requests, so
+    /// the order of files and rows does not matter.
     pub fn spread_into(&self, collector: &mut Collector, seed: u64) -> Result<()> {
         self.for_each_part(|part| {
             for key in part.keys() {
@@ -214,8 +221,9 @@ impl Workload {
     }
 }
 
-/// The value is made outside the cell's lock. A thread that waits for parallel work takes up other work
-/// meanwhile, and that could ask for the same cell.
+/// Works like `get_or_init`, but makes the value outside the cell's lock to avoid a deadlock. A
+/// thread that waits for parallel work runs other tasks meanwhile, and one of them could ask for
+/// the same cell.
 fn made_once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     cell.get().unwrap_or_else(|| {
         let value = make();

@@ -3,7 +3,8 @@ use std::io::{self, Write};
 use super::{Columns, KeyId};
 use crate::model::time::SECOND;
 
-/// Unlike the crate's own conversion, this keeps the kind, by which a closed pipe is known.
+/// Converts a CSV error. Unlike the `csv` crate's own conversion, this keeps the I/O error's kind,
+/// so that a closed pipe can be recognised.
 pub fn io_error(error: csv::Error) -> io::Error {
     match error.into_kind() {
         csv::ErrorKind::Io(cause) => cause,
@@ -13,7 +14,7 @@ pub fn io_error(error: csv::Error) -> io::Error {
 
 /// Writes a plain trace. Keys are written unchanged, so that it reads back as the same trace.
 pub fn write_csv(columns: &Columns, out: impl Write) -> io::Result<()> {
-    // The reader trims cells that are not quoted.
+    // The reader trims cells that are not quoted, so a key with spaces at either end needs quotes.
     let padded = |key| columns.names.name(key).trim_ascii() != columns.names.name(key);
     let any_padded = (0..columns.names.len() as KeyId).any(padded);
     let quoting = if any_padded { csv::QuoteStyle::Always } else { csv::QuoteStyle::Necessary };
