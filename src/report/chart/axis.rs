@@ -30,7 +30,7 @@ impl Unit {
         if self == Self::Count { compact(value) } else { self.show(value) }
     }
 
-    /// The smallest round step of at least `least`.
+    /// Returns the smallest round step between ticks that is at least `least`.
     fn step(self, least: f64) -> f64 {
         let least = if matches!(self, Self::Count | Self::Bytes) { least.max(1.0) } else { least };
         let power = 10f64.powf(least.log10().floor());
@@ -50,7 +50,7 @@ pub struct Axis {
     pub min: f64,
     pub max: f64,
     pub is_log: bool,
-    /// Where labels would touch, some are left out in drawing.
+    /// Each tick's value and label. Some are not drawn if their labels would touch.
     pub ticks: Vec<(f64, String)>,
     pub label: String,
     pub has_grid: bool,
@@ -61,7 +61,7 @@ impl Axis {
         Self { min, max, is_log: false, ticks, label: label.into(), has_grid: false }
     }
 
-    /// From zero to a little above `highest`.
+    /// Makes a linear axis from zero to a little above `highest`.
     pub fn up_to(highest: f64, unit: Unit, label: impl Into<String>) -> Self {
         let highest = if highest > 0.0 { highest } else { 1.0 };
         let (max, step) = (highest * 1.08, unit.step(highest / 4.5));
@@ -70,7 +70,7 @@ impl Axis {
         Self { has_grid: true, ..Self::new(0.0, max, ticks, label) }
     }
 
-    /// Logarithmic. Both ends must be above zero.
+    /// Makes a logarithmic axis. Both ends must be above zero.
     pub fn log(lowest: f64, highest: f64, unit: Unit, label: impl Into<String>) -> Self {
         let (min, max) = (lowest / 1.2, highest * 1.2);
         let digits: &[f64] = if max / min > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
@@ -82,7 +82,8 @@ impl Axis {
         Self { is_log: true, has_grid: true, ..Self::new(min, max, ticks.collect(), label) }
     }
 
-    /// Logarithmic if that is the only way to tell the values apart.
+    /// Makes an axis for these values. It is logarithmic if a linear one would crowd half of them
+    /// together near zero.
     pub fn fitting(values: impl Iterator<Item = f64> + Clone, unit: Unit, label: impl Into<String>) -> Self {
         let mut values: Vec<f64> = values.collect();
         values.sort_by(f64::total_cmp);
@@ -118,7 +119,7 @@ impl Axis {
         Self::new(start as f64, end as f64, ticks, label)
     }
 
-    /// Name `index` stands at `-index`, so that the first is on top.
+    /// Makes an axis with a row for each name. Row `index` is at `-index`, so the first is on top.
     pub fn rows(names: impl IntoIterator<Item = String>) -> Self {
         let ticks: Vec<_> = (0..).map(|index| -f64::from(index)).zip(names).collect();
         Self::new(0.4 - ticks.len() as f64, 0.6, ticks, "")

@@ -1,4 +1,4 @@
-//! Shapes and text in a chart's own pixels, on either of plotters' backends.
+//! Draws shapes and text, in the chart's own pixels, on plotters' SVG or bitmap backend.
 
 use std::io;
 use std::sync::Once;
@@ -10,7 +10,8 @@ use plotters::style::{Color, TextStyle, register_font};
 use super::{Colour, Point, Shape};
 use crate::model::text::printable;
 
-/// Device pixels for each of the chart's. plotters takes whole coordinates and does not smooth its edges.
+/// How many device pixels make one chart pixel. plotters takes only whole coordinates and does not
+/// smooth edges, so charts are drawn larger to look sharp.
 pub const SCALE: f64 = 2.0;
 
 #[derive(Clone, Copy)]
@@ -38,7 +39,7 @@ impl Font {
         self.style().font.box_size(&printable(text)).map_or(0.0, |(width, _)| f64::from(width) / SCALE)
     }
 
-    /// `text`, cut short if it is wider than `room`.
+    /// Returns `text`, shortened if it is wider than `room`.
     pub fn fit(self, text: &str, room: f64) -> String {
         let text = printable(text);
         let candidates = (4..=text.chars().count().clamp(4, 200)).rev();
@@ -52,7 +53,7 @@ pub enum Align {
     Left,
     Centre,
     Right,
-    /// Centred, and reading upwards.
+    /// The text is centred, and turned to read upwards.
     Turned,
 }
 
@@ -73,7 +74,7 @@ fn path(points: impl Iterator<Item = Point>) -> Vec<(i32, i32)> {
 }
 
 impl<B: DrawingBackend> Canvas<B> {
-    /// Centred on `at` from top to bottom.
+    /// Draws text, centred vertically on `at`.
     pub fn text(&mut self, text: &str, at: Point, font: Font, align: Align) -> io::Result<()> {
         let anchored = |side| font.style().pos(Pos::new(side, VPos::Center));
         let style = match align {
@@ -103,11 +104,11 @@ impl<B: DrawingBackend> Canvas<B> {
         width: f64,
     ) -> io::Result<()> {
         let (points, style) = (path(points), colour.stroke_width((width * SCALE) as u32));
-        // A segment at a time, since plotters' joins spike at sharp corners.
+        // Each segment is drawn alone, since plotters' joins make spikes at sharp corners.
         points.windows(2).try_for_each(|ends| drawn(self.0.draw_line(ends[0], ends[1], &style)))
     }
 
-    /// Level or upright.
+    /// Draws a dashed line, which is meant to be horizontal or vertical.
     pub fn dashes(&mut self, from: Point, to: Point, colour: Colour) -> io::Result<()> {
         let length = (to.0 - from.0).hypot(to.1 - from.1);
         let along = |distance: f64| {

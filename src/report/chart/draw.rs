@@ -20,7 +20,7 @@ const PANEL_TITLE: Font = Font { size: 18.0, bold: true, colour: INK };
 const LABEL: Font = Font { size: 17.5, bold: false, colour: INK };
 const TICK: Font = Font { size: 16.5, bold: false, colour: MUTED };
 
-/// Where everything goes.
+/// The positions of a chart's parts, worked out before it is drawn.
 struct Placement {
     caption: Vec<String>,
     legend: Vec<Point>,
@@ -57,7 +57,7 @@ fn wrapped(text: &str, font: Font, room: f64) -> Vec<String> {
     lines
 }
 
-/// Every nth tick, for the smallest n at which their labels do not touch.
+/// Returns every nth tick, for the smallest n at which their labels do not touch.
 fn ticks_that_fit(axis: &Axis, length: f64, extent: impl Fn(&str) -> f64) -> Vec<&(f64, String)> {
     let every = |nth| axis.ticks.iter().step_by(nth).collect::<Vec<_>>();
     let is_clear = |pair: &[&(f64, String)]| {
@@ -117,7 +117,7 @@ impl Chart {
         let width = (WIDTH - MARGIN - 8.0 - gutters.iter().sum::<f64>()) / self.columns as f64 - MARGIN;
         let mut frames = Vec::new();
         for (row, panels) in self.panels.chunks(self.columns).enumerate() {
-            // A label that the row below repeats is left to it.
+            // If the row below has the same x-axis labels, only that row shows them.
             let below = self.panels.iter().skip((row + 1) * self.columns).map(|panel| &panel.x.label);
             let has_x_label = !panels.iter().map(|panel| &panel.x.label).eq(below.take(panels.len()));
             top += if panels.iter().all(|panel| panel.title.is_empty()) { 10.0 } else { 30.0 };
@@ -156,7 +156,7 @@ impl Chart {
         for (panel, frame) in self.panels.iter().zip(&placement.frames) {
             canvas.panel(panel, frame)?;
         }
-        // Panels above one another that have the same label share it.
+        // Panels above one another share one y-axis label if theirs are the same.
         for column in 0..self.columns {
             let stack: Vec<_> =
                 self.panels.iter().zip(&placement.frames).skip(column).step_by(self.columns).collect();

@@ -1,4 +1,5 @@
-//! A chart as data: panels of marks in data coordinates. `draw` makes the same picture as SVG and as PNG.
+//! A chart is described as data: panels that hold marks, placed in the units of their axes. The
+//! `draw` module renders the same picture as SVG and as PNG.
 
 mod axis;
 mod canvas;
@@ -11,16 +12,17 @@ pub use palette::Colour;
 pub type Point = (f64, f64);
 
 pub struct Chart {
-    /// The name of its files.
+    /// The name of the chart's files, without the extension.
     pub name: String,
     pub title: String,
-    /// How to read it. It stands under the title, and is the chart's text on the page.
+    /// Explains how to read the chart. It is drawn under the title, and is also the chart's text in
+    /// the HTML report.
     pub caption: String,
     pub legend: Vec<(Swatch, String)>,
-    /// Row by row.
+    /// The panels, listed row by row.
     pub panels: Vec<Panel>,
     pub columns: usize,
-    /// Of each panel's plotting area.
+    /// The height of each panel's plotting area.
     pub panel_height: f64,
 }
 
@@ -30,7 +32,7 @@ impl Chart {
         Self { name, title, caption, legend: Vec::new(), panels: Vec::new(), columns: 1, panel_height: 400.0 }
     }
 
-    /// Gives every panel the widest panel's horizontal axis.
+    /// Gives every panel the horizontal axis that reaches furthest, so that they can be compared.
     pub fn on_one_scale(mut self) -> Self {
         let widest = self
             .panels
@@ -45,7 +47,8 @@ impl Chart {
         self
     }
 
-    /// Panels get lower as they get more, so that the chart keeps near a slide's shape.
+    /// Sets the panels. The more rows there are, the shorter each is, so that the chart stays close
+    /// to the shape of a slide.
     pub fn with_panels(self, columns: usize, panels: Vec<Panel>) -> Self {
         let rows = panels.len().div_ceil(columns) as f64;
         Self { columns, panels, panel_height: (520.0 / rows - 40.0).clamp(84.0, 420.0), ..self }
@@ -56,7 +59,7 @@ pub struct Panel {
     pub title: String,
     pub x: Axis,
     pub y: Axis,
-    /// Later ones cover earlier ones.
+    /// The marks are drawn in order, so later ones cover earlier ones.
     pub marks: Vec<Mark>,
 }
 
@@ -65,12 +68,12 @@ impl Panel {
         Self { title: title.into(), x, y, marks: Vec::new() }
     }
 
-    /// A dashed line across the panel at `y`.
+    /// Adds a horizontal dashed line at `y`.
     pub fn level(&mut self, y: f64, colour: Colour) {
         self.marks.push(Mark::Dashes { from: (self.x.min, y), to: (self.x.max, y), colour });
     }
 
-    /// A dashed line up the panel at `x`.
+    /// Adds a vertical dashed line at `x`.
     pub fn upright(&mut self, x: f64, colour: Colour) {
         self.marks.push(Mark::Dashes { from: (x, self.y.min), to: (x, self.y.max), colour });
     }
@@ -102,7 +105,7 @@ pub enum Mark {
         shape: Shape,
         radius: f64,
     },
-    /// To the right of its point.
+    /// Text that is drawn to the right of its point.
     Label {
         at: Point,
         text: String,
@@ -122,7 +125,7 @@ pub enum Shape {
 #[derive(Clone, Copy)]
 pub enum Swatch {
     Fill(Colour),
-    /// For marks that take each algorithm's own colour.
+    /// A striped swatch, for marks that are drawn in each algorithm's own colour.
     Algorithms,
     Dashes(Colour),
     Dot(Colour, Shape),

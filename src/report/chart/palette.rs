@@ -1,4 +1,5 @@
-//! Okabe and Ito's colour-blind-safe colours, and two of Paul Tol's. Each algorithm keeps its own.
+//! The charts use Okabe and Ito's colour-blind-safe colours, and two of Paul Tol's. An algorithm
+//! has the same colour in every chart.
 
 use super::Shape;
 use crate::algorithm::Algorithm;
@@ -32,7 +33,8 @@ pub fn shape_of(algorithm: Algorithm) -> Shape {
     SHAPES[algorithm as usize % SHAPES.len()]
 }
 
-/// Mixed with white, since see-through fills would not look the same in both formats.
+/// Lightens a colour by mixing it with white. A transparent fill would not look the same in SVG and
+/// PNG.
 pub fn pale(Colour(red, green, blue): Colour) -> Colour {
     let mix = |channel: u8| 255 - (255 - channel) / 4;
     Colour(mix(red), mix(green), mix(blue))
