@@ -1,12 +1,12 @@
-//! What is in flight, in the order in which it happens.
+//! The simulation's queue of future events, in the order in which they happen.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::model::Micros;
 
-/// At one instant, writes land first and new attempts come last, so that with no delay each attempt is
-/// over before the next begins.
+/// What happens in an event. Events at one instant run in this order, with writes first and new
+/// attempts last, so that with no network delay each attempt is over before the next begins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
     Write,
@@ -19,18 +19,18 @@ pub enum Step {
 pub struct Event {
     pub time: Micros,
     pub step: Step,
-    /// Keeps ties in the order in which they were scheduled.
+    /// Keeps events with the same time and step in the order in which they were scheduled.
     pub sequence: u64,
     pub flight: Flight,
 }
 
-/// An attempt on its way.
+/// One attempt at a request, from its arrival at a gateway until it is answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Flight {
     pub row: u32,
     pub gateway: u16,
     pub number: u8,
-    /// The store acts on the call, but its gateway has stopped waiting.
+    /// Whether the gateway has stopped waiting for the answer. The store still acts on the call.
     pub abandoned: bool,
     pub arrived: Micros,
     /// When the store's answer gets back to the gateway.
@@ -46,7 +46,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// Returns the event's sequence.
+    /// Adds an event to the queue, and returns its sequence number.
     pub fn schedule(&mut self, time: Micros, step: Step, flight: Flight) -> u64 {
         self.sequence += 1;
         self.events.push(Reverse(Event { time, step, sequence: self.sequence, flight }));

@@ -1,4 +1,5 @@
-//! How long a refused client waits before it tries again. The jitters are those of AWS's backoff simulator.
+//! How long a refused client waits before it tries again. The strategies with jitter, or randomness
+//! in the wait, are those of AWS's backoff simulator.
 
 use rand::RngExt;
 use serde::Deserialize;
@@ -24,7 +25,7 @@ word_enum! {
 #[serde(deny_unknown_fields)]
 pub struct Retry {
     strategy: Strategy,
-    /// The first included.
+    /// The most attempts that a client makes for one request, counting the first.
     #[serde(default = "default_attempts")]
     pub attempts: u8,
     base: Option<Span>,
@@ -35,7 +36,8 @@ fn default_attempts() -> u8 {
     5
 }
 
-/// What a refusal tells the client.
+/// What a refusal tells the client about retrying: nothing, how long to wait, or that the request
+/// can never be accepted.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Advice {
     None,
@@ -64,7 +66,8 @@ impl Retry {
         self.strategy == Strategy::RetryAfter
     }
 
-    /// The wait after attempt number `made`, the one before having been `last_wait`. `None` gives up.
+    /// Returns the wait after attempt number `made`, or `None` if the client gives up. `last_wait`
+    /// is the wait that came before that attempt.
     pub(super) fn wait(
         &self,
         made: u8,
@@ -84,7 +87,7 @@ impl Retry {
             (Strategy::FullJitter, _) => random.random_range(0..=backoff),
             (Strategy::EqualJitter, _) => backoff / 2 + random.random_range(0..=backoff - backoff / 2),
             (Strategy::DecorrelatedJitter, _) => cap.min(random.random_range(base..=3 * last_wait.max(base))),
-            // The header is in whole seconds.
+            // The `Retry-After` header is in whole seconds, so the wait is rounded up.
             (Strategy::RetryAfter, Advice::Wait(wait)) => wait.next_multiple_of(SECOND),
             (Strategy::RetryAfter, Advice::Never) => return None,
         })

@@ -1,8 +1,9 @@
-//! Nodes that decide alone and exchange what they accepted every interval.
+//! The state of a synced fleet. Each node, which is a gateway or a region, decides alone and tells
+//! the others at intervals what it has accepted. The cost of an accepted request is a charge.
 //!
-//! A key has one state that holds every exchanged charge, and a node's view is that state plus its own
-//! charges since. So an accept costs the same however many nodes there are, and an exchange needs no
-//! event: it is caught up on when the key is next used.
+//! A key has one state that holds every exchanged charge, and a node's view is that state plus its
+//! own charges since. Accepting a request therefore takes the same work however many nodes there
+//! are. An exchange needs no event of its own, since it is applied when the key is next used.
 
 use std::collections::VecDeque;
 
@@ -17,7 +18,7 @@ pub(super) struct SyncedKey<State> {
     exchanged: State,
     pub lifetime: Lifetime,
     unexchanged: VecDeque<Unexchanged>,
-    /// Only for the nodes that have unexchanged charges.
+    /// The views of the nodes that have unexchanged charges. All other nodes see `exchanged`.
     views: HashMap<u32, State>,
 }
 
@@ -27,7 +28,7 @@ pub(super) struct Unexchanged {
     pub node: u32,
     pub stamp: Micros,
     pub cost: u64,
-    /// When every other node has heard of it.
+    /// The time by which every other node has heard of it.
     pub known_at: Micros,
 }
 
@@ -54,7 +55,7 @@ impl<State: KeyState> SyncedKey<State> {
         self.views.entry(node).or_insert_with(|| self.exchanged.clone())
     }
 
-    /// Notes a charge that the node's view has had already.
+    /// Queues a charge for the next exchange. It must already be applied to its node's view.
     pub fn await_exchange(&mut self, charge: Unexchanged) {
         self.unexchanged.push_back(charge);
     }
