@@ -1,4 +1,4 @@
-//! A short summary of some bytes, by which to know them again.
+//! A short summary of some bytes, used to tell later whether a file still holds them.
 
 use std::fmt;
 use std::fs::File;
@@ -24,7 +24,7 @@ impl Fingerprint {
         self.checksum.update(bytes);
     }
 
-    /// Whether the file holds just these bytes, and there are some.
+    /// Whether the file has this length and checksum. An empty fingerprint matches no file.
     pub fn matches_file(&self, path: &Path) -> bool {
         let has_same_length = path.metadata().is_ok_and(|file| file.is_file() && file.len() == self.length);
         self.length > 0

@@ -1,6 +1,7 @@
 use super::Micros;
 
-/// Durations kept to three significant digits, so that percentiles of parts can be merged.
+/// Counts durations to three significant digits. Histograms can be merged, unlike percentiles, so
+/// parts of a trace can be measured separately.
 #[derive(Clone)]
 pub struct Histogram {
     counts: hdrhistogram::Histogram<u64>,
@@ -34,7 +35,7 @@ impl Histogram {
         self.counts.len()
     }
 
-    /// Rounded up by at most 0.1%; 0 when empty.
+    /// Returns the percentile, rounded up by at most 0.1%, or 0 if nothing was recorded.
     pub fn percentile(&self, percent: f64) -> Micros {
         self.counts.value_at_percentile(percent).min(self.max)
     }

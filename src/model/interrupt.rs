@@ -1,5 +1,5 @@
-//! Ctrl-C. With nothing to clean up the process ends at once. While a [`Cleanup`] is held, the work is
-//! asked to stop instead, so that destructors run.
+//! Handles Ctrl-C. With nothing to clean up, the process ends at once. While a [`Cleanup`] is held,
+//! the work is asked to stop instead, so that destructors run.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
@@ -8,7 +8,8 @@ use super::{Error, ErrorKind, Result};
 static REQUESTED: AtomicBool = AtomicBool::new(false);
 static CLEANUPS: AtomicUsize = AtomicUsize::new(0);
 
-/// Held by whatever would leave a process, a file or a Redis key behind.
+/// A guard that keeps Ctrl-C from ending the process at once. Hold one while an abrupt exit would
+/// leave a child process, a file or a Redis key behind.
 pub struct Cleanup(());
 
 impl Cleanup {
@@ -25,7 +26,7 @@ impl Drop for Cleanup {
     }
 }
 
-/// Asks the work to stop. Returns whether the process may simply exit.
+/// Asks the work to stop. Returns true if nothing needs cleaning up, so the process may exit now.
 pub fn request() -> bool {
     REQUESTED.store(true, SeqCst);
     CLEANUPS.load(SeqCst) == 0

@@ -1,6 +1,6 @@
-/// Where long work says how far it is. Only the command line knows how that is shown.
+/// Long-running work reports its progress here. Only the command line knows how that is shown.
 pub trait Progress: Sync {
-    /// Begins a stage of `total` steps; 0 if the total is unknown.
+    /// Begins a stage of `total` steps. Pass 0 if the total is unknown.
     fn stage(&self, name: &str, total: u64);
     fn advance(&self, steps: u64);
 }

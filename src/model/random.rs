@@ -1,9 +1,9 @@
-//! Seeded randomness. Each purpose has its own stream, so that changing how costs are drawn leaves the
-//! arrivals as they were.
+//! Seeded randomness. Each purpose has its own stream, so that changing how costs are drawn leaves
+//! the arrivals as they were.
 
 use rand::SeedableRng;
 
-/// Named rather than `StdRng`, whose output changes between versions of `rand`.
+/// The generator is named explicitly because `StdRng`'s output changes between versions of `rand`.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;
 
 pub const DEFAULT_SEED: u64 = 1;
@@ -12,12 +12,13 @@ pub fn stream(seed: u64, purpose: &str, index: u64) -> Random {
     Random::seed_from_u64(scramble(seed, stable_hash(purpose.as_bytes()).wrapping_add(index)))
 }
 
-/// A hash that is the same on every machine and in every version, for whatever shows in a result.
+/// Hashes the same way on every machine and in every version. Use it wherever a hash affects a
+/// result.
 pub fn stable_hash(bytes: &[u8]) -> u64 {
     bytes.iter().fold(bytes.len() as u64, |hash, &byte| scramble(hash, byte.into()))
 }
 
-/// The `index`th value of the SplitMix64 sequence that starts at `seed`.
+/// Returns the `index`th value of the SplitMix64 sequence that starts at `seed`.
 pub fn scramble(seed: u64, index: u64) -> u64 {
     let mut mixed = seed.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15));
     mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);

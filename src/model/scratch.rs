@@ -1,4 +1,4 @@
-//! A temporary folder that does not outlive its process for long, even if that is killed outright.
+//! A temporary folder that is cleaned up even if its process is killed, by a later process.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -7,17 +7,20 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-/// The folder's owner holds a lock on this file inside it. The system drops the lock when the owner dies.
+/// The process that owns a folder holds a lock on this file inside it. The system releases the lock
+/// when the process dies, so an unlocked file marks an abandoned folder.
 const LOCK: &str = ".in-use";
 
-/// It is removed when dropped. One that a killed process left is removed when the next is made beside it.
+/// A folder that is removed when dropped. If a killed process leaves one behind, it is removed when
+/// the next one is created with the same parent and prefix.
 pub struct ScratchFolder {
     folder: TempDir,
     _lock: File,
 }
 
 impl ScratchFolder {
-    /// Makes a folder in `parent` that only this user can enter, named `prefix` and some random letters.
+    /// Makes a folder in `parent` that only this user can enter, named `prefix` and some random
+    /// letters.
     pub fn create(parent: &Path, prefix: &str) -> io::Result<Self> {
         remove_abandoned(parent, prefix);
         let mut builder = tempfile::Builder::new();
@@ -36,7 +39,8 @@ impl ScratchFolder {
     }
 }
 
-/// This is only tidying, so a folder that cannot be read or removed is left as it is.
+/// Removes the folders whose owners have died. This is only tidying, so a folder that cannot be
+/// read or removed is left as it is.
 fn remove_abandoned(parent: &Path, prefix: &str) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let is_ours = entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())

@@ -1,8 +1,9 @@
-//! Numbers and users' text, made fit to show.
+//! Formats numbers and users' text for display.
 
 use std::fmt::Write;
 
-/// Text that cannot act on a terminal or break XML: controls and invalid bytes become escapes.
+/// Escapes control characters and invalid bytes, so that the text cannot act on a terminal or break
+/// XML.
 pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {
@@ -21,17 +22,18 @@ pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     text
 }
 
-/// Text as one word of a shell's command.
+/// Quotes text so that a shell reads it as one word.
 pub fn shell_word(text: impl AsRef<str>) -> String {
     shlex::try_quote(text.as_ref()).unwrap_or_default().into_owned()
 }
 
-/// A path inside a message.
+/// Formats a path for a message, with unsafe characters escaped.
 pub fn path_name(path: &std::path::Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())
 }
 
-/// At most `most` characters. The middle goes, since keys tend to differ at one end.
+/// Shortens text to at most `most` characters. It cuts out the middle, since keys tend to differ at
+/// one end.
 pub fn shortened(text: &str, most: usize) -> String {
     let characters: Vec<char> = text.chars().collect();
     if characters.len() <= most {
@@ -41,12 +43,12 @@ pub fn shortened(text: &str, most: usize) -> String {
     characters[..most - tail - 1].iter().chain(&['…']).chain(&characters[characters.len() - tail..]).collect()
 }
 
-/// A user's value inside a message.
+/// Escapes, shortens and quotes a user's value for a message.
 pub fn quoted(bytes: impl AsRef<[u8]>) -> String {
     format!("\"{}\"", shortened(&printable(bytes), 60))
 }
 
-/// `1234567` as `1,234,567`.
+/// Formats `1234567` as `1,234,567`.
 pub fn count(number: u64) -> String {
     match number {
         0..1000 => number.to_string(),
@@ -54,12 +56,12 @@ pub fn count(number: u64) -> String {
     }
 }
 
-/// `1 key`, `2 keys`.
+/// Formats a count with its noun, as in `1 key` and `2 keys`.
 pub fn plural(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
-/// Three significant digits, and every digit before the point.
+/// Rounds to three significant digits, but keeps every digit before the decimal point.
 pub fn significant(value: f64) -> String {
     if value >= 99.95 || value <= 0.0 {
         return count(value.round() as u64);
@@ -68,7 +70,7 @@ pub fn significant(value: f64) -> String {
     format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
-/// Three digits and a suffix from ten thousand up: `9,999`, `12.3k`, `4.5M`.
+/// Formats numbers from ten thousand up with three digits and a suffix: `9,999`, `12.3k`, `4.5M`.
 pub fn compact(value: f64) -> String {
     let suffixes = [(1e15, 1e15, "P"), (1e12, 1e12, "T"), (1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")];
     match suffixes.into_iter().find(|&(least, ..)| value >= least) {
@@ -86,7 +88,7 @@ pub fn bytes(size: u64) -> String {
     bytesize::ByteSize(size).display().si().to_string()
 }
 
-/// `a`, `a and b`, `a, b and c`.
+/// Joins items as in a sentence: `a`, `a and b`, or `a, b and c`.
 pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
     match items.split_last() {
