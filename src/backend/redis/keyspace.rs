@@ -1,4 +1,5 @@
-//! The keys that one replay or experiment writes: under a prefix of its own, and removed afterwards.
+//! The Redis keys that one replay or experiment writes. They have a prefix of their own, and are
+//! removed afterwards.
 
 use std::time::Duration;
 
@@ -14,19 +15,21 @@ use crate::model::time::{MILLISECOND, approximate};
 use crate::model::{Micros, Result, failed};
 
 const REMOVED_AT_ONCE: usize = 512;
-/// Shorter than a replay's patience: if the server has just failed us, it is unlikely to be back.
+/// This is shorter than a replay's timeout, since a server that has just failed is unlikely to be
+/// back yet.
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Keyspace {
     prefix: String,
-    /// The net under a kill that leaves no time to remove the keys.
+    /// How long the keys last if the process is killed before it can remove them.
     ttl: Micros,
     _cleanup: Cleanup,
 }
 
 impl Keyspace {
     pub fn new(ttl: Micros) -> Result<Self> {
-        // Always the same length, since a key's name counts in its memory.
+        // The prefix always has the same length, since a key's name counts towards its measured
+        // memory.
         Ok(Self {
             prefix: format!("ratesim:{:012x}:", random_token()? >> 16),
             ttl,
@@ -42,7 +45,8 @@ impl Keyspace {
         self.ttl / MILLISECOND
     }
 
-    /// Removes `keys` whatever `outcome` is, and says so if some had to be left.
+    /// Removes `keys` whether `outcome` is a success or an error. If some could not be removed, it
+    /// returns an error that says so.
     pub fn clear_after<'k, T>(
         self,
         outcome: Result<T>,
@@ -51,7 +55,7 @@ impl Keyspace {
     ) -> Result<T> {
         let mut by_shard = vec![Vec::new(); deployment.shards()];
         keys.for_each(|key| by_shard[deployment.topology.shard_of(key)].push(key));
-        // A private server that has failed is about to be stopped anyway.
+        // After a failure, a private server is about to be stopped, so its keys need no removal.
         let shards = by_shard.iter().enumerate().filter(|_| outcome.is_ok() || deployment.private.is_empty());
         let removed = shards
             .map(|(shard, keys)| self.remove(&deployment.topology.shards[shard], keys))
@@ -64,7 +68,8 @@ impl Keyspace {
         }
     }
 
-    /// By name, not by SCAN, which on a large server would walk everyone's keys.
+    /// Deletes the keys by name. Finding them with SCAN would walk everyone's keys on a shared
+    /// server.
     fn remove(&self, node: &redis::ConnectionInfo, keys: &[&[u8]]) -> Result<()> {
         let mut link = Link::open(node, REMOVAL_TIMEOUT)?;
         for batch in keys.chunks(REMOVED_AT_ONCE) {
@@ -73,7 +78,7 @@ impl Keyspace {
             link.send(&removals.iter().flat_map(redis::Cmd::get_packed_command).collect::<Vec<u8>>())?;
             for removal in &removals {
                 let Err(refusal) = link.receive()? else { continue };
-                // The slot has moved, and the key with it: "MOVED 42 host:port".
+                // If the key's slot has moved, the error names its new node: "MOVED 42 host:port".
                 let target = refusal.detail.split_once(' ').and_then(|(_, address)| address.rsplit_once(':'));
                 let (Some((host, Ok(port))), "MOVED" | "ASK") =
                     (target.map(|(host, port)| (host, port.parse())), &*refusal.code)

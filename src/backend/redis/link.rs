@@ -1,4 +1,4 @@
-//! One connection, with timeouts, no retries, and errors in plain words.
+//! One connection to Redis. It has timeouts, never retries, and reports errors in plain words.
 
 use std::io::Write;
 use std::time::Duration;
@@ -16,12 +16,12 @@ pub const PATIENCE: Duration = Duration::from_secs(4);
 pub struct Link {
     socket: Box<dyn Socket>,
     parser: redis::Parser,
-    /// Host and port, never a password.
+    /// The server's address, for messages. It never includes a password.
     address: String,
     timeout: Duration,
 }
 
-/// A server's refusal of one command. The connection is still good.
+/// A server's error reply to one command. The connection can still be used.
 #[derive(Debug)]
 pub struct Refusal {
     pub code: String,
@@ -29,8 +29,8 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    /// The code of the refusal at the root. When a command inside a script is refused, some versions
-    /// report a plain `ERR`, and keep the cause only in its words.
+    /// Returns the code of the underlying error. When a command inside a script is refused, some
+    /// versions report a plain `ERR`, and name the cause only in the message.
     pub fn cause(&self) -> &str {
         const WORDS: [(&str, &str); 5] = [
             ("OOM command", "OOM"),
@@ -60,7 +60,7 @@ impl Link {
         if let Some(password) = settings.password()
             && self.ask(cmd("AUTH").arg(settings.username()).arg(password))?.is_err()
         {
-            // The server's own words are left out, since they can repeat the password.
+            // The server's message is left out, since it can repeat the password.
             return Err(failed!(
                 "Redis at {} did not accept the user name or password in the URL",
                 self.address
@@ -77,7 +77,8 @@ impl Link {
         sent.map_err(|error| in_plain_words(&error.into(), &self.address, self.timeout))
     }
 
-    /// After an error the connection must be dropped: a late reply would be taken for the next one's.
+    /// Reads one reply. If that fails, the connection must be dropped, since a late reply would be
+    /// mistaken for the reply to the next command.
     pub fn receive(&mut self) -> Result<Reply> {
         match self.parser.parse_value(&mut self.socket) {
             Ok(Value::ServerError(error)) => Ok(Err(Refusal {
@@ -89,7 +90,8 @@ impl Link {
         }
     }
 
-    /// For a command that the server may refuse without the run failing.
+    /// Sends a command and returns the reply or the refusal. Use it when a refusal need not fail
+    /// the run.
     pub fn ask(&mut self, command: &Cmd) -> Result<Reply> {
         self.send(&command.get_packed_command())?;
         self.receive()

@@ -1,4 +1,4 @@
-//! Calling an algorithm's script, and reading its reply.
+//! Calls an algorithm's Lua script, and reads its reply.
 
 use redis::{Value, cmd};
 
@@ -8,7 +8,8 @@ use crate::rules::Rule;
 
 pub struct Script {
     rule: Rule,
-    /// The encoded arguments that are the same in every call: before the key, after it, and at the end.
+    /// The encoded arguments that are the same in every call: before the key, after it, and at the
+    /// end.
     fixed: [Vec<u8>; 3],
 }
 
@@ -19,7 +20,8 @@ fn push_argument(out: &mut Vec<u8>, argument: &[u8]) {
 }
 
 impl Script {
-    /// With no `ttl_ms`, keys expire as they do in production.
+    /// Loads the script into the server. With no `ttl_ms`, keys expire as they do in production,
+    /// soon after their state stops mattering.
     pub fn load(link: &mut Link, rule: Rule, ttl_ms: Option<u64>) -> Result<Self> {
         let sha = send_text(link, rule)?;
         let policy = rule.policy;
@@ -35,7 +37,7 @@ impl Script {
         Ok(Self { rule, fixed })
     }
 
-    /// After a restart or a SCRIPT FLUSH.
+    /// Loads the script again, after a restart or a SCRIPT FLUSH has made the server forget it.
     pub fn reload(&self, link: &mut Link) -> Result<()> {
         send_text(link, self.rule).map(drop)
     }

@@ -1,4 +1,5 @@
-//! A private server: our own child process, on loopback, in a temporary folder, with no persistence.
+//! A private Redis server is a child process that listens on loopback, runs in a temporary folder,
+//! and saves no data.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
@@ -22,7 +23,8 @@ pub fn server_program() -> Option<PathBuf> {
     std::path::absolute(on_path("redis-server").or_else(|| on_path("valkey-server"))?).ok()
 }
 
-/// A number from the system's random source, for passwords and key prefixes. No result may depend on it.
+/// Draws a number from the system's random source, for passwords and key prefixes. It is not
+/// seeded, so no result may depend on it.
 pub fn random_token() -> Result<u64> {
     getrandom::u64().map_err(|cause| failed!("cannot get random bytes from the system: {cause}"))
 }
@@ -65,7 +67,7 @@ impl Server {
         let cleanup = Cleanup::begin()?;
         let folder = ScratchFolder::create(&std::env::temp_dir(), "ratesim-redis-").map_err(cannot_start)?;
         let (port, bus_port) = two_free_ports().map_err(cannot_start)?;
-        // In a file, since a command line is public.
+        // The settings go in a file, since other users could read the password on a command line.
         let mut config =
             format!("bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave \"\"\nappendonly no\n");
         if clustered {
@@ -80,7 +82,8 @@ impl Server {
         fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
     }
 
-    /// Goes by the log, so that we never connect to a port that turned out to be someone else's.
+    /// Waits until the server's log says that it is ready. Trying the port instead could connect to
+    /// another process that has taken it.
     fn wait_until_ready(&mut self) -> Result<()> {
         let started = Instant::now();
         while !self.log().contains("Ready to accept connections") {
@@ -95,7 +98,8 @@ impl Server {
     }
 
     pub fn set_frozen(&self, frozen: bool) {
-        // SAFETY: `kill` takes no pointer, and the id is that of our child, which has not been reaped.
+        // SAFETY: `kill` takes no pointer, and the id is that of our child, which has not been
+        // reaped.
         unsafe {
             libc::kill(self.process.id() as libc::pid_t, if frozen { libc::SIGSTOP } else { libc::SIGCONT })
         };
@@ -106,7 +110,7 @@ impl Server {
         let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 
-    /// On the same port, and empty.
+    /// Starts the server again on the same port, with no data.
     pub fn restart(&mut self) -> Result<()> {
         self.kill();
         self.process = spawn(&self.program, &self.folder).map_err(cannot_start)?;
@@ -123,10 +127,12 @@ fn spawn(program: &PathBuf, folder: &ScratchFolder) -> io::Result<Child> {
         .stdin(Stdio::null())
         .stderr(log.try_clone()?)
         .stdout(log);
-    // Ctrl-C goes to the whole group, and we want to stop the server ourselves.
+    // Ctrl-C is sent to the whole process group. The server gets a group of its own, so that it
+    // runs until we stop it.
     command.process_group(0);
     #[cfg(target_os = "linux")]
-    // SAFETY: `prctl` is safe between fork and exec. It ends the server even if we are killed outright.
+    // SAFETY: `prctl` is safe between fork and exec. It ends the server even if we are killed
+    // outright.
     unsafe {
         command.pre_exec(|| {
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);

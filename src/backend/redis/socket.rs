@@ -1,7 +1,7 @@
-//! The bytes to and from a server: over TCP, TLS or a Unix socket, with a timeout.
+//! Carries bytes to and from a server over TCP, TLS or a Unix socket, with a timeout.
 //!
-//! The `redis` crate's own connection cannot be used here. After Ctrl-Z and `fg`, a read with a timeout
-//! fails as "interrupted", and that connection then throws the awaited reply away.
+//! The `redis` crate's own connection cannot be used here. After Ctrl-Z and `fg`, a read with a
+//! timeout fails as "interrupted", and that connection then throws the awaited reply away.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
@@ -16,7 +16,7 @@ pub trait Socket: Read + Write + Send {}
 
 impl<Stream: Read + Write + Send> Socket for Stream {}
 
-/// It trusts the system's authorities, or those in `SSL_CERT_FILE`.
+/// These settings trust the system's certificate authorities, or those in `SSL_CERT_FILE`.
 static TLS_SETTINGS: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
     let mut authorities = RootCertStore::empty();
     authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
