@@ -1,4 +1,4 @@
-//! A state of whichever algorithm answers as the state inside it does.
+//! `AnyState` holds the state of an algorithm that is chosen at run time, and passes each call on to it.
 
 use super::{AnyState, Entry, HasInfo, Info, Limiter, Reasoning};
 use crate::model::{Clock, Micros, Policy};

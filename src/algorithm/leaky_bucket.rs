@@ -8,7 +8,7 @@
 //!
 //! Time is counted in ticks of `1/L` microsecond, so that serving one unit takes exactly `W` ticks.
 
-use super::limiter::div_up;
+use super::limiter::divide_rounding_up;
 use super::reasoning::decimal;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
@@ -45,7 +45,7 @@ pub(super) fn ticks_to_serve(policy: &Policy, cost: u64) -> u128 {
 
 #[inline]
 pub(super) fn micros_rounded_up(policy: &Policy, ticks: u128) -> Micros {
-    div_up(ticks, policy.limit)
+    divide_rounding_up(ticks, policy.limit)
 }
 
 impl LeakyBucket {

@@ -5,22 +5,24 @@ use crate::model::{Clock, Decision, Micros, Policy};
 
 /// One key's state under one algorithm. It knows no storage and no clock: `now` is passed in.
 ///
-/// Checking never changes the state, and charging never checks. A race or a late sync is then only a
-/// charge that comes after a stale check.
+/// A decision has two steps: `allows` checks and changes nothing, and `charge` records and checks nothing.
+/// A race between gateways can therefore be simulated as a charge that follows an out-of-date check.
 pub trait Limiter: HasInfo + Send + Sync {
     /// The largest cost that would be accepted now.
     fn remaining(&self, policy: &Policy, now: Micros) -> u64;
 
-    /// Whether `cost <= remaining`. Overridden where that can be told without dividing.
+    /// Whether `cost` would be accepted now. An algorithm overrides this if it has a faster way to tell.
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
         cost <= self.remaining(policy, now)
     }
 
-    /// Takes `cost`, even past capacity. Returns the request's wait in the queue.
+    /// Records `cost` as accepted, even if it does not fit, and returns the request's wait in the queue.
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros;
 
-    /// When `cost` will first fit. Asked only about a cost within capacity that does not fit now.
+    /// The first time at which `cost` will fit, if nothing else is charged.
+    ///
+    /// The cost must be within capacity, and must not fit now.
     fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros;
 
     /// The state and the arithmetic of the check, in words.
@@ -34,7 +36,7 @@ pub trait Limiter: HasInfo + Send + Sync {
     /// Stores `now` even if it is before the stored time: a known bug, there to be shown.
     fn store_time_naively(&mut self, _policy: &Policy, _now: Micros) {}
 
-    /// Check, then charge. Returns the wait in the queue, or `None` for a refusal.
+    /// Checks a request and charges it if it fits. Returns its wait in the queue, or `None` for a refusal.
     #[inline(always)]
     fn admit(&mut self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
         if cost == 0 {
@@ -43,7 +45,7 @@ pub trait Limiter: HasInfo + Send + Sync {
         self.allows(policy, now, cost).then(|| self.charge(policy, now, cost))
     }
 
-    /// The least wait until `cost` fits; `None` if it never will.
+    /// The least wait until `cost` fits, or `None` if it never will.
     fn wait_for(&self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
         if cost > self.capacity(policy) {
             return None;
@@ -63,18 +65,19 @@ pub trait Limiter: HasInfo + Send + Sync {
         }
     }
 
+    /// Admits or refuses a request, and reports the whole decision.
     fn decide(&mut self, policy: &Policy, now: Micros, cost: u64) -> Decision {
         let admitted = self.admit(policy, now, cost);
         self.report(policy, now, cost, admitted)
     }
 }
 
-/// A limiter that loops can hold by value. Its default is a key never seen.
+/// The state type of one particular algorithm. Its default is the state of a key that has sent nothing.
 pub trait KeyState: Limiter + Clone + Default {
     const INFO: Info;
 }
 
-/// What is known of a state's algorithm. Each state type has it from its `INFO`.
+/// Gives the facts about a state's algorithm, even where the state's type is not known.
 pub trait HasInfo {
     fn info(&self) -> &'static Info;
 
@@ -92,25 +95,33 @@ impl<State: KeyState> HasInfo for State {
     }
 }
 
+/// The facts about an algorithm that do not depend on any key's state.
 pub struct Info {
+    /// The name that users write, such as `token-bucket`.
     pub name: &'static str,
     pub kind: Kind,
-    /// The most served in any one window at unit costs, and the same as a formula.
+    /// The worst case: the most requests of cost 1 that one key can be served in any span of length `W`.
     pub bound: fn(&Policy) -> u64,
+    /// The worst case as reports print it, such as `2L`.
     pub bound_formula: &'static str,
-    /// The memory model: bytes for each live key, and for each entry it lists. A word is 8 bytes.
+    /// The bytes that the memory model counts for each live key, at 8 bytes a word.
     pub key_bytes: u64,
+    /// The bytes that the memory model counts for each entry in a key's log.
     pub entry_bytes: u64,
+    /// The same algorithm in Lua, for Redis to run.
     pub lua: &'static str,
     /// What the script keeps under its key.
     pub redis_layout: &'static str,
 }
 
+/// The family that an algorithm belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
+    /// It counts the cost in a window, and accepts at most `L` at once.
     Window,
+    /// It regains room at a steady rate, and accepts at most `B` at once.
     Bucket,
-    /// A bucket that makes accepted requests wait.
+    /// It accepts what a bucket does, but makes the accepted requests wait their turn.
     Queue,
 }
 
@@ -121,14 +132,17 @@ impl Kind {
     }
 }
 
-/// `amount / divisor`, rounded up. Dividing 64 bits is one instruction, and 128 a long call.
+/// Returns `amount / divisor`, rounded up. The result must fit in 64 bits.
 #[inline(always)]
-pub(super) fn div_up(amount: u128, divisor: u64) -> u64 {
-    u64::try_from(amount)
-        .map_or_else(|_| amount.div_ceil(divisor.into()) as u64, |small| small.div_ceil(divisor))
+pub(super) fn divide_rounding_up(amount: u128, divisor: u64) -> u64 {
+    // A 64-bit division is one instruction, while a 128-bit division is a slow function call.
+    match u64::try_from(amount) {
+        Ok(small_amount) => small_amount.div_ceil(divisor),
+        Err(_) => amount.div_ceil(divisor.into()) as u64,
+    }
 }
 
-/// Accepted cost that counts for one window from its time.
+/// An entry in a log: accepted cost that counts against the limit until `W` after its time.
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub time: Micros,

@@ -1,4 +1,35 @@
 //! The algorithms. Each is a `.rs` file with a `.lua` twin beside it, and one line in the list below.
+//!
+//! # Symbols
+//!
+//! | Symbol | Name | Meaning |
+//! |---|---|---|
+//! | `L` | limit | The cost allowed in each window: the 100 of `100/60s` |
+//! | `W` | window | The span of time that the limit is for: the 60 s of `100/60s` |
+//! | `B` | burst | The most that a bucket accepts at once. It is `L` unless it is set |
+//! | `N` | sub-windows | How many parts `sub-window` cuts a window into. It is 60 unless it is set |
+//! | `T` | emission interval | `W / L`, the time between requests that come at exactly the limit |
+//!
+//! # Words
+//!
+//! - A *key* names one client. Each key has a *state* of its own, which is all that is remembered of it.
+//! - A request's *cost* is how much of the limit it uses. The cost is usually 1.
+//! - The *capacity* is the largest cost that can ever be accepted: `B` for the token bucket, the leaky
+//!   bucket and GCRA, and `L` for the others.
+//! - *Aligned* windows start at the multiples of `W`, as minutes do on a clock.
+//! - An algorithm's *worst case* is the most requests of cost 1 that one key can be served in any span of
+//!   length `W`, wherever that span starts.
+//!
+//! Times are whole microseconds, and no decision uses floating point.
+//!
+//! # Where to start
+//!
+//! Each algorithm's file gives its idea, its state, an example, its guarantee and its worst case.
+//!
+//! 1. [`fixed_window`] is the simplest, and [`anchored_window`] moves its edges.
+//! 2. [`sliding_log`] is exact. [`sub_window`] and [`sliding_counter`] come near it with less memory.
+//! 3. [`token_bucket`] sets the burst apart from the rate. [`leaky_bucket`] makes the burst wait in a queue,
+//!    and [`gcra`] gives the token bucket's decisions from one stored time.
 
 mod any_state;
 mod limiter;
@@ -27,9 +58,11 @@ pub mod sliding_log;
 pub mod sub_window;
 pub mod token_bucket;
 
-/// Makes the enum and `with_state!` from the list. `$d` is a dollar sign for the inner macro.
+/// Makes `Algorithm`, `AnyState` and `with_state!` from the list of algorithms.
+///
+/// A macro cannot write a bare `$` for a macro that it defines, so the caller passes one in as `$dollar`.
 macro_rules! register {
-    ($d:tt $($module:ident::$name:ident,)+) => {
+    ($dollar:tt $($module:ident::$name:ident,)+) => {
         /// A rate-limiting algorithm. It parses from and prints as its name, such as `token-bucket`.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -78,11 +111,11 @@ macro_rules! register {
         /// Runs `body` with `State` naming the algorithm's state type, so that a loop over requests is
         /// compiled once for each algorithm and makes no dynamic call.
         macro_rules! with_state {
-            ($d algorithm:expr, $d State:ident => $d body:expr) => {
-                match $d algorithm {
+            ($dollar algorithm:expr, $dollar State:ident => $dollar body:expr) => {
+                match $dollar algorithm {
                     $($crate::algorithm::Algorithm::$name => {
-                        type $d State = $crate::algorithm::$module::$name;
-                        $d body
+                        type $dollar State = $crate::algorithm::$module::$name;
+                        $dollar body
                     })+
                 }
             };
@@ -103,7 +136,7 @@ register! { $
 }
 
 impl Algorithm {
-    /// What runs when none is named.
+    /// The algorithms that run when the user names none.
     pub(crate) const CLASSIC: &[Self] = Self::ALL.split_at(5).0;
 
     pub(crate) fn info(self) -> &'static Info {
@@ -114,6 +147,7 @@ impl Algorithm {
         self.info().name
     }
 
+    /// The largest cost that can ever be accepted.
     pub(crate) fn capacity(self, policy: &Policy) -> u64 {
         self.info().kind.capacity(policy)
     }
@@ -123,10 +157,12 @@ impl Algorithm {
         (self.info().bound)(policy)
     }
 
+    /// Whether the policy's burst has any effect on this algorithm.
     pub(crate) fn has_burst(self) -> bool {
         self.info().kind != Kind::Window
     }
 
+    /// Whether an accepted request may have to wait before it is served.
     pub(crate) fn queues(self) -> bool {
         self.info().kind == Kind::Queue
     }
@@ -146,8 +182,8 @@ impl fmt::Display for Algorithm {
 }
 
 impl serde::Serialize for Algorithm {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_str(self.name())
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
     }
 }
 

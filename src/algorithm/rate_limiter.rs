@@ -11,7 +11,8 @@ use crate::model::{Decision, Micros, Policy, Result, check_request};
 /// let mut limiter = RateLimiter::new(Algorithm::TokenBucket, "1/10s".parse()?);
 /// assert!(limiter.decide(0, 1)?.accepted);
 /// let refusal = limiter.decide(4_000_000, 1)?;
-/// assert_eq!((refusal.accepted, refusal.retry_after_us), (false, Some(6_000_000)));
+/// assert!(!refusal.accepted);
+/// assert_eq!(refusal.retry_after_us, Some(6_000_000));
 /// # Ok::<(), ratesim::Error>(())
 /// ```
 pub struct RateLimiter {

@@ -3,11 +3,12 @@
 use super::Algorithm;
 
 impl Algorithm {
-    /// The one text that replays run and that `ratesim script` prints.
+    /// The whole Lua script. Replays on Redis run the same text that `ratesim script` prints.
     pub(crate) fn script(self) -> String {
         let info = self.info();
-        let (name, layout) = (info.name, info.redis_layout);
-        let (before, after) = (include_str!("script_start.lua"), include_str!("script_end.lua"));
-        format!("-- ratesim: {name}\n-- Stores {layout}.\n--\n{before}\n{}\n{after}", info.lua)
+        let heading = format!("-- ratesim: {}\n-- Stores {}.\n--", info.name, info.redis_layout);
+        let shared_start = include_str!("script_start.lua");
+        let shared_end = include_str!("script_end.lua");
+        [&heading, shared_start, info.lua, shared_end].join("\n")
     }
 }

@@ -9,7 +9,7 @@
 //! - *Worst case:* `2L`, slowly. `L` at the very end of a window fades from the estimate while it is
 //!   still inside the real window. Traffic bunched at a window's start is refused with room to spare.
 
-use super::limiter::div_up;
+use super::limiter::divide_rounding_up;
 use super::reasoning::{decimal, sum_against};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
@@ -93,7 +93,7 @@ impl Limiter for SlidingCounter {
             Some(room) => (previous, room, start + policy.window),
             None => (current, policy.limit - cost, start + 2 * policy.window),
         };
-        end + 1 - div_up((room + 1) as u128 * policy.window as u128, fading)
+        end + 1 - divide_rounding_up((room + 1) as u128 * policy.window as u128, fading)
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, _clock: Clock) -> Reasoning {

@@ -8,7 +8,7 @@
 //! A token is counted as `W` parts and each microsecond refills `L` parts, so nothing is ever rounded.
 //! Tokens kept in a float drift: ten tenths are less than one.
 
-use super::limiter::div_up;
+use super::limiter::divide_rounding_up;
 use super::reasoning::decimal;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
@@ -73,7 +73,7 @@ impl Limiter for TokenBucket {
     #[inline]
     fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
         let lacking = self.spent - parts(policy, policy.burst - cost);
-        self.time + div_up(lacking, policy.limit)
+        self.time + divide_rounding_up(lacking, policy.limit)
     }
 
     /// `last_updated = now`, as many published scripts have it. A slow clock winds the time back, and a
