@@ -33,9 +33,6 @@ pub trait Limiter: HasInfo + Send + Sync {
         None
     }
 
-    /// Stores `now` even if it is before the stored time: a known bug, there to be shown.
-    fn store_time_naively(&mut self, _policy: &Policy, _now: Micros) {}
-
     /// Checks a request and charges it if it fits. Returns its wait in the queue, or `None` for a refusal.
     #[inline(always)]
     fn admit(&mut self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
@@ -73,7 +70,7 @@ pub trait Limiter: HasInfo + Send + Sync {
 }
 
 /// The state type of one particular algorithm. Its default is the state of a key that has sent nothing.
-pub trait KeyState: Limiter + Clone + Default {
+pub trait KeyState: Limiter + Clone + Default + 'static {
     const INFO: Info;
 }
 

@@ -30,6 +30,7 @@
 //! 2. [`sliding_log`] is exact. [`sub_window`] and [`sliding_counter`] come near it with less memory.
 //! 3. [`token_bucket`] sets the burst apart from the rate. [`leaky_bucket`] makes the burst wait in a queue,
 //!    and [`gcra`] gives the token bucket's decisions from one stored time.
+//! 4. [`naive_token_bucket`] is wrong on purpose, to show a common bug. It is not in the list.
 
 mod any_state;
 mod limiter;
@@ -53,6 +54,7 @@ pub mod anchored_window;
 pub mod fixed_window;
 pub mod gcra;
 pub mod leaky_bucket;
+pub mod naive_token_bucket;
 pub mod sliding_counter;
 pub mod sliding_log;
 pub mod sub_window;

@@ -18,7 +18,7 @@ use crate::model::{Clock, Micros, Policy};
 pub struct TokenBucket {
     /// Parts missing from a full bucket.
     spent: u128,
-    time: Micros,
+    pub(super) updated_at: Micros,
 }
 
 impl KeyState for TokenBucket {
@@ -42,14 +42,14 @@ fn parts(policy: &Policy, tokens: u64) -> u128 {
 impl TokenBucket {
     /// The state as of `now`, refilled. The stored time never moves backwards.
     #[inline]
-    fn at(&self, policy: &Policy, now: Micros) -> Self {
-        let refill = now.saturating_sub(self.time) as u128 * policy.limit as u128;
-        Self { spent: self.spent.saturating_sub(refill), time: now.max(self.time) }
+    pub(super) fn refilled(&self, policy: &Policy, now: Micros) -> Self {
+        let refill = now.saturating_sub(self.updated_at) as u128 * policy.limit as u128;
+        Self { spent: self.spent.saturating_sub(refill), updated_at: now.max(self.updated_at) }
     }
 
     #[inline]
     fn held(&self, policy: &Policy, now: Micros) -> u128 {
-        parts(policy, policy.burst).saturating_sub(self.at(policy, now).spent)
+        parts(policy, policy.burst).saturating_sub(self.refilled(policy, now).spent)
     }
 }
 
@@ -65,7 +65,7 @@ impl Limiter for TokenBucket {
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        *self = self.at(policy, now);
+        *self = self.refilled(policy, now);
         self.spent += parts(policy, cost);
         0
     }
@@ -73,21 +73,15 @@ impl Limiter for TokenBucket {
     #[inline]
     fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
         let lacking = self.spent - parts(policy, policy.burst - cost);
-        self.time + divide_rounding_up(lacking, policy.limit)
-    }
-
-    /// `last_updated = now`, as many published scripts have it. A slow clock winds the time back, and a
-    /// fast one is then paid again for the same seconds.
-    fn store_time_naively(&mut self, policy: &Policy, now: Micros) {
-        *self = Self { time: now, ..self.at(policy, now) };
+        self.updated_at + divide_rounding_up(lacking, policy.limit)
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let tokens = |parts| decimal(parts, policy.window);
-        let (before, held) = (self.held(policy, self.time), self.held(policy, now));
+        let (before, held) = (self.held(policy, self.updated_at), self.held(policy, now));
         let state = match self.spent {
             0 => format!("full, {} tokens", count(policy.burst)),
-            _ => format!("{} tokens left at {}", tokens(before), clock.show_briefly(self.time)),
+            _ => format!("{} tokens left at {}", tokens(before), clock.show_briefly(self.updated_at)),
         };
         let refill = match held - before {
             0 => String::new(),

@@ -3,6 +3,7 @@
 use super::Simulation;
 use super::verdict::{CopyOnCharge, InPlace, Verdict};
 use crate::algorithm::KeyState;
+use crate::algorithm::naive_token_bucket::NaiveTokenBucket;
 use crate::backend::Call;
 use crate::fleet::config::{BucketClock, Sharing, TimeSource};
 use crate::fleet::events::{Event, Flight, Step};
@@ -51,17 +52,13 @@ impl<State: KeyState> Simulation<'_, '_, State> {
             to_write = read.copy;
             verdict
         } else {
-            let mut verdict = Verdict::reach(
-                &mut InPlace { state: &mut slot.state, policy },
-                stamp,
-                cost,
-                self.wants_decisions,
-            );
-            if self.fleet.token_bucket_clock == BucketClock::Naive {
-                slot.state.store_time_naively(&policy, stamp);
-                verdict.decision =
-                    verdict.decision.map(|_| slot.state.report(&policy, stamp, cost, verdict.admitted));
+            if self.fleet.token_bucket_clock == BucketClock::Naive
+                && let Some(bucket) = NaiveTokenBucket::over(&mut slot.state)
+            {
+                bucket.refill(&policy, stamp);
             }
+            let mut stored = InPlace { state: &mut slot.state, policy };
+            let verdict = Verdict::reach(&mut stored, stamp, cost, self.wants_decisions);
             if verdict.has_charged(cost) {
                 self.footprint.charged(&slot.state, &policy, &mut slot.lifetime, charge);
             }
