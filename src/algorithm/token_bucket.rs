@@ -1,12 +1,57 @@
-//! **Token bucket**: a bucket of `B` tokens refills at `L` per `W`, and a request takes its cost.
+//! **Token bucket**: a bucket refills with tokens at a steady rate, and each request takes some out.
 //!
-//! - *State:* how many tokens are spent, and when that was last worked out. No timer refills the
-//!   bucket: the next request does.
-//! - *Guarantee:* at most `B + L × t / W` in any time `t`. Burst and rate are separate dials.
-//! - *Worst case:* `B + L − 1` in one window: a full bucket, then all that refills.
+//! The policy is a limit `L` for each window of length `W`, and a burst `B`.
 //!
-//! A token is counted as `W` parts and each microsecond refills `L` parts, so nothing is ever rounded.
-//! Tokens kept in a float drift: ten tenths are less than one.
+//! # Idea
+//!
+//! The bucket starts full, with `B` tokens. It gains `L` tokens in every `W`, continuously, and what does
+//! not fit is lost. A request takes as many tokens as it costs, and is refused if there are too few. A
+//! quiet client therefore saves up for a burst, while a busy one is held to the rate of the refill.
+//!
+//! # State
+//!
+//! A key stores its tokens and the time at which they were counted. No timer refills the bucket: each
+//! request works out what has been added since that time.
+//!
+//! Tokens kept in a float would drift, since ten float tenths add up to less than one. Here a token is `W`
+//! *parts*, with `W` in microseconds, so each microsecond adds exactly `L` parts and nothing is rounded.
+//! The Lua twin stores what is missing from a full bucket instead, so that an absent key reads as full.
+//!
+//! # Example
+//!
+//! ```
+//! use ratesim::{Algorithm, Policy, RateLimiter};
+//! const SECOND: u64 = 1_000_000;
+//!
+//! // The bucket holds 3 tokens, and gains one every 2 s.
+//! let policy = "5/10s".parse::<Policy>()?.with_burst(3)?;
+//! let mut limiter = RateLimiter::new(Algorithm::TokenBucket, policy);
+//!
+//! // A request of cost 3 empties it.
+//! assert_eq!(limiter.decide(0, 3)?.remaining, 0);
+//!
+//! // At 1 s it holds half a token, and the other half is 1 s away.
+//! let refusal = limiter.decide(SECOND, 1)?;
+//! assert!(!refusal.accepted);
+//! assert_eq!(refusal.retry_after_us, Some(SECOND));
+//!
+//! // At 3 s it holds 1.5 tokens. The half that is left over makes a whole token by 4 s.
+//! assert!(limiter.decide(3 * SECOND, 1)?.accepted);
+//! assert!(limiter.decide(4 * SECOND, 1)?.accepted);
+//!
+//! // A long rest fills it to 3 and no further, so one request leaves 2.
+//! assert_eq!(limiter.decide(60 * SECOND, 1)?.remaining, 2);
+//! # Ok::<(), ratesim::Error>(())
+//! ```
+//!
+//! # Guarantee
+//!
+//! In any span of time it accepts at most `B + span × L / W`. The burst and the rate are set separately.
+//!
+//! # Worst case
+//!
+//! It accepts `B + L − 1` in one span of length `W`: a full bucket, and then each token as it comes. The
+//! `L`th new token comes just as the span ends, too late to count.
 
 use super::limiter::divide_rounding_up;
 use super::reasoning::decimal;
@@ -14,11 +59,23 @@ use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+/// An exact number of tokens, counted in parts of `1/W` token.
+type Parts = i128;
+
+#[derive(Clone)]
 pub struct TokenBucket {
-    /// Parts missing from a full bucket.
-    spent: u128,
+    /// The tokens in the bucket. They go below zero if racing gateways take more than there are.
+    tokens: Parts,
+    /// When the tokens were counted.
     pub(super) updated_at: Micros,
+}
+
+impl Default for TokenBucket {
+    /// A new bucket is full. `B` is not known here, so it starts overfull and a refill cuts it down to `B`.
+    fn default() -> Self {
+        const MORE_THAN_ANY_BURST: Parts = Parts::MAX / 2;
+        Self { tokens: MORE_THAN_ANY_BURST, updated_at: 0 }
+    }
 }
 
 impl KeyState for TokenBucket {
@@ -35,63 +92,74 @@ impl KeyState for TokenBucket {
 }
 
 #[inline]
-fn parts(policy: &Policy, tokens: u64) -> u128 {
-    tokens as u128 * policy.window as u128
+fn to_parts(policy: &Policy, whole_tokens: u64) -> Parts {
+    whole_tokens as Parts * policy.window as Parts
 }
 
 impl TokenBucket {
-    /// The state as of `now`, refilled. The stored time never moves backwards.
+    /// The bucket as it is at `now`, with the tokens that it has gained since they were last counted.
     #[inline]
     pub(super) fn refilled(&self, policy: &Policy, now: Micros) -> Self {
-        let refill = now.saturating_sub(self.updated_at) as u128 * policy.limit as u128;
-        Self { spent: self.spent.saturating_sub(refill), updated_at: now.max(self.updated_at) }
+        let elapsed = now.saturating_sub(self.updated_at);
+        let gained = elapsed as Parts * policy.limit as Parts;
+        let full = to_parts(policy, policy.burst);
+        Self {
+            tokens: (self.tokens + gained).min(full),
+            // The stored time never moves backwards, or the same seconds could earn tokens twice.
+            updated_at: now.max(self.updated_at),
+        }
     }
 
+    /// The tokens that a request could take at `now`. A bucket that is in debt has none.
     #[inline]
-    fn held(&self, policy: &Policy, now: Micros) -> u128 {
-        parts(policy, policy.burst).saturating_sub(self.refilled(policy, now).spent)
+    fn available(&self, policy: &Policy, now: Micros) -> Parts {
+        self.refilled(policy, now).tokens.max(0)
     }
 }
 
 impl Limiter for TokenBucket {
     fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        (self.held(policy, now) / parts(policy, 1)) as u64
+        (self.available(policy, now) / to_parts(policy, 1)) as u64
     }
 
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        parts(policy, cost) <= self.held(policy, now)
+        // A request that costs nothing fits even in a bucket that is in debt.
+        cost == 0 || to_parts(policy, cost) <= self.refilled(policy, now).tokens
     }
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         *self = self.refilled(policy, now);
-        self.spent += parts(policy, cost);
+        self.tokens -= to_parts(policy, cost);
         0
     }
 
+    /// The cost fits once the missing parts have come in, at `L` parts a microsecond.
     #[inline]
     fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
-        let lacking = self.spent - parts(policy, policy.burst - cost);
-        self.updated_at + divide_rounding_up(lacking, policy.limit)
+        let missing = to_parts(policy, cost) - self.tokens;
+        self.updated_at + divide_rounding_up(missing as u128, policy.limit)
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let tokens = |parts| decimal(parts, policy.window);
-        let (before, held) = (self.held(policy, self.updated_at), self.held(policy, now));
-        let state = match self.spent {
-            0 => format!("full, {} tokens", count(policy.burst)),
-            _ => format!("{} tokens left at {}", tokens(before), clock.show_briefly(self.updated_at)),
+        let show = |tokens: Parts| decimal(tokens as u128, policy.window);
+        let before = self.available(policy, self.updated_at);
+        let available = self.available(policy, now);
+        let state = if self.tokens >= to_parts(policy, policy.burst) {
+            format!("full, {} tokens", count(policy.burst))
+        } else {
+            format!("{} tokens left at {}", show(before), clock.show_briefly(self.updated_at))
         };
-        let refill = match held - before {
+        let refill = match available - before {
             0 => String::new(),
-            refilled => format!("{} + {} refilled = ", tokens(before), tokens(refilled)),
+            gained => format!("{} + {} refilled = ", show(before), show(gained)),
         };
         let verdict = if self.allows(policy, now, cost) { "enough for" } else { "short of" };
         Reasoning {
             state,
-            arithmetic: format!("{refill}{} tokens, {verdict} {}", tokens(held), count(cost)),
-            gauge: vec![held as f64 / policy.window as f64],
+            arithmetic: format!("{refill}{} tokens, {verdict} {}", show(available), count(cost)),
+            gauge: vec![available as f64 / policy.window as f64],
         }
     }
 }
