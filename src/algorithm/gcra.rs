@@ -1,19 +1,70 @@
-//! **GCRA**, the generic cell rate algorithm: the token bucket's decisions from one stored time.
+//! **GCRA**, the generic cell rate algorithm: a client may run only so far ahead of a steady schedule.
 //!
-//! - *State:* the theoretical arrival time, when the next request would be due if all had come at
-//!   exactly `L` per `W`. A request may run at most a burst ahead of that schedule.
-//! - *Guarantee* and *worst case:* the token bucket's, `B + L − 1` in one window.
+//! The policy is a limit `L` for each window of length `W`, and a burst `B`.
 //!
-//! The schedule is the leaky bucket's, to the tick. The one difference is that nobody waits for it.
+//! # Idea
+//!
+//! A client that sent at exactly the limit would send once in each *emission interval*, `T = W / L`. The
+//! *theoretical arrival time*, or TAT, is when the next request is due on that schedule. Each accepted
+//! request moves it later. A request may come early, but only within the *tolerance*, `B × T`:
+//!
+//! ```text
+//! new TAT = max(TAT, now) + cost × T
+//! accept, and store the new TAT, if new TAT − now ≤ tolerance
+//! ```
+//!
+//! Texts in which every cost is 1 often check before they add `T`. Their tolerance is `(B − 1) × T`, and
+//! their decisions are the same.
+//!
+//! This is the token bucket told in time: the TAT is when the bucket will be full again, and each `T` until
+//! then is one missing token.
+//!
+//! # State
+//!
+//! A key stores only its TAT. It is kept in [ticks](super::ticks), so that `T` is never rounded.
+//!
+//! # Example
+//!
+//! ```
+//! use ratesim::{Algorithm, Policy, RateLimiter};
+//! const SECOND: u64 = 1_000_000;
+//!
+//! // The emission interval is 10 s / 5 = 2 s, and the tolerance is 3 × 2 s = 6 s.
+//! let policy = "5/10s".parse::<Policy>()?.with_burst(3)?;
+//! let mut limiter = RateLimiter::new(Algorithm::Gcra, policy);
+//!
+//! // Three requests at 0 s move the TAT to 2 s, 4 s and 6 s. The wait until the reset shows it.
+//! assert_eq!(limiter.decide(0, 1)?.reset_us, 2 * SECOND);
+//! assert_eq!(limiter.decide(0, 1)?.reset_us, 4 * SECOND);
+//! assert_eq!(limiter.decide(0, 1)?.reset_us, 6 * SECOND);
+//!
+//! // A request at 1 s would move it to 8 s. That is 7 s ahead, which is 1 s too far.
+//! let refusal = limiter.decide(SECOND, 1)?;
+//! assert!(!refusal.accepted);
+//! assert_eq!(refusal.retry_after_us, Some(SECOND));
+//!
+//! // At 2 s the same TAT of 8 s is just within the tolerance.
+//! assert!(limiter.decide(2 * SECOND, 1)?.accepted);
+//! # Ok::<(), ratesim::Error>(())
+//! ```
+//!
+//! # Guarantee
+//!
+//! It accepts what the token bucket accepts: at most `B + span / T` in any span of time.
+//!
+//! # Worst case
+//!
+//! It accepts `B + L − 1` in one span of length `W`: `B` at once, and then one in each emission interval.
 
-use super::leaky_bucket::{LeakyBucket, micros_rounded_up, ticks_to_serve};
+use super::ticks::{Ticks, to_micros, to_ticks};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::time::seconds;
 use crate::model::{Clock, Micros, Policy};
 
 #[derive(Clone, Default)]
 pub struct Gcra {
-    schedule: LeakyBucket,
+    /// When the next request is due, for a client that keeps to the schedule.
+    theoretical_arrival_time: Ticks,
 }
 
 impl KeyState for Gcra {
@@ -29,37 +80,70 @@ impl KeyState for Gcra {
     };
 }
 
+/// The time between requests on the schedule. It is `W / L` microseconds, which is `W` ticks.
+#[inline]
+fn emission_interval(policy: &Policy) -> Ticks {
+    policy.window as Ticks
+}
+
+/// How far a request of this cost moves the theoretical arrival time.
+#[inline]
+fn increment(policy: &Policy, cost: u64) -> Ticks {
+    cost as Ticks * emission_interval(policy)
+}
+
+/// How far ahead of the present an accepted request may leave the theoretical arrival time.
+#[inline]
+fn tolerance(policy: &Policy) -> Ticks {
+    policy.burst as Ticks * emission_interval(policy)
+}
+
+impl Gcra {
+    /// How far the client is ahead of its schedule: `max(TAT, now) − now`. Falling behind earns nothing.
+    #[inline]
+    fn lead(&self, policy: &Policy, now: Micros) -> Ticks {
+        self.theoretical_arrival_time.saturating_sub(to_ticks(policy, now))
+    }
+}
+
 impl Limiter for Gcra {
     fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        self.schedule.remaining(policy, now)
+        let unused_tolerance = tolerance(policy).saturating_sub(self.lead(policy, now));
+        (unused_tolerance / emission_interval(policy)) as u64
     }
 
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        self.schedule.allows(policy, now, cost)
+        self.lead(policy, now) + increment(policy, cost) <= tolerance(policy)
     }
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        self.schedule.charge(policy, now, cost);
+        let due = self.theoretical_arrival_time.max(to_ticks(policy, now));
+        self.theoretical_arrival_time = due + increment(policy, cost);
         0
     }
 
+    /// The lead shrinks as time passes, so the request must wait for as long as it is over the tolerance.
     #[inline]
     fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        self.schedule.ready_at(policy, now, cost)
+        let too_early_by = self.lead(policy, now) + increment(policy, cost) - tolerance(policy);
+        now + to_micros(policy, too_early_by)
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let ahead = self.schedule.backlog(policy, now);
-        let [lead, step, tolerance] =
-            [ahead, ticks_to_serve(policy, cost), ticks_to_serve(policy, policy.burst)]
-                .map(|ticks| seconds(micros_rounded_up(policy, ticks)));
+        let show = |span: Ticks| seconds(to_micros(policy, span));
+        let lead = self.lead(policy, now);
         let verdict = if self.allows(policy, now, cost) { "within" } else { "over" };
         Reasoning {
-            state: format!("next due at {}", clock.show_briefly(now + micros_rounded_up(policy, ahead))),
-            arithmetic: format!("{lead} s ahead + {step} s, {verdict} {tolerance} s"),
-            gauge: vec![ahead as f64 / policy.window as f64],
+            state: format!("next due at {}", clock.show_briefly(now + to_micros(policy, lead))),
+            arithmetic: format!(
+                "{} s ahead + {} s, {verdict} {} s",
+                show(lead),
+                show(increment(policy, cost)),
+                show(tolerance(policy))
+            ),
+            gauge: vec![lead as f64 / emission_interval(policy) as f64],
         }
     }
 }

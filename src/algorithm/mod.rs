@@ -39,6 +39,7 @@ mod reasoning;
 mod script;
 #[cfg(test)]
 mod tests;
+mod ticks;
 
 use std::fmt;
 use std::str::FromStr;
