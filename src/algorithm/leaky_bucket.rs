@@ -1,23 +1,67 @@
-//! **Leaky bucket**: a queue of at most `B` that is served at a steady `L` per `W`.
+//! **Leaky bucket**: requests wait in a queue, which is served at a steady rate.
 //!
-//! - *State:* when the queue will be empty. The waiting requests are its real cost in memory.
-//! - *Guarantee:* it accepts exactly what the token bucket accepts, but serves it evenly. The price is
-//!   delay: up to `(B − 1) × W / L`.
-//! - *Worst case:* `L` in one window, never in a burst. A request is served whole, so weighted costs
-//!   can pass `L`.
+//! The policy is a limit `L` for each window of length `W`, and a burst `B`.
 //!
-//! Time is counted in ticks of `1/L` microsecond, so that serving one unit takes exactly `W` ticks.
+//! # Idea
+//!
+//! Water may be poured into a bucket in gushes, but it leaves through a hole in an even stream. Here the
+//! bucket is a queue with room for a cost of `B`, and serving each unit of cost takes `W / L`. A request
+//! that fits joins the queue and is told how long to wait. One that would overflow it is refused.
+//!
+//! Some texts give this name to a limiter that only measures the level and delays nothing. That limiter is
+//! [GCRA](super::gcra).
+//!
+//! # State
+//!
+//! A key stores only the time at which its queue will be empty. It is kept in [ticks](super::ticks), so
+//! that `W / L` is never rounded. A real server must also hold the waiting requests, which take far more
+//! memory.
+//!
+//! # Example
+//!
+//! ```
+//! use ratesim::{Algorithm, Policy, RateLimiter};
+//! const SECOND: u64 = 1_000_000;
+//!
+//! // The queue has room for 3 requests, and serves one every 2 s.
+//! let policy = "5/10s".parse::<Policy>()?.with_burst(3)?;
+//! let mut limiter = RateLimiter::new(Algorithm::LeakyBucket, policy);
+//!
+//! // Three requests come together, and are served at 0 s, 2 s and 4 s. The queue will be empty at 6 s.
+//! assert_eq!(limiter.decide(0, 1)?.delay_us, 0);
+//! assert_eq!(limiter.decide(0, 1)?.delay_us, 2 * SECOND);
+//! assert_eq!(limiter.decide(0, 1)?.delay_us, 4 * SECOND);
+//!
+//! // A fourth does not fit until the first has drained, at 2 s.
+//! let refusal = limiter.decide(0, 1)?;
+//! assert!(!refusal.accepted);
+//! assert_eq!(refusal.retry_after_us, Some(2 * SECOND));
+//!
+//! // A request at 5 s fits, and waits for its turn at 6 s.
+//! assert_eq!(limiter.decide(5 * SECOND, 1)?.delay_us, SECOND);
+//! # Ok::<(), ratesim::Error>(())
+//! ```
+//!
+//! # Guarantee
+//!
+//! It accepts exactly what the token bucket accepts, but serves the requests `W / L` apart or more. The
+//! price is a delay of up to `(B − 1) × W / L`.
+//!
+//! # Worst case
+//!
+//! It serves `L` in one span of length `W`, and never in a burst. A request is served whole, so costs above
+//! 1 can take the total past `L`.
 
-use super::limiter::divide_rounding_up;
 use super::reasoning::decimal;
+use super::ticks::{Ticks, to_micros, to_ticks};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::{Clock, Micros, Policy};
 
 #[derive(Clone, Default)]
 pub struct LeakyBucket {
-    /// In ticks.
-    free_at: u128,
+    /// When the queue will be empty, and so free to serve the next request.
+    free_at: Ticks,
 }
 
 impl KeyState for LeakyBucket {
@@ -33,67 +77,58 @@ impl KeyState for LeakyBucket {
     };
 }
 
+/// How long the queue takes to serve `cost`. Each unit takes `W / L` microseconds, which is `W` ticks.
 #[inline]
-pub(super) fn ticks(policy: &Policy, time: Micros) -> u128 {
-    time as u128 * policy.limit as u128
-}
-
-#[inline]
-pub(super) fn ticks_to_serve(policy: &Policy, cost: u64) -> u128 {
-    cost as u128 * policy.window as u128
-}
-
-#[inline]
-pub(super) fn micros_rounded_up(policy: &Policy, ticks: u128) -> Micros {
-    divide_rounding_up(ticks, policy.limit)
+fn time_to_serve(policy: &Policy, cost: u64) -> Ticks {
+    cost as Ticks * policy.window as Ticks
 }
 
 impl LeakyBucket {
-    /// The ticks of work ahead of a request that comes now.
+    /// How long the queue needs to serve what is in it at `now`.
     #[inline]
-    pub(super) fn backlog(&self, policy: &Policy, now: Micros) -> u128 {
-        self.free_at.saturating_sub(ticks(policy, now))
+    fn backlog(&self, policy: &Policy, now: Micros) -> Ticks {
+        self.free_at.saturating_sub(to_ticks(policy, now))
     }
 }
 
 impl Limiter for LeakyBucket {
     fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        let room = ticks_to_serve(policy, policy.burst).saturating_sub(self.backlog(policy, now));
-        (room / ticks_to_serve(policy, 1)) as u64
+        let room = time_to_serve(policy, policy.burst).saturating_sub(self.backlog(policy, now));
+        (room / time_to_serve(policy, 1)) as u64
     }
 
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        self.backlog(policy, now) + ticks_to_serve(policy, cost) <= ticks_to_serve(policy, policy.burst)
+        self.backlog(policy, now) + time_to_serve(policy, cost) <= time_to_serve(policy, policy.burst)
     }
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let backlog = self.backlog(policy, now);
-        self.free_at = ticks(policy, now) + backlog + ticks_to_serve(policy, cost);
-        micros_rounded_up(policy, backlog)
+        let wait = self.backlog(policy, now);
+        let served_at = to_ticks(policy, now) + wait;
+        self.free_at = served_at + time_to_serve(policy, cost);
+        to_micros(policy, wait)
     }
 
+    /// The cost fits once the backlog has drained far enough to leave room for it.
     #[inline]
     fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        now + micros_rounded_up(
-            policy,
-            self.backlog(policy, now) - ticks_to_serve(policy, policy.burst - cost),
-        )
+        let backlog_that_leaves_room = time_to_serve(policy, policy.burst - cost);
+        now + to_micros(policy, self.backlog(policy, now) - backlog_that_leaves_room)
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let backlog = self.backlog(policy, now);
         let queued = decimal(backlog, policy.window);
-        let total = decimal(backlog + ticks_to_serve(policy, cost), policy.window);
-        let free_at = clock.show_briefly(micros_rounded_up(policy, self.free_at));
+        let total = decimal(backlog + time_to_serve(policy, cost), policy.window);
+        let state = if backlog == 0 {
+            "empty queue".into()
+        } else {
+            format!("{queued} queued, empty at {}", clock.show_briefly(to_micros(policy, self.free_at)))
+        };
         let verdict = if self.allows(policy, now, cost) { "within" } else { "over" };
         Reasoning {
-            state: if backlog == 0 {
-                "empty queue".into()
-            } else {
-                format!("{queued} queued, empty at {free_at}")
-            },
+            state,
             arithmetic: format!("{queued} + {} = {total}, {verdict} {}", count(cost), count(policy.burst)),
             gauge: vec![backlog as f64 / policy.window as f64],
         }
