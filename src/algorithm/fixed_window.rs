@@ -1,9 +1,48 @@
-//! **Fixed window**: cut time into equal windows and count in each.
+//! **Fixed window**: cut time into equal windows, and count the requests in each.
 //!
-//! - *State:* the window's start and its count.
-//! - *Guarantee:* at most `L` in each window on the clock.
-//! - *Worst case:* `2L` in an instant. `L` at the end of one window and `L` at the start of the next
-//!   are each within the limit, because the count forgets everything at the edge.
+//! The policy is a limit `L` for each window of length `W`.
+//!
+//! # Idea
+//!
+//! Windows start at the multiples of `W`, as minutes do on a clock. A request is accepted if the window's
+//! count plus its cost is at most `L`. When a new window starts, the count goes back to zero.
+//!
+//! # State
+//!
+//! A key stores the start of its window and the count in it. No timer clears the count: the next request
+//! finds that the window has ended.
+//!
+//! # Example
+//!
+//! ```
+//! use ratesim::{Algorithm, RateLimiter};
+//! const SECOND: u64 = 1_000_000;
+//!
+//! let mut limiter = RateLimiter::new(Algorithm::FixedWindow, "2/10s".parse()?);
+//!
+//! // Two requests fill the window that runs from 0 s to 10 s.
+//! assert_eq!(limiter.decide(8 * SECOND, 1)?.remaining, 1);
+//! assert_eq!(limiter.decide(9 * SECOND, 1)?.remaining, 0);
+//!
+//! // A third must wait 1 s for the next window.
+//! let refusal = limiter.decide(9 * SECOND, 1)?;
+//! assert!(!refusal.accepted);
+//! assert_eq!(refusal.retry_after_us, Some(SECOND));
+//!
+//! // The count starts again at 10 s, so four requests pass within 2 s under a limit of two.
+//! assert!(limiter.decide(10 * SECOND, 1)?.accepted);
+//! assert!(limiter.decide(10 * SECOND, 1)?.accepted);
+//! # Ok::<(), ratesim::Error>(())
+//! ```
+//!
+//! # Guarantee
+//!
+//! It accepts at most `L` in each of its windows. A span that lies across an edge can hold more.
+//!
+//! # Worst case
+//!
+//! It accepts `2L` almost at once: `L` at the end of one window, and `L` at the start of the next. Each
+//! burst is within the limit, because the count forgets everything at the edge.
 
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
@@ -12,7 +51,9 @@ use crate::model::{Clock, Micros, Policy};
 
 #[derive(Clone, Default)]
 pub struct FixedWindow {
+    /// When the window of the last accepted request started.
     start: Micros,
+    /// The cost accepted in that window.
     count: u64,
 }
 
@@ -30,9 +71,9 @@ impl KeyState for FixedWindow {
 }
 
 impl FixedWindow {
-    /// The state as of `now`: a new, empty window if the stored one has ended.
+    /// The window that counts at `now`. It is a new, empty one if the stored window has ended.
     #[inline]
-    fn at(&self, policy: &Policy, now: Micros) -> Self {
+    fn as_of(&self, policy: &Policy, now: Micros) -> Self {
         if now < self.start + policy.window {
             self.clone()
         } else {
@@ -44,23 +85,24 @@ impl FixedWindow {
 impl Limiter for FixedWindow {
     #[inline]
     fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        policy.limit.saturating_sub(self.at(policy, now).count)
+        policy.limit.saturating_sub(self.as_of(policy, now).count)
     }
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        *self = self.at(policy, now);
+        *self = self.as_of(policy, now);
         self.count += cost;
         0
     }
 
+    /// Room comes back only when the window ends, and then all of it does.
     #[inline]
     fn ready_at(&self, policy: &Policy, _now: Micros, _cost: u64) -> Micros {
         self.start + policy.window
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let window = self.at(policy, now);
+        let window = self.as_of(policy, now);
         Reasoning {
             state: format!("{} in the window from {}", count(window.count), clock.show_briefly(window.start)),
             arithmetic: sum_against(window.count, cost, policy.limit),
