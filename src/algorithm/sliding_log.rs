@@ -1,12 +1,51 @@
-//! **Sliding log**: remember every accepted request, and count those of the last window.
+//! **Sliding log**: remember every accepted request, and count those that are recent.
 //!
-//! - *State:* one entry for each accepted request, so memory grows with the limit.
-//! - *Guarantee:* at most `L` in any span of length `W`, and no refusal while there is room. It is the
-//!   exact limiter that the others are measured against.
-//! - *Worst case:* `L`, all in an instant.
+//! The policy is a limit `L` for each window of length `W`.
 //!
-//! Each entry carries the running total of cost before it. The cost since any entry is then one
-//! subtraction, and nothing has to walk the log.
+//! # Idea
+//!
+//! The window is always the last `W`, so it has no edges to exploit. A request is accepted if the cost
+//! accepted in `(now − W, now]` plus its own is at most `L`. An entry that is exactly `W` old has expired.
+//!
+//! # State
+//!
+//! A key stores one entry for each accepted request, so its memory grows with the limit. That is the price
+//! of being exact.
+//!
+//! The log keeps a running total of cost, and each entry notes the total before it, like a reading of an
+//! odometer. The cost since any entry is then one subtraction, and nothing has to add up the log.
+//!
+//! # Example
+//!
+//! ```
+//! use ratesim::{Algorithm, RateLimiter};
+//! const SECOND: u64 = 1_000_000;
+//!
+//! let mut limiter = RateLimiter::new(Algorithm::SlidingLog, "2/10s".parse()?);
+//!
+//! // Requests at 6 s and 9 s fill the log.
+//! assert_eq!(limiter.decide(6 * SECOND, 1)?.remaining, 1);
+//! assert_eq!(limiter.decide(9 * SECOND, 1)?.remaining, 0);
+//!
+//! // Both still count at 10 s. The older one expires at 16 s, which is 6 s away.
+//! let refusal = limiter.decide(10 * SECOND, 1)?;
+//! assert!(!refusal.accepted);
+//! assert_eq!(refusal.retry_after_us, Some(6 * SECOND));
+//!
+//! // Room comes back one entry at a time: at 16 s, and then at 19 s.
+//! assert!(limiter.decide(16 * SECOND, 1)?.accepted);
+//! assert_eq!(limiter.decide(16 * SECOND, 1)?.retry_after_us, Some(3 * SECOND));
+//! # Ok::<(), ratesim::Error>(())
+//! ```
+//!
+//! # Guarantee
+//!
+//! It accepts at most `L` in any span of length `W`, and never refuses a request that has room. It is the
+//! exact limiter that the others are measured against.
+//!
+//! # Worst case
+//!
+//! It accepts `L` in one span of length `W`. All of them may come at once, since nothing spaces them out.
 
 use std::collections::VecDeque;
 
@@ -18,15 +57,25 @@ use crate::model::{Clock, Micros, Policy};
 
 #[derive(Clone, Default)]
 pub struct SlidingLog {
-    entries: VecDeque<Logged>,
-    /// Totals wrap around; only their differences are used.
+    /// The accepted requests, oldest first. Expired ones stay until the next charge.
+    entries: VecDeque<LoggedRequest>,
+    /// All the cost ever accepted. It may wrap around, which leaves differences between totals correct.
     total: u64,
 }
 
 #[derive(Clone, Copy)]
-struct Logged {
+struct LoggedRequest {
     time: Micros,
+    /// The log's total just before this request was added to it.
     total_before: u64,
+}
+
+impl LoggedRequest {
+    /// The first time at which this request no longer counts.
+    #[inline]
+    fn expires_at(&self, policy: &Policy) -> Micros {
+        self.time + policy.window
+    }
 }
 
 impl KeyState for SlidingLog {
@@ -43,29 +92,47 @@ impl KeyState for SlidingLog {
 }
 
 impl SlidingLog {
+    /// The cost of this entry and of all the later ones.
     #[inline]
-    fn cost_since(&self, entry: &Logged) -> u64 {
+    fn cost_since(&self, entry: &LoggedRequest) -> u64 {
         self.total.wrapping_sub(entry.total_before)
     }
 
-    /// The index of the oldest entry in `(now − W, now]`. One exactly `W` old no longer counts.
+    /// How many entries have expired by `now`, which is also the index of the oldest that still counts.
     #[inline]
-    fn oldest(&self, policy: &Policy, now: Micros) -> usize {
-        let expired = |entry: &Logged| entry.time + policy.window <= now;
-        // In a busy log at most one has expired, which spares the search.
-        (0..2)
-            .find(|&index| !self.entries.get(index).is_some_and(expired))
-            .unwrap_or_else(|| self.entries.partition_point(expired))
+    fn expired_count(&self, policy: &Policy, now: Micros) -> usize {
+        let has_expired = |entry: &LoggedRequest| entry.expires_at(policy) <= now;
+        // A busy log seldom has more than one expired entry, so a look at the first two spares the search.
+        if !self.entries.front().is_some_and(has_expired) {
+            0
+        } else if !self.entries.get(1).is_some_and(has_expired) {
+            1
+        } else {
+            self.entries.partition_point(has_expired)
+        }
     }
 
+    /// The cost that still counts at `now`.
     #[inline]
     fn used(&self, policy: &Policy, now: Micros) -> u64 {
-        self.entries.get(self.oldest(policy, now)).map_or(0, |oldest| self.cost_since(oldest))
+        let oldest_counted = self.entries.get(self.expired_count(policy, now));
+        oldest_counted.map_or(0, |entry| self.cost_since(entry))
     }
 
-    /// Adds to the newest entry instead of logging another.
-    pub(super) fn grow_newest(&mut self, cost: u64) {
+    /// Adds `cost` to the newest entry, whose cost is all that the total has gained since it was logged.
+    pub(super) fn add_to_newest(&mut self, cost: u64) {
         self.total = self.total.wrapping_add(cost);
+    }
+
+    /// The cost of each entry that counts at `now`, or only their sum if they are too many to draw.
+    fn gauge(&self, policy: &Policy, now: Micros) -> Vec<f64> {
+        const MOST_DRAWN: usize = 24;
+        let counted = self.entries.range(self.expired_count(policy, now)..);
+        if counted.len() > MOST_DRAWN {
+            return vec![self.used(policy, now) as f64];
+        }
+        let costs_since: Vec<u64> = counted.map(|entry| self.cost_since(entry)).chain([0]).collect();
+        costs_since.windows(2).map(|neighbours| (neighbours[0] - neighbours[1]) as f64).collect()
     }
 }
 
@@ -75,32 +142,35 @@ impl Limiter for SlidingLog {
         policy.limit.saturating_sub(self.used(policy, now))
     }
 
-    /// While the whole log leaves room, it does not matter how much of it has expired.
+    /// If there is room even with the expired entries counted, there is no need to find them.
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        let logged = self.entries.front().map_or(0, |first| self.cost_since(first));
-        logged + cost <= policy.limit || cost <= self.remaining(policy, now)
+        let whole_log = self.entries.front().map_or(0, |first| self.cost_since(first));
+        whole_log + cost <= policy.limit || cost <= self.remaining(policy, now)
     }
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
+        // The log stays in time order even if the caller's clock goes back.
         let time = self.entries.back().map_or(now, |newest| now.max(newest.time));
-        while self.entries.front().is_some_and(|entry| entry.time + policy.window <= time) {
+        while self.entries.front().is_some_and(|oldest| oldest.expires_at(policy) <= time) {
             self.entries.pop_front();
         }
-        self.entries.push_back(Logged { time, total_before: self.total });
-        self.grow_newest(cost);
+        self.entries.push_back(LoggedRequest { time, total_before: self.total });
+        self.add_to_newest(cost);
         0
     }
 
-    /// When enough of the oldest entries will have left.
+    /// The cost fits once enough of the oldest entries have expired.
     #[inline(always)]
     fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
-        let must_leave = match policy.limit - cost {
-            0 => self.entries.len(),
-            room => self.entries.partition_point(|entry| self.cost_since(entry) > room),
+        let cost_that_may_stay = policy.limit - cost;
+        let entries_to_expire = if cost_that_may_stay == 0 {
+            self.entries.len()
+        } else {
+            self.entries.partition_point(|entry| self.cost_since(entry) > cost_that_may_stay)
         };
-        self.entries[must_leave - 1].time + policy.window
+        self.entries[entries_to_expire - 1].expires_at(policy)
     }
 
     #[inline]
@@ -109,19 +179,11 @@ impl Limiter for SlidingLog {
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        const MOST_DRAWN: usize = 24;
-        let (oldest, used) = (self.oldest(policy, now), self.used(policy, now));
-        let live = self.entries.range(oldest..);
+        let used = self.used(policy, now);
         let mut state = format!("{} in the last {}", count(used), approximate(policy.window));
-        if let Some(oldest) = self.entries.get(oldest) {
+        if let Some(oldest) = self.entries.get(self.expired_count(policy, now)) {
             state += &format!(", oldest at {}", clock.show_briefly(oldest.time));
         }
-        let gauge = if live.len() <= MOST_DRAWN {
-            let since: Vec<u64> = live.map(|entry| self.cost_since(entry)).chain([0]).collect();
-            since.windows(2).map(|pair| (pair[0] - pair[1]) as f64).collect()
-        } else {
-            vec![used as f64]
-        };
-        Reasoning { state, arithmetic: sum_against(used, cost, policy.limit), gauge }
+        Reasoning { state, arithmetic: sum_against(used, cost, policy.limit), gauge: self.gauge(policy, now) }
     }
 }
