@@ -1,13 +1,63 @@
-//! **Sliding counter**: estimate the last window from two fixed ones, as if the previous window's
-//! requests had come evenly.
+//! **Sliding counter**: estimate the sliding window from the counts of two fixed ones.
 //!
-//! `estimate = floor(previous × overlap + current)`, where the overlap is the part of the current
-//! window still to come.
+//! The policy is a limit `L` for each window of length `W`.
 //!
-//! - *State:* the window's start and two counts.
-//! - *Guarantee:* at most `L` in each window on the clock, and no doubling at an edge.
-//! - *Worst case:* `2L`, slowly. `L` at the very end of a window fades from the estimate while it is
-//!   still inside the real window. Traffic bunched at a window's start is refused with room to spare.
+//! # Idea
+//!
+//! The last `W` covers the current fixed window so far, and the end of the previous one. Only the counts
+//! are known, so the previous window's requests are assumed to have come evenly.
+//!
+//! ```text
+//! |------ previous ------|------ current -------|
+//!        |------- last W -------|
+//!        |--- overlap ---|     now
+//!
+//! estimate = floor(previous × overlap + current)
+//! ```
+//!
+//! The *overlap* is the share of the previous window that is inside the last `W`. It equals the share of
+//! the current window that is still to come. A request is accepted if the estimate plus its cost is at most
+//! `L`.
+//!
+//! # State
+//!
+//! A key stores the start of the current window and the two counts.
+//!
+//! # Example
+//!
+//! ```
+//! use ratesim::{Algorithm, RateLimiter};
+//! const SECOND: u64 = 1_000_000;
+//!
+//! let mut limiter = RateLimiter::new(Algorithm::SlidingCounter, "4/10s".parse()?);
+//!
+//! // A request of cost 4 fills the window that runs from 0 s to 10 s.
+//! assert_eq!(limiter.decide(9 * SECOND, 4)?.remaining, 0);
+//!
+//! // At 13 s the overlap is 0.7, and the estimate is floor(4 × 0.7 + 0) = 2. A cost of 2 is accepted,
+//! // although the last 10 s really hold 4 already.
+//! assert!(limiter.decide(13 * SECOND, 2)?.accepted);
+//!
+//! // The estimate is now floor(4 × 0.7 + 2) = 4. It drops to 3 when the overlap falls below 0.5, which is
+//! // one microsecond after 15 s.
+//! let refusal = limiter.decide(13 * SECOND, 1)?;
+//! assert!(!refusal.accepted);
+//! assert_eq!(refusal.retry_after_us, Some(2 * SECOND + 1));
+//! # Ok::<(), ratesim::Error>(())
+//! ```
+//!
+//! # Guarantee
+//!
+//! It accepts at most `L` in each fixed window. The previous count fades gradually, so an edge does not let
+//! a second burst through at once.
+//!
+//! # Worst case
+//!
+//! It accepts `2L` in one span of length `W`, but needs nearly the whole span to do so. A burst of `L` at
+//! the very end of a window fades from the estimate while it is still inside the last `W`.
+//!
+//! The estimate can also be too high. A burst at the start of a window is still counted after it has left
+//! the last `W`, so requests are refused although they have room.
 
 use super::limiter::divide_rounding_up;
 use super::reasoning::{decimal, sum_against};
@@ -17,8 +67,11 @@ use crate::model::{Clock, Micros, Policy};
 
 #[derive(Clone, Default)]
 pub struct SlidingCounter {
+    /// When the current window started.
     start: Micros,
+    /// The cost accepted in the window before the current one.
     previous: u64,
+    /// The cost accepted in the current window.
     current: u64,
 }
 
@@ -36,9 +89,9 @@ impl KeyState for SlidingCounter {
 }
 
 impl SlidingCounter {
-    /// The state as of `now`: the counts move back one place for each edge that has passed.
+    /// The counts as they are at `now`. At each edge, the current count becomes the previous one.
     #[inline]
-    fn at(&self, policy: &Policy, now: Micros) -> Self {
+    fn as_of(&self, policy: &Policy, now: Micros) -> Self {
         if now < self.start + policy.window {
             self.clone()
         } else if now < self.start + 2 * policy.window {
@@ -48,21 +101,35 @@ impl SlidingCounter {
         }
     }
 
+    /// How long the current window has left to run. A time before the window counts as its start.
     #[inline]
-    fn still_to_come(&self, policy: &Policy, now: Micros) -> Micros {
+    fn time_left(&self, policy: &Policy, now: Micros) -> Micros {
         self.start + policy.window - now.max(self.start)
     }
 
-    /// `previous × overlap + current`, times `W` so that it is a whole number.
+    /// The sum `previous × overlap + current`, multiplied by `W` so that it is a whole number.
     #[inline]
     fn scaled_estimate(&self, policy: &Policy, now: Micros) -> u128 {
-        self.previous as u128 * self.still_to_come(policy, now) as u128
-            + self.current as u128 * policy.window as u128
+        let counts = self.as_of(policy, now);
+        let from_previous = counts.previous as u128 * counts.time_left(policy, now) as u128;
+        let from_current = counts.current as u128 * policy.window as u128;
+        from_previous + from_current
     }
 
+    /// The estimated cost in the last `W`, rounded down.
     fn estimate(&self, policy: &Policy, now: Micros) -> u64 {
-        (self.at(policy, now).scaled_estimate(policy, now) / policy.window as u128) as u64
+        (self.scaled_estimate(policy, now) / policy.window as u128) as u64
     }
+}
+
+/// The first time at which a previous window's count adds no more than `target` to the estimate.
+///
+/// The count fades evenly over the window that ends at `window_end`.
+#[inline(always)]
+fn faded_at(policy: &Policy, fading_count: u64, target: u64, window_end: Micros) -> Micros {
+    // The estimate rounds down, so it is enough that `fading_count × time left / W < target + 1`.
+    let too_much_time_left = divide_rounding_up((target + 1) as u128 * policy.window as u128, fading_count);
+    window_end + 1 - too_much_time_left
 }
 
 impl Limiter for SlidingCounter {
@@ -70,47 +137,48 @@ impl Limiter for SlidingCounter {
         policy.limit.saturating_sub(self.estimate(policy, now))
     }
 
-    /// `floor(x) + cost ≤ L` is the same as `x < L − cost + 1`.
+    /// This needs no division, because `floor(sum) + cost ≤ L` is the same as `sum < L + 1 − cost`.
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        let ceiling = (policy.limit + 1).saturating_sub(cost);
-        self.at(policy, now).scaled_estimate(policy, now) < ceiling as u128 * policy.window as u128
+        let lowest_refused = (policy.limit + 1).saturating_sub(cost);
+        self.scaled_estimate(policy, now) < lowest_refused as u128 * policy.window as u128
     }
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        *self = self.at(policy, now);
+        *self = self.as_of(policy, now);
         self.current += cost;
         0
     }
 
-    /// When the fading count has faded enough: in this window if the current count leaves room, else
-    /// in the next, where the current count is the one that fades.
     #[inline(always)]
     fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let Self { start, previous, current } = self.at(policy, now);
-        let (fading, room, end) = match (policy.limit - cost).checked_sub(current) {
-            Some(room) => (previous, room, start + policy.window),
-            None => (current, policy.limit - cost, start + 2 * policy.window),
-        };
-        end + 1 - divide_rounding_up((room + 1) as u128 * policy.window as u128, fading)
+        let counts = self.as_of(policy, now);
+        let window_end = counts.start + policy.window;
+        let highest_allowed = policy.limit - cost;
+        if counts.current <= highest_allowed {
+            // The current count leaves room, so only the previous count has to fade.
+            faded_at(policy, counts.previous, highest_allowed - counts.current, window_end)
+        } else {
+            // The current count is too high by itself, and it does not fade until the next window.
+            faded_at(policy, counts.current, highest_allowed, window_end + policy.window)
+        }
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, _clock: Clock) -> Reasoning {
-        let counts = self.at(policy, now);
-        let (previous, current) = (count(counts.previous), count(counts.current));
-        let to_come = counts.still_to_come(policy, now);
-        let overlap = decimal(to_come.into(), policy.window);
-        let estimate = decimal(counts.scaled_estimate(policy, now), policy.window);
+        let counts = self.as_of(policy, now);
+        let previous = count(counts.previous);
+        let current = count(counts.current);
+        let time_left = counts.time_left(policy, now);
+        let overlap = decimal(time_left.into(), policy.window);
+        let estimate = decimal(self.scaled_estimate(policy, now), policy.window);
         let rounding = if estimate.contains('.') { ", rounded down" } else { "" };
         let check = sum_against(self.estimate(policy, now), cost, policy.limit);
+        let from_previous = counts.previous as f64 * time_left as f64 / policy.window as f64;
         Reasoning {
             state: format!("previous window {previous}, current {current}"),
             arithmetic: format!("{previous} × {overlap} + {current} = {estimate}{rounding}; {check}"),
-            gauge: vec![
-                counts.previous as f64 * to_come as f64 / policy.window as f64,
-                counts.current as f64,
-            ],
+            gauge: vec![from_previous, counts.current as f64],
         }
     }
 }
