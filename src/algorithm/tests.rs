@@ -7,19 +7,44 @@ use governor::clock::FakeRelativeClock;
 use rand::RngExt;
 
 use super::*;
+use crate::model::random::Random;
+use crate::model::time::SECOND;
 use crate::model::{Clock, Decision, Micros};
-use crate::testing::{brute_peak, cases, extreme_policy, requests, small_policy};
+use crate::testing::{self, brute_peak, cases, extreme_policy, small_policy};
 
-fn decisions(algorithm: Algorithm, policy: &Policy, requests: &[(Micros, u64)]) -> Vec<Decision> {
+#[derive(Clone, Copy)]
+struct Request {
+    time: Micros,
+    cost: u64,
+}
+
+#[derive(PartialEq)]
+enum Costs {
+    Unit,
+    Weighted,
+}
+
+fn random_requests(random: &mut Random, policy: &Policy, costs: Costs) -> Vec<Request> {
+    let requests = testing::requests(random, policy, costs == Costs::Weighted);
+    requests.into_iter().map(|(time, cost)| Request { time, cost }).collect()
+}
+
+fn unit_requests_at(seconds: &[u64]) -> Vec<Request> {
+    seconds.iter().map(|&second| Request { time: second * SECOND, cost: 1 }).collect()
+}
+
+fn decisions(algorithm: Algorithm, policy: &Policy, requests: &[Request]) -> Vec<Decision> {
     let mut state = algorithm.new_state();
-    requests.iter().map(|&(time, cost)| state.decide(policy, time, cost)).collect()
+    requests.iter().map(|request| state.decide(policy, request.time, request.cost)).collect()
 }
 
 /// Calls `check` with each algorithm, on small and on extreme policies with weighted costs.
-fn for_each_case(check: impl Fn(Algorithm, &Policy, &[(Micros, u64)], &str)) {
+///
+/// The last argument of `check` names the case, for the message of a failure.
+fn for_each_case(check: impl Fn(Algorithm, &Policy, &[Request], &str)) {
     for (case, mut random) in cases(300) {
         let policy = if case % 2 == 0 { small_policy(&mut random) } else { extreme_policy(&mut random) };
-        let requests = requests(&mut random, &policy, true);
+        let requests = random_requests(&mut random, &policy, Costs::Weighted);
         for &algorithm in Algorithm::ALL {
             check(algorithm, &policy, &requests, &format!("case {case}: {algorithm} at {policy}"));
         }
@@ -30,16 +55,17 @@ fn for_each_case(check: impl Fn(Algorithm, &Policy, &[(Micros, u64)], &str)) {
 fn each_keeps_its_bound_at_unit_costs() {
     for (case, mut random) in cases(500) {
         let policy = small_policy(&mut random);
-        let requests = requests(&mut random, &policy, false);
+        let requests = random_requests(&mut random, &policy, Costs::Unit);
         for &algorithm in Algorithm::ALL {
-            let outcomes = requests.iter().zip(decisions(algorithm, &policy, &requests));
-            let accepted = outcomes.filter(|(_, decision)| decision.accepted);
-            let served: Vec<_> =
-                accepted.map(|(&(time, _), decision)| (time + decision.delay_us, 1)).collect();
-            assert!(
-                brute_peak(&served, policy.window) <= algorithm.bound(&policy),
-                "case {case}: {algorithm}"
-            );
+            let mut state = algorithm.new_state();
+            let mut served = Vec::new();
+            for &Request { time, cost } in &requests {
+                if let Some(wait) = state.admit(&policy, time, cost) {
+                    served.push((time + wait, cost));
+                }
+            }
+            let peak = brute_peak(&served, policy.window);
+            assert!(peak <= algorithm.bound(&policy), "case {case}: {algorithm}");
         }
     }
 }
@@ -48,7 +74,7 @@ fn each_keeps_its_bound_at_unit_costs() {
 fn a_retry_passes_at_the_promised_microsecond_and_not_before() {
     for_each_case(|algorithm, policy, requests, case| {
         let mut state = algorithm.new_state();
-        for &(time, cost) in requests {
+        for &Request { time, cost } in requests {
             match state.decide(policy, time, cost) {
                 Decision { accepted: true, retry_after_us, .. } => {
                     assert_eq!(retry_after_us, Some(0), "{case}")
@@ -66,8 +92,9 @@ fn a_retry_passes_at_the_promised_microsecond_and_not_before() {
 #[test]
 fn remaining_and_reset_are_exact() {
     for_each_case(|algorithm, policy, requests, case| {
-        let (mut state, capacity) = (algorithm.new_state(), algorithm.capacity(policy));
-        for &(time, cost) in requests {
+        let mut state = algorithm.new_state();
+        let capacity = algorithm.capacity(policy);
+        for &Request { time, cost } in requests {
             let Decision { remaining, reset_us, .. } = state.decide(policy, time, cost);
             assert!(remaining == 0 || state.allows(policy, time, remaining), "{case}");
             assert!(!state.allows(policy, time, remaining + 1), "{case}");
@@ -80,10 +107,14 @@ fn remaining_and_reset_are_exact() {
 #[test]
 fn a_refused_or_free_request_changes_nothing() {
     for_each_case(|algorithm, policy, requests, case| {
-        let all = requests.iter().copied().zip(decisions(algorithm, policy, requests));
-        let (charged, answers): (Vec<_>, Vec<_>) =
-            all.filter(|&((_, cost), decision)| decision.accepted && cost > 0).unzip();
-        assert_eq!(decisions(algorithm, policy, &charged), answers, "{case}");
+        let mut sees_all = algorithm.new_state();
+        let mut sees_only_charged = algorithm.new_state();
+        for &Request { time, cost } in requests {
+            let decision = sees_all.decide(policy, time, cost);
+            if decision.accepted && cost > 0 {
+                assert_eq!(sees_only_charged.decide(policy, time, cost), decision, "{case}");
+            }
+        }
     });
 }
 
@@ -91,8 +122,9 @@ fn a_refused_or_free_request_changes_nothing() {
 fn the_three_buckets_differ_only_in_the_wait() {
     for_each_case(|algorithm, policy, requests, case| {
         if algorithm.has_burst() {
-            let unqueued = |decision| Decision { delay_us: 0, ..decision };
-            let found: Vec<_> = decisions(algorithm, policy, requests).into_iter().map(unqueued).collect();
+            let without_wait = |decision| Decision { delay_us: 0, ..decision };
+            let found: Vec<_> =
+                decisions(algorithm, policy, requests).into_iter().map(without_wait).collect();
             assert_eq!(found, decisions(Algorithm::TokenBucket, policy, requests), "{case}");
         }
     });
@@ -102,7 +134,7 @@ fn the_three_buckets_differ_only_in_the_wait() {
 fn the_words_agree_with_the_decision() {
     for_each_case(|algorithm, policy, requests, case| {
         let mut state = algorithm.new_state();
-        for &(time, cost) in requests.iter().filter(|(_, cost)| *cost > 0).take(20) {
+        for &Request { time, cost } in requests.iter().filter(|request| request.cost > 0).take(20) {
             let words = state.describe(policy, time, cost, Clock::Relative).arithmetic;
             let says_no = words.contains("over") || words.contains("short of");
             assert_eq!(says_no, state.admit(policy, time, cost).is_none(), "{case}: {words}");
@@ -114,17 +146,17 @@ fn the_words_agree_with_the_decision() {
 fn one_sub_window_is_the_fixed_window_and_one_a_microsecond_is_the_log() {
     for (case, mut random) in cases(200) {
         let policy = Policy::new(random.random_range(1..=12), 1000).unwrap();
-        let requests = requests(&mut random, &policy, true);
-        for (parts, twin) in [(1, Algorithm::FixedWindow), (1000, Algorithm::SlidingLog)] {
-            let found = decisions(Algorithm::SubWindow, &policy.with_sub_windows(parts).unwrap(), &requests);
-            assert_eq!(found, decisions(twin, &policy, &requests), "case {case}: {twin}");
-        }
+        let requests = random_requests(&mut random, &policy, Costs::Weighted);
+        let cut_into =
+            |parts| decisions(Algorithm::SubWindow, &policy.with_sub_windows(parts).unwrap(), &requests);
+        assert_eq!(cut_into(1), decisions(Algorithm::FixedWindow, &policy, &requests), "case {case}");
+        assert_eq!(cut_into(1000), decisions(Algorithm::SlidingLog, &policy, &requests), "case {case}");
     }
 }
 
 #[test]
 fn an_anchored_window_opens_at_the_first_request() {
-    let requests = [7, 8, 12, 16, 17, 17, 26].map(|seconds| (seconds * 1_000_000, 1));
+    let requests = unit_requests_at(&[7, 8, 12, 16, 17, 17, 26]);
     let found = decisions(Algorithm::AnchoredWindow, &"2/10s".parse().unwrap(), &requests);
     let accepted: Vec<bool> = found.iter().map(|decision| decision.accepted).collect();
     assert_eq!(accepted, [true, true, false, false, true, true, false]);
@@ -133,7 +165,7 @@ fn an_anchored_window_opens_at_the_first_request() {
 #[test]
 fn a_clock_that_goes_back_earns_nothing() {
     let policy: Policy = "2/10s".parse().unwrap();
-    let requests = [25, 25, 5, 25, 15, 25].map(|seconds| (seconds * 1_000_000, 1));
+    let requests = unit_requests_at(&[25, 25, 5, 25, 15, 25]);
     for &algorithm in Algorithm::ALL {
         let accepted = decisions(algorithm, &policy, &requests).iter().filter(|found| found.accepted).count();
         assert_eq!(accepted, 2, "{algorithm}");
@@ -152,10 +184,13 @@ fn the_token_bucket_equals_governor_where_its_interval_is_whole_nanoseconds() {
         let period = Duration::from_nanos(policy.window * 1000 / policy.limit);
         let quota = governor::Quota::with_period(period).unwrap().allow_burst(nonzero(policy.burst));
         let clock = FakeRelativeClock::default();
-        let (theirs, mut now) = (governor::RateLimiter::direct_with_clock(quota, clock.clone()), 0);
+        let theirs = governor::RateLimiter::direct_with_clock(quota, clock.clone());
         let mut ours = RateLimiter::new(Algorithm::TokenBucket, policy);
-        for (time, cost) in requests(&mut random, &policy, true).into_iter().filter(|&(_, cost)| cost > 0) {
-            clock.advance(Duration::from_micros(time - std::mem::replace(&mut now, time)));
+        let mut previous_time = 0;
+        let requests = random_requests(&mut random, &policy, Costs::Weighted);
+        for &Request { time, cost } in requests.iter().filter(|request| request.cost > 0) {
+            clock.advance(Duration::from_micros(time - previous_time));
+            previous_time = time;
             let accepted = matches!(theirs.check_n(nonzero(cost)), Ok(Ok(())));
             assert_eq!(ours.decide(time, cost).unwrap().accepted, accepted, "case {case} at {time}");
             compared += 1;
