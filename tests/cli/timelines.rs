@@ -1,5 +1,7 @@
 //! `tests/timelines.txt`, on memory and on Redis.
 
+use ratesim::Algorithm;
+
 use crate::support::Sandbox;
 
 fn seconds(micros: &str) -> String {
@@ -13,7 +15,8 @@ fn seconds(micros: &str) -> String {
 #[test]
 fn every_timeline_holds_on_both_backends() {
     let timelines: Vec<&str> = include_str!("../timelines.txt").split("\n\n").skip(1).collect();
-    assert_eq!(timelines.len(), 15);
+    assert_eq!(timelines.len(), 17);
+    let algorithms = Algorithm::ALL.iter().map(Algorithm::to_string).collect::<Vec<_>>().join(",");
     for timeline in timelines {
         let [title, flags, ref lines @ ..] = timeline.lines().collect::<Vec<_>>()[..] else { unreachable!() };
         let table: Vec<Vec<&str>> =
@@ -21,12 +24,15 @@ fn every_timeline_holds_on_both_backends() {
         let requests = table[1..table.len() - 1].iter().map(|row| row[0].replace(' ', ",") + "\n");
         let sandbox = Sandbox::new();
         sandbox.write("t.csv", format!("time,key,cost\n{}", requests.collect::<String>()));
-        let summary =
-            sandbox.json(&format!("run t.csv {flags} --backend redis --no-files --decisions d.csv"));
-        let (results, decisions) = (summary["results"].as_array().unwrap(), sandbox.rows("d.csv"));
-        assert_eq!(results.len(), 10);
+        let summary = sandbox.json(&format!(
+            "run t.csv {flags} --algorithm {algorithms} --backend redis --no-files --decisions d.csv"
+        ));
+        let results = summary["results"].as_array().unwrap();
+        let decisions = sandbox.rows("d.csv");
+        assert_eq!(results.len(), 16, "each of eight algorithms runs on two backends");
         for result in results {
-            let [algorithm, backend] = ["algorithm", "backend"].map(|field| result[field].as_str().unwrap());
+            let algorithm = result["algorithm"].as_str().unwrap();
+            let backend = result["backend"].as_str().unwrap();
             let own =
                 decisions.iter().filter(|row| row["algorithm"] == algorithm && row["backend"] == backend);
             let cells = own.map(|row| {
