@@ -1,27 +1,14 @@
-//! Where decisions are made: in this process, or by the Lua twins on real Redis.
+//! Real stores, which repeat the decisions that were made in memory and so prove them.
+//!
+//! A store is a folder here and a line in [`STORES`]. The rest of the program knows it only as a
+//! [`StoreKind`], and once it is running as a [`Store`].
 
+mod mismatch;
 pub mod redis;
+mod store;
 
-use crate::model::parse::word_enum;
-use crate::model::{Decision, Micros};
-use crate::trace::KeyId;
+pub use mismatch::Mismatches;
+pub use store::{Backend, Call, Calls, Servers, ShardLoad, Store, StoreKind};
 
-word_enum! {
-    pub enum Backend {
-        Memory = "memory",
-        Redis = "redis",
-        RedisCluster = "redis-cluster",
-    }
-}
-
-/// One question put to the limiter's store, and the answer that the Rust algorithm gave.
-#[derive(Debug, Clone, Copy)]
-pub struct Call {
-    /// True time.
-    pub at: Micros,
-    /// The time that the algorithm was told, which differs under a skewed clock.
-    pub stamp: Micros,
-    pub key: KeyId,
-    pub cost: u64,
-    pub decision: Decision,
-}
+/// The first store is the one that a run tries when the user names none.
+pub const STORES: &[&StoreKind] = &[&redis::REDIS];

@@ -10,10 +10,7 @@ use crate::fleet::{Routing, Sharing};
 use crate::model::parse::{self, Words};
 use crate::model::{Error, Rate, Result, bad_input};
 use crate::rules::Scope;
-use crate::run::{BackendChoice, RedisChoice};
 use crate::scenario::Overrides;
-
-const URL_VARIABLE: &str = "RATESIM_REDIS_URL";
 
 /// Lets help, errors and completions list a word's values.
 pub fn word<T: Words + FromStr<Err = Error> + Clone + Send + Sync + 'static>()
@@ -108,43 +105,5 @@ impl FleetArgs {
             scope: self.scope,
             ..overrides
         }
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Redis")]
-pub struct RedisArgs {
-    /// auto adds a private Redis if one is installed and the trace is small [default: auto]
-    #[arg(long, value_parser = word::<BackendChoice>())]
-    pub backend: Option<BackendChoice>,
-    /// Your own server instead of a private one: redis://, rediss:// or unix://. With --backend redis or
-    /// redis-cluster, RATESIM_REDIS_URL does the same
-    // Text here, since clap would echo a malformed URL, password and all.
-    #[arg(long, value_name = "URL")]
-    redis_url: Option<String>,
-    /// Masters in a private cluster [default: 3]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=16))]
-    shards: Option<u8>,
-}
-
-impl RedisArgs {
-    pub fn choice(&self) -> Result<RedisChoice> {
-        let backend = match (self.backend.unwrap_or_default(), &self.redis_url) {
-            (BackendChoice::Memory, Some(_)) => {
-                return Err(bad_input!("--redis-url cannot go with --backend memory"));
-            }
-            (BackendChoice::Auto, Some(_)) => BackendChoice::Redis,
-            (backend, _) => backend,
-        };
-        let mut choice = RedisChoice { backend, url: None, masters: self.shards.map_or(3, usize::from) };
-        let from_environment =
-            || std::env::var(URL_VARIABLE).ok().filter(|url| !url.is_empty() && choice.is_required());
-        choice.url = self.redis_url.clone().or_else(from_environment).map(|url| url.parse()).transpose()?;
-        if self.shards.is_some() && (backend != BackendChoice::RedisCluster || choice.url.is_some()) {
-            return Err(bad_input!(
-                "--shards sizes a private cluster: give --backend redis-cluster, and no URL"
-            ));
-        }
-        Ok(choice)
     }
 }

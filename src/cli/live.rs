@@ -2,10 +2,13 @@
 
 use clap::Args;
 
-use super::args::{PolicyArgs, RedisArgs, word};
+use super::args::{PolicyArgs, word};
 use super::console::Console;
 use super::output::OutputArgs;
+use super::store_args::StoreArgs;
 use crate::algorithm::Algorithm;
+use crate::backend::Store;
+use crate::backend::redis::{self, REDIS};
 use crate::fleet::OnFailure;
 use crate::live::{self, CostPlan, Fault, MAX_RACE_CAPACITY, OutagePlan};
 use crate::model::parse::word_enum;
@@ -14,7 +17,6 @@ use crate::model::time::{MILLISECOND, MINUTE, SECOND};
 use crate::model::{Micros, Policy, Progress, Rate, Result, Span, bad_input, failed};
 use crate::report::views;
 use crate::rules::Rule;
-use crate::run::BackendChoice;
 use crate::scenario::Variant;
 
 const MAX_REQUESTS: u64 = 10_000_000;
@@ -70,7 +72,7 @@ pub struct Live {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    redis: RedisArgs,
+    store: StoreArgs,
 }
 
 impl Live {
@@ -89,7 +91,8 @@ impl Live {
     fn checked_variant(&self) -> Result<Variant> {
         self.policy.require_single()?;
         let variant = self.policy.overrides().variant_of(Policy::new(100, SECOND)?)?;
-        let problem = if self.redis.backend == Some(BackendChoice::Memory) {
+        let names_redis = |word: &str| word == "auto" || REDIS.backends().any(|backend| backend.0 == word);
+        let problem = if !self.store.backend.as_deref().is_none_or(names_redis) {
             "live needs Redis: give --backend redis or redis-cluster"
         } else if !(10 * MILLISECOND..=10 * MINUTE).contains(&self.duration_or(SECOND)) {
             "--duration must be from 10ms to 10m"
@@ -109,15 +112,15 @@ impl Live {
 
     pub fn run(mut self, console: &Console) -> Result<()> {
         let (variant, gateways) = (self.checked_variant()?, usize::from(self.gateways));
-        self.redis.backend = self.redis.backend.or(Some(BackendChoice::Redis));
-        let (redis, output, policy) =
-            (self.redis.choice()?, self.output.prepare_named("live")?, variant.policy);
-        if redis.url.is_some() && self.experiments.contains(&Experiment::Outage) {
+        self.store.backend.get_or_insert_with(|| REDIS.one_server.to_string());
+        let (choice, output, policy) =
+            (self.store.choice()?, self.output.prepare_named("live")?, variant.policy);
+        if choice.servers.url.is_some() && self.experiments.contains(&Experiment::Outage) {
             return Err(bad_input!(
                 "the outage freezes or kills its server, so it runs only on a private one: give no URL"
             ));
         }
-        let mut deployment = redis.connect()?;
+        let mut deployment = redis::deploy(&choice.servers)?;
         let (mut report, mut breach) = (views::live(&deployment.describe(), gateways), None);
         if self.wants(Experiment::Race) {
             console.stage("racing", 0);
@@ -138,7 +141,7 @@ impl Live {
             let costs: Vec<_> = variant.rules().map(measure).collect::<Result<_>>()?;
             views::add_cost(&mut report, &costs, (plan, policy), (self.load, deployment.shards()));
         }
-        if self.wants(Experiment::Outage) && redis.url.is_some() {
+        if self.wants(Experiment::Outage) && choice.servers.url.is_some() {
             report.warnings.push("the outage runs only on a private server, so it is left out".into());
         } else if self.wants(Experiment::Outage) {
             console.stage("in an outage", 0);

@@ -13,6 +13,7 @@ mod output;
 mod run;
 mod scenarios;
 mod signals;
+mod store_args;
 mod sweep;
 mod tune;
 

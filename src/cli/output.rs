@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::console::Console;
+use super::store_args::is_url_flag;
 use crate::model::random::stable_hash;
 use crate::model::text::shell_word;
 use crate::model::{ErrorKind, Result};
@@ -26,7 +27,6 @@ const PRESENTATION_FLAGS: &[(&str, bool)] = &[
     ("threads", true),
     ("max-memory", true),
     ("backend", true),
-    ("redis-url", true),
 ];
 
 #[derive(Args)]
@@ -85,8 +85,10 @@ fn folder_name(name: &str, inputs: &[PathBuf], mut arguments: impl Iterator<Item
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy();
         let flag = text.strip_prefix("--").map(|flag| flag.split('=').next().unwrap_or(flag));
-        match PRESENTATION_FLAGS.iter().find(|(known, _)| Some(*known) == flag) {
-            Some((_, true)) if !text.contains('=') => drop(arguments.next()),
+        let listed = PRESENTATION_FLAGS.iter().find(|(known, _)| Some(*known) == flag);
+        let takes_value = listed.map(|(_, takes_value)| *takes_value);
+        match takes_value.or(flag.is_some_and(is_url_flag).then_some(true)) {
+            Some(true) if !text.contains('=') => drop(arguments.next()),
             Some(_) => {}
             None if (words.len() == 1 && (text == "run" || text == name))
                 || inputs.iter().any(|input| *input == argument) => {}
@@ -114,7 +116,7 @@ fn folder_name(name: &str, inputs: &[PathBuf], mut arguments: impl Iterator<Item
     format!("{kept}-{:06x}", stable_hash(&[whole.as_bytes(), &hashed].concat()) >> 40)
 }
 
-/// The command as it could be typed again. It has no Redis URL, which may hold a password, and no thread
+/// The command as it could be typed again. It has no server's URL, which may hold a password, and no thread
 /// count, so that the page is the same on any number of threads.
 fn command_line() -> String {
     let mut words = vec!["ratesim".to_owned()];
@@ -122,12 +124,14 @@ fn command_line() -> String {
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy();
         let flag = text.split('=').next().unwrap_or_default();
-        match flag {
-            "--redis-url" => words.push("--redis-url URL".into()),
-            "--threads" => {}
-            _ => words.push(shell_word(&text)),
+        let is_url = flag.strip_prefix("--").is_some_and(is_url_flag);
+        if is_url {
+            words.push(format!("{flag} URL"));
+        } else if flag != "--threads" {
+            words.push(shell_word(&text));
+            continue;
         }
-        if matches!(&*text, "--redis-url" | "--threads") {
+        if text == flag {
             arguments.next();
         }
     }

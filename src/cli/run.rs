@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Ending;
-use super::args::{FleetArgs, PolicyArgs, RedisArgs};
+use super::args::{FleetArgs, PolicyArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
+use super::store_args::StoreArgs;
 use crate::model::Result;
 use crate::model::text::{plural, quoted};
 use crate::report::{DecisionLog, views};
@@ -40,7 +41,7 @@ pub struct RunCommand {
     #[arg(long, help_heading = "Output")]
     require_expectations: bool,
     #[command(flatten)]
-    redis: RedisArgs,
+    store: StoreArgs,
     #[command(flatten)]
     fleet: FleetArgs,
     #[command(flatten)]
@@ -51,7 +52,7 @@ impl RunCommand {
     pub fn run(self, console: &Console) -> Result<Ending> {
         let (scenario, set_aside) =
             self.input.scenario(self.fleet.added_to(self.policy.overrides()), None)?;
-        let (redis, output) = (self.redis.choice()?, self.output.prepare(&scenario, &self.input.inputs)?);
+        let (choice, output) = (self.store.choice()?, self.output.prepare(&scenario, &self.input.inputs)?);
         let log = self.decisions.as_ref().map(|path| DecisionLog::new(output.named_file(path)?));
         let mut log = log.transpose()?;
         let main_chart = scenario.lesson.as_ref().and_then(|lesson| lesson.chart.as_deref());
@@ -59,16 +60,21 @@ impl RunCommand {
         let sweep =
             scenario.sweep.as_ref().filter(|_| main_chart.is_some_and(|name| name.starts_with("sweep-")));
         let plan = sweep.map(|sweep| Plan::new(&scenario, sweep)).transpose()?;
-        let mut budget = redis.budget(run::budget_for(scenario.variants.iter(), self.input.max_memory));
+        let mut budget = choice.budget(run::budget_for(scenario.variants.iter(), self.input.max_memory));
         if log.is_some() {
             budget = budget.whole_for("--decisions", 0);
         }
 
         let loaded = load(&scenario, budget, console)?;
         let mut write = log.as_mut().map(|log| |row: DecisionRow| log.write(row));
-        let result =
-            run::run(&scenario, &loaded, &redis, write.as_mut().map(|write| write as DecisionSink), console)?;
-        let swept = plan.map(|plan| plan.run(&loaded, &redis, plan.budget(budget), console)).transpose()?;
+        let result = run::run(
+            &scenario,
+            &loaded,
+            &choice,
+            write.as_mut().map(|write| write as DecisionSink),
+            console,
+        )?;
+        let swept = plan.map(|plan| plan.run(&loaded, &choice, plan.budget(budget), console)).transpose()?;
         let player = output.writes_files().then(|| Recording::of_worst_key(&loaded.workload, &result.series));
 
         let mut report = views::run(&scenario, &loaded, &result, player.transpose()?.flatten());

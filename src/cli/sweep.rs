@@ -2,10 +2,11 @@
 
 use clap::Args;
 
-use super::args::{FleetArgs, PolicyArgs, RedisArgs};
+use super::args::{FleetArgs, PolicyArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
+use super::store_args::StoreArgs;
 use crate::audit::{Detail, Grid};
 use crate::model::Result;
 use crate::report::views;
@@ -35,7 +36,7 @@ pub struct SweepCommand {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    redis: RedisArgs,
+    store: StoreArgs,
     #[command(flatten)]
     fleet: FleetArgs,
     #[command(flatten)]
@@ -49,17 +50,17 @@ impl SweepCommand {
         let own = scenario.sweep.clone().unwrap_or(Sweep { axes: Vec::new(), seeds: 1, memory: false });
         let axes = if self.vary.is_empty() { own.axes } else { self.vary };
         let sweep = Sweep { axes, seeds: self.seeds.unwrap_or(own.seeds), memory: self.memory || own.memory };
-        let (plan, redis) = (Plan::new(&scenario, &sweep)?, self.redis.choice()?);
+        let (plan, choice) = (Plan::new(&scenario, &sweep)?, self.store.choice()?);
         let (output, budget) = (
             self.output.prepare(&scenario, &self.input.inputs)?,
-            redis.budget(plan.budget(self.input.max_memory)),
+            choice.budget(plan.budget(self.input.max_memory)),
         );
         let loaded = load(&scenario, budget, console)?;
-        let swept = plan.run(&loaded, &redis, budget, console)?;
+        let swept = plan.run(&loaded, &choice, budget, console)?;
         // The report's player and throttled keys are of the settings that the sweep starts from.
         let workload = &loaded.workload;
         let detail = Detail::Full(Grid::covering(&workload.facts, scenario.policy().window));
-        let measurer = Measurer { workload, seed: scenario.seed, detail, redis: None, progress: console };
+        let measurer = Measurer { workload, seed: scenario.seed, detail, store: None, progress: console };
         let start =
             if output.writes_files() { measurer.measure(&scenario.variants[..1], None)? } else { Vec::new() };
         let mut report = views::sweep(&scenario, &loaded, &swept, &start);

@@ -365,8 +365,8 @@ impl Fleet {
         )
     }
 
-    /// Why real Redis cannot repeat this fleet's calls, if it cannot.
-    pub fn redis_obstacle(&self) -> Option<String> {
+    /// Why a real store cannot repeat this fleet's calls, if it cannot.
+    pub fn obstacle_to_real_store(&self) -> Option<String> {
         if self.store != Sharing::Shared {
             Some(format!("the {} store", self.store))
         } else if self.token_bucket_clock == BucketClock::Naive {

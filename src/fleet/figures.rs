@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::audit::{Grid, Timeline};
-use crate::backend::redis::ShardLoad;
+use crate::backend::ShardLoad;
 use crate::model::time::{MILLISECOND, SECOND};
 use crate::model::{Histogram, Micros};
 

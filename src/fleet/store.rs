@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 
 use super::config::{Fleet, Outage};
-use crate::backend::redis::{ShardLoad, shard_of_slot, slot_of};
+use crate::backend::ShardLoad;
+use crate::backend::redis::{shard_of_slot, slot_of};
 use crate::model::Micros;
 use crate::replay::Slot;
 use crate::trace::{KeyId, KeyTable};

@@ -57,7 +57,7 @@ pub(super) fn replay_in_full(
             sink(DecisionRow {
                 variant: job.variant,
                 rule: job.rule,
-                backend: Backend::Memory,
+                backend: Backend::MEMORY,
                 time: attempt.request.time,
                 key: clients.name(attempt.request.key),
                 cost: attempt.request.cost,
@@ -84,7 +84,7 @@ pub(super) fn replay_in_full(
                 calls.push(call);
             }
             if let Some(sink) = sink {
-                sink(DecisionRow::of_call(job, Backend::Memory, clients.name(request.key), &call))?;
+                sink(DecisionRow::of_call(job, Backend::MEMORY, clients.name(request.key), &call))?;
             }
             Ok(ControlFlow::Continue(()))
         },

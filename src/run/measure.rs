@@ -4,11 +4,11 @@ use rayon::prelude::*;
 
 use super::decisions::{DecisionSink, replay_in_full};
 use super::job::Job;
-use super::redis::obstacle;
 use super::repeat::Repetition;
 use super::series::Series;
+use super::store_choice::obstacle;
 use crate::audit::{Detail, Grid};
-use crate::backend::redis::Deployment;
+use crate::backend::Store;
 use crate::fleet::{self, Fleet, FleetFigures, FleetRun, Observer};
 use crate::model::{Progress, Result};
 use crate::replay::{self, Measured, audit_outcomes};
@@ -24,14 +24,14 @@ pub struct Measurer<'a> {
     pub workload: &'a Workload,
     pub seed: u64,
     pub detail: Detail,
-    pub redis: Option<&'a Deployment>,
+    pub store: Option<&'a dyn Store>,
     pub progress: &'a dyn Progress,
 }
 
 impl<'a> Measurer<'a> {
     /// This one uses memory alone, and is for variants that have no fleet and so need no seed.
     pub fn plain(workload: &'a Workload, detail: Detail, progress: &'a dyn Progress) -> Self {
-        Self { workload, seed: 0, detail, redis: None, progress }
+        Self { workload, seed: 0, detail, store: None, progress }
     }
 
     /// One series for each variant and algorithm, in that order.
@@ -48,7 +48,7 @@ impl<'a> Measurer<'a> {
             });
         }
         all.par_iter_mut().try_for_each(|series| series.audit.throttled.finish())?;
-        if self.redis.is_some() || decisions.is_some() {
+        if self.store.is_some() || decisions.is_some() {
             self.decision_by_decision(&jobs, &mut all, decisions)?;
         }
         Ok(all)
@@ -67,7 +67,7 @@ impl<'a> Measurer<'a> {
             memory: measured.memory,
             episode: measured.episode,
             fleet,
-            redis: None,
+            on_store: None,
         }
     }
 
@@ -104,13 +104,13 @@ impl<'a> Measurer<'a> {
         all: &mut [Series],
         mut sink: Option<DecisionSink>,
     ) -> Result<()> {
-        let store_for = |variant: &Variant| self.redis.filter(|_| obstacle(variant).is_none());
-        if self.redis.is_some() {
+        let store_for = |variant: &Variant| self.store.filter(|_| obstacle(variant).is_none());
+        if let Some(store) = self.store {
             let calls = |series: &Series| {
                 series.fleet.as_ref().map_or(self.workload.facts.requests, |fleet| fleet.store_calls)
             };
             let repeated = all.iter().filter(|series| store_for(&series.variant).is_some());
-            self.progress.stage("on Redis", repeated.map(calls).sum());
+            self.progress.stage(&format!("on {}", store.kind().product), repeated.map(calls).sum());
         }
         for (&job, series) in jobs.iter().zip(all) {
             let store = store_for(job.variant);
@@ -119,7 +119,7 @@ impl<'a> Measurer<'a> {
             replay_in_full(job, self.seed, grid, &mut sink, store.map(|_| &mut calls))?;
             if let Some(store) = store {
                 let repetition = Repetition { job, series, calls: &calls, grid };
-                series.redis = Some(repetition.run(store, &mut sink, self.progress)?);
+                series.on_store = Some(repetition.run(store, &mut sink, self.progress)?);
             }
         }
         Ok(())

@@ -6,9 +6,9 @@ mod job;
 mod load;
 mod measure;
 mod recording;
-mod redis;
 mod repeat;
 mod series;
+mod store_choice;
 mod warnings;
 
 pub use clients::{Change, MostThrottled};
@@ -16,8 +16,8 @@ pub use decisions::{DecisionRow, DecisionSink};
 pub use load::{Loaded, budget_for, load};
 pub use measure::Measurer;
 pub use recording::{Recording, Step};
-pub use redis::{BackendChoice, RedisChoice};
-pub use series::{OnRedis, Series};
+pub use series::{OnStore, Series};
+pub use store_choice::{StoreChoice, StoreUse};
 pub use warnings::is_coarse;
 
 use crate::audit::{Detail, Grid, Timeline};
@@ -42,19 +42,19 @@ pub struct Run {
 pub fn run(
     scenario: &Scenario,
     loaded: &Loaded,
-    redis: &RedisChoice,
+    choice: &StoreChoice,
     decisions: Option<DecisionSink>,
     progress: &dyn Progress,
 ) -> Result<Run> {
     let workload = &loaded.workload;
     let grid = Grid::covering(&workload.facts, scenario.policy().window);
     let mut warnings = Vec::new();
-    let deployment = redis.deploy(&scenario.variants, workload, workload.facts.requests, &mut warnings)?;
+    let store = choice.open(&scenario.variants, workload, workload.facts.requests, &mut warnings)?;
     let measurer = Measurer {
         workload,
         seed: scenario.seed,
         detail: Detail::Full(grid),
-        redis: deployment.as_ref(),
+        store: store.as_deref(),
         progress,
     };
     let series = measurer.measure(&scenario.variants, decisions)?;
@@ -62,7 +62,7 @@ pub fn run(
     let (expectations_checked, expectations_missed) = check_expectations(&series);
     Ok(Run {
         offered: Timeline::offered(workload, grid)?,
-        server: deployment.map(|deployment| deployment.describe()),
+        server: store.map(|store| store.describe()),
         changes: clients::changes(&series)?,
         most_throttled: clients::most_throttled(&series)?,
         series,
@@ -73,10 +73,12 @@ pub fn run(
     })
 }
 
-/// The error to end with, once the results are shown, if Redis gave any other answer than memory.
+/// The error to end with, once the results are shown, if a store gave any other answer than memory.
 pub fn disagreement<'a>(series: impl IntoIterator<Item = &'a Series>) -> Option<Error> {
-    let first = series.into_iter().find_map(|series| series.redis.as_ref()?.first_mismatch.as_ref())?;
-    Some(failed!("Redis and memory disagree. The first difference: {first}"))
+    series.into_iter().flat_map(|series| &series.on_store).find_map(|store| {
+        let first = store.mismatches.first.as_ref()?;
+        Some(failed!("{} and memory disagree. The first difference: {first}", store.kind.product))
+    })
 }
 
 fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
@@ -85,9 +87,9 @@ fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
         let expectations = series.variant.expectations.iter();
         for expected in expectations.filter(|expected| expected.algorithm == series.algorithm) {
             checked += 1;
-            // Redis's memory differs from version to version, so an expectation is about the model.
+            // A store's memory differs from version to version, so an expectation is about the model.
             let applies =
-                |&backend: &Backend| backend == Backend::Memory || expected.figure != Figure::MemoryBytes;
+                |&backend: &Backend| backend == Backend::MEMORY || expected.figure != Figure::MemoryBytes;
             missed.extend(series.backends().filter(applies).find_map(|backend| {
                 let found = series
                     .figure_on(backend, expected.figure)

@@ -2,10 +2,9 @@
 
 use super::decisions::{DecisionRow, DecisionSink};
 use super::job::Job;
-use super::series::{OnRedis, Series};
+use super::series::{OnStore, Series};
 use crate::audit::{Grid, Served};
-use crate::backend::redis::{self, Deployment};
-use crate::backend::{Backend, Call};
+use crate::backend::{Call, Calls, Mismatches, Store};
 use crate::model::{Progress, Result};
 use crate::replay::{Outcome, audit_outcomes, count_clients};
 
@@ -20,18 +19,19 @@ pub(super) struct Repetition<'a> {
 impl Repetition<'_> {
     pub fn run(
         self,
-        deployment: &Deployment,
+        store: &dyn Store,
         sink: &mut Option<DecisionSink>,
         progress: &dyn Progress,
-    ) -> Result<OnRedis> {
+    ) -> Result<OnStore> {
         let Self { job, series, calls, grid } = self;
         let clients = job.keyed.clients.in_memory()?.0;
         let names = &job.keyed.traffic.in_memory()?.0.names;
         let fullest = series.memory.map_or(job.keyed.clients.facts.end, |memory| memory.at);
-        let replayed = redis::replay(deployment, job.rule, (calls, names), fullest, progress)?;
-        let backend = if deployment.topology.is_cluster() { Backend::RedisCluster } else { Backend::Redis };
+        let asked = Calls { rule: job.rule, list: calls, names, measure_at: fullest };
+        let answers = store.repeat(asked, progress)?;
+        let backend = store.backend();
         let answered =
-            || calls.iter().zip(&replayed.decisions).map(|(call, &decision)| Call { decision, ..*call });
+            || calls.iter().zip(&answers.decisions).map(|(call, &decision)| Call { decision, ..*call });
         if let Some(sink) = sink {
             for (row, call) in answered().enumerate() {
                 // A fleet's calls are not the trace's rows, since clients retry.
@@ -53,7 +53,8 @@ impl Repetition<'_> {
                 audit
             }
         };
-        let redis::Replayed { mismatches, first_mismatch, shards, .. } = replayed;
-        Ok(OnRedis { backend, audit, mismatches, first_mismatch, shards })
+        let kind = store.kind();
+        let mismatches = Mismatches::between(asked, &answers, kind.product);
+        Ok(OnStore { kind, backend, audit, mismatches, shards: answers.shards })
     }
 }

@@ -2,8 +2,7 @@
 
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Episode, Throttled};
-use crate::backend::Backend;
-use crate::backend::redis::ShardLoad;
+use crate::backend::{Backend, Mismatches, ShardLoad, StoreKind};
 use crate::fleet::{Fleet, FleetFigures};
 use crate::model::Policy;
 use crate::model::text::printable;
@@ -20,19 +19,19 @@ pub struct Series {
     pub memory: Option<MemoryPeak>,
     pub episode: Option<Episode>,
     pub fleet: Option<FleetFigures>,
-    pub redis: Option<OnRedis>,
+    pub on_store: Option<OnStore>,
 }
 
-/// The same decisions, made again by the Lua twin.
-pub struct OnRedis {
+/// The same decisions, made again by a real store.
+pub struct OnStore {
+    pub kind: &'static StoreKind,
     pub backend: Backend,
     pub audit: Audit,
-    pub mismatches: u64,
-    pub first_mismatch: Option<String>,
+    pub mismatches: Mismatches,
     pub shards: Vec<ShardLoad>,
 }
 
-impl OnRedis {
+impl OnStore {
     pub fn memory_bytes(&self) -> Option<u64> {
         self.shards.iter().map(|shard| shard.memory_bytes).sum()
     }
@@ -70,6 +69,11 @@ impl Series {
             .max_by_key(|key| key.rejected)
     }
 
+    /// The kind of real store that repeated any of the series.
+    pub fn store_among<'a>(all: impl IntoIterator<Item = &'a Self>) -> Option<&'static StoreKind> {
+        all.into_iter().find_map(|series| Some(series.on_store.as_ref()?.kind))
+    }
+
     pub fn full_label(&self) -> String {
         match &self.variant.name {
             Some(name) => format!("{} ({})", self.algorithm, printable(name)),
@@ -80,7 +84,8 @@ impl Series {
     /// Drops what grows with the trace, for a caller that holds thousands of series.
     pub fn keep_only_figures(&mut self) {
         self.episode = None;
-        for audit in [&mut self.audit].into_iter().chain(self.redis.as_mut().map(|redis| &mut redis.audit)) {
+        for audit in [&mut self.audit].into_iter().chain(self.on_store.as_mut().map(|store| &mut store.audit))
+        {
             audit.throttled = audit.throttled.empty_like();
             audit
                 .served
@@ -91,21 +96,24 @@ impl Series {
 
     /// The load on each shard, real or else modelled, if there is more than one.
     pub fn shards(&self) -> Option<&[ShardLoad]> {
-        let real = self.redis.iter().map(|redis| &redis.shards[..]);
+        let real = self.on_store.iter().map(|store| &store.shards[..]);
         real.chain(self.fleet.iter().map(|fleet| &fleet.shards[..])).find(|shards| shards.len() > 1)
     }
 
     pub fn backends(&self) -> impl Iterator<Item = Backend> {
-        std::iter::once(Backend::Memory).chain(self.redis.as_ref().map(|redis| redis.backend))
+        std::iter::once(Backend::MEMORY).chain(self.on_store.as_ref().map(|store| store.backend))
     }
 
     pub fn audit_on(&self, backend: Backend) -> &Audit {
-        self.redis.as_ref().filter(|_| backend != Backend::Memory).map_or(&self.audit, |redis| &redis.audit)
+        self.on_store
+            .as_ref()
+            .filter(|_| backend != Backend::MEMORY)
+            .map_or(&self.audit, |store| &store.audit)
     }
 
     /// A figure of the memory backend; 0 if it was not measured.
     pub fn figure(&self, figure: Figure) -> u64 {
-        self.figure_on(Backend::Memory, figure).unwrap_or(0)
+        self.figure_on(Backend::MEMORY, figure).unwrap_or(0)
     }
 
     /// `None` if it was not measured.
@@ -126,8 +134,8 @@ impl Series {
             Figure::QueueDepth => detailed?.queue_depth,
             Figure::AcceptedCost => accepted_cost()?,
             Figure::RejectedCost => self.offered_cost - accepted_cost()?,
-            Figure::MemoryBytes if backend == Backend::Memory => self.memory?.bytes,
-            Figure::MemoryBytes => self.redis.as_ref()?.memory_bytes()?,
+            Figure::MemoryBytes if backend == Backend::MEMORY => self.memory?.bytes,
+            Figure::MemoryBytes => self.on_store.as_ref()?.memory_bytes()?,
             Figure::Attempts => fleet?.attempts,
             Figure::StoreCalls => fleet?.store_calls,
             Figure::BusiestShardCalls => fleet?.shards.iter().map(|shard| shard.calls).max().unwrap_or(0),

@@ -99,11 +99,13 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Stri
             .unwrap_or_default();
         warnings.extend(about_fleet(series, facts).map(|warning| format!("{name}{warning}")));
     }
-    let unmeasured =
-        all.iter().flat_map(|series| &series.redis).filter(|redis| redis.memory_bytes().is_none());
-    if let unmeasured @ 1.. = unmeasured.count() as u64 {
+    let stores = all.iter().flat_map(|series| &series.on_store);
+    let unmeasured = stores.filter(|store| store.memory_bytes().is_none()).count() as u64;
+    if let Some(kind) = Series::store_among(all).filter(|_| unmeasured > 0) {
         warnings.push(format!(
-            "the server denies MEMORY USAGE, so the Redis memory of {} results is missing",
+            "the server denies {}, so the {} memory of {} results is missing",
+            kind.memory_command,
+            kind.product,
             count(unmeasured)
         ));
     }

@@ -243,7 +243,7 @@ impl<'a> Searcher<'a> {
     }
 
     fn measurer(&self, detail: Detail, progress: &'a dyn Progress) -> Measurer<'a> {
-        Measurer { workload: self.workload, seed: self.setup.seed, detail, redis: None, progress }
+        Measurer { workload: self.workload, seed: self.setup.seed, detail, store: None, progress }
     }
 
     /// Each rule with its whole audit.

@@ -3,7 +3,7 @@
 use crate::audit::{Detail, Grid};
 use crate::model::text::{compact, count};
 use crate::model::{Progress, Result, bad_input};
-use crate::run::{self, Loaded, Measurer, RedisChoice, Series};
+use crate::run::{self, Loaded, Measurer, Series, StoreChoice};
 use crate::scenario::{Scenario, Setting, Sweep, Variant};
 use crate::trace::Budget;
 
@@ -94,15 +94,15 @@ impl<'a> Plan<'a> {
     pub fn run(
         &self,
         loaded: &Loaded,
-        redis: &RedisChoice,
+        choice: &StoreChoice,
         budget: Budget,
         progress: &dyn Progress,
     ) -> Result<Swept> {
         let (requests, mut warnings) = (self.requests(loaded.reading.requests)?, Vec::new());
-        let wants_memory = self.sweep.memory || redis.is_required();
-        let deployment = match wants_memory {
+        let wants_memory = self.sweep.memory || choice.is_required();
+        let store = match wants_memory {
             true => {
-                redis.deploy(&self.cases[0].2.variants, &loaded.workload, requests as u64, &mut warnings)?
+                choice.open(&self.cases[0].2.variants, &loaded.workload, requests as u64, &mut warnings)?
             }
             false => None,
         };
@@ -119,7 +119,7 @@ impl<'a> Plan<'a> {
                 let workload = &own_traffic.as_ref().unwrap_or(loaded).workload;
                 let grid = Grid::covering(&workload.facts, first.policy().window);
                 let detail = if wants_memory { Detail::Full(grid) } else { Detail::Figures };
-                let measurer = Measurer { workload, seed, detail, redis: deployment.as_ref(), progress };
+                let measurer = Measurer { workload, seed, detail, store: store.as_deref(), progress };
                 // In batches, since a full audit lists every throttled key.
                 for cases in
                     cases.chunks(if wants_memory || first.variants[0].fleet.is_some() { 2 } else { 64 })
@@ -148,7 +148,7 @@ impl<'a> Plan<'a> {
                 }
             }
         }
-        let server = deployment.map(|deployment| deployment.describe());
+        let server = store.map(|store| store.describe());
         Ok(Swept { points, seeds: self.sweep.seeds, server, warnings })
     }
 }

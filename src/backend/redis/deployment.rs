@@ -68,15 +68,6 @@ impl Deployment {
         Ok(Self { product, topology: Topology::discover(&mut link, info)?, private: Vec::new() })
     }
 
-    /// Such as "Redis 7.0.15" or "a cluster of 3 Valkey 9.1.0 masters".
-    pub fn describe(&self) -> String {
-        let product = self.product.as_deref().unwrap_or("Redis (version missing: INFO is denied)");
-        match self.topology.is_cluster() {
-            true => format!("a cluster of {} {product} masters", self.shards()),
-            false => product.into(),
-        }
-    }
-
     pub fn connect(&self, shard: usize) -> Result<Link> {
         Link::open(&self.topology.shards[shard], PATIENCE)
     }

@@ -8,13 +8,13 @@ mod script;
 mod server;
 mod slots;
 mod socket;
+mod store;
 #[cfg(test)]
 mod tests;
 
-pub use deployment::{Deployment, RedisUrl};
+pub use deployment::Deployment;
 pub use keyspace::Keyspace;
 pub use link::Link;
-pub use replay::{Replayed, ShardLoad, replay};
 pub use script::{Script, decision_from};
-pub use server::{INSTALL_HINT, server_program};
 pub use slots::{shard_of_slot, slot_of};
+pub use store::{REDIS, deploy};

@@ -1,36 +1,20 @@
-//! Sends the calls that memory answered to Redis, each shard on its own thread, and compares the answers.
+//! Sends the calls that memory answered to Redis, each shard on its own thread.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis::{Value, cmd};
-use serde::Serialize;
 
 use super::{Deployment, Keyspace, Link, Script, decision_from};
 use crate::algorithm::Limiter;
-use crate::backend::Call;
+use crate::backend::store::{Answers, Call, Calls, ShardLoad};
 use crate::model::text::quoted;
-use crate::model::time::{HOUR, MILLISECOND, seconds};
+use crate::model::time::{HOUR, MILLISECOND};
 use crate::model::{Decision, Error, Micros, Progress, Result, failed, interrupt};
 use crate::rules::Rule;
 use crate::trace::{KeyId, KeyTable};
 
 const PIPELINE_DEPTH: usize = 256;
 const MOST_RELOADS_IN_A_ROW: usize = 5;
-
-pub struct Replayed {
-    /// Redis's answer to each call.
-    pub decisions: Vec<Decision>,
-    pub mismatches: u64,
-    pub first_mismatch: Option<String>,
-    pub shards: Vec<ShardLoad>,
-}
-
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct ShardLoad {
-    pub keys: u64,
-    pub calls: u64,
-    pub memory_bytes: Option<u64>,
-}
 
 struct Replay<'a> {
     deployment: &'a Deployment,
@@ -44,15 +28,9 @@ struct Replay<'a> {
     abandoned: AtomicBool,
 }
 
-/// Memory is read at `measure_at`, for the keys that are live then.
-pub fn replay(
-    deployment: &Deployment,
-    rule: Rule,
-    (calls, names): (&[Call], &KeyTable),
-    measure_at: Micros,
-    progress: &dyn Progress,
-) -> Result<Replayed> {
-    // Far longer than the replay can take, so that no decision depends on it.
+pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) -> Result<Answers> {
+    let Calls { rule, list: calls, names, measure_at } = calls;
+    // Keys live far longer than the replay can take, so that no decision depends on expiry.
     let keyspace = Keyspace::new(HOUR + calls.len() as u64 * MILLISECOND)?;
     let keys = || (0..names.len() as KeyId).map(|key| names.name(key));
     let shard_of_key: Vec<usize> = keys().map(|name| deployment.topology.shard_of(name)).collect();
@@ -78,15 +56,7 @@ pub fn replay(
     let mut decisions: Vec<_> = decisions.into_iter().map(Vec::into_iter).collect();
     let decisions: Vec<Decision> =
         calls.iter().filter_map(|call| decisions[shard_of_key[call.key as usize]].next()).collect();
-    let differing = || calls.iter().zip(&decisions).filter(|(call, answer)| call.decision != **answer);
-    let first_mismatch = differing().next().map(|(call, answer)| {
-        let (key, time, cost) = (quoted(names.name(call.key)), seconds(call.stamp), call.cost);
-        format!(
-            "{} for key {key} at {time} s, cost {cost}: memory gave {:?}, Redis gave {answer:?}",
-            rule.algorithm, call.decision
-        )
-    });
-    Ok(Replayed { mismatches: differing().count() as u64, first_mismatch, decisions, shards })
+    Ok(Answers { decisions, shards })
 }
 
 impl Replay<'_> {

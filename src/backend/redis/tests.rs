@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::*;
 use crate::algorithm::{Algorithm, Limiter};
-use crate::backend::Call;
+use crate::backend::{Call, Calls, Mismatches, Store};
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Policy, Silent};
 use crate::rules::Rule;
@@ -18,10 +18,11 @@ fn calls(Rule { algorithm, policy }: Rule, requests: &[(Micros, u64)]) -> Vec<Ca
     requests.iter().map(call).collect()
 }
 
-fn replayed(deployment: &Deployment, rule: Rule, calls: &[Call]) -> Replayed {
+fn mismatches(deployment: &Deployment, rule: Rule, list: &[Call]) -> Mismatches {
     let mut names = KeyTable::default();
     names.intern(b"key");
-    replay(deployment, rule, (calls, &names), 0, &Silent).unwrap()
+    let calls = Calls { rule, list, names: &names, measure_at: 0 };
+    Mismatches::between(calls, &deployment.repeat(calls, &Silent).unwrap(), "Redis")
 }
 
 #[test]
@@ -35,8 +36,9 @@ fn lua_equals_rust_up_to_the_stated_limits_and_under_skewed_clocks() {
         }
         for &algorithm in Algorithm::ALL {
             let rule = Rule { algorithm, policy };
-            let found = replayed(&deployment, rule, &calls(rule, &requests));
-            assert_eq!((found.first_mismatch, found.decisions.len()), (None, 80), "case {case}: {policy}");
+            let found = mismatches(&deployment, rule, &calls(rule, &requests));
+            assert_eq!(requests.len(), 80);
+            assert_eq!(found.first, None, "case {case}: {policy}");
         }
     }
 }
@@ -51,9 +53,9 @@ fn a_difference_in_any_field_is_found() {
     calls[3].decision.retry_after_us = None;
     calls[4].decision.reset_us += 1;
     calls[5].decision.accepted = true;
-    let found = replayed(&deployment, rule, &calls);
-    assert_eq!(found.mismatches, 5);
-    assert!(found.first_mismatch.unwrap().contains("delay_us: 3335"));
+    let found = mismatches(&deployment, rule, &calls);
+    assert_eq!(found.count, 5);
+    assert!(found.first.unwrap().contains("delay_us: 3335"));
 }
 
 #[test]

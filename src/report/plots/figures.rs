@@ -3,6 +3,7 @@
 use super::Comparison;
 use super::bars::{Bars, bar_chart};
 use super::curves::{Curve, curve_panel, highest, legend};
+use crate::backend::STORES;
 use crate::model::text::{printable, shortened};
 use crate::model::time::approximate;
 use crate::report::chart::palette::{EDGE, INK, colour_of};
@@ -47,15 +48,19 @@ impl Comparison<'_> {
     }
 
     pub fn memory(&self, server: Option<&str>) -> Chart {
-        let caption = "State at its fullest instant. The model counts an algorithm's own bytes; Redis adds key names and \
-                       its own overhead. Each panel has its own scale.";
-        let measured = self.all.iter().map(|series| Some(series.redis.as_ref()?.memory_bytes()? as f64));
+        let store = Series::store_among(self.all).unwrap_or(STORES[0]);
+        let caption = &format!(
+            "State at its fullest instant. The model counts an algorithm's own bytes; {} adds key names and \
+             its own overhead. Each panel has its own scale.",
+            store.product
+        );
+        let measured = self.all.iter().map(|series| Some(series.on_store.as_ref()?.memory_bytes()? as f64));
         let figures = vec![
             self.bars("modelled", Unit::Bytes, "bytes of state", Figure::MemoryBytes),
             Bars::new(
-                &format!("measured on {}", server.unwrap_or("Redis")),
+                &format!("measured on {}", server.unwrap_or(store.product)),
                 Unit::Bytes,
-                "bytes, by MEMORY USAGE",
+                &format!("bytes, by {}", store.memory_command),
                 measured,
             ),
         ];

@@ -39,9 +39,9 @@ pub fn figures(series: &Series, backend: Backend) -> Object {
             (value.is_some() || figure == Figure::MemoryBytes).then(|| (figure.to_string(), json!(value))),
         );
     }
-    let redis = series.redis.as_ref().filter(|_| backend != Backend::Memory);
-    fields.insert("memory_source".into(), json!(if redis.is_some() { "measured" } else { "model" }));
-    fields.extend(redis.map(|redis| ("mismatches".into(), json!(redis.mismatches))));
+    let store = series.on_store.as_ref().filter(|_| backend != Backend::MEMORY);
+    fields.insert("memory_source".into(), json!(if store.is_some() { "measured" } else { "model" }));
+    fields.extend(store.map(|store| ("mismatches".into(), json!(store.mismatches.count))));
     fields
 }
 
@@ -55,8 +55,8 @@ pub fn in_full(series: &Series, backend: Backend) -> Object {
         "most_throttled": most_throttled(audit.throttled.top()),
     })));
     let shards = match backend {
-        Backend::Memory => series.fleet.as_ref().map(|fleet| &fleet.shards),
-        _ => series.redis.as_ref().map(|redis| &redis.shards),
+        Backend::MEMORY => series.fleet.as_ref().map(|fleet| &fleet.shards),
+        _ => series.on_store.as_ref().map(|store| &store.shards),
     };
     fields.extend(shards.map(|shards| ("shards".into(), json!(shards))));
     fields

@@ -13,7 +13,7 @@ use crate::report::document::Block;
 use crate::report::plots::Comparison;
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
-use crate::run::{Loaded, OnRedis, Recording, Run};
+use crate::run::{Loaded, OnStore, Recording, Run};
 use crate::scenario::{Scenario, Variant};
 
 /// `player` is wanted only where files are written.
@@ -72,9 +72,9 @@ fn setup(variant: &Variant) -> String {
 }
 
 fn agreement(run: &Run) -> Option<Block> {
-    let on_redis = || run.series.iter().flat_map(|series| &series.redis);
-    let (server, calls) = (run.server.as_ref()?, plural(on_redis().map(OnRedis::calls).sum(), "decision"));
-    Some(Block::Note(match on_redis().map(|redis| redis.mismatches).sum() {
+    let on_store = || run.series.iter().flat_map(|series| &series.on_store);
+    let (server, calls) = (run.server.as_ref()?, plural(on_store().map(OnStore::calls).sum(), "decision"));
+    Some(Block::Note(match on_store().map(|store| store.mismatches.count).sum() {
         0 => format!("✓ Agreed with memory in every field of {calls}: {server}."),
         differing => format!("✗ Differed from memory in {} of {calls}: {server}.", count(differing)),
     }))

@@ -56,7 +56,7 @@ const MODELLED: Measure = Measure {
 };
 const MEASURED: Measure = Measure {
     title: "memory on Redis",
-    of: |point| Some(point.series.redis.as_ref()?.memory_bytes()? as f64),
+    of: |point| Some(point.series.on_store.as_ref()?.memory_bytes()? as f64),
     ..MODELLED
 };
 

@@ -39,9 +39,9 @@ pub fn comparison(compared: Comparison) -> Option<Block> {
     let mut headers =
         vec!["accepted", "rejected", "worst\nwindow", "leaked", "wrongly\nrejected", "keys\nthrottled"];
     let has_queue = compared.all.iter().any(|series| series.algorithm.queues());
-    let has_redis = compared.all.iter().any(|series| series.redis.is_some());
+    let store_header = Series::store_among(compared.all).map(|kind| format!("{}\nmemory", kind.product));
     headers.extend(["queue\np99", "queue\ndepth"].into_iter().filter(|_| has_queue));
-    headers.extend(["state\nmodel"].into_iter().chain(has_redis.then_some("Redis\nmemory")));
+    headers.extend(["state\nmodel"].into_iter().chain(store_header.as_deref()));
     by_series(compared, &headers, |series| {
         let (audit, figure) = (&series.audit, |figure| series.figure(figure));
         let mut cells = vec![count(audit.accepted), count(audit.rejected)];
@@ -55,9 +55,11 @@ pub fn comparison(compared: Comparison) -> Option<Block> {
                 .map(|cell| if series.algorithm.queues() { cell } else { "-".into() }),
         );
         cells.push(bytes(figure(Figure::MemoryBytes)));
-        cells.extend(has_redis.then(|| match &series.redis {
-            Some(redis) if redis.mismatches > 0 => format!("{} differ ✗", count(redis.mismatches)),
-            Some(redis) => format!("{} ✓", redis.memory_bytes().map_or("missing".into(), bytes)),
+        cells.extend(store_header.as_ref().map(|_| match &series.on_store {
+            Some(store) if store.mismatches.count > 0 => {
+                format!("{} differ ✗", count(store.mismatches.count))
+            }
+            Some(store) => format!("{} ✓", store.memory_bytes().map_or("missing".into(), bytes)),
             None => "-".into(),
         }));
         Some(cells)

@@ -51,7 +51,7 @@ pub fn predict(
 
     let grid = wants_charts.then(|| Grid::covering(&workload.facts, intended.window));
     let detail = grid.map_or(Detail::Figures, Detail::Full);
-    let mut series = Measurer { workload, seed, detail, redis: None, progress }.measure(&variants, None)?;
+    let mut series = Measurer { workload, seed, detail, store: None, progress }.measure(&variants, None)?;
     // nginx's rounded rate is spelt per 1,000 s, and a chart should not mark that as a window.
     series[0].variant.policy = intended;
     let offered = grid.map(|grid| Timeline::offered(workload, grid).map(|offered| (grid, offered)));

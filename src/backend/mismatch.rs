@@ -1,0 +1,32 @@
+//! Compares a store's answers with memory's.
+
+use super::store::{Answers, Calls};
+use crate::model::text::quoted;
+use crate::model::time::seconds;
+
+/// The calls whose answers differ in any field.
+pub struct Mismatches {
+    pub count: u64,
+    /// The first of them, in words.
+    pub first: Option<String>,
+}
+
+impl Mismatches {
+    /// `product` is the name of the store that gave the answers.
+    pub fn between(calls: Calls, answers: &Answers, product: &str) -> Self {
+        assert_eq!(calls.list.len(), answers.decisions.len(), "a store answers every call");
+        let pairs = || calls.list.iter().zip(&answers.decisions);
+        let differing = || pairs().filter(|(call, answer)| call.decision != **answer);
+        let first = differing().next().map(|(call, answer)| {
+            format!(
+                "{} for key {} at {} s, cost {}: memory gave {:?}, {product} gave {answer:?}",
+                calls.rule.algorithm,
+                quoted(calls.names.name(call.key)),
+                seconds(call.stamp),
+                call.cost,
+                call.decision
+            )
+        });
+        Self { count: differing().count() as u64, first }
+    }
+}

@@ -1,0 +1,69 @@
+//! Redis as one of the stores that can repeat a run.
+
+use super::deployment::{Deployment, RedisUrl};
+use super::replay::replay;
+use super::server::{INSTALL_HINT, server_program};
+use crate::algorithm::Algorithm;
+use crate::backend::store::{Answers, Backend, Calls, Servers, Store, StoreKind};
+use crate::model::{Progress, Result, bad_input};
+use crate::rules::Rule;
+use crate::trace::Facts;
+
+const ONE_SERVER: Backend = Backend("redis");
+const CLUSTER: Backend = Backend("redis-cluster");
+
+pub static REDIS: StoreKind = StoreKind {
+    product: "Redis",
+    one_server: ONE_SERVER,
+    cluster: Some(CLUSTER),
+    url_forms: "redis://, rediss:// or unix://",
+    check_url: |url| url.parse::<RedisUrl>().map(drop),
+    is_installed: || server_program().is_some(),
+    install_hint: INSTALL_HINT,
+    memory_command: "MEMORY USAGE",
+    work_in_a_call,
+    open: |servers| Ok(Box::new(deploy(servers)?)),
+};
+
+/// Starts the private servers, or reaches the user's.
+pub fn deploy(servers: &Servers) -> Result<Deployment> {
+    let Some(url) = &servers.url else { return Deployment::private(servers.cluster_size) };
+    let deployment = Deployment::named(&url.parse()?)?;
+    if servers.cluster_size.is_some() && !deployment.topology.is_cluster() {
+        return Err(bad_input!(
+            "the server in the URL is not a cluster, or denies CLUSTER SLOTS: give --backend redis"
+        ));
+    }
+    Ok(deployment)
+}
+
+fn work_in_a_call(Rule { algorithm, policy }: Rule, facts: &Facts) -> u64 {
+    // A script reads about this many fields, or bytes of a key, in the time that a simple call takes.
+    const FIELDS_IN_A_CALL: u64 = 8;
+    const KEY_BYTES_IN_A_CALL: u64 = 1024;
+    let parts_in_use = policy.sub_windows.min(policy.limit).min(facts.busiest_requests);
+    let fields = if algorithm == Algorithm::SubWindow { parts_in_use } else { 0 };
+    1 + fields / FIELDS_IN_A_CALL + facts.busiest_key.len() as u64 / KEY_BYTES_IN_A_CALL
+}
+
+impl Store for Deployment {
+    fn kind(&self) -> &'static StoreKind {
+        &REDIS
+    }
+
+    fn backend(&self) -> Backend {
+        if self.topology.is_cluster() { CLUSTER } else { ONE_SERVER }
+    }
+
+    fn describe(&self) -> String {
+        let product = self.product.as_deref().unwrap_or("Redis (version missing: INFO is denied)");
+        match self.topology.is_cluster() {
+            true => format!("a cluster of {} {product} masters", self.shards()),
+            false => product.into(),
+        }
+    }
+
+    fn repeat(&self, calls: Calls, progress: &dyn Progress) -> Result<Answers> {
+        replay(self, calls, progress)
+    }
+}

@@ -1,0 +1,105 @@
+//! What ratesim asks of a real store.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::model::{Decision, Micros, Progress, Result};
+use crate::rules::Rule;
+use crate::trace::{Facts, KeyId, KeyTable};
+
+/// Where decisions were made, by the name that users give and results carry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Backend(pub &'static str);
+
+impl Backend {
+    pub const MEMORY: Self = Self("memory");
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0)
+    }
+}
+
+/// What is known of a kind of store before any of its servers is running.
+pub struct StoreKind {
+    /// The name in prose, such as "Redis".
+    pub product: &'static str,
+    pub one_server: Backend,
+    pub cluster: Option<Backend>,
+    /// The forms of URL that reach a user's own server, as help text lists them.
+    pub url_forms: &'static str,
+    pub check_url: fn(&str) -> Result<()>,
+    pub is_installed: fn() -> bool,
+    pub install_hint: &'static str,
+    /// The command by which the server tells how much memory its keys take.
+    pub memory_command: &'static str,
+    /// How many of the simplest calls take as long as one call under this rule on this trace.
+    pub work_in_a_call: fn(Rule, &Facts) -> u64,
+    /// Starts private servers, or reaches the user's.
+    pub open: fn(&Servers) -> Result<Box<dyn Store>>,
+}
+
+impl StoreKind {
+    pub fn backends(&self) -> impl Iterator<Item = Backend> {
+        std::iter::once(self.one_server).chain(self.cluster)
+    }
+}
+
+/// Which servers to use. This has no `Debug`, since a URL may hold a password.
+#[derive(Clone, Default)]
+pub struct Servers {
+    /// The user's own server. Without it, private ones are started.
+    pub url: Option<String>,
+    /// This is set when a cluster is wanted. A private one gets this many shards.
+    pub cluster_size: Option<usize>,
+}
+
+/// Running servers.
+pub trait Store: Sync {
+    fn kind(&self) -> &'static StoreKind;
+
+    fn backend(&self) -> Backend;
+
+    /// Names the servers for a report, such as "Redis 7.0.15".
+    fn describe(&self) -> String;
+
+    /// Answers every call from a clean state, and leaves no key behind.
+    fn repeat(&self, calls: Calls, progress: &dyn Progress) -> Result<Answers>;
+}
+
+/// One question put to the limiter's store, and the answer that the Rust algorithm gave.
+#[derive(Debug, Clone, Copy)]
+pub struct Call {
+    /// The true time of the call.
+    pub at: Micros,
+    /// The time that the algorithm was told, which differs under a skewed clock.
+    pub stamp: Micros,
+    pub key: KeyId,
+    pub cost: u64,
+    pub decision: Decision,
+}
+
+/// All the calls of one replay, in order.
+#[derive(Clone, Copy)]
+pub struct Calls<'a> {
+    pub rule: Rule,
+    pub list: &'a [Call],
+    pub names: &'a KeyTable,
+    /// The store measures its memory at this time, for the keys that are live then.
+    pub measure_at: Micros,
+}
+
+pub struct Answers {
+    /// The store's answer to each call.
+    pub decisions: Vec<Decision>,
+    pub shards: Vec<ShardLoad>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct ShardLoad {
+    pub keys: u64,
+    pub calls: u64,
+    pub memory_bytes: Option<u64>,
+}

@@ -1,0 +1,114 @@
+//! Whether a real store takes part in a run, and which.
+
+use crate::backend::{Servers, Store, StoreKind};
+use crate::fleet::Fleet;
+use crate::model::text::{compact, listed};
+use crate::model::{Result, bad_input, interrupt};
+use crate::scenario::Variant;
+use crate::trace::{Budget, Facts, Workload};
+
+/// A store that nobody asked for is left out past this many simple calls, which take a few seconds.
+const MOST_WORK_UNASKED: u64 = 300_000;
+/// Each call is held with memory's answer, its outcome, and the store's answer twice over while the
+/// shards' answers are joined.
+const BYTES_PER_REQUEST: u64 = 216;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StoreUse {
+    Never,
+    /// The store is used if it is installed and the work is small. Otherwise a warning says why not.
+    IfConvenient,
+    Required,
+}
+
+#[derive(Clone)]
+pub struct StoreChoice {
+    pub kind: &'static StoreKind,
+    pub usage: StoreUse,
+    pub servers: Servers,
+}
+
+/// Why a real store cannot repeat the variant's calls, if it cannot.
+pub(super) fn obstacle(variant: &Variant) -> Option<String> {
+    variant.fleet.as_ref().and_then(Fleet::obstacle_to_real_store)
+}
+
+impl StoreChoice {
+    pub fn is_required(&self) -> bool {
+        self.usage == StoreUse::Required
+    }
+
+    pub fn budget(&self, budget: Budget) -> Budget {
+        if self.is_required() {
+            budget.whole_for("a replay on a real store", BYTES_PER_REQUEST)
+        } else {
+            budget
+        }
+    }
+
+    /// The most work that replaying `requests` under the variant can take, in simple calls.
+    fn work(&self, variant: &Variant, facts: &Facts, requests: u64) -> u64 {
+        let attempts = variant.fleet.as_ref().map_or(1, Fleet::most_attempts);
+        let in_a_request: u64 = variant.rules().map(|rule| (self.kind.work_in_a_call)(rule, facts)).sum();
+        requests * attempts * in_a_request
+    }
+
+    /// Why a store that nobody asked for is left out, if it is.
+    fn inconvenience(&self, workload: &Workload, work: u64) -> Option<String> {
+        let StoreKind { product, install_hint, one_server, .. } = self.kind;
+        if !(self.kind.is_installed)() {
+            Some(format!("this ran in memory only. To prove it on real {product} too, {install_hint}"))
+        } else if !workload.has_room_for(BYTES_PER_REQUEST) {
+            Some(format!("this ran in memory only, since a replay on {product} would not fit --max-memory"))
+        } else if work > MOST_WORK_UNASKED {
+            let calls = compact(work as f64);
+            Some(format!(
+                "this ran in memory only. To prove it on real {product} too (the work of {calls} simple \
+                 script calls), give --backend {one_server}"
+            ))
+        } else {
+            None
+        }
+    }
+
+    /// Opens the store for replaying `requests` like the workload's under `variants`, if there is to be one.
+    /// Whatever is left out is named in `warnings`.
+    pub fn open(
+        &self,
+        variants: &[Variant],
+        workload: &Workload,
+        requests: u64,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Box<dyn Store>>> {
+        if self.usage == StoreUse::Never {
+            return Ok(None);
+        }
+        let able = variants.iter().filter(|variant| obstacle(variant).is_none());
+        let work: u64 = able.map(|variant| self.work(variant, &workload.facts, requests)).sum();
+        let mut obstacles: Vec<String> = variants.iter().filter_map(obstacle).collect();
+        obstacles.sort();
+        obstacles.dedup();
+        let cannot = format!("{} cannot repeat {}", self.kind.product, listed(&obstacles));
+        let left_out = match (self.is_required(), work) {
+            (true, 0) => return Err(bad_input!("{cannot}: use the shared store, or give --backend memory")),
+            (true, _) => None,
+            (false, 0) => Some(format!("{cannot}, so this ran in memory only")),
+            (false, _) => self.inconvenience(workload, work),
+        };
+        if let Some(reason) = left_out {
+            warnings.push(reason);
+            return Ok(None);
+        }
+        if !obstacles.is_empty() {
+            warnings.push(format!("{cannot}, which ran in memory only"));
+        }
+        match (self.kind.open)(&self.servers) {
+            Err(error) if !self.is_required() => {
+                interrupt::check()?;
+                warnings.push(format!("this ran in memory only, since {error}"));
+                Ok(None)
+            }
+            opened => opened.map(Some),
+        }
+    }
+}
