@@ -29,6 +29,7 @@ mod algorithm;
 mod audit;
 mod backend;
 mod cli;
+mod figures;
 mod fleet;
 mod library;
 mod live;

@@ -2,9 +2,10 @@
 
 use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid};
+use crate::figures::Figure;
 use crate::model::{Policy, Result, Silent, bad_input, check_request};
 use crate::run::Measurer;
-use crate::scenario::{Figure, Variant};
+use crate::scenario::Variant;
 use crate::trace::{Budget, Collector, MAX_KEY_BYTES, Workload};
 
 /// Requests, sorted by time and ready for any number of simulations.

@@ -77,6 +77,8 @@ pub struct Table {
     pub headers: Vec<String>,
     /// The first columns hold text, and the rest figures.
     pub text_columns: usize,
+    /// What each column of figures means, from the first of them on. This may be empty.
+    pub meanings: Vec<&'static str>,
     pub rows: Vec<Row>,
 }
 
@@ -91,6 +93,7 @@ impl Table {
         Self {
             headers: headers.into_iter().map(|header| header.to_string()).collect(),
             text_columns,
+            meanings: Vec::new(),
             rows: Vec::new(),
         }
     }

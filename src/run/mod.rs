@@ -22,9 +22,10 @@ pub use warnings::is_coarse;
 
 use crate::audit::{Detail, Grid, Timeline};
 use crate::backend::Backend;
+use crate::figures::Figure;
 use crate::model::text::count;
 use crate::model::{Error, Progress, Result, failed};
-use crate::scenario::{Figure, Scenario};
+use crate::scenario::Scenario;
 
 pub struct Run {
     pub series: Vec<Series>,

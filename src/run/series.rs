@@ -3,12 +3,13 @@
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Episode, Throttled};
 use crate::backend::{Backend, Mismatches, ShardLoad, StoreKind};
+use crate::figures::{Figure, Measurements};
 use crate::fleet::{Fleet, FleetFigures};
 use crate::model::Policy;
 use crate::model::text::printable;
 use crate::replay::MemoryPeak;
 use crate::rules::Rule;
-use crate::scenario::{Figure, Variant};
+use crate::scenario::Variant;
 
 pub struct Series {
     pub variant: Variant,
@@ -118,36 +119,15 @@ impl Series {
 
     /// `None` if it was not measured.
     pub fn figure_on(&self, backend: Backend, figure: Figure) -> Option<u64> {
-        let (audit, fleet) = (self.audit_on(backend), self.fleet.as_ref());
-        let detailed = audit.served.as_ref().map(|_| audit);
-        let accepted_cost = || audit.served.as_ref().map(|served| served.bins.iter().sum::<u64>());
-        Some(match figure {
-            Figure::Accepted => audit.accepted,
-            Figure::Rejected => audit.rejected,
-            Figure::PeakWindow => audit.worst.peak,
-            Figure::Leaked => audit.leaked,
-            Figure::WronglyRejected => audit.wrongly_rejected,
-            Figure::KeysThrottled => audit.keys_throttled,
-            Figure::MaxDelay => audit.max_delay,
-            Figure::P50Delay => detailed?.delays().percentile(50.0),
-            Figure::P99Delay => detailed?.delays().percentile(99.0),
-            Figure::QueueDepth => detailed?.queue_depth,
-            Figure::AcceptedCost => accepted_cost()?,
-            Figure::RejectedCost => self.offered_cost - accepted_cost()?,
-            Figure::MemoryBytes if backend == Backend::MEMORY => self.memory?.bytes,
-            Figure::MemoryBytes => self.on_store.as_ref()?.memory_bytes()?,
-            Figure::Attempts => fleet?.attempts,
-            Figure::StoreCalls => fleet?.store_calls,
-            Figure::BusiestShardCalls => fleet?.shards.iter().map(|shard| shard.calls).max().unwrap_or(0),
-            Figure::PolicyAccepted => fleet?.policy_accepted,
-            Figure::PolicyRejected => fleet?.policy_rejected,
-            Figure::ReachedApplication => fleet?.reached_application,
-            Figure::P50Latency => fleet?.added_latency.percentile(50.0),
-            Figure::P99Latency => fleet?.added_latency.percentile(99.0),
-            Figure::P50TimeToSuccess => fleet?.time_to_success.percentile(50.0),
-            Figure::P99TimeToSuccess => fleet?.time_to_success.percentile(99.0),
-            Figure::PeakAttemptRate => fleet?.attempt_rate.per_second(),
-            Figure::PeakRetryRate => fleet?.retry_rate.per_second(),
+        let memory_bytes = match backend {
+            Backend::MEMORY => self.memory.map(|memory| memory.bytes),
+            _ => self.on_store.as_ref().and_then(OnStore::memory_bytes),
+        };
+        figure.of(&Measurements {
+            audit: self.audit_on(backend),
+            fleet: self.fleet.as_ref(),
+            offered_cost: self.offered_cost,
+            memory_bytes,
         })
     }
 }

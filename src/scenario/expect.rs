@@ -1,49 +1,12 @@
-//! The figures of a result, by the names that `[expect]`, the JSON and the CSV share.
+//! What a scenario expects of its figures.
 
 use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 
 use crate::algorithm::Algorithm;
-use crate::model::parse::word_enum;
+use crate::figures::Figure;
 use crate::model::text::count;
-
-word_enum! {
-    pub enum Figure {
-        Accepted = "accepted",
-        Rejected = "rejected",
-        PeakWindow = "peak_window",
-        Leaked = "leaked",
-        WronglyRejected = "wrongly_rejected",
-        KeysThrottled = "keys_throttled",
-        MaxDelay = "max_delay_us",
-        P50Delay = "p50_delay_us",
-        P99Delay = "p99_delay_us",
-        QueueDepth = "queue_depth",
-        AcceptedCost = "accepted_cost",
-        RejectedCost = "rejected_cost",
-        MemoryBytes = "memory_bytes",
-        // From here on, a fleet's.
-        Attempts = "attempts",
-        StoreCalls = "store_calls",
-        BusiestShardCalls = "busiest_shard_calls",
-        PolicyAccepted = "policy_accepted",
-        PolicyRejected = "policy_rejected",
-        ReachedApplication = "reached_application",
-        P50Latency = "p50_latency_us",
-        P99Latency = "p99_latency_us",
-        P50TimeToSuccess = "p50_time_to_success_us",
-        P99TimeToSuccess = "p99_time_to_success_us",
-        PeakAttemptRate = "peak_attempts_per_second",
-        PeakRetryRate = "peak_retries_per_second",
-    }
-}
-
-impl Figure {
-    pub fn needs_fleet(self) -> bool {
-        self as usize >= Self::Attempts as usize
-    }
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Expectation {

@@ -1,10 +1,11 @@
 //! The scenario file, format 1.
 
 use super::document::Table;
-use super::expect::{Bounds, Expectation, Figure};
+use super::expect::{Bounds, Expectation};
 use super::sweep::{Axis, Sweep, Values};
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
+use crate::figures::Figure;
 use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::quoted;

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use builtin::{BUILT_INS, BuiltIn};
-pub use expect::{Expectation, Figure};
+pub use expect::Expectation;
 pub use overrides::{Overrides, SetAside};
 pub use sweep::{Axis, Setting, Sweep};
 

@@ -52,7 +52,13 @@ fn table(table: &Table) -> String {
     let cells = |tag: &str, cells: &[String]| {
         let cell = |(column, text): (usize, &String)| {
             let class = if column < table.text_columns { "" } else { " class=\"figure\"" };
-            format!("<{tag}{class}>{}</{tag}>", escaped(&text.replace('\n', " ")))
+            let meaning =
+                column.checked_sub(table.text_columns).and_then(|figure| table.meanings.get(figure));
+            let title = match meaning {
+                Some(meaning) if tag == "th" => format!(" title=\"{}\"", escaped(meaning)),
+                _ => String::new(),
+            };
+            format!("<{tag}{class}{title}>{}</{tag}>", escaped(&text.replace('\n', " ")))
         };
         format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>())
     };

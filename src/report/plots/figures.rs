@@ -4,12 +4,12 @@ use super::Comparison;
 use super::bars::{Bars, bar_chart};
 use super::curves::{Curve, curve_panel, highest, legend};
 use crate::backend::STORES;
+use crate::figures::Figure;
 use crate::model::text::{printable, shortened};
 use crate::model::time::approximate;
 use crate::report::chart::palette::{EDGE, INK, colour_of};
 use crate::report::chart::{Axis, Chart, Colour, Swatch, Unit};
 use crate::run::{MostThrottled, Series};
-use crate::scenario::Figure;
 
 /// In per cent, as Cloudflare published it in 2017.
 const CLOUDFLARE_WRONG: f64 = 0.003;

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::findings::names;
 use super::results::{Object, object, rule_fields};
 use super::times;
+use crate::figures::Figure;
 use crate::model::Clock;
 use crate::model::text::count;
 use crate::model::time::approximate;
@@ -16,7 +17,6 @@ use crate::report::plots::bars::{Bars, bar_chart};
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
 use crate::run::Series;
-use crate::scenario::Figure;
 use crate::study::attack::Attacks;
 
 /// From the first to the last request served in the worst window.

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::results::{Object, object, rule_fields};
 use super::{about, tables, traffic_line};
+use crate::figures::Figure;
 use crate::model::text::{count, percent, plural, printable, quoted};
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
@@ -14,7 +15,7 @@ use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
 use crate::rules::Rule;
 use crate::run::{Loaded, Series};
-use crate::scenario::{Figure, Scenario};
+use crate::scenario::Scenario;
 use crate::study::export::{Export, Order, Platform, Prediction};
 use crate::trace::read::is_address;
 

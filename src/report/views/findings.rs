@@ -1,12 +1,12 @@
 //! A few sentences, worked out from a run's figures.
 
 use super::times;
+use crate::figures::Figure;
 use crate::model::Clock;
 use crate::model::text::{bytes, count, listed, percent, plural, quoted};
 use crate::model::time::approximate;
 use crate::report::plots::Comparison;
 use crate::run::Series;
-use crate::scenario::Figure;
 
 /// Whether it passed the limit by no more than a bucket is meant to.
 fn is_intended_burst(series: &Series) -> bool {

@@ -5,12 +5,12 @@ use serde_json::{Map, Value, json};
 use super::json_key;
 use crate::audit::Throttled;
 use crate::backend::Backend;
+use crate::figures::Figure;
 use crate::model::Clock;
 use crate::model::parse::Words;
 use crate::report::sheet::Sheet;
 use crate::rules::Rule;
 use crate::run::Series;
-use crate::scenario::Figure;
 
 const KEYS_IN_JSON: usize = 10;
 

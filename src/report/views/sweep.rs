@@ -8,6 +8,7 @@ use super::results::{Object, figures, object, throttled_sheet};
 use super::{about, tables, traffic_line};
 use crate::algorithm::Algorithm;
 use crate::backend::Backend;
+use crate::figures::Figure;
 use crate::model::text::{plural, printable};
 use crate::report::Report;
 use crate::report::chart::{Axis, Chart, Panel, Unit};
@@ -15,7 +16,7 @@ use crate::report::document::{Block, Table};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
 use crate::run::{Loaded, Series};
-use crate::scenario::{Figure, Scenario, Setting};
+use crate::scenario::{Scenario, Setting};
 use crate::study::sweep::{Point, Swept};
 
 const MOST_ROWS: usize = 25;

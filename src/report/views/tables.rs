@@ -2,31 +2,73 @@
 
 use super::{short_key, times};
 use crate::audit::Throttled;
+use crate::figures::{Column, Figure, Shown, TableName, Unit, When};
 use crate::model::Clock;
 use crate::model::text::{bytes, count, percent, significant};
 use crate::model::time::approximate;
 use crate::report::document::{Block, Table};
 use crate::report::plots::Comparison;
 use crate::run::Series;
-use crate::scenario::Figure;
 
 const MOST_SHARDS: usize = 16;
 
-/// A row for each series that `cells` has one for, under its variant's name.
-fn by_series(
-    compared: Comparison,
-    headers: &[&str],
-    cells: impl Fn(&Series) -> Option<Vec<String>>,
-) -> Option<Block> {
+/// A column of a table that has a row for each series.
+struct SeriesColumn {
+    heading: String,
+    meaning: &'static str,
+    cell: Box<dyn Fn(&Series) -> String>,
+}
+
+fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
+    if column.when == When::AnyQueues && !series.algorithm.queues() {
+        return "-".into();
+    }
+    let value = series.figure(figure);
+    let requests = series.audit.requests();
+    match (column.shown, figure.definition().unit) {
+        (Shown::InItsUnit, Unit::Count) => count(value),
+        (Shown::InItsUnit, Unit::Time) => approximate(value),
+        (Shown::InItsUnit, Unit::Bytes) => bytes(value),
+        (Shown::WithTimesTheLimit, _) => format!("{} {}", count(value), times(value, series.policy().limit)),
+        (Shown::PerRequest, _) => significant(value as f64 / requests as f64),
+        (Shown::AsShareOfRequests, _) => percent(value, requests),
+    }
+}
+
+/// The columns that the table of figures declares for a table, less those that say nothing of these series.
+fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn> {
+    let is_worth_room = |when| match when {
+        When::Always => true,
+        When::AnyQueues => all.iter().any(|series| series.algorithm.queues()),
+        When::AnyStoreFailed => all
+            .iter()
+            .flat_map(|series| &series.fleet)
+            .any(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0 || !fleet.outages.is_empty()),
+    };
+    Figure::columns_of(table)
+        .into_iter()
+        .filter(|(_, column)| is_worth_room(column.when))
+        .map(|(figure, column)| SeriesColumn {
+            heading: column.heading.into(),
+            meaning: figure.definition().meaning,
+            cell: Box::new(move |series| figure_cell(series, figure, column)),
+        })
+        .collect()
+}
+
+/// A row for each series that `has_row`, under its variant's name.
+fn by_series(compared: Comparison, columns: &[SeriesColumn], has_row: fn(&Series) -> bool) -> Option<Block> {
     let by_variant = compared.has_groups() && compared.has_one_algorithm();
     let first = if by_variant { compared.all[0].algorithm.name() } else { "algorithm" };
-    let mut table = Table::new(1, [first].iter().chain(headers));
-    for (series, cells) in compared.all.iter().filter_map(|series| Some((series, cells(series)?))) {
+    let headings = columns.iter().map(|column| column.heading.as_str());
+    let mut table = Table::new(1, [first].into_iter().chain(headings));
+    table.meanings = columns.iter().map(|column| column.meaning).collect();
+    for series in compared.all.iter().filter(|series| has_row(series)) {
         if compared.has_groups() && !by_variant {
             table.group(&compared.group(&series.variant));
         }
         let name = if by_variant { compared.group(&series.variant) } else { series.algorithm.to_string() };
-        table.push([name].into_iter().chain(cells));
+        table.push([name].into_iter().chain(columns.iter().map(|column| (column.cell)(series))));
     }
     (!table.rows.is_empty()).then_some(Block::Table(table))
 }
@@ -36,84 +78,31 @@ pub fn longest_wait(series: &Series) -> String {
 }
 
 pub fn comparison(compared: Comparison) -> Option<Block> {
-    let mut headers =
-        vec!["accepted", "rejected", "worst\nwindow", "leaked", "wrongly\nrejected", "keys\nthrottled"];
-    let has_queue = compared.all.iter().any(|series| series.algorithm.queues());
-    let store_header = Series::store_among(compared.all).map(|kind| format!("{}\nmemory", kind.product));
-    headers.extend(["queue\np99", "queue\ndepth"].into_iter().filter(|_| has_queue));
-    headers.extend(["state\nmodel"].into_iter().chain(store_header.as_deref()));
-    by_series(compared, &headers, |series| {
-        let (audit, figure) = (&series.audit, |figure| series.figure(figure));
-        let mut cells = vec![count(audit.accepted), count(audit.rejected)];
-        cells.push(format!("{} {}", count(audit.worst.peak), times(audit.worst.peak, series.policy().limit)));
-        cells.extend([audit.leaked, audit.wrongly_rejected, audit.keys_throttled].map(count));
-        let queue = [approximate(figure(Figure::P99Delay)), count(audit.queue_depth)];
-        cells.extend(
-            queue
-                .into_iter()
-                .filter(|_| has_queue)
-                .map(|cell| if series.algorithm.queues() { cell } else { "-".into() }),
-        );
-        cells.push(bytes(figure(Figure::MemoryBytes)));
-        cells.extend(store_header.as_ref().map(|_| match &series.on_store {
-            Some(store) if store.mismatches.count > 0 => {
-                format!("{} differ ✗", count(store.mismatches.count))
-            }
+    let mut columns = figure_columns(compared.all, TableName::Comparison);
+    columns.extend(Series::store_among(compared.all).map(|kind| SeriesColumn {
+        heading: format!("{}\nmemory", kind.product),
+        meaning: "What the real server says that the same keys take. A tick means that it made the same decisions.",
+        cell: Box::new(|series| match &series.on_store {
+            Some(store) if store.mismatches.count > 0 => format!("{} differ ✗", count(store.mismatches.count)),
             Some(store) => format!("{} ✓", store.memory_bytes().map_or("missing".into(), bytes)),
             None => "-".into(),
-        }));
-        Some(cells)
-    })
+        }),
+    }));
+    by_series(compared, &columns, |_| true)
 }
 
 pub fn fleet(compared: Comparison) -> Option<Block> {
-    let fleets = || compared.all.iter().filter_map(|series| series.fleet.as_ref());
-    let has_failures =
-        fleets().any(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0 || !fleet.outages.is_empty());
-    let mut headers =
-        vec!["added latency\np50", "added latency\np99", "store calls\na request", "reached\nthe app"];
-    headers.extend(["no answer:\naccepted", "no answer:\nrejected"].into_iter().filter(|_| has_failures));
-    by_series(compared, &headers, |series| {
-        let (fleet, requests) = (series.fleet.as_ref()?, series.audit.requests());
-        let mut cells: Vec<String> =
-            [Figure::P50Latency, Figure::P99Latency].map(|figure| approximate(series.figure(figure))).into();
-        cells.extend([
-            significant(fleet.store_calls as f64 / requests as f64),
-            count(fleet.reached_application),
-        ]);
-        cells.extend(
-            [fleet.policy_accepted, fleet.policy_rejected].into_iter().filter(|_| has_failures).map(count),
-        );
-        Some(cells)
-    })
+    let columns = figure_columns(compared.all, TableName::Fleet);
+    by_series(compared, &columns, |series| series.fleet.is_some())
 }
 
 pub fn retries(compared: Comparison) -> Option<Block> {
-    compared
-        .all
-        .iter()
-        .find(|series| series.variant.fleet.as_ref().is_some_and(|fleet| fleet.retry.is_some()))?;
-    let headers = [
-        "succeeded\nin the end",
-        "to success\np50",
-        "to success\np99",
-        "attempts\na request",
-        "peak\nattempts/s",
-        "peak\nretries/s",
-    ];
-    by_series(compared, &headers, |series| {
-        let (fleet, requests) = (series.fleet.as_ref()?, series.audit.requests());
-        let mut cells = vec![percent(series.audit.accepted, requests)];
-        cells.extend(
-            [Figure::P50TimeToSuccess, Figure::P99TimeToSuccess]
-                .map(|figure| approximate(series.figure(figure))),
-        );
-        cells.push(significant(fleet.attempts as f64 / requests as f64));
-        cells.extend(
-            [Figure::PeakAttemptRate, Figure::PeakRetryRate].map(|figure| count(series.figure(figure))),
-        );
-        Some(cells)
-    })
+    let mut fleets = compared.all.iter().flat_map(|series| &series.variant.fleet);
+    if !fleets.any(|fleet| fleet.retry.is_some()) {
+        return None;
+    }
+    let columns = figure_columns(compared.all, TableName::Retries);
+    by_series(compared, &columns, |series| series.fleet.is_some())
 }
 
 /// The busiest shards of the first series that has several, and each series' measured memory on them.

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::results::{Object, most_throttled, object, rule_fields, throttled_sheet};
 use super::{about, json_key, short_key, tables, traffic_line};
 use crate::algorithm::Algorithm;
+use crate::figures::Figure;
 use crate::fleet::Sharing;
 use crate::model::text::{bytes, count, listed, percent, plural, printable, shell_word};
 use crate::model::time::{DAY, HOUR, approximate, utc};
@@ -18,7 +19,7 @@ use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
 use crate::rules::Rule;
 use crate::run::Loaded;
-use crate::scenario::{Figure, Scenario};
+use crate::scenario::Scenario;
 use crate::study::Given;
 use crate::study::tune::{Answer, Drivers, Edge, Period, Question, Tuning};
 

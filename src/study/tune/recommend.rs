@@ -3,10 +3,10 @@
 use super::answer::{Answer, Edge};
 use super::question::{Need, Question};
 use crate::algorithm::Algorithm;
+use crate::figures::Figure;
 use crate::model::text::{bytes, count, listed, percent, plural};
 use crate::model::time::approximate;
 use crate::rules::Rule;
-use crate::scenario::Figure;
 
 pub struct Recommendation {
     /// `None` if nothing meets both the target and the need.

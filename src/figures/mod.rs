@@ -1,0 +1,35 @@
+//! The figures of a result, by the names that `[expect]`, the JSON and the CSV share.
+
+mod definition;
+mod table;
+
+pub use definition::{Column, Measurements, Shown, TableName, Unit, When};
+pub use table::Figure;
+
+use crate::model::parse::Words;
+use definition::Value;
+
+impl Figure {
+    pub fn needs_fleet(self) -> bool {
+        matches!(self.definition().value, Value::InFleet(_))
+    }
+
+    /// Returns `None` if the figure was not measured.
+    pub fn of(self, measurements: &Measurements) -> Option<u64> {
+        match self.definition().value {
+            Value::Run(value) => value(measurements),
+            Value::InFleet(value) => measurements.fleet.map(value),
+        }
+    }
+
+    /// The figures that a table shows, from left to right.
+    pub fn columns_of(table: TableName) -> Vec<(Self, Column)> {
+        let mut columns = Vec::new();
+        for figure in Self::all() {
+            let in_table = figure.definition().columns.iter().filter(|column| column.table == table);
+            columns.extend(in_table.map(|&column| (figure, column)));
+        }
+        columns.sort_by_key(|(_, column)| column.place);
+        columns
+    }
+}
