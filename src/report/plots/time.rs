@@ -24,6 +24,8 @@ pub struct Timelines<'a> {
     pub clock: Clock,
     /// Whether a panel should name its key.
     pub has_many_keys: bool,
+    /// The window whose edges are marked, if it is not each series' own.
+    pub window: Option<Micros>,
 }
 
 /// A panel, and whether it has window edges and outages on it.
@@ -45,7 +47,7 @@ impl Timelines<'_> {
                 colour: OUTAGE,
             });
         }
-        let (has_outages, window) = (!panel.marks.is_empty(), series.policy().window);
+        let (has_outages, window) = (!panel.marks.is_empty(), self.window.unwrap_or(series.policy().window));
         let has_edges = (shown.end - shown.start) / window <= MOST_EDGES / columns as u64;
         for edge in (shown.start.next_multiple_of(window)..=shown.end)
             .step_by(window as usize)

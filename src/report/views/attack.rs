@@ -72,7 +72,9 @@ pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
     let caption =
         "The most served in one window by an attacker who knows the algorithm. The dashed line is the limit.";
     report.charts.push(bar_chart(Chart::new("attack", &report.title, caption), &compared.rows(), figures));
-    report.charts.extend(Timelines { compared, clock: Clock::Relative, has_many_keys: false }.load());
+    report
+        .charts
+        .extend(Timelines { compared, clock: Clock::Relative, has_many_keys: false, window: None }.load());
     report
 }
 

@@ -92,7 +92,7 @@ fn figures(Series { variant, audit, .. }: &Series, unlimited: u64) -> Object {
 }
 
 fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction) {
-    let Prediction { series: ref all, unlimited, ref offered } = *prediction;
+    let Prediction { series: ref all, window, unlimited, ref offered } = *prediction;
     let facts = &loaded.workload.facts;
     let compared = Comparison { all, weighted: facts.weighted };
     let mut table =
@@ -122,7 +122,8 @@ fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction)
         all.iter().map(|series| figures(series, unlimited)).collect(),
     ));
 
-    let timelines = Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1 };
+    let timelines =
+        Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1, window: Some(window) };
     report.charts.extend(offered.as_ref().and_then(|(grid, offered)| timelines.flow((*grid, offered))));
     let bars = vec![
         compared.bars("accepted", Unit::Count, "requests", Figure::Accepted),

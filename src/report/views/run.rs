@@ -106,7 +106,7 @@ fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
 fn charts(scenario: &Scenario, loaded: &Loaded, run: &Run, recording: Option<&Recording>) -> Vec<Chart> {
     let facts = &loaded.workload.facts;
     let compared = Comparison { all: &run.series, weighted: facts.weighted };
-    let timelines = Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1 };
+    let timelines = Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1, window: None };
     let asked_for =
         |name| scenario.lesson.as_ref().is_some_and(|lesson| lesson.chart.as_deref() == Some(name));
     let offered = (run.grid, &run.offered);

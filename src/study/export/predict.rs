@@ -2,15 +2,16 @@
 
 use super::order::{Export, Order, Platform};
 use crate::audit::{Detail, Grid, Timeline};
-use crate::model::{Progress, Result, bad_input};
+use crate::model::{Micros, Progress, Result, bad_input};
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::Workload;
 
 pub struct Prediction {
-    /// Under the platform's own rate, and then under the one asked for if that differs. Each is labelled with the
-    /// policy asked for, so figures that depend on the window do not hold for the first.
+    /// The traffic under the platform's own rate, and then under the one asked for if that differs.
     pub series: Vec<Series>,
+    /// The window that was asked for. nginx's rounded rate is spelt per 1,000 s, which is no real window.
+    pub window: Micros,
     /// Requests that the platform lets through without counting them. The series leave them out.
     pub unlimited: u64,
     /// The traffic over time, if charts are wanted.
@@ -51,12 +52,11 @@ pub fn predict(
 
     let grid = wants_charts.then(|| Grid::covering(&workload.facts, intended.window));
     let detail = grid.map_or(Detail::Figures, Detail::Full);
-    let mut series = Measurer { workload, seed, detail, store: None, progress }.measure(&variants, None)?;
-    // nginx's rounded rate is spelt per 1,000 s, and a chart should not mark that as a window.
-    series[0].variant.policy = intended;
+    let series = Measurer { workload, seed, detail, store: None, progress }.measure(&variants, None)?;
     let offered = grid.map(|grid| Timeline::offered(workload, grid).map(|offered| (grid, offered)));
     Ok(Prediction {
         series,
+        window: intended.window,
         unlimited: traffic.facts.requests - workload.facts.requests,
         offered: offered.transpose()?,
     })
