@@ -14,7 +14,7 @@ use crate::model::Result;
 use crate::model::text::{plural, quoted};
 use crate::report::{DecisionLog, views};
 use crate::run::{self, DecisionRow, DecisionSink, Recording, disagreement};
-use crate::scenario::SetAside;
+use crate::scenario::{LeadChart, SetAside};
 use crate::study::sweep::Plan;
 
 const SET_ASIDE: &str =
@@ -55,10 +55,9 @@ impl RunCommand {
         let (choice, output) = (self.store.choice()?, self.output.prepare(&scenario, &self.input.inputs)?);
         let log = self.decisions.as_ref().map(|path| DecisionLog::new(output.named_file(path)?));
         let mut log = log.transpose()?;
-        let main_chart = scenario.lesson.as_ref().and_then(|lesson| lesson.chart.as_deref());
+        let main_chart = scenario.lesson.as_ref().and_then(|lesson| lesson.chart.as_ref());
         // A lesson whose point is a curve brings its sweep along.
-        let sweep =
-            scenario.sweep.as_ref().filter(|_| main_chart.is_some_and(|name| name.starts_with("sweep-")));
+        let sweep = scenario.sweep.as_ref().filter(|_| matches!(main_chart, Some(LeadChart::OfSweep(_))));
         let plan = sweep.map(|sweep| Plan::new(&scenario, sweep)).transpose()?;
         let mut budget = choice.budget(run::budget_for(scenario.variants.iter(), self.input.max_memory));
         if log.is_some() {
@@ -87,6 +86,7 @@ impl RunCommand {
             .warnings
             .extend(set_aside.everything.then(|| format!("{SET_ASIDE}{}", names.unwrap_or_default())));
         if let Some(name) = main_chart
+            .map(LeadChart::name)
             .filter(|name| !report.lead_with(name) && output.writes_files() && !set_aside.everything)
         {
             report

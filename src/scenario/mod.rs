@@ -5,6 +5,7 @@ mod builtin;
 mod document;
 mod expect;
 mod format;
+mod lesson;
 mod overrides;
 mod sweep;
 #[cfg(test)]
@@ -13,10 +14,9 @@ mod tests;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 pub use builtin::{BUILT_INS, BuiltIn};
 pub use expect::Expectation;
+pub use lesson::{LeadChart, Lesson};
 pub use overrides::{Overrides, SetAside};
 pub use sweep::{Axis, Setting, Sweep};
 
@@ -46,17 +46,6 @@ pub struct Scenario {
     /// Never empty. Traffic that is set relative to a policy follows the first.
     pub variants: Vec<Variant>,
     pub sweep: Option<Sweep>,
-}
-
-#[derive(Debug, Clone, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-pub struct Lesson {
-    pub question: String,
-    /// `None` once flags have changed the results that it speaks of.
-    pub answer: Option<String>,
-    pub next: Option<String>,
-    /// The name of the chart that makes the point.
-    pub chart: Option<String>,
 }
 
 #[derive(Debug, Clone)]

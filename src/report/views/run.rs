@@ -14,7 +14,7 @@ use crate::report::plots::Comparison;
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
 use crate::run::{Loaded, OnStore, Recording, Run};
-use crate::scenario::{Scenario, Variant};
+use crate::scenario::{LeadChart, Scenario, Variant};
 
 /// `player` is wanted only where files are written.
 pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Option<Recording>) -> Report<'a> {
@@ -107,8 +107,12 @@ fn charts(scenario: &Scenario, loaded: &Loaded, run: &Run, recording: Option<&Re
     let facts = &loaded.workload.facts;
     let compared = Comparison { all: &run.series, weighted: facts.weighted };
     let timelines = Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1, window: None };
-    let asked_for =
-        |name| scenario.lesson.as_ref().is_some_and(|lesson| lesson.chart.as_deref() == Some(name));
+    let asked_for = |name| {
+        scenario
+            .lesson
+            .as_ref()
+            .is_some_and(|lesson| lesson.chart.as_ref().map(LeadChart::name).as_deref() == Some(name))
+    };
     let offered = (run.grid, &run.offered);
     let charts = [
         timelines.overview(&scenario.title, offered),

@@ -16,7 +16,7 @@ use crate::report::document::{Block, Table};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
 use crate::run::{Loaded, Series};
-use crate::scenario::{Scenario, Setting};
+use crate::scenario::{LeadChart, Scenario, Setting};
 use crate::study::sweep::{Point, Swept};
 
 const MOST_ROWS: usize = 25;
@@ -238,7 +238,7 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
             .flat_map(|slice| [REJECTED, WORST_WINDOW, LEAKED].map(|measure| slice.panel(measure)))
             .flatten();
         let chart = Chart::new(
-            &format!("sweep-{}", setting.replace('_', "-")),
+            &LeadChart::OfSweep(setting.replace('_', "-")).name(),
             format!("Sweep: {}", setting.replace('_', " ")),
             &caption,
         );

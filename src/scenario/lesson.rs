@@ -1,0 +1,48 @@
+//! The teaching text of a scenario.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lesson {
+    pub question: String,
+    /// `None` once flags have changed the results that it speaks of.
+    pub answer: Option<String>,
+    pub next: Option<String>,
+    pub chart: Option<LeadChart>,
+}
+
+/// The chart that makes a lesson's point. A file gives it by its name.
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(from = "String", into = "String")]
+pub enum LeadChart {
+    OfRun(String),
+    /// The chart is drawn only if the scenario's sweep is run too. The text is what the sweep varies.
+    OfSweep(String),
+}
+
+impl LeadChart {
+    const SWEEP_PREFIX: &str = "sweep-";
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::OfRun(name) => name.clone(),
+            Self::OfSweep(subject) => format!("{}{subject}", Self::SWEEP_PREFIX),
+        }
+    }
+}
+
+impl From<String> for LeadChart {
+    fn from(name: String) -> Self {
+        match name.strip_prefix(Self::SWEEP_PREFIX) {
+            Some(subject) => Self::OfSweep(subject.into()),
+            None => Self::OfRun(name),
+        }
+    }
+}
+
+impl From<LeadChart> for String {
+    fn from(chart: LeadChart) -> Self {
+        chart.name()
+    }
+}
