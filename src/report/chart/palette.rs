@@ -13,7 +13,8 @@ pub const OFFERED: Colour = Colour(0xcd, 0xd1, 0xd6);
 pub const GRID: Colour = Colour(0xe8, 0xea, 0xed);
 pub const OUTAGE: Colour = Colour(0xfd, 0xf3, 0xc4);
 
-pub const HUES: [Colour; 8] = [
+/// The length makes a new algorithm fail to compile until it has a colour of its own.
+pub const HUES: [Colour; Algorithm::ALL.len()] = [
     Colour(0xd5, 0x5e, 0x00),
     Colour(0x00, 0x72, 0xb2),
     Colour(0x00, 0x9e, 0x73),
@@ -26,7 +27,7 @@ pub const HUES: [Colour; 8] = [
 const SHAPES: [Shape; 5] = [Shape::Circle, Shape::Square, Shape::Up, Shape::Diamond, Shape::Down];
 
 pub fn colour_of(algorithm: Algorithm) -> Colour {
-    HUES[algorithm as usize % HUES.len()]
+    HUES[algorithm as usize]
 }
 
 pub fn shape_of(algorithm: Algorithm) -> Shape {
