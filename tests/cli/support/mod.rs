@@ -172,7 +172,10 @@ impl Ended {
 
 /// One figure of each object in a list.
 pub fn column(objects: &Value, field: &str) -> Vec<u64> {
-    objects.as_array().unwrap().iter().filter_map(|object| object[field].as_u64()).collect()
+    let objects = objects.as_array().unwrap();
+    let figure =
+        |object: &Value| object[field].as_u64().unwrap_or_else(|| panic!("no figure {field} in {object}"));
+    objects.iter().map(figure).collect()
 }
 
 /// A scenario of Poisson traffic at 1,000 requests a second.
