@@ -3,18 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::args::word;
 use super::console::Console;
+use super::read_flags::ReadFlags;
 use crate::model::{Policy, Result, bad_input};
 use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario, SetAside};
 use crate::trace::Budget;
-use crate::trace::read::{
-    Filter, Format, Hop, KeyFlag, Moment, OneOrMany, PastedFormat, Pattern, Prefix, ReadOptions, TimeUnit,
-    Zone,
-};
+use crate::trace::read::{KeyFlag, ReadOptions};
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading files")]
@@ -22,63 +18,8 @@ pub struct InputArgs {
     /// A scenario file (.toml), a built-in scenario's name, trace files, folders of them, or - for standard input
     #[arg(value_name = "INPUT", required = true, help_heading = None::<&str>)]
     pub inputs: Vec<PathBuf>,
-    /// The field that tells clients apart. Repeat it for a compound key [default: by its name; a log's ip]
-    #[arg(long, value_name = "FIELD")]
-    key: Vec<String>,
-    /// Count all requests as one client's
-    #[arg(long)]
-    no_key: bool,
-    /// Take this address of the forwarded-for list as the key
-    #[arg(long, value_parser = word::<Hop>())]
-    forwarded: Option<Hop>,
-    /// Group addresses by prefix: 24 for IPv4, 64 for IPv6, or 24,64
-    #[arg(long, value_name = "BITS")]
-    prefix: Option<Prefix>,
-    /// The field that holds a request's cost, or a sum such as input+output [default: a column named cost]
-    #[arg(long, value_name = "FIELD")]
-    cost: Vec<String>,
-    /// Keep only the rows where FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX. Repeat it for more
-    #[arg(long = "where", value_name = "FILTER")]
-    filters: Vec<Filter>,
-    /// Keep only requests from this time on, such as 2026-03-04T14:00
-    #[arg(long, value_name = "TIME")]
-    from: Option<Moment>,
-    /// Keep only requests before this time
-    #[arg(long, value_name = "TIME")]
-    until: Option<Moment>,
-    /// The field that holds the time. Give it twice for a date and a time [default: by its name]
-    #[arg(long, value_name = "FIELD")]
-    time: Vec<String>,
-    /// The unit of a numeric time [default: by the field's name, then by the numbers' size]
-    #[arg(long, value_name = "UNIT", value_parser = word::<TimeUnit>())]
-    time_unit: Option<TimeUnit>,
-    /// The layout of a date, as for strftime: '%d/%m/%Y %H:%M:%S'
-    #[arg(long, value_name = "FORMAT")]
-    time_format: Option<String>,
-    /// The zone of times that have none, such as Europe/Berlin or +02:00 [default: UTC]
-    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
-    timezone: Option<Zone>,
-    /// Scatter the requests of each tick of a coarse clock over that tick
-    #[arg(long)]
-    spread: bool,
-    /// The files' format [default: by their content]
-    #[arg(long, value_parser = PossibleValuesParser::new(Format::names()).try_map(|name| name.parse::<Format>()))]
-    format: Option<Format>,
-    /// The log_format of nginx or the LogFormat of Apache that wrote the files. Its variables become fields
-    #[arg(long, value_name = "STRING", allow_hyphen_values = true)]
-    log_format: Option<PastedFormat>,
-    /// A regular expression whose named groups are a line's fields: '(?<time>\S+) (?<key>\S+)'
-    #[arg(long, value_name = "REGEX")]
-    pattern: Option<Pattern>,
-    /// What separates cells [default: a comma, tab, semicolon or bar]
-    #[arg(long, value_name = "CHAR")]
-    delimiter: Option<char>,
-    /// The first row is data. Name columns by number: --time 1 --key 2
-    #[arg(long)]
-    no_header: bool,
-    /// Count and skip rows that cannot be read, instead of stopping
-    #[arg(long)]
-    skip_bad_rows: bool,
+    #[command(flatten)]
+    reading: ReadFlags,
     /// Seeds synthetic traffic, --spread, random routing and jitter [default: 1]
     #[arg(long, value_name = "N", help_heading = "Resources")]
     seed: Option<u64>,
@@ -91,28 +32,7 @@ pub struct InputArgs {
 
 impl InputArgs {
     pub fn reading(&self) -> ReadOptions {
-        ReadOptions {
-            format: self.format,
-            delimiter: self.delimiter,
-            no_header: self.no_header,
-            pattern: self.pattern.clone(),
-            log_format: self.log_format.clone(),
-            time: OneOrMany(self.time.clone()),
-            time_unit: self.time_unit,
-            time_format: self.time_format.clone(),
-            timezone: self.timezone.clone(),
-            key: OneOrMany(self.key.clone()),
-            no_key: self.no_key,
-            forwarded: self.forwarded,
-            prefix: self.prefix,
-            cost: OneOrMany(self.cost.clone()),
-            filters: OneOrMany(self.filters.clone()),
-            from: self.from.clone(),
-            until: self.until.clone(),
-            spread: self.spread,
-            skip_bad_rows: self.skip_bad_rows,
-            key_flag: self.key_flag,
-        }
+        ReadOptions { key_flag: self.key_flag, ..self.reading.options() }
     }
 
     /// The inputs and the flags for reading them as they were typed, for a command that is to see the same traffic.

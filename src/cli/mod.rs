@@ -10,6 +10,7 @@ mod inspect;
 mod live;
 mod one_limiter;
 mod output;
+mod read_flags;
 mod run;
 mod scenarios;
 mod signals;

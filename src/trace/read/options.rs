@@ -7,36 +7,69 @@ use super::address::{Hop, Prefix};
 use super::dates::{Moment, TimeUnit, Zone};
 use super::filter::{Filter, Pattern};
 use super::formats::Format;
+use super::option_list::with_reading_options;
 use super::pasted_format::PastedFormat;
 use crate::model::{Micros, Result, bad_input};
 
-#[derive(Debug, Clone, Default, serde::Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct ReadOptions {
-    pub format: Option<Format>,
-    pub delimiter: Option<char>,
-    pub no_header: bool,
-    pub pattern: Option<Pattern>,
-    pub log_format: Option<PastedFormat>,
-    /// One field, or the date and then the time.
-    pub time: OneOrMany<String>,
-    pub time_unit: Option<TimeUnit>,
-    pub time_format: Option<String>,
-    pub timezone: Option<Zone>,
-    pub key: OneOrMany<String>,
-    pub no_key: bool,
-    pub forwarded: Option<Hop>,
-    pub prefix: Option<Prefix>,
-    /// Fields to add up.
-    pub cost: OneOrMany<String>,
-    #[serde(rename = "where")]
-    pub filters: OneOrMany<Filter>,
-    pub from: Option<Moment>,
-    pub until: Option<Moment>,
-    pub spread: bool,
-    pub skip_bad_rows: bool,
-    #[serde(skip)]
-    pub key_flag: KeyFlag,
+/// A list may be written in a scenario as one value.
+macro_rules! option_type {
+    (Vec<$value:ty>) => { OneOrMany<$value> };
+    ($other:ty) => { $other };
+}
+
+macro_rules! declare_options {
+    ($(
+        $(#[$help:meta])+
+        $field:ident $(as $name:literal)?: $kind:ident $(<$value:ty>)? $(= $value_name:literal)?,
+    )+) => {
+        #[derive(Debug, Clone, Default, serde::Deserialize)]
+        #[serde(deny_unknown_fields, default)]
+        pub struct ReadOptions {
+            $(
+                $(#[serde(rename = $name)])?
+                pub $field: option_type!($kind $(<$value>)?),
+            )+
+            #[serde(skip)]
+            pub key_flag: KeyFlag,
+        }
+
+        impl ReadOptions {
+            pub fn is_given(&self) -> bool {
+                $(Given::is_given(&self.$field))||+
+            }
+
+            fn replace_those_given(&mut self, other: &Self) {
+                $(if Given::is_given(&other.$field) {
+                    self.$field.clone_from(&other.$field);
+                })+
+            }
+        }
+    };
+}
+
+with_reading_options!(declare_options);
+
+/// A value that tells whether the user gave it.
+trait Given {
+    fn is_given(&self) -> bool;
+}
+
+impl Given for bool {
+    fn is_given(&self) -> bool {
+        *self
+    }
+}
+
+impl<T> Given for Option<T> {
+    fn is_given(&self) -> bool {
+        self.is_some()
+    }
+}
+
+impl<T> Given for OneOrMany<T> {
+    fn is_given(&self) -> bool {
+        !self.0.is_empty()
+    }
 }
 
 /// The flag that names the key's field under the running command, for messages.
@@ -50,33 +83,20 @@ impl Default for KeyFlag {
 }
 
 impl ReadOptions {
-    /// Takes every setting that `flags` makes, and returns whether it makes any. Filters add up; the rest replace.
-    pub fn override_with(&mut self, flags: &Self) -> bool {
-        let mut any = flags.no_key || flags.filters.is_given();
-        macro_rules! replace {
-            ($is_set:ident: $($field:ident),+) => {$(
-                if flags.$field.$is_set() {
-                    self.$field = flags.$field.clone();
-                    any = true;
-                }
-            )+};
+    /// Takes every option that `later` gives. Filters add up, and the rest replace.
+    pub fn override_with(&mut self, later: &Self) {
+        let filters = [&self.filters.0[..], &later.filters.0[..]].concat();
+        self.replace_those_given(later);
+        self.filters = OneOrMany(filters);
+        // Having no key and naming one exclude each other, and the later choice wins.
+        if later.no_key {
+            self.key = OneOrMany::default();
+            self.forwarded = None;
+            self.prefix = None;
+        } else if later.key.is_given() {
+            self.no_key = false;
         }
-        replace!(is_some: format, delimiter, pattern, log_format, time_unit, time_format, timezone, forwarded, prefix, from, until);
-        replace!(is_given: time, key, cost);
-        if flags.no_key {
-            (self.key, self.forwarded, self.prefix) = Default::default();
-        }
-        self.no_key = flags.no_key || (self.no_key && !flags.key.is_given());
-        self.filters.0.extend(flags.filters.0.iter().cloned());
-        self.no_header |= flags.no_header;
-        self.spread |= flags.spread;
-        self.skip_bad_rows |= flags.skip_bad_rows;
-        self.key_flag = flags.key_flag;
-        any || flags.no_header || flags.spread || flags.skip_bad_rows
-    }
-
-    pub fn is_given(&self) -> bool {
-        Self::default().override_with(self)
+        self.key_flag = later.key_flag;
     }
 
     pub fn check(&self) -> Result<()> {
@@ -123,6 +143,12 @@ pub struct OneOrMany<T>(pub Vec<T>);
 impl<T> OneOrMany<T> {
     pub fn is_given(&self) -> bool {
         !self.0.is_empty()
+    }
+}
+
+impl<T> From<Vec<T>> for OneOrMany<T> {
+    fn from(values: Vec<T>) -> Self {
+        Self(values)
     }
 }
 
