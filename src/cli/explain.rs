@@ -9,10 +9,9 @@ use super::args::PolicyArgs;
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::Output;
-use crate::model::Result;
+use crate::model::{OptionName, Result};
 use crate::report::views;
 use crate::study::explain;
-use crate::trace::read::KeyFlag;
 
 const NO_HEADER: &str = "The first row is data. Name columns by number: --time 1 --key-field 2";
 
@@ -46,11 +45,10 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub fn run(mut self, console: &Console) -> Result<()> {
-        self.input.key_flag = KeyFlag("--key-field");
+    pub fn run(self, console: &Console) -> Result<()> {
         let (scenario, _) = self.input.scenario(self.policy.overrides(), None)?;
         let loaded = load(&scenario, self.input.max_memory, console).inspect_err(|error| {
-            if self.client.is_some() && error.to_string().contains("--key-field") {
+            if self.client.is_some() && error.mentions(OptionName::Key) {
                 console.warn("for explain, --key is the client to follow, and --key-field is its column");
             }
         })?;

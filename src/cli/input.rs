@@ -6,11 +6,12 @@ use clap::Args;
 
 use super::console::Console;
 use super::read_flags::ReadFlags;
+use super::spelling::as_scenario_key;
 use crate::model::{Policy, Result, bad_input};
 use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario, SetAside};
 use crate::trace::Budget;
-use crate::trace::read::{KeyFlag, ReadOptions};
+use crate::trace::read::ReadOptions;
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading files")]
@@ -26,13 +27,11 @@ pub struct InputArgs {
     /// Past this, the trace is split by key into a temporary file
     #[arg(long, value_name = "SIZE", default_value = "2GiB", help_heading = "Resources")]
     pub max_memory: Budget,
-    #[arg(skip)]
-    pub key_flag: KeyFlag,
 }
 
 impl InputArgs {
     pub fn reading(&self) -> ReadOptions {
-        ReadOptions { key_flag: self.key_flag, ..self.reading.options() }
+        self.reading.options()
     }
 
     /// The inputs and the flags for reading them as they were typed, for a command that is to see the same traffic.
@@ -63,7 +62,7 @@ impl InputArgs {
     pub fn scenario(&self, overrides: Overrides, stand_in: Option<Policy>) -> Result<(Scenario, SetAside)> {
         let overrides = Overrides { seed: self.seed, reading: self.reading(), ..overrides };
         overrides.reading.check()?;
-        let mut scenario = match Input::open(&self.inputs)? {
+        let mut scenario = match Input::open(&self.inputs).map_err(|error| error.spelled(as_scenario_key))? {
             Input::Scenario(scenario) => *scenario,
             Input::Traces(sources) => {
                 sources.iter().try_for_each(|source| source.size().map(drop))?;
@@ -84,7 +83,10 @@ impl InputArgs {
 
 /// Loads the traffic, and says how any files were understood.
 pub fn load(scenario: &Scenario, budget: Budget, console: &Console) -> Result<Loaded> {
-    let loaded = run::load(scenario, budget, console)?;
+    let loaded = run::load(scenario, budget, console).map_err(|error| match scenario.says_how_to_read {
+        true => error.spelled(as_scenario_key),
+        false => error,
+    })?;
     loaded.understood().inspect(|line| console.note(&format!("read {line}")));
     Ok(loaded)
 }

@@ -14,6 +14,7 @@ mod read_flags;
 mod run;
 mod scenarios;
 mod signals;
+mod spelling;
 mod store_args;
 mod sweep;
 mod tune;
@@ -117,7 +118,9 @@ impl Command {
             Self::List(command) => command.run(console),
             Self::Init(command) => command.run(console),
             Self::Generate(command) => command.run(console),
-            Self::Explain(command) => command.run(console),
+            Self::Explain(command) => {
+                command.run(console).map_err(|error| error.spelled(spelling::under_explain))
+            }
             Self::Inspect(command) => command.run(console),
             Self::Tune(command) => command.run(console),
             Self::Sweep(command) => command.run(console),

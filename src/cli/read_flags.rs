@@ -32,7 +32,7 @@ macro_rules! declare_flags {
 
         impl ReadFlags {
             pub fn options(&self) -> ReadOptions {
-                ReadOptions { $($field: self.$field.clone().into(),)+ key_flag: Default::default() }
+                ReadOptions { $($field: self.$field.clone().into(),)+ }
             }
         }
     };

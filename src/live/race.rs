@@ -9,7 +9,7 @@ use super::gateway::{Gateway, TTL, all_at_once, micros};
 use crate::algorithm::Algorithm;
 use crate::backend::redis::{Deployment, Keyspace};
 use crate::model::time::DAY;
-use crate::model::{Histogram, Micros, Policy, Result, failed, interrupt};
+use crate::model::{Histogram, Micros, OptionName, Policy, Result, failed, interrupt};
 use crate::rules::Rule;
 
 /// The capacity is bounded so that no token is gained during a race. With a window of a year, a
@@ -55,7 +55,10 @@ pub fn race(
             for _ in (index as u64..requests).step_by(gateways) {
                 interrupt::check()?;
                 if started.elapsed() > LONGEST {
-                    return Err(failed!("the race is not over after 60 s: give fewer --requests"));
+                    return Err(failed!([
+                        "the race is not over after 60 s: give fewer ",
+                        OptionName::Requests
+                    ]));
                 }
                 let sent = Instant::now();
                 if algorithm.is_some() {

@@ -34,7 +34,7 @@ pub fn request() -> bool {
 
 pub fn check() -> Result<()> {
     match REQUESTED.load(SeqCst) {
-        true => Err(Error::new(ErrorKind::Interrupted, "interrupted".into())),
+        true => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
         false => Ok(()),
     }
 }

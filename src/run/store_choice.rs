@@ -3,7 +3,7 @@
 use crate::backend::{Servers, Store, StoreKind};
 use crate::fleet::Fleet;
 use crate::model::text::{compact, listed};
-use crate::model::{Result, bad_input, interrupt};
+use crate::model::{OptionName, Result, bad_input, interrupt};
 use crate::scenario::Variant;
 use crate::trace::{Budget, Facts, Workload};
 
@@ -90,7 +90,13 @@ impl StoreChoice {
         obstacles.dedup();
         let cannot = format!("{} cannot repeat {}", self.kind.product, listed(&obstacles));
         let left_out = match (self.is_required(), work) {
-            (true, 0) => return Err(bad_input!("{cannot}: use the shared store, or give --backend memory")),
+            (true, 0) => {
+                return Err(bad_input!([
+                    "{cannot}: use the shared store, or give ",
+                    OptionName::Backend,
+                    " memory"
+                ]));
+            }
             (true, _) => None,
             (false, 0) => Some(format!("{cannot}, so this ran in memory only")),
             (false, _) => self.inconvenience(workload, work),

@@ -4,7 +4,7 @@ use super::Series;
 use crate::fleet::Fleet;
 use crate::model::text::{count, plural, quoted};
 use crate::model::time::{SECOND, approximate};
-use crate::model::{Micros, Policy};
+use crate::model::{Message, Micros, Policy};
 use crate::scenario::Scenario;
 use crate::trace::Facts;
 use crate::trace::read::{Reading, doubt_about_keys};
@@ -12,7 +12,8 @@ use crate::trace::read::{Reading, doubt_about_keys};
 pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
     let mut warnings = Vec::new();
     if reading.skipped > 0 {
-        let examples = reading.skipped_examples.join("\n    ");
+        let examples: Vec<String> = reading.skipped_examples.iter().map(Message::with_flags).collect();
+        let examples = examples.join("\n    ");
         warnings.push(format!("skipped {}, such as:\n    {examples}", plural(reading.skipped, "bad row")));
     }
     if let Some(first) = &reading.first_other_line {

@@ -7,7 +7,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::model::text::{printable, quoted, shortened};
-use crate::model::{Error, Result, bad_input};
+use crate::model::{Error, Message, Result, bad_input};
 
 #[derive(Clone)]
 pub struct Table<'a> {
@@ -24,12 +24,12 @@ impl<'a> Table<'a> {
         Ok(Self { entries, ..empty })
     }
 
-    fn error_at(&self, offset: usize, problem: &str) -> Error {
+    fn error_at(&self, offset: usize, problem: impl Into<Message>) -> Error {
         let before = self.text.as_bytes().get(..offset).unwrap_or_default();
         let number = before.iter().filter(|&&byte| byte == b'\n').count();
         let line = shortened(&printable(self.text.lines().nth(number).unwrap_or_default().trim()), 90);
         let shown = if line.is_empty() { line } else { format!("\n    {line}") };
-        bad_input!("{}:{}: {problem}{shown}", self.file, number + 1)
+        bad_input!([problem.into(), shown]).at(format!("{}:{}", self.file, number + 1))
     }
 
     fn toml_error(&self, error: &toml::de::Error) -> Error {
@@ -44,13 +44,13 @@ impl<'a> Table<'a> {
             ("expected f64", "expected a number"),
         ];
         let message = in_plain_words.iter().fold(message, |text, (from, to)| text.replace(from, to));
-        self.error_at(error.span().map_or(self.span.start, |span| span.start), &message)
+        self.error_at(error.span().map_or(self.span.start, |span| span.start), message)
     }
 
     /// Names the line of `key` in the error, or the table's own line if it has no such key.
     pub fn blame(&self, key: &str, error: Error) -> Error {
         let span = self.entries.get(key).map_or(self.span.clone(), Spanned::span);
-        self.error_at(span.start, &error.to_string())
+        self.error_at(span.start, error.into_message())
     }
 
     pub fn keys(&self) -> Vec<String> {

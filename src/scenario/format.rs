@@ -58,6 +58,7 @@ pub fn parse(name: &str, place: &str, text: &str, locate: &dyn Fn(&str) -> Sourc
         title: top.get("title")?.unwrap_or_else(|| name.into()),
         description: top.get("description")?.unwrap_or_default(),
         seed: top.get("seed")?.unwrap_or(DEFAULT_SEED),
+        says_how_to_read: true,
         lesson: top.get("lesson")?,
         traffic,
         variants,

@@ -24,7 +24,7 @@ use crate::algorithm::Algorithm;
 use crate::fleet::Fleet;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::{listed, quoted};
-use crate::model::{Policy, Rate, Result, bad_input};
+use crate::model::{OptionName, Policy, Rate, Result, bad_input};
 use crate::rules::{Rule, RuleSet, Scope};
 use crate::trace::generate::{Generator, check_size};
 use crate::trace::read::{ReadOptions, Source, decoded};
@@ -38,6 +38,8 @@ pub struct Scenario {
     pub name: String,
     /// The file that it was read from, unless it is built in or made of flags.
     pub file: Option<PathBuf>,
+    /// Whether the options for reading its traces all come from its own text, and none from flags.
+    pub says_how_to_read: bool,
     pub title: String,
     pub description: String,
     pub seed: u64,
@@ -104,10 +106,11 @@ impl Variant {
             return Err(bad_input!("{} is named twice: name each algorithm once", algorithms[index]));
         }
         match &self.fleet {
-            Some(_) if self.scope.mixes_clients() => Err(bad_input!(
-                "a fleet cannot go with the global scope: drop the scope, and give all the traffic one key, with \
-                 keys = \"all\" or, for a file, --no-key"
-            )),
+            Some(_) if self.scope.mixes_clients() => Err(bad_input!([
+                "a fleet cannot go with the global scope: drop the scope, and give all the \
+             traffic one key, with keys = \"all\" or, for a file, ",
+                OptionName::NoKey
+            ])),
             Some(fleet) => fleet.check(algorithms),
             None => Ok(()),
         }
@@ -179,6 +182,7 @@ impl Scenario {
             title: String::new(),
             description: String::new(),
             seed: DEFAULT_SEED,
+            says_how_to_read: false,
             lesson: None,
             traffic: Vec::new(),
             variants: vec![Variant::plain(policy, Algorithm::CLASSIC)],

@@ -3,7 +3,7 @@
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
-use crate::model::{Policy, Rate, Result, bad_input};
+use crate::model::{OptionName, Policy, Rate, Result, bad_input};
 use crate::rules::Scope;
 use crate::trace::read::ReadOptions;
 
@@ -78,9 +78,12 @@ impl Overrides {
         }
         let (limits, bursts) = (self.limits.len(), self.bursts.len());
         if limits > 1 && bursts > 1 && limits != bursts {
-            return Err(bad_input!(
-                "{limits} limits but {bursts} bursts: give one --burst, or one for each --limit"
-            ));
+            return Err(bad_input!([
+                "{limits} limits but {bursts} bursts: give one ",
+                OptionName::Burst,
+                ", or one for each ",
+                OptionName::Limit
+            ]));
         }
         let mut variants: Vec<Variant> = Vec::new();
         for index in 0..limits.max(bursts).max(1) {
@@ -100,12 +103,18 @@ impl Overrides {
     fn apply_to_files(&self, scenario: &mut Scenario) -> Result<bool> {
         let is_given = self.reading.is_given();
         if is_given && scenario.recordings().next().is_none() {
-            return Err(bad_input!(
-                "flags such as {}, --time and --where are for files, and this scenario reads none. Drop them, or \
-                 edit a copy from `ratesim init --from NAME`",
-                self.reading.key_flag.0
-            ));
+            return Err(bad_input!([
+                "flags such as ",
+                OptionName::Key,
+                ", ",
+                OptionName::Time,
+                " and ",
+                OptionName::Where,
+                " are for files, and this scenario reads none. Drop them, or edit a copy from \
+             `ratesim init --from NAME`"
+            ]));
         }
+        scenario.says_how_to_read &= !is_given;
         for traffic in &mut scenario.traffic {
             if let Traffic::Recorded(_, options) = traffic {
                 options.override_with(&self.reading);

@@ -8,7 +8,7 @@ use super::{Scenario, Traffic};
 use crate::fleet::{Sharing, Skew};
 use crate::model::parse::{amount, scaled_decimal, word_enum};
 use crate::model::text::quoted;
-use crate::model::{Error, Rate, Result, Span, bad_input};
+use crate::model::{Error, OptionName, Rate, Result, Span, bad_input};
 use crate::trace::read::OneOrMany;
 
 const MAX_VALUES: usize = 1000;
@@ -179,7 +179,13 @@ impl Scenario {
                 Setting::Gateways => variant.fleet.get_or_insert_default().gateways = Some(value as usize),
                 Setting::Skew => match variant.fleet.as_mut().filter(|fleet| fleet.gateway_count() > 1) {
                     Some(fleet) => fleet.skew = OneOrMany(vec![Skew(value as i64)]),
-                    None => return Err(bad_input!("skew is between gateways: give --gateways 2 or more")),
+                    None => {
+                        return Err(bad_input!([
+                            "skew is between gateways: give ",
+                            OptionName::Gateways,
+                            " 2 or more"
+                        ]));
+                    }
                 },
                 _ => variant.fleet.iter_mut().for_each(|fleet| fleet.sync_interval = Some(Span(value))),
             }
@@ -190,7 +196,11 @@ impl Scenario {
             .flat_map(|variant| &variant.fleet)
             .any(|fleet| fleet.store == Sharing::Synced);
         if setting == Setting::SyncInterval && !syncs {
-            return Err(bad_input!("only the synced store has an interval: give --store synced"));
+            return Err(bad_input!([
+                "only the synced store has an interval: give ",
+                OptionName::Store,
+                " synced"
+            ]));
         }
         Ok(())
     }

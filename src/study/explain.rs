@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use crate::audit::{Detail, Grid};
 use crate::model::text::quoted;
-use crate::model::{Clock, Micros, Progress, Result, bad_input};
+use crate::model::{Clock, Micros, OptionName, Progress, Result, bad_input};
 use crate::rules::{Rule, select};
 use crate::run::{Measurer, Recording, Series};
 use crate::scenario::{Scenario, Variant};
@@ -59,12 +59,16 @@ pub fn explain(
         }
     };
     let history = seen.history_of(&key)?.ok_or_else(|| {
-        bad_input!(
-            "no request has the key {}. Keys here look like {}; `ratesim inspect` lists the busiest, and --key-field \
-             chooses the column",
-            quoted(&key),
-            quoted(&seen.facts.busiest_key)
-        )
+        bad_input!([
+            format!(
+                "no request has the key {}. Keys here look like {}; `ratesim inspect` lists the \
+             busiest, and ",
+                quoted(&key),
+                quoted(&seen.facts.busiest_key)
+            ),
+            OptionName::Key,
+            " chooses the column"
+        ])
     })?;
     let (requests, total) = (history.requests(), history.times.len());
     let shown = match (&question.at, question.request) {
@@ -72,7 +76,7 @@ pub fn explain(
             number - 1..total.min(number - 1 + question.count)
         }
         (_, Some(number)) => {
-            return Err(bad_input!("--request {number}: this key has requests 1 to {total}"));
+            return Err(bad_input!([OptionName::Request, " {number}: this key has requests 1 to {total}"]));
         }
         (Some(at), None) => {
             let zone = scenario.recordings().next().map_or(TimeZone::UTC, |(_, options)| options.zone());
@@ -106,7 +110,7 @@ fn instant(text: &str, times: &[Micros], facts: &Facts, zone: &TimeZone) -> Resu
         let time = text
             .parse::<Moment>()
             .and_then(|moment| moment.resolve(zone))
-            .map_err(|error| error.at("--at"))?;
+            .map_err(|error| error.at_option(OptionName::At))?;
         // On a dated trace, a small number can only be an offset from its start.
         return Ok(if Clock::starting_at(time) == facts.clock() { time } else { facts.start + time });
     }
@@ -116,14 +120,17 @@ fn instant(text: &str, times: &[Micros], facts: &Facts, zone: &TimeZone) -> Resu
     let (first, last) =
         (date(times[0]).unwrap_or_default(), date(times[times.len() - 1]).unwrap_or_default());
     if first != last {
-        return Err(bad_input!(
-            "--at {} could be any day from {first} to {last}: write the date, as in {first}T14:03",
-            quoted(text)
-        ));
+        return Err(bad_input!([
+            OptionName::At,
+            format!(
+                " {} could be any day from {first} to {last}: write the date, as in {first}T14:03",
+                quoted(text)
+            )
+        ]));
     }
     let padding = if text.as_bytes()[1..].starts_with(b":") { "0" } else { "" };
     format!("{first}T{padding}{text}")
         .parse::<Moment>()
         .and_then(|moment| moment.resolve(zone))
-        .map_err(|error| error.at("--at"))
+        .map_err(|error| error.at_option(OptionName::At))
 }

@@ -2,7 +2,7 @@
 
 use crate::audit::{Detail, Grid};
 use crate::model::text::{compact, count};
-use crate::model::{Progress, Result, bad_input};
+use crate::model::{OptionName, Progress, Result, bad_input};
 use crate::run::{self, Loaded, Measurer, Series, StoreChoice};
 use crate::scenario::{Scenario, Setting, Sweep, Variant};
 use crate::trace::Budget;
@@ -38,9 +38,11 @@ impl<'a> Plan<'a> {
     pub fn new(base: &'a Scenario, sweep: &'a Sweep) -> Result<Self> {
         let axes = &sweep.axes;
         if axes.is_empty() {
-            return Err(bad_input!(
-                "nothing to sweep: give --vary limit=10..100:10, or a [sweep] table in the scenario"
-            ));
+            return Err(bad_input!([
+                "nothing to sweep: give ",
+                OptionName::Vary,
+                " limit=10..100:10, or a [sweep] table in the scenario"
+            ]));
         }
         if let Some(at) =
             (1..axes.len()).find(|&at| axes[..at].iter().any(|axis| axis.setting == axes[at].setting))

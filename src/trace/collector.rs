@@ -6,7 +6,7 @@ use super::spill::Spill;
 use super::{Batch, Columns, Facts, Name, Workload};
 use crate::model::text::{bytes, count, quoted};
 use crate::model::time::SECOND;
-use crate::model::{Error, Micros, Result, bad_input};
+use crate::model::{Error, Micros, OptionName, Result, bad_input};
 
 /// How much memory the requests and the work on them may take.
 #[derive(Debug, Clone, Copy)]
@@ -68,13 +68,17 @@ impl Budget {
     pub fn admits(&self, requests: u64, needed: u64) -> Result<bool> {
         let fits = needed <= self.bytes && requests < u64::from(u32::MAX / 2);
         match self.whole_for {
-            Some(work) if !fits => Err(bad_input!(
-                "{work} needs the whole trace in memory, and {} requests already need {}, over the budget of {}: \
-                 raise --max-memory or use less traffic",
-                count(requests),
-                bytes(needed),
-                bytes(self.bytes)
-            )),
+            Some(work) if !fits => Err(bad_input!([
+                format!(
+                    "{work} needs the whole trace in memory, and {} requests already need {}, over \
+             the budget of {}: raise ",
+                    count(requests),
+                    bytes(needed),
+                    bytes(self.bytes)
+                ),
+                OptionName::MaxMemory,
+                " or use less traffic"
+            ])),
             _ => Ok(fits),
         }
     }

@@ -18,7 +18,7 @@ use rayon::prelude::*;
 
 use super::{Budget, Columns, Facts, Grouped, KeyId, KeyTable, Name};
 use crate::model::text::{bytes, count, quoted};
-use crate::model::{Error, Micros, Result, bad_input, failed};
+use crate::model::{Error, Micros, OptionName, Result, bad_input, failed};
 
 const BUCKETS: usize = 1024;
 const WORD: u64 = 8;
@@ -53,10 +53,13 @@ fn bucket_of(name: &[u8]) -> usize {
 
 pub fn disk_error(cause: io::Error) -> Error {
     let folder = std::env::temp_dir();
-    failed!(
-        "cannot use a temporary file in {}: {cause}. Free some space, set TMPDIR, or raise --max-memory",
-        folder.display()
-    )
+    failed!([
+        format!(
+            "cannot use a temporary file in {}: {cause}. Free some space, set TMPDIR, or raise ",
+            folder.display()
+        ),
+        OptionName::MaxMemory
+    ])
 }
 
 impl Spill {
@@ -136,14 +139,19 @@ impl Spill {
             let needed = budget.needed(rows, facts.weighted, names.len() as u64, names.name_bytes());
             if !budget.admits(rows, needed)? {
                 let (largest, key) = totals.iter().copied().zip(0..).max().unwrap_or_default();
-                return Err(bad_input!(
-                    "the trace is split by key, and the part that holds {} ({} requests) needs {}, over the budget \
-                     of {}: raise --max-memory, or leave that key out with --where",
-                    quoted(names.name(key)),
-                    count(largest),
-                    bytes(needed),
-                    bytes(budget.bytes)
-                ));
+                return Err(bad_input!([
+                    format!(
+                        "the trace is split by key, and the part that holds {} ({} requests) needs {}, \
+             over the budget of {}: raise ",
+                        quoted(names.name(key)),
+                        count(largest),
+                        bytes(needed),
+                        bytes(budget.bytes)
+                    ),
+                    OptionName::MaxMemory,
+                    ", or leave that key out with ",
+                    OptionName::Where
+                ]));
             }
             filled = (filled.0 + rows, filled.1 + needed);
             match parts.last_mut() {

@@ -5,7 +5,7 @@ use super::spill::Spill;
 use super::{Budget, Collector, Columns, Grouped, KeyHistory};
 use crate::model::random::{scramble, stable_hash};
 use crate::model::time::MAX_TIME;
-use crate::model::{Clock, Micros, Result, bad_input};
+use crate::model::{Clock, Micros, OptionName, Result, bad_input};
 
 /// Memory use is sampled at up to this many instants, and at the last request.
 const MOST_INSTANTS: u64 = 16 * 1024;
@@ -120,7 +120,7 @@ impl Workload {
         match &self.storage {
             Storage::Whole { columns, grouped, .. } => Ok((columns, grouped)),
             Storage::Split { .. } => {
-                Err(bad_input!("this needs the whole trace in memory: raise --max-memory"))
+                Err(bad_input!(["this needs the whole trace in memory: raise ", OptionName::MaxMemory]))
             }
         }
     }

@@ -165,8 +165,10 @@ fn explains_errors_name_its_own_flag_and_leave_the_users_words_alone() {
     sandbox.write("s.toml", "policy.limit = '1/1s'\n[[traffic]]\ntype = 'file'\npath = 'two.csv'\n");
     let ended = sandbox.run("explain by--key.csv --limit 1/1s").failed(2, "Name it with --key-field,");
     assert!(ended.stderr.contains("by--key.csv"), "{}", ended.stderr);
-    sandbox.run("explain s.toml").failed(2, "the key column. Choose one with --key-field,");
-    sandbox.run("run s.toml").failed(2, "the key column. Choose one with --key,");
+    sandbox.run("explain s.toml").failed(2, "the key column. Choose one with `key`, as in `key = ");
+    sandbox.run("run s.toml").failed(2, "the key column. Choose one with `key`, as in `key = ");
+    sandbox.run("run s.toml --spread").failed(2, "the key column. Choose one with --key,");
+    sandbox.run("explain s.toml --spread").failed(2, "the key column. Choose one with --key-field,");
     sandbox.write("long.csv", format!("time,key\n1,{}\n", "k".repeat(20_000)));
     for input in ["long.csv", "two.csv --key-field user --prefix 24"] {
         sandbox.run(&format!("explain {input} --limit 1/1s")).failed(2, "Check --key-field.");

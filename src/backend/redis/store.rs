@@ -5,7 +5,7 @@ use super::replay::replay;
 use super::server::{INSTALL_HINT, server_program};
 use crate::algorithm::Algorithm;
 use crate::backend::store::{Answers, Backend, Calls, Servers, Store, StoreKind};
-use crate::model::{Progress, Result, bad_input};
+use crate::model::{OptionName, Progress, Result, bad_input};
 use crate::rules::Rule;
 use crate::trace::Facts;
 
@@ -30,9 +30,11 @@ pub fn deploy(servers: &Servers) -> Result<Deployment> {
     let Some(url) = &servers.url else { return Deployment::private(servers.cluster_size) };
     let deployment = Deployment::named(&url.parse()?)?;
     if servers.cluster_size.is_some() && !deployment.topology.is_cluster() {
-        return Err(bad_input!(
-            "the server in the URL is not a cluster, or denies CLUSTER SLOTS: give --backend redis"
-        ));
+        return Err(bad_input!([
+            "the server in the URL is not a cluster, or denies CLUSTER SLOTS: give ",
+            OptionName::Backend,
+            " redis"
+        ]));
     }
     Ok(deployment)
 }

@@ -20,7 +20,7 @@ use crate::audit::{Grid, Instants};
 use crate::backend::Call;
 use crate::model::random::{Random, stable_hash, stream};
 use crate::model::text::count;
-use crate::model::{Clock, Decision, Micros, Policy, Progress, Result, bad_input, interrupt};
+use crate::model::{Clock, Decision, Micros, OptionName, Policy, Progress, Result, bad_input, interrupt};
 use crate::replay::{Charge, Footprint, MemoryPeak, Outcome, Slot};
 use crate::rules::Rule;
 use crate::trace::{Columns, KeyId, Request, Workload};
@@ -77,13 +77,17 @@ fn check_copying(workload: &Workload, fleet: &Fleet, Rule { algorithm, policy }:
     let entries = policy.limit.min(facts.busiest_requests);
     let copies = matches!(fleet.store, Sharing::Racy | Sharing::Synced) && algorithm.info().entry_bytes > 0;
     if copies && entries > 1000 && entries.saturating_mul(facts.requests) > MOST_ENTRIES_COPIED {
-        return Err(bad_input!(
-            "{algorithm} cannot run on the {} store at this size: it would copy up to {} entries for each of {} \
-             requests. Leave it out with --algorithm, or lower the limit or the traffic",
-            fleet.store,
-            count(entries),
-            count(facts.requests)
-        ));
+        return Err(bad_input!([
+            format!(
+                "{algorithm} cannot run on the {} store at this size: it would copy up to {} \
+             entries for each of {} requests. Leave it out with ",
+                fleet.store,
+                count(entries),
+                count(facts.requests)
+            ),
+            OptionName::Algorithm,
+            ", or lower the limit or the traffic"
+        ]));
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use super::order::{Export, Order};
 use crate::fleet::{Fleet, Sharing};
 use crate::model::text::{count, significant};
 use crate::model::time::{MINUTE, SECOND, seconds};
-use crate::model::{Micros, Policy, Result, bad_input};
+use crate::model::{Micros, OptionName, Policy, Result, bad_input};
 use crate::rules::Rule;
 
 /// nginx keeps a rate in thousandths of a request a second, so only multiples of 3r/m are exact.
@@ -21,12 +21,18 @@ pub fn nginx_step(window: Micros) -> u64 {
 pub fn export(order: &Order) -> Result<Export> {
     let Rule { algorithm, policy } = order.rule;
     if !algorithm.has_burst() {
-        return Err(bad_input!(
-            "nginx cannot express {algorithm}: choose token-bucket or leaky-bucket, or --for redis"
-        ));
+        return Err(bad_input!([
+            "nginx cannot express {algorithm}: choose token-bucket or leaky-bucket, or ",
+            OptionName::For,
+            " redis"
+        ]));
     }
     if !order.selection.cost.is_empty() {
-        return Err(bad_input!("nginx counts requests, and this traffic has costs: use --for redis"));
+        return Err(bad_input!([
+            "nginx counts requests, and this traffic has costs: use ",
+            OptionName::For,
+            " redis"
+        ]));
     }
     let name = order.name();
     let key = ZoneKey::of(order, &name)?;
@@ -95,9 +101,11 @@ fn on_each_server(policy: Policy, fleet: Option<&Fleet>) -> Result<(Policy, Stri
         )),
         Sharing::Split => {
             let too_slow = |_| {
-                bad_input!(
-                    "nginx cannot express a share of {policy}: its slowest rate is 1r/m. Use --for redis"
-                )
+                bad_input!([
+                    "nginx cannot express a share of {policy}: its slowest rate is 1r/m. Use ",
+                    OptionName::For,
+                    " redis"
+                ])
             };
             let share = Policy::new(policy.limit, policy.window * servers).map_err(too_slow)?;
             Ok((
@@ -105,9 +113,11 @@ fn on_each_server(policy: Policy, fleet: Option<&Fleet>) -> Result<(Policy, Stri
                 format!("{note}, against its share of the rate and the burst."),
             ))
         }
-        store => Err(bad_input!(
-            "nginx servers count alone, so they cannot be the {store} store: give --store local or split"
-        )),
+        store => Err(bad_input!([
+            "nginx servers count alone, so they cannot be the {store} store: give ",
+            OptionName::Store,
+            " local or split"
+        ])),
     }
 }
 
@@ -122,10 +132,12 @@ impl NginxRate {
         let window = u128::from(policy.window);
         let a_minute = ((scaled + window / 2) / window) as u64;
         if scaled < window || a_minute > 60_000_000 || policy.burst > 1_000_000_000 {
-            return Err(bad_input!(
-                "nginx cannot express {policy}: its rates go from 1r/m to a million a second, with a burst up to 10^9. \
-                 Use --for redis"
-            ));
+            return Err(bad_input!([
+                "nginx cannot express {policy}: its rates go from 1r/m to a million a second, \
+             with a burst up to 10^9. Use ",
+                OptionName::For,
+                " redis"
+            ]));
         }
         Ok(Self { a_minute })
     }

@@ -5,7 +5,7 @@
 
 use super::order::Order;
 use crate::model::text::quoted;
-use crate::model::{Result, bad_input};
+use crate::model::{OptionName, Result, bad_input};
 use crate::trace::read::{ChosenField, ChosenKey, Filter, Hop, Meaning, Prefix, Test};
 
 const ADDRESS: &str = "$remote_addr";
@@ -78,10 +78,10 @@ impl ZoneKey {
     fn take_from_user(&mut self, order: &Order, variables: &str) -> Result<()> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"$_:".contains(&byte);
         if !variables.starts_with('$') || !variables.bytes().all(is_plain) {
-            return Err(bad_input!(
-                "--zone-key {} must be nginx variables, such as '$http_x_api_key'",
-                quoted(variables)
-            ));
+            return Err(bad_input!([
+                OptionName::ZoneKey,
+                format!(" {} must be nginx variables, such as '$http_x_api_key'", quoted(variables))
+            ]));
         }
         let parts = &order.selection.key;
         let given: Vec<&str> = variables.split(['$', ':']).filter(|name| !name.is_empty()).collect();
@@ -100,10 +100,13 @@ impl ZoneKey {
             parts.iter().all(|part| !matches!(part.field.meaning, Meaning::PlainKey | Meaning::Unknown));
         let adds_a_part = is_all_known && given.len() > parts.len();
         if let Some(key) = described.as_ref().filter(|_| adds_a_part || !parts.iter().all(is_covered)) {
-            return Err(bad_input!(
-                "the traffic is keyed by {key}, so a prediction would not hold for a zone keyed by {variables}. Name \
-                 the field that holds that with --key, or drop --zone-key"
-            ));
+            return Err(bad_input!([
+                "the traffic is keyed by {key}, so a prediction would not hold for a zone keyed \
+             by {variables}. Name the field that holds that with ",
+                OptionName::Key,
+                ", or drop ",
+                OptionName::ZoneKey
+            ]));
         }
         self.expression = variables.into();
         self.notes
@@ -133,11 +136,15 @@ impl ZoneKey {
 }
 
 fn cannot_filter(filter: &Filter) -> crate::Error {
-    bad_input!(
-        "nginx cannot choose requests by {}: it does not know that field when a request comes, so a prediction would not \
-         hold. Filter on the method, path, address or a header, or drop this --where",
-        quoted(filter.to_string())
-    )
+    bad_input!([
+        format!(
+            "nginx cannot choose requests by {}: it does not know that field when a request \
+             comes, so a prediction would not hold. Filter on the method, path, address or a \
+             header, or drop this ",
+            quoted(filter.to_string())
+        ),
+        OptionName::Where
+    ])
 }
 
 /// The variable that holds a field as the log has it, where that needs no map.
@@ -195,11 +202,15 @@ impl Maps<'_> {
 
     fn key_part(&mut self, ChosenKey { field, hop, prefix }: &ChosenKey) -> Result<String> {
         let unknown = || {
-            bad_input!(
-                "the traffic is keyed by {}, and nginx would go by address, so a prediction would not hold. Name the \
-                 variable that holds that key, as in --zone-key '$http_x_api_key'",
-                quoted(&field.name)
-            )
+            bad_input!([
+                format!(
+                    "the traffic is keyed by {}, and nginx would go by address, so a prediction \
+             would not hold. Name the variable that holds that key, as in ",
+                    quoted(&field.name)
+                ),
+                OptionName::ZoneKey,
+                " '$http_x_api_key'"
+            ])
         };
         match (hop, prefix) {
             (None, _) if field.meaning == Meaning::Address => self.address(*prefix),
@@ -208,19 +219,22 @@ impl Maps<'_> {
                 let list = self.variable(field).ok_or_else(unknown)?;
                 Ok(self.forwarded(&list, *hop))
             }
-            (_, Some(_)) => Err(bad_input!(
-                "nginx can take a prefix only of the address that connected. Let its realip module set that, and \
-                 export without --forwarded"
-            )),
+            (_, Some(_)) => Err(bad_input!([
+                "nginx can take a prefix only of the address that connected. Let its realip \
+             module set that, and export without ",
+                OptionName::Forwarded
+            ])),
         }
     }
 
     fn address(&mut self, prefix: Option<Prefix>) -> Result<String> {
         let Some(Prefix { v4, v6 }) = prefix else { return Ok(PACKED_ADDRESS.into()) };
         if v4 % 8 != 0 || v6 % 8 != 0 {
-            return Err(bad_input!(
-                "nginx can group addresses only by whole bytes: give a --prefix such as 24,64"
-            ));
+            return Err(bad_input!([
+                "nginx can group addresses only by whole bytes: give a ",
+                OptionName::Prefix,
+                " such as 24,64"
+            ]));
         }
         let first_bytes =
             |bits: u32, of: u32| format!(r"~(?s)^(.{{{}}}).{{{}}}\z", bits / 8, (of - bits) / 8);

@@ -2,7 +2,7 @@
 
 use super::order::{Export, Order, Platform};
 use crate::audit::{Detail, Grid, Timeline};
-use crate::model::{Micros, Progress, Result, bad_input};
+use crate::model::{Micros, OptionName, Progress, Result, bad_input};
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::Workload;
@@ -27,12 +27,19 @@ pub fn predict(
     progress: &dyn Progress,
 ) -> Result<Prediction> {
     if traffic.facts.weighted && order.platform == Platform::Nginx {
-        return Err(bad_input!("nginx counts requests, and this traffic has costs: use --for redis"));
+        return Err(bad_input!([
+            "nginx counts requests, and this traffic has costs: use ",
+            OptionName::For,
+            " redis"
+        ]));
     }
     let limited = match &export.unlimited_key {
         Some(key) if traffic.history_of(key)?.is_some() => {
             Some(traffic.without(std::slice::from_ref(key))?.ok_or_else(|| {
-                bad_input!("no request has this key, so nginx would limit none: choose another --key")
+                bad_input!([
+                    "no request has this key, so nginx would limit none: choose another ",
+                    OptionName::Key
+                ])
             })?)
         }
         _ => None,

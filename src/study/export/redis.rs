@@ -4,7 +4,7 @@ use super::order::{Export, Order};
 use crate::algorithm::Algorithm;
 use crate::fleet::Sharing;
 use crate::model::text::{printable, quoted};
-use crate::model::{Policy, Result, bad_input};
+use crate::model::{OptionName, Policy, Result, bad_input};
 use crate::rules::Rule;
 
 pub fn export(order: &Order) -> Result<Export> {
@@ -15,9 +15,11 @@ pub fn export(order: &Order) -> Result<Export> {
         Some(Sharing::Shared) => differences.push("All the gateways must call the same Redis.".into()),
         Some(Sharing::Local) => differences.push("Each gateway must call a Redis of its own.".into()),
         Some(store) => {
-            return Err(bad_input!(
-                "the script is atomic, so it cannot be the {store} store: give --store shared"
-            ));
+            return Err(bad_input!([
+                "the script is atomic, so it cannot be the {store} store: give ",
+                OptionName::Store,
+                " shared"
+            ]));
         }
     }
     if algorithm.queues() {

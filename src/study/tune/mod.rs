@@ -15,7 +15,7 @@ use self::recommend::{Recommendation, recommend};
 use super::search::{Given, Harm, Searcher, Shape};
 use crate::algorithm::Algorithm;
 use crate::model::text::quoted;
-use crate::model::{Progress, Result, bad_input};
+use crate::model::{OptionName, Progress, Result, bad_input};
 use crate::rules::Rule;
 use crate::run::is_coarse;
 use crate::trace::{Collector, Workload};
@@ -41,7 +41,11 @@ pub struct Tuning {
 
 pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -> Result<Tuning> {
     if question.for_nginx && workload.facts.weighted {
-        return Err(bad_input!("nginx counts requests, not costs: drop the cost column, or --for nginx"));
+        return Err(bad_input!([
+            "nginx counts requests, not costs: drop the cost column, or ",
+            OptionName::For,
+            " nginx"
+        ]));
     }
     let whole = workload;
     let rest = without_excluded(whole, &question.excluded)?;
@@ -94,13 +98,13 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
 fn without_excluded(workload: &Workload, excluded: &[Vec<u8>]) -> Result<Option<Workload>> {
     for key in excluded {
         if workload.history_of(key)?.is_none() {
-            return Err(bad_input!(
-                "--exclude {}: no such key. `ratesim inspect` lists the busiest",
-                quoted(key)
-            ));
+            return Err(bad_input!([
+                OptionName::Exclude,
+                format!(" {}: no such key. `ratesim inspect` lists the busiest", quoted(key))
+            ]));
         }
     }
-    let nobody_left = || bad_input!("--exclude leaves no key to tune for: exclude fewer");
+    let nobody_left = || bad_input!([OptionName::Exclude, " leaves no key to tune for: exclude fewer"]);
     (!excluded.is_empty()).then(|| workload.without(excluded)?.ok_or_else(nobody_left)).transpose()
 }
 

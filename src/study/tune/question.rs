@@ -3,7 +3,7 @@
 use crate::algorithm::Algorithm;
 use crate::fleet::Sharing;
 use crate::model::parse::{Share, word_enum};
-use crate::model::{MAX_AMOUNT, Micros, Result, bad_input};
+use crate::model::{MAX_AMOUNT, Micros, OptionName, Result, bad_input, message};
 use crate::study::export;
 use crate::study::search::{Given, Setup, Shape, Target};
 
@@ -40,28 +40,64 @@ impl Question {
     pub fn check(&self) -> Result<()> {
         let any = |test: fn(Algorithm) -> bool| self.algorithms.iter().copied().any(test);
         let problem = if self.target.rejected.is_none() && self.target.throttled_keys.is_none() {
-            "give a target: --max-rejected 1%, --max-throttled-keys 0.5%, or both"
+            message![
+                "give a target: ",
+                OptionName::MaxRejected,
+                " 1%, ",
+                OptionName::MaxThrottledKeys,
+                " 0.5%, or both"
+            ]
         } else if self.target.delay.is_some() && !any(Algorithm::queues) {
-            "--max-delay is for the queue: add leaky-bucket to --algorithm"
+            message![OptionName::MaxDelay, " is for the queue: add leaky-bucket to ", OptionName::Algorithm]
         } else if (self.wants_frontier || self.given.burst().is_some()) && !any(Algorithm::has_burst) {
-            "--burst and --frontier are for the buckets: add token-bucket to --algorithm"
+            message![
+                OptionName::Burst,
+                " and ",
+                OptionName::Frontier,
+                " are for the buckets: add token-bucket to ",
+                OptionName::Algorithm
+            ]
         } else if self.given.seeks_burst() && any(|algorithm| !algorithm.has_burst()) {
-            "with --limit, tune finds a bucket's burst: give --algorithm token-bucket, or leave --algorithm out"
+            message![
+                "with ",
+                OptionName::Limit,
+                ", tune finds a bucket's burst: give ",
+                OptionName::Algorithm,
+                " token-bucket, or leave ",
+                OptionName::Algorithm,
+                " out"
+            ]
         } else if matches!(self.given, Given::Limit(limit) if self.for_nginx && limit % export::nginx_step(self.window()) != 0)
         {
-            "nginx cannot hold that rate exactly: give a --limit that is a multiple of 3 a minute"
+            message![
+                "nginx cannot hold that rate exactly: give a ",
+                OptionName::Limit,
+                " that is a multiple of 3 a minute"
+            ]
         } else if self.for_nginx && any(|algorithm| !algorithm.has_burst()) {
-            "nginx has only the buckets: give --algorithm token-bucket,leaky-bucket, or leave --algorithm out"
+            message![
+                "nginx has only the buckets: give ",
+                OptionName::Algorithm,
+                " token-bucket,leaky-bucket, or leave ",
+                OptionName::Algorithm,
+                " out"
+            ]
         } else if self.for_nginx
             && self.setup.fleet.as_ref().is_some_and(|fleet| fleet.store != Sharing::Local)
         {
-            "each nginx server counts alone: give --store local, or leave --store out"
+            message![
+                "each nginx server counts alone: give ",
+                OptionName::Store,
+                " local, or leave ",
+                OptionName::Store,
+                " out"
+            ]
         } else if self.given.burst().is_some_and(|burst| !(1..=MAX_AMOUNT).contains(&burst)) {
-            "--burst must be from 1 to 10^12"
+            message![OptionName::Burst, " must be from 1 to 10^12"]
         } else {
             return Ok(());
         };
-        Err(bad_input!("{problem}"))
+        Err(bad_input!([problem]))
     }
 
     pub(super) fn shapes(&self) -> Vec<Shape> {

@@ -10,7 +10,7 @@ use super::numbers;
 use crate::model::parse::{deserialize_from_text, word_enum};
 use crate::model::text::quoted;
 use crate::model::time::MAX_TIME;
-use crate::model::{Error, Micros, Result, Span, bad_input};
+use crate::model::{Error, Message, Micros, OptionName, Result, Span, bad_input, message};
 
 word_enum! {
     pub enum TimeUnit {
@@ -96,18 +96,29 @@ pub(super) fn in_users_format(cell: &[u8], format: &str) -> Option<Written> {
     Some((parts.to_datetime().ok()?, parts.offset()))
 }
 
-pub(super) fn instant((civil, offset): Written, zone: &TimeZone) -> Result<Micros, &'static str> {
+pub(super) fn instant((civil, offset): Written, zone: &TimeZone) -> Result<Micros, Message> {
     let instant = match offset {
-        Some(offset) => offset.to_timestamp(civil).map_err(|_| OUT_OF_RANGE)?,
+        Some(offset) => offset.to_timestamp(civil).map_err(|_| out_of_range())?,
         None => zone.to_ambiguous_timestamp(civil).unambiguous().map_err(|_| {
-            "happens twice or never in this time zone, as the clocks change. Give --timezone as an offset, such as +01:00"
+            message![
+                "happens twice or never in this time zone, as the clocks change. Give ",
+                OptionName::Timezone,
+                " as an offset, such as +01:00"
+            ]
         })?,
     };
-    instant.as_microsecond().try_into().ok().filter(|&time| time <= MAX_TIME).ok_or(OUT_OF_RANGE)
+    instant.as_microsecond().try_into().ok().filter(|&time| time <= MAX_TIME).ok_or_else(out_of_range)
 }
 
-pub(super) const OUT_OF_RANGE: &str =
-    "is not between 1970 and 2200. Check the value, and --time-unit or --time-format";
+#[cold]
+pub(super) fn out_of_range() -> Message {
+    message![
+        "is not between 1970 and 2200. Check the value, and ",
+        OptionName::TimeUnit,
+        " or ",
+        OptionName::TimeFormat
+    ]
+}
 
 /// A spreadsheet's date of this century, saved as a number: days since 1900, with a long fraction.
 pub(super) fn could_be_a_day_number(cell: &[u8]) -> bool {

@@ -6,7 +6,7 @@ use super::names::{
     KEY_NAMES, TIME_NAMES, folded, is_key_name, may_hold_an_address, same_name, stem_and_unit,
 };
 use crate::model::text::{listed, quoted, shortened};
-use crate::model::{Error, Result, bad_input};
+use crate::model::{Error, Message, OptionName, Result, bad_input, message};
 
 /// The names that work for every access log, and the fields that each stands for.
 const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
@@ -114,24 +114,23 @@ impl FileLayout {
         (0..self.fields.len()).filter(|&column| test(&self.fields[column])).collect()
     }
 
-    /// The one column among `columns`. `flag` is how the user can choose if there are several.
-    fn only(&self, columns: &[usize], flag: &str) -> Result<Option<Field>> {
+    /// The one column among `columns`. `option` is how the user can choose if there are several.
+    fn only(&self, columns: &[usize], option: OptionName) -> Result<Option<Field>> {
         let [first, second, ..] = *columns else {
             return Ok(columns.first().map(|&column| self.whole(column)));
         };
         let names = listed(columns.iter().map(|&column| quoted(&self.fields[column])));
         let choice = match self.fields[first] == self.fields[second] {
-            true => format!("by its number, as in {flag} {}", first + 1),
-            false => format!("with {flag}, as in {flag} {}", quoted(&self.fields[first])),
+            true => message!["by its number, as in ", option.set_to(first + 1)],
+            false => message!["with ", option, ", as in ", option.set_to(quoted(&self.fields[first]))],
         };
-        let role = flag.trim_start_matches('-').trim_end_matches("-field");
-        Err(bad_input!("{names} could each be the {role} column. Choose one {choice}"))
+        Err(bad_input!(["{names} could each be the {option} column. Choose one ", choice]))
     }
 
     /// The field that the user means by `name`, if there is one.
-    pub fn lookup(&self, name: &str, flag: &str) -> Result<Option<Field>> {
+    pub fn lookup(&self, name: &str, option: OptionName) -> Result<Option<Field>> {
         for columns in [self.matching(|field| field == name), self.matching(|field| same_name(field, name))] {
-            if let Some(field) = self.only(&columns, flag)? {
+            if let Some(field) = self.only(&columns, option)? {
                 return Ok(Some(field));
             }
         }
@@ -156,12 +155,13 @@ impl FileLayout {
         Ok(aliased.or(numbered.map(|number: usize| self.whole(number - 1))))
     }
 
-    pub fn require(&self, name: &str, flag: &str) -> Result<Field> {
-        self.lookup(name, flag)?
-            .ok_or_else(|| self.missing(&format!("no column {} for {flag}", quoted(name)), ""))
+    pub fn require(&self, name: &str, option: OptionName) -> Result<Field> {
+        self.lookup(name, option)?.ok_or_else(|| {
+            self.missing(message![format!("no column {} for ", quoted(name)), option], Message::default())
+        })
     }
 
-    fn missing(&self, problem: &str, fix: &str) -> Error {
+    fn missing(&self, problem: Message, fix: Message) -> Error {
         let mut names: Vec<&str> =
             self.fields.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
         if self.is_access_log() {
@@ -171,7 +171,7 @@ impl FileLayout {
                 common
                     .into_iter()
                     .filter(extra)
-                    .filter(|name| matches!(self.lookup(name, "--"), Ok(Some(_)))),
+                    .filter(|name| matches!(self.lookup(name, OptionName::Key), Ok(Some(_)))),
             );
         }
         let is_capped = matches!(self.syntax, Syntax::JsonLines) && self.fields.len() == MOST_JSON_FIELDS;
@@ -180,17 +180,20 @@ impl FileLayout {
         } else {
             ""
         };
-        bad_input!("{problem}. {cap}{fix}The columns are: {}", shortened(&names.join(", "), 1500))
+        bad_input!([problem, ". {cap}", fix, "The columns are: ", shortened(&names.join(", "), 1500)])
     }
 
     pub fn usual_time(&self) -> Result<Field> {
         for group in TIME_NAMES {
             let columns = self.matching(|field| group.contains(&stem_and_unit(field).0.as_str()));
-            if let Some(field) = self.only(&columns, "--time")? {
+            if let Some(field) = self.only(&columns, OptionName::Time)? {
                 return Ok(field);
             }
         }
-        Err(self.missing("no column looks like the time", "Name it with --time. "))
+        Err(self.missing(
+            "no column looks like the time".into(),
+            message!["Name it with ", OptionName::Time, ". "],
+        ))
     }
 
     fn key_columns(&self) -> Vec<usize> {
@@ -201,17 +204,24 @@ impl FileLayout {
         !self.key_columns().is_empty()
     }
 
-    pub fn usual_key(&self, flag: &str) -> Result<Field> {
+    pub fn usual_key(&self) -> Result<Field> {
+        let option = OptionName::Key;
         if self.is_access_log()
             && let Some(address) =
-                self.lookup("ip", flag)?.or(self.lookup("forwarded-for", flag).ok().flatten())
+                self.lookup("ip", option)?.or(self.lookup("forwarded-for", option).ok().flatten())
         {
             return Ok(address);
         }
-        self.only(&self.key_columns(), flag)?.ok_or_else(|| {
+        self.only(&self.key_columns(), option)?.ok_or_else(|| {
             self.missing(
-                "no column looks like the key",
-                &format!("Name it with {flag}, or give --no-key for one shared limit. "),
+                "no column looks like the key".into(),
+                message![
+                    "Name it with ",
+                    OptionName::Key,
+                    ", or give ",
+                    OptionName::NoKey,
+                    " for one shared limit. "
+                ],
             )
         })
     }

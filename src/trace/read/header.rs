@@ -5,7 +5,7 @@ use super::delimited::split_record;
 use super::names::{folded, is_key_name, is_time_name, same_name, unit_in_cell};
 use super::options::ReadOptions;
 use crate::model::text::{printable, quoted};
-use crate::model::{Result, bad_input};
+use crate::model::{OptionName, Result, bad_input};
 
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
 /// How far down a header may be, not counting empty rows.
@@ -136,16 +136,24 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
         ));
     }
     if first.cells.iter().any(|cell| looks_like_time(cell.as_bytes())) {
-        return Err(bad_input!(
-            "no header: the first row, {line}, looks like data. Add a header such as time,key, or give --no-header \
-             and the columns by number, as in --time 1 {} 2",
-            options.key_flag.0
-        ));
+        return Err(bad_input!([
+            "no header: the first row, {line}, looks like data. Add a header such as time,key, or give ",
+            OptionName::NoHeader,
+            " and the columns by number, as in ",
+            OptionName::Time.set_to(1),
+            " ",
+            OptionName::Key.set_to(2)
+        ]));
     }
     if first.cells.len() == 1 && first.cells[0].contains(' ') {
-        return Err(bad_input!(
-            "the format of {line} is not recognised. Give --log-format, --delimiter or --pattern"
-        ));
+        return Err(bad_input!([
+            "the format of {line} is not recognised. Give ",
+            OptionName::LogFormat,
+            ", ",
+            OptionName::Delimiter,
+            " or ",
+            OptionName::Pattern
+        ]));
     }
     Ok(header_at(delimiter, rows, index))
 }

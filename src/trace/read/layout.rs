@@ -11,6 +11,7 @@ use super::formats::LogFormat;
 use super::template::{Extent, Template};
 use super::w3c::Directives;
 use super::{access_log, delimited, json, other_lines};
+use crate::model::{Message, OptionName, message};
 
 /// JSON that uses data as member names can have any number of paths, so only this many become fields.
 pub const MOST_JSON_FIELDS: usize = 5000;
@@ -97,7 +98,7 @@ pub enum Record {
     CutOff,
     /// An empty row or a comment.
     Blank,
-    Bad(String),
+    Bad(Message),
     /// Nothing after it can be trusted, so it cannot be skipped.
     Fatal(&'static str),
 }
@@ -178,14 +179,14 @@ impl FileLayout {
     #[cold]
     fn too_many_cells(&self, cells: usize) -> Record {
         let header = self.fields.len();
-        Record::Bad(format!(
+        Record::Bad(message![
             "{cells} cells where the header has {header}. Quote any cell that holds the delimiter"
-        ))
+        ])
     }
 
     fn split_line<'a>(&self, line: &'a [u8], cells: &mut Cells<'a>) -> Record {
         let width = cells.slots.len();
-        let problem = match &self.syntax {
+        let problem: Option<Message> = match &self.syntax {
             _ if line.is_empty() => return Record::Blank,
             Syntax::W3c(_) if line[0] == b'#' => return Record::Blank,
             Syntax::W3c(_) if line.contains(&b'\t') => {
@@ -195,7 +196,7 @@ impl FileLayout {
                 None
             }
             // A server's message can begin with a date and a time, as a row does.
-            Syntax::W3c(_) if other_lines::is_a_known_message(line) => Some("is a server's message"),
+            Syntax::W3c(_) if other_lines::is_a_known_message(line) => Some("is a server's message".into()),
             Syntax::W3c(_) | Syntax::Delimited { .. } => {
                 access_log::split_words(line, 0..width, access_log::Lists::HaveNoSpaces, |column, value| {
                     cells.set(column, value)
@@ -205,7 +206,12 @@ impl FileLayout {
             Syntax::Combined => {
                 access_log::split_combined(line, width, |column, value| cells.set(column, value))
                     .is_none()
-                    .then_some("is not in Common Log Format. For another layout give --log-format")
+                    .then(|| {
+                        message![
+                            "is not in Common Log Format. For another layout give ",
+                            OptionName::LogFormat
+                        ]
+                    })
             }
             Syntax::Template { template, sure_after } => {
                 if split_by_template(template, *sure_after, line, cells) {
@@ -214,13 +220,13 @@ impl FileLayout {
                 if !other_lines::is_a_known_message(line) && cells.take_from(template, Extent::CutOff, line) {
                     return Record::CutOff;
                 }
-                Some("is not in the format of the others. Mend it")
+                Some("is not in the format of the others. Mend it".into())
             }
             Syntax::JsonLines => match self.split_json(line, cells) {
                 Ok(()) => None,
                 Err(json::Flaw::CutOff) => return Record::CutOff,
-                Err(json::Flaw::Malformed) => Some("is not one JSON object. Mend the line"),
-                Err(json::Flaw::TooDeep) => Some("is nested deeper than the limit of 128. Flatten it"),
+                Err(json::Flaw::Malformed) => Some("is not one JSON object. Mend the line".into()),
+                Err(json::Flaw::TooDeep) => Some("is nested deeper than the limit of 128. Flatten it".into()),
             },
             Syntax::Pattern(regex) => {
                 let groups = cells.captures.get_or_insert_with(|| regex.capture_locations());
@@ -228,11 +234,11 @@ impl FileLayout {
                 for (value, &group) in cells.values.iter_mut().zip(&cells.columns).filter(|_| matched) {
                     *value = groups.get(group).map(|(start, end)| line[start..end].into());
                 }
-                (!matched).then_some("does not match the pattern. Widen the pattern")
+                (!matched).then(|| "does not match the pattern. Widen the pattern".into())
             }
         };
         problem.map_or(Record::Row, |problem| {
-            Record::Bad(format!("{} {problem}", crate::model::text::quoted(line)))
+            Record::Bad(message![crate::model::text::quoted(line), " ", problem])
         })
     }
 

@@ -44,7 +44,7 @@ pub use doubt::doubt_about_keys;
 pub use filter::{Filter, Pattern, Test};
 pub use formats::Format;
 pub(crate) use option_list::with_reading_options;
-pub use options::{KeyFlag, OneOrMany, ReadOptions};
+pub use options::{OneOrMany, ReadOptions};
 pub use pasted_format::PastedFormat;
 pub use reading::Reading;
 pub use selection::{ChosenField, ChosenKey, Meaning, Selection};
@@ -54,7 +54,7 @@ use self::blocks::{Blocks, Origin, read_error};
 use self::plan::Plan;
 use super::Collector;
 use crate::model::text::{count, listed, plural};
-use crate::model::{Progress, Result, bad_input};
+use crate::model::{OptionName, Progress, Result, bad_input};
 
 /// Adds the requests in `sources` to the collector, and what was learnt to `reading`.
 pub fn read(
@@ -83,10 +83,23 @@ pub fn read(
             None => bad_input!("{names}: no requests: the trace is empty"),
         },
         (0, Some(first)) => {
-            bad_input!("no requests: all {} are bad. The first: {first}", plural(reading.skipped, "row"))
+            bad_input!([
+                "no requests: all ",
+                plural(reading.skipped, "row"),
+                " are bad. The first: ",
+                first.clone()
+            ])
         }
         (rows, _) => {
-            bad_input!("{names}: no requests: --where, --from or --until left out all {} rows", count(rows))
+            bad_input!([
+                "{names}: no requests: ",
+                OptionName::Where,
+                ", ",
+                OptionName::From,
+                " or ",
+                OptionName::Until,
+                format!(" left out all {} rows", count(rows))
+            ])
         }
     })
 }

@@ -9,7 +9,7 @@ use super::filter::{Filter, Pattern};
 use super::formats::Format;
 use super::option_list::with_reading_options;
 use super::pasted_format::PastedFormat;
-use crate::model::{Micros, Result, bad_input};
+use crate::model::{Micros, OptionName, Result, bad_input, message};
 
 /// A list may be written in a scenario as one value.
 macro_rules! option_type {
@@ -29,8 +29,6 @@ macro_rules! declare_options {
                 $(#[serde(rename = $name)])?
                 pub $field: option_type!($kind $(<$value>)?),
             )+
-            #[serde(skip)]
-            pub key_flag: KeyFlag,
         }
 
         impl ReadOptions {
@@ -72,16 +70,6 @@ impl<T> Given for OneOrMany<T> {
     }
 }
 
-/// The flag that names the key's field under the running command, for messages.
-#[derive(Debug, Clone, Copy)]
-pub struct KeyFlag(pub &'static str);
-
-impl Default for KeyFlag {
-    fn default() -> Self {
-        Self("--key")
-    }
-}
-
 impl ReadOptions {
     /// Takes every option that `later` gives. Filters add up, and the rest replace.
     pub fn override_with(&mut self, later: &Self) {
@@ -96,32 +84,59 @@ impl ReadOptions {
         } else if later.key.is_given() {
             self.no_key = false;
         }
-        self.key_flag = later.key_flag;
     }
 
     pub fn check(&self) -> Result<()> {
-        let clash =
-            if self.no_key && (self.key.is_given() || self.forwarded.is_some() || self.prefix.is_some()) {
-                &format!("--no-key cannot go with {}, --forwarded or --prefix", self.key_flag.0)
-            } else if self.pattern.is_some() && (self.format.is_some() || self.delimiter.is_some()) {
-                "--pattern cannot go with --format or --delimiter"
-            } else if self.log_format.is_some()
-                && (self.format.is_some() || self.delimiter.is_some() || self.pattern.is_some())
-            {
-                "--log-format cannot go with --format, --delimiter or --pattern"
-            } else if self.time_unit.is_some() && self.time_format.is_some() {
-                "--time-unit is for numbers and --time-format for dates: give one"
-            } else if self.time.0.len() > 2 {
-                "--time takes one field, or two: the date and then the time"
-            } else if self
-                .delimiter
-                .is_some_and(|c| !c.is_ascii() || c.is_ascii_alphanumeric() || "\"\r\n".contains(c))
-            {
-                "--delimiter must be a tab, a space or ASCII punctuation other than a quote"
-            } else {
-                return self.time_range().map(drop);
-            };
-        Err(bad_input!("{clash}"))
+        let clash = if self.no_key
+            && (self.key.is_given() || self.forwarded.is_some() || self.prefix.is_some())
+        {
+            message![
+                OptionName::NoKey,
+                " cannot go with ",
+                OptionName::Key,
+                ", ",
+                OptionName::Forwarded,
+                " or ",
+                OptionName::Prefix
+            ]
+        } else if self.pattern.is_some() && (self.format.is_some() || self.delimiter.is_some()) {
+            message![
+                OptionName::Pattern,
+                " cannot go with ",
+                OptionName::Format,
+                " or ",
+                OptionName::Delimiter
+            ]
+        } else if self.log_format.is_some()
+            && (self.format.is_some() || self.delimiter.is_some() || self.pattern.is_some())
+        {
+            message![
+                OptionName::LogFormat,
+                " cannot go with ",
+                OptionName::Format,
+                ", ",
+                OptionName::Delimiter,
+                " or ",
+                OptionName::Pattern
+            ]
+        } else if self.time_unit.is_some() && self.time_format.is_some() {
+            message![
+                OptionName::TimeUnit,
+                " is for numbers and ",
+                OptionName::TimeFormat,
+                " for dates: give one"
+            ]
+        } else if self.time.0.len() > 2 {
+            message![OptionName::Time, " takes one field, or two: the date and then the time"]
+        } else if self
+            .delimiter
+            .is_some_and(|c| !c.is_ascii() || c.is_ascii_alphanumeric() || "\"\r\n".contains(c))
+        {
+            message![OptionName::Delimiter, " must be a tab, a space or ASCII punctuation other than a quote"]
+        } else {
+            return self.time_range().map(drop);
+        };
+        Err(bad_input!([clash]))
     }
 
     pub fn zone(&self) -> TimeZone {
@@ -132,7 +147,11 @@ impl ReadOptions {
         let resolve =
             |moment: &Option<Moment>, open| moment.as_ref().map_or(Ok(open), |at| at.resolve(&self.zone()));
         let range = resolve(&self.from, 0)?..resolve(&self.until, Micros::MAX)?;
-        if range.is_empty() { Err(bad_input!("--from must be before --until")) } else { Ok(range) }
+        if range.is_empty() {
+            Err(bad_input!([OptionName::From, " must be before ", OptionName::Until]))
+        } else {
+            Ok(range)
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::blocks::{Blocks, Next, Origin, TOO_LONG};
 use super::plan::Plan;
 use super::reading::{EXAMPLES, Reading};
 use super::rows::Parsed;
-use crate::model::{Result, bad_input};
+use crate::model::{Result, bad_input, message};
 use crate::trace::Collector;
 
 /// Collecting is one thread's work, so more parsers than this only wait.
@@ -88,11 +88,11 @@ pub fn read_rows(
 impl Receiver<'_> {
     fn collect(&mut self, parsed: &Parsed) -> Result<()> {
         if let Some((line, problem)) = &parsed.fatal {
-            return Err(bad_input!("{}: {problem}", self.place(*line)));
+            return Err(bad_input!([problem.clone()]).at(self.place(*line)));
         }
         for (line, problem) in &parsed.skipped_examples {
             if self.reading.skipped_examples.len() < EXAMPLES {
-                self.reading.skipped_examples.push(format!("{}: {problem}", self.place(*line)));
+                self.reading.skipped_examples.push(message![self.place(*line), ": ", problem.clone()]);
             }
         }
         if let Some((line, text)) = &parsed.first_other_line {

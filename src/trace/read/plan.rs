@@ -9,12 +9,12 @@ use super::formats::Client;
 use super::layout::{Cells, FileLayout, Record, Syntax};
 use super::names::folded;
 use super::numbers;
-use super::options::{KeyFlag, ReadOptions};
+use super::options::ReadOptions;
 use super::other_lines::is_a_known_message;
 use super::times::TimeReader;
 use crate::model::text::quoted;
 use crate::model::time::{FIRST_DATE, SECOND};
-use crate::model::{Micros, Result, bad_input};
+use crate::model::{Message, Micros, OptionName, Result, bad_input, message};
 
 /// How many rows the style of the times is judged by.
 const SAMPLED_ROWS: usize = 2000;
@@ -29,7 +29,6 @@ pub struct Plan {
     pub time: Vec<Used>,
     pub times: TimeReader,
     pub key: Vec<KeyPart>,
-    pub key_flag: KeyFlag,
     pub cost: Vec<Used>,
     pub filters: Vec<(Used, Filter)>,
     /// The filters that tell a request from the other records that its log holds.
@@ -117,28 +116,25 @@ impl Used {
     }
 
     #[inline(always)]
-    pub fn require<'c>(&self, cells: &'c Cells) -> Result<&'c [u8], String> {
+    pub fn require<'c>(&self, cells: &'c Cells) -> Result<&'c [u8], Message> {
         self.get(cells).ok_or_else(|| self.absent("missing"))
     }
 
     #[cold]
-    pub fn absent(&self, how: &str) -> String {
-        format!(
-            "{} is {how}. Fill it in, or leave such rows out with --where '{}!='",
-            quoted(&self.name),
-            self.name
-        )
+    pub fn absent(&self, how: &str) -> Message {
+        let filter = OptionName::Where.set_to(format!("'{}!='", self.name));
+        message![quoted(&self.name), " is {how}. Fill it in, or leave such rows out with ", filter]
     }
 
     #[cold]
-    pub fn wrong(&self, value: &[u8], problem: &str) -> String {
-        format!("{} in column {} {problem}", quoted(value), quoted(&self.name))
+    pub fn wrong(&self, value: &[u8], problem: Message) -> Message {
+        message![quoted(value), " in column ", quoted(&self.name), " ", problem]
     }
 }
 
 /// The text of the time in a row: one cell, or a date's and a time's joined.
 #[inline(always)]
-pub fn time_text<'t>(time: &[Used], cells: &'t Cells, joined: &'t mut Vec<u8>) -> Result<&'t [u8], String> {
+pub fn time_text<'t>(time: &[Used], cells: &'t Cells, joined: &'t mut Vec<u8>) -> Result<&'t [u8], Message> {
     let first = time[0].require(cells)?;
     let Some(second) = time.get(1) else { return Ok(first.trim_ascii()) };
     joined.clear();
@@ -172,11 +168,11 @@ fn is_dated(value: &[u8]) -> bool {
 
 fn time_fields(layout: &FileLayout, sample: &[u8], options: &ReadOptions) -> Result<Vec<Field>> {
     if options.time.is_given() {
-        return options.time.0.iter().map(|name| layout.require(name, "--time")).collect();
+        return options.time.0.iter().map(|name| layout.require(name, OptionName::Time)).collect();
     }
     let values_of = |field: &Field| sampled_times(layout, sample, std::slice::from_ref(field));
     let preferred = layout.format.iter().flat_map(|format| format.time);
-    let mut preferred = preferred.filter_map(|name| layout.lookup(name, "--time").ok()?);
+    let mut preferred = preferred.filter_map(|name| layout.lookup(name, OptionName::Time).ok()?);
     let time = match preferred.find(|field| values_of(field).iter().any(|value| is_dated(value))) {
         Some(field) => field,
         None => layout.usual_time()?,
@@ -186,26 +182,25 @@ fn time_fields(layout: &FileLayout, sample: &[u8], options: &ReadOptions) -> Res
         return Ok(vec![time]);
     }
     let date_name = if folded(&time.name) == "timelocal" { "date-local" } else { "date" };
-    let date = layout.lookup(date_name, "--time")?.or(layout.lookup("date", "--time")?);
+    let date = layout.lookup(date_name, OptionName::Time)?.or(layout.lookup("date", OptionName::Time)?);
     Ok(date.into_iter().chain([time]).collect())
 }
 
 /// The key's fields, each with the address to take from it and the prefix to cut that to.
 fn key_parts(layout: &FileLayout, options: &ReadOptions, slots: &mut Slots) -> Result<(Vec<KeyPart>, bool)> {
-    let flag = options.key_flag.0;
     let fields: Vec<Field> = match layout.format.map(|format| format.client) {
         _ if options.no_key => Vec::new(),
         _ if options.key.is_given() => {
-            options.key.0.iter().map(|name| layout.require(name, flag)).collect::<Result<_>>()?
+            options.key.0.iter().map(|name| layout.require(name, OptionName::Key)).collect::<Result<_>>()?
         }
-        _ if options.forwarded.is_some() => vec![layout.require("forwarded-for", "--forwarded")?],
-        Some(Client::Forwarded) => vec![layout.require("forwarded-for", flag)?],
+        _ if options.forwarded.is_some() => vec![layout.require("forwarded-for", OptionName::Forwarded)?],
+        Some(Client::Forwarded) => vec![layout.require("forwarded-for", OptionName::Key)?],
         Some(Client::One(_)) if !layout.has_key_column() => Vec::new(),
-        _ => vec![layout.usual_key(flag)?],
+        _ => vec![layout.usual_key()?],
     };
     let alone = fields.len() == 1;
     let by_address = alone && layout.is_address(&fields[0]) && options.prefix.is_none();
-    let peer = layout.lookup("ip", flag).ok().flatten();
+    let peer = layout.lookup("ip", OptionName::Key).ok().flatten();
     let part = |mut field: Field| {
         let is_list = layout.is_forwarded_for(&field);
         let hop =
@@ -221,7 +216,14 @@ fn key_parts(layout: &FileLayout, options: &ReadOptions, slots: &mut Slots) -> R
     if options.prefix.is_some() && parts.iter().all(|part| part.prefix.is_none())
         || options.forwarded.is_some() && parts.iter().all(|part| part.hop.is_none())
     {
-        return Err(bad_input!("--prefix and --forwarded need ip or forwarded-for among the {flag} fields"));
+        return Err(bad_input!([
+            OptionName::Prefix,
+            " and ",
+            OptionName::Forwarded,
+            " need ip or forwarded-for among the ",
+            OptionName::Key,
+            " fields"
+        ]));
     }
     Ok((parts, by_address))
 }
@@ -235,17 +237,17 @@ fn cost_fields(
 ) -> Result<Vec<Field>> {
     let mut fields = Vec::new();
     for name in &options.cost.0 {
-        match layout.lookup(name, "--cost")? {
+        match layout.lookup(name, OptionName::Cost)? {
             Some(field) => fields.push(field),
             None => {
                 for term in name.split('+') {
-                    fields.push(layout.require(term.trim(), "--cost")?);
+                    fields.push(layout.require(term.trim(), OptionName::Cost)?);
                 }
             }
         }
     }
     if !options.cost.is_given() {
-        fields.extend(layout.lookup("cost", "--cost")?);
+        fields.extend(layout.lookup("cost", OptionName::Cost)?);
     }
     for field in &fields {
         let role = if time.iter().any(|time| time.column == field.column) {
@@ -255,12 +257,15 @@ fn cost_fields(
         } else {
             continue;
         };
-        return Err(bad_input!(
-            "column {}, {}, is the {role}, so it cannot be the cost too. --cost names a column of costs; without \
-             one, each request costs 1",
-            field.column + 1,
-            quoted(&field.name)
-        ));
+        return Err(bad_input!([
+            format!(
+                "column {}, {}, is the {role}, so it cannot be the cost too. ",
+                field.column + 1,
+                quoted(&field.name)
+            ),
+            OptionName::Cost,
+            " names a column of costs; without one, each request costs 1"
+        ]));
     }
     Ok(fields)
 }
@@ -274,7 +279,7 @@ fn request_filters(
     let mut filters = Vec::new();
     for text in layout.format.iter().flat_map(|format| format.requests) {
         let filter: Filter = text.parse()?;
-        let field = layout.lookup(&filter.field, "--where")?.map(|field| slots.take(field));
+        let field = layout.lookup(&filter.field, OptionName::Where)?.map(|field| slots.take(field));
         let is_left_to_us = |field: &Used| chosen.iter().all(|(other, _)| other.slot != field.slot);
         filters.extend(field.filter(is_left_to_us).map(|field| (field, filter)));
     }
@@ -291,7 +296,7 @@ impl KeyPart {
 
     /// Adds one to `unforwarded` if the row has no forwarded address where one is wanted.
     #[inline(always)]
-    pub fn value<'c>(&self, cells: &'c Cells, unforwarded: &mut u64) -> Result<&'c [u8], String> {
+    pub fn value<'c>(&self, cells: &'c Cells, unforwarded: &mut u64) -> Result<&'c [u8], Message> {
         let Some(hop) = self.hop else { return self.field.require(cells) };
         if let Some(address) = self.field.get(cells).and_then(|list| address::hop(list, hop)) {
             return Ok(address);
@@ -341,12 +346,13 @@ impl Plan {
         let mut used = |field| slots.take(field);
         let time: Vec<Used> = time.into_iter().map(&mut used).collect();
         let cost: Vec<Used> = cost.into_iter().map(&mut used).collect();
-        let status = layout.lookup("status", "--").ok().flatten().map(&mut used);
-        let filter = |filter: &Filter| Ok((used(layout.require(&filter.field, "--where")?), filter.clone()));
+        let status = layout.lookup("status", OptionName::Where).ok().flatten().map(&mut used);
+        let filter =
+            |filter: &Filter| Ok((used(layout.require(&filter.field, OptionName::Where)?), filter.clone()));
         let filters: Vec<(Used, Filter)> = options.filters.0.iter().map(filter).collect::<Result<_>>()?;
         let request_filters = request_filters(&layout, &filters, &mut slots)?;
         let is_a_servers_json = layout.format.is_some() && matches!(layout.syntax, Syntax::JsonLines);
-        let known = |name| layout.lookup(name, "--").ok().flatten();
+        let known = |name| layout.lookup(name, OptionName::Where).ok().flatten();
         let request_fields = match known("ip").filter(|_| is_a_servers_json) {
             Some(ip) => [ip].into_iter().chain(known("status")).map(|field| slots.take(field)).collect(),
             None => Vec::new(),
@@ -380,7 +386,7 @@ impl Plan {
             time,
             times,
             key,
-            key_flag: options.key_flag,
+
             cost,
             filters,
             request_filters,

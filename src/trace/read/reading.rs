@@ -1,6 +1,7 @@
 //! What was learnt in reading, for the user to check.
 
 use super::selection::Selection;
+use crate::model::Message;
 use crate::model::text::{printable, shortened};
 
 /// How many skipped rows are shown.
@@ -16,7 +17,7 @@ pub struct Reading {
     /// Rows that a filter or the time range left out.
     pub filtered: u64,
     pub skipped: u64,
-    pub skipped_examples: Vec<String>,
+    pub skipped_examples: Vec<Message>,
     /// Lines that are not requests, such as a server's banners, and the first of them with its place.
     pub other_lines: u64,
     pub first_other_line: Option<String>,

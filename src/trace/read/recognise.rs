@@ -13,7 +13,7 @@ use super::template::{Extent, Template, pieces_of};
 use super::w3c::{self, Directives};
 use super::{header, json, other_lines};
 use crate::model::text::{plural, printable, quoted};
-use crate::model::{Result, bad_input};
+use crate::model::{OptionName, Result, bad_input};
 
 /// How many lines a format is judged by.
 const JUDGED_LINES: usize = 2000;
@@ -134,10 +134,11 @@ fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<FileLayout> 
             Some(field) => format!("parts from it at the field {}", quoted(field)),
             None => "goes on after its last field".into(),
         };
-        return Err(bad_input!(
-            "no line is in this format: {} {place}. Give --log-format the one that wrote this file",
-            quoted(closest)
-        ));
+        return Err(bad_input!([
+            format!("no line is in this format: {} {place}. Give ", quoted(closest)),
+            OptionName::LogFormat,
+            " the one that wrote this file"
+        ]));
     }
     let layout = FileLayout::new(
         Syntax::Template { template: template.clone(), sure_after: None },
@@ -215,9 +216,10 @@ fn json_fields(sample: &[u8]) -> Result<Vec<String>> {
     }
     match fields.is_empty() || !has_an_object {
         true if too_deep => Err(bad_input!("the JSON is nested deeper than the limit of 128. Flatten it")),
-        true => {
-            Err(bad_input!("no line is a valid JSON object with fields. Mend the lines, or check --format"))
-        }
+        true => Err(bad_input!([
+            "no line is a valid JSON object with fields. Mend the lines, or check ",
+            OptionName::Format
+        ])),
         false => Ok(fields),
     }
 }

@@ -10,7 +10,7 @@ use super::plan::{KeyPart, Plan, Used, time_text};
 use super::reading::EXAMPLES;
 use super::{address, other_lines};
 use crate::model::text::quoted;
-use crate::model::{MAX_AMOUNT, Micros};
+use crate::model::{MAX_AMOUNT, Message, Micros, OptionName, message};
 use crate::trace::{Batch, MAX_KEY_BYTES, Name, ONE_KEY};
 
 /// What a block held. Lines count from the block's start.
@@ -20,10 +20,10 @@ pub struct Parsed {
     pub lines: u64,
     pub filtered: u64,
     pub skipped: u64,
-    pub skipped_examples: Vec<(u64, String)>,
+    pub skipped_examples: Vec<(u64, Message)>,
     pub other_lines: u64,
     pub first_other_line: Option<(u64, Vec<u8>)>,
-    pub fatal: Option<(u64, String)>,
+    pub fatal: Option<(u64, Message)>,
     pub status_429: u64,
     pub dash_keys: u64,
     pub unforwarded: u64,
@@ -32,12 +32,12 @@ pub struct Parsed {
 /// Why a record gave no request.
 enum Untaken {
     NotARequest,
-    Bad(String),
+    Bad(Message),
     Fatal(&'static str),
 }
 
-impl From<String> for Untaken {
-    fn from(problem: String) -> Self {
+impl From<Message> for Untaken {
+    fn from(problem: Message) -> Self {
         Self::Bad(problem)
     }
 }
@@ -136,10 +136,12 @@ impl Plan {
         }
     }
 
-    fn note_bad_row(&self, problem: String, line: impl Fn() -> u64, parsed: &mut Parsed) {
+    fn note_bad_row(&self, problem: Message, line: impl Fn() -> u64, parsed: &mut Parsed) {
         if !self.skip_bad_rows {
-            parsed.fatal =
-                Some((line(), format!("{problem}. To go on without such rows, give --skip-bad-rows")));
+            parsed.fatal = Some((
+                line(),
+                message![problem, ". To go on without such rows, give ", OptionName::SkipBadRows],
+            ));
             return;
         }
         parsed.skipped += 1;
@@ -165,7 +167,7 @@ impl Plan {
         let lacks_a_request = !self.request_fields.is_empty() && self.request_fields.iter().all(is_absent);
         if is_cut_off {
             if let Some((field, _)) = self.filters.iter().find(|(field, _)| is_absent(field)) {
-                return Err(format!("the line is cut off before {}. Mend it", quoted(&field.name)).into());
+                return Err(message!["the line is cut off before ", quoted(&field.name), ". Mend it"].into());
             }
         } else if lacks_a_request {
             return Err(Untaken::NotARequest);
@@ -192,7 +194,7 @@ impl Plan {
             1..=MAX_KEY_BYTES => parsed.dash_keys += u64::from(key == b"-"),
             _ => {
                 return Err(self
-                    .wrong_key(&self.key[0], key, "is longer than the 16 KiB that a key may be")
+                    .wrong_key(&self.key[0], key, "is longer than the 16 KiB that a key may be".into())
                     .into());
             }
         }
@@ -203,7 +205,7 @@ impl Plan {
     }
 
     #[inline(always)]
-    fn time_of(&self, cells: &Cells, scratch: &mut Scratch) -> Result<Micros, String> {
+    fn time_of(&self, cells: &Cells, scratch: &mut Scratch) -> Result<Micros, Message> {
         let text = time_text(&self.time, cells, &mut scratch.joined)?;
         let read = || self.times.read(text).map_err(|problem| self.time[0].wrong(text, problem));
         if !self.times.reads_dates() {
@@ -217,7 +219,7 @@ impl Plan {
         Ok(*last_time)
     }
 
-    fn cost_of(&self, cells: &Cells) -> Result<u64, String> {
+    fn cost_of(&self, cells: &Cells) -> Result<u64, Message> {
         let decimal_commas = self.layout.has_decimal_commas();
         self.cost.iter().try_fold(0u64, |total, field| {
             let text = field.require(cells)?.trim_ascii();
@@ -234,13 +236,13 @@ impl Plan {
                 }
                 Err(_) => "is not a cost. Write a whole number from 0",
             };
-            Err(field.wrong(text, problem))
+            Err(field.wrong(text, problem.into()))
         })
     }
 
     #[cold]
-    fn wrong_key(&self, part: &KeyPart, value: &[u8], problem: &str) -> String {
-        part.field.wrong(value, &format!("{problem}. Check {}", self.key_flag.0))
+    fn wrong_key(&self, part: &KeyPart, value: &[u8], problem: Message) -> Message {
+        part.field.wrong(value, message![problem, ". Check ", OptionName::Key])
     }
 
     /// Joins the parts with `|`. A `|` or `\` in a part is escaped, so that different parts never give one key.
@@ -249,7 +251,7 @@ impl Plan {
         cells: &Cells,
         key: &'k mut Vec<u8>,
         unforwarded: &mut u64,
-    ) -> Result<&'k [u8], String> {
+    ) -> Result<&'k [u8], Message> {
         key.clear();
         for (index, part) in self.key.iter().enumerate() {
             key.extend((index > 0).then_some(b'|'));
@@ -261,7 +263,7 @@ impl Plan {
                         return Err(self.wrong_key(
                             part,
                             value,
-                            "is not an IP address, which --prefix needs",
+                            message!["is not an IP address, which ", OptionName::Prefix, " needs"],
                         ));
                     }
                 },

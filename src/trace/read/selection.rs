@@ -7,6 +7,7 @@ use super::layout::{Cells, Syntax};
 use super::names::folded;
 use super::options::ReadOptions;
 use super::plan::{Plan, Used};
+use crate::model::OptionName;
 use crate::model::text::{listed, quoted};
 
 /// How many rows a field's meaning is judged by.
@@ -161,7 +162,7 @@ fn chosen_field(plan: &Plan, used: &Used, sample: &[u8]) -> ChosenField {
 fn meaning(plan: &Plan, used: &Used, values: &[Vec<u8>]) -> Meaning {
     let layout = &plan.layout;
     let column = plan.columns[used.slot];
-    let is_the = |name: &str| matches!(layout.lookup(name, "--"), Ok(Some(field)) if field.column == column);
+    let is_the = |name: &str| matches!(layout.lookup(name, OptionName::Where), Ok(Some(field)) if field.column == column);
     let mostly =
         |test: fn(&[u8]) -> bool| 2 * values.iter().filter(|value| test(value)).count() > values.len();
     let by_name = Meaning::of_name(&used.name);

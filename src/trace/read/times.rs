@@ -3,15 +3,15 @@
 use jiff::tz::TimeZone;
 
 use super::dates::{
-    DAY_FIRST, MONTH_FIRST, OUT_OF_RANGE, TimeUnit, Written, could_be_a_day_number, in_any_of,
-    in_users_format, instant, unambiguous_date,
+    DAY_FIRST, MONTH_FIRST, TimeUnit, Written, could_be_a_day_number, in_any_of, in_users_format, instant,
+    out_of_range, unambiguous_date,
 };
 use super::names::unit_in_name;
 use super::numbers::{self, Flaw};
 use super::options::ReadOptions;
 use crate::model::text::quoted;
 use crate::model::time::{FIRST_DATE, MAX_TIME};
-use crate::model::{Micros, Result, bad_input};
+use crate::model::{Message, Micros, OptionName, Result, bad_input, message};
 
 /// How one file's times are read.
 pub struct TimeReader {
@@ -85,12 +85,11 @@ impl TimeReader {
             }
             _ => {
                 let form = usize::from(values[0].to_ascii_uppercase().ends_with(b"M"));
-                Err(bad_input!(
-                    "the date {} is ambiguous. Give --time-format '{}' if the day is first, or '{}' if the month is",
-                    quoted(&values[0]),
-                    DAY_FIRST[form],
-                    MONTH_FIRST[form]
-                ))
+                Err(bad_input!([
+                    format!("the date {} is ambiguous. Give ", quoted(&values[0])),
+                    OptionName::TimeFormat.set_to(format!("'{}'", DAY_FIRST[form])),
+                    format!(" if the day is first, or '{}' if the month is", MONTH_FIRST[form])
+                ]))
             }
         }
     }
@@ -114,36 +113,46 @@ impl TimeReader {
 
     /// The time in a cell, or what is wrong with it and the fix.
     #[inline(always)]
-    pub fn read(&self, cell: &[u8]) -> Result<Micros, &'static str> {
+    pub fn read(&self, cell: &[u8]) -> Result<Micros, Message> {
         let Style::Number { unit, earliest, decimal_commas } = self.style else {
             return self.read_date(cell);
         };
         match numbers::scaled(cell, unit.shift(), decimal_commas) {
             Ok((time, _)) if (earliest..=MAX_TIME).contains(&time) => Ok(time),
-            Ok((..=MAX_TIME, _)) => {
-                Err("is too small to be in the unit of the other rows. Mend it, or give --time-unit")
-            }
-            Ok(_) | Err(Flaw::TooLarge | Flaw::Negative) => Err(OUT_OF_RANGE),
+            Ok((..=MAX_TIME, _)) => Err(message![
+                "is too small to be in the unit of the other rows. Mend it, or give ",
+                OptionName::TimeUnit
+            ]),
+            Ok(_) | Err(Flaw::TooLarge | Flaw::Negative) => Err(out_of_range()),
             Err(Flaw::NotANumber) => {
-                Err("is not a number like the other times. Write only digits, with a point for decimals")
+                Err("is not a number like the other times. Write only digits, with a point for decimals"
+                    .into())
             }
             Err(Flaw::AmbiguousMark) => {
-                Err("has a comma that may mark thousands or decimals. Use a decimal point")
+                Err("has a comma that may mark thousands or decimals. Use a decimal point".into())
             }
             Err(Flaw::Rounded) => {
-                Err("has lost digits to a spreadsheet's rounding. Save the column as whole numbers")
+                Err("has lost digits to a spreadsheet's rounding. Save the column as whole numbers".into())
             }
         }
     }
 
-    fn read_date(&self, cell: &[u8]) -> Result<Micros, &'static str> {
+    fn read_date(&self, cell: &[u8]) -> Result<Micros, Message> {
         let written = match &self.style {
-            Style::Given(format) => in_users_format(cell, format).ok_or("does not match --time-format. Check the format")?,
-            Style::Slashed(formats) => in_any_of(cell, formats).ok_or("is not a date like the others. Mend it")?,
-            _ => unambiguous_date(cell).ok_or(
-                "is not a date and time in a known form. Give --time-format, such as '%d/%m/%Y %H:%M', or --time twice \
-                 for a date column and a time column",
-            )?,
+            Style::Given(format) => in_users_format(cell, format)
+                .ok_or_else(|| message!["does not match ", OptionName::TimeFormat, ". Check the format"])?,
+            Style::Slashed(formats) => {
+                in_any_of(cell, formats).ok_or("is not a date like the others. Mend it")?
+            }
+            _ => unambiguous_date(cell).ok_or_else(|| {
+                message![
+                    "is not a date and time in a known form. Give ",
+                    OptionName::TimeFormat,
+                    ", such as '%d/%m/%Y %H:%M', or ",
+                    OptionName::Time,
+                    " twice for a date column and a time column"
+                ]
+            })?,
         };
         instant(written, &self.zone)
     }

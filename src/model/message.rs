@@ -1,0 +1,82 @@
+//! Text for the user, in which the options that it mentions stay values until it is shown.
+
+use super::option_name::{Mention, OptionName};
+
+#[derive(Debug, Clone, Default)]
+pub struct Message(Vec<Part>);
+
+#[derive(Debug, Clone)]
+enum Part {
+    Text(String),
+    Mention(Mention),
+}
+
+impl Message {
+    #[cold]
+    pub fn then(mut self, more: impl Into<Self>) -> Self {
+        self.0.extend(more.into().0);
+        self
+    }
+
+    pub fn mentions(&self, option: OptionName) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Mention(mention) if mention.option == option))
+    }
+
+    /// Turns the mentions that `spell` has words for into text, and leaves the others for later.
+    pub fn spelled(mut self, spell: impl Fn(&Mention) -> Option<String>) -> Self {
+        for part in &mut self.0 {
+            if let Part::Mention(mention) = part
+                && let Some(text) = spell(mention)
+            {
+                *part = Part::Text(text);
+            }
+        }
+        self
+    }
+
+    /// The whole text. An option that no front end has spelled is written as the flag of its own name.
+    pub fn with_flags(&self) -> String {
+        let text = |part: &Part| match part {
+            Part::Text(text) => text.clone(),
+            Part::Mention(mention) => mention.as_flag(mention.option),
+        };
+        self.0.iter().map(text).collect()
+    }
+}
+
+impl From<String> for Message {
+    #[cold]
+    fn from(text: String) -> Self {
+        Self(vec![Part::Text(text)])
+    }
+}
+
+impl From<&str> for Message {
+    #[cold]
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<Mention> for Message {
+    fn from(mention: Mention) -> Self {
+        Self(vec![Part::Mention(mention)])
+    }
+}
+
+impl From<OptionName> for Message {
+    fn from(option: OptionName) -> Self {
+        Mention { option, value: None }.into()
+    }
+}
+
+/// Joins texts, options and other messages. A literal may name variables in braces, as in `format!`.
+macro_rules! message {
+    (@part $text:literal) => { format!($text) };
+    (@part $other:expr) => { $other };
+    ($($part:expr),+ $(,)?) => {
+        $crate::model::Message::default()$(.then($crate::model::message!(@part $part)))+
+    };
+}
+
+pub(crate) use message;

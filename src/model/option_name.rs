@@ -1,0 +1,68 @@
+//! The options that a message may point to. Each front end has its own way to write them.
+
+use super::parse::word_enum;
+
+word_enum! {
+    pub enum OptionName {
+        Algorithm = "algorithm",
+        At = "at",
+        Backend = "backend",
+        Burst = "burst",
+        Cost = "cost",
+        Delimiter = "delimiter",
+        Exclude = "exclude",
+        For = "for",
+        Format = "format",
+        Forwarded = "forwarded",
+        From = "from",
+        Frontier = "frontier",
+        Gateways = "gateways",
+        Key = "key",
+        Limit = "limit",
+        LogFormat = "log-format",
+        MaxDelay = "max-delay",
+        MaxMemory = "max-memory",
+        MaxRejected = "max-rejected",
+        MaxThrottledKeys = "max-throttled-keys",
+        NoHeader = "no-header",
+        NoKey = "no-key",
+        Pattern = "pattern",
+        Prefix = "prefix",
+        Request = "request",
+        Requests = "requests",
+        SkipBadRows = "skip-bad-rows",
+        Store = "store",
+        Time = "time",
+        TimeFormat = "time-format",
+        TimeUnit = "time-unit",
+        Timezone = "timezone",
+        Until = "until",
+        Vary = "vary",
+        Where = "where",
+        ZoneKey = "zone-key",
+    }
+}
+
+/// An option in a message, perhaps with a value to give it.
+#[derive(Debug, Clone)]
+pub struct Mention {
+    pub option: OptionName,
+    /// The value as it is to be shown, in quotes if it needs them.
+    pub value: Option<String>,
+}
+
+impl OptionName {
+    pub fn set_to(self, value: impl ToString) -> Mention {
+        Mention { option: self, value: Some(value.to_string()) }
+    }
+}
+
+impl Mention {
+    /// Writes the mention as the flag with this name.
+    pub fn as_flag(&self, name: impl std::fmt::Display) -> String {
+        match &self.value {
+            Some(value) => format!("--{name} {value}"),
+            None => format!("--{name}"),
+        }
+    }
+}
