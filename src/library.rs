@@ -84,7 +84,8 @@ pub struct Summary {
 ///
 /// It fails only if a trace in a temporary file cannot be read back.
 pub fn simulate(trace: &Trace, algorithm: Algorithm, policy: Policy) -> Result<Summary> {
-    let (workload, detail) = (&trace.0, Detail::Full(Grid::covering(&trace.0.facts, policy.window)));
+    let workload = &trace.0;
+    let detail = Detail::Full(Grid::covering(&trace.0.facts, policy.window));
     let measurer = Measurer::plain(workload, detail, &Silent);
     let series = measurer.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0);
     Ok(Summary {

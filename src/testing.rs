@@ -39,7 +39,9 @@ pub fn requests(random: &mut Random, policy: &Policy, weighted: bool) -> Vec<(Mi
     let Policy { limit, window, burst, .. } = *policy;
     let mut time = one_of(random, &[0, 1_800_000_000_000_000, MAX_TIME - 20 * window]);
     let request = |_| {
-        let (to_edge, step, any) = (window - time % window, window / limit, random.random_range(0..window));
+        let to_edge = window - time % window;
+        let step = window / limit;
+        let any = random.random_range(0..window);
         let gaps =
             [0, 0, 0, 0, 0, 1, step, step + 1, any / 8, any / 3, to_edge - 1, to_edge, window - 1, window];
         time = MAX_TIME.min(time + one_of(random, &gaps));

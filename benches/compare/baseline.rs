@@ -14,12 +14,13 @@ struct Row {
 
 /// Prints how many requests were accepted.
 pub fn governor(trace: &str, limit: &str, seconds: &str) {
-    let (limit, window): (NonZeroU32, _) =
-        (limit.parse().unwrap(), Duration::from_secs(seconds.parse().unwrap()));
+    let limit: NonZeroU32 = limit.parse().unwrap();
+    let window = Duration::from_secs(seconds.parse().unwrap());
     let quota = Quota::with_period(window / limit.get()).unwrap().allow_burst(limit);
     let clock = FakeRelativeClock::default();
     let limiter = RateLimiter::hashmap_with_clock(quota, clock.clone());
-    let (mut now, mut accepted) = (0, 0u64);
+    let mut now = 0;
+    let mut accepted = 0u64;
     for row in csv::Reader::from_path(trace).unwrap().deserialize() {
         let Row { time, key } = row.unwrap();
         let micros = (time * 1e6).round() as u64;
@@ -32,8 +33,9 @@ pub fn governor(trace: &str, limit: &str, seconds: &str) {
 
 /// The floor: the `csv` crate reads the file, and nothing is done with it.
 pub fn read_only(trace: &str) {
-    let (mut reader, mut record, mut rows) =
-        (csv::Reader::from_path(trace).unwrap(), csv::ByteRecord::new(), 0u64);
+    let mut reader = csv::Reader::from_path(trace).unwrap();
+    let mut record = csv::ByteRecord::new();
+    let mut rows = 0u64;
     while reader.read_byte_record(&mut record).unwrap() {
         rows += 1;
     }

@@ -32,7 +32,8 @@ impl Inputs {
     }
 
     fn made(&self, name: &str, make: impl FnOnce(&Path)) -> PathBuf {
-        let (path, unfinished) = (self.path(name), self.path("unfinished"));
+        let path = self.path(name);
+        let unfinished = self.path("unfinished");
         if !path.exists() {
             make(&unfinished);
             fs::rename(unfinished, &path).unwrap();
@@ -64,7 +65,8 @@ impl Inputs {
 
     /// 100,000 requests a second for a minute, and a scenario that reads them.
     pub fn fleet(&self) -> (PathBuf, PathBuf) {
-        let (trace, scenario) = (self.generated(100_000, 60, 100_000), self.path("fleet.toml"));
+        let trace = self.generated(100_000, 60, 100_000);
+        let scenario = self.path("fleet.toml");
         let text = format!(
             "policy.limit = '{LIMIT}'\nfleet = {{ gateways = 50, store = 'shared', latency = '1ms' }}\n\
              [[traffic]]\ntype = 'file'\npath = {:?}\n",
@@ -96,7 +98,8 @@ impl Inputs {
 fn line(shape: Shape, time: &str, rank: u32) -> String {
     const AGENT: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/130.0";
     let bits = u128::from(rank).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
-    let (hex, ip) = (format!("{bits:032x}"), Ipv4Addr::from_bits(rank.wrapping_mul(0x9e37_79b9)));
+    let hex = format!("{bits:032x}");
+    let ip = Ipv4Addr::from_bits(rank.wrapping_mul(0x9e37_79b9));
     match shape {
         Shape::Uuid => {
             format!("{time},{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])

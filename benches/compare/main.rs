@@ -115,7 +115,8 @@ fn readers(inputs: &Inputs) {
 }
 
 fn reports(inputs: &Inputs) {
-    let (trace, folder) = (inputs.zipf(100_000), inputs.path("report"));
+    let trace = inputs.zipf(100_000);
+    let folder = inputs.path("report");
     let writing = |input: &Path, flags: &str| {
         let mut command = ratesim("run", input, flags);
         command.arg("--out").arg(&folder);
@@ -153,7 +154,8 @@ fn fleet(inputs: &Inputs) {
 }
 
 fn scale(inputs: &Inputs) {
-    let (small, large) = (inputs.zipf(100_000), inputs.hundred_million());
+    let small = inputs.zipf(100_000);
+    let large = inputs.hundred_million();
     let [small, large] =
         best_of_each([run_on(&small, "--max-memory 102.4MiB"), run_on(&large, "--max-memory 1GiB")]);
     header(&["requests", "budget", "peak memory", "takes", "ratio"]);

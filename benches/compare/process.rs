@@ -35,7 +35,8 @@ pub fn this_program(verb: &str, input: &Path, flags: &str) -> Command {
 
 #[expect(clippy::zombie_processes, reason = "wait4 reaps the child, and also gives its peak memory")]
 pub fn once(command: &mut Command) -> Taken {
-    let (started, mut stdout) = (Instant::now(), String::new());
+    let started = Instant::now();
+    let mut stdout = String::new();
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     child.stdout.take().unwrap().read_to_string(&mut stdout).unwrap();
     let mut status = 0;

@@ -19,7 +19,8 @@ impl Drop for Server {
 
 pub fn against_redis_benchmark(inputs: &Inputs) {
     let folder = tempfile::tempdir().unwrap();
-    let (socket, scenario) = (folder.path().join("redis.sock"), inputs.path("redis.toml"));
+    let socket = folder.path().join("redis.sock");
+    let scenario = inputs.path("redis.toml");
     let mut server = Command::new("redis-server");
     server.args(["--port", "0", "--save", "", "--unixsocket"]).arg(&socket).current_dir(folder.path());
     let _server = Server(server.stdout(Stdio::null()).spawn().expect("install redis-server"));

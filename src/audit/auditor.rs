@@ -164,7 +164,8 @@ impl Audit {
         self.rejected += rejected;
         self.keys_throttled += u64::from(rejected > 0);
         if rejected > 0 && self.served.is_some() {
-            let (offered, peak) = (requests.len() as u64, peak(requests, self.reference.window));
+            let offered = requests.len() as u64;
+            let peak = peak(requests, self.reference.window);
             self.throttled.push(Throttled { key: name().into(), offered, rejected, peak, first_refusal });
         }
         self.judge_served(&name, requests, scratch);
@@ -183,13 +184,16 @@ impl Audit {
         costs.clear();
         served.clear();
         let Policy { limit, window, .. } = self.reference;
-        let (mut rejected, mut wrongly_rejected, mut first_refusal) = (0, 0, Micros::MAX);
+        let mut rejected = 0;
+        let mut wrongly_rejected = 0;
+        let mut first_refusal = Micros::MAX;
         // When every cost is 1, there is room from the time when the oldest of the last `limit`
         // accepted requests leaves the window.
         let mut room_from = 0;
         // With weighted costs, these track the oldest accepted request in the window and the total
         // cost accepted in it.
-        let (mut oldest, mut inside) = (0, 0);
+        let mut oldest = 0;
+        let mut inside = 0;
         for (index, &time) in requests.times.iter().enumerate() {
             let cost = if WEIGHTED { requests.cost(index) } else { 1 };
             let Some(outcome) = fate(index, time, cost) else {
@@ -323,7 +327,9 @@ fn deepest_queue(arrivals: &[Micros], served: &[Micros], mut deepest: usize) -> 
 fn leaked(scratch: &mut Scratch, limit: u64, window: Micros) -> u64 {
     let times = if scratch.served.is_empty() { &mut scratch.arrivals } else { &mut scratch.served };
     let costs = &mut scratch.costs;
-    let (mut passed, mut oldest, mut inside) = (0, 0, 0);
+    let mut passed = 0;
+    let mut oldest = 0;
+    let mut inside = 0;
     if costs.is_empty() {
         passed = limit as usize;
         for index in limit as usize..times.len() {
@@ -338,7 +344,8 @@ fn leaked(scratch: &mut Scratch, limit: u64, window: Micros) -> u64 {
         }
         if inside + costs[index] <= limit {
             inside += costs[index];
-            (times[passed], costs[passed]) = (times[index], costs[index]);
+            times[passed] = times[index];
+            costs[passed] = costs[index];
             passed += 1;
         }
     }

@@ -38,7 +38,9 @@ impl Episode {
         fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
     ) -> Self {
         let history = served_history(offered, fate);
-        let (served, window, start) = (history.requests(), audit.reference.window, audit.worst.start);
+        let served = history.requests();
+        let window = audit.reference.window;
+        let start = audit.worst.start;
         let end = grid.end.max(served.times.last().map_or(0, |last| last + 1));
         let is_long = end - grid.start > WINDOWS_WITHOUT_ZOOM * window;
         let in_worst = &served.times[..served.times.partition_point(|&time| time < start + window)];
@@ -69,7 +71,9 @@ impl Stretch {
 
 fn rolling_load(grid: Grid, window: Micros, served: Requests) -> Timeline {
     let width = (grid.end - grid.start).div_ceil(COLUMNS);
-    let (mut oldest, mut next, mut inside) = (0, 0, 0);
+    let mut oldest = 0;
+    let mut next = 0;
+    let mut inside = 0;
     // Returns the load at `time`, and when the next request after it is served.
     let mut load_at = |time: Micros| {
         while next < served.len() && served.times[next] <= time {

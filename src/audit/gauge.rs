@@ -20,9 +20,11 @@ pub struct Instants {
 
 impl Instants {
     pub fn new(times: &[Micros]) -> Self {
-        let (first, span) = (times[0], times[times.len() - 1] - times[0]);
+        let first = times[0];
+        let span = times[times.len() - 1] - times[0];
         let shift = (span / CELLS as u64).checked_ilog2().map_or(0, |bits| bits + 1);
-        let (mut before, mut passed) = (Box::new([0; CELLS]), 0);
+        let mut before = Box::new([0; CELLS]);
+        let mut passed = 0;
         for (next_cell, count) in (1u64..).zip(before.iter_mut()) {
             let inside =
                 times[passed..].iter().take_while(|&&time| time < first + (next_cell << shift)).count();
@@ -83,7 +85,8 @@ impl<'a> Gauge<'a> {
         // can stall the lookups after it.
         let instants = self.instants;
         for (from, until, _) in &mut self.pending {
-            (*from, *until) = (instants.rank(*from) as u64, instants.rank(*until) as u64);
+            *from = instants.rank(*from) as u64;
+            *until = instants.rank(*until) as u64;
         }
         let changes = &mut self.changes[..];
         for &(from, until, amount) in &self.pending {
@@ -101,7 +104,8 @@ impl<'a> Gauge<'a> {
     /// Returns the highest reading, and the first instant that has it.
     pub fn fullest(mut self) -> (u64, Micros) {
         self.enter_pending();
-        let (mut level, mut fullest) = (0, (0, self.instants.first));
+        let mut level = 0;
+        let mut fullest = (0, self.instants.first);
         for (change, &time) in self.changes.iter().zip(&self.instants.times) {
             level += change;
             if level as u64 > fullest.0 {

@@ -22,7 +22,8 @@ pub fn peak_above(requests: Requests, span: Micros, floor: u64) -> Option<(u64, 
 /// some request comes less than `span` after the one `best` places before it.
 fn unit_peak(times: &[Micros], span: Micros, mut best: usize) -> Option<(u64, Micros)> {
     const BLOCK: usize = 64;
-    let (mut first, mut found) = (0, None);
+    let mut first = 0;
+    let mut found = None;
     while first + best < times.len() {
         let block = first..(first + BLOCK).min(times.len() - best);
         // A gap shorter than the span sets the sign bit. The loop has no branch, so that the
@@ -47,7 +48,9 @@ fn weighted_peak(times: &[Micros], costs: &[u64], span: Micros, mut best: u64) -
     if costs.iter().sum::<u64>() <= best {
         return None;
     }
-    let (mut oldest, mut inside, mut found) = (0, 0, None);
+    let mut oldest = 0;
+    let mut inside = 0;
+    let mut found = None;
     for (&time, &cost) in times.iter().zip(costs) {
         inside += cost;
         while times[oldest] + span <= time {

@@ -13,12 +13,12 @@ type Row = (Micros, u64, Option<Micros>);
 
 fn audited(policy: Policy, weighted: bool, keys: &[(usize, &Vec<Row>)]) -> Audit {
     let grid = Grid { start: 0, end: 1, width: policy.window };
-    let (mut audit, mut scratch) =
-        (Audit::new(policy, Detail::Full(grid), &Overflow::within(Budget::default(), 1)), Scratch::default());
+    let mut audit = Audit::new(policy, Detail::Full(grid), &Overflow::within(Budget::default(), 1));
+    let mut scratch = Scratch::default();
     for (number, rows) in keys {
         let (times, costs): (Vec<_>, Vec<_>) = rows.iter().map(|&(time, cost, _)| (time, cost)).unzip();
-        let (name, requests) =
-            (number.to_string(), Requests { times: &times, costs: weighted.then_some(&costs) });
+        let name = number.to_string();
+        let requests = Requests { times: &times, costs: weighted.then_some(&costs) };
         let fate = |index: usize, time, _| rows[index].2.map(|wait| Served::after(time, wait));
         audit.add_key(|| name.as_bytes(), requests, &mut scratch, fate);
     }
@@ -46,7 +46,8 @@ fn leaked(rows: &[Row], policy: &Policy) -> u64 {
 }
 
 fn wrongly_rejected(rows: &[Row], policy: &Policy) -> u64 {
-    let (mut accepted, mut wrongly) = (Vec::new(), 0);
+    let mut accepted = Vec::new();
+    let mut wrongly = 0;
     for &(time, cost, wait) in rows {
         wrongly += u64::from(wait.is_none() && has_room(&accepted, (time, cost), policy));
         accepted.extend(wait.map(|_| (time, cost)));
@@ -65,7 +66,9 @@ fn queue_depth(rows: &[Row]) -> u64 {
 #[test]
 fn the_audit_equals_brute_force_however_the_keys_are_split() {
     for (case, mut random) in cases(400) {
-        let (policy, weighted, queues) = (small_policy(&mut random), case % 2 == 0, case % 3 == 0);
+        let policy = small_policy(&mut random);
+        let weighted = case % 2 == 0;
+        let queues = case % 3 == 0;
         let key = |_| {
             let share = one_of(&mut random, &[0.1, 0.6, 1.0]);
             let rows = requests(&mut random, &policy, weighted).into_iter().map(|(time, cost)| {
@@ -121,7 +124,8 @@ fn a_gauge_finds_the_fullest_of_its_instants() {
             let from = one_of(&mut random, &times) + random.random_range(0..2);
             from..from + random.random_range(0..scale)
         };
-        let (stretches, mut gauge): (Vec<_>, _) = ((0..30).map(stretch).collect(), Gauge::new(&instants));
+        let stretches: Vec<_> = (0..30).map(stretch).collect();
+        let mut gauge = Gauge::new(&instants);
         stretches.iter().for_each(|stretch| gauge.hold(stretch.start, stretch.end, 1));
         let level = |time| stretches.iter().filter(|stretch| stretch.contains(time)).count() as u64;
         assert_eq!(Some(gauge.fullest().0), times.iter().map(level).max(), "case {case}");

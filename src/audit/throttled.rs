@@ -222,7 +222,8 @@ pub fn throttled_clients(
     refused: impl Fn(usize) -> bool,
 ) -> impl Iterator<Item = Throttled> {
     let tally = move |key| {
-        let (requests, places) = (clients.requests(key), clients.places(key));
+        let requests = clients.requests(key);
+        let places = clients.places(key);
         let mut refusals = requests.times.iter().zip(places).filter(|&(_, place)| refused(place));
         let (&first_refusal, _) = refusals.next()?;
         Some(Throttled {

@@ -52,7 +52,8 @@ impl Explain {
                 console.warn("for explain, --key is the client to follow, and --key-field is its column");
             }
         })?;
-        let (key, count) = (self.client.map(OsString::into_vec), self.count.into());
+        let key = self.client.map(OsString::into_vec);
+        let count = self.count.into();
         let question = explain::Question { key, at: self.at, request: self.request, count };
         let explanation = explain::explain(&scenario, &loaded.workload, &question, console)?;
         Output::without_files(self.json).deliver(&views::explain(&scenario, &loaded, &explanation), console)

@@ -32,8 +32,8 @@ impl Inspect {
     pub fn run(self, console: &Console) -> Result<()> {
         let (scenario, _) =
             self.input.scenario(self.algorithms.overrides(), Some(Policy::stand_in(self.window)?))?;
-        let (template, output) =
-            (template(&scenario, self.window)?, self.output.prepare(&scenario, &self.input.inputs)?);
+        let template = template(&scenario, self.window)?;
+        let output = self.output.prepare(&scenario, &self.input.inputs)?;
         let loaded = load(&scenario, self.input.max_memory, console)?;
         let seen = inspect::inspect(&loaded.workload, template, &scenario.variants[0].algorithms, console)?;
         output.deliver(&views::inspect(&scenario, &loaded, template.window, &seen), console)

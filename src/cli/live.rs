@@ -111,17 +111,20 @@ impl Live {
     }
 
     pub fn run(mut self, console: &Console) -> Result<()> {
-        let (variant, gateways) = (self.checked_variant()?, usize::from(self.gateways));
+        let variant = self.checked_variant()?;
+        let gateways = usize::from(self.gateways);
         self.store.backend.get_or_insert_with(|| REDIS.one_server.to_string());
-        let (choice, output, policy) =
-            (self.store.choice()?, self.output.prepare_named("live")?, variant.policy);
+        let choice = self.store.choice()?;
+        let output = self.output.prepare_named("live")?;
+        let policy = variant.policy;
         if choice.servers.url.is_some() && self.experiments.contains(&Experiment::Outage) {
             return Err(bad_input!(
                 "the outage freezes or kills its server, so it runs only on a private one: give no URL"
             ));
         }
         let mut deployment = redis::deploy(&choice.servers)?;
-        let (mut report, mut breach) = (views::live(&deployment.describe(), gateways), None);
+        let mut report = views::live(&deployment.describe(), gateways);
+        let mut breach = None;
         if self.wants(Experiment::Race) {
             console.stage("racing", 0);
             let requests = self.requests.unwrap_or((2 * policy.limit * gateways as u64).min(500_000));
@@ -147,8 +150,9 @@ impl Live {
             console.stage("in an outage", 0);
             let algorithm =
                 self.policy.algorithms.algorithms.first().copied().unwrap_or(Algorithm::TokenBucket);
-            let (rule, rate, duration) =
-                (Rule { algorithm, policy }, self.outage_rate(), self.duration_or(3 * SECOND));
+            let rule = Rule { algorithm, policy };
+            let rate = self.outage_rate();
+            let duration = self.duration_or(3 * SECOND);
             let plan = OutagePlan {
                 rule,
                 gateways,

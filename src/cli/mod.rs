@@ -88,7 +88,8 @@ enum Ending {
 
 /// The `ratesim` program.
 pub fn main() -> ExitCode {
-    let (cli, console) = (Cli::parse(), Console::new());
+    let cli = Cli::parse();
+    let console = Console::new();
     let ending = prepare(cli.threads).and_then(|()| cli.command.run(&console));
     console.clear();
     match ending {

@@ -52,7 +52,8 @@ impl RunCommand {
     pub fn run(self, console: &Console) -> Result<Ending> {
         let (scenario, set_aside) =
             self.input.scenario(self.fleet.added_to(self.policy.overrides()), None)?;
-        let (choice, output) = (self.store.choice()?, self.output.prepare(&scenario, &self.input.inputs)?);
+        let choice = self.store.choice()?;
+        let output = self.output.prepare(&scenario, &self.input.inputs)?;
         let log = self.decisions.as_ref().map(|path| DecisionLog::new(output.named_file(path)?));
         let mut log = log.transpose()?;
         let main_chart = scenario.lesson.as_ref().and_then(|lesson| lesson.chart.as_ref());

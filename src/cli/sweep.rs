@@ -50,11 +50,10 @@ impl SweepCommand {
         let own = scenario.sweep.clone().unwrap_or(Sweep { axes: Vec::new(), seeds: 1, memory: false });
         let axes = if self.vary.is_empty() { own.axes } else { self.vary };
         let sweep = Sweep { axes, seeds: self.seeds.unwrap_or(own.seeds), memory: self.memory || own.memory };
-        let (plan, choice) = (Plan::new(&scenario, &sweep)?, self.store.choice()?);
-        let (output, budget) = (
-            self.output.prepare(&scenario, &self.input.inputs)?,
-            choice.budget(plan.budget(self.input.max_memory)),
-        );
+        let plan = Plan::new(&scenario, &sweep)?;
+        let choice = self.store.choice()?;
+        let output = self.output.prepare(&scenario, &self.input.inputs)?;
+        let budget = choice.budget(plan.budget(self.input.max_memory));
         let loaded = load(&scenario, budget, console)?;
         let swept = plan.run(&loaded, &choice, budget, console)?;
         // The report's player and throttled keys are of the settings that the sweep starts from.

@@ -81,7 +81,8 @@ impl Tune {
         let window = self.window.or(self.limit.map(|rate| Span(rate.per)));
         let (mut scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(window)?))?;
         let leaves_fleet_out = keep_fleet_if_asked(&mut scenario.variants[0], &fleet);
-        let (first, output) = (&scenario.variants[0], self.output.prepare(&scenario, &self.input.inputs)?);
+        let first = &scenario.variants[0];
+        let output = self.output.prepare(&scenario, &self.input.inputs)?;
         let has_buckets = first.algorithms.iter().any(|algorithm| algorithm.has_burst());
         let given = match (self.limit, self.burst.or(first.fixed_burst.filter(|_| has_buckets))) {
             (Some(rate), _) => Given::Limit(rate.amount),

@@ -20,7 +20,8 @@ struct Run {
 fn run(settings: &str, rule: Rule, workload: &Workload) -> Run {
     let fleet: Fleet = toml::from_str(&settings.replace("; ", "\n")).unwrap();
     fleet.check(&[rule.algorithm]).unwrap();
-    let (grid, mut attempts) = (Grid::covering(&workload.facts, rule.policy.window), Vec::new());
+    let grid = Grid::covering(&workload.facts, rule.policy.window);
+    let mut attempts = Vec::new();
     let mut keep = |attempt| {
         attempts.push(attempt);
         Ok(())
@@ -37,7 +38,8 @@ fn decisions(settings: &str, rule: Rule, workload: &Workload) -> Vec<Decision> {
 
 /// Request `i` goes to limiter `i mod count`.
 fn separate_limiters(count: usize, Rule { algorithm, policy }: Rule, workload: &Workload) -> Vec<Decision> {
-    let (columns, mut states) = (workload.in_memory().unwrap().0, std::collections::HashMap::new());
+    let columns = workload.in_memory().unwrap().0;
+    let mut states = std::collections::HashMap::new();
     let decide = |(row, request): (usize, crate::trace::Request)| {
         let state = states.entry((row % count, request.key)).or_insert_with(|| algorithm.new_state());
         state.decide(&policy, request.time, request.cost)

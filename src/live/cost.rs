@@ -47,7 +47,8 @@ impl Cost {
 }
 
 pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost> {
-    let (keyspace, CostPlan { gateways, rate, duration, most_requests }) = (Keyspace::new(TTL)?, plan);
+    let keyspace = Keyspace::new(TTL)?;
+    let CostPlan { gateways, rate, duration, most_requests } = plan;
     let clients: Vec<Vec<u8>> = (0..KEYS).map(|number| format!("client-{number}").into()).collect();
     let keys: Vec<_> =
         clients.iter().map(|client| (deployment.topology.shard_of(client), keyspace.name(client))).collect();
@@ -58,7 +59,8 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
     // unsent.
     let end = start + Duration::from_micros(duration + rate.map_or(0, |_| duration / 4));
     let tallies = all_at_once(opened, |index, mut gateway| {
-        let (mut accepted, mut latency) = (0, Histogram::default());
+        let mut accepted = 0;
+        let mut latency = Histogram::default();
         for number in (index as u64..planned).step_by(gateways).take_while(|_| Instant::now() < end) {
             let due = rate.map_or(start.max(Instant::now()), |rate| {
                 start + Duration::from_micros(rate.time_of(number))

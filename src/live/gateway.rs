@@ -51,7 +51,8 @@ pub fn all_at_once<G: Send, T: Send>(
     gateways: Vec<G>,
     work: impl Fn(usize, G) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let (start, work) = (&Barrier::new(gateways.len()), &work);
+    let start = &Barrier::new(gateways.len());
+    let work = &work;
     std::thread::scope(|scope| {
         let spawn = |(index, gateway)| {
             scope.spawn(move || {

@@ -78,10 +78,12 @@ impl Outage {
 
 /// Runs the experiment. `deployment` must be private, since its server is frozen or killed.
 pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
-    let (keyspace, shard) = (Keyspace::new(TTL)?, deployment.topology.shard_of(KEY));
+    let keyspace = Keyspace::new(TTL)?;
+    let shard = deployment.topology.shard_of(KEY);
     let script = Script::load(&mut deployment.connect(shard)?, plan.rule, None)?;
-    let (node, key, timeout) =
-        (&deployment.topology.shards[shard], keyspace.name(KEY), Duration::from_micros(plan.timeout));
+    let node = &deployment.topology.shards[shard];
+    let key = keyspace.name(KEY);
+    let timeout = Duration::from_micros(plan.timeout);
     let links: Vec<Option<Link>> = (0..plan.gateways).map(|_| Link::open(node, timeout).ok()).collect();
     let start = Instant::now() + Duration::from_millis(20);
     let at = |offset: Micros| start + Duration::from_micros(offset);

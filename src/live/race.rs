@@ -44,14 +44,17 @@ pub fn race(
     capacity: u64,
     requests: u64,
 ) -> Result<Vec<Race>> {
-    let (policy, shard) = (frozen_policy(capacity)?, deployment.topology.shard_of(KEY));
+    let policy = frozen_policy(capacity)?;
+    let shard = deployment.topology.shard_of(KEY);
     let one_race = |algorithm: Option<Algorithm>| {
-        let (keyspace, rule) =
-            (Keyspace::new(TTL)?, Rule { algorithm: algorithm.unwrap_or(algorithms[0]), policy });
+        let keyspace = Keyspace::new(TTL)?;
+        let rule = Rule { algorithm: algorithm.unwrap_or(algorithms[0]), policy };
         let opened = (0..gateways).map(|_| Gateway::open(deployment, rule)).collect::<Result<_>>()?;
-        let (key, started) = (keyspace.name(KEY), Instant::now());
+        let key = keyspace.name(KEY);
+        let started = Instant::now();
         let tallies = all_at_once(opened, |index, mut gateway| {
-            let (mut accepted, mut round_trip) = (0, Histogram::default());
+            let mut accepted = 0;
+            let mut round_trip = Histogram::default();
             for _ in (index as u64..requests).step_by(gateways) {
                 interrupt::check()?;
                 if started.elapsed() > LONGEST {

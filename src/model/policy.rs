@@ -94,7 +94,8 @@ impl Policy {
     pub fn with_burst(self, burst: u64) -> Result<Self> {
         check_amount("the burst", burst)?;
         if burst > Self::largest_burst(self.rate()) {
-            let (burst, rate) = (count(burst), self.rate());
+            let burst = count(burst);
+            let rate = self.rate();
             return Err(bad_input!(
                 "a burst of {burst} at {rate} takes over 3,653 days to refill: lower the burst or raise the limit"
             ));

@@ -45,7 +45,8 @@ impl FromStr for Span {
             )
         };
         let in_number = |c: char| c.is_ascii_digit() || c == '.';
-        let (mut rest, mut total) = (text.trim(), 0u64);
+        let mut rest = text.trim();
+        let mut total = 0u64;
         if rest == "0" {
             return Ok(Self(0));
         }

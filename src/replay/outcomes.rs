@@ -37,8 +37,10 @@ pub fn audit_outcomes(
     policy: Policy,
     grid: Grid,
 ) -> Result<(Audit, Option<Episode>)> {
-    let ((columns, grouped), source_rows) = (workload.in_memory()?, workload.source_rows());
-    let (mut gathered, mut history) = (Vec::new(), KeyHistory::default());
+    let (columns, grouped) = workload.in_memory()?;
+    let source_rows = workload.source_rows();
+    let mut gathered = Vec::new();
+    let mut history = KeyHistory::default();
     let gather = |key: KeyId, gathered: &mut Vec<(Outcome, u64)>, history: &mut KeyHistory| {
         let rows = source_rows[grouped.places(key)].iter();
         gathered.clear();
@@ -53,7 +55,8 @@ pub fn audit_outcomes(
     };
     // A run keeps the audits of all its algorithms.
     let overflow = Overflow::within(workload.budget, Algorithm::ALL.len());
-    let (mut audit, mut scratch) = (Audit::new(policy, Detail::Full(grid), &overflow), Scratch::default());
+    let mut audit = Audit::new(policy, Detail::Full(grid), &overflow);
+    let mut scratch = Scratch::default();
     for key in grouped.keys() {
         gather(key, &mut gathered, &mut history);
         audit.add_key(

@@ -133,7 +133,8 @@ fn file_names(report: &Report) -> Vec<String> {
 
 fn stage(report: &Report, command: &str, folder: &Path) -> io::Result<()> {
     let draw = |chart: &super::chart::Chart| {
-        let (svg, png) = (chart.svg()?, chart.png()?);
+        let svg = chart.svg()?;
+        let png = chart.png()?;
         fs::write(folder.join(format!("{}.svg", chart.name)), &svg)?;
         fs::write(folder.join(format!("{}.png", chart.name)), png).map(|()| svg)
     };

@@ -26,8 +26,9 @@ pub fn budget_for<'a>(variants: impl Iterator<Item = &'a Variant> + Clone, mut b
 }
 
 pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Result<Loaded> {
-    let (mut collector, mut reading, policy) =
-        (Collector::new(budget), Reading::default(), scenario.policy());
+    let mut collector = Collector::new(budget);
+    let mut reading = Reading::default();
+    let policy = scenario.policy();
     collector.expect(scenario.expected_requests() as u64)?;
     for (index, traffic) in (0..).zip(&scenario.traffic) {
         match traffic {

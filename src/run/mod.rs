@@ -83,7 +83,8 @@ pub fn disagreement<'a>(series: impl IntoIterator<Item = &'a Series>) -> Option<
 }
 
 fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
-    let (mut checked, mut missed) = (0, Vec::new());
+    let mut checked = 0;
+    let mut missed = Vec::new();
     for series in all {
         let expectations = series.variant.expectations.iter();
         for expected in expectations.filter(|expected| expected.algorithm == series.algorithm) {
@@ -95,7 +96,9 @@ fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
                 let found = series
                     .figure_on(backend, expected.figure)
                     .filter(|found| !expected.range.contains(found))?;
-                let (label, figure, wanted) = (series.full_label(), expected.figure, expected.wanted());
+                let label = series.full_label();
+                let figure = expected.figure;
+                let wanted = expected.wanted();
                 Some(format!("{label} on {backend}: {figure} is {}, expected {wanted}", count(found)))
             }));
         }

@@ -37,7 +37,8 @@ impl Step {
     /// Such as "Request 4 of 5, at 5 s".
     pub fn title(&self, total: usize, clock: Clock) -> String {
         let cost = if self.cost == 1 { String::new() } else { format!(", cost {}", count(self.cost)) };
-        let (number, total) = (count(self.index as u64 + 1), count(total as u64));
+        let number = count(self.index as u64 + 1);
+        let total = count(total as u64);
         format!("Request {number} of {total}, at {}{cost}", clock.show(self.time))
     }
 }
@@ -115,8 +116,8 @@ impl Recording {
         let history = select(workload, scope)?.traffic.history_of(&worst.key)?;
         let rules = Rule::distinct(in_scope().map(Series::rule));
         Ok(history.map(|history| {
-            let (requests, start) =
-                (history.requests(), history.times.partition_point(|&time| time < worst.start));
+            let requests = history.requests();
+            let start = history.times.partition_point(|&time| time < worst.start);
             let focus = Self::first_refusal(requests, &rules, start).unwrap_or(start);
             let shown = Self::around(focus, (MOST_VERDICTS / rules.len()).min(400), requests.len());
             Self::of(&worst.key, requests, rules, shown, workload.facts.clock())

@@ -65,9 +65,11 @@ pub fn is_coarse(tick: Micros, policy: &Policy) -> bool {
 }
 
 pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<String> {
-    let (mut warnings, tick) = (Vec::new(), facts.tick);
+    let mut warnings = Vec::new();
+    let tick = facts.tick;
     let could_change = |series: &Series| {
-        let (policy, audit) = (series.policy(), &series.audit);
+        let policy = series.policy();
+        let audit = &series.audit;
         is_coarse(tick, &policy)
             && (audit.rejected > 0 || audit.worst.peak * 2 > series.algorithm.capacity(&policy))
     };
@@ -82,8 +84,8 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Stri
              --spread scatters each tick's requests over the tick"
         ));
     }
-    let (highest, capacities) =
-        (facts.highest_cost, all.iter().map(|series| series.algorithm.capacity(&series.policy())));
+    let highest = facts.highest_cost;
+    let capacities = all.iter().map(|series| series.algorithm.capacity(&series.policy()));
     if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
         warnings.push(format!(
             "some requests cost up to {}, and none above {} can ever pass: raise the limit or the burst to that cost",

@@ -85,7 +85,8 @@ fn variant(table: &Table) -> Result<Variant> {
     let no_policy = || table.blame("policy", bad_input!("add a [policy] table with limit = \"100/60s\""));
     let rules = table.table("policy")?.ok_or_else(no_policy)?;
     rules.allow_only(&["limit", "burst", "sub_windows", "algorithms", "scope"])?;
-    let (rate, fixed_burst): (Rate, _) = (rules.require("limit", "\"100/60s\"")?, rules.get("burst")?);
+    let rate: Rate = rules.require("limit", "\"100/60s\"")?;
+    let fixed_burst = rules.get("burst")?;
     let mut policy = Policy::new(rate.amount, rate.per)?;
     if let Some(burst) = fixed_burst {
         policy = policy.with_burst(burst).map_err(|error| rules.blame("burst", error))?;
@@ -96,7 +97,8 @@ fn variant(table: &Table) -> Result<Variant> {
     let algorithms = rules.get("algorithms")?.map_or(Algorithm::CLASSIC.to_vec(), |OneOrMany(named)| named);
     let mut variant = Variant::plain(policy, &algorithms);
     variant.check().map_err(|error| rules.blame("algorithms", error))?;
-    (variant.fixed_burst, variant.scope) = (fixed_burst, rules.get("scope")?.unwrap_or_default());
+    variant.fixed_burst = fixed_burst;
+    variant.scope = rules.get("scope")?.unwrap_or_default();
     variant.fleet = table.get("fleet")?;
     variant.check().map_err(|error| table.blame("fleet", error))?;
     if let Some(expect) = table.table("expect")? {

@@ -92,8 +92,8 @@ impl Variant {
 
     fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
         let policy = Policy::new(rate.amount, rate.per)?.with_sub_windows(self.policy.sub_windows)?;
-        (self.policy, self.fixed_burst) =
-            (policy.with_burst(fixed_burst.unwrap_or(rate.amount))?, fixed_burst);
+        self.policy = policy.with_burst(fixed_burst.unwrap_or(rate.amount))?;
+        self.fixed_burst = fixed_burst;
         Ok(())
     }
 
@@ -191,7 +191,8 @@ impl Scenario {
     }
 
     fn from_file(path: &Path) -> Result<Self> {
-        let (place, mut text) = (Source::File(path.into()).name(), String::new());
+        let place = Source::File(path.into()).name();
+        let mut text = String::new();
         std::fs::File::open(path)
             .and_then(|file| decoded(file).take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
             .map_err(|cause| {

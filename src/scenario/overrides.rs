@@ -76,7 +76,8 @@ impl Overrides {
             fleet.store = self.store.unwrap_or(fleet.store);
             fleet.routing = self.routing.unwrap_or(fleet.routing);
         }
-        let (limits, bursts) = (self.limits.len(), self.bursts.len());
+        let limits = self.limits.len();
+        let bursts = self.bursts.len();
         if limits > 1 && bursts > 1 && limits != bursts {
             return Err(bad_input!([
                 "{limits} limits but {bursts} bursts: give one ",

@@ -93,7 +93,8 @@ impl Axis {
 /// `10..100` in ten values, `10..100:5` in steps of 5, or `1..1000:x10` in factors of 10.
 fn range(setting: Setting, first: &str, rest: &str) -> Result<Box<dyn Iterator<Item = u64>>> {
     let (last, step) = rest.split_once(':').map_or((rest, None), |(last, step)| (last, Some(step.trim())));
-    let (first, last) = (setting.read(first)?, setting.read(last)?);
+    let first = setting.read(first)?;
+    let last = setting.read(last)?;
     if first > last {
         return Err(bad_input!("a range must rise: write the lower end first"));
     }
@@ -171,7 +172,8 @@ impl Scenario {
             return self.set_traffic(setting, value);
         }
         for variant in &mut self.variants {
-            let (rate, burst) = (variant.policy.rate(), variant.fixed_burst);
+            let rate = variant.policy.rate();
+            let burst = variant.fixed_burst;
             match setting {
                 Setting::Limit => variant.set_limit(Rate { amount: value, ..rate }, burst)?,
                 Setting::Burst => variant.set_limit(rate, Some(value))?,

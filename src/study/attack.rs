@@ -44,7 +44,8 @@ pub fn attack(rules: impl Iterator<Item = Rule>) -> Result<Attacks> {
 
 /// If `primed`, one request at time 0 opens the window of an algorithm that anchors it to the key.
 fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Result<Sent> {
-    let (bound, capacity) = (algorithm.bound(&policy), algorithm.capacity(&policy));
+    let bound = algorithm.bound(&policy);
+    let capacity = algorithm.capacity(&policy);
     let bundle = if bound <= MOST_UNIT_REQUESTS { 1 } else { (bound / BUNDLES).min(capacity.div_ceil(2)) };
     if bound / bundle > 5 * MOST_UNIT_REQUESTS {
         return Err(bad_input!(
@@ -53,12 +54,15 @@ fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Resu
             count(bound / bundle)
         ));
     }
-    let (mut state, mut requests) = (algorithm.new_state(), Vec::new());
+    let mut state = algorithm.new_state();
+    let mut requests = Vec::new();
     if primed {
         state.charge(&policy, 0, 1);
         requests.push((0, 1));
     }
-    let (mut now, last, mut left) = (start, start + policy.window - 1, bound);
+    let mut now = start;
+    let last = start + policy.window - 1;
+    let mut left = bound;
     loop {
         let room = state.remaining(&policy, now).min(left);
         if room > 0 {
@@ -84,7 +88,8 @@ fn trace_of<'a>(attacks: impl IntoIterator<Item = (Algorithm, &'a Sent)>) -> Res
 }
 
 fn replayed(Rule { algorithm, policy }: Rule, sent: Sent) -> Result<(Series, Sent)> {
-    let (workload, window) = (&trace_of([(algorithm, &sent)])?, policy.window);
+    let workload = &trace_of([(algorithm, &sent)])?;
+    let window = policy.window;
     let detail = Detail::Full(Grid { start: 0, end: 3 * window, width: window.div_ceil(60) });
     let measurer = Measurer::plain(workload, detail, &Silent);
     Ok((measurer.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0), sent))

@@ -70,7 +70,8 @@ pub fn explain(
             " chooses the column"
         ])
     })?;
-    let (requests, total) = (history.requests(), history.times.len());
+    let requests = history.requests();
+    let total = history.times.len();
     let shown = match (&question.at, question.request) {
         (_, Some(number)) if (1..=total).contains(&number) => {
             number - 1..total.min(number - 1 + question.count)
@@ -117,8 +118,8 @@ fn instant(text: &str, times: &[Micros], facts: &Facts, zone: &TimeZone) -> Resu
     let date = |time: Micros| {
         jiff::Timestamp::from_microsecond(time as i64).ok().map(|time| zone.to_datetime(time).date())
     };
-    let (first, last) =
-        (date(times[0]).unwrap_or_default(), date(times[times.len() - 1]).unwrap_or_default());
+    let first = date(times[0]).unwrap_or_default();
+    let last = date(times[times.len() - 1]).unwrap_or_default();
     if first != last {
         return Err(bad_input!([
             OptionName::At,

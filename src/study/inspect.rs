@@ -44,7 +44,8 @@ pub fn inspect(
     algorithms: &[Algorithm],
     progress: &dyn Progress,
 ) -> Result<Inspection> {
-    let (mut busiest, mut peaks) = (Vec::new(), Vec::new());
+    let mut busiest = Vec::new();
+    let mut peaks = Vec::new();
     workload.for_each_part(|part| {
         let peak_of = |key| peak(part.requests(key), template.window);
         peaks.par_extend(part.keys().into_par_iter().map(peak_of));

@@ -100,7 +100,8 @@ impl<'a> Plan<'a> {
         budget: Budget,
         progress: &dyn Progress,
     ) -> Result<Swept> {
-        let (requests, mut warnings) = (self.requests(loaded.reading.requests)?, Vec::new());
+        let requests = self.requests(loaded.reading.requests)?;
+        let mut warnings = Vec::new();
         let wants_memory = self.sweep.memory || choice.is_required();
         let store = match wants_memory {
             true => {

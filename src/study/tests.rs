@@ -97,8 +97,8 @@ fn a_tuned_limit_meets_the_target_and_one_less_does_not() {
                 && target.throttled_keys.is_none_or(|share| audit.keys_throttled <= share.of(10))
                 && target.delay.is_none_or(|delay| audit.max_delay <= delay.0)
         };
-        let (burst, step) =
-            (random.random_bool(0.3).then_some(template.burst), one_of(&mut random, &[1, 1, 3]));
+        let burst = random.random_bool(0.3).then_some(template.burst);
+        let step = one_of(&mut random, &[1, 1, 3]);
         let shapes: Vec<Shape> = Algorithm::ALL
             .iter()
             .map(|&algorithm| Shape { algorithm, given: burst.map_or(Given::Neither, Given::Burst) })

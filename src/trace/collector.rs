@@ -145,7 +145,8 @@ impl Collector {
     fn take_in(&mut self, batch: &Batch) -> Result<()> {
         self.note_facts(batch)?;
         self.columns.append(batch);
-        let (requests, names) = (self.columns.len() as u64, &self.columns.names);
+        let requests = self.columns.len() as u64;
+        let names = &self.columns.names;
         let needed =
             self.budget.needed(requests, self.facts.weighted, names.len() as u64, names.name_bytes());
         if !self.budget.admits(requests, needed)? || !self.budget.leaves_room_for_lists(needed) {
@@ -160,12 +161,17 @@ impl Collector {
 
     fn note_facts(&mut self, batch: &Batch) -> Result<()> {
         let facts = &mut self.facts;
-        let (mut start, mut end, mut late) = (facts.start, facts.end, 0);
+        let mut start = facts.start;
+        let mut end = facts.end;
+        let mut late = 0;
         for &time in &batch.times {
             late += u64::from(time < end);
-            (start, end) = (start.min(time), end.max(time));
+            start = start.min(time);
+            end = end.max(time);
         }
-        (facts.start, facts.end, facts.out_of_order) = (start, end, facts.out_of_order + late);
+        facts.start = start;
+        facts.end = end;
+        facts.out_of_order += late;
         while facts.tick > 1 && batch.times.iter().any(|time| time % facts.tick != 0) {
             facts.tick /= 10;
         }

@@ -81,7 +81,8 @@ impl Columns {
             (0..self.len()).map(|row| (self.times[row], row as u32, self.keys[row])).collect();
         rows.par_sort_unstable_by_key(|&(time, row, _)| (time, row));
         for (index, &(time, _, key)) in rows.iter().enumerate() {
-            (self.times[index], self.keys[index]) = (time, key);
+            self.times[index] = time;
+            self.keys[index] = key;
         }
         if let Some(costs) = &mut self.costs {
             *costs = rows.iter().map(|&(_, row, _)| costs[row as usize]).collect();

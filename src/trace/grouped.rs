@@ -101,7 +101,8 @@ impl Grouped {
     /// while the other threads are idle.
     pub fn work_runs(&self) -> Vec<(Range<KeyId>, u64)> {
         const REQUESTS_IN_A_RUN: usize = 32 * 1024;
-        let (mut runs, mut first) = (Vec::new(), 0);
+        let mut runs = Vec::new();
+        let mut first = 0;
         for key in self.keys() {
             let requests = self.places(key).end - self.places(first).start;
             if requests >= REQUESTS_IN_A_RUN || key + 1 == self.keys().end {
@@ -175,7 +176,8 @@ impl<'a> CountingSort<'a> {
             counts
         };
         let mut firsts: Vec<Vec<u32>> = columns.keys.par_chunks(stretch).map(count).collect();
-        let (mut starts, mut next) = (vec![0], 0);
+        let mut starts = vec![0];
+        let mut next = 0;
         for key in 0..key_count {
             for counts in &mut firsts {
                 next += std::mem::replace(&mut counts[key], next);

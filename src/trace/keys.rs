@@ -125,7 +125,8 @@ impl KeyTable {
 
     #[inline(never)]
     fn insert(&mut self, name: &[u8], hash: u64, free: usize) -> KeyId {
-        let (id, offset) = (self.len() as KeyId, self.records.len() as u64);
+        let id = self.len() as KeyId;
+        let offset = self.records.len() as u64;
         self.slots[free] = hash & !OFFSET_MASK | offset;
         self.offsets.push(offset);
         self.records.extend_from_slice(&id.to_le_bytes());

@@ -77,10 +77,13 @@ impl Spill {
         let mut buckets = vec![Vec::new(); BUCKETS];
         grouped.keys().for_each(|key| buckets[bucket_of(grouped.names.name(key))].push(key));
         let mut out = BufWriter::with_capacity(1 << 16, &self.file);
-        let (mut directories, mut rows_before, mut rows) = (vec![self.length], vec![0], 0);
+        let mut directories = vec![self.length];
+        let mut rows_before = vec![0];
+        let mut rows = 0;
         for bucket in &buckets {
             for &key in bucket {
-                let (name, key_rows) = (grouped.names.name(key), grouped.places(key).len() as u32);
+                let name = grouped.names.name(key);
+                let key_rows = grouped.places(key).len() as u32;
                 out.write_all(&key_rows.to_le_bytes())?;
                 out.write_all(&(name.len() as u16).to_le_bytes())?;
                 out.write_all(name)?;
@@ -110,15 +113,20 @@ impl Spill {
     /// Reads the keys in `buckets`. Returns their names, their numbers of rows, and each chunk's
     /// listing of them.
     fn read_keys(&self, buckets: &Range<usize>) -> Result<(KeyTable, Vec<u64>, Vec<Listing>)> {
-        let (mut names, mut totals, mut listings) = (KeyTable::default(), Vec::new(), Vec::new());
+        let mut names = KeyTable::default();
+        let mut totals = Vec::new();
+        let mut listings = Vec::new();
         for chunk in &self.chunks {
-            let (start, end) = (chunk.directories[buckets.start], chunk.directories[buckets.end]);
+            let start = chunk.directories[buckets.start];
+            let end = chunk.directories[buckets.end];
             let mut directory = vec![0; (end - start) as usize];
             self.file.read_exact_at(&mut directory, start).map_err(disk_error)?;
-            let (mut rest, mut listing) = (&directory[..], Listing::new());
+            let mut rest = &directory[..];
+            let mut listing = Listing::new();
             while let Some((&[a, b, c, d, low, high], tail)) = rest.split_first_chunk() {
                 let (name, tail) = tail.split_at(u16::from_le_bytes([low, high]).into());
-                let (key, rows) = (names.intern(name), u32::from_le_bytes([a, b, c, d]));
+                let key = names.intern(name);
+                let rows = u32::from_le_bytes([a, b, c, d]);
                 totals.resize(names.len(), 0);
                 totals[key as usize] += u64::from(rows);
                 listing.push((key, rows));
@@ -131,7 +139,8 @@ impl Spill {
 
     /// Counts the keys into `facts`, and packs the buckets into parts that each fit the budget.
     pub fn plan_parts(&self, facts: &mut Facts, budget: Budget) -> Result<Vec<Range<usize>>> {
-        let (mut parts, mut filled) = (vec![Range::default()], (0, 0));
+        let mut parts = vec![Range::default()];
+        let mut filled = (0, 0);
         for bucket in 0..BUCKETS {
             let (names, totals, _) = self.read_keys(&(bucket..bucket + 1))?;
             (0..).zip(&totals).for_each(|(key, &rows)| facts.count_key(names.name(key), rows));
@@ -180,7 +189,8 @@ impl Spill {
         totals.iter().for_each(|&rows| starts.push(starts[starts.len() - 1] + rows as u32));
         let read_column = |section: fn(&Chunk) -> Option<u64>| {
             // A chunk with no column of costs had only costs of 1.
-            let (mut column, mut next) = (vec![1; starts[totals.len()] as usize], starts.clone());
+            let mut column = vec![1; starts[totals.len()] as usize];
+            let mut next = starts.clone();
             for (chunk, listing) in self.chunks.iter().zip(&listings) {
                 let rows = chunk.rows_before[buckets.start]..chunk.rows_before[buckets.end];
                 let mut words = section(chunk).map(|start| Words::new(&self.file, start, rows));
@@ -211,7 +221,8 @@ impl Spill {
         for (index, run) in runs.iter_mut().enumerate() {
             heads.extend(run.next()?.map(|time| Reverse((time, index))));
         }
-        let (mut picked, mut until_next) = (Vec::new(), 0);
+        let mut picked = Vec::new();
+        let mut until_next = 0;
         while let Some(mut head) = heads.peek_mut() {
             let Reverse((time, index)) = *head;
             if until_next == 0 {
@@ -248,7 +259,8 @@ impl<'a> Words<'a> {
             let words = ((self.unread.end - self.unread.start) / WORD).min(4096);
             self.buffer.resize(words as usize, [0; _]);
             self.file.read_exact_at(self.buffer.as_flattened_mut(), self.unread.start).map_err(disk_error)?;
-            (self.unread.start, self.next) = (self.unread.start + words * WORD, 0);
+            self.unread.start += words * WORD;
+            self.next = 0;
         }
         let word = self.buffer.get(self.next).copied().map(u64::from_le_bytes);
         self.next += usize::from(word.is_some());

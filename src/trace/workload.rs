@@ -40,7 +40,8 @@ impl Facts {
         self.keys += 1;
         // Ties are broken by name, so that the result does not depend on how the trace was split.
         if (requests, &self.busiest_key[..]) > (self.busiest_requests, name) {
-            (self.busiest_key, self.busiest_requests) = (name.to_vec(), requests);
+            self.busiest_key = name.to_vec();
+            self.busiest_requests = requests;
         }
     }
 }

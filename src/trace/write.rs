@@ -22,7 +22,8 @@ pub fn write_csv(columns: &Columns, out: impl Write) -> io::Result<()> {
     let width = if columns.costs.is_some() { 3 } else { 2 };
     let mut write = |row: [&[u8]; 3]| csv.write_record(&row[..width]).map_err(io_error);
     write([b"time", b"key", b"cost"])?;
-    let (mut time, mut cost) = (Vec::new(), itoa::Buffer::new());
+    let mut time = Vec::new();
+    let mut cost = itoa::Buffer::new();
     for request in columns.iter() {
         time.clear();
         write!(time, "{}.{:06}", request.time / SECOND, request.time % SECOND)?;

@@ -86,15 +86,16 @@ fn the_scenario_pages_examples_make_one_scenario() {
 
 #[test]
 fn the_guides_matrix_is_what_real_runs_give() {
-    let (sandbox, guide) = (Sandbox::new(), std::fs::read_to_string(in_project("docs/guide.md")).unwrap());
+    let sandbox = Sandbox::new();
+    let guide = std::fs::read_to_string(in_project("docs/guide.md")).unwrap();
     let row = |title: &str| {
         let cells =
             guide.lines().find_map(|line| line.strip_prefix("| ")?.strip_prefix(title)).unwrap().split('|');
         let figure = |cell: &str| cell.split_whitespace().next()?.replace(',', "").parse::<u64>().ok();
         cells.skip(1).filter_map(figure).collect::<Vec<_>>()
     };
-    let (boundary, bursty) =
-        (&sandbox.in_memory("boundary")["results"], &sandbox.in_memory("bursty")["results"]);
+    let boundary = &sandbox.in_memory("boundary")["results"];
+    let bursty = &sandbox.in_memory("bursty")["results"];
     assert_eq!(row("Memory"), column(boundary, "memory_bytes"));
     assert_eq!(row("Bursts"), column(boundary, "accepted"));
     assert_eq!(row("Leaked"), column(bursty, "leaked"));

@@ -75,7 +75,8 @@ fn tune_suggests_an_export_of_the_same_key_and_filter() {
 
 #[test]
 fn two_redis_exports_keep_their_counts_apart() {
-    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    let server = Server::start("");
+    let sandbox = Sandbox::new();
     let calls = ["20/1h", "1000/1ms"].map(|limit| {
         let text = sandbox.run(&format!("export --for redis --limit {limit}")).done().stdout;
         let arguments = text.lines().find_map(|line| line.strip_prefix("--   EVAL text ")).unwrap();

@@ -149,7 +149,8 @@ fn a_log_that_could_mislead_gets_a_warning() {
     let run = |flags| {
         sandbox.in_memory(&format!("a.log --limit 100/1s --burst 1 --algorithm token-bucket {flags}"))
     };
-    let (raw, spread) = (run(""), run("--spread"));
+    let raw = run("");
+    let spread = run("--spread");
     for words in ["--spread", "--forwarded", "status 429"] {
         assert!(raw["warnings"].to_string().contains(words), "{words}");
     }

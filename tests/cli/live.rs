@@ -25,7 +25,8 @@ fn the_cost_is_measured_on_a_cluster_and_accounts_for_every_request() {
 
 #[test]
 fn the_users_server_is_left_empty_and_is_never_put_through_an_outage() {
-    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    let server = Server::start("");
+    let sandbox = Sandbox::new();
     let flags = format!("--algorithm token-bucket --requests 300 --no-files --redis-url {}", server.url(""));
     let summary = sandbox.json(&format!("live {flags}"));
     assert!(summary["race"].is_array() && summary["cost"].is_array() && summary["outage"].is_null());

@@ -352,7 +352,8 @@ fn keys_that_do_not_look_like_clients_are_doubted_with_the_likely_cause() {
 
 #[test]
 fn a_forwarded_list_without_quotes_stays_whole() {
-    let (list, time) = ("203.0.113.9, 10.0.0.1", r#"%t "%r""#);
+    let list = "203.0.113.9, 10.0.0.1";
+    let time = r#"%t "%r""#;
     for (line, format, peer) in [
         (format!("{list} 192.0.2.1 - - {AFTER_CLIENT}"), Some("%{X-Forwarded-For}i %h %l %u"), "192.0.2.1"),
         (format!("192.0.2.1 {list} - - {AFTER_CLIENT}"), Some("%h %{X-Forwarded-For}i %l %u"), "192.0.2.1"),

@@ -39,7 +39,8 @@ fn nginx_accepts_and_queues_what_ratesim_predicts() {
         ("leaky-bucket", "", "--zone-key '$http_x_key'", 5),
         ("token-bucket", "--scope global", "--scope global", 6),
     ] {
-        let (sandbox, policy) = (Sandbox::new(), format!("{POLICY} --algorithm {algorithm}"));
+        let sandbox = Sandbox::new();
+        let policy = format!("{POLICY} --algorithm {algorithm}");
         let rows = TRACE.map(|(time, key, count)| format!("{time},{key}\n").repeat(count));
         sandbox
             .write("t.csv", format!("time_ms,key\n{}", rows.concat()))
@@ -51,8 +52,8 @@ fn nginx_accepts_and_queues_what_ratesim_predicts() {
         let send = |time: u64, key: &str| {
             let due = start + Duration::from_millis(time);
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
-            let (mut stream, mut reply) =
-                (UnixStream::connect(sandbox.path("socket")).unwrap(), String::new());
+            let mut stream = UnixStream::connect(sandbox.path("socket")).unwrap();
+            let mut reply = String::new();
             write!(stream, "GET /page HTTP/1.0\r\nX-Key: {key}\r\n\r\n").unwrap();
             stream.read_to_string(&mut reply).unwrap();
             (time, key.to_owned(), reply[9..12].to_owned(), due.elapsed().as_micros() as u64)
@@ -86,8 +87,8 @@ fn refusals_of_varied_requests(sandbox: &Sandbox) -> usize {
         for (request, headers) in
             requests.iter().flat_map(|request| headers.map(|headers| (request, headers)))
         {
-            let (mut stream, mut reply) =
-                (UnixStream::connect(sandbox.path("socket")).unwrap(), String::new());
+            let mut stream = UnixStream::connect(sandbox.path("socket")).unwrap();
+            let mut reply = String::new();
             write!(stream, "{request} HTTP/1.0\r\nX-Peer: {peer}\r\n{headers}\r\n").unwrap();
             stream.read_to_string(&mut reply).unwrap();
             refusals += usize::from(&reply[9..12] == "429");

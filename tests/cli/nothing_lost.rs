@@ -31,7 +31,8 @@ fn an_input_is_never_replaced() {
 fn a_file_that_ratesim_did_not_write_is_never_replaced() {
     for name in ["report.html", "summary.csv", "counts.png"] {
         let sandbox = Sandbox::new();
-        let (path, run) = (format!("d/{name}"), "run boundary --backend memory --out d");
+        let path = format!("d/{name}");
+        let run = "run boundary --backend memory --out d";
         sandbox.shell("mkdir d").done();
         sandbox.write(&path, "mine").run(run).failed(2, &format!("{path} was not written by ratesim"));
         assert_eq!(names_in(sandbox.path("d")), [name]);
@@ -99,8 +100,8 @@ fn killed_while_using_a_folder(sandbox: &Sandbox, arguments: &str, parent: &std:
 fn what_a_killed_run_left_is_removed_by_the_next() {
     let sandbox = Sandbox::new();
     sandbox.write("s.toml", traffic("5/1d", 200_000, 100)).shell("mkdir -p out/.ratesim-staging-mine").done();
-    let (on_redis, writing) =
-        ("run s.toml --backend redis --no-files", "run s.toml --backend memory --out out");
+    let on_redis = "run s.toml --backend redis --no-files";
+    let writing = "run s.toml --backend memory --out out";
     wait_until("a kill lands", || killed_while_using_a_folder(&sandbox, writing, &sandbox.path("out")));
     assert!(killed_while_using_a_folder(&sandbox, on_redis, sandbox.temporary.path()));
 

@@ -44,7 +44,8 @@ fn the_users_cluster_is_found_from_one_node_and_left_empty() {
 #[test]
 fn a_narrow_acl_user_is_enough_and_the_password_is_never_shown() {
     let rights = "~ratesim:* +@read +@write +@scripting +time -@dangerous -memory";
-    let (server, sandbox) = (Server::start(&format!("user app on >hunter2 {rights}")), Sandbox::new());
+    let server = Server::start(&format!("user app on >hunter2 {rights}"));
+    let sandbox = Sandbox::new();
     server.ask::<()>("SET theirs 1");
     let ended =
         sandbox.run(&format!("run replay --json --out out --redis-url {}", server.url("app:hunter2@")));
@@ -75,7 +76,8 @@ fn manuals_acl_command() -> String {
 
 #[test]
 fn the_manuals_user_can_replay_in_any_database_and_cannot_flush_scripts() {
-    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    let server = Server::start("");
+    let sandbox = Sandbox::new();
     server.ask::<()>(&manuals_acl_command());
     let url = server.url("ratesim:PASSWORD@") + "/3";
     let run = format!("run replay --algorithm {ALGORITHMS} --json --no-files --redis-url {url}");
@@ -89,7 +91,8 @@ fn the_manuals_user_can_replay_in_any_database_and_cannot_flush_scripts() {
 
 #[test]
 fn a_missing_right_is_named_as_the_cause_on_a_cluster_too() {
-    let (nodes, sandbox) = (Server::cluster_of_two(), Sandbox::new());
+    let nodes = Server::cluster_of_two();
+    let sandbox = Sandbox::new();
     let run = format!("run replay --json --no-files --redis-url {}", nodes[0].url("ratesim:PASSWORD@"));
     for (right, words) in [
         ("+cluster|slots", "does not allow this user CLUSTER SLOTS"),
@@ -111,7 +114,8 @@ fn tls_works_with_a_trusted_certificate_and_only_then() {
     let [ours, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
     sandbox.write("ours.pem", ours.cert.pem()).write("other.pem", other.cert.pem());
     sandbox.write("key.pem", ours.signing_key.serialize_pem());
-    let (certificate, key) = (sandbox.path("ours.pem"), sandbox.path("key.pem"));
+    let certificate = sandbox.path("ours.pem");
+    let key = sandbox.path("key.pem");
     let server = Server::start(&format!(
         "port 0\ntls-port PORT\ntls-auth-clients no\ntls-cert-file {certificate:?}\ntls-key-file {key:?}"
     ));
@@ -123,7 +127,8 @@ fn tls_works_with_a_trusted_certificate_and_only_then() {
 
 #[test]
 fn two_runs_share_a_server_over_its_socket_and_use_no_sweeping_command() {
-    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    let server = Server::start("");
+    let sandbox = Sandbox::new();
     let start = |flags: &str| {
         let mut command = sandbox.command(&format!("run poisson --json --no-files {flags}"));
         command.env("RATESIM_REDIS_URL", server.socket_url()).spawn().unwrap()
@@ -155,7 +160,8 @@ fn a_shared_fleets_calls_match_on_redis_with_skew_and_retries() {
 
 #[test]
 fn the_printed_script_limits_and_expires_on_the_real_clock() {
-    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    let server = Server::start("");
+    let sandbox = Sandbox::new();
     for algorithm in ALGORITHMS.split(',') {
         let script = sandbox.run(&format!("script {algorithm}")).done().stdout;
         assert!(
@@ -188,7 +194,8 @@ fn no_script_passes_a_number_to_redis() {
           return server.call(...)
         end }
     ";
-    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    let server = Server::start("");
+    let sandbox = Sandbox::new();
     for algorithm in ALGORITHMS.split(',') {
         let script = CHECK.to_owned() + &sandbox.run(&format!("script {algorithm}")).done().stdout;
         let script = shlex::try_quote(&script).unwrap();
@@ -204,7 +211,8 @@ fn no_script_passes_a_number_to_redis() {
 
 #[test]
 fn the_manuals_call_works_whether_or_not_the_server_has_the_script() {
-    let (server, sandbox) = (Server::start(""), Sandbox::new());
+    let server = Server::start("");
+    let sandbox = Sandbox::new();
     let page = std::fs::read_to_string(in_project("docs/redis.md")).unwrap();
     let call = page.split("```").find_map(|block| block.strip_prefix("sh\nscript=")).unwrap();
     let call = format!("script={call}").replace("redis-cli", &format!("redis-cli -p {}", server.port));

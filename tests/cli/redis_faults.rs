@@ -29,7 +29,8 @@ fn a_refused_connection() {
 
 #[test]
 fn a_wrong_or_missing_password() {
-    let (server, sandbox) = (Server::start("requirepass right"), Sandbox::new());
+    let server = Server::start("requirepass right");
+    let sandbox = Sandbox::new();
     let run = |login| sandbox.run(&format!("run boundary --redis-url {}", server.url(login)));
     assert!(
         !run(":hunter2@").failed(1, "did not accept the user name or password").stderr.contains("hunter2")
@@ -40,7 +41,8 @@ fn a_wrong_or_missing_password() {
 
 #[test]
 fn a_killed_server() {
-    let (nodes, sandbox) = ([Server::start("")], Sandbox::new());
+    let nodes = [Server::start("")];
+    let sandbox = Sandbox::new();
     let child = replaying(&sandbox, &nodes, 100);
     drop(nodes);
     Ended::of(child).failed(1, "stopped or killed");
@@ -49,7 +51,8 @@ fn a_killed_server() {
 
 #[test]
 fn a_frozen_server_keeps_only_keys_that_expire() {
-    let (nodes, sandbox) = ([Server::start("")], Sandbox::new());
+    let nodes = [Server::start("")];
+    let sandbox = Sandbox::new();
     let child = replaying(&sandbox, &nodes, 100);
     signal(nodes[0].process.0.id(), libc::SIGSTOP);
     let ended = Ended::of(child).failed(1, "it is frozen");
@@ -60,7 +63,8 @@ fn a_frozen_server_keeps_only_keys_that_expire() {
 
 #[test]
 fn a_run_that_is_suspended_and_resumed_goes_on() {
-    let (nodes, sandbox) = ([Server::start("")], Sandbox::new());
+    let nodes = [Server::start("")];
+    let sandbox = Sandbox::new();
     let child = replaying(&sandbox, &nodes, 100);
     // With the server paused, the run is sure to be waiting for a reply when it is stopped.
     nodes[0].ask::<()>("CLIENT PAUSE 1000 ALL");
@@ -73,7 +77,8 @@ fn a_run_that_is_suspended_and_resumed_goes_on() {
 
 #[test]
 fn a_script_flush_runs_no_call_twice() {
-    let (nodes, sandbox) = ([Server::start("")], Sandbox::new());
+    let nodes = [Server::start("")];
+    let sandbox = Sandbox::new();
     let child = replaying(&sandbox, &nodes, 100);
     nodes[0].ask::<()>("SCRIPT FLUSH");
     let summary = Ended::of(child).json();
@@ -89,8 +94,8 @@ fn a_script_flush_runs_no_call_twice() {
 #[test]
 fn a_server_that_runs_out_of_memory_or_evicts() {
     for (policy, cause) in [("noeviction", "out of memory"), ("allkeys-random", "evicted")] {
-        let (server, sandbox) =
-            (Server::start(&format!("maxmemory 4mb\nmaxmemory-policy {policy}")), Sandbox::new());
+        let server = Server::start(&format!("maxmemory 4mb\nmaxmemory-policy {policy}"));
+        let sandbox = Sandbox::new();
         let flags = format!("--redis-url {}", server.url(""));
         Ended::of(command(&sandbox, 100_000, &flags).spawn().unwrap()).failed(1, cause);
         assert!(server.keys().is_empty());
@@ -99,11 +104,12 @@ fn a_server_that_runs_out_of_memory_or_evicts() {
 
 #[test]
 fn a_slot_that_moves() {
-    let (nodes, sandbox) = (Server::cluster_of_two(), Sandbox::new());
+    let nodes = Server::cluster_of_two();
+    let sandbox = Sandbox::new();
     let child = replaying(&sandbox, &nodes, 1);
     let [from, to] = if nodes[0].keys().is_empty() { [&nodes[1], &nodes[0]] } else { [&nodes[0], &nodes[1]] };
-    let (key, [from_id, to_id]) =
-        (from.keys().remove(0), [from, to].map(|node| node.ask::<String>("CLUSTER MYID")));
+    let key = from.keys().remove(0);
+    let [from_id, to_id] = [from, to].map(|node| node.ask::<String>("CLUSTER MYID"));
     let slot: u64 = from.ask(&format!("CLUSTER KEYSLOT {key}"));
     to.ask::<()>(&format!("CLUSTER SETSLOT {slot} IMPORTING {from_id}"));
     from.ask::<()>(&format!("CLUSTER SETSLOT {slot} MIGRATING {to_id}"));
@@ -115,7 +121,8 @@ fn a_slot_that_moves() {
 
 #[test]
 fn ctrl_c_removes_our_keys_from_the_users_server() {
-    let (nodes, sandbox) = ([Server::start("")], Sandbox::new());
+    let nodes = [Server::start("")];
+    let sandbox = Sandbox::new();
     let child = replaying(&sandbox, &nodes, 1000);
     signal(child.id(), libc::SIGINT);
     Ended::of(child).failed(130, "interrupted");

@@ -212,8 +212,8 @@ fn a_closed_pipe_is_no_error() {
 #[test]
 fn every_command_has_help_with_an_example_and_completions() {
     let sandbox = Sandbox::new();
-    let (help, completions) =
-        (sandbox.run("--help").done().stdout, sandbox.run("completions zsh").done().stdout);
+    let help = sandbox.run("--help").done().stdout;
+    let completions = sandbox.run("completions zsh").done().stdout;
     let listed =
         help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let commands: Vec<&str> = listed.filter_map(|line| line[2..].split(' ').next()).collect();

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::support::{Sandbox, column};
 
 fn rerun(sandbox: &Sandbox, input: &str, result: &Value, less: u64) -> Value {
-    let (limit, algorithm) = (result["limit"].as_u64().unwrap() - less, &result["algorithm"]);
+    let limit = result["limit"].as_u64().unwrap() - less;
+    let algorithm = &result["algorithm"];
     sandbox.in_memory(&format!("{input} --limit {limit}/60s --algorithm {algorithm}"))["results"][0].take()
 }
 
@@ -119,7 +120,8 @@ fn each_point_of_a_sweep_is_that_run() {
         ("--vary load=1 --seeds 2", "--seed 2"),
     ] {
         sandbox.run(&format!("sweep poisson {sweep} --out out")).done();
-        let (rows, expected) = (sandbox.rows("out/sweep.csv"), sandbox.in_memory(&format!("poisson {run}")));
+        let rows = sandbox.rows("out/sweep.csv");
+        let expected = sandbox.in_memory(&format!("poisson {run}"));
         for field in ["rejected", "peak_window", "leaked", "wrongly_rejected", "max_delay_us"] {
             let found: Vec<u64> = rows[5..].iter().map(|row| row[field].parse().unwrap()).collect();
             assert_eq!(found, column(&expected["results"], field), "{sweep}: {field}");
@@ -249,7 +251,8 @@ fn tune_names_the_few_clients_that_drive_its_answer_and_gives_both_answers() {
     let sandbox = Sandbox::new();
     sandbox.link("access.log", "docs/examples/access.log");
     let tune = |flags: &str| sandbox.json(&format!("tune {flags} --max-rejected 1% --no-files"));
-    let (all, without) = (tune("access.log"), tune("access.log --exclude 203.0.113.9"));
+    let all = tune("access.log");
+    let without = tune("access.log --exclude 203.0.113.9");
     assert_eq!(all["drivers"]["keys"], serde_json::json!(["203.0.113.9"]));
     assert_eq!(column(&all["drivers"]["results"], "limit"), column(&without["results"], "limit"));
     assert_eq!(

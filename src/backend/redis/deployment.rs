@@ -115,7 +115,8 @@ impl Topology {
         };
         let mut ranges: Vec<_> = ranges.iter().filter_map(master_of).collect();
         ranges.sort();
-        let (mut shards, mut owners) = (Vec::<ConnectionInfo>::new(), Vec::new());
+        let mut shards = Vec::<ConnectionInfo>::new();
+        let mut owners = Vec::new();
         for (first, last, host, port) in ranges {
             let node = at_node(info, &host, port);
             let shard = shards.iter().take_while(|known| known.addr() != node.addr()).count();

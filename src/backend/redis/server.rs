@@ -43,8 +43,8 @@ fn cannot_start(cause: io::Error) -> Error {
 }
 
 fn two_free_ports() -> io::Result<(u16, u16)> {
-    let (one, other) =
-        (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);
+    let one = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let other = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     Ok((one.local_addr()?.port(), other.local_addr()?.port()))
 }
 

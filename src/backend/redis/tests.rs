@@ -60,7 +60,8 @@ fn a_difference_in_any_field_is_found() {
 
 #[test]
 fn keys_go_to_the_slot_that_redis_gives_them_and_cannot_steer_it() {
-    let (deployment, keyspace) = (Deployment::private(Some(1)).unwrap(), Keyspace::new(1000).unwrap());
+    let deployment = Deployment::private(Some(1)).unwrap();
+    let keyspace = Keyspace::new(1000).unwrap();
     let mut link = deployment.connect(0).unwrap();
     let keys: [&[u8]; 9] =
         [b"a", b"{a}", b"{a}1", b"{a}2", b"a}x", b"a}y", b"%7Ba%7D", b"a:b", b"\xff\0\r\n"];

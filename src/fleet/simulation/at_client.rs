@@ -20,13 +20,16 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         now: Micros,
         Verdict { admitted, decision, is_fallback }: Verdict,
     ) -> Result<()> {
-        let (request, accepted, figures) = (self.request(flight), admitted.is_some(), &mut self.figures);
+        let request = self.request(flight);
+        let accepted = admitted.is_some();
+        let figures = &mut self.figures;
         figures.added_latency.record(now - flight.arrived);
         figures.policy_accepted += u64::from(is_fallback && accepted);
         figures.policy_rejected += u64::from(is_fallback && !accepted);
         figures.reached_application += u64::from(accepted || self.fleet.placement == Placement::InProcess);
         if let Some(observe) = &mut self.observer.attempts {
-            let (request, number) = (Request { time: flight.arrived, ..request }, flight.number);
+            let request = Request { time: flight.arrived, ..request };
+            let number = flight.number;
             observe(Attempt {
                 request,
                 number,

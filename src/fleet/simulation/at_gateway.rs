@@ -83,8 +83,8 @@ impl<State: KeyState> Simulation<'_, '_, State> {
 
     /// When the other nodes will know of a charge made now. A node sends a shard one batch an exchange.
     fn next_exchange(&mut self, node: u32, key: KeyId, now: Micros) -> Micros {
-        let (start, interval) =
-            (self.columns.times[0], self.fleet.sync_interval.map_or(SECOND, |interval| interval.0));
+        let start = self.columns.times[0];
+        let interval = self.fleet.sync_interval.map_or(SECOND, |interval| interval.0);
         let tick_from = |time: Micros| start + (time - start).next_multiple_of(interval);
         let mut tick = tick_from(now + 1);
         while let Some(outage) = self.shards.outage(key, tick).filter(|outage| outage.slow.is_none()) {

@@ -15,7 +15,8 @@ use crate::trace::{KeyId, Request};
 impl<State: KeyState> Simulation<'_, '_, State> {
     pub(super) fn send_to_store(&mut self, flight: Flight, key: KeyId) {
         let round_trip = self.gateways[usize::from(flight.gateway)].latency + self.fleet.hop.0;
-        let (reaches, answered) = (flight.arrived + round_trip / 2, flight.arrived + round_trip);
+        let reaches = flight.arrived + round_trip / 2;
+        let answered = flight.arrived + round_trip;
         let deadline = self.fleet.timeout.map(|timeout| flight.arrived + timeout.0);
         let slowness =
             self.shards.outage(key, reaches).map_or(Some(0), |outage| outage.slow.map(|slow| slow.0));

@@ -121,7 +121,8 @@ struct Simulation<'a, 'o, State> {
 impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
     fn new(run: FleetRun<'a>, instants: &'a Instants, observer: Observer<'o>) -> Result<Self> {
         let FleetRun { workload, fleet, rule, seed, grid } = run;
-        let (columns, gateways) = (workload.in_memory()?.0, fleet.lay_out());
+        let columns = workload.in_memory()?.0;
+        let gateways = fleet.lay_out();
         let keys_if = |used: bool| if used { columns.names.len() } else { 0 };
         let home = |key| (stable_hash(columns.names.name(key as KeyId)) % gateways.len() as u64) as u16;
         let origin = if workload.facts.clock() == Clock::Dated { workload.facts.start } else { 0 };
@@ -200,7 +201,8 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
     }
 
     fn arrive(&mut self, mut flight: Flight) -> Result<()> {
-        let (Request { key, cost, .. }, now) = (self.request(flight), flight.arrived);
+        let Request { key, cost, .. } = self.request(flight);
+        let now = flight.arrived;
         self.figures.attempts += 1;
         self.figures.attempt_rate.count(now);
         if flight.number > 1 {

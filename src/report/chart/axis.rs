@@ -64,7 +64,8 @@ impl Axis {
     /// Makes a linear axis from zero to a little above `highest`.
     pub fn up_to(highest: f64, unit: Unit, label: impl Into<String>) -> Self {
         let highest = if highest > 0.0 { highest } else { 1.0 };
-        let (max, step) = (highest * 1.08, unit.step(highest / 4.5));
+        let max = highest * 1.08;
+        let step = unit.step(highest / 4.5);
         let ticks = (0..=(max / step) as u32).map(|index| f64::from(index) * step);
         let ticks = ticks.map(|value| (value, unit.tick(value))).collect();
         Self { has_grid: true, ..Self::new(0.0, max, ticks, label) }
@@ -72,7 +73,8 @@ impl Axis {
 
     /// Makes a logarithmic axis. Both ends must be above zero.
     pub fn log(lowest: f64, highest: f64, unit: Unit, label: impl Into<String>) -> Self {
-        let (min, max) = (lowest / 1.2, highest * 1.2);
+        let min = lowest / 1.2;
+        let max = highest * 1.2;
         let digits: &[f64] = if max / min > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
         let powers = min.log10().floor() as i32..=max.log10().ceil() as i32;
         let ticks = powers.flat_map(|power| digits.iter().map(move |digit| digit * 10f64.powi(power)));

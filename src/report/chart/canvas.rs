@@ -87,8 +87,8 @@ impl<B: DrawingBackend> Canvas<B> {
     }
 
     pub fn block(&mut self, from: Point, to: Point, colour: Colour) -> io::Result<()> {
-        let (top_left, bottom_right) =
-            ((from.0.min(to.0), from.1.min(to.1)), (from.0.max(to.0), from.1.max(to.1)));
+        let top_left = (from.0.min(to.0), from.1.min(to.1));
+        let bottom_right = (from.0.max(to.0), from.1.max(to.1));
         drawn(self.0.draw_rect(device(top_left), device(bottom_right), &colour, true))
     }
 
@@ -103,7 +103,8 @@ impl<B: DrawingBackend> Canvas<B> {
         colour: Colour,
         width: f64,
     ) -> io::Result<()> {
-        let (points, style) = (path(points), colour.stroke_width((width * SCALE) as u32));
+        let points = path(points);
+        let style = colour.stroke_width((width * SCALE) as u32);
         // Each segment is drawn alone, since plotters' joins make spikes at sharp corners.
         points.windows(2).try_for_each(|ends| drawn(self.0.draw_line(ends[0], ends[1], &style)))
     }

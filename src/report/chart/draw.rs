@@ -69,7 +69,8 @@ fn ticks_that_fit(axis: &Axis, length: f64, extent: impl Fn(&str) -> f64) -> Vec
 
 impl Chart {
     pub fn svg(&self) -> io::Result<String> {
-        let (placement, mut svg) = (self.lay_out(), String::new());
+        let placement = self.lay_out();
+        let mut svg = String::new();
         let (width, height) = placement.device_size();
         self.draw(&placement, Canvas(SVGBackend::with_string(&mut svg, (width, height))))?;
         let natural = format!("width=\"{WIDTH}\" height=\"{}\"", placement.height);
@@ -81,7 +82,8 @@ impl Chart {
     pub fn png(&self) -> io::Result<Vec<u8>> {
         let placement = self.lay_out();
         let (width, height) = placement.device_size();
-        let (mut pixels, mut file) = (vec![0; 3 * width as usize * height as usize], Vec::new());
+        let mut pixels = vec![0; 3 * width as usize * height as usize];
+        let mut file = Vec::new();
         self.draw(&placement, Canvas(BitMapBackend::with_buffer(&mut pixels, (width, height))))?;
         let mut encoder = png::Encoder::new(&mut file, width, height);
         encoder.set_color(png::ColorType::Rgb);
@@ -94,11 +96,13 @@ impl Chart {
     fn lay_out(&self) -> Placement {
         let caption = wrapped(&self.caption, CAPTION, WIDTH - 2.0 * MARGIN);
         let mut top = MARGIN + 32.0 + LINE * caption.len() as f64;
-        let (mut legend, mut left) = (Vec::new(), MARGIN);
+        let mut legend = Vec::new();
+        let mut left = MARGIN;
         for (_, text) in &self.legend {
             let width = SWATCH + 32.0 + LABEL.width(text);
             if left + width > WIDTH {
-                (left, top) = (MARGIN, top + LINE);
+                left = MARGIN;
+                top += LINE;
             }
             legend.push((left, top + 14.0));
             left += width;
@@ -161,7 +165,8 @@ impl Chart {
             let stack: Vec<_> =
                 self.panels.iter().zip(&placement.frames).skip(column).step_by(self.columns).collect();
             for alike in stack.chunk_by(|one, other| one.0.y.label == other.0.y.label) {
-                let ((panel, first), (_, last)) = (alike[0], alike[alike.len() - 1]);
+                let (panel, first) = alike[0];
+                let (_, last) = alike[alike.len() - 1];
                 let at = (first.left - first.gutter + 9.0, first.top.midpoint(last.top + last.height));
                 canvas.text(&panel.y.label, at, LABEL, Align::Turned)?;
             }
@@ -189,8 +194,9 @@ impl<B: DrawingBackend> Canvas<B> {
     }
 
     fn panel(&mut self, panel: &Panel, frame: &Frame) -> io::Result<()> {
-        let (Frame { left, top, .. }, right, bottom) =
-            (*frame, frame.left + frame.width, frame.top + frame.height);
+        let Frame { left, top, .. } = *frame;
+        let right = frame.left + frame.width;
+        let bottom = frame.top + frame.height;
         self.text(
             &PANEL_TITLE.fit(&panel.title, frame.width + MARGIN),
             (left, top - 15.0),

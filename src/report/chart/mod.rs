@@ -28,7 +28,9 @@ pub struct Chart {
 
 impl Chart {
     pub fn new(name: &str, title: impl Into<String>, caption: impl Into<String>) -> Self {
-        let (name, title, caption) = (name.into(), title.into(), caption.into());
+        let name = name.into();
+        let title = title.into();
+        let caption = caption.into();
         Self { name, title, caption, legend: Vec::new(), panels: Vec::new(), columns: 1, panel_height: 400.0 }
     }
 

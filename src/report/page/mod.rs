@@ -70,7 +70,8 @@ fn table(table: &Table) -> String {
         ),
         Row::Cells(texts) => cells("td", texts),
     };
-    let (head, body) = (cells("th", &table.headers), table.rows.iter().map(row).collect::<String>());
+    let head = cells("th", &table.headers);
+    let body = table.rows.iter().map(row).collect::<String>();
     format!(
         "<div class=\"scrolls\" tabindex=\"0\"><table>\n<thead>{head}</thead>\n<tbody>\n{body}</tbody></table></div>\n"
     )
@@ -78,10 +79,12 @@ fn table(table: &Table) -> String {
 
 /// The recorded states, and the controls that `player.js` brings to life.
 fn player(recording: &Recording) -> String {
-    let (Recording { rules, steps, clock, .. }, key) = (recording, quoted(&recording.key));
+    let Recording { rules, steps, clock, .. } = recording;
+    let key = quoted(&recording.key);
     let has_one_policy = recording.has_one_policy();
     let lanes = rules.iter().map(|rule| {
-        let (algorithm, colour) = (rule.algorithm, colour_of(rule.algorithm));
+let algorithm = rule.algorithm;
+let colour = colour_of(rule.algorithm);
         json!({
             "name": if has_one_policy { algorithm.to_string() } else { format!("{algorithm}, {}", rule.policy) },
             "colour": format!("#{:02x}{:02x}{:02x}", colour.0, colour.1, colour.2),

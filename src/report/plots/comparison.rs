@@ -64,7 +64,8 @@ impl<'a> Comparison<'a> {
     pub fn grid(&self) -> (usize, Vec<&'a Series>) {
         const MOST_PANELS: usize = 24;
         let groups: Vec<&[Series]> = self.groups().collect();
-        let (width, is_even) = (groups[0].len(), groups.iter().all(|group| group.len() == groups[0].len()));
+        let width = groups[0].len();
+        let is_even = groups.iter().all(|group| group.len() == groups[0].len());
         let in_order = self.all.iter().take(MOST_PANELS).collect();
         match groups.len() {
             1 => (1, in_order),

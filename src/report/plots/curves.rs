@@ -52,7 +52,8 @@ pub fn curve_panel(title: impl Into<String>, x: Axis, y: Axis, curves: &[Curve])
             };
             curves[index + 1..].iter().filter(covers).count() as f64
         };
-        let (colour, shape) = (colour_of(curve.algorithm), shape_of(curve.algorithm));
+        let colour = colour_of(curve.algorithm);
+        let shape = shape_of(curve.algorithm);
         let segment =
             |ends: &[Point]| Mark::Line { points: ends.into(), colour, width: 2.5 + 2.5 * covering(ends) };
         let segments: Vec<Mark> = curve.points.windows(2).map(segment).collect();

@@ -102,7 +102,8 @@ impl Comparison<'_> {
         let y = (Unit::Count, &*format!("most {} served", self.amount()));
         let mut chart = self.curves(Chart::new("burst-profile", "Burst profile", caption), x, y, curve);
         for (panel, group) in chart.panels.iter_mut().zip(self.groups()) {
-            let (policy, drawn) = (group[0].policy(), panel.marks.len());
+            let policy = group[0].policy();
+            let drawn = panel.marks.len();
             if (policy.limit as f64) < panel.y.max {
                 panel.level(policy.limit as f64, INK);
             }
@@ -240,8 +241,8 @@ impl Comparison<'_> {
             let audit = &series.audit;
             (audit.leaked + audit.wrongly_rejected, audit.requests())
         };
-        let (mut rows, mut wrong) =
-            (self.rows(), self.ratios("", Unit::Percent, "share of all requests", wrong));
+        let mut rows = self.rows();
+        let mut wrong = self.ratios("", Unit::Percent, "share of all requests", wrong);
         rows.push(("Cloudflare's sliding counter, 2017".into(), EDGE));
         wrong.values.push(Some(CLOUDFLARE_WRONG));
         let caption = "Leaked plus wrongly rejected requests. Cloudflare's published figure is for its own traffic and by its \

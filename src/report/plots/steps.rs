@@ -31,7 +31,8 @@ impl Steps {
 
     /// The parts that rise above `floor`, each as an area of its own.
     pub fn above(&self, floor: u64, colour: Colour) -> Vec<Mark> {
-        let (mut marks, mut column) = (Vec::new(), 0);
+        let mut marks = Vec::new();
+        let mut column = 0;
         let x = |column: usize| (self.start + self.width * column as u64) as f64;
         for stretch in self.heights.chunk_by(|one, other| (*one > floor) == (*other > floor)) {
             let mut outline = vec![(x(column), floor as f64)];

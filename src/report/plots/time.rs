@@ -47,7 +47,8 @@ impl Timelines<'_> {
                 colour: OUTAGE,
             });
         }
-        let (has_outages, window) = (!panel.marks.is_empty(), self.window.unwrap_or(series.policy().window));
+        let has_outages = !panel.marks.is_empty();
+        let window = self.window.unwrap_or(series.policy().window);
         let has_edges = (shown.end - shown.start) / window <= MOST_EDGES / columns as u64;
         for edge in (shown.start.next_multiple_of(window)..=shown.end)
             .step_by(window as usize)
@@ -110,7 +111,8 @@ impl Timelines<'_> {
     }
 
     fn load_panel(&self, series: &Series, stretch: &Stretch, shown: Range<Micros>, columns: usize) -> Drawn {
-        let (policy, load) = (series.policy(), Steps::of(&stretch.load, &shown, COLUMNS / columns));
+        let policy = series.policy();
+        let load = Steps::of(&stretch.load, &shown, COLUMNS / columns);
         let title =
             self.titled(series, format!("peak {}{}", count(series.audit.worst.peak), self.of_key(series)));
         let Drawn(mut panel, has) = self.backdrop(series, title, &shown, columns);
@@ -263,7 +265,8 @@ impl Timelines<'_> {
         panel.y = Axis::rows(recording.rules.iter().map(|rule| rule.algorithm.to_string()));
         for step in steps {
             for ((row, rule), (_, decision)) in (0..).zip(&recording.rules).zip(&step.verdicts) {
-                let (at, colour) = ((step.time as f64, -f64::from(row)), colour_of(rule.algorithm));
+                let at = (step.time as f64, -f64::from(row));
+                let colour = colour_of(rule.algorithm);
                 if decision.delay_us > 0 {
                     let served = (at.0 + decision.delay_us as f64, at.1 - 0.3);
                     panel.marks.push(Mark::Line { points: vec![at, served], colour, width: 1.5 });

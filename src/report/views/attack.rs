@@ -25,7 +25,8 @@ fn took(series: &Series) -> u64 {
 }
 
 pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
-    let (all, policy) = (&attacks.series[..], attacks.series[0].policy());
+    let all = &attacks.series[..];
+    let policy = attacks.series[0].policy();
     let mut report = Report { title: format!("The worst case at {policy}"), ..Report::default() };
     report.intro.push(Block::Paragraph(format!(
         "The most that one client can be served in any {}.",
@@ -37,8 +38,9 @@ pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
     );
     let mut results: Vec<Object> = Vec::new();
     for series in all {
-        let (algorithm, peak, bound) =
-            (series.algorithm, series.audit.worst.peak, series.algorithm.bound(&policy));
+        let algorithm = series.algorithm;
+        let peak = series.audit.worst.peak;
+        let bound = series.algorithm.bound(&policy);
         let formula = algorithm.info().bound_formula;
         table.push([
             algorithm.to_string(),

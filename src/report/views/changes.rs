@@ -24,8 +24,8 @@ pub fn add_changes<'a>(report: &mut Report<'a>, all: &'a [Series], changes: &'a 
     if changes.is_empty() {
         return;
     }
-    let (mut table, mut objects) =
-        (Table::new(3, ["algorithm", "newly throttled", "newly free"]), Vec::new());
+    let mut table = Table::new(3, ["algorithm", "newly throttled", "newly free"]);
+    let mut objects = Vec::new();
     for Change { from, to, newly_throttled: throttled, newly_free: freed } in changes {
         let from = &all[*from];
         let to = &all[*to];

@@ -34,7 +34,8 @@ pub fn explain<'a>(
     loaded: &Loaded,
     Explanation { recording, choices }: &Explanation,
 ) -> Report<'a> {
-    let (mut report, Recording { key, rules, steps, total, clock }) = (about(scenario, loaded), recording);
+    let mut report = about(scenario, loaded);
+    let Recording { key, rules, steps, total, clock } = recording;
     let has_one_policy = recording.has_one_policy();
     let policy = if has_one_policy { format!(" under {}", rules[0].policy) } else { String::new() };
     report.title = format!("Key {}{policy}, step by step", quoted(key));
@@ -66,7 +67,8 @@ pub fn explain<'a>(
     }
     let step_fields = |step: &Step| {
         let verdicts = rules.iter().zip(&step.verdicts).map(|(&rule, (reasoning, decision))| {
-            let (mut fields, http) = (rule_fields(rule), rule.http(step.time, decision));
+            let mut fields = rule_fields(rule);
+            let http = rule.http(step.time, decision);
             fields.extend(object(
                 json!({ "state": reasoning.state, "arithmetic": reasoning.arithmetic, "http": http }),
             ));

@@ -10,7 +10,8 @@ use crate::run::Series;
 
 /// Whether it passed the limit by no more than a bucket is meant to.
 fn is_intended_burst(series: &Series) -> bool {
-    let (algorithm, peak) = (series.algorithm, series.audit.worst.peak);
+    let algorithm = series.algorithm;
+    let peak = series.audit.worst.peak;
     series.is_over_limit()
         && algorithm.has_burst()
         && !algorithm.queues()
@@ -35,7 +36,8 @@ pub fn findings(compared: Comparison, clock: Clock) -> Vec<String> {
         .iter()
         .all(|series| series.audit.rejected == 0 && series.audit.max_delay == 0 && !series.is_over_limit())
     {
-        let (peak, limit) = (all[0].audit.worst.peak, all[0].policy().limit);
+        let peak = all[0].audit.worst.peak;
+        let limit = all[0].policy().limit;
         return vec![format!(
             "Nobody was refused or made to wait: the busiest window held {}, {} of the limit.",
             count(peak),
@@ -61,7 +63,8 @@ fn leak(compared: Comparison, clock: Clock) -> Option<String> {
     let others = leaking().filter(|other| other.algorithm != series.algorithm).map(|other| {
         format!(" {} reached {}.", other.algorithm, times(other.audit.worst.peak, other.policy().limit))
     });
-    let (worst, policy) = (&series.audit.worst, series.policy());
+    let worst = &series.audit.worst;
+    let policy = series.policy();
     let within = match series.episode.as_ref()?.took {
         0 => "at one instant,".into(),
         took => format!("within {}, from", approximate(took)),
@@ -119,10 +122,11 @@ fn wrongly_rejected(all: &[Series]) -> Option<String> {
 
 fn memory(all: &[Series]) -> Option<String> {
     let size = |series: &Series| series.figure(Figure::MemoryBytes);
-    let (most, least) =
-        (highest(all.iter(), Figure::MemoryBytes)?, all.iter().min_by_key(|series| size(series))?);
+    let most = highest(all.iter(), Figure::MemoryBytes)?;
+    let least = all.iter().min_by_key(|series| size(series))?;
     (size(least) > 0 && size(most) >= 3 * size(least)).then(|| {
-        let (large, small) = (bytes(size(most)), bytes(size(least)));
+        let large = bytes(size(most));
+        let small = bytes(size(least));
         format!(
             "{} kept the most state: {large} by the model, against {small} for {}.",
             most.algorithm, least.algorithm
@@ -132,7 +136,8 @@ fn memory(all: &[Series]) -> Option<String> {
 
 fn failure_policy(group: &[Series]) -> Option<String> {
     let fleet = group[0].fleet.as_ref().filter(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0)?;
-    let (accepted, rejected) = (count(fleet.policy_accepted), count(fleet.policy_rejected));
+    let accepted = count(fleet.policy_accepted);
+    let rejected = count(fleet.policy_rejected);
     Some(format!(
         "With no answer from the store, the gateways' fallback accepted {accepted} and refused {rejected}."
     ))
@@ -141,7 +146,8 @@ fn failure_policy(group: &[Series]) -> Option<String> {
 /// One sentence or two for a variant among several.
 fn in_brief(compared: Comparison, group: &[Series]) -> String {
     let series = highest(group.iter(), Figure::PeakWindow).unwrap_or(&group[0]);
-    let (audit, limit) = (&series.audit, series.policy().limit);
+    let audit = &series.audit;
+    let limit = series.policy().limit;
     let note = if is_intended_burst(series) && series.fleet.is_none() {
         ", which is its intended burst"
     } else {
@@ -150,7 +156,8 @@ fn in_brief(compared: Comparison, group: &[Series]) -> String {
     let who = if group.len() > 1 { format!(" ({})", series.algorithm) } else { String::new() };
     let rejected = || group.iter().map(|series| series.audit.rejected);
     let share = |rejected: Option<u64>| percent(rejected.unwrap_or(0), audit.requests());
-    let (least, most) = (share(rejected().min()), share(rejected().max()));
+    let least = share(rejected().min());
+    let most = share(rejected().max());
     format!(
         "{}: the worst window served {} the limit{who}{note}, and {} of requests were rejected. {}",
         compared.group(&series.variant),

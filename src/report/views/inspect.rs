@@ -24,9 +24,10 @@ const PERCENTILES: [(&str, usize); 5] =
     [("p50", 500), ("p90", 900), ("p99", 990), ("p99.9", 999), ("max", 1000)];
 
 pub fn inspect<'a>(scenario: &Scenario, loaded: &Loaded, window: Micros, seen: &'a Inspection) -> Report<'a> {
-    let (mut report, facts) = (about(scenario, loaded), &loaded.workload.facts);
-    let (amount, per_window) =
-        (if facts.weighted { "cost" } else { "requests" }, format!("per {}", approximate(window)));
+    let mut report = about(scenario, loaded);
+    let facts = &loaded.workload.facts;
+    let amount = if facts.weighted { "cost" } else { "requests" };
+    let per_window = format!("per {}", approximate(window));
     report.title = format!("The traffic of {}", scenario.title);
     report.intro.push(Block::Paragraph(traffic_line(loaded)));
 
@@ -64,8 +65,8 @@ pub fn inspect<'a>(scenario: &Scenario, loaded: &Loaded, window: Micros, seen: &
     let key_fields = |BusyKey { key, requests, cost, peak }: &BusyKey| {
         object(json!({ "key": json_key(key), "requests": requests, "cost": cost, "peak": peak }))
     };
-    let (keys, burstiness): (Vec<Object>, _) =
-        (seen.busiest.iter().map(key_fields).collect(), seen.burstiness());
+    let keys: Vec<Object> = seen.busiest.iter().map(key_fields).collect();
+    let burstiness = seen.burstiness();
     let results =
         seen.harmless.iter().map(|(algorithm, limit)| json!({ "algorithm": algorithm, "limit": limit }));
     report.set("window_us", window);
@@ -90,7 +91,8 @@ pub fn inspect<'a>(scenario: &Scenario, loaded: &Loaded, window: Micros, seen: &
 }
 
 fn findings(facts: &Facts, seen: &Inspection, amount: &str, window: Micros) -> Vec<String> {
-    let (offered, burstiness) = (&seen.offered, seen.burstiness());
+    let offered = &seen.offered;
+    let burstiness = seen.burstiness();
     let highest = offered.bins.iter().copied().max().unwrap_or(0);
     let when =
         offered.start + offered.width * offered.bins.iter().take_while(|&&bin| bin < highest).count() as u64;

@@ -8,7 +8,8 @@ use crate::scenario::Scenario;
 
 pub fn list<'a>(scenarios: &[Scenario]) -> Report<'a> {
     let mut report = Report { title: "Built-in scenarios".into(), ..Report::default() };
-    let (mut table, mut number) = (Table::new(3, ["", "", ""]), 0);
+    let mut table = Table::new(3, ["", "", ""]);
+    let mut number = 0;
     for scenario in scenarios {
         number += 1;
         let (group, number, text) = match &scenario.lesson {

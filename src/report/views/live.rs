@@ -34,8 +34,8 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
     let mut table = Table::new(1, ["", "requests", "accepted", "overshoot", "round trip\np50", "took"]);
     let mut results = Vec::new();
     for race in races {
-        let (overshoot, round_trip) =
-            (race.accepted.saturating_sub(capacity), race.round_trip.percentile(50.0));
+        let overshoot = race.accepted.saturating_sub(capacity);
+        let round_trip = race.round_trip.percentile(50.0);
         let counts = [race.requests, race.accepted, overshoot].map(count);
         table.push([name(race)].into_iter().chain(counts).chain([round_trip, race.took].map(approximate)));
         results.push(json!({
@@ -86,7 +86,8 @@ pub fn add_cost(
     );
     let mut results = Vec::new();
     for cost in costs {
-        let (needed, [p50, p99, p999]) = (cost.shards_for(load, shards), latencies(cost));
+        let needed = cost.shards_for(load, shards);
+        let [p50, p99, p999] = latencies(cost);
         let counts = [cost.latency.len(), cost.accepted, cost.per_second()].map(count);
         let estimate =
             format!("{}{}", if plan.rate.is_some() && cost.unsent == 0 { "≤ " } else { "" }, count(needed));
@@ -145,7 +146,8 @@ pub fn add_cost(
 }
 
 pub fn add_outage(report: &mut Report, outage: &Outage) {
-    let (plan, down) = (outage.plan, &outage.down);
+    let plan = outage.plan;
+    let down = &outage.down;
     let phases = [("before", 0..down.start), ("during", down.clone()), ("after", down.end..plan.duration)];
     let mut table = Table::new(
         1,
@@ -196,7 +198,8 @@ pub fn add_outage(report: &mut Report, outage: &Outage) {
 }
 
 fn outage_chart(outage: &Outage, caption: &str) -> Chart {
-    let (duration, width) = (outage.plan.duration, round_step(outage.plan.duration / 60));
+    let duration = outage.plan.duration;
+    let width = round_step(outage.plan.duration / 60);
     let layers = [
         (colour_of(outage.plan.rule.algorithm), "accepted by Redis"),
         (OFFERED, "rejected by Redis"),
@@ -210,13 +213,14 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
     }];
     let mut highest = 0;
     for start in (0..duration).step_by(width as usize) {
-        let (Tally { accepted, rejected, policy_accepted, policy_rejected }, mut below) =
-            (outage.tally(start..start + width), 0);
+        let Tally { accepted, rejected, policy_accepted, policy_rejected } =
+            outage.tally(start..start + width);
+        let mut below = 0;
         for (height, (colour, _)) in
             [accepted, rejected, policy_accepted, policy_rejected].into_iter().zip(layers)
         {
-            let (from, to) =
-                ((start as f64, below as f64), (start as f64 + 0.85 * width as f64, (below + height) as f64));
+            let from = (start as f64, below as f64);
+            let to = (start as f64 + 0.85 * width as f64, (below + height) as f64);
             marks.extend((height > 0).then_some(Mark::Block { from, to, colour }));
             below += height;
         }

@@ -36,7 +36,8 @@ use crate::scenario::Scenario;
 fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
     let mut report =
         Report { title: scenario.title.clone(), warnings: loaded.warnings(), ..Report::default() };
-    let (facts, reading) = (&loaded.workload.facts, &loaded.reading);
+    let facts = &loaded.workload.facts;
+    let reading = &loaded.reading;
     report.intro.extend(Block::paragraphs(&scenario.description));
     report.settings.push((
         "traffic".into(),

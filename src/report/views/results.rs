@@ -47,7 +47,8 @@ pub fn figures(series: &Series, backend: Backend) -> Object {
 
 /// The figures, and the lists that only JSON can hold.
 pub fn in_full(series: &Series, backend: Backend) -> Object {
-    let (mut fields, audit) = (figures(series, backend), series.audit_on(backend));
+    let mut fields = figures(series, backend);
+    let audit = series.audit_on(backend);
     fields.extend(object(json!({
         "worst_key": json_key(&audit.worst.key),
         "worst_window_start_us": audit.worst.start,
@@ -83,7 +84,8 @@ pub fn throttled_sheet<'a>(all: Vec<&'a Series>, clock: Clock) -> Sheet<'a> {
             "first_refusal",
         ])?;
         for series in &all {
-            let (policy, variant) = (series.policy(), series.variant.name.as_deref().unwrap_or_default());
+            let policy = series.policy();
+            let variant = series.variant.name.as_deref().unwrap_or_default();
             for key in series.audit.throttled.iter() {
                 let key = key?;
                 rows.text(series.algorithm.name())

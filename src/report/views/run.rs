@@ -18,7 +18,8 @@ use crate::scenario::{LeadChart, Scenario, Variant};
 
 /// `player` is wanted only where files are written.
 pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Option<Recording>) -> Report<'a> {
-    let (mut report, facts) = (about(scenario, loaded), &loaded.workload.facts);
+    let mut report = about(scenario, loaded);
+    let facts = &loaded.workload.facts;
     let compared = Comparison { all: &run.series, weighted: facts.weighted };
     report.warnings.extend(run.warnings.iter().cloned());
     for variant in &scenario.variants {
@@ -73,7 +74,8 @@ fn setup(variant: &Variant) -> String {
 
 fn agreement(run: &Run) -> Option<Block> {
     let on_store = || run.series.iter().flat_map(|series| &series.on_store);
-    let (server, calls) = (run.server.as_ref()?, plural(on_store().map(OnStore::calls).sum(), "decision"));
+    let server = run.server.as_ref()?;
+    let calls = plural(on_store().map(OnStore::calls).sum(), "decision");
     Some(Block::Note(match on_store().map(|store| store.mismatches.count).sum() {
         0 => format!("✓ Agreed with memory in every field of {calls}: {server}."),
         differing => format!("✗ Differed from memory in {} of {calls}: {server}.", count(differing)),
@@ -95,7 +97,8 @@ fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
         report.set("lesson", lesson);
     }
     if run.expectations_checked > 0 {
-        let (checked, missed) = (run.expectations_checked as u64, run.expectations_missed.len() as u64);
+        let checked = run.expectations_checked as u64;
+        let missed = run.expectations_missed.len() as u64;
         let mark = if missed == 0 { '✓' } else { '✗' };
         report
             .tables

@@ -127,7 +127,8 @@ impl Slice<'_> {
     }
 
     fn panel(&self, measure: Measure) -> Option<Panel> {
-        let (curves, policy) = (self.curves(measure)?, self.points[0].1.values().next()?[0].series.policy());
+        let curves = self.curves(measure)?;
+        let policy = self.points[0].1.values().next()?[0].series.policy();
         let (unit, label) = match self.setting {
             Setting::Limit => {
                 (Unit::Count, format!("limit per {}", crate::model::time::approximate(policy.window)))
@@ -148,10 +149,11 @@ impl Slice<'_> {
     }
 
     fn table(&self, measure: Measure) -> Option<Vec<Block>> {
-        let (curves, values) = (self.curves(measure)?, self.values());
+        let curves = self.curves(measure)?;
+        let values = self.values();
         let headers = curves.iter().map(|curve| curve.algorithm.to_string());
-        let (mut table, total) =
-            (Table::new(1, [self.setting.to_string()].into_iter().chain(headers)), values.len());
+        let mut table = Table::new(1, [self.setting.to_string()].into_iter().chain(headers));
+        let total = values.len();
         let stride = total.div_ceil(MOST_ROWS);
         for (index, value) in
             values.enumerate().filter(|(index, _)| index % stride == 0 || index + 1 == total)
@@ -167,7 +169,8 @@ impl Slice<'_> {
     }
 
     fn finding(&self) -> Option<String> {
-        let (first, last) = (self.values().next()?, self.values().last()?);
+        let first = self.values().next()?;
+        let last = self.values().last()?;
         let ends = |measure: Measure| {
             let curves = self.curves(measure)?;
             let at = |index: usize| {
@@ -233,7 +236,8 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
         ),
     };
     for same in slices.chunk_by(|one, other| one.setting == other.setting) {
-        let (setting, drawn) = (same[0].setting.to_string(), same.iter().take(MOST_VARIANTS_DRAWN));
+        let setting = same[0].setting.to_string();
+        let drawn = same.iter().take(MOST_VARIANTS_DRAWN);
         let panels = drawn
             .flat_map(|slice| [REJECTED, WORST_WINDOW, LEAKED].map(|measure| slice.panel(measure)))
             .flatten();

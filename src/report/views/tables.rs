@@ -121,11 +121,12 @@ pub fn shards(compared: Comparison) -> Vec<Block> {
         1,
         ["shard", "keys", "calls", "share"].map(String::from).into_iter().chain(memory_headers),
     );
-    let (mut order, total): (Vec<usize>, u64) =
-        ((0..shards.len()).collect(), shards.iter().map(|shard| shard.calls).sum());
+    let mut order: Vec<usize> = (0..shards.len()).collect();
+    let total: u64 = shards.iter().map(|shard| shard.calls).sum();
     order.sort_by_key(|&index| std::cmp::Reverse(shards[index].calls));
     for &index in order.iter().take(MOST_SHARDS) {
-        let (shard, memory_of) = (&shards[index], |series: &&Series| series.shards()?[index].memory_bytes);
+        let shard = &shards[index];
+        let memory_of = |series: &&Series| series.shards()?[index].memory_bytes;
         let cells =
             [count(index as u64 + 1), count(shard.keys), count(shard.calls), percent(shard.calls, total)];
         table.push(
@@ -147,8 +148,8 @@ pub fn throttled<'a>(
     let mut table = Table::new(2, ["", "key", "offered", "rejected", "peak\noffered", "first refusal"]);
     for (name, ranked) in lists {
         for (rank, key) in ranked.iter().take(shown).enumerate() {
-            let (name, first) =
-                (if rank == 0 { name.clone() } else { String::new() }, clock.show(key.first_refusal));
+            let name = if rank == 0 { name.clone() } else { String::new() };
+            let first = clock.show(key.first_refusal);
             let figures = [key.offered, key.rejected, key.peak].map(count);
             table.push([name, short_key(&key.key)].into_iter().chain(figures).chain([first]));
         }

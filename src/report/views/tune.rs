@@ -31,7 +31,8 @@ pub fn tune<'a>(
     tuning: &'a Tuning,
     traffic: &[String],
 ) -> Report<'a> {
-    let (mut report, clock) = (about(scenario, loaded), loaded.workload.facts.clock());
+    let mut report = about(scenario, loaded);
+    let clock = loaded.workload.facts.clock();
     report.title = format!("Limits for {}", scenario.title);
     let mut target = format!("Target: {}, with a window of {}.", question.target, Span(question.window()));
     if !question.excluded.is_empty() {
@@ -185,7 +186,8 @@ fn answers(tuning: &Tuning) -> Table {
     ];
     let mut table = Table::new(1, headers);
     for Answer { series, harm, .. } in &tuning.answers {
-        let (algorithm, policy) = (series.algorithm, series.policy());
+        let algorithm = series.algorithm;
+        let policy = series.policy();
         table.push([
             algorithm.to_string(),
             policy.rate().to_string(),
@@ -236,10 +238,8 @@ fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
         Some(HOUR) => ("hour", "%Y-%m-%d %H:%M UTC"),
         _ => ("minute", "%Y-%m-%d %H:%M UTC"),
     };
-    let (worst, roomy) = (
-        format!("worst {name}"),
-        format!("{} with\n{} headroom", question.given.sought_name(), question.headroom),
-    );
+    let worst = format!("worst {name}");
+    let roomy = format!("{} with\n{} headroom", question.given.sought_name(), question.headroom);
     let mut table =
         Table::new(2, ["algorithm", &worst, "rejected\nin it", "share\nof it", &roomy, "share\nrejected"]);
     for Answer { series, worst_period, with_headroom: (policy, harm), .. } in &tuning.answers {
@@ -291,7 +291,8 @@ fn export_command(
 }
 
 fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, traffic: &[String]) {
-    let (chosen, reasons) = (tuning.recommendation.rule, &tuning.recommendation.reasons);
+    let chosen = tuning.recommendation.rule;
+    let reasons = &tuning.recommendation.reasons;
     report.conclusion.push(Block::Heading(match chosen {
         Some(Rule { algorithm, policy }) => {
             let without = tuning

@@ -11,7 +11,8 @@ use crate::rules::Rule;
 /// nginx keeps a rate in thousandths of a request a second, so only multiples of 3r/m are exact.
 /// This is the smallest limit for each `window` that is such a multiple.
 pub fn nginx_step(window: Micros) -> u64 {
-    let (mut divisor, mut rest) = (window, MINUTE / 3);
+    let mut divisor = window;
+    let mut rest = MINUTE / 3;
     while rest > 0 {
         (divisor, rest) = (rest, divisor % rest);
     }

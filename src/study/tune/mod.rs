@@ -126,7 +126,8 @@ fn frontier(question: &Question, searcher: &Searcher, progress: &dyn Progress) -
 
 fn curves(question: &Question, searcher: &Searcher, answers: &[Answer]) -> Result<Vec<(Rule, Harm)>> {
     let found = || answers.iter().map(|answer| question.given.sought_in(&answer.series.policy()));
-    let (low, high) = (found().min().unwrap_or(1) as f64 / 2.0, found().max().unwrap_or(1) as f64 * 1.5);
+    let low = found().min().unwrap_or(1) as f64 / 2.0;
+    let high = found().max().unwrap_or(1) as f64 * 1.5;
     let between = (0..=8).map(|index| (low * (high / low).powf(f64::from(index) / 8.0)).ceil() as u64);
     let mut limits: Vec<u64> = between.chain(found()).collect();
     limits.sort_unstable();

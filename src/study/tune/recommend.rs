@@ -24,7 +24,8 @@ pub fn recommend(
     let bound = |answer: &Answer| answer.series.bound().unwrap_or(u64::MAX);
     let memory = |answer: &Answer| answer.series.figure(Figure::MemoryBytes);
     let suits = |answer: &&Answer| {
-        let (algorithm, policy) = (answer.series.algorithm, answer.series.policy());
+        let algorithm = answer.series.algorithm;
+        let policy = answer.series.policy();
         match question.need {
             Some(Need::HardCap) => answer.series.bound().is_some_and(|bound| {
                 algorithm.bound(&policy) <= policy.limit && answer.series.audit.worst.peak <= bound
@@ -42,7 +43,8 @@ pub fn recommend(
     let Some(best) = answers.iter().filter(suits).min_by_key(rank) else {
         return Recommendation { rule: None, reasons: why_none(question, answers, unmet, spread) };
     };
-    let (series, window) = (&best.series, approximate(question.window()));
+    let series = &best.series;
+    let window = approximate(question.window());
     let worst = count(series.audit.worst.peak);
     let bound = series.bound().map_or("unknown".into(), count);
     let mut reasons = vec![match question.need {
@@ -71,8 +73,8 @@ pub fn recommend(
         percent(best.harm.rejected, requests),
         plural(best.harm.keys, "key"),
     ));
-    let (least, most) =
-        (answers.iter().map(memory).min().unwrap_or(0), answers.iter().map(memory).max().unwrap_or(0));
+    let least = answers.iter().map(memory).min().unwrap_or(0);
+    let most = answers.iter().map(memory).max().unwrap_or(0);
     let others = if least < most {
         format!("; the settings here take from {} to {}", bytes(least), bytes(most))
     } else {

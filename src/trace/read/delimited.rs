@@ -73,7 +73,8 @@ fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
 fn quoted_cell(bytes: &[u8], opening: usize, delimiter: u8) -> Result<(Cow<'_, [u8]>, usize), UnclosedQuote> {
     let closing = closing_quote(bytes, opening).ok_or(UnclosedQuote)?;
     let end = cell_end(bytes, closing + 1, delimiter);
-    let (inside, after) = (&bytes[opening + 1..closing], bytes[closing + 1..end].trim_ascii_end());
+    let inside = &bytes[opening + 1..closing];
+    let after = bytes[closing + 1..end].trim_ascii_end();
     if after.is_empty() && !inside.contains(&b'"') {
         return Ok((inside.into(), end));
     }
@@ -95,7 +96,8 @@ pub fn split_record<'a>(
     delimiter: u8,
     mut cell: impl FnMut(usize, Cow<'a, [u8]>),
 ) -> Result<usize, UnclosedQuote> {
-    let (mut at, mut column) = (start, 0);
+    let mut at = start;
+    let mut column = 0;
     loop {
         while bytes.get(at).is_some_and(|&byte| is_padding(byte, delimiter)) {
             at += 1;
@@ -123,7 +125,9 @@ pub fn last_line_end(bytes: &[u8]) -> Option<usize> {
 
 /// Just past the last line break that is outside quotes. `bytes` must begin with a record.
 pub fn last_record_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
-    let (mut unquoted_from, mut at, mut end) = (0, 0, None);
+    let mut unquoted_from = 0;
+    let mut at = 0;
+    let mut end = None;
     while let Some(offset) = memchr(b'"', &bytes[at..]) {
         let quote = at + offset;
         let before = bytes[..quote].iter().rev().find(|&&byte| !is_padding(byte, delimiter));
@@ -132,7 +136,8 @@ pub fn last_record_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
             let line_break = memrchr2(b'\n', b'\r', &bytes[unquoted_from..quote]);
             end = line_break.map(|offset| unquoted_from + offset + 1).or(end);
             let Some(closing) = closing_quote(bytes, quote) else { return end };
-            (unquoted_from, at) = (closing + 1, closing + 1);
+            unquoted_from = closing + 1;
+            at = closing + 1;
         }
     }
     last_line_end(&bytes[unquoted_from..]).map(|offset| unquoted_from + offset).or(end)

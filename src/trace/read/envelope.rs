@@ -130,7 +130,9 @@ impl Envelope {
 }
 
 fn open_docker(line: &[u8]) -> Option<Contents<'_>> {
-    let (mut log, mut stream, mut has_other_fields) = (None, None, false);
+    let mut log = None;
+    let mut stream = None;
+    let mut has_other_fields = false;
     json::walk(line, &mut Vec::new(), |path, value| match path {
         b"log" => log = Some(value).filter(|value| value.starts_with(b"\"")),
         b"stream" => stream = Some(value),

@@ -47,7 +47,8 @@ impl Row {
 }
 
 fn first_rows(sample: &[u8], delimiter: u8) -> Vec<Row> {
-    let (mut rows, mut at) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut at = 0;
     while at < sample.len() && rows.len() < ROWS_SEARCHED {
         let mut cells = Vec::new();
         let Ok(end) = split_record(sample, at, delimiter, |_, cell| cells.push(printable(cell.trim_ascii())))

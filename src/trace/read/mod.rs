@@ -124,7 +124,8 @@ fn read_one(
     while let Some(sample) = blocks.sample()? {
         if earlier.is_none() && recognise::holds_no_request(sample, options) {
             let first = delimited::lines(sample).next().unwrap_or_default().to_vec();
-            let (lines, length) = (delimited::lines(sample).count() as u64, sample.len());
+            let lines = delimited::lines(sample).count() as u64;
+            let length = sample.len();
             reading.pass_over(lines, &blocks.origin.place(blocks.lines_before), &first);
             blocks.skip(length);
             continue;

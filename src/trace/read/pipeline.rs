@@ -55,14 +55,18 @@ pub fn read_rows(
     let spares = &Mutex::new(spares);
     std::thread::scope(|scope| {
         // Dropping these on the way out is what ends the other threads.
-        let (give_back, (hand_in, results)) = (give_back, mpsc::channel());
+        let give_back = give_back;
+        let (hand_in, results) = mpsc::channel();
         for hand_in in std::iter::repeat_n(hand_in, rayon::current_num_threads().min(MOST_THREADS) - 1) {
-            let (mut block, spare) = (Vec::new(), move || spares.lock().expect(NO_PANIC).recv().ok());
+            let mut block = Vec::new();
+            let spare = move || spares.lock().expect(NO_PANIC).recv().ok();
             scope.spawn(move || {
                 std::iter::from_fn(spare).all(|spare| hand_in.send(parse_next(&mut block, spare)).is_ok())
             });
         }
-        let (mut ready, mut block, mut turn) = (BTreeMap::new(), Vec::new(), 1);
+        let mut ready = BTreeMap::new();
+        let mut block = Vec::new();
+        let mut turn = 1;
         loop {
             ready.extend(results.try_iter());
             let Some((next, parsed)) = ready.remove(&turn) else {

@@ -43,7 +43,8 @@ impl PlainRow {
         times: &TimeReader,
         batch: &mut Batch,
     ) -> Option<usize> {
-        let (mut ends, mut at) = (CellEnds::from(block, start, self.delimiter), start);
+        let mut ends = CellEnds::from(block, start, self.delimiter);
+        let mut at = start;
         for (column, cell) in cells.iter_mut().enumerate() {
             let end = ends.next();
             let is_last = *block.get(end)? != self.delimiter;
@@ -51,9 +52,11 @@ impl PlainRow {
             if may_be_padded_or_quoted || is_last != (column + 1 == self.width) {
                 return None;
             }
-            (*cell, at) = (at..end, end + 1);
+            *cell = at..end;
+            at = end + 1;
         }
-        let (time, key) = (cells[self.time].clone(), cells[self.key].clone());
+        let time = cells[self.time].clone();
+        let key = cells[self.key].clone();
         let time = times.read_plain(&block[time]).filter(|time| self.range.contains(time))?;
         let cost = self.cost.map_or(Some(1), |cost| numbers::plain(&block[cells[cost].clone()], 0))?;
         let key = Name::within(block, key);

@@ -145,7 +145,9 @@ pub fn time_text<'t>(time: &[Used], cells: &'t Cells, joined: &'t mut Vec<u8>) -
 fn sampled_times(layout: &FileLayout, sample: &[u8], fields: &[Field]) -> Vec<Vec<u8>> {
     let mut slots = Slots::new(layout);
     let time: Vec<Used> = fields.iter().map(|field| slots.take(field.clone())).collect();
-    let (mut cells, mut at, mut values) = (Cells::of(&slots.columns), 0, Vec::new());
+    let mut cells = Cells::of(&slots.columns);
+    let mut at = 0;
+    let mut values = Vec::new();
     while at < sample.len() && values.len() < SAMPLED_ROWS {
         let (next, record) = layout.split(sample, at, &mut cells);
         if let (Record::Row | Record::CutOff, Ok(text @ [_, ..])) =
@@ -377,7 +379,8 @@ impl Plan {
         if !cost.is_empty() {
             description += &format!("; cost {}", names(&cost));
         }
-        let (range, skip_bad_rows) = (options.time_range()?, options.skip_bad_rows);
+        let range = options.time_range()?;
+        let skip_bad_rows = options.skip_bad_rows;
         Ok(Self {
             layout,
             description,

@@ -201,7 +201,9 @@ fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Res
 }
 
 fn json_fields(sample: &[u8]) -> Result<Vec<String>> {
-    let (mut fields, mut seen, mut scratch) = (Vec::new(), HashSet::<Vec<u8>>::new(), Vec::new());
+    let mut fields = Vec::new();
+    let mut seen = HashSet::<Vec<u8>>::new();
+    let mut scratch = Vec::new();
     let mut too_deep = false;
     let mut has_an_object = false;
     for line in lines(sample) {

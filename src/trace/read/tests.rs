@@ -22,8 +22,8 @@ fn rows_of(workload: &Workload) -> Vec<Row> {
 
 /// `options` are a scenario's keys for a file.
 fn read_bytes(bytes: impl Into<Vec<u8>>, options: &str) -> Result<Vec<Row>> {
-    let (source, mut collector) =
-        (Source::Embedded { name: "file", bytes: bytes.into().leak() }, Collector::new(Budget::default()));
+    let source = Source::Embedded { name: "file", bytes: bytes.into().leak() };
+    let mut collector = Collector::new(Budget::default());
     read(&[source], &toml::from_str(options).unwrap(), &mut collector, &mut Reading::default(), &Silent)?;
     Ok(rows_of(&collector.finish()?))
 }
@@ -36,14 +36,15 @@ fn awkward_bytes(random: &mut Random, most: usize) -> Vec<u8> {
 fn a_written_trace_reads_back_the_same() {
     // The last few span many blocks, with quoted line breaks across their ends.
     for (case, mut random) in cases(203) {
-        let (length, mut collector) =
-            (if case < 200 { 30 } else { 40_000 }, Collector::new(Budget::default()));
+        let length = if case < 200 { 30 } else { 40_000 };
+        let mut collector = Collector::new(Budget::default());
         let latest = one_of(&mut random, &[10, 100_000_000, MAX_TIME]);
         for _ in 0..length {
             let cost = if case % 2 == 0 { 1 } else { one_of(&mut random, &[0, 1, 1234, MAX_AMOUNT]) };
             collector.push(random.random_range(0..=latest), &awkward_bytes(&mut random, 8), cost).unwrap();
         }
-        let (workload, mut file) = (collector.finish().unwrap(), Vec::new());
+        let workload = collector.finish().unwrap();
+        let mut file = Vec::new();
         write_csv(workload.in_memory().unwrap().0, &mut file).unwrap();
         assert!(read_bytes(file, "").unwrap() == rows_of(&workload), "case {case}");
     }
@@ -54,7 +55,8 @@ fn the_fast_path_for_plain_rows_reads_what_the_general_reader_does() {
     let times = ["5", "0.25", "17.000001", "12345678.123456", "3.1234567", "1e3", " 7", "+2", "\"8\"", "9."];
     let keys = ["a", "user-1", "a-key-of-more-than-sixteen-bytes", "鍵", "-", "b ", "\"c,d\"", "e!"];
     let costs = ["1", "0", "1234", "1000000000000", "2.0", " 3"];
-    let (mut all_rows, mut fast_rows) = (0, 0);
+    let mut all_rows = 0;
+    let mut fast_rows = 0;
     for (case, mut random) in cases(300) {
         let ending = one_of(&mut random, &["\n", "\r\n"]);
         let mut cell = |choices: &[&'static str]| {
@@ -111,7 +113,8 @@ fn the_json_scanner_accepts_and_finds_what_serde_json_does() {
     let junk = [
         "", " ", "\t", ",", ":", "\"", "\\", "\\u12", "{", "}", "[", "]", "0", "-", ".", "e", "+", "nul", "x",
     ];
-    let (mut accepted, mut refused) = (0, 0);
+    let mut accepted = 0;
+    let mut refused = 0;
     for (case, mut random) in cases(20_000) {
         let value = any_json(&mut random, 0);
         let mut line = value.to_string().into_bytes();
@@ -157,7 +160,9 @@ fn records_split_as_the_csv_crate_splits_them() {
                 .write_record([0; 3].map(|_| awkward_bytes(&mut random, 12).trim_ascii().to_vec()))
                 .unwrap();
         }
-        let (text, mut at, mut ends) = (writer.into_inner().unwrap(), 0, Vec::new());
+        let text = writer.into_inner().unwrap();
+        let mut at = 0;
+        let mut ends = Vec::new();
         let reader = csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).from_reader(&text[..]);
         for theirs in reader.into_byte_records() {
             let mut cells = Vec::new();
@@ -180,7 +185,8 @@ fn a_damaged_file_gives_a_trace_or_a_message_and_never_a_panic() {
     samples.sort();
     let options =
         ["", "skip_bad_rows = true", "prefix = '24,64'", "forwarded = 'last'", "key = ['path', 'agent']"];
-    let (mut traces, mut messages) = (0, 0);
+    let mut traces = 0;
+    let mut messages = 0;
     for (case, mut random) in cases(4000) {
         let mut bytes = one_of(&mut random, &samples);
         for _ in 0..random.random_range(1..4) {
@@ -211,7 +217,8 @@ fn every_log_format_has_a_sample_that_is_recognised_as_it() {
     for folder in ["formats", "one-client"] {
         for file in std::fs::read_dir(format!("{}/tests/files/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap()
         {
-            let (mut reading, mut collector) = (Reading::default(), Collector::new(Budget::default()));
+            let mut reading = Reading::default();
+            let mut collector = Collector::new(Budget::default());
             let sources = [Source::File(file.unwrap().path())];
             read(&sources, &ReadOptions::default(), &mut collector, &mut reading, &Silent).unwrap();
             recognised.push(reading.understood.remove(0).0);

@@ -31,7 +31,8 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(page: &Path) -> Self {
-        let (profile, mut command) = (tempfile::tempdir().unwrap(), Command::new("sh"));
+        let profile = tempfile::tempdir().unwrap();
+        let mut command = Command::new("sh");
         // Chromium wants its pipe on descriptors 3 and 4.
         command.args(["-c", "exec \"$@\" 3<&0 4>&1 </dev/null >/dev/null 2>&1", "sh"]);
         command.arg(installed(&["chromium", "google-chrome", "chromium-browser"])).args(FLAGS);

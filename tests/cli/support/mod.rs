@@ -143,8 +143,8 @@ pub struct Ended {
 
 impl Ended {
     pub fn of(child: Child) -> Self {
-        let (output, text) =
-            (child.wait_with_output().unwrap(), |bytes| String::from_utf8_lossy(bytes).into_owned());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }
 

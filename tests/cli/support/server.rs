@@ -18,7 +18,9 @@ pub struct Server {
 impl Server {
     /// `config` is lines of redis.conf. It listens on loopback and on a Unix socket.
     pub fn start(config: &str) -> Self {
-        let (folder, port, bus_port) = (tempfile::tempdir().unwrap(), free_port(), free_port());
+        let folder = tempfile::tempdir().unwrap();
+        let port = free_port();
+        let bus_port = free_port();
         let socket = folder.path().join("socket");
         let config = format!(
             "bind 127.0.0.1\nport {port}\ncluster-port {bus_port}\nunixsocket {}\nsave \"\"\nlogfile log\n{}\n",
