@@ -142,7 +142,7 @@ impl Live {
                 CostPlan { gateways, rate: self.rate, duration: self.duration_or(SECOND), most_requests };
             let measure = |rule| live::cost(&deployment, rule, plan).inspect(|_| console.advance(1));
             let costs: Vec<_> = variant.rules().map(measure).collect::<Result<_>>()?;
-            views::add_cost(&mut report, &costs, (plan, policy), (self.load, deployment.shards()));
+            views::add_cost(&mut report, &costs, plan, policy, self.load, deployment.shards());
         }
         if self.wants(Experiment::Outage) && choice.servers.url.is_some() {
             report.warnings.push("the outage runs only on a private server, so it is left out".into());

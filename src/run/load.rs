@@ -34,7 +34,7 @@ pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Res
         match traffic {
             Traffic::Generated(generator) => {
                 progress.stage("generating", generator.expected(&policy) as u64);
-                generator.generate(&policy, (scenario.seed, index), &mut collector, progress)?;
+                generator.generate(&policy, scenario.seed, index, &mut collector, progress)?;
             }
             Traffic::Recorded(sources, options) if options.spread => {
                 // The tick is known only once the whole source has been read.

@@ -96,12 +96,7 @@ impl Timelines<'_> {
     }
 
     /// All the keys together. A queue may drain long after the trace ends, so only so much of that is shown.
-    fn whole_flow(
-        &self,
-        series: &Series,
-        (grid, offered): (Grid, &Timeline),
-        columns: usize,
-    ) -> Option<Drawn> {
+    fn whole_flow(&self, series: &Series, grid: Grid, offered: &Timeline, columns: usize) -> Option<Drawn> {
         let ends = self.compared.all.iter().filter_map(|series| Some(series.audit.served.as_ref()?.end()));
         let shown = grid.start..ends.max()?.clamp(grid.end, grid.end + 20 * (grid.end - grid.start));
         let mut attempts = offered.clone();
@@ -155,13 +150,13 @@ impl Timelines<'_> {
         assemble(chart, columns, order.into_iter().filter_map(|series| panel(series, columns)).collect())
     }
 
-    pub fn flow(&self, offered: (Grid, &Timeline)) -> Option<Chart> {
+    pub fn flow(&self, grid: Grid, offered: &Timeline) -> Option<Chart> {
         let caption = "What arrived, from all keys together, and what each algorithm served.";
         let chart = Chart {
             legend: flow_legend(self.compared),
             ..Chart::new("timeline", "Offered against served", caption)
         };
-        self.chart(chart, |series, columns| self.whole_flow(series, offered, columns))
+        self.chart(chart, |series, columns| self.whole_flow(series, grid, offered, columns))
     }
 
     pub fn flow_zoom(&self) -> Option<Chart> {
@@ -193,12 +188,12 @@ impl Timelines<'_> {
         })
     }
 
-    pub fn overview(&self, title: &str, offered: (Grid, &Timeline)) -> Option<Chart> {
+    pub fn overview(&self, title: &str, grid: Grid, offered: &Timeline) -> Option<Chart> {
         let caption = "Left: what arrived and what was served. Right: the worst key's rolling window against the limit.";
         let pair = |series: &Series| {
             let mut load = self.zoomed_load(series, 2).or_else(|| self.whole_load(series, 2))?;
             load.0.title = format!("worst window: {}{}", count(series.audit.worst.peak), self.of_key(series));
-            Some([self.whole_flow(series, offered, 2)?, load])
+            Some([self.whole_flow(series, grid, offered, 2)?, load])
         };
         let legend = flow_legend(self.compared)
             .into_iter()

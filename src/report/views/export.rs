@@ -124,7 +124,7 @@ fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction)
 
     let timelines =
         Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1, window: Some(window) };
-    report.charts.extend(offered.as_ref().and_then(|(grid, offered)| timelines.flow((*grid, offered))));
+    report.charts.extend(offered.as_ref().and_then(|(grid, offered)| timelines.flow(*grid, offered)));
     let bars = vec![
         compared.bars("accepted", Unit::Count, "requests", Figure::Accepted),
         compared.bars("rejected", Unit::Count, "requests", Figure::Rejected),

@@ -76,8 +76,10 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
 pub fn add_cost(
     report: &mut Report,
     costs: &[Cost],
-    (plan, policy): (CostPlan, Policy),
-    (load, shards): (u64, usize),
+    plan: CostPlan,
+    policy: Policy,
+    load: u64,
+    shards: usize,
 ) {
     let latencies = |cost: &Cost| [50.0, 99.0, 99.9].map(|percent| cost.latency.percentile(percent));
     let mut table = Table::new(

@@ -116,15 +116,15 @@ fn charts(scenario: &Scenario, loaded: &Loaded, run: &Run, recording: Option<&Re
             .as_ref()
             .is_some_and(|lesson| lesson.chart.as_ref().map(LeadChart::name).as_deref() == Some(name))
     };
-    let offered = (run.grid, &run.offered);
+
     let charts = [
-        timelines.overview(&scenario.title, offered),
+        timelines.overview(&scenario.title, run.grid, &run.offered),
         recording
             .filter(|_| facts.keys == 1 && run.series[0].fleet.is_none())
             .and_then(|recording| timelines.requests(recording, run.grid)),
         compared.fleet(),
         timelines.retries(run.grid),
-        timelines.flow(offered),
+        timelines.flow(run.grid, &run.offered),
         timelines.flow_zoom(),
         timelines.load(),
         timelines.load_zoom(),

@@ -35,7 +35,8 @@ impl Generator {
     pub fn generate(
         &self,
         policy: &Policy,
-        (seed, index): (u64, u64),
+        seed: u64,
+        index: u64,
         collector: &mut Collector,
         progress: &dyn Progress,
     ) -> Result<()> {
