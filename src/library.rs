@@ -34,7 +34,8 @@ impl Trace {
 impl TraceBuilder {
     /// Adds a request, in any order; those at one time keep the order in which they were added.
     ///
-    /// It is an error if the time is after the year 2200, the cost above 10^12, or the key empty or over 16 KiB.
+    /// It is an error if the time is after the year 2200, the cost above 10^12, or the key empty or
+    /// over 16 KiB.
     ///
     /// ```
     /// let mut trace = ratesim::Trace::builder();
@@ -87,7 +88,9 @@ pub fn simulate(trace: &Trace, algorithm: Algorithm, policy: Policy) -> Result<S
     let workload = &trace.0;
     let detail = Detail::Full(Grid::covering(&trace.0.facts, policy.window));
     let measurer = Measurer::plain(workload, detail, &Silent);
-    let series = measurer.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0);
+    let series = measurer
+        .measure(&[Variant::plain(policy, &[algorithm])], None)?
+        .remove(0);
     Ok(Summary {
         accepted: series.audit.accepted,
         rejected: series.audit.rejected,

@@ -17,9 +17,19 @@ pub fn one_of<T: Clone>(random: &mut Random, choices: &[T]) -> T {
 }
 
 pub fn small_policy(random: &mut Random) -> Policy {
-    let policy = Policy::new(random.random_range(1..=12), one_of(random, &[1000, 1001, 7919, 10_000_000]));
-    let policy = policy.unwrap().with_sub_windows(one_of(random, &[1, 3, 60])).unwrap();
-    if random.random() { policy.with_burst(random.random_range(1..=20)).unwrap() } else { policy }
+    let policy = Policy::new(
+        random.random_range(1..=12),
+        one_of(random, &[1000, 1001, 7919, 10_000_000]),
+    );
+    let policy = policy
+        .unwrap()
+        .with_sub_windows(one_of(random, &[1, 3, 60]))
+        .unwrap();
+    if random.random() {
+        policy.with_burst(random.random_range(1..=20)).unwrap()
+    } else {
+        policy
+    }
 }
 
 /// Often at the stated limits, where products pass 2^53 and 2^64.
@@ -29,25 +39,58 @@ pub fn extreme_policy(random: &mut Random) -> Policy {
         one_of(random, &[1, 3, 999_999_937, MAX_AMOUNT, any])
     };
     let any_window = random.random_range(1000..=366 * DAY);
-    let policy = Policy::new(amount(random), one_of(random, &[1000, DAY, 366 * DAY, any_window])).unwrap();
-    let policy = policy.with_sub_windows(one_of(random, &[1, 7, 60, 1000])).unwrap();
+    let policy = Policy::new(
+        amount(random),
+        one_of(random, &[1000, DAY, 366 * DAY, any_window]),
+    )
+    .unwrap();
+    let policy = policy
+        .with_sub_windows(one_of(random, &[1, 7, 60, 1000]))
+        .unwrap();
     policy.with_burst(amount(random)).unwrap_or(policy)
 }
 
-/// One key's times and costs. They bunch up, and fall on and beside the instants where decisions change.
+/// One key's times and costs. They bunch up, and fall on and beside the instants where decisions
+/// change.
 pub fn requests(random: &mut Random, policy: &Policy, weighted: bool) -> Vec<(Micros, u64)> {
-    let Policy { limit, window, burst, .. } = *policy;
+    let Policy {
+        limit,
+        window,
+        burst,
+        ..
+    } = *policy;
     let mut time = one_of(random, &[0, 1_800_000_000_000_000, MAX_TIME - 20 * window]);
     let request = |_| {
         let to_edge = window - time % window;
         let step = window / limit;
         let any = random.random_range(0..window);
-        let gaps =
-            [0, 0, 0, 0, 0, 1, step, step + 1, any / 8, any / 3, to_edge - 1, to_edge, window - 1, window];
+        let gaps = [
+            0,
+            0,
+            0,
+            0,
+            0,
+            1,
+            step,
+            step + 1,
+            any / 8,
+            any / 3,
+            to_edge - 1,
+            to_edge,
+            window - 1,
+            window,
+        ];
         time = MAX_TIME.min(time + one_of(random, &gaps));
         let any = random.random_range(0..=limit.max(burst));
         let costs = [0, 1, 1, 2, any, any / 4, limit, burst, limit + 1];
-        (time, if weighted { one_of(random, &costs).min(MAX_AMOUNT) } else { 1 })
+        (
+            time,
+            if weighted {
+                one_of(random, &costs).min(MAX_AMOUNT)
+            } else {
+                1
+            },
+        )
     };
     (0..80).map(request).collect()
 }
@@ -57,13 +100,23 @@ pub fn workload(keys: &[Vec<(Micros, u64)>]) -> Workload {
     let mut collector = Collector::new(Budget::default());
     for (number, requests) in keys.iter().enumerate() {
         let name = format!("k{number}");
-        requests.iter().for_each(|&(time, cost)| collector.push(time, name.as_bytes(), cost).unwrap());
+        requests
+            .iter()
+            .for_each(|&(time, cost)| collector.push(time, name.as_bytes(), cost).unwrap());
     }
     collector.finish().unwrap()
 }
 
 /// The most cost in any half-open span, the slow and obvious way.
 pub fn brute_peak(served: &[(Micros, u64)], span: Micros) -> u64 {
-    let from = |start| served.iter().filter(move |(time, _)| (start..start + span).contains(time));
-    served.iter().map(|&(start, _)| from(start).map(|(_, cost)| cost).sum()).max().unwrap_or(0)
+    let from = |start| {
+        served
+            .iter()
+            .filter(move |(time, _)| (start..start + span).contains(time))
+    };
+    served
+        .iter()
+        .map(|&(start, _)| from(start).map(|(_, cost)| cost).sum())
+        .max()
+        .unwrap_or(0)
 }

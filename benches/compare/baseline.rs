@@ -16,7 +16,9 @@ struct Row {
 pub fn governor(trace: &str, limit: &str, seconds: &str) {
     let limit: NonZeroU32 = limit.parse().unwrap();
     let window = Duration::from_secs(seconds.parse().unwrap());
-    let quota = Quota::with_period(window / limit.get()).unwrap().allow_burst(limit);
+    let quota = Quota::with_period(window / limit.get())
+        .unwrap()
+        .allow_burst(limit);
     let clock = FakeRelativeClock::default();
     let limiter = RateLimiter::hashmap_with_clock(quota, clock.clone());
     let mut now = 0;

@@ -1,4 +1,5 @@
-//! The benchmark's traces. They are made once, and kept under `target/tmp/bench`: about 6 GB in all.
+//! The benchmark's traces. They are made once, and kept under `target/tmp/bench`: about 6 GB in
+//! all.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Write};
@@ -85,8 +86,15 @@ impl Inputs {
             if !is_log {
                 writeln!(out, "time,key").unwrap();
             }
-            let rows = BufReader::new(File::open(source).unwrap()).lines().skip(1).map(Result::unwrap);
-            for row in rows.take(if is_log { REQUESTS as usize / 5 } else { usize::MAX }) {
+            let rows = BufReader::new(File::open(source).unwrap())
+                .lines()
+                .skip(1)
+                .map(Result::unwrap);
+            for row in rows.take(if is_log {
+                REQUESTS as usize / 5
+            } else {
+                usize::MAX
+            }) {
                 let (time, rank) = row.split_once(",user-").unwrap();
                 writeln!(out, "{}", line(shape, time, rank.parse().unwrap())).unwrap();
             }
@@ -96,15 +104,26 @@ impl Inputs {
 }
 
 fn line(shape: Shape, time: &str, rank: u32) -> String {
-    const AGENT: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/130.0";
+    const AGENT: &str =
+        "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/130.0";
     let bits = u128::from(rank).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
     let hex = format!("{bits:032x}");
     let ip = Ipv4Addr::from_bits(rank.wrapping_mul(0x9e37_79b9));
     match shape {
         Shape::Uuid => {
-            format!("{time},{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
+            format!(
+                "{time},{}-{}-{}-{}-{}",
+                &hex[..8],
+                &hex[8..12],
+                &hex[12..16],
+                &hex[16..20],
+                &hex[20..]
+            )
         }
-        Shape::Ipv6 => format!("{time},{}", Ipv6Addr::from_bits(0x2001_0db8 << 96 | bits >> 32)),
+        Shape::Ipv6 => format!(
+            "{time},{}",
+            Ipv6Addr::from_bits(0x2001_0db8 << 96 | bits >> 32)
+        ),
         Shape::Combined => {
             let date = jiff::Timestamp::from_second(time[..10].parse().unwrap()).unwrap();
             let date = date.strftime("%d/%b/%Y:%H:%M:%S +0000");

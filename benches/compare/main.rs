@@ -1,4 +1,5 @@
-//! ratesim against what a user would write instead. Each figure is a ratio of whole processes in one run.
+//! ratesim against what a user would write instead. Each figure is a ratio of whole processes in
+//! one run.
 //!
 //! `cargo bench` runs every section; `cargo bench -- speed readers` runs those named.
 
@@ -26,16 +27,23 @@ const SECTIONS: [(&str, Section); 8] = [
 ];
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| word != "--bench")
+        .collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["baseline", trace, limit, seconds] => baseline::governor(trace, limit, seconds),
         ["floor", trace] => baseline::read_only(trace),
         wanted => {
             let names = SECTIONS.map(|(name, _)| name);
-            assert!(wanted.iter().all(|name| names.contains(name)), "the sections are {names:?}");
+            assert!(
+                wanted.iter().all(|name| names.contains(name)),
+                "the sections are {names:?}"
+            );
             let inputs = Inputs::new();
-            for (name, section) in
-                SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(name))
+            for (name, section) in SECTIONS
+                .iter()
+                .filter(|(name, _)| wanted.is_empty() || wanted.contains(name))
             {
                 println!("\n## {name}\n");
                 section(&inputs);
@@ -45,7 +53,11 @@ fn main() {
 }
 
 fn header(columns: &[&str]) {
-    println!("| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+    println!(
+        "| {} |\n|{}",
+        columns.join(" | "),
+        "---|".repeat(columns.len())
+    );
 }
 
 fn baseline_on(trace: &Path) -> std::process::Command {
@@ -53,14 +65,21 @@ fn baseline_on(trace: &Path) -> std::process::Command {
 }
 
 fn run_on(trace: &Path, flags: &str) -> std::process::Command {
-    ratesim("run", trace, &format!("--limit {LIMIT} --backend memory --json --no-files {flags}"))
+    ratesim(
+        "run",
+        trace,
+        &format!("--limit {LIMIT} --backend memory --json --no-files {flags}"),
+    )
 }
 
 /// Both must have done the same job for their times to be compared.
 fn assert_same_accepts(baseline: &Taken, ours: &Taken) {
     let summary: serde_json::Value = serde_json::from_str(&ours.stdout).unwrap();
     let results = summary["results"].as_array().unwrap();
-    let bucket = results.iter().find(|result| result["algorithm"] == "token-bucket").unwrap();
+    let bucket = results
+        .iter()
+        .find(|result| result["algorithm"] == "token-bucket")
+        .unwrap();
     assert_eq!(bucket["accepted"].to_string(), baseline.stdout.trim());
 }
 
@@ -76,8 +95,12 @@ fn speed_table(cases: &[(&str, std::path::PathBuf)]) {
     ]);
     for (name, trace) in cases {
         let floor = this_program("floor", trace, "");
-        let [baseline, ours, alone, floor] =
-            best_of_each([baseline_on(trace), run_on(trace, ""), run_on(trace, "--threads 1"), floor]);
+        let [baseline, ours, alone, floor] = best_of_each([
+            baseline_on(trace),
+            run_on(trace, ""),
+            run_on(trace, "--threads 1"),
+            floor,
+        ]);
         assert_same_accepts(&baseline, &ours);
         println!(
             "| {name} | {baseline} | {ours} | {:.1}× | {alone}, {:.1}× | {floor} | {} |",
@@ -90,7 +113,8 @@ fn speed_table(cases: &[(&str, std::path::PathBuf)]) {
 
 fn speed(inputs: &Inputs) {
     speed_table(
-        &[("1k", 1000), ("100k", 100_000), ("1M", 1_000_000)].map(|(name, keys)| (name, inputs.zipf(keys))),
+        &[("1k", 1000), ("100k", 100_000), ("1M", 1_000_000)]
+            .map(|(name, keys)| (name, inputs.zipf(keys))),
     );
 }
 
@@ -103,13 +127,24 @@ fn other_keys(inputs: &Inputs) {
 }
 
 fn readers(inputs: &Inputs) {
-    let files = [inputs.zipf(100_000), inputs.reshaped(Shape::Combined), inputs.reshaped(Shape::JsonLines)];
+    let files = [
+        inputs.zipf(100_000),
+        inputs.reshaped(Shape::Combined),
+        inputs.reshaped(Shape::JsonLines),
+    ];
     // The least that a run can do after reading.
-    let taken = best_of_each(files.each_ref().map(|file| run_on(file, "--algorithm fixed-window")));
-    let speeds =
-        [0, 1, 2].map(|index| files[index].metadata().unwrap().len() as f64 / 1e6 / taken[index].seconds);
+    let taken = best_of_each(
+        files
+            .each_ref()
+            .map(|file| run_on(file, "--algorithm fixed-window")),
+    );
+    let speeds = [0, 1, 2]
+        .map(|index| files[index].metadata().unwrap().len() as f64 / 1e6 / taken[index].seconds);
     header(&["format", "MB a second", "against CSV"]);
-    for (name, speed) in ["CSV", "Combined log", "JSON lines"].into_iter().zip(speeds) {
+    for (name, speed) in ["CSV", "Combined log", "JSON lines"]
+        .into_iter()
+        .zip(speeds)
+    {
         println!("| {name} | {speed:.0} | {:.1}× |", speed / speeds[0]);
     }
 }
@@ -122,12 +157,17 @@ fn reports(inputs: &Inputs) {
         command.arg("--out").arg(&folder);
         command
     };
-    let [without, with] =
-        best_of_each([run_on(&trace, ""), writing(&trace, &format!("--limit {LIMIT} --backend memory"))]);
+    let [without, with] = best_of_each([
+        run_on(&trace, ""),
+        writing(&trace, &format!("--limit {LIMIT} --backend memory")),
+    ]);
     let page = folder.join("report.html").metadata().unwrap().len();
     let boundary = best_of(writing(Path::new("boundary"), "--backend redis"));
     header(&["what", "figure"]);
-    println!("| charts and report add to a run of 10M | {:.2} s |", with.seconds - without.seconds);
+    println!(
+        "| charts and report add to a run of 10M | {:.2} s |",
+        with.seconds - without.seconds
+    );
     println!("| its `report.html` | {} kB |", page / 1000);
     println!("| `run boundary`, with Redis and charts | {boundary} |");
 }
@@ -136,31 +176,52 @@ fn studies(inputs: &Inputs) {
     let trace = inputs.zipf(100_000);
     let [baseline, tune, sweep] = best_of_each([
         baseline_on(&trace),
-        ratesim("tune", &trace, "--window 60s --max-rejected 1% --json --no-files"),
-        ratesim("sweep", &trace, &format!("--limit {LIMIT} --vary limit=20..1000:20 --json --no-files")),
+        ratesim(
+            "tune",
+            &trace,
+            "--window 60s --max-rejected 1% --json --no-files",
+        ),
+        ratesim(
+            "sweep",
+            &trace,
+            &format!("--limit {LIMIT} --vary limit=20..1000:20 --json --no-files"),
+        ),
     ]);
     header(&["five algorithms", "takes", "baseline", "ratio"]);
     for (name, taken) in [("`tune`", tune), ("`sweep` of 50 limits", sweep)] {
-        println!("| {name} | {taken} | {baseline} | {:.1}× |", taken.seconds / baseline.seconds);
+        println!(
+            "| {name} | {taken} | {baseline} | {:.1}× |",
+            taken.seconds / baseline.seconds
+        );
     }
 }
 
 fn fleet(inputs: &Inputs) {
     let (trace, scenario) = inputs.fleet();
-    let [baseline, fleet] =
-        best_of_each([baseline_on(&trace), ratesim("run", &scenario, "--backend memory --json --no-files")]);
+    let [baseline, fleet] = best_of_each([
+        baseline_on(&trace),
+        ratesim("run", &scenario, "--backend memory --json --no-files"),
+    ]);
     header(&["five algorithms", "takes", "baseline", "ratio"]);
-    println!("| a fleet of 50 gateways | {fleet} | {baseline} | {:.1}× |", fleet.seconds / baseline.seconds);
+    println!(
+        "| a fleet of 50 gateways | {fleet} | {baseline} | {:.1}× |",
+        fleet.seconds / baseline.seconds
+    );
 }
 
 fn scale(inputs: &Inputs) {
     let small = inputs.zipf(100_000);
     let large = inputs.hundred_million();
-    let [small, large] =
-        best_of_each([run_on(&small, "--max-memory 102.4MiB"), run_on(&large, "--max-memory 1GiB")]);
+    let [small, large] = best_of_each([
+        run_on(&small, "--max-memory 102.4MiB"),
+        run_on(&large, "--max-memory 1GiB"),
+    ]);
     header(&["requests", "budget", "peak memory", "takes", "ratio"]);
     for (name, budget, taken) in [("10M", "102 MiB", &small), ("100M", "1,024 MiB", &large)] {
         let ratio = taken.seconds / small.seconds;
-        println!("| {name} | {budget} | {} MiB | {taken} | {ratio:.1}× |", taken.peak_bytes >> 20);
+        println!(
+            "| {name} | {budget} | {} MiB | {taken} | {ratio:.1}× |",
+            taken.peak_bytes >> 20
+        );
     }
 }

@@ -33,14 +33,27 @@ pub fn this_program(verb: &str, input: &Path, flags: &str) -> Command {
     command(&std::env::current_exe().unwrap(), verb, input, flags)
 }
 
-#[expect(clippy::zombie_processes, reason = "wait4 reaps the child, and also gives its peak memory")]
+#[expect(
+    clippy::zombie_processes,
+    reason = "wait4 reaps the child, and also gives its peak memory"
+)]
 pub fn once(command: &mut Command) -> Taken {
     let started = Instant::now();
     let mut stdout = String::new();
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    child.stdout.take().unwrap().read_to_string(&mut stdout).unwrap();
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    child
+        .stdout
+        .take()
+        .unwrap()
+        .read_to_string(&mut stdout)
+        .unwrap();
     let mut status = 0;
-    // SAFETY: all zeros is a valid `rusage`, both pointers are to live locals, and the child is ours.
+    // SAFETY: all zeros is a valid `rusage`, both pointers are to live locals, and the child is
+    // ours.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage);
@@ -48,7 +61,11 @@ pub fn once(command: &mut Command) -> Taken {
     };
     assert_eq!(status, 0, "{command:?} failed");
     let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    Taken { seconds: started.elapsed().as_secs_f64(), peak_bytes: usage.ru_maxrss as u64 * unit, stdout }
+    Taken {
+        seconds: started.elapsed().as_secs_f64(),
+        peak_bytes: usage.ru_maxrss as u64 * unit,
+        stdout,
+    }
 }
 
 /// The commands take turns, so that a busy moment on the machine does not fall on one alone.

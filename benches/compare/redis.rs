@@ -1,4 +1,5 @@
-//! A replay against `redis-benchmark`: the same server, script, pipeline depth and single connection.
+//! A replay against `redis-benchmark`: the same server, script, pipeline depth and single
+//! connection.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -22,8 +23,16 @@ pub fn against_redis_benchmark(inputs: &Inputs) {
     let socket = folder.path().join("redis.sock");
     let scenario = inputs.path("redis.toml");
     let mut server = Command::new("redis-server");
-    server.args(["--port", "0", "--save", "", "--unixsocket"]).arg(&socket).current_dir(folder.path());
-    let _server = Server(server.stdout(Stdio::null()).spawn().expect("install redis-server"));
+    server
+        .args(["--port", "0", "--save", "", "--unixsocket"])
+        .arg(&socket)
+        .current_dir(folder.path());
+    let _server = Server(
+        server
+            .stdout(Stdio::null())
+            .spawn()
+            .expect("install redis-server"),
+    );
     while !socket.exists() {
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
@@ -38,8 +47,19 @@ pub fn against_redis_benchmark(inputs: &Inputs) {
         command.arg("-s").arg(&socket);
         command
     };
-    crate::header(&["algorithm", "replay, calls a second", "`redis-benchmark`", "share"]);
-    for algorithm in ["fixed-window", "sliding-log", "sliding-counter", "token-bucket", "leaky-bucket"] {
+    crate::header(&[
+        "algorithm",
+        "replay, calls a second",
+        "`redis-benchmark`",
+        "share",
+    ]);
+    for algorithm in [
+        "fixed-window",
+        "sliding-log",
+        "sliding-counter",
+        "token-bucket",
+        "leaky-bucket",
+    ] {
         let script = once(&mut ratesim("script", Path::new(algorithm), "")).stdout;
         let sha = once(client("redis-cli").args(["SCRIPT", "LOAD", &script])).stdout;
         // One process, so that each round starts on an empty server as a replay does.
@@ -51,7 +71,11 @@ pub fn against_redis_benchmark(inputs: &Inputs) {
             sha.trim()
         );
         theirs.args(["-c", &rounds]).arg(&socket);
-        let mut ours = ratesim("run", &scenario, &format!("--algorithm {algorithm} --no-files --redis-url"));
+        let mut ours = ratesim(
+            "run",
+            &scenario,
+            &format!("--algorithm {algorithm} --no-files --redis-url"),
+        );
         ours.arg(format!("unix://{}", socket.display()));
         let [ours, theirs] = best_of_each([ours, theirs]).map(|taken| CALLS as f64 / taken.seconds);
         println!(

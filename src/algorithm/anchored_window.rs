@@ -4,11 +4,12 @@
 //!
 //! # Idea
 //!
-//! An accepted request opens a window of length `W` if none is open. Requests are counted in it, up to `L`,
-//! until it ends. Redis's `INCR` gives this algorithm when the first call also sets an `EXPIRE`.
+//! An accepted request opens a window of length `W` if none is open. Requests are counted in it, up
+//! to `L`, until it ends. Redis's `INCR` gives this algorithm when the first call also sets an
+//! `EXPIRE`.
 //!
-//! Each key has edges of its own, so throttled clients do not all come back at the same moment, as they do
-//! under the [fixed window](super::fixed_window).
+//! Each key has edges of its own, so throttled clients do not all come back at the same moment, as
+//! they do under the [fixed window](super::fixed_window).
 //!
 //! # State
 //!
@@ -43,8 +44,8 @@
 //!
 //! # Worst case
 //!
-//! It accepts `2L − 1` almost at once. One request opens the window, `L − 1` come just before it ends, and
-//! `L` come just after. Anchoring moves the edge, but does not remove it.
+//! It accepts `2L − 1` almost at once. One request opens the window, `L − 1` come just before it
+//! ends, and `L` come just after. Anchoring moves the edge, but does not remove it.
 
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
@@ -105,8 +106,16 @@ impl Limiter for AnchoredWindow {
         let used = self.used(now);
         let state = match used {
             0 => "no window open".into(),
-            _ => format!("{} in the window until {}", count(used), clock.show_briefly(self.ends_at)),
+            _ => format!(
+                "{} in the window until {}",
+                count(used),
+                clock.show_briefly(self.ends_at)
+            ),
         };
-        Reasoning { state, arithmetic: sum_against(used, cost, policy.limit), gauge: vec![used as f64] }
+        Reasoning {
+            state,
+            arithmetic: sum_against(used, cost, policy.limit),
+            gauge: vec![used as f64],
+        }
     }
 }

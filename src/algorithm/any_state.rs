@@ -1,4 +1,5 @@
-//! `AnyState` holds the state of an algorithm that is chosen at run time, and passes each call on to it.
+//! `AnyState` holds the state of an algorithm that is chosen at run time, and passes each call on
+//! to it.
 
 use super::{AnyState, Entry, HasInfo, Info, Limiter, Reasoning};
 use crate::model::{Clock, Micros, Policy};

@@ -4,13 +4,14 @@
 //!
 //! # Idea
 //!
-//! Windows start at the multiples of `W`, as minutes do on a clock. A request is accepted if the window's
-//! count plus its cost is at most `L`. When a new window starts, the count goes back to zero.
+//! Windows start at the multiples of `W`, as minutes do on a clock. A request is accepted if the
+//! window's count plus its cost is at most `L`. When a new window starts, the count goes back to
+//! zero.
 //!
 //! # State
 //!
-//! A key stores the start of its window and the count in it. No timer clears the count: the next request
-//! finds that the window has ended.
+//! A key stores the start of its window and the count in it. No timer clears the count: the next
+//! request finds that the window has ended.
 //!
 //! # Example
 //!
@@ -41,8 +42,8 @@
 //!
 //! # Worst case
 //!
-//! It accepts `2L` almost at once: `L` at the end of one window, and `L` at the start of the next. Each
-//! burst is within the limit, because the count forgets everything at the edge.
+//! It accepts `2L` almost at once: `L` at the end of one window, and `L` at the start of the next.
+//! Each burst is within the limit, because the count forgets everything at the edge.
 
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
@@ -77,7 +78,10 @@ impl FixedWindow {
         if now < self.start + policy.window {
             self.clone()
         } else {
-            Self { start: policy.window_start(now), count: 0 }
+            Self {
+                start: policy.window_start(now),
+                count: 0,
+            }
         }
     }
 }
@@ -104,7 +108,11 @@ impl Limiter for FixedWindow {
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let window = self.as_of(policy, now);
         Reasoning {
-            state: format!("{} in the window from {}", count(window.count), clock.show_briefly(window.start)),
+            state: format!(
+                "{} in the window from {}",
+                count(window.count),
+                clock.show_briefly(window.start)
+            ),
             arithmetic: sum_against(window.count, cost, policy.limit),
             gauge: vec![window.count as f64],
         }

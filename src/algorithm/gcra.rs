@@ -4,7 +4,8 @@
 //!
 //! # Idea
 //!
-//! A client that sent at exactly the limit would send once in each *emission interval*, `T = W / L`. The
+//! A client that sent at exactly the limit would send once in each *emission interval*, `T = W /
+//! L`. The
 //! *theoretical arrival time*, or TAT, is when the next request is due on that schedule. Each accepted
 //! request moves it later. A request may come early, but only within the *tolerance*, `B × T`:
 //!
@@ -13,11 +14,11 @@
 //! accept, and store the new TAT, if new TAT − now ≤ tolerance
 //! ```
 //!
-//! Texts in which every cost is 1 often check before they add `T`. Their tolerance is `(B − 1) × T`, and
-//! their decisions are the same.
+//! Texts in which every cost is 1 often check before they add `T`. Their tolerance is `(B − 1) ×
+//! T`, and their decisions are the same.
 //!
-//! This is the token bucket told in time: the TAT is when the bucket will be full again, and each `T` until
-//! then is one missing token.
+//! This is the token bucket told in time: the TAT is when the bucket will be full again, and each
+//! `T` until then is one missing token.
 //!
 //! # State
 //!
@@ -54,7 +55,8 @@
 //!
 //! # Worst case
 //!
-//! It accepts `B + L − 1` in one span of length `W`: `B` at once, and then one in each emission interval.
+//! It accepts `B + L − 1` in one span of length `W`: `B` at once, and then one in each emission
+//! interval.
 
 use super::ticks::{Ticks, to_micros, to_ticks};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
@@ -99,10 +101,12 @@ fn tolerance(policy: &Policy) -> Ticks {
 }
 
 impl Gcra {
-    /// How far the client is ahead of its schedule: `max(TAT, now) − now`. Falling behind earns nothing.
+    /// How far the client is ahead of its schedule: `max(TAT, now) − now`. Falling behind earns
+    /// nothing.
     #[inline]
     fn lead(&self, policy: &Policy, now: Micros) -> Ticks {
-        self.theoretical_arrival_time.saturating_sub(to_ticks(policy, now))
+        self.theoretical_arrival_time
+            .saturating_sub(to_ticks(policy, now))
     }
 }
 
@@ -124,7 +128,8 @@ impl Limiter for Gcra {
         0
     }
 
-    /// The lead shrinks as time passes, so the request must wait for as long as it is over the tolerance.
+    /// The lead shrinks as time passes, so the request must wait for as long as it is over the
+    /// tolerance.
     #[inline]
     fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         let too_early_by = self.lead(policy, now) + increment(policy, cost) - tolerance(policy);
@@ -134,9 +139,16 @@ impl Limiter for Gcra {
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let show = |span: Ticks| seconds(to_micros(policy, span));
         let lead = self.lead(policy, now);
-        let verdict = if self.allows(policy, now, cost) { "within" } else { "over" };
+        let verdict = if self.allows(policy, now, cost) {
+            "within"
+        } else {
+            "over"
+        };
         Reasoning {
-            state: format!("next due at {}", clock.show_briefly(now + to_micros(policy, lead))),
+            state: format!(
+                "next due at {}",
+                clock.show_briefly(now + to_micros(policy, lead))
+            ),
             arithmetic: format!(
                 "{} s ahead + {} s, {verdict} {} s",
                 show(lead),

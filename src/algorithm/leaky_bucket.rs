@@ -4,18 +4,19 @@
 //!
 //! # Idea
 //!
-//! Water may be poured into a bucket in gushes, but it leaves through a hole in an even stream. Here the
-//! bucket is a queue with room for a cost of `B`, and serving each unit of cost takes `W / L`. A request
-//! that fits joins the queue and is told how long to wait. One that would overflow it is refused.
+//! Water may be poured into a bucket in gushes, but it leaves through a hole in an even stream.
+//! Here the bucket is a queue with room for a cost of `B`, and serving each unit of cost takes `W /
+//! L`. A request that fits joins the queue and is told how long to wait. One that would overflow it
+//! is refused.
 //!
-//! Some texts give this name to a limiter that only measures the level and delays nothing. That limiter is
-//! [GCRA](super::gcra).
+//! Some texts give this name to a limiter that only measures the level and delays nothing. That
+//! limiter is [GCRA](super::gcra).
 //!
 //! # State
 //!
-//! A key stores only the time at which its queue will be empty. It is kept in [ticks](super::ticks), so
-//! that `W / L` is never rounded. A real server must also hold the waiting requests, which take far more
-//! memory.
+//! A key stores only the time at which its queue will be empty. It is kept in
+//! [ticks](super::ticks), so that `W / L` is never rounded. A real server must also hold the
+//! waiting requests, which take far more memory.
 //!
 //! # Example
 //!
@@ -44,13 +45,13 @@
 //!
 //! # Guarantee
 //!
-//! It accepts exactly what the token bucket accepts, but serves the requests `W / L` apart or more. The
-//! price is a delay of up to `(B − 1) × W / L`.
+//! It accepts exactly what the token bucket accepts, but serves the requests `W / L` apart or more.
+//! The price is a delay of up to `(B − 1) × W / L`.
 //!
 //! # Worst case
 //!
-//! It serves `L` in one span of length `W`, and never in a burst. A request is served whole, so costs above
-//! 1 can take the total past `L`.
+//! It serves `L` in one span of length `W`, and never in a burst. A request is served whole, so
+//! costs above 1 can take the total past `L`.
 
 use super::reasoning::decimal;
 use super::ticks::{Ticks, to_micros, to_ticks};
@@ -77,7 +78,8 @@ impl KeyState for LeakyBucket {
     };
 }
 
-/// How long the queue takes to serve `cost`. Each unit takes `W / L` microseconds, which is `W` ticks.
+/// How long the queue takes to serve `cost`. Each unit takes `W / L` microseconds, which is `W`
+/// ticks.
 #[inline]
 fn time_to_serve(policy: &Policy, cost: u64) -> Ticks {
     cost as Ticks * policy.window as Ticks
@@ -99,7 +101,8 @@ impl Limiter for LeakyBucket {
 
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        self.backlog(policy, now) + time_to_serve(policy, cost) <= time_to_serve(policy, policy.burst)
+        self.backlog(policy, now) + time_to_serve(policy, cost)
+            <= time_to_serve(policy, policy.burst)
     }
 
     #[inline]
@@ -124,12 +127,23 @@ impl Limiter for LeakyBucket {
         let state = if backlog == 0 {
             "empty queue".into()
         } else {
-            format!("{queued} queued, empty at {}", clock.show_briefly(to_micros(policy, self.free_at)))
+            format!(
+                "{queued} queued, empty at {}",
+                clock.show_briefly(to_micros(policy, self.free_at))
+            )
         };
-        let verdict = if self.allows(policy, now, cost) { "within" } else { "over" };
+        let verdict = if self.allows(policy, now, cost) {
+            "within"
+        } else {
+            "over"
+        };
         Reasoning {
             state,
-            arithmetic: format!("{queued} + {} = {total}, {verdict} {}", count(cost), count(policy.burst)),
+            arithmetic: format!(
+                "{queued} + {} = {total}, {verdict} {}",
+                count(cost),
+                count(policy.burst)
+            ),
             gauge: vec![backlog as f64 / policy.window as f64],
         }
     }

@@ -5,19 +5,22 @@ use crate::model::{Clock, Decision, Micros, Policy};
 
 /// One key's state under one algorithm. It knows no storage and no clock: `now` is passed in.
 ///
-/// A decision has two steps: `allows` checks and changes nothing, and `charge` records and checks nothing.
-/// A race between gateways can therefore be simulated as a charge that follows an out-of-date check.
+/// A decision has two steps: `allows` checks and changes nothing, and `charge` records and checks
+/// nothing. A race between gateways can therefore be simulated as a charge that follows an
+/// out-of-date check.
 pub trait Limiter: HasInfo + Send + Sync {
     /// The largest cost that would be accepted now.
     fn remaining(&self, policy: &Policy, now: Micros) -> u64;
 
-    /// Whether `cost` would be accepted now. An algorithm overrides this if it has a faster way to tell.
+    /// Whether `cost` would be accepted now. An algorithm overrides this if it has a faster way to
+    /// tell.
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
         cost <= self.remaining(policy, now)
     }
 
-    /// Records `cost` as accepted, even if it does not fit, and returns the request's wait in the queue.
+    /// Records `cost` as accepted, even if it does not fit, and returns the request's wait in the
+    /// queue.
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros;
 
     /// The first time at which `cost` will fit, if nothing else is charged.
@@ -33,13 +36,15 @@ pub trait Limiter: HasInfo + Send + Sync {
         None
     }
 
-    /// Checks a request and charges it if it fits. Returns its wait in the queue, or `None` for a refusal.
+    /// Checks a request and charges it if it fits. Returns its wait in the queue, or `None` for a
+    /// refusal.
     #[inline(always)]
     fn admit(&mut self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
         if cost == 0 {
             return Some(0);
         }
-        self.allows(policy, now, cost).then(|| self.charge(policy, now, cost))
+        self.allows(policy, now, cost)
+            .then(|| self.charge(policy, now, cost))
     }
 
     /// The least wait until `cost` fits, or `None` if it never will.
@@ -48,17 +53,33 @@ pub trait Limiter: HasInfo + Send + Sync {
             return None;
         }
         let fits = cost == 0 || self.allows(policy, now, cost);
-        Some(if fits { 0 } else { self.ready_at(policy, now, cost) - now })
+        Some(if fits {
+            0
+        } else {
+            self.ready_at(policy, now, cost) - now
+        })
     }
 
     /// The whole decision for a request that `admit` has just answered with `admitted`.
-    fn report(&self, policy: &Policy, now: Micros, cost: u64, admitted: Option<Micros>) -> Decision {
+    fn report(
+        &self,
+        policy: &Policy,
+        now: Micros,
+        cost: u64,
+        admitted: Option<Micros>,
+    ) -> Decision {
         Decision {
             accepted: admitted.is_some(),
             delay_us: admitted.unwrap_or(0),
             remaining: self.remaining(policy, now),
-            retry_after_us: if admitted.is_some() { Some(0) } else { self.wait_for(policy, now, cost) },
-            reset_us: self.wait_for(policy, now, self.capacity(policy)).unwrap_or(0),
+            retry_after_us: if admitted.is_some() {
+                Some(0)
+            } else {
+                self.wait_for(policy, now, cost)
+            },
+            reset_us: self
+                .wait_for(policy, now, self.capacity(policy))
+                .unwrap_or(0),
         }
     }
 
@@ -69,7 +90,8 @@ pub trait Limiter: HasInfo + Send + Sync {
     }
 }
 
-/// The state type of one particular algorithm. Its default is the state of a key that has sent nothing.
+/// The state type of one particular algorithm. Its default is the state of a key that has sent
+/// nothing.
 pub trait KeyState: Limiter + Clone + Default + 'static {
     const INFO: Info;
 }
@@ -97,7 +119,8 @@ pub struct Info {
     /// The name that users write, such as `token-bucket`.
     pub name: &'static str,
     pub kind: Kind,
-    /// The worst case: the most requests of cost 1 that one key can be served in any span of length `W`.
+    /// The worst case: the most requests of cost 1 that one key can be served in any span of length
+    /// `W`.
     pub bound: fn(&Policy) -> u64,
     /// The worst case as reports print it, such as `2L`.
     pub bound_formula: &'static str,
@@ -125,7 +148,11 @@ pub enum Kind {
 impl Kind {
     #[inline]
     pub fn capacity(self, policy: &Policy) -> u64 {
-        if self == Self::Window { policy.limit } else { policy.burst }
+        if self == Self::Window {
+            policy.limit
+        } else {
+            policy.burst
+        }
     }
 }
 

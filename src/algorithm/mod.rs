@@ -1,4 +1,5 @@
-//! The algorithms. Each is a `.rs` file with a `.lua` twin beside it, and one line in the list below.
+//! The algorithms. Each is a `.rs` file with a `.lua` twin beside it, and one line in the list
+//! below.
 //!
 //! # Symbols
 //!
@@ -63,10 +64,12 @@ pub mod token_bucket;
 
 /// Makes `Algorithm`, `AnyState` and `with_state!` from the list of algorithms.
 ///
-/// A macro cannot write a bare `$` for a macro that it defines, so the caller passes one in as `$dollar`.
+/// A macro cannot write a bare `$` for a macro that it defines, so the caller passes one in as
+/// `$dollar`.
 macro_rules! register {
     ($dollar:tt $($module:ident::$name:ident,)+) => {
-        /// A rate-limiting algorithm. It parses from and prints as its name, such as `token-bucket`.
+        /// A rate-limiting algorithm. It parses from and prints as its name, such as
+        /// `token-bucket`.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Algorithm {
@@ -111,8 +114,8 @@ macro_rules! register {
             const WORDS: &[&str] = &[$($module::$name::INFO.name),+];
         }
 
-        /// Runs `body` with `State` naming the algorithm's state type, so that a loop over requests is
-        /// compiled once for each algorithm and makes no dynamic call.
+        /// Runs `body` with `State` naming the algorithm's state type, so that a loop over requests
+        /// is compiled once for each algorithm and makes no dynamic call.
         macro_rules! with_state {
             ($dollar algorithm:expr, $dollar State:ident => $dollar body:expr) => {
                 match $dollar algorithm {
@@ -174,7 +177,11 @@ impl Algorithm {
 impl FromStr for Algorithm {
     type Err = Error;
     fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.iter().copied().find(|known| known.name() == name).ok_or_else(|| unknown_word::<Self>(name))
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|known| known.name() == name)
+            .ok_or_else(|| unknown_word::<Self>(name))
     }
 }
 

@@ -4,10 +4,10 @@
 //!
 //! # The bug
 //!
-//! Many published scripts end their refill with `updated_at = now`, where `now` comes from the caller.
-//! That is right while there is one clock. When gateways share a bucket and their clocks disagree, a slow
-//! clock winds the stored time back. The next request from a fast clock then earns tokens for seconds
-//! that have been paid for already.
+//! Many published scripts end their refill with `updated_at = now`, where `now` comes from the
+//! caller. That is right while there is one clock. When gateways share a bucket and their clocks
+//! disagree, a slow clock winds the stored time back. The next request from a fast clock then earns
+//! tokens for seconds that have been paid for already.
 //!
 //! # State
 //!
@@ -15,8 +15,9 @@
 //!
 //! # Example
 //!
-//! The policy is 2 per 10 s, so a token takes 5 s to refill. One gateway's clock reads 10 s and another's
-//! reads 5 s. No real time passes between these requests, and the test below replays them.
+//! The policy is 2 per 10 s, so a token takes 5 s to refill. One gateway's clock reads 10 s and
+//! another's reads 5 s. No real time passes between these requests, and the test below replays
+//! them.
 //!
 //! | Clock | Correct bucket | Naive bucket |
 //! |---|---|---|
@@ -30,12 +31,13 @@
 //!
 //! # Guarantee and worst case
 //!
-//! There is no guarantee. Each change from the slow clock to the fast one earns `skew × L / W` tokens, up
-//! to `B`, so a client gains more the faster it sends.
+//! There is no guarantee. Each change from the slow clock to the fast one earns `skew × L / W`
+//! tokens, up to `B`, so a client gains more the faster it sends.
 //!
 //! # The cure
 //!
-//! Store `max(updated_at, now)` as the correct bucket does, or take the time from the store's own clock.
+//! Store `max(updated_at, now)` as the correct bucket does, or take the time from the store's own
+//! clock.
 
 use std::any::Any;
 
@@ -55,7 +57,8 @@ impl<'a> NaiveTokenBucket<'a> {
         state.downcast_mut().map(|stored| Self { stored })
     }
 
-    /// Refills the bucket. The faulty script does this before every check, even one that then refuses.
+    /// Refills the bucket. The faulty script does this before every check, even one that then
+    /// refuses.
     pub fn refill(self, policy: &Policy, now: Micros) {
         *self.stored = self.stored.refilled(policy, now);
         // This line is the bug, because `now` may be earlier than the stored time.
@@ -80,7 +83,9 @@ mod tests {
 
         let mut naive = TokenBucket::default();
         let accepted = times.map(|now| {
-            NaiveTokenBucket::over(&mut naive).unwrap().refill(&policy, now);
+            NaiveTokenBucket::over(&mut naive)
+                .unwrap()
+                .refill(&policy, now);
             naive.decide(&policy, now, 1).accepted
         });
         assert_eq!(accepted, [true, true, true, false, true]);

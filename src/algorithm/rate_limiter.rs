@@ -23,7 +23,10 @@ pub struct RateLimiter {
 impl RateLimiter {
     /// A limiter for a key that has sent nothing yet.
     pub fn new(algorithm: Algorithm, policy: Policy) -> Self {
-        Self { policy, state: algorithm.new_state() }
+        Self {
+            policy,
+            state: algorithm.new_state(),
+        }
     }
 
     /// Decides a request, and charges it if it is accepted.

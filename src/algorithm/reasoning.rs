@@ -19,12 +19,19 @@ pub struct Reasoning {
 pub fn sum_against(used: u64, cost: u64, capacity: u64) -> String {
     let total = used + cost;
     let verdict = if total <= capacity { "within" } else { "over" };
-    format!("{} + {} = {}, {verdict} {}", count(used), count(cost), count(total), count(capacity))
+    format!(
+        "{} + {} = {}, {verdict} {}",
+        count(used),
+        count(cost),
+        count(total),
+        count(capacity)
+    )
 }
 
 /// Writes a fraction as a decimal.
 ///
-/// Further digits are cut off and shown as `…`. Rounding would show 0.9996 tokens as 1, beside a refusal.
+/// Further digits are cut off and shown as `…`. Rounding would show 0.9996 tokens as 1, beside a
+/// refusal.
 pub fn decimal(numerator: u128, denominator: u64) -> String {
     let denominator = u128::from(denominator);
     let whole = count((numerator / denominator) as u64);

@@ -4,8 +4,8 @@
 //!
 //! # Idea
 //!
-//! The last `W` covers the current fixed window so far, and the end of the previous one. Only the counts
-//! are known, so the previous window's requests are assumed to have come evenly.
+//! The last `W` covers the current fixed window so far, and the end of the previous one. Only the
+//! counts are known, so the previous window's requests are assumed to have come evenly.
 //!
 //! ```text
 //! |------ previous ------|------ current -------|
@@ -15,9 +15,9 @@
 //! estimate = floor(previous × overlap + current)
 //! ```
 //!
-//! The *overlap* is the share of the previous window that is inside the last `W`. It equals the share of
-//! the current window that is still to come. A request is accepted if the estimate plus its cost is at most
-//! `L`.
+//! The *overlap* is the share of the previous window that is inside the last `W`. It equals the
+//! share of the current window that is still to come. A request is accepted if the estimate plus
+//! its cost is at most `L`.
 //!
 //! # State
 //!
@@ -48,16 +48,16 @@
 //!
 //! # Guarantee
 //!
-//! It accepts at most `L` in each fixed window. The previous count fades gradually, so an edge does not let
-//! a second burst through at once.
+//! It accepts at most `L` in each fixed window. The previous count fades gradually, so an edge does
+//! not let a second burst through at once.
 //!
 //! # Worst case
 //!
-//! It accepts `2L` in one span of length `W`, but needs nearly the whole span to do so. A burst of `L` at
-//! the very end of a window fades from the estimate while it is still inside the last `W`.
+//! It accepts `2L` in one span of length `W`, but needs nearly the whole span to do so. A burst of
+//! `L` at the very end of a window fades from the estimate while it is still inside the last `W`.
 //!
-//! The estimate can also be too high. A burst at the start of a window is still counted after it has left
-//! the last `W`, so requests are refused although they have room.
+//! The estimate can also be too high. A burst at the start of a window is still counted after it
+//! has left the last `W`, so requests are refused although they have room.
 
 use super::limiter::divide_rounding_up;
 use super::reasoning::{decimal, sum_against};
@@ -95,9 +95,17 @@ impl SlidingCounter {
         if now < self.start + policy.window {
             self.clone()
         } else if now < self.start + 2 * policy.window {
-            Self { start: self.start + policy.window, previous: self.current, current: 0 }
+            Self {
+                start: self.start + policy.window,
+                previous: self.current,
+                current: 0,
+            }
         } else {
-            Self { start: policy.window_start(now), previous: 0, current: 0 }
+            Self {
+                start: policy.window_start(now),
+                previous: 0,
+                current: 0,
+            }
         }
     }
 
@@ -128,7 +136,8 @@ impl SlidingCounter {
 #[inline(always)]
 fn faded_at(policy: &Policy, fading_count: u64, target: u64, window_end: Micros) -> Micros {
     // The estimate rounds down, so it is enough that `fading_count × time left / W < target + 1`.
-    let too_much_time_left = divide_rounding_up((target + 1) as u128 * policy.window as u128, fading_count);
+    let too_much_time_left =
+        divide_rounding_up((target + 1) as u128 * policy.window as u128, fading_count);
     window_end + 1 - too_much_time_left
 }
 
@@ -158,10 +167,20 @@ impl Limiter for SlidingCounter {
         let highest_allowed = policy.limit - cost;
         if counts.current <= highest_allowed {
             // The current count leaves room, so only the previous count has to fade.
-            faded_at(policy, counts.previous, highest_allowed - counts.current, window_end)
+            faded_at(
+                policy,
+                counts.previous,
+                highest_allowed - counts.current,
+                window_end,
+            )
         } else {
             // The current count is too high by itself, and it does not fade until the next window.
-            faded_at(policy, counts.current, highest_allowed, window_end + policy.window)
+            faded_at(
+                policy,
+                counts.current,
+                highest_allowed,
+                window_end + policy.window,
+            )
         }
     }
 
@@ -172,12 +191,18 @@ impl Limiter for SlidingCounter {
         let time_left = counts.time_left(policy, now);
         let overlap = decimal(time_left.into(), policy.window);
         let estimate = decimal(self.scaled_estimate(policy, now), policy.window);
-        let rounding = if estimate.contains('.') { ", rounded down" } else { "" };
+        let rounding = if estimate.contains('.') {
+            ", rounded down"
+        } else {
+            ""
+        };
         let check = sum_against(self.estimate(policy, now), cost, policy.limit);
         let from_previous = counts.previous as f64 * time_left as f64 / policy.window as f64;
         Reasoning {
             state: format!("previous window {previous}, current {current}"),
-            arithmetic: format!("{previous} × {overlap} + {current} = {estimate}{rounding}; {check}"),
+            arithmetic: format!(
+                "{previous} × {overlap} + {current} = {estimate}{rounding}; {check}"
+            ),
             gauge: vec![from_previous, counts.current as f64],
         }
     }

@@ -4,16 +4,18 @@
 //!
 //! # Idea
 //!
-//! The window is always the last `W`, so it has no edges to exploit. A request is accepted if the cost
-//! accepted in `(now − W, now]` plus its own is at most `L`. An entry that is exactly `W` old has expired.
+//! The window is always the last `W`, so it has no edges to exploit. A request is accepted if the
+//! cost accepted in `(now − W, now]` plus its own is at most `L`. An entry that is exactly `W` old
+//! has expired.
 //!
 //! # State
 //!
-//! A key stores one entry for each accepted request, so its memory grows with the limit. That is the price
-//! of being exact.
+//! A key stores one entry for each accepted request, so its memory grows with the limit. That is
+//! the price of being exact.
 //!
-//! The log keeps a running total of cost, and each entry notes the total before it, like a reading of an
-//! odometer. The cost since any entry is then one subtraction, and nothing has to add up the log.
+//! The log keeps a running total of cost, and each entry notes the total before it, like a reading
+//! of an odometer. The cost since any entry is then one subtraction, and nothing has to add up the
+//! log.
 //!
 //! # Example
 //!
@@ -40,12 +42,13 @@
 //!
 //! # Guarantee
 //!
-//! It accepts at most `L` in any span of length `W`, and never refuses a request that has room. It is the
-//! exact limiter that the others are measured against.
+//! It accepts at most `L` in any span of length `W`, and never refuses a request that has room. It
+//! is the exact limiter that the others are measured against.
 //!
 //! # Worst case
 //!
-//! It accepts `L` in one span of length `W`. All of them may come at once, since nothing spaces them out.
+//! It accepts `L` in one span of length `W`. All of them may come at once, since nothing spaces
+//! them out.
 
 use std::collections::VecDeque;
 
@@ -59,7 +62,8 @@ use crate::model::{Clock, Micros, Policy};
 pub struct SlidingLog {
     /// The accepted requests, oldest first. Expired ones stay until the next charge.
     entries: VecDeque<LoggedRequest>,
-    /// All the cost ever accepted. It may wrap around, which leaves differences between totals correct.
+    /// All the cost ever accepted. It may wrap around, which leaves differences between totals
+    /// correct.
     total: u64,
 }
 
@@ -98,11 +102,13 @@ impl SlidingLog {
         self.total.wrapping_sub(entry.total_before)
     }
 
-    /// How many entries have expired by `now`, which is also the index of the oldest that still counts.
+    /// How many entries have expired by `now`, which is also the index of the oldest that still
+    /// counts.
     #[inline]
     fn expired_count(&self, policy: &Policy, now: Micros) -> usize {
         let has_expired = |entry: &LoggedRequest| entry.expires_at(policy) <= now;
-        // A busy log seldom has more than one expired entry, so a look at the first two spares the search.
+        // A busy log seldom has more than one expired entry, so a look at the first two spares the
+        // search.
         if !self.entries.front().is_some_and(has_expired) {
             0
         } else if !self.entries.get(1).is_some_and(has_expired) {
@@ -119,7 +125,8 @@ impl SlidingLog {
         oldest_counted.map_or(0, |entry| self.cost_since(entry))
     }
 
-    /// Adds `cost` to the newest entry, whose cost is all that the total has gained since it was logged.
+    /// Adds `cost` to the newest entry, whose cost is all that the total has gained since it was
+    /// logged.
     pub(super) fn add_to_newest(&mut self, cost: u64) {
         self.total = self.total.wrapping_add(cost);
     }
@@ -131,8 +138,14 @@ impl SlidingLog {
         if counted.len() > MOST_DRAWN {
             return vec![self.used(policy, now) as f64];
         }
-        let costs_since: Vec<u64> = counted.map(|entry| self.cost_since(entry)).chain([0]).collect();
-        costs_since.windows(2).map(|neighbours| (neighbours[0] - neighbours[1]) as f64).collect()
+        let costs_since: Vec<u64> = counted
+            .map(|entry| self.cost_since(entry))
+            .chain([0])
+            .collect();
+        costs_since
+            .windows(2)
+            .map(|neighbours| (neighbours[0] - neighbours[1]) as f64)
+            .collect()
     }
 }
 
@@ -145,18 +158,31 @@ impl Limiter for SlidingLog {
     /// If there is room even with the expired entries counted, there is no need to find them.
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        let whole_log = self.entries.front().map_or(0, |first| self.cost_since(first));
+        let whole_log = self
+            .entries
+            .front()
+            .map_or(0, |first| self.cost_since(first));
         whole_log + cost <= policy.limit || cost <= self.remaining(policy, now)
     }
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         // The log stays in time order even if the caller's clock goes back.
-        let time = self.entries.back().map_or(now, |newest| now.max(newest.time));
-        while self.entries.front().is_some_and(|oldest| oldest.expires_at(policy) <= time) {
+        let time = self
+            .entries
+            .back()
+            .map_or(now, |newest| now.max(newest.time));
+        while self
+            .entries
+            .front()
+            .is_some_and(|oldest| oldest.expires_at(policy) <= time)
+        {
             self.entries.pop_front();
         }
-        self.entries.push_back(LoggedRequest { time, total_before: self.total });
+        self.entries.push_back(LoggedRequest {
+            time,
+            total_before: self.total,
+        });
         self.add_to_newest(cost);
         0
     }
@@ -168,14 +194,18 @@ impl Limiter for SlidingLog {
         let entries_to_expire = if cost_that_may_stay == 0 {
             self.entries.len()
         } else {
-            self.entries.partition_point(|entry| self.cost_since(entry) > cost_that_may_stay)
+            self.entries
+                .partition_point(|entry| self.cost_since(entry) > cost_that_may_stay)
         };
         self.entries[entries_to_expire - 1].expires_at(policy)
     }
 
     #[inline]
     fn newest_entry(&self) -> Option<Entry> {
-        self.entries.back().map(|newest| Entry { time: newest.time, cost: self.cost_since(newest) })
+        self.entries.back().map(|newest| Entry {
+            time: newest.time,
+            cost: self.cost_since(newest),
+        })
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
@@ -184,6 +214,10 @@ impl Limiter for SlidingLog {
         if let Some(oldest) = self.entries.get(self.expired_count(policy, now)) {
             state += &format!(", oldest at {}", clock.show_briefly(oldest.time));
         }
-        Reasoning { state, arithmetic: sum_against(used, cost, policy.limit), gauge: self.gauge(policy, now) }
+        Reasoning {
+            state,
+            arithmetic: sum_against(used, cost, policy.limit),
+            gauge: self.gauge(policy, now),
+        }
     }
 }

@@ -4,17 +4,18 @@
 //!
 //! # Idea
 //!
-//! A request is accepted if the counts of the last `N` parts, the current one included, plus its cost are
-//! at most `L`. The window slides in steps of `W / N`, and forgets a whole part at each step.
+//! A request is accepted if the counts of the last `N` parts, the current one included, plus its
+//! cost are at most `L`. The window slides in steps of `W / N`, and forgets a whole part at each
+//! step.
 //!
-//! That is a [sliding log](super::sliding_log) whose times are rounded down to the start of their part, and
-//! it is built as one here. With `N = 1` it is the fixed window, and with a part for each microsecond it is
-//! the exact log.
+//! That is a [sliding log](super::sliding_log) whose times are rounded down to the start of their
+//! part, and it is built as one here. With `N = 1` it is the fixed window, and with a part for each
+//! microsecond it is the exact log.
 //!
 //! # State
 //!
-//! A key stores a count for each part in which it had a request accepted. That is at most `N` counts,
-//! however high the limit is.
+//! A key stores a count for each part in which it had a request accepted. That is at most `N`
+//! counts, however high the limit is.
 //!
 //! # Example
 //!
@@ -43,12 +44,14 @@
 //!
 //! # Guarantee
 //!
-//! It accepts at most `L` in any `N` parts in a row, and so in any span that is one part shorter than `W`.
+//! It accepts at most `L` in any `N` parts in a row, and so in any span that is one part shorter
+//! than `W`.
 //!
 //! # Worst case
 //!
-//! It accepts `2L` in one span of length `W`: `L` at the very end of a part, and `L` when that part is
-//! forgotten. The more parts there are, the nearer to a whole window apart those two bursts must be.
+//! It accepts `2L` in one span of length `W`: `L` at the very end of a part, and `L` when that part
+//! is forgotten. The more parts there are, the nearer to a whole window apart those two bursts must
+//! be.
 
 use super::sliding_log::SlidingLog;
 use super::{Entry, Info, KeyState, Kind, Limiter, Reasoning};
@@ -92,7 +95,10 @@ impl Limiter for SubWindow {
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         let start = part_start(policy, now);
         // A request from a clock that has gone back is also counted in the newest part.
-        let belongs_to_newest = self.parts.newest_entry().is_some_and(|newest| newest.time >= start);
+        let belongs_to_newest = self
+            .parts
+            .newest_entry()
+            .is_some_and(|newest| newest.time >= start);
         if belongs_to_newest {
             self.parts.add_to_newest(cost);
         } else {
@@ -114,6 +120,9 @@ impl Limiter for SubWindow {
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let reasoning = self.parts.describe(policy, now, cost, clock);
         let used = count(policy.limit - self.remaining(policy, now));
-        Reasoning { state: format!("{used} in the last {} sub-windows", policy.sub_windows), ..reasoning }
+        Reasoning {
+            state: format!("{used} in the last {} sub-windows", policy.sub_windows),
+            ..reasoning
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Properties that every algorithm in the list must have. The timelines are in `tests/timelines.txt`.
+//! Properties that every algorithm in the list must have. The timelines are in
+//! `tests/timelines.txt`.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -26,16 +27,28 @@ enum Costs {
 
 fn random_requests(random: &mut Random, policy: &Policy, costs: Costs) -> Vec<Request> {
     let requests = testing::requests(random, policy, costs == Costs::Weighted);
-    requests.into_iter().map(|(time, cost)| Request { time, cost }).collect()
+    requests
+        .into_iter()
+        .map(|(time, cost)| Request { time, cost })
+        .collect()
 }
 
 fn unit_requests_at(seconds: &[u64]) -> Vec<Request> {
-    seconds.iter().map(|&second| Request { time: second * SECOND, cost: 1 }).collect()
+    seconds
+        .iter()
+        .map(|&second| Request {
+            time: second * SECOND,
+            cost: 1,
+        })
+        .collect()
 }
 
 fn decisions(algorithm: Algorithm, policy: &Policy, requests: &[Request]) -> Vec<Decision> {
     let mut state = algorithm.new_state();
-    requests.iter().map(|request| state.decide(policy, request.time, request.cost)).collect()
+    requests
+        .iter()
+        .map(|request| state.decide(policy, request.time, request.cost))
+        .collect()
 }
 
 /// Calls `check` with each algorithm, on small and on extreme policies with weighted costs.
@@ -43,10 +56,19 @@ fn decisions(algorithm: Algorithm, policy: &Policy, requests: &[Request]) -> Vec
 /// The last argument of `check` names the case, for the message of a failure.
 fn for_each_case(check: impl Fn(Algorithm, &Policy, &[Request], &str)) {
     for (case, mut random) in cases(300) {
-        let policy = if case % 2 == 0 { small_policy(&mut random) } else { extreme_policy(&mut random) };
+        let policy = if case % 2 == 0 {
+            small_policy(&mut random)
+        } else {
+            extreme_policy(&mut random)
+        };
         let requests = random_requests(&mut random, &policy, Costs::Weighted);
         for &algorithm in Algorithm::ALL {
-            check(algorithm, &policy, &requests, &format!("case {case}: {algorithm} at {policy}"));
+            check(
+                algorithm,
+                &policy,
+                &requests,
+                &format!("case {case}: {algorithm} at {policy}"),
+            );
         }
     }
 }
@@ -76,11 +98,21 @@ fn a_retry_passes_at_the_promised_microsecond_and_not_before() {
         let mut state = algorithm.new_state();
         for &Request { time, cost } in requests {
             match state.decide(policy, time, cost) {
-                Decision { accepted: true, retry_after_us, .. } => {
+                Decision {
+                    accepted: true,
+                    retry_after_us,
+                    ..
+                } => {
                     assert_eq!(retry_after_us, Some(0), "{case}")
                 }
-                Decision { retry_after_us: None, .. } => assert!(cost > algorithm.capacity(policy), "{case}"),
-                Decision { retry_after_us: Some(wait), .. } => {
+                Decision {
+                    retry_after_us: None,
+                    ..
+                } => assert!(cost > algorithm.capacity(policy), "{case}"),
+                Decision {
+                    retry_after_us: Some(wait),
+                    ..
+                } => {
                     assert!(state.allows(policy, time + wait, cost), "{case}");
                     assert!(!state.allows(policy, time + wait - 1, cost), "{case}");
                 }
@@ -95,11 +127,21 @@ fn remaining_and_reset_are_exact() {
         let mut state = algorithm.new_state();
         let capacity = algorithm.capacity(policy);
         for &Request { time, cost } in requests {
-            let Decision { remaining, reset_us, .. } = state.decide(policy, time, cost);
-            assert!(remaining == 0 || state.allows(policy, time, remaining), "{case}");
+            let Decision {
+                remaining,
+                reset_us,
+                ..
+            } = state.decide(policy, time, cost);
+            assert!(
+                remaining == 0 || state.allows(policy, time, remaining),
+                "{case}"
+            );
             assert!(!state.allows(policy, time, remaining + 1), "{case}");
             assert_eq!(state.remaining(policy, time + reset_us), capacity, "{case}");
-            assert!(reset_us == 0 || state.remaining(policy, time + reset_us - 1) < capacity, "{case}");
+            assert!(
+                reset_us == 0 || state.remaining(policy, time + reset_us - 1) < capacity,
+                "{case}"
+            );
         }
     });
 }
@@ -112,7 +154,11 @@ fn a_refused_or_free_request_changes_nothing() {
         for &Request { time, cost } in requests {
             let decision = sees_all.decide(policy, time, cost);
             if decision.accepted && cost > 0 {
-                assert_eq!(sees_only_charged.decide(policy, time, cost), decision, "{case}");
+                assert_eq!(
+                    sees_only_charged.decide(policy, time, cost),
+                    decision,
+                    "{case}"
+                );
             }
         }
     });
@@ -122,10 +168,19 @@ fn a_refused_or_free_request_changes_nothing() {
 fn the_three_buckets_differ_only_in_the_wait() {
     for_each_case(|algorithm, policy, requests, case| {
         if algorithm.has_burst() {
-            let without_wait = |decision| Decision { delay_us: 0, ..decision };
-            let found: Vec<_> =
-                decisions(algorithm, policy, requests).into_iter().map(without_wait).collect();
-            assert_eq!(found, decisions(Algorithm::TokenBucket, policy, requests), "{case}");
+            let without_wait = |decision| Decision {
+                delay_us: 0,
+                ..decision
+            };
+            let found: Vec<_> = decisions(algorithm, policy, requests)
+                .into_iter()
+                .map(without_wait)
+                .collect();
+            assert_eq!(
+                found,
+                decisions(Algorithm::TokenBucket, policy, requests),
+                "{case}"
+            );
         }
     });
 }
@@ -135,9 +190,15 @@ fn the_words_agree_with_the_decision() {
     for_each_case(|algorithm, policy, requests, case| {
         let mut state = algorithm.new_state();
         for &Request { time, cost } in requests.iter().filter(|request| request.cost > 0).take(20) {
-            let words = state.describe(policy, time, cost, Clock::Relative).arithmetic;
+            let words = state
+                .describe(policy, time, cost, Clock::Relative)
+                .arithmetic;
             let says_no = words.contains("over") || words.contains("short of");
-            assert_eq!(says_no, state.admit(policy, time, cost).is_none(), "{case}: {words}");
+            assert_eq!(
+                says_no,
+                state.admit(policy, time, cost).is_none(),
+                "{case}: {words}"
+            );
         }
     });
 }
@@ -147,17 +208,34 @@ fn one_sub_window_is_the_fixed_window_and_one_a_microsecond_is_the_log() {
     for (case, mut random) in cases(200) {
         let policy = Policy::new(random.random_range(1..=12), 1000).unwrap();
         let requests = random_requests(&mut random, &policy, Costs::Weighted);
-        let cut_into =
-            |parts| decisions(Algorithm::SubWindow, &policy.with_sub_windows(parts).unwrap(), &requests);
-        assert_eq!(cut_into(1), decisions(Algorithm::FixedWindow, &policy, &requests), "case {case}");
-        assert_eq!(cut_into(1000), decisions(Algorithm::SlidingLog, &policy, &requests), "case {case}");
+        let cut_into = |parts| {
+            decisions(
+                Algorithm::SubWindow,
+                &policy.with_sub_windows(parts).unwrap(),
+                &requests,
+            )
+        };
+        assert_eq!(
+            cut_into(1),
+            decisions(Algorithm::FixedWindow, &policy, &requests),
+            "case {case}"
+        );
+        assert_eq!(
+            cut_into(1000),
+            decisions(Algorithm::SlidingLog, &policy, &requests),
+            "case {case}"
+        );
     }
 }
 
 #[test]
 fn an_anchored_window_opens_at_the_first_request() {
     let requests = unit_requests_at(&[7, 8, 12, 16, 17, 17, 26]);
-    let found = decisions(Algorithm::AnchoredWindow, &"2/10s".parse().unwrap(), &requests);
+    let found = decisions(
+        Algorithm::AnchoredWindow,
+        &"2/10s".parse().unwrap(),
+        &requests,
+    );
     let accepted: Vec<bool> = found.iter().map(|decision| decision.accepted).collect();
     assert_eq!(accepted, [true, true, false, false, true, true, false]);
 }
@@ -167,7 +245,10 @@ fn a_clock_that_goes_back_earns_nothing() {
     let policy: Policy = "2/10s".parse().unwrap();
     let requests = unit_requests_at(&[25, 25, 5, 25, 15, 25]);
     for &algorithm in Algorithm::ALL {
-        let accepted = decisions(algorithm, &policy, &requests).iter().filter(|found| found.accepted).count();
+        let accepted = decisions(algorithm, &policy, &requests)
+            .iter()
+            .filter(|found| found.accepted)
+            .count();
         assert_eq!(accepted, 2, "{algorithm}");
     }
 }
@@ -182,7 +263,9 @@ fn the_token_bucket_equals_governor_where_its_interval_is_whole_nanoseconds() {
             continue;
         }
         let period = Duration::from_nanos(policy.window * 1000 / policy.limit);
-        let quota = governor::Quota::with_period(period).unwrap().allow_burst(nonzero(policy.burst));
+        let quota = governor::Quota::with_period(period)
+            .unwrap()
+            .allow_burst(nonzero(policy.burst));
         let clock = FakeRelativeClock::default();
         let theirs = governor::RateLimiter::direct_with_clock(quota, clock.clone());
         let mut ours = RateLimiter::new(Algorithm::TokenBucket, policy);
@@ -192,7 +275,11 @@ fn the_token_bucket_equals_governor_where_its_interval_is_whole_nanoseconds() {
             clock.advance(Duration::from_micros(time - previous_time));
             previous_time = time;
             let accepted = matches!(theirs.check_n(nonzero(cost)), Ok(Ok(())));
-            assert_eq!(ours.decide(time, cost).unwrap().accepted, accepted, "case {case} at {time}");
+            assert_eq!(
+                ours.decide(time, cost).unwrap().accepted,
+                accepted,
+                "case {case} at {time}"
+            );
             compared += 1;
         }
     }

@@ -1,8 +1,9 @@
 //! Exact time for the leaky bucket and GCRA.
 //!
-//! Both space requests `W / L` apart, where `L` is the limit and `W` is the window. That is seldom a whole
-//! number of microseconds: at 3 per second it is 333,333⅓, and rounding it would make the rate drift. So
-//! they count in *ticks* of `1/L` microsecond, in which `W / L` microseconds are exactly `W` ticks.
+//! Both space requests `W / L` apart, where `L` is the limit and `W` is the window. That is seldom
+//! a whole number of microseconds: at 3 per second it is 333,333⅓, and rounding it would make the
+//! rate drift. So they count in *ticks* of `1/L` microsecond, in which `W / L` microseconds are
+//! exactly `W` ticks.
 
 use super::limiter::divide_rounding_up;
 use crate::model::{Micros, Policy};
@@ -15,7 +16,8 @@ pub fn to_ticks(policy: &Policy, time: Micros) -> Ticks {
     time as Ticks * policy.limit as Ticks
 }
 
-/// Converts back to microseconds. It rounds up, so that a client who waits that long is never early.
+/// Converts back to microseconds. It rounds up, so that a client who waits that long is never
+/// early.
 #[inline]
 pub fn to_micros(policy: &Policy, ticks: Ticks) -> Micros {
     divide_rounding_up(ticks, policy.limit)

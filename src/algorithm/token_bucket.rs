@@ -4,18 +4,21 @@
 //!
 //! # Idea
 //!
-//! The bucket starts full, with `B` tokens. It gains `L` tokens in every `W`, continuously, and what does
-//! not fit is lost. A request takes as many tokens as it costs, and is refused if there are too few. A
-//! quiet client therefore saves up for a burst, while a busy one is held to the rate of the refill.
+//! The bucket starts full, with `B` tokens. It gains `L` tokens in every `W`, continuously, and
+//! what does not fit is lost. A request takes as many tokens as it costs, and is refused if there
+//! are too few. A quiet client therefore saves up for a burst, while a busy one is held to the rate
+//! of the refill.
 //!
 //! # State
 //!
-//! A key stores its tokens and the time at which they were counted. No timer refills the bucket: each
-//! request works out what has been added since that time.
+//! A key stores its tokens and the time at which they were counted. No timer refills the bucket:
+//! each request works out what has been added since that time.
 //!
-//! Tokens kept in a float would drift, since ten float tenths add up to less than one. Here a token is `W`
+//! Tokens kept in a float would drift, since ten float tenths add up to less than one. Here a token
+//! is `W`
 //! *parts*, with `W` in microseconds, so each microsecond adds exactly `L` parts and nothing is rounded.
-//! The Lua twin stores what is missing from a full bucket instead, so that an absent key reads as full.
+//! The Lua twin stores what is missing from a full bucket instead, so that an absent key reads as
+//! full.
 //!
 //! # Example
 //!
@@ -46,12 +49,13 @@
 //!
 //! # Guarantee
 //!
-//! In any span of time it accepts at most `B + span × L / W`. The burst and the rate are set separately.
+//! In any span of time it accepts at most `B + span × L / W`. The burst and the rate are set
+//! separately.
 //!
 //! # Worst case
 //!
-//! It accepts `B + L − 1` in one span of length `W`: a full bucket, and then each token as it comes. The
-//! `L`th new token comes just as the span ends, too late to count.
+//! It accepts `B + L − 1` in one span of length `W`: a full bucket, and then each token as it
+//! comes. The `L`th new token comes just as the span ends, too late to count.
 
 use super::limiter::divide_rounding_up;
 use super::reasoning::decimal;
@@ -71,10 +75,14 @@ pub struct TokenBucket {
 }
 
 impl Default for TokenBucket {
-    /// A new bucket is full. `B` is not known here, so it starts overfull and a refill cuts it down to `B`.
+    /// A new bucket is full. `B` is not known here, so it starts overfull and a refill cuts it down
+    /// to `B`.
     fn default() -> Self {
         const MORE_THAN_ANY_BURST: Parts = Parts::MAX / 2;
-        Self { tokens: MORE_THAN_ANY_BURST, updated_at: 0 }
+        Self {
+            tokens: MORE_THAN_ANY_BURST,
+            updated_at: 0,
+        }
     }
 }
 
@@ -97,7 +105,8 @@ fn to_parts(policy: &Policy, whole_tokens: u64) -> Parts {
 }
 
 impl TokenBucket {
-    /// The bucket as it is at `now`, with the tokens that it has gained since they were last counted.
+    /// The bucket as it is at `now`, with the tokens that it has gained since they were last
+    /// counted.
     #[inline]
     pub(super) fn refilled(&self, policy: &Policy, now: Micros) -> Self {
         let elapsed = now.saturating_sub(self.updated_at);
@@ -149,16 +158,28 @@ impl Limiter for TokenBucket {
         let state = if self.tokens >= to_parts(policy, policy.burst) {
             format!("full, {} tokens", count(policy.burst))
         } else {
-            format!("{} tokens left at {}", show(before), clock.show_briefly(self.updated_at))
+            format!(
+                "{} tokens left at {}",
+                show(before),
+                clock.show_briefly(self.updated_at)
+            )
         };
         let refill = match available - before {
             0 => String::new(),
             gained => format!("{} + {} refilled = ", show(before), show(gained)),
         };
-        let verdict = if self.allows(policy, now, cost) { "enough for" } else { "short of" };
+        let verdict = if self.allows(policy, now, cost) {
+            "enough for"
+        } else {
+            "short of"
+        };
         Reasoning {
             state,
-            arithmetic: format!("{refill}{} tokens, {verdict} {}", show(available), count(cost)),
+            arithmetic: format!(
+                "{refill}{} tokens, {verdict} {}",
+                show(available),
+                count(cost)
+            ),
             gauge: vec![available as f64 / policy.window as f64],
         }
     }

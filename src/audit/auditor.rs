@@ -19,7 +19,10 @@ pub struct Served {
 impl Served {
     #[inline]
     pub fn after(arrival: Micros, queued: Micros) -> Self {
-        Self { at: arrival + queued, queued }
+        Self {
+            at: arrival + queued,
+            queued,
+        }
     }
 }
 
@@ -90,8 +93,15 @@ pub struct Scratch {
 impl Scratch {
     /// Returns the served requests of the key that was audited last, in the order served.
     fn served(&self, weighted: bool) -> Requests<'_> {
-        let times = if self.served.is_empty() { &self.arrivals } else { &self.served };
-        Requests { times, costs: weighted.then_some(&self.costs) }
+        let times = if self.served.is_empty() {
+            &self.arrivals
+        } else {
+            &self.served
+        };
+        Requests {
+            times,
+            costs: weighted.then_some(&self.costs),
+        }
     }
 
     /// Sorts by time served. Requests can be served out of arrival order when they pass through
@@ -100,7 +110,12 @@ impl Scratch {
         if self.costs.is_empty() {
             return self.served.sort();
         }
-        let mut rows: Vec<_> = self.served.iter().copied().zip(self.costs.iter().copied()).collect();
+        let mut rows: Vec<_> = self
+            .served
+            .iter()
+            .copied()
+            .zip(self.costs.iter().copied())
+            .collect();
         rows.sort_by_key(|&(time, _)| time);
         (self.served, self.costs) = rows.into_iter().unzip();
     }
@@ -119,16 +134,35 @@ pub(super) fn served_history(
         }
     }
     scratch.sort_served();
-    KeyHistory { times: scratch.served, costs: requests.costs.map(|_| scratch.costs) }
+    KeyHistory {
+        times: scratch.served,
+        costs: requests.costs.map(|_| scratch.costs),
+    }
 }
 
 impl Audit {
     pub fn new(reference: Policy, detail: Detail, overflow: &Overflow) -> Self {
-        const SPANS: [(u64, u64); 10] =
-            [(1, 1000), (1, 300), (1, 100), (1, 30), (1, 10), (1, 4), (1, 2), (1, 1), (2, 1), (5, 1)];
-        let grid = if let Detail::Full(grid) = detail { Some(grid) } else { None };
-        let span =
-            |&(times, parts): &(u64, u64)| SpanPeak { span_us: reference.window * times / parts, peak: 0 };
+        const SPANS: [(u64, u64); 10] = [
+            (1, 1000),
+            (1, 300),
+            (1, 100),
+            (1, 30),
+            (1, 10),
+            (1, 4),
+            (1, 2),
+            (1, 1),
+            (2, 1),
+            (5, 1),
+        ];
+        let grid = if let Detail::Full(grid) = detail {
+            Some(grid)
+        } else {
+            None
+        };
+        let span = |&(times, parts): &(u64, u64)| SpanPeak {
+            span_us: reference.window * times / parts,
+            peak: 0,
+        };
         Self {
             reference,
             accepted: 0,
@@ -166,7 +200,13 @@ impl Audit {
         if rejected > 0 && self.served.is_some() {
             let offered = requests.len() as u64;
             let peak = peak(requests, self.reference.window);
-            self.throttled.push(Throttled { key: name().into(), offered, rejected, peak, first_refusal });
+            self.throttled.push(Throttled {
+                key: name().into(),
+                offered,
+                rejected,
+                peak,
+                first_refusal,
+            });
         }
         self.judge_served(&name, requests, scratch);
     }
@@ -179,7 +219,11 @@ impl Audit {
         scratch: &mut Scratch,
         mut fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
     ) -> (u64, Micros) {
-        let Scratch { arrivals, costs, served } = scratch;
+        let Scratch {
+            arrivals,
+            costs,
+            served,
+        } = scratch;
         arrivals.clear();
         costs.clear();
         served.clear();
@@ -201,8 +245,11 @@ impl Audit {
                     inside -= costs[oldest];
                     oldest += 1;
                 }
-                wrongly_rejected +=
-                    u64::from(if WEIGHTED { inside + cost <= limit } else { time >= room_from });
+                wrongly_rejected += u64::from(if WEIGHTED {
+                    inside + cost <= limit
+                } else {
+                    time >= room_from
+                });
                 first_refusal = first_refusal.min(time);
                 rejected += 1;
                 continue;
@@ -233,7 +280,12 @@ impl Audit {
     }
 
     #[inline]
-    fn judge_served<'n>(&mut self, name: &dyn Fn() -> &'n [u8], offered: Requests, scratch: &mut Scratch) {
+    fn judge_served<'n>(
+        &mut self,
+        name: &dyn Fn() -> &'n [u8],
+        offered: Requests,
+        scratch: &mut Scratch,
+    ) {
         if !scratch.served.is_sorted() {
             scratch.sort_served();
         }
@@ -241,10 +293,17 @@ impl Audit {
         let total = served.total_cost();
         if let Some(timeline) = &mut self.served {
             timeline.add_all(served);
-            self.queue_depth =
-                deepest_queue(&scratch.arrivals, &scratch.served, self.queue_depth as usize) as u64;
+            self.queue_depth = deepest_queue(
+                &scratch.arrivals,
+                &scratch.served,
+                self.queue_depth as usize,
+            ) as u64;
         }
-        for SpanPeak { span_us, peak } in self.burst_profile.iter_mut().take_while(|best| best.peak < total) {
+        for SpanPeak { span_us, peak } in self
+            .burst_profile
+            .iter_mut()
+            .take_while(|best| best.peak < total)
+        {
             *peak = peak_above(served, *span_us, *peak).map_or(*peak, |(higher, _)| higher);
         }
         let Policy { limit, window, .. } = self.reference;
@@ -254,7 +313,12 @@ impl Audit {
             let wins_ties = self.worst.is_outranked_by(offered.len(), name());
             let floor = self.worst.peak.saturating_sub(wins_ties.into());
             if let Some((peak, start)) = peak_above(served, window, floor) {
-                self.worst = Worst { key: name().into(), peak, start, requests: offered.len() };
+                self.worst = Worst {
+                    key: name().into(),
+                    peak,
+                    start,
+                    requests: offered.len(),
+                };
             }
         }
         if self.worst.peak > limit && total > limit {
@@ -278,7 +342,9 @@ impl Audit {
         if let (Some(mine), Some(theirs)) = (&mut self.served, other.served) {
             mine.merge(theirs);
         }
-        let wins_ties = self.worst.is_outranked_by(other.worst.requests, &other.worst.key);
+        let wins_ties = self
+            .worst
+            .is_outranked_by(other.worst.requests, &other.worst.key);
         if other.worst.peak + u64::from(wins_ties) > self.worst.peak {
             self.worst = other.worst;
         }
@@ -325,7 +391,11 @@ fn deepest_queue(arrivals: &[Micros], served: &[Micros], mut deepest: usize) -> 
 /// Counts the served requests that an exact limiter would refuse. This overwrites `scratch`: the
 /// requests that the exact limiter accepts are moved to the front of its lists.
 fn leaked(scratch: &mut Scratch, limit: u64, window: Micros) -> u64 {
-    let times = if scratch.served.is_empty() { &mut scratch.arrivals } else { &mut scratch.served };
+    let times = if scratch.served.is_empty() {
+        &mut scratch.arrivals
+    } else {
+        &mut scratch.served
+    };
     let costs = &mut scratch.costs;
     let mut passed = 0;
     let mut oldest = 0;

@@ -46,7 +46,8 @@ impl Episode {
         let in_worst = &served.times[..served.times.partition_point(|&time| time < start + window)];
         Self {
             whole: Stretch::of(Grid { end, ..grid }, window, offered, served),
-            zoom: is_long.then(|| Stretch::of(Grid::around(start, window), window, offered, served)),
+            zoom: is_long
+                .then(|| Stretch::of(Grid::around(start, window), window, offered, served)),
             took: in_worst.last().map_or(0, |last| last.saturating_sub(start)),
         }
     }
@@ -56,7 +57,9 @@ impl Stretch {
     fn of(grid: Grid, window: Micros, offered: Requests, served: Requests) -> Self {
         let binned = |requests: Requests| {
             let mut timeline = Timeline::new(grid);
-            let inside = requests.iter().filter(|(time, _)| (grid.start..grid.end).contains(time));
+            let inside = requests
+                .iter()
+                .filter(|(time, _)| (grid.start..grid.end).contains(time));
             inside.for_each(|(time, cost)| timeline.add(time, cost));
             timeline
         };
@@ -101,6 +104,9 @@ fn rolling_load(grid: Grid, window: Micros, served: Requests) -> Timeline {
     Timeline {
         start: grid.start,
         width,
-        bins: (grid.start..end).step_by(width as usize).map(highest_from).collect(),
+        bins: (grid.start..end)
+            .step_by(width as usize)
+            .map(highest_from)
+            .collect(),
     }
 }

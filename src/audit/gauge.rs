@@ -22,16 +22,25 @@ impl Instants {
     pub fn new(times: &[Micros]) -> Self {
         let first = times[0];
         let span = times[times.len() - 1] - times[0];
-        let shift = (span / CELLS as u64).checked_ilog2().map_or(0, |bits| bits + 1);
+        let shift = (span / CELLS as u64)
+            .checked_ilog2()
+            .map_or(0, |bits| bits + 1);
         let mut before = Box::new([0; CELLS]);
         let mut passed = 0;
         for (next_cell, count) in (1u64..).zip(before.iter_mut()) {
-            let inside =
-                times[passed..].iter().take_while(|&&time| time < first + (next_cell << shift)).count();
+            let inside = times[passed..]
+                .iter()
+                .take_while(|&&time| time < first + (next_cell << shift))
+                .count();
             *count = passed as u16 | if inside > 1 { CROWDED } else { 0 };
             passed += inside;
         }
-        Self { times: [times, &[Micros::MAX]].concat(), first, shift, before }
+        Self {
+            times: [times, &[Micros::MAX]].concat(),
+            first,
+            shift,
+            before,
+        }
     }
 
     /// How many instants are before `time`.
@@ -40,15 +49,18 @@ impl Instants {
         let cell = (time.saturating_sub(self.first) >> self.shift).min(CELLS as u64 - 1) as usize;
         let before = usize::from(self.before[cell]);
         // The `CROWDED` bit puts the index out of range, which sends that cell to the slow search.
-        self.times
-            .get(before)
-            .map_or_else(|| self.rank_in_a_crowd(cell, time), |&next| before + usize::from(next < time))
+        self.times.get(before).map_or_else(
+            || self.rank_in_a_crowd(cell, time),
+            |&next| before + usize::from(next < time),
+        )
     }
 
     #[inline(never)]
     fn rank_in_a_crowd(&self, cell: usize, time: Micros) -> usize {
         let [first, end] = [cell, cell + 1].map(|cell| {
-            self.before.get(cell).map_or(self.times.len(), |before| usize::from(before & !CROWDED))
+            self.before
+                .get(cell)
+                .map_or(self.times.len(), |before| usize::from(before & !CROWDED))
         });
         first + self.times[first..end].partition_point(|&instant| instant < time)
     }
@@ -67,7 +79,11 @@ impl<'a> Gauge<'a> {
     const BATCH: usize = 256;
 
     pub fn new(instants: &'a Instants) -> Self {
-        Self { instants, changes: vec![0; instants.times.len()], pending: Vec::new() }
+        Self {
+            instants,
+            changes: vec![0; instants.times.len()],
+            pending: Vec::new(),
+        }
     }
 
     /// Adds `amount` at the instants in `[from, until)`.
@@ -98,7 +114,10 @@ impl<'a> Gauge<'a> {
 
     pub fn merge(&mut self, mut other: Self) {
         other.enter_pending();
-        self.changes.iter_mut().zip(&other.changes).for_each(|(mine, theirs)| *mine += theirs);
+        self.changes
+            .iter_mut()
+            .zip(&other.changes)
+            .for_each(|(mine, theirs)| *mine += theirs);
     }
 
     /// Returns the highest reading, and the first instant that has it.

@@ -27,7 +27,10 @@ impl Overflow {
     /// Divides the lists' part of the budget, an eighth, among `lists` lists that exist at once.
     pub fn within(budget: Budget, lists: usize) -> Self {
         let share = budget.for_lists() / lists.max(1) as u64;
-        Self { bytes_in_memory: share.max(32 * 1024) as usize, shared: Arc::default() }
+        Self {
+            bytes_in_memory: share.max(32 * 1024) as usize,
+            shared: Arc::default(),
+        }
     }
 
     /// Adds bytes to the end of the file, and returns where they are.
@@ -48,7 +51,13 @@ impl Overflow {
     /// Reads a range of the file. The buffer is small, since hundreds of ranges may be read at
     /// once.
     pub(super) fn read(&self, unread: Range<u64>) -> BufReader<impl Read> {
-        BufReader::with_capacity(4096, Stretch { file: self.shared.file.get(), unread })
+        BufReader::with_capacity(
+            4096,
+            Stretch {
+                file: self.shared.file.get(),
+                unread,
+            },
+        )
     }
 }
 
@@ -61,7 +70,9 @@ struct Stretch<'a> {
 impl Read for Stretch<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Some(file) = self.file else { return Ok(0) };
-        let length = buffer.len().min((self.unread.end - self.unread.start) as usize);
+        let length = buffer
+            .len()
+            .min((self.unread.end - self.unread.start) as usize);
         file.read_exact_at(&mut buffer[..length], self.unread.start)?;
         self.unread.start += length as u64;
         Ok(length)

@@ -29,12 +29,16 @@ fn unit_peak(times: &[Micros], span: Micros, mut best: usize) -> Option<(u64, Mi
         // A gap shorter than the span sets the sign bit. The loop has no branch, so that the
         // compiler can vectorise it.
         let pairs = times[block.clone()].iter().zip(&times[first + best..]);
-        let signs =
-            pairs.fold(0, |signs, (early, late)| signs | late.wrapping_sub(*early).wrapping_sub(span));
+        let signs = pairs.fold(0, |signs, (early, late)| {
+            signs | late.wrapping_sub(*early).wrapping_sub(span)
+        });
         first = block.end;
         if (signs as i64) < 0 {
             for start in block {
-                while times.get(start + best).is_some_and(|late| late - times[start] < span) {
+                while times
+                    .get(start + best)
+                    .is_some_and(|late| late - times[start] < span)
+                {
                     best += 1;
                     found = Some((best as u64, times[start]));
                 }
@@ -44,7 +48,12 @@ fn unit_peak(times: &[Micros], span: Micros, mut best: usize) -> Option<(u64, Mi
     found
 }
 
-fn weighted_peak(times: &[Micros], costs: &[u64], span: Micros, mut best: u64) -> Option<(u64, Micros)> {
+fn weighted_peak(
+    times: &[Micros],
+    costs: &[u64],
+    span: Micros,
+    mut best: u64,
+) -> Option<(u64, Micros)> {
     if costs.iter().sum::<u64>() <= best {
         return None;
     }

@@ -12,13 +12,25 @@ use crate::trace::{Budget, Requests};
 type Row = (Micros, u64, Option<Micros>);
 
 fn audited(policy: Policy, weighted: bool, keys: &[(usize, &Vec<Row>)]) -> Audit {
-    let grid = Grid { start: 0, end: 1, width: policy.window };
-    let mut audit = Audit::new(policy, Detail::Full(grid), &Overflow::within(Budget::default(), 1));
+    let grid = Grid {
+        start: 0,
+        end: 1,
+        width: policy.window,
+    };
+    let mut audit = Audit::new(
+        policy,
+        Detail::Full(grid),
+        &Overflow::within(Budget::default(), 1),
+    );
     let mut scratch = Scratch::default();
     for (number, rows) in keys {
-        let (times, costs): (Vec<_>, Vec<_>) = rows.iter().map(|&(time, cost, _)| (time, cost)).unzip();
+        let (times, costs): (Vec<_>, Vec<_>) =
+            rows.iter().map(|&(time, cost, _)| (time, cost)).unzip();
         let name = number.to_string();
-        let requests = Requests { times: &times, costs: weighted.then_some(&costs) };
+        let requests = Requests {
+            times: &times,
+            costs: weighted.then_some(&costs),
+        };
         let fate = |index: usize, time, _| rows[index].2.map(|wait| Served::after(time, wait));
         audit.add_key(|| name.as_bytes(), requests, &mut scratch, fate);
     }
@@ -26,14 +38,18 @@ fn audited(policy: Policy, weighted: bool, keys: &[(usize, &Vec<Row>)]) -> Audit
 }
 
 fn served(rows: &[Row]) -> Vec<(Micros, u64)> {
-    let mut served: Vec<_> =
-        rows.iter().filter_map(|&(time, cost, wait)| Some((time + wait?, cost))).collect();
+    let mut served: Vec<_> = rows
+        .iter()
+        .filter_map(|&(time, cost, wait)| Some((time + wait?, cost)))
+        .collect();
     served.sort_by_key(|&(time, _)| time);
     served
 }
 
 fn has_room(before: &[(Micros, u64)], (now, cost): (Micros, u64), policy: &Policy) -> bool {
-    let inside = before.iter().filter(|&&(time, _)| time + policy.window > now);
+    let inside = before
+        .iter()
+        .filter(|&&(time, _)| time + policy.window > now);
     inside.map(|(_, cost)| cost).sum::<u64>() + cost <= policy.limit
 }
 
@@ -57,7 +73,8 @@ fn wrongly_rejected(rows: &[Row], policy: &Policy) -> u64 {
 
 fn queue_depth(rows: &[Row]) -> u64 {
     let waiting = |index: usize| {
-        let still_queued = |&&(time, _, wait): &&Row| wait.is_some_and(|wait| time + wait > rows[index].0);
+        let still_queued =
+            |&&(time, _, wait): &&Row| wait.is_some_and(|wait| time + wait > rows[index].0);
         rows[..=index].iter().filter(still_queued).count() as u64
     };
     (0..rows.len()).map(waiting).max().unwrap_or(0)
@@ -71,10 +88,20 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
         let queues = case % 3 == 0;
         let key = |_| {
             let share = one_of(&mut random, &[0.1, 0.6, 1.0]);
-            let rows = requests(&mut random, &policy, weighted).into_iter().map(|(time, cost)| {
-                let wait = if queues && cost > 0 { random.random_range(0..2 * policy.window) } else { 0 };
-                (time, cost, (cost == 0 || random.random_bool(share)).then_some(wait))
-            });
+            let rows = requests(&mut random, &policy, weighted)
+                .into_iter()
+                .map(|(time, cost)| {
+                    let wait = if queues && cost > 0 {
+                        random.random_range(0..2 * policy.window)
+                    } else {
+                        0
+                    };
+                    (
+                        time,
+                        cost,
+                        (cost == 0 || random.random_bool(share)).then_some(wait),
+                    )
+                });
             rows.collect()
         };
         let keys: Vec<Vec<Row>> = (0..4).map(key).collect();
@@ -88,8 +115,10 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
             "case {case}"
         );
 
-        let sum = |figure: &dyn Fn(&[Row]) -> u64| keys.iter().map(|rows| figure(rows)).sum::<u64>();
-        let most = |figure: &dyn Fn(&[Row]) -> u64| keys.iter().map(|rows| figure(rows)).max().unwrap();
+        let sum =
+            |figure: &dyn Fn(&[Row]) -> u64| keys.iter().map(|rows| figure(rows)).sum::<u64>();
+        let most =
+            |figure: &dyn Fn(&[Row]) -> u64| keys.iter().map(|rows| figure(rows)).max().unwrap();
         let rejected = |rows: &[Row]| (rows.len() - served(rows).len()) as u64;
         let expected = [
             sum(&|rows| served(rows).len() as u64),
@@ -102,11 +131,33 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
             most(&queue_depth),
         ];
         for audit in [whole, merged] {
-            let Audit { accepted, rejected, keys_throttled, leaked, wrongly_rejected, .. } = audit;
-            let found = [accepted, rejected, keys_throttled, leaked, wrongly_rejected, audit.worst.peak];
-            assert_eq!([&found[..], &[audit.max_delay, audit.queue_depth]].concat(), expected, "case {case}");
+            let Audit {
+                accepted,
+                rejected,
+                keys_throttled,
+                leaked,
+                wrongly_rejected,
+                ..
+            } = audit;
+            let found = [
+                accepted,
+                rejected,
+                keys_throttled,
+                leaked,
+                wrongly_rejected,
+                audit.worst.peak,
+            ];
+            assert_eq!(
+                [&found[..], &[audit.max_delay, audit.queue_depth]].concat(),
+                expected,
+                "case {case}"
+            );
             for at in &audit.burst_profile {
-                assert_eq!(at.peak, most(&|rows| brute_peak(&served(rows), at.span_us)), "case {case}");
+                assert_eq!(
+                    at.peak,
+                    most(&|rows| brute_peak(&served(rows), at.span_us)),
+                    "case {case}"
+                );
             }
         }
     }
@@ -126,9 +177,20 @@ fn a_gauge_finds_the_fullest_of_its_instants() {
         };
         let stretches: Vec<_> = (0..30).map(stretch).collect();
         let mut gauge = Gauge::new(&instants);
-        stretches.iter().for_each(|stretch| gauge.hold(stretch.start, stretch.end, 1));
-        let level = |time| stretches.iter().filter(|stretch| stretch.contains(time)).count() as u64;
-        assert_eq!(Some(gauge.fullest().0), times.iter().map(level).max(), "case {case}");
+        stretches
+            .iter()
+            .for_each(|stretch| gauge.hold(stretch.start, stretch.end, 1));
+        let level = |time| {
+            stretches
+                .iter()
+                .filter(|stretch| stretch.contains(time))
+                .count() as u64
+        };
+        assert_eq!(
+            Some(gauge.fullest().0),
+            times.iter().map(level).max(),
+            "case {case}"
+        );
     }
 }
 
@@ -151,7 +213,9 @@ fn a_list_on_disk_ranks_and_differs_as_one_in_memory_does() {
             };
             let mut entries: Vec<Throttled> = (0..300).filter_map(entry).collect();
             let mut halves = [(); 2].map(|()| ThrottledList::new(&overflow));
-            entries.iter().for_each(|entry| halves[entry.offered as usize % 2].push(entry.clone()));
+            entries
+                .iter()
+                .for_each(|entry| halves[entry.offered as usize % 2].push(entry.clone()));
             let [mut list, half] = halves;
             list.append(half);
             list.finish().unwrap();
@@ -159,7 +223,10 @@ fn a_list_on_disk_ranks_and_differs_as_one_in_memory_does() {
             (list, entries)
         });
         let all = |list: &ThrottledList| list.iter().map(Result::unwrap).collect::<Vec<_>>();
-        assert!(all(&one.0) == one.1 && one.0.count() == one.1.len() as u64, "case {case}");
+        assert!(
+            all(&one.0) == one.1 && one.0.count() == one.1.len() as u64,
+            "case {case}"
+        );
         assert_eq!(one.0.top(), &one.1[..100], "case {case}");
         let only_in = |ours: &[Throttled], theirs: &[Throttled]| {
             ours.iter()
@@ -168,6 +235,10 @@ fn a_list_on_disk_ranks_and_differs_as_one_in_memory_does() {
                 .collect::<Vec<_>>()
         };
         let found = one.0.differences(&other.0).unwrap().each_ref().map(all);
-        assert_eq!(found, [only_in(&one.1, &other.1), only_in(&other.1, &one.1)], "case {case}");
+        assert_eq!(
+            found,
+            [only_in(&one.1, &other.1), only_in(&other.1, &one.1)],
+            "case {case}"
+        );
     }
 }

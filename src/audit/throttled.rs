@@ -30,7 +30,13 @@ impl Throttled {
     }
 
     fn write_to(&self, bytes: &mut Vec<u8>) {
-        for number in [self.offered, self.rejected, self.peak, self.first_refusal, self.key.len() as u64] {
+        for number in [
+            self.offered,
+            self.rejected,
+            self.peak,
+            self.first_refusal,
+            self.key.len() as u64,
+        ] {
             bytes.extend(number.to_le_bytes());
         }
         bytes.extend(&self.key);
@@ -42,7 +48,13 @@ impl Throttled {
         let [offered, rejected, peak, first_refusal, key_length] = numbers.map(u64::from_le_bytes);
         let mut key = vec![0; key_length as usize];
         input.read_exact(&mut key)?;
-        Ok(Self { key: key.into(), offered, rejected, peak, first_refusal })
+        Ok(Self {
+            key: key.into(),
+            offered,
+            rejected,
+            peak,
+            first_refusal,
+        })
     }
 }
 
@@ -56,7 +68,11 @@ enum Order {
 impl Order {
     /// Returns the value that entries are sorted by first. Their keys break ties.
     fn rank(self, entry: &Throttled) -> Reverse<u64> {
-        Reverse(if self == Self::Ranked { entry.rejected } else { 0 })
+        Reverse(if self == Self::Ranked {
+            entry.rejected
+        } else {
+            0
+        })
     }
 }
 
@@ -119,20 +135,26 @@ impl ThrottledList {
         self.count += other.count - other.in_memory.len() as u64;
         self.on_disk.extend(other.on_disk);
         self.failure = self.failure.take().or(other.failure);
-        other.in_memory.into_iter().for_each(|entry| self.push(entry));
+        other
+            .in_memory
+            .into_iter()
+            .for_each(|entry| self.push(entry));
     }
 
     fn sort_in_memory(&mut self) {
         let order = self.order;
-        self.in_memory
-            .sort_unstable_by(|one, other| (order.rank(one), &one.key).cmp(&(order.rank(other), &other.key)));
+        self.in_memory.sort_unstable_by(|one, other| {
+            (order.rank(one), &one.key).cmp(&(order.rank(other), &other.key))
+        });
     }
 
     #[cold]
     fn move_to_disk(&mut self) {
         self.sort_in_memory();
         let mut bytes = Vec::new();
-        self.in_memory.drain(..).for_each(|entry| entry.write_to(&mut bytes));
+        self.in_memory
+            .drain(..)
+            .for_each(|entry| entry.write_to(&mut bytes));
         self.bytes_in_memory = 0;
         match self.overflow.append(&bytes) {
             Ok(stretch) => self.on_disk.push(stretch),
@@ -143,7 +165,11 @@ impl ThrottledList {
     pub fn finish(&mut self) -> Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
         self.sort_in_memory();
-        self.top = self.iter().take(KEYS_ON_TOP).collect::<io::Result<_>>().map_err(disk_error)?;
+        self.top = self
+            .iter()
+            .take(KEYS_ON_TOP)
+            .collect::<io::Result<_>>()
+            .map_err(disk_error)?;
         Ok(())
     }
 
@@ -153,9 +179,11 @@ impl ThrottledList {
         let mut runs: Vec<Run> = vec![Box::new(self.in_memory.iter().cloned().map(Ok))];
         for stretch in &self.on_disk {
             let mut input = self.overflow.read(stretch.clone());
-            runs.push(Box::new(std::iter::from_fn(move || match input.fill_buf() {
-                Ok([]) => None,
-                _ => Some(Throttled::read_from(&mut input)),
+            runs.push(Box::new(std::iter::from_fn(move || {
+                match input.fill_buf() {
+                    Ok([]) => None,
+                    _ => Some(Throttled::read_from(&mut input)),
+                }
             })));
         }
         let mut heads = BinaryHeap::new();
@@ -176,12 +204,20 @@ impl ThrottledList {
 
     /// How many of this key's requests were refused.
     pub fn rejections_of(&self, key: &[u8]) -> Result<u64> {
-        let found = self.iter().find(|entry| entry.as_ref().map_or(true, |entry| *entry.key == *key));
-        Ok(found.transpose().map_err(disk_error)?.map_or(0, |entry| entry.rejected))
+        let found = self
+            .iter()
+            .find(|entry| entry.as_ref().map_or(true, |entry| *entry.key == *key));
+        Ok(found
+            .transpose()
+            .map_err(disk_error)?
+            .map_or(0, |entry| entry.rejected))
     }
 
     fn by_key(&self) -> Result<Self> {
-        let mut list = Self { order: Order::ByKey, ..self.empty_like() };
+        let mut list = Self {
+            order: Order::ByKey,
+            ..self.empty_like()
+        };
         for entry in self.iter() {
             list.push(entry.map_err(disk_error)?);
         }
@@ -224,7 +260,11 @@ pub fn throttled_clients(
     let tally = move |key| {
         let requests = clients.requests(key);
         let places = clients.places(key);
-        let mut refusals = requests.times.iter().zip(places).filter(|&(_, place)| refused(place));
+        let mut refusals = requests
+            .times
+            .iter()
+            .zip(places)
+            .filter(|&(_, place)| refused(place));
         let (&first_refusal, _) = refusals.next()?;
         Some(Throttled {
             key: clients.names.name(key).into(),

@@ -24,20 +24,37 @@ impl Grid {
         // The range is rounded out to whole windows to show their edges, unless the trace is so
         // much shorter than a window that it would be hard to see.
         let (start, end) = match span == 0 || window / 50 <= span {
-            true => (facts.start - facts.start % window, facts.end - facts.end % window + window),
+            true => (
+                facts.start - facts.start % window,
+                facts.end - facts.end % window + window,
+            ),
             false => (facts.start, facts.end + 1),
         };
         // A bin wider than the window would average away what a limiter reacts to.
         let length = end - start;
-        let width = round_step(length / 160).min(window).max(round_step(length / 8192));
-        let width = if facts.tick < length / 8 { width.max(facts.tick) } else { width };
-        Self { start: start - start % width, end, width }
+        let width = round_step(length / 160)
+            .min(window)
+            .max(round_step(length / 8192));
+        let width = if facts.tick < length / 8 {
+            width.max(facts.tick)
+        } else {
+            width
+        };
+        Self {
+            start: start - start % width,
+            end,
+            width,
+        }
     }
 
     pub fn around(start: Micros, window: Micros) -> Self {
         let width = round_step(window / 60);
         let from = start.saturating_sub(window / 2);
-        Self { start: from - from % width, end: from + 2 * window, width }
+        Self {
+            start: from - from % width,
+            end: from + 2 * window,
+            width,
+        }
     }
 }
 
@@ -50,7 +67,11 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(grid: Grid) -> Self {
-        Self { start: grid.start, width: grid.width, bins: Vec::new() }
+        Self {
+            start: grid.start,
+            width: grid.width,
+            bins: Vec::new(),
+        }
     }
 
     /// Sums all the requests of the trace, whether or not a limiter would accept them.
@@ -61,7 +82,11 @@ impl Timeline {
                 sum.add_all(part.requests(key));
                 sum
             };
-            let sums: Vec<Self> = part.keys().into_par_iter().fold(|| Self::new(grid), add).collect();
+            let sums: Vec<Self> = part
+                .keys()
+                .into_par_iter()
+                .fold(|| Self::new(grid), add)
+                .collect();
             sums.into_iter().for_each(|sum| timeline.merge(sum));
             Ok(())
         })?;
@@ -74,7 +99,10 @@ impl Timeline {
 
     #[inline]
     pub fn add(&mut self, time: Micros, cost: u64) {
-        match self.bins.get_mut(((time - self.start) / self.width) as usize) {
+        match self
+            .bins
+            .get_mut(((time - self.start) / self.width) as usize)
+        {
             Some(bin) => *bin = bin.saturating_add(cost),
             None => self.grow_and_add(time, cost),
         }
@@ -82,7 +110,9 @@ impl Timeline {
 
     #[inline]
     pub fn add_all(&mut self, requests: Requests) {
-        requests.iter().for_each(|(time, cost)| self.add(time, cost));
+        requests
+            .iter()
+            .for_each(|(time, cost)| self.add(time, cost));
     }
 
     #[cold]
@@ -90,7 +120,12 @@ impl Timeline {
         while (time - self.start) / self.width >= MOST_BINS {
             self.widen_to(2 * self.width);
         }
-        self.bins.resize(self.bins.len().max(((time - self.start) / self.width) as usize + 1), 0);
+        self.bins.resize(
+            self.bins
+                .len()
+                .max(((time - self.start) / self.width) as usize + 1),
+            0,
+        );
         self.add(time, cost);
     }
 
@@ -98,7 +133,11 @@ impl Timeline {
     pub fn widen_to(&mut self, width: Micros) {
         if width > self.width {
             let sum = |bins: &[u64]| bins.iter().fold(0u64, |sum, &bin| sum.saturating_add(bin));
-            self.bins = self.bins.chunks((width / self.width) as usize).map(sum).collect();
+            self.bins = self
+                .bins
+                .chunks((width / self.width) as usize)
+                .map(sum)
+                .collect();
             self.width = width;
         }
     }
@@ -107,6 +146,9 @@ impl Timeline {
         self.widen_to(other.width);
         other.widen_to(self.width);
         self.bins.resize(self.bins.len().max(other.bins.len()), 0);
-        self.bins.iter_mut().zip(other.bins).for_each(|(mine, theirs)| *mine += theirs);
+        self.bins
+            .iter_mut()
+            .zip(other.bins)
+            .for_each(|(mine, theirs)| *mine += theirs);
     }
 }

@@ -14,7 +14,11 @@ pub struct Mismatches {
 impl Mismatches {
     /// `product` is the name of the store that gave the answers.
     pub fn between(calls: Calls, answers: &Answers, product: &str) -> Self {
-        assert_eq!(calls.list.len(), answers.decisions.len(), "a store answers every call");
+        assert_eq!(
+            calls.list.len(),
+            answers.decisions.len(),
+            "a store answers every call"
+        );
         let pairs = || calls.list.iter().zip(&answers.decisions);
         let differing = || pairs().filter(|(call, answer)| call.decision != **answer);
         let first = differing().next().map(|(call, answer)| {
@@ -27,6 +31,9 @@ impl Mismatches {
                 call.decision
             )
         });
-        Self { count: differing().count() as u64, first }
+        Self {
+            count: differing().count() as u64,
+            first,
+        }
     }
 }

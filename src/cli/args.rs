@@ -59,7 +59,11 @@ pub struct PolicyArgs {
 
 impl PolicyArgs {
     pub fn overrides(&self) -> Overrides {
-        Overrides { limits: self.limits.clone(), bursts: self.bursts.clone(), ..self.algorithms.overrides() }
+        Overrides {
+            limits: self.limits.clone(),
+            bursts: self.bursts.clone(),
+            ..self.algorithms.overrides()
+        }
     }
 
     pub fn require_single(&self) -> Result<()> {
@@ -94,7 +98,10 @@ impl FleetArgs {
 
     /// The same, for gateways that each count alone unless the flags say otherwise, as nginx's do.
     pub fn counting_alone(self) -> Self {
-        Self { store: self.store.or(self.is_given().then_some(Sharing::Local)), ..self }
+        Self {
+            store: self.store.or(self.is_given().then_some(Sharing::Local)),
+            ..self
+        }
     }
 
     pub fn added_to(&self, overrides: Overrides) -> Overrides {

@@ -41,11 +41,18 @@ impl Attack {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
             None => self.output.prepare_named("attack")?,
         };
-        let file = self.save_trace.as_ref().map(|path| output.named_file(path)).transpose()?;
+        let file = self
+            .save_trace
+            .as_ref()
+            .map(|path| output.named_file(path))
+            .transpose()?;
         let attacks = attack::attack(variant.rules())?;
-        file.map(|file| file.keep_trace(attacks.trace()?.in_memory()?.0)).transpose()?;
+        file.map(|file| file.keep_trace(attacks.trace()?.in_memory()?.0))
+            .transpose()?;
         let mut report = views::attack(&attacks);
-        report.warnings.extend(variant.fleet.map(|_| FLEET_LEFT_OUT.into()));
+        report
+            .warnings
+            .extend(variant.fleet.map(|_| FLEET_LEFT_OUT.into()));
         output.deliver(&report, console)
     }
 }

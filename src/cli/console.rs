@@ -20,11 +20,16 @@ pub struct Console {
 
 impl Console {
     pub fn new() -> Self {
-        Self { started: Instant::now(), bar: Mutex::new(None) }
+        Self {
+            started: Instant::now(),
+            bar: Mutex::new(None),
+        }
     }
 
     fn bar(&self) -> std::sync::MutexGuard<'_, Option<ProgressBar>> {
-        self.bar.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        self.bar
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     pub fn clear(&self) {
@@ -35,7 +40,11 @@ impl Console {
         self.clear();
         let lines: Vec<String> = text.lines().map(printable).collect();
         // With nobody to hear it, there is nobody to tell.
-        let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", lines.join("\n"));
+        let _ = writeln!(
+            anstream::stderr(),
+            "{style}{label}{style:#}{}",
+            lines.join("\n")
+        );
     }
 
     pub fn note(&self, text: &str) {
@@ -67,7 +76,8 @@ impl Console {
 
     /// Text with styles, which are dropped in a pipe or under NO_COLOR.
     pub fn print_styled(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let mut text = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&io::stdout()));
+        let mut text =
+            anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&io::stdout()));
         self.print(|out| write(&mut text).and_then(|()| out.write_all(&text.into_inner())))
     }
 }
@@ -75,10 +85,14 @@ impl Console {
 impl Progress for Console {
     fn stage(&self, name: &str, total: u64) {
         self.clear();
-        let template =
-            if total == 0 { "{spinner} {msg}" } else { "{msg} [{bar:40}] {percent}%, about {eta} left" };
-        let style =
-            ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ");
+        let template = if total == 0 {
+            "{spinner} {msg}"
+        } else {
+            "{msg} [{bar:40}] {percent}%, about {eta} left"
+        };
+        let style = ProgressStyle::with_template(template)
+            .expect("the template is valid")
+            .progress_chars("=> ");
         let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden());
         *self.bar() = Some(bar.with_style(style).with_message(name.to_owned()));
         self.advance(0);

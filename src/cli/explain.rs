@@ -23,10 +23,12 @@ const NO_HEADER: &str = "The first row is data. Name columns by number: --time 1
   ratesim explain access.log --limit 100/1m --key 203.0.113.9 --at 14:03
   ratesim explain calls.csv --limit 100/1m --key-field customer --key acme --count 20")]
 pub struct Explain {
-    /// The client to follow [default: the most throttled]. The column that holds keys is --key-field here
+    /// The client to follow [default: the most throttled]. The column that holds keys is
+    /// --key-field here
     #[arg(long = "key", value_name = "KEY", allow_hyphen_values = true)]
     client: Option<OsString>,
-    /// Show the requests around this time: 14:03, 2026-03-04T14:03, or seconds [default: the first refusal]
+    /// Show the requests around this time: 14:03, 2026-03-04T14:03, or seconds [default: the first
+    /// refusal]
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
     /// Show the key's requests from this one on, counted from 1
@@ -49,13 +51,21 @@ impl Explain {
         let (scenario, _) = self.input.scenario(self.policy.overrides(), None)?;
         let loaded = load(&scenario, self.input.max_memory, console).inspect_err(|error| {
             if self.client.is_some() && error.mentions(OptionName::Key) {
-                console.warn("for explain, --key is the client to follow, and --key-field is its column");
+                console.warn(
+                    "for explain, --key is the client to follow, and --key-field is its column",
+                );
             }
         })?;
         let key = self.client.map(OsString::into_vec);
         let count = self.count.into();
-        let question = explain::Question { key, at: self.at, request: self.request, count };
+        let question = explain::Question {
+            key,
+            at: self.at,
+            request: self.request,
+            count,
+        };
         let explanation = explain::explain(&scenario, &loaded.workload, &question, console)?;
-        Output::without_files(self.json).deliver(&views::explain(&scenario, &loaded, &explanation), console)
+        Output::without_files(self.json)
+            .deliver(&views::explain(&scenario, &loaded, &explanation), console)
     }
 }

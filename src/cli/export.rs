@@ -33,10 +33,12 @@ pub struct Export {
     /// What is to enforce the policy
     #[arg(long = "for", value_name = "PLATFORM", value_parser = word::<Platform>())]
     platform: Platform,
-    /// The nginx variables that hold the key, such as '$http_x_api_key' [default: those for the trace's key]
+    /// The nginx variables that hold the key, such as '$http_x_api_key' [default: those for the
+    /// trace's key]
     #[arg(long, value_name = "VARIABLES")]
     zone_key: Option<String>,
-    /// The name of nginx's zone, or of the keys in Redis [default: one that differs wherever the limits do]
+    /// The name of nginx's zone, or of the keys in Redis [default: one that differs wherever the
+    /// limits do]
     #[arg(long, value_parser = name)]
     name: Option<String>,
     /// Leave out limit_req_status, for a block of nginx that has it already
@@ -53,10 +55,17 @@ pub struct Export {
 }
 
 fn name(text: &str) -> Result<String> {
-    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    match is_plain && text.len() <= 32 && text.starts_with(|first: char| first.is_ascii_alphabetic()) {
+    let is_plain = text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    match is_plain
+        && text.len() <= 32
+        && text.starts_with(|first: char| first.is_ascii_alphabetic())
+    {
         true => Ok(text.into()),
-        false => Err(bad_input!("write up to 32 letters, digits and underscores, with a letter first")),
+        false => Err(bad_input!(
+            "write up to 32 letters, digits and underscores, with a letter first"
+        )),
     }
 }
 
@@ -64,24 +73,42 @@ fn name(text: &str) -> Result<String> {
 fn selection_of(loaded: &Loaded) -> Result<Selection> {
     match &loaded.reading.selections[..] {
         [] => Ok(Selection {
-            cost: loaded.workload.facts.weighted.then(|| "cost".into()).into_iter().collect(),
+            cost: loaded
+                .workload
+                .facts
+                .weighted
+                .then(|| "cost".into())
+                .into_iter()
+                .collect(),
             ..Selection::default()
         }),
         [only] => Ok(Selection {
-            cost: if loaded.workload.facts.weighted { only.cost.clone() } else { Vec::new() },
+            cost: if loaded.workload.facts.weighted {
+                only.cost.clone()
+            } else {
+                Vec::new()
+            },
             ..only.clone()
         }),
         _ => Err(bad_input!(
-            "the files are keyed or filtered in different ways, so no one configuration fits: export for each apart"
+            "the files are keyed or filtered in different ways, so no one configuration fits: \
+             export for each apart"
         )),
     }
 }
 
 impl Export {
     pub fn run(self, console: &Console) -> Result<()> {
-        let fleet = if self.platform == Platform::Nginx { self.fleet.counting_alone() } else { self.fleet };
-        let (mut variant, mut scenario) =
-            policy_from(&self.policy, fleet.added_to(self.policy.overrides()), &self.input)?;
+        let fleet = if self.platform == Platform::Nginx {
+            self.fleet.counting_alone()
+        } else {
+            self.fleet
+        };
+        let (mut variant, mut scenario) = policy_from(
+            &self.policy,
+            fleet.added_to(self.policy.overrides()),
+            &self.input,
+        )?;
         let leaves_fleet_out = keep_fleet_if_asked(&mut variant, &fleet);
         if let Some(scenario) = &mut scenario {
             scenario.variants[0] = variant.clone();
@@ -92,10 +119,14 @@ impl Export {
             _ => return Err(bad_input!("export takes one --algorithm")),
         };
         let reading = self.input.reading();
-        let is_global =
-            variant.scope.mixes_clients() || scenario.as_ref().map_or(reading.no_key, Scenario::is_global);
+        let is_global = variant.scope.mixes_clients()
+            || scenario
+                .as_ref()
+                .map_or(reading.no_key, Scenario::is_global);
         if self.zone_key.is_some() && (is_global || self.platform == Platform::Redis) {
-            return Err(bad_input!("--zone-key is for a limit on each client of nginx: drop it"));
+            return Err(bad_input!(
+                "--zone-key is for a limit on each client of nginx: drop it"
+            ));
         }
         let output = match &scenario {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
@@ -111,7 +142,10 @@ impl Export {
         };
         let order = Order {
             platform: self.platform,
-            rule: Rule { algorithm, policy: variant.policy },
+            rule: Rule {
+                algorithm,
+                policy: variant.policy,
+            },
             scope: variant.scope,
             is_global,
             selection,
@@ -135,7 +169,9 @@ impl Export {
             }
             None => views::export(&order, &exported, None),
         };
-        report.warnings.extend(leaves_fleet_out.then(|| FLEET_LEFT_OUT.into()));
+        report
+            .warnings
+            .extend(leaves_fleet_out.then(|| FLEET_LEFT_OUT.into()));
         if exported.enforced != exported.intended {
             console.warn(&exported.differences[0]);
         }

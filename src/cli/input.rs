@@ -16,7 +16,8 @@ use crate::trace::read::ReadOptions;
 #[derive(Args)]
 #[command(next_help_heading = "Reading files")]
 pub struct InputArgs {
-    /// A scenario file (.toml), a built-in scenario's name, trace files, folders of them, or - for standard input
+    /// A scenario file (.toml), a built-in scenario's name, trace files, folders of them, or - for
+    /// standard input
     #[arg(value_name = "INPUT", required = true, help_heading = None::<&str>)]
     pub inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -25,7 +26,12 @@ pub struct InputArgs {
     #[arg(long, value_name = "N", help_heading = "Resources")]
     seed: Option<u64>,
     /// Past this, the trace is split by key into a temporary file
-    #[arg(long, value_name = "SIZE", default_value = "2GiB", help_heading = "Resources")]
+    #[arg(
+        long,
+        value_name = "SIZE",
+        default_value = "2GiB",
+        help_heading = "Resources"
+    )]
     pub max_memory: Budget,
 }
 
@@ -34,15 +40,24 @@ impl InputArgs {
         self.reading.options()
     }
 
-    /// The inputs and the flags for reading them as they were typed, for a command that is to see the same traffic.
+    /// The inputs and the flags for reading them as they were typed, for a command that is to see
+    /// the same traffic.
     pub fn as_typed(&self) -> Vec<String> {
-        let mut words: Vec<String> =
-            self.inputs.iter().map(|input| input.to_string_lossy().into_owned()).collect();
+        let mut words: Vec<String> = self
+            .inputs
+            .iter()
+            .map(|input| input.to_string_lossy().into_owned())
+            .collect();
         let own = Self::augment_args(clap::Command::new("input"));
-        let mut arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
+        let mut arguments =
+            std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
         while let Some(argument) = arguments.next() {
-            let name = argument.strip_prefix("--").and_then(|flag| flag.split('=').next());
-            let Some(flag) = own.get_arguments().find(|flag| name.is_some() && flag.get_long() == name)
+            let name = argument
+                .strip_prefix("--")
+                .and_then(|flag| flag.split('=').next());
+            let Some(flag) = own
+                .get_arguments()
+                .find(|flag| name.is_some() && flag.get_long() == name)
             else {
                 continue;
             };
@@ -59,23 +74,38 @@ impl InputArgs {
 
     /// The scenario with the flags laid over it, and what that set aside. `stand_in` is
     /// the policy for trace files under a command that needs no limit.
-    pub fn scenario(&self, overrides: Overrides, stand_in: Option<Policy>) -> Result<(Scenario, SetAside)> {
-        let overrides = Overrides { seed: self.seed, reading: self.reading(), ..overrides };
-        overrides.reading.check()?;
-        let mut scenario = match Input::open(&self.inputs).map_err(|error| error.spelled(as_scenario_key))? {
-            Input::Scenario(scenario) => *scenario,
-            Input::Traces(sources) => {
-                sources.iter().try_for_each(|source| source.size().map(drop))?;
-                let given =
-                    overrides.limits.first().map(|rate| Policy::new(rate.amount, rate.per)).transpose()?;
-                let no_limit = || {
-                    bad_input!(
-                        "a trace needs a limit: give one such as --limit 100/60s, or let `ratesim tune` find it"
-                    )
-                };
-                Scenario::of_traces(sources, given.or(stand_in).ok_or_else(no_limit)?)?
-            }
+    pub fn scenario(
+        &self,
+        overrides: Overrides,
+        stand_in: Option<Policy>,
+    ) -> Result<(Scenario, SetAside)> {
+        let overrides = Overrides {
+            seed: self.seed,
+            reading: self.reading(),
+            ..overrides
         };
+        overrides.reading.check()?;
+        let mut scenario =
+            match Input::open(&self.inputs).map_err(|error| error.spelled(as_scenario_key))? {
+                Input::Scenario(scenario) => *scenario,
+                Input::Traces(sources) => {
+                    sources
+                        .iter()
+                        .try_for_each(|source| source.size().map(drop))?;
+                    let given = overrides
+                        .limits
+                        .first()
+                        .map(|rate| Policy::new(rate.amount, rate.per))
+                        .transpose()?;
+                    let no_limit = || {
+                        bad_input!(
+                            "a trace needs a limit: give one such as --limit 100/60s, or let \
+                         `ratesim tune` find it"
+                        )
+                    };
+                    Scenario::of_traces(sources, given.or(stand_in).ok_or_else(no_limit)?)?
+                }
+            };
         let set_aside = overrides.apply_to(&mut scenario)?;
         Ok((scenario, set_aside))
     }
@@ -83,10 +113,13 @@ impl InputArgs {
 
 /// Loads the traffic, and says how any files were understood.
 pub fn load(scenario: &Scenario, budget: Budget, console: &Console) -> Result<Loaded> {
-    let loaded = run::load(scenario, budget, console).map_err(|error| match scenario.says_how_to_read {
-        true => error.spelled(as_scenario_key),
-        false => error,
-    })?;
-    loaded.understood().inspect(|line| console.note(&format!("read {line}")));
+    let loaded =
+        run::load(scenario, budget, console).map_err(|error| match scenario.says_how_to_read {
+            true => error.spelled(as_scenario_key),
+            false => error,
+        })?;
+    loaded
+        .understood()
+        .inspect(|line| console.note(&format!("read {line}")));
     Ok(loaded)
 }

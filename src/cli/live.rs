@@ -46,7 +46,8 @@ pub struct Live {
     /// Threads, each with its own connection
     #[arg(long, value_name = "N", default_value = "8", value_parser = clap::value_parser!(u16).range(1..=256))]
     gateways: u16,
-    /// The most requests in each race or measurement [default: for a race, twice the capacity for each gateway]
+    /// The most requests in each race or measurement [default: for a race, twice the capacity for
+    /// each gateway]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_REQUESTS))]
     requests: Option<u64>,
     /// The rate to send at [default: flat out for the cost, 400/s for the outage]
@@ -64,7 +65,8 @@ pub struct Live {
     /// How long a gateway waits for Redis in the outage
     #[arg(long, value_name = "DURATION", default_value = "5ms")]
     timeout: Span,
-    /// With no answer, a gateway lets a request through, refuses it, or applies the whole limit or its own share
+    /// With no answer, a gateway lets a request through, refuses it, or applies the whole limit or
+    /// its own share
     #[arg(long, default_value = "open", value_parser = word::<OnFailure>())]
     on_failure: OnFailure,
     #[command(flatten)]
@@ -85,13 +87,20 @@ impl Live {
     }
 
     fn outage_rate(&self) -> Rate {
-        self.rate.unwrap_or(Rate { amount: 400, per: SECOND })
+        self.rate.unwrap_or(Rate {
+            amount: 400,
+            per: SECOND,
+        })
     }
 
     fn checked_variant(&self) -> Result<Variant> {
         self.policy.require_single()?;
-        let variant = self.policy.overrides().variant_of(Policy::new(100, SECOND)?)?;
-        let names_redis = |word: &str| word == "auto" || REDIS.backends().any(|backend| backend.0 == word);
+        let variant = self
+            .policy
+            .overrides()
+            .variant_of(Policy::new(100, SECOND)?)?;
+        let names_redis =
+            |word: &str| word == "auto" || REDIS.backends().any(|backend| backend.0 == word);
         let problem = if !self.store.backend.as_deref().is_none_or(names_redis) {
             "live needs Redis: give --backend redis or redis-cluster"
         } else if !(10 * MILLISECOND..=10 * MINUTE).contains(&self.duration_or(SECOND)) {
@@ -113,13 +122,16 @@ impl Live {
     pub fn run(mut self, console: &Console) -> Result<()> {
         let variant = self.checked_variant()?;
         let gateways = usize::from(self.gateways);
-        self.store.backend.get_or_insert_with(|| REDIS.one_server.to_string());
+        self.store
+            .backend
+            .get_or_insert_with(|| REDIS.one_server.to_string());
         let choice = self.store.choice()?;
         let output = self.output.prepare_named("live")?;
         let policy = variant.policy;
         if choice.servers.url.is_some() && self.experiments.contains(&Experiment::Outage) {
             return Err(bad_input!(
-                "the outage freezes or kills its server, so it runs only on a private one: give no URL"
+                "the outage freezes or kills its server, so it runs only on a private one: \
+                 give no URL"
             ));
         }
         let mut deployment = redis::deploy(&choice.servers)?;
@@ -127,8 +139,16 @@ impl Live {
         let mut breach = None;
         if self.wants(Experiment::Race) {
             console.stage("racing", 0);
-            let requests = self.requests.unwrap_or((2 * policy.limit * gateways as u64).min(500_000));
-            let races = live::race(&deployment, &variant.algorithms, gateways, policy.limit, requests)?;
+            let requests = self
+                .requests
+                .unwrap_or((2 * policy.limit * gateways as u64).min(500_000));
+            let races = live::race(
+                &deployment,
+                &variant.algorithms,
+                gateways,
+                policy.limit,
+                requests,
+            )?;
             let due = policy.limit.min(requests);
             breach = races.iter().find_map(|race| {
                 Some((race.algorithm?, race.accepted, due)).filter(|_| race.accepted != due)
@@ -138,18 +158,37 @@ impl Live {
         if self.wants(Experiment::Cost) {
             console.stage("measuring", variant.algorithms.len() as u64);
             let most_requests = self.requests.unwrap_or(MAX_REQUESTS);
-            let plan =
-                CostPlan { gateways, rate: self.rate, duration: self.duration_or(SECOND), most_requests };
-            let measure = |rule| live::cost(&deployment, rule, plan).inspect(|_| console.advance(1));
+            let plan = CostPlan {
+                gateways,
+                rate: self.rate,
+                duration: self.duration_or(SECOND),
+                most_requests,
+            };
+            let measure =
+                |rule| live::cost(&deployment, rule, plan).inspect(|_| console.advance(1));
             let costs: Vec<_> = variant.rules().map(measure).collect::<Result<_>>()?;
-            views::add_cost(&mut report, &costs, plan, policy, self.load, deployment.shards());
+            views::add_cost(
+                &mut report,
+                &costs,
+                plan,
+                policy,
+                self.load,
+                deployment.shards(),
+            );
         }
         if self.wants(Experiment::Outage) && choice.servers.url.is_some() {
-            report.warnings.push("the outage runs only on a private server, so it is left out".into());
+            report
+                .warnings
+                .push("the outage runs only on a private server, so it is left out".into());
         } else if self.wants(Experiment::Outage) {
             console.stage("in an outage", 0);
-            let algorithm =
-                self.policy.algorithms.algorithms.first().copied().unwrap_or(Algorithm::TokenBucket);
+            let algorithm = self
+                .policy
+                .algorithms
+                .algorithms
+                .first()
+                .copied()
+                .unwrap_or(Algorithm::TokenBucket);
             let rule = Rule { algorithm, policy };
             let rate = self.outage_rate();
             let duration = self.duration_or(3 * SECOND);

@@ -109,7 +109,8 @@ pub fn main() -> ExitCode {
 fn prepare(threads: Option<u16>) -> Result<()> {
     signals::listen(INTERRUPTED)?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from));
-    pool.build_global().map_err(|cause| bad_input!("cannot start the threads: {cause}. Give fewer --threads"))
+    pool.build_global()
+        .map_err(|cause| bad_input!("cannot start the threads: {cause}. Give fewer --threads"))
 }
 
 impl Command {
@@ -119,16 +120,18 @@ impl Command {
             Self::List(command) => command.run(console),
             Self::Init(command) => command.run(console),
             Self::Generate(command) => command.run(console),
-            Self::Explain(command) => {
-                command.run(console).map_err(|error| error.spelled(spelling::under_explain))
-            }
+            Self::Explain(command) => command
+                .run(console)
+                .map_err(|error| error.spelled(spelling::under_explain)),
             Self::Inspect(command) => command.run(console),
             Self::Tune(command) => command.run(console),
             Self::Sweep(command) => command.run(console),
             Self::Attack(command) => command.run(console),
             Self::Export(command) => command.run(console),
             Self::Live(command) => command.run(console),
-            Self::Script { algorithm } => console.print(|out| out.write_all(algorithm.script().as_bytes())),
+            Self::Script { algorithm } => {
+                console.print(|out| out.write_all(algorithm.script().as_bytes()))
+            }
             Self::Completions { shell } => {
                 let mut text = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "ratesim", &mut text);

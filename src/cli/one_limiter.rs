@@ -7,14 +7,24 @@ use crate::model::{Policy, Result, Span, bad_input};
 use crate::run::{Loaded, budget_for};
 use crate::scenario::{Overrides, Scenario, Variant};
 
-pub const FLEET_LEFT_OUT: &str = "this is for one limiter, so the scenario's fleet is left out; `ratesim sweep` follows it, and so do `tune` and `export` with --gateways";
+pub const FLEET_LEFT_OUT: &str = "this is for one limiter, so the scenario's fleet is left out; `ratesim sweep` follows \
+     it, and so do `tune` and `export` with --gateways";
 
 /// The traffic, within a budget that allows for the scenario's first variant.
-pub fn load_for_one_limiter(scenario: &Scenario, input: &InputArgs, console: &Console) -> Result<Loaded> {
-    load(scenario, budget_for(scenario.variants[..1].iter(), input.max_memory), console)
+pub fn load_for_one_limiter(
+    scenario: &Scenario,
+    input: &InputArgs,
+    console: &Console,
+) -> Result<Loaded> {
+    load(
+        scenario,
+        budget_for(scenario.variants[..1].iter(), input.max_memory),
+        console,
+    )
 }
 
-/// The scenario's own fleet takes part only if the flags ask for a fleet. Returns whether one was left out.
+/// The scenario's own fleet takes part only if the flags ask for a fleet. Returns whether one was
+/// left out.
 pub fn keep_fleet_if_asked(variant: &mut Variant, flags: &FleetArgs) -> bool {
     !flags.is_given() && variant.fleet.take().is_some()
 }
@@ -40,5 +50,8 @@ pub fn policy_from(
         .limits
         .first()
         .ok_or_else(|| bad_input!("give a policy, such as --limit 100/60s, or a scenario"))?;
-    Ok((overrides.variant_of(Policy::new(rate.amount, rate.per)?)?, None))
+    Ok((
+        overrides.variant_of(Policy::new(rate.amount, rate.per)?)?,
+        None,
+    ))
 }

@@ -54,7 +54,8 @@ pub struct Output {
 }
 
 impl OutputArgs {
-    /// Checks, before any work, that the folder can be written. `arguments` are those that named the scenario.
+    /// Checks, before any work, that the folder can be written. `arguments` are those that named
+    /// the scenario.
     pub fn prepare(&self, scenario: &Scenario, arguments: &[PathBuf]) -> Result<Output> {
         self.in_folder(default_folder(&scenario.name, arguments), scenario.inputs())
     }
@@ -66,8 +67,15 @@ impl OutputArgs {
 
     fn in_folder(&self, default: PathBuf, inputs: Vec<Source>) -> Result<Output> {
         let path = (!self.no_files).then(|| self.out.clone().unwrap_or(default));
-        let folder = path.map(|path| Folder::check(path, inputs.clone())).transpose()?;
-        Ok(Output { json: self.json, open: self.open, folder, inputs })
+        let folder = path
+            .map(|path| Folder::check(path, inputs.clone()))
+            .transpose()?;
+        Ok(Output {
+            json: self.json,
+            open: self.open,
+            folder,
+            inputs,
+        })
     }
 
     pub fn without_folder(&self) -> Output {
@@ -80,12 +88,20 @@ fn default_folder(name: &str, inputs: &[PathBuf]) -> PathBuf {
 }
 
 /// `name`, then the flags that change the results, so that one experiment does not replace another.
-fn folder_name(name: &str, inputs: &[PathBuf], mut arguments: impl Iterator<Item = OsString>) -> String {
+fn folder_name(
+    name: &str,
+    inputs: &[PathBuf],
+    mut arguments: impl Iterator<Item = OsString>,
+) -> String {
     let mut words = vec![name.to_owned()];
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy();
-        let flag = text.strip_prefix("--").map(|flag| flag.split('=').next().unwrap_or(flag));
-        let listed = PRESENTATION_FLAGS.iter().find(|(known, _)| Some(*known) == flag);
+        let flag = text
+            .strip_prefix("--")
+            .map(|flag| flag.split('=').next().unwrap_or(flag));
+        let listed = PRESENTATION_FLAGS
+            .iter()
+            .find(|(known, _)| Some(*known) == flag);
         let takes_value = listed.map(|(_, takes_value)| *takes_value);
         match takes_value.or(flag.is_some_and(is_url_flag).then_some(true)) {
             Some(true) if !text.contains('=') => drop(arguments.next()),
@@ -95,15 +111,29 @@ fn folder_name(name: &str, inputs: &[PathBuf], mut arguments: impl Iterator<Item
             None => words.push(text.trim_start_matches("--").to_owned()),
         }
     }
-    // Files that merely share a first name, such as access.log and access.log.1, are another experiment.
+    // Files that merely share a first name, such as access.log and access.log.1, are another
+    // experiment.
     let is_ambiguous =
         |input: &PathBuf| input.file_name().is_none() || input.file_stem() != input.file_prefix();
-    let files = inputs.iter().filter(|_| inputs.len() > 1 || inputs.iter().any(is_ambiguous));
+    let files = inputs
+        .iter()
+        .filter(|_| inputs.len() > 1 || inputs.iter().any(is_ambiguous));
     let whole = words.join("-");
     let plain = whole.replace(['/', ',', '='], "-").replace('%', "pct");
-    let safe: String =
-        plain.chars().map(|c| if c.is_alphanumeric() || "-_.".contains(c) { c } else { '_' }).collect();
-    let hashed: Vec<u8> = files.flat_map(|file| file.as_os_str().as_encoded_bytes()).copied().collect();
+    let safe: String = plain
+        .chars()
+        .map(|c| {
+            if c.is_alphanumeric() || "-_.".contains(c) {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect();
+    let hashed: Vec<u8> = files
+        .flat_map(|file| file.as_os_str().as_encoded_bytes())
+        .copied()
+        .collect();
     if safe == plain
         && safe.len() <= LONGEST_NAME
         && hashed.is_empty()
@@ -113,11 +143,14 @@ fn folder_name(name: &str, inputs: &[PathBuf], mut arguments: impl Iterator<Item
         return safe;
     }
     let kept = safe[..safe.floor_char_boundary(LONGEST_NAME)].trim_start_matches('.');
-    format!("{kept}-{:06x}", stable_hash(&[whole.as_bytes(), &hashed].concat()) >> 40)
+    format!(
+        "{kept}-{:06x}",
+        stable_hash(&[whole.as_bytes(), &hashed].concat()) >> 40
+    )
 }
 
-/// The command as it could be typed again. It has no server's URL, which may hold a password, and no thread
-/// count, so that the page is the same on any number of threads.
+/// The command as it could be typed again. It has no server's URL, which may hold a password, and
+/// no thread count, so that the page is the same on any number of threads.
 fn command_line() -> String {
     let mut words = vec!["ratesim".to_owned()];
     let mut arguments = std::env::args_os().skip(1);
@@ -140,7 +173,12 @@ fn command_line() -> String {
 
 impl Output {
     pub fn without_files(json: bool) -> Self {
-        Self { json, open: false, folder: None, inputs: Vec::new() }
+        Self {
+            json,
+            open: false,
+            folder: None,
+            inputs: Vec::new(),
+        }
     }
 
     /// A file that a flag names, unless writing it would destroy an input.
@@ -158,7 +196,8 @@ impl Output {
         })
     }
 
-    /// Standard output holds `text` alone, so that it can be redirected to a file. The tables go to stderr.
+    /// Standard output holds `text` alone, so that it can be redirected to a file. The tables go to
+    /// stderr.
     pub fn deliver_text(&self, text: &str, report: &Report, console: &Console) -> Result<()> {
         self.deliver_with(report, console, || {
             console.print(|out| out.write_all(text.as_bytes()))?;
@@ -176,14 +215,25 @@ impl Output {
         if let Some(folder) = &self.folder {
             folder.check_room_for(report)?;
         }
-        report.warnings.iter().for_each(|warning| console.warn(warning));
+        report
+            .warnings
+            .iter()
+            .for_each(|warning| console.warn(warning));
         let printed = match self.json {
             true => console.print(|out| out.write_all(report.json().as_bytes())),
             false => print(),
         };
         // A reader that has had enough changes neither the files nor the exit status.
-        printed.or_else(|error| if error.kind() == ErrorKind::ClosedPipe { Ok(()) } else { Err(error) })?;
-        let Some(folder) = &self.folder else { return Ok(()) };
+        printed.or_else(|error| {
+            if error.kind() == ErrorKind::ClosedPipe {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
+        let Some(folder) = &self.folder else {
+            return Ok(());
+        };
         folder.write(report, &command_line())?;
         let page = folder.path.join(PAGE);
         let chart = report
@@ -192,7 +242,9 @@ impl Output {
             .unwrap_or_default();
         console.note(&format!("\nwrote {}{chart}", page.display()));
         if let Some(Err(cause)) = self.open.then(|| open::that_detached(&page)) {
-            console.warn(&format!("cannot open a browser ({cause}): open that file yourself"));
+            console.warn(&format!(
+                "cannot open a browser ({cause}): open that file yourself"
+            ));
         }
         Ok(())
     }
@@ -203,8 +255,11 @@ mod tests {
     use super::*;
 
     fn name_for(name: &str, inputs: &[&str], flags: &str) -> String {
-        let arguments =
-            flags.split(' ').take(1).chain(inputs.iter().copied()).chain(flags.split(' ').skip(1));
+        let arguments = flags
+            .split(' ')
+            .take(1)
+            .chain(inputs.iter().copied())
+            .chain(flags.split(' ').skip(1));
         folder_name(
             name,
             &inputs.iter().map(PathBuf::from).collect::<Vec<_>>(),
@@ -215,12 +270,25 @@ mod tests {
     #[test]
     fn a_folder_is_named_by_what_changes_the_results() {
         assert_eq!(
-            name_for("boundary", &["boundary"], "run --json --threads 2 --decisions=d.csv"),
+            name_for(
+                "boundary",
+                &["boundary"],
+                "run --json --threads 2 --decisions=d.csv"
+            ),
             "boundary"
         );
-        assert_eq!(name_for("boundary", &["boundary"], "run --limit 50/45s"), "boundary-limit-50-45s");
-        assert_eq!(name_for("api", &["api.log"], "tune --max-rejected 1%"), "api-tune-max-rejected-1pct");
-        assert_eq!(name_for("api", &["api.log"], "run --redis-url redis://:secret@host"), "api");
+        assert_eq!(
+            name_for("boundary", &["boundary"], "run --limit 50/45s"),
+            "boundary-limit-50-45s"
+        );
+        assert_eq!(
+            name_for("api", &["api.log"], "tune --max-rejected 1%"),
+            "api-tune-max-rejected-1pct"
+        );
+        assert_eq!(
+            name_for("api", &["api.log"], "run --redis-url redis://:secret@host"),
+            "api"
+        );
     }
 
     #[test]
@@ -229,7 +297,10 @@ mod tests {
             name_for("api", &["api.log"], "run --where a~^b"),
             name_for("api", &["api.log"], "run --where a~$b")
         );
-        assert_ne!(name_for("api", &["api.log.1"], "run"), name_for("api", &["api.log.2"], "run"));
+        assert_ne!(
+            name_for("api", &["api.log.1"], "run"),
+            name_for("api", &["api.log.2"], "run")
+        );
         assert!(!name_for("..", &["...toml"], "run").starts_with('.'));
     }
 }

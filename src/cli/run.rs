@@ -17,8 +17,8 @@ use crate::run::{self, DecisionRow, DecisionSink, Recording, disagreement};
 use crate::scenario::{LeadChart, SetAside};
 use crate::study::sweep::Plan;
 
-const SET_ASIDE: &str =
-    "the flags change this scenario's results, so its expectations and its written answer are set aside";
+const SET_ASIDE: &str = "the flags change this scenario's results, so its expectations and its written answer are \
+     set aside";
 
 /// Replay traffic through the algorithms, and compare what they did
 #[derive(Args)]
@@ -37,7 +37,8 @@ pub struct RunCommand {
     /// Write every decision, with its HTTP headers, to this CSV file
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     decisions: Option<PathBuf>,
-    /// Exit with status 3 unless the scenario has expectations and all of them are checked. Use it in CI
+    /// Exit with status 3 unless the scenario has expectations and all of them are checked. Use it
+    /// in CI
     #[arg(long, help_heading = "Output")]
     require_expectations: bool,
     #[command(flatten)]
@@ -50,17 +51,30 @@ pub struct RunCommand {
 
 impl RunCommand {
     pub fn run(self, console: &Console) -> Result<Ending> {
-        let (scenario, set_aside) =
-            self.input.scenario(self.fleet.added_to(self.policy.overrides()), None)?;
+        let (scenario, set_aside) = self
+            .input
+            .scenario(self.fleet.added_to(self.policy.overrides()), None)?;
         let choice = self.store.choice()?;
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
-        let log = self.decisions.as_ref().map(|path| DecisionLog::new(output.named_file(path)?));
+        let log = self
+            .decisions
+            .as_ref()
+            .map(|path| DecisionLog::new(output.named_file(path)?));
         let mut log = log.transpose()?;
-        let main_chart = scenario.lesson.as_ref().and_then(|lesson| lesson.chart.as_ref());
+        let main_chart = scenario
+            .lesson
+            .as_ref()
+            .and_then(|lesson| lesson.chart.as_ref());
         // A lesson whose point is a curve brings its sweep along.
-        let sweep = scenario.sweep.as_ref().filter(|_| matches!(main_chart, Some(LeadChart::OfSweep(_))));
+        let sweep = scenario
+            .sweep
+            .as_ref()
+            .filter(|_| matches!(main_chart, Some(LeadChart::OfSweep(_))));
         let plan = sweep.map(|sweep| Plan::new(&scenario, sweep)).transpose()?;
-        let mut budget = choice.budget(run::budget_for(scenario.variants.iter(), self.input.max_memory));
+        let mut budget = choice.budget(run::budget_for(
+            scenario.variants.iter(),
+            self.input.max_memory,
+        ));
         if log.is_some() {
             budget = budget.whole_for("--decisions", 0);
         }
@@ -74,43 +88,60 @@ impl RunCommand {
             write.as_mut().map(|write| write as DecisionSink),
             console,
         )?;
-        let swept = plan.map(|plan| plan.run(&loaded, &choice, plan.budget(budget), console)).transpose()?;
-        let player = output.writes_files().then(|| Recording::of_worst_key(&loaded.workload, &result.series));
+        let swept = plan
+            .map(|plan| plan.run(&loaded, &choice, plan.budget(budget), console))
+            .transpose()?;
+        let player = output
+            .writes_files()
+            .then(|| Recording::of_worst_key(&loaded.workload, &result.series));
 
         let mut report = views::run(&scenario, &loaded, &result, player.transpose()?.flatten());
-        swept.iter().for_each(|swept| views::add_sweep(&mut report, &scenario, swept, "sweep"));
+        swept
+            .iter()
+            .for_each(|swept| views::add_sweep(&mut report, &scenario, swept, "sweep"));
         let names = scenario.variants[0]
             .name
             .as_ref()
             .map(|_| ". They apply to every variant, whatever its name says");
-        report
-            .warnings
-            .extend(set_aside.everything.then(|| format!("{SET_ASIDE}{}", names.unwrap_or_default())));
-        if let Some(name) = main_chart
-            .map(LeadChart::name)
-            .filter(|name| !report.lead_with(name) && output.writes_files() && !set_aside.everything)
-        {
-            report
-                .warnings
-                .push(format!("this run has no chart named {}, which the lesson leads with", quoted(name)));
+        report.warnings.extend(
+            set_aside
+                .everything
+                .then(|| format!("{SET_ASIDE}{}", names.unwrap_or_default())),
+        );
+        if let Some(name) = main_chart.map(LeadChart::name).filter(|name| {
+            !report.lead_with(name) && output.writes_files() && !set_aside.everything
+        }) {
+            report.warnings.push(format!(
+                "this run has no chart named {}, which the lesson leads with",
+                quoted(name)
+            ));
         }
         log.map(|log| log.finish()?.keep()).transpose()?;
         output.deliver(&report, console)?;
-        let swept = swept.iter().flat_map(|swept| &swept.points).map(|point| &point.series);
+        let swept = swept
+            .iter()
+            .flat_map(|swept| &swept.points)
+            .map(|point| &point.series);
         disagreement(result.series.iter().chain(swept)).map_or(Ok(()), Err)?;
         let mut missed = result.expectations_missed.clone();
         if self.require_expectations {
             missed.extend(unchecked(set_aside, result.expectations_checked));
         }
         missed.iter().for_each(|missed| console.error(missed));
-        Ok(if missed.is_empty() { Ending::Done } else { Ending::ExpectationMissed })
+        Ok(if missed.is_empty() {
+            Ending::Done
+        } else {
+            Ending::ExpectationMissed
+        })
     }
 }
 
 /// Why the run does not count as a check of its scenario, if it does not.
 fn unchecked(set_aside: SetAside, checked: usize) -> Option<String> {
     match (set_aside.expectations, checked) {
-        (0, 0) => Some("there are no expectations to check: add an [expect] table to a scenario".into()),
+        (0, 0) => {
+            Some("there are no expectations to check: add an [expect] table to a scenario".into())
+        }
         (0, _) => None,
         (unchecked, _) => Some(format!(
             "the flags set aside {}: put the change in the scenario itself, or drop the flags",

@@ -25,7 +25,10 @@ pub struct List {
 
 impl List {
     pub fn run(self, console: &Console) -> Result<()> {
-        let scenarios: Vec<_> = BUILT_INS.iter().map(BuiltIn::scenario).collect::<Result<_>>()?;
+        let scenarios: Vec<_> = BUILT_INS
+            .iter()
+            .map(BuiltIn::scenario)
+            .collect::<Result<_>>()?;
         Output::without_files(self.json).deliver(&views::list(&scenarios), console)
     }
 }
@@ -44,9 +47,9 @@ pub struct Init {
 impl Init {
     pub fn run(self, console: &Console) -> Result<()> {
         let built_in = BuiltIn::named(self.from.as_deref().unwrap_or("poisson"))?;
-        let path = self
-            .file
-            .unwrap_or_else(|| format!("{}.toml", self.from.as_deref().unwrap_or("scenario")).into());
+        let path = self.file.unwrap_or_else(|| {
+            format!("{}.toml", self.from.as_deref().unwrap_or("scenario")).into()
+        });
         if path == Path::new("-") {
             return console.print(|out| out.write_all(built_in.text.as_bytes()));
         }
@@ -56,9 +59,15 @@ impl Init {
                 path.display()
             ));
         }
-        let trace = built_in.trace.map(|(name, bytes)| (path.with_file_name(name), bytes));
-        let trace = trace.filter(|(path, bytes)| !fs::read(path).is_ok_and(|there| there == *bytes));
-        let files: Vec<_> = trace.into_iter().chain([(path.clone(), built_in.text.as_bytes())]).collect();
+        let trace = built_in
+            .trace
+            .map(|(name, bytes)| (path.with_file_name(name), bytes));
+        let trace =
+            trace.filter(|(path, bytes)| !fs::read(path).is_ok_and(|there| there == *bytes));
+        let files: Vec<_> = trace
+            .into_iter()
+            .chain([(path.clone(), built_in.text.as_bytes())])
+            .collect();
         if let Some((taken, _)) = files.iter().find(|(path, _)| path.exists()) {
             return Err(bad_input!(
                 "{} exists already: move it, or name another file or folder",
@@ -70,7 +79,10 @@ impl Init {
                 .and_then(|mut file| file.write_all(bytes))
                 .map_err(|cause| Error::writing(path.display(), cause))?;
         }
-        console.note(&format!("wrote {0}. Edit it, then: ratesim run {0}", path.display()));
+        console.note(&format!(
+            "wrote {0}. Edit it, then: ratesim run {0}",
+            path.display()
+        ));
         Ok(())
     }
 }
@@ -93,13 +105,28 @@ pub struct Generate {
 
 impl Generate {
     pub fn run(self, console: &Console) -> Result<()> {
-        let overrides = Overrides { limits: self.limit.into_iter().collect(), ..Overrides::default() };
-        let (scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(None)?))?;
+        let overrides = Overrides {
+            limits: self.limit.into_iter().collect(),
+            ..Overrides::default()
+        };
+        let (scenario, _) = self
+            .input
+            .scenario(overrides, Some(Policy::stand_in(None)?))?;
         let out = self.out.as_ref().filter(|path| *path != Path::new("-"));
-        let file = out.map(|path| NamedFile::create(path, scenario.inputs(), None)).transpose()?;
-        let loaded =
-            load(&scenario, self.input.max_memory.whole_for("writing a trace in time order", 0), console)?;
-        loaded.warnings().iter().for_each(|warning| console.warn(warning));
+        let file = out
+            .map(|path| NamedFile::create(path, scenario.inputs(), None))
+            .transpose()?;
+        let loaded = load(
+            &scenario,
+            self.input
+                .max_memory
+                .whole_for("writing a trace in time order", 0),
+            console,
+        )?;
+        loaded
+            .warnings()
+            .iter()
+            .for_each(|warning| console.warn(warning));
         let columns = loaded.workload.in_memory()?.0;
         match file {
             Some(file) => file.keep_trace(columns),

@@ -11,7 +11,10 @@ const AUTO: &str = "auto";
 const DEFAULT_SHARDS: u8 = 3;
 
 fn backend_words() -> Vec<&'static str> {
-    let real = STORES.iter().flat_map(|kind| kind.backends()).map(|backend| backend.0);
+    let real = STORES
+        .iter()
+        .flat_map(|kind| kind.backends())
+        .map(|backend| backend.0);
     [AUTO, Backend::MEMORY.0].into_iter().chain(real).collect()
 }
 
@@ -28,8 +31,8 @@ fn url_variable(kind: &StoreKind) -> String {
     format!("RATESIM_{}_URL", kind.one_server.0.to_uppercase())
 }
 
-/// A flag for each store, of which at most one is given. The URL stays text here, since clap would echo a
-/// malformed one, password and all.
+/// A flag for each store, of which at most one is given. The URL stays text here, since clap would
+/// echo a malformed one, password and all.
 struct UrlArgs(Option<(&'static StoreKind, String)>);
 
 impl Args for UrlArgs {
@@ -37,12 +40,17 @@ impl Args for UrlArgs {
         command.args(STORES.iter().map(|kind| {
             let backends: Vec<&str> = kind.backends().map(|backend| backend.0).collect();
             let help = format!(
-                "Your own server instead of a private one: {}. With --backend {}, {} does the same",
+                "Your own server instead of a private one: {}. With --backend {}, {} does the \
+                 same",
                 kind.url_forms,
                 backends.join(" or "),
                 url_variable(kind)
             );
-            Arg::new(url_flag(kind)).long(url_flag(kind)).value_name("URL").group("url").help(help)
+            Arg::new(url_flag(kind))
+                .long(url_flag(kind))
+                .value_name("URL")
+                .group("url")
+                .help(help)
         }))
     }
 
@@ -79,7 +87,10 @@ impl StoreArgs {
     pub fn choice(&self) -> Result<StoreChoice> {
         let word = self.backend.as_deref().unwrap_or(AUTO);
         let is_named = |backend: Backend| backend.0 == word;
-        let named = STORES.iter().copied().find(|kind| kind.backends().any(is_named));
+        let named = STORES
+            .iter()
+            .copied()
+            .find(|kind| kind.backends().any(is_named));
         let (kind, usage) = match (named, &self.url.0) {
             (Some(kind), None) => (kind, StoreUse::Required),
             (None, None) if word == AUTO => (STORES[0], StoreUse::IfConvenient),
@@ -88,7 +99,10 @@ impl StoreArgs {
                 (*kind, StoreUse::Required)
             }
             (_, Some((kind, _))) => {
-                return Err(bad_input!("--{} cannot go with --backend {word}", url_flag(kind)));
+                return Err(bad_input!(
+                    "--{} cannot go with --backend {word}",
+                    url_flag(kind)
+                ));
             }
         };
         let from_flag = self.url.0.as_ref().map(|(_, url)| url.clone());
@@ -104,6 +118,10 @@ impl StoreArgs {
             ));
         }
         let cluster_size = is_cluster.then(|| self.shards.unwrap_or(DEFAULT_SHARDS).into());
-        Ok(StoreChoice { kind, usage, servers: Servers { url, cluster_size } })
+        Ok(StoreChoice {
+            kind,
+            usage,
+            servers: Servers { url, cluster_size },
+        })
     }
 }

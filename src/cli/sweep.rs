@@ -21,8 +21,9 @@ use crate::study::sweep::Plan;
   ratesim sweep poisson --vary load=0.5,1,2,4 --seeds 10
   ratesim sweep bursty --gateways 10 --store synced --vary sync_interval=10ms..10s:x10")]
 pub struct SweepCommand {
-    /// limit, burst, window, load, keys, gateways, skew or sync_interval, and its values: a list (10,20,50),
-    /// ten values (10..100), steps (10..100:5) or factors (1..1000:x10). Repeat it to vary each in turn
+    /// limit, burst, window, load, keys, gateways, skew or sync_interval, and its values: a list
+    /// (10,20,50), ten values (10..100), steps (10..100:5) or factors (1..1000:x10). Repeat it to
+    /// vary each in turn
     #[arg(long, value_name = "SETTING=VALUES")]
     vary: Vec<Axis>,
     /// Repeat synthetic traffic over this many seeds, and draw the spread
@@ -46,10 +47,24 @@ pub struct SweepCommand {
 impl SweepCommand {
     pub fn run(self, console: &Console) -> Result<()> {
         self.policy.require_single()?;
-        let (scenario, _) = self.input.scenario(self.fleet.added_to(self.policy.overrides()), None)?;
-        let own = scenario.sweep.clone().unwrap_or(Sweep { axes: Vec::new(), seeds: 1, memory: false });
-        let axes = if self.vary.is_empty() { own.axes } else { self.vary };
-        let sweep = Sweep { axes, seeds: self.seeds.unwrap_or(own.seeds), memory: self.memory || own.memory };
+        let (scenario, _) = self
+            .input
+            .scenario(self.fleet.added_to(self.policy.overrides()), None)?;
+        let own = scenario.sweep.clone().unwrap_or(Sweep {
+            axes: Vec::new(),
+            seeds: 1,
+            memory: false,
+        });
+        let axes = if self.vary.is_empty() {
+            own.axes
+        } else {
+            self.vary
+        };
+        let sweep = Sweep {
+            axes,
+            seeds: self.seeds.unwrap_or(own.seeds),
+            memory: self.memory || own.memory,
+        };
         let plan = Plan::new(&scenario, &sweep)?;
         let choice = self.store.choice()?;
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
@@ -59,9 +74,18 @@ impl SweepCommand {
         // The report's player and throttled keys are of the settings that the sweep starts from.
         let workload = &loaded.workload;
         let detail = Detail::Full(Grid::covering(&workload.facts, scenario.policy().window));
-        let measurer = Measurer { workload, seed: scenario.seed, detail, store: None, progress: console };
-        let start =
-            if output.writes_files() { measurer.measure(&scenario.variants[..1], None)? } else { Vec::new() };
+        let measurer = Measurer {
+            workload,
+            seed: scenario.seed,
+            detail,
+            store: None,
+            progress: console,
+        };
+        let start = if output.writes_files() {
+            measurer.measure(&scenario.variants[..1], None)?
+        } else {
+            Vec::new()
+        };
         let mut report = views::sweep(&scenario, &loaded, &swept, &start);
         report.player = Recording::of_worst_key(workload, &start)?;
         output.deliver(&report, console)?;

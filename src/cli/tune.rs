@@ -73,18 +73,30 @@ pub struct Tune {
 impl Tune {
     pub fn run(self, console: &Console) -> Result<()> {
         let for_nginx = self.platform == Some(Platform::Nginx);
-        let fleet = if for_nginx { self.fleet.counting_alone() } else { self.fleet };
+        let fleet = if for_nginx {
+            self.fleet.counting_alone()
+        } else {
+            self.fleet
+        };
         let mut overrides = fleet.added_to(self.algorithms.overrides());
         if (for_nginx || self.limit.is_some()) && overrides.algorithms.is_empty() {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
         }
         let window = self.window.or(self.limit.map(|rate| Span(rate.per)));
-        let (mut scenario, _) = self.input.scenario(overrides, Some(Policy::stand_in(window)?))?;
+        let (mut scenario, _) = self
+            .input
+            .scenario(overrides, Some(Policy::stand_in(window)?))?;
         let leaves_fleet_out = keep_fleet_if_asked(&mut scenario.variants[0], &fleet);
         let first = &scenario.variants[0];
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
-        let has_buckets = first.algorithms.iter().any(|algorithm| algorithm.has_burst());
-        let given = match (self.limit, self.burst.or(first.fixed_burst.filter(|_| has_buckets))) {
+        let has_buckets = first
+            .algorithms
+            .iter()
+            .any(|algorithm| algorithm.has_burst());
+        let given = match (
+            self.limit,
+            self.burst.or(first.fixed_burst.filter(|_| has_buckets)),
+        ) {
             (Some(rate), _) => Given::Limit(rate.amount),
             (None, Some(burst)) => Given::Burst(burst),
             (None, None) => Given::Neither,
@@ -114,8 +126,16 @@ impl Tune {
         question.check()?;
         let loaded = load_for_one_limiter(&scenario, &self.input, console)?;
         let tuning = tune::tune(&loaded.workload, &question, console)?;
-        let mut report = views::tune(&scenario, &loaded, &question, &tuning, &self.input.as_typed());
-        report.warnings.extend(leaves_fleet_out.then(|| FLEET_LEFT_OUT.into()));
+        let mut report = views::tune(
+            &scenario,
+            &loaded,
+            &question,
+            &tuning,
+            &self.input.as_typed(),
+        );
+        report
+            .warnings
+            .extend(leaves_fleet_out.then(|| FLEET_LEFT_OUT.into()));
         if output.writes_files() {
             report.player = Recording::of_worst_key(
                 &loaded.workload,

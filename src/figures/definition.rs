@@ -103,7 +103,13 @@ pub enum When {
 
 impl Column {
     pub(super) const fn new(table: TableName, place: u8, heading: &'static str) -> Self {
-        Self { table, place, heading, shown: Shown::InItsUnit, when: When::Always }
+        Self {
+            table,
+            place,
+            heading,
+            shown: Shown::InItsUnit,
+            when: When::Always,
+        }
     }
 
     pub(super) const fn shown(self, shown: Shown) -> Self {

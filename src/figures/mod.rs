@@ -26,7 +26,11 @@ impl Figure {
     pub fn columns_of(table: TableName) -> Vec<(Self, Column)> {
         let mut columns = Vec::new();
         for figure in Self::all() {
-            let in_table = figure.definition().columns.iter().filter(|column| column.table == table);
+            let in_table = figure
+                .definition()
+                .columns
+                .iter()
+                .filter(|column| column.table == table);
             columns.extend(in_table.map(|&column| (figure, column)));
         }
         columns.sort_by_key(|(_, column)| column.place);

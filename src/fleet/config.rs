@@ -148,15 +148,22 @@ impl When {
 impl std::str::FromStr for When {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        let as_date = || text.parse::<Moment>().and_then(|moment| moment.resolve(&TimeZone::UTC));
+        let as_date = || {
+            text.parse::<Moment>()
+                .and_then(|moment| moment.resolve(&TimeZone::UTC))
+        };
         match text.parse() {
             Ok(Span(offset)) => Ok(Self::After(offset)),
-            Err(_) => as_date().ok().filter(|&time| time >= FIRST_DATE).map(Self::At).ok_or_else(|| {
-                bad_input!(
-                    "{} is not a time: write a duration such as 20s, or 2026-03-04T14:00:00Z",
-                    quoted(text)
-                )
-            }),
+            Err(_) => as_date()
+                .ok()
+                .filter(|&time| time >= FIRST_DATE)
+                .map(Self::At)
+                .ok_or_else(|| {
+                    bad_input!(
+                        "{} is not a time: write a duration such as 20s, or 2026-03-04T14:00:00Z",
+                        quoted(text)
+                    )
+                }),
         }
     }
 }
@@ -182,7 +189,11 @@ impl std::str::FromStr for Skew {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
         let Span(size) = text.trim_start_matches(['+', '-']).parse()?;
-        Ok(Self(if text.starts_with('-') { -(size as i64) } else { size as i64 }))
+        Ok(Self(if text.starts_with('-') {
+            -(size as i64)
+        } else {
+            size as i64
+        }))
     }
 }
 
@@ -206,7 +217,11 @@ impl Gateway {
 
 impl Fleet {
     pub fn gateway_count(&self) -> usize {
-        let in_regions = self.regions.iter().map(|region| region.gateways).reduce(usize::saturating_add);
+        let in_regions = self
+            .regions
+            .iter()
+            .map(|region| region.gateways)
+            .reduce(usize::saturating_add);
         self.gateways.or(in_regions).unwrap_or(1)
     }
 
@@ -240,15 +255,18 @@ impl Fleet {
 
     /// Whether some gateway is too far from the store ever to hear from it in time.
     pub fn always_times_out(&self) -> bool {
-        let is_too_far =
-            |gateway: &Gateway| self.timeout.is_some_and(|timeout| timeout.0 < gateway.latency + self.hop.0);
+        let is_too_far = |gateway: &Gateway| {
+            self.timeout
+                .is_some_and(|timeout| timeout.0 < gateway.latency + self.hop.0)
+        };
         self.asks_store() && self.lay_out().iter().any(is_too_far)
     }
 
     pub(super) fn lay_out(&self) -> Vec<Gateway> {
         let count = self.gateway_count();
-        let mut homes =
-            (0..).zip(&self.regions).flat_map(|(node, region)| vec![(node, region.latency); region.gateways]);
+        let mut homes = (0..)
+            .zip(&self.regions)
+            .flat_map(|(node, region)| vec![(node, region.latency); region.gateways]);
         let gateway = |index: usize| {
             let (node, latency) = homes.next().unwrap_or((index as u32, None));
             let skew = match self.skew.0[..] {
@@ -257,7 +275,11 @@ impl Fleet {
                 [Skew(spread)] if count > 1 => spread * index as i64 / (count as i64 - 1),
                 ref each => each[index % each.len()].0,
             };
-            Gateway { node, latency: latency.unwrap_or(self.latency).0, skew }
+            Gateway {
+                node,
+                latency: latency.unwrap_or(self.latency).0,
+                skew,
+            }
         };
         (0..count).map(gateway).collect()
     }
@@ -267,15 +289,21 @@ impl Fleet {
         self.check_outages()?;
         self.retry.as_ref().map_or(Ok(()), Retry::check)?;
         let store = self.store;
-        let clash = if store == Sharing::Synced && self.sync_interval.is_some_and(|interval| interval.0 == 0)
+        let clash = if store == Sharing::Synced
+            && self.sync_interval.is_some_and(|interval| interval.0 == 0)
         {
             "`sync_interval` must be longer than 0; for no lag at all, use the shared store".into()
         } else if self.placement == Placement::Service && !self.asks_store() {
             format!("a limiter service cannot go with the {store} store: use shared or racy")
         } else if self.clock == TimeSource::Store && !self.asks_store() {
-            format!("clock = \"store\" cannot go with the {store} store, which decides at the gateway")
+            format!(
+                "clock = \"store\" cannot go with the {store} store, which decides at the \
+                 gateway"
+            )
         } else if self.hop.0 > 0 && self.placement != Placement::Service {
-            "`hop` is the round trip to a limiter service: set placement = \"service\", or drop it".into()
+            "`hop` is the round trip to a limiter service: set placement = \"service\", or \
+             drop it"
+                .into()
         } else if self.token_bucket_clock == BucketClock::Naive
             && !algorithms.contains(&Algorithm::TokenBucket)
         {
@@ -291,60 +319,107 @@ impl Fleet {
     fn check_sizes(&self) -> Result<()> {
         let gateways = self.gateway_count();
         if !(1..=MAX_GATEWAYS).contains(&gateways) {
-            return Err(bad_input!("gateways must be from 1 to 10,000, not {gateways}"));
+            return Err(bad_input!(
+                "gateways must be from 1 to 10,000, not {gateways}"
+            ));
         }
-        if let Some(empty) = self.regions.iter().find(|region| !(1..=MAX_GATEWAYS).contains(&region.gateways))
+        if let Some(empty) = self
+            .regions
+            .iter()
+            .find(|region| !(1..=MAX_GATEWAYS).contains(&region.gateways))
         {
-            return Err(bad_input!("region {} must have from 1 to 10,000 gateways", quoted(&empty.name)));
+            return Err(bad_input!(
+                "region {} must have from 1 to 10,000 gateways",
+                quoted(&empty.name)
+            ));
         }
         let in_regions: usize = self.regions.iter().map(|region| region.gateways).sum();
         if in_regions > 0 && in_regions != gateways {
             return Err(bad_input!(
-                "the regions have {in_regions} gateways, not {gateways}: set the number in the regions only"
+                "the regions have {in_regions} gateways, not {gateways}: set the number in \
+                 the regions only"
             ));
         }
         if !(1..=MAX_SHARDS).contains(&self.shard_count()) {
-            return Err(bad_input!("shards must be from 1 to 1,000, not {}", self.shard_count()));
+            return Err(bad_input!(
+                "shards must be from 1 to 1,000, not {}",
+                self.shard_count()
+            ));
         }
         if self.skew.0.len() > gateways {
-            return Err(bad_input!("`skew` lists {} clocks for {gateways} gateways", self.skew.0.len()));
+            return Err(bad_input!(
+                "`skew` lists {} clocks for {gateways} gateways",
+                self.skew.0.len()
+            ));
         }
         let waits = [Some(self.latency), Some(self.hop), self.timeout].into_iter();
         let waits = waits
             .chain(self.regions.iter().map(|region| region.latency))
             .chain(self.outages.iter().map(|outage| outage.slow));
         let skews = self.skew.0.iter().map(|skew| skew.0.unsigned_abs());
-        if waits.flatten().map(|wait| wait.0).chain(skews).any(|size| size > DAY) {
-            return Err(bad_input!("a latency, hop, timeout, slowness or skew is at most 1d"));
+        if waits
+            .flatten()
+            .map(|wait| wait.0)
+            .chain(skews)
+            .any(|size| size > DAY)
+        {
+            return Err(bad_input!(
+                "a latency, hop, timeout, slowness or skew is at most 1d"
+            ));
         }
         Ok(())
     }
 
     fn check_outages(&self) -> Result<()> {
-        let mut ends = self.outages.iter().flat_map(|outage| [outage.from, outage.until]);
+        let mut ends = self
+            .outages
+            .iter()
+            .flat_map(|outage| [outage.from, outage.until]);
         let is_dated = |end: When| matches!(end, When::At(_));
         if ends.clone().any(is_dated) && !ends.all(is_dated) {
-            return Err(bad_input!("the outages mix dates and durations: write them all one way"));
+            return Err(bad_input!(
+                "the outages mix dates and durations: write them all one way"
+            ));
         }
         for (index, outage) in self.outages.iter().enumerate() {
-            let Range { start: from, end: until } = outage.stretch(0);
-            let start =
-                |outage: &Outage| outage.stretch(0).start.saturating_sub(outage.lose.unwrap_or_default().0);
+            let Range {
+                start: from,
+                end: until,
+            } = outage.stretch(0);
+            let start = |outage: &Outage| {
+                outage
+                    .stretch(0)
+                    .start
+                    .saturating_sub(outage.lose.unwrap_or_default().0)
+            };
             let overlaps = |other: &Outage| {
-                let same_shard = other.shard.is_none_or(|shard| outage.hits(shard.saturating_sub(1)));
+                let same_shard = other
+                    .shard
+                    .is_none_or(|shard| outage.hits(shard.saturating_sub(1)));
                 same_shard && start(other) < until && start(outage) < other.stretch(0).end
             };
             let problem = if matches!(self.store, Sharing::Local | Sharing::Split) {
                 format!(
-                    "the {} store has nothing that can fail: use shared, racy or synced, or set outage = []",
+                    "the {} store has nothing that can fail: use shared, racy or synced, or \
+                     set outage = []",
                     self.store
                 )
             } else if from > until || (from == until && outage.lose.is_none()) {
                 "`until` must be after `from`".into()
-            } else if outage.shard.is_some_and(|shard| !(1..=self.shard_count()).contains(&shard)) {
-                format!("`shard` must be from 1 to {}, the number of shards", self.shard_count())
-            } else if outage.lose.is_some() && (outage.slow.is_some() || self.store == Sharing::Synced) {
-                "`lose` is a failover of a shared or racy store, and cannot go with `slow` or synced".into()
+            } else if outage
+                .shard
+                .is_some_and(|shard| !(1..=self.shard_count()).contains(&shard))
+            {
+                format!(
+                    "`shard` must be from 1 to {}, the number of shards",
+                    self.shard_count()
+                )
+            } else if outage.lose.is_some()
+                && (outage.slow.is_some() || self.store == Sharing::Synced)
+            {
+                "`lose` is a failover of a shared or racy store, and cannot go with `slow` or \
+                 synced"
+                    .into()
             } else if self.outages[..index].iter().any(overlaps) {
                 "it overlaps an earlier outage of the same shard: join the two".into()
             } else {

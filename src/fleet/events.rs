@@ -49,7 +49,12 @@ impl Queue {
     /// Adds an event to the queue, and returns its sequence number.
     pub fn schedule(&mut self, time: Micros, step: Step, flight: Flight) -> u64 {
         self.sequence += 1;
-        self.events.push(Reverse(Event { time, step, sequence: self.sequence, flight }));
+        self.events.push(Reverse(Event {
+            time,
+            step,
+            sequence: self.sequence,
+            flight,
+        }));
         self.sequence
     }
 

@@ -59,10 +59,15 @@ pub struct PeakRate {
 impl PeakRate {
     pub const SPAN: Micros = 100 * MILLISECOND;
 
-    /// The list never shrinks, and grows only when all of it is inside the span: its length is the peak.
+    /// The list never shrinks, and grows only when all of it is inside the span: its length is the
+    /// peak.
     #[inline]
     pub(super) fn count(&mut self, time: Micros) {
-        if self.recent.front().is_some_and(|oldest| oldest + Self::SPAN <= time) {
+        if self
+            .recent
+            .front()
+            .is_some_and(|oldest| oldest + Self::SPAN <= time)
+        {
             self.recent.pop_front();
         }
         self.recent.push_back(time);

@@ -54,10 +54,15 @@ impl Retry {
     pub fn check(&self) -> Result<()> {
         let (base, cap) = self.base_and_cap();
         if !(1..=100).contains(&self.attempts) {
-            return Err(bad_input!("retry: `attempts` must be from 1 to 100, not {}", self.attempts));
+            return Err(bad_input!(
+                "retry: `attempts` must be from 1 to 100, not {}",
+                self.attempts
+            ));
         }
         if base == 0 || base > cap || cap > DAY {
-            return Err(bad_input!("retry: `base` must be over 0 and at most `cap`, and `cap` at most 1d"));
+            return Err(bad_input!(
+                "retry: `base` must be over 0 and at most `cap`, and `cap` at most 1d"
+            ));
         }
         Ok(())
     }
@@ -85,8 +90,12 @@ impl Retry {
             (Strategy::Fixed, _) | (Strategy::RetryAfter, Advice::None) => base,
             (Strategy::Exponential, _) => backoff,
             (Strategy::FullJitter, _) => random.random_range(0..=backoff),
-            (Strategy::EqualJitter, _) => backoff / 2 + random.random_range(0..=backoff - backoff / 2),
-            (Strategy::DecorrelatedJitter, _) => cap.min(random.random_range(base..=3 * last_wait.max(base))),
+            (Strategy::EqualJitter, _) => {
+                backoff / 2 + random.random_range(0..=backoff - backoff / 2)
+            }
+            (Strategy::DecorrelatedJitter, _) => {
+                cap.min(random.random_range(base..=3 * last_wait.max(base)))
+            }
             // The `Retry-After` header is in whole seconds, so the wait is rounded up.
             (Strategy::RetryAfter, Advice::Wait(wait)) => wait.next_multiple_of(SECOND),
             (Strategy::RetryAfter, Advice::Never) => return None,

@@ -21,11 +21,20 @@ impl<'a> Shards<'a> {
     pub fn new(fleet: &'a Fleet, names: &KeyTable, origin: Micros) -> Self {
         let mut load = vec![ShardLoad::default(); fleet.shard_count()];
         let place = |key| {
-            let shard = if load.len() > 1 { shard_of_slot(slot_of(names.name(key)), load.len()) } else { 0 };
+            let shard = if load.len() > 1 {
+                shard_of_slot(slot_of(names.name(key)), load.len())
+            } else {
+                0
+            };
             load[shard].keys += 1;
             shard as u16
         };
-        Self { of_key: (0..names.len() as KeyId).map(place).collect(), load, outages: &fleet.outages, origin }
+        Self {
+            of_key: (0..names.len() as KeyId).map(place).collect(),
+            load,
+            outages: &fleet.outages,
+            origin,
+        }
     }
 
     #[inline]
@@ -41,7 +50,9 @@ impl<'a> Shards<'a> {
 
     #[inline]
     pub fn outage(&self, key: KeyId, time: Micros) -> Option<&'a Outage> {
-        self.outages.iter().find(|outage| self.stretch(outage).contains(&time) && outage.hits(self.of(key)))
+        self.outages
+            .iter()
+            .find(|outage| self.stretch(outage).contains(&time) && outage.hits(self.of(key)))
     }
 
     pub fn stretch(&self, outage: &Outage) -> std::ops::Range<Micros> {
@@ -60,7 +71,9 @@ impl<'a, State: Clone + Default> CentralStore<'a, State> {
         let failovers = fleet.outages.iter().filter(|outage| outage.lose.is_some());
         Self {
             slots: vec![Slot::default(); keys],
-            failovers: failovers.map(|outage| (outage, HashMap::default())).collect(),
+            failovers: failovers
+                .map(|outage| (outage, HashMap::default()))
+                .collect(),
         }
     }
 
@@ -77,7 +90,9 @@ impl<'a, State: Clone + Default> CentralStore<'a, State> {
         self.failovers.retain_mut(|(outage, replica)| {
             let has_happened = shards.stretch(outage).start <= now;
             if has_happened {
-                replica.drain().for_each(|(key, state)| self.slots[key as usize].state = state);
+                replica
+                    .drain()
+                    .for_each(|(key, state)| self.slots[key as usize].state = state);
             }
             !has_happened
         });
@@ -85,7 +100,9 @@ impl<'a, State: Clone + Default> CentralStore<'a, State> {
             if now + outage.lose.unwrap_or_default().0 >= shards.stretch(outage).start
                 && outage.hits(shards.of(key))
             {
-                replica.entry(key).or_insert_with(|| self.slots[key as usize].state.clone());
+                replica
+                    .entry(key)
+                    .or_insert_with(|| self.slots[key as usize].state.clone());
             }
         }
     }

@@ -35,14 +35,18 @@ pub(super) struct Unexchanged {
 impl<State: KeyState> SyncedKey<State> {
     pub fn catch_up(&mut self, policy: &Policy, now: Micros) {
         let waiting = self.unexchanged.len();
-        while let Some(charge) = self.unexchanged.pop_front_if(|charge| charge.known_at <= now) {
+        while let Some(charge) = self
+            .unexchanged
+            .pop_front_if(|charge| charge.known_at <= now)
+        {
             self.exchanged.charge(policy, charge.stamp, charge.cost);
         }
         if self.unexchanged.len() < waiting {
             self.views.clear();
             for index in 0..self.unexchanged.len() {
                 let charge = self.unexchanged[index];
-                self.own_view(charge.node).charge(policy, charge.stamp, charge.cost);
+                self.own_view(charge.node)
+                    .charge(policy, charge.stamp, charge.cost);
             }
         }
     }
@@ -52,7 +56,9 @@ impl<State: KeyState> SyncedKey<State> {
     }
 
     fn own_view(&mut self, node: u32) -> &mut State {
-        self.views.entry(node).or_insert_with(|| self.exchanged.clone())
+        self.views
+            .entry(node)
+            .or_insert_with(|| self.exchanged.clone())
     }
 
     /// Queues a charge for the next exchange. It must already be applied to its node's view.

@@ -26,22 +26,49 @@ fn run(settings: &str, rule: Rule, workload: &Workload) -> Run {
         attempts.push(attempt);
         Ok(())
     };
-    let observer = Observer { attempts: Some(&mut keep), store_calls: None };
-    let run = FleetRun { workload, fleet: &fleet, rule, seed: 1, grid };
-    let simulation::Simulated { outcomes, figures, .. } = simulate(run, observer, &Silent).unwrap();
-    Run { attempts, figures, audit: audit_outcomes(workload, &outcomes, rule.policy, grid).unwrap().0 }
+    let observer = Observer {
+        attempts: Some(&mut keep),
+        store_calls: None,
+    };
+    let run = FleetRun {
+        workload,
+        fleet: &fleet,
+        rule,
+        seed: 1,
+        grid,
+    };
+    let simulation::Simulated {
+        outcomes, figures, ..
+    } = simulate(run, observer, &Silent).unwrap();
+    Run {
+        attempts,
+        figures,
+        audit: audit_outcomes(workload, &outcomes, rule.policy, grid)
+            .unwrap()
+            .0,
+    }
 }
 
 fn decisions(settings: &str, rule: Rule, workload: &Workload) -> Vec<Decision> {
-    run(settings, rule, workload).attempts.iter().map(|attempt| attempt.decision.unwrap()).collect()
+    run(settings, rule, workload)
+        .attempts
+        .iter()
+        .map(|attempt| attempt.decision.unwrap())
+        .collect()
 }
 
 /// Request `i` goes to limiter `i mod count`.
-fn separate_limiters(count: usize, Rule { algorithm, policy }: Rule, workload: &Workload) -> Vec<Decision> {
+fn separate_limiters(
+    count: usize,
+    Rule { algorithm, policy }: Rule,
+    workload: &Workload,
+) -> Vec<Decision> {
     let columns = workload.in_memory().unwrap().0;
     let mut states = std::collections::HashMap::new();
     let decide = |(row, request): (usize, crate::trace::Request)| {
-        let state = states.entry((row % count, request.key)).or_insert_with(|| algorithm.new_state());
+        let state = states
+            .entry((row % count, request.key))
+            .or_insert_with(|| algorithm.new_state());
         state.decide(&policy, request.time, request.cost)
     };
     columns.iter().enumerate().map(decide).collect()
@@ -50,15 +77,24 @@ fn separate_limiters(count: usize, Rule { algorithm, policy }: Rule, workload: &
 fn for_each_case(check: impl Fn(Rule, &Workload, &str)) {
     for (case, mut random) in cases(30) {
         let policy = small_policy(&mut random);
-        let keys: Vec<_> = (0..5).map(|_| requests(&mut random, &policy, case % 2 == 0)).collect();
+        let keys: Vec<_> = (0..5)
+            .map(|_| requests(&mut random, &policy, case % 2 == 0))
+            .collect();
         for &algorithm in Algorithm::ALL {
-            check(Rule { algorithm, policy }, &workload(&keys), &format!("case {case}: {algorithm}"));
+            check(
+                Rule { algorithm, policy },
+                &workload(&keys),
+                &format!("case {case}: {algorithm}"),
+            );
         }
     }
 }
 
 fn rule(algorithm: Algorithm, policy: &str) -> Rule {
-    Rule { algorithm, policy: policy.parse::<Policy>().unwrap() }
+    Rule {
+        algorithm,
+        policy: policy.parse::<Policy>().unwrap(),
+    }
 }
 
 /// One key, `count` times.
@@ -118,9 +154,15 @@ fn two_readers_at_99_overshoot_to_101() {
     for &algorithm in Algorithm::ALL {
         let accepted = |store| {
             let settings = format!("gateways = 2; latency = '1ms'; store = '{store}'");
-            run(&settings, rule(algorithm, "100/1d"), &workload).audit.accepted
+            run(&settings, rule(algorithm, "100/1d"), &workload)
+                .audit
+                .accepted
         };
-        assert_eq!((accepted("racy"), accepted("shared")), (101, 100), "{algorithm}");
+        assert_eq!(
+            (accepted("racy"), accepted("shared")),
+            (101, 100),
+            "{algorithm}"
+        );
     }
 }
 
@@ -129,12 +171,22 @@ fn synced_goes_from_shared_to_local_as_its_interval_grows() {
     let workload = every(7 * MILLISECOND, 3000);
     for &algorithm in Algorithm::ALL {
         let rule = rule(algorithm, "100/10s");
-        let synced = |interval| format!("gateways = 4; store = 'synced'; sync_interval = '{interval}'");
-        assert_eq!(decisions(&synced("1ms"), rule, &workload), separate_limiters(1, rule, &workload));
-        assert_eq!(decisions(&synced("1d"), rule, &workload), separate_limiters(4, rule, &workload));
-        let peaks =
-            ["1ms", "500ms", "1d"].map(|interval| run(&synced(interval), rule, &workload).audit.worst.peak);
-        assert!(peaks[0] < peaks[1] && peaks[1] < peaks[2], "{algorithm}: {peaks:?}");
+        let synced =
+            |interval| format!("gateways = 4; store = 'synced'; sync_interval = '{interval}'");
+        assert_eq!(
+            decisions(&synced("1ms"), rule, &workload),
+            separate_limiters(1, rule, &workload)
+        );
+        assert_eq!(
+            decisions(&synced("1d"), rule, &workload),
+            separate_limiters(4, rule, &workload)
+        );
+        let peaks = ["1ms", "500ms", "1d"]
+            .map(|interval| run(&synced(interval), rule, &workload).audit.worst.peak);
+        assert!(
+            peaks[0] < peaks[1] && peaks[1] < peaks[2],
+            "{algorithm}: {peaks:?}"
+        );
     }
 }
 
@@ -149,23 +201,36 @@ fn every_request_and_attempt_is_accounted_for() {
         "decorrelated-jitter",
         "retry-after",
     ];
-    let workload =
-        workload(&[0, 3].map(|start| (0..300).map(|at| (start + at * 10 * MILLISECOND, 1)).collect()));
+    let workload = workload(&[0, 3].map(|start| {
+        (0..300)
+            .map(|at| (start + at * 10 * MILLISECOND, 1))
+            .collect()
+    }));
     for (index, strategy) in strategies.into_iter().enumerate() {
-        for (store, on_failure) in
-            [("shared", "closed"), ("racy", "local"), ("shared", "open"), ("synced", "open")]
-        {
+        for (store, on_failure) in [
+            ("shared", "closed"),
+            ("racy", "local"),
+            ("shared", "open"),
+            ("synced", "open"),
+        ] {
             let settings = format!(
-                "gateways = 3; routing = 'random'; latency = '2ms'; timeout = '5ms'; store = '{store}'; \
-                 on_failure = '{on_failure}'; outage = [{{ from = '1s', until = '2s' }}]; \
-                 retry = {{ strategy = '{strategy}', attempts = 4 }}"
+                "gateways = 3; routing = 'random'; latency = '2ms'; timeout = '5ms'; store = \
+                 '{store}'; on_failure = '{on_failure}'; outage = [{{ from = '1s', until = \
+                 '2s' }}]; retry = {{ strategy = '{strategy}', attempts = 4 }}"
             );
-            let Run { attempts, figures, audit } =
-                run(&settings, rule(Algorithm::ALL[index], "20/1s"), &workload);
+            let Run {
+                attempts,
+                figures,
+                audit,
+            } = run(&settings, rule(Algorithm::ALL[index], "20/1s"), &workload);
             let count = |test: fn(&&Attempt) -> bool| attempts.iter().filter(test).count() as u64;
             assert_eq!(figures.attempts, attempts.len() as u64, "{settings}");
             assert_eq!(count(|attempt| attempt.number == 1), 600, "{settings}");
-            assert_eq!(count(|attempt| attempt.accepted), audit.accepted, "{settings}");
+            assert_eq!(
+                count(|attempt| attempt.accepted),
+                audit.accepted,
+                "{settings}"
+            );
             assert_eq!(
                 count(|attempt| !attempt.accepted && attempt.number == 4),
                 audit.rejected,
@@ -176,7 +241,11 @@ fn every_request_and_attempt_is_accounted_for() {
                 count(|attempt| attempt.is_fallback),
                 figures.policy_accepted + figures.policy_rejected
             );
-            assert_eq!(figures.retries.bins.iter().sum::<u64>() + 600, figures.attempts, "{settings}");
+            assert_eq!(
+                figures.retries.bins.iter().sum::<u64>() + 600,
+                figures.attempts,
+                "{settings}"
+            );
         }
     }
 }
@@ -192,41 +261,81 @@ fn each_retry_strategy_waits_as_it_says() {
         ("equal-jitter", [50, 100, 150], [100, 200, 300]),
         ("decorrelated-jitter", [100, 100, 100], [300, 300, 300]),
     ] {
-        let settings =
-            format!("retry = {{ strategy = '{strategy}', attempts = 4, base = '100ms', cap = '300ms' }}");
-        let found =
-            run(&settings, rule(Algorithm::FixedWindow, "1/1h"), &workload(&vec![vec![(0, 1); 2]; 4000]));
+        let settings = format!(
+            "retry = {{ strategy = '{strategy}', attempts = 4, base = '100ms', cap = '300ms' }}"
+        );
+        let found = run(
+            &settings,
+            rule(Algorithm::FixedWindow, "1/1h"),
+            &workload(&vec![vec![(0, 1); 2]; 4000]),
+        );
         let mut times = vec![[0; 4]; 4000];
         for attempt in &found.attempts {
-            times[attempt.request.key as usize][usize::from(attempt.number) - 1] = attempt.request.time;
+            times[attempt.request.key as usize][usize::from(attempt.number) - 1] =
+                attempt.request.time;
         }
-        let waits =
-            |made: usize| times.iter().map(move |times| (times[made + 1] - times[made] + 500) / MILLISECOND);
-        assert_eq!([0, 1, 2].map(|made| waits(made).min().unwrap()), least, "{strategy}");
-        assert_eq!([0, 1, 2].map(|made| waits(made).max().unwrap()), most, "{strategy}");
+        let waits = |made: usize| {
+            times
+                .iter()
+                .map(move |times| (times[made + 1] - times[made] + 500) / MILLISECOND)
+        };
+        assert_eq!(
+            [0, 1, 2].map(|made| waits(made).min().unwrap()),
+            least,
+            "{strategy}"
+        );
+        assert_eq!(
+            [0, 1, 2].map(|made| waits(made).max().unwrap()),
+            most,
+            "{strategy}"
+        );
     }
-    let found = run("retry.strategy = 'retry-after'", rule(Algorithm::TokenBucket, "2/5s"), &every(0, 3));
-    assert_eq!((found.attempts[3].request.time, found.audit.rejected), (3 * SECOND, 0));
+    let found = run(
+        "retry.strategy = 'retry-after'",
+        rule(Algorithm::TokenBucket, "2/5s"),
+        &every(0, 3),
+    );
+    assert_eq!(
+        (found.attempts[3].request.time, found.audit.rejected),
+        (3 * SECOND, 0)
+    );
 }
 
 #[test]
 fn the_failure_policy_decides_only_for_the_shard_that_is_down() {
     let workload = workload(&vec![(0..30).map(|at| (at * SECOND, 1)).collect(); 40]);
-    let settings = "shards = 2; on_failure = 'closed'; outage = [{ from = '10s', until = '20s', shard = 2 }]";
-    let Run { figures, audit, .. } = run(settings, rule(Algorithm::SlidingLog, "100/60s"), &workload);
+    let settings = "shards = 2; on_failure = 'closed'; outage = [{ from = '10s', until = '20s', shard = \
+         2 }]";
+    let Run { figures, audit, .. } =
+        run(settings, rule(Algorithm::SlidingLog, "100/60s"), &workload);
     let keys_down = figures.shards[1].keys;
     assert!((10..30).contains(&keys_down));
-    assert_eq!((audit.keys_throttled, figures.policy_rejected), (keys_down, 10 * keys_down));
+    assert_eq!(
+        (audit.keys_throttled, figures.policy_rejected),
+        (keys_down, 10 * keys_down)
+    );
 }
 
 #[test]
 fn a_slow_store_is_waited_for_only_within_the_timeout() {
     for (timeout, by_policy, longest) in [("50ms", 0, 21_000), ("5ms", 10, 5000)] {
         let settings = format!(
-            "latency = '1ms'; timeout = '{timeout}'; outage = [{{ from = '10s', until = '20s', slow = '20ms' }}]"
+            "latency = '1ms'; timeout = '{timeout}'; outage = [{{ from = '10s', until = \
+             '20s', slow = '20ms' }}]"
         );
-        let figures = run(&settings, rule(Algorithm::FixedWindow, "100/60s"), &every(SECOND, 30)).figures;
-        assert_eq!((figures.policy_accepted, figures.added_latency.percentile(100.0)), (by_policy, longest));
+        let figures = run(
+            &settings,
+            rule(Algorithm::FixedWindow, "100/60s"),
+            &every(SECOND, 30),
+        )
+        .figures;
+        assert_eq!(
+            (
+                figures.policy_accepted,
+                figures.added_latency.percentile(100.0)
+            ),
+            (by_policy, longest)
+        );
     }
 }
 
@@ -235,7 +344,9 @@ fn a_failover_gives_back_the_writes_that_it_lost() {
     for &algorithm in Algorithm::ALL {
         let settings = "outage = [{ from = '10s', until = '10s', lose = '3s' }]";
         assert_eq!(
-            run(settings, rule(algorithm, "10/1d"), &every(SECOND, 30)).audit.accepted,
+            run(settings, rule(algorithm, "10/1d"), &every(SECOND, 30))
+                .audit
+                .accepted,
             13,
             "{algorithm}"
         );
@@ -246,7 +357,13 @@ fn a_failover_gives_back_the_writes_that_it_lost() {
 fn only_the_naive_clock_makes_tokens_out_of_skew() {
     let accepted = |clock| {
         let settings = format!("gateways = 2; skew = '5s'; token_bucket_clock = '{clock}'");
-        run(&settings, rule(Algorithm::TokenBucket, "10/10s"), &every(MILLISECOND, 1000)).audit.accepted
+        run(
+            &settings,
+            rule(Algorithm::TokenBucket, "10/10s"),
+            &every(MILLISECOND, 1000),
+        )
+        .audit
+        .accepted
     };
     assert_eq!((accepted("naive"), accepted("monotonic")), (1000, 11));
 }

@@ -48,12 +48,25 @@ impl Cost {
 
 pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost> {
     let keyspace = Keyspace::new(TTL)?;
-    let CostPlan { gateways, rate, duration, most_requests } = plan;
-    let clients: Vec<Vec<u8>> = (0..KEYS).map(|number| format!("client-{number}").into()).collect();
-    let keys: Vec<_> =
-        clients.iter().map(|client| (deployment.topology.shard_of(client), keyspace.name(client))).collect();
-    let planned = rate.map_or(most_requests, |rate| rate.count_in(duration).min(most_requests));
-    let opened = (0..gateways).map(|_| Gateway::open(deployment, rule)).collect::<Result<_>>()?;
+    let CostPlan {
+        gateways,
+        rate,
+        duration,
+        most_requests,
+    } = plan;
+    let clients: Vec<Vec<u8>> = (0..KEYS)
+        .map(|number| format!("client-{number}").into())
+        .collect();
+    let keys: Vec<_> = clients
+        .iter()
+        .map(|client| (deployment.topology.shard_of(client), keyspace.name(client)))
+        .collect();
+    let planned = rate.map_or(most_requests, |rate| {
+        rate.count_in(duration).min(most_requests)
+    });
+    let opened = (0..gateways)
+        .map(|_| Gateway::open(deployment, rule))
+        .collect::<Result<_>>()?;
     let start = Instant::now() + Duration::from_millis(20);
     // A run at a set rate gets extra time, so that a short stall near the end leaves no request
     // unsent.
@@ -61,7 +74,10 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
     let tallies = all_at_once(opened, |index, mut gateway| {
         let mut accepted = 0;
         let mut latency = Histogram::default();
-        for number in (index as u64..planned).step_by(gateways).take_while(|_| Instant::now() < end) {
+        for number in (index as u64..planned)
+            .step_by(gateways)
+            .take_while(|_| Instant::now() < end)
+        {
             let due = rate.map_or(start.max(Instant::now()), |rate| {
                 start + Duration::from_micros(rate.time_of(number))
             });
@@ -75,9 +91,16 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
     // At a set rate, the last request is answered before its interval ends. Counting that whole
     // interval keeps the measured rate from being overstated.
     let took = micros(start.elapsed()).max(rate.map_or(0, |rate| rate.time_of(planned)));
-    let mut cost =
-        Cost { algorithm: rule.algorithm, accepted: 0, took, latency: Histogram::default(), unsent: 0 };
-    for (accepted, latency) in keyspace.clear_after(tallies, deployment, clients.iter().map(Vec::as_slice))? {
+    let mut cost = Cost {
+        algorithm: rule.algorithm,
+        accepted: 0,
+        took,
+        latency: Histogram::default(),
+        unsent: 0,
+    };
+    for (accepted, latency) in
+        keyspace.clear_after(tallies, deployment, clients.iter().map(Vec::as_slice))?
+    {
         cost.accepted += accepted;
         cost.latency.merge(&latency);
     }

@@ -19,11 +19,17 @@ pub struct Gateway {
 
 impl Gateway {
     pub fn open(deployment: &Deployment, rule: Rule) -> Result<Self> {
-        let mut links: Vec<Link> =
-            (0..deployment.shards()).map(|shard| deployment.connect(shard)).collect::<Result<_>>()?;
-        let scripts: Result<Vec<Script>> =
-            links.iter_mut().map(|link| Script::load(link, rule, Some(TTL / 1000))).collect();
-        Ok(Self { script: scripts?.swap_remove(0), links })
+        let mut links: Vec<Link> = (0..deployment.shards())
+            .map(|shard| deployment.connect(shard))
+            .collect::<Result<_>>()?;
+        let scripts: Result<Vec<Script>> = links
+            .iter_mut()
+            .map(|link| Script::load(link, rule, Some(TTL / 1000)))
+            .collect();
+        Ok(Self {
+            script: scripts?.swap_remove(0),
+            links,
+        })
     }
 
     pub fn decide(&mut self, shard: usize, key: &str) -> Result<Decision> {
@@ -38,7 +44,10 @@ pub fn decide(link: &mut Link, script: &Script, key: &str) -> Result<Decision> {
     link.send(&call)?;
     let mut reply = link.receive()?;
     // Only NOSCRIPT is retried, since after that error the call is sure not to have run.
-    if reply.as_ref().is_err_and(|refusal| refusal.code == "NOSCRIPT") {
+    if reply
+        .as_ref()
+        .is_err_and(|refusal| refusal.code == "NOSCRIPT")
+    {
         script.reload(link)?;
         link.send(&call)?;
         reply = link.receive()?;
@@ -61,7 +70,10 @@ pub fn all_at_once<G: Send, T: Send>(
             })
         };
         let threads: Vec<_> = gateways.into_iter().enumerate().map(spawn).collect();
-        threads.into_iter().map(|thread| thread.join().expect("no gateway's thread panics")).collect()
+        threads
+            .into_iter()
+            .map(|thread| thread.join().expect("no gateway's thread panics"))
+            .collect()
     })
 }
 

@@ -58,7 +58,11 @@ impl Outage {
     /// Counts the outcomes of the requests that were due in `stretch`.
     pub fn tally(&self, stretch: std::ops::Range<Micros>) -> Tally {
         let mut tally = Tally::default();
-        for request in self.requests.iter().filter(|request| stretch.contains(&request.due)) {
+        for request in self
+            .requests
+            .iter()
+            .filter(|request| stretch.contains(&request.due))
+        {
             *match (request.is_decided_by_redis, request.accepted) {
                 (true, true) => &mut tally.accepted,
                 (true, false) => &mut tally.rejected,
@@ -71,8 +75,13 @@ impl Outage {
 
     /// Returns the time from the end of the fault to Redis's next decision, if it made one.
     pub fn recovery(&self) -> Option<Micros> {
-        let decided = self.requests.iter().filter(|request| request.is_decided_by_redis);
-        decided.filter_map(|request| request.answered.checked_sub(self.down.end)).min()
+        let decided = self
+            .requests
+            .iter()
+            .filter(|request| request.is_decided_by_redis);
+        decided
+            .filter_map(|request| request.answered.checked_sub(self.down.end))
+            .min()
     }
 }
 
@@ -84,7 +93,9 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
     let node = &deployment.topology.shards[shard];
     let key = keyspace.name(KEY);
     let timeout = Duration::from_micros(plan.timeout);
-    let links: Vec<Option<Link>> = (0..plan.gateways).map(|_| Link::open(node, timeout).ok()).collect();
+    let links: Vec<Option<Link>> = (0..plan.gateways)
+        .map(|_| Link::open(node, timeout).ok())
+        .collect();
     let start = Instant::now() + Duration::from_millis(20);
     let at = |offset: Micros| start + Duration::from_micros(offset);
     let one_gateway = |index: usize, mut link: Option<Link>| {
@@ -111,7 +122,9 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
             if link.is_none() && at(due).elapsed() < timeout {
                 link = Link::open(node, timeout).ok();
             }
-            let decision = link.as_mut().and_then(|link| decide(link, &script, &key).ok());
+            let decision = link
+                .as_mut()
+                .and_then(|link| decide(link, &script, &key).ok());
             link = link.filter(|_| decision.is_some());
             sent.push(Sent {
                 due,
@@ -145,5 +158,9 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
         };
         (inflict(), load.join().expect("no gateway's thread panics"))
     });
-    Ok(Outage { plan, down: down?, requests: sent?.into_iter().flatten().collect() })
+    Ok(Outage {
+        plan,
+        down: down?,
+        requests: sent?.into_iter().flatten().collect(),
+    })
 }

@@ -33,7 +33,14 @@ pub struct Race {
 fn frozen_policy(capacity: u64) -> Result<Policy> {
     let now = micros(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     let is_calm = |window: &Micros| (DAY..window - DAY).contains(&(now % window));
-    Policy::new(capacity, (360..=366).rev().map(|days| days * DAY).find(is_calm).unwrap_or(366 * DAY))
+    Policy::new(
+        capacity,
+        (360..=366)
+            .rev()
+            .map(|days| days * DAY)
+            .find(is_calm)
+            .unwrap_or(366 * DAY),
+    )
 }
 
 /// Runs one race for each algorithm's script, and then one with the naive read and write.
@@ -48,8 +55,13 @@ pub fn race(
     let shard = deployment.topology.shard_of(KEY);
     let one_race = |algorithm: Option<Algorithm>| {
         let keyspace = Keyspace::new(TTL)?;
-        let rule = Rule { algorithm: algorithm.unwrap_or(algorithms[0]), policy };
-        let opened = (0..gateways).map(|_| Gateway::open(deployment, rule)).collect::<Result<_>>()?;
+        let rule = Rule {
+            algorithm: algorithm.unwrap_or(algorithms[0]),
+            policy,
+        };
+        let opened = (0..gateways)
+            .map(|_| Gateway::open(deployment, rule))
+            .collect::<Result<_>>()?;
         let key = keyspace.name(KEY);
         let started = Instant::now();
         let tallies = all_at_once(opened, |index, mut gateway| {
@@ -70,10 +82,18 @@ pub fn race(
                     continue;
                 }
                 let link = &mut gateway.links[shard];
-                let used = link.query::<Option<u64>>(cmd("GET").arg(&key))?.unwrap_or(0);
+                let used = link
+                    .query::<Option<u64>>(cmd("GET").arg(&key))?
+                    .unwrap_or(0);
                 round_trip.record(micros(sent.elapsed()));
                 if used < capacity {
-                    link.query::<()>(cmd("SET").arg(&key).arg(used + 1).arg("PX").arg(keyspace.ttl_ms()))?;
+                    link.query::<()>(
+                        cmd("SET")
+                            .arg(&key)
+                            .arg(used + 1)
+                            .arg("PX")
+                            .arg(keyspace.ttl_ms()),
+                    )?;
                     accepted += 1;
                 }
             }
@@ -86,11 +106,19 @@ pub fn race(
             took: micros(started.elapsed()),
             round_trip: Histogram::default(),
         };
-        for (accepted, round_trip) in keyspace.clear_after(tallies, deployment, [KEY].into_iter())? {
+        for (accepted, round_trip) in
+            keyspace.clear_after(tallies, deployment, [KEY].into_iter())?
+        {
             race.accepted += accepted;
             race.round_trip.merge(&round_trip);
         }
         Ok(race)
     };
-    algorithms.iter().copied().map(Some).chain([None]).map(one_race).collect()
+    algorithms
+        .iter()
+        .copied()
+        .map(Some)
+        .chain([None])
+        .map(one_race)
+        .collect()
 }

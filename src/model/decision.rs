@@ -39,7 +39,10 @@ impl Decision {
             limit: capacity,
             remaining: self.remaining,
             reset: (now + self.reset_us).div_ceil(SECOND),
-            retry_after: self.retry_after_us.filter(|_| !self.accepted).map(|wait| wait.div_ceil(SECOND)),
+            retry_after: self
+                .retry_after_us
+                .filter(|_| !self.accepted)
+                .map(|wait| wait.div_ceil(SECOND)),
         }
     }
 }

@@ -4,7 +4,8 @@ use super::{Mention, Message, OptionName, message};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why something could not be done. A refused request is a [`Decision`](crate::Decision), never an error.
+/// Why something could not be done. A refused request is a [`Decision`](crate::Decision), never an
+/// error.
 #[derive(Debug, Clone)]
 pub struct Error {
     kind: ErrorKind,
@@ -22,7 +23,10 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Message>) -> Self {
-        Self { kind, message: message.into() }
+        Self {
+            kind,
+            message: message.into(),
+        }
     }
 
     pub(crate) fn kind(&self) -> ErrorKind {
@@ -31,12 +35,18 @@ impl Error {
 
     /// Puts the place where it happened before the message.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
-        Self { message: message!["{place}: ", self.message], ..self }
+        Self {
+            message: message!["{place}: ", self.message],
+            ..self
+        }
     }
 
     /// Says that the fault is in this option's value.
     pub(crate) fn at_option(self, option: OptionName) -> Self {
-        Self { message: message![option, ": ", self.message], ..self }
+        Self {
+            message: message![option, ": ", self.message],
+            ..self
+        }
     }
 
     pub(crate) fn mentions(&self, option: OptionName) -> bool {
@@ -45,7 +55,10 @@ impl Error {
 
     /// Lets a front end write the options in the message its own way.
     pub(crate) fn spelled(self, spell: impl Fn(&Mention) -> Option<String>) -> Self {
-        Self { message: self.message.spelled(spell), ..self }
+        Self {
+            message: self.message.spelled(spell),
+            ..self
+        }
     }
 
     pub(crate) fn into_message(self) -> Message {
@@ -54,7 +67,11 @@ impl Error {
 
     pub(crate) fn writing(what: impl fmt::Display, cause: std::io::Error) -> Self {
         let closed = cause.kind() == std::io::ErrorKind::BrokenPipe;
-        let kind = if closed { ErrorKind::ClosedPipe } else { ErrorKind::Failed };
+        let kind = if closed {
+            ErrorKind::ClosedPipe
+        } else {
+            ErrorKind::Failed
+        };
         Self::new(kind, format!("cannot write {what}: {cause}"))
     }
 }
@@ -69,7 +86,8 @@ impl std::error::Error for Error {}
 
 /// An error that the user can mend by changing a file or an option.
 ///
-/// It takes what `format!` takes or, to mention an option, the parts of a `message!` in square brackets.
+/// It takes what `format!` takes or, to mention an option, the parts of a `message!` in square
+/// brackets.
 macro_rules! bad_input {
     ([$($part:tt)*]) => {
         $crate::model::Error::new($crate::model::ErrorKind::BadInput, $crate::model::message![$($part)*])

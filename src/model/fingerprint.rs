@@ -26,7 +26,9 @@ impl Fingerprint {
 
     /// Whether the file has this length and checksum. An empty fingerprint matches no file.
     pub fn matches_file(&self, path: &Path) -> bool {
-        let has_same_length = path.metadata().is_ok_and(|file| file.is_file() && file.len() == self.length);
+        let has_same_length = path
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.len() == self.length);
         self.length > 0
             && has_same_length
             && Self::of_file(path).is_ok_and(|other| other.to_string() == self.to_string())
@@ -46,6 +48,11 @@ impl Write for Fingerprint {
 
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{:08x}", self.length, self.checksum.clone().finalize())
+        write!(
+            f,
+            "{}-{:08x}",
+            self.length,
+            self.checksum.clone().finalize()
+        )
     }
 }

@@ -10,7 +10,10 @@ pub struct Histogram {
 
 impl Default for Histogram {
     fn default() -> Self {
-        Self { counts: hdrhistogram::Histogram::new(3).expect("3 digits is a valid precision"), max: 0 }
+        Self {
+            counts: hdrhistogram::Histogram::new(3).expect("3 digits is a valid precision"),
+            max: 0,
+        }
     }
 }
 
@@ -22,12 +25,16 @@ impl Histogram {
 
     #[inline]
     pub fn record_many(&mut self, value: Micros, times: u64) {
-        self.counts.record_n(value, times).expect("the histogram grows to fit");
+        self.counts
+            .record_n(value, times)
+            .expect("the histogram grows to fit");
         self.max = self.max.max(value);
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.counts.add(&other.counts).expect("the histogram grows to fit");
+        self.counts
+            .add(&other.counts)
+            .expect("the histogram grows to fit");
         self.max = self.max.max(other.max);
     }
 

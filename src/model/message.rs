@@ -19,7 +19,9 @@ impl Message {
     }
 
     pub fn mentions(&self, option: OptionName) -> bool {
-        self.0.iter().any(|part| matches!(part, Part::Mention(mention) if mention.option == option))
+        self.0
+            .iter()
+            .any(|part| matches!(part, Part::Mention(mention) if mention.option == option))
     }
 
     /// Turns the mentions that `spell` has words for into text, and leaves the others for later.
@@ -34,7 +36,8 @@ impl Message {
         self
     }
 
-    /// The whole text. An option that no front end has spelled is written as the flag of its own name.
+    /// The whole text. An option that no front end has spelled is written as the flag of its own
+    /// name.
     pub fn with_flags(&self) -> String {
         let text = |part: &Part| match part {
             Part::Text(text) => text.clone(),
@@ -66,11 +69,16 @@ impl From<Mention> for Message {
 
 impl From<OptionName> for Message {
     fn from(option: OptionName) -> Self {
-        Mention { option, value: None }.into()
+        Mention {
+            option,
+            value: None,
+        }
+        .into()
     }
 }
 
-/// Joins texts, options and other messages. A literal may name variables in braces, as in `format!`.
+/// Joins texts, options and other messages. A literal may name variables in braces, as in
+/// `format!`.
 macro_rules! message {
     (@part $text:literal) => { format!($text) };
     (@part $other:expr) => { $other };

@@ -53,7 +53,10 @@ pub struct Mention {
 
 impl OptionName {
     pub fn set_to(self, value: impl ToString) -> Mention {
-        Mention { option: self, value: Some(value.to_string()) }
+        Mention {
+            option: self,
+            value: Some(value.to_string()),
+        }
     }
 }
 

@@ -6,7 +6,9 @@ use std::str::FromStr;
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 /// Reads a TOML string or number through the type's `FromStr`, which its flag uses too.
-pub fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(input: D) -> Result<T, D::Error> {
+pub fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    input: D,
+) -> Result<T, D::Error> {
     struct Text<T>(std::marker::PhantomData<T>);
     impl<'de, T: FromStr<Err: Display>> Visitor<'de> for Text<T> {
         type Value = T;
@@ -18,9 +20,12 @@ pub fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(input: D) 
         }
         /// TOML hands over a date that has no quotes as a table.
         fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<T, A::Error> {
-            let date = toml::value::Datetime::deserialize(de::value::MapAccessDeserializer::new(table));
+            let date =
+                toml::value::Datetime::deserialize(de::value::MapAccessDeserializer::new(table));
             self.visit_str(
-                &date.map_err(|_| de::Error::custom("write text in quotes, not a table"))?.to_string(),
+                &date
+                    .map_err(|_| de::Error::custom("write text in quotes, not a table"))?
+                    .to_string(),
             )
         }
         fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
@@ -99,42 +104,60 @@ pub trait Words {
 }
 
 pub fn unknown_word<T: Words>(text: &str) -> super::Error {
-    super::bad_input!("{} is not one of {}", super::text::quoted(text), T::WORDS.join(", "))
+    super::bad_input!(
+        "{} is not one of {}",
+        super::text::quoted(text),
+        T::WORDS.join(", ")
+    )
 }
 
 /// Reads `12.345` as a count of 1/`unit` parts, cutting off finer digits. No float takes part.
 pub fn scaled_decimal(text: &str, unit: u64) -> Option<u64> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let all_digits = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
+    let all_digits = whole
+        .bytes()
+        .chain(fraction.bytes())
+        .all(|byte| byte.is_ascii_digit());
     if !all_digits || whole.len() + fraction.len() == 0 {
         return None;
     }
     let fraction = &fraction[..fraction.len().min(18)];
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
-    (digits.checked_mul(unit.into())? / 10u128.pow(fraction.len() as u32)).try_into().ok()
+    (digits.checked_mul(unit.into())? / 10u128.pow(fraction.len() as u32))
+        .try_into()
+        .ok()
 }
 
-/// A number without its thousands separators, if it has them where they belong: `1,250,000` or `12,50,000`.
+/// A number without its thousands separators, if it has them where they belong: `1,250,000` or
+/// `12,50,000`.
 pub fn ungrouped(number: &str, separators: &[char]) -> Option<String> {
     let separator = number.chars().find(|mark| separators.contains(mark))?;
     let groups: Vec<&str> = number.split(separator).collect();
-    let [first, middle @ .., last] = &groups[..] else { return None };
+    let [first, middle @ .., last] = &groups[..] else {
+        return None;
+    };
     let is_grouped = (1..=3).contains(&first.len())
         && !first.starts_with('0')
-        && (middle.iter().all(|group| group.len() == 3) || middle.iter().all(|group| group.len() == 2))
+        && (middle.iter().all(|group| group.len() == 3)
+            || middle.iter().all(|group| group.len() == 2))
         && last.len() == 3;
-    Some(groups.concat()).filter(|digits| is_grouped && digits.bytes().all(|byte| byte.is_ascii_digit()))
+    Some(groups.concat())
+        .filter(|digits| is_grouped && digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// A whole number, which may have separators or a suffix: `1,000`, `1_000`, `800k` or `1.5M`.
 pub fn amount(text: &str) -> Option<u64> {
     const SUFFIXES: [(char, usize); 4] = [('k', 3), ('K', 3), ('M', 6), ('G', 9)];
     let text = text.trim().replace('_', "");
-    let suffixed = SUFFIXES.iter().find_map(|&(suffix, zeros)| Some((text.strip_suffix(suffix)?, zeros)));
+    let suffixed = SUFFIXES
+        .iter()
+        .find_map(|&(suffix, zeros)| Some((text.strip_suffix(suffix)?, zeros)));
     let Some((number, zeros)) = suffixed else {
         return ungrouped(&text, &[',']).unwrap_or(text).parse().ok();
     };
-    let decimals = number.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    let decimals = number
+        .split_once('.')
+        .map_or(0, |(_, fraction)| fraction.len());
     scaled_decimal(number, 10u64.pow(zeros as u32)).filter(|_| decimals <= zeros)
 }
 
@@ -154,7 +177,11 @@ impl Share {
     }
 
     pub fn of_rounded_up(self, total: u64) -> u64 {
-        total - Self { billionths: Self::WHOLE - self.billionths }.of(total)
+        total
+            - Self {
+                billionths: Self::WHOLE - self.billionths,
+            }
+            .of(total)
     }
 
     /// This share of `total`, rounded down.
@@ -166,16 +193,26 @@ impl Share {
 impl FromStr for Share {
     type Err = super::Error;
     fn from_str(text: &str) -> super::Result<Self> {
-        let percent = if text == "0" { Some(text) } else { text.strip_suffix('%') };
+        let percent = if text == "0" {
+            Some(text)
+        } else {
+            text.strip_suffix('%')
+        };
         match percent.and_then(|percent| scaled_decimal(percent.trim(), Self::WHOLE / 100)) {
             Some(billionths) if billionths <= Self::WHOLE => Ok(Self { billionths }),
-            _ => Err(super::bad_input!("write a share from 0% to 100% with its sign, such as 1% or 0.05%")),
+            _ => Err(super::bad_input!(
+                "write a share from 0% to 100% with its sign, such as 1% or 0.05%"
+            )),
         }
     }
 }
 
 impl Display for Share {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}%", self.billionths as f64 / (Self::WHOLE / 100) as f64)
+        write!(
+            f,
+            "{}%",
+            self.billionths as f64 / (Self::WHOLE / 100) as f64
+        )
     }
 }

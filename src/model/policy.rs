@@ -41,16 +41,24 @@ impl FromStr for Rate {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
         let malformed = || {
-            bad_input!("{} is not a rate: write a whole number and a duration, such as 100/60s", quoted(text))
+            bad_input!(
+                "{} is not a rate: write a whole number and a duration, such as 100/60s",
+                quoted(text)
+            )
         };
         let (amount, per) = text.split_once('/').ok_or_else(malformed)?;
         // nginx writes a rate as `10r/s`.
-        let mut without_noun =
-            ["requests", "req", "r"].iter().filter_map(|noun| amount.trim().strip_suffix(noun));
+        let mut without_noun = ["requests", "req", "r"]
+            .iter()
+            .filter_map(|noun| amount.trim().strip_suffix(noun));
         let amount = parse::amount(without_noun.next().unwrap_or(amount)).ok_or_else(malformed)?;
         let per = per.trim();
         let bare_unit = per.starts_with(char::is_alphabetic);
-        let Span(per) = if bare_unit { format!("1{per}").parse()? } else { per.parse()? };
+        let Span(per) = if bare_unit {
+            format!("1{per}").parse()?
+        } else {
+            per.parse()?
+        };
         check_amount("the number in a rate", amount)?;
         check_window(per)?;
         Ok(Self { amount, per })
@@ -83,11 +91,17 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// A limit from 1 to 10^12 for each window of 1 ms to 366 days. The burst starts equal to the limit.
+    /// A limit from 1 to 10^12 for each window of 1 ms to 366 days. The burst starts equal to the
+    /// limit.
     pub fn new(limit: u64, window_us: Micros) -> Result<Self> {
         check_amount("the limit", limit)?;
         check_window(window_us)?;
-        Ok(Self { limit, window: window_us, burst: limit, sub_windows: DEFAULT_SUB_WINDOWS })
+        Ok(Self {
+            limit,
+            window: window_us,
+            burst: limit,
+            sub_windows: DEFAULT_SUB_WINDOWS,
+        })
     }
 
     /// Sets the size of the bucket: from 1 to 10^12, and no more than refills in 3,653 days.
@@ -97,7 +111,8 @@ impl Policy {
             let burst = count(burst);
             let rate = self.rate();
             return Err(bad_input!(
-                "a burst of {burst} at {rate} takes over 3,653 days to refill: lower the burst or raise the limit"
+                "a burst of {burst} at {rate} takes over 3,653 days to refill: lower the \
+                 burst or raise the limit"
             ));
         }
         Ok(Self { burst, ..self })
@@ -106,9 +121,14 @@ impl Policy {
     /// Sets how many parts, from 1 to 1,000, the `sub-window` algorithm cuts a window into.
     pub fn with_sub_windows(self, sub_windows: u64) -> Result<Self> {
         if !(1..=MAX_SUB_WINDOWS).contains(&sub_windows) {
-            return Err(bad_input!("sub-windows must be from 1 to 1,000, not {sub_windows}"));
+            return Err(bad_input!(
+                "sub-windows must be from 1 to 1,000, not {sub_windows}"
+            ));
         }
-        Ok(Self { sub_windows, ..self })
+        Ok(Self {
+            sub_windows,
+            ..self
+        })
     }
 
     /// The cost allowed in each window.
@@ -137,14 +157,22 @@ impl Policy {
     }
 
     pub(crate) fn rate(&self) -> Rate {
-        Rate { amount: self.limit, per: self.window }
+        Rate {
+            amount: self.limit,
+            per: self.window,
+        }
     }
 
-    /// One gateway's part of the policy. The parts add up to the whole, so some may have a limit of 0.
+    /// One gateway's part of the policy. The parts add up to the whole, so some may have a limit of
+    /// 0.
     pub(crate) fn share(&self, gateway: usize, gateways: usize) -> Self {
         let count = gateways as u64;
         let part = |whole: u64| whole / count + u64::from((gateway as u64) < whole % count);
-        Self { limit: part(self.limit), burst: part(self.burst), ..*self }
+        Self {
+            limit: part(self.limit),
+            burst: part(self.burst),
+            ..*self
+        }
     }
 
     /// The start of the aligned window that holds `time`.
@@ -178,21 +206,29 @@ impl fmt::Display for Policy {
 pub fn check_request(time: Micros, cost: u64) -> Result<()> {
     match time <= MAX_TIME && cost <= MAX_AMOUNT {
         true => Ok(()),
-        false => Err(bad_input!("a time is at most 2200-01-01, in microseconds, and a cost at most 10^12")),
+        false => Err(bad_input!(
+            "a time is at most 2200-01-01, in microseconds, and a cost at most 10^12"
+        )),
     }
 }
 
 fn check_amount(what: &str, amount: u64) -> Result<()> {
     match amount {
         1..=MAX_AMOUNT => Ok(()),
-        _ => Err(bad_input!("{what} must be from 1 to 10^12, not {}", count(amount))),
+        _ => Err(bad_input!(
+            "{what} must be from 1 to 10^12, not {}",
+            count(amount)
+        )),
     }
 }
 
 fn check_window(window: Micros) -> Result<()> {
     match window {
         MILLISECOND..=MAX_WINDOW => Ok(()),
-        _ => Err(bad_input!("a window must be from 1ms to 366d, not {}", Span(window))),
+        _ => Err(bad_input!(
+            "a window must be from 1ms to 366d, not {}",
+            Span(window)
+        )),
     }
 }
 
@@ -214,7 +250,11 @@ mod tests {
             ("1.5M req/min", 1_500_000, 60_000_000),
             ("1,000/1h", 1000, 3_600_000_000),
         ] {
-            assert_eq!(text.parse::<Rate>().unwrap(), Rate { amount, per }, "{text}");
+            assert_eq!(
+                text.parse::<Rate>().unwrap(),
+                Rate { amount, per },
+                "{text}"
+            );
         }
     }
 
@@ -223,11 +263,30 @@ mod tests {
         for text in ["1000000000000/366d", "1/1ms"] {
             assert!(text.parse::<Policy>().is_ok(), "{text}");
         }
-        for text in ["0/1s", "1000000000001/1s", "1/999us", "1/367d", "100", "100/60", "-1/1s", "1.5/1s"] {
+        for text in [
+            "0/1s",
+            "1000000000001/1s",
+            "1/999us",
+            "1/367d",
+            "100",
+            "100/60",
+            "-1/1s",
+            "1.5/1s",
+        ] {
             assert!(text.parse::<Policy>().is_err(), "{text}");
         }
-        for text in ["1,5/1s", "1.000/1s", "0,100/1s", "5m/1s", "1.0005k/1s", "k/1s"] {
-            assert!(text.parse::<Policy>().is_err(), "{text} could mean more than one thing");
+        for text in [
+            "1,5/1s",
+            "1.000/1s",
+            "0,100/1s",
+            "5m/1s",
+            "1.0005k/1s",
+            "k/1s",
+        ] {
+            assert!(
+                text.parse::<Policy>().is_err(),
+                "{text} could mean more than one thing"
+            );
         }
         let daily: Policy = "1/1d".parse().unwrap();
         assert!(daily.with_burst(3653).is_ok());

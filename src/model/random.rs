@@ -9,13 +9,18 @@ pub type Random = rand::rngs::Xoshiro256PlusPlus;
 pub const DEFAULT_SEED: u64 = 1;
 
 pub fn stream(seed: u64, purpose: &str, index: u64) -> Random {
-    Random::seed_from_u64(scramble(seed, stable_hash(purpose.as_bytes()).wrapping_add(index)))
+    Random::seed_from_u64(scramble(
+        seed,
+        stable_hash(purpose.as_bytes()).wrapping_add(index),
+    ))
 }
 
 /// Hashes the same way on every machine and in every version. Use it wherever a hash affects a
 /// result.
 pub fn stable_hash(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(bytes.len() as u64, |hash, &byte| scramble(hash, byte.into()))
+    bytes.iter().fold(bytes.len() as u64, |hash, &byte| {
+        scramble(hash, byte.into())
+    })
 }
 
 /// Returns the `index`th value of the SplitMix64 sequence that starts at `seed`.

@@ -24,14 +24,20 @@ impl ScratchFolder {
     pub fn create(parent: &Path, prefix: &str) -> io::Result<Self> {
         remove_abandoned(parent, prefix);
         let mut builder = tempfile::Builder::new();
-        let folder = builder.prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
+        let folder = builder
+            .prefix(prefix)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(parent)?;
         // The file gets its name only once it is locked, so no other process can find it unlocked.
         let lock = tempfile::NamedTempFile::new_in(folder.path())?;
         let lock = match lock.as_file().lock() {
             Ok(()) => lock.persist(folder.path().join(LOCK))?,
             Err(_) => lock.into_file(),
         };
-        Ok(Self { folder, _lock: lock })
+        Ok(Self {
+            folder,
+            _lock: lock,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -43,7 +49,10 @@ impl ScratchFolder {
 /// read or removed is left as it is.
 fn remove_abandoned(parent: &Path, prefix: &str) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let is_ours = entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
+        let is_ours = entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(prefix.as_bytes())
             && entry.file_type().is_ok_and(|kind| kind.is_dir());
         let lock = entry.path().join(LOCK);
         if is_ours && lock.is_file() && File::open(lock).is_ok_and(|lock| lock.try_lock().is_ok()) {

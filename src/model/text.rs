@@ -24,7 +24,9 @@ pub fn printable(bytes: impl AsRef<[u8]>) -> String {
 
 /// Quotes text so that a shell reads it as one word.
 pub fn shell_word(text: impl AsRef<str>) -> String {
-    shlex::try_quote(text.as_ref()).unwrap_or_default().into_owned()
+    shlex::try_quote(text.as_ref())
+        .unwrap_or_default()
+        .into_owned()
 }
 
 /// Formats a path for a message, with unsafe characters escaped.
@@ -40,7 +42,11 @@ pub fn shortened(text: &str, most: usize) -> String {
         return text.to_owned();
     }
     let tail = most / 3;
-    characters[..most - tail - 1].iter().chain(&['…']).chain(&characters[characters.len() - tail..]).collect()
+    characters[..most - tail - 1]
+        .iter()
+        .chain(&['…'])
+        .chain(&characters[characters.len() - tail..])
+        .collect()
 }
 
 /// Escapes, shortens and quotes a user's value for a message.
@@ -58,7 +64,11 @@ pub fn count(number: u64) -> String {
 
 /// Formats a count with its noun, as in `1 key` and `2 keys`.
 pub fn plural(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        count(number),
+        if number == 1 { "" } else { "s" }
+    )
 }
 
 /// Rounds to three significant digits, but keeps every digit before the decimal point.
@@ -67,12 +77,21 @@ pub fn significant(value: f64) -> String {
         return count(value.round() as u64);
     }
     let decimals = (2 - value.log10().floor() as i32).clamp(1, 9) as usize;
-    format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').to_owned()
+    format!("{value:.decimals$}")
+        .trim_end_matches('0')
+        .trim_end_matches('.')
+        .to_owned()
 }
 
 /// Formats numbers from ten thousand up with three digits and a suffix: `9,999`, `12.3k`, `4.5M`.
 pub fn compact(value: f64) -> String {
-    let suffixes = [(1e15, 1e15, "P"), (1e12, 1e12, "T"), (1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")];
+    let suffixes = [
+        (1e15, 1e15, "P"),
+        (1e12, 1e12, "T"),
+        (1e9, 1e9, "G"),
+        (1e6, 1e6, "M"),
+        (1e4, 1e3, "k"),
+    ];
     match suffixes.into_iter().find(|&(least, ..)| value >= least) {
         Some((_, unit, suffix)) => format!("{}{suffix}", significant(value / unit)),
         None => significant(value),
@@ -81,7 +100,11 @@ pub fn compact(value: f64) -> String {
 
 pub fn percent(part: u64, whole: u64) -> String {
     let shown = significant(100.0 * part as f64 / whole.max(1) as f64);
-    if shown == "100" && part < whole { ">99.9%".into() } else { format!("{shown}%") }
+    if shown == "100" && part < whole {
+        ">99.9%".into()
+    } else {
+        format!("{shown}%")
+    }
 }
 
 pub fn bytes(size: u64) -> String {
@@ -90,7 +113,10 @@ pub fn bytes(size: u64) -> String {
 
 /// Joins items as in a sentence: `a`, `a and b`, or `a, b and c`.
 pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
+    let items: Vec<String> = items
+        .into_iter()
+        .map(|item| item.as_ref().to_owned())
+        .collect();
     match items.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
         _ => items.concat(),
@@ -113,6 +139,9 @@ mod tests {
             [0.00312, 1.5, 10.0, 59.44, 1234.5].map(significant),
             ["0.00312", "1.5", "10", "59.4", "1,235"]
         );
-        assert_eq!([percent(1, 3), percent(99_999, 100_000), percent(0, 0)], ["33.3%", ">99.9%", "0%"]);
+        assert_eq!(
+            [percent(1, 3), percent(99_999, 100_000), percent(0, 0)],
+            ["33.3%", ">99.9%", "0%"]
+        );
     }
 }

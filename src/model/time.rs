@@ -41,7 +41,8 @@ impl FromStr for Span {
         let malformed = || {
             let text = quoted(text);
             bad_input!(
-                "{text} is not a duration: write a number and a unit (us, ms, s, m, h, d), such as 60s"
+                "{text} is not a duration: write a number and a unit (us, ms, s, m, h, d), \
+                 such as 60s"
             )
         };
         let in_number = |c: char| c.is_ascii_digit() || c == '.';
@@ -56,7 +57,10 @@ impl FromStr for Span {
             let part = unit_named(unit.trim()).and_then(|unit| scaled_decimal(number, unit));
             total = total.saturating_add(part.ok_or_else(malformed)?);
             if total > MAX_TIME {
-                return Err(bad_input!("{} is too long: a duration is at most 230 years", quoted(text)));
+                return Err(bad_input!(
+                    "{} is too long: a duration is at most 230 years",
+                    quoted(text)
+                ));
             }
             if tail.is_empty() {
                 return Ok(Self(total));
@@ -69,8 +73,16 @@ impl FromStr for Span {
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Limits are spoken of as "per 60 s", so minutes begin above that.
-        let units = [(DAY, DAY, "d"), (HOUR, HOUR, "h"), (MINUTE, 3 * MINUTE, "m"), (SECOND, 0, "s")];
-        match units.into_iter().find(|&(unit, least, _)| self.0 >= least && self.0.is_multiple_of(unit)) {
+        let units = [
+            (DAY, DAY, "d"),
+            (HOUR, HOUR, "h"),
+            (MINUTE, 3 * MINUTE, "m"),
+            (SECOND, 0, "s"),
+        ];
+        match units
+            .into_iter()
+            .find(|&(unit, least, _)| self.0 >= least && self.0.is_multiple_of(unit))
+        {
             Some((unit, _, name)) => write!(f, "{}{name}", self.0 / unit),
             None if self.0 > SECOND => write!(f, "{}s", seconds(self.0)),
             None if self.0.is_multiple_of(MILLISECOND) => write!(f, "{}ms", self.0 / MILLISECOND),
@@ -87,13 +99,20 @@ pub fn seconds(time: Micros) -> String {
 }
 
 fn fraction(time: Micros) -> String {
-    format!(".{:06}", time % SECOND).trim_end_matches('0').trim_end_matches('.').to_owned()
+    format!(".{:06}", time % SECOND)
+        .trim_end_matches('0')
+        .trim_end_matches('.')
+        .to_owned()
 }
 
 /// The unit in which a span of this size reads best.
 pub fn unit_for(span: Micros) -> (Micros, &'static str) {
-    let units =
-        [(3 * DAY, DAY, "d"), (3 * HOUR, HOUR, "h"), (10 * MINUTE, MINUTE, "min"), (SECOND, SECOND, "s")];
+    let units = [
+        (3 * DAY, DAY, "d"),
+        (3 * HOUR, HOUR, "h"),
+        (10 * MINUTE, MINUTE, "min"),
+        (SECOND, SECOND, "s"),
+    ];
     match units.into_iter().find(|&(least, ..)| span >= least) {
         Some((_, unit, name)) => (unit, name),
         None if span >= MILLISECOND => (MILLISECOND, "ms"),
@@ -105,7 +124,11 @@ pub fn unit_for(span: Micros) -> (Micros, &'static str) {
 pub fn approximate(span: Micros) -> String {
     // 999.9 ms rounds to 1 s, not to 1,000 ms.
     let (unit, name) = unit_for(span + span / 1999);
-    if span == 0 { "0".into() } else { format!("{} {name}", significant(span as f64 / unit as f64)) }
+    if span == 0 {
+        "0".into()
+    } else {
+        format!("{} {name}", significant(span as f64 / unit as f64))
+    }
 }
 
 /// The shortest step of at least `span` that a person would mark on a time axis.
@@ -113,7 +136,9 @@ pub fn round_step(span: Micros) -> Micros {
     let decimal = |unit: Micros, powers: u32| {
         (0..powers).flat_map(move |power| [1, 2, 5].map(|digit| digit * 10u64.pow(power) * unit))
     };
-    let clock_face = [SECOND, MINUTE].into_iter().flat_map(|unit| [1, 2, 5, 10, 20, 30].map(|n| n * unit));
+    let clock_face = [SECOND, MINUTE]
+        .into_iter()
+        .flat_map(|unit| [1, 2, 5, 10, 20, 30].map(|n| n * unit));
     let hours = [1, 2, 3, 6, 12].map(|n| n * HOUR);
     decimal(1, 6)
         .chain(clock_face)
@@ -132,7 +157,11 @@ pub enum Clock {
 
 impl Clock {
     pub fn starting_at(start: Micros) -> Self {
-        if start >= FIRST_DATE { Self::Dated } else { Self::Relative }
+        if start >= FIRST_DATE {
+            Self::Dated
+        } else {
+            Self::Relative
+        }
     }
 
     pub fn show(self, time: Micros) -> String {
@@ -173,7 +202,16 @@ mod tests {
             assert_eq!(text.parse::<Span>().unwrap(), Span(micros), "{text}");
             assert_eq!(Span(micros).to_string(), printed);
         }
-        for text in ["", "60", "s", "1x", "-1s", "1..2s", "1s2", "99999999999999999999999d"] {
+        for text in [
+            "",
+            "60",
+            "s",
+            "1x",
+            "-1s",
+            "1..2s",
+            "1s2",
+            "99999999999999999999999d",
+        ] {
             assert!(text.parse::<Span>().is_err(), "{text}");
         }
     }

@@ -1,5 +1,5 @@
-//! The fast path, for rules that share a key. One key's requests go through in one run, with no table to
-//! look its states up in, and the keys are spread over the threads.
+//! The fast path, for rules that share a key. One key's requests go through in one run, with no
+//! table to look its states up in, and the keys are spread over the threads.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -38,7 +38,10 @@ pub fn replay_key<State: Limiter>(
 ) -> impl Iterator<Item = Fate> {
     (0..requests.len()).map(move |index| {
         let time = requests.times[index];
-        Fate { time, queued: states.admit(time, requests.cost(index)) }
+        Fate {
+            time,
+            queued: states.admit(time, requests.cost(index)),
+        }
     })
 }
 
@@ -51,7 +54,10 @@ pub fn audit_each_key(
 ) -> Result<Vec<(Audit, Option<MemoryPeak>)>> {
     let instants = Instants::new(&traffic.instants);
     // Each set has a list of throttled keys on each thread, and one for the total.
-    let overflow = Overflow::within(traffic.budget, sets.len() * (rayon::current_num_threads() + 1));
+    let overflow = Overflow::within(
+        traffic.budget,
+        sets.len() * (rayon::current_num_threads() + 1),
+    );
     let new_tally = |set: &RuleSet| Tally {
         audit: Audit::new(set.first().rule.policy, detail, &overflow),
         footprint: (detail != Detail::Figures).then(|| Footprint::new(&instants, 1)),
@@ -89,7 +95,10 @@ pub fn audit_each_key(
         }
         Ok(())
     })?;
-    Ok(totals.into_iter().map(|tally| (tally.audit, tally.footprint.map(Footprint::peak))).collect())
+    Ok(totals
+        .into_iter()
+        .map(|tally| (tally.audit, tally.footprint.map(Footprint::peak)))
+        .collect())
 }
 
 /// The most that each key of a run offers in two windows, kept from set to set.
@@ -103,7 +112,10 @@ impl Reach {
     fn of(&mut self, part: &Grouped, keys: &Range<KeyId>, policy: &Policy) -> &[u64] {
         if self.window != policy.window {
             self.window = policy.window;
-            self.peaks = keys.clone().map(|key| peak(part.requests(key), 2 * policy.window)).collect();
+            self.peaks = keys
+                .clone()
+                .map(|key| peak(part.requests(key), 2 * policy.window))
+                .collect();
         }
         &self.peaks
     }
@@ -122,7 +134,8 @@ struct Tally<'a> {
 }
 
 impl Tally<'_> {
-    /// `reach` has an entry for each key if keys that cannot matter may be skipped, and is empty otherwise.
+    /// `reach` has an entry for each key if keys that cannot matter may be skipped, and is empty
+    /// otherwise.
     #[inline(never)]
     fn add<State: Limiter, States: AsMut<[RuleState<State>]> + Clone>(
         &mut self,
@@ -135,7 +148,10 @@ impl Tally<'_> {
         let queues = fresh.as_mut()[0].state.info().kind == Kind::Queue;
         for (index, key) in keys.enumerate() {
             let requests = part.requests(key);
-            if reach.get(index).is_some_and(|&reach| self.would_learn_nothing(reach, queues)) {
+            if reach
+                .get(index)
+                .is_some_and(|&reach| self.would_learn_nothing(reach, queues))
+            {
                 self.audit.accepted += requests.len() as u64;
                 continue;
             }
@@ -149,7 +165,12 @@ impl Tally<'_> {
                 |_, time, cost| {
                     let queued = states.as_mut().admit(time, cost)?;
                     if let Some(footprint) = footprint.as_mut().filter(|_| cost > 0) {
-                        for RuleState { policy, state, lifetime } in states.as_mut() {
+                        for RuleState {
+                            policy,
+                            state,
+                            lifetime,
+                        } in states.as_mut()
+                        {
                             footprint.charged(state, policy, lifetime, Charge::on_time(time, cost));
                         }
                     }
@@ -157,17 +178,25 @@ impl Tally<'_> {
                 },
             );
             if let Some(footprint) = footprint {
-                states.as_mut().iter().for_each(|rule| footprint.close(&rule.state, rule.lifetime));
+                states
+                    .as_mut()
+                    .iter()
+                    .for_each(|rule| footprint.close(&rule.state, rule.lifetime));
             }
         }
     }
 
-    /// Whether such a key is sure to be accepted whole, and to set no record for a window or a delay.
+    /// Whether such a key is sure to be accepted whole, and to set no record for a window or a
+    /// delay.
     fn would_learn_nothing(&self, reach: u64, queues: bool) -> bool {
         let policy = &self.audit.reference;
-        let delay_is_covered =
-            || reach as u128 * policy.window as u128 <= self.audit.max_delay as u128 * policy.limit as u128;
-        is_out_of_reach(reach, policy) && reach <= self.audit.worst.peak && (!queues || delay_is_covered())
+        let delay_is_covered = || {
+            reach as u128 * policy.window as u128
+                <= self.audit.max_delay as u128 * policy.limit as u128
+        };
+        is_out_of_reach(reach, policy)
+            && reach <= self.audit.worst.peak
+            && (!queues || delay_is_covered())
     }
 
     fn merge(&mut self, other: Self) {

@@ -7,7 +7,8 @@ use crate::rules::RuleSet;
 
 /// The states that one request is held against: one for each rule that applies to it.
 ///
-/// A state is asked for mutably only when it is about to be charged, so a store may wait until then to copy it.
+/// A state is asked for mutably only when it is about to be charged, so a store may wait until then
+/// to copy it.
 pub trait Applying {
     type State: Limiter;
 
@@ -16,7 +17,8 @@ pub trait Applying {
     fn state(&self, rule: usize) -> &Self::State;
     fn state_mut(&mut self, rule: usize) -> &mut Self::State;
 
-    /// Returns the longest wait in any rule's queue, or `None` for a refusal, which charges no rule.
+    /// Returns the longest wait in any rule's queue, or `None` for a refusal, which charges no
+    /// rule.
     #[inline(always)]
     fn admit(&mut self, now: Micros, cost: u64) -> Option<Micros> {
         let mut longest_wait = 0;
@@ -37,16 +39,22 @@ pub trait Applying {
 
     /// The whole decision for a request that `admit` has just answered with `admitted`.
     ///
-    /// The client must wait until every rule has room, and hears about the rule with the least share left.
+    /// The client must wait until every rule has room, and hears about the rule with the least
+    /// share left.
     fn report(&self, now: Micros, cost: u64, admitted: Option<Micros>) -> Decision {
-        let under = |rule: usize| self.state(rule).report(&self.policy(rule), now, cost, admitted);
+        let under = |rule: usize| {
+            self.state(rule)
+                .report(&self.policy(rule), now, cost, admitted)
+        };
         let capacity = |rule: usize| u128::from(self.state(rule).capacity(&self.policy(rule)));
         let mut decision = under(0);
         let mut tightest = 0;
         for rule in 1..self.rule_count() {
             let other = under(rule);
-            let retry_after_us =
-                decision.retry_after_us.zip(other.retry_after_us).map(|(one, two)| one.max(two));
+            let retry_after_us = decision
+                .retry_after_us
+                .zip(other.retry_after_us)
+                .map(|(one, two)| one.max(two));
             if u128::from(other.remaining) * capacity(tightest)
                 < u128::from(decision.remaining) * capacity(rule)
             {
@@ -69,7 +77,11 @@ pub struct RuleState<State> {
 
 impl<State> RuleState<State> {
     pub fn new(policy: Policy, state: State) -> Self {
-        Self { policy, state, lifetime: Lifetime::default() }
+        Self {
+            policy,
+            state,
+            lifetime: Lifetime::default(),
+        }
     }
 }
 
@@ -100,11 +112,15 @@ impl<State: Limiter> Applying for [RuleState<State>] {
 
 /// The states of a key that has sent nothing yet.
 pub fn fresh_states(set: &RuleSet) -> Vec<RuleState<AnyState>> {
-    set.rules().iter().map(|each| RuleState::new(each.rule.policy, each.rule.algorithm.new_state())).collect()
+    set.rules()
+        .iter()
+        .map(|each| RuleState::new(each.rule.policy, each.rule.algorithm.new_state()))
+        .collect()
 }
 
-/// Runs `body` with `states` as the fresh states of a set. For a set of one rule they are an array of that
-/// algorithm's own type, so that a loop over requests is compiled for it and can keep the state in registers.
+/// Runs `body` with `states` as the fresh states of a set. For a set of one rule they are an array
+/// of that algorithm's own type, so that a loop over requests is compiled for it and can keep the
+/// state in registers.
 macro_rules! with_states {
     ($set:expr, $states:pat => $body:expr) => {
         match $set.rules() {

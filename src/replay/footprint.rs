@@ -1,4 +1,5 @@
-//! The memory model: an algorithm's stated bytes for each live key and entry, at the fullest instant.
+//! The memory model: an algorithm's stated bytes for each live key and entry, at the fullest
+//! instant.
 
 use crate::algorithm::Limiter;
 use crate::audit::{Gauge, Instants};
@@ -43,13 +44,20 @@ impl Charge {
     /// A charge by a clock that is right.
     #[inline(always)]
     pub fn on_time(at: Micros, cost: u64) -> Self {
-        Self { at, stamp: at, cost }
+        Self {
+            at,
+            stamp: at,
+            cost,
+        }
     }
 }
 
 impl<'a> Footprint<'a> {
     pub fn new(instants: &'a Instants, copies: u64) -> Self {
-        Self { gauge: Gauge::new(instants), copies }
+        Self {
+            gauge: Gauge::new(instants),
+            copies,
+        }
     }
 
     /// Call this just after `state` was charged.
@@ -69,7 +77,8 @@ impl<'a> Footprint<'a> {
         lifetime.until = at + (state.ready_at(policy, stamp, state.capacity(policy)) - stamp);
         // An entry that holds more than this cost was there before.
         if state.newest_entry().is_some_and(|entry| entry.cost == cost) {
-            self.gauge.hold(at, lifetime.until, self.copies * state.info().entry_bytes);
+            self.gauge
+                .hold(at, lifetime.until, self.copies * state.info().entry_bytes);
         }
     }
 
@@ -77,7 +86,11 @@ impl<'a> Footprint<'a> {
     #[inline(always)]
     pub fn close(&mut self, state: &impl Limiter, lifetime: Lifetime) {
         if lifetime.until > lifetime.from {
-            self.gauge.hold(lifetime.from, lifetime.until, self.copies * state.info().key_bytes);
+            self.gauge.hold(
+                lifetime.from,
+                lifetime.until,
+                self.copies * state.info().key_bytes,
+            );
         }
     }
 

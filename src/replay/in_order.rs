@@ -1,4 +1,5 @@
-//! Requests in time order, with a table of states for each rule. Any set of rules can be replayed this way.
+//! Requests in time order, with a table of states for each rule. Any set of rules can be replayed
+//! this way.
 
 use std::ops::ControlFlow;
 
@@ -58,10 +59,19 @@ impl<'a, State: Limiter + Clone> Tables<'a, State> {
     fn new(fresh: &[RuleState<State>], keyed: &[&'a Columns]) -> Self {
         let table = |(rule, columns): (&RuleState<State>, &&'a Columns)| Table {
             policy: rule.policy,
-            slots: vec![Slot { state: rule.state.clone(), lifetime: rule.lifetime }; columns.names.len()],
+            slots: vec![
+                Slot {
+                    state: rule.state.clone(),
+                    lifetime: rule.lifetime
+                };
+                columns.names.len()
+            ],
             keys: &columns.keys,
         };
-        Self { rules: fresh.iter().zip(keyed).map(table).collect(), row: 0 }
+        Self {
+            rules: fresh.iter().zip(keyed).map(table).collect(),
+            row: 0,
+        }
     }
 
     fn replay(
@@ -74,7 +84,11 @@ impl<'a, State: Limiter + Clone> Tables<'a, State> {
             let Request { time, cost, .. } = request;
             self.row = row;
             let queued = self.admit(time, cost);
-            if let Some(footprint) = wanted.footprint.as_mut().filter(|_| queued.is_some() && cost > 0) {
+            if let Some(footprint) = wanted
+                .footprint
+                .as_mut()
+                .filter(|_| queued.is_some() && cost > 0)
+            {
                 for table in &mut self.rules {
                     let Slot { state, lifetime } = &mut table.slots[table.keys[row] as usize];
                     footprint.charged(state, &table.policy, lifetime, Charge::on_time(time, cost));
@@ -82,7 +96,14 @@ impl<'a, State: Limiter + Clone> Tables<'a, State> {
             }
             let decision = wanted.decisions.then(|| self.report(time, cost, queued));
             let rule_key = self.rules[0].keys[row];
-            if visit(Decided { request, rule_key, fate: Fate { time, queued }, decision })?.is_break() {
+            if visit(Decided {
+                request,
+                rule_key,
+                fate: Fate { time, queued },
+                decision,
+            })?
+            .is_break()
+            {
                 break;
             }
         }

@@ -32,7 +32,12 @@ pub fn measure(
     let mut all = Vec::new();
     for alike in sets.chunk_by(|one, other| one.shared_scope() == other.shared_scope()) {
         match alike[0].shared_scope() {
-            Some(scope) => all.extend(key_by_key(select(clients, scope)?, alike, detail, progress)?),
+            Some(scope) => all.extend(key_by_key(
+                select(clients, scope)?,
+                alike,
+                detail,
+                progress,
+            )?),
             None => {
                 for set in alike {
                     all.push(through_outcomes(clients, set, detail)?);
@@ -64,7 +69,11 @@ fn key_by_key(
             })?;
             count_clients(&mut audit, keyed, |row| is_refused[row])?;
         }
-        Ok(Measured { audit, memory, episode })
+        Ok(Measured {
+            audit,
+            memory,
+            episode,
+        })
     };
     // Each close look at a key of a split trace loads a part, and the budget allows for only one.
     match keyed.traffic.is_split() {
@@ -74,38 +83,73 @@ fn key_by_key(
 }
 
 /// Replays the audit's worst key, to see it up close. `None` if nothing was served.
-fn worst_episode(traffic: &Workload, set: &RuleSet, audit: &Audit, grid: Grid) -> Result<Option<Episode>> {
-    let Some(history) = traffic.history_of(&audit.worst.key)? else { return Ok(None) };
+fn worst_episode(
+    traffic: &Workload,
+    set: &RuleSet,
+    audit: &Audit,
+    grid: Grid,
+) -> Result<Option<Episode>> {
+    let Some(history) = traffic.history_of(&audit.worst.key)? else {
+        return Ok(None);
+    };
     let mut states = fresh_states(set);
     let mut fates = replay_key(&mut states, history.requests());
-    Ok(Some(Episode::of(audit, grid, history.requests(), |_, _, _| fates.next()?.served())))
+    Ok(Some(Episode::of(
+        audit,
+        grid,
+        history.requests(),
+        |_, _, _| fates.next()?.served(),
+    )))
 }
 
-/// Rules with different keys are decided in time order, and the outcomes are grouped by key afterwards.
-pub(super) fn through_outcomes(clients: &Workload, set: &RuleSet, detail: Detail) -> Result<Measured> {
+/// Rules with different keys are decided in time order, and the outcomes are grouped by key
+/// afterwards.
+pub(super) fn through_outcomes(
+    clients: &Workload,
+    set: &RuleSet,
+    detail: Detail,
+) -> Result<Measured> {
     let instants = Instants::new(&clients.instants);
     let mut footprint = Footprint::new(&instants, 1);
     let mut outcomes = Vec::new();
-    in_time_order(clients, set, Wanted { decisions: false, footprint: Some(&mut footprint) }, |decided| {
-        outcomes.push(Outcome::new(decided.fate.time, decided.fate.served()));
-        Ok(ControlFlow::Continue(()))
-    })?;
+    in_time_order(
+        clients,
+        set,
+        Wanted {
+            decisions: false,
+            footprint: Some(&mut footprint),
+        },
+        |decided| {
+            outcomes.push(Outcome::new(decided.fate.time, decided.fate.served()));
+            Ok(ControlFlow::Continue(()))
+        },
+    )?;
     let first = set.first();
     let keyed = select(clients, first.scope)?;
     let grid = detail.grid_for(&clients.facts, first.rule.policy.window);
     let (mut audit, episode) = audit_outcomes(keyed.traffic, &outcomes, first.rule.policy, grid)?;
     count_clients(&mut audit, keyed, |row| outcomes[row].is_refusal())?;
-    Ok(Measured { audit, memory: Some(footprint.peak()), episode })
+    Ok(Measured {
+        audit,
+        memory: Some(footprint.peak()),
+        episode,
+    })
 }
 
-/// Makes an audit's throttled keys the clients who were refused, where its rule has other keys than theirs.
-/// `is_refused` takes a row of the trace in time order.
-pub fn count_clients(audit: &mut Audit, keyed: Keyed, is_refused: impl Fn(usize) -> bool) -> Result<()> {
+/// Makes an audit's throttled keys the clients who were refused, where its rule has other keys than
+/// theirs. `is_refused` takes a row of the trace in time order.
+pub fn count_clients(
+    audit: &mut Audit,
+    keyed: Keyed,
+    is_refused: impl Fn(usize) -> bool,
+) -> Result<()> {
     if !keyed.keys_are_clients() {
         let rows = keyed.clients.source_rows();
         let clients = keyed.clients.in_memory()?.1;
         let window = audit.reference.window;
-        audit.set_throttled(throttled_clients(clients, window, |place| is_refused(rows[place] as usize)));
+        audit.set_throttled(throttled_clients(clients, window, |place| {
+            is_refused(rows[place] as usize)
+        }));
     }
     Ok(())
 }

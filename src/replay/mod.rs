@@ -4,8 +4,8 @@
 //! request ─▶ selector ─▶ a key for each rule ─▶ check all ─▶ charge all ─▶ outcome ─▶ audit
 //! ```
 //!
-//! [`Applying::admit`] makes every decision. Requests reach it in one of two orders: key by key where all the
-//! rules share a key, which is fast, and otherwise in time order.
+//! [`Applying::admit`] makes every decision. Requests reach it in one of two orders: key by key
+//! where all the rules share a key, which is fast, and otherwise in time order.
 
 mod by_key;
 mod decide;

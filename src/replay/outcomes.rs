@@ -1,4 +1,5 @@
-//! Whatever decides in time order fills a column of outcomes, which is grouped by key for the audit.
+//! Whatever decides in time order fills a column of outcomes, which is grouped by key for the
+//! audit.
 
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Detail, Episode, Grid, Overflow, Scratch, Served};
@@ -18,7 +19,13 @@ const REFUSED: Micros = Micros::MAX;
 
 impl Outcome {
     pub fn new(arrived: Micros, served: Option<Served>) -> Self {
-        Self { arrived, served: served.unwrap_or(Served { at: REFUSED, queued: 0 }) }
+        Self {
+            arrived,
+            served: served.unwrap_or(Served {
+                at: REFUSED,
+                queued: 0,
+            }),
+        }
     }
 
     pub fn is_refusal(&self) -> bool {
@@ -45,13 +52,24 @@ pub fn audit_outcomes(
         let rows = source_rows[grouped.places(key)].iter();
         gathered.clear();
         gathered.extend(rows.map(|&row| {
-            (outcomes[row as usize], columns.costs.as_ref().map_or(1, |costs| costs[row as usize]))
+            (
+                outcomes[row as usize],
+                columns
+                    .costs
+                    .as_ref()
+                    .map_or(1, |costs| costs[row as usize]),
+            )
         }));
         // Retries change the order.
         gathered.sort_by_key(|(outcome, _)| outcome.arrived);
         history.times.clear();
-        history.times.extend(gathered.iter().map(|(outcome, _)| outcome.arrived));
-        history.costs = columns.costs.as_ref().map(|_| gathered.iter().map(|&(_, cost)| cost).collect());
+        history
+            .times
+            .extend(gathered.iter().map(|(outcome, _)| outcome.arrived));
+        history.costs = columns
+            .costs
+            .as_ref()
+            .map(|_| gathered.iter().map(|&(_, cost)| cost).collect());
     };
     // A run keeps the audits of all its algorithms.
     let overflow = Overflow::within(workload.budget, Algorithm::ALL.len());
@@ -68,7 +86,9 @@ pub fn audit_outcomes(
     }
     let episode = grouped.names.find(&audit.worst.key).map(|key| {
         gather(key, &mut gathered, &mut history);
-        Episode::of(&audit, grid, history.requests(), |index, _, _| gathered[index].0.served())
+        Episode::of(&audit, grid, history.requests(), |index, _, _| {
+            gathered[index].0.served()
+        })
     });
     Ok((audit, episode))
 }

@@ -5,9 +5,7 @@ use super::sheet::Rows;
 use crate::model::{Error, Result};
 use crate::run::DecisionRow;
 
-const COLUMNS: &str = "algorithm,backend,time_us,key,cost,accepted,delay_us,remaining,retry_after_us,reset_us,\
-                       http_status,x_ratelimit_limit,x_ratelimit_remaining,x_ratelimit_reset,retry_after,\
-                       variant,limit,window_us,burst,gateway,attempt,decided_by";
+const COLUMNS: &str = "algorithm,backend,time_us,key,cost,accepted,delay_us,remaining,retry_after_us,reset_us,http_status,x_ratelimit_limit,x_ratelimit_remaining,x_ratelimit_reset,retry_after,variant,limit,window_us,burst,gateway,attempt,decided_by";
 
 pub struct DecisionLog {
     rows: Rows<NamedFile>,
@@ -16,14 +14,25 @@ pub struct DecisionLog {
 
 impl DecisionLog {
     pub fn new(file: NamedFile) -> Result<Self> {
-        let mut log = Self { name: file.name(), rows: Rows::new(file) };
+        let mut log = Self {
+            name: file.name(),
+            rows: Rows::new(file),
+        };
         let columns: Vec<&str> = COLUMNS.split(',').collect();
-        log.rows.header(&columns).map_err(|cause| Error::writing(&log.name, cause))?;
+        log.rows
+            .header(&columns)
+            .map_err(|cause| Error::writing(&log.name, cause))?;
         Ok(log)
     }
 
     pub fn write(&mut self, row: DecisionRow) -> Result<()> {
-        let DecisionRow { rule, decision, attempt, accepted, .. } = row;
+        let DecisionRow {
+            rule,
+            decision,
+            attempt,
+            accepted,
+            ..
+        } = row;
         let http = decision.map(|decision| rule.http(row.time, &decision));
         let http = http.as_ref();
         self.rows
@@ -48,13 +57,19 @@ impl DecisionLog {
             .number(rule.policy.burst)
             .optional(attempt.map(|attempt| attempt.gateway))
             .optional(attempt.map(|attempt| attempt.number))
-            .text(if attempt.is_some_and(|attempt| attempt.is_fallback) { "policy" } else { "algorithm" })
+            .text(if attempt.is_some_and(|attempt| attempt.is_fallback) {
+                "policy"
+            } else {
+                "algorithm"
+            })
             .end()
             .map_err(|cause| Error::writing(&self.name, cause))
     }
 
     /// The file, complete but not yet in its place.
     pub fn finish(self) -> Result<NamedFile> {
-        self.rows.finish().map_err(|cause| Error::writing(&self.name, cause))
+        self.rows
+            .finish()
+            .map_err(|cause| Error::writing(&self.name, cause))
     }
 }

@@ -46,7 +46,9 @@ impl Report<'_> {
     /// Makes the named chart the main one. Returns whether there is such a chart.
     pub fn lead_with(&mut self, name: &str) -> bool {
         let found = self.charts.iter().position(|chart| chart.name == name);
-        found.inspect(|&index| self.charts[..=index].rotate_right(1)).is_some()
+        found
+            .inspect(|&index| self.charts[..=index].rotate_right(1))
+            .is_some()
     }
 }
 
@@ -67,8 +69,14 @@ impl Block {
     /// A user's text, split at its blank lines.
     pub fn paragraphs(text: &str) -> impl Iterator<Item = Self> {
         let lines: Vec<&str> = text.lines().map(str::trim).collect();
-        let paragraphs: Vec<_> = lines.split(|line| line.is_empty()).map(|lines| lines.join(" ")).collect();
-        paragraphs.into_iter().filter(|text| !text.is_empty()).map(Self::Paragraph)
+        let paragraphs: Vec<_> = lines
+            .split(|line| line.is_empty())
+            .map(|lines| lines.join(" "))
+            .collect();
+        paragraphs
+            .into_iter()
+            .filter(|text| !text.is_empty())
+            .map(Self::Paragraph)
     }
 }
 
@@ -91,7 +99,10 @@ pub enum Row {
 impl Table {
     pub fn new<H: ToString>(text_columns: usize, headers: impl IntoIterator<Item = H>) -> Self {
         Self {
-            headers: headers.into_iter().map(|header| header.to_string()).collect(),
+            headers: headers
+                .into_iter()
+                .map(|header| header.to_string())
+                .collect(),
             text_columns,
             meanings: Vec::new(),
             rows: Vec::new(),
@@ -99,13 +110,19 @@ impl Table {
     }
 
     pub fn push(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows.push(Row::Cells(cells.into_iter().map(printable).collect()));
+        self.rows
+            .push(Row::Cells(cells.into_iter().map(printable).collect()));
     }
 
     /// Starts a group, unless the rows so far are in it already.
     pub fn group(&mut self, name: &str) {
-        let current =
-            self.rows.iter().rev().find_map(|row| if let Row::Group(name) = row { Some(name) } else { None });
+        let current = self.rows.iter().rev().find_map(|row| {
+            if let Row::Group(name) = row {
+                Some(name)
+            } else {
+                None
+            }
+        });
         if current != Some(&printable(name)) {
             self.rows.push(Row::Group(printable(name)));
         }

@@ -1,5 +1,5 @@
-//! The output folder. Each file is written elsewhere and then moved, so none is ever seen half-written.
-//! No input is ever replaced, and no file that ratesim did not write.
+//! The output folder. Each file is written elsewhere and then moved, so none is ever seen
+//! half-written. No input is ever replaced, and no file that ratesim did not write.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -21,7 +21,10 @@ const SUMMARY: &str = "summary.json";
 
 /// The folder itself if it exists, and otherwise the closest one above it that does.
 pub(super) fn nearest_existing(folder: &Path) -> &Path {
-    folder.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(Path::new("."))
+    folder
+        .ancestors()
+        .find(|folder| folder.symlink_metadata().is_ok())
+        .unwrap_or(Path::new("."))
 }
 
 pub struct Folder {
@@ -30,12 +33,14 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Checks, as far as can be known before any work, that the folder can be written. It makes nothing yet.
+    /// Checks, as far as can be known before any work, that the folder can be written. It makes
+    /// nothing yet.
     pub fn check(path: PathBuf, inputs: Vec<Source>) -> Result<Self> {
         tempfile::tempfile_in(nearest_existing(&path)).map_err(|cause| {
             let path = path_name(&path);
             bad_input!(
-                "cannot write to the folder {path}: {}. Choose another with --out, or give --no-files",
+                "cannot write to the folder {path}: {}. Choose another with --out, or give \
+                 --no-files",
                 cause.kind()
             )
         })?;
@@ -73,18 +78,26 @@ impl Folder {
         self.replace_with(staging.path(), &names).map_err(cannot)
     }
 
-    /// Makes runs that share a folder take turns. Where the file system has no locks, they go unguarded.
+    /// Makes runs that share a folder take turns. Where the file system has no locks, they go
+    /// unguarded.
     fn lock(&self) -> Option<File> {
-        File::open(&self.path).ok().filter(|folder| folder.lock().is_ok())
+        File::open(&self.path)
+            .ok()
+            .filter(|folder| folder.lock().is_ok())
     }
 
     fn is_input(&self, name: &str) -> bool {
-        self.inputs.iter().any(|input| input.is_at(&self.path.join(name)))
+        self.inputs
+            .iter()
+            .any(|input| input.is_at(&self.path.join(name)))
     }
 
     fn check_replaceable(&self, names: &[String]) -> Result<()> {
         let manifest = Manifest::read(&self.path);
-        for name in names.iter().filter(|name| self.path.join(name).symlink_metadata().is_ok()) {
+        for name in names
+            .iter()
+            .filter(|name| self.path.join(name).symlink_metadata().is_ok())
+        {
             let problem = if self.is_input(name) {
                 "is also an input"
             } else if manifest.vouches_for(&self.path, name) {
@@ -95,8 +108,8 @@ impl Folder {
                 "was not written by ratesim"
             };
             return Err(bad_input!(
-                "{} {problem}, and the results would replace it. Move it, choose another folder with --out, or \
-                 give --no-files",
+                "{} {problem}, and the results would replace it. Move it, choose another \
+                 folder with --out, or give --no-files",
                 path_name(&self.path.join(name))
             ));
         }
@@ -111,7 +124,10 @@ impl Folder {
         for name in names {
             fs::rename(staging.join(name), self.path.join(name))?;
         }
-        for stale in earlier.names().filter(|&name| !names.iter().any(|new| new == name)) {
+        for stale in earlier
+            .names()
+            .filter(|&name| !names.iter().any(|new| new == name))
+        {
             if earlier.vouches_for(&self.path, stale) && !self.is_input(stale) {
                 fs::remove_file(self.path.join(stale))?;
             }
@@ -144,7 +160,14 @@ fn stage(report: &Report, command: &str, folder: &Path) -> io::Result<()> {
     };
     let (sheets, svgs) = rayon::join(
         || report.sheets.par_iter().try_for_each(fill),
-        || report.charts.par_iter().with_max_len(1).map(draw).collect::<io::Result<Vec<String>>>(),
+        || {
+            report
+                .charts
+                .par_iter()
+                .with_max_len(1)
+                .map(draw)
+                .collect::<io::Result<Vec<String>>>()
+        },
     );
     fs::write(folder.join(PAGE), page::render(report, &svgs?, command))?;
     fs::write(folder.join(SUMMARY), report.json()).and(sheets)

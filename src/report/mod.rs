@@ -1,5 +1,5 @@
-//! One result, rendered many ways. A view in `views/` turns a result into a [`Report`]; the terminal, the
-//! page and the output folder each render any report.
+//! One result, rendered many ways. A view in `views/` turns a result into a [`Report`]; the
+//! terminal, the page and the output folder each render any report.
 
 mod chart;
 mod decisions;

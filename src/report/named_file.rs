@@ -11,8 +11,8 @@ use crate::model::{Error, Result, ScratchFolder, bad_input};
 use crate::trace::read::Source;
 use crate::trace::{Columns, write_csv};
 
-/// Until [`keep`](Self::keep) its bytes are in a file with no name, so that however the process ends,
-/// nothing is left.
+/// Until [`keep`](Self::keep) its bytes are in a file with no name, so that however the process
+/// ends, nothing is left.
 pub struct NamedFile {
     path: PathBuf,
     inputs: Vec<Source>,
@@ -20,14 +20,18 @@ pub struct NamedFile {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 impl NamedFile {
     /// The file's folder must exist, unless the run is about to make it as its `output` folder.
     pub fn create(path: &Path, inputs: Vec<Source>, output: Option<&Folder>) -> Result<Self> {
         let folder = folder_of(path);
-        let is_stream = path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+        let is_stream = path
+            .metadata()
+            .is_ok_and(|found| !found.is_file() && !found.is_dir());
         let unnamed = if is_stream {
             tempfile::tempfile()
         } else if path.is_dir() {
@@ -38,9 +42,17 @@ impl NamedFile {
             tempfile::tempfile_in(folder)
         };
         let unnamed = unnamed.map_err(|cause| {
-            bad_input!("cannot write {}: {}. Choose another path", path_name(path), cause.kind())
+            bad_input!(
+                "cannot write {}: {}. Choose another path",
+                path_name(path),
+                cause.kind()
+            )
         })?;
-        let file = Self { path: path.into(), inputs, unnamed: BufWriter::with_capacity(1 << 16, unnamed) };
+        let file = Self {
+            path: path.into(),
+            inputs,
+            unnamed: BufWriter::with_capacity(1 << 16, unnamed),
+        };
         file.check_not_an_input()?;
         Ok(file)
     }
@@ -51,7 +63,10 @@ impl NamedFile {
 
     fn check_not_an_input(&self) -> Result<()> {
         if self.inputs.iter().any(|input| input.is_at(&self.path)) {
-            return Err(bad_input!("{} is also an input: write to another file", self.name()));
+            return Err(bad_input!(
+                "{} is also an input: write to another file",
+                self.name()
+            ));
         }
         Ok(())
     }
@@ -65,14 +80,19 @@ impl NamedFile {
         // Only now, with all of it read, can a piped input be told from other files.
         self.check_not_an_input()?;
         let _cleanup = Cleanup::begin()?;
-        self.copy_into_place().map_err(|cause| Error::writing(self.name(), cause))
+        self.copy_into_place()
+            .map_err(|cause| Error::writing(self.name(), cause))
     }
 
     fn copy_into_place(&mut self) -> io::Result<()> {
         self.unnamed.rewind()?;
         let bytes = self.unnamed.get_mut();
         // A link, a pipe or a device such as /dev/stdout is written through, not replaced.
-        if self.path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        if self
+            .path
+            .symlink_metadata()
+            .is_ok_and(|found| !found.is_file())
+        {
             return io::copy(bytes, &mut File::create(&self.path)?).map(drop);
         }
         fs::create_dir_all(folder_of(&self.path))?;

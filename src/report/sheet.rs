@@ -18,7 +18,10 @@ impl<'a> Sheet<'a> {
         name: &'static str,
         fill: impl Fn(&mut Rows<&mut dyn Write>) -> io::Result<()> + Sync + 'a,
     ) -> Self {
-        Self { name, fill: Box::new(fill) }
+        Self {
+            name,
+            fill: Box::new(fill),
+        }
     }
 
     /// A row for each JSON object, and a column for each of their plain fields.
@@ -60,7 +63,11 @@ pub struct Rows<W: Write> {
 
 impl<W: Write> Rows<W> {
     pub fn new(out: W) -> Self {
-        Self { csv: csv::Writer::from_writer(out), row: csv::ByteRecord::new(), cell: Vec::new() }
+        Self {
+            csv: csv::Writer::from_writer(out),
+            row: csv::ByteRecord::new(),
+            cell: Vec::new(),
+        }
     }
 
     pub fn header(&mut self, columns: &[&str]) -> io::Result<()> {
@@ -81,7 +88,8 @@ impl<W: Write> Rows<W> {
     }
 
     pub fn number(&mut self, number: u64) -> &mut Self {
-        self.row.push_field(itoa::Buffer::new().format(number).as_bytes());
+        self.row
+            .push_field(itoa::Buffer::new().format(number).as_bytes());
         self
     }
 
@@ -101,6 +109,8 @@ impl<W: Write> Rows<W> {
     }
 
     pub fn finish(self) -> io::Result<W> {
-        self.csv.into_inner().map_err(csv::IntoInnerError::into_error)
+        self.csv
+            .into_inner()
+            .map_err(csv::IntoInnerError::into_error)
     }
 }

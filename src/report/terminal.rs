@@ -18,7 +18,12 @@ pub fn write_terminal(report: &Report, has_files: bool, out: &mut dyn Write) -> 
     write_wrapped(out, &report.title, BOLD, "")?;
     let findings = Block::Bullets(report.findings.clone());
     let findings = Some(&findings).filter(|_| !report.findings.is_empty());
-    let blocks = report.intro.iter().chain(&report.tables).chain(findings).chain(&report.details);
+    let blocks = report
+        .intro
+        .iter()
+        .chain(&report.tables)
+        .chain(findings)
+        .chain(&report.details);
     let shown = blocks.filter(|block| has_files || !matches!(block, Block::AboutFile(_)));
     write_blocks(out, shown.chain(&report.conclusion), true)
 }
@@ -41,12 +46,12 @@ fn write_blocks<'a>(
             Block::Heading(text) => write_wrapped(out, text, BOLD, "")?,
             Block::Paragraph(text) => write_wrapped(out, text, Style::new(), "")?,
             Block::Note(text) | Block::AboutFile(text) => write_wrapped(out, text, DIM, "")?,
-            Block::Bullets(items) => {
-                items.iter().try_for_each(|item| write_wrapped(out, item, Style::new(), "- "))?
-            }
-            Block::Code(text) => {
-                text.lines().try_for_each(|line| writeln!(out, "    {}", printable(line)))?
-            }
+            Block::Bullets(items) => items
+                .iter()
+                .try_for_each(|item| write_wrapped(out, item, Style::new(), "- "))?,
+            Block::Code(text) => text
+                .lines()
+                .try_for_each(|line| writeln!(out, "    {}", printable(line)))?,
             Block::Table(table) => write_table(out, table)?,
         }
     }
@@ -58,34 +63,56 @@ fn options(width: usize) -> textwrap::Options<'static> {
     textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation)
 }
 
-fn write_wrapped(out: &mut dyn Write, text: &str, style: Style, bullet: &'static str) -> io::Result<()> {
-    let options = options(WIDTH).initial_indent(bullet).subsequent_indent(&"  "[..bullet.len()]);
+fn write_wrapped(
+    out: &mut dyn Write,
+    text: &str,
+    style: Style,
+    bullet: &'static str,
+) -> io::Result<()> {
+    let options = options(WIDTH)
+        .initial_indent(bullet)
+        .subsequent_indent(&"  "[..bullet.len()]);
     textwrap::wrap(&printable(text), options)
         .iter()
         .try_for_each(|line| writeln!(out, "{style}{line}{style:#}"))
 }
 
-/// A table that is too wide wraps its text if it has no figures. Otherwise it is cut into parts that each
-/// repeat the first column.
+/// A table that is too wide wraps its text if it has no figures. Otherwise it is cut into parts
+/// that each repeat the first column.
 fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
     let widest = |column: usize| {
         let cells = table.rows.iter().filter_map(|row| match row {
             Row::Cells(cells) => cells.get(column).map(String::as_str),
             Row::Group(_) => None,
         });
-        cells.chain(table.headers[column].lines()).map(str::width).max().unwrap_or(0)
+        cells
+            .chain(table.headers[column].lines())
+            .map(str::width)
+            .max()
+            .unwrap_or(0)
     };
     let mut widths: Vec<usize> = (0..table.headers.len()).map(widest).collect();
-    let total = |widths: &[usize], gap: usize| widths.iter().sum::<usize>() + gap * (widths.len() - 1);
+    let total =
+        |widths: &[usize], gap: usize| widths.iter().sum::<usize>() + gap * (widths.len() - 1);
     while table.text_columns == widths.len() && total(&widths, 2) > WIDTH {
-        widths.iter_mut().max().into_iter().for_each(|width| *width -= 1);
+        widths
+            .iter_mut()
+            .max()
+            .into_iter()
+            .for_each(|width| *width -= 1);
     }
-    let gap = if total(&widths, 2) > WIDTH && total(&widths, 1) <= WIDTH { 1 } else { 2 };
+    let gap = if total(&widths, 2) > WIDTH && total(&widths, 1) <= WIDTH {
+        1
+    } else {
+        2
+    };
     let mut parts = vec![vec![0]];
     for column in 1..widths.len() {
         match parts.last_mut() {
             Some(part)
-                if part.iter().map(|&shown| widths[shown] + gap).sum::<usize>() + widths[column] <= WIDTH =>
+                if part.iter().map(|&shown| widths[shown] + gap).sum::<usize>()
+                    + widths[column]
+                    <= WIDTH =>
             {
                 part.push(column);
             }
@@ -95,7 +122,10 @@ fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
     for (index, part) in parts.iter().enumerate() {
         let write_row = |out: &mut dyn Write, cells: &[String], is_header: bool| {
             let wrapped = |&column: &usize| {
-                textwrap::wrap(cells.get(column).map_or("", String::as_str), options(widths[column].max(1)))
+                textwrap::wrap(
+                    cells.get(column).map_or("", String::as_str),
+                    options(widths[column].max(1)),
+                )
             };
             let cells: Vec<_> = part.iter().map(wrapped).collect();
             let height = cells.iter().map(Vec::len).max().unwrap_or(0);
@@ -103,11 +133,20 @@ fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
                 let mut text = String::new();
                 for (&column, lines) in part.iter().zip(&cells) {
                     // A header stands on its last line.
-                    let line = if is_header { (line + lines.len()).checked_sub(height) } else { Some(line) };
-                    let cell = line.and_then(|line| lines.get(line)).map_or("", |cell| cell.as_ref());
+                    let line = if is_header {
+                        (line + lines.len()).checked_sub(height)
+                    } else {
+                        Some(line)
+                    };
+                    let cell = line
+                        .and_then(|line| lines.get(line))
+                        .map_or("", |cell| cell.as_ref());
                     let padding = " ".repeat(widths[column].saturating_sub(cell.width()));
-                    let (left, right) =
-                        if column < table.text_columns { (cell, &*padding) } else { (&*padding, cell) };
+                    let (left, right) = if column < table.text_columns {
+                        (cell, &*padding)
+                    } else {
+                        (&*padding, cell)
+                    };
                     text += &format!("{left}{right}{:gap$}", "");
                 }
                 let style = if is_header { DIM } else { Style::new() };

@@ -1,7 +1,7 @@
 //! What is limited, and by which key.
 //!
-//! A policy is a [`RuleSet`]. The selector ([`select`]) gives each request its key under each rule, and
-//! nothing after it knows whether that key is a client's or everyone's.
+//! A policy is a [`RuleSet`]. The selector ([`select`]) gives each request its key under each rule,
+//! and nothing after it knows whether that key is a client's or everyone's.
 
 mod rule;
 mod selector;

@@ -45,7 +45,9 @@ pub struct RuleSet {
 impl RuleSet {
     /// The audit holds a set's outcomes against its first rule.
     pub fn new(first: ScopedRule, others: &[ScopedRule]) -> Self {
-        Self { rules: [&[first], others].concat() }
+        Self {
+            rules: [&[first], others].concat(),
+        }
     }
 
     pub fn of_one(rule: Rule, scope: Scope) -> Self {
@@ -60,8 +62,10 @@ impl RuleSet {
         self.rules[0]
     }
 
-    /// The scope that all the rules have, if they do. Each request then has one key, under all of them.
+    /// The scope that all the rules have, if they do. Each request then has one key, under all of
+    /// them.
     pub fn shared_scope(&self) -> Option<Scope> {
-        Some(self.first().scope).filter(|&scope| self.rules.iter().all(|other| other.scope == scope))
+        Some(self.first().scope)
+            .filter(|&scope| self.rules.iter().all(|other| other.scope == scope))
     }
 }

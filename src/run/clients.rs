@@ -17,13 +17,23 @@ pub struct Change {
 pub fn changes(all: &[Series]) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for (to, later) in all.iter().enumerate() {
-        let is_comparable =
-            |first: &Series| first.variant.name == later.variant.name && first.algorithm == later.algorithm;
-        let Some(from) = all.iter().position(is_comparable) else { continue };
+        let is_comparable = |first: &Series| {
+            first.variant.name == later.variant.name && first.algorithm == later.algorithm
+        };
+        let Some(from) = all.iter().position(is_comparable) else {
+            continue;
+        };
         if all[from].policy() != later.policy() {
-            let [newly_free, newly_throttled] =
-                all[from].audit.throttled.differences(&later.audit.throttled)?;
-            changes.push(Change { from, to, newly_throttled, newly_free });
+            let [newly_free, newly_throttled] = all[from]
+                .audit
+                .throttled
+                .differences(&later.audit.throttled)?;
+            changes.push(Change {
+                from,
+                to,
+                newly_throttled,
+                newly_free,
+            });
         }
     }
     Ok(changes)
@@ -37,7 +47,14 @@ pub struct MostThrottled {
 }
 
 pub fn most_throttled(all: &[Series]) -> Result<Option<MostThrottled>> {
-    let Some(top) = Series::most_throttled(all) else { return Ok(None) };
-    let rejected = all.iter().map(|series| series.audit.throttled.rejections_of(&top.key));
-    Ok(Some(MostThrottled { key: top.key.clone(), rejected: rejected.collect::<Result<_>>()? }))
+    let Some(top) = Series::most_throttled(all) else {
+        return Ok(None);
+    };
+    let rejected = all
+        .iter()
+        .map(|series| series.audit.throttled.rejections_of(&top.key));
+    Ok(Some(MostThrottled {
+        key: top.key.clone(),
+        rejected: rejected.collect::<Result<_>>()?,
+    }))
 }

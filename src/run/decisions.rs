@@ -42,7 +42,8 @@ impl<'a> DecisionRow<'a> {
     }
 }
 
-/// Gives each decision to the sink. If there is a list of `calls`, it gets what a store would be asked.
+/// Gives each decision to the sink. If there is a list of `calls`, it gets what a store would be
+/// asked.
 pub(super) fn replay_in_full(
     job: Job,
     seed: u64,
@@ -66,25 +67,52 @@ pub(super) fn replay_in_full(
                 attempt: Some(&attempt),
             })
         };
-        let run = FleetRun { workload: job.keyed.traffic, fleet, rule: job.rule, seed, grid };
-        let observer = Observer { attempts: Some(&mut observe), store_calls: calls };
+        let run = FleetRun {
+            workload: job.keyed.traffic,
+            fleet,
+            rule: job.rule,
+            seed,
+            grid,
+        };
+        let observer = Observer {
+            attempts: Some(&mut observe),
+            store_calls: calls,
+        };
         return fleet::simulate(run, observer, &Silent).map(drop);
     }
-    let wanted = Wanted { decisions: true, footprint: None };
+    let wanted = Wanted {
+        decisions: true,
+        footprint: None,
+    };
     in_time_order(
         job.keyed.clients,
         &job.rule_set(),
         wanted,
-        |Decided { request, rule_key, decision, .. }| {
+        |Decided {
+             request,
+             rule_key,
+             decision,
+             ..
+         }| {
             interrupt::check()?;
             let decision = decision.expect("decisions were asked for");
-            let call =
-                Call { at: request.time, stamp: request.time, key: rule_key, cost: request.cost, decision };
+            let call = Call {
+                at: request.time,
+                stamp: request.time,
+                key: rule_key,
+                cost: request.cost,
+                decision,
+            };
             if let Some(calls) = &mut calls {
                 calls.push(call);
             }
             if let Some(sink) = sink {
-                sink(DecisionRow::of_call(job, Backend::MEMORY, clients.name(request.key), &call))?;
+                sink(DecisionRow::of_call(
+                    job,
+                    Backend::MEMORY,
+                    clients.name(request.key),
+                    &call,
+                ))?;
             }
             Ok(ControlFlow::Continue(()))
         },

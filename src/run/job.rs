@@ -18,7 +18,11 @@ impl<'a> Job<'a> {
         let mut jobs = Vec::new();
         for variant in variants {
             let keyed = select(workload, variant.scope)?;
-            jobs.extend(variant.rules().map(|rule| Self { variant, rule, keyed }));
+            jobs.extend(variant.rules().map(|rule| Self {
+                variant,
+                rule,
+                keyed,
+            }));
         }
         Ok(jobs)
     }

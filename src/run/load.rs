@@ -15,8 +15,14 @@ pub struct Loaded {
 }
 
 /// The budget, told of any variant that cannot go key by key.
-pub fn budget_for<'a>(variants: impl Iterator<Item = &'a Variant> + Clone, mut budget: Budget) -> Budget {
-    if let Some(variant) = variants.clone().find(|variant| variant.scope.mixes_clients()) {
+pub fn budget_for<'a>(
+    variants: impl Iterator<Item = &'a Variant> + Clone,
+    mut budget: Budget,
+) -> Budget {
+    if let Some(variant) = variants
+        .clone()
+        .find(|variant| variant.scope.mixes_clients())
+    {
         budget = variant.scope.budget(budget);
     }
     if variants.clone().any(|variant| variant.fleet.is_some()) {
@@ -48,7 +54,10 @@ pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Res
         }
     }
     progress.stage("grouping by key", 0);
-    Ok(Loaded { workload: collector.finish()?, reading })
+    Ok(Loaded {
+        workload: collector.finish()?,
+        reading,
+    })
 }
 
 impl Loaded {
@@ -59,7 +68,11 @@ impl Loaded {
             0 => "at one instant".into(),
             span => format!("over {}", approximate(span)),
         };
-        format!("{}, {}, {span}", plural(facts.requests, "request"), plural(facts.keys, "key"))
+        format!(
+            "{}, {}, {span}",
+            plural(facts.requests, "request"),
+            plural(facts.keys, "key")
+        )
     }
 
     /// One line on how the files were understood; `None` if there were none.
@@ -70,7 +83,10 @@ impl Loaded {
         };
         let ways: Vec<String> = self.reading.understood.iter().map(one_way).collect();
         let mut line = format!("{}; {}", ways.join("; "), self.extent());
-        line += &format!("; the busiest key is {}", quoted(&self.workload.facts.busiest_key));
+        line += &format!(
+            "; the busiest key is {}",
+            quoted(&self.workload.facts.busiest_key)
+        );
         if self.reading.filtered > 0 {
             line += &format!("; {} filtered out", plural(self.reading.filtered, "row"));
         }

@@ -31,13 +31,26 @@ pub struct Measurer<'a> {
 impl<'a> Measurer<'a> {
     /// This one uses memory alone, and is for variants that have no fleet and so need no seed.
     pub fn plain(workload: &'a Workload, detail: Detail, progress: &'a dyn Progress) -> Self {
-        Self { workload, seed: 0, detail, store: None, progress }
+        Self {
+            workload,
+            seed: 0,
+            detail,
+            store: None,
+            progress,
+        }
     }
 
     /// One series for each variant and algorithm, in that order.
-    pub fn measure(&self, variants: &[Variant], decisions: Option<DecisionSink>) -> Result<Vec<Series>> {
+    pub fn measure(
+        &self,
+        variants: &[Variant],
+        decisions: Option<DecisionSink>,
+    ) -> Result<Vec<Series>> {
         let jobs = Job::all(variants, self.workload)?;
-        self.progress.stage("replaying", jobs.len() as u64 * self.workload.facts.requests);
+        self.progress.stage(
+            "replaying",
+            jobs.len() as u64 * self.workload.facts.requests,
+        );
         let has_fleet = |job: &Job| job.variant.fleet.is_some();
         let mut all = Vec::new();
         for alike in jobs.chunk_by(|one, other| has_fleet(one) == has_fleet(other)) {
@@ -47,7 +60,8 @@ impl<'a> Measurer<'a> {
                 self.in_memory(alike)?
             });
         }
-        all.par_iter_mut().try_for_each(|series| series.audit.throttled.finish())?;
+        all.par_iter_mut()
+            .try_for_each(|series| series.audit.throttled.finish())?;
         if self.store.is_some() || decisions.is_some() {
             self.decision_by_decision(&jobs, &mut all, decisions)?;
         }
@@ -55,7 +69,8 @@ impl<'a> Measurer<'a> {
     }
 
     fn grid(&self, job: Job) -> Grid {
-        self.detail.grid_for(&self.workload.facts, job.rule.policy.window)
+        self.detail
+            .grid_for(&self.workload.facts, job.rule.policy.window)
     }
 
     fn series(&self, job: Job, measured: Measured, fleet: Option<FleetFigures>) -> Series {
@@ -74,7 +89,11 @@ impl<'a> Measurer<'a> {
     fn in_memory(&self, jobs: &[Job]) -> Result<Vec<Series>> {
         let sets: Vec<RuleSet> = jobs.iter().map(Job::rule_set).collect();
         let measured = replay::measure(self.workload, &sets, self.detail, self.progress)?;
-        Ok(jobs.iter().zip(measured).map(|(&job, measured)| self.series(job, measured, None)).collect())
+        Ok(jobs
+            .iter()
+            .zip(measured)
+            .map(|(&job, measured)| self.series(job, measured, None))
+            .collect())
     }
 
     fn through_fleets(&self, jobs: &[Job]) -> Result<Vec<Series>> {
@@ -89,12 +108,23 @@ impl<'a> Measurer<'a> {
             let simulated = fleet::simulate(run, Observer::default(), self.progress)?;
             let (audit, episode) =
                 audit_outcomes(run.workload, &simulated.outcomes, job.rule.policy, run.grid)?;
-            let measured = Measured { audit, memory: Some(simulated.memory), episode };
+            let measured = Measured {
+                audit,
+                memory: Some(simulated.memory),
+                episode,
+            };
             Ok(self.series(job, measured, Some(simulated.figures)))
         };
-        let fleets: Vec<(Job, &Fleet)> =
-            jobs.iter().filter_map(|job| Some((*job, job.variant.fleet.as_ref()?))).collect();
-        fleets.par_iter().copied().with_min_len(fleets.len() / FLEETS_AT_ONCE).map(simulate).collect()
+        let fleets: Vec<(Job, &Fleet)> = jobs
+            .iter()
+            .filter_map(|job| Some((*job, job.variant.fleet.as_ref()?)))
+            .collect();
+        fleets
+            .par_iter()
+            .copied()
+            .with_min_len(fleets.len() / FLEETS_AT_ONCE)
+            .map(simulate)
+            .collect()
     }
 
     /// Replays each job once more for the sink, and for the store to repeat.
@@ -107,10 +137,18 @@ impl<'a> Measurer<'a> {
         let store_for = |variant: &Variant| self.store.filter(|_| obstacle(variant).is_none());
         if let Some(store) = self.store {
             let calls = |series: &Series| {
-                series.fleet.as_ref().map_or(self.workload.facts.requests, |fleet| fleet.store_calls)
+                series
+                    .fleet
+                    .as_ref()
+                    .map_or(self.workload.facts.requests, |fleet| fleet.store_calls)
             };
-            let repeated = all.iter().filter(|series| store_for(&series.variant).is_some());
-            self.progress.stage(&format!("on {}", store.kind().product), repeated.map(calls).sum());
+            let repeated = all
+                .iter()
+                .filter(|series| store_for(&series.variant).is_some());
+            self.progress.stage(
+                &format!("on {}", store.kind().product),
+                repeated.map(calls).sum(),
+            );
         }
         for (&job, series) in jobs.iter().zip(all) {
             let store = store_for(job.variant);
@@ -118,7 +156,12 @@ impl<'a> Measurer<'a> {
             let mut calls = Vec::new();
             replay_in_full(job, self.seed, grid, &mut sink, store.map(|_| &mut calls))?;
             if let Some(store) = store {
-                let repetition = Repetition { job, series, calls: &calls, grid };
+                let repetition = Repetition {
+                    job,
+                    series,
+                    calls: &calls,
+                    grid,
+                };
                 series.on_store = Some(repetition.run(store, &mut sink, self.progress)?);
             }
         }

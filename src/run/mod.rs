@@ -50,7 +50,12 @@ pub fn run(
     let workload = &loaded.workload;
     let grid = Grid::covering(&workload.facts, scenario.policy().window);
     let mut warnings = Vec::new();
-    let store = choice.open(&scenario.variants, workload, workload.facts.requests, &mut warnings)?;
+    let store = choice.open(
+        &scenario.variants,
+        workload,
+        workload.facts.requests,
+        &mut warnings,
+    )?;
     let measurer = Measurer {
         workload,
         seed: scenario.seed,
@@ -76,10 +81,16 @@ pub fn run(
 
 /// The error to end with, once the results are shown, if a store gave any other answer than memory.
 pub fn disagreement<'a>(series: impl IntoIterator<Item = &'a Series>) -> Option<Error> {
-    series.into_iter().flat_map(|series| &series.on_store).find_map(|store| {
-        let first = store.mismatches.first.as_ref()?;
-        Some(failed!("{} and memory disagree. The first difference: {first}", store.kind.product))
-    })
+    series
+        .into_iter()
+        .flat_map(|series| &series.on_store)
+        .find_map(|store| {
+            let first = store.mismatches.first.as_ref()?;
+            Some(failed!(
+                "{} and memory disagree. The first difference: {first}",
+                store.kind.product
+            ))
+        })
 }
 
 fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
@@ -89,9 +100,11 @@ fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
         let expectations = series.variant.expectations.iter();
         for expected in expectations.filter(|expected| expected.algorithm == series.algorithm) {
             checked += 1;
-            // A store's memory differs from version to version, so an expectation is about the model.
-            let applies =
-                |&backend: &Backend| backend == Backend::MEMORY || expected.figure != Figure::MemoryBytes;
+            // A store's memory differs from version to version, so an expectation is about the
+            // model.
+            let applies = |&backend: &Backend| {
+                backend == Backend::MEMORY || expected.figure != Figure::MemoryBytes
+            };
             missed.extend(series.backends().filter(applies).find_map(|backend| {
                 let found = series
                     .figure_on(backend, expected.figure)
@@ -99,7 +112,10 @@ fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
                 let label = series.full_label();
                 let figure = expected.figure;
                 let wanted = expected.wanted();
-                Some(format!("{label} on {backend}: {figure} is {}, expected {wanted}", count(found)))
+                Some(format!(
+                    "{label} on {backend}: {figure} is {}, expected {wanted}",
+                    count(found)
+                ))
             }));
         }
     }

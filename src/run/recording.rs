@@ -36,10 +36,17 @@ pub struct Step {
 impl Step {
     /// Such as "Request 4 of 5, at 5 s".
     pub fn title(&self, total: usize, clock: Clock) -> String {
-        let cost = if self.cost == 1 { String::new() } else { format!(", cost {}", count(self.cost)) };
+        let cost = if self.cost == 1 {
+            String::new()
+        } else {
+            format!(", cost {}", count(self.cost))
+        };
         let number = count(self.index as u64 + 1);
         let total = count(total as u64);
-        format!("Request {number} of {total}, at {}{cost}", clock.show(self.time))
+        format!(
+            "Request {number} of {total}, at {}{cost}",
+            clock.show(self.time)
+        )
     }
 }
 
@@ -50,10 +57,18 @@ fn alone(rule: Rule) -> [RuleState<AnyState>; 1] {
 
 impl Recording {
     /// Replays all of `requests` up to the end of `shown`, and records only `shown`.
-    pub fn of(key: &[u8], requests: Requests, rules: Vec<Rule>, shown: Range<usize>, clock: Clock) -> Self {
+    pub fn of(
+        key: &[u8],
+        requests: Requests,
+        rules: Vec<Rule>,
+        shown: Range<usize>,
+        clock: Clock,
+    ) -> Self {
         let verdicts_under = |&rule: &Rule| {
             let mut states = alone(rule);
-            replay_key(&mut states, requests).take(shown.start).for_each(drop);
+            replay_key(&mut states, requests)
+                .take(shown.start)
+                .for_each(drop);
             let verdict = |index: usize| {
                 let time = requests.times[index];
                 let cost = requests.cost(index);
@@ -80,14 +95,17 @@ impl Recording {
     }
 
     pub fn has_one_policy(&self) -> bool {
-        self.rules.iter().all(|rule| rule.policy == self.rules[0].policy)
+        self.rules
+            .iter()
+            .all(|rule| rule.policy == self.rules[0].policy)
     }
 
     /// The first request from `from` on that any rule refuses.
     pub fn first_refusal(requests: Requests, rules: &[Rule], from: usize) -> Option<usize> {
         let under = |&rule: &Rule| {
-            let after =
-                replay_key(&mut alone(rule), requests).skip(from).position(|fate| fate.is_refusal())?;
+            let after = replay_key(&mut alone(rule), requests)
+                .skip(from)
+                .position(|fate| fate.is_refusal())?;
             Some(from + after)
         };
         rules.par_iter().filter_map(under).min()
@@ -99,7 +117,8 @@ impl Recording {
         end.saturating_sub(length)..end
     }
 
-    /// The key with the worst window in any series, as one limiter decides it under each of their rules.
+    /// The key with the worst window in any series, as one limiter decides it under each of their
+    /// rules.
     pub fn of_worst_key<'a>(
         workload: &Workload,
         all: impl IntoIterator<Item = &'a Series>,
@@ -107,9 +126,18 @@ impl Recording {
         let all: Vec<&Series> = all.into_iter().collect();
         // A client's own key is the more telling, if any series has such keys.
         let scopes = all.iter().map(|series| series.variant.scope);
-        let scope = scopes.min_by_key(|scope| scope.mixes_clients()).unwrap_or_default();
-        let in_scope = || all.iter().copied().filter(|series| series.variant.scope == scope);
-        let Some(worst) = in_scope().rev().map(|series| &series.audit.worst).max_by_key(|worst| worst.peak)
+        let scope = scopes
+            .min_by_key(|scope| scope.mixes_clients())
+            .unwrap_or_default();
+        let in_scope = || {
+            all.iter()
+                .copied()
+                .filter(|series| series.variant.scope == scope)
+        };
+        let Some(worst) = in_scope()
+            .rev()
+            .map(|series| &series.audit.worst)
+            .max_by_key(|worst| worst.peak)
         else {
             return Ok(None);
         };
@@ -119,7 +147,11 @@ impl Recording {
             let requests = history.requests();
             let start = history.times.partition_point(|&time| time < worst.start);
             let focus = Self::first_refusal(requests, &rules, start).unwrap_or(start);
-            let shown = Self::around(focus, (MOST_VERDICTS / rules.len()).min(400), requests.len());
+            let shown = Self::around(
+                focus,
+                (MOST_VERDICTS / rules.len()).min(400),
+                requests.len(),
+            );
             Self::of(&worst.key, requests, rules, shown, workload.facts.clock())
         }))
     }

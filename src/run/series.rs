@@ -48,13 +48,20 @@ impl Series {
     }
 
     pub fn rule(&self) -> Rule {
-        Rule { algorithm: self.algorithm, policy: self.policy() }
+        Rule {
+            algorithm: self.algorithm,
+            policy: self.policy(),
+        }
     }
 
-    /// The most that one key can be served in any window at unit costs. `None` where nothing is proven, as
-    /// when gateways race, lag or lose their store.
+    /// The most that one key can be served in any window at unit costs. `None` where nothing is
+    /// proven, as when gateways race, lag or lose their store.
     pub fn bound(&self) -> Option<u64> {
-        let limiters = self.variant.fleet.as_ref().map_or(Some(1), Fleet::exact_limiters_for_a_key)?;
+        let limiters = self
+            .variant
+            .fleet
+            .as_ref()
+            .map_or(Some(1), Fleet::exact_limiters_for_a_key)?;
         Some(limiters * self.algorithm.bound(&self.policy()))
     }
 
@@ -72,7 +79,8 @@ impl Series {
 
     /// The kind of real store that repeated any of the series.
     pub fn store_among<'a>(all: impl IntoIterator<Item = &'a Self>) -> Option<&'static StoreKind> {
-        all.into_iter().find_map(|series| Some(series.on_store.as_ref()?.kind))
+        all.into_iter()
+            .find_map(|series| Some(series.on_store.as_ref()?.kind))
     }
 
     pub fn full_label(&self) -> String {
@@ -85,7 +93,9 @@ impl Series {
     /// Drops what grows with the trace, for a caller that holds thousands of series.
     pub fn keep_only_figures(&mut self) {
         self.episode = None;
-        for audit in [&mut self.audit].into_iter().chain(self.on_store.as_mut().map(|store| &mut store.audit))
+        for audit in [&mut self.audit]
+            .into_iter()
+            .chain(self.on_store.as_mut().map(|store| &mut store.audit))
         {
             audit.throttled = audit.throttled.empty_like();
             audit
@@ -98,7 +108,8 @@ impl Series {
     /// The load on each shard, real or else modelled, if there is more than one.
     pub fn shards(&self) -> Option<&[ShardLoad]> {
         let real = self.on_store.iter().map(|store| &store.shards[..]);
-        real.chain(self.fleet.iter().map(|fleet| &fleet.shards[..])).find(|shards| shards.len() > 1)
+        real.chain(self.fleet.iter().map(|fleet| &fleet.shards[..]))
+            .find(|shards| shards.len() > 1)
     }
 
     pub fn backends(&self) -> impl Iterator<Item = Backend> {

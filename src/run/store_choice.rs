@@ -16,7 +16,8 @@ const BYTES_PER_REQUEST: u64 = 216;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StoreUse {
     Never,
-    /// The store is used if it is installed and the work is small. Otherwise a warning says why not.
+    /// The store is used if it is installed and the work is small. Otherwise a warning says why
+    /// not.
     IfConvenient,
     Required,
 }
@@ -30,7 +31,10 @@ pub struct StoreChoice {
 
 /// Why a real store cannot repeat the variant's calls, if it cannot.
 pub(super) fn obstacle(variant: &Variant) -> Option<String> {
-    variant.fleet.as_ref().and_then(Fleet::obstacle_to_real_store)
+    variant
+        .fleet
+        .as_ref()
+        .and_then(Fleet::obstacle_to_real_store)
 }
 
 impl StoreChoice {
@@ -49,30 +53,42 @@ impl StoreChoice {
     /// The most work that replaying `requests` under the variant can take, in simple calls.
     fn work(&self, variant: &Variant, facts: &Facts, requests: u64) -> u64 {
         let attempts = variant.fleet.as_ref().map_or(1, Fleet::most_attempts);
-        let in_a_request: u64 = variant.rules().map(|rule| (self.kind.work_in_a_call)(rule, facts)).sum();
+        let in_a_request: u64 = variant
+            .rules()
+            .map(|rule| (self.kind.work_in_a_call)(rule, facts))
+            .sum();
         requests * attempts * in_a_request
     }
 
     /// Why a store that nobody asked for is left out, if it is.
     fn inconvenience(&self, workload: &Workload, work: u64) -> Option<String> {
-        let StoreKind { product, install_hint, one_server, .. } = self.kind;
+        let StoreKind {
+            product,
+            install_hint,
+            one_server,
+            ..
+        } = self.kind;
         if !(self.kind.is_installed)() {
-            Some(format!("this ran in memory only. To prove it on real {product} too, {install_hint}"))
+            Some(format!(
+                "this ran in memory only. To prove it on real {product} too, {install_hint}"
+            ))
         } else if !workload.has_room_for(BYTES_PER_REQUEST) {
-            Some(format!("this ran in memory only, since a replay on {product} would not fit --max-memory"))
+            Some(format!(
+                "this ran in memory only, since a replay on {product} would not fit --max-memory"
+            ))
         } else if work > MOST_WORK_UNASKED {
             let calls = compact(work as f64);
             Some(format!(
-                "this ran in memory only. To prove it on real {product} too (the work of {calls} simple \
-                 script calls), give --backend {one_server}"
+                "this ran in memory only. To prove it on real {product} too (the work of \
+                 {calls} simple script calls), give --backend {one_server}"
             ))
         } else {
             None
         }
     }
 
-    /// Opens the store for replaying `requests` like the workload's under `variants`, if there is to be one.
-    /// Whatever is left out is named in `warnings`.
+    /// Opens the store for replaying `requests` like the workload's under `variants`, if there is
+    /// to be one. Whatever is left out is named in `warnings`.
     pub fn open(
         &self,
         variants: &[Variant],
@@ -83,8 +99,12 @@ impl StoreChoice {
         if self.usage == StoreUse::Never {
             return Ok(None);
         }
-        let able = variants.iter().filter(|variant| obstacle(variant).is_none());
-        let work: u64 = able.map(|variant| self.work(variant, &workload.facts, requests)).sum();
+        let able = variants
+            .iter()
+            .filter(|variant| obstacle(variant).is_none());
+        let work: u64 = able
+            .map(|variant| self.work(variant, &workload.facts, requests))
+            .sum();
         let mut obstacles: Vec<String> = variants.iter().filter_map(obstacle).collect();
         obstacles.sort();
         obstacles.dedup();

@@ -12,13 +12,22 @@ use crate::trace::read::{Reading, doubt_about_keys};
 pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
     let mut warnings = Vec::new();
     if reading.skipped > 0 {
-        let examples: Vec<String> = reading.skipped_examples.iter().map(Message::with_flags).collect();
+        let examples: Vec<String> = reading
+            .skipped_examples
+            .iter()
+            .map(Message::with_flags)
+            .collect();
         let examples = examples.join("\n    ");
-        warnings.push(format!("skipped {}, such as:\n    {examples}", plural(reading.skipped, "bad row")));
+        warnings.push(format!(
+            "skipped {}, such as:\n    {examples}",
+            plural(reading.skipped, "bad row")
+        ));
     }
     if let Some(first) = &reading.first_other_line {
         let lines = plural(reading.other_lines, "line");
-        warnings.push(format!("passed over {lines} with no request. The first:\n    {first}"));
+        warnings.push(format!(
+            "passed over {lines} with no request. The first:\n    {first}"
+        ));
     }
     if reading.out_of_order > 0 {
         warnings.push(format!(
@@ -28,29 +37,31 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
     }
     if let Some(sender) = reading.sole_sender {
         warnings.push(format!(
-            "{sender} is one client, so all its requests count against one limit. To tell them apart, name a \
-             field with --key"
+            "{sender} is one client, so all its requests count against one limit. To tell \
+             them apart, name a field with --key"
         ));
     }
     warnings.extend(doubt_about_keys(reading, facts));
     if reading.unforwarded > 0 {
         warnings.push(format!(
-            "{} of {} had no address at that place in the forwarded-for list, so their client is the peer: \
-             the address that connected",
+            "{} of {} had no address at that place in the forwarded-for list, so their client \
+             is the peer: the address that connected",
             count(reading.unforwarded),
             plural(reading.requests, "request")
         ));
     }
     if reading.status_429 > 0 {
         warnings.push(format!(
-            "{} had status 429: this traffic was limited already, so it holds clients' retries and lacks what \
-             they gave up on. --where 'status!=429' leaves those rows out",
+            "{} had status 429: this traffic was limited already, so it holds clients' \
+             retries and lacks what they gave up on. --where 'status!=429' leaves those rows \
+             out",
             plural(reading.status_429, "request")
         ));
     }
     if reading.dash_keys > 0 {
         warnings.push(format!(
-            "the key of {} is \"-\", which means none; they count as one client. --where 'FIELD!=-' leaves them out",
+            "the key of {} is \"-\", which means none; they count as one client. --where \
+             'FIELD!=-' leaves them out",
             plural(reading.dash_keys, "request")
         ));
     }
@@ -59,8 +70,8 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
 
 /// Whether a tick is at least 1% of the window, or of the time in which a bucket refills.
 pub fn is_coarse(tick: Micros, policy: &Policy) -> bool {
-    let refill =
-        u128::from(policy.burst.min(policy.limit)) * u128::from(policy.window) / u128::from(policy.limit);
+    let refill = u128::from(policy.burst.min(policy.limit)) * u128::from(policy.window)
+        / u128::from(policy.limit);
     tick > 1 && u128::from(tick) * 100 >= refill
 }
 
@@ -80,20 +91,26 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Stri
             format!("multiples of {}", approximate(tick))
         };
         warnings.push(format!(
-            "the timestamps are {unit}, so requests seem to come at once, which can change these figures. \
-             --spread scatters each tick's requests over the tick"
+            "the timestamps are {unit}, so requests seem to come at once, which can change \
+             these figures. --spread scatters each tick's requests over the tick"
         ));
     }
     let highest = facts.highest_cost;
-    let capacities = all.iter().map(|series| series.algorithm.capacity(&series.policy()));
+    let capacities = all
+        .iter()
+        .map(|series| series.algorithm.capacity(&series.policy()));
     if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
         warnings.push(format!(
-            "some requests cost up to {}, and none above {} can ever pass: raise the limit or the burst to that cost",
+            "some requests cost up to {}, and none above {} can ever pass: raise the limit or \
+             the burst to that cost",
             count(highest),
             count(capacity)
         ));
     }
-    for series in all.chunk_by(|one, other| one.variant == other.variant).map(|same| &same[0]) {
+    for series in all
+        .chunk_by(|one, other| one.variant == other.variant)
+        .map(|same| &same[0])
+    {
         let name = series
             .variant
             .name
@@ -103,7 +120,9 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Stri
         warnings.extend(about_fleet(series, facts).map(|warning| format!("{name}{warning}")));
     }
     let stores = all.iter().flat_map(|series| &series.on_store);
-    let unmeasured = stores.filter(|store| store.memory_bytes().is_none()).count() as u64;
+    let unmeasured = stores
+        .filter(|store| store.memory_bytes().is_none())
+        .count() as u64;
     if let Some(kind) = Series::store_among(all).filter(|_| unmeasured > 0) {
         warnings.push(format!(
             "the server denies {}, so the {} memory of {} results is missing",
@@ -117,16 +136,27 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Stri
 
 /// Settings that can run, but are unlikely to be what was meant.
 fn about_fleet(series: &Series, facts: &Facts) -> impl Iterator<Item = &'static str> {
-    let misses_traffic = |&(from, until): &(Micros, Micros)| from > facts.end || until < facts.start;
+    let misses_traffic =
+        |&(from, until): &(Micros, Micros)| from > facts.end || until < facts.start;
     let warnings = [
         (
-            series.variant.fleet.as_ref().is_some_and(Fleet::always_times_out),
+            series
+                .variant
+                .fleet
+                .as_ref()
+                .is_some_and(Fleet::always_times_out),
             "a round trip to the store is longer than `timeout`, so those calls all time out",
         ),
         (
-            series.fleet.iter().flat_map(|fleet| &fleet.outages).any(misses_traffic),
+            series
+                .fleet
+                .iter()
+                .flat_map(|fleet| &fleet.outages)
+                .any(misses_traffic),
             "an outage lies outside the traffic: check its `from` and `until`",
         ),
     ];
-    warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
+    warnings
+        .into_iter()
+        .filter_map(|(applies, warning)| applies.then_some(warning))
 }

@@ -52,13 +52,23 @@ impl BuiltIn {
     /// By its name, or its number in the list.
     pub fn named(name: &str) -> Result<&'static Self> {
         let numbered = || BUILT_INS.get(name.parse::<usize>().ok()?.checked_sub(1)?);
-        BUILT_INS.iter().find(|built_in| built_in.name == name).or_else(numbered).ok_or_else(|| {
-            bad_input!("{} is not a built-in scenario: `ratesim list` shows them", quoted(name))
-        })
+        BUILT_INS
+            .iter()
+            .find(|built_in| built_in.name == name)
+            .or_else(numbered)
+            .ok_or_else(|| {
+                bad_input!(
+                    "{} is not a built-in scenario: `ratesim list` shows them",
+                    quoted(name)
+                )
+            })
     }
 
     pub fn scenario(&self) -> Result<Scenario> {
         let (name, bytes) = self.trace.unwrap_or_default();
-        format::parse(self.name, self.name, self.text, &|_| Source::Embedded { name, bytes })
+        format::parse(self.name, self.name, self.text, &|_| Source::Embedded {
+            name,
+            bytes,
+        })
     }
 }

@@ -27,10 +27,16 @@ word_enum! {
 }
 
 /// `place` is the file's name in messages, and `locate` finds the trace that a path in it means.
-pub fn parse(name: &str, place: &str, text: &str, locate: &dyn Fn(&str) -> Source) -> Result<Scenario> {
+pub fn parse(
+    name: &str,
+    place: &str,
+    text: &str,
+    locate: &dyn Fn(&str) -> Source,
+) -> Result<Scenario> {
     let top = Table::parse(place, text)?;
     if let Some(format) = top.get::<u64>("format")?.filter(|&format| format != FORMAT) {
-        let problem = bad_input!("this ratesim reads format {FORMAT}, not {format}: upgrade ratesim");
+        let problem =
+            bad_input!("this ratesim reads format {FORMAT}, not {format}: upgrade ratesim");
         return Err(top.blame("format", problem));
     }
     top.allow_only(&[
@@ -48,9 +54,15 @@ pub fn parse(name: &str, place: &str, text: &str, locate: &dyn Fn(&str) -> Sourc
     ])?;
     let variants = variants(&top)?;
     let source = |table: &Table| traffic(table, &variants[0].policy, locate);
-    let traffic: Vec<Traffic> = top.tables("traffic")?.iter().map(source).collect::<Result<_>>()?;
+    let traffic: Vec<Traffic> = top
+        .tables("traffic")?
+        .iter()
+        .map(source)
+        .collect::<Result<_>>()?;
     if traffic.is_empty() {
-        return Err(bad_input!("{place} has no traffic: add a [[traffic]] table, as `ratesim init` shows"));
+        return Err(bad_input!(
+            "{place} has no traffic: add a [[traffic]] table, as `ratesim init` shows"
+        ));
     }
     let scenario = Scenario {
         name: name.into(),
@@ -76,31 +88,53 @@ fn variants(top: &Table) -> Result<Vec<Variant>> {
         if variants.iter().any(|earlier| earlier.name == name) || name.as_deref() == Some("") {
             return Err(table.blame("name", bad_input!("give each variant a name of its own")));
         }
-        variants.push(Variant { name, ..variant(&top.overlaid_with(&table))? });
+        variants.push(Variant {
+            name,
+            ..variant(&top.overlaid_with(&table))?
+        });
     }
-    Ok(if variants.is_empty() { vec![variant(top)?] } else { variants })
+    Ok(if variants.is_empty() {
+        vec![variant(top)?]
+    } else {
+        variants
+    })
 }
 
 fn variant(table: &Table) -> Result<Variant> {
-    let no_policy = || table.blame("policy", bad_input!("add a [policy] table with limit = \"100/60s\""));
+    let no_policy = || {
+        table.blame(
+            "policy",
+            bad_input!("add a [policy] table with limit = \"100/60s\""),
+        )
+    };
     let rules = table.table("policy")?.ok_or_else(no_policy)?;
     rules.allow_only(&["limit", "burst", "sub_windows", "algorithms", "scope"])?;
     let rate: Rate = rules.require("limit", "\"100/60s\"")?;
     let fixed_burst = rules.get("burst")?;
     let mut policy = Policy::new(rate.amount, rate.per)?;
     if let Some(burst) = fixed_burst {
-        policy = policy.with_burst(burst).map_err(|error| rules.blame("burst", error))?;
+        policy = policy
+            .with_burst(burst)
+            .map_err(|error| rules.blame("burst", error))?;
     }
     if let Some(parts) = rules.get("sub_windows")? {
-        policy = policy.with_sub_windows(parts).map_err(|error| rules.blame("sub_windows", error))?;
+        policy = policy
+            .with_sub_windows(parts)
+            .map_err(|error| rules.blame("sub_windows", error))?;
     }
-    let algorithms = rules.get("algorithms")?.map_or(Algorithm::CLASSIC.to_vec(), |OneOrMany(named)| named);
+    let algorithms = rules
+        .get("algorithms")?
+        .map_or(Algorithm::CLASSIC.to_vec(), |OneOrMany(named)| named);
     let mut variant = Variant::plain(policy, &algorithms);
-    variant.check().map_err(|error| rules.blame("algorithms", error))?;
+    variant
+        .check()
+        .map_err(|error| rules.blame("algorithms", error))?;
     variant.fixed_burst = fixed_burst;
     variant.scope = rules.get("scope")?.unwrap_or_default();
     variant.fleet = table.get("fleet")?;
-    variant.check().map_err(|error| table.blame("fleet", error))?;
+    variant
+        .check()
+        .map_err(|error| table.blame("fleet", error))?;
     if let Some(expect) = table.table("expect")? {
         variant.expectations = expectations(&expect, &variant)?;
     }
@@ -112,21 +146,34 @@ fn expectations(expect: &Table, variant: &Variant) -> Result<Vec<Expectation>> {
     for name in expect.keys() {
         let algorithm: Algorithm = name.parse().map_err(|error| expect.blame(&name, error))?;
         if !variant.algorithms.contains(&algorithm) {
-            return Err(expect.blame(&name, bad_input!("{algorithm} does not run: add it to `algorithms`")));
+            return Err(expect.blame(
+                &name,
+                bad_input!("{algorithm} does not run: add it to `algorithms`"),
+            ));
         }
-        let Some(figures) = expect.table(&name)? else { continue };
+        let Some(figures) = expect.table(&name)? else {
+            continue;
+        };
         for name in figures.keys() {
             let figure: Figure = name.parse().map_err(|error| figures.blame(&name, error))?;
             if figure.needs_fleet() && variant.fleet.is_none() {
-                return Err(
-                    figures.blame(&name, bad_input!("only a fleet has {figure}: add a [fleet] table"))
-                );
+                return Err(figures.blame(
+                    &name,
+                    bad_input!("only a fleet has {figure}: add a [fleet] table"),
+                ));
             }
             let range = figures.require::<Bounds>(&name, "100")?.range();
             if range.is_empty() {
-                return Err(figures.blame(&name, bad_input!("the range is empty: put the lower end first")));
+                return Err(figures.blame(
+                    &name,
+                    bad_input!("the range is empty: put the lower end first"),
+                ));
             }
-            expectations.push(Expectation { algorithm, figure, range });
+            expectations.push(Expectation {
+                algorithm,
+                figure,
+                range,
+            });
         }
     }
     Ok(expectations)
@@ -142,19 +189,34 @@ fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> R
         SourceType::Times => Arrivals::Times(table.read_without(READ_APART)?),
         SourceType::File => return recorded(table, locate),
     };
-    arrivals.check(policy).map_err(|error| table.blame("", error))?;
+    arrivals
+        .check(policy)
+        .map_err(|error| table.blame("", error))?;
     let keys = match table.is_table("keys") {
         true => table.get("keys")?,
-        false => table.get("keys").map_err(|_| misfit_keys(table))?.map(|name| Keys::One { name }),
+        false => table
+            .get("keys")
+            .map_err(|_| misfit_keys(table))?
+            .map(|name| Keys::One { name }),
     };
     let costs = match table.is_table("cost") {
         true => table.get("cost")?,
         false => table.get("cost")?.map(|value| Costs::Fixed { value }),
     };
-    let generator =
-        Generator { arrivals, keys: keys.unwrap_or_default(), costs: costs.unwrap_or_default(), load: 1.0 };
-    generator.keys.check().map_err(|error| table.blame("keys", error))?;
-    generator.costs.check().map_err(|error| table.blame("cost", error))?;
+    let generator = Generator {
+        arrivals,
+        keys: keys.unwrap_or_default(),
+        costs: costs.unwrap_or_default(),
+        load: 1.0,
+    };
+    generator
+        .keys
+        .check()
+        .map_err(|error| table.blame("keys", error))?;
+    generator
+        .costs
+        .check()
+        .map_err(|error| table.blame("cost", error))?;
     check_size(generator.expected(policy)).map_err(|error| table.blame("rate", error))?;
     Ok(Traffic::Generated(generator))
 }
@@ -172,8 +234,13 @@ fn recorded(table: &Table, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {
         return Err(table.blame("path", bad_input!("`path` is empty: name a file")));
     }
     // A scenario may list one file twice, to double its traffic, so each path is opened on its own.
-    let opened = paths.iter().map(|path| Source::with_folders_opened(vec![locate(path)]));
-    let sources = opened.collect::<Result<Vec<_>>>().map_err(|error| table.blame("path", error))?.concat();
+    let opened = paths
+        .iter()
+        .map(|path| Source::with_folders_opened(vec![locate(path)]));
+    let sources = opened
+        .collect::<Result<Vec<_>>>()
+        .map_err(|error| table.blame("path", error))?
+        .concat();
     let options: ReadOptions = table.read_without(&["type", "path"])?;
     options.check().map_err(|error| table.blame("", error))?;
     for source in &sources {
@@ -185,11 +252,16 @@ fn recorded(table: &Table, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {
 fn sweep(table: &Table) -> Result<Sweep> {
     let axis = |key: &String| {
         let unknown = |error| bad_input!("{error}, or seeds or memory");
-        let setting = key.parse().map_err(|error| table.blame(key, unknown(error)))?;
+        let setting = key
+            .parse()
+            .map_err(|error| table.blame(key, unknown(error)))?;
         let Values(values) = table.require(key, "[10, 20]")?;
         Axis::new(setting, &values).map_err(|error| table.blame(key, error.at(quoted(key))))
     };
-    let settings = table.keys().into_iter().filter(|key| key != "seeds" && key != "memory");
+    let settings = table
+        .keys()
+        .into_iter()
+        .filter(|key| key != "seeds" && key != "memory");
     Ok(Sweep {
         axes: settings.map(|key| axis(&key)).collect::<Result<_>>()?,
         seeds: table.get("seeds")?.unwrap_or(1),

@@ -17,7 +17,8 @@ pub struct Lesson {
 #[serde(from = "String", into = "String")]
 pub enum LeadChart {
     OfRun(String),
-    /// The chart is drawn only if the scenario's sweep is run too. The text is what the sweep varies.
+    /// The chart is drawn only if the scenario's sweep is run too. The text is what the sweep
+    /// varies.
     OfSweep(String),
 }
 

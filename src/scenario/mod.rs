@@ -1,5 +1,5 @@
-//! What to run: traffic, and the variants of a limiter to put it through. It comes from a TOML file, from
-//! a built-in, or from trace files and flags.
+//! What to run: traffic, and the variants of a limiter to put it through. It comes from a TOML
+//! file, from a built-in, or from trace files and flags.
 
 mod builtin;
 mod document;
@@ -82,7 +82,10 @@ impl Variant {
     }
 
     pub fn rules(&self) -> impl Iterator<Item = Rule> {
-        self.algorithms.iter().map(|&algorithm| Rule { algorithm, policy: self.policy })
+        self.algorithms.iter().map(|&algorithm| Rule {
+            algorithm,
+            policy: self.policy,
+        })
     }
 
     /// What decides the requests when one of its rules is the one being compared.
@@ -91,7 +94,8 @@ impl Variant {
     }
 
     fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
-        let policy = Policy::new(rate.amount, rate.per)?.with_sub_windows(self.policy.sub_windows)?;
+        let policy =
+            Policy::new(rate.amount, rate.per)?.with_sub_windows(self.policy.sub_windows)?;
         self.policy = policy.with_burst(fixed_burst.unwrap_or(rate.amount))?;
         self.fixed_burst = fixed_burst;
         Ok(())
@@ -100,10 +104,17 @@ impl Variant {
     fn check(&self) -> Result<()> {
         let algorithms = &self.algorithms;
         if algorithms.is_empty() {
-            return Err(bad_input!("`algorithms` is empty: name one, or leave it out for the classic five"));
+            return Err(bad_input!(
+                "`algorithms` is empty: name one, or leave it out for the classic five"
+            ));
         }
-        if let Some(index) = (1..algorithms.len()).find(|&at| algorithms[..at].contains(&algorithms[at])) {
-            return Err(bad_input!("{} is named twice: name each algorithm once", algorithms[index]));
+        if let Some(index) =
+            (1..algorithms.len()).find(|&at| algorithms[..at].contains(&algorithms[at]))
+        {
+            return Err(bad_input!(
+                "{} is named twice: name each algorithm once",
+                algorithms[index]
+            ));
         }
         match &self.fleet {
             Some(_) if self.scope.mixes_clients() => Err(bad_input!([
@@ -125,18 +136,27 @@ pub enum Input {
 
 impl Input {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
-        let is_toml = |path: &PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));
+        let is_toml = |path: &PathBuf| {
+            path.extension()
+                .is_some_and(|end| end.eq_ignore_ascii_case("toml"))
+        };
         let scenario = match paths {
             [only] if is_toml(only) => Scenario::from_file(only)?,
-            [only] if only != "-" && only.components().count() == 1 && only.extension().is_none() => {
+            [only]
+                if only != "-" && only.components().count() == 1 && only.extension().is_none() =>
+            {
                 match BuiltIn::named(&only.to_string_lossy()) {
                     Ok(built_in) if !only.is_file() => built_in.scenario()?,
-                    Err(unknown) if !only.exists() => return Err(bad_input!("no such file, and {unknown}")),
+                    Err(unknown) if !only.exists() => {
+                        return Err(bad_input!("no such file, and {unknown}"));
+                    }
                     _ => return Self::traces(paths),
                 }
             }
             _ if paths.iter().any(is_toml) => {
-                return Err(bad_input!("a scenario runs alone: name other files in its [[traffic]] tables"));
+                return Err(bad_input!(
+                    "a scenario runs alone: name other files in its [[traffic]] tables"
+                ));
             }
             _ => return Self::traces(paths),
         };
@@ -145,10 +165,16 @@ impl Input {
 
     fn traces(paths: &[PathBuf]) -> Result<Self> {
         if paths.iter().filter(|path| *path == "-").count() > 1 {
-            return Err(bad_input!("\"-\" is named twice, and can be read only once: name it once"));
+            return Err(bad_input!(
+                "\"-\" is named twice, and can be read only once: name it once"
+            ));
         }
         let source = |path: &PathBuf| {
-            if path == "-" { Source::Stdin(Default::default()) } else { Source::File(path.clone()) }
+            if path == "-" {
+                Source::Stdin(Default::default())
+            } else {
+                Source::File(path.clone())
+            }
         };
         Ok(Self::Traces(paths.iter().map(source).collect()))
     }
@@ -156,22 +182,46 @@ impl Input {
 
 /// A file's name up to its first dot, so that rotated and compressed logs share it.
 fn stem(path: &Path) -> String {
-    path.file_prefix().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_prefix()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 impl Scenario {
-    /// It is named after `sources` as the user gave them, so after a folder and not the files in it.
+    /// It is named after `sources` as the user gave them, so after a folder and not the files in
+    /// it.
     pub fn of_traces(sources: Vec<Source>, policy: Policy) -> Result<Self> {
         let file_name = |source: &Source| {
-            source.name().trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_owned()
+            source
+                .name()
+                .trim_end_matches('/')
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .to_owned()
         };
         let title = match &sources[..] {
-            [first, _, _, _, ..] => format!("{} and {} more files", file_name(first), sources.len() - 1),
+            [first, _, _, _, ..] => {
+                format!("{} and {} more files", file_name(first), sources.len() - 1)
+            }
             few => listed(few.iter().map(file_name)),
         };
-        let name = if let Source::File(path) = &sources[0] { stem(path) } else { "stdin".into() };
-        let traffic = vec![Traffic::Recorded(Source::with_folders_opened(sources)?, Box::default())];
-        Ok(Self { name, title, traffic, ..Self::of_policy(policy) })
+        let name = if let Source::File(path) = &sources[0] {
+            stem(path)
+        } else {
+            "stdin".into()
+        };
+        let traffic = vec![Traffic::Recorded(
+            Source::with_folders_opened(sources)?,
+            Box::default(),
+        )];
+        Ok(Self {
+            name,
+            title,
+            traffic,
+            ..Self::of_policy(policy)
+        })
     }
 
     /// With no traffic, for a command that makes its own.
@@ -194,16 +244,27 @@ impl Scenario {
         let place = Source::File(path.into()).name();
         let mut text = String::new();
         std::fs::File::open(path)
-            .and_then(|file| decoded(file).take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
+            .and_then(|file| {
+                decoded(file)
+                    .take(MAX_FILE_BYTES + 1)
+                    .read_to_string(&mut text)
+            })
             .map_err(|cause| {
                 bad_input!("cannot read {place}: {cause}. Check the path, and save it as UTF-8")
             })?;
         if text.len() as u64 > MAX_FILE_BYTES {
-            return Err(bad_input!("{place} is over 8 MiB: move its list of times to a CSV file"));
+            return Err(bad_input!(
+                "{place} is over 8 MiB: move its list of times to a CSV file"
+            ));
         }
         let folder = path.parent().unwrap_or(Path::new(""));
-        let scenario = format::parse(&stem(path), &place, &text, &|file| Source::File(folder.join(file)))?;
-        Ok(Self { file: Some(path.into()), ..scenario })
+        let scenario = format::parse(&stem(path), &place, &text, &|file| {
+            Source::File(folder.join(file))
+        })?;
+        Ok(Self {
+            file: Some(path.into()),
+            ..scenario
+        })
     }
 
     pub fn policy(&self) -> Policy {
@@ -211,7 +272,10 @@ impl Scenario {
     }
 
     pub fn expectation_count(&self) -> usize {
-        self.variants.iter().map(|variant| variant.expectations.len()).sum()
+        self.variants
+            .iter()
+            .map(|variant| variant.expectations.len())
+            .sum()
     }
 
     pub fn generators(&self) -> impl Iterator<Item = &Generator> {
@@ -236,8 +300,8 @@ impl Scenario {
 
     /// Whether the first variant's limit is on all the traffic together.
     pub fn is_global(&self) -> bool {
-        let has_no_keys =
-            self.generators().next().is_none() && self.recordings().all(|(_, options)| options.no_key);
+        let has_no_keys = self.generators().next().is_none()
+            && self.recordings().all(|(_, options)| options.no_key);
         self.variants[0].scope.mixes_clients() || has_no_keys
     }
 
@@ -248,7 +312,9 @@ impl Scenario {
 
     /// How many requests its synthetic sources make, on average.
     pub fn expected_requests(&self) -> f64 {
-        self.generators().map(|generator| generator.expected(&self.policy())).sum()
+        self.generators()
+            .map(|generator| generator.expected(&self.policy()))
+            .sum()
     }
 
     /// Run again whenever a flag or a sweep has changed a setting.

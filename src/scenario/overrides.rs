@@ -26,7 +26,8 @@ pub struct Overrides {
 /// What the flags took away from a scenario.
 #[derive(Clone, Copy, Default)]
 pub struct SetAside {
-    /// Whether they changed its results, so that none of its expectations or its written answer still applies.
+    /// Whether they changed its results, so that none of its expectations or its written answer
+    /// still applies.
     pub everything: bool,
     /// The expectations that will not be checked, those of algorithms that no longer run included.
     pub expectations: usize,
@@ -39,7 +40,9 @@ impl Overrides {
         if !self.algorithms.is_empty() {
             for variant in &mut scenario.variants {
                 variant.algorithms.clone_from(&self.algorithms);
-                variant.expectations.retain(|expected| self.algorithms.contains(&expected.algorithm));
+                variant
+                    .expectations
+                    .retain(|expected| self.algorithms.contains(&expected.algorithm));
             }
         }
         let before = scenario.clone();
@@ -50,13 +53,28 @@ impl Overrides {
         }
         let reads_differently = self.apply_to_files(scenario)?;
         scenario.check()?;
-        if !reads_differently && scenario.seed == before.seed && scenario.variants == before.variants {
-            return Ok(SetAside { everything: false, expectations: written - scenario.expectation_count() });
+        if !reads_differently
+            && scenario.seed == before.seed
+            && scenario.variants == before.variants
+        {
+            return Ok(SetAside {
+                everything: false,
+                expectations: written - scenario.expectation_count(),
+            });
         }
-        let answer = scenario.lesson.as_mut().and_then(|lesson| lesson.answer.take());
+        let answer = scenario
+            .lesson
+            .as_mut()
+            .and_then(|lesson| lesson.answer.take());
         let everything = scenario.expectation_count() > 0 || answer.is_some();
-        scenario.variants.iter_mut().for_each(|variant| variant.expectations.clear());
-        Ok(SetAside { everything, expectations: written })
+        scenario
+            .variants
+            .iter_mut()
+            .for_each(|variant| variant.expectations.clear());
+        Ok(SetAside {
+            everything,
+            expectations: written,
+        })
     }
 
     /// The first variant that these flags make of a policy alone.
@@ -69,7 +87,9 @@ impl Overrides {
     fn variants_of(&self, base: &Variant) -> Result<Vec<Variant>> {
         let mut base = base.clone();
         base.scope = self.scope.unwrap_or(base.scope);
-        base.policy = base.policy.with_sub_windows(self.sub_windows.unwrap_or(base.policy.sub_windows))?;
+        base.policy = base
+            .policy
+            .with_sub_windows(self.sub_windows.unwrap_or(base.policy.sub_windows))?;
         if self.gateways.is_some() || self.store.is_some() || self.routing.is_some() {
             let fleet = base.fleet.get_or_insert_default();
             fleet.gateways = self.gateways.or(fleet.gateways);
@@ -88,12 +108,28 @@ impl Overrides {
         }
         let mut variants: Vec<Variant> = Vec::new();
         for index in 0..limits.max(bursts).max(1) {
-            let rate = self.limits.get(index).or(self.limits.first()).copied().unwrap_or(base.policy.rate());
-            let burst = self.bursts.get(index).or(self.bursts.first()).copied().or(base.fixed_burst);
+            let rate = self
+                .limits
+                .get(index)
+                .or(self.limits.first())
+                .copied()
+                .unwrap_or(base.policy.rate());
+            let burst = self
+                .bursts
+                .get(index)
+                .or(self.bursts.first())
+                .copied()
+                .or(base.fixed_burst);
             let mut variant = base.clone();
             variant.set_limit(rate, burst)?;
-            if variants.iter().any(|earlier| earlier.policy == variant.policy) {
-                return Err(bad_input!("the policy {} is given twice: give each once", variant.policy));
+            if variants
+                .iter()
+                .any(|earlier| earlier.policy == variant.policy)
+            {
+                return Err(bad_input!(
+                    "the policy {} is given twice: give each once",
+                    variant.policy
+                ));
             }
             variants.push(variant);
         }

@@ -45,22 +45,37 @@ impl Setting {
         let text = text.trim();
         match self {
             _ if self.is_duration() => text.parse().map(|Span(span)| span),
-            Self::Load => scaled_decimal(text, ONE).filter(|&load| load > 0).ok_or_else(|| {
-                bad_input!("{} is not a load: write a factor over 0, such as 0.5", quoted(text))
+            Self::Load => scaled_decimal(text, ONE)
+                .filter(|&load| load > 0)
+                .ok_or_else(|| {
+                    bad_input!(
+                        "{} is not a load: write a factor over 0, such as 0.5",
+                        quoted(text)
+                    )
+                }),
+            _ => amount(text).ok_or_else(|| {
+                bad_input!("{} is not a whole number, as {self} must be", quoted(text))
             }),
-            _ => amount(text)
-                .ok_or_else(|| bad_input!("{} is not a whole number, as {self} must be", quoted(text))),
         }
     }
 
     /// In seconds for a duration, and as a factor for a load.
     pub fn number(self, value: u64) -> f64 {
-        value as f64 / if self.is_duration() || self == Self::Load { ONE as f64 } else { 1.0 }
+        value as f64
+            / if self.is_duration() || self == Self::Load {
+                ONE as f64
+            } else {
+                1.0
+            }
     }
 
     /// As the user would write it.
     pub fn show(self, value: u64) -> String {
-        if self.is_duration() { Span(value).to_string() } else { self.number(value).to_string() }
+        if self.is_duration() {
+            Span(value).to_string()
+        } else {
+            self.number(value).to_string()
+        }
     }
 }
 
@@ -77,11 +92,15 @@ impl Axis {
         let mut values = Vec::new();
         for item in list.split(',') {
             match item.split_once("..") {
-                Some((first, rest)) => values.extend(range(setting, first, rest)?.take(MAX_VALUES + 1)),
+                Some((first, rest)) => {
+                    values.extend(range(setting, first, rest)?.take(MAX_VALUES + 1))
+                }
                 None => values.push(setting.read(item)?),
             }
             if values.len() > MAX_VALUES {
-                return Err(bad_input!("a setting takes at most 1,000 values: use a larger step"));
+                return Err(bad_input!(
+                    "a setting takes at most 1,000 values: use a larger step"
+                ));
             }
         }
         values.sort_unstable();
@@ -92,7 +111,9 @@ impl Axis {
 
 /// `10..100` in ten values, `10..100:5` in steps of 5, or `1..1000:x10` in factors of 10.
 fn range(setting: Setting, first: &str, rest: &str) -> Result<Box<dyn Iterator<Item = u64>>> {
-    let (last, step) = rest.split_once(':').map_or((rest, None), |(last, step)| (last, Some(step.trim())));
+    let (last, step) = rest
+        .split_once(':')
+        .map_or((rest, None), |(last, step)| (last, Some(step.trim())));
     let first = setting.read(first)?;
     let last = setting.read(last)?;
     if first > last {
@@ -103,14 +124,26 @@ fn range(setting: Setting, first: &str, rest: &str) -> Result<Box<dyn Iterator<I
         return Ok(Box::new((0..10).map(point)));
     };
     let (factor, addend) = match step.strip_prefix('x') {
-        Some(factor) => (factor.parse().ok().filter(|&factor| factor > 1 && first > 0), 0),
+        Some(factor) => (
+            factor
+                .parse()
+                .ok()
+                .filter(|&factor| factor > 1 && first > 0),
+            0,
+        ),
         None => (Some(1), setting.read(step)?),
     };
-    let factor: u64 = factor.filter(|&factor| factor > 1 || addend > 0).ok_or_else(|| {
-        bad_input!("a step must be over 0, or a whole factor such as x2 in a range that starts above 0")
-    })?;
-    let values =
-        std::iter::successors(Some(first), move |value| value.checked_mul(factor)?.checked_add(addend));
+    let factor: u64 = factor
+        .filter(|&factor| factor > 1 || addend > 0)
+        .ok_or_else(|| {
+            bad_input!(
+                "a step must be over 0, or a whole factor such as x2 in a range that starts \
+                 above 0"
+            )
+        })?;
+    let values = std::iter::successors(Some(first), move |value| {
+        value.checked_mul(factor)?.checked_add(addend)
+    });
     Ok(Box::new(values.take_while(move |&value| value <= last)))
 }
 
@@ -130,7 +163,10 @@ impl FromStr for Axis {
 pub(super) struct Values(pub String);
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "write a list such as [10, 20, 50], or a range such as \"10..100:10\"")]
+#[serde(
+    untagged,
+    expecting = "write a list such as [10, 20, 50], or a range such as \"10..100:10\""
+)]
 enum Written {
     Text(String),
     Whole(u64),
@@ -144,7 +180,11 @@ impl From<Written> for Values {
             Written::Text(text) => text,
             Written::Whole(number) => number.to_string(),
             Written::Decimal(number) => number.to_string(),
-            Written::List(items) => items.into_iter().map(|item| item.0).collect::<Vec<_>>().join(","),
+            Written::List(items) => items
+                .into_iter()
+                .map(|item| item.0)
+                .collect::<Vec<_>>()
+                .join(","),
         })
     }
 }
@@ -154,9 +194,9 @@ impl Scenario {
     pub fn traffic_depends_on(&self, setting: Setting) -> bool {
         match setting {
             Setting::Load | Setting::Keys => true,
-            Setting::Limit | Setting::Window => {
-                self.generators().any(|source| source.arrivals.follows_policy())
-            }
+            Setting::Limit | Setting::Window => self
+                .generators()
+                .any(|source| source.arrivals.follows_policy()),
             _ => false,
         }
     }
@@ -164,7 +204,8 @@ impl Scenario {
     pub fn with(&self, setting: Setting, value: u64) -> Result<Self> {
         let mut changed = self.clone();
         let made = changed.set(setting, value).and_then(|()| changed.check());
-        made.map(|()| changed).map_err(|error| error.at(format!("{setting} = {}", setting.show(value))))
+        made.map(|()| changed)
+            .map_err(|error| error.at(format!("{setting} = {}", setting.show(value))))
     }
 
     fn set(&mut self, setting: Setting, value: u64) -> Result<()> {
@@ -175,11 +216,23 @@ impl Scenario {
             let rate = variant.policy.rate();
             let burst = variant.fixed_burst;
             match setting {
-                Setting::Limit => variant.set_limit(Rate { amount: value, ..rate }, burst)?,
+                Setting::Limit => variant.set_limit(
+                    Rate {
+                        amount: value,
+                        ..rate
+                    },
+                    burst,
+                )?,
                 Setting::Burst => variant.set_limit(rate, Some(value))?,
                 Setting::Window => variant.set_limit(Rate { per: value, ..rate }, burst)?,
-                Setting::Gateways => variant.fleet.get_or_insert_default().gateways = Some(value as usize),
-                Setting::Skew => match variant.fleet.as_mut().filter(|fleet| fleet.gateway_count() > 1) {
+                Setting::Gateways => {
+                    variant.fleet.get_or_insert_default().gateways = Some(value as usize)
+                }
+                Setting::Skew => match variant
+                    .fleet
+                    .as_mut()
+                    .filter(|fleet| fleet.gateway_count() > 1)
+                {
                     Some(fleet) => fleet.skew = OneOrMany(vec![Skew(value as i64)]),
                     None => {
                         return Err(bad_input!([
@@ -189,7 +242,10 @@ impl Scenario {
                         ]));
                     }
                 },
-                _ => variant.fleet.iter_mut().for_each(|fleet| fleet.sync_interval = Some(Span(value))),
+                _ => variant
+                    .fleet
+                    .iter_mut()
+                    .for_each(|fleet| fleet.sync_interval = Some(Span(value))),
             }
         }
         let syncs = self
@@ -211,7 +267,9 @@ impl Scenario {
         let mut applied = false;
         for traffic in &mut self.traffic {
             let Traffic::Generated(generator) = traffic else {
-                return Err(bad_input!("only synthetic traffic can change: sweep the limit instead"));
+                return Err(bad_input!(
+                    "only synthetic traffic can change: sweep the limit instead"
+                ));
             };
             match generator.keys.count_mut() {
                 _ if setting == Setting::Load => generator.load = setting.number(value),
@@ -223,7 +281,9 @@ impl Scenario {
         if applied {
             Ok(())
         } else {
-            Err(bad_input!("no source has a `count` of keys: give one uniform or zipf keys"))
+            Err(bad_input!(
+                "no source has a `count` of keys: give one uniform or zipf keys"
+            ))
         }
     }
 }

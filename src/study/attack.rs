@@ -1,7 +1,7 @@
 //! Builds the trace that gets the most past an algorithm in one window, and replays it.
 //!
-//! The attacker is greedy: from one microsecond before a window's edge, and for one window, it sends
-//! whatever the limiter would accept, as soon as it would.
+//! The attacker is greedy: from one microsecond before a window's edge, and for one window, it
+//! sends whatever the limiter would accept, as soon as it would.
 
 use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::{Detail, Grid};
@@ -27,10 +27,17 @@ pub struct Attacks {
 
 pub fn attack(rules: impl Iterator<Item = Rule>) -> Result<Attacks> {
     let best = |rule: Rule| {
-        let Policy { window, sub_windows, .. } = rule.policy;
+        let Policy {
+            window,
+            sub_windows,
+            ..
+        } = rule.policy;
         let mut best = replayed(rule, greedy(rule, window - 1, false)?)?;
         // Sub-windows may differ in length by a microsecond, and the first is never shorter.
-        for (start, primed) in [(window - 1, true), (window + window.div_ceil(sub_windows) - 1, false)] {
+        for (start, primed) in [
+            (window - 1, true),
+            (window + window.div_ceil(sub_windows) - 1, false),
+        ] {
             if best.0.audit.worst.peak < rule.algorithm.bound(&rule.policy) {
                 let other = replayed(rule, greedy(rule, start, primed)?)?;
                 best = std::cmp::max_by_key(other, best, |(series, _)| series.audit.worst.peak);
@@ -46,11 +53,15 @@ pub fn attack(rules: impl Iterator<Item = Rule>) -> Result<Attacks> {
 fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Result<Sent> {
     let bound = algorithm.bound(&policy);
     let capacity = algorithm.capacity(&policy);
-    let bundle = if bound <= MOST_UNIT_REQUESTS { 1 } else { (bound / BUNDLES).min(capacity.div_ceil(2)) };
+    let bundle = if bound <= MOST_UNIT_REQUESTS {
+        1
+    } else {
+        (bound / BUNDLES).min(capacity.div_ceil(2))
+    };
     if bound / bundle > 5 * MOST_UNIT_REQUESTS {
         return Err(bad_input!(
-            "an attack on {algorithm} at {policy} takes about {} requests, and the most is 10,000,000: lower the \
-             limit or raise the burst",
+            "an attack on {algorithm} at {policy} takes about {} requests, and the most is \
+             10,000,000: lower the limit or raise the burst",
             count(bound / bundle)
         ));
     }
@@ -67,14 +78,21 @@ fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Resu
         let room = state.remaining(&policy, now).min(left);
         if room > 0 {
             state.charge(&policy, now, room);
-            let costs = (0..room).step_by(bundle as usize).map(|sent| bundle.min(room - sent));
+            let costs = (0..room)
+                .step_by(bundle as usize)
+                .map(|sent| bundle.min(room - sent));
             requests.extend(costs.map(|cost| (now, cost)));
             left -= room;
         }
         if left == 0 || now == last {
             return Ok(requests);
         }
-        now = last.min(now + state.wait_for(&policy, now, bundle.min(left)).unwrap_or(policy.window).max(1));
+        now = last.min(
+            now + state
+                .wait_for(&policy, now, bundle.min(left))
+                .unwrap_or(policy.window)
+                .max(1),
+        );
     }
 }
 
@@ -82,7 +100,9 @@ fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Resu
 fn trace_of<'a>(attacks: impl IntoIterator<Item = (Algorithm, &'a Sent)>) -> Result<Workload> {
     let mut collector = Collector::new(Budget::unlimited());
     for (algorithm, sent) in attacks {
-        sent.iter().try_for_each(|&(time, cost)| collector.push(time, algorithm.name().as_bytes(), cost))?;
+        sent.iter().try_for_each(|&(time, cost)| {
+            collector.push(time, algorithm.name().as_bytes(), cost)
+        })?;
     }
     collector.finish()
 }
@@ -90,14 +110,28 @@ fn trace_of<'a>(attacks: impl IntoIterator<Item = (Algorithm, &'a Sent)>) -> Res
 fn replayed(Rule { algorithm, policy }: Rule, sent: Sent) -> Result<(Series, Sent)> {
     let workload = &trace_of([(algorithm, &sent)])?;
     let window = policy.window;
-    let detail = Detail::Full(Grid { start: 0, end: 3 * window, width: window.div_ceil(60) });
+    let detail = Detail::Full(Grid {
+        start: 0,
+        end: 3 * window,
+        width: window.div_ceil(60),
+    });
     let measurer = Measurer::plain(workload, detail, &Silent);
-    Ok((measurer.measure(&[Variant::plain(policy, &[algorithm])], None)?.remove(0), sent))
+    Ok((
+        measurer
+            .measure(&[Variant::plain(policy, &[algorithm])], None)?
+            .remove(0),
+        sent,
+    ))
 }
 
 impl Attacks {
     pub fn trace(&self) -> Result<Workload> {
-        trace_of(self.series.iter().map(|series| series.algorithm).zip(&self.sent))
+        trace_of(
+            self.series
+                .iter()
+                .map(|series| series.algorithm)
+                .zip(&self.sent),
+        )
     }
 
     pub fn are_bundled(&self) -> bool {

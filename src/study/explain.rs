@@ -37,11 +37,19 @@ pub fn explain(
         .variants
         .iter()
         .filter(|variant| variant.scope == scope)
-        .map(|variant| Variant { fleet: None, ..variant.clone() })
+        .map(|variant| Variant {
+            fleet: None,
+            ..variant.clone()
+        })
         .collect();
-    if scenario.variants.iter().any(|variant| variant.fleet.is_some() || variant.scope != scope) {
+    if scenario
+        .variants
+        .iter()
+        .any(|variant| variant.fleet.is_some() || variant.scope != scope)
+    {
         choices.push(format!(
-            "This is one limiter with the {scope} scope. For a fleet's decisions, give `run` --decisions."
+            "This is one limiter with the {scope} scope. For a fleet's decisions, give `run` \
+             --decisions."
         ));
     }
     let rules = Rule::distinct(variants.iter().flat_map(Variant::rules));
@@ -53,9 +61,15 @@ pub fn explain(
             let detail = Detail::Full(Grid::covering(&seen.facts, scenario.policy().window));
             let all = Measurer::plain(workload, detail, progress).measure(&variants, None)?;
             let throttled = Series::most_throttled(&all);
-            let why = if throttled.is_some() { "most throttled" } else { "busiest" };
+            let why = if throttled.is_some() {
+                "most throttled"
+            } else {
+                "busiest"
+            };
             choices.push(format!("This is the {why} key; --key chooses another."));
-            throttled.map_or(seen.facts.busiest_key.clone(), |throttled| throttled.key.to_vec())
+            throttled.map_or(seen.facts.busiest_key.clone(), |throttled| {
+                throttled.key.to_vec()
+            })
         }
     };
     let history = seen.history_of(&key)?.ok_or_else(|| {
@@ -77,20 +91,32 @@ pub fn explain(
             number - 1..total.min(number - 1 + question.count)
         }
         (_, Some(number)) => {
-            return Err(bad_input!([OptionName::Request, " {number}: this key has requests 1 to {total}"]));
+            return Err(bad_input!([
+                OptionName::Request,
+                " {number}: this key has requests 1 to {total}"
+            ]));
         }
         (Some(at), None) => {
-            let zone = scenario.recordings().next().map_or(TimeZone::UTC, |(_, options)| options.zone());
+            let zone = scenario
+                .recordings()
+                .next()
+                .map_or(TimeZone::UTC, |(_, options)| options.zone());
             let time = instant(at, &history.times, &seen.facts, &zone)?;
             let index = history.times.partition_point(|&earlier| earlier < time);
-            // "At 14:03" means some time in that minute, and the refusal is what is being asked about.
-            let soon = |&refusal: &usize| history.times[refusal] < time + crate::model::time::MINUTE;
+            // "At 14:03" means some time in that minute, and the refusal is what is being asked
+            // about.
+            let soon =
+                |&refusal: &usize| history.times[refusal] < time + crate::model::time::MINUTE;
             if index == total {
-                choices.push("The key has no request at that time or later, so these are its last.".into());
+                choices.push(
+                    "The key has no request at that time or later, so these are its last.".into(),
+                );
             }
             let refusal = Recording::first_refusal(requests, &rules, index).filter(soon);
             Recording::around(
-                refusal.filter(|_| seen.facts.clock() == Clock::Dated).unwrap_or(index),
+                refusal
+                    .filter(|_| seen.facts.clock() == Clock::Dated)
+                    .unwrap_or(index),
                 question.count,
                 total,
             )
@@ -101,22 +127,32 @@ pub fn explain(
             total,
         ),
     };
-    Ok(Explanation { recording: Recording::of(&key, requests, rules, shown, seen.facts.clock()), choices })
+    Ok(Explanation {
+        recording: Recording::of(&key, requests, rules, shown, seen.facts.clock()),
+        choices,
+    })
 }
 
 /// A full time, or a time of day on the one day on which the key was seen.
 fn instant(text: &str, times: &[Micros], facts: &Facts, zone: &TimeZone) -> Result<Micros> {
-    let is_time_of_day = text.bytes().take(3).any(|byte| byte == b':') && facts.clock() == Clock::Dated;
+    let is_time_of_day =
+        text.bytes().take(3).any(|byte| byte == b':') && facts.clock() == Clock::Dated;
     if !is_time_of_day {
         let time = text
             .parse::<Moment>()
             .and_then(|moment| moment.resolve(zone))
             .map_err(|error| error.at_option(OptionName::At))?;
         // On a dated trace, a small number can only be an offset from its start.
-        return Ok(if Clock::starting_at(time) == facts.clock() { time } else { facts.start + time });
+        return Ok(if Clock::starting_at(time) == facts.clock() {
+            time
+        } else {
+            facts.start + time
+        });
     }
     let date = |time: Micros| {
-        jiff::Timestamp::from_microsecond(time as i64).ok().map(|time| zone.to_datetime(time).date())
+        jiff::Timestamp::from_microsecond(time as i64)
+            .ok()
+            .map(|time| zone.to_datetime(time).date())
     };
     let first = date(times[0]).unwrap_or_default();
     let last = date(times[times.len() - 1]).unwrap_or_default();
@@ -124,12 +160,17 @@ fn instant(text: &str, times: &[Micros], facts: &Facts, zone: &TimeZone) -> Resu
         return Err(bad_input!([
             OptionName::At,
             format!(
-                " {} could be any day from {first} to {last}: write the date, as in {first}T14:03",
+                " {} could be any day from {first} to {last}: write the date, as in \
+                 {first}T14:03",
                 quoted(text)
             )
         ]));
     }
-    let padding = if text.as_bytes()[1..].starts_with(b":") { "0" } else { "" };
+    let padding = if text.as_bytes()[1..].starts_with(b":") {
+        "0"
+    } else {
+        ""
+    };
     format!("{first}T{padding}{text}")
         .parse::<Moment>()
         .and_then(|moment| moment.resolve(zone))

@@ -50,7 +50,9 @@ pub fn inspect(
         let peak_of = |key| peak(part.requests(key), template.window);
         peaks.par_extend(part.keys().into_par_iter().map(peak_of));
         let mut keys: Vec<_> = part.keys().collect();
-        keys.par_sort_unstable_by_key(|&key| (Reverse(part.places(key).len()), part.names.name(key)));
+        keys.par_sort_unstable_by_key(|&key| {
+            (Reverse(part.places(key).len()), part.names.name(key))
+        });
         busiest.extend(keys.into_iter().take(BUSIEST).map(|key| BusyKey {
             key: part.names.name(key).into(),
             requests: part.places(key).len() as u64,
@@ -59,18 +61,38 @@ pub fn inspect(
         }));
         Ok(())
     })?;
-    busiest.sort_by(|one, other| other.requests.cmp(&one.requests).then_with(|| one.key.cmp(&other.key)));
+    busiest.sort_by(|one, other| {
+        other
+            .requests
+            .cmp(&one.requests)
+            .then_with(|| one.key.cmp(&other.key))
+    });
     busiest.truncate(BUSIEST);
     peaks.par_sort_unstable();
 
-    let shapes: Vec<Shape> =
-        algorithms.iter().map(|&algorithm| Shape { algorithm, given: Given::Neither }).collect();
+    let shapes: Vec<Shape> = algorithms
+        .iter()
+        .map(|&algorithm| Shape {
+            algorithm,
+            given: Given::Neither,
+        })
+        .collect();
     let setup = Setup::plain(template);
-    let rules = Searcher::new(workload, &setup)?.solve(&shapes, Target::nobody_refused(), 1, progress)?;
-    let harmless =
-        algorithms.iter().copied().zip(rules.into_iter().map(|rule| Some(rule?.policy.limit))).collect();
+    let rules =
+        Searcher::new(workload, &setup)?.solve(&shapes, Target::nobody_refused(), 1, progress)?;
+    let harmless = algorithms
+        .iter()
+        .copied()
+        .zip(rules.into_iter().map(|rule| Some(rule?.policy.limit)))
+        .collect();
     let grid = Grid::covering(&workload.facts, template.window);
-    Ok(Inspection { grid, offered: Timeline::offered(workload, grid)?, busiest, peaks, harmless })
+    Ok(Inspection {
+        grid,
+        offered: Timeline::offered(workload, grid)?,
+        busiest,
+        peaks,
+        harmless,
+    })
 }
 
 impl Inspection {
@@ -81,11 +103,19 @@ impl Inspection {
 
     pub fn burstiness(&self) -> Burstiness {
         // The grid may begin before the first request.
-        let bins: Vec<f64> =
-            self.offered.bins.iter().skip_while(|&&bin| bin == 0).map(|&bin| bin as f64).collect();
+        let bins: Vec<f64> = self
+            .offered
+            .bins
+            .iter()
+            .skip_while(|&&bin| bin == 0)
+            .map(|&bin| bin as f64)
+            .collect();
         let mean = bins.iter().sum::<f64>() / bins.len() as f64;
         if bins.is_empty() {
-            return Burstiness { peak_to_mean: 1.0, dispersion: 0.0 };
+            return Burstiness {
+                peak_to_mean: 1.0,
+                dispersion: 0.0,
+            };
         }
         let variance = bins.iter().map(|bin| (bin - mean).powi(2)).sum::<f64>() / bins.len() as f64;
         Burstiness {

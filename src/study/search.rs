@@ -1,7 +1,7 @@
 //! Finds the limit at which a target is just met: doubling until it holds, then bisecting.
 //!
-//! Rejections are not always monotonic in the limit. The search keeps one limit that fails and one that
-//! holds, so it ends on a true edge, though not always on the lowest.
+//! Rejections are not always monotonic in the limit. The search keeps one limit that fails and one
+//! that holds, so it ends on a true edge, though not always on the lowest.
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -14,7 +14,9 @@ use crate::fleet::Fleet;
 use crate::model::parse::Share;
 use crate::model::text::listed;
 use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Rate, Result, Silent, Span};
-use crate::replay::{Fate, Wanted, fresh_states, in_time_order, is_out_of_reach, replay_key, with_states};
+use crate::replay::{
+    Fate, Wanted, fresh_states, in_time_order, is_out_of_reach, replay_key, with_states,
+};
 use crate::rules::{Rule, RuleSet, Scope, select};
 use crate::run::{DecisionRow, Measurer, Series};
 use crate::scenario::Variant;
@@ -29,16 +31,22 @@ pub struct Target {
 
 impl Target {
     pub fn nobody_refused() -> Self {
-        Self { rejected: Some(Share::NONE), ..Self::default() }
+        Self {
+            rejected: Some(Share::NONE),
+            ..Self::default()
+        }
     }
 }
 
 impl std::fmt::Display for Target {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let parts = [
-            self.rejected.map(|share| format!("at most {share} of requests rejected")),
-            self.throttled_keys.map(|share| format!("at most {share} of keys throttled")),
-            self.delay.map(|delay| format!("no wait in the queue over {delay}")),
+            self.rejected
+                .map(|share| format!("at most {share} of requests rejected")),
+            self.throttled_keys
+                .map(|share| format!("at most {share} of keys throttled")),
+            self.delay
+                .map(|delay| format!("no wait in the queue over {delay}")),
         ];
         f.write_str(&listed(parts.into_iter().flatten()))
     }
@@ -54,7 +62,11 @@ pub struct Harm {
 }
 
 impl Harm {
-    const ANY: Self = Self { rejected: u64::MAX, keys: u64::MAX, delay: Micros::MAX };
+    const ANY: Self = Self {
+        rejected: u64::MAX,
+        keys: u64::MAX,
+        delay: Micros::MAX,
+    };
 
     fn exceeds(&self, allowed: &Self) -> bool {
         self.rejected > allowed.rejected || self.keys > allowed.keys || self.delay > allowed.delay
@@ -78,7 +90,11 @@ pub enum Given {
 
 impl Given {
     pub fn burst(self) -> Option<u64> {
-        if let Self::Burst(burst) = self { Some(burst) } else { None }
+        if let Self::Burst(burst) = self {
+            Some(burst)
+        } else {
+            None
+        }
     }
 
     pub fn seeks_burst(self) -> bool {
@@ -87,7 +103,11 @@ impl Given {
 
     /// The number that is sought, as this policy has it.
     pub fn sought_in(self, policy: &Policy) -> u64 {
-        if self.seeks_burst() { policy.burst } else { policy.limit }
+        if self.seeks_burst() {
+            policy.burst
+        } else {
+            policy.limit
+        }
     }
 
     pub fn sought_name(self) -> &'static str {
@@ -108,7 +128,12 @@ pub struct Setup {
 impl Setup {
     /// One limiter with a limit for each key.
     pub fn plain(template: Policy) -> Self {
-        Self { template, scope: Scope::Key, fleet: None, seed: 0 }
+        Self {
+            template,
+            scope: Scope::Key,
+            fleet: None,
+            seed: 0,
+        }
     }
 
     fn keys_are_independent(&self) -> bool {
@@ -128,7 +153,8 @@ impl Setup {
 pub struct Searcher<'a> {
     pub workload: &'a Workload,
     setup: &'a Setup,
-    /// For each part of the trace, its keys by the most that they offer in two windows, highest first.
+    /// For each part of the trace, its keys by the most that they offer in two windows, highest
+    /// first.
     reach: Vec<Vec<(u64, KeyId)>>,
     pub requests: u64,
     pub keys: u64,
@@ -137,24 +163,37 @@ pub struct Searcher<'a> {
 impl<'a> Searcher<'a> {
     pub fn new(workload: &'a Workload, setup: &'a Setup) -> Result<Self> {
         let mut reach = Vec::new();
-        select(workload, setup.scope)?.traffic.for_each_part(|part| {
-            let with_reach = part
-                .keys()
-                .into_par_iter()
-                .map(|key| (peak(part.requests(key), 2 * setup.template.window), key));
-            // No policy refuses or delays a key that offers only 1 in two windows.
-            let mut by_reach: Vec<_> = with_reach.filter(|&(reach, _)| reach > 1).collect();
-            by_reach.par_sort_unstable_by(|one, other| other.cmp(one));
-            by_reach.shrink_to_fit();
-            reach.push(by_reach);
-            Ok(())
-        })?;
-        Ok(Self { workload, setup, reach, requests: workload.facts.requests, keys: workload.facts.keys })
+        select(workload, setup.scope)?
+            .traffic
+            .for_each_part(|part| {
+                let with_reach = part
+                    .keys()
+                    .into_par_iter()
+                    .map(|key| (peak(part.requests(key), 2 * setup.template.window), key));
+                // No policy refuses or delays a key that offers only 1 in two windows.
+                let mut by_reach: Vec<_> = with_reach.filter(|&(reach, _)| reach > 1).collect();
+                by_reach.par_sort_unstable_by(|one, other| other.cmp(one));
+                by_reach.shrink_to_fit();
+                reach.push(by_reach);
+                Ok(())
+            })?;
+        Ok(Self {
+            workload,
+            setup,
+            reach,
+            requests: workload.facts.requests,
+            keys: workload.facts.keys,
+        })
     }
 
     /// The most that a key offers in two windows: no larger burst or limit can make a difference.
     pub fn highest_reach(&self) -> u64 {
-        self.reach.iter().filter_map(|part| part.first()).map(|&(reach, _)| reach).max().unwrap_or(0)
+        self.reach
+            .iter()
+            .filter_map(|part| part.first())
+            .map(|&(reach, _)| reach)
+            .max()
+            .unwrap_or(0)
     }
 
     /// The rule in which the number sought is `value`. `None` if that is past the stated limits.
@@ -165,11 +204,18 @@ impl<'a> Searcher<'a> {
             Given::Burst(_) | Given::Neither => (value, value),
         };
         let template = self.setup.template;
-        let policy = Policy::new(limit, template.window).ok()?.with_sub_windows(template.sub_windows).ok()?;
-        Some(Rule { algorithm, policy: policy.with_burst(burst).ok()? })
+        let policy = Policy::new(limit, template.window)
+            .ok()?
+            .with_sub_windows(template.sub_windows)
+            .ok()?;
+        Some(Rule {
+            algorithm,
+            policy: policy.with_burst(burst).ok()?,
+        })
     }
 
-    /// For each shape, a rule that meets the target and fails it at one `step` less, if there is one.
+    /// For each shape, a rule that meets the target and fails it at one `step` less, if there is
+    /// one.
     pub fn solve(
         &self,
         shapes: &[Shape],
@@ -178,15 +224,30 @@ impl<'a> Searcher<'a> {
         progress: &dyn Progress,
     ) -> Result<Vec<Option<Rule>>> {
         let allowed = Harm {
-            rejected: target.rejected.map_or(u64::MAX, |share| share.of(self.requests)),
-            keys: target.throttled_keys.map_or(u64::MAX, |share| share.of(self.keys)),
+            rejected: target
+                .rejected
+                .map_or(u64::MAX, |share| share.of(self.requests)),
+            keys: target
+                .throttled_keys
+                .map_or(u64::MAX, |share| share.of(self.keys)),
             delay: target.delay.map_or(Micros::MAX, |delay| delay.0),
         };
-        // A longer queue only makes waits longer, so the wait is checked once the smallest burst is known.
+        // A longer queue only makes waits longer, so the wait is checked once the smallest burst is
+        // known.
         let seeks_burst = shapes.iter().any(|shape| shape.given.seeks_burst());
-        let while_searching = if seeks_burst { Harm { delay: Micros::MAX, ..allowed } } else { allowed };
+        let while_searching = if seeks_burst {
+            Harm {
+                delay: Micros::MAX,
+                ..allowed
+            }
+        } else {
+            allowed
+        };
         let mut rules = self.bisect(shapes, while_searching, step, progress)?;
-        for rule in rules.iter_mut().filter(|_| seeks_burst && target.delay.is_some()) {
+        for rule in rules
+            .iter_mut()
+            .filter(|_| seeks_burst && target.delay.is_some())
+        {
             let harms = self.harm_up_to(rule.as_slice(), allowed)?;
             *rule = rule.filter(|_| !harms[0].exceeds(&allowed));
         }
@@ -200,20 +261,23 @@ impl<'a> Searcher<'a> {
         step: u64,
         progress: &dyn Progress,
     ) -> Result<Vec<Option<Rule>>> {
-        // Limits are counted in steps. All the searches go in rounds, so that a split trace is read once a round.
+        // Limits are counted in steps. All the searches go in rounds, so that a split trace is read
+        // once a round.
         let mut brackets = vec![(0, None::<u64>); shapes.len()];
         progress.stage("searching", 0);
         loop {
             let mut probes = Vec::new();
             for (index, (fails, holds)) in brackets.iter_mut().enumerate() {
                 let most = match shapes[index].given {
-                    Given::Limit(limit) => {
-                        Policy::largest_burst(Rate { amount: limit, per: self.setup.template.window })
-                    }
+                    Given::Limit(limit) => Policy::largest_burst(Rate {
+                        amount: limit,
+                        per: self.setup.template.window,
+                    }),
                     _ => MAX_AMOUNT / step,
                 };
                 while holds.map_or(*fails < most, |holds| holds - *fails > 1) {
-                    let steps = holds.map_or((2 * *fails).clamp(1, most), |holds| holds.midpoint(*fails));
+                    let steps =
+                        holds.map_or((2 * *fails).clamp(1, most), |holds| holds.midpoint(*fails));
                     match self.rule(shapes[index], steps * step) {
                         Some(rule) => {
                             probes.push((rule, (index, steps)));
@@ -225,8 +289,9 @@ impl<'a> Searcher<'a> {
             }
             let (rules, tried): (Vec<Rule>, Vec<_>) = probes.into_iter().unzip();
             if rules.is_empty() {
-                let answer =
-                    |(&shape, (_, holds)): (&Shape, (u64, Option<u64>))| self.rule(shape, holds? * step);
+                let answer = |(&shape, (_, holds)): (&Shape, (u64, Option<u64>))| {
+                    self.rule(shape, holds? * step)
+                };
                 return Ok(shapes.iter().zip(brackets).map(answer).collect());
             }
             for (harm, (index, steps)) in self.harm_up_to(&rules, allowed)?.into_iter().zip(tried) {
@@ -243,13 +308,20 @@ impl<'a> Searcher<'a> {
     }
 
     fn measurer(&self, detail: Detail, progress: &'a dyn Progress) -> Measurer<'a> {
-        Measurer { workload: self.workload, seed: self.setup.seed, detail, store: None, progress }
+        Measurer {
+            workload: self.workload,
+            seed: self.setup.seed,
+            detail,
+            store: None,
+            progress,
+        }
     }
 
     /// Each rule with its whole audit.
     pub fn measure(&self, rules: &[Rule], progress: &'a dyn Progress) -> Result<Vec<Series>> {
         let grid = Grid::covering(&self.workload.facts, self.setup.template.window);
-        self.measurer(Detail::Full(grid), progress).measure(&self.setup.variants(rules), None)
+        self.measurer(Detail::Full(grid), progress)
+            .measure(&self.setup.variants(rules), None)
     }
 
     /// Calls `visit` with the time of each refusal, in no particular order.
@@ -269,7 +341,9 @@ impl<'a> Searcher<'a> {
         let mut parts = self.reach.iter();
         self.workload.for_each_part(|part| {
             let by_reach = parts.next().into_iter().flatten();
-            for &(_, key) in by_reach.take_while(|(reach, _)| !is_out_of_reach(*reach, &rule.policy)) {
+            for &(_, key) in
+                by_reach.take_while(|(reach, _)| !is_out_of_reach(*reach, &rule.policy))
+            {
                 let mut states = fresh_states(&RuleSet::of_one(rule, self.setup.scope));
                 replay_key(&mut states, part.requests(key))
                     .filter(Fate::is_refusal)
@@ -282,7 +356,9 @@ impl<'a> Searcher<'a> {
     /// Stops counting for a rule once it has done more than is `allowed`.
     fn harm_up_to(&self, rules: &[Rule], allowed: Harm) -> Result<Vec<Harm>> {
         if self.setup.fleet.is_some() {
-            let all = self.measurer(Detail::Figures, &Silent).measure(&self.setup.variants(rules), None)?;
+            let all = self
+                .measurer(Detail::Figures, &Silent)
+                .measure(&self.setup.variants(rules), None)?;
             let harm = |Series { audit, .. }| Harm {
                 rejected: audit.rejected,
                 keys: audit.keys_throttled,
@@ -292,16 +368,28 @@ impl<'a> Searcher<'a> {
         }
         if self.setup.scope.mixes_clients() {
             let harm = |&rule: &Rule| {
-                harm_in_time_order(self.workload, &RuleSet::of_one(rule, self.setup.scope), allowed)
+                harm_in_time_order(
+                    self.workload,
+                    &RuleSet::of_one(rule, self.setup.scope),
+                    allowed,
+                )
             };
             return rules.par_iter().map(harm).collect();
         }
-        let probes: Vec<Probe> =
-            rules.iter().map(|&rule| Probe { rule, allowed, totals: Default::default() }).collect();
+        let probes: Vec<Probe> = rules
+            .iter()
+            .map(|&rule| Probe {
+                rule,
+                allowed,
+                totals: Default::default(),
+            })
+            .collect();
         let mut parts = self.reach.iter();
         self.workload.for_each_part(|part| {
             let by_reach = parts.next().map_or(&[][..], Vec::as_slice);
-            probes.par_iter().for_each(|probe| probe.add(part, by_reach));
+            probes
+                .par_iter()
+                .for_each(|probe| probe.add(part, by_reach));
             Ok(())
         })?;
         Ok(probes.iter().map(Probe::harm).collect())
@@ -311,17 +399,27 @@ impl<'a> Searcher<'a> {
 /// What rules do to clients whose requests share a key.
 fn harm_in_time_order(clients: &Workload, set: &RuleSet, allowed: Harm) -> Result<Harm> {
     let mut is_throttled = vec![false; clients.facts.keys as usize];
-    let mut harm = Harm { rejected: 0, keys: 0, delay: 0 };
+    let mut harm = Harm {
+        rejected: 0,
+        keys: 0,
+        delay: 0,
+    };
     in_time_order(clients, set, Wanted::default(), |decided| {
         match decided.fate.queued {
             Some(queued) => harm.delay = harm.delay.max(queued),
             None => {
                 harm.rejected += 1;
-                harm.keys +=
-                    u64::from(!std::mem::replace(&mut is_throttled[decided.request.key as usize], true));
+                harm.keys += u64::from(!std::mem::replace(
+                    &mut is_throttled[decided.request.key as usize],
+                    true,
+                ));
             }
         }
-        Ok(if harm.exceeds(&allowed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        Ok(if harm.exceeds(&allowed) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
     })?;
     Ok(harm)
 }
@@ -336,7 +434,11 @@ struct Probe {
 impl Probe {
     fn harm(&self) -> Harm {
         let [rejected, keys, delay] = self.totals.each_ref().map(|total| total.load(Relaxed));
-        Harm { rejected, keys, delay }
+        Harm {
+            rejected,
+            keys,
+            delay,
+        }
     }
 
     fn add(&self, part: &Grouped, by_reach: &[(u64, KeyId)]) {
@@ -378,6 +480,10 @@ impl Probe {
                 break;
             }
         }
-        Harm { rejected, keys: rejected.min(1), delay }
+        Harm {
+            rejected,
+            keys: rejected.min(1),
+            delay,
+        }
     }
 }

@@ -44,10 +44,15 @@ impl<'a> Plan<'a> {
                 " limit=10..100:10, or a [sweep] table in the scenario"
             ]));
         }
-        if let Some(at) =
-            (1..axes.len()).find(|&at| axes[..at].iter().any(|axis| axis.setting == axes[at].setting))
-        {
-            return Err(bad_input!("{} is varied twice: list its values once", axes[at].setting));
+        if let Some(at) = (1..axes.len()).find(|&at| {
+            axes[..at]
+                .iter()
+                .any(|axis| axis.setting == axes[at].setting)
+        }) {
+            return Err(bad_input!(
+                "{} is varied twice: list its values once",
+                axes[at].setting
+            ));
         }
         if sweep.seeds == 0 || (sweep.seeds > 1 && base.recordings().next().is_some()) {
             return Err(bad_input!(
@@ -58,7 +63,8 @@ impl<'a> Plan<'a> {
         let results = (values * series_in(base)).saturating_mul(sweep.seeds);
         if results > MAX_RESULTS {
             return Err(bad_input!(
-                "this sweep has {} results (values × seeds × variants × algorithms), and the most is {}: use fewer",
+                "this sweep has {} results (values × seeds × variants × algorithms), and the \
+                 most is {}: use fewer",
                 count(results),
                 count(MAX_RESULTS)
             ));
@@ -74,17 +80,24 @@ impl<'a> Plan<'a> {
     }
 
     pub fn budget(&self, budget: Budget) -> Budget {
-        run::budget_for(self.cases.iter().flat_map(|(.., case)| &case.variants), budget)
+        run::budget_for(
+            self.cases.iter().flat_map(|(.., case)| &case.variants),
+            budget,
+        )
     }
 
     /// The requests of every case and seed together, with `recorded` of them from files in each.
     fn requests(&self, recorded: u64) -> Result<f64> {
-        let in_each = self.cases.iter().map(|(.., case)| case.expected_requests() + recorded as f64);
+        let in_each = self
+            .cases
+            .iter()
+            .map(|(.., case)| case.expected_requests() + recorded as f64);
         let requests = in_each.sum::<f64>() * self.sweep.seeds as f64;
         let decisions = requests * series_in(self.base) as f64;
         if decisions > MAX_DECISIONS {
             return Err(bad_input!(
-                "this sweep takes about {} decisions, and the most is {}: use fewer values, seeds or algorithms",
+                "this sweep takes about {} decisions, and the most is {}: use fewer values, \
+                 seeds or algorithms",
                 compact(decisions),
                 compact(MAX_DECISIONS)
             ));
@@ -104,9 +117,12 @@ impl<'a> Plan<'a> {
         let mut warnings = Vec::new();
         let wants_memory = self.sweep.memory || choice.is_required();
         let store = match wants_memory {
-            true => {
-                choice.open(&self.cases[0].2.variants, &loaded.workload, requests as u64, &mut warnings)?
-            }
+            true => choice.open(
+                &self.cases[0].2.variants,
+                &loaded.workload,
+                requests as u64,
+                &mut warnings,
+            )?,
             false => None,
         };
         let mut points = Vec::new();
@@ -116,19 +132,43 @@ impl<'a> Plan<'a> {
         for seed in (0..self.sweep.seeds).map(|offset| self.base.seed.wrapping_add(offset)) {
             for cases in self.cases.chunk_by(same_traffic) {
                 let (setting, _, first) = &cases[0];
-                let own_traffic = (seed != self.base.seed || self.base.traffic_depends_on(*setting))
-                    .then(|| run::load(&Scenario { seed, ..first.clone() }, budget, progress))
-                    .transpose()?;
+                let own_traffic = (seed != self.base.seed
+                    || self.base.traffic_depends_on(*setting))
+                .then(|| {
+                    run::load(
+                        &Scenario {
+                            seed,
+                            ..first.clone()
+                        },
+                        budget,
+                        progress,
+                    )
+                })
+                .transpose()?;
                 let workload = &own_traffic.as_ref().unwrap_or(loaded).workload;
                 let grid = Grid::covering(&workload.facts, first.policy().window);
-                let detail = if wants_memory { Detail::Full(grid) } else { Detail::Figures };
-                let measurer = Measurer { workload, seed, detail, store: store.as_deref(), progress };
+                let detail = if wants_memory {
+                    Detail::Full(grid)
+                } else {
+                    Detail::Figures
+                };
+                let measurer = Measurer {
+                    workload,
+                    seed,
+                    detail,
+                    store: store.as_deref(),
+                    progress,
+                };
                 // In batches, since a full audit lists every throttled key.
-                for cases in
-                    cases.chunks(if wants_memory || first.variants[0].fleet.is_some() { 2 } else { 64 })
-                {
-                    let variants: Vec<Variant> =
-                        cases.iter().flat_map(|(.., case)| case.variants.clone()).collect();
+                for cases in cases.chunks(if wants_memory || first.variants[0].fleet.is_some() {
+                    2
+                } else {
+                    64
+                }) {
+                    let variants: Vec<Variant> = cases
+                        .iter()
+                        .flat_map(|(.., case)| case.variants.clone())
+                        .collect();
                     let places = cases.iter().flat_map(|(setting, value, case)| {
                         let each = case.variants.iter().enumerate();
                         each.flat_map(|(index, variant)| {
@@ -152,10 +192,19 @@ impl<'a> Plan<'a> {
             }
         }
         let server = store.map(|store| store.describe());
-        Ok(Swept { points, seeds: self.sweep.seeds, server, warnings })
+        Ok(Swept {
+            points,
+            seeds: self.sweep.seeds,
+            server,
+            warnings,
+        })
     }
 }
 
 fn series_in(scenario: &Scenario) -> u64 {
-    scenario.variants.iter().map(|variant| variant.algorithms.len() as u64).sum()
+    scenario
+        .variants
+        .iter()
+        .map(|variant| variant.algorithms.len() as u64)
+        .sum()
 }

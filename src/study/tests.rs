@@ -12,14 +12,21 @@ use crate::testing::{brute_peak, cases, one_of, requests, small_policy, workload
 use crate::trace::Workload;
 
 fn achieved(rule: Rule) -> u64 {
-    attack([rule].into_iter()).unwrap().series[0].audit.worst.peak
+    attack([rule].into_iter()).unwrap().series[0]
+        .audit
+        .worst
+        .peak
 }
 
 #[test]
 fn an_attack_reaches_each_bound() {
-    for (limit, burst) in
-        [("100/60s", 100), ("3/10s", 2), ("7/1ms", 50), ("1000/1d", 20), ("5000000/1h", 5_000_000)]
-    {
+    for (limit, burst) in [
+        ("100/60s", 100),
+        ("3/10s", 2),
+        ("7/1ms", 50),
+        ("1000/1d", 20),
+        ("5000000/1h", 5_000_000),
+    ] {
         let policy = limit.parse::<Policy>().unwrap().with_burst(burst).unwrap();
         for &algorithm in Algorithm::ALL {
             assert_eq!(
@@ -31,8 +38,8 @@ fn an_attack_reaches_each_bound() {
     }
 }
 
-/// The worst window of every trace that goes on from `served` at `now` or later. Refused requests change
-/// nothing, so only accepted ones are tried.
+/// The worst window of every trace that goes on from `served` at `now` or later. Refused requests
+/// change nothing, so only accepted ones are tried.
 fn worst<State: KeyState>(
     state: &State,
     policy: &Policy,
@@ -54,28 +61,59 @@ fn worst<State: KeyState>(
 #[test]
 fn exhaustive_search_finds_nothing_worse_than_the_attack() {
     // Windows of a few microseconds, which users cannot set, so that every trace can be tried.
-    for (limit, window, burst) in [(1, 3, 1), (1, 4, 3), (2, 5, 1), (2, 5, 2), (2, 6, 3), (3, 7, 2)] {
-        let policy = Policy { limit, window, burst, sub_windows: 3 };
+    for (limit, window, burst) in [
+        (1, 3, 1),
+        (1, 4, 3),
+        (2, 5, 1),
+        (2, 5, 2),
+        (2, 6, 3),
+        (3, 7, 2),
+    ] {
+        let policy = Policy {
+            limit,
+            window,
+            burst,
+            sub_windows: 3,
+        };
         for &algorithm in Algorithm::ALL {
-            let found =
-                with_state!(algorithm, State => worst(&State::default(), &policy, 0, &mut Vec::new()));
+            let found = with_state!(algorithm, State => worst(&State::default(), &policy, 0, &mut Vec::new()));
             assert!(found <= algorithm.bound(&policy), "{algorithm} at {policy}");
-            assert_eq!(achieved(Rule { algorithm, policy }), found, "{algorithm} at {policy}");
+            assert_eq!(
+                achieved(Rule { algorithm, policy }),
+                found,
+                "{algorithm} at {policy}"
+            );
         }
     }
 }
 
 fn audits(workload: &Workload, rules: &[Rule], detail: Detail) -> Vec<Audit> {
-    let sets: Vec<RuleSet> = rules.iter().map(|&rule| RuleSet::of_one(rule, Scope::Key)).collect();
-    replay::measure(workload, &sets, detail, &Silent).unwrap().into_iter().map(|found| found.audit).collect()
+    let sets: Vec<RuleSet> = rules
+        .iter()
+        .map(|&rule| RuleSet::of_one(rule, Scope::Key))
+        .collect();
+    replay::measure(workload, &sets, detail, &Silent)
+        .unwrap()
+        .into_iter()
+        .map(|found| found.audit)
+        .collect()
 }
 
 fn in_full(workload: &Workload, rule: Rule) -> Audit {
-    audits(workload, &[rule], Detail::Full(Grid::covering(&workload.facts, rule.policy.window))).remove(0)
+    audits(
+        workload,
+        &[rule],
+        Detail::Full(Grid::covering(&workload.facts, rule.policy.window)),
+    )
+    .remove(0)
 }
 
 /// Keys from idle to busy, so that some can be skipped and some cannot.
-fn mixed_keys(random: &mut crate::model::random::Random, policy: &Policy, weighted: bool) -> Workload {
+fn mixed_keys(
+    random: &mut crate::model::random::Random,
+    policy: &Policy,
+    weighted: bool,
+) -> Workload {
     let key = |length| requests(random, policy, weighted)[..length].to_vec();
     workload(&[80, 80, 40, 20, 9, 5, 3, 2, 1, 1].map(key))
 }
@@ -93,26 +131,44 @@ fn a_tuned_limit_meets_the_target_and_one_less_does_not() {
         };
         let meets = |rule| {
             let audit = in_full(&workload, rule);
-            target.rejected.is_none_or(|share| audit.rejected <= share.of(workload.facts.requests))
-                && target.throttled_keys.is_none_or(|share| audit.keys_throttled <= share.of(10))
+            target
+                .rejected
+                .is_none_or(|share| audit.rejected <= share.of(workload.facts.requests))
+                && target
+                    .throttled_keys
+                    .is_none_or(|share| audit.keys_throttled <= share.of(10))
                 && target.delay.is_none_or(|delay| audit.max_delay <= delay.0)
         };
         let burst = random.random_bool(0.3).then_some(template.burst);
         let step = one_of(&mut random, &[1, 1, 3]);
         let shapes: Vec<Shape> = Algorithm::ALL
             .iter()
-            .map(|&algorithm| Shape { algorithm, given: burst.map_or(Given::Neither, Given::Burst) })
+            .map(|&algorithm| Shape {
+                algorithm,
+                given: burst.map_or(Given::Neither, Given::Burst),
+            })
             .collect();
         let setup = Setup::plain(template);
         let searcher = Searcher::new(&workload, &setup).unwrap();
-        for (shape, found) in shapes.iter().zip(searcher.solve(&shapes, target, step, &Silent).unwrap()) {
+        for (shape, found) in shapes
+            .iter()
+            .zip(searcher.solve(&shapes, target, step, &Silent).unwrap())
+        {
             let Some(rule) = found else {
-                assert!(!meets(searcher.rule(*shape, 1_000_000).unwrap()), "case {case}: {shape:?}");
+                assert!(
+                    !meets(searcher.rule(*shape, 1_000_000).unwrap()),
+                    "case {case}: {shape:?}"
+                );
                 continue;
             };
-            assert!(meets(rule) && rule.policy.limit % step == 0, "case {case}: {rule:?}");
             assert!(
-                !searcher.rule(*shape, rule.policy.limit - step).is_some_and(meets),
+                meets(rule) && rule.policy.limit % step == 0,
+                "case {case}: {rule:?}"
+            );
+            assert!(
+                !searcher
+                    .rule(*shape, rule.policy.limit - step)
+                    .is_some_and(meets),
                 "case {case}: {rule:?}"
             );
             answers += 1;
@@ -124,15 +180,38 @@ fn a_tuned_limit_meets_the_target_and_one_less_does_not() {
 #[test]
 fn skipping_keys_that_cannot_reach_the_limit_changes_no_figure() {
     let figures = |audit: &Audit| {
-        let Audit { accepted, rejected, leaked, wrongly_rejected, keys_throttled, max_delay, .. } = *audit;
-        [accepted, rejected, leaked, wrongly_rejected, keys_throttled, max_delay, audit.worst.peak]
+        let Audit {
+            accepted,
+            rejected,
+            leaked,
+            wrongly_rejected,
+            keys_throttled,
+            max_delay,
+            ..
+        } = *audit;
+        [
+            accepted,
+            rejected,
+            leaked,
+            wrongly_rejected,
+            keys_throttled,
+            max_delay,
+            audit.worst.peak,
+        ]
     };
     for (case, mut random) in cases(100) {
         let policy = small_policy(&mut random);
         let workload = mixed_keys(&mut random, &policy, case % 2 == 0);
-        let rules: Vec<Rule> = Algorithm::ALL.iter().map(|&algorithm| Rule { algorithm, policy }).collect();
+        let rules: Vec<Rule> = Algorithm::ALL
+            .iter()
+            .map(|&algorithm| Rule { algorithm, policy })
+            .collect();
         for (&rule, quick) in rules.iter().zip(audits(&workload, &rules, Detail::Figures)) {
-            assert_eq!(figures(&quick), figures(&in_full(&workload, rule)), "case {case}: {rule:?}");
+            assert_eq!(
+                figures(&quick),
+                figures(&in_full(&workload, rule)),
+                "case {case}: {rule:?}"
+            );
         }
     }
 }

@@ -36,8 +36,15 @@ impl Batch {
 
     #[inline(always)]
     pub(super) fn key(&self, index: usize) -> Name<'_> {
-        let start = self.key_ends.get(index.wrapping_sub(1)).copied().unwrap_or(0);
-        Name::within(&self.key_bytes, start as usize..self.key_ends[index] as usize)
+        let start = self
+            .key_ends
+            .get(index.wrapping_sub(1))
+            .copied()
+            .unwrap_or(0);
+        Name::within(
+            &self.key_bytes,
+            start as usize..self.key_ends[index] as usize,
+        )
     }
 
     pub fn len(&self) -> usize {

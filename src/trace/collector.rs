@@ -20,7 +20,11 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { bytes: 2 << 30, whole_for: None, extra_per_request: 0 }
+        Self {
+            bytes: 2 << 30,
+            whole_for: None,
+            extra_per_request: 0,
+        }
     }
 }
 
@@ -28,8 +32,14 @@ impl FromStr for Budget {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
         match text.parse() {
-            Ok(bytesize::ByteSize(bytes)) if bytes >= 1_000_000 => Ok(Self { bytes, ..Self::default() }),
-            _ => Err(bad_input!("{} is not a size of at least 1MB: write one such as 512MiB", quoted(text))),
+            Ok(bytesize::ByteSize(bytes)) if bytes >= 1_000_000 => Ok(Self {
+                bytes,
+                ..Self::default()
+            }),
+            _ => Err(bad_input!(
+                "{} is not a size of at least 1MB: write one such as 512MiB",
+                quoted(text)
+            )),
         }
     }
 }
@@ -37,19 +47,28 @@ impl FromStr for Budget {
 impl Budget {
     /// Sets no limit. Use it only for a trace whose size the caller has bounded already.
     pub fn unlimited() -> Self {
-        Self { bytes: u64::MAX, ..Self::default() }
+        Self {
+            bytes: u64::MAX,
+            ..Self::default()
+        }
     }
 
     /// Forbids splitting the trace, because `work` cannot be done one key at a time. It also
     /// reserves the `bytes_per_request` that this work keeps for each request.
     pub fn whole_for(self, work: &'static str, bytes_per_request: u64) -> Self {
-        Self { whole_for: Some(work), extra_per_request: self.extra_per_request + bytes_per_request, ..self }
+        Self {
+            whole_for: Some(work),
+            extra_per_request: self.extra_per_request + bytes_per_request,
+            ..self
+        }
     }
 
     /// Estimates the bytes needed for the columns, their copy grouped by key, and either sorting or
     /// auditing, whichever takes more.
     pub(super) fn needed(&self, requests: u64, weighted: bool, keys: u64, name_bytes: u64) -> u64 {
-        requests * (if weighted { 72 } else { 40 } + self.extra_per_request) + keys * 64 + 2 * name_bytes
+        requests * (if weighted { 72 } else { 40 } + self.extra_per_request)
+            + keys * 64
+            + 2 * name_bytes
     }
 
     /// Returns the bytes that are reserved for the lists of throttled keys.
@@ -70,8 +89,8 @@ impl Budget {
         match self.whole_for {
             Some(work) if !fits => Err(bad_input!([
                 format!(
-                    "{work} needs the whole trace in memory, and {} requests already need {}, over \
-             the budget of {}: raise ",
+                    "{work} needs the whole trace in memory, and {} requests already need {}, \
+                     over the budget of {}: raise ",
                     count(requests),
                     bytes(needed),
                     bytes(self.bytes)
@@ -94,19 +113,35 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(budget: Budget) -> Self {
-        let facts = Facts { start: Micros::MAX, tick: SECOND, ..Facts::default() };
-        Self { budget, columns: Columns::default(), pending: Batch::default(), spill: None, facts }
+        let facts = Facts {
+            start: Micros::MAX,
+            tick: SECOND,
+            ..Facts::default()
+        };
+        Self {
+            budget,
+            columns: Columns::default(),
+            pending: Batch::default(),
+            spill: None,
+            facts,
+        }
     }
 
     /// Fails early if the trace must stay whole and this many requests are sure not to fit.
     pub fn expect(&self, requests: u64) -> Result<()> {
-        self.budget.admits(requests, self.budget.needed(requests, false, 0, 0)).map(drop)
+        self.budget
+            .admits(requests, self.budget.needed(requests, false, 0, 0))
+            .map(drop)
     }
 
     #[inline]
     pub fn push(&mut self, time: Micros, key: &[u8], cost: u64) -> Result<()> {
         self.pending.push(time, Name::alone(key), cost);
-        if self.pending.len() < 4096 { Ok(()) } else { self.append_pending() }
+        if self.pending.len() < 4096 {
+            Ok(())
+        } else {
+            self.append_pending()
+        }
     }
 
     pub fn append(&mut self, batch: &Batch) -> Result<()> {
@@ -147,8 +182,12 @@ impl Collector {
         self.columns.append(batch);
         let requests = self.columns.len() as u64;
         let names = &self.columns.names;
-        let needed =
-            self.budget.needed(requests, self.facts.weighted, names.len() as u64, names.name_bytes());
+        let needed = self.budget.needed(
+            requests,
+            self.facts.weighted,
+            names.len() as u64,
+            names.name_bytes(),
+        );
         if !self.budget.admits(requests, needed)? || !self.budget.leaves_room_for_lists(needed) {
             let spill = match &mut self.spill {
                 Some(spill) => spill,
@@ -176,12 +215,25 @@ impl Collector {
             facts.tick /= 10;
         }
         facts.requests += batch.len() as u64;
-        facts.highest_cost = batch.costs.iter().copied().fold(facts.highest_cost, u64::max);
+        facts.highest_cost = batch
+            .costs
+            .iter()
+            .copied()
+            .fold(facts.highest_cost, u64::max);
         facts.weighted |= !batch.costs.is_empty();
-        let cost = if batch.costs.is_empty() { batch.len() as u64 } else { batch.costs.iter().sum() };
+        let cost = if batch.costs.is_empty() {
+            batch.len() as u64
+        } else {
+            batch.costs.iter().sum()
+        };
         // With this checked once, no later sum of costs can overflow.
-        facts.total_cost = (facts.total_cost.checked_add(cost).filter(|&total| total <= 10u64.pow(19)))
-            .ok_or_else(|| bad_input!("the costs add up to more than 10^19: give them in a larger unit"))?;
+        facts.total_cost = (facts
+            .total_cost
+            .checked_add(cost)
+            .filter(|&total| total <= 10u64.pow(19)))
+        .ok_or_else(|| {
+            bad_input!("the costs add up to more than 10^19: give them in a larger unit")
+        })?;
         Ok(())
     }
 }

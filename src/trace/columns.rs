@@ -31,7 +31,11 @@ impl Columns {
     #[inline]
     pub fn get(&self, row: usize) -> Request {
         let cost = self.costs.as_ref().map_or(1, |costs| costs[row]);
-        Request { time: self.times[row], key: self.keys[row], cost }
+        Request {
+            time: self.times[row],
+            key: self.keys[row],
+            cost,
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Request> {
@@ -42,7 +46,12 @@ impl Columns {
     pub fn under_one_key(&self) -> Self {
         let mut names = KeyTable::default();
         let keys = vec![names.intern(ONE_KEY); self.len()];
-        Self { times: self.times.clone(), keys, costs: self.costs.clone(), names: Arc::new(names) }
+        Self {
+            times: self.times.clone(),
+            keys,
+            costs: self.costs.clone(),
+            names: Arc::new(names),
+        }
     }
 
     /// Copies the requests, leaving out those of the keys in `left_out`.
@@ -54,7 +63,9 @@ impl Columns {
             ..Self::default()
         };
         for request in self.iter() {
-            let Some(key) = new_ids[request.key as usize] else { continue };
+            let Some(key) = new_ids[request.key as usize] else {
+                continue;
+            };
             kept.times.push(request.time);
             kept.keys.push(key);
             if let Some(costs) = &mut kept.costs {
@@ -66,7 +77,9 @@ impl Columns {
 
     pub(super) fn append(&mut self, batch: &Batch) {
         if !batch.costs.is_empty() {
-            self.costs.get_or_insert_with(|| vec![1; self.times.len()]).extend(&batch.costs);
+            self.costs
+                .get_or_insert_with(|| vec![1; self.times.len()])
+                .extend(&batch.costs);
         }
         self.times.extend(&batch.times);
         if let Some(costs) = &mut self.costs {
@@ -77,15 +90,19 @@ impl Columns {
 
     /// Sorts the requests by time. Those with equal times keep their input order.
     pub(super) fn sort_by_time(&mut self) {
-        let mut rows: Vec<(Micros, u32, KeyId)> =
-            (0..self.len()).map(|row| (self.times[row], row as u32, self.keys[row])).collect();
+        let mut rows: Vec<(Micros, u32, KeyId)> = (0..self.len())
+            .map(|row| (self.times[row], row as u32, self.keys[row]))
+            .collect();
         rows.par_sort_unstable_by_key(|&(time, row, _)| (time, row));
         for (index, &(time, _, key)) in rows.iter().enumerate() {
             self.times[index] = time;
             self.keys[index] = key;
         }
         if let Some(costs) = &mut self.costs {
-            *costs = rows.iter().map(|&(_, row, _)| costs[row as usize]).collect();
+            *costs = rows
+                .iter()
+                .map(|&(_, row, _)| costs[row as usize])
+                .collect();
         }
     }
 }

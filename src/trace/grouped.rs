@@ -31,11 +31,15 @@ impl Requests<'_> {
     /// Yields each request's time and cost.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Micros, u64)> {
-        self.times.iter().enumerate().map(|(index, &time)| (time, self.cost(index)))
+        self.times
+            .iter()
+            .enumerate()
+            .map(|(index, &time)| (time, self.cost(index)))
     }
 
     pub fn total_cost(&self) -> u64 {
-        self.costs.map_or(self.len() as u64, |costs| costs.iter().sum())
+        self.costs
+            .map_or(self.len() as u64, |costs| costs.iter().sum())
     }
 }
 
@@ -48,7 +52,10 @@ pub struct KeyHistory {
 
 impl KeyHistory {
     pub fn requests(&self) -> Requests<'_> {
-        Requests { times: &self.times, costs: self.costs.as_deref() }
+        Requests {
+            times: &self.times,
+            costs: self.costs.as_deref(),
+        }
     }
 }
 
@@ -68,7 +75,10 @@ impl Grouped {
         Self {
             names: Arc::clone(&columns.names),
             times: sort.arrange(|row| columns.times[row]),
-            costs: columns.costs.as_ref().map(|costs| sort.arrange(|row| costs[row])),
+            costs: columns
+                .costs
+                .as_ref()
+                .map(|costs| sort.arrange(|row| costs[row])),
             starts: sort.starts,
         }
     }
@@ -130,7 +140,11 @@ impl Grouped {
             end += places.len();
             starts.push(end as u32);
         }
-        Self { names: Arc::new(names), starts, ..self }
+        Self {
+            names: Arc::new(names),
+            starts,
+            ..self
+        }
     }
 
     /// Puts each key's requests in time order; ties keep their order.
@@ -143,7 +157,8 @@ impl Grouped {
                 None => times.sort_unstable(),
                 Some(costs) => {
                     let costs = &mut costs[places];
-                    let mut rows: Vec<_> = times.iter().copied().zip(costs.iter().copied()).collect();
+                    let mut rows: Vec<_> =
+                        times.iter().copied().zip(costs.iter().copied()).collect();
                     rows.sort_by_key(|&(time, _)| time);
                     for (index, row) in rows.into_iter().enumerate() {
                         (times[index], costs[index]) = row;
@@ -168,7 +183,9 @@ impl<'a> CountingSort<'a> {
         let key_count = columns.names.len();
         // Each stretch needs a count for every key, so the more keys there are, the fewer stretches
         // are used.
-        let stretches = rayon::current_num_threads().min(columns.len() / (2 * key_count + 1)).max(1);
+        let stretches = rayon::current_num_threads()
+            .min(columns.len() / (2 * key_count + 1))
+            .max(1);
         let stretch = columns.len().div_ceil(stretches).max(1);
         let count = |keys: &[KeyId]| {
             let mut counts = vec![0u32; key_count];
@@ -184,22 +201,35 @@ impl<'a> CountingSort<'a> {
             }
             starts.push(next);
         }
-        Self { keys: &columns.keys, stretch, firsts, starts }
+        Self {
+            keys: &columns.keys,
+            stretch,
+            firsts,
+            starts,
+        }
     }
 
     fn arrange(&self, value: impl Fn(usize) -> u64 + Sync) -> Vec<u64> {
         const BATCH: usize = 512;
         // The threads write to interleaved places in one vector. Relaxed atomics allow that safely,
         // and compile to plain stores.
-        let arranged: Vec<AtomicU64> =
-            (0..self.keys.len()).into_par_iter().map(|_| AtomicU64::new(0)).collect();
-        self.keys.par_chunks(self.stretch).zip(&self.firsts).enumerate().for_each(
-            |(index, (keys, firsts))| {
+        let arranged: Vec<AtomicU64> = (0..self.keys.len())
+            .into_par_iter()
+            .map(|_| AtomicU64::new(0))
+            .collect();
+        self.keys
+            .par_chunks(self.stretch)
+            .zip(&self.firsts)
+            .enumerate()
+            .for_each(|(index, (keys, firsts))| {
                 let mut next = firsts.clone();
                 // A batch's places are found before any is written to, so that the cache misses
                 // overlap.
                 let mut places = [0; BATCH];
-                for (first_row, keys) in (index * self.stretch..).step_by(BATCH).zip(keys.chunks(BATCH)) {
+                for (first_row, keys) in (index * self.stretch..)
+                    .step_by(BATCH)
+                    .zip(keys.chunks(BATCH))
+                {
                     for (place, &key) in places.iter_mut().zip(keys) {
                         *place = next[key as usize];
                         next[key as usize] += 1;
@@ -208,8 +238,7 @@ impl<'a> CountingSort<'a> {
                         arranged[place as usize].store(value(row), Relaxed);
                     }
                 }
-            },
-        );
+            });
         arranged.into_iter().map(AtomicU64::into_inner).collect()
     }
 }

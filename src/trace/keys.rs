@@ -21,7 +21,10 @@ fn prefetch<T: Copy>(value: &T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
     unsafe {
-        std::arch::x86_64::_mm_prefetch(std::ptr::from_ref(value).cast(), std::arch::x86_64::_MM_HINT_T0);
+        std::arch::x86_64::_mm_prefetch(
+            std::ptr::from_ref(value).cast(),
+            std::arch::x86_64::_MM_HINT_T0,
+        );
     }
     #[cfg(not(target_arch = "x86_64"))]
     std::hint::black_box(*value);
@@ -39,7 +42,11 @@ pub struct KeyTable {
 impl Default for KeyTable {
     fn default() -> Self {
         // An unused first record keeps offset 0 free to mean an empty slot.
-        Self { slots: vec![0; 16], records: vec![0; HEADER], offsets: Vec::new() }
+        Self {
+            slots: vec![0; 16],
+            records: vec![0; HEADER],
+            offsets: Vec::new(),
+        }
     }
 }
 
@@ -77,12 +84,18 @@ impl KeyTable {
         const AHEAD: usize = 12;
         let hashes = &batch.hashes[..];
         ids.extend(hashes.iter().enumerate().map(|(row, &hash)| {
-            if let Some(&later) = hashes.get(row + 2 * AHEAD).filter(|_| self.len() > CACHED_KEYS) {
+            if let Some(&later) = hashes
+                .get(row + 2 * AHEAD)
+                .filter(|_| self.len() > CACHED_KEYS)
+            {
                 let slot_of = |hash: u64| &self.slots[hash as usize & (self.slots.len() - 1)];
                 prefetch(slot_of(later));
                 let offset = (slot_of(hashes[row + AHEAD]) & OFFSET_MASK) as usize;
                 // A record may lie across two cache lines.
-                [offset, offset + 24].iter().filter_map(|&at| self.records.get(at)).for_each(prefetch);
+                [offset, offset + 24]
+                    .iter()
+                    .filter_map(|&at| self.records.get(at))
+                    .for_each(prefetch);
             }
             self.intern_hashed(batch.key(row), hash)
         }));
@@ -120,7 +133,8 @@ impl KeyTable {
 
     #[inline(always)]
     fn intern_hashed(&mut self, name: Name, hash: u64) -> KeyId {
-        self.probe(name, hash).unwrap_or_else(|free| self.insert(name.bytes(), hash, free))
+        self.probe(name, hash)
+            .unwrap_or_else(|free| self.insert(name.bytes(), hash, free))
     }
 
     #[inline(never)]
@@ -130,7 +144,8 @@ impl KeyTable {
         self.slots[free] = hash & !OFFSET_MASK | offset;
         self.offsets.push(offset);
         self.records.extend_from_slice(&id.to_le_bytes());
-        self.records.extend_from_slice(&(name.len() as u16).to_le_bytes());
+        self.records
+            .extend_from_slice(&(name.len() as u16).to_le_bytes());
         self.records.extend_from_slice(name);
         // The table is kept at most a third full, since a key that a collision has moved from its
         // first slot is not prefetched.

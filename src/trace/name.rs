@@ -17,12 +17,18 @@ pub struct Name<'a> {
 impl<'a> Name<'a> {
     #[inline(always)]
     pub fn within(buffer: &'a [u8], place: Range<usize>) -> Self {
-        Self { onwards: &buffer[place.start..], length: place.end - place.start }
+        Self {
+            onwards: &buffer[place.start..],
+            length: place.end - place.start,
+        }
     }
 
     #[inline(always)]
     pub fn alone(name: &'a [u8]) -> Self {
-        Self { onwards: name, length: name.len() }
+        Self {
+            onwards: name,
+            length: name.len(),
+        }
     }
 
     #[inline(always)]
@@ -34,9 +40,16 @@ impl<'a> Name<'a> {
     #[inline(always)]
     fn head(self) -> u128 {
         const MASKS: [u8; 2 * HEAD] = *b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
-        match (self.onwards.first_chunk(), MASKS[HEAD.saturating_sub(self.length)..].first_chunk()) {
+        match (
+            self.onwards.first_chunk(),
+            MASKS[HEAD.saturating_sub(self.length)..].first_chunk(),
+        ) {
             (Some(&head), Some(&mask)) => u128::from_le_bytes(head) & u128::from_le_bytes(mask),
-            _ => self.bytes().iter().rev().fold(0, |head, &byte| head << 8 | u128::from(byte)),
+            _ => self
+                .bytes()
+                .iter()
+                .rev()
+                .fold(0, |head, &byte| head << 8 | u128::from(byte)),
         }
     }
 
@@ -54,13 +67,21 @@ impl<'a> Name<'a> {
     #[inline(always)]
     pub fn equals(self, other: Name) -> bool {
         self.length == other.length
-            && if self.length <= HEAD { self.head() == other.head() } else { self.bytes() == other.bytes() }
+            && if self.length <= HEAD {
+                self.head() == other.head()
+            } else {
+                self.bytes() == other.bytes()
+            }
     }
 
     #[inline(always)]
     pub fn append_to(self, buffer: &mut Vec<u8>) {
         let end = buffer.len() + self.length;
-        match self.onwards.first_chunk::<HEAD>().filter(|_| self.length <= HEAD) {
+        match self
+            .onwards
+            .first_chunk::<HEAD>()
+            .filter(|_| self.length <= HEAD)
+        {
             Some(head) => buffer.extend_from_slice(head),
             None => buffer.extend_from_slice(self.bytes()),
         }

@@ -64,18 +64,25 @@ pub fn disk_error(cause: io::Error) -> Error {
 
 impl Spill {
     pub fn create() -> Result<Self> {
-        Ok(Self { file: tempfile::tempfile().map_err(disk_error)?, length: 0, chunks: Vec::new() })
+        Ok(Self {
+            file: tempfile::tempfile().map_err(disk_error)?,
+            length: 0,
+            chunks: Vec::new(),
+        })
     }
 
     pub fn write(&mut self, mut columns: Columns) -> Result<()> {
         let grouped = Grouped::of(&columns);
         columns.times.par_sort_unstable();
-        self.write_chunk(&grouped, &columns.times).map_err(disk_error)
+        self.write_chunk(&grouped, &columns.times)
+            .map_err(disk_error)
     }
 
     fn write_chunk(&mut self, grouped: &Grouped, sorted_times: &[Micros]) -> io::Result<()> {
         let mut buckets = vec![Vec::new(); BUCKETS];
-        grouped.keys().for_each(|key| buckets[bucket_of(grouped.names.name(key))].push(key));
+        grouped
+            .keys()
+            .for_each(|key| buckets[bucket_of(grouped.names.name(key))].push(key));
         let mut out = BufWriter::with_capacity(1 << 16, &self.file);
         let mut directories = vec![self.length];
         let mut rows_before = vec![0];
@@ -96,17 +103,27 @@ impl Spill {
         let mut write_column = |stretches: &mut dyn Iterator<Item = &[u64]>| {
             let start = self.length;
             for stretch in stretches {
-                stretch.iter().try_for_each(|word| out.write_all(&word.to_le_bytes()))?;
+                stretch
+                    .iter()
+                    .try_for_each(|word| out.write_all(&word.to_le_bytes()))?;
             }
             self.length += u64::from(rows) * WORD;
             io::Result::Ok(start)
         };
         let places = || buckets.iter().flatten().map(|&key| grouped.places(key));
         let times = write_column(&mut places().map(|places| &grouped.times[places]))?;
-        let costs =
-            grouped.costs.as_ref().map(|costs| write_column(&mut places().map(|places| &costs[places])));
+        let costs = grouped
+            .costs
+            .as_ref()
+            .map(|costs| write_column(&mut places().map(|places| &costs[places])));
         let sorted_times = write_column(&mut [sorted_times].into_iter())?;
-        self.chunks.push(Chunk { directories, rows_before, times, costs: costs.transpose()?, sorted_times });
+        self.chunks.push(Chunk {
+            directories,
+            rows_before,
+            times,
+            costs: costs.transpose()?,
+            sorted_times,
+        });
         out.flush()
     }
 
@@ -120,7 +137,9 @@ impl Spill {
             let start = chunk.directories[buckets.start];
             let end = chunk.directories[buckets.end];
             let mut directory = vec![0; (end - start) as usize];
-            self.file.read_exact_at(&mut directory, start).map_err(disk_error)?;
+            self.file
+                .read_exact_at(&mut directory, start)
+                .map_err(disk_error)?;
             let mut rest = &directory[..];
             let mut listing = Listing::new();
             while let Some((&[a, b, c, d, low, high], tail)) = rest.split_first_chunk() {
@@ -143,15 +162,18 @@ impl Spill {
         let mut filled = (0, 0);
         for bucket in 0..BUCKETS {
             let (names, totals, _) = self.read_keys(&(bucket..bucket + 1))?;
-            (0..).zip(&totals).for_each(|(key, &rows)| facts.count_key(names.name(key), rows));
+            (0..)
+                .zip(&totals)
+                .for_each(|(key, &rows)| facts.count_key(names.name(key), rows));
             let rows = totals.iter().sum();
-            let needed = budget.needed(rows, facts.weighted, names.len() as u64, names.name_bytes());
+            let needed =
+                budget.needed(rows, facts.weighted, names.len() as u64, names.name_bytes());
             if !budget.admits(rows, needed)? {
                 let (largest, key) = totals.iter().copied().zip(0..).max().unwrap_or_default();
                 return Err(bad_input!([
                     format!(
-                        "the trace is split by key, and the part that holds {} ({} requests) needs {}, \
-             over the budget of {}: raise ",
+                        "the trace is split by key, and the part that holds {} ({} requests) \
+                         needs {}, over the budget of {}: raise ",
                         quoted(names.name(key)),
                         count(largest),
                         bytes(needed),
@@ -165,7 +187,8 @@ impl Spill {
             filled = (filled.0 + rows, filled.1 + needed);
             match parts.last_mut() {
                 Some(part)
-                    if budget.admits(filled.0, filled.1)? && budget.leaves_room_for_lists(filled.1) =>
+                    if budget.admits(filled.0, filled.1)?
+                        && budget.leaves_room_for_lists(filled.1) =>
                 {
                     part.end = bucket + 1
                 }
@@ -186,7 +209,9 @@ impl Spill {
     pub fn load(&self, buckets: Range<usize>, weighted: bool) -> Result<Grouped> {
         let (names, totals, listings) = self.read_keys(&buckets)?;
         let mut starts = vec![0];
-        totals.iter().for_each(|&rows| starts.push(starts[starts.len() - 1] + rows as u32));
+        totals
+            .iter()
+            .for_each(|&rows| starts.push(starts[starts.len() - 1] + rows as u32));
         let read_column = |section: fn(&Chunk) -> Option<u64>| {
             // A chunk with no column of costs had only costs of 1.
             let mut column = vec![1; starts[totals.len()] as usize];
@@ -206,16 +231,28 @@ impl Spill {
             Result::<_>::Ok(column)
         };
         let times = read_column(|chunk| Some(chunk.times))?;
-        let costs = weighted.then(|| read_column(|chunk| chunk.costs)).transpose()?;
-        let mut grouped = Grouped { names: Arc::new(names), starts, times, costs };
+        let costs = weighted
+            .then(|| read_column(|chunk| chunk.costs))
+            .transpose()?;
+        let mut grouped = Grouped {
+            names: Arc::new(names),
+            starts,
+            times,
+            costs,
+        };
         grouped.sort_each_key();
         Ok(grouped)
     }
 
     /// Returns the first time and every `step`th after it, as if the whole trace were sorted.
     pub fn every_nth_time(&self, step: usize) -> Result<Vec<Micros>> {
-        let sorted =
-            |chunk: &Chunk| Words::new(&self.file, chunk.sorted_times, 0..chunk.rows_before[BUCKETS]);
+        let sorted = |chunk: &Chunk| {
+            Words::new(
+                &self.file,
+                chunk.sorted_times,
+                0..chunk.rows_before[BUCKETS],
+            )
+        };
         let mut runs: Vec<Words> = self.chunks.iter().map(sorted).collect();
         let mut heads = BinaryHeap::new();
         for (index, run) in runs.iter_mut().enumerate() {
@@ -250,7 +287,12 @@ struct Words<'a> {
 impl<'a> Words<'a> {
     fn new(file: &'a File, column: u64, rows: Range<u32>) -> Self {
         let unread = column + u64::from(rows.start) * WORD..column + u64::from(rows.end) * WORD;
-        Self { file, unread, buffer: Vec::new(), next: 0 }
+        Self {
+            file,
+            unread,
+            buffer: Vec::new(),
+            next: 0,
+        }
     }
 
     #[inline]
@@ -258,7 +300,9 @@ impl<'a> Words<'a> {
         if self.next == self.buffer.len() {
             let words = ((self.unread.end - self.unread.start) / WORD).min(4096);
             self.buffer.resize(words as usize, [0; _]);
-            self.file.read_exact_at(self.buffer.as_flattened_mut(), self.unread.start).map_err(disk_error)?;
+            self.file
+                .read_exact_at(self.buffer.as_flattened_mut(), self.unread.start)
+                .map_err(disk_error)?;
             self.unread.start += words * WORD;
             self.next = 0;
         }

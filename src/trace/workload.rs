@@ -79,14 +79,23 @@ impl Workload {
         for key in grouped.keys() {
             facts.count_key(grouped.names.name(key), grouped.places(key).len() as u64);
         }
-        let mut instants: Vec<Micros> = columns.times.iter().copied().step_by(instant_step(&facts)).collect();
+        let mut instants: Vec<Micros> = columns
+            .times
+            .iter()
+            .copied()
+            .step_by(instant_step(&facts))
+            .collect();
         close_instants(&mut instants, &facts);
         Self {
             facts,
             instants,
             under_one_key: OnceLock::new(),
             budget,
-            storage: Storage::Whole { columns, grouped, source_rows: OnceLock::new() },
+            storage: Storage::Whole {
+                columns,
+                grouped,
+                source_rows: OnceLock::new(),
+            },
         }
     }
 
@@ -99,7 +108,11 @@ impl Workload {
             instants,
             under_one_key: OnceLock::new(),
             budget,
-            storage: Storage::Split { spill: Arc::new(spill), parts, left_out: Vec::new() },
+            storage: Storage::Split {
+                spill: Arc::new(spill),
+                parts,
+                left_out: Vec::new(),
+            },
         })
     }
 
@@ -110,19 +123,31 @@ impl Workload {
     /// Whether the whole trace is in memory, and leaves room for work that keeps this much for each
     /// request.
     pub fn has_room_for(&self, bytes_per_request: u64) -> bool {
-        let Storage::Whole { columns, .. } = &self.storage else { return false };
-        let Facts { requests, weighted, keys, .. } = self.facts;
-        let needed = self.budget.needed(requests, weighted, keys, columns.names.name_bytes());
+        let Storage::Whole { columns, .. } = &self.storage else {
+            return false;
+        };
+        let Facts {
+            requests,
+            weighted,
+            keys,
+            ..
+        } = self.facts;
+        let needed = self
+            .budget
+            .needed(requests, weighted, keys, columns.names.name_bytes());
         needed + requests * bytes_per_request <= self.budget.bytes
     }
 
     /// Returns the whole trace twice: in time order, and grouped by key. Fails if it is split.
     pub fn in_memory(&self) -> Result<(&Columns, &Grouped)> {
         match &self.storage {
-            Storage::Whole { columns, grouped, .. } => Ok((columns, grouped)),
-            Storage::Split { .. } => {
-                Err(bad_input!(["this needs the whole trace in memory: raise ", OptionName::MaxMemory]))
-            }
+            Storage::Whole {
+                columns, grouped, ..
+            } => Ok((columns, grouped)),
+            Storage::Split { .. } => Err(bad_input!([
+                "this needs the whole trace in memory: raise ",
+                OptionName::MaxMemory
+            ])),
         }
     }
 
@@ -130,9 +155,11 @@ impl Workload {
     /// empty if the trace is split.
     pub fn source_rows(&self) -> &[u64] {
         match &self.storage {
-            Storage::Whole { columns, source_rows, .. } => {
-                made_once::<Vec<u64>>(source_rows, || Grouped::source_rows(columns))
-            }
+            Storage::Whole {
+                columns,
+                source_rows,
+                ..
+            } => made_once::<Vec<u64>>(source_rows, || Grouped::source_rows(columns)),
             Storage::Split { .. } => &[],
         }
     }
@@ -140,7 +167,11 @@ impl Workload {
     /// Returns the same requests with one key for them all, as a global limit sees them.
     pub fn under_one_key(&self) -> Result<&Self> {
         let columns = self.in_memory()?.0;
-        let facts = Facts { keys: 0, busiest_requests: 0, ..self.facts.clone() };
+        let facts = Facts {
+            keys: 0,
+            busiest_requests: 0,
+            ..self.facts.clone()
+        };
         Ok(made_once::<Box<Workload>>(&self.under_one_key, || {
             Box::new(Self::whole(columns.under_one_key(), facts, self.budget))
         }))
@@ -152,9 +183,17 @@ impl Workload {
         let storage = match &self.storage {
             Storage::Whole { columns, .. } => {
                 let columns = columns.without(keys);
-                Storage::Whole { grouped: Grouped::of(&columns), columns, source_rows: OnceLock::new() }
+                Storage::Whole {
+                    grouped: Grouped::of(&columns),
+                    columns,
+                    source_rows: OnceLock::new(),
+                }
             }
-            Storage::Split { spill, parts, left_out } => Storage::Split {
+            Storage::Split {
+                spill,
+                parts,
+                left_out,
+            } => Storage::Split {
                 spill: Arc::clone(spill),
                 parts: parts.clone(),
                 left_out: [left_out, keys].concat(),
@@ -167,8 +206,13 @@ impl Workload {
             storage,
             under_one_key: OnceLock::new(),
         };
-        let mut facts =
-            Facts { requests: 0, keys: 0, total_cost: 0, busiest_requests: 0, ..self.facts.clone() };
+        let mut facts = Facts {
+            requests: 0,
+            keys: 0,
+            total_cost: 0,
+            busiest_requests: 0,
+            ..self.facts.clone()
+        };
         rest.for_each_part(|part| {
             for key in part.keys() {
                 let requests = part.requests(key);
@@ -185,8 +229,16 @@ impl Workload {
     pub fn for_each_part(&self, mut visit: impl FnMut(&Grouped) -> Result<()>) -> Result<()> {
         match &self.storage {
             Storage::Whole { grouped, .. } => visit(grouped),
-            Storage::Split { spill, parts, left_out } => parts.iter().try_for_each(|part| {
-                visit(&spill.load(part.clone(), self.facts.weighted)?.without(left_out))
+            Storage::Split {
+                spill,
+                parts,
+                left_out,
+            } => parts.iter().try_for_each(|part| {
+                visit(
+                    &spill
+                        .load(part.clone(), self.facts.weighted)?
+                        .without(left_out),
+                )
             }),
         }
     }
@@ -194,13 +246,20 @@ impl Workload {
     pub fn history_of(&self, name: &[u8]) -> Result<Option<KeyHistory>> {
         let copy = |grouped: &Grouped| {
             let requests = grouped.requests(grouped.names.find(name)?);
-            Some(KeyHistory { times: requests.times.to_vec(), costs: requests.costs.map(<[u64]>::to_vec) })
+            Some(KeyHistory {
+                times: requests.times.to_vec(),
+                costs: requests.costs.map(<[u64]>::to_vec),
+            })
         };
         Ok(match &self.storage {
             Storage::Whole { grouped, .. } => copy(grouped),
-            Storage::Split { spill, left_out, .. } => {
-                copy(&spill.load_near(name, self.facts.weighted)?.without(left_out))
-            }
+            Storage::Split {
+                spill, left_out, ..
+            } => copy(
+                &spill
+                    .load_near(name, self.facts.weighted)?
+                    .without(left_out),
+            ),
         })
     }
 

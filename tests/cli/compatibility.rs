@@ -1,4 +1,5 @@
-//! What was stored with format 1 must still be read, and still give what it gave. Never regenerate these files.
+//! What was stored with format 1 must still be read, and still give what it gave. Never regenerate
+//! these files.
 
 use serde_json::Value;
 
@@ -9,7 +10,9 @@ fn assert_keeps(stored: &Value, now: &Value, place: &str) {
     match stored {
         Value::Object(fields) => {
             for (name, value) in fields.iter().filter(|(name, _)| *name != "warnings") {
-                let found = now.get(name).unwrap_or_else(|| panic!("{place}.{name} is gone"));
+                let found = now
+                    .get(name)
+                    .unwrap_or_else(|| panic!("{place}.{name} is gone"));
                 assert_keeps(value, found, &format!("{place}.{name}"));
             }
         }
@@ -28,5 +31,9 @@ fn assert_keeps(stored: &Value, now: &Value, place: &str) {
 fn a_format_1_scenario_still_gives_its_summary() {
     let sandbox = Sandbox::new();
     let stored = sandbox.read("files/format-1/summary.json").parse().unwrap();
-    assert_keeps(&stored, &sandbox.in_memory("files/format-1/scenario.toml"), "summary");
+    assert_keeps(
+        &stored,
+        &sandbox.in_memory("files/format-1/scenario.toml"),
+        "summary",
+    );
 }

@@ -9,7 +9,8 @@ use crate::support::{Running, Sandbox, installed, wait_until};
 
 /// At one request per 2.5 s with a burst of 3, no decision changes within a second either way.
 const POLICY: &str = "--limit 24/1m --burst 3";
-const TRACE: [(u64, &str, usize); 4] = [(0, "a", 5), (1250, "b", 1), (3750, "a", 3), (6250, "a", 2)];
+const TRACE: [(u64, &str, usize); 4] =
+    [(0, "a", 5), (1250, "b", 1), (3750, "a", 3), (6250, "a", 2)];
 
 /// A request's `X-Peer` header stands for the address that it came from.
 fn start_nginx(sandbox: &Sandbox) -> Running {
@@ -25,9 +26,16 @@ fn start_nginx(sandbox: &Sandbox) -> Running {
     sandbox.write("nginx.conf", config).write("page", "hello");
     let mut command = Command::new(installed(&["nginx"]));
     let nginx = Running(
-        command.arg("-p").arg(sandbox.path("")).args(["-e", "log", "-c", "nginx.conf"]).spawn().unwrap(),
+        command
+            .arg("-p")
+            .arg(sandbox.path(""))
+            .args(["-e", "log", "-c", "nginx.conf"])
+            .spawn()
+            .unwrap(),
     );
-    wait_until("nginx starts", || UnixStream::connect(sandbox.path("socket")).is_ok());
+    wait_until("nginx starts", || {
+        UnixStream::connect(sandbox.path("socket")).is_ok()
+    });
     nginx
 }
 
@@ -45,7 +53,10 @@ fn nginx_accepts_and_queues_what_ratesim_predicts() {
         sandbox
             .write("t.csv", format!("time_ms,key\n{}", rows.concat()))
             .in_memory(&format!("t.csv {policy} {keys} --decisions d.csv"));
-        let exported = sandbox.run(&format!("export --for nginx {policy} {zone}")).done().stdout;
+        let exported = sandbox
+            .run(&format!("export --for nginx {policy} {zone}"))
+            .done()
+            .stdout;
         let _nginx = start_nginx(sandbox.write("exported.conf", exported));
 
         let start = Instant::now();
@@ -56,26 +67,60 @@ fn nginx_accepts_and_queues_what_ratesim_predicts() {
             let mut reply = String::new();
             write!(stream, "GET /page HTTP/1.0\r\nX-Key: {key}\r\n\r\n").unwrap();
             stream.read_to_string(&mut reply).unwrap();
-            (time, key.to_owned(), reply[9..12].to_owned(), due.elapsed().as_micros() as u64)
+            (
+                time,
+                key.to_owned(),
+                reply[9..12].to_owned(),
+                due.elapsed().as_micros() as u64,
+            )
         };
         let mut found: Vec<_> = std::thread::scope(|scope| {
-            let each = TRACE.iter().flat_map(|&(time, key, count)| vec![(time, key); count]);
-            let clients: Vec<_> = each.map(|(time, key)| scope.spawn(move || send(time, key))).collect();
-            clients.into_iter().map(|client| client.join().unwrap()).collect()
+            let each = TRACE
+                .iter()
+                .flat_map(|&(time, key, count)| vec![(time, key); count]);
+            let clients: Vec<_> = each
+                .map(|(time, key)| scope.spawn(move || send(time, key)))
+                .collect();
+            clients
+                .into_iter()
+                .map(|client| client.join().unwrap())
+                .collect()
         });
         found.sort();
         for ((.., status, waited), predicted) in found.iter().zip(sandbox.rows("d.csv")) {
             assert_eq!(*status, predicted["http_status"], "{algorithm}: {found:?}");
-            assert!(waited + 1_000_000 >= predicted["delay_us"].parse().unwrap(), "{algorithm}: {found:?}");
+            assert!(
+                waited + 1_000_000 >= predicted["delay_us"].parse().unwrap(),
+                "{algorithm}: {found:?}"
+            );
         }
-        assert_eq!(found.iter().filter(|(.., status, _)| status == "429").count(), refusals);
+        assert_eq!(
+            found
+                .iter()
+                .filter(|(.., status, _)| status == "429")
+                .count(),
+            refusals
+        );
     }
 }
 
-/// Sends every mixture of a few peers, methods, targets and headers. Returns how many nginx refused.
+/// Sends every mixture of a few peers, methods, targets and headers. Returns how many nginx
+/// refused.
 fn refusals_of_varied_requests(sandbox: &Sandbox) -> usize {
-    let peers = ["192.0.2.1", "192.0.2.2", "198.51.100.1", "2001:db8::1", "2001:db8::2"];
-    let requests = ["GET /api/a?b", "POST /api/a", "GET /API/a", "GET /a%20b;{$x}", "GET /page?api"];
+    let peers = [
+        "192.0.2.1",
+        "192.0.2.2",
+        "198.51.100.1",
+        "2001:db8::1",
+        "2001:db8::2",
+    ];
+    let requests = [
+        "GET /api/a?b",
+        "POST /api/a",
+        "GET /API/a",
+        "GET /a%20b;{$x}",
+        "GET /page?api",
+    ];
     let headers = [
         "",
         "User-Agent: one\r\nX-Forwarded-For: 203.0.113.1:5, 10.0.0.1\r\n",
@@ -84,12 +129,17 @@ fn refusals_of_varied_requests(sandbox: &Sandbox) -> usize {
     ];
     let mut refusals = 0;
     for peer in peers {
-        for (request, headers) in
-            requests.iter().flat_map(|request| headers.map(|headers| (request, headers)))
+        for (request, headers) in requests
+            .iter()
+            .flat_map(|request| headers.map(|headers| (request, headers)))
         {
             let mut stream = UnixStream::connect(sandbox.path("socket")).unwrap();
             let mut reply = String::new();
-            write!(stream, "{request} HTTP/1.0\r\nX-Peer: {peer}\r\n{headers}\r\n").unwrap();
+            write!(
+                stream,
+                "{request} HTTP/1.0\r\nX-Peer: {peer}\r\n{headers}\r\n"
+            )
+            .unwrap();
             stream.read_to_string(&mut reply).unwrap();
             refusals += usize::from(&reply[9..12] == "429");
         }
@@ -102,10 +152,15 @@ fn refusals_of_varied_requests(sandbox: &Sandbox) -> usize {
 fn nginx_refuses_what_is_predicted_for_any_key_and_filter() {
     let recorder = Sandbox::new();
     let format = r#"'$remote_addr - $remote_user [$time_local] "$request" $status 0 "-" "$http_user_agent" "$http_x_forwarded_for"'"#;
-    recorder.write("exported.conf", format!("log_format main {format}; access_log main.log main;"));
+    recorder.write(
+        "exported.conf",
+        format!("log_format main {format}; access_log main.log main;"),
+    );
     let nginx = start_nginx(&recorder);
     assert_eq!(refusals_of_varied_requests(&recorder), 0);
-    wait_until("all is logged", || recorder.read("main.log").lines().count() == 100);
+    wait_until("all is logged", || {
+        recorder.read("main.log").lines().count() == 100
+    });
     drop(nginx);
     for flags in [
         "",
@@ -122,10 +177,12 @@ fn nginx_refuses_what_is_predicted_for_any_key_and_filter() {
         "--prefix 24,64",
     ] {
         // At one request a minute, nothing refills while the test runs.
-        let exported =
-            recorder.json(&format!("export main.log --for nginx --limit 1/1m --burst 2 {flags} --no-files"));
+        let exported = recorder.json(&format!(
+            "export main.log --for nginx --limit 1/1m --burst 2 {flags} --no-files"
+        ));
         let sandbox = Sandbox::new();
-        let _nginx = start_nginx(sandbox.write("exported.conf", exported["text"].as_str().unwrap()));
+        let _nginx =
+            start_nginx(sandbox.write("exported.conf", exported["text"].as_str().unwrap()));
         let refusals = refusals_of_varied_requests(&sandbox);
         assert!(
             refusals > 0 && exported["predicted"]["rejected"] == refusals,
@@ -138,8 +195,14 @@ fn nginx_refuses_what_is_predicted_for_any_key_and_filter() {
 #[ignore = "needs nginx: tests/run.sh --all"]
 fn two_exports_live_together_in_one_nginx() {
     let sandbox = Sandbox::new();
-    let export = |flags: &str| sandbox.run(&format!("export --for nginx --limit 1/1m {flags}")).done().stdout;
-    let both = export("--burst 3 --where method=POST") + &export("--burst 3 --where path=/page --no-status");
+    let export = |flags: &str| {
+        sandbox
+            .run(&format!("export --for nginx --limit 1/1m {flags}"))
+            .done()
+            .stdout
+    };
+    let both = export("--burst 3 --where method=POST")
+        + &export("--burst 3 --where path=/page --no-status");
     let _nginx = start_nginx(sandbox.write("exported.conf", both));
     // Each of the five peers sends four requests to each limit.
     assert_eq!(refusals_of_varied_requests(&sandbox), 2 * 5);

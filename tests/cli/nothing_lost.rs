@@ -8,8 +8,12 @@ const TRACE: &str = "time,key\n1,a\n2,a\n";
 fn an_input_is_never_replaced() {
     let sandbox = Sandbox::new();
     let scenario = "policy.limit = '5/1m'\n[[traffic]]\ntype = 'file'\npath = 'd/summary.csv'\n";
-    sandbox.shell("mkdir d && ln -s d/summary.csv link.csv").done();
-    sandbox.write("d/summary.csv", TRACE).write("s.toml", scenario);
+    sandbox
+        .shell("mkdir d && ln -s d/summary.csv link.csv")
+        .done();
+    sandbox
+        .write("d/summary.csv", TRACE)
+        .write("s.toml", scenario);
     for command in [
         "ratesim run d/summary.csv --limit 5/1m --out d",
         "ratesim run link.csv --limit 5/1m --out d",
@@ -34,12 +38,18 @@ fn a_file_that_ratesim_did_not_write_is_never_replaced() {
         let path = format!("d/{name}");
         let run = "run boundary --backend memory --out d";
         sandbox.shell("mkdir d").done();
-        sandbox.write(&path, "mine").run(run).failed(2, &format!("{path} was not written by ratesim"));
+        sandbox
+            .write(&path, "mine")
+            .run(run)
+            .failed(2, &format!("{path} was not written by ratesim"));
         assert_eq!(names_in(sandbox.path("d")), [name]);
 
         std::fs::remove_file(sandbox.path(&path)).unwrap();
         sandbox.run(run).done();
-        sandbox.write(&path, "mine").run(run).failed(2, "has been changed since ratesim wrote it");
+        sandbox
+            .write(&path, "mine")
+            .run(run)
+            .failed(2, "has been changed since ratesim wrote it");
         assert_eq!(sandbox.read(&path), "mine");
     }
 }
@@ -49,7 +59,9 @@ fn an_earlier_result_that_is_edited_or_read_is_not_cleared_away() {
     let sandbox = Sandbox::new();
     sandbox.run("run abuser --backend memory --out d").done();
     sandbox.write("d/counts.svg", "mine");
-    sandbox.run("inspect d/throttled.csv --time first_refusal_us --out d").done();
+    sandbox
+        .run("inspect d/throttled.csv --time first_refusal_us --out d")
+        .done();
     assert_eq!(sandbox.read("d/counts.svg"), "mine");
     assert!(sandbox.path("d/throttled.csv").exists() && !sandbox.path("d/counts.png").exists());
 }
@@ -70,7 +82,11 @@ fn a_folder_from_the_first_release_can_be_written_again() {
 fn runs_that_share_a_folder_take_turns() {
     let sandbox = Sandbox::new();
     let start = |limit| {
-        sandbox.command(&format!("run boundary --backend memory --limit {limit}/60s --out d")).spawn()
+        sandbox
+            .command(&format!(
+                "run boundary --backend memory --limit {limit}/60s --out d"
+            ))
+            .spawn()
     };
     for run in [1, 2, 3, 4].map(start) {
         Ended::of(run.unwrap()).done();
@@ -81,16 +97,30 @@ fn runs_that_share_a_folder_take_turns() {
 #[test]
 fn a_named_file_may_lie_in_the_folder_that_the_run_makes() {
     let sandbox = Sandbox::new();
-    sandbox.run("run boundary --backend memory --out new --decisions new/d.csv").done();
+    sandbox
+        .run("run boundary --backend memory --out new --decisions new/d.csv")
+        .done();
     assert_eq!(sandbox.rows("new/d.csv").len(), 1000);
-    sandbox.run("run boundary --out new --decisions absent/d.csv").failed(2, "cannot write absent/d.csv");
+    sandbox
+        .run("run boundary --out new --decisions absent/d.csv")
+        .failed(2, "cannot write absent/d.csv");
 }
 
 /// Kills the run once a folder in `parent` is in use, and returns whether that folder was left.
-fn killed_while_using_a_folder(sandbox: &Sandbox, arguments: &str, parent: &std::path::Path) -> bool {
-    let is_in_use = || names_in(parent).iter().any(|name| parent.join(name).join(".in-use").exists());
+fn killed_while_using_a_folder(
+    sandbox: &Sandbox,
+    arguments: &str,
+    parent: &std::path::Path,
+) -> bool {
+    let is_in_use = || {
+        names_in(parent)
+            .iter()
+            .any(|name| parent.join(name).join(".in-use").exists())
+    };
     let mut child = sandbox.command(arguments).spawn().unwrap();
-    wait_until("a folder is in use", || is_in_use() || child.try_wait().unwrap().is_some());
+    wait_until("a folder is in use", || {
+        is_in_use() || child.try_wait().unwrap().is_some()
+    });
     let _ = child.kill();
     Ended::of(child);
     is_in_use()
@@ -99,11 +129,20 @@ fn killed_while_using_a_folder(sandbox: &Sandbox, arguments: &str, parent: &std:
 #[test]
 fn what_a_killed_run_left_is_removed_by_the_next() {
     let sandbox = Sandbox::new();
-    sandbox.write("s.toml", traffic("5/1d", 200_000, 100)).shell("mkdir -p out/.ratesim-staging-mine").done();
+    sandbox
+        .write("s.toml", traffic("5/1d", 200_000, 100))
+        .shell("mkdir -p out/.ratesim-staging-mine")
+        .done();
     let on_redis = "run s.toml --backend redis --no-files";
     let writing = "run s.toml --backend memory --out out";
-    wait_until("a kill lands", || killed_while_using_a_folder(&sandbox, writing, &sandbox.path("out")));
-    assert!(killed_while_using_a_folder(&sandbox, on_redis, sandbox.temporary.path()));
+    wait_until("a kill lands", || {
+        killed_while_using_a_folder(&sandbox, writing, &sandbox.path("out"))
+    });
+    assert!(killed_while_using_a_folder(
+        &sandbox,
+        on_redis,
+        sandbox.temporary.path()
+    ));
 
     sandbox.run("run boundary --backend redis --out out").done();
     let mut hidden = names_in(sandbox.path("out"));
@@ -116,10 +155,15 @@ fn what_a_killed_run_left_is_removed_by_the_next() {
 fn a_hang_up_ends_a_run_unless_it_is_under_nohup() {
     for (launcher, code) in [("nohup", 0), ("env --default-signal=HUP", 130)] {
         let sandbox = Sandbox::new();
-        // The pipe holds little, so the run has begun by the time that all of the first part is written.
+        // The pipe holds little, so the run has begun by the time that all of the first part is
+        // written.
         sandbox.write("first", format!("time,key\n{}", "1,a\n".repeat(100_000)));
         let feed = "{ cat first; kill -HUP $(cat id); sleep 1; echo 2,a; }";
         let run = format!("sh -c 'echo $$ > id; exec {launcher} ratesim generate - --out t.csv'");
-        assert_eq!(sandbox.shell(&format!("{feed} | {run}")).code, Some(code), "{launcher}");
+        assert_eq!(
+            sandbox.shell(&format!("{feed} | {run}")).code,
+            Some(code),
+            "{launcher}"
+        );
     }
 }

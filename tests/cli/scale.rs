@@ -5,7 +5,8 @@ use crate::support::{Ended, Sandbox, names_in, traffic};
 fn with_large_trace() -> Sandbox {
     let sandbox = Sandbox::new();
     let source = "keys = { type = 'uniform', count = 300, name = 'busy' }\ncost = { type = 'uniform', min = 0, max = 4 }";
-    let second = format!("[[traffic]]\ntype = 'steady'\nrate = '500/s'\nduration = '100s'\n{source}\n");
+    let second =
+        format!("[[traffic]]\ntype = 'steady'\nrate = '500/s'\nduration = '100s'\n{source}\n");
     sandbox
         .write("s.toml", traffic("10/10s", 100_000, 20_000) + &second)
         .run("generate s.toml --out t.csv")
@@ -30,7 +31,12 @@ fn a_tiny_budget_changes_no_byte() {
             let names = names_in(sandbox.path("out"))
                 .into_iter()
                 .filter(|name| name.ends_with(".csv") || name.ends_with(".svg"));
-            (printed, names.map(|name| sandbox.read(&format!("out/{name}"))).collect::<Vec<_>>())
+            (
+                printed,
+                names
+                    .map(|name| sandbox.read(&format!("out/{name}")))
+                    .collect::<Vec<_>>(),
+            )
         };
         assert!(output("1MB") == output("2GiB"), "{command}");
         assert!(names_in(&sandbox.temporary).is_empty());
@@ -41,11 +47,24 @@ fn a_tiny_budget_changes_no_byte() {
 fn what_cannot_be_split_or_stored_is_refused_with_its_size() {
     let sandbox = with_large_trace();
     let run = "run t.csv --limit 10/10s --max-memory 1MB --no-files";
-    sandbox.run(&format!("{run} --no-key")).failed(2, "the part that holds \"all\"");
-    sandbox.run(&format!("{run} --gateways 2")).failed(2, "over the budget of 1.0 MB");
-    Ended::of(sandbox.command(run).env("TMPDIR", "absent").spawn().unwrap()).failed(1, "set TMPDIR");
+    sandbox
+        .run(&format!("{run} --no-key"))
+        .failed(2, "the part that holds \"all\"");
+    sandbox
+        .run(&format!("{run} --gateways 2"))
+        .failed(2, "over the budget of 1.0 MB");
+    Ended::of(
+        sandbox
+            .command(run)
+            .env("TMPDIR", "absent")
+            .spawn()
+            .unwrap(),
+    )
+    .failed(1, "set TMPDIR");
     // A limit on the size of files fails a write as a full disk does.
-    sandbox.shell(&format!("trap '' XFSZ; ulimit -f 100; ratesim {run}")).failed(1, "Free some space");
+    sandbox
+        .shell(&format!("trap '' XFSZ; ulimit -f 100; ratesim {run}"))
+        .failed(1, "Free some space");
     assert!(names_in(&sandbox.temporary).is_empty());
 }
 
@@ -65,12 +84,18 @@ fn ctrl_c_leaves_no_temporary_file() {
 #[test]
 fn auto_leaves_redis_out_of_a_replay_that_is_too_large_or_too_slow() {
     let sandbox = Sandbox::new();
-    sandbox.write("many.toml", traffic("10/10s", 50_000, 2000).replace("zipf", "uniform"));
+    sandbox.write(
+        "many.toml",
+        traffic("10/10s", 50_000, 2000).replace("zipf", "uniform"),
+    );
     sandbox.write("one.toml", traffic("100000/1h", 21_600, 1));
     for (arguments, reason) in [
         ("many.toml --max-memory 1MB", "would not fit --max-memory"),
         ("many.toml --max-memory 5MB", "would not fit --max-memory"),
-        ("one.toml --algorithm sub-window --sub-windows 1000", "give --backend redis"),
+        (
+            "one.toml --algorithm sub-window --sub-windows 1000",
+            "give --backend redis",
+        ),
     ] {
         let summary = sandbox.json(&format!("run {arguments} --no-files"));
         assert!(

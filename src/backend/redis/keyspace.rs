@@ -56,12 +56,18 @@ impl Keyspace {
         let mut by_shard = vec![Vec::new(); deployment.shards()];
         keys.for_each(|key| by_shard[deployment.topology.shard_of(key)].push(key));
         // After a failure, a private server is about to be stopped, so its keys need no removal.
-        let shards = by_shard.iter().enumerate().filter(|_| outcome.is_ok() || deployment.private.is_empty());
+        let shards = by_shard
+            .iter()
+            .enumerate()
+            .filter(|_| outcome.is_ok() || deployment.private.is_empty());
         let removed = shards
             .map(|(shard, keys)| self.remove(&deployment.topology.shards[shard], keys))
             .fold(Ok(()), Result::and);
-        let left =
-            format!("Keys under {} may be left; they expire within {}", self.prefix, approximate(self.ttl));
+        let left = format!(
+            "Keys under {} may be left; they expire within {}",
+            self.prefix,
+            approximate(self.ttl)
+        );
         match (outcome, removed) {
             (outcome, Ok(())) => outcome,
             (Err(cause), Err(_)) | (Ok(_), Err(cause)) => Err(failed!("{cause}. {left}")),
@@ -73,16 +79,29 @@ impl Keyspace {
     fn remove(&self, node: &redis::ConnectionInfo, keys: &[&[u8]]) -> Result<()> {
         let mut link = Link::open(node, REMOVAL_TIMEOUT)?;
         for batch in keys.chunks(REMOVED_AT_ONCE) {
-            let removals: Vec<redis::Cmd> =
-                batch.iter().map(|key| cmd("DEL").arg(self.name(key)).clone()).collect();
-            link.send(&removals.iter().flat_map(redis::Cmd::get_packed_command).collect::<Vec<u8>>())?;
+            let removals: Vec<redis::Cmd> = batch
+                .iter()
+                .map(|key| cmd("DEL").arg(self.name(key)).clone())
+                .collect();
+            link.send(
+                &removals
+                    .iter()
+                    .flat_map(redis::Cmd::get_packed_command)
+                    .collect::<Vec<u8>>(),
+            )?;
             for removal in &removals {
-                let Err(refusal) = link.receive()? else { continue };
+                let Err(refusal) = link.receive()? else {
+                    continue;
+                };
                 // If the key's slot has moved, the error names its new node: "MOVED 42 host:port".
-                let target = refusal.detail.split_once(' ').and_then(|(_, address)| address.rsplit_once(':'));
-                let (Some((host, Ok(port))), "MOVED" | "ASK") =
-                    (target.map(|(host, port)| (host, port.parse())), &*refusal.code)
-                else {
+                let target = refusal
+                    .detail
+                    .split_once(' ')
+                    .and_then(|(_, address)| address.rsplit_once(':'));
+                let (Some((host, Ok(port))), "MOVED" | "ASK") = (
+                    target.map(|(host, port)| (host, port.parse())),
+                    &*refusal.code,
+                ) else {
                     return Err(link.explain(&refusal));
                 };
                 let mut other = Link::open(&at_node(node, host, port), REMOVAL_TIMEOUT)?;

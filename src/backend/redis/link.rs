@@ -51,14 +51,21 @@ impl Link {
         let address = info.addr().to_string();
         let socket = socket::connect(info.addr(), timeout)
             .map_err(|error| in_plain_words(&error.into(), &address, timeout))?;
-        let mut link = Self { socket, parser: redis::Parser::new(), address, timeout };
+        let mut link = Self {
+            socket,
+            parser: redis::Parser::new(),
+            address,
+            timeout,
+        };
         link.log_in(info.redis_settings())?;
         Ok(link)
     }
 
     fn log_in(&mut self, settings: &RedisConnectionInfo) -> Result<()> {
         if let Some(password) = settings.password()
-            && self.ask(cmd("AUTH").arg(settings.username()).arg(password))?.is_err()
+            && self
+                .ask(cmd("AUTH").arg(settings.username()).arg(password))?
+                .is_err()
         {
             // The server's message is left out, since it can repeat the password.
             return Err(failed!(
@@ -73,7 +80,10 @@ impl Link {
     }
 
     pub fn send(&mut self, commands: &[u8]) -> Result<()> {
-        let sent = self.socket.write_all(commands).and_then(|()| self.socket.flush());
+        let sent = self
+            .socket
+            .write_all(commands)
+            .and_then(|()| self.socket.flush());
         sent.map_err(|error| in_plain_words(&error.into(), &self.address, self.timeout))
     }
 
@@ -98,7 +108,9 @@ impl Link {
     }
 
     pub fn query<T: redis::FromRedisValue>(&mut self, command: &Cmd) -> Result<T> {
-        let value = self.ask(command)?.map_err(|refusal| self.explain(&refusal))?;
+        let value = self
+            .ask(command)?
+            .map_err(|refusal| self.explain(&refusal))?;
         redis::from_redis_value(value)
             .map_err(|error| failed!("Redis at {} gave a strange reply: {error}", self.address))
     }
@@ -109,7 +121,8 @@ impl Link {
             "OOM" => "is out of memory. Raise its maxmemory, or replay fewer keys",
             "NOAUTH" => "needs a password. Put it in the URL, as in redis://:PASSWORD@host",
             "NOPERM" => {
-                "does not allow this user a command or key. Give it the rights that docs/redis.md lists"
+                "does not allow this user a command or key. Give it the rights that \
+                 docs/redis.md lists"
             }
             "MOVED" | "ASK" | "TRYAGAIN" => {
                 "has moved a slot to another node. Run again once the cluster has settled"
@@ -132,9 +145,15 @@ fn in_plain_words(error: &RedisError, address: &str, timeout: Duration) -> Error
     } else if error.is_connection_refusal() {
         "refused the connection. Check that it is running, and the host and port".into()
     } else if error.to_string().contains("certificate") {
-        format!("has a certificate that is not trusted ({error}). For a private authority, set SSL_CERT_FILE")
+        format!(
+            "has a certificate that is not trusted ({error}). For a private authority, set \
+             SSL_CERT_FILE"
+        )
     } else if error.is_connection_dropped() {
-        format!("closed the connection: it was stopped or killed, or it wants TLS (rediss://) ({error})")
+        format!(
+            "closed the connection: it was stopped or killed, or it wants TLS (rediss://) \
+             ({error})"
+        )
     } else {
         format!("cannot be used: {}", printable(error.to_string()))
     };

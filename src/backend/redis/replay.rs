@@ -29,33 +29,59 @@ struct Replay<'a> {
 }
 
 pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) -> Result<Answers> {
-    let Calls { rule, list: calls, names, measure_at } = calls;
+    let Calls {
+        rule,
+        list: calls,
+        names,
+        measure_at,
+    } = calls;
     // Keys live far longer than the replay can take, so that no decision depends on expiry.
     let keyspace = Keyspace::new(HOUR + calls.len() as u64 * MILLISECOND)?;
     let keys = || (0..names.len() as KeyId).map(|key| names.name(key));
-    let shard_of_key: Vec<usize> = keys().map(|name| deployment.topology.shard_of(name)).collect();
+    let shard_of_key: Vec<usize> = keys()
+        .map(|name| deployment.topology.shard_of(name))
+        .collect();
     let mut rows_of_shard = vec![Vec::new(); deployment.shards()];
-    (0u32..).zip(calls).for_each(|(row, call)| rows_of_shard[shard_of_key[call.key as usize]].push(row));
+    (0u32..)
+        .zip(calls)
+        .for_each(|(row, call)| rows_of_shard[shard_of_key[call.key as usize]].push(row));
 
     let abandoned = AtomicBool::new(false);
-    let replay =
-        &Replay { deployment, rule, calls, names, keyspace: &keyspace, measure_at, progress, abandoned };
+    let replay = &Replay {
+        deployment,
+        rule,
+        calls,
+        names,
+        keyspace: &keyspace,
+        measure_at,
+        progress,
+        abandoned,
+    };
     let answers: Result<Vec<_>> = std::thread::scope(|scope| {
         let spawn = |(shard, rows): (usize, Vec<u32>)| {
             scope.spawn(move || {
-                replay.on_shard(shard, &rows).inspect_err(|_| replay.abandoned.store(true, Relaxed))
+                replay
+                    .on_shard(shard, &rows)
+                    .inspect_err(|_| replay.abandoned.store(true, Relaxed))
             })
         };
         let threads: Vec<_> = rows_of_shard.into_iter().enumerate().map(spawn).collect();
-        threads.into_iter().map(|thread| thread.join().expect("no shard's thread panics")).collect()
+        threads
+            .into_iter()
+            .map(|thread| thread.join().expect("no shard's thread panics"))
+            .collect()
     });
     let answers = keyspace.clear_after(answers, deployment, keys())?;
 
     let (decisions, mut shards): (Vec<_>, Vec<ShardLoad>) = answers.into_iter().unzip();
-    shard_of_key.iter().for_each(|&shard| shards[shard].keys += 1);
+    shard_of_key
+        .iter()
+        .for_each(|&shard| shards[shard].keys += 1);
     let mut decisions: Vec<_> = decisions.into_iter().map(Vec::into_iter).collect();
-    let decisions: Vec<Decision> =
-        calls.iter().filter_map(|call| decisions[shard_of_key[call.key as usize]].next()).collect();
+    let decisions: Vec<Decision> = calls
+        .iter()
+        .filter_map(|call| decisions[shard_of_key[call.key as usize]].next())
+        .collect();
     Ok(Answers { decisions, shards })
 }
 
@@ -67,13 +93,27 @@ impl Replay<'_> {
     fn on_shard(&self, shard: usize, rows: &[u32]) -> Result<(Vec<Decision>, ShardLoad)> {
         let mut link = self.deployment.connect(shard)?;
         let script = Script::load(&mut link, self.rule, Some(self.keyspace.ttl_ms()))?;
-        let (before, after) =
-            rows.split_at(rows.iter().take_while(|&&row| self.call(row).at <= self.measure_at).count());
+        let (before, after) = rows.split_at(
+            rows.iter()
+                .take_while(|&&row| self.call(row).at <= self.measure_at)
+                .count(),
+        );
         let mut answers = Vec::with_capacity(rows.len());
         self.decide(&mut link, &script, before, &mut answers)?;
-        let memory_bytes = if self.abandoned.load(Relaxed) { None } else { self.measure(&mut link, before)? };
+        let memory_bytes = if self.abandoned.load(Relaxed) {
+            None
+        } else {
+            self.measure(&mut link, before)?
+        };
         self.decide(&mut link, &script, after, &mut answers)?;
-        Ok((answers, ShardLoad { keys: 0, calls: rows.len() as u64, memory_bytes }))
+        Ok((
+            answers,
+            ShardLoad {
+                keys: 0,
+                calls: rows.len() as u64,
+                memory_bytes,
+            },
+        ))
     }
 
     fn encode(&self, script: &Script, rows: &[u32]) -> Vec<u8> {
@@ -118,7 +158,8 @@ impl Replay<'_> {
             if let unsent @ [_, ..] = &batch[std::mem::take(in_flight)..] {
                 link.send(&self.encode(script, unsent))?;
             }
-            // Half the replies are left for later, so that the server has work while these are read.
+            // Half the replies are left for later, so that the server has work while these are
+            // read.
             let mut replies = Vec::new();
             while replies.len() < batch.len()
                 && (replies.len() != PIPELINE_DEPTH / 2 || replies.iter().any(Result::is_err))
@@ -134,7 +175,8 @@ impl Replay<'_> {
             rows = &rows[ran..];
             reloads = if ran == 0 { reloads + 1 } else { 0 };
             if let Some(Err(refusal)) = replies.get(ran) {
-                // Only calls that certainly did not run are sent again, and only if none after them ran.
+                // Only calls that certainly did not run are sent again, and only if none after them
+                // ran.
                 let none_ran = replies[ran..]
                     .iter()
                     .all(|reply| reply.as_ref().is_err_and(|why| why.code == "NOSCRIPT"));
@@ -149,14 +191,24 @@ impl Replay<'_> {
 
     /// An answer that is wrong, but right for a key never seen, means that the server lost the key.
     fn checked(&self, call: &Call, answer: Decision) -> Result<Decision> {
-        let as_new = || self.rule.algorithm.new_state().decide(&self.rule.policy, call.stamp, call.cost);
-        if answer != call.decision && answer == as_new() { Err(self.lost(call.key)) } else { Ok(answer) }
+        let as_new = || {
+            self.rule
+                .algorithm
+                .new_state()
+                .decide(&self.rule.policy, call.stamp, call.cost)
+        };
+        if answer != call.decision && answer == as_new() {
+            Err(self.lost(call.key))
+        } else {
+            Ok(answer)
+        }
     }
 
     fn lost(&self, key: KeyId) -> Error {
         let key = quoted(self.names.name(key));
         failed!(
-            "Redis lost the state of key {key} part-way: it was evicted or deleted. Check maxmemory and maxmemory-policy"
+            "Redis lost the state of key {key} part-way: it was evicted or deleted. Check \
+             maxmemory and maxmemory-policy"
         )
     }
 
@@ -166,13 +218,21 @@ impl Replay<'_> {
         for call in rows_so_far.iter().map(|&row| self.call(row)) {
             is_live[call.key as usize] = call.at + call.decision.reset_us > self.measure_at;
         }
-        let live: Vec<KeyId> = (0..is_live.len() as KeyId).filter(|&key| is_live[key as usize]).collect();
+        let live: Vec<KeyId> = (0..is_live.len() as KeyId)
+            .filter(|&key| is_live[key as usize])
+            .collect();
         let mut total = Some(0);
         for batch in live.chunks(PIPELINE_DEPTH) {
             interrupt::check()?;
             let name = |key| self.keyspace.name(self.names.name(key));
-            let usage =
-                |&key| cmd("MEMORY").arg("USAGE").arg(name(key)).arg("SAMPLES").arg(0).get_packed_command();
+            let usage = |&key| {
+                cmd("MEMORY")
+                    .arg("USAGE")
+                    .arg(name(key))
+                    .arg("SAMPLES")
+                    .arg(0)
+                    .get_packed_command()
+            };
             link.send(&batch.iter().flat_map(usage).collect::<Vec<u8>>())?;
             for &key in batch {
                 match link.receive()? {

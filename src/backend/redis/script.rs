@@ -14,7 +14,13 @@ pub struct Script {
 }
 
 fn push_argument(out: &mut Vec<u8>, argument: &[u8]) {
-    for part in [b"$", itoa::Buffer::new().format(argument.len()).as_bytes(), b"\r\n", argument, b"\r\n"] {
+    for part in [
+        b"$",
+        itoa::Buffer::new().format(argument.len()).as_bytes(),
+        b"\r\n",
+        argument,
+        b"\r\n",
+    ] {
         out.extend_from_slice(part);
     }
 }
@@ -28,11 +34,18 @@ impl Script {
         let mut fixed = [b"*11\r\n".to_vec(), Vec::new(), Vec::new()];
         let arguments = [
             vec!["EVALSHA".into(), sha, "1".into()],
-            [policy.limit, policy.window, policy.burst].map(|number| number.to_string()).into(),
-            vec![ttl_ms.map(|ttl| ttl.to_string()).unwrap_or_default(), policy.sub_windows.to_string()],
+            [policy.limit, policy.window, policy.burst]
+                .map(|number| number.to_string())
+                .into(),
+            vec![
+                ttl_ms.map(|ttl| ttl.to_string()).unwrap_or_default(),
+                policy.sub_windows.to_string(),
+            ],
         ];
         for (out, arguments) in fixed.iter_mut().zip(arguments) {
-            arguments.iter().for_each(|argument| push_argument(out, argument.as_bytes()));
+            arguments
+                .iter()
+                .for_each(|argument| push_argument(out, argument.as_bytes()));
         }
         Ok(Self { rule, fixed })
     }
@@ -61,11 +74,23 @@ fn send_text(link: &mut Link, rule: Rule) -> Result<String> {
 pub fn decision_from(reply: &Value) -> Result<Decision> {
     use Value::Int;
     match reply.as_sequence() {
-        Some(&[Int(accepted), Int(delay), Int(remaining), ref retry_after, Int(reset)]) => Ok(Decision {
+        Some(
+            &[
+                Int(accepted),
+                Int(delay),
+                Int(remaining),
+                ref retry_after,
+                Int(reset),
+            ],
+        ) => Ok(Decision {
             accepted: accepted == 1,
             delay_us: delay as u64,
             remaining: remaining as u64,
-            retry_after_us: if let Int(wait) = retry_after { Some(*wait as u64) } else { None },
+            retry_after_us: if let Int(wait) = retry_after {
+                Some(*wait as u64)
+            } else {
+                None
+            },
             reset_us: reset as u64,
         }),
         _ => Err(failed!("the script's reply is not a decision: {reply:?}")),

@@ -18,8 +18,11 @@ const START_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn server_program() -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
-    let on_path =
-        |name| std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+    let on_path = |name| {
+        std::env::split_paths(&path)
+            .map(|folder| folder.join(name))
+            .find(|file| file.is_file())
+    };
     std::path::absolute(on_path("redis-server").or_else(|| on_path("valkey-server"))?).ok()
 }
 
@@ -65,17 +68,26 @@ impl Server {
         let program = server_program()
             .ok_or_else(|| failed!("no Redis server program is on the PATH: {INSTALL_HINT}"))?;
         let cleanup = Cleanup::begin()?;
-        let folder = ScratchFolder::create(&std::env::temp_dir(), "ratesim-redis-").map_err(cannot_start)?;
+        let folder =
+            ScratchFolder::create(&std::env::temp_dir(), "ratesim-redis-").map_err(cannot_start)?;
         let (port, bus_port) = two_free_ports().map_err(cannot_start)?;
         // The settings go in a file, since other users could read the password on a command line.
-        let mut config =
-            format!("bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave \"\"\nappendonly no\n");
+        let mut config = format!(
+            "bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave \"\"\nappendonly no\n"
+        );
         if clustered {
             config += &format!("cluster-enabled yes\ncluster-port {bus_port}\n");
         }
         fs::write(folder.path().join("redis.conf"), config).map_err(cannot_start)?;
         let process = spawn(&program, &folder).map_err(cannot_start)?;
-        Ok(Self { process, port, bus_port, program, folder, _cleanup: cleanup })
+        Ok(Self {
+            process,
+            port,
+            bus_port,
+            program,
+            folder,
+            _cleanup: cleanup,
+        })
     }
 
     fn log(&self) -> String {
@@ -88,9 +100,15 @@ impl Server {
         let started = Instant::now();
         while !self.log().contains("Ready to accept connections") {
             interrupt::check()?;
-            if self.process.try_wait().map_err(cannot_start)?.is_some() || started.elapsed() > START_TIMEOUT {
-                let last_words = printable(self.log().lines().last().unwrap_or("it printed nothing"));
-                return Err(failed!("{} did not start: {last_words}", self.program.display()));
+            if self.process.try_wait().map_err(cannot_start)?.is_some()
+                || started.elapsed() > START_TIMEOUT
+            {
+                let last_words =
+                    printable(self.log().lines().last().unwrap_or("it printed nothing"));
+                return Err(failed!(
+                    "{} did not start: {last_words}",
+                    self.program.display()
+                ));
             }
             std::thread::sleep(Duration::from_millis(2));
         }
@@ -101,7 +119,10 @@ impl Server {
         // SAFETY: `kill` takes no pointer, and the id is that of our child, which has not been
         // reaped.
         unsafe {
-            libc::kill(self.process.id() as libc::pid_t, if frozen { libc::SIGSTOP } else { libc::SIGCONT })
+            libc::kill(
+                self.process.id() as libc::pid_t,
+                if frozen { libc::SIGSTOP } else { libc::SIGCONT },
+            )
         };
     }
 

@@ -20,12 +20,19 @@ impl<Stream: Read + Write + Send> Socket for Stream {}
 static TLS_SETTINGS: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
     let mut authorities = RootCertStore::empty();
     authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but needs only a C compiler"
+    )]
     let cryptography = rustls::crypto::ring::default_provider();
     let builder = ClientConfig::builder_with_provider(Arc::new(cryptography))
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions of TLS");
-    Arc::new(builder.with_root_certificates(authorities).with_no_client_auth())
+    Arc::new(
+        builder
+            .with_root_certificates(authorities)
+            .with_no_client_auth(),
+    )
 });
 
 pub fn connect(address: &ConnectionAddr, timeout: Duration) -> io::Result<Box<dyn Socket>> {
@@ -33,8 +40,12 @@ pub fn connect(address: &ConnectionAddr, timeout: Duration) -> io::Result<Box<dy
         ConnectionAddr::Tcp(host, port) => Ok(Box::new(connect_tcp(host, *port, timeout)?)),
         ConnectionAddr::TcpTls { host, port, .. } => {
             let name = host.clone().try_into().map_err(io::Error::other)?;
-            let session = ClientConnection::new(Arc::clone(&TLS_SETTINGS), name).map_err(io::Error::other)?;
-            Ok(Box::new(StreamOwned::new(session, connect_tcp(host, *port, timeout)?)))
+            let session =
+                ClientConnection::new(Arc::clone(&TLS_SETTINGS), name).map_err(io::Error::other)?;
+            Ok(Box::new(StreamOwned::new(
+                session,
+                connect_tcp(host, *port, timeout)?,
+            )))
         }
         ConnectionAddr::Unix(path) => {
             let stream = UnixStream::connect(path)?;

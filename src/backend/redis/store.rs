@@ -27,7 +27,9 @@ pub static REDIS: StoreKind = StoreKind {
 
 /// Starts the private servers, or reaches the user's.
 pub fn deploy(servers: &Servers) -> Result<Deployment> {
-    let Some(url) = &servers.url else { return Deployment::private(servers.cluster_size) };
+    let Some(url) = &servers.url else {
+        return Deployment::private(servers.cluster_size);
+    };
     let deployment = Deployment::named(&url.parse()?)?;
     if servers.cluster_size.is_some() && !deployment.topology.is_cluster() {
         return Err(bad_input!([
@@ -40,11 +42,19 @@ pub fn deploy(servers: &Servers) -> Result<Deployment> {
 }
 
 fn work_in_a_call(Rule { algorithm, policy }: Rule, facts: &Facts) -> u64 {
-    // A script reads about this many fields, or bytes of a key, in the time that a simple call takes.
+    // A script reads about this many fields, or bytes of a key, in the time that a simple call
+    // takes.
     const FIELDS_IN_A_CALL: u64 = 8;
     const KEY_BYTES_IN_A_CALL: u64 = 1024;
-    let parts_in_use = policy.sub_windows.min(policy.limit).min(facts.busiest_requests);
-    let fields = if algorithm == Algorithm::SubWindow { parts_in_use } else { 0 };
+    let parts_in_use = policy
+        .sub_windows
+        .min(policy.limit)
+        .min(facts.busiest_requests);
+    let fields = if algorithm == Algorithm::SubWindow {
+        parts_in_use
+    } else {
+        0
+    };
     1 + fields / FIELDS_IN_A_CALL + facts.busiest_key.len() as u64 / KEY_BYTES_IN_A_CALL
 }
 
@@ -54,11 +64,18 @@ impl Store for Deployment {
     }
 
     fn backend(&self) -> Backend {
-        if self.topology.is_cluster() { CLUSTER } else { ONE_SERVER }
+        if self.topology.is_cluster() {
+            CLUSTER
+        } else {
+            ONE_SERVER
+        }
     }
 
     fn describe(&self) -> String {
-        let product = self.product.as_deref().unwrap_or("Redis (version missing: INFO is denied)");
+        let product = self
+            .product
+            .as_deref()
+            .unwrap_or("Redis (version missing: INFO is denied)");
         match self.topology.is_cluster() {
             true => format!("a cluster of {} {product} masters", self.shards()),
             false => product.into(),

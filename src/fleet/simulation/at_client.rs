@@ -18,7 +18,11 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         &mut self,
         flight: Flight,
         now: Micros,
-        Verdict { admitted, decision, is_fallback }: Verdict,
+        Verdict {
+            admitted,
+            decision,
+            is_fallback,
+        }: Verdict,
     ) -> Result<()> {
         let request = self.request(flight);
         let accepted = admitted.is_some();
@@ -26,9 +30,13 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         figures.added_latency.record(now - flight.arrived);
         figures.policy_accepted += u64::from(is_fallback && accepted);
         figures.policy_rejected += u64::from(is_fallback && !accepted);
-        figures.reached_application += u64::from(accepted || self.fleet.placement == Placement::InProcess);
+        figures.reached_application +=
+            u64::from(accepted || self.fleet.placement == Placement::InProcess);
         if let Some(observe) = &mut self.observer.attempts {
-            let request = Request { time: flight.arrived, ..request };
+            let request = Request {
+                time: flight.arrived,
+                ..request
+            };
             let number = flight.number;
             observe(Attempt {
                 request,
@@ -50,7 +58,12 @@ impl<State: KeyState> Simulation<'_, '_, State> {
                 });
                 let wait = retry.wait(flight.number, flight.waited, advice, &mut self.jitter);
                 if let Some(waited) = wait.filter(|wait| now + wait <= MAX_TIME) {
-                    let next = Flight { number: flight.number + 1, arrived: now + waited, waited, ..flight };
+                    let next = Flight {
+                        number: flight.number + 1,
+                        arrived: now + waited,
+                        waited,
+                        ..flight
+                    };
                     self.queue.schedule(next.arrived, Step::Arrive, next);
                 }
             }

@@ -1,4 +1,5 @@
-//! Attempts that a gateway decides itself: alone, between exchanges, or because the store gave no answer.
+//! Attempts that a gateway decides itself: alone, between exchanges, or because the store gave no
+//! answer.
 
 use super::Simulation;
 use super::verdict::{InPlace, Verdict};
@@ -13,18 +14,30 @@ use crate::trace::{KeyId, Request};
 
 impl<State: KeyState> Simulation<'_, '_, State> {
     pub(super) fn fall_back(&mut self, flight: Flight, now: Micros) -> Result<()> {
-        let unchecked = |admitted| Verdict { admitted, decision: None, is_fallback: true };
+        let unchecked = |admitted| Verdict {
+            admitted,
+            decision: None,
+            is_fallback: true,
+        };
         let verdict = match self.fleet.on_failure {
             OnFailure::Closed if self.request(flight).cost > 0 => unchecked(None),
             OnFailure::Open | OnFailure::Closed => unchecked(Some(0)),
             OnFailure::Local => self.decide_alone(flight, now, self.policy),
             OnFailure::Split => self.decide_alone(flight, now, self.share_of_policy(flight)),
         };
-        self.conclude(flight, now, Verdict { is_fallback: true, ..verdict })
+        self.conclude(
+            flight,
+            now,
+            Verdict {
+                is_fallback: true,
+                ..verdict
+            },
+        )
     }
 
     pub(super) fn share_of_policy(&self, flight: Flight) -> Policy {
-        self.policy.share(flight.gateway.into(), self.gateways.len())
+        self.policy
+            .share(flight.gateway.into(), self.gateways.len())
     }
 
     pub(super) fn decide_alone(&mut self, flight: Flight, now: Micros, policy: Policy) -> Verdict {
@@ -39,18 +52,34 @@ impl<State: KeyState> Simulation<'_, '_, State> {
                 retry_after_us: admitted,
                 reset_us: 0,
             };
-            return Verdict { admitted, decision: Some(decision), is_fallback: false };
+            return Verdict {
+                admitted,
+                decision: Some(decision),
+                is_fallback: false,
+            };
         }
         let stamp = self.gateways[usize::from(flight.gateway)].clock(now);
         let slot = self.local.entry((flight.gateway, key)).or_default();
         let verdict = Verdict::reach(
-            &mut InPlace { state: &mut slot.state, policy },
+            &mut InPlace {
+                state: &mut slot.state,
+                policy,
+            },
             stamp,
             cost,
             self.wants_decisions,
         );
         if verdict.has_charged(cost) {
-            self.footprint.charged(&slot.state, &policy, &mut slot.lifetime, Charge { at: now, stamp, cost });
+            self.footprint.charged(
+                &slot.state,
+                &policy,
+                &mut slot.lifetime,
+                Charge {
+                    at: now,
+                    stamp,
+                    cost,
+                },
+            );
         }
         verdict
     }
@@ -63,37 +92,66 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         let policy = self.policy;
         let synced = &mut self.synced[key as usize];
         synced.catch_up(&policy, now);
-        let verdict =
-            Verdict::reach(&mut NodeView { key: synced, node, policy }, stamp, cost, self.wants_decisions);
+        let verdict = Verdict::reach(
+            &mut NodeView {
+                key: synced,
+                node,
+                policy,
+            },
+            stamp,
+            cost,
+            self.wants_decisions,
+        );
         if verdict.has_charged(cost) {
             let known_at = self.next_exchange(node, key, now);
             let synced = &mut self.synced[key as usize];
-            synced.await_exchange(Unexchanged { node, stamp, cost, known_at });
+            synced.await_exchange(Unexchanged {
+                node,
+                stamp,
+                cost,
+                known_at,
+            });
             let mut lifetime = synced.lifetime;
             self.footprint.charged(
                 synced.view(node),
                 &policy,
                 &mut lifetime,
-                Charge { at: now, stamp, cost },
+                Charge {
+                    at: now,
+                    stamp,
+                    cost,
+                },
             );
             synced.lifetime = lifetime;
         }
         verdict
     }
 
-    /// When the other nodes will know of a charge made now. A node sends a shard one batch an exchange.
+    /// When the other nodes will know of a charge made now. A node sends a shard one batch an
+    /// exchange.
     fn next_exchange(&mut self, node: u32, key: KeyId, now: Micros) -> Micros {
         let start = self.columns.times[0];
-        let interval = self.fleet.sync_interval.map_or(SECOND, |interval| interval.0);
+        let interval = self
+            .fleet
+            .sync_interval
+            .map_or(SECOND, |interval| interval.0);
         let tick_from = |time: Micros| start + (time - start).next_multiple_of(interval);
         let mut tick = tick_from(now + 1);
-        while let Some(outage) = self.shards.outage(key, tick).filter(|outage| outage.slow.is_none()) {
+        while let Some(outage) = self
+            .shards
+            .outage(key, tick)
+            .filter(|outage| outage.slow.is_none())
+        {
             tick = tick_from(self.shards.stretch(outage).end);
         }
         if self.last_exchange.insert((node, self.shards.of(key)), tick) != Some(tick) {
             self.shards.count_call(key);
         }
-        let slowness = self.shards.outage(key, tick).and_then(|outage| outage.slow).unwrap_or_default();
+        let slowness = self
+            .shards
+            .outage(key, tick)
+            .and_then(|outage| outage.slow)
+            .unwrap_or_default();
         tick + self.slowest_round_trip + slowness.0
     }
 }

@@ -18,16 +18,23 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         let reaches = flight.arrived + round_trip / 2;
         let answered = flight.arrived + round_trip;
         let deadline = self.fleet.timeout.map(|timeout| flight.arrived + timeout.0);
-        let slowness =
-            self.shards.outage(key, reaches).map_or(Some(0), |outage| outage.slow.map(|slow| slow.0));
+        let slowness = self
+            .shards
+            .outage(key, reaches)
+            .map_or(Some(0), |outage| outage.slow.map(|slow| slow.0));
         // With no timeout, a store that is down is known to be when the connection is refused.
         let given_up = match slowness {
             Some(slowness) => deadline.filter(|&deadline| deadline < answered + slowness),
             None => deadline.or(Some(answered)),
         };
         if let Some(slowness) = slowness {
-            let call = Flight { answered: answered + slowness, abandoned: given_up.is_some(), ..flight };
-            self.queue.schedule(reaches + slowness, Step::AskStore, call);
+            let call = Flight {
+                answered: answered + slowness,
+                abandoned: given_up.is_some(),
+                ..flight
+            };
+            self.queue
+                .schedule(reaches + slowness, Step::AskStore, call);
         }
         if let Some(time) = given_up {
             self.queue.schedule(time, Step::GiveUpOnStore, flight);
@@ -42,13 +49,21 @@ impl<State: KeyState> Simulation<'_, '_, State> {
             TimeSource::Gateway => gateway.clock(flight.arrived),
         };
         // The charge is dated at the arrival, like the instants at which memory is sampled.
-        let charge = Charge { at: flight.arrived, stamp, cost };
+        let charge = Charge {
+            at: flight.arrived,
+            stamp,
+            cost,
+        };
         let policy = self.policy;
         self.shards.count_call(key);
         let slot = self.central.slot(&self.shards, key, now);
         let mut to_write = None;
         let verdict = if self.fleet.store == Sharing::Racy {
-            let mut read = CopyOnCharge { original: &slot.state, copy: None, policy };
+            let mut read = CopyOnCharge {
+                original: &slot.state,
+                copy: None,
+                policy,
+            };
             let verdict = Verdict::reach(&mut read, stamp, cost, self.wants_decisions);
             to_write = read.copy;
             verdict
@@ -58,21 +73,33 @@ impl<State: KeyState> Simulation<'_, '_, State> {
             {
                 bucket.refill(&policy, stamp);
             }
-            let mut stored = InPlace { state: &mut slot.state, policy };
+            let mut stored = InPlace {
+                state: &mut slot.state,
+                policy,
+            };
             let verdict = Verdict::reach(&mut stored, stamp, cost, self.wants_decisions);
             if verdict.has_charged(cost) {
-                self.footprint.charged(&slot.state, &policy, &mut slot.lifetime, charge);
+                self.footprint
+                    .charged(&slot.state, &policy, &mut slot.lifetime, charge);
             }
             verdict
         };
         if let (Some(calls), Some(decision)) = (&mut self.observer.store_calls, verdict.decision) {
-            calls.push(Call { at: flight.arrived, stamp, key, cost, decision });
+            calls.push(Call {
+                at: flight.arrived,
+                stamp,
+                key,
+                cost,
+                decision,
+            });
         }
         if flight.abandoned {
             return Ok(());
         }
         if let Some(charged) = to_write {
-            let write = self.queue.schedule(now + gateway.latency, Step::Write, flight);
+            let write = self
+                .queue
+                .schedule(now + gateway.latency, Step::Write, flight);
             self.writes.insert(write, (charged, charge));
         }
         self.conclude(flight, flight.answered, verdict)
@@ -81,12 +108,16 @@ impl<State: KeyState> Simulation<'_, '_, State> {
     /// A racy write replaces the whole state, and with it whatever was written since its read.
     pub(super) fn write(&mut self, event: Event) {
         let key = self.request(event.flight).key;
-        let is_down = self.shards.outage(key, event.time).is_some_and(|outage| outage.slow.is_none());
+        let is_down = self
+            .shards
+            .outage(key, event.time)
+            .is_some_and(|outage| outage.slow.is_none());
         if let Some((state, charge)) = self.writes.remove(&event.sequence).filter(|_| !is_down) {
             self.shards.count_call(key);
             let slot = self.central.slot(&self.shards, key, event.time);
             slot.state = state;
-            self.footprint.charged(&slot.state, &self.policy, &mut slot.lifetime, charge);
+            self.footprint
+                .charged(&slot.state, &self.policy, &mut slot.lifetime, charge);
         }
     }
 }

@@ -1,5 +1,5 @@
-//! The event loop. Requests are read from the trace as their time comes; the queue holds only what is in
-//! flight.
+//! The event loop. Requests are read from the trace as their time comes; the queue holds only what
+//! is in flight.
 
 mod at_client;
 mod at_gateway;
@@ -20,7 +20,9 @@ use crate::audit::{Grid, Instants};
 use crate::backend::Call;
 use crate::model::random::{Random, stable_hash, stream};
 use crate::model::text::count;
-use crate::model::{Clock, Decision, Micros, OptionName, Policy, Progress, Result, bad_input, interrupt};
+use crate::model::{
+    Clock, Decision, Micros, OptionName, Policy, Progress, Result, bad_input, interrupt,
+};
 use crate::replay::{Charge, Footprint, MemoryPeak, Outcome, Slot};
 use crate::rules::Rule;
 use crate::trace::{Columns, KeyId, Request, Workload};
@@ -72,10 +74,15 @@ pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> R
     with_state!(run.rule.algorithm, State => Simulation::<State>::new(run, &instants, observer)?.run(progress))
 }
 
-fn check_copying(workload: &Workload, fleet: &Fleet, Rule { algorithm, policy }: Rule) -> Result<()> {
+fn check_copying(
+    workload: &Workload,
+    fleet: &Fleet,
+    Rule { algorithm, policy }: Rule,
+) -> Result<()> {
     let facts = &workload.facts;
     let entries = policy.limit.min(facts.busiest_requests);
-    let copies = matches!(fleet.store, Sharing::Racy | Sharing::Synced) && algorithm.info().entry_bytes > 0;
+    let copies =
+        matches!(fleet.store, Sharing::Racy | Sharing::Synced) && algorithm.info().entry_bytes > 0;
     if copies && entries > 1000 && entries.saturating_mul(facts.requests) > MOST_ENTRIES_COPIED {
         return Err(bad_input!([
             format!(
@@ -120,26 +127,43 @@ struct Simulation<'a, 'o, State> {
 
 impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
     fn new(run: FleetRun<'a>, instants: &'a Instants, observer: Observer<'o>) -> Result<Self> {
-        let FleetRun { workload, fleet, rule, seed, grid } = run;
+        let FleetRun {
+            workload,
+            fleet,
+            rule,
+            seed,
+            grid,
+        } = run;
         let columns = workload.in_memory()?.0;
         let gateways = fleet.lay_out();
         let keys_if = |used: bool| if used { columns.names.len() } else { 0 };
-        let home = |key| (stable_hash(columns.names.name(key as KeyId)) % gateways.len() as u64) as u16;
-        let origin = if workload.facts.clock() == Clock::Dated { workload.facts.start } else { 0 };
+        let home =
+            |key| (stable_hash(columns.names.name(key as KeyId)) % gateways.len() as u64) as u16;
+        let origin = if workload.facts.clock() == Clock::Dated {
+            workload.facts.start
+        } else {
+            0
+        };
         let nodes = gateways.last().map_or(1, |last| u64::from(last.node) + 1);
         let watched = observer.attempts.is_some() || observer.store_calls.is_some();
         Ok(Self {
             columns,
             fleet,
             policy: rule.policy,
-            homes: (0..keys_if(fleet.routing == Routing::Hash)).map(home).collect(),
+            homes: (0..keys_if(fleet.routing == Routing::Hash))
+                .map(home)
+                .collect(),
             shards: Shards::new(fleet, &columns.names, origin),
             central: CentralStore::new(fleet, keys_if(fleet.asks_store())),
             writes: HashMap::default(),
             local: HashMap::default(),
             synced: vec![SyncedKey::default(); keys_if(fleet.store == Sharing::Synced)],
             last_exchange: HashMap::default(),
-            slowest_round_trip: gateways.iter().map(|gateway| gateway.latency).max().unwrap_or(0),
+            slowest_round_trip: gateways
+                .iter()
+                .map(|gateway| gateway.latency)
+                .max()
+                .unwrap_or(0),
             gateways,
             queue: Queue::default(),
             routing: stream(seed, "routing", 0),
@@ -148,7 +172,14 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             wants_decisions: watched || fleet.retry.as_ref().is_some_and(Retry::reads_advice),
             outcomes: vec![Outcome::new(0, None); columns.len()],
             figures: FleetFigures::new(grid),
-            footprint: Footprint::new(instants, if fleet.store == Sharing::Synced { nodes } else { 1 }),
+            footprint: Footprint::new(
+                instants,
+                if fleet.store == Sharing::Synced {
+                    nodes
+                } else {
+                    1
+                },
+            ),
         })
     }
 
@@ -171,17 +202,32 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             }
         }
         self.run_until(Micros::MAX)?;
-        let lifetimes = self.central.slots.iter().chain(self.local.values()).map(|slot| slot.lifetime);
+        let lifetimes = self
+            .central
+            .slots
+            .iter()
+            .chain(self.local.values())
+            .map(|slot| slot.lifetime);
         lifetimes
             .chain(self.synced.iter().map(|key| key.lifetime))
             .for_each(|lifetime| self.footprint.close(&State::default(), lifetime));
-        let stretches = self.fleet.outages.iter().map(|outage| self.shards.stretch(outage));
-        self.figures.outages = stretches.map(|stretch| (stretch.start, stretch.end)).collect();
+        let stretches = self
+            .fleet
+            .outages
+            .iter()
+            .map(|outage| self.shards.stretch(outage));
+        self.figures.outages = stretches
+            .map(|stretch| (stretch.start, stretch.end))
+            .collect();
         self.figures.store_calls = self.shards.load.iter().map(|shard| shard.calls).sum();
         if !matches!(self.fleet.store, Sharing::Local | Sharing::Split) {
             self.figures.shards = self.shards.load;
         }
-        Ok(Simulated { outcomes: self.outcomes, figures: self.figures, memory: self.footprint.peak() })
+        Ok(Simulated {
+            outcomes: self.outcomes,
+            figures: self.figures,
+            memory: self.footprint.peak(),
+        })
     }
 
     fn run_until(&mut self, end: Micros) -> Result<()> {

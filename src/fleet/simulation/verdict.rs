@@ -15,7 +15,12 @@ pub struct Verdict {
 impl Verdict {
     /// Every kind of store decides here. They differ only in which states they bring.
     #[inline(always)]
-    pub fn reach(states: &mut impl Applying, stamp: Micros, cost: u64, wants_decision: bool) -> Self {
+    pub fn reach(
+        states: &mut impl Applying,
+        stamp: Micros,
+        cost: u64,
+        wants_decision: bool,
+    ) -> Self {
         let admitted = states.admit(stamp, cost);
         Self {
             admitted,

@@ -27,12 +27,20 @@ impl Unit {
     }
 
     fn tick(self, value: f64) -> String {
-        if self == Self::Count { compact(value) } else { self.show(value) }
+        if self == Self::Count {
+            compact(value)
+        } else {
+            self.show(value)
+        }
     }
 
     /// Returns the smallest round step between ticks that is at least `least`.
     fn step(self, least: f64) -> f64 {
-        let least = if matches!(self, Self::Count | Self::Bytes) { least.max(1.0) } else { least };
+        let least = if matches!(self, Self::Count | Self::Bytes) {
+            least.max(1.0)
+        } else {
+            least
+        };
         let power = 10f64.powf(least.log10().floor());
         match self {
             Self::Micros => round_step(least.ceil() as Micros) as f64,
@@ -58,7 +66,14 @@ pub struct Axis {
 
 impl Axis {
     fn new(min: f64, max: f64, ticks: Vec<(f64, String)>, label: impl Into<String>) -> Self {
-        Self { min, max, is_log: false, ticks, label: label.into(), has_grid: false }
+        Self {
+            min,
+            max,
+            is_log: false,
+            ticks,
+            label: label.into(),
+            has_grid: false,
+        }
     }
 
     /// Makes a linear axis from zero to a little above `highest`.
@@ -68,30 +83,48 @@ impl Axis {
         let step = unit.step(highest / 4.5);
         let ticks = (0..=(max / step) as u32).map(|index| f64::from(index) * step);
         let ticks = ticks.map(|value| (value, unit.tick(value))).collect();
-        Self { has_grid: true, ..Self::new(0.0, max, ticks, label) }
+        Self {
+            has_grid: true,
+            ..Self::new(0.0, max, ticks, label)
+        }
     }
 
     /// Makes a logarithmic axis. Both ends must be above zero.
     pub fn log(lowest: f64, highest: f64, unit: Unit, label: impl Into<String>) -> Self {
         let min = lowest / 1.2;
         let max = highest * 1.2;
-        let digits: &[f64] = if max / min > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+        let digits: &[f64] = if max / min > 300.0 {
+            &[1.0]
+        } else {
+            &[1.0, 2.0, 5.0]
+        };
         let powers = min.log10().floor() as i32..=max.log10().ceil() as i32;
-        let ticks = powers.flat_map(|power| digits.iter().map(move |digit| digit * 10f64.powi(power)));
+        let ticks =
+            powers.flat_map(|power| digits.iter().map(move |digit| digit * 10f64.powi(power)));
         let ticks = ticks
             .filter(|value| (min..=max).contains(value))
             .map(|value| (value, unit.tick(value.max(1e-9) * (1.0 + 1e-12))));
-        Self { is_log: true, has_grid: true, ..Self::new(min, max, ticks.collect(), label) }
+        Self {
+            is_log: true,
+            has_grid: true,
+            ..Self::new(min, max, ticks.collect(), label)
+        }
     }
 
     /// Makes an axis for these values. It is logarithmic if a linear one would crowd half of them
     /// together near zero.
-    pub fn fitting(values: impl Iterator<Item = f64> + Clone, unit: Unit, label: impl Into<String>) -> Self {
+    pub fn fitting(
+        values: impl Iterator<Item = f64> + Clone,
+        unit: Unit,
+        label: impl Into<String>,
+    ) -> Self {
         let mut values: Vec<f64> = values.collect();
         values.sort_by(f64::total_cmp);
         values.dedup();
         match values[..] {
-            [lowest, .., highest] if lowest > 0.0 && values[(values.len() - 1) / 2] < highest / 7.0 => {
+            [lowest, .., highest]
+                if lowest > 0.0 && values[(values.len() - 1) / 2] < highest / 7.0 =>
+            {
                 Self::log(lowest, highest, unit, label)
             }
             _ => Self::up_to(values.last().copied().unwrap_or(0.0), unit, label),
@@ -111,13 +144,19 @@ impl Axis {
         };
         let tick = |time: Micros| match clock {
             Clock::Dated => (time as f64, utc(time, format)),
-            Clock::Relative => (time as f64, ((time as f64 / unit as f64 * 1e6).round() / 1e6).to_string()),
+            Clock::Relative => (
+                time as f64,
+                ((time as f64 / unit as f64 * 1e6).round() / 1e6).to_string(),
+            ),
         };
         let label = match clock {
             Clock::Dated => format!("time (UTC, from {})", utc(start, "%Y-%m-%d")),
             Clock::Relative => format!("time ({unit_name})"),
         };
-        let ticks = (start.next_multiple_of(step)..=end).step_by(step as usize).map(tick).collect();
+        let ticks = (start.next_multiple_of(step)..=end)
+            .step_by(step as usize)
+            .map(tick)
+            .collect();
         Self::new(start as f64, end as f64, ticks, label)
     }
 
@@ -130,6 +169,7 @@ impl Axis {
     /// How far along the axis `value` is, from 0 to 1.
     pub fn share(&self, value: f64) -> f64 {
         let scale = |value: f64| if self.is_log { value.ln() } else { value };
-        (scale(value.clamp(self.min, self.max)) - scale(self.min)) / (scale(self.max) - scale(self.min))
+        (scale(value.clamp(self.min, self.max)) - scale(self.min))
+            / (scale(self.max) - scale(self.min))
     }
 }

@@ -25,18 +25,29 @@ impl Font {
     fn style(self) -> TextStyle<'static> {
         static REGISTERED: Once = Once::new();
         REGISTERED.call_once(|| {
-            for (style, bytes) in
-                [(FontStyle::Normal, dejavu::sans::regular()), (FontStyle::Bold, dejavu::sans::bold())]
-            {
-                assert!(register_font("sans-serif", style, bytes).is_ok(), "the embedded font is valid");
+            for (style, bytes) in [
+                (FontStyle::Normal, dejavu::sans::regular()),
+                (FontStyle::Bold, dejavu::sans::bold()),
+            ] {
+                assert!(
+                    register_font("sans-serif", style, bytes).is_ok(),
+                    "the embedded font is valid"
+                );
             }
         });
-        let style = if self.bold { FontStyle::Bold } else { FontStyle::Normal };
+        let style = if self.bold {
+            FontStyle::Bold
+        } else {
+            FontStyle::Normal
+        };
         FontDesc::new(FontFamily::SansSerif, self.size * SCALE, style).color(&self.colour)
     }
 
     pub fn width(self, text: &str) -> f64 {
-        self.style().font.box_size(&printable(text)).map_or(0.0, |(width, _)| f64::from(width) / SCALE)
+        self.style()
+            .font
+            .box_size(&printable(text))
+            .map_or(0.0, |(width, _)| f64::from(width) / SCALE)
     }
 
     /// Returns `text`, shortened if it is wider than `room`.
@@ -44,7 +55,9 @@ impl Font {
         let text = printable(text);
         let candidates = (4..=text.chars().count().clamp(4, 200)).rev();
         let mut shorter = candidates.map(|length| crate::model::text::shortened(&text, length));
-        shorter.find(|text| self.width(text) <= room).unwrap_or_default()
+        shorter
+            .find(|text| self.width(text) <= room)
+            .unwrap_or_default()
     }
 }
 
@@ -83,18 +96,29 @@ impl<B: DrawingBackend> Canvas<B> {
             Align::Right => anchored(HPos::Right),
             Align::Turned => anchored(HPos::Center).transform(FontTransform::Rotate270),
         };
-        if text.is_empty() { Ok(()) } else { drawn(self.0.draw_text(&printable(text), &style, device(at))) }
+        if text.is_empty() {
+            Ok(())
+        } else {
+            drawn(self.0.draw_text(&printable(text), &style, device(at)))
+        }
     }
 
     pub fn block(&mut self, from: Point, to: Point, colour: Colour) -> io::Result<()> {
         let top_left = (from.0.min(to.0), from.1.min(to.1));
         let bottom_right = (from.0.max(to.0), from.1.max(to.1));
-        drawn(self.0.draw_rect(device(top_left), device(bottom_right), &colour, true))
+        drawn(
+            self.0
+                .draw_rect(device(top_left), device(bottom_right), &colour, true),
+        )
     }
 
     pub fn area(&mut self, outline: impl Iterator<Item = Point>, colour: Colour) -> io::Result<()> {
         let outline = path(outline);
-        if outline.len() < 3 { Ok(()) } else { drawn(self.0.fill_polygon(outline, &colour)) }
+        if outline.len() < 3 {
+            Ok(())
+        } else {
+            drawn(self.0.fill_polygon(outline, &colour))
+        }
     }
 
     pub fn line(
@@ -106,7 +130,9 @@ impl<B: DrawingBackend> Canvas<B> {
         let points = path(points);
         let style = colour.stroke_width((width * SCALE) as u32);
         // Each segment is drawn alone, since plotters' joins make spikes at sharp corners.
-        points.windows(2).try_for_each(|ends| drawn(self.0.draw_line(ends[0], ends[1], &style)))
+        points
+            .windows(2)
+            .try_for_each(|ends| drawn(self.0.draw_line(ends[0], ends[1], &style)))
     }
 
     /// Draws a dashed line, which is meant to be horizontal or vertical.
@@ -114,23 +140,47 @@ impl<B: DrawingBackend> Canvas<B> {
         let length = (to.0 - from.0).hypot(to.1 - from.1);
         let along = |distance: f64| {
             let share = (distance / length).min(1.0);
-            (from.0 + (to.0 - from.0) * share, from.1 + (to.1 - from.1) * share)
+            (
+                from.0 + (to.0 - from.0) * share,
+                from.1 + (to.1 - from.1) * share,
+            )
         };
         (0..length as usize).step_by(14).try_for_each(|start| {
-            self.line([along(start as f64), along(start as f64 + 8.0)].into_iter(), colour, 1.5)
+            self.line(
+                [along(start as f64), along(start as f64 + 8.0)].into_iter(),
+                colour,
+                1.5,
+            )
         })
     }
 
-    pub fn dot(&mut self, (x, y): Point, shape: Shape, radius: f64, colour: Colour) -> io::Result<()> {
+    pub fn dot(
+        &mut self,
+        (x, y): Point,
+        shape: Shape,
+        radius: f64,
+        colour: Colour,
+    ) -> io::Result<()> {
         let scaled = |corners: &'static [Point]| {
-            corners.iter().map(move |(dx, dy)| (x + dx * radius, y + dy * radius))
+            corners
+                .iter()
+                .map(move |(dx, dy)| (x + dx * radius, y + dy * radius))
         };
         match shape {
             Shape::Circle => {
-                drawn(self.0.draw_circle(device((x, y)), (radius * SCALE) as u32, &colour, true))
+                drawn(
+                    self.0
+                        .draw_circle(device((x, y)), (radius * SCALE) as u32, &colour, true),
+                )
             }
-            Shape::Square => self.area(scaled(&[(-0.9, -0.9), (0.9, -0.9), (0.9, 0.9), (-0.9, 0.9)]), colour),
-            Shape::Diamond => self.area(scaled(&[(0.0, -1.2), (1.2, 0.0), (0.0, 1.2), (-1.2, 0.0)]), colour),
+            Shape::Square => self.area(
+                scaled(&[(-0.9, -0.9), (0.9, -0.9), (0.9, 0.9), (-0.9, 0.9)]),
+                colour,
+            ),
+            Shape::Diamond => self.area(
+                scaled(&[(0.0, -1.2), (1.2, 0.0), (0.0, 1.2), (-1.2, 0.0)]),
+                colour,
+            ),
             Shape::Up => self.area(scaled(&[(0.0, -1.2), (1.1, 0.8), (-1.1, 0.8)]), colour),
             Shape::Down => self.area(scaled(&[(0.0, 1.2), (1.1, -0.8), (-1.1, -0.8)]), colour),
             Shape::Cross => {

@@ -31,7 +31,15 @@ impl Chart {
         let name = name.into();
         let title = title.into();
         let caption = caption.into();
-        Self { name, title, caption, legend: Vec::new(), panels: Vec::new(), columns: 1, panel_height: 400.0 }
+        Self {
+            name,
+            title,
+            caption,
+            legend: Vec::new(),
+            panels: Vec::new(),
+            columns: 1,
+            panel_height: 400.0,
+        }
     }
 
     /// Gives every panel the horizontal axis that reaches furthest, so that they can be compared.
@@ -53,7 +61,12 @@ impl Chart {
     /// to the shape of a slide.
     pub fn with_panels(self, columns: usize, panels: Vec<Panel>) -> Self {
         let rows = panels.len().div_ceil(columns) as f64;
-        Self { columns, panels, panel_height: (520.0 / rows - 40.0).clamp(84.0, 420.0), ..self }
+        Self {
+            columns,
+            panels,
+            panel_height: (520.0 / rows - 40.0).clamp(84.0, 420.0),
+            ..self
+        }
     }
 }
 
@@ -67,17 +80,30 @@ pub struct Panel {
 
 impl Panel {
     pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
-        Self { title: title.into(), x, y, marks: Vec::new() }
+        Self {
+            title: title.into(),
+            x,
+            y,
+            marks: Vec::new(),
+        }
     }
 
     /// Adds a horizontal dashed line at `y`.
     pub fn level(&mut self, y: f64, colour: Colour) {
-        self.marks.push(Mark::Dashes { from: (self.x.min, y), to: (self.x.max, y), colour });
+        self.marks.push(Mark::Dashes {
+            from: (self.x.min, y),
+            to: (self.x.max, y),
+            colour,
+        });
     }
 
     /// Adds a vertical dashed line at `x`.
     pub fn upright(&mut self, x: f64, colour: Colour) {
-        self.marks.push(Mark::Dashes { from: (x, self.y.min), to: (x, self.y.max), colour });
+        self.marks.push(Mark::Dashes {
+            from: (x, self.y.min),
+            to: (x, self.y.max),
+            colour,
+        });
     }
 }
 

@@ -24,7 +24,13 @@ pub const HUES: [Colour; Algorithm::ALL.len()] = [
     Colour(0x99, 0x99, 0x33),
     Colour(0x88, 0x22, 0x55),
 ];
-const SHAPES: [Shape; 5] = [Shape::Circle, Shape::Square, Shape::Up, Shape::Diamond, Shape::Down];
+const SHAPES: [Shape; 5] = [
+    Shape::Circle,
+    Shape::Square,
+    Shape::Up,
+    Shape::Diamond,
+    Shape::Down,
+];
 
 pub fn colour_of(algorithm: Algorithm) -> Colour {
     HUES[algorithm as usize]

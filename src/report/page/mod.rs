@@ -16,7 +16,11 @@ const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
 fn escaped(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
 }
 
 fn element(tag: &str, text: &str) -> String {
@@ -26,7 +30,10 @@ fn element(tag: &str, text: &str) -> String {
 fn section(id: &str, heading: &str, body: String) -> String {
     match body.is_empty() {
         true => body,
-        false => format!("<section id=\"{id}\">\n{}{body}</section>\n", element("h2", heading)),
+        false => format!(
+            "<section id=\"{id}\">\n{}{body}</section>\n",
+            element("h2", heading)
+        ),
     }
 }
 
@@ -34,10 +41,18 @@ fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
     let block = |block: &Block| match block {
         Block::Heading(text) => element("h3", text),
         Block::Paragraph(text) => element("p", text),
-        Block::Note(text) | Block::AboutFile(text) => format!("<p class=\"note\">{}</p>\n", escaped(text)),
+        Block::Note(text) | Block::AboutFile(text) => {
+            format!("<p class=\"note\">{}</p>\n", escaped(text))
+        }
         Block::Bullets(items) if items.is_empty() => String::new(),
         Block::Bullets(items) => {
-            format!("<ul>\n{}</ul>\n", items.iter().map(|item| element("li", item)).collect::<String>())
+            format!(
+                "<ul>\n{}</ul>\n",
+                items
+                    .iter()
+                    .map(|item| element("li", item))
+                    .collect::<String>()
+            )
         }
         Block::Code(text) => format!(
             "<pre tabindex=\"0\">{}</pre>\n",
@@ -51,16 +66,27 @@ fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
 fn table(table: &Table) -> String {
     let cells = |tag: &str, cells: &[String]| {
         let cell = |(column, text): (usize, &String)| {
-            let class = if column < table.text_columns { "" } else { " class=\"figure\"" };
-            let meaning =
-                column.checked_sub(table.text_columns).and_then(|figure| table.meanings.get(figure));
+            let class = if column < table.text_columns {
+                ""
+            } else {
+                " class=\"figure\""
+            };
+            let meaning = column
+                .checked_sub(table.text_columns)
+                .and_then(|figure| table.meanings.get(figure));
             let title = match meaning {
                 Some(meaning) if tag == "th" => format!(" title=\"{}\"", escaped(meaning)),
                 _ => String::new(),
             };
-            format!("<{tag}{class}{title}>{}</{tag}>", escaped(&text.replace('\n', " ")))
+            format!(
+                "<{tag}{class}{title}>{}</{tag}>",
+                escaped(&text.replace('\n', " "))
+            )
         };
-        format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>())
+        format!(
+            "<tr>{}</tr>\n",
+            cells.iter().enumerate().map(cell).collect::<String>()
+        )
     };
     let row = |row: &Row| match row {
         Row::Group(name) => format!(
@@ -73,13 +99,19 @@ fn table(table: &Table) -> String {
     let head = cells("th", &table.headers);
     let body = table.rows.iter().map(row).collect::<String>();
     format!(
-        "<div class=\"scrolls\" tabindex=\"0\"><table>\n<thead>{head}</thead>\n<tbody>\n{body}</tbody></table></div>\n"
+        "<div class=\"scrolls\" \
+         tabindex=\"0\"><table>\n<thead>{head}</thead>\n<tbody>\n{body}</tbody></table></div>\n"
     )
 }
 
 /// The recorded states, and the controls that `player.js` brings to life.
 fn player(recording: &Recording) -> String {
-    let Recording { rules, steps, clock, .. } = recording;
+    let Recording {
+        rules,
+        steps,
+        clock,
+        ..
+    } = recording;
     let key = quoted(&recording.key);
     let has_one_policy = recording.has_one_policy();
     let lanes = rules.iter().map(|rule| {
@@ -104,15 +136,16 @@ let colour = colour_of(rule.algorithm);
         });
         json!({ "title": step.title(recording.total, *clock), "verdicts": verdicts.collect::<Vec<_>>() })
     };
-    let data =
-        json!({ "lanes": lanes.collect::<Vec<_>>(), "steps": steps.iter().map(step).collect::<Vec<_>>() });
+    let data = json!({ "lanes": lanes.collect::<Vec<_>>(), "steps": steps.iter().map(step).collect::<Vec<_>>() });
     let about = format!(
-        "The key {key} as one limiter decides it: {} of its {} requests. Each bar is the state before the request.",
+        "The key {key} as one limiter decides it: {} of its {} requests. Each bar is the \
+         state before the request.",
         count(steps.len() as u64),
         count(recording.total as u64)
     );
     format!(
-        "{}{}<script type=\"application/json\" id=\"recording\">{}</script>\n<script>\n{}</script>\n",
+        "{}{}<script type=\"application/json\" \
+         id=\"recording\">{}</script>\n<script>\n{}</script>\n",
         element("p", &about),
         include_str!("player.html"),
         data.to_string().replace('<', "\\u003c"),
@@ -127,28 +160,50 @@ pub fn render(report: &Report, svgs: &[String], command: &str) -> String {
         let text = escaped(&format!("{}. {}", chart.title, chart.caption));
         let _ = writeln!(
             charts,
-            "<figure class=\"scrolls\" tabindex=\"0\" role=\"img\" aria-label=\"{text}\">{svg}</figure>"
+            "<figure class=\"scrolls\" tabindex=\"0\" role=\"img\" \
+             aria-label=\"{text}\">{svg}</figure>"
         );
     }
     let mut settings = Table::new(2, ["setting", "value"]);
-    report.settings.iter().for_each(|(name, value)| settings.push([name.clone(), value.clone()]));
-    let warnings =
-        report.warnings.iter().map(|warning| warning.split_whitespace().collect::<Vec<_>>().join(" "));
+    report
+        .settings
+        .iter()
+        .for_each(|(name, value)| settings.push([name.clone(), value.clone()]));
+    let warnings = report
+        .warnings
+        .iter()
+        .map(|warning| warning.split_whitespace().collect::<Vec<_>>().join(" "));
     let has_both = !report.conclusion.is_empty() && !report.findings.is_empty();
     let divider = has_both.then(|| Block::Heading("From the figures".into()));
     let body = [
-        format!("<header>\n{}{}</header>\n", element("h1", &report.title), blocks(&report.intro)),
+        format!(
+            "<header>\n{}{}</header>\n",
+            element("h1", &report.title),
+            blocks(&report.intro)
+        ),
         section(
             "findings",
             "Findings",
             blocks(
-                report.conclusion.iter().chain(&divider).chain([&Block::Bullets(report.findings.clone())]),
+                report
+                    .conclusion
+                    .iter()
+                    .chain(&divider)
+                    .chain([&Block::Bullets(report.findings.clone())]),
             ),
         ),
-        section("warnings", "Warnings", blocks([&Block::Bullets(warnings.collect())])),
+        section(
+            "warnings",
+            "Warnings",
+            blocks([&Block::Bullets(warnings.collect())]),
+        ),
         section("comparison", "Comparison", blocks(&report.tables)),
         section("charts", "Charts", charts),
-        section("player", "Step by step", report.player.as_ref().map(player).unwrap_or_default()),
+        section(
+            "player",
+            "Step by step",
+            report.player.as_ref().map(player).unwrap_or_default(),
+        ),
         section("details", "Details", blocks(&report.details)),
         section(
             "settings",

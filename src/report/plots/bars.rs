@@ -14,7 +14,12 @@ pub struct Bars {
 }
 
 impl Bars {
-    pub fn new(title: &str, unit: Unit, label: &str, values: impl IntoIterator<Item = Option<f64>>) -> Self {
+    pub fn new(
+        title: &str,
+        unit: Unit,
+        label: &str,
+        values: impl IntoIterator<Item = Option<f64>>,
+    ) -> Self {
         Self {
             title: title.into(),
             unit,
@@ -24,12 +29,25 @@ impl Bars {
         }
     }
 
-    pub fn of_counts(title: &str, unit: Unit, label: &str, values: impl IntoIterator<Item = u64>) -> Self {
-        Self::new(title, unit, label, values.into_iter().map(|value| Some(value as f64)))
+    pub fn of_counts(
+        title: &str,
+        unit: Unit,
+        label: &str,
+        values: impl IntoIterator<Item = u64>,
+    ) -> Self {
+        Self::new(
+            title,
+            unit,
+            label,
+            values.into_iter().map(|value| Some(value as f64)),
+        )
     }
 
     pub fn against(self, reference: f64) -> Self {
-        Self { reference: Some(reference), ..self }
+        Self {
+            reference: Some(reference),
+            ..self
+        }
     }
 
     pub fn is_all_zero(&self) -> bool {
@@ -40,23 +58,59 @@ impl Bars {
 pub fn bar_chart(chart: Chart, rows: &[(String, Colour)], figures: Vec<Bars>) -> Chart {
     let columns = figures.len();
     let panel = |(column, bars): (usize, Bars)| {
-        let highest = bars.values.iter().flatten().chain(&bars.reference).copied().fold(0.0, f64::max);
-        let mut x = Axis { has_grid: false, ..Axis::up_to(highest, bars.unit, bars.label) };
+        let highest = bars
+            .values
+            .iter()
+            .flatten()
+            .chain(&bars.reference)
+            .copied()
+            .fold(0.0, f64::max);
+        let mut x = Axis {
+            has_grid: false,
+            ..Axis::up_to(highest, bars.unit, bars.label)
+        };
         // Room for the figure after the longest bar.
         x.max *= [1.1, 1.22, 1.4, 1.6][columns.min(4) - 1];
-        let names = rows.iter().map(|(name, _)| if column == 0 { name.clone() } else { String::new() });
+        let names = rows.iter().map(|(name, _)| {
+            if column == 0 {
+                name.clone()
+            } else {
+                String::new()
+            }
+        });
         let mut panel = Panel::new(bars.title, x, Axis::rows(names));
-        for ((y, value), &(_, colour)) in (0..).map(|row| -f64::from(row)).zip(&bars.values).zip(rows) {
+        for ((y, value), &(_, colour)) in
+            (0..).map(|row| -f64::from(row)).zip(&bars.values).zip(rows)
+        {
             let length = value.unwrap_or(0.0);
-            panel.marks.push(Mark::Block { from: (0.0, y - 0.33), to: (length, y + 0.33), colour });
+            panel.marks.push(Mark::Block {
+                from: (0.0, y - 0.33),
+                to: (length, y + 0.33),
+                colour,
+            });
             // A figure steps over the dashed line rather than be struck through.
-            let crossed = bars.reference.filter(|line| (length..length + 0.25 * highest).contains(line));
+            let crossed = bars
+                .reference
+                .filter(|line| (length..length + 0.25 * highest).contains(line));
             let text = value.map_or("not measured".into(), |value| bars.unit.show(value));
-            panel.marks.push(Mark::Label { at: (crossed.unwrap_or(length), y), text });
+            panel.marks.push(Mark::Label {
+                at: (crossed.unwrap_or(length), y),
+                text,
+            });
         }
-        bars.reference.into_iter().for_each(|line| panel.upright(line, INK));
+        bars.reference
+            .into_iter()
+            .for_each(|line| panel.upright(line, INK));
         panel
     };
-    let panel_height = (rows.len() as f64 * 64.0).min(380.0).max(rows.len() as f64 * 25.0);
-    Chart { panel_height, ..chart.with_panels(columns, figures.into_iter().enumerate().map(panel).collect()) }
+    let panel_height = (rows.len() as f64 * 64.0)
+        .min(380.0)
+        .max(rows.len() as f64 * 25.0);
+    Chart {
+        panel_height,
+        ..chart.with_panels(
+            columns,
+            figures.into_iter().enumerate().map(panel).collect(),
+        )
+    }
 }

@@ -24,13 +24,19 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn has_one_algorithm(&self) -> bool {
-        self.all.iter().all(|series| series.algorithm == self.all[0].algorithm)
+        self.all
+            .iter()
+            .all(|series| series.algorithm == self.all[0].algorithm)
     }
 
     pub fn group(&self, variant: &Variant) -> String {
         let shares_name =
             |other: &Series| other.variant.name == variant.name && other.policy() != variant.policy;
-        match variant.name.as_ref().map(|name| shortened(&printable(name), 40)) {
+        match variant
+            .name
+            .as_ref()
+            .map(|name| shortened(&printable(name), 40))
+        {
             Some(name) if self.all.iter().any(shares_name) => format!("{name}, {}", variant.policy),
             Some(name) => name,
             None => variant.policy.to_string(),
@@ -38,7 +44,12 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn series(&self, series: &Series) -> String {
-        let is_alone = self.all.iter().filter(|other| other.algorithm == series.algorithm).count() == 1;
+        let is_alone = self
+            .all
+            .iter()
+            .filter(|other| other.algorithm == series.algorithm)
+            .count()
+            == 1;
         match () {
             () if self.has_groups() && self.has_one_algorithm() => self.group(&series.variant),
             () if is_alone && series.variant.name.is_none() => series.algorithm.to_string(),
@@ -71,7 +82,9 @@ impl<'a> Comparison<'a> {
             1 => (1, in_order),
             2 | 3 if is_even && width > 2 => (
                 groups.len(),
-                (0..width).flat_map(|row| groups.iter().map(move |group| &group[row])).collect(),
+                (0..width)
+                    .flat_map(|row| groups.iter().map(move |group| &group[row]))
+                    .collect(),
             ),
             _ if is_even && (2..=3).contains(&width) => (width, in_order),
             _ => (self.all.len().div_ceil(8).min(3), in_order),

@@ -15,21 +15,38 @@ pub struct Curve {
 
 impl Curve {
     pub fn new(algorithm: Algorithm, points: impl IntoIterator<Item = Point>) -> Self {
-        Self { algorithm, points: points.into_iter().collect(), spread: Vec::new() }
+        Self {
+            algorithm,
+            points: points.into_iter().collect(),
+            spread: Vec::new(),
+        }
     }
 }
 
 pub fn highest<'a>(curves: impl IntoIterator<Item = &'a Curve>) -> f64 {
-    let heights = |curve: &'a Curve| curve.points.iter().chain(&curve.spread).map(|point| point.1);
+    let heights = |curve: &'a Curve| {
+        curve
+            .points
+            .iter()
+            .chain(&curve.spread)
+            .map(|point| point.1)
+    };
     curves.into_iter().flat_map(heights).fold(0.0, f64::max)
 }
 
 pub fn legend(algorithms: impl IntoIterator<Item = Algorithm>) -> Vec<(Swatch, String)> {
     let used: Vec<Algorithm> = algorithms.into_iter().collect();
     let entry = |&algorithm: &Algorithm| {
-        (Swatch::Dot(colour_of(algorithm), shape_of(algorithm)), algorithm.to_string())
+        (
+            Swatch::Dot(colour_of(algorithm), shape_of(algorithm)),
+            algorithm.to_string(),
+        )
     };
-    Algorithm::ALL.iter().filter(|algorithm| used.contains(algorithm)).map(entry).collect()
+    Algorithm::ALL
+        .iter()
+        .filter(|algorithm| used.contains(algorithm))
+        .map(entry)
+        .collect()
 }
 
 /// Where curves coincide the earlier is drawn wider, so that it shows on both sides of the later.
@@ -37,9 +54,13 @@ pub fn curve_panel(title: impl Into<String>, x: Axis, y: Axis, curves: &[Curve])
     let mut panel = Panel::new(title, x, y);
     for curve in curves.iter().filter(|curve| !curve.spread.is_empty()) {
         let ends = || curve.points.iter().zip(&curve.spread);
-        let outline =
-            ends().map(|(at, ends)| (at.0, ends.0)).chain(ends().rev().map(|(at, ends)| (at.0, ends.1)));
-        panel.marks.push(Mark::Area { outline: outline.collect(), colour: pale(colour_of(curve.algorithm)) });
+        let outline = ends()
+            .map(|(at, ends)| (at.0, ends.0))
+            .chain(ends().rev().map(|(at, ends)| (at.0, ends.1)));
+        panel.marks.push(Mark::Area {
+            outline: outline.collect(),
+            colour: pale(colour_of(curve.algorithm)),
+        });
     }
     let mut dots = Vec::new();
     for (index, curve) in curves.iter().enumerate() {
@@ -48,14 +69,19 @@ pub fn curve_panel(title: impl Into<String>, x: Axis, y: Axis, curves: &[Curve])
         };
         let covering = |points: &[Point]| {
             let covers = |later: &&Curve| {
-                points.iter().all(|point| later.points.iter().any(|other| is_near(point, other)))
+                points
+                    .iter()
+                    .all(|point| later.points.iter().any(|other| is_near(point, other)))
             };
             curves[index + 1..].iter().filter(covers).count() as f64
         };
         let colour = colour_of(curve.algorithm);
         let shape = shape_of(curve.algorithm);
-        let segment =
-            |ends: &[Point]| Mark::Line { points: ends.into(), colour, width: 2.5 + 2.5 * covering(ends) };
+        let segment = |ends: &[Point]| Mark::Line {
+            points: ends.into(),
+            colour,
+            width: 2.5 + 2.5 * covering(ends),
+        };
         let segments: Vec<Mark> = curve.points.windows(2).map(segment).collect();
         let dot = |&point: &Point| Mark::Dots {
             points: vec![point],
@@ -63,7 +89,13 @@ pub fn curve_panel(title: impl Into<String>, x: Axis, y: Axis, curves: &[Curve])
             shape,
             radius: 4.5 + 1.6 * covering(&[point]),
         };
-        dots.extend(curve.points.iter().filter(|_| curve.points.len() <= MOST_DOTS).map(dot));
+        dots.extend(
+            curve
+                .points
+                .iter()
+                .filter(|_| curve.points.len() <= MOST_DOTS)
+                .map(dot),
+        );
         panel.marks.extend(segments);
     }
     panel.marks.extend(dots);

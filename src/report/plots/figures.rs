@@ -16,14 +16,28 @@ const CLOUDFLARE_WRONG: f64 = 0.003;
 
 impl Comparison<'_> {
     pub fn rows(&self) -> Vec<(String, Colour)> {
-        self.all.iter().map(|series| (self.series(series), colour_of(series.algorithm))).collect()
+        self.all
+            .iter()
+            .map(|series| (self.series(series), colour_of(series.algorithm)))
+            .collect()
     }
 
     pub fn bars(&self, title: &str, unit: Unit, label: &str, figure: Figure) -> Bars {
-        Bars::of_counts(title, unit, label, self.all.iter().map(|series| series.figure(figure)))
+        Bars::of_counts(
+            title,
+            unit,
+            label,
+            self.all.iter().map(|series| series.figure(figure)),
+        )
     }
 
-    fn ratios(&self, title: &str, unit: Unit, label: &str, ratio: impl Fn(&Series) -> (u64, u64)) -> Bars {
+    fn ratios(
+        &self,
+        title: &str,
+        unit: Unit,
+        label: &str,
+        ratio: impl Fn(&Series) -> (u64, u64),
+    ) -> Bars {
         let scale = if unit == Unit::Percent { 100.0 } else { 1.0 };
         let value = |(part, whole): (u64, u64)| Some(scale * part as f64 / whole.max(1) as f64);
         Bars::new(title, unit, label, self.all.iter().map(ratio).map(value))
@@ -31,15 +45,20 @@ impl Comparison<'_> {
 
     fn worst_windows(&self) -> Bars {
         let ratio = |series: &Series| (series.audit.worst.peak, series.policy().limit);
-        self.ratios("worst window", Unit::Times, "times the limit", ratio).against(1.0)
+        self.ratios("worst window", Unit::Times, "times the limit", ratio)
+            .against(1.0)
     }
 
     pub fn counts(&self) -> Chart {
-        let caption = "Leaked requests were served, but an exact limiter behind this one would have refused them. Each \
-                       panel has its own scale.";
+        let caption = "Leaked requests were served, but an exact limiter behind this one would have \
+             refused them. Each panel has its own scale.";
+        let figures = [
+            ("accepted", Figure::Accepted),
+            ("rejected", Figure::Rejected),
+            ("leaked", Figure::Leaked),
+        ];
         let figures =
-            [("accepted", Figure::Accepted), ("rejected", Figure::Rejected), ("leaked", Figure::Leaked)];
-        let figures = figures.map(|(title, figure)| self.bars(title, Unit::Count, "requests", figure));
+            figures.map(|(title, figure)| self.bars(title, Unit::Count, "requests", figure));
         bar_chart(
             Chart::new("counts", "Accepted, rejected and leaked", caption),
             &self.rows(),
@@ -50,13 +69,21 @@ impl Comparison<'_> {
     pub fn memory(&self, server: Option<&str>) -> Chart {
         let store = Series::store_among(self.all).unwrap_or(STORES[0]);
         let caption = &format!(
-            "State at its fullest instant. The model counts an algorithm's own bytes; {} adds key names and \
-             its own overhead. Each panel has its own scale.",
+            "State at its fullest instant. The model counts an algorithm's own bytes; {} adds \
+             key names and its own overhead. Each panel has its own scale.",
             store.product
         );
-        let measured = self.all.iter().map(|series| Some(series.on_store.as_ref()?.memory_bytes()? as f64));
+        let measured = self
+            .all
+            .iter()
+            .map(|series| Some(series.on_store.as_ref()?.memory_bytes()? as f64));
         let figures = vec![
-            self.bars("modelled", Unit::Bytes, "bytes of state", Figure::MemoryBytes),
+            self.bars(
+                "modelled",
+                Unit::Bytes,
+                "bytes of state",
+                Figure::MemoryBytes,
+            ),
             Bars::new(
                 &format!("measured on {}", server.unwrap_or(store.product)),
                 Unit::Bytes,
@@ -64,7 +91,11 @@ impl Comparison<'_> {
                 measured,
             ),
         ];
-        bar_chart(Chart::new("memory", "Memory: modelled beside measured", caption), &self.rows(), figures)
+        bar_chart(
+            Chart::new("memory", "Memory: modelled beside measured", caption),
+            &self.rows(),
+            figures,
+        )
     }
 
     /// A panel for each variant, all on one scale.
@@ -75,32 +106,57 @@ impl Comparison<'_> {
         y: (Unit, &str),
         curve: impl Fn(&Series) -> Curve,
     ) -> Chart {
-        let curves: Vec<Vec<Curve>> = self.groups().map(|group| group.iter().map(&curve).collect()).collect();
+        let curves: Vec<Vec<Curve>> = self
+            .groups()
+            .map(|group| group.iter().map(&curve).collect())
+            .collect();
         let y = Axis::up_to(highest(curves.iter().flatten()), y.0, y.1);
         let panel = |(group, curves): (&[Series], &Vec<Curve>)| {
-            let title = if self.has_groups() { self.group(&group[0].variant) } else { String::new() };
+            let title = if self.has_groups() {
+                self.group(&group[0].variant)
+            } else {
+                String::new()
+            };
             curve_panel(title, x(&group[0]), y.clone(), curves)
         };
         chart.legend = legend(self.all.iter().map(|series| series.algorithm));
-        let columns = if curves.len() == 4 { 2 } else { curves.len().min(3) };
+        let columns = if curves.len() == 4 {
+            2
+        } else {
+            curves.len().min(3)
+        };
         chart.with_panels(columns, self.groups().zip(&curves).map(panel).collect())
     }
 
     pub fn burst_profile(&self) -> Chart {
-        let caption = "The most that one key was served in any span of each length. High on the left means that a burst gets \
-                       through at once.";
+        let caption = "The most that one key was served in any span of each length. High on the left \
+             means that a burst gets through at once.";
         let x = |series: &Series| {
             let window = series.policy().window as f64;
-            Axis::log(window / 1000.0, 5.0 * window, Unit::Micros, "length of the span")
+            Axis::log(
+                window / 1000.0,
+                5.0 * window,
+                Unit::Micros,
+                "length of the span",
+            )
         };
         let curve = |series: &Series| {
             Curve::new(
                 series.algorithm,
-                series.audit.burst_profile.iter().map(|at| (at.span_us as f64, at.peak as f64)),
+                series
+                    .audit
+                    .burst_profile
+                    .iter()
+                    .map(|at| (at.span_us as f64, at.peak as f64)),
             )
         };
         let y = (Unit::Count, &*format!("most {} served", self.amount()));
-        let mut chart = self.curves(Chart::new("burst-profile", "Burst profile", caption), x, y, curve);
+        let mut chart = self.curves(
+            Chart::new("burst-profile", "Burst profile", caption),
+            x,
+            y,
+            curve,
+        );
         for (panel, group) in chart.panels.iter_mut().zip(self.groups()) {
             let policy = group[0].policy();
             let drawn = panel.marks.len();
@@ -110,7 +166,10 @@ impl Comparison<'_> {
             panel.upright(policy.window as f64, EDGE);
             panel.marks.rotate_left(drawn);
         }
-        chart.legend.extend([(Swatch::Dashes(INK), "limit".into()), (Swatch::Dashes(EDGE), "window".into())]);
+        chart.legend.extend([
+            (Swatch::Dashes(INK), "limit".into()),
+            (Swatch::Dashes(EDGE), "window".into()),
+        ]);
         chart
     }
 
@@ -122,8 +181,8 @@ impl Comparison<'_> {
             .map(|series| series.audit.max_delay)
             .max()?;
         let caption = format!(
-            "How long accepted requests waited before they were served, from the luckiest to the unluckiest. Only the leaky \
-             bucket queues; the longest wait was {}.",
+            "How long accepted requests waited before they were served, from the luckiest to \
+             the unluckiest. Only the leaky bucket queues; the longest wait was {}.",
             approximate(longest)
         );
         let curve = |series: &Series| {
@@ -149,22 +208,45 @@ impl Comparison<'_> {
     pub fn fleet(&self) -> Option<Chart> {
         self.all.iter().find(|series| series.fleet.is_some())?;
 
-        let wasted =
-            |series: &Series| series.figure(Figure::ReachedApplication).saturating_sub(series.audit.accepted);
+        let wasted = |series: &Series| {
+            series
+                .figure(Figure::ReachedApplication)
+                .saturating_sub(series.audit.accepted)
+        };
         let mut figures = vec![
-            self.bars("added latency, p99", Unit::Micros, "for each attempt", Figure::P99Latency),
-            Bars::of_counts("refused inside the app", Unit::Count, "attempts", self.all.iter().map(wasted)),
+            self.bars(
+                "added latency, p99",
+                Unit::Micros,
+                "for each attempt",
+                Figure::P99Latency,
+            ),
+            Bars::of_counts(
+                "refused inside the app",
+                Unit::Count,
+                "attempts",
+                self.all.iter().map(wasted),
+            ),
             self.ratios("store calls", Unit::Number, "for each request", |series| {
                 (series.figure(Figure::StoreCalls), series.audit.requests())
             }),
-            self.bars("wrongly rejected", Unit::Count, "requests", Figure::WronglyRejected),
+            self.bars(
+                "wrongly rejected",
+                Unit::Count,
+                "requests",
+                Figure::WronglyRejected,
+            ),
         ];
         figures.retain(|bars| !bars.is_all_zero());
         figures.truncate(2);
         figures.insert(0, self.worst_windows());
-        let caption = "The worst window is judged on true time, against the one global limit (dashed).";
+        let caption =
+            "The worst window is judged on true time, against the one global limit (dashed).";
         Some(bar_chart(
-            Chart::new("fleet", "What the fleet lets through, and at what price", caption),
+            Chart::new(
+                "fleet",
+                "What the fleet lets through, and at what price",
+                caption,
+            ),
             &self.rows(),
             figures,
         ))
@@ -172,7 +254,10 @@ impl Comparison<'_> {
 
     /// Of the first series that has more than one shard, modelled or real.
     pub fn shards(&self) -> Option<Chart> {
-        let (series, shards) = self.all.iter().find_map(|series| Some((series, series.shards()?)))?;
+        let (series, shards) = self
+            .all
+            .iter()
+            .find_map(|series| Some((series, series.shards()?)))?;
         let mut busiest: Vec<_> = (1..).zip(shards).collect();
         busiest.sort_by_key(|(_, shard)| std::cmp::Reverse(shard.calls));
         busiest.truncate(24);
@@ -183,35 +268,63 @@ impl Comparison<'_> {
             .collect();
         let mean = shards.iter().map(|shard| shard.calls).sum::<u64>() as f64 / shards.len() as f64;
         let figures = vec![
-            Bars::of_counts("keys", Unit::Count, "keys", busiest.iter().map(|(_, shard)| shard.keys)),
-            Bars::of_counts("calls", Unit::Count, "calls", busiest.iter().map(|(_, shard)| shard.calls))
-                .against(mean),
+            Bars::of_counts(
+                "keys",
+                Unit::Count,
+                "keys",
+                busiest.iter().map(|(_, shard)| shard.keys),
+            ),
+            Bars::of_counts(
+                "calls",
+                Unit::Count,
+                "calls",
+                busiest.iter().map(|(_, shard)| shard.calls),
+            )
+            .against(mean),
         ];
         let caption = format!(
-            "Keys spread evenly, but all of a key's calls go to its one shard. The dashed line is an even share. Under {}.",
+            "Keys spread evenly, but all of a key's calls go to its one shard. The dashed \
+             line is an even share. Under {}.",
             series.full_label()
         );
-        Some(bar_chart(Chart::new("shards", "The load on each shard", caption), &rows, figures))
+        Some(bar_chart(
+            Chart::new("shards", "The load on each shard", caption),
+            &rows,
+            figures,
+        ))
     }
 
     pub fn clients(&self, top: &MostThrottled) -> Chart {
         let title = format!("rejected: {}", shortened(&printable(&top.key), 18));
         let figures = vec![
-            Bars::of_counts(&title, Unit::Count, "requests", top.rejected.iter().copied()),
+            Bars::of_counts(
+                &title,
+                Unit::Count,
+                "requests",
+                top.rejected.iter().copied(),
+            ),
             Bars::of_counts(
                 "rejected: all others",
                 Unit::Count,
                 "requests",
-                self.all.iter().zip(&top.rejected).map(|(series, of_top)| series.audit.rejected - of_top),
+                self.all
+                    .iter()
+                    .zip(&top.rejected)
+                    .map(|(series, of_top)| series.audit.rejected - of_top),
             ),
             self.bars("keys throttled", Unit::Count, "keys", Figure::KeysThrottled),
         ];
         let caption = "The most throttled key beside everyone else. Each panel has its own scale.";
-        bar_chart(Chart::new("clients", "Who is refused", caption), &self.rows(), figures)
+        bar_chart(
+            Chart::new("clients", "Who is refused", caption),
+            &self.rows(),
+            figures,
+        )
     }
 
     pub fn costs(&self) -> Chart {
-        let mean = |cost, requests| move |series: &Series| (series.figure(cost), series.figure(requests));
+        let mean =
+            |cost, requests| move |series: &Series| (series.figure(cost), series.figure(requests));
         let figures = vec![
             self.ratios(
                 "accepted requests",
@@ -226,10 +339,14 @@ impl Comparison<'_> {
                 mean(Figure::RejectedCost, Figure::Rejected),
             ),
         ];
-        let caption =
-            "A small request fits where a large one does not, so near the limit the large ones are refused.";
+        let caption = "A small request fits where a large one does not, so near the limit the large \
+             ones are refused.";
         bar_chart(
-            Chart::new("costs", "The size of what is accepted and rejected", caption),
+            Chart::new(
+                "costs",
+                "The size of what is accepted and rejected",
+                caption,
+            ),
             &self.rows(),
             figures,
         )
@@ -245,10 +362,14 @@ impl Comparison<'_> {
         let mut wrong = self.ratios("", Unit::Percent, "share of all requests", wrong);
         rows.push(("Cloudflare's sliding counter, 2017".into(), EDGE));
         wrong.values.push(Some(CLOUDFLARE_WRONG));
-        let caption = "Leaked plus wrongly rejected requests. Cloudflare's published figure is for its own traffic and by its \
-                       own measure.";
+        let caption = "Leaked plus wrongly rejected requests. Cloudflare's published figure is for its \
+             own traffic and by its own measure.";
         bar_chart(
-            Chart::new("accuracy", "Decisions that differ from an exact limiter's", caption),
+            Chart::new(
+                "accuracy",
+                "Decisions that differ from an exact limiter's",
+                caption,
+            ),
             &rows,
             vec![wrong],
         )

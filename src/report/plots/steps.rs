@@ -21,7 +21,9 @@ impl Steps {
         Self {
             start: timeline.start,
             width: timeline.width * joined as u64,
-            heights: heights.map(|bins| bins.iter().copied().max().unwrap_or(0)).collect(),
+            heights: heights
+                .map(|bins| bins.iter().copied().max().unwrap_or(0))
+                .collect(),
         }
     }
 
@@ -34,10 +36,14 @@ impl Steps {
         let mut marks = Vec::new();
         let mut column = 0;
         let x = |column: usize| (self.start + self.width * column as u64) as f64;
-        for stretch in self.heights.chunk_by(|one, other| (*one > floor) == (*other > floor)) {
+        for stretch in self
+            .heights
+            .chunk_by(|one, other| (*one > floor) == (*other > floor))
+        {
             let mut outline = vec![(x(column), floor as f64)];
             for level in stretch.chunk_by(|one, other| one == other) {
-                outline.extend([column, column + level.len()].map(|edge| (x(edge), level[0] as f64)));
+                outline
+                    .extend([column, column + level.len()].map(|edge| (x(edge), level[0] as f64)));
                 column += level.len();
             }
             outline.push((x(column), floor as f64));

@@ -33,7 +33,13 @@ struct Drawn(Panel, [bool; 2]);
 
 impl Timelines<'_> {
     /// An empty panel with the series' outages and window edges.
-    fn backdrop(&self, series: &Series, title: String, shown: &Range<Micros>, columns: usize) -> Drawn {
+    fn backdrop(
+        &self,
+        series: &Series,
+        title: String,
+        shown: &Range<Micros>,
+        columns: usize,
+    ) -> Drawn {
         let mut panel = Panel::new(
             title,
             Axis::time(shown.start, shown.end, self.clock),
@@ -69,7 +75,11 @@ impl Timelines<'_> {
 
     fn of_key(&self, series: &Series) -> String {
         let key = shortened(&printable(&series.audit.worst.key), 28);
-        if self.has_many_keys { format!(", key {key}") } else { String::new() }
+        if self.has_many_keys {
+            format!(", key {key}")
+        } else {
+            String::new()
+        }
     }
 
     fn flow_panel(
@@ -88,41 +98,92 @@ impl Timelines<'_> {
         });
         let Drawn(mut panel, has) = self.backdrop(series, title, shown, columns);
         let label = format!("{} per {}", self.compared.amount(), approximate(width));
-        panel.y = Axis::up_to(offered.highest().max(served.highest()) as f64, Unit::Count, label);
+        panel.y = Axis::up_to(
+            offered.highest().max(served.highest()) as f64,
+            Unit::Count,
+            label,
+        );
         panel.marks.extend(
-            offered.above(0, OFFERED).into_iter().chain(served.above(0, colour_of(series.algorithm))),
+            offered
+                .above(0, OFFERED)
+                .into_iter()
+                .chain(served.above(0, colour_of(series.algorithm))),
         );
         Drawn(panel, has)
     }
 
-    /// All the keys together. A queue may drain long after the trace ends, so only so much of that is shown.
-    fn whole_flow(&self, series: &Series, grid: Grid, offered: &Timeline, columns: usize) -> Option<Drawn> {
-        let ends = self.compared.all.iter().filter_map(|series| Some(series.audit.served.as_ref()?.end()));
-        let shown = grid.start..ends.max()?.clamp(grid.end, grid.end + 20 * (grid.end - grid.start));
+    /// All the keys together. A queue may drain long after the trace ends, so only so much of that
+    /// is shown.
+    fn whole_flow(
+        &self,
+        series: &Series,
+        grid: Grid,
+        offered: &Timeline,
+        columns: usize,
+    ) -> Option<Drawn> {
+        let ends = self
+            .compared
+            .all
+            .iter()
+            .filter_map(|series| Some(series.audit.served.as_ref()?.end()));
+        let shown = grid.start
+            ..ends
+                .max()?
+                .clamp(grid.end, grid.end + 20 * (grid.end - grid.start));
         let mut attempts = offered.clone();
-        series.fleet.iter().for_each(|fleet| attempts.merge(fleet.retried_cost.clone()));
+        series
+            .fleet
+            .iter()
+            .for_each(|fleet| attempts.merge(fleet.retried_cost.clone()));
         let title = self.titled(series, format!("{} accepted", count(series.audit.accepted)));
-        Some(self.flow_panel(series, title, [&attempts, series.audit.served.as_ref()?], &shown, columns))
+        Some(self.flow_panel(
+            series,
+            title,
+            [&attempts, series.audit.served.as_ref()?],
+            &shown,
+            columns,
+        ))
     }
 
-    fn load_panel(&self, series: &Series, stretch: &Stretch, shown: Range<Micros>, columns: usize) -> Drawn {
+    fn load_panel(
+        &self,
+        series: &Series,
+        stretch: &Stretch,
+        shown: Range<Micros>,
+        columns: usize,
+    ) -> Drawn {
         let policy = series.policy();
         let load = Steps::of(&stretch.load, &shown, COLUMNS / columns);
-        let title =
-            self.titled(series, format!("peak {}{}", count(series.audit.worst.peak), self.of_key(series)));
+        let title = self.titled(
+            series,
+            format!(
+                "peak {}{}",
+                count(series.audit.worst.peak),
+                self.of_key(series)
+            ),
+        );
         let Drawn(mut panel, has) = self.backdrop(series, title, &shown, columns);
-        let label = format!("{} served in the last {}", self.compared.amount(), approximate(policy.window));
+        let label = format!(
+            "{} served in the last {}",
+            self.compared.amount(),
+            approximate(policy.window)
+        );
         panel.y = Axis::up_to(load.highest().max(policy.limit) as f64, Unit::Count, label);
         panel.marks.extend(
-            load.above(0, colour_of(series.algorithm)).into_iter().chain(load.above(policy.limit, INK)),
+            load.above(0, colour_of(series.algorithm))
+                .into_iter()
+                .chain(load.above(policy.limit, INK)),
         );
         panel.level(policy.limit as f64, INK);
         Drawn(panel, has)
     }
 
     fn whole_load(&self, series: &Series, columns: usize) -> Option<Drawn> {
-        let ends =
-            self.compared.all.iter().filter_map(|series| Some(series.episode.as_ref()?.whole.grid.end));
+        let ends = self
+            .compared
+            .all
+            .iter()
+            .filter_map(|series| Some(series.episode.as_ref()?.whole.grid.end));
         let whole = &series.episode.as_ref()?.whole;
         Some(self.load_panel(series, whole, whole.grid.start..ends.max()?, columns))
     }
@@ -145,9 +206,20 @@ impl Timelines<'_> {
     }
 
     /// `None` if no series has such a panel.
-    fn chart(&self, chart: Chart, panel: impl Fn(&Series, usize) -> Option<Drawn>) -> Option<Chart> {
+    fn chart(
+        &self,
+        chart: Chart,
+        panel: impl Fn(&Series, usize) -> Option<Drawn>,
+    ) -> Option<Chart> {
         let (columns, order) = self.compared.grid();
-        assemble(chart, columns, order.into_iter().filter_map(|series| panel(series, columns)).collect())
+        assemble(
+            chart,
+            columns,
+            order
+                .into_iter()
+                .filter_map(|series| panel(series, columns))
+                .collect(),
+        )
     }
 
     pub fn flow(&self, grid: Grid, offered: &Timeline) -> Option<Chart> {
@@ -156,24 +228,42 @@ impl Timelines<'_> {
             legend: flow_legend(self.compared),
             ..Chart::new("timeline", "Offered against served", caption)
         };
-        self.chart(chart, |series, columns| self.whole_flow(series, grid, offered, columns))
+        self.chart(chart, |series, columns| {
+            self.whole_flow(series, grid, offered, columns)
+        })
     }
 
     pub fn flow_zoom(&self) -> Option<Chart> {
         let caption = "Each algorithm's worst key alone, around its worst window.";
-        let chart = Chart::new("timeline-zoom", "Offered against served: the worst episode", caption);
-        self.chart(Chart { legend: flow_legend(self.compared), ..chart }, |series, columns| {
-            self.zoomed_flow(series, columns)
-        })
+        let chart = Chart::new(
+            "timeline-zoom",
+            "Offered against served: the worst episode",
+            caption,
+        );
+        self.chart(
+            Chart {
+                legend: flow_legend(self.compared),
+                ..chart
+            },
+            |series, columns| self.zoomed_flow(series, columns),
+        )
     }
 
     pub fn load(&self) -> Option<Chart> {
-        let caption = "What the worst key had been served in the window ending at each instant. An exact limiter never \
-                       rises above the line.";
-        let chart = Chart::new("rolling-load", "The worst key's rolling window against the limit", caption);
-        self.chart(Chart { legend: load_legend(self.compared), ..chart }, |series, columns| {
-            self.whole_load(series, columns)
-        })
+        let caption = "What the worst key had been served in the window ending at each instant. An \
+             exact limiter never rises above the line.";
+        let chart = Chart::new(
+            "rolling-load",
+            "The worst key's rolling window against the limit",
+            caption,
+        );
+        self.chart(
+            Chart {
+                legend: load_legend(self.compared),
+                ..chart
+            },
+            |series, columns| self.whole_load(series, columns),
+        )
     }
 
     pub fn load_zoom(&self) -> Option<Chart> {
@@ -183,16 +273,27 @@ impl Timelines<'_> {
             "The rolling window against the limit: the worst episode",
             caption,
         );
-        self.chart(Chart { legend: load_legend(self.compared), ..chart }, |series, columns| {
-            self.zoomed_load(series, columns)
-        })
+        self.chart(
+            Chart {
+                legend: load_legend(self.compared),
+                ..chart
+            },
+            |series, columns| self.zoomed_load(series, columns),
+        )
     }
 
     pub fn overview(&self, title: &str, grid: Grid, offered: &Timeline) -> Option<Chart> {
-        let caption = "Left: what arrived and what was served. Right: the worst key's rolling window against the limit.";
+        let caption = "Left: what arrived and what was served. Right: the worst key's rolling window \
+             against the limit.";
         let pair = |series: &Series| {
-            let mut load = self.zoomed_load(series, 2).or_else(|| self.whole_load(series, 2))?;
-            load.0.title = format!("worst window: {}{}", count(series.audit.worst.peak), self.of_key(series));
+            let mut load = self
+                .zoomed_load(series, 2)
+                .or_else(|| self.whole_load(series, 2))?;
+            load.0.title = format!(
+                "worst window: {}{}",
+                count(series.audit.worst.peak),
+                self.of_key(series)
+            );
             Some([self.whole_flow(series, grid, offered, 2)?, load])
         };
         let legend = flow_legend(self.compared)
@@ -200,44 +301,72 @@ impl Timelines<'_> {
             .chain(load_legend(self.compared).into_iter().skip(1))
             .collect();
         assemble(
-            Chart { legend, ..Chart::new("overview", title, caption) },
+            Chart {
+                legend,
+                ..Chart::new("overview", title, caption)
+            },
             2,
-            self.compared.all.iter().take(12).filter_map(pair).flatten().collect(),
+            self.compared
+                .all
+                .iter()
+                .take(12)
+                .filter_map(pair)
+                .flatten()
+                .collect(),
         )
     }
 
     pub fn retries(&self, grid: Grid) -> Option<Chart> {
-        let retries = || self.compared.all.iter().filter_map(|series| Some(&series.fleet.as_ref()?.retries));
-        let shown =
-            grid.start..retries().filter(|retries| !retries.bins.is_empty()).map(Timeline::end).max()?;
-        // Bins as long as the span that the peak rate is taken over, so that spread-out retries show too.
+        let retries = || {
+            self.compared
+                .all
+                .iter()
+                .filter_map(|series| Some(&series.fleet.as_ref()?.retries))
+        };
+        let shown = grid.start
+            ..retries()
+                .filter(|retries| !retries.bins.is_empty())
+                .map(Timeline::end)
+                .max()?;
+        // Bins as long as the span that the peak rate is taken over, so that spread-out retries
+        // show too.
         let finest = retries().map(|retries| retries.width).max()?;
-        let width = PeakRate::SPAN.min((shown.end - shown.start) / 50).max(1).next_multiple_of(finest);
+        let width = PeakRate::SPAN
+            .min((shown.end - shown.start) / 50)
+            .max(1)
+            .next_multiple_of(finest);
         let shown = shown.start..shown.end + 2 * width;
-        let caption = "Attempts after the first, as they reach the gateways. Clients that all wait the same time come back \
-                       together.";
-        self.chart(Chart::new("retries", "The thundering herd", caption), |series, columns| {
-            let fleet = series.fleet.as_ref()?;
-            let figure = format!(
-                "{} succeed, peak {} retries a second",
-                count(series.audit.accepted),
-                count(fleet.retry_rate.per_second())
-            );
-            let Drawn(mut panel, [_, has_outages]) =
-                self.backdrop(series, self.titled(series, figure), &shown, columns);
-            // Window edges would be taken for the waves.
-            panel.marks.retain(|mark| !matches!(mark, Mark::Dashes { .. }));
-            let mut retries = fleet.retries.clone();
-            retries.widen_to(width);
-            let steps = Steps::of(&retries, &shown, COLUMNS / columns);
-            panel.y = Axis::up_to(
-                steps.highest() as f64,
-                Unit::Count,
-                format!("retries per {}", approximate(width)),
-            );
-            panel.marks.extend(steps.above(0, colour_of(series.algorithm)));
-            Some(Drawn(panel, [false, has_outages]))
-        })
+        let caption = "Attempts after the first, as they reach the gateways. Clients that all wait the \
+             same time come back together.";
+        self.chart(
+            Chart::new("retries", "The thundering herd", caption),
+            |series, columns| {
+                let fleet = series.fleet.as_ref()?;
+                let figure = format!(
+                    "{} succeed, peak {} retries a second",
+                    count(series.audit.accepted),
+                    count(fleet.retry_rate.per_second())
+                );
+                let Drawn(mut panel, [_, has_outages]) =
+                    self.backdrop(series, self.titled(series, figure), &shown, columns);
+                // Window edges would be taken for the waves.
+                panel
+                    .marks
+                    .retain(|mark| !matches!(mark, Mark::Dashes { .. }));
+                let mut retries = fleet.retries.clone();
+                retries.widen_to(width);
+                let steps = Steps::of(&retries, &shown, COLUMNS / columns);
+                panel.y = Axis::up_to(
+                    steps.highest() as f64,
+                    Unit::Count,
+                    format!("retries per {}", approximate(width)),
+                );
+                panel
+                    .marks
+                    .extend(steps.above(0, colour_of(series.algorithm)));
+                Some(Drawn(panel, [false, has_outages]))
+            },
+        )
     }
 
     /// Each request of a very short trace, as a dot or a cross.
@@ -251,20 +380,37 @@ impl Timelines<'_> {
         }
         let last_served = steps
             .iter()
-            .flat_map(|step| step.verdicts.iter().map(|(_, decision)| step.time + decision.delay_us))
+            .flat_map(|step| {
+                step.verdicts
+                    .iter()
+                    .map(|(_, decision)| step.time + decision.delay_us)
+            })
             .max()?;
         let margin = (last_served - grid.start) / 20 + 1;
-        let Drawn(mut panel, has) =
-            self.backdrop(&self.compared.all[0], String::new(), &(grid.start..last_served + margin), 1);
+        let Drawn(mut panel, has) = self.backdrop(
+            &self.compared.all[0],
+            String::new(),
+            &(grid.start..last_served + margin),
+            1,
+        );
         panel.x.min -= margin as f64;
-        panel.y = Axis::rows(recording.rules.iter().map(|rule| rule.algorithm.to_string()));
+        panel.y = Axis::rows(
+            recording
+                .rules
+                .iter()
+                .map(|rule| rule.algorithm.to_string()),
+        );
         for step in steps {
             for ((row, rule), (_, decision)) in (0..).zip(&recording.rules).zip(&step.verdicts) {
                 let at = (step.time as f64, -f64::from(row));
                 let colour = colour_of(rule.algorithm);
                 if decision.delay_us > 0 {
                     let served = (at.0 + decision.delay_us as f64, at.1 - 0.3);
-                    panel.marks.push(Mark::Line { points: vec![at, served], colour, width: 1.5 });
+                    panel.marks.push(Mark::Line {
+                        points: vec![at, served],
+                        colour,
+                        width: 1.5,
+                    });
                     panel.marks.push(Mark::Dots {
                         points: vec![served],
                         colour,
@@ -272,9 +418,17 @@ impl Timelines<'_> {
                         radius: 6.0,
                     });
                 }
-                let (shape, colour) =
-                    if decision.accepted { (Shape::Circle, colour) } else { (Shape::Cross, INK) };
-                panel.marks.push(Mark::Dots { points: vec![at], colour, shape, radius: 11.0 });
+                let (shape, colour) = if decision.accepted {
+                    (Shape::Circle, colour)
+                } else {
+                    (Shape::Cross, INK)
+                };
+                panel.marks.push(Mark::Dots {
+                    points: vec![at],
+                    colour,
+                    shape,
+                    radius: 11.0,
+                });
             }
         }
         let legend = [
@@ -282,11 +436,18 @@ impl Timelines<'_> {
             (INK, Shape::Cross, "refused"),
             (MUTED, Shape::Diamond, "served after a wait"),
         ];
-        let legend = legend.map(|(colour, shape, text)| (Swatch::Dot(colour, shape), text.into())).into();
-        let caption =
-            format!("Each request under {}, as each algorithm decided it.", self.compared.all[0].policy());
+        let legend = legend
+            .map(|(colour, shape, text)| (Swatch::Dot(colour, shape), text.into()))
+            .into();
+        let caption = format!(
+            "Each request under {}, as each algorithm decided it.",
+            self.compared.all[0].policy()
+        );
         assemble(
-            Chart { legend, ..Chart::new("requests", "Request by request", caption) },
+            Chart {
+                legend,
+                ..Chart::new("requests", "Request by request", caption)
+            },
             1,
             vec![Drawn(panel, has)],
         )
@@ -294,7 +455,10 @@ impl Timelines<'_> {
 }
 
 fn flow_legend(compared: Comparison) -> Vec<(Swatch, String)> {
-    vec![(Swatch::Fill(OFFERED), "offered".into()), (compared.swatch(), "served".into())]
+    vec![
+        (Swatch::Fill(OFFERED), "offered".into()),
+        (compared.swatch(), "served".into()),
+    ]
 }
 
 fn load_legend(compared: Comparison) -> Vec<(Swatch, String)> {
@@ -308,17 +472,29 @@ fn load_legend(compared: Comparison) -> Vec<(Swatch, String)> {
 
 /// Panels that measure the same thing get one scale, so that they can be compared by eye.
 fn assemble(mut chart: Chart, columns: usize, drawn: Vec<Drawn>) -> Option<Chart> {
-    let backdrops = [(Swatch::Dashes(EDGE), "window edge"), (Swatch::Fill(OUTAGE), "store outage")];
+    let backdrops = [
+        (Swatch::Dashes(EDGE), "window edge"),
+        (Swatch::Fill(OUTAGE), "store outage"),
+    ];
     for (index, (swatch, text)) in backdrops.into_iter().enumerate() {
-        chart.legend.extend(drawn.iter().any(|panel| panel.1[index]).then(|| (swatch, text.into())));
+        chart.legend.extend(
+            drawn
+                .iter()
+                .any(|panel| panel.1[index])
+                .then(|| (swatch, text.into())),
+        );
     }
     let mut panels: Vec<Panel> = drawn.into_iter().map(|drawn| drawn.0).collect();
     let axes: Vec<Axis> = panels.iter().map(|panel| panel.y.clone()).collect();
     for panel in &mut panels {
         let alike = axes.iter().filter(|axis| axis.label == panel.y.label);
-        panel.y = alike.max_by(|one, other| one.max.total_cmp(&other.max))?.clone();
+        panel.y = alike
+            .max_by(|one, other| one.max.total_cmp(&other.max))?
+            .clone();
         // Window edges and the limit go over the areas, but under single requests.
-        panel.marks.sort_by_key(|mark| !matches!(mark, Mark::Area { .. } | Mark::Block { .. }));
+        panel
+            .marks
+            .sort_by_key(|mark| !matches!(mark, Mark::Area { .. } | Mark::Block { .. }));
     }
     (!panels.is_empty()).then(|| chart.with_panels(columns, panels))
 }

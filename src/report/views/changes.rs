@@ -11,8 +11,12 @@ use crate::report::sheet::Sheet;
 use crate::run::{Change, Series};
 
 fn first_few(keys: &ThrottledList) -> String {
-    let names: Vec<String> =
-        keys.top().iter().take(2).map(|key| shortened(&short_key(&key.key), 24)).collect();
+    let names: Vec<String> = keys
+        .top()
+        .iter()
+        .take(2)
+        .map(|key| shortened(&short_key(&key.key), 24))
+        .collect();
     match keys.count() {
         0 => "none".into(),
         all @ 1..=2 => format!("{all}: {}", names.join(", ")),
@@ -26,13 +30,23 @@ pub fn add_changes<'a>(report: &mut Report<'a>, all: &'a [Series], changes: &'a 
     }
     let mut table = Table::new(3, ["algorithm", "newly throttled", "newly free"]);
     let mut objects = Vec::new();
-    for Change { from, to, newly_throttled: throttled, newly_free: freed } in changes {
+    for Change {
+        from,
+        to,
+        newly_throttled: throttled,
+        newly_free: freed,
+    } in changes
+    {
         let from = &all[*from];
         let to = &all[*to];
         table.group(&format!("from {} to {}", from.policy(), to.policy()));
         table.push([to.full_label(), first_few(throttled), first_few(freed)]);
-        let names =
-            |keys: &ThrottledList| keys.top().iter().map(|key| json_key(&key.key)).collect::<Vec<_>>();
+        let names = |keys: &ThrottledList| {
+            keys.top()
+                .iter()
+                .map(|key| json_key(&key.key))
+                .collect::<Vec<_>>()
+        };
         objects.push(json!({
             "algorithm": to.algorithm,
             "variant": to.variant.name,
@@ -51,16 +65,37 @@ pub fn add_changes<'a>(report: &mut Report<'a>, all: &'a [Series], changes: &'a 
     ]);
     report.set("changes", objects);
     report.sheets.push(Sheet::new("changes.csv", move |rows| {
-        rows.header(&["algorithm", "variant", "from", "to", "change", "key", "offered", "rejected"])?;
-        for Change { from, to, newly_throttled: throttled, newly_free: freed } in changes {
+        rows.header(&[
+            "algorithm",
+            "variant",
+            "from",
+            "to",
+            "change",
+            "key",
+            "offered",
+            "rejected",
+        ])?;
+        for Change {
+            from,
+            to,
+            newly_throttled: throttled,
+            newly_free: freed,
+        } in changes
+        {
             let from = &all[*from];
             let to = &all[*to];
             for (change, keys) in [("newly throttled", throttled), ("newly free", freed)] {
                 for key in keys.iter() {
                     let key = key?;
-                    rows.text(to.algorithm.name()).text(to.variant.name.as_deref().unwrap_or_default());
-                    rows.optional(Some(from.policy())).optional(Some(to.policy())).text(change);
-                    rows.text(&key.key).number(key.offered).number(key.rejected).end()?;
+                    rows.text(to.algorithm.name())
+                        .text(to.variant.name.as_deref().unwrap_or_default());
+                    rows.optional(Some(from.policy()))
+                        .optional(Some(to.policy()))
+                        .text(change);
+                    rows.text(&key.key)
+                        .number(key.offered)
+                        .number(key.rejected)
+                        .end()?;
                 }
             }
         }

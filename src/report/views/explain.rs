@@ -17,14 +17,18 @@ use crate::study::explain::Explanation;
 /// The status and headers that the client would get.
 pub fn http_reply(rule: Rule, time: Micros, decision: &Decision) -> String {
     let http = rule.http(time, decision);
-    let retry = http.retry_after.map(|seconds| format!(", Retry-After: {seconds}")).unwrap_or_default();
+    let retry = http
+        .retry_after
+        .map(|seconds| format!(", Retry-After: {seconds}"))
+        .unwrap_or_default();
     let wait = if decision.delay_us > 0 {
         format!(" after {}", approximate(decision.delay_us))
     } else {
         String::new()
     };
     format!(
-        "{}{wait}{retry}, X-RateLimit-Limit: {}, X-RateLimit-Remaining: {}, X-RateLimit-Reset: {}",
+        "{}{wait}{retry}, X-RateLimit-Limit: {}, X-RateLimit-Remaining: {}, \
+         X-RateLimit-Reset: {}",
         http.status, http.limit, http.remaining, http.reset
     )
 }
@@ -35,9 +39,19 @@ pub fn explain<'a>(
     Explanation { recording, choices }: &Explanation,
 ) -> Report<'a> {
     let mut report = about(scenario, loaded);
-    let Recording { key, rules, steps, total, clock } = recording;
+    let Recording {
+        key,
+        rules,
+        steps,
+        total,
+        clock,
+    } = recording;
     let has_one_policy = recording.has_one_policy();
-    let policy = if has_one_policy { format!(" under {}", rules[0].policy) } else { String::new() };
+    let policy = if has_one_policy {
+        format!(" under {}", rules[0].policy)
+    } else {
+        String::new()
+    };
     report.title = format!("Key {}{policy}, step by step", quoted(key));
     report.intro = choices.iter().cloned().map(Block::Paragraph).collect();
     for step in steps {
@@ -48,19 +62,39 @@ pub fn explain<'a>(
             }
             let verdict = match decision {
                 Decision { accepted: true, .. } => "✓ accepted",
-                Decision { retry_after_us: None, .. } => "✗ never fits",
+                Decision {
+                    retry_after_us: None,
+                    ..
+                } => "✗ never fits",
                 _ => "✗ refused",
             };
-            table.push([rule.algorithm.to_string(), "state".into(), reasoning.state.clone()]);
-            table.push([format!("  {verdict}"), "check".into(), reasoning.arithmetic.clone()]);
-            table.push([String::new(), "HTTP".into(), http_reply(rule, step.time, decision)]);
+            table.push([
+                rule.algorithm.to_string(),
+                "state".into(),
+                reasoning.state.clone(),
+            ]);
+            table.push([
+                format!("  {verdict}"),
+                "check".into(),
+                reasoning.arithmetic.clone(),
+            ]);
+            table.push([
+                String::new(),
+                "HTTP".into(),
+                http_reply(rule, step.time, decision),
+            ]);
         }
-        report.tables.extend([Block::Heading(step.title(*total, *clock)), Block::Table(table)]);
+        report.tables.extend([
+            Block::Heading(step.title(*total, *clock)),
+            Block::Table(table),
+        ]);
     }
     let next = steps[0].index + steps.len();
     if steps.len() < *total {
         report.conclusion.push(Block::Paragraph(format!(
-            "This is {} of the key's {} requests; all before were replayed. For others give --request {} or --at TIME, and --count for more.", count(steps.len() as u64),
+            "This is {} of the key's {} requests; all before were replayed. For others give \
+             --request {} or --at TIME, and --count for more.",
+            count(steps.len() as u64),
             count(*total as u64),
             next % total + 1
         )));

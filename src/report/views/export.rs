@@ -25,8 +25,14 @@ pub fn export<'a>(
     export: &Export,
     traffic: Option<(&Scenario, &Loaded, &Prediction)>,
 ) -> (Report<'a>, String) {
-    let Order { platform, rule: rule @ Rule { algorithm, policy }, .. } = *order;
-    let mut report = traffic.map_or_else(Report::default, |(scenario, loaded, _)| about(scenario, loaded));
+    let Order {
+        platform,
+        rule: rule @ Rule { algorithm, policy },
+        ..
+    } = *order;
+    let mut report = traffic.map_or_else(Report::default, |(scenario, loaded, _)| {
+        about(scenario, loaded)
+    });
     report.title = format!("{algorithm} at {policy}, for {platform}");
     if let Some((_, loaded, prediction)) = traffic {
         add_prediction(&mut report, loaded, prediction);
@@ -37,7 +43,8 @@ pub fn export<'a>(
             && loaded.reading.sole_sender.is_none()
         {
             let doubt = format!(
-                "The prediction holds only if each key of the trace, such as {}, is one address. If not, give --zone-key.",
+                "The prediction holds only if each key of the trace, such as {}, is one \
+                 address. If not, give --zone-key.",
                 quoted(key)
             );
             report.findings.push(doubt.clone());
@@ -47,15 +54,24 @@ pub fn export<'a>(
     report.findings.extend(export.differences.iter().cloned());
     let source = format!("{algorithm} at {policy}, from ratesim.");
     let notes = [&source].into_iter().chain(&report.findings);
-    let comment = if platform == Platform::Nginx { "# " } else { "-- " };
+    let comment = if platform == Platform::Nginx {
+        "# "
+    } else {
+        "-- "
+    };
     let wrap = |note: &String| {
         textwrap::fill(
             &printable(note),
-            textwrap::Options::new(100).initial_indent(comment).subsequent_indent(comment),
+            textwrap::Options::new(100)
+                .initial_indent(comment)
+                .subsequent_indent(comment),
         ) + "\n"
     };
     let text = format!("{}\n{}", notes.map(wrap).collect::<String>(), export.text);
-    report.details = vec![Block::Heading("The text to deploy".into()), Block::Code(text.clone())];
+    report.details = vec![
+        Block::Heading("The text to deploy".into()),
+        Block::Code(text.clone()),
+    ];
     report.settings.push(("policy".into(), policy.to_string()));
     report.set("for", platform);
     report.fields.extend(rule_fields(rule));
@@ -68,7 +84,10 @@ pub fn export<'a>(
 
 fn harm(all: &[Series], unlimited: u64) -> String {
     let audit = &all[0].audit;
-    let as_asked = all.get(1).map(|asked| asked.audit.rejected).filter(|&asked| asked != audit.rejected);
+    let as_asked = all
+        .get(1)
+        .map(|asked| asked.audit.rejected)
+        .filter(|&asked| asked != audit.rejected);
     format!(
         "On the traffic given, this rejects {} of {}, from {}.{}",
         count(audit.rejected),
@@ -92,11 +111,28 @@ fn figures(Series { variant, audit, .. }: &Series, unlimited: u64) -> Object {
 }
 
 fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction) {
-    let Prediction { series: ref all, window, unlimited, ref offered } = *prediction;
+    let Prediction {
+        series: ref all,
+        window,
+        unlimited,
+        ref offered,
+    } = *prediction;
     let facts = &loaded.workload.facts;
-    let compared = Comparison { all, weighted: facts.weighted };
-    let mut table =
-        Table::new(1, ["predicted", "accepted", "rejected", "share", "keys\nthrottled", "longest\nwait"]);
+    let compared = Comparison {
+        all,
+        weighted: facts.weighted,
+    };
+    let mut table = Table::new(
+        1,
+        [
+            "predicted",
+            "accepted",
+            "rejected",
+            "share",
+            "keys\nthrottled",
+            "longest\nwait",
+        ],
+    );
     for series @ Series { audit, .. } in all {
         table.push([
             compared.series(series),
@@ -119,17 +155,31 @@ fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction)
     report.set("predicted", figures(&all[0], unlimited));
     report.sheets.push(Sheet::of_objects(
         "summary.csv",
-        all.iter().map(|series| figures(series, unlimited)).collect(),
+        all.iter()
+            .map(|series| figures(series, unlimited))
+            .collect(),
     ));
 
-    let timelines =
-        Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1, window: Some(window) };
-    report.charts.extend(offered.as_ref().and_then(|(grid, offered)| timelines.flow(*grid, offered)));
+    let timelines = Timelines {
+        compared,
+        clock: facts.clock(),
+        has_many_keys: facts.keys > 1,
+        window: Some(window),
+    };
+    report.charts.extend(
+        offered
+            .as_ref()
+            .and_then(|(grid, offered)| timelines.flow(*grid, offered)),
+    );
     let bars = vec![
         compared.bars("accepted", Unit::Count, "requests", Figure::Accepted),
         compared.bars("rejected", Unit::Count, "requests", Figure::Rejected),
         compared.bars("throttled", Unit::Count, "keys", Figure::KeysThrottled),
     ];
     let caption = "What this would have done to the traffic given. Each panel has its own scale.";
-    report.charts.push(bar_chart(Chart::new("counts", &report.title, caption), &compared.rows(), bars));
+    report.charts.push(bar_chart(
+        Chart::new("counts", &report.title, caption),
+        &compared.rows(),
+        bars,
+    ));
 }

@@ -19,8 +19,13 @@ fn is_intended_burst(series: &Series) -> bool {
 }
 
 /// The first of the highest.
-fn highest<'a>(all: impl DoubleEndedIterator<Item = &'a Series>, figure: Figure) -> Option<&'a Series> {
-    all.rev().max_by_key(|series| series.figure(figure)).filter(|series| series.figure(figure) > 0)
+fn highest<'a>(
+    all: impl DoubleEndedIterator<Item = &'a Series>,
+    figure: Figure,
+) -> Option<&'a Series> {
+    all.rev()
+        .max_by_key(|series| series.figure(figure))
+        .filter(|series| series.figure(figure) > 0)
 }
 
 pub(super) fn names<'a>(all: impl Iterator<Item = &'a Series>) -> Option<String> {
@@ -29,13 +34,15 @@ pub(super) fn names<'a>(all: impl Iterator<Item = &'a Series>) -> Option<String>
 
 pub fn findings(compared: Comparison, clock: Clock) -> Vec<String> {
     if compared.has_groups() {
-        return compared.groups().map(|group| in_brief(compared, group)).collect();
+        return compared
+            .groups()
+            .map(|group| in_brief(compared, group))
+            .collect();
     }
     let all = compared.all;
-    if all
-        .iter()
-        .all(|series| series.audit.rejected == 0 && series.audit.max_delay == 0 && !series.is_over_limit())
-    {
+    if all.iter().all(|series| {
+        series.audit.rejected == 0 && series.audit.max_delay == 0 && !series.is_over_limit()
+    }) {
         let peak = all[0].audit.worst.peak;
         let limit = all[0].policy().limit;
         return vec![format!(
@@ -57,12 +64,22 @@ pub fn findings(compared: Comparison, clock: Clock) -> Vec<String> {
 }
 
 fn leak(compared: Comparison, clock: Clock) -> Option<String> {
-    let leaking =
-        || compared.all.iter().filter(|series| series.is_over_limit() && !is_intended_burst(series));
+    let leaking = || {
+        compared
+            .all
+            .iter()
+            .filter(|series| series.is_over_limit() && !is_intended_burst(series))
+    };
     let series = highest(leaking(), Figure::PeakWindow)?;
-    let others = leaking().filter(|other| other.algorithm != series.algorithm).map(|other| {
-        format!(" {} reached {}.", other.algorithm, times(other.audit.worst.peak, other.policy().limit))
-    });
+    let others = leaking()
+        .filter(|other| other.algorithm != series.algorithm)
+        .map(|other| {
+            format!(
+                " {} reached {}.",
+                other.algorithm,
+                times(other.audit.worst.peak, other.policy().limit)
+            )
+        });
     let worst = &series.audit.worst;
     let policy = series.policy();
     let within = match series.episode.as_ref()?.took {
@@ -85,9 +102,13 @@ fn leak(compared: Comparison, clock: Clock) -> Option<String> {
 }
 
 fn burst(all: &[Series]) -> Option<String> {
-    let series = highest(all.iter().filter(|series| is_intended_burst(series)), Figure::PeakWindow)?;
+    let series = highest(
+        all.iter().filter(|series| is_intended_burst(series)),
+        Figure::PeakWindow,
+    )?;
     Some(format!(
-        "{} served {} in one window. That excess is its intended burst: up to {} at once, plus the refill.",
+        "{} served {} in one window. That excess is its intended burst: up to {} at once, \
+         plus the refill.",
         series.algorithm,
         count(series.audit.worst.peak),
         count(series.policy().burst)
@@ -104,7 +125,8 @@ fn held(all: &[Series]) -> Option<String> {
 fn queue(all: &[Series]) -> Option<String> {
     let series = highest(all.iter(), Figure::MaxDelay)?;
     Some(format!(
-        "{} smoothed its output by making requests wait: up to {}, with up to {} queued for one key.",
+        "{} smoothed its output by making requests wait: up to {}, with up to {} queued for \
+         one key.",
         series.algorithm,
         approximate(series.audit.max_delay),
         count(series.audit.queue_depth)
@@ -112,7 +134,9 @@ fn queue(all: &[Series]) -> Option<String> {
 }
 
 fn wrongly_rejected(all: &[Series]) -> Option<String> {
-    let Series { algorithm, audit, .. } = highest(all.iter(), Figure::WronglyRejected)?;
+    let Series {
+        algorithm, audit, ..
+    } = highest(all.iter(), Figure::WronglyRejected)?;
     let share = percent(audit.wrongly_rejected, audit.rejected);
     Some(format!(
         "{algorithm} refused {} that had room in the window: {share} of its rejections.",
@@ -135,11 +159,15 @@ fn memory(all: &[Series]) -> Option<String> {
 }
 
 fn failure_policy(group: &[Series]) -> Option<String> {
-    let fleet = group[0].fleet.as_ref().filter(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0)?;
+    let fleet = group[0]
+        .fleet
+        .as_ref()
+        .filter(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0)?;
     let accepted = count(fleet.policy_accepted);
     let rejected = count(fleet.policy_rejected);
     Some(format!(
-        "With no answer from the store, the gateways' fallback accepted {accepted} and refused {rejected}."
+        "With no answer from the store, the gateways' fallback accepted {accepted} and \
+         refused {rejected}."
     ))
 }
 
@@ -153,16 +181,25 @@ fn in_brief(compared: Comparison, group: &[Series]) -> String {
     } else {
         ""
     };
-    let who = if group.len() > 1 { format!(" ({})", series.algorithm) } else { String::new() };
+    let who = if group.len() > 1 {
+        format!(" ({})", series.algorithm)
+    } else {
+        String::new()
+    };
     let rejected = || group.iter().map(|series| series.audit.rejected);
     let share = |rejected: Option<u64>| percent(rejected.unwrap_or(0), audit.requests());
     let least = share(rejected().min());
     let most = share(rejected().max());
     format!(
-        "{}: the worst window served {} the limit{who}{note}, and {} of requests were rejected. {}",
+        "{}: the worst window served {} the limit{who}{note}, and {} of requests were \
+         rejected. {}",
         compared.group(&series.variant),
         times(audit.worst.peak, limit),
-        if least == most { least } else { format!("{least} to {most}") },
+        if least == most {
+            least
+        } else {
+            format!("{least} to {most}")
+        },
         failure_policy(group).unwrap_or_default()
     )
     .trim_end()

@@ -20,10 +20,20 @@ use crate::scenario::Scenario;
 use crate::study::inspect::{BusyKey, Inspection};
 use crate::trace::Facts;
 
-const PERCENTILES: [(&str, usize); 5] =
-    [("p50", 500), ("p90", 900), ("p99", 990), ("p99.9", 999), ("max", 1000)];
+const PERCENTILES: [(&str, usize); 5] = [
+    ("p50", 500),
+    ("p90", 900),
+    ("p99", 990),
+    ("p99.9", 999),
+    ("max", 1000),
+];
 
-pub fn inspect<'a>(scenario: &Scenario, loaded: &Loaded, window: Micros, seen: &'a Inspection) -> Report<'a> {
+pub fn inspect<'a>(
+    scenario: &Scenario,
+    loaded: &Loaded,
+    window: Micros,
+    seen: &'a Inspection,
+) -> Report<'a> {
     let mut report = about(scenario, loaded);
     let facts = &loaded.workload.facts;
     let amount = if facts.weighted { "cost" } else { "requests" };
@@ -38,43 +48,68 @@ pub fn inspect<'a>(scenario: &Scenario, loaded: &Loaded, window: Micros, seen: &
     }
     let mut busiest = Table::new(1, headers.into_iter().chain([peak.as_str()]));
     for key in &seen.busiest {
-        let mut cells = vec![short_key(&key.key), count(key.requests), percent(key.requests, facts.requests)];
+        let mut cells = vec![
+            short_key(&key.key),
+            count(key.requests),
+            percent(key.requests, facts.requests),
+        ];
         if facts.weighted {
             cells.extend([count(key.cost), percent(key.cost, facts.total_cost)]);
         }
         cells.push(count(key.peak));
         busiest.push(cells);
     }
-    let mut peaks = Table::new(1, ["over all keys"].into_iter().chain(PERCENTILES.map(|(name, _)| name)));
+    let mut peaks = Table::new(
+        1,
+        ["over all keys"]
+            .into_iter()
+            .chain(PERCENTILES.map(|(name, _)| name)),
+    );
     peaks.push(
         [format!("a key's {peak}")]
             .into_iter()
             .chain(PERCENTILES.map(|(_, rank)| count(seen.peak_within(rank)))),
     );
-    let mut harmless =
-        Table::new(1, ["algorithm", &format!("smallest limit on {amount} that refuses nobody")]);
+    let mut harmless = Table::new(
+        1,
+        [
+            "algorithm",
+            &format!("smallest limit on {amount} that refuses nobody"),
+        ],
+    );
     for (algorithm, limit) in &seen.harmless {
         harmless.push([
             algorithm.to_string(),
-            limit.map_or("over 10^12".into(), |limit| format!("{limit}/{}", Span(window))),
+            limit.map_or("over 10^12".into(), |limit| {
+                format!("{limit}/{}", Span(window))
+            }),
         ]);
     }
     report.tables = [busiest, peaks, harmless].map(Block::Table).into();
     report.findings = findings(facts, seen, amount, window);
 
-    let key_fields = |BusyKey { key, requests, cost, peak }: &BusyKey| {
+    let key_fields = |BusyKey {
+                          key,
+                          requests,
+                          cost,
+                          peak,
+                      }: &BusyKey| {
         object(json!({ "key": json_key(key), "requests": requests, "cost": cost, "peak": peak }))
     };
     let keys: Vec<Object> = seen.busiest.iter().map(key_fields).collect();
     let burstiness = seen.burstiness();
-    let results =
-        seen.harmless.iter().map(|(algorithm, limit)| json!({ "algorithm": algorithm, "limit": limit }));
+    let results = seen
+        .harmless
+        .iter()
+        .map(|(algorithm, limit)| json!({ "algorithm": algorithm, "limit": limit }));
     report.set("window_us", window);
     report.set("smallest_limit", seen.peak_within(1000));
     report.set("results", results.collect::<Vec<_>>());
     report.set(
         "key_peaks",
-        Object::from_iter(PERCENTILES.map(|(name, rank)| (name.into(), json!(seen.peak_within(rank))))),
+        Object::from_iter(
+            PERCENTILES.map(|(name, rank)| (name.into(), json!(seen.peak_within(rank)))),
+        ),
     );
     report.set("busiest_keys", &keys);
     report.set(
@@ -94,31 +129,43 @@ fn findings(facts: &Facts, seen: &Inspection, amount: &str, window: Micros) -> V
     let offered = &seen.offered;
     let burstiness = seen.burstiness();
     let highest = offered.bins.iter().copied().max().unwrap_or(0);
-    let when =
-        offered.start + offered.width * offered.bins.iter().take_while(|&&bin| bin < highest).count() as u64;
-    let mean = facts.total_cost as f64 * SECOND as f64 / (facts.end - facts.start + facts.tick) as f64;
+    let when = offered.start
+        + offered.width
+            * offered
+                .bins
+                .iter()
+                .take_while(|&&bin| bin < highest)
+                .count() as u64;
+    let mean =
+        facts.total_cost as f64 * SECOND as f64 / (facts.end - facts.start + facts.tick) as f64;
     vec![
         format!(
-            "The mean rate of {amount} is {} a second. Counted in bins of {}, the highest is {}, from {}.",
+            "The mean rate of {amount} is {} a second. Counted in bins of {}, the highest is \
+             {}, from {}.",
             compact(mean),
             approximate(offered.width),
             count(highest),
             facts.clock().show(when)
         ),
         format!(
-            "Burstiness: that peak is {}× the mean, and the variance is {}× the mean, where Poisson arrivals at cost 1 give 1×.",
+            "Burstiness: that peak is {}× the mean, and the variance is {}× the mean, where \
+             Poisson arrivals at cost 1 give 1×.",
             significant(burstiness.peak_to_mean),
             significant(burstiness.dispersion)
         ),
         format!(
-            "An exact limiter refuses nobody at {}/{}; 99% of keys would be content with {}. The busiest key, {}, sent {} of the requests.",
+            "An exact limiter refuses nobody at {}/{}; 99% of keys would be content with {}. \
+             The busiest key, {}, sent {} of the requests.",
             seen.peak_within(1000),
             Span(window),
             count(seen.peak_within(990)),
             quoted(&facts.busiest_key),
             percent(facts.busiest_requests, facts.requests)
         ),
-        format!("The timestamps have a resolution of {}.", approximate(facts.tick)),
+        format!(
+            "The timestamps have a resolution of {}.",
+            approximate(facts.tick)
+        ),
     ]
 }
 
@@ -141,10 +188,24 @@ fn charts(facts: &Facts, seen: &Inspection, amount: &str, per_window: &str) -> V
     );
 
     let label = format!("{amount} {per_window}");
-    let rows: Vec<_> = seen.busiest.iter().map(|key| (short_key(&key.key), MUTED)).collect();
+    let rows: Vec<_> = seen
+        .busiest
+        .iter()
+        .map(|key| (short_key(&key.key), MUTED))
+        .collect();
     let figures = vec![
-        Bars::of_counts("in all", Unit::Count, "requests", seen.busiest.iter().map(|key| key.requests)),
-        Bars::of_counts("peak", Unit::Count, &label, seen.busiest.iter().map(|key| key.peak)),
+        Bars::of_counts(
+            "in all",
+            Unit::Count,
+            "requests",
+            seen.busiest.iter().map(|key| key.requests),
+        ),
+        Bars::of_counts(
+            "peak",
+            Unit::Count,
+            &label,
+            seen.busiest.iter().map(|key| key.peak),
+        ),
     ];
     let busiest = Chart::new(
         "busiest-keys",
@@ -154,7 +215,12 @@ fn charts(facts: &Facts, seen: &Inspection, amount: &str, per_window: &str) -> V
 
     let ranks = [500, 750, 900, 950, 990, 999, 1000];
     let shares = ranks.map(|rank| (format!("{}% of keys", rank as f64 / 10.0), MUTED));
-    let peaks = Bars::of_counts("", Unit::Count, &label, ranks.map(|rank| seen.peak_within(rank)));
+    let peaks = Bars::of_counts(
+        "",
+        Unit::Count,
+        &label,
+        ranks.map(|rank| seen.peak_within(rank)),
+    );
     let needs = Chart::new(
         "key-peaks",
         "The limit that keys need",

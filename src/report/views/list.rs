@@ -7,13 +7,20 @@ use crate::report::document::{Block, Table};
 use crate::scenario::Scenario;
 
 pub fn list<'a>(scenarios: &[Scenario]) -> Report<'a> {
-    let mut report = Report { title: "Built-in scenarios".into(), ..Report::default() };
+    let mut report = Report {
+        title: "Built-in scenarios".into(),
+        ..Report::default()
+    };
     let mut table = Table::new(3, ["", "", ""]);
     let mut number = 0;
     for scenario in scenarios {
         number += 1;
         let (group, number, text) = match &scenario.lesson {
-            Some(lesson) => ("Lessons, in teaching order", format!("{number:2}"), &lesson.question),
+            Some(lesson) => (
+                "Lessons, in teaching order",
+                format!("{number:2}"),
+                &lesson.question,
+            ),
             None => ("Traffic to start from", String::new(), &scenario.title),
         };
         table.group(group);

@@ -15,7 +15,10 @@ use crate::report::document::{Block, Table};
 use crate::report::plots::bars::{Bars, bar_chart};
 
 pub fn live<'a>(server: &str, gateways: usize) -> Report<'a> {
-    let mut report = Report { title: format!("Live on {server}"), ..Report::default() };
+    let mut report = Report {
+        title: format!("Live on {server}"),
+        ..Report::default()
+    };
     let about = format!(
         "{}, each with its own thread and connection, on the real clock.",
         plural(gateways as u64, "gateway")
@@ -29,15 +32,32 @@ pub fn live<'a>(server: &str, gateways: usize) -> Report<'a> {
 
 pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
     let name = |race: &Race| {
-        race.algorithm.map_or("GET, then SET".into(), |algorithm| format!("{algorithm} script"))
+        race.algorithm.map_or("GET, then SET".into(), |algorithm| {
+            format!("{algorithm} script")
+        })
     };
-    let mut table = Table::new(1, ["", "requests", "accepted", "overshoot", "round trip\np50", "took"]);
+    let mut table = Table::new(
+        1,
+        [
+            "",
+            "requests",
+            "accepted",
+            "overshoot",
+            "round trip\np50",
+            "took",
+        ],
+    );
     let mut results = Vec::new();
     for race in races {
         let overshoot = race.accepted.saturating_sub(capacity);
         let round_trip = race.round_trip.percentile(50.0);
         let counts = [race.requests, race.accepted, overshoot].map(count);
-        table.push([name(race)].into_iter().chain(counts).chain([round_trip, race.took].map(approximate)));
+        table.push(
+            [name(race)]
+                .into_iter()
+                .chain(counts)
+                .chain([round_trip, race.took].map(approximate)),
+        );
         results.push(json!({
             "algorithm": race.algorithm,
             "atomic": race.algorithm.is_some(),
@@ -49,27 +69,51 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
             "took_us": race.took,
         }));
     }
-    let heading = format!("The race: one key, room for {}, and nothing refills", count(capacity));
-    report.tables.extend([Block::Heading(heading), Block::Table(table)]);
-    report.findings.extend(races.iter().filter(|race| race.algorithm.is_none()).map(|naive| match naive.accepted > capacity {
+    let heading = format!(
+        "The race: one key, room for {}, and nothing refills",
+        count(capacity)
+    );
+    report
+        .tables
+        .extend([Block::Heading(heading), Block::Table(table)]);
+    report.findings.extend(
+        races
+            .iter()
+            .filter(|race| race.algorithm.is_none())
+            .map(|naive| {
+                match naive.accepted > capacity {
         true => format!(
-            "Reading and then writing accepted {}, {} the capacity: gateways read the same count, and each wrote one more.",
+            "Reading and then writing accepted {}, {} the capacity: gateways read the same \
+             count, and each wrote one more.",
             count(naive.accepted),
             times(naive.accepted, capacity)
         ),
-        false => "Reading and then writing lost no update this time: no two gateways overlapped. Try more --gateways.".into(),
-    }));
+        false => "Reading and then writing lost no update this time: no two gateways overlapped. \
+             Try more --gateways.".into(),
+    }
+            }),
+    );
     report.set("race", results);
-    let rows: Vec<_> =
-        races.iter().map(|race| (name(race), race.algorithm.map_or(EDGE, colour_of))).collect();
-    let accepted =
-        Bars::of_counts("", Unit::Count, "requests accepted", races.iter().map(|race| race.accepted));
+    let rows: Vec<_> = races
+        .iter()
+        .map(|race| (name(race), race.algorithm.map_or(EDGE, colour_of)))
+        .collect();
+    let accepted = Bars::of_counts(
+        "",
+        Unit::Count,
+        "requests accepted",
+        races.iter().map(|race| race.accepted),
+    );
     let chart = Chart::new(
         "race",
         "An atomic script against read-then-write",
         "Measured on the real clock. The dashed line is the capacity.",
     );
-    report.charts.push(bar_chart(chart, &rows, vec![accepted.against(capacity as f64)]));
+    report.charts.push(bar_chart(
+        chart,
+        &rows,
+        vec![accepted.against(capacity as f64)],
+    ));
 }
 
 /// `load` is the decisions a second to estimate shards for, and `shards` how many were measured.
@@ -81,18 +125,35 @@ pub fn add_cost(
     load: u64,
     shards: usize,
 ) {
-    let latencies = |cost: &Cost| [50.0, 99.0, 99.9].map(|percent| cost.latency.percentile(percent));
+    let latencies =
+        |cost: &Cost| [50.0, 99.0, 99.9].map(|percent| cost.latency.percentile(percent));
     let mut table = Table::new(
         1,
-        ["algorithm", "decisions", "accepted", "a second", "p50", "p99", "p99.9", "shards\n(estimate)"],
+        [
+            "algorithm",
+            "decisions",
+            "accepted",
+            "a second",
+            "p50",
+            "p99",
+            "p99.9",
+            "shards\n(estimate)",
+        ],
     );
     let mut results = Vec::new();
     for cost in costs {
         let needed = cost.shards_for(load, shards);
         let [p50, p99, p999] = latencies(cost);
         let counts = [cost.latency.len(), cost.accepted, cost.per_second()].map(count);
-        let estimate =
-            format!("{}{}", if plan.rate.is_some() && cost.unsent == 0 { "≤ " } else { "" }, count(needed));
+        let estimate = format!(
+            "{}{}",
+            if plan.rate.is_some() && cost.unsent == 0 {
+                "≤ "
+            } else {
+                ""
+            },
+            count(needed)
+        );
         table.push(
             [cost.algorithm.to_string()]
                 .into_iter()
@@ -119,10 +180,13 @@ pub fn add_cost(
             ));
         }
     }
-    let pace = plan.rate.map_or("flat out".into(), |rate| format!("at {rate}, timed from when each was due"));
+    let pace = plan.rate.map_or("flat out".into(), |rate| {
+        format!("at {rate}, timed from when each was due")
+    });
     let note = format!(
-        "Shards are an estimate for {} requests a second with each shard {PLANNED_UTILISATION}% busy. It is made from this \
-         machine, with no pipelining and with the gateways' own work counted in.",
+        "Shards are an estimate for {} requests a second with each shard \
+         {PLANNED_UTILISATION}% busy. It is made from this machine, with no pipelining and \
+         with the gateways' own work counted in.",
         count(load)
     );
     report.tables.extend([
@@ -131,13 +195,24 @@ pub fn add_cost(
         Block::Note(note),
     ]);
     report.set("cost", results);
-    let rows: Vec<_> =
-        costs.iter().map(|cost| (cost.algorithm.to_string(), colour_of(cost.algorithm))).collect();
-    let mut figures =
-        vec![Bars::of_counts("decisions", Unit::Count, "a second", costs.iter().map(Cost::per_second))];
+    let rows: Vec<_> = costs
+        .iter()
+        .map(|cost| (cost.algorithm.to_string(), colour_of(cost.algorithm)))
+        .collect();
+    let mut figures = vec![Bars::of_counts(
+        "decisions",
+        Unit::Count,
+        "a second",
+        costs.iter().map(Cost::per_second),
+    )];
     let percentiles = ["p50", "p99", "p99.9"].into_iter().enumerate();
     figures.extend(percentiles.map(|(index, title)| {
-        Bars::of_counts(title, Unit::Micros, "latency", costs.iter().map(|cost| latencies(cost)[index]))
+        Bars::of_counts(
+            title,
+            Unit::Micros,
+            "latency",
+            costs.iter().map(|cost| latencies(cost)[index]),
+        )
     }));
     let chart = Chart::new(
         "cost",
@@ -150,10 +225,20 @@ pub fn add_cost(
 pub fn add_outage(report: &mut Report, outage: &Outage) {
     let plan = outage.plan;
     let down = &outage.down;
-    let phases = [("before", 0..down.start), ("during", down.clone()), ("after", down.end..plan.duration)];
+    let phases = [
+        ("before", 0..down.start),
+        ("during", down.clone()),
+        ("after", down.end..plan.duration),
+    ];
     let mut table = Table::new(
         1,
-        ["", "accepted\nby Redis", "rejected\nby Redis", "no answer:\naccepted", "no answer:\nrejected"],
+        [
+            "",
+            "accepted\nby Redis",
+            "rejected\nby Redis",
+            "no answer:\naccepted",
+            "no answer:\nrejected",
+        ],
     );
     let mut fields = super::results::object(json!({
         "fault": plan.fault,
@@ -165,9 +250,17 @@ pub fn add_outage(report: &mut Report, outage: &Outage) {
     }));
     for (name, stretch) in phases {
         let tally = outage.tally(stretch);
-        table.push([name.into()].into_iter().chain(
-            [tally.accepted, tally.rejected, tally.policy_accepted, tally.policy_rejected].map(count),
-        ));
+        table.push(
+            [name.into()].into_iter().chain(
+                [
+                    tally.accepted,
+                    tally.rejected,
+                    tally.policy_accepted,
+                    tally.policy_rejected,
+                ]
+                .map(count),
+            ),
+        );
         fields.insert(name.into(), json!(tally));
     }
     let heading = format!(
@@ -180,21 +273,36 @@ pub fn add_outage(report: &mut Report, outage: &Outage) {
         approximate(plan.timeout),
         plan.on_failure
     );
-    report.tables.extend([Block::Heading(heading.clone()), Block::Table(table)]);
+    report
+        .tables
+        .extend([Block::Heading(heading.clone()), Block::Table(table)]);
     let during = outage.tally(down.clone());
     let effect = match plan.on_failure {
-        OnFailure::Open => format!("Failing open let {} through unchecked", count(during.policy_accepted)),
-        OnFailure::Closed => format!("Failing closed refused {} unasked", count(during.policy_rejected)),
+        OnFailure::Open => format!(
+            "Failing open let {} through unchecked",
+            count(during.policy_accepted)
+        ),
+        OnFailure::Closed => format!(
+            "Failing closed refused {} unasked",
+            count(during.policy_rejected)
+        ),
         OnFailure::Local | OnFailure::Split => format!(
             "Counting alone, the gateways let {} through and refused {}",
             count(during.policy_accepted),
             count(during.policy_rejected)
         ),
     };
-    let recovery = outage.recovery().map_or("decided nothing more before the end".into(), |wait| {
-        format!("was deciding again {} after it came back", approximate(wait))
-    });
-    report.findings.push(format!("{effect} while Redis was away. Redis {recovery}."));
+    let recovery = outage
+        .recovery()
+        .map_or("decided nothing more before the end".into(), |wait| {
+            format!(
+                "was deciding again {} after it came back",
+                approximate(wait)
+            )
+        });
+    report
+        .findings
+        .push(format!("{effect} while Redis was away. Redis {recovery}."));
     report.set("outage", fields);
     report.charts.push(outage_chart(outage, &heading));
 }
@@ -215,11 +323,16 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
     }];
     let mut highest = 0;
     for start in (0..duration).step_by(width as usize) {
-        let Tally { accepted, rejected, policy_accepted, policy_rejected } =
-            outage.tally(start..start + width);
+        let Tally {
+            accepted,
+            rejected,
+            policy_accepted,
+            policy_rejected,
+        } = outage.tally(start..start + width);
         let mut below = 0;
-        for (height, (colour, _)) in
-            [accepted, rejected, policy_accepted, policy_rejected].into_iter().zip(layers)
+        for (height, (colour, _)) in [accepted, rejected, policy_accepted, policy_rejected]
+            .into_iter()
+            .zip(layers)
         {
             let from = (start as f64, below as f64);
             let to = (start as f64 + 0.85 * width as f64, (below + height) as f64);
@@ -228,13 +341,27 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
         }
         highest = highest.max(below);
     }
-    let y = Axis::up_to(highest as f64, Unit::Count, format!("requests per {}", approximate(width)));
+    let y = Axis::up_to(
+        highest as f64,
+        Unit::Count,
+        format!("requests per {}", approximate(width)),
+    );
     let legend = layers
         .into_iter()
         .chain([(OUTAGE, "Redis away")])
         .map(|(colour, text)| (Swatch::Fill(colour), text.into()))
         .collect();
-    let panel = Panel { marks, ..Panel::new("", Axis::time(0, duration, Clock::Relative), y) };
-    Chart { legend, ..Chart::new("outage", "An outage and the recovery", format!("{caption}.")) }
-        .with_panels(1, vec![panel])
+    let panel = Panel {
+        marks,
+        ..Panel::new("", Axis::time(0, duration, Clock::Relative), y)
+    };
+    Chart {
+        legend,
+        ..Chart::new(
+            "outage",
+            "An outage and the recovery",
+            format!("{caption}."),
+        )
+    }
+    .with_panels(1, vec![panel])
 }

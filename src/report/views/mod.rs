@@ -34,16 +34,25 @@ use crate::scenario::Scenario;
 
 /// A report that has said what the traffic is.
 fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
-    let mut report =
-        Report { title: scenario.title.clone(), warnings: loaded.warnings(), ..Report::default() };
+    let mut report = Report {
+        title: scenario.title.clone(),
+        warnings: loaded.warnings(),
+        ..Report::default()
+    };
     let facts = &loaded.workload.facts;
     let reading = &loaded.reading;
-    report.intro.extend(Block::paragraphs(&scenario.description));
+    report
+        .intro
+        .extend(Block::paragraphs(&scenario.description));
     report.settings.push((
         "traffic".into(),
-        loaded.understood().unwrap_or_else(|| format!("synthetic; {}", loaded.extent())),
+        loaded
+            .understood()
+            .unwrap_or_else(|| format!("synthetic; {}", loaded.extent())),
     ));
-    report.settings.push(("seed".into(), scenario.seed.to_string()));
+    report
+        .settings
+        .push(("seed".into(), scenario.seed.to_string()));
     report.set("name", &scenario.name);
     report.set("title", &scenario.title);
     report.set("seed", scenario.seed);
@@ -68,7 +77,11 @@ fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
 fn traffic_line(loaded: &Loaded) -> String {
     match loaded.reading.skipped {
         0 => format!("Traffic: {}.", loaded.extent()),
-        skipped => format!("Traffic: {}; bad rows skipped: {}.", loaded.extent(), count(skipped)),
+        skipped => format!(
+            "Traffic: {}; bad rows skipped: {}.",
+            loaded.extent(),
+            count(skipped)
+        ),
     }
 }
 
@@ -83,5 +96,9 @@ fn json_key(key: &[u8]) -> String {
 
 fn times(part: u64, whole: u64) -> String {
     let ratio = part as f64 / whole.max(1) as f64;
-    if ratio < 10.0 { format!("{ratio:.2}×") } else { format!("{}×", significant(ratio)) }
+    if ratio < 10.0 {
+        format!("{ratio:.2}×")
+    } else {
+        format!("{}×", significant(ratio))
+    }
 }

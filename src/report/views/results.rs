@@ -17,7 +17,11 @@ const KEYS_IN_JSON: usize = 10;
 pub type Object = Map<String, Value>;
 
 pub fn object(value: Value) -> Object {
-    if let Value::Object(object) = value { object } else { Object::new() }
+    if let Value::Object(object) = value {
+        object
+    } else {
+        Object::new()
+    }
 }
 
 pub fn rule_fields(Rule { algorithm, policy }: Rule) -> Object {
@@ -26,8 +30,8 @@ pub fn rule_fields(Rule { algorithm, policy }: Rule) -> Object {
     fields
 }
 
-/// What identifies a result, and its figures. Those that were not measured are left out, but for the
-/// memory, which is then null.
+/// What identifies a result, and its figures. Those that were not measured are left out, but for
+/// the memory, which is then null.
 pub fn figures(series: &Series, backend: Backend) -> Object {
     let mut fields = rule_fields(series.rule());
     fields.extend(object(
@@ -36,11 +40,18 @@ pub fn figures(series: &Series, backend: Backend) -> Object {
     for figure in Figure::all() {
         let value = series.figure_on(backend, figure);
         fields.extend(
-            (value.is_some() || figure == Figure::MemoryBytes).then(|| (figure.to_string(), json!(value))),
+            (value.is_some() || figure == Figure::MemoryBytes)
+                .then(|| (figure.to_string(), json!(value))),
         );
     }
-    let store = series.on_store.as_ref().filter(|_| backend != Backend::MEMORY);
-    fields.insert("memory_source".into(), json!(if store.is_some() { "measured" } else { "model" }));
+    let store = series
+        .on_store
+        .as_ref()
+        .filter(|_| backend != Backend::MEMORY);
+    fields.insert(
+        "memory_source".into(),
+        json!(if store.is_some() { "measured" } else { "model" }),
+    );
     fields.extend(store.map(|store| ("mismatches".into(), json!(store.mismatches.count))));
     fields
 }
@@ -64,7 +75,13 @@ pub fn in_full(series: &Series, backend: Backend) -> Object {
 }
 
 pub fn most_throttled(ranked: &[Throttled]) -> Vec<Value> {
-    let entry = |Throttled { key, offered, rejected, peak, first_refusal }: &Throttled| json!({ "key": json_key(key), "offered": offered, "rejected": rejected, "peak": peak, "first_refusal_us": first_refusal });
+    let entry = |Throttled {
+                     key,
+                     offered,
+                     rejected,
+                     peak,
+                     first_refusal,
+                 }: &Throttled| json!({ "key": json_key(key), "offered": offered, "rejected": rejected, "peak": peak, "first_refusal_us": first_refusal });
     ranked.iter().take(KEYS_IN_JSON).map(entry).collect()
 }
 

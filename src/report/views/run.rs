@@ -17,32 +17,71 @@ use crate::run::{Loaded, OnStore, Recording, Run};
 use crate::scenario::{LeadChart, Scenario, Variant};
 
 /// `player` is wanted only where files are written.
-pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Option<Recording>) -> Report<'a> {
+pub fn run<'a>(
+    scenario: &Scenario,
+    loaded: &Loaded,
+    run: &'a Run,
+    player: Option<Recording>,
+) -> Report<'a> {
     let mut report = about(scenario, loaded);
     let facts = &loaded.workload.facts;
-    let compared = Comparison { all: &run.series, weighted: facts.weighted };
+    let compared = Comparison {
+        all: &run.series,
+        weighted: facts.weighted,
+    };
     report.warnings.extend(run.warnings.iter().cloned());
     for variant in &scenario.variants {
-        report.settings.push((variant.name.clone().unwrap_or("policy".into()), setup(variant)));
+        report.settings.push((
+            variant.name.clone().unwrap_or("policy".into()),
+            setup(variant),
+        ));
     }
-    report.settings.extend(run.server.clone().map(|server| ("server".into(), server)));
-    report.intro.extend(scenario.lesson.iter().map(|lesson| Block::Heading(lesson.question.clone())));
-    let is_uniform = scenario.variants.iter().all(|variant| setup(variant) == setup(&scenario.variants[0]));
-    let policy = match compared.all.iter().all(|series| series.policy() == scenario.policy()) {
+    report
+        .settings
+        .extend(run.server.clone().map(|server| ("server".into(), server)));
+    report.intro.extend(
+        scenario
+            .lesson
+            .iter()
+            .map(|lesson| Block::Heading(lesson.question.clone())),
+    );
+    let is_uniform = scenario
+        .variants
+        .iter()
+        .all(|variant| setup(variant) == setup(&scenario.variants[0]));
+    let policy = match compared
+        .all
+        .iter()
+        .all(|series| series.policy() == scenario.policy())
+    {
         true if is_uniform => format!(" Policy: {}.", setup(&scenario.variants[0])),
         true => format!(" Policy: {}.", scenario.policy()),
         false => String::new(),
     };
-    report.intro.push(Block::Paragraph(traffic_line(loaded) + &policy));
+    report
+        .intro
+        .push(Block::Paragraph(traffic_line(loaded) + &policy));
 
-    report.tables.extend(tables::comparison(compared).into_iter().chain(agreement(run)));
     report.tables.extend(
-        tables::fleet(compared).into_iter().chain(tables::retries(compared)).chain(tables::shards(compared)),
+        tables::comparison(compared)
+            .into_iter()
+            .chain(agreement(run)),
+    );
+    report.tables.extend(
+        tables::fleet(compared)
+            .into_iter()
+            .chain(tables::retries(compared))
+            .chain(tables::shards(compared)),
     );
     report.findings = findings(compared, facts.clock());
     if facts.keys > 1 {
-        let lists = run.series.iter().map(|series| (compared.series(series), series.audit.throttled.top()));
-        report.details.extend(tables::throttled(lists, facts.clock()));
+        let lists = run
+            .series
+            .iter()
+            .map(|series| (compared.series(series), series.audit.throttled.top()));
+        report
+            .details
+            .extend(tables::throttled(lists, facts.clock()));
     }
     add_lesson(&mut report, scenario, run);
 
@@ -57,8 +96,12 @@ pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Optio
         "expectations",
         json!({ "checked": run.expectations_checked, "missed": run.expectations_missed }),
     );
-    report.sheets.push(Sheet::of_objects("summary.csv", results));
-    report.sheets.push(throttled_sheet(run.series.iter().collect(), facts.clock()));
+    report
+        .sheets
+        .push(Sheet::of_objects("summary.csv", results));
+    report
+        .sheets
+        .push(throttled_sheet(run.series.iter().collect(), facts.clock()));
     add_changes(&mut report, &run.series, &run.changes);
     report.charts = charts(scenario, loaded, run, player.as_ref());
     report.player = player;
@@ -68,7 +111,10 @@ pub fn run<'a>(scenario: &Scenario, loaded: &Loaded, run: &'a Run, player: Optio
 /// Such as "100/60s for each key".
 fn setup(variant: &Variant) -> String {
     let scope = variant.scope.describe();
-    let fleet = variant.fleet.as_ref().map(|fleet| format!(", on {}", fleet.summary()));
+    let fleet = variant
+        .fleet
+        .as_ref()
+        .map(|fleet| format!(", on {}", fleet.summary()));
     format!("{} {scope}{}", variant.policy, fleet.unwrap_or_default())
 }
 
@@ -76,10 +122,15 @@ fn agreement(run: &Run) -> Option<Block> {
     let on_store = || run.series.iter().flat_map(|series| &series.on_store);
     let server = run.server.as_ref()?;
     let calls = plural(on_store().map(OnStore::calls).sum(), "decision");
-    Some(Block::Note(match on_store().map(|store| store.mismatches.count).sum() {
-        0 => format!("✓ Agreed with memory in every field of {calls}: {server}."),
-        differing => format!("✗ Differed from memory in {} of {calls}: {server}.", count(differing)),
-    }))
+    Some(Block::Note(
+        match on_store().map(|store| store.mismatches.count).sum() {
+            0 => format!("✓ Agreed with memory in every field of {calls}: {server}."),
+            differing => format!(
+                "✗ Differed from memory in {} of {calls}: {server}.",
+                count(differing)
+            ),
+        },
+    ))
 }
 
 fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
@@ -87,12 +138,17 @@ fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
         for (heading, text) in [("Answer", &lesson.answer), ("Try next", &lesson.next)] {
             let Some(text) = text else { continue };
             // A line that is a command is kept whole, so that it can be copied.
-            let (commands, prose): (Vec<&str>, Vec<&str>) =
-                text.lines().partition(|line| line.trim().starts_with("ratesim "));
+            let (commands, prose): (Vec<&str>, Vec<&str>) = text
+                .lines()
+                .partition(|line| line.trim().starts_with("ratesim "));
             report.conclusion.push(Block::Heading(heading.into()));
-            report.conclusion.extend(Block::paragraphs(&prose.join("\n")));
+            report
+                .conclusion
+                .extend(Block::paragraphs(&prose.join("\n")));
             let commands: Vec<&str> = commands.into_iter().map(str::trim).collect();
-            report.conclusion.extend((!commands.is_empty()).then(|| Block::Code(commands.join("\n"))));
+            report
+                .conclusion
+                .extend((!commands.is_empty()).then(|| Block::Code(commands.join("\n"))));
         }
         report.set("lesson", lesson);
     }
@@ -100,21 +156,34 @@ fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
         let checked = run.expectations_checked as u64;
         let missed = run.expectations_missed.len() as u64;
         let mark = if missed == 0 { '✓' } else { '✗' };
-        report
-            .tables
-            .push(Block::Note(format!("{mark} Expectations met: {} of {checked}.", checked - missed)));
+        report.tables.push(Block::Note(format!(
+            "{mark} Expectations met: {} of {checked}.",
+            checked - missed
+        )));
     }
 }
 
-fn charts(scenario: &Scenario, loaded: &Loaded, run: &Run, recording: Option<&Recording>) -> Vec<Chart> {
+fn charts(
+    scenario: &Scenario,
+    loaded: &Loaded,
+    run: &Run,
+    recording: Option<&Recording>,
+) -> Vec<Chart> {
     let facts = &loaded.workload.facts;
-    let compared = Comparison { all: &run.series, weighted: facts.weighted };
-    let timelines = Timelines { compared, clock: facts.clock(), has_many_keys: facts.keys > 1, window: None };
+    let compared = Comparison {
+        all: &run.series,
+        weighted: facts.weighted,
+    };
+    let timelines = Timelines {
+        compared,
+        clock: facts.clock(),
+        has_many_keys: facts.keys > 1,
+        window: None,
+    };
     let asked_for = |name| {
-        scenario
-            .lesson
-            .as_ref()
-            .is_some_and(|lesson| lesson.chart.as_ref().map(LeadChart::name).as_deref() == Some(name))
+        scenario.lesson.as_ref().is_some_and(|lesson| {
+            lesson.chart.as_ref().map(LeadChart::name).as_deref() == Some(name)
+        })
     };
 
     let charts = [
@@ -133,7 +202,10 @@ fn charts(scenario: &Scenario, loaded: &Loaded, run: &Run, recording: Option<&Re
         Some(compared.memory(run.server.as_deref())),
         compared.queue_delay(),
         compared.shards(),
-        run.most_throttled.as_ref().filter(|_| facts.keys > 1).map(|top| compared.clients(top)),
+        run.most_throttled
+            .as_ref()
+            .filter(|_| facts.keys > 1)
+            .map(|top| compared.clients(top)),
         facts.weighted.then(|| compared.costs()),
         asked_for("accuracy").then(|| compared.accuracy()),
     ];

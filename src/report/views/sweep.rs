@@ -41,8 +41,11 @@ const REJECTED: Measure = Measure {
     label: "share of requests",
     of: |point| share_of_requests(point, Figure::Rejected),
 };
-const LEAKED: Measure =
-    Measure { title: "leaked", of: |point| share_of_requests(point, Figure::Leaked), ..REJECTED };
+const LEAKED: Measure = Measure {
+    title: "leaked",
+    of: |point| share_of_requests(point, Figure::Leaked),
+    ..REJECTED
+};
 const WORST_WINDOW: Measure = Measure {
     title: "worst window",
     unit: Unit::Times,
@@ -71,16 +74,16 @@ struct Slice<'a> {
 
 fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
     let mut settings: Vec<Setting> = Vec::new();
-    swept
-        .points
-        .iter()
-        .for_each(|point| settings.extend((!settings.contains(&point.setting)).then_some(point.setting)));
+    swept.points.iter().for_each(|point| {
+        settings.extend((!settings.contains(&point.setting)).then_some(point.setting))
+    });
     let slice = |setting: Setting, index: usize| {
         let variant = &scenario.variants[index];
         let of = |&algorithm: &Algorithm| {
             let mut by_value = BTreeMap::<u64, Vec<&Point>>::new();
             let own = swept.points.iter().filter(|point| {
-                (point.setting, point.variant, point.series.algorithm) == (setting, index, algorithm)
+                (point.setting, point.variant, point.series.algorithm)
+                    == (setting, index, algorithm)
             });
             own.for_each(|point| by_value.entry(point.value).or_default().push(point));
             (algorithm, by_value)
@@ -103,11 +106,17 @@ impl Slice<'_> {
     }
 
     fn named(&self, title: &str) -> String {
-        self.variant.map_or(title.into(), |variant| format!("{title}, {}", printable(variant)))
+        self.variant.map_or(title.into(), |variant| {
+            format!("{title}, {}", printable(variant))
+        })
     }
 
     fn x(&self, value: u64) -> f64 {
-        if self.setting.is_duration() { value as f64 } else { self.setting.number(value) }
+        if self.setting.is_duration() {
+            value as f64
+        } else {
+            self.setting.number(value)
+        }
     }
 
     /// The mean over seeds, with the lowest and highest. `None` if the figure was not measured.
@@ -115,10 +124,17 @@ impl Slice<'_> {
         let curve = |(algorithm, by_value): &(Algorithm, BTreeMap<u64, Vec<&Point>>)| {
             let mut curve = Curve::new(*algorithm, []);
             for (&value, seeds) in by_value {
-                let found: Vec<f64> = seeds.iter().map(|point| (measure.of)(point)).collect::<Option<_>>()?;
-                curve.points.push((self.x(value), found.iter().sum::<f64>() / found.len() as f64));
-                let ends =
-                    found.iter().fold((f64::MAX, 0.0f64), |(low, high), &one| (low.min(one), high.max(one)));
+                let found: Vec<f64> = seeds
+                    .iter()
+                    .map(|point| (measure.of)(point))
+                    .collect::<Option<_>>()?;
+                curve.points.push((
+                    self.x(value),
+                    found.iter().sum::<f64>() / found.len() as f64,
+                ));
+                let ends = found.iter().fold((f64::MAX, 0.0f64), |(low, high), &one| {
+                    (low.min(one), high.max(one))
+                });
                 curve.spread.extend((found.len() > 1).then_some(ends));
             }
             Some(curve)
@@ -130,12 +146,20 @@ impl Slice<'_> {
         let curves = self.curves(measure)?;
         let policy = self.points[0].1.values().next()?[0].series.policy();
         let (unit, label) = match self.setting {
-            Setting::Limit => {
-                (Unit::Count, format!("limit per {}", crate::model::time::approximate(policy.window)))
-            }
+            Setting::Limit => (
+                Unit::Count,
+                format!(
+                    "limit per {}",
+                    crate::model::time::approximate(policy.window)
+                ),
+            ),
             Setting::Load => (Unit::Times, "offered load".into()),
             other => (
-                if other.is_duration() { Unit::Micros } else { Unit::Count },
+                if other.is_duration() {
+                    Unit::Micros
+                } else {
+                    Unit::Count
+                },
                 other.to_string().replace('_', " "),
             ),
         };
@@ -155,16 +179,24 @@ impl Slice<'_> {
         let mut table = Table::new(1, [self.setting.to_string()].into_iter().chain(headers));
         let total = values.len();
         let stride = total.div_ceil(MOST_ROWS);
-        for (index, value) in
-            values.enumerate().filter(|(index, _)| index % stride == 0 || index + 1 == total)
+        for (index, value) in values
+            .enumerate()
+            .filter(|(index, _)| index % stride == 0 || index + 1 == total)
         {
-            let cells = curves.iter().map(|curve| measure.unit.show(curve.points[index].1));
+            let cells = curves
+                .iter()
+                .map(|curve| measure.unit.show(curve.points[index].1));
             table.push([self.setting.show(value)].into_iter().chain(cells));
         }
-        let thinned = if stride > 1 { format!("; one value in {stride} is shown") } else { String::new() };
+        let thinned = if stride > 1 {
+            format!("; one value in {stride} is shown")
+        } else {
+            String::new()
+        };
         let heading = format!("{} ({}{thinned})", self.named(measure.title), measure.label);
         let mut blocks = vec![Block::Heading(heading), Block::Table(table)];
-        blocks.extend((stride > 1).then(|| Block::AboutFile("Every value is in sweep.csv.".into())));
+        blocks
+            .extend((stride > 1).then(|| Block::AboutFile("Every value is in sweep.csv.".into())));
         Some(blocks)
     }
 
@@ -177,13 +209,19 @@ impl Slice<'_> {
                 let all = || curves.iter().map(|curve| curve.points[index].1);
                 let [low, high] = [all().fold(f64::MAX, f64::min), all().fold(0.0, f64::max)]
                     .map(|end| measure.unit.show(end));
-                if low == high { low } else { format!("{low}–{high}") }
+                if low == high {
+                    low
+                } else {
+                    format!("{low}–{high}")
+                }
             };
             Some(format!("from {} to {}", at(0), at(self.values().len() - 1)))
         };
         Some(format!(
-            "{} {} goes from {} to {}, the share rejected goes {}, and the worst window {} the limit.",
-            self.variant.map_or("As".into(), |variant| format!("{}: as", printable(variant))),
+            "{} {} goes from {} to {}, the share rejected goes {}, and the worst window {} \
+             the limit.",
+            self.variant
+                .map_or("As".into(), |variant| format!("{}: as", printable(variant))),
             self.setting,
             self.setting.show(first),
             self.setting.show(last),
@@ -194,7 +232,12 @@ impl Slice<'_> {
 }
 
 /// `start` is the first variant with no setting varied, or empty.
-pub fn sweep<'a>(scenario: &Scenario, loaded: &Loaded, swept: &Swept, start: &'a [Series]) -> Report<'a> {
+pub fn sweep<'a>(
+    scenario: &Scenario,
+    loaded: &Loaded,
+    swept: &Swept,
+    start: &'a [Series],
+) -> Report<'a> {
     let mut report = about(scenario, loaded);
     report.title = format!("Sweep of {}", scenario.title);
     let seeds = if swept.seeds > 1 {
@@ -202,24 +245,37 @@ pub fn sweep<'a>(scenario: &Scenario, loaded: &Loaded, swept: &Swept, start: &'a
     } else {
         String::new()
     };
-    report.intro.push(Block::Paragraph(format!("{}{seeds}", traffic_line(loaded))));
+    report
+        .intro
+        .push(Block::Paragraph(format!("{}{seeds}", traffic_line(loaded))));
     for slice in slices(scenario, swept) {
         report.tables.extend(
-            [REJECTED, WORST_WINDOW].into_iter().filter_map(|measure| slice.table(measure)).flatten(),
+            [REJECTED, WORST_WINDOW]
+                .into_iter()
+                .filter_map(|measure| slice.table(measure))
+                .flatten(),
         );
         report.findings.extend(slice.finding());
-        let values: Vec<String> = slice.values().map(|value| slice.setting.show(value)).collect();
+        let values: Vec<String> = slice
+            .values()
+            .map(|value| slice.setting.show(value))
+            .collect();
         report.settings.push((
             slice.named(&slice.setting.to_string()),
             crate::model::text::shortened(&values.join(", "), 200),
         ));
     }
     let clock = loaded.workload.facts.clock();
-    let named = start
-        .iter()
-        .map(|series| (format!("{}, {}", series.algorithm, series.policy()), series.audit.throttled.top()));
+    let named = start.iter().map(|series| {
+        (
+            format!("{}, {}", series.algorithm, series.policy()),
+            series.audit.throttled.top(),
+        )
+    });
     report.details = tables::throttled(named, clock);
-    report.sheets.push(throttled_sheet(start.iter().collect(), clock));
+    report
+        .sheets
+        .push(throttled_sheet(start.iter().collect(), clock));
     report.set("server", &swept.server);
     add_sweep(&mut report, scenario, swept, "results");
     report
@@ -232,7 +288,8 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
     let caption = match swept.seeds {
         1 => "The other settings stay as they are.".into(),
         seeds => format!(
-            "The line is the mean over {seeds} seeds, and the band goes from the lowest to the highest."
+            "The line is the mean over {seeds} seeds, and the band goes from the lowest to \
+             the highest."
         ),
     };
     for same in slices.chunk_by(|one, other| one.setting == other.setting) {
@@ -246,14 +303,25 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
             format!("Sweep: {}", setting.replace('_', " ")),
             &caption,
         );
-        report.charts.push(Chart { legend: algorithms(), ..chart }.with_panels(3, panels.collect()));
+        report.charts.push(
+            Chart {
+                legend: algorithms(),
+                ..chart
+            }
+            .with_panels(3, panels.collect()),
+        );
     }
     let kinds: Vec<Measure> = [MODELLED, MEASURED]
         .into_iter()
         .filter(|&kind| slices.iter().all(|slice| slice.curves(kind).is_some()))
         .collect();
     if let Some(&best) = kinds.last() {
-        report.tables.extend(slices.iter().filter_map(|slice| slice.table(best)).flatten());
+        report.tables.extend(
+            slices
+                .iter()
+                .filter_map(|slice| slice.table(best))
+                .flatten(),
+        );
         let panels = slices
             .iter()
             .take(MOST_VARIANTS_DRAWN)
@@ -262,15 +330,17 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
             Some(server) => {
                 format!("State at its fullest instant: by the model, and as {server} reports it.")
             }
-            None => {
-                "State at its fullest instant, by the model. With Redis installed, it is measured too.".into()
-            }
+            None => "State at its fullest instant, by the model. With Redis installed, it is \
+                 measured too."
+                .into(),
         };
         let chart = Chart {
             legend: algorithms(),
             ..Chart::new("sweep-memory", "Memory as the settings grow", caption)
         };
-        report.charts.push(chart.with_panels(kinds.len(), panels.collect()));
+        report
+            .charts
+            .push(chart.with_panels(kinds.len(), panels.collect()));
     }
     let rows: Vec<Object> = swept
         .points
@@ -279,15 +349,34 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
         .collect();
     report.set(field, &rows);
     report.sheets.push(Sheet::of_objects("sweep.csv", rows));
-    let unsaid: Vec<String> =
-        swept.warnings.iter().filter(|warning| !report.warnings.contains(warning)).cloned().collect();
+    let unsaid: Vec<String> = swept
+        .warnings
+        .iter()
+        .filter(|warning| !report.warnings.contains(warning))
+        .cloned()
+        .collect();
     report.warnings.extend(unsaid);
 }
 
-fn row(Point { setting, value, seed, requests, series, .. }: &Point, backend: Backend) -> Object {
+fn row(
+    Point {
+        setting,
+        value,
+        seed,
+        requests,
+        series,
+        ..
+    }: &Point,
+    backend: Backend,
+) -> Object {
     let number = setting.number(*value);
-    let value = if number.fract() == 0.0 { json!(number as u64) } else { json!(number) };
-    let mut row = object(json!({ "setting": setting, "value": value, "seed": seed, "requests": requests }));
+    let value = if number.fract() == 0.0 {
+        json!(number as u64)
+    } else {
+        json!(number)
+    };
+    let mut row =
+        object(json!({ "setting": setting, "value": value, "seed": seed, "requests": requests }));
     row.extend(figures(series, backend));
     row
 }

@@ -29,21 +29,23 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
         (Shown::InItsUnit, Unit::Count) => count(value),
         (Shown::InItsUnit, Unit::Time) => approximate(value),
         (Shown::InItsUnit, Unit::Bytes) => bytes(value),
-        (Shown::WithTimesTheLimit, _) => format!("{} {}", count(value), times(value, series.policy().limit)),
+        (Shown::WithTimesTheLimit, _) => {
+            format!("{} {}", count(value), times(value, series.policy().limit))
+        }
         (Shown::PerRequest, _) => significant(value as f64 / requests as f64),
         (Shown::AsShareOfRequests, _) => percent(value, requests),
     }
 }
 
-/// The columns that the table of figures declares for a table, less those that say nothing of these series.
+/// The columns that the table of figures declares for a table, less those that say nothing of these
+/// series.
 fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn> {
     let is_worth_room = |when| match when {
         When::Always => true,
         When::AnyQueues => all.iter().any(|series| series.algorithm.queues()),
-        When::AnyStoreFailed => all
-            .iter()
-            .flat_map(|series| &series.fleet)
-            .any(|fleet| fleet.policy_accepted + fleet.policy_rejected > 0 || !fleet.outages.is_empty()),
+        When::AnyStoreFailed => all.iter().flat_map(|series| &series.fleet).any(|fleet| {
+            fleet.policy_accepted + fleet.policy_rejected > 0 || !fleet.outages.is_empty()
+        }),
     };
     Figure::columns_of(table)
         .into_iter()
@@ -57,9 +59,17 @@ fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn> {
 }
 
 /// A row for each series that `has_row`, under its variant's name.
-fn by_series(compared: Comparison, columns: &[SeriesColumn], has_row: fn(&Series) -> bool) -> Option<Block> {
+fn by_series(
+    compared: Comparison,
+    columns: &[SeriesColumn],
+    has_row: fn(&Series) -> bool,
+) -> Option<Block> {
     let by_variant = compared.has_groups() && compared.has_one_algorithm();
-    let first = if by_variant { compared.all[0].algorithm.name() } else { "algorithm" };
+    let first = if by_variant {
+        compared.all[0].algorithm.name()
+    } else {
+        "algorithm"
+    };
     let headings = columns.iter().map(|column| column.heading.as_str());
     let mut table = Table::new(1, [first].into_iter().chain(headings));
     table.meanings = columns.iter().map(|column| column.meaning).collect();
@@ -67,23 +77,38 @@ fn by_series(compared: Comparison, columns: &[SeriesColumn], has_row: fn(&Series
         if compared.has_groups() && !by_variant {
             table.group(&compared.group(&series.variant));
         }
-        let name = if by_variant { compared.group(&series.variant) } else { series.algorithm.to_string() };
-        table.push([name].into_iter().chain(columns.iter().map(|column| (column.cell)(series))));
+        let name = if by_variant {
+            compared.group(&series.variant)
+        } else {
+            series.algorithm.to_string()
+        };
+        table.push(
+            [name]
+                .into_iter()
+                .chain(columns.iter().map(|column| (column.cell)(series))),
+        );
     }
     (!table.rows.is_empty()).then_some(Block::Table(table))
 }
 
 pub fn longest_wait(series: &Series) -> String {
-    if series.algorithm.queues() { approximate(series.audit.max_delay) } else { "-".into() }
+    if series.algorithm.queues() {
+        approximate(series.audit.max_delay)
+    } else {
+        "-".into()
+    }
 }
 
 pub fn comparison(compared: Comparison) -> Option<Block> {
     let mut columns = figure_columns(compared.all, TableName::Comparison);
     columns.extend(Series::store_among(compared.all).map(|kind| SeriesColumn {
         heading: format!("{}\nmemory", kind.product),
-        meaning: "What the real server says that the same keys take. A tick means that it made the same decisions.",
+        meaning: "What the real server says that the same keys take. A tick means that it made the \
+             same decisions.",
         cell: Box::new(|series| match &series.on_store {
-            Some(store) if store.mismatches.count > 0 => format!("{} differ ✗", count(store.mismatches.count)),
+            Some(store) if store.mismatches.count > 0 => {
+                format!("{} differ ✗", count(store.mismatches.count))
+            }
             Some(store) => format!("{} ✓", store.memory_bytes().map_or("missing".into(), bytes)),
             None => "-".into(),
         }),
@@ -105,21 +130,32 @@ pub fn retries(compared: Comparison) -> Option<Block> {
     by_series(compared, &columns, |series| series.fleet.is_some())
 }
 
-/// The busiest shards of the first series that has several, and each series' measured memory on them.
+/// The busiest shards of the first series that has several, and each series' measured memory on
+/// them.
 pub fn shards(compared: Comparison) -> Vec<Block> {
-    let Some((first, shards)) = compared.all.iter().find_map(|series| Some((series, series.shards()?)))
+    let Some((first, shards)) = compared
+        .all
+        .iter()
+        .find_map(|series| Some((series, series.shards()?)))
     else {
         return Vec::new();
     };
     let is_measured = |series: &&Series| {
         series.variant == first.variant
-            && series.shards().is_some_and(|shards| shards[0].memory_bytes.is_some())
+            && series
+                .shards()
+                .is_some_and(|shards| shards[0].memory_bytes.is_some())
     };
     let measured: Vec<&Series> = compared.all.iter().filter(is_measured).collect();
-    let memory_headers = measured.iter().map(|series| format!("{}\nmemory", series.algorithm));
+    let memory_headers = measured
+        .iter()
+        .map(|series| format!("{}\nmemory", series.algorithm));
     let mut table = Table::new(
         1,
-        ["shard", "keys", "calls", "share"].map(String::from).into_iter().chain(memory_headers),
+        ["shard", "keys", "calls", "share"]
+            .map(String::from)
+            .into_iter()
+            .chain(memory_headers),
     );
     let mut order: Vec<usize> = (0..shards.len()).collect();
     let total: u64 = shards.iter().map(|shard| shard.calls).sum();
@@ -127,17 +163,29 @@ pub fn shards(compared: Comparison) -> Vec<Block> {
     for &index in order.iter().take(MOST_SHARDS) {
         let shard = &shards[index];
         let memory_of = |series: &&Series| series.shards()?[index].memory_bytes;
-        let cells =
-            [count(index as u64 + 1), count(shard.keys), count(shard.calls), percent(shard.calls, total)];
+        let cells = [
+            count(index as u64 + 1),
+            count(shard.keys),
+            count(shard.calls),
+            percent(shard.calls, total),
+        ];
         table.push(
-            cells
-                .into_iter()
-                .chain(measured.iter().map(|series| memory_of(series).map_or("missing".into(), bytes))),
+            cells.into_iter().chain(
+                measured
+                    .iter()
+                    .map(|series| memory_of(series).map_or("missing".into(), bytes)),
+            ),
         );
     }
-    let variant =
-        if compared.has_groups() { format!(" of {}", compared.group(&first.variant)) } else { String::new() };
-    vec![Block::Heading(format!("Shards{variant}, busiest first")), Block::Table(table)]
+    let variant = if compared.has_groups() {
+        format!(" of {}", compared.group(&first.variant))
+    } else {
+        String::new()
+    };
+    vec![
+        Block::Heading(format!("Shards{variant}, busiest first")),
+        Block::Table(table),
+    ]
 }
 
 pub fn throttled<'a>(
@@ -145,13 +193,32 @@ pub fn throttled<'a>(
     clock: Clock,
 ) -> Vec<Block> {
     let shown = if lists.len() <= 8 { 3 } else { 1 };
-    let mut table = Table::new(2, ["", "key", "offered", "rejected", "peak\noffered", "first refusal"]);
+    let mut table = Table::new(
+        2,
+        [
+            "",
+            "key",
+            "offered",
+            "rejected",
+            "peak\noffered",
+            "first refusal",
+        ],
+    );
     for (name, ranked) in lists {
         for (rank, key) in ranked.iter().take(shown).enumerate() {
-            let name = if rank == 0 { name.clone() } else { String::new() };
+            let name = if rank == 0 {
+                name.clone()
+            } else {
+                String::new()
+            };
             let first = clock.show(key.first_refusal);
             let figures = [key.offered, key.rejected, key.peak].map(count);
-            table.push([name, short_key(&key.key)].into_iter().chain(figures).chain([first]));
+            table.push(
+                [name, short_key(&key.key)]
+                    .into_iter()
+                    .chain(figures)
+                    .chain([first]),
+            );
         }
     }
     match table.rows.is_empty() {

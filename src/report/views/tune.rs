@@ -34,7 +34,11 @@ pub fn tune<'a>(
     let mut report = about(scenario, loaded);
     let clock = loaded.workload.facts.clock();
     report.title = format!("Limits for {}", scenario.title);
-    let mut target = format!("Target: {}, with a window of {}.", question.target, Span(question.window()));
+    let mut target = format!(
+        "Target: {}, with a window of {}.",
+        question.target,
+        Span(question.window())
+    );
     if !question.excluded.is_empty() {
         target += &format!(
             " It leaves out {}, and so do the counts below.",
@@ -55,10 +59,18 @@ pub fn tune<'a>(
     if let Given::Limit(limit) = question.given {
         target += &format!(" The rate is held at {limit}/{}.", Span(question.window()));
     } else if question.for_nginx {
-        target += &format!(" Limits go in steps of {}, which nginx can express exactly.", count(tuning.step));
+        target += &format!(
+            " Limits go in steps of {}, which nginx can express exactly.",
+            count(tuning.step)
+        );
     }
-    report.settings.push(("target".into(), question.target.to_string()));
-    report.intro.push(Block::Paragraph(format!("{} {target}", traffic_line(loaded))));
+    report
+        .settings
+        .push(("target".into(), question.target.to_string()));
+    report.intro.push(Block::Paragraph(format!(
+        "{} {target}",
+        traffic_line(loaded)
+    )));
     if let (Some(drivers), Some(recommended)) = (&tuning.drivers, tuning.recommendation.rule) {
         lead_with_drivers(&mut report, question, tuning, drivers, recommended);
     }
@@ -69,14 +81,18 @@ pub fn tune<'a>(
             question.given.sought_name()
         )));
 
-        report.tables.push(Block::Table(margins(question, tuning, clock)));
+        report
+            .tables
+            .push(Block::Table(margins(question, tuning, clock)));
     }
     if !tuning.spread.is_empty() {
         let tick = approximate(loaded.workload.facts.tick);
         report.tables.push(Block::Heading(format!(
             "The timestamps are multiples of {tick}. With each tick's requests spread over it:"
         )));
-        report.tables.push(Block::Table(edges(&tuning.spread, tuning)));
+        report
+            .tables
+            .push(Block::Table(edges(&tuning.spread, tuning)));
     }
     if !tuning.frontier.is_empty() {
         report.tables.extend([
@@ -85,10 +101,12 @@ pub fn tune<'a>(
         ]);
     }
     report.details = tables::throttled(
-        tuning
-            .answers
-            .iter()
-            .map(|answer| (answer.series.algorithm.to_string(), answer.series.audit.throttled.top())),
+        tuning.answers.iter().map(|answer| {
+            (
+                answer.series.algorithm.to_string(),
+                answer.series.audit.throttled.top(),
+            )
+        }),
         clock,
     );
     conclude(&mut report, question, tuning, traffic);
@@ -100,16 +118,25 @@ pub fn tune<'a>(
     report.set("unmet", &tuning.unmet);
     report.set("spread_results", list(&tuning.spread));
     report.set("frontier", list(&tuning.frontier));
-    report.sheets.push(Sheet::of_objects("summary.csv", results));
-    report.sheets.push(throttled_sheet(tuning.answers.iter().map(|answer| &answer.series).collect(), clock));
+    report
+        .sheets
+        .push(Sheet::of_objects("summary.csv", results));
+    report.sheets.push(throttled_sheet(
+        tuning.answers.iter().map(|answer| &answer.series).collect(),
+        clock,
+    ));
     report.sheets.extend(
-        (!tuning.frontier.is_empty()).then(|| Sheet::of_objects("frontier.csv", list(&tuning.frontier))),
+        (!tuning.frontier.is_empty())
+            .then(|| Sheet::of_objects("frontier.csv", list(&tuning.frontier))),
     );
-    report.charts =
-        [frontier_chart(question, tuning), limits_chart(question, tuning), curves_chart(question, tuning)]
-            .into_iter()
-            .flatten()
-            .collect();
+    report.charts = [
+        frontier_chart(question, tuning),
+        limits_chart(question, tuning),
+        curves_chart(question, tuning),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     report
 }
 
@@ -124,12 +151,19 @@ fn lead_with_drivers(
     drivers: &Drivers,
     recommended: Rule,
 ) {
-    let (drive, them) = if drivers.keys.len() == 1 { ("drives", "it") } else { ("drive", "them") };
+    let (drive, them) = if drivers.keys.len() == 1 {
+        ("drives", "it")
+    } else {
+        ("drive", "them")
+    };
     let clients = plural(drivers.keys.len() as u64, "client");
-    let exclusions = drivers.keys.iter().map(|key| format!("--exclude {}", shell_word(printable(key))));
+    let exclusions = drivers
+        .keys
+        .iter()
+        .map(|key| format!("--exclude {}", shell_word(printable(key))));
     let story = format!(
-        "{} sent {} of the requests. With {them}, {} needs a {} of {}; everyone else needs only {}. To leave {them} \
-         out of every figure, give {}.",
+        "{} sent {} of the requests. With {them}, {} needs a {} of {}; everyone else needs \
+         only {}. To leave {them} out of every figure, give {}.",
         names(drivers),
         percent(drivers.requests, tuning.requests),
         recommended.algorithm,
@@ -147,11 +181,18 @@ fn lead_with_drivers(
     ];
     let mut table = Table::new(1, headers);
     for edge in &drivers.edges {
-        let answer = tuning.answers.iter().find(|answer| answer.series.algorithm == edge.shape.algorithm);
-        let [with, without] =
-            [answer.map(|answer| answer.series.policy()), edge.rule().map(|rule| rule.policy)]
-                .map(|policy| policy.map_or("none".into(), |policy| sought(question, &policy)));
-        let share = edge.found.map_or("-".into(), |(_, harm)| percent(harm.rejected, drivers.other_requests));
+        let answer = tuning
+            .answers
+            .iter()
+            .find(|answer| answer.series.algorithm == edge.shape.algorithm);
+        let [with, without] = [
+            answer.map(|answer| answer.series.policy()),
+            edge.rule().map(|rule| rule.policy),
+        ]
+        .map(|policy| policy.map_or("none".into(), |policy| sought(question, &policy)));
+        let share = edge.found.map_or("-".into(), |(_, harm)| {
+            percent(harm.rejected, drivers.other_requests)
+        });
         table.push([edge.shape.algorithm.to_string(), with, without, share]);
     }
     report.intro.extend([
@@ -159,7 +200,9 @@ fn lead_with_drivers(
         Block::Paragraph(story),
         Block::Table(table),
     ]);
-    report.tables.push(Block::Heading(format!("With {them} in the traffic")));
+    report
+        .tables
+        .push(Block::Heading(format!("With {them} in the traffic")));
 }
 
 fn driver_fields(drivers: &Drivers) -> Object {
@@ -191,7 +234,11 @@ fn answers(tuning: &Tuning) -> Table {
         table.push([
             algorithm.to_string(),
             policy.rate().to_string(),
-            if algorithm.has_burst() { count(policy.burst) } else { "-".into() },
+            if algorithm.has_burst() {
+                count(policy.burst)
+            } else {
+                "-".into()
+            },
             count(harm.rejected),
             percent(harm.rejected, tuning.requests),
             count(harm.keys),
@@ -201,12 +248,25 @@ fn answers(tuning: &Tuning) -> Table {
             bytes(series.figure(Figure::MemoryBytes)),
         ]);
     }
-    tuning.unmet.iter().for_each(|algorithm| table.push([algorithm.to_string(), "none".into()]));
+    tuning
+        .unmet
+        .iter()
+        .for_each(|algorithm| table.push([algorithm.to_string(), "none".into()]));
     table
 }
 
 fn edges(edges: &[Edge], tuning: &Tuning) -> Table {
-    let mut table = Table::new(1, ["algorithm", "burst", "limit", "rejected", "share", "keys\nthrottled"]);
+    let mut table = Table::new(
+        1,
+        [
+            "algorithm",
+            "burst",
+            "limit",
+            "rejected",
+            "share",
+            "keys\nthrottled",
+        ],
+    );
     for Edge { shape, found } in edges {
         let burst = shape
             .given
@@ -221,31 +281,66 @@ fn edges(edges: &[Edge], tuning: &Tuning) -> Table {
                 count(harm.keys),
             ]
         });
-        table.push([shape.algorithm.to_string(), burst.map_or("-".into(), count)].into_iter().chain(figures));
+        table.push(
+            [shape.algorithm.to_string(), burst.map_or("-".into(), count)]
+                .into_iter()
+                .chain(figures),
+        );
     }
     table
 }
 
 /// The number that was sought, as this policy has it.
 fn sought(question: &Question, policy: &Policy) -> String {
-    if question.given.seeks_burst() { count(policy.burst) } else { policy.rate().to_string() }
+    if question.given.seeks_burst() {
+        count(policy.burst)
+    } else {
+        policy.rate().to_string()
+    }
 }
 
 fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
-    let length = tuning.answers.iter().find_map(|answer| Some(answer.worst_period.as_ref()?.length));
+    let length = tuning
+        .answers
+        .iter()
+        .find_map(|answer| Some(answer.worst_period.as_ref()?.length));
     let (name, format) = match length {
         Some(DAY) => ("day", "%Y-%m-%d"),
         Some(HOUR) => ("hour", "%Y-%m-%d %H:%M UTC"),
         _ => ("minute", "%Y-%m-%d %H:%M UTC"),
     };
     let worst = format!("worst {name}");
-    let roomy = format!("{} with\n{} headroom", question.given.sought_name(), question.headroom);
-    let mut table =
-        Table::new(2, ["algorithm", &worst, "rejected\nin it", "share\nof it", &roomy, "share\nrejected"]);
-    for Answer { series, worst_period, with_headroom: (policy, harm), .. } in &tuning.answers {
+    let roomy = format!(
+        "{} with\n{} headroom",
+        question.given.sought_name(),
+        question.headroom
+    );
+    let mut table = Table::new(
+        2,
+        [
+            "algorithm",
+            &worst,
+            "rejected\nin it",
+            "share\nof it",
+            &roomy,
+            "share\nrejected",
+        ],
+    );
+    for Answer {
+        series,
+        worst_period,
+        with_headroom: (policy, harm),
+        ..
+    } in &tuning.answers
+    {
         let period = worst_period.as_ref().map_or(
             ["-", "0", "-"].map(String::from),
-            |&Period { start, offered, rejected, .. }| {
+            |&Period {
+                 start,
+                 offered,
+                 rejected,
+                 ..
+             }| {
                 let when = if clock == Clock::Dated {
                     utc(start, format)
                 } else {
@@ -254,21 +349,32 @@ fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
                 [when, count(rejected), percent(rejected, offered)]
             },
         );
-        let roomy = [sought(question, policy), percent(harm.rejected, tuning.requests)];
-        table.push([series.algorithm.to_string()].into_iter().chain(period).chain(roomy));
+        let roomy = [
+            sought(question, policy),
+            percent(harm.rejected, tuning.requests),
+        ];
+        table.push(
+            [series.algorithm.to_string()]
+                .into_iter()
+                .chain(period)
+                .chain(roomy),
+        );
     }
     table
 }
 
-/// The command that exports the rule for the same key and filter. `None` if nothing can be exported for this fleet.
+/// The command that exports the rule for the same key and filter. `None` if nothing can be exported
+/// for this fleet.
 fn export_command(
     question: &Question,
     Rule { algorithm, policy }: Rule,
     traffic: &[String],
 ) -> Option<String> {
     let platform = if question.for_nginx { "nginx" } else { "redis" };
-    let mut command =
-        format!("ratesim export --for {platform} --algorithm {algorithm} --limit {}", policy.rate());
+    let mut command = format!(
+        "ratesim export --for {platform} --algorithm {algorithm} --limit {}",
+        policy.rate()
+    );
     if algorithm.has_burst() {
         command += &format!(" --burst {}", policy.burst);
     }
@@ -287,7 +393,13 @@ fn export_command(
             fleet.routing
         );
     }
-    Some([command].into_iter().chain(traffic.iter().map(shell_word)).collect::<Vec<_>>().join(" "))
+    Some(
+        [command]
+            .into_iter()
+            .chain(traffic.iter().map(shell_word))
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
 }
 
 fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, traffic: &[String]) {
@@ -299,20 +411,33 @@ fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, traffic: 
                 .drivers
                 .as_ref()
                 .map(|drivers| format!(", or {} without {}", drivers.rule.policy, names(drivers)));
-            format!("Recommendation: {algorithm} at {policy}{}", without.unwrap_or_default())
+            format!(
+                "Recommendation: {algorithm} at {policy}{}",
+                without.unwrap_or_default()
+            )
         }
         None => "No setting meets the target and the need".into(),
     }));
     report.conclusion.push(Block::Bullets(reasons.clone()));
-    report
-        .conclusion
-        .extend(chosen.and_then(|rule| export_command(question, rule, traffic)).map(Block::Code));
+    report.conclusion.extend(
+        chosen
+            .and_then(|rule| export_command(question, rule, traffic))
+            .map(Block::Code),
+    );
     let mut fields = chosen.map_or_else(|| object(json!({ "algorithm": null })), rule_fields);
     fields.insert("reasons".into(), json!(reasons));
     report.set("recommendation", fields);
 }
 
-fn answer_fields(Answer { series, harm, excluded_rejected, worst_period, with_headroom }: &Answer) -> Object {
+fn answer_fields(
+    Answer {
+        series,
+        harm,
+        excluded_rejected,
+        worst_period,
+        with_headroom,
+    }: &Answer,
+) -> Object {
     let mut fields = rule_fields(series.rule());
     let period = worst_period.as_ref().map(|Period { start, length, offered, rejected }| {
         json!({ "start_us": start, "length_us": length, "offered": offered, "rejected": rejected })
@@ -357,13 +482,18 @@ fn limits_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
     let all = || tuning.answers.iter().map(|answer| &answer.series);
     let per_window = format!("per {}", approximate(all().next()?.policy().window));
     let name = question.given.sought_name();
-    let rows: Vec<_> =
-        all().map(|series| (series.algorithm.to_string(), colour_of(series.algorithm))).collect();
+    let rows: Vec<_> = all()
+        .map(|series| (series.algorithm.to_string(), colour_of(series.algorithm)))
+        .collect();
     let figures = vec![
         Bars::of_counts(
             name,
             Unit::Count,
-            if question.given.seeks_burst() { "at once" } else { &per_window },
+            if question.given.seeks_burst() {
+                "at once"
+            } else {
+                &per_window
+            },
             all().map(|series| question.given.sought_in(&series.policy())),
         ),
         Bars::of_counts(
@@ -380,12 +510,16 @@ fn limits_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
         ),
     ];
     let caption = format!(
-        "The {name} that just meets the target, the most that one key was served under it, and the most that an \
-                   attacker could be. A lower limit is not always the tighter one."
+        "The {name} that just meets the target, the most that one key was served under it, \
+         and the most that an attacker could be. A lower limit is not always the tighter one."
     );
     Some(
         bar_chart(
-            Chart::new("limits", format!("The {name} that each algorithm needs"), caption),
+            Chart::new(
+                "limits",
+                format!("The {name} that each algorithm needs"),
+                caption,
+            ),
             &rows,
             figures,
         )
@@ -394,29 +528,44 @@ fn limits_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
 }
 
 fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
-    let most = tuning.curves.iter().map(|(rule, _)| question.given.sought_in(&rule.policy)).max()?;
+    let most = tuning
+        .curves
+        .iter()
+        .map(|(rule, _)| question.given.sought_in(&rule.policy))
+        .max()?;
     let panel = |title: &str, is_keys: bool, target: Option<f64>| {
-        let (whole, noun) = if is_keys { (tuning.keys, "keys") } else { (tuning.requests, "requests") };
+        let (whole, noun) = if is_keys {
+            (tuning.keys, "keys")
+        } else {
+            (tuning.requests, "requests")
+        };
         let curve = |tried: &[(Rule, crate::study::Harm)]| {
             let share = |harm: crate::study::Harm| {
                 100.0 * if is_keys { harm.keys } else { harm.rejected } as f64 / whole as f64
             };
             Curve::new(
                 tried[0].0.algorithm,
-                tried
-                    .iter()
-                    .map(|&(rule, harm)| (question.given.sought_in(&rule.policy) as f64, share(harm))),
+                tried.iter().map(|&(rule, harm)| {
+                    (question.given.sought_in(&rule.policy) as f64, share(harm))
+                }),
             )
         };
-        let curves: Vec<Curve> =
-            tuning.curves.chunk_by(|one, other| one.0.algorithm == other.0.algorithm).map(curve).collect();
+        let curves: Vec<Curve> = tuning
+            .curves
+            .chunk_by(|one, other| one.0.algorithm == other.0.algorithm)
+            .map(curve)
+            .collect();
         let y = Axis::up_to(
             highest(&curves).max(target.unwrap_or(0.0)),
             Unit::Percent,
             format!("share of {noun}"),
         );
-        let mut panel =
-            curve_panel(title, Axis::up_to(most as f64, Unit::Count, sought_label(question)), y, &curves);
+        let mut panel = curve_panel(
+            title,
+            Axis::up_to(most as f64, Unit::Count, sought_label(question)),
+            y,
+            &curves,
+        );
         target.into_iter().for_each(|share| panel.level(share, INK));
         panel
     };
@@ -431,13 +580,20 @@ fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
     chart.legend.push((Swatch::Dashes(INK), "target".into()));
     Some(chart.with_panels(
         2,
-        vec![panel("requests rejected", false, rejected), panel("keys throttled", true, keys)],
+        vec![
+            panel("requests rejected", false, rejected),
+            panel("keys throttled", true, keys),
+        ],
     ))
 }
 
 fn frontier_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
-    let point = |edge: &Edge| edge.found.map(|(policy, _)| (policy.burst as f64, policy.limit as f64));
-    let curve = |edges: &[Edge]| Curve::new(edges[0].shape.algorithm, edges.iter().filter_map(point));
+    let point = |edge: &Edge| {
+        edge.found
+            .map(|(policy, _)| (policy.burst as f64, policy.limit as f64))
+    };
+    let curve =
+        |edges: &[Edge]| Curve::new(edges[0].shape.algorithm, edges.iter().filter_map(point));
     let curves: Vec<Curve> = tuning
         .frontier
         .chunk_by(|one, other| one.shape.algorithm == other.shape.algorithm)
@@ -450,9 +606,13 @@ fn frontier_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
         Unit::Count,
         "burst",
     );
-    let y = Axis::fitting(points().map(|point| point.1), Unit::Count, sought_label(question));
-    let caption =
-        "Every point just meets the target. A larger burst absorbs the peaks, so a lower rate will do.";
+    let y = Axis::fitting(
+        points().map(|point| point.1),
+        Unit::Count,
+        sought_label(question),
+    );
+    let caption = "Every point just meets the target. A larger burst absorbs the peaks, so a lower rate \
+         will do.";
     let chart = Chart {
         legend: legend(curves.iter().map(|curve| curve.algorithm)),
         ..Chart::new("frontier", "Rate against burst", caption)

@@ -46,7 +46,8 @@ pub fn export(order: &Order) -> Result<Export> {
     }
     if rate.thousandths_a_second() > intended.burst * 100_000 {
         differences.push(format!(
-            "nginx's clock ticks in milliseconds, so it accepts at most {} in each: at this rate a larger burst is safer.",
+            "nginx's clock ticks in milliseconds, so it accepts at most {} in each: at this \
+             rate a larger burst is safer.",
             count(intended.burst)
         ));
     }
@@ -54,7 +55,11 @@ pub fn export(order: &Order) -> Result<Export> {
     differences.extend(key.notes.iter().cloned());
 
     // nginx refuses burst=0.
-    let burst = if intended.burst > 1 { format!(" burst={}", intended.burst - 1) } else { String::new() };
+    let burst = if intended.burst > 1 {
+        format!(" burst={}", intended.burst - 1)
+    } else {
+        String::new()
+    };
     let nodelay = if algorithm.queues() { "" } else { " nodelay" };
     let mut text = format!(
         "# In the http block. 10 MB holds about 80,000 keys of up to 48 bytes, or 40,000 of up to 176.\n\
@@ -73,7 +78,10 @@ pub fn export(order: &Order) -> Result<Export> {
         text,
         enforced,
         intended,
-        fleet: order.fleet.clone().map(|fleet| Fleet { store: Sharing::Local, ..fleet }),
+        fleet: order.fleet.clone().map(|fleet| Fleet {
+            store: Sharing::Local,
+            ..fleet
+        }),
         unlimited_key: key.when_empty,
         assumes_addresses: key.assumes_addresses,
         differences,
@@ -83,7 +91,8 @@ pub fn export(order: &Order) -> Result<Export> {
 /// The policy that each server is given, and a sentence on what the servers then allow together.
 fn on_each_server(policy: Policy, fleet: Option<&Fleet>) -> Result<(Policy, String)> {
     let Some(fleet) = fleet else {
-        let note = "A zone is one nginx server's, so N servers let a client through up to N times as often. --gateways N predicts that.";
+        let note = "A zone is one nginx server's, so N servers let a client through up to N times as \
+             often. --gateways N predicts that.";
         return Ok((policy, note.into()));
     };
     let servers = fleet.gateway_count() as u64;
@@ -96,7 +105,8 @@ fn on_each_server(policy: Policy, fleet: Option<&Fleet>) -> Result<(Policy, Stri
         Sharing::Local => Ok((
             policy,
             format!(
-                "{note}, so together they allow up to {} times the limit. --store split divides it among them.",
+                "{note}, so together they allow up to {} times the limit. --store split \
+                 divides it among them.",
                 count(servers)
             ),
         )),
@@ -162,8 +172,9 @@ impl NginxRate {
     fn describe_rounding(&self, intended: Policy) -> String {
         let thousandths = self.thousandths_a_second();
         format!(
-            "nginx allows {} a minute (one per {} s), not {}: it takes whole requests a minute, and rounds that down to \
-             a multiple of 0.001 a second. `ratesim tune --for nginx` keeps to rates that are exact.",
+            "nginx allows {} a minute (one per {} s), not {}: it takes whole requests a \
+             minute, and rounds that down to a multiple of 0.001 a second. `ratesim tune --for \
+             nginx` keeps to rates that are exact.",
             thousandths as f64 * 60.0 / 1000.0,
             seconds(1_000_000 / thousandths * 1000),
             significant(intended.limit as f64 * MINUTE as f64 / intended.window as f64)

@@ -1,7 +1,7 @@
 //! A trace's key and filters as the key of an nginx zone.
 //!
-//! nginx never limits a request whose key is empty. So a filter is a `map` that gives the key for the
-//! requests that pass it, and an empty string for the others.
+//! nginx never limits a request whose key is empty. So a filter is a `map` that gives the key for
+//! the requests that pass it, and an empty string for the others.
 
 use super::order::Order;
 use crate::model::text::quoted;
@@ -23,7 +23,11 @@ pub struct ZoneKey {
 
 impl ZoneKey {
     pub fn of(order: &Order, name: &str) -> Result<Self> {
-        let mut maps = Maps { name, text: String::new(), count: 0 };
+        let mut maps = Maps {
+            name,
+            text: String::new(),
+            count: 0,
+        };
         let mut key = Self {
             maps: String::new(),
             expression: String::new(),
@@ -32,7 +36,9 @@ impl ZoneKey {
             notes: Vec::new(),
         };
         let parts = &order.selection.key[..];
-        let is_unnamed = parts.iter().all(|part| part.field.meaning == Meaning::PlainKey);
+        let is_unnamed = parts
+            .iter()
+            .all(|part| part.field.meaning == Meaning::PlainKey);
         match order.zone_key.as_deref() {
             _ if order.is_global => {
                 key.expression = "all".into();
@@ -42,49 +48,76 @@ impl ZoneKey {
             None if is_unnamed && parts.iter().all(|part| part.hop.is_none()) => {
                 key.expression = maps.address(parts.first().and_then(|part| part.prefix))?;
                 key.assumes_addresses = true;
-                key.notes.push("Each client address has its own limit. If your clients are told apart otherwise, give --zone-key.".into());
+                key.notes.push(
+                    "Each client address has its own limit. If your clients are told apart \
+                     otherwise, give --zone-key."
+                        .into(),
+                );
             }
             None => key.take_from_fields(order, &mut maps)?,
         }
         for (field, filter) in order.selection.filters.iter().rev() {
             let is_the_key = matches!(parts, [only] if only.field.name == field.name);
-            let variable =
-                match order.zone_key.as_deref().filter(|_| is_the_key && field.meaning != Meaning::Address) {
-                    Some(variables) => variables.into(),
-                    None if is_the_key && key.assumes_addresses => ADDRESS.into(),
-                    None => maps.variable(field).ok_or_else(|| cannot_filter(filter))?,
-                };
+            let variable = match order
+                .zone_key
+                .as_deref()
+                .filter(|_| is_the_key && field.meaning != Meaning::Address)
+            {
+                Some(variables) => variables.into(),
+                None if is_the_key && key.assumes_addresses => ADDRESS.into(),
+                None => maps.variable(field).ok_or_else(|| cannot_filter(filter))?,
+            };
             // An empty key is never limited, whatever a filter on it says.
             let passes = |absent: &&str| filter.keeps(absent.as_bytes());
-            if !is_the_key && field.when_absent.iter().any(passes) && !field.when_absent.iter().all(passes) {
+            if !is_the_key
+                && field.when_absent.iter().any(passes)
+                && !field.when_absent.iter().all(passes)
+            {
                 return Err(bad_input!(
-                    "{} tells an empty value from an absent one, and nginx cannot. Treat both alike, as '^-?$' does",
+                    "{} tells an empty value from an absent one, and nginx cannot. Treat both \
+                     alike, as '^-?$' does",
                     quoted(filter.to_string())
                 ));
             }
             key.expression = maps.filter(&variable, field, filter, &key.expression)?;
         }
         key.notes.push(match order.selection.describe_filters() {
-            Some(filters) => format!("nginx counts only the requests where {filters}, and each as 1."),
+            Some(filters) => {
+                format!("nginx counts only the requests where {filters}, and each as 1.")
+            }
             None => "nginx counts every request where limit_req applies, and each as 1.".into(),
         });
         if maps.count > 0 {
-            key.notes.push("A map's regular expression resets $1, so use named captures in the locations that this limits.".into());
+            key.notes.push(
+                "A map's regular expression resets $1, so use named captures in the locations \
+                 that this limits."
+                    .into(),
+            );
         }
-        Ok(Self { maps: maps.text, ..key })
+        Ok(Self {
+            maps: maps.text,
+            ..key
+        })
     }
 
-    /// The user's word is taken for a field that could be anything, and checked for one that is known.
+    /// The user's word is taken for a field that could be anything, and checked for one that is
+    /// known.
     fn take_from_user(&mut self, order: &Order, variables: &str) -> Result<()> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"$_:".contains(&byte);
         if !variables.starts_with('$') || !variables.bytes().all(is_plain) {
             return Err(bad_input!([
                 OptionName::ZoneKey,
-                format!(" {} must be nginx variables, such as '$http_x_api_key'", quoted(variables))
+                format!(
+                    " {} must be nginx variables, such as '$http_x_api_key'",
+                    quoted(variables)
+                )
             ]));
         }
         let parts = &order.selection.key;
-        let given: Vec<&str> = variables.split(['$', ':']).filter(|name| !name.is_empty()).collect();
+        let given: Vec<&str> = variables
+            .split(['$', ':'])
+            .filter(|name| !name.is_empty())
+            .collect();
         let is_given = |variable: &str| given.contains(&&variable[1..]);
         let is_by_address = |name: &&str| [&ADDRESS[1..], &PACKED_ADDRESS[1..]].contains(name);
         let is_covered = |part: &ChosenKey| match &part.field.meaning {
@@ -96,10 +129,14 @@ impl ZoneKey {
             meaning => plain_variable(meaning).is_some_and(|variable| is_given(&variable)),
         };
         let described = order.selection.describe_key();
-        let is_all_known =
-            parts.iter().all(|part| !matches!(part.field.meaning, Meaning::PlainKey | Meaning::Unknown));
+        let is_all_known = parts
+            .iter()
+            .all(|part| !matches!(part.field.meaning, Meaning::PlainKey | Meaning::Unknown));
         let adds_a_part = is_all_known && given.len() > parts.len();
-        if let Some(key) = described.as_ref().filter(|_| adds_a_part || !parts.iter().all(is_covered)) {
+        if let Some(key) = described
+            .as_ref()
+            .filter(|_| adds_a_part || !parts.iter().all(is_covered))
+        {
             return Err(bad_input!([
                 "the traffic is keyed by {key}, so a prediction would not hold for a zone keyed \
              by {variables}. Name the field that holds that with ",
@@ -109,9 +146,11 @@ impl ZoneKey {
             ]));
         }
         self.expression = variables.into();
+        self.notes.extend(
+            described.map(|key| format!("{variables} must hold what the traffic has as {key}.")),
+        );
         self.notes
-            .extend(described.map(|key| format!("{variables} must hold what the traffic has as {key}.")));
-        self.notes.push("nginx does not limit a request whose key is empty.".into());
+            .push("nginx does not limit a request whose key is empty.".into());
         if !variables.contains(':') && !given.iter().any(is_by_address) {
             self.when_empty = Some(vec!["-"; parts.len().max(1)].join("|").into());
         }
@@ -120,15 +159,26 @@ impl ZoneKey {
 
     fn take_from_fields(&mut self, order: &Order, maps: &mut Maps) -> Result<()> {
         let parts = &order.selection.key;
-        let variables: Vec<String> = parts.iter().map(|part| maps.key_part(part)).collect::<Result<_>>()?;
+        let variables: Vec<String> = parts
+            .iter()
+            .map(|part| maps.key_part(part))
+            .collect::<Result<_>>()?;
         self.expression = variables.join("|");
-        if let [ChosenKey { field, hop: None, .. }] = &parts[..] {
+        if let [
+            ChosenKey {
+                field, hop: None, ..
+            },
+        ] = &parts[..]
+        {
             if field.meaning == Meaning::Address {
-                self.notes.push("Each client address has its own limit.".into());
+                self.notes
+                    .push("Each client address has its own limit.".into());
             } else {
                 self.when_empty = Some(b"-".into());
-                self.notes
-                    .push(format!("nginx does not limit a request that has no {}.", quoted(&field.name)));
+                self.notes.push(format!(
+                    "nginx does not limit a request that has no {}.",
+                    quoted(&field.name)
+                ));
             }
         }
         Ok(())
@@ -184,7 +234,10 @@ impl Maps<'_> {
     fn add(&mut self, source: &str, default: &str, cases: &[(&str, &str)]) -> String {
         self.count += 1;
         let variable = format!("${}_{}", self.name, self.count);
-        self.text += &format!("map {source} {variable} {{\n    default {};\n", nginx_string(default));
+        self.text += &format!(
+            "map {source} {variable} {{\n    default {};\n",
+            nginx_string(default)
+        );
         for (matching, result) in cases {
             self.text += &format!("    {} {};\n", nginx_string(matching), nginx_string(result));
         }
@@ -228,7 +281,9 @@ impl Maps<'_> {
     }
 
     fn address(&mut self, prefix: Option<Prefix>) -> Result<String> {
-        let Some(Prefix { v4, v6 }) = prefix else { return Ok(PACKED_ADDRESS.into()) };
+        let Some(Prefix { v4, v6 }) = prefix else {
+            return Ok(PACKED_ADDRESS.into());
+        };
         if v4 % 8 != 0 || v6 % 8 != 0 {
             return Err(bad_input!([
                 "nginx can group addresses only by whole bytes: give a ",
@@ -241,7 +296,10 @@ impl Maps<'_> {
         Ok(self.add(
             PACKED_ADDRESS,
             PACKED_ADDRESS,
-            &[(&first_bytes(v4, 32), "4:$1"), (&first_bytes(v6, 128), "6:$1")],
+            &[
+                (&first_bytes(v4, 32), "4:$1"),
+                (&first_bytes(v6, 128), "6:$1"),
+            ],
         ))
     }
 
@@ -256,26 +314,40 @@ impl Maps<'_> {
             Hop::First => format!("~^ *{address} *(?:,|$)"),
             Hop::Last => format!("~(?:^|,) *{address} *$"),
         });
-        self.add(list, ADDRESS, &entries.each_ref().map(|entry| (entry.as_str(), "$1")))
+        self.add(
+            list,
+            ADDRESS,
+            &entries.each_ref().map(|entry| (entry.as_str(), "$1")),
+        )
     }
 
     /// A variable that is `key` for the requests that pass the filter.
-    fn filter(&mut self, variable: &str, field: &ChosenField, filter: &Filter, key: &str) -> Result<String> {
+    fn filter(
+        &mut self,
+        variable: &str,
+        field: &ChosenField,
+        filter: &Filter,
+        key: &str,
+    ) -> Result<String> {
         // A map's plain strings ignore case, so even equality is written as an expression.
         let expression = match &filter.test {
             Test::Equals(value) => format!("^{}$", regex::escape(value)),
             Test::Matches(regex) => regex.as_str().into(),
         };
-        let differs_in_pcre =
-            ["\\p", "\\P", "\\u", "\\U", "\\<", "\\>", "\\b{", "&&", "--", "~~", "(?<", "(?P"];
+        let differs_in_pcre = [
+            "\\p", "\\P", "\\u", "\\U", "\\<", "\\>", "\\b{", "&&", "--", "~~", "(?<", "(?P",
+        ];
         let is_rusts_own = matches!(filter.test, Test::Matches(_))
             && differs_in_pcre.iter().any(|mark| expression.contains(mark));
         // A log writes `\x22` where the request had a quote.
         let is_about_an_escape = expression.contains(r"\\x");
-        if is_rusts_own || is_about_an_escape || !expression.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        if is_rusts_own
+            || is_about_an_escape
+            || !expression.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         {
             return Err(bad_input!(
-                "nginx would not read {} as ratesim does: keep to ASCII, with no named groups, set operations or log escapes",
+                "nginx would not read {} as ratesim does: keep to ASCII, with no named \
+                 groups, set operations or log escapes",
                 quoted(filter.to_string())
             ));
         }

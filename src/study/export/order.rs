@@ -31,16 +31,25 @@ pub struct Order {
 }
 
 impl Order {
-    /// The name of its zone or of its keys. Unless the user gives one, it differs wherever the limits do.
+    /// The name of its zone or of its keys. Unless the user gives one, it differs wherever the
+    /// limits do.
     pub fn name(&self) -> String {
-        let Self { rule: Rule { algorithm, policy }, is_global, selection, zone_key, .. } = self;
+        let Self {
+            rule: Rule { algorithm, policy },
+            is_global,
+            selection,
+            zone_key,
+            ..
+        } = self;
         let limit = format!(
             "{algorithm} {policy} {is_global} {:?} {:?} {:?} {zone_key:?}",
             selection.describe_key(),
             selection.describe_filters(),
             selection.cost
         );
-        self.name.clone().unwrap_or_else(|| format!("ratesim_{:06x}", stable_hash(limit.as_bytes()) >> 40))
+        self.name
+            .clone()
+            .unwrap_or_else(|| format!("ratesim_{:06x}", stable_hash(limit.as_bytes()) >> 40))
     }
 }
 

@@ -10,7 +10,8 @@ use crate::trace::Workload;
 pub struct Prediction {
     /// The traffic under the platform's own rate, and then under the one asked for if that differs.
     pub series: Vec<Series>,
-    /// The window that was asked for. nginx's rounded rate is spelt per 1,000 s, which is no real window.
+    /// The window that was asked for. nginx's rounded rate is spelt per 1,000 s, which is no real
+    /// window.
     pub window: Micros,
     /// Requests that the platform lets through without counting them. The series leave them out.
     pub unlimited: u64,
@@ -51,15 +52,27 @@ pub fn predict(
         fleet: export.fleet.clone(),
         ..Variant::plain(policy, &[order.rule.algorithm])
     };
-    let Export { enforced, intended, .. } = *export;
+    let Export {
+        enforced, intended, ..
+    } = *export;
     let variants = match enforced == intended {
         true => vec![variant(None, enforced)],
-        false => vec![variant(Some("at nginx's rate"), enforced), variant(Some("as asked for"), intended)],
+        false => vec![
+            variant(Some("at nginx's rate"), enforced),
+            variant(Some("as asked for"), intended),
+        ],
     };
 
     let grid = wants_charts.then(|| Grid::covering(&workload.facts, intended.window));
     let detail = grid.map_or(Detail::Figures, Detail::Full);
-    let series = Measurer { workload, seed, detail, store: None, progress }.measure(&variants, None)?;
+    let series = Measurer {
+        workload,
+        seed,
+        detail,
+        store: None,
+        progress,
+    }
+    .measure(&variants, None)?;
     let offered = grid.map(|grid| Timeline::offered(workload, grid).map(|offered| (grid, offered)));
     Ok(Prediction {
         series,

@@ -12,8 +12,12 @@ pub fn export(order: &Order) -> Result<Export> {
     let mut differences = Vec::new();
     match order.fleet.as_ref().map(|fleet| fleet.store) {
         None => {}
-        Some(Sharing::Shared) => differences.push("All the gateways must call the same Redis.".into()),
-        Some(Sharing::Local) => differences.push("Each gateway must call a Redis of its own.".into()),
+        Some(Sharing::Shared) => {
+            differences.push("All the gateways must call the same Redis.".into())
+        }
+        Some(Sharing::Local) => {
+            differences.push("Each gateway must call a Redis of its own.".into())
+        }
         Some(store) => {
             return Err(bad_input!([
                 "the script is atomic, so it cannot be the {store} store: give ",
@@ -24,7 +28,8 @@ pub fn export(order: &Order) -> Result<Export> {
     }
     if algorithm.queues() {
         differences.push(
-            "The script only books a place in the queue: the caller must hold each request for its delay_us."
+            "The script only books a place in the queue: the caller must hold each request \
+             for its delay_us."
                 .into(),
         );
     }
@@ -42,8 +47,17 @@ pub fn export(order: &Order) -> Result<Export> {
 
 /// The script knows nothing of requests, so choosing them and their key is the caller's part.
 fn how_to_call(order: &Order) -> String {
-    let Order { rule: Rule { algorithm, policy }, selection, .. } = order;
-    let Policy { limit, window, burst, sub_windows } = policy;
+    let Order {
+        rule: Rule { algorithm, policy },
+        selection,
+        ..
+    } = order;
+    let Policy {
+        limit,
+        window,
+        burst,
+        sub_windows,
+    } = policy;
     let mut lines = vec![match selection.describe_filters() {
         Some(filters) => format!("Call this only for a request where {filters}."),
         None => "Call this for each request.".into(),
@@ -54,19 +68,40 @@ fn how_to_call(order: &Order) -> String {
         Some(key) => format!("CLIENT is what the log has as {key}."),
         None => "CLIENT is the client's name.".into(),
     });
-    let cost = if selection.cost.is_empty() { "1" } else { "COST" };
+    let cost = if selection.cost.is_empty() {
+        "1"
+    } else {
+        "COST"
+    };
     if !selection.cost.is_empty() {
-        lines.push(format!("COST is {}.", selection.cost.iter().map(quoted).collect::<Vec<_>>().join(" + ")));
+        lines.push(format!(
+            "COST is {}.",
+            selection
+                .cost
+                .iter()
+                .map(quoted)
+                .collect::<Vec<_>>()
+                .join(" + ")
+        ));
     }
-    let parts =
-        if *algorithm == Algorithm::SubWindow { format!(" \"\" \"\" {sub_windows}") } else { String::new() };
-    let arguments =
-        format!("1 limit:{}:{algorithm}:{client} {limit} {window} {burst} {cost}{parts}", order.name());
+    let parts = if *algorithm == Algorithm::SubWindow {
+        format!(" \"\" \"\" {sub_windows}")
+    } else {
+        String::new()
+    };
+    let arguments = format!(
+        "1 limit:{}:{algorithm}:{client} {limit} {window} {burst} {cost}{parts}",
+        order.name()
+    );
     lines.extend([
         format!("  EVALSHA sha {arguments}"),
-        "Here sha is the SHA-1 of this text. If the reply is NOSCRIPT, as after a restart, send the text:"
+        "Here sha is the SHA-1 of this text. If the reply is NOSCRIPT, as after a restart, \
+         send the text:"
             .into(),
         format!("  EVAL text {arguments}"),
     ]);
-    lines.iter().map(|line| format!("-- {}\n", printable(line))).collect()
+    lines
+        .iter()
+        .map(|line| format!("-- {}\n", printable(line)))
+        .collect()
 }

@@ -29,7 +29,9 @@ pub fn edges(
     progress: &dyn Progress,
 ) -> Result<Vec<Edge>> {
     let rules = searcher.solve(shapes, question.target, question.step(), progress)?;
-    let mut harms = searcher.harm(&rules.iter().flatten().copied().collect::<Vec<_>>())?.into_iter();
+    let mut harms = searcher
+        .harm(&rules.iter().flatten().copied().collect::<Vec<_>>())?
+        .into_iter();
     let edge = |(&shape, rule): (&Shape, Option<Rule>)| Edge {
         shape,
         found: rule.and_then(|rule| Some((rule.policy, harms.next()?))),
@@ -39,7 +41,10 @@ pub fn edges(
 
 impl Edge {
     pub fn rule(&self) -> Option<Rule> {
-        self.found.map(|(policy, _)| Rule { algorithm: self.shape.algorithm, policy })
+        self.found.map(|(policy, _)| Rule {
+            algorithm: self.shape.algorithm,
+            policy,
+        })
     }
 }
 
@@ -53,7 +58,8 @@ pub fn answers(
     let with_headroom = |edge: &Edge| {
         let rule = edge.rule()?;
         let found = question.given.sought_in(&rule.policy);
-        let more = (found + question.headroom.of_rounded_up(found)).next_multiple_of(question.step());
+        let more =
+            (found + question.headroom.of_rounded_up(found)).next_multiple_of(question.step());
         Some(searcher.rule(edge.shape, more).unwrap_or(rule))
     };
     let roomier: Vec<Rule> = edges.iter().filter_map(with_headroom).collect();
@@ -61,7 +67,12 @@ pub fn answers(
     let mut periods = worst_periods(searcher, &rules)?;
     let harms = edges.iter().filter_map(|edge| Some(edge.found?.1));
     let mut answers = Vec::new();
-    for (index, (series, harm)) in searcher.measure(&rules, progress)?.into_iter().zip(harms).enumerate() {
+    for (index, (series, harm)) in searcher
+        .measure(&rules, progress)?
+        .into_iter()
+        .zip(harms)
+        .enumerate()
+    {
         answers.push(Answer {
             series,
             harm,

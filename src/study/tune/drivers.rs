@@ -22,7 +22,8 @@ pub struct Drivers {
     pub rule: Rule,
 }
 
-/// Clients drive the answer if leaving them out at least halves it. With those gone, others may do the same.
+/// Clients drive the answer if leaving them out at least halves it. With those gone, others may do
+/// the same.
 pub fn find(
     of_all: &Searcher,
     question: &Question,
@@ -30,31 +31,46 @@ pub fn find(
     progress: &dyn Progress,
 ) -> Result<Option<Drivers>> {
     let workload = of_all.workload;
-    let most = (workload.facts.keys / 4).clamp(u64::from(workload.facts.keys > 2), MOST_CLIENTS) as usize;
-    let shape = Shape { algorithm: recommended.algorithm, given: question.given };
+    let most =
+        (workload.facts.keys / 4).clamp(u64::from(workload.facts.keys > 2), MOST_CLIENTS) as usize;
+    let shape = Shape {
+        algorithm: recommended.algorithm,
+        given: question.given,
+    };
     let mut keys: Vec<Vec<u8>> = Vec::new();
     let mut rule = recommended;
     let mut rest: Option<Workload> = None;
     while keys.len() < most {
-        let of_the_rest = rest.as_ref().map(|rest| Searcher::new(rest, &question.setup)).transpose()?;
+        let of_the_rest = rest
+            .as_ref()
+            .map(|rest| Searcher::new(rest, &question.setup))
+            .transpose()?;
         let searcher = of_the_rest.as_ref().unwrap_or(of_all);
         let half = question.given.sought_in(&rule.policy) / 2;
-        let Some(halved) = searcher.rule(shape, half) else { break };
+        let Some(halved) = searcher.rule(shape, half) else {
+            break;
+        };
         let audit = searcher.measure(&[halved], progress)?.remove(0).audit;
         let suspects = suspects(question, &audit, searcher.keys, most - keys.len());
-        let more_keys: Vec<Vec<u8>> =
-            keys.iter().cloned().chain(suspects.iter().map(|client| client.key.to_vec())).collect();
+        let more_keys: Vec<Vec<u8>> = keys
+            .iter()
+            .cloned()
+            .chain(suspects.iter().map(|client| client.key.to_vec()))
+            .collect();
         if suspects.is_empty() {
             break;
         }
-        let Some(others) = workload.without(&more_keys)? else { break };
+        let Some(others) = workload.without(&more_keys)? else {
+            break;
+        };
         let lower = Searcher::new(&others, &question.setup)?.solve(
             &[shape],
             question.target,
             question.step(),
             progress,
         )?[0];
-        let Some(lower) = lower.filter(|lower| question.given.sought_in(&lower.policy) <= half) else {
+        let Some(lower) = lower.filter(|lower| question.given.sought_in(&lower.policy) <= half)
+        else {
             break;
         };
         keys = more_keys;
@@ -62,8 +78,12 @@ pub fn find(
         rest = Some(others);
     }
     let Some(rest) = rest else { return Ok(None) };
-    let edges =
-        answer::edges(question, &Searcher::new(&rest, &question.setup)?, &question.shapes(), progress)?;
+    let edges = answer::edges(
+        question,
+        &Searcher::new(&rest, &question.setup)?,
+        &question.shapes(),
+        progress,
+    )?;
     let other_requests = rest.facts.requests;
     Ok(Some(Drivers {
         keys,
@@ -78,7 +98,8 @@ pub fn find(
 fn suspects<'a>(question: &Question, audit: &'a Audit, keys: u64, most: usize) -> &'a [Throttled] {
     let ranked = &audit.throttled.top()[..most.min(audit.throttled.top().len())];
     if question.setup.scope.mixes_clients() {
-        // Under one limit for all, a heavy client gets others refused too, so only its own share can be judged.
+        // Under one limit for all, a heavy client gets others refused too, so only its own share
+        // can be judged.
         return &ranked[..ranked.partition_point(|client| 5 * client.rejected >= audit.rejected)];
     }
     let others_meet_the_target = |&count: &usize| {
@@ -86,8 +107,14 @@ fn suspects<'a>(question: &Question, audit: &'a Audit, keys: u64, most: usize) -
         let requests = audit.requests() - left_out.iter().map(|client| client.offered).sum::<u64>();
         let rejected = audit.rejected - left_out.iter().map(|client| client.rejected).sum::<u64>();
         let throttled = audit.keys_throttled - count as u64;
-        question.target.rejected.is_none_or(|share| rejected <= share.of(requests))
-            && question.target.throttled_keys.is_none_or(|share| throttled <= share.of(keys - count as u64))
+        question
+            .target
+            .rejected
+            .is_none_or(|share| rejected <= share.of(requests))
+            && question
+                .target
+                .throttled_keys
+                .is_none_or(|share| throttled <= share.of(keys - count as u64))
     };
     &ranked[..(1..=ranked.len()).find(others_meet_the_target).unwrap_or(0)]
 }

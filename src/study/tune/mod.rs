@@ -55,18 +55,24 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
     let mut answers = answer::answers(question, &searcher, &edges, progress)?;
     if rest.is_some() {
         let rules: Vec<Rule> = answers.iter().map(|answer| answer.series.rule()).collect();
-        for (answer, with_them) in
-            answers.iter_mut().zip(Searcher::new(whole, &question.setup)?.harm(&rules)?)
+        for (answer, with_them) in answers
+            .iter_mut()
+            .zip(Searcher::new(whole, &question.setup)?.harm(&rules)?)
         {
             answer.excluded_rejected = with_them.rejected.saturating_sub(answer.harm.rejected);
         }
     }
-    let unmet: Vec<Algorithm> =
-        edges.iter().filter(|edge| edge.found.is_none()).map(|edge| edge.shape.algorithm).collect();
+    let unmet: Vec<Algorithm> = edges
+        .iter()
+        .filter(|edge| edge.found.is_none())
+        .map(|edge| edge.shape.algorithm)
+        .collect();
 
     let tick = workload.facts.tick;
     let is_coarse = (tick > 1 && !unmet.is_empty())
-        || answers.iter().any(|answer| is_coarse(tick, &answer.series.policy()));
+        || answers
+            .iter()
+            .any(|answer| is_coarse(tick, &answer.series.policy()));
     let mut spread = Vec::new();
     if question.has_raw_times && is_coarse {
         let mut collector = Collector::new(workload.budget);
@@ -84,8 +90,16 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
         requests: searcher.requests,
         keys: searcher.keys,
         step: question.step(),
-        frontier: if question.wants_frontier { frontier(question, &searcher, progress)? } else { Vec::new() },
-        curves: if question.wants_curves { curves(question, &searcher, &answers)? } else { Vec::new() },
+        frontier: if question.wants_frontier {
+            frontier(question, &searcher, progress)?
+        } else {
+            Vec::new()
+        },
+        curves: if question.wants_curves {
+            curves(question, &searcher, &answers)?
+        } else {
+            Vec::new()
+        },
         recommendation,
         drivers,
         answers,
@@ -100,40 +114,78 @@ fn without_excluded(workload: &Workload, excluded: &[Vec<u8>]) -> Result<Option<
         if workload.history_of(key)?.is_none() {
             return Err(bad_input!([
                 OptionName::Exclude,
-                format!(" {}: no such key. `ratesim inspect` lists the busiest", quoted(key))
+                format!(
+                    " {}: no such key. `ratesim inspect` lists the busiest",
+                    quoted(key)
+                )
             ]));
         }
     }
-    let nobody_left = || bad_input!([OptionName::Exclude, " leaves no key to tune for: exclude fewer"]);
-    (!excluded.is_empty()).then(|| workload.without(excluded)?.ok_or_else(nobody_left)).transpose()
+    let nobody_left = || {
+        bad_input!([
+            OptionName::Exclude,
+            " leaves no key to tune for: exclude fewer"
+        ])
+    };
+    (!excluded.is_empty())
+        .then(|| workload.without(excluded)?.ok_or_else(nobody_left))
+        .transpose()
 }
 
 /// Bursts of 1, 2, 5, 10 and so on, as far as any key could use one.
-fn frontier(question: &Question, searcher: &Searcher, progress: &dyn Progress) -> Result<Vec<Edge>> {
+fn frontier(
+    question: &Question,
+    searcher: &Searcher,
+    progress: &dyn Progress,
+) -> Result<Vec<Edge>> {
     let bursts = (0..12).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
-    let bursts: Vec<u64> = bursts.take_while(|&burst| burst < 3 * searcher.highest_reach().max(1)).collect();
+    let bursts: Vec<u64> = bursts
+        .take_while(|&burst| burst < 3 * searcher.highest_reach().max(1))
+        .collect();
     // Without a target for the delay, every bucket has the same frontier.
-    let buckets = question.algorithms.iter().copied().filter(|algorithm| algorithm.has_burst()).enumerate();
-    let distinct = buckets
-        .filter(|&(index, algorithm)| index == 0 || (algorithm.queues() && question.target.delay.is_some()));
+    let buckets = question
+        .algorithms
+        .iter()
+        .copied()
+        .filter(|algorithm| algorithm.has_burst())
+        .enumerate();
+    let distinct = buckets.filter(|&(index, algorithm)| {
+        index == 0 || (algorithm.queues() && question.target.delay.is_some())
+    });
     let shapes: Vec<Shape> = distinct
         .flat_map(|(_, algorithm)| {
-            bursts.iter().map(move |&burst| Shape { algorithm, given: Given::Burst(burst) })
+            bursts.iter().map(move |&burst| Shape {
+                algorithm,
+                given: Given::Burst(burst),
+            })
         })
         .collect();
     answer::edges(question, searcher, &shapes, progress)
 }
 
-fn curves(question: &Question, searcher: &Searcher, answers: &[Answer]) -> Result<Vec<(Rule, Harm)>> {
-    let found = || answers.iter().map(|answer| question.given.sought_in(&answer.series.policy()));
+fn curves(
+    question: &Question,
+    searcher: &Searcher,
+    answers: &[Answer],
+) -> Result<Vec<(Rule, Harm)>> {
+    let found = || {
+        answers
+            .iter()
+            .map(|answer| question.given.sought_in(&answer.series.policy()))
+    };
     let low = found().min().unwrap_or(1) as f64 / 2.0;
     let high = found().max().unwrap_or(1) as f64 * 1.5;
-    let between = (0..=8).map(|index| (low * (high / low).powf(f64::from(index) / 8.0)).ceil() as u64);
+    let between =
+        (0..=8).map(|index| (low * (high / low).powf(f64::from(index) / 8.0)).ceil() as u64);
     let mut limits: Vec<u64> = between.chain(found()).collect();
     limits.sort_unstable();
     limits.dedup();
     let rules: Vec<Rule> = (question.shapes().into_iter())
-        .flat_map(|shape| limits.iter().filter_map(move |&limit| searcher.rule(shape, limit)))
+        .flat_map(|shape| {
+            limits
+                .iter()
+                .filter_map(move |&limit| searcher.rule(shape, limit))
+        })
         .collect();
     Ok(rules.iter().copied().zip(searcher.harm(&rules)?).collect())
 }

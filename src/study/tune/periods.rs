@@ -14,21 +14,35 @@ pub struct Period {
     pub rejected: u64,
 }
 
-/// For each rule, its worst period if it refuses anything. The longer the trace, the longer a period.
+/// For each rule, its worst period if it refuses anything. The longer the trace, the longer a
+/// period.
 pub fn worst_periods(searcher: &Searcher, rules: &[Rule]) -> Result<Vec<Option<Period>>> {
     let facts = &searcher.workload.facts;
-    let length = [DAY, HOUR].into_iter().find(|unit| facts.end - facts.start > 3 * unit).unwrap_or(MINUTE);
+    let length = [DAY, HOUR]
+        .into_iter()
+        .find(|unit| facts.end - facts.start > 3 * unit)
+        .unwrap_or(MINUTE);
     let mut periods = Vec::new();
     for &rule in rules {
         let mut rejections = BTreeMap::<Micros, u64>::new();
-        searcher
-            .for_each_refusal(rule, &mut |time| *rejections.entry(time - time % length).or_default() += 1)?;
-        let worst = rejections.into_iter().rev().max_by_key(|&(_, rejected)| rejected);
-        periods.push(worst.map(|(start, rejected)| Period { start, length, offered: 0, rejected }));
+        searcher.for_each_refusal(rule, &mut |time| {
+            *rejections.entry(time - time % length).or_default() += 1
+        })?;
+        let worst = rejections
+            .into_iter()
+            .rev()
+            .max_by_key(|&(_, rejected)| rejected);
+        periods.push(worst.map(|(start, rejected)| Period {
+            start,
+            length,
+            offered: 0,
+            rejected,
+        }));
     }
     searcher.workload.for_each_part(|part| {
         for key in part.keys() {
-            let before = |end: Micros| part.requests(key).times.partition_point(|&time| time < end) as u64;
+            let before =
+                |end: Micros| part.requests(key).times.partition_point(|&time| time < end) as u64;
             for period in periods.iter_mut().flatten() {
                 period.offered += before(period.start + length) - before(period.start);
             }

@@ -48,8 +48,14 @@ impl Question {
                 " 0.5%, or both"
             ]
         } else if self.target.delay.is_some() && !any(Algorithm::queues) {
-            message![OptionName::MaxDelay, " is for the queue: add leaky-bucket to ", OptionName::Algorithm]
-        } else if (self.wants_frontier || self.given.burst().is_some()) && !any(Algorithm::has_burst) {
+            message![
+                OptionName::MaxDelay,
+                " is for the queue: add leaky-bucket to ",
+                OptionName::Algorithm
+            ]
+        } else if (self.wants_frontier || self.given.burst().is_some())
+            && !any(Algorithm::has_burst)
+        {
             message![
                 OptionName::Burst,
                 " and ",
@@ -83,7 +89,11 @@ impl Question {
                 " out"
             ]
         } else if self.for_nginx
-            && self.setup.fleet.as_ref().is_some_and(|fleet| fleet.store != Sharing::Local)
+            && self
+                .setup
+                .fleet
+                .as_ref()
+                .is_some_and(|fleet| fleet.store != Sharing::Local)
         {
             message![
                 "each nginx server counts alone: give ",
@@ -92,7 +102,11 @@ impl Question {
                 OptionName::Store,
                 " out"
             ]
-        } else if self.given.burst().is_some_and(|burst| !(1..=MAX_AMOUNT).contains(&burst)) {
+        } else if self
+            .given
+            .burst()
+            .is_some_and(|burst| !(1..=MAX_AMOUNT).contains(&burst))
+        {
             message![OptionName::Burst, " must be from 1 to 10^12"]
         } else {
             return Ok(());
@@ -101,10 +115,20 @@ impl Question {
     }
 
     pub(super) fn shapes(&self) -> Vec<Shape> {
-        self.algorithms.iter().map(|&algorithm| Shape { algorithm, given: self.given }).collect()
+        self.algorithms
+            .iter()
+            .map(|&algorithm| Shape {
+                algorithm,
+                given: self.given,
+            })
+            .collect()
     }
 
     pub(super) fn step(&self) -> u64 {
-        if self.for_nginx && !self.given.seeks_burst() { export::nginx_step(self.window()) } else { 1 }
+        if self.for_nginx && !self.given.seeks_burst() {
+            export::nginx_step(self.window())
+        } else {
+            1
+        }
     }
 }

@@ -37,11 +37,22 @@ pub fn recommend(
     };
     // Nobody is made to wait unless that was asked for, or nothing else will do.
     let rank = |answer: &&Answer| match question.need {
-        Some(Need::LeastMemory) => (answer.series.algorithm.queues(), memory(answer), bound(answer)),
-        _ => (answer.series.algorithm.queues(), bound(answer), memory(answer)),
+        Some(Need::LeastMemory) => (
+            answer.series.algorithm.queues(),
+            memory(answer),
+            bound(answer),
+        ),
+        _ => (
+            answer.series.algorithm.queues(),
+            bound(answer),
+            memory(answer),
+        ),
     };
     let Some(best) = answers.iter().filter(suits).min_by_key(rank) else {
-        return Recommendation { rule: None, reasons: why_none(question, answers, unmet, spread) };
+        return Recommendation {
+            rule: None,
+            reasons: why_none(question, answers, unmet, spread),
+        };
     };
     let series = &best.series;
     let window = approximate(question.window());
@@ -56,19 +67,28 @@ pub fn recommend(
             count(series.policy().burst)
         ),
         Some(Need::Steady) => format!(
-            "It serves each key at a steady rate. The price is a wait of {} at p99 and {} at most.",
+            "It serves each key at a steady rate. The price is a wait of {} at p99 and {} at \
+             most.",
             approximate(series.figure(Figure::P99Delay)),
             approximate(series.audit.max_delay)
         ),
-        Some(Need::LeastMemory) => "It needs the least memory, a queue's waiting requests aside.".into(),
-        None if series.bound().is_none() => "No worst case is proven for this fleet, so this is the one that needs the least memory and no queue.".into(),
+        Some(Need::LeastMemory) => {
+            "It needs the least memory, a queue's waiting requests aside.".into()
+        }
+        None if series.bound().is_none() => {
+            "No worst case is proven for this fleet, so this is the one that needs the least \
+             memory and no queue."
+                .into()
+        }
         None => format!(
-            "Of the algorithms' answers, it gives an attacker the least, without a queue if that can be: \
-             {bound} in any {window}. Give --need if bursts, a steady output or memory matter more."
+            "Of the algorithms' answers, it gives an attacker the least, without a queue if \
+             that can be: {bound} in any {window}. Give --need if bursts, a steady output or \
+             memory matter more."
         ),
     }];
     reasons.push(format!(
-        "On this traffic it rejects {} ({}) from {}, and its worst window serves {worst}; the proven worst case is {bound}.",
+        "On this traffic it rejects {} ({}) from {}, and its worst window serves {worst}; the \
+         proven worst case is {bound}.",
         plural(best.harm.rejected, "request"),
         percent(best.harm.rejected, requests),
         plural(best.harm.keys, "key"),
@@ -76,11 +96,18 @@ pub fn recommend(
     let least = answers.iter().map(memory).min().unwrap_or(0);
     let most = answers.iter().map(memory).max().unwrap_or(0);
     let others = if least < most {
-        format!("; the settings here take from {} to {}", bytes(least), bytes(most))
+        format!(
+            "; the settings here take from {} to {}",
+            bytes(least),
+            bytes(most)
+        )
     } else {
         String::new()
     };
-    reasons.push(format!("Its modelled state takes {} at its fullest{others}.", bytes(memory(best))));
+    reasons.push(format!(
+        "Its modelled state takes {} at its fullest{others}.",
+        bytes(memory(best))
+    ));
     let (roomier, harm) = best.with_headroom;
     reasons.push(format!(
         "This {} only just meets the target. With {} headroom it is {roomier}, which rejects {}.",
@@ -100,10 +127,18 @@ pub fn recommend(
         ));
     }
     reasons.extend(why_unmet(question, unmet, spread));
-    Recommendation { rule: Some(series.rule()), reasons }
+    Recommendation {
+        rule: Some(series.rule()),
+        reasons,
+    }
 }
 
-fn why_none(question: &Question, answers: &[Answer], unmet: &[Algorithm], spread: &[Edge]) -> Vec<String> {
+fn why_none(
+    question: &Question,
+    answers: &[Answer],
+    unmet: &[Algorithm],
+    spread: &[Edge],
+) -> Vec<String> {
     let mut reasons = Vec::new();
     if let Some(need) = question.need.filter(|_| !answers.is_empty()) {
         let suited = match need {
@@ -112,7 +147,8 @@ fn why_none(question: &Question, answers: &[Answer], unmet: &[Algorithm], spread
             Need::Bursts | Need::LeastMemory => "token-bucket",
         };
         reasons.push(format!(
-            "None of the algorithms that meet the target suits the need \"{need}\", as {suited} would."
+            "None of the algorithms that meet the target suits the need \"{need}\", as \
+             {suited} would."
         ));
     }
     reasons.extend(why_unmet(question, unmet, spread));
@@ -124,12 +160,16 @@ fn why_unmet(question: &Question, unmet: &[Algorithm], spread: &[Edge]) -> Vec<S
     if !unmet.is_empty() {
         let cure = match (question.given.burst(), question.target.delay) {
             (_, Some(_)) if question.given.seeks_burst() => {
-                "A queue that holds enough makes requests wait too long at this rate: raise --limit or --max-delay"
+                "A queue that holds enough makes requests wait too long at this rate: raise \
+                 --limit or --max-delay"
             }
             (Some(_), _) => {
-                "What comes at one instant, or as one large cost, needs a larger --burst, whatever the rate"
+                "What comes at one instant, or as one large cost, needs a larger --burst, \
+                 whatever the rate"
             }
-            (None, Some(_)) => "Requests that come at one instant must wait, so allow a longer --max-delay",
+            (None, Some(_)) => {
+                "Requests that come at one instant must wait, so allow a longer --max-delay"
+            }
             (None, None) => "Loosen the target",
         };
         reasons.push(format!(
@@ -138,9 +178,14 @@ fn why_unmet(question: &Question, unmet: &[Algorithm], spread: &[Edge]) -> Vec<S
             listed(unmet.iter().map(|unmet| unmet.name()))
         ));
     }
-    if spread.iter().any(|edge| edge.found.is_some() && unmet.contains(&edge.shape.algorithm)) {
-        reasons
-            .push("With the coarse timestamps spread it can be met: give --spread to tune for that.".into());
+    if spread
+        .iter()
+        .any(|edge| edge.found.is_some() && unmet.contains(&edge.shape.algorithm))
+    {
+        reasons.push(
+            "With the coarse timestamps spread it can be met: give --spread to tune for that."
+                .into(),
+        );
     }
     reasons
 }

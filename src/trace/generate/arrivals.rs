@@ -67,7 +67,9 @@ struct Offset(Micros);
 impl std::str::FromStr for Offset {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        scaled_decimal(text, SECOND).map_or_else(|| text.parse().map(|Span(time)| time), Ok).map(Self)
+        scaled_decimal(text, SECOND)
+            .map_or_else(|| text.parse().map(|Span(time)| time), Ok)
+            .map(Self)
     }
 }
 
@@ -104,27 +106,42 @@ impl Arrivals {
     pub fn check(&self, policy: &Policy) -> Result<()> {
         let (start, length) = match self {
             Self::Poisson(flow) | Self::Steady(flow) => (flow.start.0, flow.duration.0),
-            Self::Bursty(bursty) if bursty.on.0 == 0 => return Err(bad_input!("`on` must be longer than 0")),
+            Self::Bursty(bursty) if bursty.on.0 == 0 => {
+                return Err(bad_input!("`on` must be longer than 0"));
+            }
             Self::Bursty(bursty) => (bursty.start.0, bursty.duration.0),
-            Self::Boundary(Boundary { gap: Some(gap), .. }) if gap.0 == 0 || gap.0 >= policy.window => {
-                return Err(bad_input!("`gap` must be over 0 and under the window, {}", Span(policy.window)));
+            Self::Boundary(Boundary { gap: Some(gap), .. })
+                if gap.0 == 0 || gap.0 >= policy.window =>
+            {
+                return Err(bad_input!(
+                    "`gap` must be over 0 and under the window, {}",
+                    Span(policy.window)
+                ));
             }
             Self::Boundary(boundary) => (0, boundary.burst_times(policy)[1]),
             Self::Times(list) => match list.times.iter().map(|time| time.0).max() {
                 Some(last) => (0, last.max(1)),
-                None => return Err(bad_input!("`times` is empty: list at least one, such as [0, 2.5]")),
+                None => {
+                    return Err(bad_input!(
+                        "`times` is empty: list at least one, such as [0, 2.5]"
+                    ));
+                }
             },
         };
         match start.saturating_add(length) {
             _ if length == 0 => Err(bad_input!("`duration` must be longer than 0")),
             0..=MAX_TIME => Ok(()),
-            _ => Err(bad_input!("this traffic runs past the year 2200: start it sooner or make it shorter")),
+            _ => Err(bad_input!(
+                "this traffic runs past the year 2200: start it sooner or make it shorter"
+            )),
         }
     }
 
     pub(super) fn expected(&self, policy: &Policy) -> f64 {
         match self {
-            Self::Poisson(flow) | Self::Steady(flow) => per_micro(flow.rate) * flow.duration.0 as f64,
+            Self::Poisson(flow) | Self::Steady(flow) => {
+                per_micro(flow.rate) * flow.duration.0 as f64
+            }
             Self::Bursty(bursty) => per_micro(bursty.rate) * bursty.time_on() as f64,
             Self::Boundary(boundary) => 2.0 * policy.limit as f64 * or_one(boundary.size) as f64,
             Self::Times(list) => list.times.len() as f64 * or_one(list.each) as f64,
@@ -138,18 +155,30 @@ impl Arrivals {
         random: Random,
         arrive: &mut dyn FnMut(Micros) -> Result<()>,
     ) -> Result<()> {
-        let repeated =
-            |time: Micros, count: u64| std::iter::repeat_n(time, (count as f64 * load).round() as usize);
+        let repeated = |time: Micros, count: u64| {
+            std::iter::repeat_n(time, (count as f64 * load).round() as usize)
+        };
         match self {
             Self::Poisson(flow) => poisson(per_micro(flow.rate) * load, flow.duration.0, random)
                 .try_for_each(|offset| arrive(flow.start.0 + offset)),
-            Self::Bursty(bursty @ Bursty { on: Span(on), off: Span(off), start: Span(start), .. }) => {
+            Self::Bursty(
+                bursty @ Bursty {
+                    on: Span(on),
+                    off: Span(off),
+                    start: Span(start),
+                    ..
+                },
+            ) => {
                 // The arrivals are drawn as if there were no pauses, and each is then moved later
                 // by the pauses before it.
                 poisson(per_micro(bursty.rate) * load, bursty.time_on(), random)
                     .try_for_each(|offset| arrive(start + offset + offset / on * off))
             }
-            Self::Steady(Flow { rate, start, duration }) => {
+            Self::Steady(Flow {
+                rate,
+                start,
+                duration,
+            }) => {
                 // Each time is computed from its index, so that rounding errors do not add up.
                 let millionths = u128::from(rate.amount) * (load * 1e6).round().max(1.0) as u128;
                 (0u128..)
@@ -165,9 +194,11 @@ impl Arrivals {
                     .flat_map(|time| repeated(time, size))
                     .try_for_each(arrive)
             }
-            Self::Times(list) => {
-                list.times.iter().flat_map(|time| repeated(time.0, or_one(list.each))).try_for_each(arrive)
-            }
+            Self::Times(list) => list
+                .times
+                .iter()
+                .flat_map(|time| repeated(time.0, or_one(list.each)))
+                .try_for_each(arrive),
         }
     }
 }

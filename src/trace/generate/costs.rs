@@ -37,16 +37,18 @@ impl Costs {
         match *self {
             Self::Fixed { value: most }
             | Self::Uniform { max: most, .. }
-            | Self::LogNormal { max: Some(most), .. }
-                if most > MAX_AMOUNT =>
-            {
-                Err(bad_input!("a cost is at most 10^12, not {most}"))
+            | Self::LogNormal {
+                max: Some(most), ..
+            } if most > MAX_AMOUNT => Err(bad_input!("a cost is at most 10^12, not {most}")),
+            Self::Uniform { min, max } if min > max => {
+                Err(bad_input!("`min` must not be above `max`"))
             }
-            Self::Uniform { min, max } if min > max => Err(bad_input!("`min` must not be above `max`")),
             Self::LogNormal { median, sigma, max }
                 if median == 0 || max == Some(0) || !(0.0..=10.0).contains(&sigma) =>
             {
-                Err(bad_input!("`median` and `max` must be at least 1, and `sigma` from 0 to 10"))
+                Err(bad_input!(
+                    "`median` and `max` must be at least 1, and `sigma` from 0 to 10"
+                ))
             }
             _ => Ok(()),
         }
@@ -57,7 +59,8 @@ impl Costs {
             Self::Fixed { value } => Box::new(move || value),
             Self::Uniform { min, max } => Box::new(move || random.random_range(min..=max)),
             Self::LogNormal { median, sigma, max } => {
-                let spread = LogNormal::new((median as f64).ln(), sigma).expect("checked on loading");
+                let spread =
+                    LogNormal::new((median as f64).ln(), sigma).expect("checked on loading");
                 Box::new(move || {
                     (spread.sample(&mut random).round() as u64).clamp(1, max.unwrap_or(MAX_AMOUNT))
                 })

@@ -43,7 +43,9 @@ fn default_name() -> String {
 
 impl Default for Keys {
     fn default() -> Self {
-        Self::One { name: default_name() }
+        Self::One {
+            name: default_name(),
+        }
     }
 }
 
@@ -51,31 +53,40 @@ impl Keys {
     pub fn count_mut(&mut self) -> Option<&mut u64> {
         match self {
             Self::One { .. } => None,
-            Self::Uniform { count, .. } | Self::Zipf { count, .. } | Self::Cycle { count, .. } => Some(count),
+            Self::Uniform { count, .. } | Self::Zipf { count, .. } | Self::Cycle { count, .. } => {
+                Some(count)
+            }
         }
     }
 
     fn count_and_name(&self) -> (u64, &str) {
         match self {
             Self::One { name } => (1, name),
-            Self::Uniform { count, name } | Self::Zipf { count, name, .. } | Self::Cycle { count, name } => {
-                (*count, name)
-            }
+            Self::Uniform { count, name }
+            | Self::Zipf { count, name, .. }
+            | Self::Cycle { count, name } => (*count, name),
         }
     }
 
     pub fn check(&self) -> Result<()> {
         let (count, name) = self.count_and_name();
         if !(1..=MAX_KEYS).contains(&count) {
-            return Err(bad_input!("the number of keys must be from 1 to 10^9, not {count}"));
+            return Err(bad_input!(
+                "the number of keys must be from 1 to 10^9, not {count}"
+            ));
         }
         if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
-            return Err(bad_input!("a key's name must be from 1 to 1,000 bytes long"));
+            return Err(bad_input!(
+                "a key's name must be from 1 to 1,000 bytes long"
+            ));
         }
         match self {
-            Self::Zipf { exponent: Some(exponent), .. } if !(0.0..=10.0).contains(exponent) => {
-                Err(bad_input!("`exponent` must be from 0 to 10, not {exponent}; 1 is usual"))
-            }
+            Self::Zipf {
+                exponent: Some(exponent),
+                ..
+            } if !(0.0..=10.0).contains(exponent) => Err(bad_input!(
+                "`exponent` must be from 0 to 10, not {exponent}; 1 is usual"
+            )),
             _ => Ok(()),
         }
     }
@@ -86,7 +97,8 @@ impl Keys {
             Self::One { .. } => None,
             Self::Uniform { .. } => Some(Box::new(move || random.random_range(1..=count))),
             Self::Zipf { exponent, .. } => {
-                let zipf = Zipf::new(count as f64, exponent.unwrap_or(1.0)).expect("checked on loading");
+                let zipf =
+                    Zipf::new(count as f64, exponent.unwrap_or(1.0)).expect("checked on loading");
                 Some(Box::new(move || zipf.sample(&mut random) as u64))
             }
             Self::Cycle { .. } => {
@@ -97,7 +109,11 @@ impl Keys {
                 }))
             }
         };
-        KeyDrawer { name: name.into(), stem: name.len(), rank }
+        KeyDrawer {
+            name: name.into(),
+            stem: name.len(),
+            rank,
+        }
     }
 }
 
@@ -112,7 +128,8 @@ impl KeyDrawer {
         if let Some(rank) = &mut self.rank {
             self.name.truncate(self.stem);
             self.name.push(b'-');
-            self.name.extend_from_slice(itoa::Buffer::new().format(rank()).as_bytes());
+            self.name
+                .extend_from_slice(itoa::Buffer::new().format(rank()).as_bytes());
         }
         &self.name
     }

@@ -43,20 +43,26 @@ impl Generator {
         let mut keys = self.keys.drawer(stream(seed, "keys", index));
         let mut costs = self.costs.drawer(stream(seed, "costs", index));
         let mut made = 0u64;
-        self.arrivals.for_each(policy, self.load, stream(seed, "arrivals", index), &mut |time| {
-            made += 1;
-            if made.is_multiple_of(1 << 16) {
-                progress.advance(1 << 16);
-            }
-            collector.push(time, keys.next_name(), costs())
-        })
+        self.arrivals.for_each(
+            policy,
+            self.load,
+            stream(seed, "arrivals", index),
+            &mut |time| {
+                made += 1;
+                if made.is_multiple_of(1 << 16) {
+                    progress.advance(1 << 16);
+                }
+                collector.push(time, keys.next_name(), costs())
+            },
+        )
     }
 }
 
 pub fn check_size(expected: f64) -> Result<()> {
     if expected > MAX_GENERATED {
         return Err(bad_input!(
-            "this would make about {} requests, and the most is {}: lower a rate, a duration or the limit",
+            "this would make about {} requests, and the most is {}: lower a rate, a duration \
+             or the limit",
             compact(expected),
             compact(MAX_GENERATED)
         ));

@@ -7,8 +7,8 @@ use memchr::{memchr, memchr_iter, memchr2};
 use super::address;
 
 pub const COMBINED_FIELDS: &[&str] = &[
-    "ip", "ident", "user", "time", "request", "status", "bytes", "referer", "agent", "extra1", "extra2",
-    "extra3", "extra4", "extra5", "extra6", "extra7", "extra8", "vhost",
+    "ip", "ident", "user", "time", "request", "status", "bytes", "referer", "agent", "extra1",
+    "extra2", "extra3", "extra4", "extra5", "extra6", "extra7", "extra8", "vhost",
 ];
 
 const VHOST: usize = COMBINED_FIELDS.len() - 1;
@@ -20,7 +20,8 @@ pub enum Lists {
     HaveNoSpaces,
 }
 
-/// Hands over the space-separated fields for `columns`, without their quotes. One that is cut off is left out.
+/// Hands over the space-separated fields for `columns`, without their quotes. One that is cut off
+/// is left out.
 #[inline]
 pub fn split_words<'a>(
     mut line: &'a [u8],
@@ -69,14 +70,15 @@ fn first_word(text: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((&text[..length], &text[length + 1..]))
 }
 
-/// The place of the time between its brackets. A user's name comes before it and may hold brackets too,
-/// even around a date, so the time that the quoted request follows is preferred.
+/// The place of the time between its brackets. A user's name comes before it and may hold brackets
+/// too, even around a date, so the time that the quoted request follows is preferred.
 #[inline]
 fn bracketed_time(text: &[u8]) -> Option<Range<usize>> {
     const LONGEST_TIME: usize = 48;
     let mut first_time = None;
     for opening in memchr_iter(b'[', text).filter(|&at| at > 0 && text[at - 1] == b' ') {
-        let Some(length) = memchr(b']', &text[opening..text.len().min(opening + LONGEST_TIME)]) else {
+        let Some(length) = memchr(b']', &text[opening..text.len().min(opening + LONGEST_TIME)])
+        else {
             continue;
         };
         let place = opening + 1..opening + length;
@@ -97,7 +99,8 @@ fn bracketed_time(text: &[u8]) -> Option<Range<usize>> {
     first_time
 }
 
-/// Whether the words before the time are a client and its user, with no other text in front of them.
+/// Whether the words before the time are a client and its user, with no other text in front of
+/// them.
 #[inline]
 fn starts_with_the_client(ip: &[u8], ident: &[u8], user: &[u8], has_request: bool) -> bool {
     let is_address = || address::is_address(address::client(ip));

@@ -25,12 +25,17 @@ pub struct Prefix {
 impl FromStr for Prefix {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        let bits: Vec<_> = text.split(',').map(|part| part.trim().trim_start_matches('/').parse()).collect();
+        let bits: Vec<_> = text
+            .split(',')
+            .map(|part| part.trim().trim_start_matches('/').parse())
+            .collect();
         match bits[..] {
             [Ok(v4 @ 0..=32)] => Ok(Self { v4, v6: 128 }),
             [Ok(v6 @ 33..=128)] => Ok(Self { v4: 32, v6 }),
             [Ok(v4 @ 0..=32), Ok(v6 @ 0..=128)] => Ok(Self { v4, v6 }),
-            _ => Err(bad_input!("write a prefix as 24 for IPv4, 64 for IPv6, or 24,64 for both")),
+            _ => Err(bad_input!(
+                "write a prefix as 24 for IPv4, 64 for IPv6, or 24,64 for both"
+            )),
         }
     }
 }
@@ -42,9 +47,13 @@ fn parse_bare(text: &[u8]) -> Option<IpAddr> {
     let text = std::str::from_utf8(text).ok()?;
     let text = text
         .split_once('%')
-        .filter(|(address, interface)| address.contains(':') && !interface.contains(['+', '%', ',']))
+        .filter(|(address, interface)| {
+            address.contains(':') && !interface.contains(['+', '%', ','])
+        })
         .map_or(text, |(address, _)| address);
-    text.parse().ok().map(|address: IpAddr| address.to_canonical())
+    text.parse()
+        .ok()
+        .map(|address: IpAddr| address.to_canonical())
 }
 
 /// An address, with or without a port.
@@ -57,7 +66,9 @@ pub fn is_address(text: &[u8]) -> bool {
 }
 
 fn without_brackets(text: &[u8]) -> &[u8] {
-    text.strip_prefix(b"[").and_then(|inner| inner.strip_suffix(b"]")).unwrap_or(text)
+    text.strip_prefix(b"[")
+        .and_then(|inner| inner.strip_suffix(b"]"))
+        .unwrap_or(text)
 }
 
 /// The address, if the text is an address, a colon and a port.
@@ -69,23 +80,29 @@ fn before_port(text: &[u8]) -> Option<&[u8]> {
     (is_port && parse_bare(address).is_some()).then_some(address)
 }
 
-/// For a field that may or may not have a port. `2001:db8::44:443` is a whole address, and stays whole.
-/// So does text that is no address at all.
+/// For a field that may or may not have a port. `2001:db8::44:443` is a whole address, and stays
+/// whole. So does text that is no address at all.
 #[inline]
 pub fn without_any_port(text: &[u8]) -> &[u8] {
     if !text.contains(&b':') {
         return text;
     }
     let bare = without_brackets(text);
-    if parse_bare(bare).is_some() { bare } else { before_port(text).unwrap_or(text) }
+    if parse_bare(bare).is_some() {
+        bare
+    } else {
+        before_port(text).unwrap_or(text)
+    }
 }
 
-/// For a field that ends in a port even where an IPv6 address has no brackets, as HAProxy's and ALB's do.
+/// For a field that ends in a port even where an IPv6 address has no brackets, as HAProxy's and
+/// ALB's do.
 pub fn without_last_port(text: &[u8]) -> &[u8] {
     before_port(text).unwrap_or(text)
 }
 
-/// The client in a field that holds its address. Some servers are set to write a forwarded-for list there.
+/// The client in a field that holds its address. Some servers are set to write a forwarded-for list
+/// there.
 #[inline]
 pub fn client(text: &[u8]) -> &[u8] {
     match text.contains(&b',') {
@@ -97,37 +114,63 @@ pub fn client(text: &[u8]) -> &[u8] {
 /// One entry of a forwarded-for list, without its port. `None` if that entry is not an address.
 pub fn hop(list: &[u8], hop: Hop) -> Option<&[u8]> {
     let mut entries = list.split(|&byte| byte == b',');
-    let entry = if hop == Hop::First { entries.next() } else { entries.next_back() }?.trim_ascii();
+    let entry = if hop == Hop::First {
+        entries.next()
+    } else {
+        entries.next_back()
+    }?
+    .trim_ascii();
     // IIS writes the spaces in a list as `+`, and CloudFront as `%20`.
-    let entry = entry.strip_prefix(b"+").or(entry.strip_prefix(b"%20")).unwrap_or(entry);
+    let entry = entry
+        .strip_prefix(b"+")
+        .or(entry.strip_prefix(b"%20"))
+        .unwrap_or(entry);
     Some(without_any_port(entry)).filter(|address| parse_bare(address).is_some())
 }
 
-/// Whether a word can stand for a client: it is an address, or a name with no address stuck to its end.
-/// `access.log:192.0.2.1` is neither.
+/// Whether a word can stand for a client: it is an address, or a name with no address stuck to its
+/// end. `access.log:192.0.2.1` is neither.
 #[inline]
 pub fn could_be_a_client(word: &[u8]) -> bool {
     let is_dotted = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
     if word.iter().all(is_dotted) || parse(client(word)).is_some() {
         return !word.is_empty();
     }
-    let port_length = word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-    let host = word[..word.len() - port_length].strip_suffix(b":").unwrap_or(word);
-    let dotted_end = &host[host.len() - host.iter().rev().take_while(|byte| is_dotted(byte)).count()..];
+    let port_length = word
+        .iter()
+        .rev()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
+    let host = word[..word.len() - port_length]
+        .strip_suffix(b":")
+        .unwrap_or(word);
+    let dotted_end =
+        &host[host.len() - host.iter().rev().take_while(|byte| is_dotted(byte)).count()..];
     let ends_in_ipv4 = dotted_end.iter().filter(|&&byte| byte == b'.').count() >= 3;
-    let holds_ipv6 =
-        word.windows(2).any(|pair| pair == b"::") || word.iter().filter(|&&byte| byte == b':').count() > 6;
+    let holds_ipv6 = word.windows(2).any(|pair| pair == b"::")
+        || word.iter().filter(|&&byte| byte == b':').count() > 6;
     !ends_in_ipv4 && !holds_ipv6 && !word.iter().any(|byte| b"\"\t;|{[".contains(byte))
 }
 
-/// Writes the network that holds `address`, as in `192.0.2.0/24`, or the address if no bit is dropped.
+/// Writes the network that holds `address`, as in `192.0.2.0/24`, or the address if no bit is
+/// dropped.
 pub fn write_network(address: IpAddr, prefix: Prefix, out: &mut Vec<u8>) {
     let written = match address {
         IpAddr::V4(v4) if prefix.v4 < 32 => {
-            write!(out, "{}/{}", Ipv4Addr::from_bits(v4.to_bits() & !(u32::MAX >> prefix.v4)), prefix.v4)
+            write!(
+                out,
+                "{}/{}",
+                Ipv4Addr::from_bits(v4.to_bits() & !(u32::MAX >> prefix.v4)),
+                prefix.v4
+            )
         }
         IpAddr::V6(v6) if prefix.v6 < 128 => {
-            write!(out, "{}/{}", Ipv6Addr::from_bits(v6.to_bits() & !(u128::MAX >> prefix.v6)), prefix.v6)
+            write!(
+                out,
+                "{}/{}",
+                Ipv6Addr::from_bits(v6.to_bits() & !(u128::MAX >> prefix.v6)),
+                prefix.v6
+            )
         }
         whole => write!(out, "{whole}"),
     };

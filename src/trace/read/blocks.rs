@@ -13,7 +13,8 @@ const BLOCK_BYTES: usize = 128 * 1024;
 
 pub const TOO_LONG: &str =
     "the line is longer than the limit of 1 MiB. Check for a quote that is never closed";
-pub const LONG_LINE_PROBLEM: &str = "the line is longer than the limit of 1 MiB. Check that the file is text";
+pub const LONG_LINE_PROBLEM: &str =
+    "the line is longer than the limit of 1 MiB. Check that the file is text";
 
 /// What stands in a block in the place of a line that is over the limit.
 pub const LONG_LINE: &[u8] = b"\x1a(a line over the limit)";
@@ -24,7 +25,8 @@ pub struct Blocks<'a> {
     /// Read and not yet handed out.
     pending: Vec<u8>,
     ended: bool,
-    /// Whether to read on after a line that is over the limit. That line may never end, so this is not the rule.
+    /// Whether to read on after a line that is over the limit. That line may never end, so this is
+    /// not the rule.
     skips_long_lines: bool,
     /// Lines before the block that is next to be collected.
     pub lines_before: u64,
@@ -52,7 +54,8 @@ pub enum Next {
 
 /// Line breaks in any convention: LF, CRLF or CR.
 pub fn count_lines(bytes: &[u8]) -> u64 {
-    let lone_returns = memchr::memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));
+    let lone_returns =
+        memchr::memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));
     (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
 }
 
@@ -62,10 +65,18 @@ fn last_line_start(bytes: &[u8]) -> usize {
 
 impl<'a> Blocks<'a> {
     pub fn new(input: Input<'a>, origin: Origin, skips_long_lines: bool) -> Self {
-        Self { input, origin, skips_long_lines, pending: Vec::new(), ended: false, lines_before: 0 }
+        Self {
+            input,
+            origin,
+            skips_long_lines,
+            pending: Vec::new(),
+            ended: false,
+            lines_before: 0,
+        }
     }
 
-    /// The next mebibyte or so of whole lines, to recognise the format by. `None` if only blanks are left.
+    /// The next mebibyte or so of whole lines, to recognise the format by. `None` if only blanks
+    /// are left.
     pub fn sample(&mut self) -> Result<Option<&[u8]>> {
         let mut pending = std::mem::take(&mut self.pending);
         loop {
@@ -78,10 +89,17 @@ impl<'a> Blocks<'a> {
             pending.drain(..whole_lines);
         }
         self.pending = pending;
-        let end = if self.ended { self.pending.len() } else { last_line_start(&self.pending) };
+        let end = if self.ended {
+            self.pending.len()
+        } else {
+            last_line_start(&self.pending)
+        };
         let sample = &self.pending[..end];
         if !self.skips_long_lines && sample.trim_ascii() == LONG_LINE {
-            return Err(bad_input!("{}: {LONG_LINE_PROBLEM}", self.origin.place(self.lines_before)));
+            return Err(bad_input!(
+                "{}: {LONG_LINE_PROBLEM}",
+                self.origin.place(self.lines_before)
+            ));
         }
         Ok(Some(sample).filter(|sample| !sample.trim_ascii().is_empty()))
     }
@@ -112,7 +130,8 @@ impl<'a> Blocks<'a> {
         Ok(if cut == 0 { Next::End } else { Next::Block })
     }
 
-    /// Reads until the buffer has this length, and then on to the end of its last line if that is long.
+    /// Reads until the buffer has this length, and then on to the end of its last line if that is
+    /// long.
     fn fill(&mut self, buffer: &mut Vec<u8>, length: usize) -> Result<()> {
         loop {
             self.read_up_to(buffer, length)?;
@@ -127,7 +146,8 @@ impl<'a> Blocks<'a> {
         }
     }
 
-    /// Reads to the end of the line at `start`, and puts [`LONG_LINE`] in its place if it is over the limit.
+    /// Reads to the end of the line at `start`, and puts [`LONG_LINE`] in its place if it is over
+    /// the limit.
     fn finish_long_line(&mut self, buffer: &mut Vec<u8>, start: usize) -> Result<()> {
         let mut searched = start;
         let mut is_too_long = false;
@@ -164,13 +184,19 @@ impl<'a> Blocks<'a> {
 }
 
 pub fn read_error(name: &str, cause: &std::io::Error) -> Error {
-    if let Some(error) = cause.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
+    if let Some(error) = cause
+        .get_ref()
+        .and_then(|inner| inner.downcast_ref::<Error>())
+    {
         return error.clone().at(name);
     }
     match cause.raw_os_error() {
         Some(_) => failed!("cannot read {name}: {cause}"),
         None => {
-            bad_input!("{name}: the compressed data is cut off or damaged ({cause}). Copy the file again")
+            bad_input!(
+                "{name}: the compressed data is cut off or damaged ({cause}). Copy the file \
+                 again"
+            )
         }
     }
 }

@@ -65,14 +65,19 @@ fn in_format(cell: &[u8], format: &str) -> Option<Written> {
     let offset = match cell[length..].trim_ascii() {
         b"" => None,
         b"Z" | b"UTC" | b"GMT" => Some(Offset::UTC),
-        zone => strtime::parse(if zone.contains(&b':') { "%:z" } else { "%z" }, zone).ok()?.offset(),
+        zone => strtime::parse(if zone.contains(&b':') { "%:z" } else { "%z" }, zone)
+            .ok()?
+            .offset(),
     };
     Some((parts.to_datetime().ok()?, offset))
 }
 
 fn rfc_3339(cell: &[u8]) -> Option<Written> {
     let pieces = Pieces::parse(cell).ok()?;
-    Some((pieces.date().to_datetime(pieces.time()?), pieces.to_numeric_offset()))
+    Some((
+        pieces.date().to_datetime(pieces.time()?),
+        pieces.to_numeric_offset(),
+    ))
 }
 
 pub(super) fn in_any_of(cell: &[u8], formats: &[&str]) -> Option<Written> {
@@ -81,7 +86,11 @@ pub(super) fn in_any_of(cell: &[u8], formats: &[&str]) -> Option<Written> {
 
 pub(super) fn unambiguous_date(cell: &[u8]) -> Option<Written> {
     // A log's own format begins "17/", and trying the other first would cost as much as reading it.
-    let rfc_3339 = if cell.get(2) == Some(&b'/') { None } else { rfc_3339(cell) };
+    let rfc_3339 = if cell.get(2) == Some(&b'/') {
+        None
+    } else {
+        rfc_3339(cell)
+    };
     rfc_3339.or_else(|| in_any_of(cell, DATE_FORMATS))
 }
 
@@ -91,7 +100,10 @@ pub(super) fn in_users_format(cell: &[u8], format: &str) -> Option<Written> {
         return Some((Offset::UTC.to_datetime(instant), Some(Offset::UTC)));
     }
     if parts.year().is_none() && parts.month().is_none() && parts.day().is_none() {
-        return Some((jiff::civil::date(1970, 1, 1).to_datetime(parts.to_time().ok()?), Some(Offset::UTC)));
+        return Some((
+            jiff::civil::date(1970, 1, 1).to_datetime(parts.to_time().ok()?),
+            Some(Offset::UTC),
+        ));
     }
     Some((parts.to_datetime().ok()?, parts.offset()))
 }
@@ -99,15 +111,23 @@ pub(super) fn in_users_format(cell: &[u8], format: &str) -> Option<Written> {
 pub(super) fn instant((civil, offset): Written, zone: &TimeZone) -> Result<Micros, Message> {
     let instant = match offset {
         Some(offset) => offset.to_timestamp(civil).map_err(|_| out_of_range())?,
-        None => zone.to_ambiguous_timestamp(civil).unambiguous().map_err(|_| {
-            message![
-                "happens twice or never in this time zone, as the clocks change. Give ",
-                OptionName::Timezone,
-                " as an offset, such as +01:00"
-            ]
-        })?,
+        None => zone
+            .to_ambiguous_timestamp(civil)
+            .unambiguous()
+            .map_err(|_| {
+                message![
+                    "happens twice or never in this time zone, as the clocks change. Give ",
+                    OptionName::Timezone,
+                    " as an offset, such as +01:00"
+                ]
+            })?,
     };
-    instant.as_microsecond().try_into().ok().filter(|&time| time <= MAX_TIME).ok_or_else(out_of_range)
+    instant
+        .as_microsecond()
+        .try_into()
+        .ok()
+        .filter(|&time| time <= MAX_TIME)
+        .ok_or_else(out_of_range)
 }
 
 #[cold]
@@ -122,21 +142,39 @@ pub(super) fn out_of_range() -> Message {
 
 /// A spreadsheet's date of this century, saved as a number: days since 1900, with a long fraction.
 pub(super) fn could_be_a_day_number(cell: &[u8]) -> bool {
-    matches!(numbers::scaled(cell, 6, true), Ok((36_526_000_000..73_051_000_000, false)))
+    matches!(
+        numbers::scaled(cell, 6, true),
+        Ok((36_526_000_000..73_051_000_000, false))
+    )
 }
 
 pub fn looks_like_time(cell: &[u8]) -> bool {
     numbers::scaled(cell, 0, true).is_ok()
-        || unambiguous_date(cell).or_else(|| in_any_of(cell, &[DAY_FIRST, MONTH_FIRST].concat())).is_some()
+        || unambiguous_date(cell)
+            .or_else(|| in_any_of(cell, &[DAY_FIRST, MONTH_FIRST].concat()))
+            .is_some()
 }
 
-/// A time that the user gives as a bound: a number, a duration from zero, a date, or a date and time.
+/// A time that the user gives as a bound: a number, a duration from zero, a date, or a date and
+/// time.
 fn parse_moment(text: &str, zone: &TimeZone) -> Option<Micros> {
     let cell = text.as_bytes();
     if let Ok((number, _)) = numbers::scaled(cell, 0, false) {
-        return Some(numbers::scaled(cell, TimeUnit::by_size(number).shift(), false).ok()?.0);
+        return Some(
+            numbers::scaled(cell, TimeUnit::by_size(number).shift(), false)
+                .ok()?
+                .0,
+        );
     }
-    let midnight = || Some((Pieces::parse(cell).ok()?.date().to_datetime(Time::midnight()), None));
+    let midnight = || {
+        Some((
+            Pieces::parse(cell)
+                .ok()?
+                .date()
+                .to_datetime(Time::midnight()),
+            None,
+        ))
+    };
     match unambiguous_date(cell).or_else(midnight) {
         Some(written) => instant(written, zone).ok(),
         None => text.parse().ok().map(|Span(offset)| offset),
@@ -154,8 +192,14 @@ impl FromStr for Zone {
     fn from_str(text: &str) -> Result<Self> {
         let offset = |format| jiff::fmt::strtime::parse(format, text).ok()?.offset();
         let fixed: Option<Offset> = offset("%:z").or_else(|| offset("%z"));
-        match fixed.map(TimeZone::fixed).or_else(|| TimeZone::get(text).ok()) {
-            Some(rules) => Ok(Self { name: text.into(), rules }),
+        match fixed
+            .map(TimeZone::fixed)
+            .or_else(|| TimeZone::get(text).ok())
+        {
+            Some(rules) => Ok(Self {
+                name: text.into(),
+                rules,
+            }),
             None => Err(bad_input!(
                 "{} is not a time zone: write one such as Europe/Berlin or +02:00",
                 quoted(text)

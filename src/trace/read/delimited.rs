@@ -1,5 +1,6 @@
-//! Records of delimited text. Written here, and checked against the `csv` crate, because a block must be
-//! cut at a record's end without parsing it, and because people put spaces before a quoted cell.
+//! Records of delimited text. Written here, and checked against the `csv` crate, because a block
+//! must be cut at a record's end without parsing it, and because people put spaces before a quoted
+//! cell.
 
 use std::borrow::Cow;
 
@@ -15,8 +16,8 @@ fn is_padding(byte: u8, delimiter: u8) -> bool {
     byte != delimiter && matches!(byte, b' ' | b'\t')
 }
 
-/// The positions of the delimiters and line breaks from some place on. Cells are short, so one comparison of
-/// 32 bytes often finds all of a row's.
+/// The positions of the delimiters and line breaks from some place on. Cells are short, so one
+/// comparison of 32 bytes often finds all of a row's.
 pub struct CellEnds<'a> {
     bytes: &'a [u8],
     delimiter: u8,
@@ -28,17 +29,26 @@ pub struct CellEnds<'a> {
 impl<'a> CellEnds<'a> {
     #[inline(always)]
     pub fn from(bytes: &'a [u8], start: usize, delimiter: u8) -> Self {
-        Self { bytes, delimiter, unseen: start, found: 0 }
+        Self {
+            bytes,
+            delimiter,
+            unseen: start,
+            found: 0,
+        }
     }
 
     /// The length, once there are no more.
     #[inline(always)]
     pub fn next(&mut self) -> usize {
         while self.found == 0 {
-            let Some(rest @ [_, ..]) = self.bytes.get(self.unseen..) else { return self.bytes.len() };
-            let chunk = u8x32::from_array(rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
+            let Some(rest @ [_, ..]) = self.bytes.get(self.unseen..) else {
+                return self.bytes.len();
+            };
+            let chunk =
+                u8x32::from_array(rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
             let equal_to = |byte| chunk.simd_eq(u8x32::splat(byte));
-            self.found = (equal_to(self.delimiter) | equal_to(b'\n') | equal_to(b'\r')).to_bitmask();
+            self.found =
+                (equal_to(self.delimiter) | equal_to(b'\n') | equal_to(b'\r')).to_bitmask();
             self.unseen += 32;
         }
         let end = self.unseen + self.found.trailing_zeros() as usize - 32;
@@ -70,7 +80,11 @@ fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
 }
 
 /// A quoted cell's value and where the cell ends. Text after the closing quote is kept.
-fn quoted_cell(bytes: &[u8], opening: usize, delimiter: u8) -> Result<(Cow<'_, [u8]>, usize), UnclosedQuote> {
+fn quoted_cell(
+    bytes: &[u8],
+    opening: usize,
+    delimiter: u8,
+) -> Result<(Cow<'_, [u8]>, usize), UnclosedQuote> {
     let closing = closing_quote(bytes, opening).ok_or(UnclosedQuote)?;
     let end = cell_end(bytes, closing + 1, delimiter);
     let inside = &bytes[opening + 1..closing];
@@ -88,7 +102,8 @@ fn quoted_cell(bytes: &[u8], opening: usize, delimiter: u8) -> Result<(Cow<'_, [
     Ok((value.into(), end))
 }
 
-/// Hands each cell of the record at `start` to `cell`, with its column. Returns where the next one starts.
+/// Hands each cell of the record at `start` to `cell`, with its column. Returns where the next one
+/// starts.
 #[inline(always)]
 pub fn split_record<'a>(
     bytes: &'a [u8],
@@ -99,7 +114,10 @@ pub fn split_record<'a>(
     let mut at = start;
     let mut column = 0;
     loop {
-        while bytes.get(at).is_some_and(|&byte| is_padding(byte, delimiter)) {
+        while bytes
+            .get(at)
+            .is_some_and(|&byte| is_padding(byte, delimiter))
+        {
             at += 1;
         }
         let (value, end) = if bytes.get(at) == Some(&b'"') {
@@ -130,17 +148,24 @@ pub fn last_record_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
     let mut end = None;
     while let Some(offset) = memchr(b'"', &bytes[at..]) {
         let quote = at + offset;
-        let before = bytes[..quote].iter().rev().find(|&&byte| !is_padding(byte, delimiter));
+        let before = bytes[..quote]
+            .iter()
+            .rev()
+            .find(|&&byte| !is_padding(byte, delimiter));
         at = quote + 1;
         if before.is_none_or(|&byte| byte == delimiter || byte == b'\n' || byte == b'\r') {
             let line_break = memrchr2(b'\n', b'\r', &bytes[unquoted_from..quote]);
             end = line_break.map(|offset| unquoted_from + offset + 1).or(end);
-            let Some(closing) = closing_quote(bytes, quote) else { return end };
+            let Some(closing) = closing_quote(bytes, quote) else {
+                return end;
+            };
             unquoted_from = closing + 1;
             at = closing + 1;
         }
     }
-    last_line_end(&bytes[unquoted_from..]).map(|offset| unquoted_from + offset).or(end)
+    last_line_end(&bytes[unquoted_from..])
+        .map(|offset| unquoted_from + offset)
+        .or(end)
 }
 
 /// The lines that are not blank, without the spaces around them.

@@ -1,4 +1,5 @@
-//! JSON that is not one object a line, made into such lines: an array, indented objects, or a HAR file.
+//! JSON that is not one object a line, made into such lines: an array, indented objects, or a HAR
+//! file.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::LazyLock;
@@ -24,7 +25,11 @@ impl Document {
         });
         static OBJECTS: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^\s*(\[\s*[{\]]|\{[ \t]*[\r\n])").expect("it is valid"));
-        if HAR.is_match(sample) { Some(Self::Har) } else { OBJECTS.is_match(sample).then_some(Self::Objects) }
+        if HAR.is_match(sample) {
+            Some(Self::Har)
+        } else {
+            OBJECTS.is_match(sample).then_some(Self::Objects)
+        }
     }
 
     pub fn title(self) -> &'static str {
@@ -38,7 +43,10 @@ impl Document {
     pub fn into_lines<'a>(self, input: Input<'a>) -> io::Result<Input<'a>> {
         let input = BufReader::with_capacity(1 << 16, input);
         Ok(match self {
-            Self::Objects => Box::new(ObjectLines { input, state: Splitter::default() }),
+            Self::Objects => Box::new(ObjectLines {
+                input,
+                state: Splitter::default(),
+            }),
             Self::Har => Box::new(Cursor::new(har_lines(input)?)),
         })
     }
@@ -56,9 +64,16 @@ fn har_lines(input: impl Read) -> io::Result<String> {
     }
     let har: Har = serde_json::from_reader(input).map_err(|error| match error.is_io() {
         true => error.into(),
-        false => io::Error::other(bad_input!("this HAR file is cut off or damaged ({error}). Save it again")),
+        false => io::Error::other(bad_input!(
+            "this HAR file is cut off or damaged ({error}). Save it again"
+        )),
     })?;
-    Ok(har.log.entries.into_iter().map(|HarLine(line)| line + "\n").collect())
+    Ok(har
+        .log
+        .entries
+        .into_iter()
+        .map(|HarLine(line)| line + "\n")
+        .collect())
 }
 
 #[derive(Deserialize)]
@@ -67,15 +82,26 @@ struct HarLine(String);
 
 impl From<Value> for HarLine {
     fn from(mut entry: Value) -> Self {
-        for body in ["/request/postData", "/response/content/text", "/_initiator", "/_webSocketMessages"] {
+        for body in [
+            "/request/postData",
+            "/response/content/text",
+            "/_initiator",
+            "/_webSocketMessages",
+        ] {
             entry.pointer_mut(body).map(Value::take);
         }
         // A list of names and values becomes an object, so that each header is a field.
         for list in ["/request/headers", "/request/cookies", "/response/headers"] {
             if let Some(list) = entry.pointer_mut(list) {
-                let member =
-                    |item: &Value| Some((item["name"].as_str()?.to_lowercase(), item["value"].clone()));
-                *list = list.as_array().into_iter().flatten().filter_map(member).collect();
+                let member = |item: &Value| {
+                    Some((item["name"].as_str()?.to_lowercase(), item["value"].clone()))
+                };
+                *list = list
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(member)
+                    .collect();
             }
         }
         Self(entry.to_string())
@@ -106,7 +132,8 @@ impl Splitter {
         if self.is_in_string {
             self.is_in_string = byte != b'"' || self.is_after_backslash;
             self.is_after_backslash = byte == b'\\' && !self.is_after_backslash;
-            // A line break is not allowed in a string, and neither is the tab that stands in for it.
+            // A line break is not allowed in a string, and neither is the tab that stands in for
+            // it.
             return Ok(Some(if is_line_break { b'\t' } else { byte }));
         }
         match (self.depth, byte) {
@@ -116,7 +143,9 @@ impl Splitter {
             (0, b',' | b' ' | b'\t' | b'\n' | b'\r') => {}
             (0, _) => {
                 let entry = self.entries + 1;
-                return Err(io::Error::other(bad_input!("entry {entry} is not a JSON object. Mend it")));
+                return Err(io::Error::other(bad_input!(
+                    "entry {entry} is not a JSON object. Mend it"
+                )));
             }
             (1, b'}') => {
                 self.depth = 0;

@@ -20,35 +20,56 @@ pub struct Envelope {
 enum Opening {
     /// The record is what follows the first expression, on any line that does not match the second.
     Prefix(Regex, Option<Regex>),
-    /// `TIME stdout F record`. `P` in place of `F` marks a record that the stream's next line goes on with.
+    /// `TIME stdout F record`. `P` in place of `F` marks a record that the stream's next line goes
+    /// on with.
     Cri(Regex),
-    /// `{"log":"record\n","stream":"stdout",…}`. A record with no line break goes on in the stream's next line.
+    /// `{"log":"record\n","stream":"stdout",…}`. A record with no line break goes on in the
+    /// stream's next line.
     Docker,
     /// `{"__CURSOR":…,"MESSAGE":"record"}`.
     Journal,
 }
 
 fn expression(text: &str) -> Regex {
-    let text = text.replace("TIME", r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)");
+    let text = text.replace(
+        "TIME",
+        r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)",
+    );
     let text = text.replace("COLOUR", r"(\x1b\[[\d;]*m)*");
-    RegexBuilder::new(&text).unicode(false).build().expect("the expression is valid")
+    RegexBuilder::new(&text)
+        .unicode(false)
+        .build()
+        .expect("the expression is valid")
 }
 
 fn prefix(title: &'static str, is_mistakable: bool, text: &str) -> Envelope {
-    Envelope { title, is_mistakable, opening: Opening::Prefix(expression(text), None) }
+    Envelope {
+        title,
+        is_mistakable,
+        opening: Opening::Prefix(expression(text), None),
+    }
 }
 
 /// One that begins like another comes after it.
 static ENVELOPES: LazyLock<Vec<Envelope>> = LazyLock::new(|| {
     let cri = expression(r"^TIME std(out|err) [FP](:\S+)?( |$)");
-    let file_name = expression(r#"^(\(standard input\)|[^\s:",;|\[{]*([./]|log|messages)[^\s:",;|]*):"#);
+    let file_name =
+        expression(r#"^(\(standard input\)|[^\s:",;|\[{]*([./]|log|messages)[^\s:",;|]*):"#);
     let host_and_port = expression(r"^[^\s:]*:\d{1,5}(\s|$)");
     // These are syslog's own, and those of journalctl's short-full, short-unix and short-monotonic.
     let stamps = r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(\.\d+)?|TIME|\w{3} [\d-]{10} [\d:]{8} \S+|\d{10}\.\d{6}|\[ *\d+\.\d{6}\]";
     let tag = r"[A-Za-z/(][^\s:\[]*(\[\d+\])?:";
     vec![
-        Envelope { title: "a CRI log", is_mistakable: false, opening: Opening::Cri(cri) },
-        Envelope { title: "Docker's json-file", is_mistakable: false, opening: Opening::Docker },
+        Envelope {
+            title: "a CRI log",
+            is_mistakable: false,
+            opening: Opening::Cri(cri),
+        },
+        Envelope {
+            title: "Docker's json-file",
+            is_mistakable: false,
+            opening: Opening::Docker,
+        },
         prefix(
             "syslog (RFC 5424)",
             false,
@@ -60,9 +81,17 @@ static ENVELOPES: LazyLock<Vec<Envelope>> = LazyLock::new(|| {
             &format!(r"^(<\d{{1,3}}>)?({stamps})( \S+){{0,2}}? {tag}( (@cee: ?)?|$)"),
         ),
         prefix("syslog's priorities", false, r"^<\d{1,3}>"),
-        Envelope { title: "the journal's JSON", is_mistakable: false, opening: Opening::Journal },
+        Envelope {
+            title: "the journal's JSON",
+            is_mistakable: false,
+            opening: Opening::Journal,
+        },
         prefix("kubectl's prefixes", false, r"^\[pod/[^\s\]]+\]( |$)"),
-        prefix("Docker Compose's prefixes", true, r"^COLOUR[\w.@-]+ +\| ?COLOUR ?"),
+        prefix(
+            "Docker Compose's prefixes",
+            true,
+            r"^COLOUR[\w.@-]+ +\| ?COLOUR ?",
+        ),
         prefix("timestamps", true, r"^TIME( |$)"),
         Envelope {
             title: "grep's file names",
@@ -84,15 +113,20 @@ struct Contents<'a> {
 impl Envelope {
     /// The envelope that most of these lines are in.
     pub fn around(lines: &[&[u8]]) -> Option<&'static Self> {
-        let holds_for_most =
-            |test: &dyn Fn(&[u8]) -> bool| 2 * lines.iter().filter(|line| test(line)).count() > lines.len();
+        let holds_for_most = |test: &dyn Fn(&[u8]) -> bool| {
+            2 * lines.iter().filter(|line| test(line)).count() > lines.len()
+        };
         // An IPv6 address, or any with a port, has the colon that grep writes.
         let starts_with_an_address = |line: &[u8]| {
-            let first_word = line.split(|byte| b" \t,".contains(byte)).next().unwrap_or_default();
+            let first_word = line
+                .split(|byte| b" \t,".contains(byte))
+                .next()
+                .unwrap_or_default();
             address::is_address(first_word)
         };
-        let envelope =
-            ENVELOPES.iter().find(|envelope| holds_for_most(&|line| envelope.open(line).is_some()))?;
+        let envelope = ENVELOPES
+            .iter()
+            .find(|envelope| holds_for_most(&|line| envelope.open(line).is_some()))?;
         (!holds_for_most(&starts_with_an_address) || are_numbered(lines)).then_some(envelope)
     }
 
@@ -102,21 +136,29 @@ impl Envelope {
             Opening::Prefix(_, Some(exception)) if exception.is_match(line) => None,
             Opening::Prefix(prefix, _) => {
                 let text = line[prefix.find(line)?.end()..].into();
-                Some(Contents { text, is_complete: true, is_stderr: false })
+                Some(Contents {
+                    text,
+                    is_complete: true,
+                    is_stderr: false,
+                })
             }
             Opening::Cri(prefix) => {
                 let (prefix, text) = line.split_at(prefix.find(line)?.end());
                 let mut words = prefix.split(|&byte| byte == b' ').skip(1);
                 let is_stderr = words.next()? == b"stderr";
-                Some(Contents { text: text.into(), is_complete: words.next()?.starts_with(b"F"), is_stderr })
+                Some(Contents {
+                    text: text.into(),
+                    is_complete: words.next()?.starts_with(b"F"),
+                    is_stderr,
+                })
             }
             Opening::Docker => open_docker(line),
             Opening::Journal => open_journal(line),
         }
     }
 
-    /// The records that lie in `input`. They keep their line numbers, since a part of a record leaves an
-    /// empty line. A line that is not in the envelope passes unchanged.
+    /// The records that lie in `input`. They keep their line numbers, since a part of a record
+    /// leaves an empty line. A line that is not in the envelope passes unchanged.
     pub fn taken_off<'a>(&'static self, input: Input<'a>) -> Input<'a> {
         Box::new(Records {
             envelope: self,
@@ -142,7 +184,11 @@ fn open_docker(line: &[u8]) -> Option<Contents<'_>> {
     let text = json::text_of(log?)?;
     // Collectors that add fields of their own, as Fluent Bit does, have joined the parts already.
     let is_complete = text.ends_with(b"\n") || has_other_fields;
-    Some(Contents { text, is_complete, is_stderr: stream? == b"\"stderr\"" })
+    Some(Contents {
+        text,
+        is_complete,
+        is_stderr: stream? == b"\"stderr\"",
+    })
 }
 
 fn open_journal(line: &[u8]) -> Option<Contents<'_>> {
@@ -154,15 +200,25 @@ fn open_journal(line: &[u8]) -> Option<Contents<'_>> {
     })
     .ok()?;
     let text = json::text_of(message.filter(|_| has_a_cursor)?)?;
-    Some(Contents { text, is_complete: true, is_stderr: false })
+    Some(Contents {
+        text,
+        is_complete: true,
+        is_stderr: false,
+    })
 }
 
-/// Whether the lines begin with numbers that only rise, as IPv6 addresses do only by chance in a few lines.
+/// Whether the lines begin with numbers that only rise, as IPv6 addresses do only by chance in a
+/// few lines.
 fn are_numbered(lines: &[&[u8]]) -> bool {
     let number = |line: &&[u8]| {
-        std::str::from_utf8(line.split(|&byte| byte == b':').next()?).ok()?.parse::<u64>().ok()
+        std::str::from_utf8(line.split(|&byte| byte == b':').next()?)
+            .ok()?
+            .parse::<u64>()
+            .ok()
     };
-    let Some(numbers) = lines.iter().map(number).collect::<Option<Vec<u64>>>() else { return false };
+    let Some(numbers) = lines.iter().map(number).collect::<Option<Vec<u64>>>() else {
+        return false;
+    };
     // Addresses in public use begin with 2000 or more.
     let is_unlike_an_address = numbers.len() >= 5 || (numbers.len() >= 2 && numbers[0] < 2000);
     is_unlike_an_address && numbers.is_sorted_by(|one, next| one < next)
@@ -181,13 +237,22 @@ struct Records<'a> {
 impl Records<'_> {
     /// Adds the next line's record to what is ready. Returns whether there was a line.
     fn open_next_line(&mut self) -> io::Result<bool> {
-        // This leaves room for an envelope around the longest record. A longer line is refused later.
+        // This leaves room for an envelope around the longest record. A longer line is refused
+        // later.
         const LONGEST: u64 = 2 * MAX_RECORD_BYTES as u64;
         self.line.clear();
-        let length = self.input.by_ref().take(LONGEST).read_until(b'\n', &mut self.line)?;
+        let length = self
+            .input
+            .by_ref()
+            .take(LONGEST)
+            .read_until(b'\n', &mut self.line)?;
         let ready = self.ready.get_mut();
         if length == 0 {
-            for record in self.unfinished.iter_mut().filter(|record| !record.is_empty()) {
+            for record in self
+                .unfinished
+                .iter_mut()
+                .filter(|record| !record.is_empty())
+            {
                 ready.append(record);
                 ready.push(b'\n');
             }
@@ -201,7 +266,11 @@ impl Records<'_> {
         let line = without_line_break(&self.line);
         match self.envelope.open(line) {
             None => ready.extend_from_slice(line),
-            Some(Contents { text, is_complete, is_stderr }) => {
+            Some(Contents {
+                text,
+                is_complete,
+                is_stderr,
+            }) => {
                 let unfinished = &mut self.unfinished[usize::from(is_stderr)];
                 if is_complete {
                     ready.append(unfinished);

@@ -13,46 +13,191 @@ const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
     (
         "ip",
         Part::Address,
-        &["requestclientip", "requestremoteip", "clienthost", "clientip", "remoteaddr", "cip"],
+        &[
+            "requestclientip",
+            "requestremoteip",
+            "clienthost",
+            "clientip",
+            "remoteaddr",
+            "cip",
+        ],
     ),
     (
         "ip",
         Part::Address,
-        &["downstreamremoteaddress", "httprequestremoteip", "requestremoteaddr", "clientaddr"],
+        &[
+            "downstreamremoteaddress",
+            "httprequestremoteip",
+            "requestremoteaddr",
+            "clientaddr",
+        ],
     ),
-    ("ip", Part::Address, &["remoteip", "sourceip", "srcip", "ipaddress", "remoteaddress", "remotehost"]),
+    (
+        "ip",
+        Part::Address,
+        &[
+            "remoteip",
+            "sourceip",
+            "srcip",
+            "ipaddress",
+            "remoteaddress",
+            "remotehost",
+        ],
+    ),
     ("ip", Part::AddressBeforePort, &["clientport"]),
-    ("user", Part::Whole, &["remoteuser", "csusername", "clientusername", "userid", "requester"]),
-    ("method", Part::Whole, &["requestmethod", "csmethod", "clientrequestmethod", "httpmethod"]),
-    ("method", Part::Whole, &["httprequestrequestmethod", "httprequestmethod", "datatagsmethod"]),
+    (
+        "user",
+        Part::Whole,
+        &[
+            "remoteuser",
+            "csusername",
+            "clientusername",
+            "userid",
+            "requester",
+        ],
+    ),
+    (
+        "method",
+        Part::Whole,
+        &[
+            "requestmethod",
+            "csmethod",
+            "clientrequestmethod",
+            "httpmethod",
+        ],
+    ),
+    (
+        "method",
+        Part::Whole,
+        &[
+            "httprequestrequestmethod",
+            "httprequestmethod",
+            "datatagsmethod",
+        ],
+    ),
     ("method", Part::Method, &["request"]),
     (
         "path",
         Part::Path,
-        &["csuristem", "requestpath", "clientrequestpath", "requesturi", "clientrequesturi"],
+        &[
+            "csuristem",
+            "requestpath",
+            "clientrequestpath",
+            "requesturi",
+            "clientrequesturi",
+        ],
     ),
-    ("path", Part::Path, &["uri", "url", "request", "csuri", "requesturl", "httprequestrequesturl"]),
+    (
+        "path",
+        Part::Path,
+        &[
+            "uri",
+            "url",
+            "request",
+            "csuri",
+            "requesturl",
+            "httprequestrequesturl",
+        ],
+    ),
     ("path", Part::Path, &["datatagsurl", "resourcepath"]),
-    ("url", Part::Url, &["requesturi", "clientrequesturi", "request", "csuri", "requesturl"]),
+    (
+        "url",
+        Part::Url,
+        &[
+            "requesturi",
+            "clientrequesturi",
+            "request",
+            "csuri",
+            "requesturl",
+        ],
+    ),
     ("url", Part::Url, &["httprequestrequesturl", "datatagsurl"]),
     (
         "url",
         Part::PathAndQuery,
-        &["uri", "csuristem", "requestpath", "clientrequestpath", "path", "resourcepath"],
+        &[
+            "uri",
+            "csuristem",
+            "requestpath",
+            "clientrequestpath",
+            "path",
+            "resourcepath",
+        ],
     ),
-    ("status", Part::Whole, &["scstatus", "elbstatuscode", "downstreamstatus", "edgeresponsestatus"]),
     (
         "status",
         Part::Whole,
-        &["statuscode", "responsecode", "responsestatus", "httprequeststatus", "datatagsstatus"],
+        &[
+            "scstatus",
+            "elbstatuscode",
+            "downstreamstatus",
+            "edgeresponsestatus",
+        ],
     ),
-    ("bytes", Part::Whole, &["scbytes", "sentbytes", "bodybytessent", "bytessent", "size"]),
-    ("bytes", Part::Whole, &["downstreamcontentsize", "edgeresponsebytes", "responsesize", "responselength"]),
-    ("bytes", Part::Whole, &["httprequestresponsesize", "responsecontentsize"]),
-    ("agent", Part::Whole, &["useragent", "csuseragent", "httpuseragent", "requestheadersuseragent"]),
-    ("agent", Part::Whole, &["requestuseragent", "clientrequestuseragent", "httprequestuseragent"]),
-    ("forwardedfor", Part::Whole, &["xforwardedfor", "httpxforwardedfor", "csxforwardedfor"]),
-    ("forwardedfor", Part::Whole, &["requestheadersxforwardedfor", "requestxforwardedfor", "extra1"]),
+    (
+        "status",
+        Part::Whole,
+        &[
+            "statuscode",
+            "responsecode",
+            "responsestatus",
+            "httprequeststatus",
+            "datatagsstatus",
+        ],
+    ),
+    (
+        "bytes",
+        Part::Whole,
+        &["scbytes", "sentbytes", "bodybytessent", "bytessent", "size"],
+    ),
+    (
+        "bytes",
+        Part::Whole,
+        &[
+            "downstreamcontentsize",
+            "edgeresponsebytes",
+            "responsesize",
+            "responselength",
+        ],
+    ),
+    (
+        "bytes",
+        Part::Whole,
+        &["httprequestresponsesize", "responsecontentsize"],
+    ),
+    (
+        "agent",
+        Part::Whole,
+        &[
+            "useragent",
+            "csuseragent",
+            "httpuseragent",
+            "requestheadersuseragent",
+        ],
+    ),
+    (
+        "agent",
+        Part::Whole,
+        &[
+            "requestuseragent",
+            "clientrequestuseragent",
+            "httprequestuseragent",
+        ],
+    ),
+    (
+        "forwardedfor",
+        Part::Whole,
+        &["xforwardedfor", "httpxforwardedfor", "csxforwardedfor"],
+    ),
+    (
+        "forwardedfor",
+        Part::Whole,
+        &[
+            "requestheadersxforwardedfor",
+            "requestxforwardedfor",
+            "extra1",
+        ],
+    ),
 ];
 
 /// The names of a query that a log writes apart from its path.
@@ -94,7 +239,10 @@ impl Part {
             Self::Path => {
                 let url = Self::Url.of(value);
                 let path = url.split(|&byte| byte == b'?').next().unwrap_or(url);
-                match path.strip_prefix(b"http://").or(path.strip_prefix(b"https://")) {
+                match path
+                    .strip_prefix(b"http://")
+                    .or(path.strip_prefix(b"https://"))
+                {
                     Some(rest) => memchr::memchr(b'/', rest).map_or(b"/", |slash| &rest[slash..]),
                     None => path,
                 }
@@ -106,12 +254,18 @@ impl Part {
 impl FileLayout {
     fn whole(&self, column: usize) -> Field {
         let name = self.fields[column].clone();
-        let part = if may_hold_an_address(&name) { Part::Address } else { Part::Whole };
+        let part = if may_hold_an_address(&name) {
+            Part::Address
+        } else {
+            Part::Whole
+        };
         Field { name, column, part }
     }
 
     fn matching(&self, test: impl Fn(&str) -> bool) -> Vec<usize> {
-        (0..self.fields.len()).filter(|&column| test(&self.fields[column])).collect()
+        (0..self.fields.len())
+            .filter(|&column| test(&self.fields[column]))
+            .collect()
     }
 
     /// The one column among `columns`. `option` is how the user can choose if there are several.
@@ -122,14 +276,25 @@ impl FileLayout {
         let names = listed(columns.iter().map(|&column| quoted(&self.fields[column])));
         let choice = match self.fields[first] == self.fields[second] {
             true => message!["by its number, as in ", option.set_to(first + 1)],
-            false => message!["with ", option, ", as in ", option.set_to(quoted(&self.fields[first]))],
+            false => message![
+                "with ",
+                option,
+                ", as in ",
+                option.set_to(quoted(&self.fields[first]))
+            ],
         };
-        Err(bad_input!(["{names} could each be the {option} column. Choose one ", choice]))
+        Err(bad_input!([
+            "{names} could each be the {option} column. Choose one ",
+            choice
+        ]))
     }
 
     /// The field that the user means by `name`, if there is one.
     pub fn lookup(&self, name: &str, option: OptionName) -> Result<Option<Field>> {
-        for columns in [self.matching(|field| field == name), self.matching(|field| same_name(field, name))] {
+        for columns in [
+            self.matching(|field| field == name),
+            self.matching(|field| same_name(field, name)),
+        ] {
             if let Some(field) = self.only(&columns, option)? {
                 return Ok(Some(field));
             }
@@ -139,33 +304,55 @@ impl FileLayout {
         let aliased = aliases
             .flat_map(|&(_, part, fields)| fields.iter().map(move |field| (part, field)))
             .find_map(|(part, &wanted)| {
-                let column = self.fields.iter().position(|field| folded(field) == wanted)?;
+                let column = self
+                    .fields
+                    .iter()
+                    .position(|field| folded(field) == wanted)?;
                 let is_log_spelling = matches!(self.syntax, Syntax::Combined | Syntax::W3c(_))
                     || !matches!(part, Part::Whole | Part::Address);
                 Some(Field {
-                    name: if is_log_spelling { name.into() } else { self.fields[column].clone() },
+                    name: if is_log_spelling {
+                        name.into()
+                    } else {
+                        self.fields[column].clone()
+                    },
                     column,
                     part,
                 })
             });
-        let numbered = name
-            .parse()
-            .ok()
-            .filter(|number| self.delimiter().is_some() && (1..=self.fields.len()).contains(number));
+        let numbered = name.parse().ok().filter(|number| {
+            self.delimiter().is_some() && (1..=self.fields.len()).contains(number)
+        });
         Ok(aliased.or(numbered.map(|number: usize| self.whole(number - 1))))
     }
 
     pub fn require(&self, name: &str, option: OptionName) -> Result<Field> {
         self.lookup(name, option)?.ok_or_else(|| {
-            self.missing(message![format!("no column {} for ", quoted(name)), option], Message::default())
+            self.missing(
+                message![format!("no column {} for ", quoted(name)), option],
+                Message::default(),
+            )
         })
     }
 
     fn missing(&self, problem: Message, fix: Message) -> Error {
-        let mut names: Vec<&str> =
-            self.fields.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
+        let mut names: Vec<&str> = self
+            .fields
+            .iter()
+            .map(String::as_str)
+            .filter(|name| !name.is_empty())
+            .collect();
         if self.is_access_log() {
-            let common = ["ip", "method", "path", "url", "status", "bytes", "agent", "forwarded-for"];
+            let common = [
+                "ip",
+                "method",
+                "path",
+                "url",
+                "status",
+                "bytes",
+                "agent",
+                "forwarded-for",
+            ];
             let extra = |name: &&str| !self.fields.iter().any(|field| field == name);
             names.extend(
                 common
@@ -174,13 +361,21 @@ impl FileLayout {
                     .filter(|name| matches!(self.lookup(name, OptionName::Key), Ok(Some(_)))),
             );
         }
-        let is_capped = matches!(self.syntax, Syntax::JsonLines) && self.fields.len() == MOST_JSON_FIELDS;
+        let is_capped =
+            matches!(self.syntax, Syntax::JsonLines) && self.fields.len() == MOST_JSON_FIELDS;
         let cap = if is_capped {
-            "Only the first 5,000 fields of JSON are known: pick out those that matter, as with jq. "
+            "Only the first 5,000 fields of JSON are known: pick out those that matter, as \
+             with jq. "
         } else {
             ""
         };
-        bad_input!([problem, ". {cap}", fix, "The columns are: ", shortened(&names.join(", "), 1500)])
+        bad_input!([
+            problem,
+            ". {cap}",
+            fix,
+            "The columns are: ",
+            shortened(&names.join(", "), 1500)
+        ])
     }
 
     pub fn usual_time(&self) -> Result<Field> {
@@ -207,8 +402,9 @@ impl FileLayout {
     pub fn usual_key(&self) -> Result<Field> {
         let option = OptionName::Key;
         if self.is_access_log()
-            && let Some(address) =
-                self.lookup("ip", option)?.or(self.lookup("forwarded-for", option).ok().flatten())
+            && let Some(address) = self
+                .lookup("ip", option)?
+                .or(self.lookup("forwarded-for", option).ok().flatten())
         {
             return Ok(address);
         }
@@ -227,7 +423,9 @@ impl FileLayout {
     }
 
     pub fn query_column(&self) -> Option<usize> {
-        self.fields.iter().position(|field| QUERY_NAMES.contains(&folded(field).as_str()))
+        self.fields
+            .iter()
+            .position(|field| QUERY_NAMES.contains(&folded(field).as_str()))
     }
 
     pub fn is_address(&self, field: &Field) -> bool {

@@ -10,7 +10,11 @@ use crate::model::{Error, Result, bad_input};
 
 fn compile(expression: &str) -> Result<Regex> {
     // Not Unicode by default, so that `.` and `\S` also match bytes that are not UTF-8.
-    let build = |unicode| regex::bytes::RegexBuilder::new(expression).unicode(unicode).build();
+    let build = |unicode| {
+        regex::bytes::RegexBuilder::new(expression)
+            .unicode(unicode)
+            .build()
+    };
     build(!expression.is_ascii() || expression.contains("\\p"))
         .map_err(|error| bad_input!("not a regular expression: {error}"))
 }
@@ -24,7 +28,9 @@ impl FromStr for Pattern {
     fn from_str(text: &str) -> Result<Self> {
         let regex = compile(text)?;
         if regex.capture_names().flatten().next().is_none() {
-            return Err(bad_input!("a pattern needs named groups, as in (?<time>\\S+) (?<key>\\S+)"));
+            return Err(bad_input!(
+                "a pattern needs named groups, as in (?<time>\\S+) (?<key>\\S+)"
+            ));
         }
         Ok(Self(regex))
     }
@@ -73,15 +79,19 @@ impl FromStr for Filter {
             .map(|at| text.split_at(at))
         else {
             return Err(bad_input!(
-                "write a filter as FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX. For a range, use an \
-                 expression such as status~^[45]"
+                "write a filter as FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX. \
+                 For a range, use an expression such as status~^[45]"
             ));
         };
         let test = match rest.strip_prefix("=~").or(rest.strip_prefix('~')) {
             Some(expression) => Test::Matches(compile(expression)?),
             None => Test::Equals(rest.strip_prefix("==").unwrap_or(&rest[1..]).trim().into()),
         };
-        Ok(Self { field: field.trim_end_matches('!').trim().into(), negated: field.ends_with('!'), test })
+        Ok(Self {
+            field: field.trim_end_matches('!').trim().into(),
+            negated: field.ends_with('!'),
+            test,
+        })
     }
 }
 

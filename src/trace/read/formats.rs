@@ -25,8 +25,12 @@ pub enum Form {
     Combined,
     /// A log that lists its own fields after `#Fields:`.
     W3c,
-    /// A template in nginx's notation. A line is known to be in it once it fits as far as `known_by`.
-    Template { text: &'static str, known_by: &'static str },
+    /// A template in nginx's notation. A line is known to be in it once it fits as far as
+    /// `known_by`.
+    Template {
+        text: &'static str,
+        known_by: &'static str,
+    },
     /// JSON that has all of these fields. A bar separates the spellings of one field.
     Json(&'static [&'static str]),
     /// The same, or a table with such columns.
@@ -55,7 +59,11 @@ const NOT_ENVOYS_TCP: &[&str] = &["request!=- - -"];
 
 /// Where two formats fit equally well, the earlier one is taken.
 pub const LOG_FORMATS: &[LogFormat] = &[
-    LogFormat { name: "combined", title: "Common or Combined Log Format", ..USUAL },
+    LogFormat {
+        name: "combined",
+        title: "Common or Combined Log Format",
+        ..USUAL
+    },
     LogFormat {
         name: "w3c",
         title: "W3C extended log",
@@ -68,10 +76,11 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         title: "AWS ALB log",
         form: Form::Template {
             text: "$type $time $elb ${client:port} ${target:port} $request_processing_time \
-                   $target_processing_time $response_processing_time $elb_status_code $target_status_code \
-                   $received_bytes $sent_bytes \"$request\" \"$user_agent\" $ssl_cipher $ssl_protocol \
-                   $target_group_arn \"$trace_id\" \"$domain_name\" \"$chosen_cert_arn\" \
-                   $matched_rule_priority $request_creation_time \"$actions_executed\"",
+                 $target_processing_time $response_processing_time $elb_status_code \
+                 $target_status_code $received_bytes $sent_bytes \"$request\" \"$user_agent\" \
+                 $ssl_cipher $ssl_protocol $target_group_arn \"$trace_id\" \"$domain_name\" \
+                 \"$chosen_cert_arn\" $matched_rule_priority $request_creation_time \
+                 \"$actions_executed\"",
             known_by: "request",
         },
         // `time` is when the response was sent. The oldest logs have nothing else.
@@ -83,8 +92,9 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         title: "AWS classic ELB log",
         form: Form::Template {
             text: "$time $elb ${client:port} ${backend:port} $request_processing_time \
-                   $backend_processing_time $response_processing_time $elb_status_code $backend_status_code \
-                   $received_bytes $sent_bytes \"$request\" \"$user_agent\" $ssl_cipher $ssl_protocol",
+                 $backend_processing_time $response_processing_time $elb_status_code \
+                 $backend_status_code $received_bytes $sent_bytes \"$request\" \"$user_agent\" \
+                 $ssl_cipher $ssl_protocol",
             known_by: "request",
         },
         ..USUAL
@@ -93,10 +103,11 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         name: "s3",
         title: "Amazon S3 access log",
         form: Form::Template {
-            text: "$bucket_owner $bucket [$time_local] $remote_ip $requester $request_id $operation $object \
-                   \"$request\" $status $error_code $bytes_sent $object_size $total_time $turn_around_time \
-                   \"$referer\" \"$user_agent\" $version_id $host_id $signature_version $cipher_suite \
-                   $authentication_type $host_header $tls_version ",
+            text: "$bucket_owner $bucket [$time_local] $remote_ip $requester $request_id \
+                 $operation $object \"$request\" $status $error_code $bytes_sent $object_size \
+                 $total_time $turn_around_time \"$referer\" \"$user_agent\" $version_id \
+                 $host_id $signature_version $cipher_suite $authentication_type $host_header \
+                 $tls_version ",
             known_by: "operation",
         },
         // S3 also logs its own housekeeping, and each part of a copy or of a batch.
@@ -119,11 +130,12 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         title: "Envoy access log, as Istio writes it",
         form: Form::Template {
             text: "[$start_time] \"$request\" $status $response_flags $response_code_details \
-                   $connection_termination_details \"$upstream_transport_failure_reason\" $bytes_received \
-                   $bytes_sent $duration $upstream_service_time \"$x_forwarded_for\" \"$user_agent\" \
-                   \"$request_id\" \"$authority\" \"$upstream_host\" $upstream_cluster \
-                   $upstream_local_address $downstream_local_address $downstream_remote_address \
-                   $requested_server_name $route_name",
+                 $connection_termination_details \"$upstream_transport_failure_reason\" \
+                 $bytes_received $bytes_sent $duration $upstream_service_time \
+                 \"$x_forwarded_for\" \"$user_agent\" \"$request_id\" \"$authority\" \
+                 \"$upstream_host\" $upstream_cluster $upstream_local_address \
+                 $downstream_local_address $downstream_remote_address $requested_server_name \
+                 $route_name",
             known_by: "downstream_remote_address",
         },
         requests: NOT_ENVOYS_TCP,
@@ -133,9 +145,9 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         name: "envoy",
         title: "Envoy access log",
         form: Form::Template {
-            text: "[$start_time] \"$request\" $status $response_flags $bytes_received $bytes_sent $duration \
-                   $upstream_service_time \"$x_forwarded_for\" \"$user_agent\" \"$request_id\" \
-                   \"$authority\" \"$upstream_host\"",
+            text: "[$start_time] \"$request\" $status $response_flags $bytes_received \
+                 $bytes_sent $duration $upstream_service_time \"$x_forwarded_for\" \
+                 \"$user_agent\" \"$request_id\" \"$authority\" \"$upstream_host\"",
             known_by: "x_forwarded_for",
         },
         client: Client::Forwarded,
@@ -146,9 +158,10 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         name: "proxy-manager",
         title: "Nginx Proxy Manager log of a proxy host",
         form: Form::Template {
-            text: "[$time_local] $upstream_cache_status $upstream_status $status - $request_method $scheme \
-                   $host \"$request_uri\" [Client $remote_addr] [Length $body_bytes_sent] [Gzip $gzip_ratio] \
-                   [Sent-to $server] \"$http_user_agent\" \"$http_referer\"",
+            text: "[$time_local] $upstream_cache_status $upstream_status $status - \
+                 $request_method $scheme $host \"$request_uri\" [Client $remote_addr] [Length \
+                 $body_bytes_sent] [Gzip $gzip_ratio] [Sent-to $server] \"$http_user_agent\" \
+                 \"$http_referer\"",
             known_by: "remote_addr",
         },
         ..USUAL
@@ -158,8 +171,8 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         title: "Nginx Proxy Manager log",
         form: Form::Template {
             text: "[$time_local] $status - $request_method $scheme $host \"$request_uri\" \
-                   [Client $remote_addr] [Length $body_bytes_sent] [Gzip $gzip_ratio] \"$http_user_agent\" \
-                   \"$http_referer\"",
+                 [Client $remote_addr] [Length $body_bytes_sent] [Gzip $gzip_ratio] \
+                 \"$http_user_agent\" \"$http_referer\"",
             known_by: "remote_addr",
         },
         ..USUAL
@@ -172,8 +185,18 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         requests: &[r"logger!~^http\.(log\.error|handlers)"],
         ..USUAL
     },
-    LogFormat { name: "traefik", title: "Traefik's log", form: Form::Json(&["ClientHost"]), ..USUAL },
-    LogFormat { name: "cloudflare", title: "Cloudflare's log", form: Form::Json(&["ClientIP"]), ..USUAL },
+    LogFormat {
+        name: "traefik",
+        title: "Traefik's log",
+        form: Form::Json(&["ClientHost"]),
+        ..USUAL
+    },
+    LogFormat {
+        name: "cloudflare",
+        title: "Cloudflare's log",
+        form: Form::Json(&["ClientIP"]),
+        ..USUAL
+    },
     LogFormat {
         name: "nginx-json",
         title: "a log with nginx's names",
@@ -214,7 +237,10 @@ pub const LOG_FORMATS: &[LogFormat] = &[
     LogFormat {
         name: "cloudfront",
         title: "CloudFront's log",
-        form: Form::JsonOrTable(&["c-ip", "x-edge-location|x-edge-request-id|timestamp(ms)|cs-uri-stem"]),
+        form: Form::JsonOrTable(&[
+            "c-ip",
+            "x-edge-location|x-edge-request-id|timestamp(ms)|cs-uri-stem",
+        ]),
         time: &["timestamp(ms)", "time", "timestamp"],
         ..USUAL
     },
@@ -257,8 +283,11 @@ pub const LOG_FORMATS: &[LogFormat] = &[
 impl LogFormat {
     /// Whether the fields of some JSON, or the columns of a table, mark it as this format.
     pub fn is_marked_by(&self, fields: &[String], is_json: bool) -> bool {
-        let has =
-            |spellings: &&str| spellings.split('|').any(|name| fields.iter().any(|field| field == name));
+        let has = |spellings: &&str| {
+            spellings
+                .split('|')
+                .any(|name| fields.iter().any(|field| field == name))
+        };
         match self.form {
             Form::Json(marks) => is_json && marks.iter().all(has),
             Form::JsonOrTable(marks) => marks.iter().all(has),
@@ -300,7 +329,11 @@ impl FromStr for Format {
             "common" => Ok(Self::Log("combined")),
             _ => match LOG_FORMATS.iter().find(|format| format.name == text) {
                 Some(format) => Ok(Self::Log(format.name)),
-                None => Err(bad_input!("{} is not one of {}", quoted(text), Self::names().join(", "))),
+                None => Err(bad_input!(
+                    "{} is not one of {}",
+                    quoted(text),
+                    Self::names().join(", ")
+                )),
             },
         }
     }

@@ -16,7 +16,8 @@ pub struct Header {
     pub names: Vec<String>,
     /// Rows of text above the header.
     pub titles: usize,
-    /// Where the header ends, and where the rows begin, which is later if a row of units comes between.
+    /// Where the header ends, and where the rows begin, which is later if a row of units comes
+    /// between.
     pub end: usize,
     pub rows_start: usize,
     pub time_unit: Option<TimeUnit>,
@@ -32,16 +33,22 @@ impl Row {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
-    /// `None` unless this is a row of units, such as `ms,,tokens`. A row that only lacks its time has a key.
+    /// `None` unless this is a row of units, such as `ms,,tokens`. A row that only lacks its time
+    /// has a key.
     fn time_unit(&self, time_column: usize, names: &[String]) -> Option<Option<TimeUnit>> {
         let time = self.cells.get(time_column)?;
-        let others =
-            || self.cells.iter().zip(names).filter(|(cell, _)| *cell != time && !folded(cell).is_empty());
+        let others = || {
+            self.cells
+                .iter()
+                .zip(names)
+                .filter(|(cell, _)| *cell != time && !folded(cell).is_empty())
+        };
         let has_a_number = others().any(|(cell, _)| cell.starts_with(|c: char| c.is_ascii_digit()));
         let has_a_key = others().any(|(_, name)| is_key_name(name));
         let lacks_a_time = folded(time).is_empty();
         unit_in_cell(time).filter(|_| {
-            !(has_a_number || lacks_a_time && (has_a_key || !names.iter().any(|name| is_key_name(name))))
+            !(has_a_number
+                || lacks_a_time && (has_a_key || !names.iter().any(|name| is_key_name(name))))
         })
     }
 }
@@ -51,11 +58,18 @@ fn first_rows(sample: &[u8], delimiter: u8) -> Vec<Row> {
     let mut at = 0;
     while at < sample.len() && rows.len() < ROWS_SEARCHED {
         let mut cells = Vec::new();
-        let Ok(end) = split_record(sample, at, delimiter, |_, cell| cells.push(printable(cell.trim_ascii())))
-        else {
+        let Ok(end) = split_record(sample, at, delimiter, |_, cell| {
+            cells.push(printable(cell.trim_ascii()))
+        }) else {
             break;
         };
-        rows.extend(Some(Row { cells, span: at..end }).filter(|row| row.filled() > 0));
+        rows.extend(
+            Some(Row {
+                cells,
+                span: at..end,
+            })
+            .filter(|row| row.filled() > 0),
+        );
         at = end;
     }
     rows
@@ -64,7 +78,10 @@ fn first_rows(sample: &[u8], delimiter: u8) -> Vec<Row> {
 /// The first rows as each delimiter cuts them.
 fn candidate_tables(sample: &[u8], delimiter: Option<u8>) -> Vec<(u8, Vec<Row>)> {
     let candidates = delimiter.map_or(DELIMITERS.to_vec(), |given| vec![given]);
-    candidates.into_iter().map(|each| (each, first_rows(sample, each))).collect()
+    candidates
+        .into_iter()
+        .map(|each| (each, first_rows(sample, each)))
+        .collect()
 }
 
 fn header_at(delimiter: u8, rows: &[Row], index: usize) -> Header {
@@ -85,13 +102,21 @@ fn naming_the_time(tables: &[(u8, Vec<Row>)], options: &ReadOptions) -> Option<H
         Some(given) => same_name(cell, given),
         None => is_time_name(cell),
     };
-    let named = tables.iter().filter(|_| !options.no_header).flat_map(|(delimiter, rows)| {
-        let indexes = (0..rows.len()).filter(|&index| rows[index].cells.iter().any(names_time));
-        let plausible = indexes.filter(|&index| !rows[index].cells.iter().any(|cell| is_epoch_or_date(cell)));
-        plausible.map(move |index| (*delimiter, rows, index))
-    });
+    let named = tables
+        .iter()
+        .filter(|_| !options.no_header)
+        .flat_map(|(delimiter, rows)| {
+            let indexes = (0..rows.len()).filter(|&index| rows[index].cells.iter().any(names_time));
+            let plausible = indexes
+                .filter(|&index| !rows[index].cells.iter().any(|cell| is_epoch_or_date(cell)));
+            plausible.map(move |index| (*delimiter, rows, index))
+        });
     let (delimiter, rows, index) = named.min_by_key(|&(_, rows, index)| {
-        (rows[index].filled() < 2, rows[index].span.start, std::cmp::Reverse(rows[index].filled()))
+        (
+            rows[index].filled() < 2,
+            rows[index].span.start,
+            std::cmp::Reverse(rows[index].filled()),
+        )
     })?;
     let mut header = header_at(delimiter, rows, index);
     let time_column = header.names.iter().position(names_time)?;
@@ -117,28 +142,54 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
 
     // Otherwise, the delimiter that cuts the most rows into the same number of cells.
     let shapes = tables.iter().rev().flat_map(|(delimiter, rows)| {
-        let alike = |row: &Row| rows.iter().filter(|other| other.cells.len() == row.cells.len()).count();
-        (0..rows.len())
-            .rev()
-            .map(move |index| ((rows[index].filled() > 1, alike(&rows[index])), *delimiter, rows, index))
+        let alike = |row: &Row| {
+            rows.iter()
+                .filter(|other| other.cells.len() == row.cells.len())
+                .count()
+        };
+        (0..rows.len()).rev().map(move |index| {
+            (
+                (rows[index].filled() > 1, alike(&rows[index])),
+                *delimiter,
+                rows,
+                index,
+            )
+        })
     });
     let Some((_, delimiter, rows, index)) = shapes.max_by_key(|shape| shape.0) else {
-        return Err(bad_input!("no row can be read: it is empty, or its first quote is never closed"));
+        return Err(bad_input!(
+            "no row can be read: it is empty, or its first quote is never closed"
+        ));
     };
     let first = &rows[index];
     if options.no_header {
-        let names = (1..=first.cells.len()).map(|number| number.to_string()).collect();
-        return Ok(Header { delimiter, names, titles: 0, end: 0, rows_start: 0, time_unit: None });
+        let names = (1..=first.cells.len())
+            .map(|number| number.to_string())
+            .collect();
+        return Ok(Header {
+            delimiter,
+            names,
+            titles: 0,
+            end: 0,
+            rows_start: 0,
+            time_unit: None,
+        });
     }
     let line = quoted(sample[first.span.clone()].trim_ascii());
     if sample[..sample.len().min(512)].contains(&0) {
         return Err(bad_input!(
-            "this is not text. Save a spreadsheet as CSV; unpack anything but gzip and zstd; give UTF-16 a byte-order mark"
+            "this is not text. Save a spreadsheet as CSV; unpack anything but gzip and zstd; \
+             give UTF-16 a byte-order mark"
         ));
     }
-    if first.cells.iter().any(|cell| looks_like_time(cell.as_bytes())) {
+    if first
+        .cells
+        .iter()
+        .any(|cell| looks_like_time(cell.as_bytes()))
+    {
         return Err(bad_input!([
-            "no header: the first row, {line}, looks like data. Add a header such as time,key, or give ",
+            "no header: the first row, {line}, looks like data. Add a header such as \
+             time,key, or give ",
             OptionName::NoHeader,
             " and the columns by number, as in ",
             OptionName::Time.set_to(1),
@@ -159,7 +210,8 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
     Ok(header_at(delimiter, rows, index))
 }
 
-/// A cell that no header would hold, so that a row of data with the word "time" in it is not taken for one.
+/// A cell that no header would hold, so that a row of data with the word "time" in it is not taken
+/// for one.
 fn is_epoch_or_date(cell: &str) -> bool {
     (cell.len() > 4 || cell.contains('.')) && looks_like_time(cell.as_bytes())
 }

@@ -1,5 +1,5 @@
-//! Walks one line of JSON and hands over its values by dotted path. Values stay as written, so a time
-//! passes through no float, a key need not be UTF-8, and what comes before a cut still counts.
+//! Walks one line of JSON and hands over its values by dotted path. Values stay as written, so a
+//! time passes through no float, a key need not be UTF-8, and what comes before a cut still counts.
 //!
 //! It accepts what `serde_json` accepts, and one thing more: the `\x22` escapes that nginx writes.
 
@@ -19,11 +19,24 @@ pub enum Flaw {
 
 /// Calls `value` with the path and the text of every member that is not itself an object.
 /// `path` is scratch space.
-pub fn walk<'a>(line: &'a [u8], path: &mut Vec<u8>, value: impl FnMut(&[u8], &'a [u8])) -> Result<(), Flaw> {
+pub fn walk<'a>(
+    line: &'a [u8],
+    path: &mut Vec<u8>,
+    value: impl FnMut(&[u8], &'a [u8]),
+) -> Result<(), Flaw> {
     path.clear();
-    let mut walker = Walker { line, at: 0, path, value };
+    let mut walker = Walker {
+        line,
+        at: 0,
+        path,
+        value,
+    };
     walker.object(1, true)?;
-    if line[walker.at..].trim_ascii().is_empty() { Ok(()) } else { Err(Flaw::Malformed) }
+    if line[walker.at..].trim_ascii().is_empty() {
+        Ok(())
+    } else {
+        Err(Flaw::Malformed)
+    }
 }
 
 struct Walker<'a, 'p, F> {
@@ -53,7 +66,11 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
 
     #[inline]
     fn expect(&mut self, byte: u8) -> Result<(), Flaw> {
-        if self.take(byte)? { Ok(()) } else { Err(Flaw::Malformed) }
+        if self.take(byte)? {
+            Ok(())
+        } else {
+            Err(Flaw::Malformed)
+        }
     }
 
     /// With its quotes.
@@ -172,7 +189,11 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
             self.digits()?;
         }
         // A number at the very end may have lost digits.
-        if self.at < self.line.len() { Ok(()) } else { Err(Flaw::CutOff) }
+        if self.at < self.line.len() {
+            Ok(())
+        } else {
+            Err(Flaw::CutOff)
+        }
     }
 
     #[inline]
@@ -180,35 +201,47 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
         if !self.next_byte()?.is_ascii_digit() {
             return Err(Flaw::Malformed);
         }
-        self.at += self.line[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        self.at += self.line[self.at..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
         Ok(())
     }
 
     #[inline]
     fn skip_one_of(&mut self, bytes: &[u8]) -> bool {
-        let found = self.line.get(self.at).is_some_and(|byte| bytes.contains(byte));
+        let found = self
+            .line
+            .get(self.at)
+            .is_some_and(|byte| bytes.contains(byte));
         self.at += usize::from(found);
         found
     }
 }
 
-/// How many bytes come before the first quote, backslash or control character. It looks at 16 at a time.
+/// How many bytes come before the first quote, backslash or control character. It looks at 16 at a
+/// time.
 #[inline]
 fn plain_length(text: &[u8]) -> usize {
     let (chunks, rest) = text.as_chunks::<16>();
     for (index, &chunk) in chunks.iter().enumerate() {
         let chunk = u8x16::from_array(chunk);
         let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
-        let found = chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control;
+        let found =
+            chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control;
         if found.to_bitmask() != 0 {
             return 16 * index + found.to_bitmask().trailing_zeros() as usize;
         }
     }
-    16 * chunks.len() + rest.iter().take_while(|&&byte| !matches!(byte, b'"' | b'\\' | ..=0x1f)).count()
+    16 * chunks.len()
+        + rest
+            .iter()
+            .take_while(|&&byte| !matches!(byte, b'"' | b'\\' | ..=0x1f))
+            .count()
 }
 
-/// A value as text; `None` for null. A list of strings, which is how Caddy logs a header, is joined as
-/// the header was.
+/// A value as text; `None` for null. A list of strings, which is how Caddy logs a header, is joined
+/// as the header was.
 #[inline]
 pub fn text_of(value: &[u8]) -> Option<Cow<'_, [u8]>> {
     match value {
@@ -238,6 +271,9 @@ fn unquote(string: &[u8]) -> Cow<'_, [u8]> {
     if !inside.contains(&b'\\') {
         return inside.into();
     }
-    // nginx writes \x22 unless told escape=json. Left as written, such a value is still a distinct key.
-    serde_json::Deserializer::from_slice(string).deserialize_bytes(Bytes).map_or(inside.into(), Cow::Owned)
+    // nginx writes \x22 unless told escape=json. Left as written, such a value is still a distinct
+    // key.
+    serde_json::Deserializer::from_slice(string)
+        .deserialize_bytes(Bytes)
+        .map_or(inside.into(), Cow::Owned)
 }

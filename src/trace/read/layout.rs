@@ -13,7 +13,8 @@ use super::w3c::Directives;
 use super::{access_log, delimited, json, other_lines};
 use crate::model::{Message, OptionName, message};
 
-/// JSON that uses data as member names can have any number of paths, so only this many become fields.
+/// JSON that uses data as member names can have any number of paths, so only this many become
+/// fields.
 pub const MOST_JSON_FIELDS: usize = 5000;
 
 pub struct FileLayout {
@@ -39,7 +40,8 @@ pub enum Syntax {
     },
     JsonLines,
     Combined,
-    /// A line of a known format is surely in it once `sure_after` fields fit. Any other must fit whole.
+    /// A line of a known format is surely in it once `sure_after` fields fit. Any other must fit
+    /// whole.
     Template {
         template: Template,
         sure_after: Option<usize>,
@@ -62,7 +64,9 @@ pub struct Cells<'a> {
 impl<'a> Cells<'a> {
     pub fn of(columns: &[usize]) -> Self {
         let width = columns.iter().max().map_or(0, |last| last + 1);
-        let slots = (0..width).map(|column| columns.iter().position(|&used| used == column)).collect();
+        let slots = (0..width)
+            .map(|column| columns.iter().position(|&used| used == column))
+            .collect();
         Self {
             values: vec![None; columns.len()],
             columns: columns.to_vec(),
@@ -119,7 +123,11 @@ impl FileLayout {
 
     /// `None` if it is not a table.
     pub fn delimiter(&self) -> Option<u8> {
-        if let Syntax::Delimited { delimiter, .. } = self.syntax { Some(delimiter) } else { None }
+        if let Syntax::Delimited { delimiter, .. } = self.syntax {
+            Some(delimiter)
+        } else {
+            None
+        }
     }
 
     /// Whether a server wrote it, which then puts `-` for a value that it does not have.
@@ -129,7 +137,13 @@ impl FileLayout {
 
     /// Semicolons are what spreadsheets write where the comma is the decimal mark.
     pub fn has_decimal_commas(&self) -> bool {
-        matches!(self.syntax, Syntax::Delimited { delimiter: b';', .. })
+        matches!(
+            self.syntax,
+            Syntax::Delimited {
+                delimiter: b';',
+                ..
+            }
+        )
     }
 
     /// Whether a record is the header again, as in files joined with `cat`.
@@ -148,17 +162,28 @@ impl FileLayout {
 
     /// Where the layout ends, if it does in `block`. Only a W3C log can go on in another.
     pub fn section_end(&self, block: &[u8], is_last: bool) -> Option<usize> {
-        let Syntax::W3c(directives) = &self.syntax else { return None };
+        let Syntax::W3c(directives) = &self.syntax else {
+            return None;
+        };
         directives.change_in(block, is_last)
     }
 
     /// Splits the record at `start` into `cells`. Returns where the next one starts.
     #[inline(always)]
-    pub fn split<'a>(&self, block: &'a [u8], start: usize, cells: &mut Cells<'a>) -> (usize, Record) {
+    pub fn split<'a>(
+        &self,
+        block: &'a [u8],
+        start: usize,
+        cells: &mut Cells<'a>,
+    ) -> (usize, Record) {
         cells.values.iter_mut().for_each(|value| *value = None);
         let Syntax::Delimited { delimiter, .. } = self.syntax else {
-            let end = memchr2(b'\n', b'\r', &block[start..]).map_or(block.len(), |length| start + length);
-            return (block.len().min(end + 1), self.split_line(block[start..end].trim_ascii(), cells));
+            let end =
+                memchr2(b'\n', b'\r', &block[start..]).map_or(block.len(), |length| start + length);
+            return (
+                block.len().min(end + 1),
+                self.split_line(block[start..end].trim_ascii(), cells),
+            );
         };
         let mut filled = 0;
         let end = delimited::split_record(block, start, delimiter, |column, value| {
@@ -180,7 +205,8 @@ impl FileLayout {
     fn too_many_cells(&self, cells: usize) -> Record {
         let header = self.fields.len();
         Record::Bad(message![
-            "{cells} cells where the header has {header}. Quote any cell that holds the delimiter"
+            "{cells} cells where the header has {header}. Quote any cell that holds the \
+             delimiter"
         ])
     }
 
@@ -196,11 +222,16 @@ impl FileLayout {
                 None
             }
             // A server's message can begin with a date and a time, as a row does.
-            Syntax::W3c(_) if other_lines::is_a_known_message(line) => Some("is a server's message".into()),
+            Syntax::W3c(_) if other_lines::is_a_known_message(line) => {
+                Some("is a server's message".into())
+            }
             Syntax::W3c(_) | Syntax::Delimited { .. } => {
-                access_log::split_words(line, 0..width, access_log::Lists::HaveNoSpaces, |column, value| {
-                    cells.set(column, value)
-                });
+                access_log::split_words(
+                    line,
+                    0..width,
+                    access_log::Lists::HaveNoSpaces,
+                    |column, value| cells.set(column, value),
+                );
                 None
             }
             Syntax::Combined => {
@@ -213,11 +244,16 @@ impl FileLayout {
                         ]
                     })
             }
-            Syntax::Template { template, sure_after } => {
+            Syntax::Template {
+                template,
+                sure_after,
+            } => {
                 if split_by_template(template, *sure_after, line, cells) {
                     return Record::Row;
                 }
-                if !other_lines::is_a_known_message(line) && cells.take_from(template, Extent::CutOff, line) {
+                if !other_lines::is_a_known_message(line)
+                    && cells.take_from(template, Extent::CutOff, line)
+                {
                     return Record::CutOff;
                 }
                 Some("is not in the format of the others. Mend it".into())
@@ -226,13 +262,24 @@ impl FileLayout {
                 Ok(()) => None,
                 Err(json::Flaw::CutOff) => return Record::CutOff,
                 Err(json::Flaw::Malformed) => Some("is not one JSON object. Mend the line".into()),
-                Err(json::Flaw::TooDeep) => Some("is nested deeper than the limit of 128. Flatten it".into()),
+                Err(json::Flaw::TooDeep) => {
+                    Some("is nested deeper than the limit of 128. Flatten it".into())
+                }
             },
             Syntax::Pattern(regex) => {
-                let groups = cells.captures.get_or_insert_with(|| regex.capture_locations());
+                let groups = cells
+                    .captures
+                    .get_or_insert_with(|| regex.capture_locations());
                 let matched = regex.captures_read(groups, line).is_some();
-                for (value, &group) in cells.values.iter_mut().zip(&cells.columns).filter(|_| matched) {
-                    *value = groups.get(group).map(|(start, end)| line[start..end].into());
+                for (value, &group) in cells
+                    .values
+                    .iter_mut()
+                    .zip(&cells.columns)
+                    .filter(|_| matched)
+                {
+                    *value = groups
+                        .get(group)
+                        .map(|(start, end)| line[start..end].into());
                 }
                 (!matched).then(|| "does not match the pattern. Widen the pattern".into())
             }
@@ -243,28 +290,39 @@ impl FileLayout {
     }
 
     fn split_json<'a>(&self, line: &'a [u8], cells: &mut Cells<'a>) -> Result<(), json::Flaw> {
-        let Cells { values, columns, json_path, .. } = cells;
+        let Cells {
+            values,
+            columns,
+            json_path,
+            ..
+        } = cells;
         json::walk(line, json_path, |path, text| {
-            if let Some(slot) = columns
-                .iter()
-                .position(|&column| self.fields.get(column).is_some_and(|name| name.as_bytes() == path))
-            {
+            if let Some(slot) = columns.iter().position(|&column| {
+                self.fields
+                    .get(column)
+                    .is_some_and(|name| name.as_bytes() == path)
+            }) {
                 values[slot] = json::text_of(text);
             }
         })
     }
 }
 
-/// A known format is read only as far as the fields in use, which is quicker and allows for its versions.
+/// A known format is read only as far as the fields in use, which is quicker and allows for its
+/// versions.
 fn split_by_template<'a>(
     template: &Template,
     sure_after: Option<usize>,
     line: &'a [u8],
     cells: &mut Cells<'a>,
 ) -> bool {
-    let Some(sure_after) = sure_after else { return cells.take_from(template, Extent::Whole, line) };
-    (sure_after..=cells.slots.len().max(sure_after)).rev().any(|fields| {
-        let ends_in_use = fields == sure_after || cells.slots[fields - 1].is_some();
-        ends_in_use && cells.take_from(template, Extent::First(fields), line)
-    })
+    let Some(sure_after) = sure_after else {
+        return cells.take_from(template, Extent::Whole, line);
+    };
+    (sure_after..=cells.slots.len().max(sure_after))
+        .rev()
+        .any(|fields| {
+            let ends_in_use = fields == sure_after || cells.slots[fields - 1].is_some();
+            ends_in_use && cells.take_from(template, Extent::First(fields), line)
+        })
 }

@@ -1,7 +1,8 @@
 //! Recorded traffic, from the files that people have.
 //!
-//! A file goes: `source` (bytes) → `unwrap` (envelopes off) → `recognise` (which format, which fields) →
-//! `plan` (which fields mean what) → `pipeline` (blocks of `rows` parsed side by side) → the collector.
+//! A file goes: `source` (bytes) → `unwrap` (envelopes off) → `recognise` (which format, which
+//! fields) → `plan` (which fields mean what) → `pipeline` (blocks of `rows` parsed side by side) →
+//! the collector.
 
 mod access_log;
 mod address;
@@ -78,7 +79,10 @@ pub fn read(
     Err(match (reading.filtered, reading.skipped_examples.first()) {
         (0, None) => match &reading.first_other_line {
             Some(first) => {
-                bad_input!("no requests, but only other lines. Give the access log. The first line: {first}")
+                bad_input!(
+                    "no requests, but only other lines. Give the access log. The first line: \
+                     {first}"
+                )
             }
             None => bad_input!("{names}: no requests: the trace is empty"),
         },
@@ -112,11 +116,14 @@ fn read_one(
     progress: &dyn Progress,
 ) -> Result<()> {
     let name = source.name();
-    let unwrapped =
-        unwrap::unwrap(source.open(progress)?, options).map_err(|cause| read_error(&name, &cause))?;
+    let unwrapped = unwrap::unwrap(source.open(progress)?, options)
+        .map_err(|cause| read_error(&name, &cause))?;
     let mut blocks = Blocks::new(
         unwrapped.records,
-        Origin { name: name.clone(), counts_entries: unwrapped.counts_entries },
+        Origin {
+            name: name.clone(),
+            counts_entries: unwrapped.counts_entries,
+        },
         options.skip_bad_rows,
     );
     let mut earlier = None;
@@ -130,15 +137,20 @@ fn read_one(
             blocks.skip(length);
             continue;
         }
-        let mut layout =
-            recognise::recognise(sample, options, earlier.as_ref()).map_err(|error| error.at(&name))?;
+        let mut layout = recognise::recognise(sample, options, earlier.as_ref())
+            .map_err(|error| error.at(&name))?;
         for wrapping in &unwrapped.wrappings {
             layout.description += &format!(", inside {wrapping}");
         }
         let rows_start = layout.rows_start;
-        let plan = Plan::new(layout, &sample[rows_start..], options).map_err(|error| error.at(&name))?;
+        let plan =
+            Plan::new(layout, &sample[rows_start..], options).map_err(|error| error.at(&name))?;
         let selection = Selection::of_plan(&plan, &sample[rows_start..]);
-        if !reading.selections.iter().any(|known| known.means_the_same_as(&selection)) {
+        if !reading
+            .selections
+            .iter()
+            .any(|known| known.means_the_same_as(&selection))
+        {
             reading.selections.push(selection);
         }
         blocks.skip(rows_start);
@@ -146,10 +158,16 @@ fn read_one(
         reading.sole_sender = reading.sole_sender.or(plan.sole_sender);
         reading.expects_several_keys |= plan.expects_several_keys();
         reading.keyed_by_address |= plan.keyed_by_address;
-        match reading.understood.iter_mut().find(|(how, _)| *how == plan.description) {
+        match reading
+            .understood
+            .iter_mut()
+            .find(|(how, _)| *how == plan.description)
+        {
             Some((_, names)) if names.contains(&name) => {}
             Some((_, names)) => names.push(name.clone()),
-            None => reading.understood.push((plan.description, vec![name.clone()])),
+            None => reading
+                .understood
+                .push((plan.description, vec![name.clone()])),
         }
         earlier = Some(plan.layout);
     }

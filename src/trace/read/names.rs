@@ -5,7 +5,16 @@ use super::dates::TimeUnit;
 /// Usual names of the time, in groups. The first group with a match decides.
 pub const TIME_NAMES: &[&[&str]] = &[
     &["startutc", "edgestarttimestamp"],
-    &["time", "timestamp", "ts", "datetime", "epoch", "unixtime", "unixtimestamp", "epochtime"],
+    &[
+        "time",
+        "timestamp",
+        "ts",
+        "datetime",
+        "epoch",
+        "unixtime",
+        "unixtimestamp",
+        "epochtime",
+    ],
     &[
         "starttime",
         "eventtime",
@@ -39,8 +48,17 @@ pub const KEY_NAMES: &[&str] = &[
     "accountid",
 ];
 
-pub const ADDRESS_NAMES: &[&str] =
-    &["ip", "clientip", "ipaddress", "remoteaddr", "remoteaddress", "remoteip", "sourceip", "srcip", "cip"];
+pub const ADDRESS_NAMES: &[&str] = &[
+    "ip",
+    "clientip",
+    "ipaddress",
+    "remoteaddr",
+    "remoteaddress",
+    "remoteip",
+    "sourceip",
+    "srcip",
+    "cip",
+];
 
 /// More names of a client's address. A column is not taken for the key because it has one of these.
 const OTHER_ADDRESS_NAMES: &[&str] = &[
@@ -57,7 +75,8 @@ const OTHER_ADDRESS_NAMES: &[&str] = &[
     "requestremoteip",
 ];
 
-/// Whether a column of this name may hold a client's address, whose port is then no part of the client.
+/// Whether a column of this name may hold a client's address, whose port is then no part of the
+/// client.
 pub fn may_hold_an_address(name: &str) -> bool {
     let name = folded(name);
     ADDRESS_NAMES.contains(&name.as_str()) || OTHER_ADDRESS_NAMES.contains(&name.as_str())
@@ -65,7 +84,10 @@ pub fn may_hold_an_address(name: &str) -> bool {
 
 /// Without case, spaces or punctuation.
 pub fn folded(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 pub fn same_name(one: &str, other: &str) -> bool {
@@ -90,18 +112,26 @@ const UNIT_WORDS: &[(&str, Option<TimeUnit>)] = &[
     ("utc", None),
 ];
 
-/// A name without the unit that it ends in, and that unit: `time_ms`, `Time (ms)`, `timeMs`, `TIMEMS`.
+/// A name without the unit that it ends in, and that unit: `time_ms`, `Time (ms)`, `timeMs`,
+/// `TIMEMS`.
 pub fn stem_and_unit(name: &str) -> (String, Option<TimeUnit>) {
     let whole = folded(name);
-    let last_word = name.rsplit(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or(name);
+    let last_word = name
+        .rsplit(|c: char| !c.is_alphanumeric())
+        .find(|word| !word.is_empty())
+        .unwrap_or(name);
     let last_hump = &last_word[last_word.rfind(char::is_uppercase).unwrap_or(0)..];
     let is_usual = |stem: &str| TIME_NAMES.iter().any(|group| group.contains(&stem));
-    let split = UNIT_WORDS.iter().filter(|_| !is_usual(&whole)).find_map(|&(word, unit)| {
-        let stem = whole.strip_suffix(word)?;
-        let set_apart = folded(last_word) == word || (folded(last_hump) == word && word != "s");
-        // "timestamps" is a plural, and says nothing of seconds.
-        (set_apart || is_usual(stem)).then(|| (stem.to_owned(), unit.filter(|_| set_apart || word != "s")))
-    });
+    let split = UNIT_WORDS
+        .iter()
+        .filter(|_| !is_usual(&whole))
+        .find_map(|&(word, unit)| {
+            let stem = whole.strip_suffix(word)?;
+            let set_apart = folded(last_word) == word || (folded(last_hump) == word && word != "s");
+            // "timestamps" is a plural, and says nothing of seconds.
+            (set_apart || is_usual(stem))
+                .then(|| (stem.to_owned(), unit.filter(|_| set_apart || word != "s")))
+        });
     split.unwrap_or((whole, None))
 }
 
@@ -113,18 +143,26 @@ pub fn unit_in_name(name: &str) -> Option<TimeUnit> {
 pub fn unit_in_cell(cell: &str) -> Option<Option<TimeUnit>> {
     const KINDS: &[&str] = &["", "date", "datetime", "timestamp", "iso8601", "rfc3339"];
     let word = folded(cell);
-    let unit = ["unix", "epoch"].iter().fold(word.as_str(), |rest, prefix| rest.trim_start_matches(prefix));
-    let is_a_kind = KINDS.contains(&unit) || word.contains("yyyy") || word.contains("hhmm");
-    let named = UNIT_WORDS
+    let unit = ["unix", "epoch"]
         .iter()
-        .find(|(known, _)| *known == unit || known.strip_suffix('s') == Some(unit) && unit.len() > 3);
+        .fold(word.as_str(), |rest, prefix| {
+            rest.trim_start_matches(prefix)
+        });
+    let is_a_kind = KINDS.contains(&unit) || word.contains("yyyy") || word.contains("hhmm");
+    let named = UNIT_WORDS.iter().find(|(known, _)| {
+        *known == unit || known.strip_suffix('s') == Some(unit) && unit.len() > 3
+    });
     named.map(|&(_, unit)| unit).or(is_a_kind.then_some(None))
 }
 
 pub fn is_key_name(name: &str) -> bool {
-    [KEY_NAMES, ADDRESS_NAMES].concat().contains(&folded(name).as_str())
+    [KEY_NAMES, ADDRESS_NAMES]
+        .concat()
+        .contains(&folded(name).as_str())
 }
 
 pub fn is_time_name(name: &str) -> bool {
-    TIME_NAMES.iter().any(|group| group.contains(&stem_and_unit(name).0.as_str()))
+    TIME_NAMES
+        .iter()
+        .any(|group| group.contains(&stem_and_unit(name).0.as_str()))
 }

@@ -41,12 +41,18 @@ pub fn plain(cell: &[u8], shift: u32) -> Option<u64> {
         Some(&last @ [_, b'.', ..]) => {
             let word = u64::from_le_bytes(last);
             let digits = word & !0xffff | (word & 0xff) << 8 | u64::from(b'0');
-            (&cell[..cell.len() - 8], Some(eight_digits(digits.to_le_bytes())?), Some(6))
+            (
+                &cell[..cell.len() - 8],
+                Some(eight_digits(digits.to_le_bytes())?),
+                Some(6),
+            )
         }
         _ => (cell, None, None),
     };
-    let (mut value, mut at) =
-        front.first_chunk().and_then(|&first| eight_digits(first)).map_or((0, 0), |value| (value, 8));
+    let (mut value, mut at) = front
+        .first_chunk()
+        .and_then(|&first| eight_digits(first))
+        .map_or((0, 0), |value| (value, 8));
 
     while let Some(&byte) = front.get(at) {
         at += 1;
@@ -79,17 +85,29 @@ pub fn whole(cell: &[u8], decimal_commas: bool) -> Result<u64, Flaw> {
     if cell.iter().all(u8::is_ascii_digit) {
         return scaled(cell, 0, decimal_commas).map(|(value, _)| value);
     }
-    // Semicolons suggest decimal commas but do not prove them, so `2.000` and `2,000` could be 2 or 2000.
+    // Semicolons suggest decimal commas but do not prove them, so `2.000` and `2,000` could be 2 or
+    // 2000.
     let could_be_either = could_group_thousands(cell, b'.') || could_group_thousands(cell, b',');
     if decimal_commas && could_be_either && cell.ends_with(b"000") {
         return Err(Flaw::AmbiguousMark);
     }
-    let (decimal_mark, group_mark) = if decimal_commas { (',', '.') } else { ('.', ',') };
+    let (decimal_mark, group_mark) = if decimal_commas {
+        (',', '.')
+    } else {
+        ('.', ',')
+    };
     let text = String::from_utf8_lossy(cell);
     let (integer, fraction) = text.split_once(decimal_mark).unwrap_or((&text, "0"));
-    let digits = ungrouped(integer, &[group_mark, ' ', '\u{a0}', '\u{202f}', '\'', '’', '_']);
+    let digits = ungrouped(
+        integer,
+        &[group_mark, ' ', '\u{a0}', '\u{202f}', '\'', '’', '_'],
+    );
     let joined = digits.map(|digits| format!("{digits}.{fraction}"));
-    match scaled(joined.as_ref().map_or(cell, String::as_bytes), 0, decimal_commas)? {
+    match scaled(
+        joined.as_ref().map_or(cell, String::as_bytes),
+        0,
+        decimal_commas,
+    )? {
         (value, true) => Ok(value),
         (_, false) => Err(Flaw::NotANumber),
     }
@@ -97,12 +115,19 @@ pub fn whole(cell: &[u8], decimal_commas: bool) -> Result<u64, Flaw> {
 
 fn in_any_form(cell: &[u8], shift: i32, decimal_commas: bool) -> Result<(u64, bool), Flaw> {
     let split = |text: &[u8], marks: &[u8]| text.iter().position(|byte| marks.contains(byte));
-    let unsigned = cell.strip_prefix(b"+").or(cell.strip_prefix(b"-")).unwrap_or(cell);
+    let unsigned = cell
+        .strip_prefix(b"+")
+        .or(cell.strip_prefix(b"-"))
+        .unwrap_or(cell);
     let (number, exponent) = match split(unsigned, b"eE") {
         Some(at) => {
-            let exponent =
-                std::str::from_utf8(&unsigned[at + 1..]).ok().and_then(|text| text.parse::<i16>().ok());
-            (&unsigned[..at], i32::from(exponent.ok_or(Flaw::NotANumber)?))
+            let exponent = std::str::from_utf8(&unsigned[at + 1..])
+                .ok()
+                .and_then(|text| text.parse::<i16>().ok());
+            (
+                &unsigned[..at],
+                i32::from(exponent.ok_or(Flaw::NotANumber)?),
+            )
         }
         None => (unsigned, 0),
     };
@@ -123,9 +148,13 @@ fn in_any_form(cell: &[u8], shift: i32, decimal_commas: bool) -> Result<(u64, bo
     }
     let kept = (whole.len() as i32 + exponent + shift).max(0) as usize;
     let mut padded = digits().copied().chain(std::iter::repeat(b'0')).take(kept);
-    let value =
-        padded.try_fold(0u64, |value, digit| value.checked_mul(10)?.checked_add((digit - b'0').into()));
-    Ok((value.ok_or(Flaw::TooLarge)?, digits().skip(kept).all(|&digit| digit == b'0')))
+    let value = padded.try_fold(0u64, |value, digit| {
+        value.checked_mul(10)?.checked_add((digit - b'0').into())
+    });
+    Ok((
+        value.ok_or(Flaw::TooLarge)?,
+        digits().skip(kept).all(|&digit| digit == b'0'),
+    ))
 }
 
 /// Whether `mark` stands where a thousands separator would: `1,234`, but not `0,234` or `1234,567`.

@@ -1,14 +1,15 @@
 //! The one list of what the user can say about a file.
 
-/// Hands the list to the macro `$declare`. The reader makes its options of it, and the command line its
-/// flags.
+/// Hands the list to the macro `$declare`. The reader makes its options of it, and the command line
+/// its flags.
 ///
-/// An entry is the help text, the name, the type and what help calls the value. `as` gives the name that
-/// users write, where Rust does not allow it for a field.
+/// An entry is the help text, the name, the type and what help calls the value. `as` gives the name
+/// that users write, where Rust does not allow it for a field.
 macro_rules! with_reading_options {
     ($declare:ident) => {
         $declare! {
-            /// The field that tells clients apart. Repeat it for a compound key [default: by its name; a log's ip]
+            /// The field that tells clients apart. Repeat it for a compound key [default: by its
+            /// name; a log's ip]
             key: Vec<String> = "FIELD",
             /// Count all requests as one client's
             no_key: bool,
@@ -16,15 +17,18 @@ macro_rules! with_reading_options {
             forwarded: Option<Hop>,
             /// Group addresses by prefix: 24 for IPv4, 64 for IPv6, or 24,64
             prefix: Option<Prefix> = "BITS",
-            /// The field that holds a request's cost, or a sum such as input+output [default: a column named cost]
+            /// The field that holds a request's cost, or a sum such as input+output [default: a
+            /// column named cost]
             cost: Vec<String> = "FIELD",
-            /// Keep only the rows where FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX. Repeat it for more
+            /// Keep only the rows where FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX.
+            /// Repeat it for more
             filters as "where": Vec<Filter> = "FILTER",
             /// Keep only requests from this time on, such as 2026-03-04T14:00
             from: Option<Moment> = "TIME",
             /// Keep only requests before this time
             until: Option<Moment> = "TIME",
-            /// The field that holds the time. Give it twice for a date and a time [default: by its name]
+            /// The field that holds the time. Give it twice for a date and a time [default: by its
+            /// name]
             time: Vec<String> = "FIELD",
             /// The unit of a numeric time [default: by the field's name, then by the numbers' size]
             time_unit: Option<TimeUnit> = "UNIT",
@@ -36,9 +40,11 @@ macro_rules! with_reading_options {
             spread: bool,
             /// The files' format [default: by their content]
             format: Option<Format>,
-            /// The log_format of nginx or the LogFormat of Apache that wrote the files. Its variables become fields
+            /// The log_format of nginx or the LogFormat of Apache that wrote the files. Its
+            /// variables become fields
             log_format: Option<PastedFormat> = "STRING",
-            /// A regular expression whose named groups are a line's fields: '(?<time>\S+) (?<key>\S+)'
+            /// A regular expression whose named groups are a line's fields: '(?<time>\S+)
+            /// (?<key>\S+)'
             pattern: Option<Pattern> = "REGEX",
             /// What separates cells [default: a comma, tab, semicolon or bar]
             delimiter: Option<char> = "CHAR",

@@ -127,12 +127,18 @@ impl ReadOptions {
                 " for dates: give one"
             ]
         } else if self.time.0.len() > 2 {
-            message![OptionName::Time, " takes one field, or two: the date and then the time"]
+            message![
+                OptionName::Time,
+                " takes one field, or two: the date and then the time"
+            ]
         } else if self
             .delimiter
             .is_some_and(|c| !c.is_ascii() || c.is_ascii_alphanumeric() || "\"\r\n".contains(c))
         {
-            message![OptionName::Delimiter, " must be a tab, a space or ASCII punctuation other than a quote"]
+            message![
+                OptionName::Delimiter,
+                " must be a tab, a space or ASCII punctuation other than a quote"
+            ]
         } else {
             return self.time_range().map(drop);
         };
@@ -140,15 +146,24 @@ impl ReadOptions {
     }
 
     pub fn zone(&self) -> TimeZone {
-        self.timezone.as_ref().map_or(TimeZone::UTC, |zone| zone.rules.clone())
+        self.timezone
+            .as_ref()
+            .map_or(TimeZone::UTC, |zone| zone.rules.clone())
     }
 
     pub(super) fn time_range(&self) -> Result<std::ops::Range<Micros>> {
-        let resolve =
-            |moment: &Option<Moment>, open| moment.as_ref().map_or(Ok(open), |at| at.resolve(&self.zone()));
+        let resolve = |moment: &Option<Moment>, open| {
+            moment
+                .as_ref()
+                .map_or(Ok(open), |at| at.resolve(&self.zone()))
+        };
         let range = resolve(&self.from, 0)?..resolve(&self.until, Micros::MAX)?;
         if range.is_empty() {
-            Err(bad_input!([OptionName::From, " must be before ", OptionName::Until]))
+            Err(bad_input!([
+                OptionName::From,
+                " must be before ",
+                OptionName::Until
+            ]))
         } else {
             Ok(range)
         }
@@ -192,6 +207,8 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
                 Vec::deserialize(de::value::SeqAccessDeserializer::new(items))
             }
         }
-        input.deserialize_any(Either(std::marker::PhantomData)).map(Self)
+        input
+            .deserialize_any(Either(std::marker::PhantomData))
+            .map(Self)
     }
 }

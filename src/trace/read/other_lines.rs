@@ -5,10 +5,14 @@ use std::sync::LazyLock;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
 fn any_of(expressions: &[&str]) -> RegexSet {
-    RegexSetBuilder::new(expressions).unicode(false).build().expect("the expressions are valid")
+    RegexSetBuilder::new(expressions)
+        .unicode(false)
+        .build()
+        .expect("the expressions are valid")
 }
 
-/// How servers begin their own messages. Some of these quote a request, which the access log has too.
+/// How servers begin their own messages. Some of these quote a request, which the access log has
+/// too.
 static MESSAGES: LazyLock<RegexSet> = LazyLock::new(|| {
     any_of(&[
         // nginx, and the scripts that start it in a container.
@@ -64,9 +68,11 @@ pub fn looks_like_json(line: &[u8]) -> bool {
         || serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok()
 }
 
-/// Whether these lines come from a server that has logged no request among them, as in an error log.
+/// Whether these lines come from a server that has logged no request among them, as in an error
+/// log.
 pub fn are_all_a_servers_own<'a>(mut lines: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
     lines.clone().take(100).any(is_a_known_message)
-        && lines
-            .all(|line| is_a_known_message(line) || !(looks_like_a_request(line) || line.starts_with(b"{")))
+        && lines.all(|line| {
+            is_a_known_message(line) || !(looks_like_a_request(line) || line.starts_with(b"{"))
+        })
 }

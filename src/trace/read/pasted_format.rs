@@ -19,20 +19,27 @@ impl FromStr for PastedFormat {
     fn from_str(pasted: &str) -> Result<Self> {
         let text = format_text(pasted.trim())?;
         let text = text.trim();
-        let names_a_variable = |after: &str| after.starts_with(|c: char| c.is_ascii_alphabetic() || c == '{');
+        let names_a_variable =
+            |after: &str| after.starts_with(|c: char| c.is_ascii_alphabetic() || c == '{');
         let (pieces, time_format) = match text.split('$').skip(1).any(names_a_variable) {
-            true => (pieces_of(&text.replace("$uri$is_args$args", "$request_uri")), None),
+            true => (
+                pieces_of(&text.replace("$uri$is_args$args", "$request_uri")),
+                None,
+            ),
             false => apache_pieces(&text.replace("%U%q", "%{request_uri}x"))?,
         };
         let template = Template::new(pieces);
         if template.names().is_empty() {
             return Err(bad_input!(
-                "{} has no field such as $remote_addr or %h. Give the format itself, not its name, and in \
-                 single quotes so that the shell leaves it alone",
+                "{} has no field such as $remote_addr or %h. Give the format itself, not its \
+                 name, and in single quotes so that the shell leaves it alone",
                 quoted(pasted)
             ));
         }
-        Ok(Self { template, time_format })
+        Ok(Self {
+            template,
+            time_format,
+        })
     }
 }
 
@@ -40,8 +47,13 @@ deserialize_from_text!(PastedFormat);
 
 /// The format alone, without the directive, the name and the quotes around it.
 fn format_text(pasted: &str) -> Result<String> {
-    let directive = pasted.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
-    let is_wrapped = pasted.starts_with('\'') || (pasted.starts_with('"') && pasted.contains("\\\""));
+    let directive = pasted
+        .split_whitespace()
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    let is_wrapped =
+        pasted.starts_with('\'') || (pasted.starts_with('"') && pasted.contains("\\\""));
     let is_directive = ["log_format", "logformat", "customlog"].contains(&directive.as_str());
     if !is_directive && !is_wrapped {
         return Ok(unescaped(pasted));
@@ -49,7 +61,12 @@ fn format_text(pasted: &str) -> Result<String> {
     let words = words_of(pasted)?;
     let format = match directive.as_str() {
         // nginx joins all the strings after the name.
-        "log_format" => words.iter().skip(2).filter(|word| !word.starts_with("escape=")).cloned().collect(),
+        "log_format" => words
+            .iter()
+            .skip(2)
+            .filter(|word| !word.starts_with("escape="))
+            .cloned()
+            .collect(),
         "logformat" => words.get(1).cloned().unwrap_or_default(),
         "customlog" => words.get(2).cloned().unwrap_or_default(),
         _ if pasted.starts_with('"') => words[0].clone(),
@@ -58,7 +75,8 @@ fn format_text(pasted: &str) -> Result<String> {
     Ok(format)
 }
 
-/// A directive's words, up to any semicolon that ends it. Quotes hold a word together, and `#` begins a comment.
+/// A directive's words, up to any semicolon that ends it. Quotes hold a word together, and `#`
+/// begins a comment.
 fn words_of(directive: &str) -> Result<Vec<String>> {
     let mut words = Vec::new();
     let mut rest = directive;
@@ -69,13 +87,18 @@ fn words_of(directive: &str) -> Result<Vec<String>> {
             Some('#') => rest.find('\n').unwrap_or(rest.len()),
             Some(quote @ ('"' | '\'')) => {
                 let closing = closing_quote(rest, quote).ok_or_else(|| {
-                    bad_input!("the quote at {} is never closed. Paste the whole directive", quoted(rest))
+                    bad_input!(
+                        "the quote at {} is never closed. Paste the whole directive",
+                        quoted(rest)
+                    )
                 })?;
                 words.push(unescaped(&rest[1..closing]));
                 closing + 1
             }
             Some(_) => {
-                let length = rest.find(|c: char| c.is_whitespace() || c == ';').unwrap_or(rest.len());
+                let length = rest
+                    .find(|c: char| c.is_whitespace() || c == ';')
+                    .unwrap_or(rest.len());
                 words.push(rest[..length].into());
                 length
             }
@@ -103,7 +126,10 @@ fn unescaped(text: &str) -> String {
             .replace("\\n", "\n")
             .replace("\\\n", "")
     };
-    text.split("\\\\").map(unescape).collect::<Vec<_>>().join("\\")
+    text.split("\\\\")
+        .map(unescape)
+        .collect::<Vec<_>>()
+        .join("\\")
 }
 
 /// The nginx variable for each of Apache's letters, so that the fields of both have the same names.
@@ -143,9 +169,13 @@ fn apache_pieces(text: &str) -> Result<(Vec<Piece>, Option<String>)> {
     let mut time = TimeParts::default();
     let mut rest = text;
     while let Some((fixed, directive)) = rest.split_once('%') {
-        // Conditions on the status, and the choice between the first and last request, change no layout.
-        let directive = directive.trim_start_matches(|c: char| c.is_ascii_digit() || "<>!,".contains(c));
-        let braced = directive.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+        // Conditions on the status, and the choice between the first and last request, change no
+        // layout.
+        let directive =
+            directive.trim_start_matches(|c: char| c.is_ascii_digit() || "<>!,".contains(c));
+        let braced = directive
+            .strip_prefix('{')
+            .and_then(|inner| inner.split_once('}'));
         let (argument, after) = braced.unwrap_or(("", directive));
         let letter = after.chars().next().unwrap_or(' ');
         rest = after.get(letter.len_utf8()..).unwrap_or_default();
@@ -154,8 +184,9 @@ fn apache_pieces(text: &str) -> Result<(Vec<Piece>, Option<String>)> {
             continue;
         }
         pieces.push(Piece::Fixed(fixed.into()));
-        let named =
-            |prefix: &str| Piece::field(&(prefix.to_owned() + &argument.to_lowercase().replace('-', "_")));
+        let named = |prefix: &str| {
+            Piece::field(&(prefix.to_owned() + &argument.to_lowercase().replace('-', "_")))
+        };
         match letter {
             '%' => pieces.push(Piece::Fixed("%".into())),
             't' => pieces.extend(pieces_of("[$time_local]")),
@@ -180,7 +211,8 @@ fn apache_pieces(text: &str) -> Result<(Vec<Piece>, Option<String>)> {
     Ok((pieces, Some(time.format).filter(|_| time.is_a_date)))
 }
 
-/// Apache writes a finer time as several directives in a row, as in `%{%T}t.%{msec_frac}t`. They make one field.
+/// Apache writes a finer time as several directives in a row, as in `%{%T}t.%{msec_frac}t`. They
+/// make one field.
 #[derive(Default)]
 struct TimeParts {
     format: String,
@@ -192,7 +224,9 @@ struct TimeParts {
 impl TimeParts {
     /// `fixed` is the text between this directive and the one before it.
     fn add(&mut self, fixed: &str, argument: &str, pieces: &mut Vec<Piece>) {
-        let argument = argument.trim_start_matches("begin:").trim_start_matches("end:");
+        let argument = argument
+            .trim_start_matches("begin:")
+            .trim_start_matches("end:");
         let part = match argument {
             "msec_frac" | "usec_frac" => "%f",
             "sec" | "msec" | "usec" => "",
@@ -202,8 +236,13 @@ impl TimeParts {
             Some(place) if place + 1 == pieces.len() => self.format += fixed,
             Some(_) => {
                 let shape = Shape::Time(part.matches(' ').count());
-                return pieces
-                    .extend([Piece::Fixed(fixed.into()), Piece::Field { name: "other_time".into(), shape }]);
+                return pieces.extend([
+                    Piece::Fixed(fixed.into()),
+                    Piece::Field {
+                        name: "other_time".into(),
+                        shape,
+                    },
+                ]);
             }
             None => {
                 pieces.extend([Piece::Fixed(fixed.into()), Piece::field("time")]);
@@ -214,6 +253,9 @@ impl TimeParts {
         self.format += part;
         let shape = Shape::Time(self.format.matches(' ').count());
         pieces.pop();
-        pieces.push(Piece::Field { name: "time".into(), shape });
+        pieces.push(Piece::Field {
+            name: "time".into(),
+            shape,
+        });
     }
 }

@@ -1,5 +1,5 @@
-//! Threads take turns to read a block, and parse their blocks side by side. One thread collects the results
-//! in file order, so rows, keys and errors are the same on any number of threads.
+//! Threads take turns to read a block, and parse their blocks side by side. One thread collects the
+//! results in file order, so rows, keys and errors are the same on any number of threads.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, mpsc};
@@ -57,11 +57,14 @@ pub fn read_rows(
         // Dropping these on the way out is what ends the other threads.
         let give_back = give_back;
         let (hand_in, results) = mpsc::channel();
-        for hand_in in std::iter::repeat_n(hand_in, rayon::current_num_threads().min(MOST_THREADS) - 1) {
+        for hand_in in
+            std::iter::repeat_n(hand_in, rayon::current_num_threads().min(MOST_THREADS) - 1)
+        {
             let mut block = Vec::new();
             let spare = move || spares.lock().expect(NO_PANIC).recv().ok();
             scope.spawn(move || {
-                std::iter::from_fn(spare).all(|spare| hand_in.send(parse_next(&mut block, spare)).is_ok())
+                std::iter::from_fn(spare)
+                    .all(|spare| hand_in.send(parse_next(&mut block, spare)).is_ok())
             });
         }
         let mut ready = BTreeMap::new();
@@ -71,9 +74,14 @@ pub fn read_rows(
             ready.extend(results.try_iter());
             let Some((next, parsed)) = ready.remove(&turn) else {
                 // With nothing to collect, this thread parses too.
-                let spare = spares.try_lock().ok().and_then(|spares| spares.try_recv().ok());
-                ready.extend([spare
-                    .map_or_else(|| results.recv().expect(NO_PANIC), |spare| parse_next(&mut block, spare))]);
+                let spare = spares
+                    .try_lock()
+                    .ok()
+                    .and_then(|spares| spares.try_recv().ok());
+                ready.extend([spare.map_or_else(
+                    || results.recv().expect(NO_PANIC),
+                    |spare| parse_next(&mut block, spare),
+                )]);
                 continue;
             };
             match next? {
@@ -96,7 +104,11 @@ impl Receiver<'_> {
         }
         for (line, problem) in &parsed.skipped_examples {
             if self.reading.skipped_examples.len() < EXAMPLES {
-                self.reading.skipped_examples.push(message![self.place(*line), ": ", problem.clone()]);
+                self.reading.skipped_examples.push(message![
+                    self.place(*line),
+                    ": ",
+                    problem.clone()
+                ]);
             }
         }
         if let Some((line, text)) = &parsed.first_other_line {

@@ -1,5 +1,6 @@
-//! The commonest row, read with nothing in between: a number for a time and a key, in cells with no quotes
-//! or padding. Any other row is left to the general reader, which gives the same result for these.
+//! The commonest row, read with nothing in between: a number for a time and a key, in cells with no
+//! quotes or padding. Any other row is left to the general reader, which gives the same result for
+//! these.
 
 use std::ops::Range;
 
@@ -25,9 +26,17 @@ pub struct PlainRow {
 impl PlainRow {
     /// Takes such rows from `start` on. Returns where the first other one starts.
     #[inline(never)]
-    pub fn take_all(&self, block: &[u8], mut start: usize, times: &TimeReader, batch: &mut Batch) -> usize {
+    pub fn take_all(
+        &self,
+        block: &[u8],
+        mut start: usize,
+        times: &TimeReader,
+        batch: &mut Batch,
+    ) -> usize {
         let mut cells = [const { 0..0 }; MOST_COLUMNS];
-        let Some(cells) = cells.get_mut(..self.width) else { return start };
+        let Some(cells) = cells.get_mut(..self.width) else {
+            return start;
+        };
         while let Some(next) = self.take(block, start, cells, times, batch) {
             start = next;
         }
@@ -57,16 +66,28 @@ impl PlainRow {
         }
         let time = cells[self.time].clone();
         let key = cells[self.key].clone();
-        let time = times.read_plain(&block[time]).filter(|time| self.range.contains(time))?;
-        let cost = self.cost.map_or(Some(1), |cost| numbers::plain(&block[cells[cost].clone()], 0))?;
+        let time = times
+            .read_plain(&block[time])
+            .filter(|time| self.range.contains(time))?;
+        let cost = self.cost.map_or(Some(1), |cost| {
+            numbers::plain(&block[cells[cost].clone()], 0)
+        })?;
         let key = Name::within(block, key);
         // The general reader trims a key, and counts those that are a dash.
         let is_plain_key = key.bytes().last().is_some_and(|&last| last > b'-');
         if !is_plain_key || at - start > MAX_KEY_BYTES || cost > MAX_AMOUNT {
             return None;
         }
-        let key = if self.key_is_an_address { Name::alone(address::client(key.bytes())) } else { key };
+        let key = if self.key_is_an_address {
+            Name::alone(address::client(key.bytes()))
+        } else {
+            key
+        };
         batch.push(time, key, cost);
-        Some(if block[at - 1] == b'\r' && block.get(at) == Some(&b'\n') { at + 1 } else { at })
+        Some(if block[at - 1] == b'\r' && block.get(at) == Some(&b'\n') {
+            at + 1
+        } else {
+            at
+        })
     }
 }

@@ -35,9 +35,11 @@ pub struct Plan {
     pub request_filters: Vec<(Used, Filter)>,
     pub joined_url: Option<JoinedUrl>,
     pub status: Option<Used>,
-    /// In a server's JSON, the fields that only a request's record has. One with none of them is a message.
+    /// In a server's JSON, the fields that only a request's record has. One with none of them is a
+    /// message.
     pub request_fields: Vec<Used>,
-    /// Whether each request's line names its method, so that a line with no sign of one is something else.
+    /// Whether each request's line names its method, so that a line with no sign of one is
+    /// something else.
     pub writes_methods: bool,
     pub range: Range<Micros>,
     pub skip_bad_rows: bool,
@@ -66,7 +68,10 @@ pub struct JoinedUrl {
 
 impl JoinedUrl {
     pub fn fill(&self, cells: &mut Cells) {
-        let query = cells.values[self.query].as_deref().filter(|&query| query != b"-").unwrap_or_default();
+        let query = cells.values[self.query]
+            .as_deref()
+            .filter(|&query| query != b"-")
+            .unwrap_or_default();
         let query = query.strip_prefix(b"?").unwrap_or(query);
         cells.values[self.url] = match &cells.values[self.path] {
             Some(path) if !query.is_empty() && !path.contains(&b'?') => {
@@ -86,25 +91,44 @@ struct Slots<'a> {
 
 impl<'a> Slots<'a> {
     fn new(layout: &'a FileLayout) -> Self {
-        Self { layout, columns: Vec::new(), joined_url: None }
+        Self {
+            layout,
+            columns: Vec::new(),
+            joined_url: None,
+        }
     }
 
     fn of_column(&mut self, column: usize) -> usize {
-        self.columns.iter().position(|&used| used == column).unwrap_or_else(|| {
-            self.columns.push(column);
-            self.columns.len() - 1
-        })
+        self.columns
+            .iter()
+            .position(|&used| used == column)
+            .unwrap_or_else(|| {
+                self.columns.push(column);
+                self.columns.len() - 1
+            })
     }
 
     fn take(&mut self, field: Field) -> Used {
         let mut slot = self.of_column(field.column);
-        if let Some(query) = self.layout.query_column().filter(|_| field.part == Part::PathAndQuery) {
+        if let Some(query) = self
+            .layout
+            .query_column()
+            .filter(|_| field.part == Part::PathAndQuery)
+        {
             let path = slot;
             // The whole URL counts as one more column, after the last.
             slot = self.of_column(self.layout.fields.len());
-            self.joined_url = Some(JoinedUrl { path, query: self.of_column(query), url: slot });
+            self.joined_url = Some(JoinedUrl {
+                path,
+                query: self.of_column(query),
+                url: slot,
+            });
         }
-        Used { name: field.name, slot, part: field.part }
+        Used {
+            name: field.name,
+            slot,
+            part: field.part,
+        }
     }
 }
 
@@ -112,7 +136,11 @@ impl Used {
     #[inline(always)]
     pub fn get<'c>(&self, cells: &'c Cells) -> Option<&'c [u8]> {
         let value = cells.values[self.slot].as_deref();
-        if self.part == Part::Whole { value } else { value.map(|value| self.part.of(value)) }
+        if self.part == Part::Whole {
+            value
+        } else {
+            value.map(|value| self.part.of(value))
+        }
     }
 
     #[inline(always)]
@@ -123,20 +151,36 @@ impl Used {
     #[cold]
     pub fn absent(&self, how: &str) -> Message {
         let filter = OptionName::Where.set_to(format!("'{}!='", self.name));
-        message![quoted(&self.name), " is {how}. Fill it in, or leave such rows out with ", filter]
+        message![
+            quoted(&self.name),
+            " is {how}. Fill it in, or leave such rows out with ",
+            filter
+        ]
     }
 
     #[cold]
     pub fn wrong(&self, value: &[u8], problem: Message) -> Message {
-        message![quoted(value), " in column ", quoted(&self.name), " ", problem]
+        message![
+            quoted(value),
+            " in column ",
+            quoted(&self.name),
+            " ",
+            problem
+        ]
     }
 }
 
 /// The text of the time in a row: one cell, or a date's and a time's joined.
 #[inline(always)]
-pub fn time_text<'t>(time: &[Used], cells: &'t Cells, joined: &'t mut Vec<u8>) -> Result<&'t [u8], Message> {
+pub fn time_text<'t>(
+    time: &[Used],
+    cells: &'t Cells,
+    joined: &'t mut Vec<u8>,
+) -> Result<&'t [u8], Message> {
     let first = time[0].require(cells)?;
-    let Some(second) = time.get(1) else { return Ok(first.trim_ascii()) };
+    let Some(second) = time.get(1) else {
+        return Ok(first.trim_ascii());
+    };
     joined.clear();
     joined.extend(first.iter().chain(b" ").chain(second.require(cells)?));
     Ok(joined)
@@ -144,7 +188,10 @@ pub fn time_text<'t>(time: &[Used], cells: &'t Cells, joined: &'t mut Vec<u8>) -
 
 fn sampled_times(layout: &FileLayout, sample: &[u8], fields: &[Field]) -> Vec<Vec<u8>> {
     let mut slots = Slots::new(layout);
-    let time: Vec<Used> = fields.iter().map(|field| slots.take(field.clone())).collect();
+    let time: Vec<Used> = fields
+        .iter()
+        .map(|field| slots.take(field.clone()))
+        .collect();
     let mut cells = Cells::of(&slots.columns);
     let mut at = 0;
     let mut values = Vec::new();
@@ -170,7 +217,12 @@ fn is_dated(value: &[u8]) -> bool {
 
 fn time_fields(layout: &FileLayout, sample: &[u8], options: &ReadOptions) -> Result<Vec<Field>> {
     if options.time.is_given() {
-        return options.time.0.iter().map(|name| layout.require(name, OptionName::Time)).collect();
+        return options
+            .time
+            .0
+            .iter()
+            .map(|name| layout.require(name, OptionName::Time))
+            .collect();
     }
     let values_of = |field: &Field| sampled_times(layout, sample, std::slice::from_ref(field));
     let preferred = layout.format.iter().flat_map(|format| format.time);
@@ -183,19 +235,34 @@ fn time_fields(layout: &FileLayout, sample: &[u8], options: &ReadOptions) -> Res
     if !values_of(&time).iter().any(is_time_of_day) {
         return Ok(vec![time]);
     }
-    let date_name = if folded(&time.name) == "timelocal" { "date-local" } else { "date" };
-    let date = layout.lookup(date_name, OptionName::Time)?.or(layout.lookup("date", OptionName::Time)?);
+    let date_name = if folded(&time.name) == "timelocal" {
+        "date-local"
+    } else {
+        "date"
+    };
+    let date = layout
+        .lookup(date_name, OptionName::Time)?
+        .or(layout.lookup("date", OptionName::Time)?);
     Ok(date.into_iter().chain([time]).collect())
 }
 
 /// The key's fields, each with the address to take from it and the prefix to cut that to.
-fn key_parts(layout: &FileLayout, options: &ReadOptions, slots: &mut Slots) -> Result<(Vec<KeyPart>, bool)> {
+fn key_parts(
+    layout: &FileLayout,
+    options: &ReadOptions,
+    slots: &mut Slots,
+) -> Result<(Vec<KeyPart>, bool)> {
     let fields: Vec<Field> = match layout.format.map(|format| format.client) {
         _ if options.no_key => Vec::new(),
-        _ if options.key.is_given() => {
-            options.key.0.iter().map(|name| layout.require(name, OptionName::Key)).collect::<Result<_>>()?
+        _ if options.key.is_given() => options
+            .key
+            .0
+            .iter()
+            .map(|name| layout.require(name, OptionName::Key))
+            .collect::<Result<_>>()?,
+        _ if options.forwarded.is_some() => {
+            vec![layout.require("forwarded-for", OptionName::Forwarded)?]
         }
-        _ if options.forwarded.is_some() => vec![layout.require("forwarded-for", OptionName::Forwarded)?],
         Some(Client::Forwarded) => vec![layout.require("forwarded-for", OptionName::Key)?],
         Some(Client::One(_)) if !layout.has_key_column() => Vec::new(),
         _ => vec![layout.usual_key()?],
@@ -205,14 +272,26 @@ fn key_parts(layout: &FileLayout, options: &ReadOptions, slots: &mut Slots) -> R
     let peer = layout.lookup("ip", OptionName::Key).ok().flatten();
     let part = |mut field: Field| {
         let is_list = layout.is_forwarded_for(&field);
-        let hop =
-            options.forwarded.filter(|_| alone).or(is_list.then(|| options.forwarded.unwrap_or(Hop::First)));
-        let prefix = options.prefix.filter(|_| alone || is_list || layout.is_address(&field));
+        let hop = options
+            .forwarded
+            .filter(|_| alone)
+            .or(is_list.then(|| options.forwarded.unwrap_or(Hop::First)));
+        let prefix = options
+            .prefix
+            .filter(|_| alone || is_list || layout.is_address(&field));
         if hop.is_some() {
             field.part = Part::Whole;
         }
-        let peer = peer.clone().filter(|_| hop.is_some()).map(|peer| slots.take(peer));
-        KeyPart { field: slots.take(field), hop, peer, prefix }
+        let peer = peer
+            .clone()
+            .filter(|_| hop.is_some())
+            .map(|peer| slots.take(peer));
+        KeyPart {
+            field: slots.take(field),
+            hop,
+            peer,
+            prefix,
+        }
     };
     let parts: Vec<KeyPart> = fields.into_iter().map(part).collect();
     if options.prefix.is_some() && parts.iter().all(|part| part.prefix.is_none())
@@ -272,7 +351,8 @@ fn cost_fields(
     Ok(fields)
 }
 
-/// The format's own filters, but for those on a field that the user filters by, to choose other records.
+/// The format's own filters, but for those on a field that the user filters by, to choose other
+/// records.
 fn request_filters(
     layout: &FileLayout,
     chosen: &[(Used, Filter)],
@@ -281,7 +361,9 @@ fn request_filters(
     let mut filters = Vec::new();
     for text in layout.format.iter().flat_map(|format| format.requests) {
         let filter: Filter = text.parse()?;
-        let field = layout.lookup(&filter.field, OptionName::Where)?.map(|field| slots.take(field));
+        let field = layout
+            .lookup(&filter.field, OptionName::Where)?
+            .map(|field| slots.take(field));
         let is_left_to_us = |field: &Used| chosen.iter().all(|(other, _)| other.slot != field.slot);
         filters.extend(field.filter(is_left_to_us).map(|field| (field, filter)));
     }
@@ -290,17 +372,28 @@ fn request_filters(
 
 impl KeyPart {
     fn describe(&self) -> String {
-        let hop = self.hop.map(|hop| format!("the {hop} address of ")).unwrap_or_default();
-        let prefix =
-            self.prefix.map(|prefix| format!(" by /{} and /{}", prefix.v4, prefix.v6)).unwrap_or_default();
+        let hop = self
+            .hop
+            .map(|hop| format!("the {hop} address of "))
+            .unwrap_or_default();
+        let prefix = self
+            .prefix
+            .map(|prefix| format!(" by /{} and /{}", prefix.v4, prefix.v6))
+            .unwrap_or_default();
         format!("{hop}{}{prefix}", quoted(&self.field.name))
     }
 
     /// Adds one to `unforwarded` if the row has no forwarded address where one is wanted.
     #[inline(always)]
     pub fn value<'c>(&self, cells: &'c Cells, unforwarded: &mut u64) -> Result<&'c [u8], Message> {
-        let Some(hop) = self.hop else { return self.field.require(cells) };
-        if let Some(address) = self.field.get(cells).and_then(|list| address::hop(list, hop)) {
+        let Some(hop) = self.hop else {
+            return self.field.require(cells);
+        };
+        if let Some(address) = self
+            .field
+            .get(cells)
+            .and_then(|list| address::hop(list, hop))
+        {
             return Ok(address);
         }
         // Some servers are set to write the list in the peer's place.
@@ -326,7 +419,10 @@ impl Plan {
     /// One key for all is no surprise in a plain trace, or where a filter may have chosen that key.
     pub fn expects_several_keys(&self) -> bool {
         let is_plain_trace = self.layout.delimiter().is_some()
-            && self.key.iter().all(|part| folded(&part.field.name) == "key");
+            && self
+                .key
+                .iter()
+                .all(|part| folded(&part.field.name) == "key");
         !self.key.is_empty() && !is_plain_trace && self.filters.is_empty()
     }
 
@@ -340,40 +436,83 @@ impl Plan {
             time_format: options.time_format.clone().or(layout.time_format.clone()),
             ..options.clone()
         };
-        let times =
-            TimeReader::new(&time[0].name, &values, layout.has_decimal_commas(), &with_the_files_word)?;
+        let times = TimeReader::new(
+            &time[0].name,
+            &values,
+            layout.has_decimal_commas(),
+            &with_the_files_word,
+        )?;
         let (key, keyed_by_address) = key_parts(&layout, options, &mut slots)?;
-        let key_columns: Vec<usize> = key.iter().map(|part| slots.columns[part.field.slot]).collect();
+        let key_columns: Vec<usize> = key
+            .iter()
+            .map(|part| slots.columns[part.field.slot])
+            .collect();
         let cost = cost_fields(&layout, options, &time, &key_columns)?;
         let mut used = |field| slots.take(field);
         let time: Vec<Used> = time.into_iter().map(&mut used).collect();
         let cost: Vec<Used> = cost.into_iter().map(&mut used).collect();
-        let status = layout.lookup("status", OptionName::Where).ok().flatten().map(&mut used);
-        let filter =
-            |filter: &Filter| Ok((used(layout.require(&filter.field, OptionName::Where)?), filter.clone()));
-        let filters: Vec<(Used, Filter)> = options.filters.0.iter().map(filter).collect::<Result<_>>()?;
+        let status = layout
+            .lookup("status", OptionName::Where)
+            .ok()
+            .flatten()
+            .map(&mut used);
+        let filter = |filter: &Filter| {
+            Ok((
+                used(layout.require(&filter.field, OptionName::Where)?),
+                filter.clone(),
+            ))
+        };
+        let filters: Vec<(Used, Filter)> = options
+            .filters
+            .0
+            .iter()
+            .map(filter)
+            .collect::<Result<_>>()?;
         let request_filters = request_filters(&layout, &filters, &mut slots)?;
-        let is_a_servers_json = layout.format.is_some() && matches!(layout.syntax, Syntax::JsonLines);
+        let is_a_servers_json =
+            layout.format.is_some() && matches!(layout.syntax, Syntax::JsonLines);
         let known = |name| layout.lookup(name, OptionName::Where).ok().flatten();
         let request_fields = match known("ip").filter(|_| is_a_servers_json) {
-            Some(ip) => [ip].into_iter().chain(known("status")).map(|field| slots.take(field)).collect(),
+            Some(ip) => [ip]
+                .into_iter()
+                .chain(known("status"))
+                .map(|field| slots.take(field))
+                .collect(),
             None => Vec::new(),
         };
         let writes_methods = known("method").is_some();
-        let Slots { columns, joined_url, .. } = slots;
+        let Slots {
+            columns,
+            joined_url,
+            ..
+        } = slots;
         let sole_sender = match layout.format.map(|format| format.client) {
             Some(Client::One(sender)) if key.is_empty() && !options.no_key => Some(sender),
             _ => None,
         };
 
-        let names =
-            |fields: &[Used]| fields.iter().map(|field| quoted(&field.name)).collect::<Vec<_>>().join(" + ");
-        let mut description =
-            format!("{}; time {} as {}; ", layout.description, names(&time), times.description);
-        description += &match key.iter().map(KeyPart::describe).collect::<Vec<_>>().join(" + ") {
-            none if none.is_empty() => {
-                sole_sender.map_or("no key".into(), |sender| format!("one client, as {sender} is"))
-            }
+        let names = |fields: &[Used]| {
+            fields
+                .iter()
+                .map(|field| quoted(&field.name))
+                .collect::<Vec<_>>()
+                .join(" + ")
+        };
+        let mut description = format!(
+            "{}; time {} as {}; ",
+            layout.description,
+            names(&time),
+            times.description
+        );
+        description += &match key
+            .iter()
+            .map(KeyPart::describe)
+            .collect::<Vec<_>>()
+            .join(" + ")
+        {
+            none if none.is_empty() => sole_sender.map_or("no key".into(), |sender| {
+                format!("one client, as {sender} is")
+            }),
             parts => format!("key {parts}"),
         };
         if !cost.is_empty() {

@@ -18,7 +18,8 @@ pub struct Reading {
     pub filtered: u64,
     pub skipped: u64,
     pub skipped_examples: Vec<Message>,
-    /// Lines that are not requests, such as a server's banners, and the first of them with its place.
+    /// Lines that are not requests, such as a server's banners, and the first of them with its
+    /// place.
     pub other_lines: u64,
     pub first_other_line: Option<String>,
     pub status_429: u64,
@@ -27,14 +28,16 @@ pub struct Reading {
     /// Requests keyed by their peer, for want of an address in their forwarded-for list.
     pub unforwarded: u64,
     pub out_of_order: u64,
-    /// What sent all of a file's requests, such as "a load test", if they were counted as one client's for that.
+    /// What sent all of a file's requests, such as "a load test", if they were counted as one
+    /// client's for that.
     pub sole_sender: Option<&'static str>,
     pub expects_several_keys: bool,
     pub keyed_by_address: bool,
 }
 
 impl Reading {
-    /// Counts lines that are not requests. `first` is the first of them, and `place` is where it stands.
+    /// Counts lines that are not requests. `first` is the first of them, and `place` is where it
+    /// stands.
     pub(super) fn pass_over(&mut self, lines: u64, place: &str, first: &[u8]) {
         self.other_lines += lines;
         self.first_other_line

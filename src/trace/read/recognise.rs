@@ -19,15 +19,32 @@ use crate::model::{OptionName, Result, bad_input};
 const JUDGED_LINES: usize = 2000;
 
 /// `earlier` is the layout of the part of the file before the sample, if there is such a part.
-pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&FileLayout>) -> Result<FileLayout> {
+pub fn recognise(
+    sample: &[u8],
+    options: &ReadOptions,
+    earlier: Option<&FileLayout>,
+) -> Result<FileLayout> {
     if let Some(pattern) = &options.pattern {
-        let groups = pattern.0.capture_names().map(|name| name.unwrap_or_default().into()).collect();
-        return Ok(FileLayout::new(Syntax::Pattern(pattern.0.clone()), groups, "lines by pattern"));
+        let groups = pattern
+            .0
+            .capture_names()
+            .map(|name| name.unwrap_or_default().into())
+            .collect();
+        return Ok(FileLayout::new(
+            Syntax::Pattern(pattern.0.clone()),
+            groups,
+            "lines by pattern",
+        ));
     }
     if let Some(pasted) = &options.log_format {
         return by_pasted_format(pasted, sample);
     }
-    if let Some(FileLayout { syntax: Syntax::W3c(directives), format: Some(format), .. }) = earlier {
+    if let Some(FileLayout {
+        syntax: Syntax::W3c(directives),
+        format: Some(format),
+        ..
+    }) = earlier
+    {
         return w3c_log(format, sample, directives.clone());
     }
     let delimiter = options.delimiter.map(|delimiter| delimiter as u8);
@@ -41,30 +58,45 @@ pub fn recognise(sample: &[u8], options: &ReadOptions, earlier: Option<&FileLayo
         Some(Format::Json) => Kind::Json,
         None if delimiter.is_some() || options.no_header => Kind::Table,
         Some(Format::Log(_)) if !formats[0].has_named_fields() => {
-            most_fitting(formats.iter().copied().map(Kind::Text), &judged_lines(sample)).0
+            most_fitting(
+                formats.iter().copied().map(Kind::Text),
+                &judged_lines(sample),
+            )
+            .0
         }
         _ => detect(sample, &formats, options),
     };
     let mut layout = match kind {
         Kind::Text(format) => return text_log(format, sample),
         Kind::Json => FileLayout::new(Syntax::JsonLines, json_fields(sample)?, "JSON"),
-        Kind::Table => {
-            delimited(sample, delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t')), options)?
-        }
+        Kind::Table => delimited(
+            sample,
+            delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t')),
+            options,
+        )?,
     };
-    let marked = formats.iter().find(|format| format.is_marked_by(&layout.fields, kind == Kind::Json));
-    layout.format =
-        marked.or(formats.first().filter(|_| matches!(options.format, Some(Format::Log(_))))).copied();
+    let marked = formats
+        .iter()
+        .find(|format| format.is_marked_by(&layout.fields, kind == Kind::Json));
+    layout.format = marked
+        .or(formats
+            .first()
+            .filter(|_| matches!(options.format, Some(Format::Log(_)))))
+        .copied();
     if let Some(format) = layout.format {
         layout.description = format!("{}, as {}", format.title, layout.description);
     }
     Ok(layout)
 }
 
-/// Whether the sample is all a server's own lines, so that it says nothing about the format of the requests.
+/// Whether the sample is all a server's own lines, so that it says nothing about the format of the
+/// requests.
 pub fn holds_no_request(sample: &[u8], options: &ReadOptions) -> bool {
     let fits_the_format_given = |line: &[u8]| {
-        options.log_format.iter().any(|pasted| pasted.template.split(line, Extent::Whole, &mut Vec::new()))
+        options
+            .log_format
+            .iter()
+            .any(|pasted| pasted.template.split(line, Extent::Whole, &mut Vec::new()))
     };
     options.pattern.is_none()
         && other_lines::are_all_a_servers_own(lines(sample))
@@ -81,7 +113,10 @@ enum Kind {
 }
 
 fn judged_lines(sample: &[u8]) -> Vec<&[u8]> {
-    lines(sample).filter(|line| !other_lines::is_a_known_message(line)).take(JUDGED_LINES).collect()
+    lines(sample)
+        .filter(|line| !other_lines::is_a_known_message(line))
+        .take(JUDGED_LINES)
+        .collect()
 }
 
 fn detect(sample: &[u8], formats: &[&'static LogFormat], options: &ReadOptions) -> Kind {
@@ -89,14 +124,17 @@ fn detect(sample: &[u8], formats: &[&'static LogFormat], options: &ReadOptions) 
     let kinds = formats.iter().copied().map(Kind::Text).chain([Kind::Json]);
     let (kind, fitting) = most_fitting(kinds, &lines);
     // A few of a table's lines may fit by chance, and a log may have other lines among its records.
-    let is_table = fitting == 0 || (2 * fitting < lines.len() && header::names_the_time(sample, options));
+    let is_table =
+        fitting == 0 || (2 * fitting < lines.len() && header::names_the_time(sample, options));
     if is_table { Kind::Table } else { kind }
 }
 
 /// The first of the kinds that the most lines fit, and how many those are.
 fn most_fitting(kinds: impl DoubleEndedIterator<Item = Kind>, lines: &[&[u8]]) -> (Kind, usize) {
     let counted = kinds.rev().map(|kind| (kind, count_fitting(kind, lines)));
-    counted.max_by_key(|&(_, fitting)| fitting).unwrap_or((Kind::Table, 0))
+    counted
+        .max_by_key(|&(_, fitting)| fitting)
+        .unwrap_or((Kind::Table, 0))
 }
 
 fn count_fitting(kind: Kind, lines: &[&[u8]]) -> usize {
@@ -105,47 +143,75 @@ fn count_fitting(kind: Kind, lines: &[&[u8]]) -> usize {
         Kind::Json => {
             count(&|line| line.starts_with(b"{") && line[1..].trim_ascii_start().starts_with(b"\""))
         }
-        Kind::Text(LogFormat { form: Form::Combined, .. }) => count(&access_log::is_combined),
-        Kind::Text(LogFormat { form: Form::W3c, .. }) if count(&w3c::declares_fields) > 0 => lines.len(),
-        Kind::Text(LogFormat { form: Form::Template { text, known_by }, .. }) => {
+        Kind::Text(LogFormat {
+            form: Form::Combined,
+            ..
+        }) => count(&access_log::is_combined),
+        Kind::Text(LogFormat {
+            form: Form::W3c, ..
+        }) if count(&w3c::declares_fields) > 0 => lines.len(),
+        Kind::Text(LogFormat {
+            form: Form::Template { text, known_by },
+            ..
+        }) => {
             let template = Template::new(pieces_of(text));
             let fields = template.fields_through(known_by);
             count(&|line| {
                 let mut places = Vec::new();
                 template.split(line, Extent::First(fields), &mut places)
-                    && template.time_column().is_some_and(|time| looks_like_time(&line[places[time].clone()]))
+                    && template
+                        .time_column()
+                        .is_some_and(|time| looks_like_time(&line[places[time].clone()]))
             })
         }
         _ => 0,
     }
 }
 
-/// A line that fits only in part counts as cut off, so the format is first held against whole lines.
+/// A line that fits only in part counts as cut off, so the format is first held against whole
+/// lines.
 fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<FileLayout> {
     let template = &pasted.template;
     let fields = template.names();
     let lines = judged_lines(sample);
     let fits = |line: &[u8], extent| template.split(line, extent, &mut Vec::new());
     if !lines.iter().any(|line| fits(line, Extent::Whole)) {
-        let fitting_fields =
-            |line: &[u8]| (1..=fields.len()).take_while(|&first| fits(line, Extent::First(first))).count();
-        let closest = lines.iter().rev().max_by_key(|line| fitting_fields(line)).copied().unwrap_or_default();
+        let fitting_fields = |line: &[u8]| {
+            (1..=fields.len())
+                .take_while(|&first| fits(line, Extent::First(first)))
+                .count()
+        };
+        let closest = lines
+            .iter()
+            .rev()
+            .max_by_key(|line| fitting_fields(line))
+            .copied()
+            .unwrap_or_default();
         let place = match fields.get(fitting_fields(closest)) {
             Some(field) => format!("parts from it at the field {}", quoted(field)),
             None => "goes on after its last field".into(),
         };
         return Err(bad_input!([
-            format!("no line is in this format: {} {place}. Give ", quoted(closest)),
+            format!(
+                "no line is in this format: {} {place}. Give ",
+                quoted(closest)
+            ),
             OptionName::LogFormat,
             " the one that wrote this file"
         ]));
     }
     let layout = FileLayout::new(
-        Syntax::Template { template: template.clone(), sure_after: None },
+        Syntax::Template {
+            template: template.clone(),
+            sure_after: None,
+        },
         fields,
         "the log format given",
     );
-    Ok(FileLayout { time_format: pasted.time_format.clone(), ..layout })
+    Ok(FileLayout {
+        time_format: pasted.time_format.clone(),
+        ..layout
+    })
 }
 
 fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<FileLayout> {
@@ -155,11 +221,23 @@ fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<FileLayout> {
             let template = Template::new(pieces_of(text));
             let fields = template.names();
             let sure_after = Some(template.fields_through(known_by));
-            (Syntax::Template { template, sure_after }, fields)
+            (
+                Syntax::Template {
+                    template,
+                    sure_after,
+                },
+                fields,
+            )
         }
-        _ => (Syntax::Combined, COMBINED_FIELDS.iter().map(|&name| name.into()).collect()),
+        _ => (
+            Syntax::Combined,
+            COMBINED_FIELDS.iter().map(|&name| name.into()).collect(),
+        ),
     };
-    Ok(FileLayout { format: Some(format), ..FileLayout::new(syntax, fields, format.title) })
+    Ok(FileLayout {
+        format: Some(format),
+        ..FileLayout::new(syntax, fields, format.title)
+    })
 }
 
 fn w3c_log(format: &'static LogFormat, sample: &[u8], earlier: Directives) -> Result<FileLayout> {
@@ -167,7 +245,11 @@ fn w3c_log(format: &'static LogFormat, sample: &[u8], earlier: Directives) -> Re
     if directives.fields.is_empty() {
         return Err(bad_input!("a W3C log needs its #Fields: line"));
     }
-    let zone = directives.offset.as_ref().map(|offset| offset.parse()).transpose();
+    let zone = directives
+        .offset
+        .as_ref()
+        .map(|offset| offset.parse())
+        .transpose();
     let zone = zone.map_err(|error: crate::Error| error.at("#GMT-Offset"))?;
     let fields = directives.fields.clone();
     Ok(FileLayout {
@@ -186,13 +268,22 @@ fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Res
         other => format!("text separated by \"{}\"", other as char),
     };
     if found.titles > 0 {
-        description += &format!(" ({} above the header left out)", plural(found.titles as u64, "line"));
+        description += &format!(
+            " ({} above the header left out)",
+            plural(found.titles as u64, "line")
+        );
     }
     if found.rows_start > found.end {
         description += " with a row of units";
     }
-    let header = lines(&sample[..found.end]).last().unwrap_or_default().to_vec();
-    let syntax = Syntax::Delimited { delimiter: found.delimiter, header };
+    let header = lines(&sample[..found.end])
+        .last()
+        .unwrap_or_default()
+        .to_vec();
+    let syntax = Syntax::Delimited {
+        delimiter: found.delimiter,
+        header,
+    };
     Ok(FileLayout {
         rows_start: found.rows_start,
         time_unit: found.time_unit,
@@ -217,7 +308,9 @@ fn json_fields(sample: &[u8]) -> Result<Vec<String>> {
         too_deep |= walked == Err(json::Flaw::TooDeep);
     }
     match fields.is_empty() || !has_an_object {
-        true if too_deep => Err(bad_input!("the JSON is nested deeper than the limit of 128. Flatten it")),
+        true if too_deep => Err(bad_input!(
+            "the JSON is nested deeper than the limit of 128. Flatten it"
+        )),
         true => Err(bad_input!([
             "no line is a valid JSON object with fields. Mend the lines, or check ",
             OptionName::Format

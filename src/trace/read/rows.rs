@@ -55,8 +55,18 @@ impl Plan {
         let column = |field: &Used| {
             matches!(field.part, Part::Whole | Part::Address).then(|| self.columns[field.slot])
         };
-        let ([time], [KeyPart { field: key, hop: None, prefix: None, .. }], [] | [_]) =
-            (&self.time[..], &self.key[..], &self.cost[..])
+        let (
+            [time],
+            [
+                KeyPart {
+                    field: key,
+                    hop: None,
+                    prefix: None,
+                    ..
+                },
+            ],
+            [] | [_],
+        ) = (&self.time[..], &self.key[..], &self.cost[..])
         else {
             return None;
         };
@@ -65,12 +75,18 @@ impl Plan {
             && self.status.is_none()
             && self.columns.len() == 2 + self.cost.len();
         Some(PlainRow {
-            delimiter: self.layout.delimiter().filter(|_| uses_no_more && !self.times.reads_dates())?,
+            delimiter: self
+                .layout
+                .delimiter()
+                .filter(|_| uses_no_more && !self.times.reads_dates())?,
             width: self.layout.fields.len(),
             time: column(time)?,
             key: column(key)?,
             key_is_an_address: key.part == Part::Address,
-            cost: self.cost.first().map_or(Some(None), |cost| column(cost).map(Some))?,
+            cost: self
+                .cost
+                .first()
+                .map_or(Some(None), |cost| column(cost).map(Some))?,
             range: self.range.clone(),
         })
     }
@@ -78,7 +94,11 @@ impl Plan {
     pub fn parse(&self, block: &[u8], parsed: &mut Parsed) {
         let mut batch = std::mem::take(&mut parsed.batch);
         batch.clear();
-        *parsed = Parsed { batch, lines: count_lines(block), ..Parsed::default() };
+        *parsed = Parsed {
+            batch,
+            lines: count_lines(block),
+            ..Parsed::default()
+        };
         let mut cells = Cells::of(&self.columns);
         let mut scratch = Scratch::default();
         let plain_row = self.plain_row();
@@ -114,7 +134,9 @@ impl Plan {
                 }
                 Err(Untaken::Bad(_) | Untaken::NotARequest) => {
                     parsed.other_lines += 1;
-                    parsed.first_other_line.get_or_insert_with(|| (line(), text.trim_ascii().into()));
+                    parsed
+                        .first_other_line
+                        .get_or_insert_with(|| (line(), text.trim_ascii().into()));
                 }
             }
             start = end;
@@ -122,7 +144,8 @@ impl Plan {
         parsed.batch.hash_keys();
     }
 
-    /// Whether a line that cannot be read is a damaged request, and not one of the server's own lines.
+    /// Whether a line that cannot be read is a damaged request, and not one of the server's own
+    /// lines.
     fn is_meant_as_a_request(&self, line: &[u8]) -> bool {
         if other_lines::is_a_known_message(line) {
             return false;
@@ -140,7 +163,11 @@ impl Plan {
         if !self.skip_bad_rows {
             parsed.fatal = Some((
                 line(),
-                message![problem, ". To go on without such rows, give ", OptionName::SkipBadRows],
+                message![
+                    problem,
+                    ". To go on without such rows, give ",
+                    OptionName::SkipBadRows
+                ],
             ));
             return;
         }
@@ -162,12 +189,19 @@ impl Plan {
             url.fill(cells);
         }
         let cells = &*cells;
-        let kept = |(field, filter): &(Used, Filter)| filter.keeps(field.get(cells).unwrap_or_default());
+        let kept =
+            |(field, filter): &(Used, Filter)| filter.keeps(field.get(cells).unwrap_or_default());
         let is_absent = |field: &Used| cells.values[field.slot].is_none();
-        let lacks_a_request = !self.request_fields.is_empty() && self.request_fields.iter().all(is_absent);
+        let lacks_a_request =
+            !self.request_fields.is_empty() && self.request_fields.iter().all(is_absent);
         if is_cut_off {
             if let Some((field, _)) = self.filters.iter().find(|(field, _)| is_absent(field)) {
-                return Err(message!["the line is cut off before ", quoted(&field.name), ". Mend it"].into());
+                return Err(message![
+                    "the line is cut off before ",
+                    quoted(&field.name),
+                    ". Mend it"
+                ]
+                .into());
             }
         } else if lacks_a_request {
             return Err(Untaken::NotARequest);
@@ -183,7 +217,11 @@ impl Plan {
             parsed.filtered += 1;
             return Ok(());
         };
-        let cost = if self.cost.is_empty() { 1 } else { self.cost_of(cells)? };
+        let cost = if self.cost.is_empty() {
+            1
+        } else {
+            self.cost_of(cells)?
+        };
         let key = match &self.key[..] {
             [] => ONE_KEY,
             [only @ KeyPart { prefix: None, .. }] => only.value(cells, &mut parsed.unforwarded)?,
@@ -194,12 +232,19 @@ impl Plan {
             1..=MAX_KEY_BYTES => parsed.dash_keys += u64::from(key == b"-"),
             _ => {
                 return Err(self
-                    .wrong_key(&self.key[0], key, "is longer than the 16 KiB that a key may be".into())
+                    .wrong_key(
+                        &self.key[0],
+                        key,
+                        "is longer than the 16 KiB that a key may be".into(),
+                    )
                     .into());
             }
         }
-        parsed.status_429 +=
-            u64::from(self.status.as_ref().is_some_and(|status| status.get(cells) == Some(b"429")));
+        parsed.status_429 += u64::from(
+            self.status
+                .as_ref()
+                .is_some_and(|status| status.get(cells) == Some(b"429")),
+        );
         parsed.batch.push(time, Name::alone(key), cost);
         Ok(())
     }
@@ -207,7 +252,11 @@ impl Plan {
     #[inline(always)]
     fn time_of(&self, cells: &Cells, scratch: &mut Scratch) -> Result<Micros, Message> {
         let text = time_text(&self.time, cells, &mut scratch.joined)?;
-        let read = || self.times.read(text).map_err(|problem| self.time[0].wrong(text, problem));
+        let read = || {
+            self.times
+                .read(text)
+                .map_err(|problem| self.time[0].wrong(text, problem))
+        };
         if !self.times.reads_dates() {
             return read();
         }
@@ -229,7 +278,8 @@ impl Plan {
                 Ok(cost) if cost <= MAX_AMOUNT - total => return Ok(total + cost),
                 Ok(_) | Err(Flaw::TooLarge) => "makes a cost above 10^12. Use a larger unit",
                 Err(Flaw::Rounded) => {
-                    "has lost digits to a spreadsheet's rounding. Save the column as whole numbers"
+                    "has lost digits to a spreadsheet's rounding. Save the column as whole \
+                     numbers"
                 }
                 Err(Flaw::AmbiguousMark) => {
                     "has a mark that may be for thousands or for decimals. Write only digits"
@@ -242,10 +292,12 @@ impl Plan {
 
     #[cold]
     fn wrong_key(&self, part: &KeyPart, value: &[u8], problem: Message) -> Message {
-        part.field.wrong(value, message![problem, ". Check ", OptionName::Key])
+        part.field
+            .wrong(value, message![problem, ". Check ", OptionName::Key])
     }
 
-    /// Joins the parts with `|`. A `|` or `\` in a part is escaped, so that different parts never give one key.
+    /// Joins the parts with `|`. A `|` or `\` in a part is escaped, so that different parts never
+    /// give one key.
     fn built_key<'k>(
         &self,
         cells: &Cells,
@@ -268,7 +320,13 @@ impl Plan {
                     }
                 },
                 None => value.iter().for_each(|&byte| {
-                    key.extend(b"|\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]))
+                    key.extend(
+                        b"|\\"
+                            .contains(&byte)
+                            .then_some(b'\\')
+                            .into_iter()
+                            .chain([byte]),
+                    )
                 }),
             }
         }

@@ -38,22 +38,30 @@ impl Meaning {
     /// By the name alone, as servers' logs spell it.
     fn of_name(name: &str) -> Self {
         let lower = name.to_lowercase().replace('-', "_");
-        let after =
-            |prefix: &str| lower.strip_prefix(prefix).map(|rest| rest.trim_end_matches(')').to_owned());
+        let after = |prefix: &str| {
+            lower
+                .strip_prefix(prefix)
+                .map(|rest| rest.trim_end_matches(')').to_owned())
+        };
         match folded(name).as_str() {
             "ip" | "remoteaddr" => Self::Address,
             "method" | "requestmethod" | "httpmethod" => Self::Method,
             "path" => Self::Path,
             "url" | "requesturi" => Self::PathAndQuery,
-            "requesthost" | "authority" | "clientrequesthost" | "xhostheader" | "domainname" => Self::Host,
+            "requesthost" | "authority" | "clientrequesthost" | "xhostheader" | "domainname" => {
+                Self::Host
+            }
             "remoteuser" => Self::User,
             "agent" | "useragent" => Self::Header("user_agent".into()),
             "referer" => Self::Header("referer".into()),
             "forwardedfor" | "xforwardedfor" => Self::Header("x_forwarded_for".into()),
-            _ => (after("http_").or(after("request.headers.")).or(after("cs(")).map(Self::Header))
-                .or(after("arg_").map(Self::Argument))
-                .or(after("cookie_").map(Self::Cookie))
-                .unwrap_or(Self::Unknown),
+            _ => (after("http_")
+                .or(after("request.headers."))
+                .or(after("cs("))
+                .map(Self::Header))
+            .or(after("arg_").map(Self::Argument))
+            .or(after("cookie_").map(Self::Cookie))
+            .unwrap_or(Self::Unknown),
         }
     }
 }
@@ -89,21 +97,38 @@ impl Selection {
             meaning: Meaning::of_name(name),
             when_absent: vec!["-"],
         };
-        let usual = if options.forwarded.is_some() { "forwarded-for" } else { "ip" };
+        let usual = if options.forwarded.is_some() {
+            "forwarded-for"
+        } else {
+            "ip"
+        };
         let needs_a_field = options.forwarded.is_some() || options.prefix.is_some();
-        let names =
-            if options.key.is_given() || !needs_a_field { options.key.0.clone() } else { vec![usual.into()] };
+        let names = if options.key.is_given() || !needs_a_field {
+            options.key.0.clone()
+        } else {
+            vec![usual.into()]
+        };
         let key_part = |name: &String| {
             let is_list = folded(name).ends_with("forwardedfor");
             let field = field(name);
             let is_alone = names.len() == 1;
-            let hop = options.forwarded.filter(|_| is_alone || is_list).or(is_list.then_some(Hop::First));
-            let prefix = options.prefix.filter(|_| is_alone || is_list || field.meaning == Meaning::Address);
+            let hop = options
+                .forwarded
+                .filter(|_| is_alone || is_list)
+                .or(is_list.then_some(Hop::First));
+            let prefix = options
+                .prefix
+                .filter(|_| is_alone || is_list || field.meaning == Meaning::Address);
             ChosenKey { field, hop, prefix }
         };
         Self {
             key: names.iter().map(key_part).collect(),
-            filters: options.filters.0.iter().map(|filter| (field(&filter.field), filter.clone())).collect(),
+            filters: options
+                .filters
+                .0
+                .iter()
+                .map(|filter| (field(&filter.field), filter.clone()))
+                .collect(),
             cost: options.cost.0.clone(),
         }
     }
@@ -114,9 +139,17 @@ impl Selection {
             key: plan
                 .key
                 .iter()
-                .map(|part| ChosenKey { field: field(&part.field), hop: part.hop, prefix: part.prefix })
+                .map(|part| ChosenKey {
+                    field: field(&part.field),
+                    hop: part.hop,
+                    prefix: part.prefix,
+                })
                 .collect(),
-            filters: plan.filters.iter().map(|(used, filter)| (field(used), filter.clone())).collect(),
+            filters: plan
+                .filters
+                .iter()
+                .map(|(used, filter)| (field(used), filter.clone()))
+                .collect(),
             cost: plan.cost.iter().map(|used| used.name.clone()).collect(),
         }
     }
@@ -124,17 +157,23 @@ impl Selection {
     /// Such as `the first address of "forwarded-for"`. `None` if the key is no field's.
     pub fn describe_key(&self) -> Option<String> {
         let part = |ChosenKey { field, hop, prefix }: &ChosenKey| {
-            let hop = hop.map(|hop| format!("the {hop} address of ")).unwrap_or_default();
-            let prefix =
-                prefix.map(|prefix| format!(" by /{} and /{}", prefix.v4, prefix.v6)).unwrap_or_default();
+            let hop = hop
+                .map(|hop| format!("the {hop} address of "))
+                .unwrap_or_default();
+            let prefix = prefix
+                .map(|prefix| format!(" by /{} and /{}", prefix.v4, prefix.v6))
+                .unwrap_or_default();
             format!("{hop}{}{prefix}", quoted(&field.name))
         };
-        Some(self.key.iter().map(part).collect::<Vec<_>>().join(" + ")).filter(|text| !text.is_empty())
+        Some(self.key.iter().map(part).collect::<Vec<_>>().join(" + "))
+            .filter(|text| !text.is_empty())
     }
 
     pub fn describe_filters(&self) -> Option<String> {
-        Some(listed(self.filters.iter().map(|(_, filter)| filter.to_string())))
-            .filter(|text| !text.is_empty())
+        Some(listed(
+            self.filters.iter().map(|(_, filter)| filter.to_string()),
+        ))
+        .filter(|text| !text.is_empty())
     }
 
     /// Whether one configuration can serve both, whatever each calls its fields.
@@ -152,19 +191,26 @@ impl Selection {
 
 fn chosen_field(plan: &Plan, used: &Used, sample: &[u8]) -> ChosenField {
     let values = sampled_values(plan, used, sample);
-    let writes_dashes = !matches!(plan.layout.syntax, Syntax::JsonLines | Syntax::Delimited { .. })
-        || values.iter().any(|value| value == b"-");
+    let writes_dashes = !matches!(
+        plan.layout.syntax,
+        Syntax::JsonLines | Syntax::Delimited { .. }
+    ) || values.iter().any(|value| value == b"-");
     let mut when_absent = Vec::from_iter(writes_dashes.then_some("-"));
     when_absent.extend((!writes_dashes || values.iter().any(Vec::is_empty)).then_some(""));
-    ChosenField { name: used.name.clone(), meaning: meaning(plan, used, &values), when_absent }
+    ChosenField {
+        name: used.name.clone(),
+        meaning: meaning(plan, used, &values),
+        when_absent,
+    }
 }
 
 fn meaning(plan: &Plan, used: &Used, values: &[Vec<u8>]) -> Meaning {
     let layout = &plan.layout;
     let column = plan.columns[used.slot];
     let is_the = |name: &str| matches!(layout.lookup(name, OptionName::Where), Ok(Some(field)) if field.column == column);
-    let mostly =
-        |test: fn(&[u8]) -> bool| 2 * values.iter().filter(|value| test(value)).count() > values.len();
+    let mostly = |test: fn(&[u8]) -> bool| {
+        2 * values.iter().filter(|value| test(value)).count() > values.len()
+    };
     let by_name = Meaning::of_name(&used.name);
     if matches!(used.part, Part::Address | Part::AddressBeforePort) && is_the("ip") {
         Meaning::Address
@@ -192,7 +238,9 @@ fn meaning(plan: &Plan, used: &Used, values: &[Vec<u8>]) -> Meaning {
             ("user", Syntax::Combined) => Meaning::User,
             ("host", _) if layout.is_access_log() => Meaning::Host,
             ("key", _) => Meaning::PlainKey,
-            _ if layout.delimiter().is_some() && mostly(super::address::is_address) => Meaning::PlainKey,
+            _ if layout.delimiter().is_some() && mostly(super::address::is_address) => {
+                Meaning::PlainKey
+            }
             _ => by_name,
         }
     }

@@ -30,7 +30,10 @@ pub(super) type Input<'a> = Box<dyn Read + Send + 'a>;
 
 /// Drops a byte-order mark and turns UTF-16 into UTF-8. Other bytes pass unchanged.
 pub fn decoded(bytes: impl Read + Send) -> impl Read + Send {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+    encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
 }
 
 impl Source {
@@ -42,10 +45,12 @@ impl Source {
         }
     }
 
-    /// Whether writing to `path` would destroy this input. A file that is piped in is known only once it
-    /// has been read.
+    /// Whether writing to `path` would destroy this input. A file that is piped in is known only
+    /// once it has been read.
     pub fn is_at(&self, path: &Path) -> bool {
-        let Some(target) = identity(path.metadata()) else { return false };
+        let Some(target) = identity(path.metadata()) else {
+            return false;
+        };
         match self {
             Self::File(own) => identity(own.metadata()) == Some(target),
             Self::Stdin(seen) => {
@@ -60,7 +65,10 @@ impl Source {
     /// Bytes as stored; 0 if unknown. Also finds a missing file before any other is read.
     pub fn size(&self) -> Result<u64> {
         let Self::File(path) = self else { return Ok(0) };
-        Ok(path.metadata().map_err(|cause| self.unreadable(&cause))?.len())
+        Ok(path
+            .metadata()
+            .map_err(|cause| self.unreadable(&cause))?
+            .len())
     }
 
     /// The same inputs, with the files of each folder in its place.
@@ -68,15 +76,24 @@ impl Source {
         let mut sources = Vec::new();
         let mut seen = HashSet::new();
         for input in inputs {
-            let mut is_new = |path: &Path| identity(path.metadata()).is_none_or(|file| seen.insert(file));
+            let mut is_new =
+                |path: &Path| identity(path.metadata()).is_none_or(|file| seen.insert(file));
             match &input {
                 Self::File(folder) if folder.is_dir() => {
                     let files = files_under(folder).map_err(|cause| input.unreadable(&cause))?;
                     if files.is_empty() {
-                        return Err(bad_input!("the folder {} holds no file. Check the path", input.name()));
+                        return Err(bad_input!(
+                            "the folder {} holds no file. Check the path",
+                            input.name()
+                        ));
                     }
                     // A folder of logs often has a link, such as `current`, to one of them.
-                    sources.extend(files.into_iter().filter(|file| is_new(file)).map(Self::File));
+                    sources.extend(
+                        files
+                            .into_iter()
+                            .filter(|file| is_new(file))
+                            .map(Self::File),
+                    );
                 }
                 Self::File(file) if !is_new(file) => {
                     let name = quoted(input.name());
@@ -91,7 +108,8 @@ impl Source {
     }
 
     pub(super) fn open<'a>(&self, progress: &'a dyn Progress) -> Result<Input<'a>> {
-        self.decode(progress).map_err(|cause| self.unreadable(&cause))
+        self.decode(progress)
+            .map_err(|cause| self.unreadable(&cause))
     }
 
     fn decode<'a>(&self, progress: &'a dyn Progress) -> io::Result<Input<'a>> {
@@ -108,7 +126,8 @@ impl Source {
             [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
                 let mut decoder = zstd::Decoder::new(whole)?;
-                // The largest window that `zstd --long` writes. Only as much as the file needs is used.
+                // The largest window that `zstd --long` writes. Only as much as the file needs is
+                // used.
                 decoder.window_log_max(31)?;
                 Box::new(decoder)
             }
@@ -122,12 +141,16 @@ impl Source {
     }
 }
 
-/// The files in a folder and below it, in order of name. Hidden ones are left out, and so are results.
+/// The files in a folder and below it, in order of name. Hidden ones are left out, and so are
+/// results.
 fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut entries = folder.read_dir()?.collect::<io::Result<Vec<_>>>()?;
     entries.sort_by_key(std::fs::DirEntry::file_name);
     let mut files = Vec::new();
-    for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+    for entry in entries
+        .iter()
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+    {
         let path = entry.path();
         // A link to a folder is not followed, since it could lead in a circle.
         if entry.file_type()?.is_dir() && !path.join(RESULTS_MANIFEST).exists() {
@@ -141,7 +164,10 @@ fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// What tells a regular file from every other, by whichever path or link it is reached.
 fn identity(metadata: io::Result<std::fs::Metadata>) -> Option<(u64, u64)> {
-    metadata.ok().filter(|found| found.is_file()).map(|found| (found.dev(), found.ino()))
+    metadata
+        .ok()
+        .filter(|found| found.is_file())
+        .map(|found| (found.dev(), found.ino()))
 }
 
 struct FingerprintedStdin(Arc<Mutex<Fingerprint>>);
@@ -149,7 +175,10 @@ struct FingerprintedStdin(Arc<Mutex<Fingerprint>>);
 impl Read for FingerprintedStdin {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = io::stdin().read(buffer)?;
-        self.0.lock().expect("no reader thread panics").add(&buffer[..length]);
+        self.0
+            .lock()
+            .expect("no reader thread panics")
+            .add(&buffer[..length]);
         Ok(length)
     }
 }
@@ -161,6 +190,8 @@ struct Counted<'a> {
 
 impl Read for Counted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stored.read(buffer).inspect(|&bytes| self.progress.advance(bytes as u64))
+        self.stored
+            .read(buffer)
+            .inspect(|&bytes| self.progress.advance(bytes as u64))
     }
 }

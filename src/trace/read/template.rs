@@ -1,4 +1,5 @@
-//! Splits a line by a template of fixed text and fields, such as `$remote_addr [$time_local] "$request"`.
+//! Splits a line by a template of fixed text and fields, such as `$remote_addr [$time_local]
+//! "$request"`.
 
 use std::ops::Range;
 
@@ -9,7 +10,8 @@ use super::address;
 /// Only a line that is not in the format makes the search go back this often.
 const MOST_TRIES: u32 = 2000;
 
-/// What a field's value can look like. It decides where the value ends, and whether a line is in the format.
+/// What a field's value can look like. It decides where the value ends, and whether a line is in
+/// the format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
     Client,
@@ -32,7 +34,9 @@ impl Shape {
                 Self::Client
             }
             "time_local" => Self::Time(1),
-            "time" | "time_iso8601" | "msec" | "start_time" | "request_creation_time" => Self::Time(0),
+            "time" | "time_iso8601" | "msec" | "start_time" | "request_creation_time" => {
+                Self::Time(0)
+            }
             "status"
             | "elb_status_code"
             | "bytes_sent"
@@ -44,9 +48,8 @@ impl Shape {
             | "request_processing_time"
             | "remote_port" => Self::Number,
             "request" => Self::RequestLine,
-            "remote_user" | "http_user_agent" | "http_cookie" | "http_authorization" | "captures" => {
-                Self::Text
-            }
+            "remote_user" | "http_user_agent" | "http_cookie" | "http_authorization"
+            | "captures" => Self::Text,
             _ => Self::Word,
         }
     }
@@ -57,7 +60,9 @@ impl Shape {
         let spaces = || memchr_iter(b' ', text);
         let end = match self {
             Self::Quoted | Self::Text => None,
-            Self::Number => text.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b'+' | b'-')),
+            Self::Number => text
+                .iter()
+                .position(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b'+' | b'-')),
             Self::Time(inner_spaces) => spaces().nth(inner_spaces),
             Self::RequestLine => spaces().nth(2),
             Self::Client | Self::Word => spaces().find(|&at| {
@@ -91,7 +96,10 @@ pub enum Piece {
 
 impl Piece {
     pub fn field(name: &str) -> Self {
-        Self::Field { name: name.into(), shape: Shape::of_field(name) }
+        Self::Field {
+            name: name.into(),
+            shape: Shape::of_field(name),
+        }
     }
 }
 
@@ -101,9 +109,16 @@ pub fn pieces_of(text: &str) -> Vec<Piece> {
     let mut pieces = vec![Piece::Fixed(parts.next().unwrap_or_default().into())];
     for part in parts {
         let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let braced = part.strip_prefix('{').and_then(|inner| inner.split_once('}'));
-        let (name, fixed) = braced.unwrap_or(part.split_at(part.find(|c| !in_name(c)).unwrap_or(part.len())));
-        pieces.push(if name.is_empty() { Piece::Fixed("$".into()) } else { Piece::field(name) });
+        let braced = part
+            .strip_prefix('{')
+            .and_then(|inner| inner.split_once('}'));
+        let (name, fixed) =
+            braced.unwrap_or(part.split_at(part.find(|c| !in_name(c)).unwrap_or(part.len())));
+        pieces.push(if name.is_empty() {
+            Piece::Fixed("$".into())
+        } else {
+            Piece::field(name)
+        });
         pieces.push(Piece::Fixed(fixed.into()));
     }
     pieces
@@ -143,19 +158,27 @@ struct Search<'a> {
 
 impl Template {
     pub fn new(pieces: Vec<Piece>) -> Self {
-        let mut template = Self { opening: Vec::new(), steps: Vec::new() };
+        let mut template = Self {
+            opening: Vec::new(),
+            steps: Vec::new(),
+        };
         for piece in pieces {
             match (piece, template.steps.last_mut()) {
                 (Piece::Fixed(text), None) => template.opening.extend(text.bytes()),
                 (Piece::Fixed(text), Some(last)) => last.then.extend(text.bytes()),
-                // With nothing between them, two fields cannot be told apart unless the second is a path.
-                (Piece::Field { name, .. }, Some(last)) if last.then.is_empty() && !name.ends_with("uri") => {
+                // With nothing between them, two fields cannot be told apart unless the second is a
+                // path.
+                (Piece::Field { name, .. }, Some(last))
+                    if last.then.is_empty() && !name.ends_with("uri") =>
+                {
                     last.name += &format!("+{name}");
                     last.shape = Shape::Word;
                 }
-                (Piece::Field { name, shape }, _) => {
-                    template.steps.push(Step { name, shape, then: Vec::new() })
-                }
+                (Piece::Field { name, shape }, _) => template.steps.push(Step {
+                    name,
+                    shape,
+                    then: Vec::new(),
+                }),
             }
         }
         template.fit_shapes_to_their_surroundings();
@@ -184,26 +207,42 @@ impl Template {
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<String> = Vec::new();
         for step in &self.steps {
-            // A field that is written twice has the same value both times, so only the first keeps its name.
-            names.push(if names.contains(&step.name) { String::new() } else { step.name.clone() });
+            // A field that is written twice has the same value both times, so only the first keeps
+            // its name.
+            names.push(if names.contains(&step.name) {
+                String::new()
+            } else {
+                step.name.clone()
+            });
         }
         names
     }
 
     /// How many fields there are up to this one, and with it.
     pub fn fields_through(&self, name: &str) -> usize {
-        self.steps.iter().take_while(|step| step.name != name).count() + 1
+        self.steps
+            .iter()
+            .take_while(|step| step.name != name)
+            .count()
+            + 1
     }
 
     /// The first field that is a time.
     pub fn time_column(&self) -> Option<usize> {
-        self.steps.iter().position(|step| matches!(step.shape, Shape::Time(_)))
+        self.steps
+            .iter()
+            .position(|step| matches!(step.shape, Shape::Time(_)))
     }
 
     /// Whether the line fits. If it does, `places` is where each field's value lies in it.
     pub fn split(&self, line: &[u8], extent: Extent, places: &mut Vec<Range<usize>>) -> bool {
         places.clear();
-        let mut search = Search { line, extent, tries_left: MOST_TRIES, places };
+        let mut search = Search {
+            line,
+            extent,
+            tries_left: MOST_TRIES,
+            places,
+        };
         line.starts_with(&self.opening) && self.fits_from(self.opening.len(), &mut search)
     }
 
@@ -211,10 +250,16 @@ impl Template {
     fn fits_from(&self, start: usize, search: &mut Search) -> bool {
         let index = search.places.len();
         let rest = &search.line[start..];
-        let Some(step) = self.steps.get(index).filter(|_| search.extent != Extent::First(index)) else {
+        let Some(step) = self
+            .steps
+            .get(index)
+            .filter(|_| search.extent != Extent::First(index))
+        else {
             // A line may go on after the template's last fixed text, but not after its last field.
             let ends_in_a_field = self.steps.last().is_some_and(|last| last.then.is_empty());
-            return matches!(search.extent, Extent::First(_)) || rest.is_empty() || !ends_in_a_field;
+            return matches!(search.extent, Extent::First(_))
+                || rest.is_empty()
+                || !ends_in_a_field;
         };
         let is_last = index + 1 == self.steps.len();
         let may_end_early = search.extent == Extent::First(index + 1);
@@ -227,14 +272,18 @@ impl Template {
             }
             search.places.truncate(index);
             search.places.push(start..start + length);
-            self.fits_from(search.line.len().min(start + length + step.then.len()), search)
+            self.fits_from(
+                search.line.len().min(start + length + step.then.len()),
+                search,
+            )
         };
         if is_last && step.then.is_empty() {
             return ends_here(longest);
         }
         let is_followed_by_its_text = |&length: &usize| {
             let after = &rest[length..];
-            after.starts_with(&step.then) || ((may_end_early || may_be_cut) && step.then.starts_with(after))
+            after.starts_with(&step.then)
+                || ((may_end_early || may_be_cut) && step.then.starts_with(after))
         };
         let marker = step.then.first().copied().unwrap_or(b'/');
         let keeps_its_spaces = marker == b' ' && matches!(step.shape, Shape::Word | Shape::Client);
@@ -243,8 +292,11 @@ impl Template {
             .filter(|&length| length == longest || !keeps_its_spaces);
         let has_no_end = longest == rest.len() && ends.clone().next().is_none();
         let fits = match step.shape {
-            Shape::Quoted => ends.find(|&length| !is_escaped(&rest[..length])).is_some_and(ends_here),
-            // These can hold the colon or the space that also comes after them, so the longest is tried first.
+            Shape::Quoted => ends
+                .find(|&length| !is_escaped(&rest[..length]))
+                .is_some_and(ends_here),
+            // These can hold the colon or the space that also comes after them, so the longest is
+            // tried first.
             Shape::Client | Shape::RequestLine => ends.rev().any(ends_here),
             Shape::Text => ends.any(ends_here),
             // An older version of a format may end where a newer one goes on.
@@ -262,5 +314,11 @@ impl Template {
 
 /// Whether the quote that follows this text has a backslash of its own before it.
 fn is_escaped(before: &[u8]) -> bool {
-    before.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+    before
+        .iter()
+        .rev()
+        .take_while(|&&byte| byte == b'\\')
+        .count()
+        % 2
+        == 1
 }

@@ -3,8 +3,8 @@
 use jiff::tz::TimeZone;
 
 use super::dates::{
-    DAY_FIRST, MONTH_FIRST, TimeUnit, Written, could_be_a_day_number, in_any_of, in_users_format, instant,
-    out_of_range, unambiguous_date,
+    DAY_FIRST, MONTH_FIRST, TimeUnit, Written, could_be_a_day_number, in_any_of, in_users_format,
+    instant, out_of_range, unambiguous_date,
 };
 use super::names::unit_in_name;
 use super::numbers::{self, Flaw};
@@ -34,7 +34,12 @@ enum Style {
 
 impl TimeReader {
     /// Works out the style from the column's name and its first values.
-    pub fn new(name: &str, values: &[Vec<u8>], decimal_commas: bool, options: &ReadOptions) -> Result<Self> {
+    pub fn new(
+        name: &str,
+        values: &[Vec<u8>],
+        decimal_commas: bool,
+        options: &ReadOptions,
+    ) -> Result<Self> {
         let zone_name = options.timezone.as_ref().map_or("UTC", |zone| &zone.name);
         let dated = |style, what: &str, written: Option<Written>| {
             let zone = if written.is_some_and(|(_, offset)| offset.is_none()) {
@@ -42,15 +47,27 @@ impl TimeReader {
             } else {
                 String::new()
             };
-            Ok(Self { style, zone: options.zone(), description: format!("{what}{zone}") })
+            Ok(Self {
+                style,
+                zone: options.zone(),
+                description: format!("{what}{zone}"),
+            })
         };
         if let Some(format) = &options.time_format {
-            let written = values.iter().find_map(|value| in_users_format(value, format));
-            return dated(Style::Given(format.clone()), &format!("dates as {}", quoted(format)), written);
+            let written = values
+                .iter()
+                .find_map(|value| in_users_format(value, format));
+            return dated(
+                Style::Given(format.clone()),
+                &format!("dates as {}", quoted(format)),
+                written,
+            );
         }
         let number = |value: &Vec<u8>| Some(numbers::scaled(value, 0, true).ok()?.0);
         let mut sizes: Vec<u64> = values.iter().filter_map(number).collect();
-        let rounded = values.iter().filter(|value| numbers::scaled(value, 0, true) == Err(Flaw::Rounded));
+        let rounded = values
+            .iter()
+            .filter(|value| numbers::scaled(value, 0, true) == Err(Flaw::Rounded));
         if 2 * (sizes.len() + rounded.count()) >= values.len() {
             sizes.sort_unstable();
             let by_size = TimeUnit::by_size(sizes.get(sizes.len() / 2).copied().unwrap_or(0));
@@ -58,37 +75,64 @@ impl TimeReader {
                 (Some(unit), _) => (unit, "", 0),
                 (_, Some(unit)) => (unit, ", by its name", 0),
                 _ if by_size == TimeUnit::Seconds
-                    && values.iter().take(2).any(|value| could_be_a_day_number(value)) =>
+                    && values
+                        .iter()
+                        .take(2)
+                        .any(|value| could_be_a_day_number(value)) =>
                 {
-                    (TimeUnit::Seconds, " (if they are a spreadsheet's day numbers, save them as dates)", 0)
+                    (
+                        TimeUnit::Seconds,
+                        " (if they are a spreadsheet's day numbers, save them as dates)",
+                        0,
+                    )
                 }
                 _ if by_size == TimeUnit::Seconds => (by_size, "", 0),
                 _ => (by_size, ", by their size", FIRST_DATE),
             };
             let word = ["seconds", "milliseconds", "microseconds", "nanoseconds"][unit as usize];
-            let style = Style::Number { unit, earliest, decimal_commas };
-            return Ok(Self { style, zone: options.zone(), description: format!("{word}{why}") });
+            let style = Style::Number {
+                unit,
+                earliest,
+                decimal_commas,
+            };
+            return Ok(Self {
+                style,
+                zone: options.zone(),
+                description: format!("{word}{why}"),
+            });
         }
         let first_in = |formats| values.iter().find_map(|value| in_any_of(value, formats));
-        let read_by = |formats| values.iter().filter(|value| in_any_of(value, formats).is_some()).count();
+        let read_by = |formats| {
+            values
+                .iter()
+                .filter(|value| in_any_of(value, formats).is_some())
+                .count()
+        };
         match (
             values.iter().find_map(|value| unambiguous_date(value)),
             read_by(DAY_FIRST),
             read_by(MONTH_FIRST),
         ) {
             (written @ Some(_), ..) | (written, 0, 0) => dated(Style::Date, "dates", written),
-            (_, day, month) if day > month => {
-                dated(Style::Slashed(DAY_FIRST), "dates, day first,", first_in(DAY_FIRST))
-            }
-            (_, day, month) if day < month => {
-                dated(Style::Slashed(MONTH_FIRST), "dates, month first,", first_in(MONTH_FIRST))
-            }
+            (_, day, month) if day > month => dated(
+                Style::Slashed(DAY_FIRST),
+                "dates, day first,",
+                first_in(DAY_FIRST),
+            ),
+            (_, day, month) if day < month => dated(
+                Style::Slashed(MONTH_FIRST),
+                "dates, month first,",
+                first_in(MONTH_FIRST),
+            ),
             _ => {
                 let form = usize::from(values[0].to_ascii_uppercase().ends_with(b"M"));
                 Err(bad_input!([
                     format!("the date {} is ambiguous. Give ", quoted(&values[0])),
                     OptionName::TimeFormat.set_to(format!("'{}'", DAY_FIRST[form])),
-                    format!(" if the day is first, or '{}' if the month is", MONTH_FIRST[form])
+                    format!(
+                        " if the day is first, or '{}' if the month is",
+                        MONTH_FIRST[form]
+                    )
                 ]))
             }
         }
@@ -103,7 +147,9 @@ impl TimeReader {
     /// The time in a cell that is only digits and a point, if nothing is wrong with it.
     #[inline(always)]
     pub fn read_plain(&self, cell: &[u8]) -> Option<Micros> {
-        let Style::Number { unit, earliest, .. } = self.style else { return None };
+        let Style::Number { unit, earliest, .. } = self.style else {
+            return None;
+        };
         let time = match unit {
             TimeUnit::Nanoseconds => numbers::plain(cell, 0)? / 1000,
             _ => numbers::plain(cell, unit.shift() as u32)?,
@@ -114,7 +160,12 @@ impl TimeReader {
     /// The time in a cell, or what is wrong with it and the fix.
     #[inline(always)]
     pub fn read(&self, cell: &[u8]) -> Result<Micros, Message> {
-        let Style::Number { unit, earliest, decimal_commas } = self.style else {
+        let Style::Number {
+            unit,
+            earliest,
+            decimal_commas,
+        } = self.style
+        else {
             return self.read_date(cell);
         };
         match numbers::scaled(cell, unit.shift(), decimal_commas) {
@@ -124,23 +175,31 @@ impl TimeReader {
                 OptionName::TimeUnit
             ]),
             Ok(_) | Err(Flaw::TooLarge | Flaw::Negative) => Err(out_of_range()),
-            Err(Flaw::NotANumber) => {
-                Err("is not a number like the other times. Write only digits, with a point for decimals"
-                    .into())
-            }
+            Err(Flaw::NotANumber) => Err(
+                "is not a number like the other times. Write only digits, with a point \
+                     for decimals"
+                    .into(),
+            ),
             Err(Flaw::AmbiguousMark) => {
                 Err("has a comma that may mark thousands or decimals. Use a decimal point".into())
             }
-            Err(Flaw::Rounded) => {
-                Err("has lost digits to a spreadsheet's rounding. Save the column as whole numbers".into())
-            }
+            Err(Flaw::Rounded) => Err(
+                "has lost digits to a spreadsheet's rounding. Save the column as whole \
+                     numbers"
+                    .into(),
+            ),
         }
     }
 
     fn read_date(&self, cell: &[u8]) -> Result<Micros, Message> {
         let written = match &self.style {
-            Style::Given(format) => in_users_format(cell, format)
-                .ok_or_else(|| message!["does not match ", OptionName::TimeFormat, ". Check the format"])?,
+            Style::Given(format) => in_users_format(cell, format).ok_or_else(|| {
+                message![
+                    "does not match ",
+                    OptionName::TimeFormat,
+                    ". Check the format"
+                ]
+            })?,
             Style::Slashed(formats) => {
                 in_any_of(cell, formats).ok_or("is not a date like the others. Mend it")?
             }

@@ -29,8 +29,16 @@ pub struct Unwrapped<'a> {
 
 pub fn unwrap<'a>(mut input: Input<'a>, options: &ReadOptions) -> io::Result<Unwrapped<'a>> {
     let mut start = Vec::new();
-    let is_whole = input.by_ref().take(MAX_RECORD_BYTES as u64).read_to_end(&mut start)? < MAX_RECORD_BYTES;
-    let sample_end = if is_whole { start.len() } else { last_line_end(&start).unwrap_or(start.len()) };
+    let is_whole = input
+        .by_ref()
+        .take(MAX_RECORD_BYTES as u64)
+        .read_to_end(&mut start)?
+        < MAX_RECORD_BYTES;
+    let sample_end = if is_whole {
+        start.len()
+    } else {
+        last_line_end(&start).unwrap_or(start.len())
+    };
     let (envelopes, document) = wrappings(&start[..sample_end], options)?;
     let mut records: Input = Box::new(Cursor::new(start).chain(input));
     let mut wrappings = Vec::new();
@@ -42,7 +50,11 @@ pub fn unwrap<'a>(mut input: Input<'a>, options: &ReadOptions) -> io::Result<Unw
         records = document.into_lines(records)?;
         wrappings.insert(0, document.title());
     }
-    Ok(Unwrapped { records, wrappings, counts_entries: document.is_some() })
+    Ok(Unwrapped {
+        records,
+        wrappings,
+        counts_entries: document.is_some(),
+    })
 }
 
 fn document_in(sample: &[u8], options: &ReadOptions) -> Option<Document> {
@@ -53,8 +65,12 @@ fn document_in(sample: &[u8], options: &ReadOptions) -> Option<Document> {
 }
 
 /// The envelopes from the outside in, and the document inside them if the records are in one.
-fn wrappings(sample: &[u8], options: &ReadOptions) -> io::Result<(Vec<&'static Envelope>, Option<Document>)> {
-    let envelope_around = |text: &[u8]| Envelope::around(&lines(text).take(JUDGED_LINES).collect::<Vec<_>>());
+fn wrappings(
+    sample: &[u8],
+    options: &ReadOptions,
+) -> io::Result<(Vec<&'static Envelope>, Option<Document>)> {
+    let envelope_around =
+        |text: &[u8]| Envelope::around(&lines(text).take(JUDGED_LINES).collect::<Vec<_>>());
     let document = document_in(sample, options);
     if document.is_some() || envelope_around(sample).is_none() {
         return Ok((Vec::new(), document));
@@ -65,7 +81,9 @@ fn wrappings(sample: &[u8], options: &ReadOptions) -> io::Result<(Vec<&'static E
     let mut best_depth = 0;
     while let Some(envelope) = envelope_around(&text).filter(|_| envelopes.len() < MOST_ENVELOPES) {
         let mut inside = Vec::new();
-        envelope.taken_off(Box::new(&text[..])).read_to_end(&mut inside)?;
+        envelope
+            .taken_off(Box::new(&text[..]))
+            .read_to_end(&mut inside)?;
         text = inside;
         envelopes.push(envelope);
         if let Some(document) = document_in(&text, options) {
@@ -92,21 +110,32 @@ struct Trial {
 impl Trial {
     fn of(sample: &[u8], options: &ReadOptions) -> Self {
         if holds_no_request(sample, options) {
-            return Self { understood: lines(sample).count(), is_table: false };
+            return Self {
+                understood: lines(sample).count(),
+                is_table: false,
+            };
         }
-        let Ok(layout) = recognise(sample, options, None) else { return Self::default() };
+        let Ok(layout) = recognise(sample, options, None) else {
+            return Self::default();
+        };
         let rows = &sample[layout.rows_start..];
-        let Ok(mut plan) = Plan::new(layout, rows, options) else { return Self::default() };
+        let Ok(mut plan) = Plan::new(layout, rows, options) else {
+            return Self::default();
+        };
         // Which requests the user wants has no bearing on how the file is written.
         plan.filters.clear();
         plan.range = 0..Micros::MAX;
         plan.skip_bad_rows = true;
         let mut parsed = Parsed::default();
         plan.parse(rows, &mut parsed);
-        Self { understood: parsed.batch.len(), is_table: plan.layout.delimiter().is_some() }
+        Self {
+            understood: parsed.batch.len(),
+            is_table: plan.layout.delimiter().is_some(),
+        }
     }
 
-    /// Whether to read what is inside `envelope`, which gave this trial, instead of what gave `outer`.
+    /// Whether to read what is inside `envelope`, which gave this trial, instead of what gave
+    /// `outer`.
     fn is_better_than(&self, outer: &Self, envelope: &Envelope) -> bool {
         match (envelope.is_mistakable, self.is_table) {
             // Where neither can be read, the error should be about the record.

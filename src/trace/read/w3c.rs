@@ -1,4 +1,5 @@
-//! The directives of a W3C log, which say what its rows hold and can change part-way through a file.
+//! The directives of a W3C log, which say what its rows hold and can change part-way through a
+//! file.
 
 use memchr::memchr_iter;
 
@@ -20,7 +21,8 @@ pub fn declares_fields(line: &[u8]) -> bool {
 }
 
 impl Directives {
-    /// What holds for the sample's first row, given what held before the sample; and where that row begins.
+    /// What holds for the sample's first row, given what held before the sample; and where that row
+    /// begins.
     pub fn at_first_row(sample: &[u8], earlier: Self) -> (Self, usize) {
         let mut directives = earlier;
         let mut rows_start = 0;
@@ -33,14 +35,20 @@ impl Directives {
         }
         // Rotation can leave a few rows above the first directive.
         if directives.fields.is_empty() {
-            directives.follow(lines(sample).find(|line| declares_fields(line)).unwrap_or_default());
+            directives.follow(
+                lines(sample)
+                    .find(|line| declares_fields(line))
+                    .unwrap_or_default(),
+            );
         }
         (directives, rows_start)
     }
 
     fn follow(&mut self, line: &[u8]) {
         if let Some(names) = line.strip_prefix(FIELDS) {
-            let names = names.split(u8::is_ascii_whitespace).filter(|name| !name.is_empty());
+            let names = names
+                .split(u8::is_ascii_whitespace)
+                .filter(|name| !name.is_empty());
             self.fields = names.map(printable).collect();
         } else if let Some(offset) = line.strip_prefix(OFFSET) {
             self.offset = Some(printable(offset.trim_ascii()));
@@ -49,13 +57,17 @@ impl Directives {
 
     /// Where a directive changes these, if one does in `block`.
     pub fn change_in(&self, block: &[u8], is_last: bool) -> Option<usize> {
-        let whole_lines = if is_last { block } else { &block[..last_line_end(block)?] };
-        memchr_iter(b'#', whole_lines).filter(|&at| at == 0 || matches!(block[at - 1], b'\n' | b'\r')).find(
-            |&at| {
+        let whole_lines = if is_last {
+            block
+        } else {
+            &block[..last_line_end(block)?]
+        };
+        memchr_iter(b'#', whole_lines)
+            .filter(|&at| at == 0 || matches!(block[at - 1], b'\n' | b'\r'))
+            .find(|&at| {
                 let mut after = self.clone();
                 after.follow(lines(&whole_lines[at..]).next().unwrap_or_default());
                 after != *self
-            },
-        )
+            })
     }
 }

@@ -34,25 +34,55 @@ impl Browser {
         let profile = tempfile::tempdir().unwrap();
         let mut command = Command::new("sh");
         // Chromium wants its pipe on descriptors 3 and 4.
-        command.args(["-c", "exec \"$@\" 3<&0 4>&1 </dev/null >/dev/null 2>&1", "sh"]);
-        command.arg(installed(&["chromium", "google-chrome", "chromium-browser"])).args(FLAGS);
+        command.args([
+            "-c",
+            "exec \"$@\" 3<&0 4>&1 </dev/null >/dev/null 2>&1",
+            "sh",
+        ]);
+        command
+            .arg(installed(&[
+                "chromium",
+                "google-chrome",
+                "chromium-browser",
+            ]))
+            .args(FLAGS);
         // SAFETY: `geteuid` takes nothing and cannot fail.
         let is_root = unsafe { libc::geteuid() } == 0;
         // Chromium will not start as root with its sandbox on.
         command.args(is_root.then_some("--no-sandbox"));
-        command.arg(format!("--user-data-dir={}", profile.path().display())).arg("about:blank");
-        let mut process = Running(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+        command
+            .arg(format!("--user-data-dir={}", profile.path().display()))
+            .arg("about:blank");
+        let mut process = Running(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        );
         let replies = BufReader::new(process.0.stdout.take().unwrap());
-        let mut browser =
-            Self { process, replies, session: None, sent: 0, complaints: Vec::new(), _profile: profile };
-        let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
-        let mut attached =
-            browser.call("Target.attachToTarget", json!({ "targetId": target, "flatten": true }));
+        let mut browser = Self {
+            process,
+            replies,
+            session: None,
+            sent: 0,
+            complaints: Vec::new(),
+            _profile: profile,
+        };
+        let target =
+            browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
+        let mut attached = browser.call(
+            "Target.attachToTarget",
+            json!({ "targetId": target, "flatten": true }),
+        );
         browser.session = Some(attached["sessionId"].take());
         for domain in ["Runtime", "Log", "Network"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        browser.call("Page.navigate", json!({ "url": format!("file://{}", page.display()) }));
+        browser.call(
+            "Page.navigate",
+            json!({ "url": format!("file://{}", page.display()) }),
+        );
         wait_until("the page loads", || {
             browser.value("location.protocol + document.readyState") == "file:complete"
         });
@@ -62,21 +92,28 @@ impl Browser {
     pub fn call(&mut self, method: &str, params: Value) -> Value {
         self.sent += 1;
         let mut message = json!({ "id": self.sent, "method": method, "params": params });
-        self.session.iter().for_each(|session| message["sessionId"] = session.clone());
+        self.session
+            .iter()
+            .for_each(|session| message["sessionId"] = session.clone());
         write!(self.process.0.stdin.as_mut().unwrap(), "{message}\0").unwrap();
         loop {
             let mut bytes = Vec::new();
             self.replies.read_until(0, &mut bytes).unwrap();
             let mut reply: Value =
-                serde_json::from_slice(bytes.strip_suffix(b"\0").expect("Chromium has ended")).unwrap();
+                serde_json::from_slice(bytes.strip_suffix(b"\0").expect("Chromium has ended"))
+                    .unwrap();
             if reply["id"] == self.sent {
                 return reply["result"].take();
             }
             let url = reply["params"]["request"]["url"].as_str();
-            let fetches = url.is_some_and(|url| !url.ends_with("/report.html") && !url.starts_with("data:"));
+            let fetches =
+                url.is_some_and(|url| !url.ends_with("/report.html") && !url.starts_with("data:"));
             let event = reply["method"].as_str().unwrap_or_default();
             if fetches
-                || matches!(event, "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" | "Log.entryAdded")
+                || matches!(
+                    event,
+                    "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" | "Log.entryAdded"
+                )
             {
                 self.complaints.push(reply);
             }
@@ -84,11 +121,18 @@ impl Browser {
     }
 
     pub fn value(&mut self, script: &str) -> Value {
-        self.call("Runtime.evaluate", json!({ "expression": script, "returnByValue": true }))["result"]["value"].take()
+        self.call(
+            "Runtime.evaluate",
+            json!({ "expression": script, "returnByValue": true }),
+        )["result"]["value"]
+            .take()
     }
 
     pub fn text(&mut self, selector: &str) -> String {
-        self.value(&format!("document.querySelector('{selector}').textContent")).as_str().unwrap().into()
+        self.value(&format!("document.querySelector('{selector}').textContent"))
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     /// A real key press, with the focus on `selector`.
@@ -96,7 +140,10 @@ impl Browser {
         self.value(&format!("document.querySelector('{selector}').focus()"));
         let text = if key == "Enter" { "\r" } else { "" };
         for kind in ["keyDown", "keyUp"] {
-            self.call("Input.dispatchKeyEvent", json!({ "type": kind, "key": key, "text": text }));
+            self.call(
+                "Input.dispatchKeyEvent",
+                json!({ "type": kind, "key": key, "text": text }),
+            );
         }
     }
 }

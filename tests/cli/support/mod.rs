@@ -21,7 +21,9 @@ pub fn in_project(path: &str) -> PathBuf {
 /// The names in a folder, sorted.
 pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
     let entries = fs::read_dir(folder).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
     names.sort();
     names
 }
@@ -30,13 +32,20 @@ pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let started = Instant::now();
     while !is_so() {
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(5));
     }
 }
 
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 /// Returns whether there is such a process.
@@ -48,8 +57,9 @@ pub fn signal(process: u32, signal: i32) -> bool {
 /// The first of `names` that is installed.
 pub fn installed(names: &[&str]) -> PathBuf {
     let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
-    let mut places =
-        names.iter().flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(name)));
+    let mut places = names
+        .iter()
+        .flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(name)));
     places
         .find(|place| place.is_file())
         .unwrap_or_else(|| panic!("{} is missing: run tests/run.sh --all", names[0]))
@@ -73,7 +83,10 @@ pub struct Sandbox {
 impl Sandbox {
     /// `files` in it is the project's `tests/files`.
     pub fn new() -> Self {
-        let sandbox = Self { folder: tempfile::tempdir().unwrap(), temporary: tempfile::tempdir().unwrap() };
+        let sandbox = Self {
+            folder: tempfile::tempdir().unwrap(),
+            temporary: tempfile::tempdir().unwrap(),
+        };
         sandbox.link("files", "tests/files");
         sandbox
     }
@@ -96,14 +109,25 @@ impl Sandbox {
     }
 
     pub fn rows(&self, name: &str) -> Vec<HashMap<String, String>> {
-        csv::Reader::from_path(self.path(name)).unwrap().deserialize().map(Result::unwrap).collect()
+        csv::Reader::from_path(self.path(name))
+            .unwrap()
+            .deserialize()
+            .map(Result::unwrap)
+            .collect()
     }
 
     fn prepared(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).env("TMPDIR", self.temporary.path());
-        command.env_remove("RATESIM_REDIS_URL").env_remove("CLICOLOR_FORCE");
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .current_dir(self.folder.path())
+            .env("TMPDIR", self.temporary.path());
+        command
+            .env_remove("RATESIM_REDIS_URL")
+            .env_remove("CLICOLOR_FORCE");
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -119,9 +143,18 @@ impl Sandbox {
 
     /// A line for the shell, with `ratesim` on the PATH.
     pub fn shell(&self, line: &str) -> Ended {
-        let path =
-            format!("{}:{}", Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap());
-        Ended::of(self.prepared("sh").args(["-c", line]).env("PATH", path).spawn().unwrap())
+        let path = format!(
+            "{}:{}",
+            Path::new(PROGRAM).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
+        Ended::of(
+            self.prepared("sh")
+                .args(["-c", line])
+                .env("PATH", path)
+                .spawn()
+                .unwrap(),
+        )
     }
 
     pub fn json(&self, arguments: &str) -> Value {
@@ -145,7 +178,11 @@ impl Ended {
     pub fn of(child: Child) -> Self {
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -173,8 +210,11 @@ impl Ended {
 /// One figure of each object in a list.
 pub fn column(objects: &Value, field: &str) -> Vec<u64> {
     let objects = objects.as_array().unwrap();
-    let figure =
-        |object: &Value| object[field].as_u64().unwrap_or_else(|| panic!("no figure {field} in {object}"));
+    let figure = |object: &Value| {
+        object[field]
+            .as_u64()
+            .unwrap_or_else(|| panic!("no figure {field} in {object}"))
+    };
     objects.iter().map(figure).collect()
 }
 

@@ -29,22 +29,39 @@ impl Server {
         );
         std::fs::write(folder.path().join("redis.conf"), &config).unwrap();
         let mut command = Command::new(server_program());
-        let mut process =
-            Running(command.arg("redis.conf").current_dir(&folder).stdout(Stdio::null()).spawn().unwrap());
+        let mut process = Running(
+            command
+                .arg("redis.conf")
+                .current_dir(&folder)
+                .stdout(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
         let log = || std::fs::read_to_string(folder.path().join("log")).unwrap_or_default();
         wait_until("Redis starts", || {
             log().contains("Ready to accept") || process.0.try_wait().unwrap().is_some()
         });
         assert!(log().contains("Ready to accept"), "{config}{}", log());
-        Self { process, port, bus_port, folder }
+        Self {
+            process,
+            port,
+            bus_port,
+            folder,
+        }
     }
 
     pub fn cluster_of_two() -> [Self; 2] {
         let nodes = [(); 2].map(|()| Self::start("cluster-enabled yes"));
         nodes[0].ask::<()>("CLUSTER ADDSLOTSRANGE 0 8191");
         nodes[1].ask::<()>("CLUSTER ADDSLOTSRANGE 8192 16383");
-        nodes[0].ask::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {}", nodes[1].port, nodes[1].bus_port));
-        let is_ready = |node: &Self| node.ask::<String>("CLUSTER INFO").contains("cluster_state:ok");
+        nodes[0].ask::<()>(&format!(
+            "CLUSTER MEET 127.0.0.1 {} {}",
+            nodes[1].port, nodes[1].bus_port
+        ));
+        let is_ready = |node: &Self| {
+            node.ask::<String>("CLUSTER INFO")
+                .contains("cluster_state:ok")
+        };
         wait_until("the cluster forms", || nodes.iter().all(is_ready));
         nodes
     }
