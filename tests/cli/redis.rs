@@ -1,5 +1,6 @@
 //! Redis as it is run in production: a cluster, the user's own server, and the printed script.
 
+use crate::support::mismatches;
 use crate::support::server::Server;
 use crate::support::{Ended, Sandbox, column, in_project, names_in, wait_until};
 
@@ -7,7 +8,7 @@ pub const ALGORITHMS: &str = "fixed-window,sliding-log,sliding-counter,token-buc
 
 fn assert_agrees(ended: Ended) -> serde_json::Value {
     let summary = ended.json();
-    let mismatches = column(&summary["results"], "mismatches");
+    let mismatches = mismatches(&summary["results"]);
     assert!(!mismatches.is_empty() && mismatches.iter().all(|&count| count == 0));
     summary
 }

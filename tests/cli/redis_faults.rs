@@ -3,8 +3,9 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Child;
 
+use crate::support::mismatches;
 use crate::support::server::{Server, server_program};
-use crate::support::{Ended, Sandbox, column, names_in, signal, traffic, wait_until};
+use crate::support::{Ended, Sandbox, names_in, signal, traffic, wait_until};
 
 /// Seconds of work, so that a fault lands part-way. No key's window ends.
 const LONG: u64 = 400_000;
@@ -88,10 +89,7 @@ fn a_run_that_is_suspended_and_resumed_goes_on() {
         std::thread::sleep(std::time::Duration::from_millis(200));
         signal(child.id(), sent);
     }
-    assert_eq!(
-        column(&Ended::of(child).json()["results"], "mismatches"),
-        [0]
-    );
+    assert_eq!(mismatches(&Ended::of(child).json()["results"]), [0]);
 }
 
 #[test]
@@ -101,7 +99,7 @@ fn a_script_flush_runs_no_call_twice() {
     let child = replaying(&sandbox, &nodes, 100);
     nodes[0].ask::<()>("SCRIPT FLUSH");
     let summary = Ended::of(child).json();
-    assert_eq!(column(&summary["results"], "mismatches"), [0]);
+    assert_eq!(mismatches(&summary["results"]), [0]);
     let stats: String = nodes[0].ask("INFO commandstats");
     let line = stats
         .lines()

@@ -1,5 +1,6 @@
 //! `run`, `init` and `generate`, and what they write.
 
+use crate::support::mismatches;
 use crate::support::{Ended, Sandbox, column, names_in, traffic};
 
 #[test]
@@ -13,7 +14,7 @@ fn the_boundary_attack_on_both_backends() {
         column(&summary["results"], "peak_window"),
         [200, 200, 100, 100, 102, 102, 103, 103, 100, 100]
     );
-    assert_eq!(column(&summary["results"], "mismatches"), [0; 5]);
+    assert_eq!(mismatches(&summary["results"]), [0; 5]);
 }
 
 #[test]

@@ -218,6 +218,13 @@ pub fn column(objects: &Value, field: &str) -> Vec<u64> {
     objects.iter().map(figure).collect()
 }
 
+/// How many answers differed from memory's, for each result that a real store gave.
+pub fn mismatches(results: &Value) -> Vec<u64> {
+    let all = results.as_array().unwrap().iter();
+    let on_stores = all.filter(|result| result["backend"] != "memory");
+    column(&on_stores.cloned().collect(), "mismatches")
+}
+
 /// A scenario of Poisson traffic at 1,000 requests a second.
 pub fn traffic(limit: &str, requests: u64, keys: u64) -> String {
     format!(
