@@ -3,7 +3,7 @@
 use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid};
 use crate::figures::Figure;
-use crate::model::{Policy, Result, Silent, bad_input, check_request};
+use crate::model::{Micros, Policy, Result, Silent, bad_input, check_request};
 use crate::run::Measurer;
 use crate::scenario::Variant;
 use crate::trace::{Budget, Collector, MAX_KEY_BYTES, Workload};
@@ -46,11 +46,11 @@ impl TraceBuilder {
     /// # Ok::<(), ratesim::Error>(())
     /// ```
     pub fn push(&mut self, time_us: u64, key: impl AsRef<[u8]>, cost: u64) -> Result<()> {
-        check_request(time_us, cost)?;
+        check_request(Micros(time_us), cost)?;
         if !(1..=MAX_KEY_BYTES).contains(&key.as_ref().len()) {
             return Err(bad_input!("a key must be from 1 byte to 16 KiB long"));
         }
-        self.0.push(time_us, key.as_ref(), cost)
+        self.0.push(Micros(time_us), key.as_ref(), cost)
     }
 
     /// Finishes the trace. It is an error if there are no requests.
@@ -98,7 +98,7 @@ pub fn simulate(trace: &Trace, algorithm: Algorithm, policy: Policy) -> Result<S
         leaked: series.audit.leaked,
         wrongly_rejected: series.audit.wrongly_rejected,
         keys_throttled: series.audit.keys_throttled,
-        max_delay_us: series.audit.max_delay,
+        max_delay_us: series.audit.max_delay.0,
         memory_bytes: series.figure(Figure::MemoryBytes),
     })
 }

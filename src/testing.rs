@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use crate::model::random::{Random, stream};
-use crate::model::time::{DAY, MAX_TIME};
+use crate::model::time::{DAY, MAX_TIME, MICROSECOND};
 use crate::model::{MAX_AMOUNT, Micros, Policy};
 use crate::trace::{Budget, Collector, Workload};
 
@@ -17,9 +17,12 @@ pub fn one_of<T: Clone>(random: &mut Random, choices: &[T]) -> T {
 }
 
 pub fn small_policy(random: &mut Random) -> Policy {
-    let policy = Policy::new(
+    let policy = Policy::per(
         random.random_range(1..=12),
-        one_of(random, &[1000, 1001, 7919, 10_000_000]),
+        one_of(
+            random,
+            &[Micros(1000), Micros(1001), Micros(7919), Micros(10_000_000)],
+        ),
     );
     let policy = policy
         .unwrap()
@@ -38,10 +41,10 @@ pub fn extreme_policy(random: &mut Random) -> Policy {
         let any = random.random_range(1..=MAX_AMOUNT);
         one_of(random, &[1, 3, 999_999_937, MAX_AMOUNT, any])
     };
-    let any_window = random.random_range(1000..=366 * DAY);
-    let policy = Policy::new(
+    let any_window = random.random_range(1000..=366 * DAY.0);
+    let policy = Policy::per(
         amount(random),
-        one_of(random, &[1000, DAY, 366 * DAY, any_window]),
+        one_of(random, &[Micros(1000), DAY, 366 * DAY, Micros(any_window)]),
     )
     .unwrap();
     let policy = policy
@@ -59,25 +62,32 @@ pub fn requests(random: &mut Random, policy: &Policy, weighted: bool) -> Vec<(Mi
         burst,
         ..
     } = *policy;
-    let mut time = one_of(random, &[0, 1_800_000_000_000_000, MAX_TIME - 20 * window]);
+    let mut time = one_of(
+        random,
+        &[
+            Micros::ZERO,
+            Micros(1_800_000_000_000_000),
+            MAX_TIME - 20 * window,
+        ],
+    );
     let request = |_| {
         let to_edge = window - time % window;
         let step = window / limit;
-        let any = random.random_range(0..window);
+        let any = Micros(random.random_range(0..window.0));
         let gaps = [
-            0,
-            0,
-            0,
-            0,
-            0,
-            1,
+            Micros::ZERO,
+            Micros::ZERO,
+            Micros::ZERO,
+            Micros::ZERO,
+            Micros::ZERO,
+            MICROSECOND,
             step,
-            step + 1,
+            step + MICROSECOND,
             any / 8,
             any / 3,
-            to_edge - 1,
+            to_edge - MICROSECOND,
             to_edge,
-            window - 1,
+            window - MICROSECOND,
             window,
         ];
         time = MAX_TIME.min(time + one_of(random, &gaps));

@@ -93,7 +93,7 @@ impl Limiter for AnchoredWindow {
         if now >= self.ends_at {
             self.ends_at = now + policy.window;
         }
-        0
+        Micros::ZERO
     }
 
     /// Room comes back only when the window ends, and then all of it does.

@@ -96,7 +96,7 @@ impl Limiter for FixedWindow {
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         *self = self.as_of(policy, now);
         self.count += cost;
-        0
+        Micros::ZERO
     }
 
     /// Room comes back only when the window ends, and then all of it does.

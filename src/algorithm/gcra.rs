@@ -85,7 +85,7 @@ impl KeyState for Gcra {
 /// The time between requests on the schedule. It is `W / L` microseconds, which is `W` ticks.
 #[inline]
 fn emission_interval(policy: &Policy) -> Ticks {
-    policy.window as Ticks
+    policy.window.0 as Ticks
 }
 
 /// How far a request of this cost moves the theoretical arrival time.
@@ -125,7 +125,7 @@ impl Limiter for Gcra {
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         let due = self.theoretical_arrival_time.max(to_ticks(policy, now));
         self.theoretical_arrival_time = due + increment(policy, cost);
-        0
+        Micros::ZERO
     }
 
     /// The lead shrinks as time passes, so the request must wait for as long as it is over the

@@ -82,7 +82,7 @@ impl KeyState for LeakyBucket {
 /// ticks.
 #[inline]
 fn time_to_serve(policy: &Policy, cost: u64) -> Ticks {
-    cost as Ticks * policy.window as Ticks
+    cost as Ticks * policy.window.0 as Ticks
 }
 
 impl LeakyBucket {
@@ -122,8 +122,8 @@ impl Limiter for LeakyBucket {
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let backlog = self.backlog(policy, now);
-        let queued = decimal(backlog, policy.window);
-        let total = decimal(backlog + time_to_serve(policy, cost), policy.window);
+        let queued = decimal(backlog, policy.window.0);
+        let total = decimal(backlog + time_to_serve(policy, cost), policy.window.0);
         let state = if backlog == 0 {
             "empty queue".into()
         } else {
@@ -144,7 +144,7 @@ impl Limiter for LeakyBucket {
                 count(cost),
                 count(policy.burst)
             ),
-            gauge: vec![backlog as f64 / policy.window as f64],
+            gauge: vec![backlog as f64 / policy.window.as_f64()],
         }
     }
 }

@@ -41,7 +41,7 @@ pub trait Limiter: HasInfo + Send + Sync {
     #[inline(always)]
     fn admit(&mut self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
         if cost == 0 {
-            return Some(0);
+            return Some(Micros::ZERO);
         }
         self.allows(policy, now, cost)
             .then(|| self.charge(policy, now, cost))
@@ -54,7 +54,7 @@ pub trait Limiter: HasInfo + Send + Sync {
         }
         let fits = cost == 0 || self.allows(policy, now, cost);
         Some(if fits {
-            0
+            Micros::ZERO
         } else {
             self.ready_at(policy, now, cost) - now
         })
@@ -70,16 +70,17 @@ pub trait Limiter: HasInfo + Send + Sync {
     ) -> Decision {
         Decision {
             accepted: admitted.is_some(),
-            delay_us: admitted.unwrap_or(0),
+            delay_us: admitted.unwrap_or(Micros::ZERO).0,
             remaining: self.remaining(policy, now),
             retry_after_us: if admitted.is_some() {
                 Some(0)
             } else {
-                self.wait_for(policy, now, cost)
+                self.wait_for(policy, now, cost).map(|wait| wait.0)
             },
             reset_us: self
                 .wait_for(policy, now, self.capacity(policy))
-                .unwrap_or(0),
+                .unwrap_or(Micros::ZERO)
+                .0,
         }
     }
 

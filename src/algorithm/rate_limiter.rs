@@ -32,8 +32,8 @@ impl RateLimiter {
     /// Decides a request, and charges it if it is accepted.
     ///
     /// It is an error only if the time is after the year 2200 or the cost is above 10^12.
-    pub fn decide(&mut self, time_us: Micros, cost: u64) -> Result<Decision> {
-        check_request(time_us, cost)?;
-        Ok(self.state.decide(&self.policy, time_us, cost))
+    pub fn decide(&mut self, time_us: u64, cost: u64) -> Result<Decision> {
+        check_request(Micros(time_us), cost)?;
+        Ok(self.state.decide(&self.policy, Micros(time_us), cost))
     }
 }

@@ -63,6 +63,7 @@ use super::limiter::divide_rounding_up;
 use super::reasoning::{decimal, sum_against};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
+use crate::model::time::MICROSECOND;
 use crate::model::{Clock, Micros, Policy};
 
 #[derive(Clone, Default)]
@@ -119,14 +120,14 @@ impl SlidingCounter {
     #[inline]
     fn scaled_estimate(&self, policy: &Policy, now: Micros) -> u128 {
         let counts = self.as_of(policy, now);
-        let from_previous = counts.previous as u128 * counts.time_left(policy, now) as u128;
-        let from_current = counts.current as u128 * policy.window as u128;
+        let from_previous = counts.previous as u128 * counts.time_left(policy, now).0 as u128;
+        let from_current = counts.current as u128 * policy.window.0 as u128;
         from_previous + from_current
     }
 
     /// The estimated cost in the last `W`, rounded down.
     fn estimate(&self, policy: &Policy, now: Micros) -> u64 {
-        (self.scaled_estimate(policy, now) / policy.window as u128) as u64
+        (self.scaled_estimate(policy, now) / policy.window.0 as u128) as u64
     }
 }
 
@@ -137,8 +138,8 @@ impl SlidingCounter {
 fn faded_at(policy: &Policy, fading_count: u64, target: u64, window_end: Micros) -> Micros {
     // The estimate rounds down, so it is enough that `fading_count × time left / W < target + 1`.
     let too_much_time_left =
-        divide_rounding_up((target + 1) as u128 * policy.window as u128, fading_count);
-    window_end + 1 - too_much_time_left
+        divide_rounding_up((target + 1) as u128 * policy.window.0 as u128, fading_count);
+    window_end + MICROSECOND - Micros(too_much_time_left)
 }
 
 impl Limiter for SlidingCounter {
@@ -150,14 +151,14 @@ impl Limiter for SlidingCounter {
     #[inline]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
         let lowest_refused = (policy.limit + 1).saturating_sub(cost);
-        self.scaled_estimate(policy, now) < lowest_refused as u128 * policy.window as u128
+        self.scaled_estimate(policy, now) < lowest_refused as u128 * policy.window.0 as u128
     }
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         *self = self.as_of(policy, now);
         self.current += cost;
-        0
+        Micros::ZERO
     }
 
     #[inline(always)]
@@ -189,15 +190,15 @@ impl Limiter for SlidingCounter {
         let previous = count(counts.previous);
         let current = count(counts.current);
         let time_left = counts.time_left(policy, now);
-        let overlap = decimal(time_left.into(), policy.window);
-        let estimate = decimal(self.scaled_estimate(policy, now), policy.window);
+        let overlap = decimal(time_left.into(), policy.window.0);
+        let estimate = decimal(self.scaled_estimate(policy, now), policy.window.0);
         let rounding = if estimate.contains('.') {
             ", rounded down"
         } else {
             ""
         };
         let check = sum_against(self.estimate(policy, now), cost, policy.limit);
-        let from_previous = counts.previous as f64 * time_left as f64 / policy.window as f64;
+        let from_previous = counts.previous as f64 * time_left.as_f64() / policy.window.as_f64();
         Reasoning {
             state: format!("previous window {previous}, current {current}"),
             arithmetic: format!(

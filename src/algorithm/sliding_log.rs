@@ -184,7 +184,7 @@ impl Limiter for SlidingLog {
             total_before: self.total,
         });
         self.add_to_newest(cost);
-        0
+        Micros::ZERO
     }
 
     /// The cost fits once enough of the oldest entries have expired.

@@ -82,7 +82,7 @@ fn part_start(policy: &Policy, now: Micros) -> Micros {
     let window_start = policy.window_start(now);
     let parts_passed = (now - window_start) * policy.sub_windows / policy.window;
     // `W / N` need not be whole, so a part starts at the first whole microsecond that is inside it.
-    window_start + (parts_passed * policy.window).div_ceil(policy.sub_windows)
+    window_start + (parts_passed * policy.window).part_rounded_up(policy.sub_windows)
 }
 
 impl Limiter for SubWindow {
@@ -104,7 +104,7 @@ impl Limiter for SubWindow {
         } else {
             self.parts.charge(policy, start, cost);
         }
-        0
+        Micros::ZERO
     }
 
     #[inline]

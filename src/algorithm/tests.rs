@@ -113,8 +113,11 @@ fn a_retry_passes_at_the_promised_microsecond_and_not_before() {
                     retry_after_us: Some(wait),
                     ..
                 } => {
-                    assert!(state.allows(policy, time + wait, cost), "{case}");
-                    assert!(!state.allows(policy, time + wait - 1, cost), "{case}");
+                    assert!(state.allows(policy, time + Micros(wait), cost), "{case}");
+                    assert!(
+                        !state.allows(policy, time + Micros(wait) - Micros(1), cost),
+                        "{case}"
+                    );
                 }
             }
         }
@@ -137,9 +140,14 @@ fn remaining_and_reset_are_exact() {
                 "{case}"
             );
             assert!(!state.allows(policy, time, remaining + 1), "{case}");
-            assert_eq!(state.remaining(policy, time + reset_us), capacity, "{case}");
+            assert_eq!(
+                state.remaining(policy, time + Micros(reset_us)),
+                capacity,
+                "{case}"
+            );
             assert!(
-                reset_us == 0 || state.remaining(policy, time + reset_us - 1) < capacity,
+                reset_us == 0
+                    || state.remaining(policy, time + Micros(reset_us) - Micros(1)) < capacity,
                 "{case}"
             );
         }
@@ -206,7 +214,7 @@ fn the_words_agree_with_the_decision() {
 #[test]
 fn one_sub_window_is_the_fixed_window_and_one_a_microsecond_is_the_log() {
     for (case, mut random) in cases(200) {
-        let policy = Policy::new(random.random_range(1..=12), 1000).unwrap();
+        let policy = Policy::per(random.random_range(1..=12), Micros(1000)).unwrap();
         let requests = random_requests(&mut random, &policy, Costs::Weighted);
         let cut_into = |parts| {
             decisions(
@@ -259,10 +267,10 @@ fn the_token_bucket_equals_governor_where_its_interval_is_whole_nanoseconds() {
     let mut compared = 0;
     for (case, mut random) in cases(500) {
         let policy = small_policy(&mut random);
-        if !(policy.window * 1000).is_multiple_of(policy.limit) {
+        if !(policy.window * 1000).is_multiple_of(Micros(policy.limit)) {
             continue;
         }
-        let period = Duration::from_nanos(policy.window * 1000 / policy.limit);
+        let period = Duration::from_nanos((policy.window * 1000 / policy.limit).0);
         let quota = governor::Quota::with_period(period)
             .unwrap()
             .allow_burst(nonzero(policy.burst));
@@ -272,11 +280,11 @@ fn the_token_bucket_equals_governor_where_its_interval_is_whole_nanoseconds() {
         let mut previous_time = 0;
         let requests = random_requests(&mut random, &policy, Costs::Weighted);
         for &Request { time, cost } in requests.iter().filter(|request| request.cost > 0) {
-            clock.advance(Duration::from_micros(time - previous_time));
-            previous_time = time;
+            clock.advance(Duration::from_micros((time - Micros(previous_time)).0));
+            previous_time = time.0;
             let accepted = matches!(theirs.check_n(nonzero(cost)), Ok(Ok(())));
             assert_eq!(
-                ours.decide(time, cost).unwrap().accepted,
+                ours.decide(time.0, cost).unwrap().accepted,
                 accepted,
                 "case {case} at {time}"
             );

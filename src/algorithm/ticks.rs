@@ -13,12 +13,12 @@ pub type Ticks = u128;
 
 #[inline]
 pub fn to_ticks(policy: &Policy, time: Micros) -> Ticks {
-    time as Ticks * policy.limit as Ticks
+    time.0 as Ticks * policy.limit as Ticks
 }
 
 /// Converts back to microseconds. It rounds up, so that a client who waits that long is never
 /// early.
 #[inline]
 pub fn to_micros(policy: &Policy, ticks: Ticks) -> Micros {
-    divide_rounding_up(ticks, policy.limit)
+    Micros(divide_rounding_up(ticks, policy.limit))
 }

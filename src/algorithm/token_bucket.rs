@@ -81,7 +81,7 @@ impl Default for TokenBucket {
         const MORE_THAN_ANY_BURST: Parts = Parts::MAX / 2;
         Self {
             tokens: MORE_THAN_ANY_BURST,
-            updated_at: 0,
+            updated_at: Micros::ZERO,
         }
     }
 }
@@ -101,7 +101,7 @@ impl KeyState for TokenBucket {
 
 #[inline]
 fn to_parts(policy: &Policy, whole_tokens: u64) -> Parts {
-    whole_tokens as Parts * policy.window as Parts
+    whole_tokens as Parts * policy.window.0 as Parts
 }
 
 impl TokenBucket {
@@ -110,7 +110,7 @@ impl TokenBucket {
     #[inline]
     pub(super) fn refilled(&self, policy: &Policy, now: Micros) -> Self {
         let elapsed = now.saturating_sub(self.updated_at);
-        let gained = elapsed as Parts * policy.limit as Parts;
+        let gained = elapsed.0 as Parts * policy.limit as Parts;
         let full = to_parts(policy, policy.burst);
         Self {
             tokens: (self.tokens + gained).min(full),
@@ -141,18 +141,18 @@ impl Limiter for TokenBucket {
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         *self = self.refilled(policy, now);
         self.tokens -= to_parts(policy, cost);
-        0
+        Micros::ZERO
     }
 
     /// The cost fits once the missing parts have come in, at `L` parts a microsecond.
     #[inline]
     fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
         let missing = to_parts(policy, cost) - self.tokens;
-        self.updated_at + divide_rounding_up(missing as u128, policy.limit)
+        self.updated_at + Micros(divide_rounding_up(missing as u128, policy.limit))
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let show = |tokens: Parts| decimal(tokens as u128, policy.window);
+        let show = |tokens: Parts| decimal(tokens as u128, policy.window.0);
         let before = self.available(policy, self.updated_at);
         let available = self.available(policy, now);
         let state = if self.tokens >= to_parts(policy, policy.burst) {
@@ -180,7 +180,7 @@ impl Limiter for TokenBucket {
                 show(available),
                 count(cost)
             ),
-            gauge: vec![available as f64 / policy.window as f64],
+            gauge: vec![available as f64 / policy.window.as_f64()],
         }
     }
 }

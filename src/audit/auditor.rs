@@ -171,7 +171,7 @@ impl Audit {
             wrongly_rejected: 0,
             keys_throttled: 0,
             worst: Worst::default(),
-            max_delay: 0,
+            max_delay: Micros::ZERO,
             delays: Histogram::default(),
             queue_depth: 0,
             burst_profile: SPANS.iter().filter(|_| grid.is_some()).map(span).collect(),
@@ -233,7 +233,7 @@ impl Audit {
         let mut first_refusal = Micros::MAX;
         // When every cost is 1, there is room from the time when the oldest of the last `limit`
         // accepted requests leaves the window.
-        let mut room_from = 0;
+        let mut room_from = Micros::ZERO;
         // With weighted costs, these track the oldest accepted request in the window and the total
         // cost accepted in it.
         let mut oldest = 0;
@@ -263,7 +263,7 @@ impl Audit {
                 }
                 served.push(outcome.at);
                 self.max_delay = self.max_delay.max(outcome.queued);
-                if outcome.queued > 0 && self.served.is_some() {
+                if outcome.queued > Micros::ZERO && self.served.is_some() {
                     self.delays.record(outcome.queued);
                 }
             }
@@ -366,7 +366,7 @@ impl Audit {
     /// wait.
     pub fn delays(&self) -> Histogram {
         let mut delays = self.delays.clone();
-        delays.record_many(0, self.accepted - delays.len());
+        delays.record_many(Micros::ZERO, self.accepted - delays.len());
         delays
     }
 }

@@ -3,6 +3,7 @@
 use super::auditor::served_history;
 use super::{Audit, Grid, Served, Timeline};
 use crate::model::Micros;
+use crate::model::time::MICROSECOND;
 use crate::trace::Requests;
 
 const COLUMNS: u64 = 600;
@@ -41,14 +42,21 @@ impl Episode {
         let served = history.requests();
         let window = audit.reference.window;
         let start = audit.worst.start;
-        let end = grid.end.max(served.times.last().map_or(0, |last| last + 1));
+        let end = grid.end.max(
+            served
+                .times
+                .last()
+                .map_or(Micros::ZERO, |&last| last + MICROSECOND),
+        );
         let is_long = end - grid.start > WINDOWS_WITHOUT_ZOOM * window;
         let in_worst = &served.times[..served.times.partition_point(|&time| time < start + window)];
         Self {
             whole: Stretch::of(Grid { end, ..grid }, window, offered, served),
             zoom: is_long
                 .then(|| Stretch::of(Grid::around(start, window), window, offered, served)),
-            took: in_worst.last().map_or(0, |last| last.saturating_sub(start)),
+            took: in_worst
+                .last()
+                .map_or(Micros::ZERO, |last| last.saturating_sub(start)),
         }
     }
 }
@@ -73,7 +81,7 @@ impl Stretch {
 }
 
 fn rolling_load(grid: Grid, window: Micros, served: Requests) -> Timeline {
-    let width = (grid.end - grid.start).div_ceil(COLUMNS);
+    let width = (grid.end - grid.start).part_rounded_up(COLUMNS);
     let mut oldest = 0;
     let mut next = 0;
     let mut inside = 0;
@@ -104,8 +112,10 @@ fn rolling_load(grid: Grid, window: Micros, served: Requests) -> Timeline {
     Timeline {
         start: grid.start,
         width,
-        bins: (grid.start..end)
-            .step_by(width as usize)
+        bins: grid
+            .start
+            .every(width)
+            .take_while(|&time| time < end)
             .map(highest_from)
             .collect(),
     }

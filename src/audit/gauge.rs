@@ -22,7 +22,7 @@ impl Instants {
     pub fn new(times: &[Micros]) -> Self {
         let first = times[0];
         let span = times[times.len() - 1] - times[0];
-        let shift = (span / CELLS as u64)
+        let shift = (span.0 / CELLS as u64)
             .checked_ilog2()
             .map_or(0, |bits| bits + 1);
         let mut before = Box::new([0; CELLS]);
@@ -30,7 +30,7 @@ impl Instants {
         for (next_cell, count) in (1u64..).zip(before.iter_mut()) {
             let inside = times[passed..]
                 .iter()
-                .take_while(|&&time| time < first + (next_cell << shift))
+                .take_while(|&&time| time < first + Micros(next_cell << shift))
                 .count();
             *count = passed as u16 | if inside > 1 { CROWDED } else { 0 };
             passed += inside;
@@ -46,7 +46,7 @@ impl Instants {
     /// How many instants are before `time`.
     #[inline(always)]
     fn rank(&self, time: Micros) -> usize {
-        let cell = (time.saturating_sub(self.first) >> self.shift).min(CELLS as u64 - 1) as usize;
+        let cell = (time.saturating_sub(self.first).0 >> self.shift).min(CELLS as u64 - 1) as usize;
         let before = usize::from(self.before[cell]);
         // The `CROWDED` bit puts the index out of range, which sends that cell to the slow search.
         self.times.get(before).map_or_else(
@@ -72,7 +72,7 @@ pub struct Gauge<'a> {
     changes: Vec<i64>,
     /// Calls to `hold` that are not yet in `changes`. They are applied in batches, so that their
     /// cache misses overlap.
-    pending: Vec<(Micros, Micros, i64)>,
+    pending: Vec<(u64, u64, i64)>,
 }
 
 impl<'a> Gauge<'a> {
@@ -89,7 +89,7 @@ impl<'a> Gauge<'a> {
     /// Adds `amount` at the instants in `[from, until)`.
     #[inline(always)]
     pub fn hold(&mut self, from: Micros, until: Micros, amount: u64) {
-        self.pending.push((from, until, amount as i64));
+        self.pending.push((from.0, until.0, amount as i64));
         if self.pending.len() == Self::BATCH {
             self.enter_pending();
         }
@@ -101,8 +101,8 @@ impl<'a> Gauge<'a> {
         // can stall the lookups after it.
         let instants = self.instants;
         for (from, until, _) in &mut self.pending {
-            *from = instants.rank(*from) as u64;
-            *until = instants.rank(*until) as u64;
+            *from = instants.rank(Micros(*from)) as u64;
+            *until = instants.rank(Micros(*until)) as u64;
         }
         let changes = &mut self.changes[..];
         for &(from, until, amount) in &self.pending {

@@ -30,14 +30,14 @@ fn unit_peak(times: &[Micros], span: Micros, mut best: usize) -> Option<(u64, Mi
         // compiler can vectorise it.
         let pairs = times[block.clone()].iter().zip(&times[first + best..]);
         let signs = pairs.fold(0, |signs, (early, late)| {
-            signs | late.wrapping_sub(*early).wrapping_sub(span)
+            signs | late.0.wrapping_sub(early.0).wrapping_sub(span.0)
         });
         first = block.end;
         if (signs as i64) < 0 {
             for start in block {
                 while times
                     .get(start + best)
-                    .is_some_and(|late| late - times[start] < span)
+                    .is_some_and(|&late| late - times[start] < span)
                 {
                     best += 1;
                     found = Some((best as u64, times[start]));

@@ -13,8 +13,8 @@ type Row = (Micros, u64, Option<Micros>);
 
 fn audited(policy: Policy, weighted: bool, keys: &[(usize, &Vec<Row>)]) -> Audit {
     let grid = Grid {
-        start: 0,
-        end: 1,
+        start: Micros::ZERO,
+        end: Micros(1),
         width: policy.window,
     };
     let mut audit = Audit::new(
@@ -92,9 +92,9 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
                 .into_iter()
                 .map(|(time, cost)| {
                     let wait = if queues && cost > 0 {
-                        random.random_range(0..2 * policy.window)
+                        Micros(random.random_range(0..2 * policy.window.0))
                     } else {
-                        0
+                        Micros::ZERO
                     };
                     (
                         time,
@@ -127,7 +127,13 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
             sum(&|rows| leaked(rows, &policy)),
             sum(&|rows| wrongly_rejected(rows, &policy)),
             most(&|rows| brute_peak(&served(rows), policy.window)),
-            most(&|rows| rows.iter().filter_map(|row| row.2).max().unwrap_or(0)),
+            most(&|rows| {
+                rows.iter()
+                    .filter_map(|row| row.2)
+                    .max()
+                    .unwrap_or(Micros::ZERO)
+                    .0
+            }),
             most(&queue_depth),
         ];
         for audit in [whole, merged] {
@@ -148,7 +154,7 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
                 audit.worst.peak,
             ];
             assert_eq!(
-                [&found[..], &[audit.max_delay, audit.queue_depth]].concat(),
+                [&found[..], &[audit.max_delay.0, audit.queue_depth]].concat(),
                 expected,
                 "case {case}"
             );
@@ -167,13 +173,15 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
 fn a_gauge_finds_the_fullest_of_its_instants() {
     for (case, mut random) in cases(200) {
         let scale = one_of(&mut random, &[50, 1_000_000]);
-        let mut times: Vec<Micros> = (0..40).map(|_| random.random_range(0..scale)).collect();
+        let mut times: Vec<Micros> = (0..40)
+            .map(|_| Micros(random.random_range(0..scale)))
+            .collect();
         times.sort_unstable();
         times.dedup();
         let instants = Instants::new(&times);
         let stretch = |_| {
-            let from = one_of(&mut random, &times) + random.random_range(0..2);
-            from..from + random.random_range(0..scale)
+            let from = one_of(&mut random, &times) + Micros(random.random_range(0..2));
+            from..from + Micros(random.random_range(0..scale))
         };
         let stretches: Vec<_> = (0..30).map(stretch).collect();
         let mut gauge = Gauge::new(&instants);
@@ -207,7 +215,7 @@ fn a_list_on_disk_ranks_and_differs_as_one_in_memory_does() {
                     offered: number,
                     rejected: random.random_range(1..5),
                     peak: 2,
-                    first_refusal: 3,
+                    first_refusal: Micros(3),
                 };
                 random.random_bool(0.7).then_some(entry)
             };

@@ -34,7 +34,7 @@ impl Throttled {
             self.offered,
             self.rejected,
             self.peak,
-            self.first_refusal,
+            self.first_refusal.0,
             self.key.len() as u64,
         ] {
             bytes.extend(number.to_le_bytes());
@@ -53,7 +53,7 @@ impl Throttled {
             offered,
             rejected,
             peak,
-            first_refusal,
+            first_refusal: Micros(first_refusal),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::model::time::round_step;
+use crate::model::time::{MICROSECOND, round_step};
 use crate::model::{Micros, Result};
 use crate::trace::{Facts, Requests, Workload};
 
@@ -23,12 +23,12 @@ impl Grid {
         let span = facts.end - facts.start;
         // The range is rounded out to whole windows to show their edges, unless the trace is so
         // much shorter than a window that it would be hard to see.
-        let (start, end) = match span == 0 || window / 50 <= span {
+        let (start, end) = match span == Micros::ZERO || window / 50 <= span {
             true => (
                 facts.start - facts.start % window,
                 facts.end - facts.end % window + window,
             ),
-            false => (facts.start, facts.end + 1),
+            false => (facts.start, facts.end + MICROSECOND),
         };
         // A bin wider than the window would average away what a limiter reacts to.
         let length = end - start;

@@ -95,7 +95,7 @@ impl InputArgs {
                     let given = overrides
                         .limits
                         .first()
-                        .map(|rate| Policy::new(rate.amount, rate.per))
+                        .map(|rate| Policy::per(rate.amount, rate.per))
                         .transpose()?;
                     let no_limit = || {
                         bad_input!(

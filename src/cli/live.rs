@@ -98,7 +98,7 @@ impl Live {
         let variant = self
             .policy
             .overrides()
-            .variant_of(Policy::new(100, SECOND)?)?;
+            .variant_of(Policy::per(100, SECOND)?)?;
         let names_redis =
             |word: &str| word == "auto" || REDIS.backends().any(|backend| backend.0 == word);
         let problem = if !self.store.backend.as_deref().is_none_or(names_redis) {

@@ -51,7 +51,7 @@ pub fn policy_from(
         .first()
         .ok_or_else(|| bad_input!("give a policy, such as --limit 100/60s, or a scenario"))?;
     Ok((
-        overrides.variant_of(Policy::new(rate.amount, rate.per)?)?,
+        overrides.variant_of(Policy::per(rate.amount, rate.per)?)?,
         None,
     ))
 }

@@ -50,19 +50,19 @@ figures! {
     MaxDelay = "max_delay_us" {
         unit: Time,
         meaning: "The longest that an accepted request waited in the queue.",
-        value: Run(|run| Some(run.audit.max_delay)),
+        value: Run(|run| Some(run.audit.max_delay.0)),
         columns: &[],
     }
     P50Delay = "p50_delay_us" {
         unit: Time,
         meaning: "Half of the accepted requests waited no longer than this.",
-        value: Run(|run| Some(run.full_audit()?.delays().percentile(50.0))),
+        value: Run(|run| Some(run.full_audit()?.delays().percentile(50.0).0)),
         columns: &[],
     }
     P99Delay = "p99_delay_us" {
         unit: Time,
         meaning: "99% of the accepted requests waited no longer than this.",
-        value: Run(|run| Some(run.full_audit()?.delays().percentile(99.0))),
+        value: Run(|run| Some(run.full_audit()?.delays().percentile(99.0).0)),
         columns: &[Column::new(Comparison, 7, "queue\np99").when(AnyQueues)],
     }
     QueueDepth = "queue_depth" {
@@ -128,25 +128,25 @@ figures! {
     P50Latency = "p50_latency_us" {
         unit: Time,
         meaning: "Half of the attempts waited no longer than this for their decision.",
-        value: InFleet(|fleet| fleet.added_latency.percentile(50.0)),
+        value: InFleet(|fleet| fleet.added_latency.percentile(50.0).0),
         columns: &[Column::new(Fleet, 1, "added latency\np50")],
     }
     P99Latency = "p99_latency_us" {
         unit: Time,
         meaning: "99% of the attempts waited no longer than this for their decision.",
-        value: InFleet(|fleet| fleet.added_latency.percentile(99.0)),
+        value: InFleet(|fleet| fleet.added_latency.percentile(99.0).0),
         columns: &[Column::new(Fleet, 2, "added latency\np99")],
     }
     P50TimeToSuccess = "p50_time_to_success_us" {
         unit: Time,
         meaning: "Half of the requests that succeeded did so within this time of their first attempt.",
-        value: InFleet(|fleet| fleet.time_to_success.percentile(50.0)),
+        value: InFleet(|fleet| fleet.time_to_success.percentile(50.0).0),
         columns: &[Column::new(Retries, 2, "to success\np50")],
     }
     P99TimeToSuccess = "p99_time_to_success_us" {
         unit: Time,
         meaning: "99% of the requests that succeeded did so within this time of their first attempt.",
-        value: InFleet(|fleet| fleet.time_to_success.percentile(99.0)),
+        value: InFleet(|fleet| fleet.time_to_success.percentile(99.0).0),
         columns: &[Column::new(Retries, 3, "to success\np99")],
     }
     PeakAttemptRate = "peak_attempts_per_second" {

@@ -190,9 +190,9 @@ impl std::str::FromStr for Skew {
     fn from_str(text: &str) -> Result<Self> {
         let Span(size) = text.trim_start_matches(['+', '-']).parse()?;
         Ok(Self(if text.starts_with('-') {
-            -(size as i64)
+            -(size.0 as i64)
         } else {
-            size as i64
+            size.0 as i64
         }))
     }
 }
@@ -211,7 +211,7 @@ pub(super) struct Gateway {
 impl Gateway {
     #[inline]
     pub fn clock(&self, true_time: Micros) -> Micros {
-        true_time.saturating_add_signed(self.skew).min(MAX_TIME)
+        Micros(true_time.0.saturating_add_signed(self.skew)).min(MAX_TIME)
     }
 }
 
@@ -290,7 +290,9 @@ impl Fleet {
         self.retry.as_ref().map_or(Ok(()), Retry::check)?;
         let store = self.store;
         let clash = if store == Sharing::Synced
-            && self.sync_interval.is_some_and(|interval| interval.0 == 0)
+            && self
+                .sync_interval
+                .is_some_and(|interval| interval.0 == Micros::ZERO)
         {
             "`sync_interval` must be longer than 0; for no lag at all, use the shared store".into()
         } else if self.placement == Placement::Service && !self.asks_store() {
@@ -300,7 +302,7 @@ impl Fleet {
                 "clock = \"store\" cannot go with the {store} store, which decides at the \
                  gateway"
             )
-        } else if self.hop.0 > 0 && self.placement != Placement::Service {
+        } else if self.hop.0 > Micros::ZERO && self.placement != Placement::Service {
             "`hop` is the round trip to a limiter service: set placement = \"service\", or \
              drop it"
                 .into()
@@ -356,7 +358,7 @@ impl Fleet {
         let waits = waits
             .chain(self.regions.iter().map(|region| region.latency))
             .chain(self.outages.iter().map(|outage| outage.slow));
-        let skews = self.skew.0.iter().map(|skew| skew.0.unsigned_abs());
+        let skews = self.skew.0.iter().map(|skew| Micros(skew.0.unsigned_abs()));
         if waits
             .flatten()
             .map(|wait| wait.0)
@@ -385,10 +387,10 @@ impl Fleet {
             let Range {
                 start: from,
                 end: until,
-            } = outage.stretch(0);
+            } = outage.stretch(Micros::ZERO);
             let start = |outage: &Outage| {
                 outage
-                    .stretch(0)
+                    .stretch(Micros::ZERO)
                     .start
                     .saturating_sub(outage.lose.unwrap_or_default().0)
             };
@@ -396,7 +398,9 @@ impl Fleet {
                 let same_shard = other
                     .shard
                     .is_none_or(|shard| outage.hits(shard.saturating_sub(1)));
-                same_shard && start(other) < until && start(outage) < other.stretch(0).end
+                same_shard
+                    && start(other) < until
+                    && start(outage) < other.stretch(Micros::ZERO).end
             };
             let problem = if matches!(self.store, Sharing::Local | Sharing::Split) {
                 format!(

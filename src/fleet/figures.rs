@@ -57,7 +57,7 @@ pub struct PeakRate {
 }
 
 impl PeakRate {
-    pub const SPAN: Micros = 100 * MILLISECOND;
+    pub const SPAN: Micros = MILLISECOND.times(100);
 
     /// The list never shrinks, and grows only when all of it is inside the span: its length is the
     /// peak.
@@ -66,7 +66,7 @@ impl PeakRate {
         if self
             .recent
             .front()
-            .is_some_and(|oldest| oldest + Self::SPAN <= time)
+            .is_some_and(|&oldest| oldest + Self::SPAN <= time)
         {
             self.recent.pop_front();
         }

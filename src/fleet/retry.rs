@@ -59,7 +59,7 @@ impl Retry {
                 self.attempts
             ));
         }
-        if base == 0 || base > cap || cap > DAY {
+        if base == Micros::ZERO || base > cap || cap > DAY {
             return Err(bad_input!(
                 "retry: `base` must be over 0 and at most `cap`, and `cap` at most 1d"
             ));
@@ -85,17 +85,16 @@ impl Retry {
         }
         let (base, cap) = self.base_and_cap();
         let backoff = cap.min(base.saturating_mul(2u64.saturating_pow(u32::from(made) - 1)));
+        let mut between = |low: Micros, high: Micros| Micros(random.random_range(low.0..=high.0));
         Some(match (self.strategy, advice) {
-            (Strategy::Immediate, _) => 0,
+            (Strategy::Immediate, _) => Micros::ZERO,
             (Strategy::Fixed, _) | (Strategy::RetryAfter, Advice::None) => base,
             (Strategy::Exponential, _) => backoff,
-            (Strategy::FullJitter, _) => random.random_range(0..=backoff),
+            (Strategy::FullJitter, _) => between(Micros::ZERO, backoff),
             (Strategy::EqualJitter, _) => {
-                backoff / 2 + random.random_range(0..=backoff - backoff / 2)
+                backoff / 2 + between(Micros::ZERO, backoff - backoff / 2)
             }
-            (Strategy::DecorrelatedJitter, _) => {
-                cap.min(random.random_range(base..=3 * last_wait.max(base)))
-            }
+            (Strategy::DecorrelatedJitter, _) => cap.min(between(base, 3 * last_wait.max(base))),
             // The `Retry-After` header is in whole seconds, so the wait is rounded up.
             (Strategy::RetryAfter, Advice::Wait(wait)) => wait.next_multiple_of(SECOND),
             (Strategy::RetryAfter, Advice::Never) => return None,

@@ -139,7 +139,7 @@ fn split_shares_add_up_to_the_limit() {
             let found = run(
                 &format!("gateways = {gateways}; store = 'split'"),
                 rule(algorithm, "10/1h"),
-                &every(0, 500),
+                &every(Micros::ZERO, 500),
             );
             assert_eq!(found.audit.accepted, 10, "{algorithm} on {gateways}");
         }
@@ -149,7 +149,11 @@ fn split_shares_add_up_to_the_limit() {
 #[test]
 fn two_readers_at_99_overshoot_to_101() {
     let mut requests: Vec<_> = (0..99).map(|index| (index * 10 * MILLISECOND, 1)).collect();
-    requests.extend([(2 * SECOND, 1), (2 * SECOND + 100, 1), (3 * SECOND, 1)]);
+    requests.extend([
+        (2 * SECOND, 1),
+        (2 * SECOND + Micros(100), 1),
+        (3 * SECOND, 1),
+    ]);
     let workload = workload(&[requests]);
     for &algorithm in Algorithm::ALL {
         let accepted = |store| {
@@ -203,7 +207,7 @@ fn every_request_and_attempt_is_accounted_for() {
     ];
     let workload = workload(&[0, 3].map(|start| {
         (0..300)
-            .map(|at| (start + at * 10 * MILLISECOND, 1))
+            .map(|at| (Micros(start) + MILLISECOND * 10 * at, 1))
             .collect()
     }));
     for (index, strategy) in strategies.into_iter().enumerate() {
@@ -267,9 +271,9 @@ fn each_retry_strategy_waits_as_it_says() {
         let found = run(
             &settings,
             rule(Algorithm::FixedWindow, "1/1h"),
-            &workload(&vec![vec![(0, 1); 2]; 4000]),
+            &workload(&vec![vec![(Micros::ZERO, 1); 2]; 4000]),
         );
-        let mut times = vec![[0; 4]; 4000];
+        let mut times = vec![[Micros::ZERO; 4]; 4000];
         for attempt in &found.attempts {
             times[attempt.request.key as usize][usize::from(attempt.number) - 1] =
                 attempt.request.time;
@@ -277,7 +281,7 @@ fn each_retry_strategy_waits_as_it_says() {
         let waits = |made: usize| {
             times
                 .iter()
-                .map(move |times| (times[made + 1] - times[made] + 500) / MILLISECOND)
+                .map(move |times| (times[made + 1] - times[made] + Micros(500)) / MILLISECOND)
         };
         assert_eq!(
             [0, 1, 2].map(|made| waits(made).min().unwrap()),
@@ -293,7 +297,7 @@ fn each_retry_strategy_waits_as_it_says() {
     let found = run(
         "retry.strategy = 'retry-after'",
         rule(Algorithm::TokenBucket, "2/5s"),
-        &every(0, 3),
+        &every(Micros::ZERO, 3),
     );
     assert_eq!(
         (found.attempts[3].request.time, found.audit.rejected),
@@ -334,7 +338,7 @@ fn a_slow_store_is_waited_for_only_within_the_timeout() {
                 figures.policy_accepted,
                 figures.added_latency.percentile(100.0)
             ),
-            (by_policy, longest)
+            (by_policy, Micros(longest))
         );
     }
 }

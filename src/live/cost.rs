@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::gateway::{Gateway, TTL, all_at_once, micros, sleep_until};
 use crate::algorithm::Algorithm;
 use crate::backend::redis::{Deployment, Keyspace};
-use crate::model::time::SECOND;
+use crate::model::time::{MICROSECOND, SECOND};
 use crate::model::{Histogram, Micros, Rate, Result};
 use crate::rules::Rule;
 
@@ -36,7 +36,7 @@ pub struct Cost {
 
 impl Cost {
     pub fn per_second(&self) -> u64 {
-        self.latency.len() * SECOND / self.took.max(1)
+        self.latency.len() * SECOND / self.took.max(MICROSECOND)
     }
 
     /// Estimates how many shards `load` decisions a second would need, given that this measurement
@@ -70,7 +70,7 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
     let start = Instant::now() + Duration::from_millis(20);
     // A run at a set rate gets extra time, so that a short stall near the end leaves no request
     // unsent.
-    let end = start + Duration::from_micros(duration + rate.map_or(0, |_| duration / 4));
+    let end = start + Duration::from(duration + rate.map_or(Micros::ZERO, |_| duration / 4));
     let tallies = all_at_once(opened, |index, mut gateway| {
         let mut accepted = 0;
         let mut latency = Histogram::default();
@@ -79,7 +79,7 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
             .take_while(|_| Instant::now() < end)
         {
             let due = rate.map_or(start.max(Instant::now()), |rate| {
-                start + Duration::from_micros(rate.time_of(number))
+                start + Duration::from(rate.time_of(number))
             });
             sleep_until(due)?;
             let (shard, key) = &keys[number as usize % KEYS];
@@ -90,7 +90,7 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
     });
     // At a set rate, the last request is answered before its interval ends. Counting that whole
     // interval keeps the measured rate from being overstated.
-    let took = micros(start.elapsed()).max(rate.map_or(0, |rate| rate.time_of(planned)));
+    let took = micros(start.elapsed()).max(rate.map_or(Micros::ZERO, |rate| rate.time_of(planned)));
     let mut cost = Cost {
         algorithm: rule.algorithm,
         accepted: 0,

@@ -9,7 +9,7 @@ use crate::rules::Rule;
 
 /// How long an experiment's keys last if the process is killed before it can remove them. An
 /// experiment is far shorter, so no decision depends on this.
-pub const TTL: Micros = 30 * crate::model::time::MINUTE;
+pub const TTL: Micros = crate::model::time::MINUTE.times(30);
 
 /// A gateway has one connection to each shard.
 pub struct Gateway {
@@ -24,7 +24,7 @@ impl Gateway {
             .collect::<Result<_>>()?;
         let scripts: Result<Vec<Script>> = links
             .iter_mut()
-            .map(|link| Script::load(link, rule, Some(TTL / 1000)))
+            .map(|link| Script::load(link, rule, Some(TTL / crate::model::time::MILLISECOND)))
             .collect();
         Ok(Self {
             script: scripts?.swap_remove(0),
@@ -89,5 +89,5 @@ pub fn sleep_until(when: Instant) -> Result<()> {
 }
 
 pub fn micros(duration: Duration) -> Micros {
-    duration.as_micros() as Micros
+    duration.into()
 }

@@ -92,12 +92,12 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
     let script = Script::load(&mut deployment.connect(shard)?, plan.rule, None)?;
     let node = &deployment.topology.shards[shard];
     let key = keyspace.name(KEY);
-    let timeout = Duration::from_micros(plan.timeout);
+    let timeout = Duration::from(plan.timeout);
     let links: Vec<Option<Link>> = (0..plan.gateways)
         .map(|_| Link::open(node, timeout).ok())
         .collect();
     let start = Instant::now() + Duration::from_millis(20);
-    let at = |offset: Micros| start + Duration::from_micros(offset);
+    let at = |offset: Micros| start + Duration::from(offset);
     let one_gateway = |index: usize, mut link: Option<Link>| {
         let mut sent = Vec::new();
         let mut own_state = plan.rule.algorithm.new_state();

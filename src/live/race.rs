@@ -32,8 +32,8 @@ pub struct Race {
 /// long, and neither began nor ends within a day of now.
 fn frozen_policy(capacity: u64) -> Result<Policy> {
     let now = micros(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-    let is_calm = |window: &Micros| (DAY..window - DAY).contains(&(now % window));
-    Policy::new(
+    let is_calm = |&window: &Micros| (DAY..window - DAY).contains(&(now % window));
+    Policy::per(
         capacity,
         (360..=366)
             .rev()

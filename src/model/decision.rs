@@ -1,6 +1,7 @@
 use serde::Serialize;
 
-use super::time::{Micros, SECOND};
+use super::Micros;
+use super::time::SECOND;
 
 /// A limiter's answer to one request. Times are microseconds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -9,14 +10,14 @@ pub struct Decision {
     /// Whether the request may go ahead.
     pub accepted: bool,
     /// How long it waits in the queue first; 0 but for the leaky bucket.
-    pub delay_us: Micros,
+    pub delay_us: u64,
     /// The largest cost that would be accepted now, after this decision.
     pub remaining: u64,
     /// 0 if accepted, else the least wait after which this request would pass.
     /// `None` if its cost is above capacity, so that no wait helps.
-    pub retry_after_us: Option<Micros>,
+    pub retry_after_us: Option<u64>,
     /// The least wait until `remaining` is back at capacity.
-    pub reset_us: Micros,
+    pub reset_us: u64,
 }
 
 /// A decision as an HTTP client sees it.
@@ -38,11 +39,11 @@ impl Decision {
             status: if self.accepted { 200 } else { 429 },
             limit: capacity,
             remaining: self.remaining,
-            reset: (now + self.reset_us).div_ceil(SECOND),
+            reset: (now + Micros(self.reset_us)).div_ceil(SECOND),
             retry_after: self
                 .retry_after_us
                 .filter(|_| !self.accepted)
-                .map(|wait| wait.div_ceil(SECOND)),
+                .map(|wait| Micros(wait).div_ceil(SECOND)),
         }
     }
 }

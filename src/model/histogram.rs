@@ -12,7 +12,7 @@ impl Default for Histogram {
     fn default() -> Self {
         Self {
             counts: hdrhistogram::Histogram::new(3).expect("3 digits is a valid precision"),
-            max: 0,
+            max: Micros::ZERO,
         }
     }
 }
@@ -26,7 +26,7 @@ impl Histogram {
     #[inline]
     pub fn record_many(&mut self, value: Micros, times: u64) {
         self.counts
-            .record_n(value, times)
+            .record_n(value.0, times)
             .expect("the histogram grows to fit");
         self.max = self.max.max(value);
     }
@@ -44,6 +44,6 @@ impl Histogram {
 
     /// Returns the percentile, rounded up by at most 0.1%, or 0 if nothing was recorded.
     pub fn percentile(&self, percent: f64) -> Micros {
-        self.counts.value_at_percentile(percent).min(self.max)
+        Micros(self.counts.value_at_percentile(percent)).min(self.max)
     }
 }

@@ -5,13 +5,13 @@ use serde::Serialize;
 
 use super::parse::{self, deserialize_from_text};
 use super::text::{count, quoted};
-use super::time::{DAY, MAX_TIME, MILLISECOND, MINUTE, Micros, Span};
-use super::{Error, Result, bad_input};
+use super::time::{DAY, MAX_TIME, MILLISECOND, MINUTE, Span};
+use super::{Error, Micros, Result, bad_input};
 
 /// The largest limit, burst or cost.
 pub const MAX_AMOUNT: u64 = 1_000_000_000_000;
-const MAX_WINDOW: Micros = 366 * DAY;
-const MAX_REFILL: Micros = 3653 * DAY;
+const MAX_WINDOW: Micros = DAY.times(366);
+const MAX_REFILL: Micros = DAY.times(3653);
 const DEFAULT_SUB_WINDOWS: u64 = 60;
 const MAX_SUB_WINDOWS: u64 = 1000;
 
@@ -25,7 +25,7 @@ pub struct Rate {
 impl Rate {
     /// When request `number` is due, at exactly this rate from time 0.
     pub(crate) fn time_of(self, number: u64) -> Micros {
-        (u128::from(number) * u128::from(self.per) / u128::from(self.amount)) as Micros
+        Micros((u128::from(number) * u128::from(self.per) / u128::from(self.amount)) as u64)
     }
 
     /// How many are due before `duration` is over.
@@ -93,12 +93,16 @@ pub struct Policy {
 impl Policy {
     /// A limit from 1 to 10^12 for each window of 1 ms to 366 days. The burst starts equal to the
     /// limit.
-    pub fn new(limit: u64, window_us: Micros) -> Result<Self> {
+    pub fn new(limit: u64, window_us: u64) -> Result<Self> {
+        Self::per(limit, Micros(window_us))
+    }
+
+    pub(crate) fn per(limit: u64, window: Micros) -> Result<Self> {
         check_amount("the limit", limit)?;
-        check_window(window_us)?;
+        check_window(window)?;
         Ok(Self {
             limit,
-            window: window_us,
+            window,
             burst: limit,
             sub_windows: DEFAULT_SUB_WINDOWS,
         })
@@ -137,8 +141,8 @@ impl Policy {
     }
 
     /// The window, in microseconds.
-    pub fn window_us(&self) -> Micros {
-        self.window
+    pub fn window_us(&self) -> u64 {
+        self.window.0
     }
 
     /// The most that a bucket accepts at once.
@@ -153,7 +157,7 @@ impl Policy {
 
     /// For a command that needs a window and no limit.
     pub(crate) fn stand_in(window: Option<Span>) -> Result<Self> {
-        Self::new(1, window.map_or(MINUTE, |window| window.0))
+        Self::per(1, window.map_or(MINUTE, |window| window.0))
     }
 
     pub(crate) fn rate(&self) -> Rate {
@@ -186,7 +190,7 @@ impl FromStr for Policy {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
         let rate: Rate = text.parse()?;
-        Self::new(rate.amount, rate.per)
+        Self::per(rate.amount, rate.per)
     }
 }
 
@@ -223,9 +227,9 @@ fn check_amount(what: &str, amount: u64) -> Result<()> {
 }
 
 fn check_window(window: Micros) -> Result<()> {
-    match window {
-        MILLISECOND..=MAX_WINDOW => Ok(()),
-        _ => Err(bad_input!(
+    match (MILLISECOND..=MAX_WINDOW).contains(&window) {
+        true => Ok(()),
+        false => Err(bad_input!(
             "a window must be from 1ms to 366d, not {}",
             Span(window)
         )),
@@ -252,7 +256,10 @@ mod tests {
         ] {
             assert_eq!(
                 text.parse::<Rate>().unwrap(),
-                Rate { amount, per },
+                Rate {
+                    amount,
+                    per: Micros(per)
+                },
                 "{text}"
             );
         }

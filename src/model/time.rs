@@ -5,19 +5,18 @@ use std::str::FromStr;
 
 use super::parse::{deserialize_from_text, scaled_decimal};
 use super::text::{quoted, significant};
-use super::{Error, Result, bad_input};
+use super::{Error, Micros, Result, bad_input};
 
-pub type Micros = u64;
-
-pub const MILLISECOND: Micros = 1000;
-pub const SECOND: Micros = 1000 * MILLISECOND;
-pub const MINUTE: Micros = 60 * SECOND;
-pub const HOUR: Micros = 60 * MINUTE;
-pub const DAY: Micros = 24 * HOUR;
+pub const MICROSECOND: Micros = Micros(1);
+pub const MILLISECOND: Micros = MICROSECOND.times(1000);
+pub const SECOND: Micros = MILLISECOND.times(1000);
+pub const MINUTE: Micros = SECOND.times(60);
+pub const HOUR: Micros = MINUTE.times(60);
+pub const DAY: Micros = HOUR.times(24);
 /// 2200-01-01T00:00Z. Up to here a Lua double holds every time that a script works out.
-pub const MAX_TIME: Micros = 7_258_118_400 * SECOND;
+pub const MAX_TIME: Micros = SECOND.times(7_258_118_400);
 /// March 1973. A later time is taken for a date, an earlier one for an offset from a start.
-pub const FIRST_DATE: Micros = 100_000_000 * SECOND;
+pub const FIRST_DATE: Micros = SECOND.times(100_000_000);
 
 /// A duration that reads and prints exactly, with its unit: `60s`, `1.5m`, `1h30m`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +24,7 @@ pub struct Span(pub Micros);
 
 fn unit_named(name: &str) -> Option<Micros> {
     Some(match name {
-        "us" | "µs" => 1,
+        "us" | "µs" => MICROSECOND,
         "ms" => MILLISECOND,
         "s" | "sec" | "second" | "seconds" => SECOND,
         "m" | "min" | "minute" | "minutes" => MINUTE,
@@ -49,21 +48,21 @@ impl FromStr for Span {
         let mut rest = text.trim();
         let mut total = 0u64;
         if rest == "0" {
-            return Ok(Self(0));
+            return Ok(Self(Micros::ZERO));
         }
         loop {
             let (number, tail) = rest.split_at(rest.find(|c| !in_number(c)).ok_or_else(malformed)?);
             let (unit, tail) = tail.split_at(tail.find(in_number).unwrap_or(tail.len()));
-            let part = unit_named(unit.trim()).and_then(|unit| scaled_decimal(number, unit));
+            let part = unit_named(unit.trim()).and_then(|unit| scaled_decimal(number, unit.0));
             total = total.saturating_add(part.ok_or_else(malformed)?);
-            if total > MAX_TIME {
+            if total > MAX_TIME.0 {
                 return Err(bad_input!(
                     "{} is too long: a duration is at most 230 years",
                     quoted(text)
                 ));
             }
             if tail.is_empty() {
-                return Ok(Self(total));
+                return Ok(Self(Micros(total)));
             }
             rest = tail;
         }
@@ -77,7 +76,7 @@ impl fmt::Display for Span {
             (DAY, DAY, "d"),
             (HOUR, HOUR, "h"),
             (MINUTE, 3 * MINUTE, "m"),
-            (SECOND, 0, "s"),
+            (SECOND, Micros::ZERO, "s"),
         ];
         match units
             .into_iter()
@@ -116,7 +115,7 @@ pub fn unit_for(span: Micros) -> (Micros, &'static str) {
     match units.into_iter().find(|&(least, ..)| span >= least) {
         Some((_, unit, name)) => (unit, name),
         None if span >= MILLISECOND => (MILLISECOND, "ms"),
-        None => (1, "µs"),
+        None => (MICROSECOND, "µs"),
     }
 }
 
@@ -124,10 +123,10 @@ pub fn unit_for(span: Micros) -> (Micros, &'static str) {
 pub fn approximate(span: Micros) -> String {
     // 999.9 ms rounds to 1 s, not to 1,000 ms.
     let (unit, name) = unit_for(span + span / 1999);
-    if span == 0 {
+    if span == Micros::ZERO {
         "0".into()
     } else {
-        format!("{} {name}", significant(span as f64 / unit as f64))
+        format!("{} {name}", significant(span.as_f64() / unit.as_f64()))
     }
 }
 
@@ -140,7 +139,7 @@ pub fn round_step(span: Micros) -> Micros {
         .into_iter()
         .flat_map(|unit| [1, 2, 5, 10, 20, 30].map(|n| n * unit));
     let hours = [1, 2, 3, 6, 12].map(|n| n * HOUR);
-    decimal(1, 6)
+    decimal(MICROSECOND, 6)
         .chain(clock_face)
         .chain(hours)
         .chain(decimal(DAY, 7))
@@ -181,7 +180,7 @@ impl Clock {
 }
 
 pub fn utc(time: Micros, format: &str) -> String {
-    let instant = jiff::Timestamp::from_microsecond(time as i64).unwrap_or(jiff::Timestamp::MAX);
+    let instant = jiff::Timestamp::from_microsecond(time.0 as i64).unwrap_or(jiff::Timestamp::MAX);
     instant.strftime(format).to_string()
 }
 
@@ -194,9 +193,9 @@ mod tests {
         for (text, micros, printed) in [
             ("1m", MINUTE, "60s"),
             ("1h30m", 90 * MINUTE, "90m"),
-            ("0.1s", 100_000, "100ms"),
-            ("1.0000019 s", 1_000_001, "1.000001s"),
-            ("250us", 250, "250us"),
+            ("0.1s", Micros(100_000), "100ms"),
+            ("1.0000019 s", Micros(1_000_001), "1.000001s"),
+            ("250us", Micros(250), "250us"),
             ("2 days", 2 * DAY, "2d"),
         ] {
             assert_eq!(text.parse::<Span>().unwrap(), Span(micros), "{text}");

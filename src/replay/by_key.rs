@@ -191,8 +191,8 @@ impl Tally<'_> {
     fn would_learn_nothing(&self, reach: u64, queues: bool) -> bool {
         let policy = &self.audit.reference;
         let delay_is_covered = || {
-            reach as u128 * policy.window as u128
-                <= self.audit.max_delay as u128 * policy.limit as u128
+            reach as u128 * policy.window.0 as u128
+                <= self.audit.max_delay.0 as u128 * policy.limit as u128
         };
         is_out_of_reach(reach, policy)
             && reach <= self.audit.worst.peak

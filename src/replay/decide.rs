@@ -21,7 +21,7 @@ pub trait Applying {
     /// rule.
     #[inline(always)]
     fn admit(&mut self, now: Micros, cost: u64) -> Option<Micros> {
-        let mut longest_wait = 0;
+        let mut longest_wait = Micros::ZERO;
         if cost == 0 {
             return Some(longest_wait);
         }

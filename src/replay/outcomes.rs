@@ -23,7 +23,7 @@ impl Outcome {
             arrived,
             served: served.unwrap_or(Served {
                 at: REFUSED,
-                queued: 0,
+                queued: Micros::ZERO,
             }),
         }
     }

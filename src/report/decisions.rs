@@ -38,7 +38,7 @@ impl DecisionLog {
         self.rows
             .text(rule.algorithm.name())
             .optional(Some(row.backend))
-            .number(row.time)
+            .number(row.time.0)
             .text(row.key)
             .number(row.cost)
             .optional(Some(accepted))
@@ -53,7 +53,7 @@ impl DecisionLog {
             .optional(http.and_then(|http| http.retry_after))
             .text(row.variant.name.as_deref().unwrap_or_default())
             .number(rule.policy.limit)
-            .number(rule.policy.window)
+            .number(rule.policy.window.0)
             .number(rule.policy.burst)
             .optional(attempt.map(|attempt| attempt.gateway))
             .optional(attempt.map(|attempt| attempt.number))

@@ -4,7 +4,7 @@ use super::warnings;
 use crate::fleet;
 use crate::model::text::{listed, plural, quoted};
 use crate::model::time::approximate;
-use crate::model::{Progress, Result};
+use crate::model::{Micros, Progress, Result};
 use crate::scenario::{Scenario, Traffic, Variant};
 use crate::trace::read::{Reading, read};
 use crate::trace::{Budget, Collector, Workload};
@@ -65,7 +65,7 @@ impl Loaded {
     pub fn extent(&self) -> String {
         let facts = &self.workload.facts;
         let span = match facts.end - facts.start {
-            0 => "at one instant".into(),
+            Micros::ZERO => "at one instant".into(),
             span => format!("over {}", approximate(span)),
         };
         format!(

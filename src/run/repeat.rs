@@ -5,7 +5,7 @@ use super::job::Job;
 use super::series::{OnStore, Series};
 use crate::audit::{Grid, Served};
 use crate::backend::{Call, Calls, Mismatches, Store};
-use crate::model::{Progress, Result};
+use crate::model::{Micros, Progress, Result};
 use crate::replay::{Outcome, audit_outcomes, count_clients};
 
 pub(super) struct Repetition<'a> {
@@ -74,7 +74,7 @@ impl Repetition<'_> {
                         at,
                         decision
                             .accepted
-                            .then(|| Served::after(at, decision.delay_us)),
+                            .then(|| Served::after(at, Micros(decision.delay_us))),
                     )
                 };
                 let outcomes: Vec<Outcome> = answered().map(outcome).collect();

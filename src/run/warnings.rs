@@ -3,7 +3,7 @@
 use super::Series;
 use crate::fleet::Fleet;
 use crate::model::text::{count, plural, quoted};
-use crate::model::time::{SECOND, approximate};
+use crate::model::time::{MICROSECOND, SECOND, approximate};
 use crate::model::{Message, Micros, Policy};
 use crate::scenario::Scenario;
 use crate::trace::Facts;
@@ -72,7 +72,7 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
 pub fn is_coarse(tick: Micros, policy: &Policy) -> bool {
     let refill = u128::from(policy.burst.min(policy.limit)) * u128::from(policy.window)
         / u128::from(policy.limit);
-    tick > 1 && u128::from(tick) * 100 >= refill
+    tick > MICROSECOND && u128::from(tick) * 100 >= refill
 }
 
 pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<String> {

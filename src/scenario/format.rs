@@ -111,7 +111,7 @@ fn variant(table: &Table) -> Result<Variant> {
     rules.allow_only(&["limit", "burst", "sub_windows", "algorithms", "scope"])?;
     let rate: Rate = rules.require("limit", "\"100/60s\"")?;
     let fixed_burst = rules.get("burst")?;
-    let mut policy = Policy::new(rate.amount, rate.per)?;
+    let mut policy = Policy::per(rate.amount, rate.per)?;
     if let Some(burst) = fixed_burst {
         policy = policy
             .with_burst(burst)

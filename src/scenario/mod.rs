@@ -95,7 +95,7 @@ impl Variant {
 
     fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
         let policy =
-            Policy::new(rate.amount, rate.per)?.with_sub_windows(self.policy.sub_windows)?;
+            Policy::per(rate.amount, rate.per)?.with_sub_windows(self.policy.sub_windows)?;
         self.policy = policy.with_burst(fixed_burst.unwrap_or(rate.amount))?;
         self.fixed_burst = fixed_burst;
         Ok(())

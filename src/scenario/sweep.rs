@@ -8,7 +8,7 @@ use super::{Scenario, Traffic};
 use crate::fleet::{Sharing, Skew};
 use crate::model::parse::{amount, scaled_decimal, word_enum};
 use crate::model::text::quoted;
-use crate::model::{Error, OptionName, Rate, Result, Span, bad_input};
+use crate::model::{Error, Micros, OptionName, Rate, Result, Span, bad_input};
 use crate::trace::read::OneOrMany;
 
 const MAX_VALUES: usize = 1000;
@@ -44,7 +44,7 @@ impl Setting {
     fn read(self, text: &str) -> Result<u64> {
         let text = text.trim();
         match self {
-            _ if self.is_duration() => text.parse().map(|Span(span)| span),
+            _ if self.is_duration() => text.parse().map(|Span(span)| span.0),
             Self::Load => scaled_decimal(text, ONE)
                 .filter(|&load| load > 0)
                 .ok_or_else(|| {
@@ -72,7 +72,7 @@ impl Setting {
     /// As the user would write it.
     pub fn show(self, value: u64) -> String {
         if self.is_duration() {
-            Span(value).to_string()
+            Span(Micros(value)).to_string()
         } else {
             self.number(value).to_string()
         }
@@ -224,7 +224,13 @@ impl Scenario {
                     burst,
                 )?,
                 Setting::Burst => variant.set_limit(rate, Some(value))?,
-                Setting::Window => variant.set_limit(Rate { per: value, ..rate }, burst)?,
+                Setting::Window => variant.set_limit(
+                    Rate {
+                        per: Micros(value),
+                        ..rate
+                    },
+                    burst,
+                )?,
                 Setting::Gateways => {
                     variant.fleet.get_or_insert_default().gateways = Some(value as usize)
                 }
@@ -245,7 +251,7 @@ impl Scenario {
                 _ => variant
                     .fleet
                     .iter_mut()
-                    .for_each(|fleet| fleet.sync_interval = Some(Span(value))),
+                    .for_each(|fleet| fleet.sync_interval = Some(Span(Micros(value)))),
             }
         }
         let syncs = self

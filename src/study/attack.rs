@@ -6,6 +6,7 @@
 use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::{Detail, Grid};
 use crate::model::text::count;
+use crate::model::time::MICROSECOND;
 use crate::model::{Micros, Policy, Result, Silent, bad_input};
 use crate::rules::Rule;
 use crate::run::{Measurer, Series};
@@ -32,11 +33,14 @@ pub fn attack(rules: impl Iterator<Item = Rule>) -> Result<Attacks> {
             sub_windows,
             ..
         } = rule.policy;
-        let mut best = replayed(rule, greedy(rule, window - 1, false)?)?;
+        let mut best = replayed(rule, greedy(rule, window - MICROSECOND, false)?)?;
         // Sub-windows may differ in length by a microsecond, and the first is never shorter.
         for (start, primed) in [
-            (window - 1, true),
-            (window + window.div_ceil(sub_windows) - 1, false),
+            (window - MICROSECOND, true),
+            (
+                window + window.part_rounded_up(sub_windows) - MICROSECOND,
+                false,
+            ),
         ] {
             if best.0.audit.worst.peak < rule.algorithm.bound(&rule.policy) {
                 let other = replayed(rule, greedy(rule, start, primed)?)?;
@@ -68,11 +72,11 @@ fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Resu
     let mut state = algorithm.new_state();
     let mut requests = Vec::new();
     if primed {
-        state.charge(&policy, 0, 1);
-        requests.push((0, 1));
+        state.charge(&policy, Micros::ZERO, 1);
+        requests.push((Micros::ZERO, 1));
     }
     let mut now = start;
-    let last = start + policy.window - 1;
+    let last = start + policy.window - MICROSECOND;
     let mut left = bound;
     loop {
         let room = state.remaining(&policy, now).min(left);
@@ -91,7 +95,7 @@ fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Resu
             now + state
                 .wait_for(&policy, now, bundle.min(left))
                 .unwrap_or(policy.window)
-                .max(1),
+                .max(MICROSECOND),
         );
     }
 }
@@ -111,9 +115,9 @@ fn replayed(Rule { algorithm, policy }: Rule, sent: Sent) -> Result<(Series, Sen
     let workload = &trace_of([(algorithm, &sent)])?;
     let window = policy.window;
     let detail = Detail::Full(Grid {
-        start: 0,
+        start: Micros::ZERO,
         end: 3 * window,
-        width: window.div_ceil(60),
+        width: window.part_rounded_up(60),
     });
     let measurer = Measurer::plain(workload, detail, &Silent);
     Ok((

@@ -150,7 +150,7 @@ fn instant(text: &str, times: &[Micros], facts: &Facts, zone: &TimeZone) -> Resu
         });
     }
     let date = |time: Micros| {
-        jiff::Timestamp::from_microsecond(time as i64)
+        jiff::Timestamp::from_microsecond(time.0 as i64)
             .ok()
             .map(|time| zone.to_datetime(time).date())
     };

@@ -204,7 +204,7 @@ impl<'a> Searcher<'a> {
             Given::Burst(_) | Given::Neither => (value, value),
         };
         let template = self.setup.template;
-        let policy = Policy::new(limit, template.window)
+        let policy = Policy::per(limit, template.window)
             .ok()?
             .with_sub_windows(template.sub_windows)
             .ok()?;
@@ -402,7 +402,7 @@ fn harm_in_time_order(clients: &Workload, set: &RuleSet, allowed: Harm) -> Resul
     let mut harm = Harm {
         rejected: 0,
         keys: 0,
-        delay: 0,
+        delay: Micros::ZERO,
     };
     in_time_order(clients, set, Wanted::default(), |decided| {
         match decided.fate.queued {
@@ -437,7 +437,7 @@ impl Probe {
         Harm {
             rejected,
             keys,
-            delay,
+            delay: Micros(delay),
         }
     }
 
@@ -457,10 +457,10 @@ impl Probe {
             |&(_, key)| {
                 let harm =
                     with_states!(&set, mut states => self.harm_of(replay_key(&mut states, part.requests(key)), times_waits));
-                if harm.rejected > 0 || harm.delay > 0 {
+                if harm.rejected > 0 || harm.delay > Micros::ZERO {
                     self.totals[0].fetch_add(harm.rejected, Relaxed);
                     self.totals[1].fetch_add(harm.keys, Relaxed);
-                    self.totals[2].fetch_max(harm.delay, Relaxed);
+                    self.totals[2].fetch_max(harm.delay.0, Relaxed);
                 }
                 (!self.harm().exceeds(&self.allowed)).then_some(())
             },
@@ -469,7 +469,7 @@ impl Probe {
 
     fn harm_of(&self, fates: impl Iterator<Item = Fate>, times_waits: bool) -> Harm {
         let mut rejected = 0;
-        let mut delay = 0;
+        let mut delay = Micros::ZERO;
         for fate in fates {
             match fate.queued {
                 Some(queued) if times_waits => delay = delay.max(queued),

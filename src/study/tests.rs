@@ -47,7 +47,7 @@ fn worst<State: KeyState>(
     served: &mut Vec<(Micros, u64)>,
 ) -> u64 {
     let mut most = brute_peak(served, policy.window);
-    for time in now..=2 * policy.window {
+    for time in (now.0..=2 * policy.window.0).map(Micros) {
         let mut next = state.clone();
         if let Some(wait) = next.admit(policy, time, 1) {
             served.push((time + wait, 1));
@@ -71,12 +71,12 @@ fn exhaustive_search_finds_nothing_worse_than_the_attack() {
     ] {
         let policy = Policy {
             limit,
-            window,
+            window: Micros(window),
             burst,
             sub_windows: 3,
         };
         for &algorithm in Algorithm::ALL {
-            let found = with_state!(algorithm, State => worst(&State::default(), &policy, 0, &mut Vec::new()));
+            let found = with_state!(algorithm, State => worst(&State::default(), &policy, Micros::ZERO, &mut Vec::new()));
             assert!(found <= algorithm.bound(&policy), "{algorithm} at {policy}");
             assert_eq!(
                 achieved(Rule { algorithm, policy }),
@@ -195,7 +195,7 @@ fn skipping_keys_that_cannot_reach_the_limit_changes_no_figure() {
             leaked,
             wrongly_rejected,
             keys_throttled,
-            max_delay,
+            max_delay.0,
             audit.worst.peak,
         ]
     };

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use super::spill::Spill;
 use super::{Batch, Columns, Facts, Name, Workload};
 use crate::model::text::{bytes, count, quoted};
-use crate::model::time::SECOND;
+use crate::model::time::{MICROSECOND, SECOND};
 use crate::model::{Error, Micros, OptionName, Result, bad_input};
 
 /// How much memory the requests and the work on them may take.
@@ -211,8 +211,13 @@ impl Collector {
         facts.start = start;
         facts.end = end;
         facts.out_of_order += late;
-        while facts.tick > 1 && batch.times.iter().any(|time| time % facts.tick != 0) {
-            facts.tick /= 10;
+        while facts.tick > MICROSECOND
+            && batch
+                .times
+                .iter()
+                .any(|time| !time.is_multiple_of(facts.tick))
+        {
+            facts.tick = facts.tick / 10;
         }
         facts.requests += batch.len() as u64;
         facts.highest_cost = batch

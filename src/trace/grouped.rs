@@ -68,13 +68,18 @@ pub struct Grouped {
     pub(super) costs: Option<Vec<u64>>,
 }
 
+/// Takes a column of plain words as times. The vector is reused, since both have one size.
+pub(super) fn as_times(words: Vec<u64>) -> Vec<Micros> {
+    words.into_iter().map(Micros).collect()
+}
+
 impl Grouped {
     /// Groups the requests by key. Each key's requests keep the order that they have in `columns`.
     pub fn of(columns: &Columns) -> Self {
         let sort = CountingSort::by_key(columns);
         Self {
             names: Arc::clone(&columns.names),
-            times: sort.arrange(|row| columns.times[row]),
+            times: as_times(sort.arrange(|row| columns.times[row].0)),
             costs: columns
                 .costs
                 .as_ref()
@@ -134,8 +139,9 @@ impl Grouped {
         let mut end = 0;
         for key in self.keys().filter(|&key| new_ids[key as usize].is_some()) {
             let places = self.places(key);
-            for column in [&mut self.times].into_iter().chain(&mut self.costs) {
-                column.copy_within(places.clone(), end);
+            self.times.copy_within(places.clone(), end);
+            if let Some(costs) = &mut self.costs {
+                costs.copy_within(places.clone(), end);
             }
             end += places.len();
             starts.push(end as u32);

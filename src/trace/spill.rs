@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::grouped::as_times;
 use super::{Budget, Columns, Facts, Grouped, KeyId, KeyTable, Name};
 use crate::model::text::{bytes, count, quoted};
 use crate::model::{Error, Micros, OptionName, Result, bad_input, failed};
@@ -100,23 +101,25 @@ impl Spill {
             directories.push(self.length);
             rows_before.push(rows);
         }
-        let mut write_column = |stretches: &mut dyn Iterator<Item = &[u64]>| {
+        let mut write_column = |words: &mut dyn Iterator<Item = u64>| {
             let start = self.length;
-            for stretch in stretches {
-                stretch
-                    .iter()
-                    .try_for_each(|word| out.write_all(&word.to_le_bytes()))?;
+            for word in words {
+                out.write_all(&word.to_le_bytes())?;
             }
             self.length += u64::from(rows) * WORD;
             io::Result::Ok(start)
         };
         let places = || buckets.iter().flatten().map(|&key| grouped.places(key));
-        let times = write_column(&mut places().map(|places| &grouped.times[places]))?;
+        let times = write_column(
+            &mut places()
+                .flat_map(|places| &grouped.times[places])
+                .map(|time| time.0),
+        )?;
         let costs = grouped
             .costs
             .as_ref()
-            .map(|costs| write_column(&mut places().map(|places| &costs[places])));
-        let sorted_times = write_column(&mut [sorted_times].into_iter())?;
+            .map(|costs| write_column(&mut places().flat_map(|places| &costs[places]).copied()));
+        let sorted_times = write_column(&mut sorted_times.iter().map(|time| time.0))?;
         self.chunks.push(Chunk {
             directories,
             rows_before,
@@ -230,7 +233,7 @@ impl Spill {
             }
             Result::<_>::Ok(column)
         };
-        let times = read_column(|chunk| Some(chunk.times))?;
+        let times = as_times(read_column(|chunk| Some(chunk.times))?);
         let costs = weighted
             .then(|| read_column(|chunk| chunk.costs))
             .transpose()?;
@@ -263,7 +266,7 @@ impl Spill {
         while let Some(mut head) = heads.peek_mut() {
             let Reverse((time, index)) = *head;
             if until_next == 0 {
-                picked.push(time);
+                picked.push(Micros(time));
                 until_next = step;
             }
             until_next -= 1;

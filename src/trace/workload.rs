@@ -272,7 +272,7 @@ impl Workload {
                 let name = part.names.name(key);
                 let key_seed = scramble(seed, stable_hash(name));
                 for (rank, (time, cost)) in (0..).zip(part.requests(key).iter()) {
-                    let offset = scramble(key_seed, rank) % self.facts.tick;
+                    let offset = Micros(scramble(key_seed, rank)) % self.facts.tick;
                     collector.push(MAX_TIME.min(time + offset), name, cost)?;
                 }
             }

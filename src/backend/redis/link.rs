@@ -140,7 +140,7 @@ fn in_plain_words(error: &RedisError, address: &str, timeout: Duration) -> Error
     let cause = if error.is_timeout() {
         format!(
             "did not answer within {}: it is frozen, overloaded or out of reach",
-            approximate(timeout.as_micros() as u64)
+            approximate(timeout.into())
         )
     } else if error.is_connection_refusal() {
         "refused the connection. Check that it is running, and the host and port".into()

@@ -216,7 +216,7 @@ impl Replay<'_> {
     fn measure(&self, link: &mut Link, rows_so_far: &[u32]) -> Result<Option<u64>> {
         let mut is_live = vec![false; self.names.len()];
         for call in rows_so_far.iter().map(|&row| self.call(row)) {
-            is_live[call.key as usize] = call.at + call.decision.reset_us > self.measure_at;
+            is_live[call.key as usize] = call.at + Micros(call.decision.reset_us) > self.measure_at;
         }
         let live: Vec<KeyId> = (0..is_live.len() as KeyId)
             .filter(|&key| is_live[key as usize])

@@ -34,7 +34,7 @@ impl Script {
         let mut fixed = [b"*11\r\n".to_vec(), Vec::new(), Vec::new()];
         let arguments = [
             vec!["EVALSHA".into(), sha, "1".into()],
-            [policy.limit, policy.window, policy.burst]
+            [policy.limit, policy.window.0, policy.burst]
                 .map(|number| number.to_string())
                 .into(),
             vec![
@@ -62,7 +62,7 @@ impl Script {
         push_argument(out, key.as_bytes());
         out.extend_from_slice(&self.fixed[1]);
         push_argument(out, number.format(cost).as_bytes());
-        push_argument(out, now.map_or("", |now| number.format(now)).as_bytes());
+        push_argument(out, now.map_or("", |now| number.format(now.0)).as_bytes());
         out.extend_from_slice(&self.fixed[2]);
     }
 }

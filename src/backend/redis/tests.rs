@@ -15,7 +15,7 @@ use crate::trace::KeyTable;
 fn calls(Rule { algorithm, policy }: Rule, requests: &[(Micros, u64)]) -> Vec<Call> {
     let mut state = algorithm.new_state();
     let call = |&(stamp, cost)| Call {
-        at: 1,
+        at: Micros(1),
         stamp,
         key: 0,
         cost,
@@ -31,7 +31,7 @@ fn mismatches(deployment: &Deployment, rule: Rule, list: &[Call]) -> Mismatches 
         rule,
         list,
         names: &names,
-        measure_at: 0,
+        measure_at: Micros::ZERO,
     };
     Mismatches::between(calls, &deployment.repeat(calls, &Silent).unwrap(), "Redis")
 }
@@ -65,7 +65,7 @@ fn a_difference_in_any_field_is_found() {
         algorithm: Algorithm::LeakyBucket,
         policy: Policy::new(3, 10_000).unwrap(),
     };
-    let mut calls = calls(rule, &[(5, 1); 6]);
+    let mut calls = calls(rule, &[(Micros(5), 1); 6]);
     calls[1].decision.delay_us += 1;
     calls[2].decision.remaining += 1;
     calls[3].decision.retry_after_us = None;
@@ -79,7 +79,7 @@ fn a_difference_in_any_field_is_found() {
 #[test]
 fn keys_go_to_the_slot_that_redis_gives_them_and_cannot_steer_it() {
     let deployment = Deployment::private(Some(1)).unwrap();
-    let keyspace = Keyspace::new(1000).unwrap();
+    let keyspace = Keyspace::new(Micros(1000)).unwrap();
     let mut link = deployment.connect(0).unwrap();
     let keys: [&[u8]; 9] = [
         b"a",

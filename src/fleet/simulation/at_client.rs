@@ -54,10 +54,13 @@ impl<State: KeyState> Simulation<'_, '_, State> {
             (None, None) => {}
             (None, Some(retry)) => {
                 let advice = decision.map_or(Advice::None, |refusal| {
-                    refusal.retry_after_us.map_or(Advice::Never, Advice::Wait)
+                    refusal
+                        .retry_after_us
+                        .map(Micros)
+                        .map_or(Advice::Never, Advice::Wait)
                 });
                 let wait = retry.wait(flight.number, flight.waited, advice, &mut self.jitter);
-                if let Some(waited) = wait.filter(|wait| now + wait <= MAX_TIME) {
+                if let Some(waited) = wait.filter(|&wait| now + wait <= MAX_TIME) {
                     let next = Flight {
                         number: flight.number + 1,
                         arrived: now + waited,

@@ -7,7 +7,7 @@ use crate::algorithm::KeyState;
 use crate::fleet::config::OnFailure;
 use crate::fleet::events::Flight;
 use crate::fleet::synced::{NodeView, Unexchanged};
-use crate::model::time::SECOND;
+use crate::model::time::{MICROSECOND, SECOND};
 use crate::model::{Decision, Micros, Policy, Result};
 use crate::replay::Charge;
 use crate::trace::{KeyId, Request};
@@ -21,7 +21,7 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         };
         let verdict = match self.fleet.on_failure {
             OnFailure::Closed if self.request(flight).cost > 0 => unchecked(None),
-            OnFailure::Open | OnFailure::Closed => unchecked(Some(0)),
+            OnFailure::Open | OnFailure::Closed => unchecked(Some(Micros::ZERO)),
             OnFailure::Local => self.decide_alone(flight, now, self.policy),
             OnFailure::Split => self.decide_alone(flight, now, self.share_of_policy(flight)),
         };
@@ -44,12 +44,12 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         let Request { key, cost, .. } = self.request(flight);
         // With more gateways than the limit, some have no share at all.
         if policy.limit == 0 {
-            let admitted = (cost == 0).then_some(0);
+            let admitted = (cost == 0).then_some(Micros::ZERO);
             let decision = Decision {
                 accepted: cost == 0,
                 delay_us: 0,
                 remaining: 0,
-                retry_after_us: admitted,
+                retry_after_us: admitted.map(|wait| wait.0),
                 reset_us: 0,
             };
             return Verdict {
@@ -136,7 +136,7 @@ impl<State: KeyState> Simulation<'_, '_, State> {
             .sync_interval
             .map_or(SECOND, |interval| interval.0);
         let tick_from = |time: Micros| start + (time - start).next_multiple_of(interval);
-        let mut tick = tick_from(now + 1);
+        let mut tick = tick_from(now + MICROSECOND);
         while let Some(outage) = self
             .shards
             .outage(key, tick)

@@ -21,7 +21,7 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         let slowness = self
             .shards
             .outage(key, reaches)
-            .map_or(Some(0), |outage| outage.slow.map(|slow| slow.0));
+            .map_or(Some(Micros::ZERO), |outage| outage.slow.map(|slow| slow.0));
         // With no timeout, a store that is down is known to be when the connection is refused.
         let given_up = match slowness {
             Some(slowness) => deadline.filter(|&deadline| deadline < answered + slowness),

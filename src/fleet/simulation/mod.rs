@@ -142,7 +142,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
         let origin = if workload.facts.clock() == Clock::Dated {
             workload.facts.start
         } else {
-            0
+            Micros::ZERO
         };
         let nodes = gateways.last().map_or(1, |last| u64::from(last.node) + 1);
         let watched = observer.attempts.is_some() || observer.store_calls.is_some();
@@ -163,14 +163,14 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
                 .iter()
                 .map(|gateway| gateway.latency)
                 .max()
-                .unwrap_or(0),
+                .unwrap_or(Micros::ZERO),
             gateways,
             queue: Queue::default(),
             routing: stream(seed, "routing", 0),
             jitter: stream(seed, "jitter", 0),
             observer,
             wants_decisions: watched || fleet.retry.as_ref().is_some_and(Retry::reads_advice),
-            outcomes: vec![Outcome::new(0, None); columns.len()],
+            outcomes: vec![Outcome::new(Micros::ZERO, None); columns.len()],
             figures: FleetFigures::new(grid),
             footprint: Footprint::new(
                 instants,
@@ -193,8 +193,8 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
                 number: 1,
                 abandoned: false,
                 arrived: time,
-                answered: 0,
-                waited: 0,
+                answered: Micros::ZERO,
+                waited: Micros::ZERO,
             })?;
             if (row + 1) % REPORTED_EVERY == 0 {
                 progress.advance(REPORTED_EVERY as u64);

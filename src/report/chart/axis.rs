@@ -1,7 +1,9 @@
 //! An axis's range and its ticks. No range is ever empty or infinite.
 
 use crate::model::text::{bytes, compact, count, significant};
-use crate::model::time::{DAY, MINUTE, SECOND, approximate, round_step, unit_for, utc};
+use crate::model::time::{
+    DAY, MICROSECOND, MINUTE, SECOND, approximate, round_step, unit_for, utc,
+};
 use crate::model::{Clock, Micros};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +22,7 @@ impl Unit {
             Self::Count if value < 1e7 => count(value as u64),
             Self::Count | Self::Number => compact(value),
             Self::Bytes => bytes(value as u64),
-            Self::Micros => approximate(value as Micros),
+            Self::Micros => approximate(Micros(value as u64)),
             Self::Percent => format!("{}%", significant(value)),
             Self::Times => format!("{}×", significant(value)),
         }
@@ -43,7 +45,7 @@ impl Unit {
         };
         let power = 10f64.powf(least.log10().floor());
         match self {
-            Self::Micros => round_step(least.ceil() as Micros) as f64,
+            Self::Micros => round_step(Micros(least.ceil() as u64)).as_f64(),
             _ => [1.0, 2.0, 5.0]
                 .into_iter()
                 .map(|digit| digit * power)
@@ -132,32 +134,34 @@ impl Axis {
     }
 
     pub fn time(start: Micros, end: Micros, clock: Clock) -> Self {
-        let end = end.max(start + 1);
+        let end = end.max(start + MICROSECOND);
         let step = round_step((end - start) / 12);
         let (unit, unit_name) = unit_for(end - start);
         let format = match step {
-            DAY.. => "%-d %b",
-            MINUTE.. if end - start > DAY => "%-d %b %H:%M",
-            MINUTE.. => "%H:%M",
-            SECOND.. => "%H:%M:%S",
+            _ if step >= DAY => "%-d %b",
+            _ if step >= MINUTE && end - start > DAY => "%-d %b %H:%M",
+            _ if step >= MINUTE => "%H:%M",
+            _ if step >= SECOND => "%H:%M:%S",
             _ => "%H:%M:%S%.f",
         };
         let tick = |time: Micros| match clock {
-            Clock::Dated => (time as f64, utc(time, format)),
+            Clock::Dated => (time.as_f64(), utc(time, format)),
             Clock::Relative => (
-                time as f64,
-                ((time as f64 / unit as f64 * 1e6).round() / 1e6).to_string(),
+                time.as_f64(),
+                ((time.as_f64() / unit.as_f64() * 1e6).round() / 1e6).to_string(),
             ),
         };
         let label = match clock {
             Clock::Dated => format!("time (UTC, from {})", utc(start, "%Y-%m-%d")),
             Clock::Relative => format!("time ({unit_name})"),
         };
-        let ticks = (start.next_multiple_of(step)..=end)
-            .step_by(step as usize)
+        let ticks = start
+            .next_multiple_of(step)
+            .every(step)
+            .take_while(|&time| time <= end)
             .map(tick)
             .collect();
-        Self::new(start as f64, end as f64, ticks, label)
+        Self::new(start.as_f64(), end.as_f64(), ticks, label)
     }
 
     /// Makes an axis with a row for each name. Row `index` is at `-index`, so the first is on top.

@@ -132,7 +132,7 @@ impl Comparison<'_> {
         let caption = "The most that one key was served in any span of each length. High on the left \
              means that a burst gets through at once.";
         let x = |series: &Series| {
-            let window = series.policy().window as f64;
+            let window = series.policy().window.as_f64();
             Axis::log(
                 window / 1000.0,
                 5.0 * window,
@@ -147,7 +147,7 @@ impl Comparison<'_> {
                     .audit
                     .burst_profile
                     .iter()
-                    .map(|at| (at.span_us as f64, at.peak as f64)),
+                    .map(|at| (at.span_us.as_f64(), at.peak as f64)),
             )
         };
         let y = (Unit::Count, &*format!("most {} served", self.amount()));
@@ -163,7 +163,7 @@ impl Comparison<'_> {
             if (policy.limit as f64) < panel.y.max {
                 panel.level(policy.limit as f64, INK);
             }
-            panel.upright(policy.window as f64, EDGE);
+            panel.upright(policy.window.as_f64(), EDGE);
             panel.marks.rotate_left(drawn);
         }
         chart.legend.extend([
@@ -190,7 +190,7 @@ impl Comparison<'_> {
             let percentiles = (0..=50).map(|step| f64::from(step) * 2.0);
             Curve::new(
                 series.algorithm,
-                percentiles.map(|percent| (percent, delays.percentile(percent) as f64)),
+                percentiles.map(|percent| (percent, delays.percentile(percent).as_f64())),
             )
         };
         let x = |_: &Series| Axis {

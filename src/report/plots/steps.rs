@@ -35,7 +35,7 @@ impl Steps {
     pub fn above(&self, floor: u64, colour: Colour) -> Vec<Mark> {
         let mut marks = Vec::new();
         let mut column = 0;
-        let x = |column: usize| (self.start + self.width * column as u64) as f64;
+        let x = |column: usize| (self.start + self.width * column as u64).as_f64();
         for stretch in self
             .heights
             .chunk_by(|one, other| (*one > floor) == (*other > floor))

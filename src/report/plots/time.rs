@@ -7,7 +7,7 @@ use super::steps::Steps;
 use crate::audit::{Grid, Stretch, Timeline};
 use crate::fleet::PeakRate;
 use crate::model::text::{count, printable, shortened};
-use crate::model::time::approximate;
+use crate::model::time::{MICROSECOND, approximate};
 use crate::model::{Clock, Micros};
 use crate::report::chart::palette::{EDGE, INK, MUTED, OFFERED, OUTAGE, colour_of};
 use crate::report::chart::{Axis, Chart, Mark, Panel, Shape, Swatch, Unit};
@@ -48,21 +48,23 @@ impl Timelines<'_> {
         // Marks are cut to the panel, so the backdrop fits whatever the axis turns out to be.
         for &(from, until) in series.fleet.iter().flat_map(|fleet| &fleet.outages) {
             panel.marks.push(Mark::Block {
-                from: (from as f64, f64::MIN),
-                to: (until as f64, f64::MAX),
+                from: (from.as_f64(), f64::MIN),
+                to: (until.as_f64(), f64::MAX),
                 colour: OUTAGE,
             });
         }
         let has_outages = !panel.marks.is_empty();
         let window = self.window.unwrap_or(series.policy().window);
         let has_edges = (shown.end - shown.start) / window <= MOST_EDGES / columns as u64;
-        for edge in (shown.start.next_multiple_of(window)..=shown.end)
-            .step_by(window as usize)
-            .take_while(|_| has_edges)
+        for edge in shown
+            .start
+            .next_multiple_of(window)
+            .every(window)
+            .take_while(|&edge| has_edges && edge <= shown.end)
         {
             panel.marks.push(Mark::Dashes {
-                from: (edge as f64, f64::MIN),
-                to: (edge as f64, f64::MAX),
+                from: (edge.as_f64(), f64::MIN),
+                to: (edge.as_f64(), f64::MAX),
                 colour: EDGE,
             });
         }
@@ -333,7 +335,7 @@ impl Timelines<'_> {
         let finest = retries().map(|retries| retries.width).max()?;
         let width = PeakRate::SPAN
             .min((shown.end - shown.start) / 50)
-            .max(1)
+            .max(MICROSECOND)
             .next_multiple_of(finest);
         let shown = shown.start..shown.end + 2 * width;
         let caption = "Attempts after the first, as they reach the gateways. Clients that all wait the \
@@ -383,17 +385,17 @@ impl Timelines<'_> {
             .flat_map(|step| {
                 step.verdicts
                     .iter()
-                    .map(|(_, decision)| step.time + decision.delay_us)
+                    .map(|(_, decision)| step.time + Micros(decision.delay_us))
             })
             .max()?;
-        let margin = (last_served - grid.start) / 20 + 1;
+        let margin = (last_served - grid.start) / 20 + MICROSECOND;
         let Drawn(mut panel, has) = self.backdrop(
             &self.compared.all[0],
             String::new(),
             &(grid.start..last_served + margin),
             1,
         );
-        panel.x.min -= margin as f64;
+        panel.x.min -= margin.as_f64();
         panel.y = Axis::rows(
             recording
                 .rules
@@ -402,7 +404,7 @@ impl Timelines<'_> {
         );
         for step in steps {
             for ((row, rule), (_, decision)) in (0..).zip(&recording.rules).zip(&step.verdicts) {
-                let at = (step.time as f64, -f64::from(row));
+                let at = (step.time.as_f64(), -f64::from(row));
                 let colour = colour_of(rule.algorithm);
                 if decision.delay_us > 0 {
                     let served = (at.0 + decision.delay_us as f64, at.1 - 0.3);

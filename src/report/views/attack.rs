@@ -6,9 +6,9 @@ use super::findings::names;
 use super::results::{Object, object, rule_fields};
 use super::times;
 use crate::figures::Figure;
-use crate::model::Clock;
 use crate::model::text::count;
 use crate::model::time::approximate;
+use crate::model::{Clock, Micros};
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
 use crate::report::document::{Block, Table};
@@ -21,7 +21,10 @@ use crate::study::attack::Attacks;
 
 /// From the first to the last request served in the worst window.
 fn took(series: &Series) -> u64 {
-    series.episode.as_ref().map_or(0, |episode| episode.took)
+    series
+        .episode
+        .as_ref()
+        .map_or(Micros::ZERO.0, |episode| episode.took.0)
 }
 
 pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
@@ -58,7 +61,7 @@ pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
             times(peak, policy.limit),
             count(bound),
             formula.into(),
-            approximate(took(series)),
+            approximate(Micros(took(series))),
         ]);
         let figures = json!({ "peak_window": peak, "bound": bound, "took_us": took(series), "requests": series.audit.accepted });
         results.push(
@@ -129,7 +132,7 @@ fn findings(all: &[Series]) -> Vec<String> {
             names(all.iter().filter(|series| test(series)))?
         ))
     };
-    let is_sudden = |series: &Series| took(series) * 10 < policy.window;
+    let is_sudden = |series: &Series| took(series) * 10 < policy.window.0;
     let sentences = [
         sentence(
             &|series| series.is_over_limit() && is_sudden(series) && !series.algorithm.has_burst(),

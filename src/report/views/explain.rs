@@ -22,7 +22,7 @@ pub fn http_reply(rule: Rule, time: Micros, decision: &Decision) -> String {
         .map(|seconds| format!(", Retry-After: {seconds}"))
         .unwrap_or_default();
     let wait = if decision.delay_us > 0 {
-        format!(" after {}", approximate(decision.delay_us))
+        format!(" after {}", approximate(Micros(decision.delay_us)))
     } else {
         String::new()
     };

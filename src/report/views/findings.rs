@@ -2,9 +2,9 @@
 
 use super::times;
 use crate::figures::Figure;
-use crate::model::Clock;
 use crate::model::text::{bytes, count, listed, percent, plural, quoted};
 use crate::model::time::approximate;
+use crate::model::{Clock, Micros};
 use crate::report::plots::Comparison;
 use crate::run::Series;
 
@@ -41,7 +41,9 @@ pub fn findings(compared: Comparison, clock: Clock) -> Vec<String> {
     }
     let all = compared.all;
     if all.iter().all(|series| {
-        series.audit.rejected == 0 && series.audit.max_delay == 0 && !series.is_over_limit()
+        series.audit.rejected == 0
+            && series.audit.max_delay == Micros::ZERO
+            && !series.is_over_limit()
     }) {
         let peak = all[0].audit.worst.peak;
         let limit = all[0].policy().limit;
@@ -83,7 +85,7 @@ fn leak(compared: Comparison, clock: Clock) -> Option<String> {
     let worst = &series.audit.worst;
     let policy = series.policy();
     let within = match series.episode.as_ref()?.took {
-        0 => "at one instant,".into(),
+        Micros::ZERO => "at one instant,".into(),
         took => format!("within {}, from", approximate(took)),
     };
     let amount = if compared.weighted {

@@ -137,7 +137,7 @@ fn findings(facts: &Facts, seen: &Inspection, amount: &str, window: Micros) -> V
                 .take_while(|&&bin| bin < highest)
                 .count() as u64;
     let mean =
-        facts.total_cost as f64 * SECOND as f64 / (facts.end - facts.start + facts.tick) as f64;
+        facts.total_cost as f64 * SECOND.as_f64() / (facts.end - facts.start + facts.tick).as_f64();
     vec![
         format!(
             "The mean rate of {amount} is {} a second. Counted in bins of {}, the highest is \

@@ -7,7 +7,7 @@ use crate::fleet::OnFailure;
 use crate::live::{Cost, CostPlan, Outage, PLANNED_UTILISATION, Race, Tally};
 use crate::model::text::{count, plural};
 use crate::model::time::{approximate, round_step};
-use crate::model::{Clock, Policy};
+use crate::model::{Clock, Micros, Policy};
 use crate::report::Report;
 use crate::report::chart::palette::{EDGE, INK, OFFERED, OUTAGE, colour_of};
 use crate::report::chart::{Axis, Chart, Mark, Panel, Swatch, Unit};
@@ -211,7 +211,7 @@ pub fn add_cost(
             title,
             Unit::Micros,
             "latency",
-            costs.iter().map(|cost| latencies(cost)[index]),
+            costs.iter().map(|cost| latencies(cost)[index].0),
         )
     }));
     let chart = Chart::new(
@@ -226,7 +226,7 @@ pub fn add_outage(report: &mut Report, outage: &Outage) {
     let plan = outage.plan;
     let down = &outage.down;
     let phases = [
-        ("before", 0..down.start),
+        ("before", Micros::ZERO..down.start),
         ("during", down.clone()),
         ("after", down.end..plan.duration),
     ];
@@ -317,12 +317,15 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
         (EDGE, "no answer: rejected"),
     ];
     let mut marks = vec![Mark::Block {
-        from: (outage.down.start as f64, 0.0),
-        to: (outage.down.end as f64, f64::MAX),
+        from: (outage.down.start.as_f64(), 0.0),
+        to: (outage.down.end.as_f64(), f64::MAX),
         colour: OUTAGE,
     }];
     let mut highest = 0;
-    for start in (0..duration).step_by(width as usize) {
+    for start in Micros::ZERO
+        .every(width)
+        .take_while(|&start| start < duration)
+    {
         let Tally {
             accepted,
             rejected,
@@ -334,8 +337,11 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
             .into_iter()
             .zip(layers)
         {
-            let from = (start as f64, below as f64);
-            let to = (start as f64 + 0.85 * width as f64, (below + height) as f64);
+            let from = (start.as_f64(), below as f64);
+            let to = (
+                start.as_f64() + 0.85 * width.as_f64(),
+                (below + height) as f64,
+            );
             marks.extend((height > 0).then_some(Mark::Block { from, to, colour }));
             below += height;
         }
@@ -353,7 +359,7 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
         .collect();
     let panel = Panel {
         marks,
-        ..Panel::new("", Axis::time(0, duration, Clock::Relative), y)
+        ..Panel::new("", Axis::time(Micros::ZERO, duration, Clock::Relative), y)
     };
     Chart {
         legend,

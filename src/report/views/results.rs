@@ -108,13 +108,13 @@ pub fn throttled_sheet<'a>(all: Vec<&'a Series>, clock: Clock) -> Sheet<'a> {
                 rows.text(series.algorithm.name())
                     .text(variant)
                     .number(policy.limit)
-                    .number(policy.window)
+                    .number(policy.window.0)
                     .number(policy.burst);
                 rows.text(&key.key)
                     .number(key.offered)
                     .number(key.rejected)
                     .number(key.peak)
-                    .number(key.first_refusal)
+                    .number(key.first_refusal.0)
                     .text(clock.show(key.first_refusal))
                     .end()?;
             }

@@ -3,9 +3,9 @@
 use super::{short_key, times};
 use crate::audit::Throttled;
 use crate::figures::{Column, Figure, Shown, TableName, Unit, When};
-use crate::model::Clock;
 use crate::model::text::{bytes, count, percent, significant};
 use crate::model::time::approximate;
+use crate::model::{Clock, Micros};
 use crate::report::document::{Block, Table};
 use crate::report::plots::Comparison;
 use crate::run::Series;
@@ -27,7 +27,7 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
     let requests = series.audit.requests();
     match (column.shown, figure.definition().unit) {
         (Shown::InItsUnit, Unit::Count) => count(value),
-        (Shown::InItsUnit, Unit::Time) => approximate(value),
+        (Shown::InItsUnit, Unit::Time) => approximate(Micros(value)),
         (Shown::InItsUnit, Unit::Bytes) => bytes(value),
         (Shown::WithTimesTheLimit, _) => {
             format!("{} {}", count(value), times(value, series.policy().limit))

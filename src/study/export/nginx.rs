@@ -13,7 +13,7 @@ use crate::rules::Rule;
 pub fn nginx_step(window: Micros) -> u64 {
     let mut divisor = window;
     let mut rest = MINUTE / 3;
-    while rest > 0 {
+    while rest > Micros::ZERO {
         (divisor, rest) = (rest, divisor % rest);
     }
     window / divisor
@@ -118,7 +118,7 @@ fn on_each_server(policy: Policy, fleet: Option<&Fleet>) -> Result<(Policy, Stri
                     " redis"
                 ])
             };
-            let share = Policy::new(policy.limit, policy.window * servers).map_err(too_slow)?;
+            let share = Policy::per(policy.limit, policy.window * servers).map_err(too_slow)?;
             Ok((
                 share.with_burst(policy.burst.div_ceil(servers))?,
                 format!("{note}, against its share of the rate and the burst."),
@@ -165,7 +165,7 @@ impl NginxRate {
         if is_exact {
             Ok(intended)
         } else {
-            Policy::new(thousandths, 1000 * SECOND)?.with_burst(intended.burst)
+            Policy::per(thousandths, 1000 * SECOND)?.with_burst(intended.burst)
         }
     }
 
@@ -176,8 +176,8 @@ impl NginxRate {
              minute, and rounds that down to a multiple of 0.001 a second. `ratesim tune --for \
              nginx` keeps to rates that are exact.",
             thousandths as f64 * 60.0 / 1000.0,
-            seconds(1_000_000 / thousandths * 1000),
-            significant(intended.limit as f64 * MINUTE as f64 / intended.window as f64)
+            seconds(Micros(1_000_000 / thousandths * 1000)),
+            significant(intended.limit as f64 * MINUTE.as_f64() / intended.window.as_f64())
         )
     }
 }

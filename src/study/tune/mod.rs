@@ -15,6 +15,7 @@ use self::recommend::{Recommendation, recommend};
 use super::search::{Given, Harm, Searcher, Shape};
 use crate::algorithm::Algorithm;
 use crate::model::text::quoted;
+use crate::model::time::MICROSECOND;
 use crate::model::{OptionName, Progress, Result, bad_input};
 use crate::rules::Rule;
 use crate::run::is_coarse;
@@ -69,7 +70,7 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
         .collect();
 
     let tick = workload.facts.tick;
-    let is_coarse = (tick > 1 && !unmet.is_empty())
+    let is_coarse = (tick > MICROSECOND && !unmet.is_empty())
         || answers
             .iter()
             .any(|answer| is_coarse(tick, &answer.series.policy()));

@@ -20,7 +20,7 @@ pub fn worst_periods(searcher: &Searcher, rules: &[Rule]) -> Result<Vec<Option<P
     let facts = &searcher.workload.facts;
     let length = [DAY, HOUR]
         .into_iter()
-        .find(|unit| facts.end - facts.start > 3 * unit)
+        .find(|&unit| facts.end - facts.start > 3 * unit)
         .unwrap_or(MINUTE);
     let mut periods = Vec::new();
     for &rule in rules {

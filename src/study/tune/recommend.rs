@@ -4,6 +4,7 @@ use super::answer::{Answer, Edge};
 use super::question::{Need, Question};
 use crate::algorithm::Algorithm;
 use crate::figures::Figure;
+use crate::model::Micros;
 use crate::model::text::{bytes, count, listed, percent, plural};
 use crate::model::time::approximate;
 use crate::rules::Rule;
@@ -69,7 +70,7 @@ pub fn recommend(
         Some(Need::Steady) => format!(
             "It serves each key at a steady rate. The price is a wait of {} at p99 and {} at \
              most.",
-            approximate(series.figure(Figure::P99Delay)),
+            approximate(Micros(series.figure(Figure::P99Delay))),
             approximate(series.audit.max_delay)
         ),
         Some(Need::LeastMemory) => {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::model::parse::{deserialize_from_text, scaled_decimal};
 use crate::model::random::Random;
-use crate::model::time::{MAX_TIME, SECOND};
+use crate::model::time::{MAX_TIME, MICROSECOND, SECOND};
 use crate::model::{Error, Micros, Policy, Rate, Result, Span, bad_input};
 
 #[derive(Debug, Clone)]
@@ -67,7 +67,8 @@ struct Offset(Micros);
 impl std::str::FromStr for Offset {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        scaled_decimal(text, SECOND)
+        scaled_decimal(text, SECOND.0)
+            .map(Micros)
             .map_or_else(|| text.parse().map(|Span(time)| time), Ok)
             .map(Self)
     }
@@ -80,19 +81,19 @@ fn or_one(count: Option<NonZeroU32>) -> u64 {
 }
 
 fn per_micro(rate: Rate) -> f64 {
-    rate.amount as f64 / rate.per as f64
+    rate.amount as f64 / rate.per.as_f64()
 }
 
 impl Bursty {
     fn time_on(&self) -> Micros {
-        let cycle = (self.on.0 + self.off.0).max(1);
+        let cycle = (self.on.0 + self.off.0).max(MICROSECOND);
         self.duration.0 / cycle * self.on.0 + (self.duration.0 % cycle).min(self.on.0)
     }
 }
 
 impl Boundary {
     fn burst_times(&self, policy: &Policy) -> [Micros; 2] {
-        let edge = or_one(self.edge).saturating_mul(policy.window);
+        let edge = policy.window.saturating_mul(or_one(self.edge));
         let gap = self.gap.map_or(policy.window / 60, |gap| gap.0);
         [edge.saturating_sub(gap), edge.saturating_add(gap)]
     }
@@ -106,21 +107,21 @@ impl Arrivals {
     pub fn check(&self, policy: &Policy) -> Result<()> {
         let (start, length) = match self {
             Self::Poisson(flow) | Self::Steady(flow) => (flow.start.0, flow.duration.0),
-            Self::Bursty(bursty) if bursty.on.0 == 0 => {
+            Self::Bursty(bursty) if bursty.on.0 == Micros::ZERO => {
                 return Err(bad_input!("`on` must be longer than 0"));
             }
             Self::Bursty(bursty) => (bursty.start.0, bursty.duration.0),
             Self::Boundary(Boundary { gap: Some(gap), .. })
-                if gap.0 == 0 || gap.0 >= policy.window =>
+                if gap.0 == Micros::ZERO || gap.0 >= policy.window =>
             {
                 return Err(bad_input!(
                     "`gap` must be over 0 and under the window, {}",
                     Span(policy.window)
                 ));
             }
-            Self::Boundary(boundary) => (0, boundary.burst_times(policy)[1]),
+            Self::Boundary(boundary) => (Micros::ZERO, boundary.burst_times(policy)[1]),
             Self::Times(list) => match list.times.iter().map(|time| time.0).max() {
-                Some(last) => (0, last.max(1)),
+                Some(last) => (Micros::ZERO, last.max(MICROSECOND)),
                 None => {
                     return Err(bad_input!(
                         "`times` is empty: list at least one, such as [0, 2.5]"
@@ -129,8 +130,8 @@ impl Arrivals {
             },
         };
         match start.saturating_add(length) {
-            _ if length == 0 => Err(bad_input!("`duration` must be longer than 0")),
-            0..=MAX_TIME => Ok(()),
+            _ if length == Micros::ZERO => Err(bad_input!("`duration` must be longer than 0")),
+            end if end <= MAX_TIME => Ok(()),
             _ => Err(bad_input!(
                 "this traffic runs past the year 2200: start it sooner or make it shorter"
             )),
@@ -140,9 +141,9 @@ impl Arrivals {
     pub(super) fn expected(&self, policy: &Policy) -> f64 {
         match self {
             Self::Poisson(flow) | Self::Steady(flow) => {
-                per_micro(flow.rate) * flow.duration.0 as f64
+                per_micro(flow.rate) * flow.duration.0.as_f64()
             }
-            Self::Bursty(bursty) => per_micro(bursty.rate) * bursty.time_on() as f64,
+            Self::Bursty(bursty) => per_micro(bursty.rate) * bursty.time_on().as_f64(),
             Self::Boundary(boundary) => 2.0 * policy.limit as f64 * or_one(boundary.size) as f64,
             Self::Times(list) => list.times.len() as f64 * or_one(list.each) as f64,
         }
@@ -172,7 +173,7 @@ impl Arrivals {
                 // The arrivals are drawn as if there were no pauses, and each is then moved later
                 // by the pauses before it.
                 poisson(per_micro(bursty.rate) * load, bursty.time_on(), random)
-                    .try_for_each(|offset| arrive(start + offset + offset / on * off))
+                    .try_for_each(|offset| arrive(*start + offset + offset / *on * *off))
             }
             Self::Steady(Flow {
                 rate,
@@ -184,7 +185,7 @@ impl Arrivals {
                 (0u128..)
                     .map(|index| index * u128::from(rate.per) * 1_000_000 / millionths)
                     .take_while(|&offset| offset < duration.0.into())
-                    .try_for_each(|offset| arrive(start.0 + offset as Micros))
+                    .try_for_each(|offset| arrive(start.0 + Micros(offset as u64)))
             }
             Self::Boundary(boundary) => {
                 let size = policy.limit * or_one(boundary.size);
@@ -209,7 +210,7 @@ fn poisson(per_micro: f64, duration: Micros, mut random: Random) -> impl Iterato
     let next = move || {
         let gap: f64 = Exp1.sample(&mut random);
         offset += gap / per_micro;
-        offset as Micros
+        Micros(offset as u64)
     };
     std::iter::repeat_with(next).take_while(move |&offset| offset < duration)
 }

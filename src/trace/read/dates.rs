@@ -126,6 +126,7 @@ pub(super) fn instant((civil, offset): Written, zone: &TimeZone) -> Result<Micro
         .as_microsecond()
         .try_into()
         .ok()
+        .map(Micros)
         .filter(|&time| time <= MAX_TIME)
         .ok_or_else(out_of_range)
 }
@@ -160,11 +161,11 @@ pub fn looks_like_time(cell: &[u8]) -> bool {
 fn parse_moment(text: &str, zone: &TimeZone) -> Option<Micros> {
     let cell = text.as_bytes();
     if let Ok((number, _)) = numbers::scaled(cell, 0, false) {
-        return Some(
+        return Some(Micros(
             numbers::scaled(cell, TimeUnit::by_size(number).shift(), false)
                 .ok()?
                 .0,
-        );
+        ));
     }
     let midnight = || {
         Some((

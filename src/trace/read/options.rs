@@ -157,7 +157,7 @@ impl ReadOptions {
                 .as_ref()
                 .map_or(Ok(open), |at| at.resolve(&self.zone()))
         };
-        let range = resolve(&self.from, 0)?..resolve(&self.until, Micros::MAX)?;
+        let range = resolve(&self.from, Micros::ZERO)?..resolve(&self.until, Micros::MAX)?;
         if range.is_empty() {
             Err(bad_input!([
                 OptionName::From,

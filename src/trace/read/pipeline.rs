@@ -8,6 +8,7 @@ use super::blocks::{Blocks, Next, Origin, TOO_LONG};
 use super::plan::Plan;
 use super::reading::{EXAMPLES, Reading};
 use super::rows::Parsed;
+use crate::model::Micros;
 use crate::model::{Result, bad_input, message};
 use crate::trace::Collector;
 
@@ -19,7 +20,7 @@ const BLOCKS_IN_FLIGHT: usize = 24;
 struct Receiver<'a> {
     origin: Origin,
     lines_before: u64,
-    latest: u64,
+    latest: Micros,
     collector: &'a mut Collector,
     reading: &'a mut Reading,
 }
@@ -34,7 +35,7 @@ pub fn read_rows(
     let mut receiver = Receiver {
         origin: blocks.origin.clone(),
         lines_before: blocks.lines_before,
-        latest: 0,
+        latest: Micros::ZERO,
         collector,
         reading,
     };

@@ -55,7 +55,7 @@ fn a_written_trace_reads_back_the_same() {
     for (case, mut random) in cases(203) {
         let length = if case < 200 { 30 } else { 40_000 };
         let mut collector = Collector::new(Budget::default());
-        let latest = one_of(&mut random, &[10, 100_000_000, MAX_TIME]);
+        let latest = one_of(&mut random, &[10, 100_000_000, MAX_TIME.0]);
         for _ in 0..length {
             let cost = if case % 2 == 0 {
                 1
@@ -64,7 +64,7 @@ fn a_written_trace_reads_back_the_same() {
             };
             collector
                 .push(
-                    random.random_range(0..=latest),
+                    Micros(random.random_range(0..=latest)),
                     &awkward_bytes(&mut random, 8),
                     cost,
                 )
@@ -367,20 +367,25 @@ fn every_log_format_has_a_sample_that_is_recognised_as_it() {
 
 #[test]
 fn times_are_read_exactly() {
-    const NOON: Micros = 1_772_625_600_000_000;
+    const NOON: Micros = Micros(1_772_625_600_000_000);
     for (header, cell, options, expected) in [
-        ("time", "1772625600.1234569", "", NOON + 123_456),
-        ("time", "1772625600123", "", NOON + 123_000),
-        ("time", "1772625600123456", "", NOON + 123_456),
-        ("time", "1772625600123456999", "", NOON + 123_456),
-        ("time", "1.7726256001234567e9", "", NOON + 123_456),
-        ("time", "0.000001", "", 1),
-        ("time", "1500", "", 1_500_000_000),
-        ("Time (ms)", "1500.5", "", 1_500_500),
-        ("timestamp_ns", "1500", "", 1),
-        ("time_ms", "1500", "time_unit = 'us'", 1500),
-        ("time", "2026-03-04T13:00:00.5+01:00", "", NOON + 500_000),
-        ("time", "2026-03-04 12:00:00.97", "", NOON + 970_000),
+        ("time", "1772625600.1234569", "", NOON + Micros(123_456)),
+        ("time", "1772625600123", "", NOON + Micros(123_000)),
+        ("time", "1772625600123456", "", NOON + Micros(123_456)),
+        ("time", "1772625600123456999", "", NOON + Micros(123_456)),
+        ("time", "1.7726256001234567e9", "", NOON + Micros(123_456)),
+        ("time", "0.000001", "", Micros(1)),
+        ("time", "1500", "", Micros(1_500_000_000)),
+        ("Time (ms)", "1500.5", "", Micros(1_500_500)),
+        ("timestamp_ns", "1500", "", Micros(1)),
+        ("time_ms", "1500", "time_unit = 'us'", Micros(1500)),
+        (
+            "time",
+            "2026-03-04T13:00:00.5+01:00",
+            "",
+            NOON + Micros(500_000),
+        ),
+        ("time", "2026-03-04 12:00:00.97", "", NOON + Micros(970_000)),
         ("time", "04/Mar/2026:06:30:00 -0530", "", NOON),
         (
             "time",
@@ -457,7 +462,7 @@ fn a_row_of_units_gives_the_times_unit_and_is_no_request() {
         let found = read_bytes(format!("time,key,cost\n{units}\n1500,a,2\n"), "");
         assert_eq!(
             found.ok(),
-            expected.map(|time| vec![(time, b"a".into(), 2)]),
+            expected.map(|time| vec![(Micros(time), b"a".into(), 2)]),
             "{units}"
         );
     }

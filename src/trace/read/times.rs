@@ -72,8 +72,8 @@ impl TimeReader {
             sizes.sort_unstable();
             let by_size = TimeUnit::by_size(sizes.get(sizes.len() / 2).copied().unwrap_or(0));
             let (unit, why, earliest) = match (options.time_unit, unit_in_name(name)) {
-                (Some(unit), _) => (unit, "", 0),
-                (_, Some(unit)) => (unit, ", by its name", 0),
+                (Some(unit), _) => (unit, "", Micros::ZERO),
+                (_, Some(unit)) => (unit, ", by its name", Micros::ZERO),
                 _ if by_size == TimeUnit::Seconds
                     && values
                         .iter()
@@ -83,10 +83,10 @@ impl TimeReader {
                     (
                         TimeUnit::Seconds,
                         " (if they are a spreadsheet's day numbers, save them as dates)",
-                        0,
+                        Micros::ZERO,
                     )
                 }
-                _ if by_size == TimeUnit::Seconds => (by_size, "", 0),
+                _ if by_size == TimeUnit::Seconds => (by_size, "", Micros::ZERO),
                 _ => (by_size, ", by their size", FIRST_DATE),
             };
             let word = ["seconds", "milliseconds", "microseconds", "nanoseconds"][unit as usize];
@@ -154,7 +154,7 @@ impl TimeReader {
             TimeUnit::Nanoseconds => numbers::plain(cell, 0)? / 1000,
             _ => numbers::plain(cell, unit.shift() as u32)?,
         };
-        (earliest..=MAX_TIME).contains(&time).then_some(time)
+        Some(Micros(time)).filter(|time| (earliest..=MAX_TIME).contains(time))
     }
 
     /// The time in a cell, or what is wrong with it and the fix.
@@ -169,8 +169,8 @@ impl TimeReader {
             return self.read_date(cell);
         };
         match numbers::scaled(cell, unit.shift(), decimal_commas) {
-            Ok((time, _)) if (earliest..=MAX_TIME).contains(&time) => Ok(time),
-            Ok((..=MAX_TIME, _)) => Err(message![
+            Ok((time, _)) if (earliest..=MAX_TIME).contains(&Micros(time)) => Ok(Micros(time)),
+            Ok((time, _)) if Micros(time) < earliest => Err(message![
                 "is too small to be in the unit of the other rows. Mend it, or give ",
                 OptionName::TimeUnit
             ]),

@@ -124,7 +124,7 @@ impl Trial {
         };
         // Which requests the user wants has no bearing on how the file is written.
         plan.filters.clear();
-        plan.range = 0..Micros::MAX;
+        plan.range = Micros::ZERO..Micros::MAX;
         plan.skip_bad_rows = true;
         let mut parsed = Parsed::default();
         plan.parse(rows, &mut parsed);
