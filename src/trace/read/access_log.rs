@@ -20,8 +20,8 @@ pub enum Lists {
     HaveNoSpaces,
 }
 
-/// Hands over the space-separated fields for `columns`, without their quotes. One that is cut off
-/// is left out.
+/// Calls `cell` with each space-separated field in `columns`, without its quotes. A field whose
+/// closing quote was cut off is left out.
 #[inline]
 pub fn split_words<'a>(
     mut line: &'a [u8],
@@ -112,8 +112,8 @@ fn starts_with_the_client(ip: &[u8], ident: &[u8], user: &[u8], has_request: boo
         && (!user.contains(&b' ') || user_is_a_name())
 }
 
-/// `ip ident user [time] "request" status bytes`, and what follows, up to `columns` fields.
-/// `None` if the line is not of that form as far as its time.
+/// Splits `ip ident user [time] "request" status bytes` and what follows, up to `columns` fields.
+/// Returns `None` if the line does not have that form as far as its time.
 #[inline]
 pub fn split_combined<'a>(
     line: &'a [u8],

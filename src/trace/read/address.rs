@@ -42,7 +42,8 @@ impl FromStr for Prefix {
 
 deserialize_from_text!(Prefix);
 
-/// An address with no port. An IPv6 address may name its interface, as in `fe80::1%eth0`.
+/// Parses an address that has no port. An IPv6 address may name its interface, as in
+/// `fe80::1%eth0`.
 fn parse_bare(text: &[u8]) -> Option<IpAddr> {
     let text = std::str::from_utf8(text).ok()?;
     let text = text
@@ -56,7 +57,7 @@ fn parse_bare(text: &[u8]) -> Option<IpAddr> {
         .map(|address: IpAddr| address.to_canonical())
 }
 
-/// An address, with or without a port.
+/// Parses an address, with or without a port.
 pub fn parse(text: &[u8]) -> Option<IpAddr> {
     parse_bare(without_any_port(text))
 }
@@ -80,8 +81,8 @@ fn before_port(text: &[u8]) -> Option<&[u8]> {
     (is_port && parse_bare(address).is_some()).then_some(address)
 }
 
-/// For a field that may or may not have a port. `2001:db8::44:443` is a whole address, and stays
-/// whole. So does text that is no address at all.
+/// Strips the port, if there is one. `2001:db8::44:443` is a valid address as it stands, so it is
+/// left whole, as is text that is no address at all.
 #[inline]
 pub fn without_any_port(text: &[u8]) -> &[u8] {
     if !text.contains(&b':') {
@@ -95,14 +96,14 @@ pub fn without_any_port(text: &[u8]) -> &[u8] {
     }
 }
 
-/// For a field that ends in a port even where an IPv6 address has no brackets, as HAProxy's and
-/// ALB's do.
+/// Strips the port from a field that always ends in one. HAProxy and ALB append it even to an IPv6
+/// address without brackets.
 pub fn without_last_port(text: &[u8]) -> &[u8] {
     before_port(text).unwrap_or(text)
 }
 
-/// The client in a field that holds its address. Some servers are set to write a forwarded-for list
-/// there.
+/// Extracts the client from an address field. Some servers are set to write a forwarded-for list
+/// there, and the client is then its first entry.
 #[inline]
 pub fn client(text: &[u8]) -> &[u8] {
     match text.contains(&b',') {

@@ -1,4 +1,4 @@
-//! Cuts a stream into blocks of whole records, which threads can parse apart.
+//! Cuts a stream into blocks of whole records, which threads can parse independently.
 
 use std::io::Read;
 
@@ -6,9 +6,10 @@ use super::layout::FileLayout;
 use super::source::Input;
 use crate::model::{Error, Result, bad_input, failed};
 
-/// The longest record. A quote that is never closed meets this limit too.
+/// The longest record allowed. This also stops a quote that is never closed from swallowing the
+/// file.
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
-/// Small enough to stay in a core's cache from reading to parsing.
+/// A block is small enough to stay in a core's cache between reading and parsing.
 const BLOCK_BYTES: usize = 128 * 1024;
 
 pub const TOO_LONG: &str =
@@ -16,19 +17,19 @@ pub const TOO_LONG: &str =
 pub const LONG_LINE_PROBLEM: &str =
     "the line is longer than the limit of 1 MiB. Check that the file is text";
 
-/// What stands in a block in the place of a line that is over the limit.
+/// The marker that replaces a line that is over the limit.
 pub const LONG_LINE: &[u8] = b"\x1a(a line over the limit)";
 
 pub struct Blocks<'a> {
     input: Input<'a>,
     pub origin: Origin,
-    /// Read and not yet handed out.
+    /// Bytes that have been read but not yet handed out in a block.
     pending: Vec<u8>,
     ended: bool,
-    /// Whether to read on after a line that is over the limit. That line may never end, so this is
-    /// not the rule.
+    /// Whether to read on after a line that is over the limit. Such a line may never end, so by
+    /// default reading stops.
     skips_long_lines: bool,
-    /// Lines before the block that is next to be collected.
+    /// How many lines precede the next block to be collected, for line numbers in messages.
     pub lines_before: u64,
 }
 
@@ -52,7 +53,7 @@ pub enum Next {
     End,
 }
 
-/// Line breaks in any convention: LF, CRLF or CR.
+/// Counts line breaks, whether they are LF, CRLF or CR.
 pub fn count_lines(bytes: &[u8]) -> u64 {
     let lone_returns =
         memchr::memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));

@@ -22,13 +22,14 @@ word_enum! {
 }
 
 impl TimeUnit {
-    /// The power of ten that makes microseconds of it.
+    /// The power of ten that converts this unit to microseconds.
     #[inline]
     pub(super) fn shift(self) -> i32 {
         6 - 3 * self as i32
     }
 
-    /// The unit in which a number is a date from 1973 on; seconds if it is too small for that.
+    /// Guesses the unit as the one that makes the number a date from 1973 on. Smaller numbers are
+    /// taken as seconds.
     pub(super) fn by_size(number: u64) -> Self {
         match number.checked_ilog10().unwrap_or(0) {
             ..11 => Self::Seconds,
@@ -85,7 +86,8 @@ pub(super) fn in_any_of(cell: &[u8], formats: &[&str]) -> Option<Written> {
 }
 
 pub(super) fn unambiguous_date(cell: &[u8]) -> Option<Written> {
-    // A log's own format begins "17/", and trying the other first would cost as much as reading it.
+    // An access log's date begins like "17/". Trying RFC 3339 on it first would cost as much as
+    // parsing it.
     let rfc_3339 = if cell.get(2) == Some(&b'/') {
         None
     } else {
@@ -141,7 +143,8 @@ pub(super) fn out_of_range() -> Message {
     ]
 }
 
-/// A spreadsheet's date of this century, saved as a number: days since 1900, with a long fraction.
+/// Whether a cell could be a spreadsheet's date of this century, saved as days since 1900 with a
+/// long fraction.
 pub(super) fn could_be_a_day_number(cell: &[u8]) -> bool {
     matches!(
         numbers::scaled(cell, 6, true),

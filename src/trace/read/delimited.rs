@@ -1,6 +1,6 @@
-//! Records of delimited text. Written here, and checked against the `csv` crate, because a block
-//! must be cut at a record's end without parsing it, and because people put spaces before a quoted
-//! cell.
+//! Splits delimited text into records and cells. The `csv` crate is used only to check this parser,
+//! because a block must be cut at a record's end without parsing it, and because people put spaces
+//! before a quoted cell.
 
 use std::borrow::Cow;
 
@@ -21,7 +21,8 @@ fn is_padding(byte: u8, delimiter: u8) -> bool {
 pub struct CellEnds<'a> {
     bytes: &'a [u8],
     delimiter: u8,
-    /// Where the next 32 bytes begin, and a bit for each end still to come in the 32 before.
+    /// `unseen` is the offset of the next 32 bytes to scan. `found` has a bit for each cell end in
+    /// the previous 32 that has not been returned yet.
     unseen: usize,
     found: u32,
 }
@@ -37,7 +38,7 @@ impl<'a> CellEnds<'a> {
         }
     }
 
-    /// The length, once there are no more.
+    /// Returns the position of the next cell end, or the input's length if there are no more.
     #[inline(always)]
     pub fn next(&mut self) -> usize {
         while self.found == 0 {
@@ -136,12 +137,14 @@ pub fn split_record<'a>(
     }
 }
 
-/// Just past the last line break in `bytes`. A final CR is left, since its LF may be yet to come.
+/// Returns the offset just past the last line break. A final CR is ignored, since its LF may be yet
+/// to come.
 pub fn last_line_end(bytes: &[u8]) -> Option<usize> {
     memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes)).map(|at| at + 1)
 }
 
-/// Just past the last line break that is outside quotes. `bytes` must begin with a record.
+/// Returns the offset just past the last line break outside quotes. `bytes` must begin with a
+/// record.
 pub fn last_record_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
     let mut unquoted_from = 0;
     let mut at = 0;

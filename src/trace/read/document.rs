@@ -1,5 +1,4 @@
-//! JSON that is not one object a line, made into such lines: an array, indented objects, or a HAR
-//! file.
+//! Converts a JSON array, indented JSON objects or a HAR file into one object a line.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::LazyLock;
@@ -39,7 +38,7 @@ impl Document {
         }
     }
 
-    /// A line for each entry, so that a line's number is the entry's.
+    /// Puts each entry on one line, so that a line's number is also the entry's number.
     pub fn into_lines<'a>(self, input: Input<'a>) -> io::Result<Input<'a>> {
         let input = BufReader::with_capacity(1 << 16, input);
         Ok(match self {
@@ -108,7 +107,8 @@ impl From<Value> for HarLine {
     }
 }
 
-/// It only finds where each object ends. What is inside one is checked when its line is read.
+/// Streams a document as one object a line. It only finds where each object ends, since the
+/// contents are checked when the line is parsed.
 struct ObjectLines<'a> {
     input: BufReader<Input<'a>>,
     state: Splitter,
@@ -126,14 +126,14 @@ struct Splitter {
 }
 
 impl Splitter {
-    /// What to write in this byte's place, if anything.
+    /// Advances over one byte, and returns what to write in its place, if anything.
     fn follow(&mut self, byte: u8) -> io::Result<Option<u8>> {
         let is_line_break = matches!(byte, b'\n' | b'\r');
         if self.is_in_string {
             self.is_in_string = byte != b'"' || self.is_after_backslash;
             self.is_after_backslash = byte == b'\\' && !self.is_after_backslash;
-            // A line break is not allowed in a string, and neither is the tab that stands in for
-            // it.
+            // A line break is illegal in a string. A tab is too, so the entry stays on one line and
+            // is still reported as malformed.
             return Ok(Some(if is_line_break { b'\t' } else { byte }));
         }
         match (self.depth, byte) {

@@ -5,7 +5,8 @@ use super::{address, dates};
 use crate::model::text::{count, percent, quoted};
 use crate::trace::Facts;
 
-/// In a shorter log, each visitor may simply have come once, or one may have been the only visitor.
+/// Keys are not doubted in a log shorter than this, where it is plausible that every visitor came
+/// once or that there was only one.
 const LEAST_REQUESTS: u64 = 20;
 
 pub fn doubt_about_keys(reading: &Reading, facts: &Facts) -> Option<String> {

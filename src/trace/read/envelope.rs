@@ -1,4 +1,5 @@
-//! What the tools that carry a log put around each of its lines.
+//! Envelopes are the text that syslog, Docker and other carriers of a log put around each of its
+//! lines.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
@@ -12,7 +13,7 @@ use super::{address, json};
 
 pub struct Envelope {
     pub title: &'static str,
-    /// Whether a record of its own could begin the same way, as one may with a time.
+    /// Whether a record with no envelope could begin the same way, for example with a time.
     pub is_mistakable: bool,
     opening: Opening,
 }
@@ -20,13 +21,13 @@ pub struct Envelope {
 enum Opening {
     /// The record is what follows the first expression, on any line that does not match the second.
     Prefix(Regex, Option<Regex>),
-    /// `TIME stdout F record`. `P` in place of `F` marks a record that the stream's next line goes
-    /// on with.
-    Cri(Regex),
-    /// `{"log":"record\n","stream":"stdout",…}`. A record with no line break goes on in the
+    /// The form is `TIME stdout F record`. `P` in place of `F` marks a record that continues in the
     /// stream's next line.
+    Cri(Regex),
+    /// The form is `{"log":"record\n","stream":"stdout",…}`. A record with no line break continues
+    /// in the stream's next line.
     Docker,
-    /// `{"__CURSOR":…,"MESSAGE":"record"}`.
+    /// The form is `{"__CURSOR":…,"MESSAGE":"record"}`.
     Journal,
 }
 
@@ -50,13 +51,15 @@ fn prefix(title: &'static str, is_mistakable: bool, text: &str) -> Envelope {
     }
 }
 
-/// One that begins like another comes after it.
+/// The first envelope that matches is taken, so a general one must come after the specific ones
+/// that begin like it.
 static ENVELOPES: LazyLock<Vec<Envelope>> = LazyLock::new(|| {
     let cri = expression(r"^TIME std(out|err) [FP](:\S+)?( |$)");
     let file_name =
         expression(r#"^(\(standard input\)|[^\s:",;|\[{]*([./]|log|messages)[^\s:",;|]*):"#);
     let host_and_port = expression(r"^[^\s:]*:\d{1,5}(\s|$)");
-    // These are syslog's own, and those of journalctl's short-full, short-unix and short-monotonic.
+    // These are the timestamps of syslog, and of journalctl's short-full, short-unix and
+    // short-monotonic.
     let stamps = r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(\.\d+)?|TIME|\w{3} [\d-]{10} [\d:]{8} \S+|\d{10}\.\d{6}|\[ *\d+\.\d{6}\]";
     let tag = r"[A-Za-z/(][^\s:\[]*(\[\d+\])?:";
     vec![
@@ -116,7 +119,8 @@ impl Envelope {
         let holds_for_most = |test: &dyn Fn(&[u8]) -> bool| {
             2 * lines.iter().filter(|line| test(line)).count() > lines.len()
         };
-        // An IPv6 address, or any with a port, has the colon that grep writes.
+        // The colon in an IPv6 address, or before a port, could be mistaken for the one that grep
+        // writes after a file name or line number.
         let starts_with_an_address = |line: &[u8]| {
             let first_word = line
                 .split(|byte| b" \t,".contains(byte))
@@ -130,7 +134,7 @@ impl Envelope {
         (!holds_for_most(&starts_with_an_address) || are_numbered(lines)).then_some(envelope)
     }
 
-    /// `None` if the line is not in this envelope.
+    /// Takes the envelope off a line. Returns `None` if the line is not in this envelope.
     fn open<'a>(&self, line: &'a [u8]) -> Option<Contents<'a>> {
         match &self.opening {
             Opening::Prefix(_, Some(exception)) if exception.is_match(line) => None,
@@ -157,8 +161,9 @@ impl Envelope {
         }
     }
 
-    /// The records that lie in `input`. They keep their line numbers, since a part of a record
-    /// leaves an empty line. A line that is not in the envelope passes unchanged.
+    /// Streams the records in `input` without this envelope. Line numbers are kept, since each
+    /// unfinished part of a record leaves an empty line. A line that is not in the envelope passes
+    /// unchanged.
     pub fn taken_off<'a>(&'static self, input: Input<'a>) -> Input<'a> {
         Box::new(Records {
             envelope: self,
@@ -207,8 +212,8 @@ fn open_journal(line: &[u8]) -> Option<Contents<'_>> {
     })
 }
 
-/// Whether the lines begin with numbers that only rise, as IPv6 addresses do only by chance in a
-/// few lines.
+/// Whether the lines begin with rising numbers, as from `grep -n`. IPv6 addresses do so only by
+/// chance, and only for a few lines.
 fn are_numbered(lines: &[&[u8]]) -> bool {
     let number = |line: &&[u8]| {
         std::str::from_utf8(line.split(|&byte| byte == b':').next()?)
@@ -219,7 +224,7 @@ fn are_numbered(lines: &[&[u8]]) -> bool {
     let Some(numbers) = lines.iter().map(number).collect::<Option<Vec<u64>>>() else {
         return false;
     };
-    // Addresses in public use begin with 2000 or more.
+    // Public IPv6 addresses begin with 2000 or more.
     let is_unlike_an_address = numbers.len() >= 5 || (numbers.len() >= 2 && numbers[0] < 2000);
     is_unlike_an_address && numbers.is_sorted_by(|one, next| one < next)
 }

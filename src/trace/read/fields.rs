@@ -214,11 +214,12 @@ pub struct Field {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Whole,
-    /// A client's address, without the port that it may have.
+    /// The client's address, with any port removed.
     Address,
-    /// The same, in a field that always has a port.
+    /// The client's address, from a field that always ends in a port.
     AddressBeforePort,
-    /// Of a request line, `GET /a?b HTTP/1.1`, or of a bare URL.
+    /// `Method`, `Url` and `Path` are parts of a request line such as `GET /a?b HTTP/1.1`. The last
+    /// two also work on a bare URL.
     Method,
     Url,
     Path,
@@ -268,7 +269,8 @@ impl FileLayout {
             .collect()
     }
 
-    /// The one column among `columns`. `option` is how the user can choose if there are several.
+    /// Returns the only one of `columns`, if any. Several are an error, which tells the user to
+    /// choose with `option`.
     fn only(&self, columns: &[usize], option: OptionName) -> Result<Option<Field>> {
         let [first, second, ..] = *columns else {
             return Ok(columns.first().map(|&column| self.whole(column)));

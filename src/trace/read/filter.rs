@@ -9,7 +9,8 @@ use crate::model::parse::deserialize_from_text;
 use crate::model::{Error, Result, bad_input};
 
 fn compile(expression: &str) -> Result<Regex> {
-    // Not Unicode by default, so that `.` and `\S` also match bytes that are not UTF-8.
+    // Unicode mode is off unless the expression needs it, so that `.` and `\S` also match bytes
+    // that are not UTF-8.
     let build = |unicode| {
         regex::bytes::RegexBuilder::new(expression)
             .unicode(unicode)
@@ -36,7 +37,8 @@ impl FromStr for Pattern {
     }
 }
 
-/// `FIELD=VALUE`, `FIELD!=VALUE`, `FIELD~REGEX` or `FIELD!~REGEX`.
+/// A test that a row must pass, written as `FIELD=VALUE`, `FIELD!=VALUE`, `FIELD~REGEX` or
+/// `FIELD!~REGEX`.
 #[derive(Debug, Clone)]
 pub struct Filter {
     pub field: String,

@@ -8,7 +8,7 @@ use crate::model::{Error, Result, bad_input};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct LogFormat {
-    /// What the user calls it. Versions of one format share a name.
+    /// The name by which the user chooses the format. Versions of one format share a name.
     pub name: &'static str,
     pub title: &'static str,
     pub form: Form,
@@ -33,14 +33,14 @@ pub enum Form {
     },
     /// JSON that has all of these fields. A bar separates the spellings of one field.
     Json(&'static [&'static str]),
-    /// The same, or a table with such columns.
+    /// JSON with all of these fields, or a table with all of them as columns.
     JsonOrTable(&'static [&'static str]),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Client {
     Address,
-    /// The log has no peer's address, so the first of the forwarded-for list stands in.
+    /// The log lacks the address that connected, so the first forwarded-for address is used.
     Forwarded,
     /// All the requests came from this one sender.
     One(&'static str),
@@ -248,7 +248,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         name: "har",
         title: "a browser's recording",
         form: Form::Json(&["startedDateTime", "request.url"]),
-        // Its `time` is how long the request took.
+        // A HAR entry's `time` is how long the request took, not when it began.
         time: &["startedDateTime"],
         client: Client::One("a browser"),
         requests: &["request.url!~^(data|blob):"],

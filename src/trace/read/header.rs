@@ -14,7 +14,7 @@ const ROWS_SEARCHED: usize = 50;
 pub struct Header {
     pub delimiter: u8,
     pub names: Vec<String>,
-    /// Rows of text above the header.
+    /// How many rows of text, such as a title, stand above the header.
     pub titles: usize,
     /// Where the header ends, and where the rows begin, which is later if a row of units comes
     /// between.
@@ -33,8 +33,8 @@ impl Row {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
-    /// `None` unless this is a row of units, such as `ms,,tokens`. A row that only lacks its time
-    /// has a key.
+    /// Returns `Some` for a row of units such as `ms,,tokens`, with the time's unit if it names
+    /// one. A row with a key and no time is data, not units.
     fn time_unit(&self, time_column: usize, names: &[String]) -> Option<Option<TimeUnit>> {
         let time = self.cells.get(time_column)?;
         let others = || {
@@ -75,7 +75,7 @@ fn first_rows(sample: &[u8], delimiter: u8) -> Vec<Row> {
     rows
 }
 
-/// The first rows as each delimiter cuts them.
+/// Splits the first rows by each candidate delimiter.
 fn candidate_tables(sample: &[u8], delimiter: Option<u8>) -> Vec<(u8, Vec<Row>)> {
     let candidates = delimiter.map_or(DELIMITERS.to_vec(), |given| vec![given]);
     candidates
@@ -96,7 +96,7 @@ fn header_at(delimiter: u8, rows: &[Row], index: usize) -> Header {
     }
 }
 
-/// The surest sign of a header is the name of the time column.
+/// Looks for the row that names the time column, which is the surest sign of a header.
 fn naming_the_time(tables: &[(u8, Vec<Row>)], options: &ReadOptions) -> Option<Header> {
     let names_time = |cell: &String| match options.time.0.first() {
         Some(given) => same_name(cell, given),
@@ -140,7 +140,8 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
         return Ok(header);
     }
 
-    // Otherwise, the delimiter that cuts the most rows into the same number of cells.
+    // No row names the time, so choose the delimiter that cuts the most rows into the same number
+    // of cells.
     let shapes = tables.iter().rev().flat_map(|(delimiter, rows)| {
         let alike = |row: &Row| {
             rows.iter()
@@ -210,8 +211,8 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
     Ok(header_at(delimiter, rows, index))
 }
 
-/// A cell that no header would hold, so that a row of data with the word "time" in it is not taken
-/// for one.
+/// Whether a cell holds a time. No header does, so this keeps a row of data with the word "time" in
+/// it from being taken for the header.
 fn is_epoch_or_date(cell: &str) -> bool {
     (cell.len() > 4 || cell.contains('.')) && looks_like_time(cell.as_bytes())
 }

@@ -73,7 +73,7 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
         }
     }
 
-    /// With its quotes.
+    /// Consumes a string and returns it as written, including its quotes.
     #[inline]
     fn string(&mut self) -> Result<&'a [u8], Flaw> {
         self.expect(b'"')?;
@@ -111,7 +111,8 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
         Ok(())
     }
 
-    /// An object inside a list is only checked: its members have no path of their own.
+    /// Walks an object. Inside a list `has_path` is false: members there have no path, so they are
+    /// checked but not handed over.
     fn object(&mut self, depth: usize, has_path: bool) -> Result<(), Flaw> {
         self.expect(b'{')?;
         let parent = self.path.len();
@@ -240,8 +241,8 @@ fn plain_length(text: &[u8]) -> usize {
             .count()
 }
 
-/// A value as text; `None` for null. A list of strings, which is how Caddy logs a header, is joined
-/// as the header was.
+/// Returns a value as text, or `None` for null. Caddy logs a header as a list of strings, so such a
+/// list is joined with commas, as in HTTP.
 #[inline]
 pub fn text_of(value: &[u8]) -> Option<Cow<'_, [u8]>> {
     match value {

@@ -20,14 +20,14 @@ pub const MOST_JSON_FIELDS: usize = 5000;
 pub struct FileLayout {
     pub syntax: Syntax,
     pub fields: Vec<String>,
-    /// The known log that this is, if it is one.
+    /// The known log format that the file is in, if any.
     pub format: Option<&'static LogFormat>,
     pub description: String,
     /// Where the rows begin in the sample.
     pub rows_start: usize,
     /// The zone that the file states for its times.
     pub zone: Option<Zone>,
-    /// How its format says that its times are written.
+    /// The `strftime` pattern of the times, if the log's format gives one.
     pub time_format: Option<String>,
     /// The unit that a row under the header gives for its times.
     pub time_unit: Option<TimeUnit>,
@@ -40,8 +40,8 @@ pub enum Syntax {
     },
     JsonLines,
     Combined,
-    /// A line of a known format is surely in it once `sure_after` fields fit. Any other must fit
-    /// whole.
+    /// Lines are split by a template. For a known format only the first `sure_after` fields must
+    /// fit; without that number, the whole line must.
     Template {
         template: Template,
         sure_after: Option<usize>,
@@ -53,7 +53,7 @@ pub enum Syntax {
 /// The fields in use, and one record's values for them.
 pub struct Cells<'a> {
     pub values: Vec<Option<Cow<'a, [u8]>>>,
-    /// The column of each value, and the other way round.
+    /// `columns` maps a slot in `values` to its column, and `slots` maps a column back to its slot.
     columns: Vec<usize>,
     slots: Vec<Option<usize>>,
     json_path: Vec<u8>,
@@ -77,7 +77,7 @@ impl<'a> Cells<'a> {
         }
     }
 
-    /// Returns whether the line fits the template.
+    /// Fills the cells from the line, and returns whether it fits the template.
     fn take_from(&mut self, template: &Template, extent: Extent, line: &'a [u8]) -> bool {
         let mut places = std::mem::take(&mut self.places);
         let fits = template.split(line, extent, &mut places);
@@ -103,7 +103,7 @@ pub enum Record {
     /// An empty row or a comment.
     Blank,
     Bad(Message),
-    /// Nothing after it can be trusted, so it cannot be skipped.
+    /// Nothing after this record can be trusted, so it cannot be skipped as a bad row.
     Fatal(&'static str),
 }
 
@@ -121,7 +121,7 @@ impl FileLayout {
         }
     }
 
-    /// `None` if it is not a table.
+    /// Returns the delimiter between cells, or `None` if the file is not a table.
     pub fn delimiter(&self) -> Option<u8> {
         if let Syntax::Delimited { delimiter, .. } = self.syntax {
             Some(delimiter)
@@ -130,7 +130,7 @@ impl FileLayout {
         }
     }
 
-    /// Whether a server wrote it, which then puts `-` for a value that it does not have.
+    /// Whether the file is a server's log, in which `-` stands for a missing value.
     pub fn is_access_log(&self) -> bool {
         self.format.is_some() || matches!(self.syntax, Syntax::Template { .. })
     }
@@ -160,7 +160,8 @@ impl FileLayout {
         }
     }
 
-    /// Where the layout ends, if it does in `block`. Only a W3C log can go on in another.
+    /// Finds where in `block` this layout stops applying. Only a W3C log can change its layout
+    /// part-way.
     pub fn section_end(&self, block: &[u8], is_last: bool) -> Option<usize> {
         let Syntax::W3c(directives) = &self.syntax else {
             return None;
@@ -308,8 +309,8 @@ impl FileLayout {
     }
 }
 
-/// A known format is read only as far as the fields in use, which is quicker and allows for its
-/// versions.
+/// Splits a line and returns whether it fits. A known format is read only as far as the fields in
+/// use, which is quicker and tolerates versions with other trailing fields.
 fn split_by_template<'a>(
     template: &Template,
     sure_after: Option<usize>,

@@ -1,4 +1,4 @@
-//! Recorded traffic, from the files that people have.
+//! Reads recorded traffic from logs, tables and JSON files.
 //!
 //! A file goes: `source` (bytes) → `unwrap` (envelopes off) → `recognise` (which format, which
 //! fields) → `plan` (which fields mean what) → `pipeline` (blocks of `rows` parsed side by side) →
@@ -127,7 +127,8 @@ fn read_one(
         options.skip_bad_rows,
     );
     let mut earlier = None;
-    // More than once only for a W3C log whose directives change part-way.
+    // This loop repeats only after a sample with no request, or when a W3C log's directives change
+    // part-way.
     while let Some(sample) = blocks.sample()? {
         if earlier.is_none() && recognise::holds_no_request(sample, options) {
             let first = delimited::lines(sample).next().unwrap_or_default().to_vec();

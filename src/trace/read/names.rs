@@ -60,7 +60,8 @@ pub const ADDRESS_NAMES: &[&str] = &[
     "cip",
 ];
 
-/// More names of a client's address. A column is not taken for the key because it has one of these.
+/// Further names for a client's address. Unlike `ADDRESS_NAMES`, these do not make a column the
+/// default key.
 const OTHER_ADDRESS_NAMES: &[&str] = &[
     "client",
     "clientaddr",
@@ -82,7 +83,7 @@ pub fn may_hold_an_address(name: &str) -> bool {
     ADDRESS_NAMES.contains(&name.as_str()) || OTHER_ADDRESS_NAMES.contains(&name.as_str())
 }
 
-/// Without case, spaces or punctuation.
+/// Lowers a name's case and drops its spaces and punctuation, so that spellings compare equal.
 pub fn folded(name: &str) -> String {
     name.chars()
         .filter(|c| c.is_alphanumeric())
@@ -112,8 +113,8 @@ const UNIT_WORDS: &[(&str, Option<TimeUnit>)] = &[
     ("utc", None),
 ];
 
-/// A name without the unit that it ends in, and that unit: `time_ms`, `Time (ms)`, `timeMs`,
-/// `TIMEMS`.
+/// Splits a name such as `time_ms`, `Time (ms)`, `timeMs` or `TIMEMS` into its folded stem and the
+/// unit that it ends in.
 pub fn stem_and_unit(name: &str) -> (String, Option<TimeUnit>) {
     let whole = folded(name);
     let last_word = name
@@ -139,7 +140,8 @@ pub fn unit_in_name(name: &str) -> Option<TimeUnit> {
     stem_and_unit(name).1
 }
 
-/// What a row of units says of the time: `Some(None)` where it names a kind of time and no unit.
+/// Reads the time's cell in a row of units. Returns `Some(None)` if it names a kind of time, such
+/// as "date", but no unit.
 pub fn unit_in_cell(cell: &str) -> Option<Option<TimeUnit>> {
     const KINDS: &[&str] = &["", "date", "datetime", "timestamp", "iso8601", "rfc3339"];
     let word = folded(cell);

@@ -8,13 +8,13 @@ pub enum Flaw {
     NotANumber,
     Negative,
     TooLarge,
-    /// `1,234`: a thousands mark or a decimal one.
+    /// The mark could separate thousands or decimals, as in `1,234`.
     AmbiguousMark,
-    /// `1.7E+12`: a spreadsheet has rounded the digits away.
+    /// A spreadsheet has rounded digits away, as in `1.7E+12`.
     Rounded,
 }
 
-/// The value of eight ASCII digits, if that is what they are.
+/// Parses eight ASCII digits at once. Returns `None` if any byte is not a digit.
 #[inline(always)]
 fn eight_digits(bytes: [u8; 8]) -> Option<u64> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -23,13 +23,14 @@ fn eight_digits(bytes: [u8; 8]) -> Option<u64> {
     if (digits | word.wrapping_add(ONES * 0x46)) & (ONES << 7) != 0 {
         return None;
     }
-    // Neighbours are joined three times over: into 2, 4 and then 8 digits.
+    // Each step joins neighbouring numbers, giving numbers of 2, then 4, then 8 digits.
     let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
     Some((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff)
 }
 
-/// The usual case, quickly: at most 19 digits and a point, with no more than `shift` after it.
+/// Returns the cell times 10^`shift`. This is the fast path, for at most 19 bytes of digits and an
+/// optional point, with no more than `shift` decimals.
 #[inline(always)]
 pub fn plain(cell: &[u8], shift: u32) -> Option<u64> {
     const POWERS: [u64; 7] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000];
@@ -37,7 +38,8 @@ pub fn plain(cell: &[u8], shift: u32) -> Option<u64> {
         return None;
     }
     let (front, last_seven, mut decimals) = match cell.last_chunk::<8>() {
-        // Microseconds: the digit before the point moves onto it, and a zero takes its place.
+        // Six decimals are common, for microseconds. Moving the digit before the point onto the
+        // point, and putting a zero in front, gives eight digits to parse at once.
         Some(&last @ [_, b'.', ..]) => {
             let word = u64::from_le_bytes(last);
             let digits = word & !0xffff | (word & 0xff) << 8 | u64::from(b'0');
@@ -66,7 +68,7 @@ pub fn plain(cell: &[u8], shift: u32) -> Option<u64> {
     value.checked_mul(*POWERS.get((shift as usize).checked_sub(decimals.unwrap_or(0))?)?)
 }
 
-/// The cell times 10^`shift`, with finer digits cut off; and whether those were all zero.
+/// Returns the cell times 10^`shift`, rounded down, and whether that value is exact.
 #[inline(always)]
 pub fn scaled(cell: &[u8], shift: i32, decimal_commas: bool) -> Result<(u64, bool), Flaw> {
     match plain(cell, shift.max(0) as u32) {
@@ -79,7 +81,7 @@ pub fn scaled(cell: &[u8], shift: i32, decimal_commas: bool) -> Result<(u64, boo
     }
 }
 
-/// A cell that must hold a whole number, which may have thousands separators.
+/// Parses a whole number, which may have thousands separators.
 #[inline]
 pub fn whole(cell: &[u8], decimal_commas: bool) -> Result<u64, Flaw> {
     if cell.iter().all(u8::is_ascii_digit) {

@@ -11,7 +11,8 @@ use super::option_list::with_reading_options;
 use super::pasted_format::PastedFormat;
 use crate::model::{Micros, OptionName, Result, bad_input, message};
 
-/// A list may be written in a scenario as one value.
+/// Gives an option's stored type. A `Vec` becomes `OneOrMany`, so that a scenario may write a
+/// single value in place of a list.
 macro_rules! option_type {
     (Vec<$value:ty>) => { OneOrMany<$value> };
     ($other:ty) => { $other };
@@ -170,7 +171,7 @@ impl ReadOptions {
     }
 }
 
-/// In TOML, one string or a list of them.
+/// A list that TOML may give either as one string or as an array of strings.
 #[derive(Debug, Clone, PartialEq)]
 pub struct OneOrMany<T>(pub Vec<T>);
 

@@ -38,14 +38,14 @@ static MESSAGES: LazyLock<RegexSet> = LazyLock::new(|| {
     ])
 });
 
-/// What is left of a request's line in a text log, however it was cut or mangled.
+/// Patterns that still mark a line as a request after it has been cut off or mangled.
 static SIGNS_OF_A_REQUEST: LazyLock<RegexSet> = LazyLock::new(|| {
     any_of(&[
         r#"\b(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|CONNECT)[\s",|]"#,
         r" HTTP/[0-3]",
         r"\d\d/[A-Z][a-z]{2}/\d{4}:",
         r#"" \d{3} [\d-]"#,
-        // It begins with an address.
+        // The line begins with an address.
         r"^(\d{1,3}(\.|$)|\[?([[:xdigit:]]{4}:[[:xdigit:]:]|::))",
         // Syslog has put one line in the place of many.
         r"message repeated \d+ times",
@@ -60,7 +60,7 @@ pub fn looks_like_a_request(line: &[u8]) -> bool {
     SIGNS_OF_A_REQUEST.is_match(line)
 }
 
-/// Whether a line is JSON or a piece of some.
+/// Whether a line is JSON, or a fragment of JSON.
 pub fn looks_like_json(line: &[u8]) -> bool {
     line.starts_with(b"{")
         || line.ends_with(b"}")

@@ -10,7 +10,7 @@ use crate::model::{Error, Result, bad_input};
 #[derive(Debug, Clone)]
 pub struct PastedFormat {
     pub(super) template: Template,
-    /// How its time is written, as for `strftime`, if the format spells that out.
+    /// The `strftime` pattern of the time field, if the format gives one.
     pub(super) time_format: Option<String>,
 }
 
@@ -45,7 +45,7 @@ impl FromStr for PastedFormat {
 
 deserialize_from_text!(PastedFormat);
 
-/// The format alone, without the directive, the name and the quotes around it.
+/// Strips the directive, the format's name and the quotes, leaving the format itself.
 fn format_text(pasted: &str) -> Result<String> {
     let directive = pasted
         .split_whitespace()
@@ -163,14 +163,15 @@ const APACHE_LETTERS: &[(char, &str)] = &[
     ('X', "connection_status"),
 ];
 
-/// The pieces of an Apache format, and how its time is written if that is not in the usual way.
+/// Parses an Apache format into pieces. Also returns the time's `strftime` pattern, if the format
+/// has a custom one.
 fn apache_pieces(text: &str) -> Result<(Vec<Piece>, Option<String>)> {
     let mut pieces = Vec::new();
     let mut time = TimeParts::default();
     let mut rest = text;
     while let Some((fixed, directive)) = rest.split_once('%') {
-        // Conditions on the status, and the choice between the first and last request, change no
-        // layout.
+        // Status conditions and `<` or `>` (the original or the final request) do not affect the
+        // line's layout, so they are skipped.
         let directive =
             directive.trim_start_matches(|c: char| c.is_ascii_digit() || "<>!,".contains(c));
         let braced = directive

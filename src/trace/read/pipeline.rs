@@ -55,7 +55,8 @@ pub fn read_rows(
     (0..BLOCKS_IN_FLIGHT).for_each(|_| give_back.send(Parsed::default()).expect(NO_PANIC));
     let spares = &Mutex::new(spares);
     std::thread::scope(|scope| {
-        // Dropping these on the way out is what ends the other threads.
+        // The sender moves into this scope so that returning drops it, which ends the other
+        // threads.
         let give_back = give_back;
         let (hand_in, results) = mpsc::channel();
         for hand_in in

@@ -1,6 +1,6 @@
-//! The commonest row, read with nothing in between: a number for a time and a key, in cells with no
-//! quotes or padding. Any other row is left to the general reader, which gives the same result for
-//! these.
+//! The fast path for the commonest row: a numeric time and a key, in cells with no quotes or
+//! padding. Any other row is left to the general reader, which gives the same result for plain
+//! rows.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ const MOST_COLUMNS: usize = 8;
 pub struct PlainRow {
     pub delimiter: u8,
     pub width: usize,
-    /// Columns.
+    /// `time`, `key` and `cost` are column numbers, counted from 0.
     pub time: usize,
     pub key: usize,
     pub cost: Option<usize>,
@@ -24,7 +24,8 @@ pub struct PlainRow {
 }
 
 impl PlainRow {
-    /// Takes such rows from `start` on. Returns where the first other one starts.
+    /// Adds plain rows to the batch from `start` on. Returns the offset of the first row that needs
+    /// the general reader.
     #[inline(never)]
     pub fn take_all(
         &self,
@@ -73,7 +74,8 @@ impl PlainRow {
             numbers::plain(&block[cells[cost].clone()], 0)
         })?;
         let key = Name::within(block, key);
-        // The general reader trims a key, and counts those that are a dash.
+        // Such keys are left to the general reader, which trims padding and counts keys that are a
+        // dash.
         let is_plain_key = key.bytes().last().is_some_and(|&last| last > b'-');
         if !is_plain_key || at - start > MAX_KEY_BYTES || cost > MAX_AMOUNT {
             return None;

@@ -35,8 +35,8 @@ pub struct Plan {
     pub request_filters: Vec<(Used, Filter)>,
     pub joined_url: Option<JoinedUrl>,
     pub status: Option<Used>,
-    /// In a server's JSON, the fields that only a request's record has. One with none of them is a
-    /// message.
+    /// The fields that only a request has in a server's JSON log. A record with none of them is one
+    /// of the server's own messages.
     pub request_fields: Vec<Used>,
     /// Whether each request's line names its method, so that a line with no sign of one is
     /// something else.
@@ -54,7 +54,7 @@ pub struct Used {
 pub struct KeyPart {
     pub field: Used,
     pub hop: Option<Hop>,
-    /// Where the client is when that entry of the forwarded-for list is not an address.
+    /// The address that connected, which is used when the forwarded-for entry is not an address.
     pub peer: Option<Used>,
     pub prefix: Option<Prefix>,
 }
@@ -246,7 +246,8 @@ fn time_fields(layout: &FileLayout, sample: &[u8], options: &ReadOptions) -> Res
     Ok(date.into_iter().chain([time]).collect())
 }
 
-/// The key's fields, each with the address to take from it and the prefix to cut that to.
+/// Chooses the key's fields, each with its forwarded-for hop and network prefix. Also returns
+/// whether the key is simply a client's address.
 fn key_parts(
     layout: &FileLayout,
     options: &ReadOptions,
@@ -351,8 +352,8 @@ fn cost_fields(
     Ok(fields)
 }
 
-/// The format's own filters, but for those on a field that the user filters by, to choose other
-/// records.
+/// Returns the format's filters that tell requests from other records. One is dropped if the user
+/// filters on the same field, so that the user can choose other records.
 fn request_filters(
     layout: &FileLayout,
     chosen: &[(Used, Filter)],
@@ -383,7 +384,8 @@ impl KeyPart {
         format!("{hop}{}{prefix}", quoted(&self.field.name))
     }
 
-    /// Adds one to `unforwarded` if the row has no forwarded address where one is wanted.
+    /// Returns this part of a row's key. Adds one to `unforwarded` if it has to fall back on the
+    /// address that connected.
     #[inline(always)]
     pub fn value<'c>(&self, cells: &'c Cells, unforwarded: &mut u64) -> Result<&'c [u8], Message> {
         let Some(hop) = self.hop else {
@@ -416,7 +418,8 @@ impl KeyPart {
 }
 
 impl Plan {
-    /// One key for all is no surprise in a plain trace, or where a filter may have chosen that key.
+    /// Whether a single key for all requests would be suspicious. It is not in a plain trace, or
+    /// where a filter may have chosen that key.
     pub fn expects_several_keys(&self) -> bool {
         let is_plain_trace = self.layout.delimiter().is_some()
             && self

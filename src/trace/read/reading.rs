@@ -18,18 +18,19 @@ pub struct Reading {
     pub filtered: u64,
     pub skipped: u64,
     pub skipped_examples: Vec<Message>,
-    /// Lines that are not requests, such as a server's banners, and the first of them with its
-    /// place.
+    /// How many lines were not requests, such as a server's banners. `first_other_line` quotes the
+    /// first of them, with its file and line number.
     pub other_lines: u64,
     pub first_other_line: Option<String>,
     pub status_429: u64,
     /// Requests whose key is `-`, which is how logs write "none".
     pub dash_keys: u64,
-    /// Requests keyed by their peer, for want of an address in their forwarded-for list.
+    /// Requests keyed by the address that connected, because their forwarded-for list gave no
+    /// address.
     pub unforwarded: u64,
     pub out_of_order: u64,
-    /// What sent all of a file's requests, such as "a load test", if they were counted as one
-    /// client's for that.
+    /// Names the sender, such as "a load test", if a file's format implies a single one and its
+    /// requests were therefore counted as one client's.
     pub sole_sender: Option<&'static str>,
     pub expects_several_keys: bool,
     pub keyed_by_address: bool,

@@ -18,7 +18,8 @@ use crate::model::{OptionName, Result, bad_input};
 /// How many lines a format is judged by.
 const JUDGED_LINES: usize = 2000;
 
-/// `earlier` is the layout of the part of the file before the sample, if there is such a part.
+/// Works out a file's layout from a sample. If the sample starts part-way through the file,
+/// `earlier` is the layout up to there.
 pub fn recognise(
     sample: &[u8],
     options: &ReadOptions,
@@ -129,7 +130,7 @@ fn detect(sample: &[u8], formats: &[&'static LogFormat], options: &ReadOptions) 
     if is_table { Kind::Table } else { kind }
 }
 
-/// The first of the kinds that the most lines fit, and how many those are.
+/// Returns the kind that fits the most lines, and how many it fits. The earlier kind wins a tie.
 fn most_fitting(kinds: impl DoubleEndedIterator<Item = Kind>, lines: &[&[u8]]) -> (Kind, usize) {
     let counted = kinds.rev().map(|kind| (kind, count_fitting(kind, lines)));
     counted
@@ -168,8 +169,8 @@ fn count_fitting(kind: Kind, lines: &[&[u8]]) -> usize {
     }
 }
 
-/// A line that fits only in part counts as cut off, so the format is first held against whole
-/// lines.
+/// Builds the layout for a format that the user pasted. At least one line must fit it whole, or a
+/// wrong format would make every line look merely cut off.
 fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<FileLayout> {
     let template = &pasted.template;
     let fields = template.names();

@@ -13,7 +13,7 @@ use crate::model::text::quoted;
 use crate::model::{MAX_AMOUNT, Message, Micros, OptionName, message};
 use crate::trace::{Batch, MAX_KEY_BYTES, Name, ONE_KEY};
 
-/// What a block held. Lines count from the block's start.
+/// The result of parsing one block. Line numbers count from the block's start.
 #[derive(Default)]
 pub struct Parsed {
     pub batch: Batch,
@@ -45,12 +45,13 @@ impl From<Message> for Untaken {
 #[derive(Default)]
 struct Scratch {
     joined: Vec<u8>,
-    /// Logs repeat each second many times, and a date is slow to read.
+    /// The last date's text and value. Logs repeat each second many times, and a date is slow to
+    /// parse.
     last_date: (Vec<u8>, Micros),
 }
 
 impl Plan {
-    /// `None` if every row needs the general reader.
+    /// Returns the fast reader for plain rows, or `None` if every row needs the general reader.
     pub fn plain_row(&self) -> Option<PlainRow> {
         let column = |field: &Used| {
             matches!(field.part, Part::Whole | Part::Address).then(|| self.columns[field.slot])
@@ -273,7 +274,7 @@ impl Plan {
         self.cost.iter().try_fold(0u64, |total, field| {
             let text = field.require(cells)?.trim_ascii();
             let problem = match numbers::whole(text, decimal_commas) {
-                // A log's way to say that no bytes were sent.
+                // An access log writes `-` when no bytes were sent.
                 _ if text == b"-" && self.layout.is_access_log() => return Ok(total),
                 Ok(cost) if cost <= MAX_AMOUNT - total => return Ok(total + cost),
                 Ok(_) | Err(Flaw::TooLarge) => "makes a cost above 10^12. Use a larger unit",

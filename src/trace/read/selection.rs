@@ -24,7 +24,7 @@ pub enum Meaning {
     PathAndQuery,
     Host,
     User,
-    /// These three have the name in lower case, with underscores for hyphens.
+    /// `Header`, `Argument` and `Cookie` hold the name in lower case, with underscores for hyphens.
     Header(String),
     Argument(String),
     Cookie(String),
@@ -35,7 +35,7 @@ pub enum Meaning {
 }
 
 impl Meaning {
-    /// By the name alone, as servers' logs spell it.
+    /// Guesses a field's meaning from its name alone, as servers' logs spell it.
     fn of_name(name: &str) -> Self {
         let lower = name.to_lowercase().replace('-', "_");
         let after = |prefix: &str| {
@@ -83,7 +83,7 @@ pub struct ChosenKey {
 
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
-    /// Empty if the traffic has no field for it, as synthetic traffic has none.
+    /// The key's parts. This is empty if no field gives the key, as in synthetic traffic.
     pub key: Vec<ChosenKey>,
     pub filters: Vec<(ChosenField, Filter)>,
     pub cost: Vec<String>,
@@ -154,7 +154,8 @@ impl Selection {
         }
     }
 
-    /// Such as `the first address of "forwarded-for"`. `None` if the key is no field's.
+    /// Describes the key, as in `the first address of "forwarded-for"`. Returns `None` if no field
+    /// gives the key.
     pub fn describe_key(&self) -> Option<String> {
         let part = |ChosenKey { field, hop, prefix }: &ChosenKey| {
             let hop = hop

@@ -1,4 +1,4 @@
-//! A file's bytes: decompressed, and UTF-8 if it was UTF-16.
+//! Opens an input, decompressing it and converting UTF-16 to UTF-8 where needed.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -17,7 +17,8 @@ pub const RESULTS_MANIFEST: &str = ".ratesim-files";
 #[derive(Debug, Clone)]
 pub enum Source {
     File(PathBuf),
-    /// It keeps a fingerprint of what has been read, since a pipe does not say which file feeds it.
+    /// Standard input keeps a fingerprint of what was read, since a pipe does not say which file
+    /// feeds it.
     Stdin(Arc<Mutex<Fingerprint>>),
     /// The trace of a built-in scenario.
     Embedded {
@@ -62,7 +63,8 @@ impl Source {
         }
     }
 
-    /// Bytes as stored; 0 if unknown. Also finds a missing file before any other is read.
+    /// Returns the size on disk in bytes, or 0 if the source is not a file. Asking for it first
+    /// reports a missing file before any other is read.
     pub fn size(&self) -> Result<u64> {
         let Self::File(path) = self else { return Ok(0) };
         Ok(path
@@ -71,7 +73,7 @@ impl Source {
             .len())
     }
 
-    /// The same inputs, with the files of each folder in its place.
+    /// Replaces each folder among the inputs with the files in it.
     pub fn with_folders_opened(inputs: Vec<Self>) -> Result<Vec<Self>> {
         let mut sources = Vec::new();
         let mut seen = HashSet::new();
@@ -126,8 +128,8 @@ impl Source {
             [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
                 let mut decoder = zstd::Decoder::new(whole)?;
-                // The largest window that `zstd --long` writes. Only as much as the file needs is
-                // used.
+                // Allow the largest window that `zstd --long` writes. Only as much memory as the
+                // file needs is used.
                 decoder.window_log_max(31)?;
                 Box::new(decoder)
             }
@@ -141,8 +143,8 @@ impl Source {
     }
 }
 
-/// The files in a folder and below it, in order of name. Hidden ones are left out, and so are
-/// results.
+/// Lists the files in a folder and below it, in order of name. Hidden entries and subfolders of
+/// ratesim's own results are left out.
 fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut entries = folder.read_dir()?.collect::<io::Result<Vec<_>>>()?;
     entries.sort_by_key(std::fs::DirEntry::file_name);
@@ -162,7 +164,7 @@ fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// What tells a regular file from every other, by whichever path or link it is reached.
+/// Returns a regular file's device and inode, which are the same by any path or link to it.
 fn identity(metadata: io::Result<std::fs::Metadata>) -> Option<(u64, u64)> {
     metadata
         .ok()

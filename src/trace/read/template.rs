@@ -7,7 +7,7 @@ use memchr::memchr_iter;
 
 use super::address;
 
-/// Only a line that is not in the format makes the search go back this often.
+/// Caps the backtracking on one line. Only a line that is not in the format needs this many tries.
 const MOST_TRIES: u32 = 2000;
 
 /// What a field's value can look like. It decides where the value ends, and whether a line is in
@@ -54,7 +54,7 @@ impl Shape {
         }
     }
 
-    /// The most that a value of this shape can take from the front of `text`.
+    /// Returns the greatest length that a value of this shape can have at the start of `text`.
     #[inline]
     fn longest(self, text: &[u8]) -> usize {
         let spaces = || memchr_iter(b' ', text);
@@ -143,9 +143,9 @@ struct Step {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
     Whole,
-    /// Only this many fields. The rest of the line may be cut off, or be anything.
+    /// Only this many leading fields must fit. The rest of the line may be anything, or missing.
     First(usize),
-    /// All of the line, which may end anywhere. The field that it ends in is left out.
+    /// The whole line must fit, but it may stop anywhere. The field in which it stops is left out.
     CutOff,
 }
 
@@ -218,7 +218,7 @@ impl Template {
         names
     }
 
-    /// How many fields there are up to this one, and with it.
+    /// Counts the fields up to and including the named one.
     pub fn fields_through(&self, name: &str) -> usize {
         self.steps
             .iter()

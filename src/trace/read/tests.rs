@@ -26,7 +26,7 @@ fn rows_of(workload: &Workload) -> Vec<Row> {
         .collect()
 }
 
-/// `options` are a scenario's keys for a file.
+/// Reads the bytes as a file. `options` is TOML, as in a scenario's file source.
 fn read_bytes(bytes: impl Into<Vec<u8>>, options: &str) -> Result<Vec<Row>> {
     let source = Source::Embedded {
         name: "file",

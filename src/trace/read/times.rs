@@ -21,7 +21,8 @@ pub struct TimeReader {
 }
 
 enum Style {
-    /// `earliest` catches a row in another unit, where the unit was told from the size.
+    /// Times are numbers in `unit`. If the unit was guessed from their size, a time before
+    /// `earliest` reveals a row in another unit.
     Number {
         unit: TimeUnit,
         earliest: Micros,
@@ -138,13 +139,14 @@ impl TimeReader {
         }
     }
 
-    /// Whether reading takes long enough that a repeat of the last value is worth looking for.
+    /// Whether the times are dates. Those are slow to parse, so the last one is worth caching.
     #[inline]
     pub fn reads_dates(&self) -> bool {
         !matches!(self.style, Style::Number { .. })
     }
 
-    /// The time in a cell that is only digits and a point, if nothing is wrong with it.
+    /// Reads a cell of only digits and a point, quickly. Returns `None` for anything else, or for a
+    /// time out of range.
     #[inline(always)]
     pub fn read_plain(&self, cell: &[u8]) -> Option<Micros> {
         let Style::Number { unit, earliest, .. } = self.style else {
@@ -157,7 +159,7 @@ impl TimeReader {
         Some(Micros(time)).filter(|time| (earliest..=MAX_TIME).contains(time))
     }
 
-    /// The time in a cell, or what is wrong with it and the fix.
+    /// Reads the time in a cell. An error says what is wrong and how to fix it.
     #[inline(always)]
     pub fn read(&self, cell: &[u8]) -> Result<Micros, Message> {
         let Style::Number {

@@ -14,7 +14,7 @@ use super::rows::Parsed;
 use super::source::Input;
 use crate::model::Micros;
 
-/// For example, grep's file names around a CRI log that holds syslog.
+/// Envelopes can nest, as when grep's file names wrap a CRI log that holds syslog.
 const MOST_ENVELOPES: usize = 4;
 /// How many lines an envelope is judged by.
 const JUDGED_LINES: usize = 200;
@@ -64,7 +64,8 @@ fn document_in(sample: &[u8], options: &ReadOptions) -> Option<Document> {
     Document::beginning_with(sample).filter(|_| may_be_json)
 }
 
-/// The envelopes from the outside in, and the document inside them if the records are in one.
+/// Returns the envelopes from the outermost in, and the kind of JSON document inside them, if there
+/// is one.
 fn wrappings(
     sample: &[u8],
     options: &ReadOptions,
@@ -102,7 +103,7 @@ fn wrappings(
 /// What came of reading a sample.
 #[derive(Default)]
 struct Trial {
-    /// The lines that were understood: its requests, or all of them if they are a server's own.
+    /// How many lines were understood: the requests, or every line if all are a server's messages.
     understood: usize,
     is_table: bool,
 }
@@ -134,14 +135,15 @@ impl Trial {
         }
     }
 
-    /// Whether to read what is inside `envelope`, which gave this trial, instead of what gave
-    /// `outer`.
+    /// Whether to take `envelope` off. `self` is the trial of its contents, and `outer` is the best
+    /// trial with it still on.
     fn is_better_than(&self, outer: &Self, envelope: &Envelope) -> bool {
         match (envelope.is_mistakable, self.is_table) {
             // Where neither can be read, the error should be about the record.
             (false, _) => self.understood > 0 || outer.understood == 0,
             (true, false) => self.understood > 0 && self.understood >= outer.understood,
-            // A table can often be read with its first column gone, but then wrongly.
+            // A table often still parses with its first column stripped, but wrongly, so a tie is
+            // not enough.
             (true, true) => self.understood > outer.understood,
         }
     }

@@ -21,8 +21,8 @@ pub fn declares_fields(line: &[u8]) -> bool {
 }
 
 impl Directives {
-    /// What holds for the sample's first row, given what held before the sample; and where that row
-    /// begins.
+    /// Returns the directives in force at the sample's first row, and that row's offset. `earlier`
+    /// holds those in force before the sample.
     pub fn at_first_row(sample: &[u8], earlier: Self) -> (Self, usize) {
         let mut directives = earlier;
         let mut rows_start = 0;
@@ -55,7 +55,7 @@ impl Directives {
         }
     }
 
-    /// Where a directive changes these, if one does in `block`.
+    /// Finds the offset of the first directive in `block` that changes the fields or the zone.
     pub fn change_in(&self, block: &[u8], is_last: bool) -> Option<usize> {
         let whole_lines = if is_last {
             block
