@@ -21,7 +21,7 @@ const BUNDLES: u64 = 100_000;
 type Sent = Vec<(Micros, u64)>;
 
 pub struct Attacks {
-    /// One for each algorithm, under its own attack.
+    /// Each algorithm's result under the attack built for it.
     pub series: Vec<Series>,
     sent: Vec<Sent>,
 }
@@ -53,7 +53,8 @@ pub fn attack(rules: impl Iterator<Item = Rule>) -> Result<Attacks> {
     Ok(Attacks { series, sent })
 }
 
-/// If `primed`, one request at time 0 opens the window of an algorithm that anchors it to the key.
+/// Builds the greedy attack that begins at `start`. If `primed`, a request at time 0 first opens
+/// the window, for algorithms whose window starts at a key's first request.
 fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Result<Sent> {
     let bound = algorithm.bound(&policy);
     let capacity = algorithm.capacity(&policy);
@@ -100,7 +101,7 @@ fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Resu
     }
 }
 
-/// Each attack goes under its algorithm's name as the key.
+/// Joins attacks into one trace, with each algorithm's name as the key of its attack.
 fn trace_of<'a>(attacks: impl IntoIterator<Item = (Algorithm, &'a Sent)>) -> Result<Workload> {
     let mut collector = Collector::new(Budget::unlimited());
     for (algorithm, sent) in attacks {

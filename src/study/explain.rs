@@ -1,4 +1,4 @@
-//! Chooses the key and the stretch of its requests to go through.
+//! Chooses which key to explain, and which stretch of its requests.
 
 use jiff::tz::TimeZone;
 
@@ -14,14 +14,15 @@ use crate::trace::{Facts, Workload};
 pub struct Question {
     pub key: Option<Vec<u8>>,
     pub at: Option<String>,
-    /// Counted from 1.
+    /// The number of the request to explain among the key's own, counted from 1.
     pub request: Option<usize>,
     pub count: usize,
 }
 
 pub struct Explanation {
     pub recording: Recording,
-    /// Why this key and this stretch, where the user did not choose.
+    /// Sentences that explain each choice made on the user's behalf, such as the key or the
+    /// stretch.
     pub choices: Vec<String>,
 }
 
@@ -133,7 +134,7 @@ pub fn explain(
     })
 }
 
-/// A full time, or a time of day on the one day on which the key was seen.
+/// Parses a full time, or a time of day if all the key's requests fall on one day.
 fn instant(text: &str, times: &[Micros], facts: &Facts, zone: &TimeZone) -> Result<Micros> {
     let is_time_of_day =
         text.bytes().take(3).any(|byte| byte == b':') && facts.clock() == Clock::Dated;

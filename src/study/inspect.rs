@@ -1,4 +1,4 @@
-//! The traffic before any limit.
+//! Describes the traffic as it is offered, before any limit applies.
 
 use std::cmp::Reverse;
 
@@ -17,9 +17,10 @@ pub struct Inspection {
     pub grid: Grid,
     pub offered: Timeline,
     pub busiest: Vec<BusyKey>,
-    /// The most that each key offers in one window, rising.
+    /// The most that each key offers in one window, sorted in ascending order.
     pub peaks: Vec<u64>,
-    /// For each algorithm, a limit that refuses nobody where one less would.
+    /// For each algorithm, a limit that refuses nobody, while a limit one lower would refuse
+    /// someone.
     pub harmless: Vec<(Algorithm, Option<u64>)>,
 }
 
@@ -37,7 +38,7 @@ pub struct Burstiness {
     pub dispersion: f64,
 }
 
-/// `template` gives the window.
+/// Profiles the traffic. Only the window and the sub-windows of `template` are used.
 pub fn inspect(
     workload: &Workload,
     template: Policy,

@@ -52,12 +52,12 @@ impl std::fmt::Display for Target {
     }
 }
 
-/// What a rule does to the keys that count.
+/// The harm that a rule does: requests rejected, keys throttled and the longest wait in a queue.
 #[derive(Debug, Clone, Copy)]
 pub struct Harm {
     pub rejected: u64,
     pub keys: u64,
-    /// 0 unless the target has a delay.
+    /// The longest wait in a queue. It may be left at 0 unless the target limits the delay.
     pub delay: Micros,
 }
 
@@ -101,7 +101,7 @@ impl Given {
         matches!(self, Self::Limit(_))
     }
 
-    /// The number that is sought, as this policy has it.
+    /// Returns whichever of the policy's limit and burst the search is looking for.
     pub fn sought_in(self, policy: &Policy) -> u64 {
         if self.seeks_burst() {
             policy.burst
@@ -118,7 +118,7 @@ impl Given {
 /// Everything about a limiter that a search leaves as it is.
 #[derive(Clone)]
 pub struct Setup {
-    /// It gives the window and the sub-windows.
+    /// Only the window and the sub-windows of this policy are used.
     pub template: Policy,
     pub scope: Scope,
     pub fleet: Option<Fleet>,
@@ -153,8 +153,8 @@ impl Setup {
 pub struct Searcher<'a> {
     pub workload: &'a Workload,
     setup: &'a Setup,
-    /// For each part of the trace, its keys by the most that they offer in two windows, highest
-    /// first.
+    /// For each part of the trace, its keys with their reach, highest first. A key's reach is the
+    /// most that it offers in any span of two windows.
     reach: Vec<Vec<(u64, KeyId)>>,
     pub requests: u64,
     pub keys: u64,
@@ -196,7 +196,8 @@ impl<'a> Searcher<'a> {
             .unwrap_or(0)
     }
 
-    /// The rule in which the number sought is `value`. `None` if that is past the stated limits.
+    /// Builds the rule with `value` as the limit or burst being sought. Returns `None` if that is
+    /// outside the range that a policy allows.
     pub fn rule(&self, Shape { algorithm, given }: Shape, value: u64) -> Option<Rule> {
         let (limit, burst) = match given {
             Given::Limit(limit) => (limit, value),
@@ -317,7 +318,7 @@ impl<'a> Searcher<'a> {
         }
     }
 
-    /// Each rule with its whole audit.
+    /// Replays each rule with a full audit.
     pub fn measure(&self, rules: &[Rule], progress: &'a dyn Progress) -> Result<Vec<Series>> {
         let grid = Grid::covering(&self.workload.facts, self.setup.template.window);
         self.measurer(Detail::Full(grid), progress)
@@ -353,7 +354,7 @@ impl<'a> Searcher<'a> {
         })
     }
 
-    /// Stops counting for a rule once it has done more than is `allowed`.
+    /// Measures each rule's harm. Counting may stop early once a rule exceeds `allowed`.
     fn harm_up_to(&self, rules: &[Rule], allowed: Harm) -> Result<Vec<Harm>> {
         if self.setup.fleet.is_some() {
             let all = self
@@ -396,7 +397,8 @@ impl<'a> Searcher<'a> {
     }
 }
 
-/// What rules do to clients whose requests share a key.
+/// Measures the harm when clients share a key, so that their requests must be replayed together in
+/// time order.
 fn harm_in_time_order(clients: &Workload, set: &RuleSet, allowed: Harm) -> Result<Harm> {
     let mut is_throttled = vec![false; clients.facts.keys as usize];
     let mut harm = Harm {
@@ -452,7 +454,8 @@ impl Probe {
         let matters = |&(reach, _): &(u64, KeyId)| {
             !is_out_of_reach(reach, &policy) || (times_waits && may_wait_too_long(reach))
         };
-        // Busiest first and in order, since they are the likeliest to end the probe.
+        // The busiest keys go first, since they are the likeliest to exceed the allowance and end
+        // the probe early.
         by_reach[..by_reach.partition_point(matters)].par_iter().by_exponential_blocks().try_for_each(
             |&(_, key)| {
                 let harm =

@@ -22,7 +22,7 @@ pub struct Point {
     pub value: u64,
     pub seed: u64,
     pub requests: u64,
-    /// Its variant's place in the scenario.
+    /// The index of this point's variant in the scenario.
     pub variant: usize,
     pub series: Series,
 }
@@ -86,7 +86,8 @@ impl<'a> Plan<'a> {
         )
     }
 
-    /// The requests of every case and seed together, with `recorded` of them from files in each.
+    /// Totals the requests of every case and seed, given that each reads `recorded` from files.
+    /// Fails if the sweep would take too many decisions.
     fn requests(&self, recorded: u64) -> Result<f64> {
         let in_each = self
             .cases
@@ -159,7 +160,8 @@ impl<'a> Plan<'a> {
                     store: store.as_deref(),
                     progress,
                 };
-                // In batches, since a full audit lists every throttled key.
+                // Cases are measured in batches to bound memory, since a full audit lists every
+                // throttled key.
                 for cases in cases.chunks(if wants_memory || first.variants[0].fleet.is_some() {
                     2
                 } else {

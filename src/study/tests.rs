@@ -38,8 +38,8 @@ fn an_attack_reaches_each_bound() {
     }
 }
 
-/// The worst window of every trace that goes on from `served` at `now` or later. Refused requests
-/// change nothing, so only accepted ones are tried.
+/// Returns the worst window over every trace that continues `served` at `now` or later. Refused
+/// requests change nothing, so only accepted ones are tried.
 fn worst<State: KeyState>(
     state: &State,
     policy: &Policy,
@@ -108,7 +108,7 @@ fn in_full(workload: &Workload, rule: Rule) -> Audit {
     .remove(0)
 }
 
-/// Keys from idle to busy, so that some can be skipped and some cannot.
+/// Makes keys that range from idle to busy, so that some can be skipped and some cannot.
 fn mixed_keys(
     random: &mut crate::model::random::Random,
     policy: &Policy,

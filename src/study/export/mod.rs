@@ -1,4 +1,4 @@
-//! A rule as the configuration of something that can enforce it.
+//! Writes a rule as configuration for nginx or Redis.
 
 mod nginx;
 mod nginx_key;

@@ -1,4 +1,4 @@
-//! A rule as nginx's `limit_req`.
+//! Writes a rule as nginx's `limit_req` configuration.
 
 use super::nginx_key::ZoneKey;
 use super::order::{Export, Order};
@@ -157,7 +157,8 @@ impl NginxRate {
         self.a_minute * 1000 / 60
     }
 
-    /// The policy that nginx then really has, which is `intended` itself if nothing is lost.
+    /// Returns the policy that nginx really enforces at this rate, which is `intended` if rounding
+    /// loses nothing.
     fn enforces(&self, intended: Policy) -> Result<Policy> {
         let thousandths = self.thousandths_a_second();
         let is_exact = u128::from(thousandths) * u128::from(intended.window)

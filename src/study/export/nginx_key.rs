@@ -1,4 +1,4 @@
-//! A trace's key and filters as the key of an nginx zone.
+//! Translates a trace's key and filters into the key of an nginx zone.
 //!
 //! nginx never limits a request whose key is empty. So a filter is a `map` that gives the key for
 //! the requests that pass it, and an empty string for the others.
@@ -15,7 +15,7 @@ pub struct ZoneKey {
     /// The `map` blocks that the expression needs.
     pub maps: String,
     pub expression: String,
-    /// The trace's key for the requests whose key nginx finds empty, if there can be such.
+    /// The key that the trace gives to requests whose nginx key is empty, if that can happen.
     pub when_empty: Option<Vec<u8>>,
     pub assumes_addresses: bool,
     pub notes: Vec<String>,
@@ -100,8 +100,8 @@ impl ZoneKey {
         })
     }
 
-    /// The user's word is taken for a field that could be anything, and checked for one that is
-    /// known.
+    /// Uses the variables that the user named as the key. They are checked against fields whose
+    /// meaning is known, and trusted for the rest.
     fn take_from_user(&mut self, order: &Order, variables: &str) -> Result<()> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"$_:".contains(&byte);
         if !variables.starts_with('$') || !variables.bytes().all(is_plain) {
@@ -218,7 +218,7 @@ fn plain_variable(meaning: &Meaning) -> Option<String> {
     }
 }
 
-/// Text as one word of a configuration, whatever it holds.
+/// Quotes and escapes text so that nginx reads it as one word.
 fn nginx_string(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
@@ -303,7 +303,8 @@ impl Maps<'_> {
         ))
     }
 
-    /// One entry of the list without its port, or the peer if that entry is not an address.
+    /// Writes a map that picks one address from a forwarded-for list, without its port. It falls
+    /// back on the address that connected.
     fn forwarded(&mut self, list: &str, hop: Hop) -> String {
         let addresses = [
             r"((?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))(?::\d+)?",
@@ -321,7 +322,8 @@ impl Maps<'_> {
         )
     }
 
-    /// A variable that is `key` for the requests that pass the filter.
+    /// Writes a map that gives `key` for requests that pass the filter and an empty string for the
+    /// rest, and returns its variable.
     fn filter(
         &mut self,
         variable: &str,

@@ -1,4 +1,4 @@
-//! What is to be exported, and what comes of it.
+//! The request for an export, and its result.
 
 use crate::fleet::Fleet;
 use crate::model::Policy;
@@ -20,7 +20,7 @@ pub struct Order {
     pub scope: Scope,
     /// Whether all requests share one key, by the scope or because the traffic has no keys.
     pub is_global: bool,
-    /// The requests that the limit is for, and their key.
+    /// Which requests the limit applies to, and how they are keyed.
     pub selection: Selection,
     pub fleet: Option<Fleet>,
     pub name: Option<String>,
@@ -31,8 +31,8 @@ pub struct Order {
 }
 
 impl Order {
-    /// The name of its zone or of its keys. Unless the user gives one, it differs wherever the
-    /// limits do.
+    /// The name of the nginx zone or of the Redis keys. The default holds a hash of the limit, so
+    /// that different limits do not share state.
     pub fn name(&self) -> String {
         let Self {
             rule: Rule { algorithm, policy },
@@ -55,14 +55,15 @@ impl Order {
 
 pub struct Export {
     pub text: String,
-    /// What each server will really enforce, and what it would if it could hold any rate.
+    /// `enforced` is what each server will really apply, after the platform rounds the rate.
+    /// `intended` is the policy before rounding.
     pub enforced: Policy,
     pub intended: Policy,
-    /// The servers as they really share the count.
+    /// The fleet as the platform really runs it. For example, nginx servers each count alone.
     pub fleet: Option<Fleet>,
     /// The trace's key for requests that the platform never limits.
     pub unlimited_key: Option<Vec<u8>>,
-    /// Whether it takes the trace's keys for addresses without knowing that they are.
+    /// Whether the export assumes, without knowing, that the trace's keys are addresses.
     pub assumes_addresses: bool,
     pub differences: Vec<String>,
 }

@@ -8,7 +8,8 @@ use crate::scenario::Variant;
 use crate::trace::Workload;
 
 pub struct Prediction {
-    /// The traffic under the platform's own rate, and then under the one asked for if that differs.
+    /// The results at the rate that the platform enforces, then at the rate asked for if that
+    /// differs.
     pub series: Vec<Series>,
     /// The window that was asked for. nginx's rounded rate is spelt per 1,000 s, which is no real
     /// window.

@@ -1,4 +1,4 @@
-//! A rule as a Redis script, with the call that applies it.
+//! Writes a rule as a Redis script, with the call that applies it.
 
 use super::order::{Export, Order};
 use crate::algorithm::Algorithm;

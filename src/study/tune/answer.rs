@@ -9,7 +9,7 @@ use crate::study::search::{Harm, Searcher, Shape};
 
 pub struct Edge {
     pub shape: Shape,
-    /// `None` if no limit meets the target.
+    /// The policy that just meets the target and the harm it does, or `None` if no limit meets it.
     pub found: Option<(Policy, Harm)>,
 }
 

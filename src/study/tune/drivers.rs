@@ -1,4 +1,4 @@
-//! Finds the few clients, if there are such, without whom a far lower limit would do.
+//! Finds the few clients, if any, without whom a far lower limit would meet the target.
 
 use super::answer::{self, Edge};
 use super::question::Question;
@@ -22,8 +22,8 @@ pub struct Drivers {
     pub rule: Rule,
 }
 
-/// Clients drive the answer if leaving them out at least halves it. With those gone, others may do
-/// the same.
+/// Finds the clients that drive the answer: those whose removal at least halves it. The search then
+/// repeats on the rest, who may have drivers of their own.
 pub fn find(
     of_all: &Searcher,
     question: &Question,
@@ -94,7 +94,8 @@ pub fn find(
     }))
 }
 
-/// The fewest of the most throttled clients without whom the audited rule might meet the target.
+/// Returns the shortest run of the most throttled clients whose removal might let the audited rule
+/// meet the target.
 fn suspects<'a>(question: &Question, audit: &'a Audit, keys: u64, most: usize) -> &'a [Throttled] {
     let ranked = &audit.throttled.top()[..most.min(audit.throttled.top().len())];
     if question.setup.scope.mixes_clients() {

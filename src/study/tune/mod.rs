@@ -22,19 +22,20 @@ use crate::run::is_coarse;
 use crate::trace::{Collector, Workload};
 
 pub struct Tuning {
-    /// Of the keys that count.
+    /// `requests` and `keys` count the traffic that remains once excluded keys are removed.
     pub requests: u64,
     pub keys: u64,
-    /// Limits are multiples of this.
+    /// The search tries only multiples of this step.
     pub step: u64,
     pub answers: Vec<Answer>,
     /// The algorithms for which no limit meets the target.
     pub unmet: Vec<Algorithm>,
-    /// The same search with coarse times spread; empty if they are fine enough.
+    /// The answers when coarse timestamps are spread over their tick. This is empty if the times
+    /// are fine enough.
     pub spread: Vec<Edge>,
     /// For each bucket, the limit that each burst needs.
     pub frontier: Vec<Edge>,
-    /// Each algorithm under limits around its answer.
+    /// The harm that each algorithm does at limits around its answer, for the charts.
     pub curves: Vec<(Rule, Harm)>,
     pub recommendation: Recommendation,
     pub drivers: Option<Drivers>,
@@ -109,7 +110,7 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
     })
 }
 
-/// `None` if no key is excluded.
+/// Returns the traffic without the excluded keys, or `None` if there are none to remove.
 fn without_excluded(workload: &Workload, excluded: &[Vec<u8>]) -> Result<Option<Workload>> {
     for key in excluded {
         if workload.history_of(key)?.is_none() {
@@ -133,7 +134,8 @@ fn without_excluded(workload: &Workload, excluded: &[Vec<u8>]) -> Result<Option<
         .transpose()
 }
 
-/// Bursts of 1, 2, 5, 10 and so on, as far as any key could use one.
+/// Finds the limit needed at bursts of 1, 2, 5, 10 and so on, up to the largest that a key could
+/// use.
 fn frontier(
     question: &Question,
     searcher: &Searcher,

@@ -14,8 +14,8 @@ pub struct Period {
     pub rejected: u64,
 }
 
-/// For each rule, its worst period if it refuses anything. The longer the trace, the longer a
-/// period.
+/// Finds each rule's worst period, or `None` if it refuses nothing. A period is a minute, an hour
+/// or a day, depending on the trace's length.
 pub fn worst_periods(searcher: &Searcher, rules: &[Rule]) -> Result<Vec<Option<Period>>> {
     let facts = &searcher.workload.facts;
     let length = [DAY, HOUR]

@@ -28,7 +28,8 @@ pub struct Question {
     pub need: Option<Need>,
     pub wants_frontier: bool,
     pub wants_curves: bool,
-    /// Whether the times are a file's own, so that coarse ones are worth trying spread.
+    /// Whether any times are as a file recorded them. If those are coarse, the search is repeated
+    /// with them spread out.
     pub has_raw_times: bool,
 }
 

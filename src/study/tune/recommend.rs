@@ -10,7 +10,7 @@ use crate::model::time::approximate;
 use crate::rules::Rule;
 
 pub struct Recommendation {
-    /// `None` if nothing meets both the target and the need.
+    /// The recommended rule, or `None` if nothing meets both the target and the need.
     pub rule: Option<Rule>,
     pub reasons: Vec<String>,
 }
@@ -36,7 +36,8 @@ pub fn recommend(
             Some(Need::LeastMemory) | None => true,
         }
     };
-    // Nobody is made to wait unless that was asked for, or nothing else will do.
+    // A queue ranks last, so that nobody waits unless the user asked for that or nothing else will
+    // do.
     let rank = |answer: &&Answer| match question.need {
         Some(Need::LeastMemory) => (
             answer.series.algorithm.queues(),
