@@ -66,7 +66,7 @@ impl DecisionLog {
             .map_err(|cause| Error::writing(&self.name, cause))
     }
 
-    /// The file, complete but not yet in its place.
+    /// Returns the finished file, which the caller must still `keep` to put it in place.
     pub fn finish(self) -> Result<NamedFile> {
         self.rows
             .finish()

@@ -1,4 +1,5 @@
-//! What a report holds, whatever it is rendered as. Its text is plain: each renderer makes it safe.
+//! A report's content, independent of how it is rendered. Its text is unescaped, so each renderer
+//! must escape it.
 
 use serde_json::{Map, Value, json};
 
@@ -20,7 +21,7 @@ pub struct Report<'a> {
     pub(super) conclusion: Vec<Block>,
     pub(super) settings: Vec<(String, String)>,
     pub(super) fields: Map<String, Value>,
-    /// The main chart first.
+    /// The first chart is the main one.
     pub(super) charts: Vec<Chart>,
     pub(super) sheets: Vec<Sheet<'a>>,
     pub player: Option<Recording>,
@@ -58,15 +59,15 @@ pub enum Block {
     /// Small print.
     Note(String),
     Bullets(Vec<String>),
-    /// Small print about a file in the output folder, so it is left out when there is none.
+    /// A note about a file in the output folder. It is left out when no files are written.
     AboutFile(String),
-    /// Shown as it is, to be copied.
+    /// Text that is shown verbatim, so that it can be copied.
     Code(String),
     Table(Table),
 }
 
 impl Block {
-    /// A user's text, split at its blank lines.
+    /// Splits a user's text into paragraphs at its blank lines.
     pub fn paragraphs(text: &str) -> impl Iterator<Item = Self> {
         let lines: Vec<&str> = text.lines().map(str::trim).collect();
         let paragraphs: Vec<_> = lines
@@ -83,7 +84,7 @@ impl Block {
 pub struct Table {
     /// A newline in a header is where it may break.
     pub headers: Vec<String>,
-    /// The first columns hold text, and the rest figures.
+    /// How many leading columns hold text. The rest hold figures.
     pub text_columns: usize,
     /// What each column of figures means, from the first of them on. This may be empty.
     pub meanings: Vec<&'static str>,
@@ -91,7 +92,7 @@ pub struct Table {
 }
 
 pub enum Row {
-    /// Names the rows under it.
+    /// A heading for the rows under it.
     Group(String),
     Cells(Vec<String>),
 }
@@ -114,7 +115,7 @@ impl Table {
             .push(Row::Cells(cells.into_iter().map(printable).collect()));
     }
 
-    /// Starts a group, unless the rows so far are in it already.
+    /// Starts a group with this name, unless it is already the current group.
     pub fn group(&mut self, name: &str) {
         let current = self.rows.iter().rev().find_map(|row| {
             if let Row::Group(name) = row {

@@ -15,7 +15,7 @@ use crate::model::{Error, Result, ScratchFolder, bad_input};
 use crate::trace::read::Source;
 
 pub const PAGE: &str = "report.html";
-/// How the name of a folder begins that holds files until they are complete.
+/// The name prefix of the temporary folders that hold files until they are complete.
 pub(super) const STAGING: &str = ".ratesim-staging-";
 const SUMMARY: &str = "summary.json";
 
@@ -64,7 +64,7 @@ impl Folder {
         }
     }
 
-    /// `command` is what reproduces the report.
+    /// Writes the report's files. `command` is the command line that reproduces the report.
     pub fn write(&self, report: &Report, command: &str) -> Result<()> {
         let _cleanup = Cleanup::begin()?;
         let cannot = |cause| Error::writing(path_name(&self.path), cause);
@@ -119,7 +119,8 @@ impl Folder {
     fn replace_with(&self, staging: &Path, names: &[String]) -> io::Result<()> {
         let earlier = Manifest::read(&self.path);
         let current = Manifest::of_files(staging, names)?;
-        // Both sets are listed meanwhile, so that a kill leaves no file of ours unlisted.
+        // The manifest lists both old and new files during the move, so that a kill leaves none of
+        // ours unlisted.
         earlier.joined_with(&current).save(staging, &self.path)?;
         for name in names {
             fs::rename(staging.join(name), self.path.join(name))?;

@@ -16,7 +16,7 @@ pub struct Manifest {
 #[derive(Clone)]
 struct Entry {
     name: String,
-    /// The first release listed names alone.
+    /// This is `None` in a manifest from the first release, which listed only names.
     fingerprint: Option<String>,
 }
 
@@ -82,7 +82,7 @@ impl Manifest {
         listed.any(|entry| entry.fingerprint.is_none() || entry.fingerprint == actual)
     }
 
-    /// It is written in `staging` and then moved, so that it is never seen half-written.
+    /// Writes the manifest in `staging` and then moves it, so that it is never seen half-written.
     pub fn save(&self, staging: &Path, folder: &Path) -> io::Result<()> {
         let line = |entry: &Entry| match &entry.fingerprint {
             Some(fingerprint) => format!("{}\t{fingerprint}\n", entry.name),

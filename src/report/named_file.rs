@@ -11,8 +11,8 @@ use crate::model::{Error, Result, ScratchFolder, bad_input};
 use crate::trace::read::Source;
 use crate::trace::{Columns, write_csv};
 
-/// Until [`keep`](Self::keep) its bytes are in a file with no name, so that however the process
-/// ends, nothing is left.
+/// An output file that appears only when complete. Until [`keep`](Self::keep), its bytes are in an
+/// unnamed temporary file, so nothing is left behind however the process ends.
 pub struct NamedFile {
     path: PathBuf,
     inputs: Vec<Source>,
@@ -77,7 +77,8 @@ impl NamedFile {
     }
 
     pub fn keep(mut self) -> Result<()> {
-        // Only now, with all of it read, can a piped input be told from other files.
+        // Check again, since a piped input can be matched to its file only once all of it has been
+        // read.
         self.check_not_an_input()?;
         let _cleanup = Cleanup::begin()?;
         self.copy_into_place()

@@ -24,7 +24,8 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// A row for each JSON object, and a column for each of their plain fields.
+    /// Makes a sheet with a row for each JSON object, and a column for each field that is not a
+    /// list or an object.
     pub fn of_objects(name: &'static str, objects: Vec<Map<String, Value>>) -> Self {
         Self::new(name, move |rows| {
             let mut columns: Vec<&str> = Vec::new();
@@ -75,7 +76,8 @@ impl<W: Write> Rows<W> {
         self.end()
     }
 
-    /// A user's text. An apostrophe goes before any that a spreadsheet would run as a formula.
+    /// Adds a cell of text from the user. Text that a spreadsheet would run as a formula gets a
+    /// leading apostrophe.
     pub fn text(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
         let text = text.as_ref();
         match (text, text.trim_ascii_start()) {

@@ -1,4 +1,4 @@
-//! A report in 100 columns.
+//! Renders a report for a terminal that is 100 columns wide.
 
 use std::io::{self, Write};
 
@@ -132,7 +132,7 @@ fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
             for line in 0..height {
                 let mut text = String::new();
                 for (&column, lines) in part.iter().zip(&cells) {
-                    // A header stands on its last line.
+                    // Headers are aligned at the bottom, so a short one gets blank lines above it.
                     let line = if is_header {
                         (line + lines.len()).checked_sub(height)
                     } else {

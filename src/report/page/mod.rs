@@ -11,7 +11,8 @@ use super::views::http_reply;
 use crate::model::text::{count, printable, quoted};
 use crate::run::{Recording, Step};
 
-/// Nothing may be fetched, whatever a key or a title holds.
+/// This content security policy stops the page from fetching anything, whatever a key or a title
+/// holds.
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
@@ -104,7 +105,7 @@ fn table(table: &Table) -> String {
     )
 }
 
-/// The recorded states, and the controls that `player.js` brings to life.
+/// Renders the player: the recorded states as data, and the controls that `player.js` drives.
 fn player(recording: &Recording) -> String {
     let Recording {
         rules,
@@ -153,7 +154,7 @@ let colour = colour_of(rule.algorithm);
     )
 }
 
-/// `svgs` are the report's charts, drawn.
+/// Renders the page. `svgs` holds the report's charts, already drawn and in the same order.
 pub fn render(report: &Report, svgs: &[String], command: &str) -> String {
     let mut charts = String::new();
     for (chart, svg) in report.charts.iter().zip(svgs) {

@@ -7,7 +7,7 @@ pub struct Bars {
     pub title: String,
     pub unit: Unit,
     pub label: String,
-    /// One for each row; `None` where it was not measured.
+    /// There is one value for each row, which is `None` if it was not measured.
     pub values: Vec<Option<f64>>,
     /// Where to draw a dashed line, such as at the limit.
     pub reference: Option<f64>,
@@ -69,7 +69,7 @@ pub fn bar_chart(chart: Chart, rows: &[(String, Colour)], figures: Vec<Bars>) ->
             has_grid: false,
             ..Axis::up_to(highest, bars.unit, bars.label)
         };
-        // Room for the figure after the longest bar.
+        // Leave room for the label after the longest bar.
         x.max *= [1.1, 1.22, 1.4, 1.6][columns.min(4) - 1];
         let names = rows.iter().map(|(name, _)| {
             if column == 0 {
@@ -88,7 +88,7 @@ pub fn bar_chart(chart: Chart, rows: &[(String, Colour)], figures: Vec<Bars>) ->
                 to: (length, y + 0.33),
                 colour,
             });
-            // A figure steps over the dashed line rather than be struck through.
+            // A label moves past the dashed line if the line would strike through it.
             let crossed = bars
                 .reference
                 .filter(|line| (length..length + 0.25 * highest).contains(line));

@@ -9,12 +9,12 @@ use crate::scenario::Variant;
 #[derive(Clone, Copy)]
 pub struct Comparison<'a> {
     pub all: &'a [Series],
-    /// Whether the costs are other than 1.
+    /// Whether any request costs something other than 1.
     pub weighted: bool,
 }
 
 impl<'a> Comparison<'a> {
-    /// The series of each variant.
+    /// Groups the series by variant.
     pub fn groups(&self) -> impl Iterator<Item = &'a [Series]> + use<'a> {
         self.all.chunk_by(|one, other| one.variant == other.variant)
     }
@@ -57,7 +57,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// For marks that take their algorithm's colour.
+    /// Returns the legend's swatch for marks that are drawn in their algorithm's colour.
     pub fn swatch(&self) -> Swatch {
         if self.has_one_algorithm() {
             Swatch::Fill(colour_of(self.all[0].algorithm))
@@ -71,7 +71,8 @@ impl<'a> Comparison<'a> {
         if self.weighted { "cost" } else { "requests" }
     }
 
-    /// The number of columns, and the series row by row: variants side by side where they fit.
+    /// Lays out the panels, with variants side by side where they fit. Returns the number of
+    /// columns, and the series row by row.
     pub fn grid(&self) -> (usize, Vec<&'a Series>) {
         const MOST_PANELS: usize = 24;
         let groups: Vec<&[Series]> = self.groups().collect();

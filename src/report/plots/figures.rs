@@ -11,7 +11,8 @@ use crate::report::chart::palette::{EDGE, INK, colour_of};
 use crate::report::chart::{Axis, Chart, Colour, Swatch, Unit};
 use crate::run::{MostThrottled, Series};
 
-/// In per cent, as Cloudflare published it in 2017.
+/// The percentage of requests that Cloudflare reported in 2017 as wrongly decided by its sliding
+/// counter.
 const CLOUDFLARE_WRONG: f64 = 0.003;
 
 impl Comparison<'_> {
@@ -98,7 +99,7 @@ impl Comparison<'_> {
         )
     }
 
-    /// A panel for each variant, all on one scale.
+    /// Draws a panel of curves for each variant, all on one scale.
     fn curves(
         &self,
         mut chart: Chart,
@@ -252,7 +253,7 @@ impl Comparison<'_> {
         ))
     }
 
-    /// Of the first series that has more than one shard, modelled or real.
+    /// Charts the load on each shard, for the first series that has several, modelled or real.
     pub fn shards(&self) -> Option<Chart> {
         let (series, shards) = self
             .all

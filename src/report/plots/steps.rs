@@ -6,7 +6,8 @@ use crate::audit::Timeline;
 use crate::model::Micros;
 use crate::report::chart::{Colour, Mark};
 
-/// Bins joined into at most so many columns. Each shows its highest bin, so that a spike survives.
+/// A timeline's bins, merged to fit a number of columns. Each column shows its highest bin, so that
+/// a spike stays visible.
 pub struct Steps {
     start: Micros,
     width: Micros,

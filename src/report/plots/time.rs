@@ -13,7 +13,8 @@ use crate::report::chart::palette::{EDGE, INK, MUTED, OFFERED, OUTAGE, colour_of
 use crate::report::chart::{Axis, Chart, Mark, Panel, Shape, Swatch, Unit};
 use crate::run::{Recording, Series};
 
-/// Across a chart's whole width, which makes the narrowest spike about three pixels wide.
+/// How many columns span a chart's whole width. This makes the narrowest spike about three pixels
+/// wide.
 pub const COLUMNS: usize = 360;
 /// More window edges than this across a chart could not be told apart.
 const MOST_EDGES: u64 = 36;
@@ -24,7 +25,7 @@ pub struct Timelines<'a> {
     pub clock: Clock,
     /// Whether a panel should name its key.
     pub has_many_keys: bool,
-    /// The window whose edges are marked, if it is not each series' own.
+    /// The window whose edges are marked, or `None` to use each series' own.
     pub window: Option<Micros>,
 }
 
@@ -114,8 +115,8 @@ impl Timelines<'_> {
         Drawn(panel, has)
     }
 
-    /// All the keys together. A queue may drain long after the trace ends, so only so much of that
-    /// is shown.
+    /// Draws the traffic of all keys together. A queue may drain long after the trace ends, so the
+    /// time shown past the end is capped.
     fn whole_flow(
         &self,
         series: &Series,
@@ -207,7 +208,8 @@ impl Timelines<'_> {
         Some(self.load_panel(series, zoom, zoom.grid.start..zoom.grid.end, columns))
     }
 
-    /// `None` if no series has such a panel.
+    /// Builds a chart with a panel for each series. Returns `None` if `panel` gives none for any of
+    /// them.
     fn chart(
         &self,
         chart: Chart,
@@ -330,8 +332,7 @@ impl Timelines<'_> {
                 .filter(|retries| !retries.bins.is_empty())
                 .map(Timeline::end)
                 .max()?;
-        // Bins as long as the span that the peak rate is taken over, so that spread-out retries
-        // show too.
+        // Bins are about as long as the span of the peak rate, so that spread-out retries show too.
         let finest = retries().map(|retries| retries.width).max()?;
         let width = PeakRate::SPAN
             .min((shown.end - shown.start) / 50)
@@ -351,7 +352,7 @@ impl Timelines<'_> {
                 );
                 let Drawn(mut panel, [_, has_outages]) =
                     self.backdrop(series, self.titled(series, figure), &shown, columns);
-                // Window edges would be taken for the waves.
+                // Window edges are removed, since they could be mistaken for waves of retries.
                 panel
                     .marks
                     .retain(|mark| !matches!(mark, Mark::Dashes { .. }));
@@ -371,7 +372,7 @@ impl Timelines<'_> {
         )
     }
 
-    /// Each request of a very short trace, as a dot or a cross.
+    /// Draws each request of a very short trace as a dot or a cross.
     pub fn requests(&self, recording: &Recording, grid: Grid) -> Option<Chart> {
         let steps = &recording.steps;
         if recording.total > 30

@@ -19,7 +19,7 @@ use crate::report::sheet::Sheet;
 use crate::run::Series;
 use crate::study::attack::Attacks;
 
-/// From the first to the last request served in the worst window.
+/// The time from the first to the last request served in the worst window.
 fn took(series: &Series) -> u64 {
     series
         .episode

@@ -19,7 +19,7 @@ use crate::scenario::Scenario;
 use crate::study::export::{Export, Order, Platform, Prediction};
 use crate::trace::read::is_address;
 
-/// The report, and the text to deploy.
+/// Returns the report, and the configuration text to deploy.
 pub fn export<'a>(
     order: &Order,
     export: &Export,

@@ -8,7 +8,7 @@ use crate::model::{Clock, Micros};
 use crate::report::plots::Comparison;
 use crate::run::Series;
 
-/// Whether it passed the limit by no more than a bucket is meant to.
+/// Whether the series exceeded its limit only by the burst that a bucket is meant to allow.
 fn is_intended_burst(series: &Series) -> bool {
     let algorithm = series.algorithm;
     let peak = series.audit.worst.peak;
@@ -18,7 +18,7 @@ fn is_intended_burst(series: &Series) -> bool {
         && peak <= algorithm.bound(&series.policy())
 }
 
-/// The first of the highest.
+/// Finds the series with the highest value of `figure`, unless all are 0. The earliest wins a tie.
 fn highest<'a>(
     all: impl DoubleEndedIterator<Item = &'a Series>,
     figure: Figure,
@@ -173,7 +173,7 @@ fn failure_policy(group: &[Series]) -> Option<String> {
     ))
 }
 
-/// One sentence or two for a variant among several.
+/// Sums up one of several variants in a sentence or two.
 fn in_brief(compared: Comparison, group: &[Series]) -> String {
     let series = highest(group.iter(), Figure::PeakWindow).unwrap_or(&group[0]);
     let audit = &series.audit;

@@ -116,7 +116,8 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
     ));
 }
 
-/// `load` is the decisions a second to estimate shards for, and `shards` how many were measured.
+/// Adds the measured cost of decisions. `load` is the decisions a second to estimate shards for,
+/// and `shards` is how many shards were measured.
 pub fn add_cost(
     report: &mut Report,
     costs: &[Cost],

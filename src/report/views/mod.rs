@@ -32,7 +32,7 @@ use crate::model::text::{count, printable, shortened, significant};
 use crate::run::Loaded;
 use crate::scenario::Scenario;
 
-/// A report that has said what the traffic is.
+/// Starts a report with the scenario's title and a description of its traffic.
 fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
     let mut report = Report {
         title: scenario.title.clone(),
@@ -73,7 +73,7 @@ fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
     report
 }
 
-/// Such as "Traffic: 200 requests, 1 key, over 2 s."
+/// Sums up the traffic, as in "Traffic: 200 requests, 1 key, over 2 s."
 fn traffic_line(loaded: &Loaded) -> String {
     match loaded.reading.skipped {
         0 => format!("Traffic: {}.", loaded.extent()),
@@ -89,7 +89,8 @@ fn short_key(key: &[u8]) -> String {
     shortened(&printable(key), 40)
 }
 
-/// A key for JSON, which can hold any text but not any bytes.
+/// Converts a key for JSON, which cannot hold arbitrary bytes. Only a key that is not UTF-8 is
+/// escaped.
 fn json_key(key: &[u8]) -> String {
     std::str::from_utf8(key).map_or_else(|_| printable(key), str::to_owned)
 }

@@ -30,8 +30,8 @@ pub fn rule_fields(Rule { algorithm, policy }: Rule) -> Object {
     fields
 }
 
-/// What identifies a result, and its figures. Those that were not measured are left out, but for
-/// the memory, which is then null.
+/// Returns the fields that identify a result, and its figures. A figure that was not measured is
+/// left out, except for the memory, which is then null.
 pub fn figures(series: &Series, backend: Backend) -> Object {
     let mut fields = rule_fields(series.rule());
     fields.extend(object(
@@ -56,7 +56,7 @@ pub fn figures(series: &Series, backend: Backend) -> Object {
     fields
 }
 
-/// The figures, and the lists that only JSON can hold.
+/// Returns the figures together with the details that only JSON holds, such as lists.
 pub fn in_full(series: &Series, backend: Backend) -> Object {
     let mut fields = figures(series, backend);
     let audit = series.audit_on(backend);

@@ -16,7 +16,7 @@ use crate::report::sheet::Sheet;
 use crate::run::{Loaded, OnStore, Recording, Run};
 use crate::scenario::{LeadChart, Scenario, Variant};
 
-/// `player` is wanted only where files are written.
+/// Builds the report. `player` is needed only when files are written, since it appears on the page.
 pub fn run<'a>(
     scenario: &Scenario,
     loaded: &Loaded,
@@ -108,7 +108,7 @@ pub fn run<'a>(
     report
 }
 
-/// Such as "100/60s for each key".
+/// Describes a variant's limiter, as in "100/60s for each key".
 fn setup(variant: &Variant) -> String {
     let scope = variant.scope.describe();
     let fleet = variant

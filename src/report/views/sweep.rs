@@ -64,7 +64,7 @@ const MEASURED: Measure = Measure {
     ..MODELLED
 };
 
-/// One setting under one variant.
+/// The results of sweeping one setting under one variant.
 struct Slice<'a> {
     setting: Setting,
     variant: Option<&'a str>,
@@ -119,7 +119,8 @@ impl Slice<'_> {
         }
     }
 
-    /// The mean over seeds, with the lowest and highest. `None` if the figure was not measured.
+    /// Builds each algorithm's curve of the mean over seeds, with the lowest and highest values.
+    /// Returns `None` if the figure was not measured.
     fn curves(&self, measure: Measure) -> Option<Vec<Curve>> {
         let curve = |(algorithm, by_value): &(Algorithm, BTreeMap<u64, Vec<&Point>>)| {
             let mut curve = Curve::new(*algorithm, []);
@@ -231,7 +232,8 @@ impl Slice<'_> {
     }
 }
 
-/// `start` is the first variant with no setting varied, or empty.
+/// Builds the report. `start` holds the first variant's results with no setting varied, and is
+/// empty if no files are written.
 pub fn sweep<'a>(
     scenario: &Scenario,
     loaded: &Loaded,

@@ -37,8 +37,8 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
     }
 }
 
-/// The columns that the table of figures declares for a table, less those that say nothing of these
-/// series.
+/// Returns the columns that the figures declare for `table`, except those that do not apply to any
+/// of these series.
 fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn> {
     let is_worth_room = |when| match when {
         When::Always => true,
@@ -58,7 +58,8 @@ fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn> {
         .collect()
 }
 
-/// A row for each series that `has_row`, under its variant's name.
+/// Builds a table with a row for each series that passes `has_row`, labelled by its variant where
+/// there are several.
 fn by_series(
     compared: Comparison,
     columns: &[SeriesColumn],

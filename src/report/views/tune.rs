@@ -23,7 +23,8 @@ use crate::scenario::Scenario;
 use crate::study::Given;
 use crate::study::tune::{Answer, Drivers, Edge, Period, Question, Tuning};
 
-/// `traffic` is the arguments that chose the traffic.
+/// Builds the report. `traffic` holds the arguments that chose the traffic, for the suggested
+/// export command to repeat.
 pub fn tune<'a>(
     scenario: &Scenario,
     loaded: &Loaded,
@@ -290,7 +291,7 @@ fn edges(edges: &[Edge], tuning: &Tuning) -> Table {
     table
 }
 
-/// The number that was sought, as this policy has it.
+/// Formats whichever of the policy's burst and rate the search was looking for.
 fn sought(question: &Question, policy: &Policy) -> String {
     if question.given.seeks_burst() {
         count(policy.burst)
