@@ -49,7 +49,7 @@ pub const BUILT_INS: &[BuiltIn] = built_ins![
 ];
 
 impl BuiltIn {
-    /// By its name, or its number in the list.
+    /// Finds a built-in scenario by its name, or by its number in the list.
     pub fn named(name: &str) -> Result<&'static Self> {
         let numbered = || BUILT_INS.get(name.parse::<usize>().ok()?.checked_sub(1)?);
         BUILT_INS

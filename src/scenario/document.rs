@@ -118,7 +118,7 @@ impl<'a> Table<'a> {
             .ok_or_else(|| self.blame(key, bad_input!("`{key}` is missing: add {key} = {example}")))
     }
 
-    /// The whole table but for `others`, which are read apart.
+    /// Deserializes the table without the keys in `others`, which the caller reads separately.
     pub fn read_without<T: DeserializeOwned>(&self, others: &[&str]) -> Result<T> {
         let mut entries = self.entries.clone();
         others.iter().for_each(|&key| drop(entries.remove(key)));

@@ -26,7 +26,8 @@ word_enum! {
     }
 }
 
-/// `place` is the file's name in messages, and `locate` finds the trace that a path in it means.
+/// Parses a scenario. `place` names the file in messages, and `locate` turns a path written in it
+/// into a source.
 pub fn parse(
     name: &str,
     place: &str,

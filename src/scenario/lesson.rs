@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[serde(deny_unknown_fields)]
 pub struct Lesson {
     pub question: String,
-    /// `None` once flags have changed the results that it speaks of.
+    /// The written answer. It is dropped when flags change the results that it describes.
     pub answer: Option<String>,
     pub next: Option<String>,
     pub chart: Option<LeadChart>,
@@ -17,8 +17,8 @@ pub struct Lesson {
 #[serde(from = "String", into = "String")]
 pub enum LeadChart {
     OfRun(String),
-    /// The chart is drawn only if the scenario's sweep is run too. The text is what the sweep
-    /// varies.
+    /// A chart that is drawn only if the scenario's sweep is run too. The string names what the
+    /// sweep varies.
     OfSweep(String),
 }
 

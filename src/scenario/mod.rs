@@ -30,7 +30,8 @@ use crate::trace::generate::{Generator, check_size};
 use crate::trace::read::{ReadOptions, Source, decoded};
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
-/// Variants times limits. More would not fit a table or a chart, and a sweep is the tool for it.
+/// The most variants, counting each once for every limit compared. More would not fit a table or a
+/// chart, and call for a sweep.
 const MAX_VARIANTS: usize = 16;
 
 #[derive(Debug, Clone)]
@@ -45,7 +46,8 @@ pub struct Scenario {
     pub seed: u64,
     pub lesson: Option<Lesson>,
     pub traffic: Vec<Traffic>,
-    /// Never empty. Traffic that is set relative to a policy follows the first.
+    /// There is always at least one. Traffic that is defined relative to a policy uses the first
+    /// variant's.
     pub variants: Vec<Variant>,
     pub sweep: Option<Sweep>,
 }
@@ -60,7 +62,7 @@ pub enum Traffic {
 pub struct Variant {
     pub name: Option<String>,
     pub policy: Policy,
-    /// `None` if the burst follows the limit.
+    /// The burst that the user set, or `None` if the burst follows the limit.
     pub fixed_burst: Option<u64>,
     pub scope: Scope,
     pub algorithms: Vec<Algorithm>,
@@ -88,7 +90,7 @@ impl Variant {
         })
     }
 
-    /// What decides the requests when one of its rules is the one being compared.
+    /// Returns the set of rules that decides requests when `rule` is the one being compared.
     pub fn rule_set(&self, rule: Rule) -> RuleSet {
         RuleSet::of_one(rule, self.scope)
     }
@@ -189,8 +191,8 @@ fn stem(path: &Path) -> String {
 }
 
 impl Scenario {
-    /// It is named after `sources` as the user gave them, so after a folder and not the files in
-    /// it.
+    /// Makes a scenario that replays trace files. It is named after `sources` as the user gave
+    /// them, so a folder lends its own name.
     pub fn of_traces(sources: Vec<Source>, policy: Policy) -> Result<Self> {
         let file_name = |source: &Source| {
             source
@@ -224,7 +226,7 @@ impl Scenario {
         })
     }
 
-    /// With no traffic, for a command that makes its own.
+    /// Makes a scenario with no traffic, for a command that generates its own.
     fn of_policy(policy: Policy) -> Self {
         Self {
             name: String::new(),
@@ -305,7 +307,7 @@ impl Scenario {
         self.variants[0].scope.mixes_clients() || has_no_keys
     }
 
-    /// Whether any times are from a file, and as it has them.
+    /// Whether any times come from a file as recorded, without being spread.
     pub fn has_raw_times(&self) -> bool {
         self.recordings().any(|(_, options)| !options.spread)
     }
@@ -317,7 +319,7 @@ impl Scenario {
             .sum()
     }
 
-    /// Run again whenever a flag or a sweep has changed a setting.
+    /// Validates the scenario. Call it again whenever a flag or a sweep changes a setting.
     fn check(&self) -> Result<()> {
         if self.variants.len() > MAX_VARIANTS {
             return Err(bad_input!(

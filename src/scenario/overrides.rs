@@ -1,4 +1,4 @@
-//! Flags laid over a scenario.
+//! Applies the command line's flags on top of a scenario.
 
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
@@ -9,9 +9,9 @@ use crate::trace::read::ReadOptions;
 
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
-    /// More than one compares them.
+    /// The limits to run. Several are compared side by side.
     pub limits: Vec<Rate>,
-    /// One for all the limits, or one for each.
+    /// There is either one burst for all the limits, or one for each.
     pub bursts: Vec<u64>,
     pub sub_windows: Option<u64>,
     pub algorithms: Vec<Algorithm>,
@@ -23,13 +23,13 @@ pub struct Overrides {
     pub reading: ReadOptions,
 }
 
-/// What the flags took away from a scenario.
+/// The parts of a scenario that no longer apply because of the flags.
 #[derive(Clone, Copy, Default)]
 pub struct SetAside {
     /// Whether they changed its results, so that none of its expectations or its written answer
     /// still applies.
     pub everything: bool,
-    /// The expectations that will not be checked, those of algorithms that no longer run included.
+    /// How many expectations will not be checked, including those of algorithms that no longer run.
     pub expectations: usize,
 }
 
@@ -77,7 +77,7 @@ impl Overrides {
         })
     }
 
-    /// The first variant that these flags make of a policy alone.
+    /// Applies the flags to a bare policy, and returns the first variant that results.
     pub fn variant_of(&self, policy: Policy) -> Result<Variant> {
         let mut scenario = Scenario::of_policy(policy);
         self.apply_to(&mut scenario)?;
@@ -136,7 +136,7 @@ impl Overrides {
         Ok(variants)
     }
 
-    /// Returns whether any flag for files was given.
+    /// Applies the flags for reading files, and returns whether any was given.
     fn apply_to_files(&self, scenario: &mut Scenario) -> Result<bool> {
         let is_given = self.reading.is_given();
         if is_given && scenario.recordings().next().is_none() {

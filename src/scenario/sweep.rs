@@ -17,7 +17,7 @@ const ONE: u64 = 1_000_000;
 
 #[derive(Debug, Clone)]
 pub struct Sweep {
-    /// Each is swept in turn, with the other settings as the scenario has them.
+    /// Each axis is swept in turn, while the other settings keep the scenario's values.
     pub axes: Vec<Axis>,
     pub seeds: u64,
     pub memory: bool,
@@ -59,7 +59,7 @@ impl Setting {
         }
     }
 
-    /// In seconds for a duration, and as a factor for a load.
+    /// Converts a stored value to a plain number: seconds for a duration, or a factor for a load.
     pub fn number(self, value: u64) -> f64 {
         value as f64
             / if self.is_duration() || self == Self::Load {
@@ -69,7 +69,7 @@ impl Setting {
             }
     }
 
-    /// As the user would write it.
+    /// Formats a stored value as the user would write it.
     pub fn show(self, value: u64) -> String {
         if self.is_duration() {
             Span(Micros(value)).to_string()
@@ -82,12 +82,12 @@ impl Setting {
 #[derive(Debug, Clone)]
 pub struct Axis {
     pub setting: Setting,
-    /// Rising, and each once.
+    /// The values to try, in ascending order and without duplicates.
     pub values: Vec<u64>,
 }
 
 impl Axis {
-    /// `list` is values and ranges with commas between them.
+    /// Parses `list`, a comma-separated list of values and ranges.
     pub fn new(setting: Setting, list: &str) -> Result<Self> {
         let mut values = Vec::new();
         for item in list.split(',') {
@@ -109,7 +109,8 @@ impl Axis {
     }
 }
 
-/// `10..100` in ten values, `10..100:5` in steps of 5, or `1..1000:x10` in factors of 10.
+/// Expands a range: `10..100` gives ten values, `10..100:5` goes in steps of 5, and `1..1000:x10`
+/// multiplies by 10.
 fn range(setting: Setting, first: &str, rest: &str) -> Result<Box<dyn Iterator<Item = u64>>> {
     let (last, step) = rest
         .split_once(':')
@@ -190,7 +191,7 @@ impl From<Written> for Values {
 }
 
 impl Scenario {
-    /// Whether another value of `setting` means other requests.
+    /// Whether changing `setting` changes the requests, so that they must be generated again.
     pub fn traffic_depends_on(&self, setting: Setting) -> bool {
         match setting {
             Setting::Load | Setting::Keys => true,
