@@ -1,4 +1,4 @@
-//! What a run's series say together about its clients.
+//! Compares how clients fare across a run's series.
 
 use super::Series;
 use crate::audit::ThrottledList;
@@ -6,14 +6,14 @@ use crate::model::Result;
 
 /// Who is refused under one policy and not under another.
 pub struct Change {
-    /// The places of the two series in the run.
+    /// `from` and `to` are the indexes of the two series in the run.
     pub from: usize,
     pub to: usize,
     pub newly_throttled: ThrottledList,
     pub newly_free: ThrottledList,
 }
 
-/// Each policy after the first is held against the first.
+/// Compares each later policy with the first one of the same variant and algorithm.
 pub fn changes(all: &[Series]) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for (to, later) in all.iter().enumerate() {

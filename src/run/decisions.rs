@@ -1,4 +1,4 @@
-//! Goes through a job again, with every field of every decision.
+//! Replays a job again, this time working out every field of every decision.
 
 use std::ops::ControlFlow;
 
@@ -19,7 +19,7 @@ pub struct DecisionRow<'a> {
     pub key: &'a [u8],
     pub cost: u64,
     pub accepted: bool,
-    /// `None` if failing open or closed decided.
+    /// This is `None` if the store did not answer and the gateway failed open or closed.
     pub decision: Option<Decision>,
     pub attempt: Option<&'a Attempt>,
 }
@@ -42,8 +42,8 @@ impl<'a> DecisionRow<'a> {
     }
 }
 
-/// Gives each decision to the sink. If there is a list of `calls`, it gets what a store would be
-/// asked.
+/// Gives each decision to the sink. If `calls` is given, also records the calls that a real store
+/// would have to repeat.
 pub(super) fn replay_in_full(
     job: Job,
     seed: u64,

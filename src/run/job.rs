@@ -13,7 +13,7 @@ pub(super) struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// One for each variant and algorithm, in that order.
+    /// Makes one job for each variant and algorithm, ordered by variant and then by algorithm.
     pub fn all(variants: &'a [Variant], workload: &'a Workload) -> Result<Vec<Self>> {
         let mut jobs = Vec::new();
         for variant in variants {

@@ -14,7 +14,8 @@ pub struct Loaded {
     pub reading: Reading,
 }
 
-/// The budget, told of any variant that cannot go key by key.
+/// Adjusts the memory budget for variants that cannot be replayed key by key, and so need the whole
+/// trace in memory.
 pub fn budget_for<'a>(
     variants: impl Iterator<Item = &'a Variant> + Clone,
     mut budget: Budget,
@@ -61,7 +62,7 @@ pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Res
 }
 
 impl Loaded {
-    /// Such as "200 requests, 1 key, over 2 s".
+    /// Describes the traffic's size, as in "200 requests, 1 key, over 2 s".
     pub fn extent(&self) -> String {
         let facts = &self.workload.facts;
         let span = match facts.end - facts.start {
@@ -75,7 +76,7 @@ impl Loaded {
         )
     }
 
-    /// One line on how the files were understood; `None` if there were none.
+    /// Says in one line how the files were understood. Returns `None` if no file was read.
     pub fn understood(&self) -> Option<String> {
         let one_way = |(how, names): &(String, Vec<String>)| match &names[..] {
             [first, _, _, _, ..] => format!("{first} and {} more: {how}", names.len() - 1),

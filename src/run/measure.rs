@@ -29,7 +29,8 @@ pub struct Measurer<'a> {
 }
 
 impl<'a> Measurer<'a> {
-    /// This one uses memory alone, and is for variants that have no fleet and so need no seed.
+    /// Makes a measurer that uses no real store. It is for variants without a fleet, which need no
+    /// seed.
     pub fn plain(workload: &'a Workload, detail: Detail, progress: &'a dyn Progress) -> Self {
         Self {
             workload,
@@ -40,7 +41,7 @@ impl<'a> Measurer<'a> {
         }
     }
 
-    /// One series for each variant and algorithm, in that order.
+    /// Returns one series for each variant and algorithm, ordered by variant and then by algorithm.
     pub fn measure(
         &self,
         variants: &[Variant],
@@ -127,7 +128,8 @@ impl<'a> Measurer<'a> {
             .collect()
     }
 
-    /// Replays each job once more for the sink, and for the store to repeat.
+    /// Replays each job again, to give every decision to the sink and to have the real store repeat
+    /// it.
     fn decision_by_decision(
         &self,
         jobs: &[Job],

@@ -1,4 +1,4 @@
-//! Scenario in, result out.
+//! Runs a scenario: loads its traffic, measures each variant and checks the expectations.
 
 mod clients;
 mod decisions;
@@ -79,7 +79,8 @@ pub fn run(
     })
 }
 
-/// The error to end with, once the results are shown, if a store gave any other answer than memory.
+/// Returns an error if a real store ever disagreed with memory. The caller reports it after showing
+/// the results.
 pub fn disagreement<'a>(series: impl IntoIterator<Item = &'a Series>) -> Option<Error> {
     series
         .into_iter()

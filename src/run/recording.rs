@@ -12,7 +12,7 @@ use crate::replay::{Applying, RuleState, replay_key};
 use crate::rules::{Rule, select};
 use crate::trace::{Requests, Workload};
 
-/// Requests times rules in a player, which keeps a report small.
+/// The most verdicts (requests times rules) in a player, to keep the report small.
 const MOST_VERDICTS: usize = 2000;
 
 pub struct Recording {
@@ -25,16 +25,16 @@ pub struct Recording {
 }
 
 pub struct Step {
-    /// Its place among the key's requests, from 0.
+    /// The request's index among the key's requests, counted from 0.
     pub index: usize,
     pub time: Micros,
     pub cost: u64,
-    /// One for each rule.
+    /// Each rule's reasoning and decision, in the order of the recording's rules.
     pub verdicts: Vec<(Reasoning, Decision)>,
 }
 
 impl Step {
-    /// Such as "Request 4 of 5, at 5 s".
+    /// Returns a title such as "Request 4 of 5, at 5 s".
     pub fn title(&self, total: usize, clock: Clock) -> String {
         let cost = if self.cost == 1 {
             String::new()
@@ -111,20 +111,21 @@ impl Recording {
         rules.par_iter().filter_map(under).min()
     }
 
-    /// At most `length` of `total` requests, with `index` in the middle where there is room.
+    /// Chooses at most `length` of `total` requests, centred on `index` where there is room.
     pub fn around(index: usize, length: usize, total: usize) -> Range<usize> {
         let end = total.min(index.saturating_sub(length / 2).saturating_add(length));
         end.saturating_sub(length)..end
     }
 
-    /// The key with the worst window in any series, as one limiter decides it under each of their
-    /// rules.
+    /// Records the key with the worst window in any series, as a single limiter would decide it
+    /// under each series' rule.
     pub fn of_worst_key<'a>(
         workload: &Workload,
         all: impl IntoIterator<Item = &'a Series>,
     ) -> Result<Option<Self>> {
         let all: Vec<&Series> = all.into_iter().collect();
-        // A client's own key is the more telling, if any series has such keys.
+        // Prefer a scope with a key for each client, since one client's story says more than a
+        // global key's.
         let scopes = all.iter().map(|series| series.variant.scope);
         let scope = scopes
             .min_by_key(|scope| scope.mixes_clients())

@@ -10,7 +10,7 @@ use crate::replay::{Outcome, audit_outcomes, count_clients};
 
 pub(super) struct Repetition<'a> {
     pub job: Job<'a>,
-    /// What came of the job in memory, and the calls that memory answered.
+    /// The job's result in memory, and the calls that produced it.
     pub series: &'a Series,
     pub calls: &'a [Call],
     pub grid: Grid,
@@ -65,8 +65,8 @@ impl Repetition<'_> {
             }
         }
         let audit = match series.fleet {
-            // A fleet's outcomes follow from the store's answers, and any that differs fails the
-            // run.
+            // A fleet's outcomes follow from the store's answers, and any answer that differs fails
+            // the run, so memory's audit can be reused.
             Some(_) => series.audit.clone(),
             None => {
                 let outcome = |Call { at, decision, .. }| {

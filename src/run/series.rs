@@ -16,7 +16,7 @@ pub struct Series {
     pub algorithm: Algorithm,
     pub offered_cost: u64,
     pub audit: Audit,
-    /// These two are `None` where only figures were asked for.
+    /// `memory` and `episode` may be `None` if only figures were asked for.
     pub memory: Option<MemoryPeak>,
     pub episode: Option<Episode>,
     pub fleet: Option<FleetFigures>,
@@ -123,12 +123,12 @@ impl Series {
             .map_or(&self.audit, |store| &store.audit)
     }
 
-    /// A figure of the memory backend; 0 if it was not measured.
+    /// Returns a figure from the in-memory run, or 0 if it was not measured.
     pub fn figure(&self, figure: Figure) -> u64 {
         self.figure_on(Backend::MEMORY, figure).unwrap_or(0)
     }
 
-    /// `None` if it was not measured.
+    /// Returns a figure from the given backend, or `None` if it was not measured.
     pub fn figure_on(&self, backend: Backend, figure: Figure) -> Option<u64> {
         let memory_bytes = match backend {
             Backend::MEMORY => self.memory.map(|memory| memory.bytes),

@@ -7,10 +7,11 @@ use crate::model::{OptionName, Result, bad_input, interrupt};
 use crate::scenario::Variant;
 use crate::trace::{Budget, Facts, Workload};
 
-/// A store that nobody asked for is left out past this many simple calls, which take a few seconds.
+/// Unless the user asked for a real store, it is skipped above this many simple calls, which take a
+/// few seconds.
 const MOST_WORK_UNASKED: u64 = 300_000;
-/// Each call is held with memory's answer, its outcome, and the store's answer twice over while the
-/// shards' answers are joined.
+/// The memory that a replay on a store needs for each request. It holds the call, memory's answer,
+/// the outcome, and two copies of the store's answer while the shards' answers are joined.
 const BYTES_PER_REQUEST: u64 = 216;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +61,7 @@ impl StoreChoice {
         requests * attempts * in_a_request
     }
 
-    /// Why a store that nobody asked for is left out, if it is.
+    /// Returns the reason to skip a store that the user did not ask for, if there is one.
     fn inconvenience(&self, workload: &Workload, work: u64) -> Option<String> {
         let StoreKind {
             product,
@@ -87,8 +88,8 @@ impl StoreChoice {
         }
     }
 
-    /// Opens the store for replaying `requests` like the workload's under `variants`, if there is
-    /// to be one. Whatever is left out is named in `warnings`.
+    /// Opens the real store, if one is to be used. `requests` is how many requests like the
+    /// workload's it would replay under each variant. Whatever is left out is named in `warnings`.
     pub fn open(
         &self,
         variants: &[Variant],

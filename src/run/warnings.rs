@@ -68,7 +68,8 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
     warnings
 }
 
-/// Whether a tick is at least 1% of the window, or of the time in which a bucket refills.
+/// Whether timestamps are coarse enough to distort results: a tick is at least 1% of the window, or
+/// of a bucket's refill time if that is shorter.
 pub fn is_coarse(tick: Micros, policy: &Policy) -> bool {
     let refill = u128::from(policy.burst.min(policy.limit)) * u128::from(policy.window)
         / u128::from(policy.limit);
@@ -134,7 +135,7 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Stri
     warnings
 }
 
-/// Settings that can run, but are unlikely to be what was meant.
+/// Warns of fleet settings that can run, but are unlikely to be what was meant.
 fn about_fleet(series: &Series, facts: &Facts) -> impl Iterator<Item = &'static str> {
     let misses_traffic =
         |&(from, until): &(Micros, Micros)| from > facts.end || until < facts.start;
