@@ -30,7 +30,7 @@ impl Fate {
     }
 }
 
-/// Decides one key's requests, each when its fate is asked for.
+/// Decides one key's requests lazily, as the iterator advances.
 #[inline(always)]
 pub fn replay_key<State: Limiter>(
     states: &mut [RuleState<State>],
@@ -101,7 +101,8 @@ pub fn audit_each_key(
         .collect())
 }
 
-/// The most that each key of a run offers in two windows, kept from set to set.
+/// Caches each key's reach, the most that it offers in two windows, for sets of rules with the same
+/// window.
 #[derive(Default)]
 struct Reach {
     window: Micros,
@@ -186,8 +187,8 @@ impl Tally<'_> {
         }
     }
 
-    /// Whether such a key is sure to be accepted whole, and to set no record for a window or a
-    /// delay.
+    /// Whether a key with this reach can be skipped: all its requests are sure to be accepted, and
+    /// it cannot set a new worst window or longest delay.
     fn would_learn_nothing(&self, reach: u64, queues: bool) -> bool {
         let policy = &self.audit.reference;
         let delay_is_covered = || {

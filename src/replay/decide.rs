@@ -5,7 +5,7 @@ use crate::algorithm::{AnyState, HasInfo, Limiter};
 use crate::model::{Decision, Micros, Policy};
 use crate::rules::RuleSet;
 
-/// The states that one request is held against: one for each rule that applies to it.
+/// The states that one request is checked against: one for each rule that applies to it.
 ///
 /// A state is asked for mutably only when it is about to be charged, so a store may wait until then
 /// to copy it.
@@ -17,8 +17,8 @@ pub trait Applying {
     fn state(&self, rule: usize) -> &Self::State;
     fn state_mut(&mut self, rule: usize) -> &mut Self::State;
 
-    /// Returns the longest wait in any rule's queue, or `None` for a refusal, which charges no
-    /// rule.
+    /// Decides a request, and charges every rule if all have room. Returns the longest wait in any
+    /// rule's queue, or `None` for a refusal, which charges no rule.
     #[inline(always)]
     fn admit(&mut self, now: Micros, cost: u64) -> Option<Micros> {
         let mut longest_wait = Micros::ZERO;
@@ -85,7 +85,7 @@ impl<State> RuleState<State> {
     }
 }
 
-/// The states of one key that all the rules share.
+/// When all the rules share a key, that key's states are simply a slice.
 impl<State: Limiter> Applying for [RuleState<State>] {
     type State = State;
 

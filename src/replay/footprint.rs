@@ -17,7 +17,8 @@ pub struct Footprint<'a> {
     copies: u64,
 }
 
-/// The stretch for which one state has been live without a break, not yet in the gauge.
+/// The span for which a state has been live without a break. It is added to the gauge when it
+/// closes.
 #[derive(Clone, Copy, Default)]
 pub struct Lifetime {
     from: Micros,
@@ -33,7 +34,7 @@ pub struct Slot<State> {
 
 #[derive(Clone, Copy)]
 pub struct Charge {
-    /// The true time.
+    /// The true time of the charge.
     pub at: Micros,
     /// The time that the algorithm was told, which differs under a skewed clock.
     pub stamp: Micros,
@@ -41,7 +42,7 @@ pub struct Charge {
 }
 
 impl Charge {
-    /// A charge by a clock that is right.
+    /// Makes a charge whose clock has no skew.
     #[inline(always)]
     pub fn on_time(at: Micros, cost: u64) -> Self {
         Self {
@@ -60,7 +61,7 @@ impl<'a> Footprint<'a> {
         }
     }
 
-    /// Call this just after `state` was charged.
+    /// Accounts for the memory that a charge takes. Call it just after `state` was charged.
     #[inline(always)]
     pub fn charged(
         &mut self,
@@ -75,14 +76,15 @@ impl<'a> Footprint<'a> {
             lifetime.from = at;
         }
         lifetime.until = at + (state.ready_at(policy, stamp, state.capacity(policy)) - stamp);
-        // An entry that holds more than this cost was there before.
+        // The newest entry is new only if it holds exactly this cost. A larger one has been counted
+        // already.
         if state.newest_entry().is_some_and(|entry| entry.cost == cost) {
             self.gauge
                 .hold(at, lifetime.until, self.copies * state.info().entry_bytes);
         }
     }
 
-    /// Call this when a state will be charged no more.
+    /// Adds a finished lifetime to the gauge. Call it when a state will be charged no more.
     #[inline(always)]
     pub fn close(&mut self, state: &impl Limiter, lifetime: Lifetime) {
         if lifetime.until > lifetime.from {

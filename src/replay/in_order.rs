@@ -11,7 +11,7 @@ use crate::model::{Decision, Policy, Result};
 use crate::rules::{RuleSet, select};
 use crate::trace::{Columns, KeyId, Request, Workload};
 
-/// What takes time to work out, and so is worked out only for a caller that asks.
+/// The optional results, which are slow to work out and so are computed only on request.
 #[derive(Default)]
 pub struct Wanted<'a, 'f> {
     pub decisions: bool,
@@ -19,7 +19,7 @@ pub struct Wanted<'a, 'f> {
 }
 
 pub struct Decided {
-    /// Its key is its client's.
+    /// The request, under its client's own key.
     pub request: Request,
     /// The key that the first rule counted it under.
     pub rule_key: KeyId,
@@ -49,7 +49,7 @@ struct Table<'a, State> {
     keys: &'a [KeyId],
 }
 
-/// As [`Applying`], they are the states of the request in `row`.
+/// The tables of all the rules. As [`Applying`], they give the states for the request in `row`.
 struct Tables<'a, State> {
     rules: Vec<Table<'a, State>>,
     row: usize,

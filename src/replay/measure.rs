@@ -17,12 +17,12 @@ use crate::trace::Workload;
 /// What one set of rules did to a trace.
 pub struct Measured {
     pub audit: Audit,
-    /// These two may be `None` when only figures were asked for.
+    /// `memory` and `episode` may be `None` if only figures were asked for.
     pub memory: Option<MemoryPeak>,
     pub episode: Option<Episode>,
 }
 
-/// One result for each set, in the same order.
+/// Replays and audits each set of rules, and returns the results in the same order.
 pub fn measure(
     clients: &Workload,
     sets: &[RuleSet],
@@ -75,7 +75,8 @@ fn key_by_key(
             episode,
         })
     };
-    // Each close look at a key of a split trace loads a part, and the budget allows for only one.
+    // Replaying the worst key of a split trace loads a part, and the budget allows only one part at
+    // a time.
     match keyed.traffic.is_split() {
         true => sets.iter().zip(audited).map(finish).collect(),
         false => sets.par_iter().zip(audited).map(finish).collect(),
@@ -136,8 +137,8 @@ pub(super) fn through_outcomes(
     })
 }
 
-/// Makes an audit's throttled keys the clients who were refused, where its rule has other keys than
-/// theirs. `is_refused` takes a row of the trace in time order.
+/// Where a rule's keys are not the clients' own, replaces the audit's throttled keys with the
+/// clients who were refused. `is_refused` takes a row of the trace in time order.
 pub fn count_clients(
     audit: &mut Audit,
     keyed: Keyed,

@@ -1,5 +1,5 @@
-//! Whatever decides in time order fills a column of outcomes, which is grouped by key for the
-//! audit.
+//! A replay in time order records one outcome for each request. This module regroups them by key
+//! for the audit.
 
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Detail, Episode, Grid, Overflow, Scratch, Served};
@@ -9,9 +9,10 @@ use crate::trace::{KeyHistory, KeyId, Workload};
 /// What became of one request in the end.
 #[derive(Debug, Clone, Copy)]
 pub struct Outcome {
-    /// When its last attempt came.
+    /// When the request's last attempt arrived.
     arrived: Micros,
-    /// `at` is `REFUSED` for a refusal: an `Option` would add a third to the column.
+    /// `served.at` is `REFUSED` for a refusal, since an `Option` would make each outcome a third
+    /// larger.
     served: Served,
 }
 
@@ -60,7 +61,7 @@ pub fn audit_outcomes(
                     .map_or(1, |costs| costs[row as usize]),
             )
         }));
-        // Retries change the order.
+        // A retried request arrives later than its row says, so the order must be restored.
         gathered.sort_by_key(|(outcome, _)| outcome.arrived);
         history.times.clear();
         history
@@ -71,7 +72,7 @@ pub fn audit_outcomes(
             .as_ref()
             .map(|_| gathered.iter().map(|&(_, cost)| cost).collect());
     };
-    // A run keeps the audits of all its algorithms.
+    // A run keeps the audits of all its algorithms at once, so they share the budget.
     let overflow = Overflow::within(workload.budget, Algorithm::ALL.len());
     let mut audit = Audit::new(policy, Detail::Full(grid), &overflow);
     let mut scratch = Scratch::default();

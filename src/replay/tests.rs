@@ -1,4 +1,4 @@
-//! The two paths against each other, and a set of rules against its definition.
+//! Checks that the two replay paths agree, and that a set of rules behaves as defined.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
