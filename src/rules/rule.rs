@@ -12,7 +12,7 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// Each once, in the order in which they first come.
+    /// Removes duplicate rules, keeping the order of first appearance.
     pub fn distinct(all: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut rules = Vec::new();
         for rule in all {
@@ -29,7 +29,7 @@ impl Rule {
     }
 }
 
-/// A rule, and whose requests share one of its keys.
+/// A rule with its scope, which says whose requests share a key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ScopedRule {
     pub rule: Rule,
@@ -43,7 +43,7 @@ pub struct RuleSet {
 }
 
 impl RuleSet {
-    /// The audit holds a set's outcomes against its first rule.
+    /// Makes a set of rules. The audit judges the set's outcomes against `first`.
     pub fn new(first: ScopedRule, others: &[ScopedRule]) -> Self {
         Self {
             rules: [&[first], others].concat(),
@@ -62,8 +62,8 @@ impl RuleSet {
         self.rules[0]
     }
 
-    /// The scope that all the rules have, if they do. Each request then has one key, under all of
-    /// them.
+    /// Returns the scope if all the rules have the same one. Each request then has the same key
+    /// under every rule.
     pub fn shared_scope(&self) -> Option<Scope> {
         Some(self.first().scope)
             .filter(|&scope| self.rules.iter().all(|other| other.scope == scope))

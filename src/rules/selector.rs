@@ -4,7 +4,8 @@ use crate::model::Result;
 use crate::model::parse::word_enum;
 use crate::trace::{Budget, Workload};
 
-/// A constant key takes a second set of columns, and a note of which rows were refused.
+/// The extra memory for each request under a global key: a second set of columns, and a record of
+/// which rows were refused.
 const CONSTANT_KEY_BYTES_PER_REQUEST: u64 = 32;
 
 word_enum! {
@@ -23,7 +24,7 @@ impl Scope {
         self != Self::Key
     }
 
-    /// The budget, told what selecting by this scope needs.
+    /// Adds the memory that this scope needs to the budget.
     pub fn budget(self, budget: Budget) -> Budget {
         match self {
             Self::Key => budget,
