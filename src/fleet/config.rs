@@ -27,7 +27,7 @@ word_enum! {
 }
 
 word_enum! {
-    /// Where the state lives.
+    /// Where the limiter's state lives, and how the gateways share it.
     #[derive(Default)]
     pub enum Sharing {
         Local = "local",
@@ -42,11 +42,12 @@ word_enum! {
 word_enum! {
     #[derive(Default)]
     pub enum Placement {
-        /// Inside the application, which so receives the refused requests too.
+        /// The limiter runs inside the application, which therefore receives the refused requests
+        /// too.
         InProcess = "in-process",
         #[default]
         Gateway = "gateway",
-        /// A service of its own between the gateways and the store.
+        /// The limiter is a separate service between the gateways and the store.
         Service = "service",
     }
 }
@@ -111,7 +112,7 @@ pub struct Fleet {
 pub struct Region {
     name: String,
     gateways: usize,
-    /// The round trip to the global store, if not the fleet's.
+    /// The region's round trip to the global store. It defaults to the fleet's `latency`.
     latency: Option<Span>,
 }
 
@@ -120,18 +121,18 @@ pub struct Region {
 pub struct Outage {
     from: When,
     until: When,
-    /// Counted from 1. All shards if not set.
+    /// The shard that fails, counted from 1. If it is not set, all shards fail.
     pub shard: Option<usize>,
-    /// The store still answers, this much later.
+    /// If set, the store still answers, but this much later than usual.
     pub slow: Option<Span>,
-    /// A replica takes over that lacks the writes of this last stretch.
+    /// If set, a replica takes over that lacks the writes made in this span before the outage.
     pub lose: Option<Span>,
 }
 
 /// One end of an outage.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum When {
-    /// After time 0, or after a dated trace's first request.
+    /// An offset from time 0, or from the first request if the trace has dates.
     After(Micros),
     At(Micros),
 }
@@ -171,7 +172,7 @@ impl std::str::FromStr for When {
 deserialize_from_text!(When);
 
 impl Outage {
-    /// `origin` is the time that durations count from.
+    /// Returns when the outage starts and ends. `origin` is the time that offsets count from.
     pub fn stretch(&self, origin: Micros) -> Range<Micros> {
         self.from.time(origin)..self.until.time(origin)
     }
@@ -202,7 +203,7 @@ deserialize_from_text!(Skew);
 /// One gateway's place in the fleet.
 #[derive(Clone, Copy)]
 pub(super) struct Gateway {
-    /// Who it shares synced state with: its region, or just itself.
+    /// Gateways on one node share their synced state. A node is a region, or else a single gateway.
     pub node: u32,
     pub latency: Micros,
     skew: i64,
@@ -229,7 +230,8 @@ impl Fleet {
         self.shards.unwrap_or(1)
     }
 
-    /// How many limiters share one key's requests, if each is exact and applies the whole limit.
+    /// How many independent limiters see one key's requests. Returns `None` unless each is exact
+    /// and applies the whole limit.
     pub fn exact_limiters_for_a_key(&self) -> Option<u64> {
         let is_undisturbed = !self.skew.is_given()
             && self.outages.is_empty()
@@ -271,7 +273,8 @@ impl Fleet {
             let (node, latency) = homes.next().unwrap_or((index as u32, None));
             let skew = match self.skew.0[..] {
                 [] => 0,
-                // One value is the distance between the slowest clock and the fastest.
+                // A single value is the gap between the slowest clock and the fastest, and the rest
+                // are spaced evenly between them.
                 [Skew(spread)] if count > 1 => spread * index as i64 / (count as i64 - 1),
                 ref each => each[index % each.len()].0,
             };
@@ -434,7 +437,7 @@ impl Fleet {
         Ok(())
     }
 
-    /// Such as "50 gateways, round-robin routing, shared store".
+    /// Describes the fleet, as in "50 gateways, round-robin routing, shared store".
     pub fn summary(&self) -> String {
         format!(
             "{}, {} routing, {} store",

@@ -18,11 +18,11 @@ pub struct FleetFigures {
     pub reached_application: u64,
     /// For each attempt, the wait for its decision.
     pub added_latency: Histogram,
-    /// For each request that succeeded, from its first attempt until it was served.
+    /// For each request that succeeded, the time from its first attempt until it was served.
     pub time_to_success: Histogram,
     pub attempt_rate: PeakRate,
     pub retry_rate: PeakRate,
-    /// The attempts after the first: their number, and their cost.
+    /// `retries` counts the attempts after the first over time, and `retried_cost` sums their cost.
     pub retries: Timeline,
     pub retried_cost: Timeline,
     pub shards: Vec<ShardLoad>,
@@ -59,8 +59,8 @@ pub struct PeakRate {
 impl PeakRate {
     pub const SPAN: Micros = MILLISECOND.times(100);
 
-    /// The list never shrinks, and grows only when all of it is inside the span: its length is the
-    /// peak.
+    /// Counts an event. The queue never shrinks, and grows only when all its entries lie within the
+    /// span, so its length is the peak count.
     #[inline]
     pub(super) fn count(&mut self, time: Micros) {
         if self

@@ -62,7 +62,7 @@ impl<'a> Shards<'a> {
 
 pub(super) struct CentralStore<'a, State> {
     pub slots: Vec<Slot<State>>,
-    /// The failovers still to come, each with what its replica holds where that lags.
+    /// The failovers still to come. Each has the old states that its lagging replica will restore.
     failovers: Vec<(&'a Outage, HashMap<KeyId, State>)>,
 }
 
@@ -77,7 +77,7 @@ impl<'a, State: Clone + Default> CentralStore<'a, State> {
         }
     }
 
-    /// The key's slot as of `now`, to read or write.
+    /// Returns the key's slot to read or write, after applying any failover that is due by `now`.
     #[inline]
     pub fn slot(&mut self, shards: &Shards, key: KeyId, now: Micros) -> &mut Slot<State> {
         if !self.failovers.is_empty() {

@@ -1,4 +1,4 @@
-//! The fleet against plain limiters, in the cases where they must agree.
+//! Checks the fleet against plain limiters, in the cases where they must agree.
 
 use super::*;
 use crate::algorithm::{Algorithm, Limiter};
@@ -11,7 +11,7 @@ use crate::testing::{cases, requests, small_policy, workload};
 use crate::trace::Workload;
 
 struct Run {
-    /// In the order in which they were decided.
+    /// The attempts, in the order in which they were decided.
     attempts: Vec<Attempt>,
     figures: FleetFigures,
     audit: Audit,
@@ -57,7 +57,8 @@ fn decisions(settings: &str, rule: Rule, workload: &Workload) -> Vec<Decision> {
         .collect()
 }
 
-/// Request `i` goes to limiter `i mod count`.
+/// Decides the requests with `count` independent limiters, sending request `i` to limiter `i mod
+/// count`.
 fn separate_limiters(
     count: usize,
     Rule { algorithm, policy }: Rule,
@@ -97,7 +98,7 @@ fn rule(algorithm: Algorithm, policy: &str) -> Rule {
     }
 }
 
-/// One key, `count` times.
+/// Makes `count` requests from one key, `gap` apart.
 fn every(gap: Micros, count: u64) -> Workload {
     workload(&[(0..count).map(|index| (index * gap, 1)).collect()])
 }

@@ -127,8 +127,8 @@ impl<State: KeyState> Simulation<'_, '_, State> {
         verdict
     }
 
-    /// When the other nodes will know of a charge made now. A node sends a shard one batch an
-    /// exchange.
+    /// Returns when the other nodes will learn of a charge made now. In each exchange a node sends
+    /// one batch to a shard, which counts as one call.
     fn next_exchange(&mut self, node: u32, key: KeyId, now: Micros) -> Micros {
         let start = self.columns.times[0];
         let interval = self

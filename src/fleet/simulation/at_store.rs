@@ -22,7 +22,8 @@ impl<State: KeyState> Simulation<'_, '_, State> {
             .shards
             .outage(key, reaches)
             .map_or(Some(Micros::ZERO), |outage| outage.slow.map(|slow| slow.0));
-        // With no timeout, a store that is down is known to be when the connection is refused.
+        // With no timeout, the gateway learns that the store is down after one round trip, when the
+        // connection is refused.
         let given_up = match slowness {
             Some(slowness) => deadline.filter(|&deadline| deadline < answered + slowness),
             None => deadline.or(Some(answered)),

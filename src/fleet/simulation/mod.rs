@@ -38,13 +38,14 @@ pub struct Attempt {
     pub request: Request,
     pub number: u8,
     pub gateway: u32,
-    /// `None` if failing open or closed decided.
+    /// This is `None` if the store did not answer and the gateway failed open or closed.
     pub decision: Option<Decision>,
     pub accepted: bool,
     pub is_fallback: bool,
 }
 
-/// Working out a full decision takes time, so it is done only for whoever asks.
+/// Optional receivers for each attempt and each call to the store. Full decisions are slow to work
+/// out, so that is done only if one is present.
 #[derive(Default)]
 pub struct Observer<'a> {
     pub attempts: Option<&'a mut dyn FnMut(Attempt) -> Result<()>>,
@@ -108,11 +109,11 @@ struct Simulation<'a, 'o, State> {
     homes: Vec<u16>,
     shards: Shards<'a>,
     central: CentralStore<'a, State>,
-    /// Racy writes on their way, by their event's sequence, each with the charge that it carries.
+    /// Racy writes in flight, keyed by their event's sequence number, each with its charge.
     writes: HashMap<u64, (State, Charge)>,
     local: HashMap<(u16, KeyId), Slot<State>>,
     synced: Vec<SyncedKey<State>>,
-    /// The last exchange that each node has sent each shard something for.
+    /// For each node and shard, the time of the latest exchange that carries a batch between them.
     last_exchange: HashMap<(u32, usize), Micros>,
     slowest_round_trip: Micros,
     queue: Queue,

@@ -8,12 +8,13 @@ pub struct Verdict {
     /// The wait in the queue, or `None` for a refusal.
     pub admitted: Option<Micros>,
     pub decision: Option<Decision>,
-    /// Whether the gateway's fallback gave it, for want of an answer from the store.
+    /// Whether the gateway's fallback decided, because the store did not answer.
     pub is_fallback: bool,
 }
 
 impl Verdict {
-    /// Every kind of store decides here. They differ only in which states they bring.
+    /// Decides an attempt. Every kind of store goes through here, and differs only in the states
+    /// that it passes.
     #[inline(always)]
     pub fn reach(
         states: &mut impl Applying,
@@ -34,7 +35,7 @@ impl Verdict {
     }
 }
 
-/// A state that is read and charged where it lies, with nothing in between.
+/// A state that is checked and charged in place, so that no other write can come between the two.
 pub struct InPlace<'a, State> {
     pub state: &'a mut State,
     pub policy: Policy,
@@ -60,7 +61,7 @@ impl<State: Limiter> Applying for InPlace<'_, State> {
     }
 }
 
-/// A state that others share, so that a charge goes to a copy of it.
+/// A shared state that is copied when first charged, which leaves the original untouched.
 pub struct CopyOnCharge<'a, State> {
     pub original: &'a State,
     pub copy: Option<State>,
