@@ -9,12 +9,12 @@ use super::time::SECOND;
 pub struct Decision {
     /// Whether the request may go ahead.
     pub accepted: bool,
-    /// How long it waits in the queue first; 0 but for the leaky bucket.
+    /// How long the request first waits in the queue. This is 0 except for the leaky bucket.
     pub delay_us: u64,
     /// The largest cost that would be accepted now, after this decision.
     pub remaining: u64,
-    /// 0 if accepted, else the least wait after which this request would pass.
-    /// `None` if its cost is above capacity, so that no wait helps.
+    /// The least wait after which this request would pass, or 0 if it was accepted. It is `None` if
+    /// the cost is above capacity, so that no wait helps.
     pub retry_after_us: Option<u64>,
     /// The least wait until `remaining` is back at capacity.
     pub reset_us: u64,
@@ -26,14 +26,15 @@ pub struct HttpReply {
     pub status: u16,
     pub limit: u64,
     pub remaining: u64,
-    /// Unix seconds.
+    /// When the allowance is full again, in Unix seconds.
     pub reset: u64,
-    /// Seconds. Sent only with a refusal that waiting can cure.
+    /// How many seconds to wait. It is sent only with a refusal that waiting can cure.
     pub retry_after: Option<u64>,
 }
 
 impl Decision {
-    /// Both headers round up: a client that comes back early is only refused again.
+    /// Builds the HTTP reply. `reset` and `retry_after` round up, since a client that comes back
+    /// early is only refused again.
     pub(crate) fn http(&self, now: Micros, capacity: u64) -> HttpReply {
         HttpReply {
             status: if self.accepted { 200 } else { 429 },

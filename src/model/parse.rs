@@ -51,7 +51,7 @@ macro_rules! deserialize_from_text {
     )+};
 }
 
-/// An enum whose values are words, with one spelling for flags, TOML, JSON and messages.
+/// Declares an enum whose values are words, with one spelling for flags, TOML, JSON and messages.
 macro_rules! word_enum {
     ($(#[$meta:meta])* $visibility:vis enum $name:ident {
         $($(#[$value_meta:meta])* $value:ident = $word:literal,)+
@@ -111,7 +111,8 @@ pub fn unknown_word<T: Words>(text: &str) -> super::Error {
     )
 }
 
-/// Reads `12.345` as a count of 1/`unit` parts, cutting off finer digits. No float takes part.
+/// Reads a decimal such as `12.345` and multiplies it by `unit`, rounding down. It uses no floats,
+/// so it adds no error.
 pub fn scaled_decimal(text: &str, unit: u64) -> Option<u64> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let all_digits = whole
@@ -128,8 +129,8 @@ pub fn scaled_decimal(text: &str, unit: u64) -> Option<u64> {
         .ok()
 }
 
-/// A number without its thousands separators, if it has them where they belong: `1,250,000` or
-/// `12,50,000`.
+/// Strips the thousands separators from a number such as `1,250,000` or `12,50,000`. Returns `None`
+/// if it has none, or if they are misplaced.
 pub fn ungrouped(number: &str, separators: &[char]) -> Option<String> {
     let separator = number.chars().find(|mark| separators.contains(mark))?;
     let groups: Vec<&str> = number.split(separator).collect();
@@ -145,7 +146,8 @@ pub fn ungrouped(number: &str, separators: &[char]) -> Option<String> {
         .filter(|digits| is_grouped && digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-/// A whole number, which may have separators or a suffix: `1,000`, `1_000`, `800k` or `1.5M`.
+/// Parses a whole number, which may have separators or a suffix: `1,000`, `1_000`, `800k` or
+/// `1.5M`.
 pub fn amount(text: &str) -> Option<u64> {
     const SUFFIXES: [(char, usize); 4] = [('k', 3), ('K', 3), ('M', 6), ('G', 9)];
     let text = text.trim().replace('_', "");

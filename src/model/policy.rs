@@ -15,7 +15,8 @@ const MAX_REFILL: Micros = DAY.times(3653);
 const DEFAULT_SUB_WINDOWS: u64 = 60;
 const MAX_SUB_WINDOWS: u64 = 1000;
 
-/// So many in so long, as in `100/60s`. Kept as a ratio, so that nothing is rounded.
+/// An amount for each span of time, as in `100/60s`. It is kept as a ratio, so that nothing is
+/// rounded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Rate {
     pub amount: u64,
@@ -28,7 +29,7 @@ impl Rate {
         Micros((u128::from(number) * u128::from(self.per) / u128::from(self.amount)) as u64)
     }
 
-    /// How many are due before `duration` is over.
+    /// How many requests are due at this rate before `duration` is over.
     pub(crate) fn count_in(self, duration: Micros) -> u64 {
         (u128::from(duration) * u128::from(self.amount))
             .div_ceil(self.per.into())
@@ -91,8 +92,8 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// A limit from 1 to 10^12 for each window of 1 ms to 366 days. The burst starts equal to the
-    /// limit.
+    /// Makes a policy with a limit from 1 to 10^12 for each window of 1 ms to 366 days. The burst
+    /// starts equal to the limit.
     pub fn new(limit: u64, window_us: u64) -> Result<Self> {
         Self::per(limit, Micros(window_us))
     }
@@ -155,7 +156,7 @@ impl Policy {
         refilled.min(MAX_AMOUNT.into()) as u64
     }
 
-    /// For a command that needs a window and no limit.
+    /// Makes a placeholder policy for a command that needs a window but no limit.
     pub(crate) fn stand_in(window: Option<Span>) -> Result<Self> {
         Self::per(1, window.map_or(MINUTE, |window| window.0))
     }
