@@ -11,7 +11,7 @@ use super::slots::{SLOTS, shard_of_slot, slot_of};
 use crate::model::text::printable;
 use crate::model::{Error, Result, bad_input, failed, interrupt};
 
-/// Has no `Debug` or `Display`, since it may hold a password.
+/// A parsed Redis URL. It has no `Debug` or `Display`, since it may hold a password.
 #[derive(Clone)]
 pub struct RedisUrl(ConnectionInfo);
 
@@ -30,16 +30,16 @@ impl FromStr for RedisUrl {
 }
 
 pub struct Deployment {
-    /// Such as "Redis 7.0.15"; `None` if the server will not say.
+    /// The server's name and version, such as "Redis 7.0.15", or `None` if it will not say.
     pub product: Option<String>,
     pub topology: Topology,
-    /// Empty if the servers are the user's.
+    /// The servers that ratesim started itself. This is empty if the user supplied them.
     pub private: Vec<Server>,
 }
 
 pub struct Topology {
     pub shards: Vec<ConnectionInfo>,
-    /// The shard of each slot; empty for a standalone server.
+    /// The shard that owns each slot. This is empty for a standalone server.
     owners: Vec<u16>,
 }
 
@@ -96,9 +96,9 @@ impl Deployment {
     }
 }
 
-/// The same credentials and TLS, for another node.
+/// Points the connection settings at another node, keeping the credentials and TLS.
 pub fn at_node(info: &ConnectionInfo, host: &str, port: u16) -> ConnectionInfo {
-    // A node that does not know its own address gives none.
+    // A node that does not know its own address reports none, so the current host is kept.
     let named = |own: &str| {
         if matches!(host, "" | "?") {
             own.to_owned()
@@ -197,8 +197,8 @@ impl Topology {
     }
 }
 
-/// Only a cluster refuses one call on keys of different slots. This call names no script, so it
-/// runs nothing, and it needs no more rights than a replay.
+/// Detects a cluster by a call on keys in different slots, which only a cluster refuses. The call
+/// names no real script, so it runs nothing, and it needs no more rights than a replay.
 fn behaves_as_cluster(link: &mut Link) -> Result<bool> {
     let no_script = "0".repeat(40);
     let reply = link.ask(

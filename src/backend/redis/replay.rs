@@ -138,11 +138,13 @@ impl Replay<'_> {
     ) -> Result<()> {
         let mut in_flight = 0;
         let outcome = self.pipeline(link, script, rows, answers, &mut in_flight);
-        // A call that ran after an early stop could write a key that had just been removed.
+        // Wait for the calls in flight. After an early stop, one could otherwise recreate a key
+        // that the cleanup had just removed.
         outcome.and((0..in_flight).try_for_each(|_| link.receive().map(drop)))
     }
 
-    /// `in_flight` counts the replies still to come on a connection that works.
+    /// Sends the calls for `rows` in overlapping batches. `in_flight` is kept at the number of
+    /// replies still due, or 0 if the connection has failed.
     fn pipeline(
         &self,
         link: &mut Link,
@@ -189,7 +191,8 @@ impl Replay<'_> {
         Ok(())
     }
 
-    /// An answer that is wrong, but right for a key never seen, means that the server lost the key.
+    /// Fails if the server has lost the key. The sign is a wrong answer that would be right for a
+    /// key never seen.
     fn checked(&self, call: &Call, answer: Decision) -> Result<Decision> {
         let as_new = || {
             self.rule
@@ -212,7 +215,7 @@ impl Replay<'_> {
         )
     }
 
-    /// What the server says its live keys take; `None` if it will not say.
+    /// Asks the server how many bytes its live keys take. Returns `None` if it will not say.
     fn measure(&self, link: &mut Link, rows_so_far: &[u32]) -> Result<Option<u64>> {
         let mut is_live = vec![false; self.names.len()];
         for call in rows_so_far.iter().map(|&row| self.call(row)) {

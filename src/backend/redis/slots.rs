@@ -4,8 +4,8 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
 pub const SLOTS: usize = 16384;
 
-/// A user's key as it stands between the braces of a Redis key. With its own braces escaped, the
-/// whole of it decides the slot and no part of it can steer that.
+/// Escapes a user's key to stand between the braces of a Redis key. Its own braces are escaped, so
+/// the whole key decides the slot.
 pub fn hash_tag(key: &[u8]) -> String {
     const ESCAPED: &AsciiSet = &CONTROLS.add(b'{').add(b'}').add(b'%').add(b' ');
     percent_encode(key, ESCAPED).to_string()
@@ -17,7 +17,7 @@ pub fn slot_of(key: &[u8]) -> usize {
     )) % SLOTS
 }
 
-/// Slots are dealt in equal, unbroken ranges.
+/// Gives each shard an equal, contiguous range of slots.
 pub fn shard_of_slot(slot: usize, shards: usize) -> usize {
     slot * shards / SLOTS
 }
