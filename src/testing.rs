@@ -35,7 +35,7 @@ pub fn small_policy(random: &mut Random) -> Policy {
     }
 }
 
-/// Often at the stated limits, where products pass 2^53 and 2^64.
+/// Makes a policy that is often at the extremes allowed, where products exceed 2^53 and 2^64.
 pub fn extreme_policy(random: &mut Random) -> Policy {
     let amount = |random: &mut Random| {
         let any = random.random_range(1..=MAX_AMOUNT);
@@ -53,8 +53,8 @@ pub fn extreme_policy(random: &mut Random) -> Policy {
     policy.with_burst(amount(random)).unwrap_or(policy)
 }
 
-/// One key's times and costs. They bunch up, and fall on and beside the instants where decisions
-/// change.
+/// Generates one key's times and costs. The times bunch up, and fall on and beside the instants
+/// where decisions change.
 pub fn requests(random: &mut Random, policy: &Policy, weighted: bool) -> Vec<(Micros, u64)> {
     let Policy {
         limit,
@@ -105,7 +105,7 @@ pub fn requests(random: &mut Random, policy: &Policy, weighted: bool) -> Vec<(Mi
     (0..80).map(request).collect()
 }
 
-/// Key number `n` is named `kn`.
+/// Builds a workload from each key's times and costs. The keys are named `k0`, `k1` and so on.
 pub fn workload(keys: &[Vec<(Micros, u64)>]) -> Workload {
     let mut collector = Collector::new(Budget::default());
     for (number, requests) in keys.iter().enumerate() {
@@ -117,7 +117,7 @@ pub fn workload(keys: &[Vec<(Micros, u64)>]) -> Workload {
     collector.finish().unwrap()
 }
 
-/// The most cost in any half-open span, the slow and obvious way.
+/// Finds the most cost in any half-open span, in the slow and obvious way.
 pub fn brute_peak(served: &[(Micros, u64)], span: Micros) -> u64 {
     let from = |start| {
         served
