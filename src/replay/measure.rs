@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use rayon::prelude::*;
 
 use super::by_key::{audit_each_key, replay_key};
-use super::decide::fresh_states;
+use super::decide::{fresh_states, with_states};
 use super::footprint::{Footprint, MemoryPeak};
 use super::in_order::{Wanted, in_time_order};
 use super::outcomes::{Outcome, audit_outcomes};
@@ -62,11 +62,7 @@ fn key_by_key(
             Detail::Figures => None,
         };
         if !keyed.keys_are_clients() {
-            let mut is_refused = Vec::new();
-            in_time_order(keyed.clients, set, Wanted::default(), |decided| {
-                is_refused.push(decided.fate.is_refusal());
-                Ok(ControlFlow::Continue(()))
-            })?;
+            let is_refused = refusals_of_the_only_key(keyed.traffic, set)?;
             count_clients(&mut audit, keyed, |row| is_refused[row])?;
         }
         Ok(Measured {
@@ -81,6 +77,19 @@ fn key_by_key(
         true => sets.iter().zip(audited).map(finish).collect(),
         false => sets.par_iter().zip(audited).map(finish).collect(),
     }
+}
+
+/// Says for each row whether it was refused. With one key, the grouped order is the time order.
+fn refusals_of_the_only_key(traffic: &Workload, set: &RuleSet) -> Result<Vec<bool>> {
+    let grouped = traffic.in_memory()?.1;
+    assert_eq!(
+        grouped.keys().count(),
+        1,
+        "other keys than clients' are constant"
+    );
+    Ok(with_states!(set, mut states => {
+        replay_key(&mut states, grouped.requests(0)).map(|fate| fate.is_refusal()).collect()
+    }))
 }
 
 /// Replays the audit's worst key, to see it up close. `None` if nothing was served.
