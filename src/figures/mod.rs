@@ -37,3 +37,28 @@ impl Figure {
         columns
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_names_every_figure() {
+        let manual = [
+            include_str!("../../docs/figures.md"),
+            include_str!("../../docs/fleet.md"),
+        ]
+        .concat();
+        for figure in Figure::all() {
+            assert!(manual.contains(&format!("`{figure}`")), "{figure}");
+        }
+    }
+
+    #[test]
+    fn no_two_columns_of_a_table_share_a_place() {
+        for table in [TableName::Comparison, TableName::Fleet, TableName::Retries] {
+            let columns = Figure::columns_of(table);
+            assert!(columns.is_sorted_by(|left, right| left.1.place < right.1.place));
+        }
+    }
+}
