@@ -9,6 +9,7 @@ use super::args::PolicyArgs;
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::Output;
+use super::spelling::under_explain;
 use crate::model::{OptionName, Result};
 use crate::report::views;
 use crate::study::explain;
@@ -65,7 +66,10 @@ impl Explain {
             count,
         };
         let explanation = explain::explain(&scenario, &loaded.workload, &question, console)?;
-        Output::without_files(self.json)
-            .deliver(&views::explain(&scenario, &loaded, &explanation), console)
+        let mut report = views::explain(&scenario, &loaded, &explanation);
+        for warning in &mut report.warnings {
+            *warning = warning.clone().spelled(under_explain);
+        }
+        Output::without_files(self.json).deliver(&report, console)
     }
 }

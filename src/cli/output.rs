@@ -216,7 +216,7 @@ impl Output {
             folder.check_room_for(report)?;
         }
         report
-            .warnings
+            .warning_texts()
             .iter()
             .for_each(|warning| console.warn(warning));
         let printed = match self.json {

@@ -10,8 +10,8 @@ use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
 use super::store_args::StoreArgs;
-use crate::model::Result;
 use crate::model::text::{plural, quoted};
+use crate::model::{Result, message};
 use crate::report::{DecisionLog, views};
 use crate::run::{self, DecisionRow, DecisionSink, Recording, disagreement};
 use crate::scenario::{LeadChart, SetAside};
@@ -106,15 +106,15 @@ impl RunCommand {
         report.warnings.extend(
             set_aside
                 .everything
-                .then(|| format!("{SET_ASIDE}{}", names.unwrap_or_default())),
+                .then(|| message![format!("{SET_ASIDE}{}", names.unwrap_or_default())]),
         );
         if let Some(name) = main_chart.map(LeadChart::name).filter(|name| {
             !report.lead_with(name) && output.writes_files() && !set_aside.everything
         }) {
-            report.warnings.push(format!(
+            report.warnings.push(message![format!(
                 "this run has no chart named {}, which the lesson leads with",
                 quoted(name)
-            ));
+            )]);
         }
         log.map(|log| log.finish()?.keep()).transpose()?;
         output.deliver(&report, console)?;

@@ -126,7 +126,7 @@ impl Generate {
         loaded
             .warnings()
             .iter()
-            .for_each(|warning| console.warn(warning));
+            .for_each(|warning| console.warn(&warning.with_flags()));
         let columns = loaded.workload.in_memory()?.0;
         match file {
             Some(file) => file.keep_trace(columns),

@@ -31,6 +31,7 @@ word_enum! {
         Request = "request",
         Requests = "requests",
         SkipBadRows = "skip-bad-rows",
+        Spread = "spread",
         Store = "store",
         Time = "time",
         TimeFormat = "time-format",
@@ -44,7 +45,7 @@ word_enum! {
 }
 
 /// An option in a message, perhaps with a value to give it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Mention {
     pub option: OptionName,
     /// The value as it is to be shown, in quotes if it needs them.

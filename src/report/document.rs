@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::chart::Chart;
 use super::sheet::Sheet;
+use crate::model::Message;
 use crate::model::text::printable;
 use crate::run::Recording;
 
@@ -25,7 +26,7 @@ pub struct Report<'a> {
     pub(super) charts: Vec<Chart>,
     pub(super) sheets: Vec<Sheet<'a>>,
     pub player: Option<Recording>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 impl Report<'_> {
@@ -33,10 +34,14 @@ impl Report<'_> {
         self.fields.insert(field.into(), json!(value));
     }
 
+    pub fn warning_texts(&self) -> Vec<String> {
+        self.warnings.iter().map(Message::with_flags).collect()
+    }
+
     pub fn json(&self) -> String {
         let mut object = Map::from_iter([("schema".into(), json!(SCHEMA))]);
         object.extend(self.fields.clone());
-        object.insert("warnings".into(), json!(self.warnings));
+        object.insert("warnings".into(), json!(self.warning_texts()));
         format!("{:#}\n", Value::Object(object))
     }
 

@@ -4,7 +4,7 @@ use super::warnings;
 use crate::fleet;
 use crate::model::text::{listed, plural, quoted};
 use crate::model::time::approximate;
-use crate::model::{Micros, Progress, Result};
+use crate::model::{Message, Micros, Progress, Result};
 use crate::scenario::{Scenario, Traffic, Variant};
 use crate::trace::read::{Reading, read};
 use crate::trace::{Budget, Collector, Workload};
@@ -94,7 +94,7 @@ impl Loaded {
         (!ways.is_empty()).then_some(line)
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         warnings::after_reading(&self.reading, &self.workload.facts)
     }
 }

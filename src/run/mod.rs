@@ -24,7 +24,7 @@ use crate::audit::{Detail, Grid, Timeline};
 use crate::backend::Backend;
 use crate::figures::Figure;
 use crate::model::text::count;
-use crate::model::{Error, Progress, Result, failed};
+use crate::model::{Error, Message, Progress, Result, failed};
 use crate::scenario::Scenario;
 
 pub struct Run {
@@ -35,7 +35,7 @@ pub struct Run {
     pub offered: Timeline,
     /// The server that repeated the decisions, such as "Redis 7.0.15".
     pub server: Option<String>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
     pub expectations_checked: usize,
     pub expectations_missed: Vec<String>,
 }

@@ -3,7 +3,7 @@
 use crate::backend::{Servers, Store, StoreKind};
 use crate::fleet::Fleet;
 use crate::model::text::{compact, listed};
-use crate::model::{OptionName, Result, bad_input, interrupt};
+use crate::model::{Message, OptionName, Result, bad_input, interrupt, message};
 use crate::scenario::Variant;
 use crate::trace::{Budget, Facts, Workload};
 
@@ -62,7 +62,7 @@ impl StoreChoice {
     }
 
     /// Returns the reason to skip a store that the user did not ask for, if there is one.
-    fn inconvenience(&self, workload: &Workload, work: u64) -> Option<String> {
+    fn inconvenience(&self, workload: &Workload, work: u64) -> Option<Message> {
         let StoreKind {
             product,
             install_hint,
@@ -70,19 +70,22 @@ impl StoreChoice {
             ..
         } = self.kind;
         if !(self.kind.is_installed)() {
-            Some(format!(
+            Some(message![
                 "this ran in memory only. To prove it on real {product} too, {install_hint}"
-            ))
+            ])
         } else if !workload.has_room_for(BYTES_PER_REQUEST) {
-            Some(format!(
-                "this ran in memory only, since a replay on {product} would not fit --max-memory"
-            ))
+            Some(message![
+                "this ran in memory only, since a replay on {product} would not fit ",
+                OptionName::MaxMemory
+            ])
         } else if work > MOST_WORK_UNASKED {
             let calls = compact(work as f64);
-            Some(format!(
-                "this ran in memory only. To prove it on real {product} too (the work of \
-                 {calls} simple script calls), give --backend {one_server}"
-            ))
+            Some(message![
+                "this ran in memory only. To prove it on real {product} too (the work of {calls} \
+             simple script calls), give ",
+                OptionName::Backend,
+                " {one_server}"
+            ])
         } else {
             None
         }
@@ -95,7 +98,7 @@ impl StoreChoice {
         variants: &[Variant],
         workload: &Workload,
         requests: u64,
-        warnings: &mut Vec<String>,
+        warnings: &mut Vec<Message>,
     ) -> Result<Option<Box<dyn Store>>> {
         if self.usage == StoreUse::Never {
             return Ok(None);
@@ -119,7 +122,7 @@ impl StoreChoice {
                 ]));
             }
             (true, _) => None,
-            (false, 0) => Some(format!("{cannot}, so this ran in memory only")),
+            (false, 0) => Some(message!["{cannot}, so this ran in memory only"]),
             (false, _) => self.inconvenience(workload, work),
         };
         if let Some(reason) = left_out {
@@ -127,12 +130,15 @@ impl StoreChoice {
             return Ok(None);
         }
         if !obstacles.is_empty() {
-            warnings.push(format!("{cannot}, which ran in memory only"));
+            warnings.push(message!["{cannot}, which ran in memory only"]);
         }
         match (self.kind.open)(&self.servers) {
             Err(error) if !self.is_required() => {
                 interrupt::check()?;
-                warnings.push(format!("this ran in memory only, since {error}"));
+                warnings.push(message![
+                    "this ran in memory only, since ",
+                    error.into_message()
+                ]);
                 Ok(None)
             }
             opened => opened.map(Some),

@@ -4,66 +4,68 @@ use super::Series;
 use crate::fleet::Fleet;
 use crate::model::text::{count, plural, quoted};
 use crate::model::time::{MICROSECOND, SECOND, approximate};
-use crate::model::{Message, Micros, Policy};
+use crate::model::{Message, Micros, OptionName, Policy, message};
 use crate::scenario::Scenario;
 use crate::trace::Facts;
 use crate::trace::read::{Reading, doubt_about_keys};
 
-pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<String> {
+pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
     let mut warnings = Vec::new();
     if reading.skipped > 0 {
-        let examples: Vec<String> = reading
-            .skipped_examples
-            .iter()
-            .map(Message::with_flags)
-            .collect();
-        let examples = examples.join("\n    ");
-        warnings.push(format!(
-            "skipped {}, such as:\n    {examples}",
-            plural(reading.skipped, "bad row")
-        ));
+        let mut warning = message!["skipped ", plural(reading.skipped, "bad row"), ", such as:"];
+        for example in &reading.skipped_examples {
+            warning = message![warning, "\n    ", example.clone()];
+        }
+        warnings.push(warning);
     }
     if let Some(first) = &reading.first_other_line {
         let lines = plural(reading.other_lines, "line");
-        warnings.push(format!(
+        warnings.push(message![
             "passed over {lines} with no request. The first:\n    {first}"
-        ));
+        ]);
     }
     if reading.out_of_order > 0 {
-        warnings.push(format!(
+        warnings.push(message![format!(
             "{} came out of order, so the trace was sorted by time",
             plural(reading.out_of_order, "row")
-        ));
+        )]);
     }
     if let Some(sender) = reading.sole_sender {
-        warnings.push(format!(
+        warnings.push(message![
             "{sender} is one client, so all its requests count against one limit. To tell \
-             them apart, name a field with --key"
-        ));
+             them apart, name a field with ",
+            OptionName::Key
+        ]);
     }
     warnings.extend(doubt_about_keys(reading, facts));
     if reading.unforwarded > 0 {
-        warnings.push(format!(
-            "{} of {} had no address at that place in the forwarded-for list, so their client \
-             is the peer: the address that connected",
+        warnings.push(message![format!(
+            "{} of {} had no address at that place in the forwarded-for list, so their \
+             client is the peer: the address that connected",
             count(reading.unforwarded),
             plural(reading.requests, "request")
-        ));
+        )]);
     }
     if reading.status_429 > 0 {
-        warnings.push(format!(
-            "{} had status 429: this traffic was limited already, so it holds clients' \
-             retries and lacks what they gave up on. --where 'status!=429' leaves those rows \
-             out",
-            plural(reading.status_429, "request")
-        ));
+        warnings.push(message![
+            format!(
+                "{} had status 429: this traffic was limited already, so it holds clients' \
+             retries and lacks what they gave up on. ",
+                plural(reading.status_429, "request")
+            ),
+            OptionName::Where.set_to("'status!=429'"),
+            " leaves those rows out"
+        ]);
     }
     if reading.dash_keys > 0 {
-        warnings.push(format!(
-            "the key of {} is \"-\", which means none; they count as one client. --where \
-             'FIELD!=-' leaves them out",
-            plural(reading.dash_keys, "request")
-        ));
+        warnings.push(message![
+            format!(
+                "the key of {} is \"-\", which means none; they count as one client. ",
+                plural(reading.dash_keys, "request")
+            ),
+            OptionName::Where.set_to("'FIELD!=-'"),
+            " leaves them out"
+        ]);
     }
     warnings
 }
@@ -76,7 +78,7 @@ pub fn is_coarse(tick: Micros, policy: &Policy) -> bool {
     tick > MICROSECOND && u128::from(tick) * 100 >= refill
 }
 
-pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<String> {
+pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Message> {
     let mut warnings = Vec::new();
     let tick = facts.tick;
     let could_change = |series: &Series| {
@@ -91,22 +93,24 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Stri
         } else {
             format!("multiples of {}", approximate(tick))
         };
-        warnings.push(format!(
+        warnings.push(message![
             "the timestamps are {unit}, so requests seem to come at once, which can change \
-             these figures. --spread scatters each tick's requests over the tick"
-        ));
+             these figures. ",
+            OptionName::Spread,
+            " scatters each tick's requests over the tick"
+        ]);
     }
     let highest = facts.highest_cost;
     let capacities = all
         .iter()
         .map(|series| series.algorithm.capacity(&series.policy()));
     if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
-        warnings.push(format!(
-            "some requests cost up to {}, and none above {} can ever pass: raise the limit or \
-             the burst to that cost",
+        warnings.push(message![format!(
+            "some requests cost up to {}, and none above {} can ever pass: raise the limit \
+             or the burst to that cost",
             count(highest),
             count(capacity)
-        ));
+        )]);
     }
     for series in all
         .chunk_by(|one, other| one.variant == other.variant)
@@ -118,19 +122,19 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Stri
             .as_ref()
             .map(|name| format!("in variant {}, ", quoted(name)))
             .unwrap_or_default();
-        warnings.extend(about_fleet(series, facts).map(|warning| format!("{name}{warning}")));
+        warnings.extend(about_fleet(series, facts).map(|warning| message!["{name}{warning}"]));
     }
     let stores = all.iter().flat_map(|series| &series.on_store);
     let unmeasured = stores
         .filter(|store| store.memory_bytes().is_none())
         .count() as u64;
     if let Some(kind) = Series::store_among(all).filter(|_| unmeasured > 0) {
-        warnings.push(format!(
+        warnings.push(message![format!(
             "the server denies {}, so the {} memory of {} results is missing",
             kind.memory_command,
             kind.product,
             count(unmeasured)
-        ));
+        )]);
     }
     warnings
 }

@@ -2,7 +2,7 @@
 
 use crate::audit::{Detail, Grid};
 use crate::model::text::{compact, count};
-use crate::model::{OptionName, Progress, Result, bad_input};
+use crate::model::{Message, OptionName, Progress, Result, bad_input};
 use crate::run::{self, Loaded, Measurer, Series, StoreChoice};
 use crate::scenario::{Scenario, Setting, Sweep, Variant};
 use crate::trace::Budget;
@@ -14,7 +14,7 @@ pub struct Swept {
     pub points: Vec<Point>,
     pub seeds: u64,
     pub server: Option<String>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 pub struct Point {

@@ -442,3 +442,18 @@ fn tune_names_the_few_clients_that_drive_its_answer_and_gives_both_answers() {
     );
     assert_eq!(tune("t.csv --scope global")["drivers"]["keys"][0], "fast");
 }
+
+#[test]
+fn a_warning_under_explain_names_explains_own_flag() {
+    let sandbox = Sandbox::new();
+    let rows: String = (0..40)
+        .map(|row| format!("{row},request-{row}\n"))
+        .collect();
+    sandbox.write("ids.csv", format!("time,key\n{rows}"));
+    let ended = sandbox.run("explain ids.csv --limit 1/1s");
+    assert!(
+        ended.stderr.contains("field with --key-field"),
+        "{}",
+        ended.stderr
+    );
+}

@@ -171,8 +171,8 @@ pub fn render(report: &Report, svgs: &[String], command: &str) -> String {
         .iter()
         .for_each(|(name, value)| settings.push([name.clone(), value.clone()]));
     let warnings = report
-        .warnings
-        .iter()
+        .warning_texts()
+        .into_iter()
         .map(|warning| warning.split_whitespace().collect::<Vec<_>>().join(" "));
     let has_both = !report.conclusion.is_empty() && !report.findings.is_empty();
     let divider = has_both.then(|| Block::Heading("From the figures".into()));

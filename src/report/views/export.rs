@@ -48,7 +48,7 @@ pub fn export<'a>(
                 quoted(key)
             );
             report.findings.push(doubt.clone());
-            report.warnings.push(doubt);
+            report.warnings.push(doubt.into());
         }
     }
     report.findings.extend(export.differences.iter().cloned());

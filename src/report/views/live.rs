@@ -7,7 +7,7 @@ use crate::fleet::OnFailure;
 use crate::live::{Cost, CostPlan, Outage, PLANNED_UTILISATION, Race, Tally};
 use crate::model::text::{count, plural};
 use crate::model::time::{approximate, round_step};
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Policy, message};
 use crate::report::Report;
 use crate::report::chart::palette::{EDGE, INK, OFFERED, OUTAGE, colour_of};
 use crate::report::chart::{Axis, Chart, Mark, Panel, Swatch, Unit};
@@ -175,10 +175,10 @@ pub fn add_cost(
         }));
         if cost.unsent > 0 {
             let unsent = plural(cost.unsent, "request");
-            report.warnings.push(format!(
+            report.warnings.push(message![format!(
                 "{} could not keep up with the rate: {unsent} were never sent",
                 cost.algorithm
-            ));
+            )]);
         }
     }
     let pace = plan.rate.map_or("flat out".into(), |rate| {

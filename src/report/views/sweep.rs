@@ -9,6 +9,7 @@ use super::{about, tables, traffic_line};
 use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::figures::Figure;
+use crate::model::Message;
 use crate::model::text::{plural, printable};
 use crate::report::Report;
 use crate::report::chart::{Axis, Chart, Panel, Unit};
@@ -351,7 +352,7 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
         .collect();
     report.set(field, &rows);
     report.sheets.push(Sheet::of_objects("sweep.csv", rows));
-    let unsaid: Vec<String> = swept
+    let unsaid: Vec<Message> = swept
         .warnings
         .iter()
         .filter(|warning| !report.warnings.contains(warning))
