@@ -43,6 +43,7 @@ impl Chart {
     }
 
     /// Gives every panel the horizontal axis that reaches furthest, so that they can be compared.
+    /// Each keeps its own label.
     pub fn on_one_scale(mut self) -> Self {
         let widest = self
             .panels
@@ -50,10 +51,11 @@ impl Chart {
             .map(|panel| &panel.x)
             .max_by(|one, other| one.max.total_cmp(&other.max))
             .cloned();
-        self.panels
-            .iter_mut()
-            .zip(widest.iter().cycle())
-            .for_each(|(panel, widest)| panel.x = widest.clone());
+        for (panel, widest) in self.panels.iter_mut().zip(widest.iter().cycle()) {
+            let label = std::mem::take(&mut panel.x.label);
+            panel.x = widest.clone();
+            panel.x.label = label;
+        }
         self
     }
 

@@ -512,7 +512,7 @@ fn limits_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
     ];
     let caption = format!(
         "The {name} that just meets the target, the most that one key was served under it, \
-         and the most that an attacker could be. A lower limit is not always the tighter one."
+         and the most that an attacker could be. A lower {name} is not always the tighter one."
     );
     Some(
         bar_chart(
