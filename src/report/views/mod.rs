@@ -13,6 +13,7 @@ mod run;
 mod sweep;
 mod tables;
 mod tune;
+mod tune_charts;
 
 pub use attack::attack;
 pub use explain::{explain, http_reply};
