@@ -1,4 +1,5 @@
-//! **Anchored window**: a fixed window that opens at the key's first request instead of on the clock.
+//! **Anchored window**: a fixed window that opens at the key's first request instead of on the
+//! clock.
 //!
 //! The policy is a limit `L` for each window of length `W`.
 //!

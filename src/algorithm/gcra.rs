@@ -1,21 +1,22 @@
-//! **GCRA**, the generic cell rate algorithm: a client may run only so far ahead of a steady schedule.
+//! **GCRA**, the generic cell rate algorithm: a client may run only so far ahead of a steady
+//! schedule.
 //!
 //! The policy is a limit `L` for each window of length `W`, and a burst `B`.
 //!
 //! # Idea
 //!
-//! A client that sent at exactly the limit would send once in each *emission interval*, `T = W /
-//! L`. The
-//! *theoretical arrival time*, or TAT, is when the next request is due on that schedule. Each accepted
-//! request moves it later. A request may come early, but only within the *tolerance*, `B × T`:
+//! A client that sent at exactly the limit would send once in each *emission interval*,
+//! `T = W / L`. The *theoretical arrival time*, or TAT, is when the next request is due on that
+//! schedule. Each accepted request moves it later. A request may come early, but only within the
+//! *tolerance*, `B × T`:
 //!
 //! ```text
 //! new TAT = max(TAT, now) + cost × T
 //! accept, and store the new TAT, if new TAT − now ≤ tolerance
 //! ```
 //!
-//! Texts in which every cost is 1 often check before they add `T`. Their tolerance is `(B − 1) ×
-//! T`, and their decisions are the same.
+//! Texts in which every cost is 1 often check before they add `T`. Their tolerance is
+//! `(B − 1) × T`, and their decisions are the same.
 //!
 //! This is the token bucket told in time: the TAT is when the bucket will be full again, and each
 //! `T` until then is one missing token.

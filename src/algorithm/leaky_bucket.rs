@@ -5,9 +5,9 @@
 //! # Idea
 //!
 //! Water may be poured into a bucket in gushes, but it leaves through a hole in an even stream.
-//! Here the bucket is a queue with room for a cost of `B`, and serving each unit of cost takes `W /
-//! L`. A request that fits joins the queue and is told how long to wait. One that would overflow it
-//! is refused.
+//! Here the bucket is a queue with room for a cost of `B`, and serving each unit of cost takes
+//! `W / L`. A request that fits joins the queue and is told how long to wait. One that would
+//! overflow it is refused.
 //!
 //! Some texts give this name to a limiter that only measures the level and delays nothing. That
 //! limiter is [GCRA](super::gcra).

@@ -1,4 +1,5 @@
-//! **Naive token bucket**: a token bucket with a common bug. It is wrong on purpose, so do not copy it.
+//! **Naive token bucket**: a token bucket with a common bug. It is wrong on purpose, so do not copy
+//! it.
 //!
 //! The policy is a limit `L` for each window of length `W`, and a burst `B`.
 //!

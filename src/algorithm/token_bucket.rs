@@ -1,4 +1,5 @@
-//! **Token bucket**: a bucket refills with tokens at a steady rate, and each request takes some out.
+//! **Token bucket**: a bucket refills with tokens at a steady rate, and each request takes some
+//! out.
 //!
 //! The policy is a limit `L` for each window of length `W`, and a burst `B`.
 //!
@@ -15,10 +16,9 @@
 //! each request works out what has been added since that time.
 //!
 //! Tokens kept in a float would drift, since ten float tenths add up to less than one. Here a token
-//! is `W`
-//! *parts*, with `W` in microseconds, so each microsecond adds exactly `L` parts and nothing is rounded.
-//! The Lua twin stores what is missing from a full bucket instead, so that an absent key reads as
-//! full.
+//! is `W` *parts*, with `W` in microseconds, so each microsecond adds exactly `L` parts and nothing
+//! is rounded. The Lua twin stores what is missing from a full bucket instead, so that an absent
+//! key reads as full.
 //!
 //! # Example
 //!

@@ -57,8 +57,8 @@ fn decisions(settings: &str, rule: Rule, workload: &Workload) -> Vec<Decision> {
         .collect()
 }
 
-/// Decides the requests with `count` independent limiters, sending request `i` to limiter `i mod
-/// count`.
+/// Decides the requests with `count` independent limiters, sending request `i` to limiter
+/// `i mod count`.
 fn separate_limiters(
     count: usize,
     Rule { algorithm, policy }: Rule,

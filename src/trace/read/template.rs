@@ -1,5 +1,5 @@
-//! Splits a line by a template of fixed text and fields, such as `$remote_addr [$time_local]
-//! "$request"`.
+//! Splits a line by a template of fixed text and fields, such as
+//! `$remote_addr [$time_local] "$request"`.
 
 use std::ops::Range;
 
