@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::gateway::{Gateway, TTL, all_at_once, micros, sleep_until};
+use super::gateway::{Gateway, TTL, all_at_once, sleep_until};
 use crate::algorithm::Algorithm;
 use crate::backend::redis::{Deployment, Keyspace};
 use crate::model::time::{MICROSECOND, SECOND};
@@ -84,13 +84,14 @@ pub fn cost(deployment: &Deployment, rule: Rule, plan: CostPlan) -> Result<Cost>
             sleep_until(due)?;
             let (shard, key) = &keys[number as usize % KEYS];
             accepted += u64::from(gateway.decide(*shard, key)?.accepted);
-            latency.record(micros(due.elapsed()));
+            latency.record(Micros::from(due.elapsed()));
         }
         Ok((accepted, latency))
     });
     // At a set rate, the last request is answered before its interval ends. Counting that whole
     // interval keeps the measured rate from being overstated.
-    let took = micros(start.elapsed()).max(rate.map_or(Micros::ZERO, |rate| rate.time_of(planned)));
+    let took =
+        Micros::from(start.elapsed()).max(rate.map_or(Micros::ZERO, |rate| rate.time_of(planned)));
     let mut cost = Cost {
         algorithm: rule.algorithm,
         accepted: 0,

@@ -87,7 +87,3 @@ pub fn sleep_until(when: Instant) -> Result<()> {
         }
     }
 }
-
-pub fn micros(duration: Duration) -> Micros {
-    duration.into()
-}

@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::gateway::{TTL, all_at_once, decide, micros, sleep_until};
+use super::gateway::{TTL, all_at_once, decide, sleep_until};
 use crate::algorithm::Limiter;
 use crate::backend::redis::{Deployment, Keyspace, Link, Script};
 use crate::fleet::OnFailure;
@@ -128,7 +128,7 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
             link = link.filter(|_| decision.is_some());
             sent.push(Sent {
                 due,
-                answered: micros(start.elapsed()),
+                answered: Micros::from(start.elapsed()),
                 accepted: decision.map_or_else(|| fall_back(due), |decision| decision.accepted),
                 is_decided_by_redis: decision.is_some(),
             });
@@ -147,14 +147,14 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
             } else {
                 server.kill()
             }
-            let from = micros(start.elapsed());
+            let from = Micros::from(start.elapsed());
             sleep_until(at(plan.duration * 2 / 3))?;
             if plan.fault == Fault::Freeze {
                 server.set_frozen(false)
             } else {
                 server.restart()?
             }
-            Ok(from..micros(start.elapsed()))
+            Ok(from..Micros::from(start.elapsed()))
         };
         (inflict(), load.join().expect("no gateway's thread panics"))
     });

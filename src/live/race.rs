@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use redis::cmd;
 
-use super::gateway::{Gateway, TTL, all_at_once, micros};
+use super::gateway::{Gateway, TTL, all_at_once};
 use crate::algorithm::Algorithm;
 use crate::backend::redis::{Deployment, Keyspace};
 use crate::model::time::DAY;
@@ -31,7 +31,7 @@ pub struct Race {
 /// Makes a policy under which no allowance comes back during the race. Its window is about a year
 /// long, and neither began nor ends within a day of now.
 fn frozen_policy(capacity: u64) -> Result<Policy> {
-    let now = micros(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+    let now = Micros::from(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     let is_calm = |&window: &Micros| (DAY..window - DAY).contains(&(now % window));
     Policy::per(
         capacity,
@@ -78,14 +78,14 @@ pub fn race(
                 let sent = Instant::now();
                 if algorithm.is_some() {
                     accepted += u64::from(gateway.decide(shard, &key)?.accepted);
-                    round_trip.record(micros(sent.elapsed()));
+                    round_trip.record(Micros::from(sent.elapsed()));
                     continue;
                 }
                 let link = &mut gateway.links[shard];
                 let used = link
                     .query::<Option<u64>>(cmd("GET").arg(&key))?
                     .unwrap_or(0);
-                round_trip.record(micros(sent.elapsed()));
+                round_trip.record(Micros::from(sent.elapsed()));
                 if used < capacity {
                     link.query::<()>(
                         cmd("SET")
@@ -103,7 +103,7 @@ pub fn race(
             algorithm,
             requests,
             accepted: 0,
-            took: micros(started.elapsed()),
+            took: Micros::from(started.elapsed()),
             round_trip: Histogram::default(),
         };
         for (accepted, round_trip) in
