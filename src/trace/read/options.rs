@@ -67,7 +67,7 @@ impl<T> Given for Option<T> {
 
 impl<T> Given for OneOrMany<T> {
     fn is_given(&self) -> bool {
-        !self.0.is_empty()
+        OneOrMany::is_given(self)
     }
 }
 
