@@ -105,9 +105,10 @@ pub trait Words {
 
 pub fn unknown_word<T: Words>(text: &str) -> super::Error {
     super::bad_input!(
-        "{} is not one of {}",
+        "{} is not one of {}{}",
         super::text::quoted(text),
-        T::WORDS.join(", ")
+        T::WORDS.join(", "),
+        super::text::did_you_mean(text, T::WORDS)
     )
 }
 

@@ -54,6 +54,25 @@ pub fn quoted(bytes: impl AsRef<[u8]>) -> String {
     format!("\"{}\"", shortened(&printable(bytes), 60))
 }
 
+/// Returns a remark such as ` (did you mean "limit"?)`, or nothing if no known word is near enough
+/// to be what the user meant.
+pub fn did_you_mean<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) -> String {
+    const LONGEST_WORD: usize = 100;
+    if word.len() > LONGEST_WORD {
+        return String::new();
+    }
+    let word = word.to_lowercase();
+    let most_edits = (word.chars().count() / 3).max(1);
+    let edits = |other: &T| strsim::osa_distance(&word, &other.as_ref().to_lowercase());
+    known
+        .into_iter()
+        .map(|other| (edits(&other), other))
+        .filter(|&(edits, _)| edits <= most_edits)
+        .min_by_key(|&(edits, _)| edits)
+        .map(|(_, nearest)| format!(" (did you mean {}?)", quoted(nearest.as_ref())))
+        .unwrap_or_default()
+}
+
 /// Formats `1234567` as `1,234,567`.
 pub fn count(number: u64) -> String {
     match number {

@@ -7,7 +7,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::model::text::{printable, quoted, shortened};
+use crate::model::text::{did_you_mean, printable, quoted, shortened};
 use crate::model::{Error, Message, Result, bad_input};
 
 #[derive(Clone)]
@@ -92,8 +92,9 @@ impl<'a> Table<'a> {
         {
             Some(key) => {
                 let problem = bad_input!(
-                    "unknown key {}: use one of {}",
+                    "unknown key {}{}: use one of {}",
                     quoted(&key),
+                    did_you_mean(&key, known),
                     known.join(", ")
                 );
                 Err(self.blame(&key, problem))

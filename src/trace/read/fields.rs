@@ -5,7 +5,7 @@ use super::layout::{FileLayout, MOST_JSON_FIELDS, Syntax};
 use super::names::{
     KEY_NAMES, TIME_NAMES, folded, is_key_name, may_hold_an_address, same_name, stem_and_unit,
 };
-use crate::model::text::{listed, quoted, shortened};
+use crate::model::text::{did_you_mean, listed, quoted, shortened};
 use crate::model::{Error, Message, OptionName, Result, bad_input, message};
 
 /// The names that work for every access log, and the fields that each stands for.
@@ -331,13 +331,18 @@ impl FileLayout {
     pub fn require(&self, name: &str, option: OptionName) -> Result<Field> {
         self.lookup(name, option)?.ok_or_else(|| {
             self.missing(
-                message![format!("no column {} for ", quoted(name)), option],
+                message![
+                    format!("no column {} for ", quoted(name)),
+                    option,
+                    did_you_mean(name, self.known_names())
+                ],
                 Message::default(),
             )
         })
     }
 
-    fn missing(&self, problem: Message, fix: Message) -> Error {
+    /// The names by which the user can ask for a field.
+    fn known_names(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self
             .fields
             .iter()
@@ -363,6 +368,10 @@ impl FileLayout {
                     .filter(|name| matches!(self.lookup(name, OptionName::Key), Ok(Some(_)))),
             );
         }
+        names
+    }
+
+    fn missing(&self, problem: Message, fix: Message) -> Error {
         let is_capped =
             matches!(self.syntax, Syntax::JsonLines) && self.fields.len() == MOST_JSON_FIELDS;
         let cap = if is_capped {
@@ -376,7 +385,7 @@ impl FileLayout {
             ". {cap}",
             fix,
             "The columns are: ",
-            shortened(&names.join(", "), 1500)
+            shortened(&self.known_names().join(", "), 1500)
         ])
     }
 
