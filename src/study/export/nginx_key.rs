@@ -335,6 +335,16 @@ impl Maps<'_> {
         let expression = match &filter.test {
             Test::Equals(value) => format!("^{}$", regex::escape(value)),
             Test::Matches(regex) => regex.as_str().into(),
+            Test::In(set) if set.has_addresses() => {
+                return Err(bad_input!(
+                    "{} cannot be exported with addresses in its list: write a regular expression",
+                    quoted(filter.to_string())
+                ));
+            }
+            Test::In(set) => {
+                let items: Vec<String> = set.items.iter().map(|item| regex::escape(item)).collect();
+                format!("^(?:{})$", items.join("|"))
+            }
         };
         let differs_in_pcre = [
             "\\p", "\\P", "\\u", "\\U", "\\<", "\\>", "\\b{", "&&", "--", "~~", "(?<", "(?P",

@@ -5,7 +5,9 @@ use std::str::FromStr;
 
 use regex::bytes::Regex;
 
+use super::value_set::ValueSet;
 use crate::model::parse::deserialize_from_text;
+use crate::model::text::{did_you_mean, printable};
 use crate::model::{Error, Result, bad_input};
 
 fn compile(expression: &str) -> Result<Regex> {
@@ -37,8 +39,8 @@ impl FromStr for Pattern {
     }
 }
 
-/// A test that a row must pass, written as `FIELD=VALUE`, `FIELD!=VALUE`, `FIELD~REGEX` or
-/// `FIELD!~REGEX`.
+/// A test that a row must pass, written as `FIELD=VALUE`, `FIELD~REGEX` or `FIELD in A,B`. A `!`
+/// before the operator turns it round.
 #[derive(Debug, Clone)]
 pub struct Filter {
     pub field: String,
@@ -50,15 +52,22 @@ pub struct Filter {
 pub enum Test {
     Equals(String),
     Matches(Regex),
+    In(ValueSet),
+}
+
+impl Test {
+    pub fn holds_for(&self, value: &[u8]) -> bool {
+        match self {
+            Self::Equals(wanted) => wanted.as_bytes() == value,
+            Self::Matches(regex) => regex.is_match(value),
+            Self::In(set) => set.contains(value),
+        }
+    }
 }
 
 impl Filter {
     pub fn keeps(&self, value: &[u8]) -> bool {
-        self.negated
-            != match &self.test {
-                Test::Equals(wanted) => wanted.as_bytes() == value,
-                Test::Matches(regex) => regex.is_match(value),
-            }
+        self.negated != self.test.holds_for(value)
     }
 }
 
@@ -68,21 +77,58 @@ impl fmt::Display for Filter {
         match &self.test {
             Test::Equals(value) => write!(f, "{}{not}={value}", self.field),
             Test::Matches(regex) => write!(f, "{}{not}~{regex}", self.field),
+            Test::In(set) => write!(f, "{} {not}in {}", self.field, set.items.join(",")),
         }
     }
 }
 
+/// Splits `FIELD in A,B` or `FIELD !in A,B` into the field, whether it is negated, and the list.
+fn split_at_in(text: &str) -> Option<(&str, bool, &str)> {
+    let operators = [(" in ", false), (" !in ", true)];
+    let (field, negated, list) = operators
+        .into_iter()
+        .filter_map(|(operator, negated)| {
+            let (field, list) = text.split_once(operator)?;
+            Some((field.trim(), negated, list))
+        })
+        .min_by_key(|(field, ..)| field.len())?;
+    // A column may have the word in its name, as in `time in ms=5`.
+    let is_in_a_name = list
+        .split_once(['=', '~'])
+        .is_some_and(|(rest_of_name, _)| !rest_of_name.contains(['/', ',']));
+    (!field.is_empty() && !field.contains(['=', '~']) && !is_in_a_name)
+        .then_some((field, negated, list))
+}
+
 impl FromStr for Filter {
     type Err = Error;
+
     fn from_str(text: &str) -> Result<Self> {
+        if let Some((field, negated, list)) = split_at_in(text) {
+            if let Some(field) = field.strip_suffix(" not") {
+                return Err(bad_input!(
+                    "write \"not in\" as !in: {} !in …",
+                    printable(field)
+                ));
+            }
+            return Ok(Self {
+                field: field.into(),
+                negated,
+                test: Test::In(list.parse()?),
+            });
+        }
         let Some((field, rest)) = text
             .find(['=', '~'])
             .filter(|&at| at > 0 && !text[..at].ends_with(['<', '>']))
             .map(|at| text.split_at(at))
         else {
             return Err(bad_input!(
-                "write a filter as FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX. \
-                 For a range, use an expression such as status~^[45]"
+                "write a filter as FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX, FIELD!~REGEX, FIELD in A,B \
+                 or FIELD !in A,B{}. For a range of numbers, use an expression such as status~^[45]",
+                did_you_mean(
+                    text.split_whitespace().nth(1).unwrap_or(text),
+                    ["in", "!in"]
+                )
             ));
         };
         let test = match rest.strip_prefix("=~").or(rest.strip_prefix('~')) {

@@ -37,6 +37,7 @@ mod template;
 mod tests;
 mod times;
 mod unwrap;
+mod value_set;
 mod w3c;
 
 pub use address::{Hop, Prefix, is_address};

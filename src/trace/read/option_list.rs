@@ -20,8 +20,8 @@ macro_rules! with_reading_options {
             /// The field that holds a request's cost, or a sum such as input+output [default: a
             /// column named cost]
             cost: Vec<String> = "FIELD",
-            /// Keep only the rows where FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX or FIELD!~REGEX.
-            /// Repeat it for more
+            /// Keep only the rows where FIELD=VALUE, FIELD~REGEX or 'FIELD in A,B', whose items may
+            /// be CIDR ranges. !=, !~ and !in are their opposites. Repeat it for more
             filters as "where": Vec<Filter> = "FILTER",
             /// Keep only requests from this time on, such as 2026-03-04T14:00
             from: Option<Moment> = "TIME",
