@@ -5,8 +5,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::args::word;
 use crate::trace::read::{
-    Filter, Format, Hop, Moment, PastedFormat, Pattern, Prefix, ReadOptions, TimeUnit, Zone,
-    with_reading_options,
+    Filter, Format, Hop, LookupFile, Moment, PastedFormat, Pattern, Prefix, ReadOptions, TimeUnit,
+    Zone, with_reading_options,
 };
 
 macro_rules! declare_flags {

@@ -2,7 +2,7 @@
 
 use super::warnings;
 use crate::fleet;
-use crate::model::text::{listed, plural, quoted};
+use crate::model::text::{listed, percent, plural, quoted};
 use crate::model::time::approximate;
 use crate::model::{Message, Micros, Progress, Result};
 use crate::scenario::{Scenario, Traffic, Variant};
@@ -88,6 +88,14 @@ impl Loaded {
             "; the busiest key is {}",
             quoted(&self.workload.facts.busiest_key)
         );
+        for table in &self.reading.lookups {
+            let listed = percent(table.requests - table.unlisted, table.requests);
+            line += &format!(
+                "; {} lists the {} of {listed} of requests",
+                table.file,
+                quoted(&table.by)
+            );
+        }
         if self.reading.filtered > 0 {
             line += &format!("; {} filtered out", plural(self.reading.filtered, "row"));
         }

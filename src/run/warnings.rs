@@ -46,6 +46,13 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
             plural(reading.requests, "request")
         )]);
     }
+    for table in reading
+        .lookups
+        .iter()
+        .filter(|table| table.requests > 0 && table.unlisted == table.requests)
+    {
+        warnings.push(message![format!("{} lists no request's {}, so its fields are all empty: write its first column as the trace does", table.file, quoted(&table.by))]);
+    }
     if reading.status_429 > 0 {
         warnings.push(message![
             format!(

@@ -242,7 +242,12 @@ fn recorded(table: &Table, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {
         .collect::<Result<Vec<_>>>()
         .map_err(|error| table.blame("path", error))?
         .concat();
-    let options: ReadOptions = table.read_without(&["type", "path"])?;
+    let mut options: ReadOptions = table.read_without(&["type", "path"])?;
+    for lookup in &mut options.lookup.0 {
+        if let Source::File(path) = locate(&lookup.path.to_string_lossy()) {
+            lookup.path = path;
+        }
+    }
     options.check().map_err(|error| table.blame("", error))?;
     for source in &sources {
         source.size().map_err(|error| table.blame("path", error))?;

@@ -297,7 +297,16 @@ impl Scenario {
     /// Everything that a run reads, and so must never write over.
     pub fn inputs(&self) -> Vec<Source> {
         let traces = self.recordings().flat_map(|(sources, _)| sources).cloned();
-        traces.chain(self.file.clone().map(Source::File)).collect()
+        let lookups = self.recordings().flat_map(|(_, options)| &options.lookup.0);
+        traces
+            .chain(
+                lookups
+                    .map(|file| &file.path)
+                    .chain(&self.file)
+                    .cloned()
+                    .map(Source::File),
+            )
+            .collect()
     }
 
     /// Whether the first variant's limit is on all the traffic together.

@@ -329,16 +329,22 @@ impl FileLayout {
     }
 
     pub fn require(&self, name: &str, option: OptionName) -> Result<Field> {
-        self.lookup(name, option)?.ok_or_else(|| {
-            self.missing(
-                message![
-                    format!("no column {} for ", quoted(name)),
-                    option,
-                    did_you_mean(name, self.known_names())
-                ],
-                Message::default(),
-            )
-        })
+        self.lookup(name, option)?
+            .ok_or_else(|| self.lacks(name, option.into(), &[]))
+    }
+
+    /// Says that there is no such field, neither in the file nor among `others`.
+    pub fn lacks(&self, name: &str, purpose: Message, others: &[Field]) -> Error {
+        let others = || others.iter().map(|field| field.name.as_str());
+        let nearest = did_you_mean(name, self.known_names().into_iter().chain(others()));
+        let also = match listed(others()) {
+            none if none.is_empty() => none,
+            names => format!("Lookup tables add {names}. "),
+        };
+        self.missing(
+            message!["no column ", quoted(name), " for ", purpose, nearest],
+            also.into(),
+        )
     }
 
     /// The names by which the user can ask for a field.

@@ -62,8 +62,14 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
+    /// Columns from this number on are not split from a row, but filled in afterwards.
+    pub const OUTSIDE_THE_FILE: usize = 1 << 30;
+
     pub fn of(columns: &[usize]) -> Self {
-        let width = columns.iter().max().map_or(0, |last| last + 1);
+        let in_the_file = columns
+            .iter()
+            .filter(|&&column| column < Self::OUTSIDE_THE_FILE);
+        let width = in_the_file.max().map_or(0, |last| last + 1);
         let slots = (0..width)
             .map(|column| columns.iter().position(|&used| used == column))
             .collect();

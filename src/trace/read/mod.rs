@@ -18,6 +18,7 @@ mod formats;
 mod header;
 mod json;
 mod layout;
+mod lookup;
 mod names;
 mod numbers;
 mod option_list;
@@ -31,6 +32,7 @@ mod reading;
 mod recognise;
 mod rows;
 mod selection;
+mod slots;
 mod source;
 mod template;
 #[cfg(test)]
@@ -45,6 +47,7 @@ pub use dates::{Moment, TimeUnit, Zone};
 pub use doubt::doubt_about_keys;
 pub use filter::{Filter, Pattern, Test};
 pub use formats::Format;
+pub use lookup::LookupFile;
 pub(crate) use option_list::with_reading_options;
 pub use options::{OneOrMany, ReadOptions};
 pub use pasted_format::PastedFormat;
@@ -54,6 +57,7 @@ pub use source::{RESULTS_MANIFEST, Source, decoded};
 
 use self::blocks::{Blocks, Origin, read_error};
 use self::plan::Plan;
+use self::reading::LookupUse;
 use super::Collector;
 use crate::model::text::{count, listed, plural};
 use crate::model::{OptionName, Progress, Result, bad_input};
@@ -68,6 +72,15 @@ pub fn read(
 ) -> Result<()> {
     options.check()?;
     let sizes: Result<Vec<u64>> = sources.iter().map(Source::size).collect();
+    for file in &options.lookup.0 {
+        let table = file.table()?;
+        reading.lookups.push(LookupUse {
+            file: table.file.clone(),
+            by: table.by.clone(),
+            requests: 0,
+            unlisted: 0,
+        });
+    }
     progress.stage("reading", sizes?.iter().sum());
     let before = reading.requests;
     for source in sources {
@@ -112,6 +125,7 @@ pub fn read(
 fn read_one(
     source: &Source,
     options: &ReadOptions,
+
     collector: &mut Collector,
     reading: &mut Reading,
     progress: &dyn Progress,

@@ -23,6 +23,9 @@ macro_rules! with_reading_options {
             /// Keep only the rows where FIELD=VALUE, FIELD~REGEX or 'FIELD in A,B', whose items may
             /// be CIDR ranges. !=, !~ and !in are their opposites. Repeat it for more
             filters as "where": Vec<Filter> = "FILTER",
+            /// A CSV table of more fields, such as ip,plan. Its first column names a field of the
+            /// trace
+            lookup: Vec<LookupFile> = "FILE",
             /// Keep only requests from this time on, such as 2026-03-04T14:00
             from: Option<Moment> = "TIME",
             /// Keep only requests before this time

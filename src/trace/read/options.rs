@@ -7,6 +7,7 @@ use super::address::{Hop, Prefix};
 use super::dates::{Moment, TimeUnit, Zone};
 use super::filter::{Filter, Pattern};
 use super::formats::Format;
+use super::lookup::LookupFile;
 use super::option_list::with_reading_options;
 use super::pasted_format::PastedFormat;
 use crate::model::{Micros, OptionName, Result, bad_input, message};

@@ -8,8 +8,7 @@ use super::blocks::{Blocks, Next, Origin, TOO_LONG};
 use super::plan::Plan;
 use super::reading::{EXAMPLES, Reading};
 use super::rows::Parsed;
-use crate::model::Micros;
-use crate::model::{Result, bad_input, message};
+use crate::model::{Micros, Result, bad_input, message};
 use crate::trace::Collector;
 
 /// Collecting is one thread's work, so more parsers than this only wait.
@@ -128,6 +127,17 @@ impl Receiver<'_> {
         self.reading.status_429 += parsed.status_429;
         self.reading.dash_keys += parsed.dash_keys;
         self.reading.unforwarded += parsed.unforwarded;
+        // The tables of the source that is being read are the last in the list.
+        for (table, unlisted) in self
+            .reading
+            .lookups
+            .iter_mut()
+            .rev()
+            .zip(parsed.unlisted.iter().rev())
+        {
+            table.requests += parsed.batch.len() as u64;
+            table.unlisted += unlisted;
+        }
         self.collector.append(&parsed.batch)
     }
 

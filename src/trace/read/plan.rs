@@ -11,10 +11,11 @@ use super::names::folded;
 use super::numbers;
 use super::options::ReadOptions;
 use super::other_lines::is_a_known_message;
+use super::slots::{Join, JoinedUrl, Slots, Used};
 use super::times::TimeReader;
 use crate::model::text::quoted;
 use crate::model::time::{FIRST_DATE, SECOND};
-use crate::model::{Message, Micros, OptionName, Result, bad_input, message};
+use crate::model::{Message, Micros, OptionName, Result, bad_input};
 
 /// How many rows the style of the times is judged by.
 const SAMPLED_ROWS: usize = 2000;
@@ -34,6 +35,7 @@ pub struct Plan {
     /// The filters that tell a request from the other records that its log holds.
     pub request_filters: Vec<(Used, Filter)>,
     pub joined_url: Option<JoinedUrl>,
+    pub joins: Vec<Join>,
     pub status: Option<Used>,
     /// The fields that only a request has in a server's JSON log. A record with none of them is one
     /// of the server's own messages.
@@ -45,129 +47,12 @@ pub struct Plan {
     pub skip_bad_rows: bool,
 }
 
-pub struct Used {
-    pub name: String,
-    pub slot: usize,
-    pub part: Part,
-}
-
 pub struct KeyPart {
     pub field: Used,
     pub hop: Option<Hop>,
     /// The address that connected, which is used when the forwarded-for entry is not an address.
     pub peer: Option<Used>,
     pub prefix: Option<Prefix>,
-}
-
-/// The slots of a path and a query that a log writes apart, and the slot that they are joined in.
-pub struct JoinedUrl {
-    path: usize,
-    query: usize,
-    url: usize,
-}
-
-impl JoinedUrl {
-    pub fn fill(&self, cells: &mut Cells) {
-        let query = cells.values[self.query]
-            .as_deref()
-            .filter(|&query| query != b"-")
-            .unwrap_or_default();
-        let query = query.strip_prefix(b"?").unwrap_or(query);
-        cells.values[self.url] = match &cells.values[self.path] {
-            Some(path) if !query.is_empty() && !path.contains(&b'?') => {
-                Some([path, &b"?"[..], query].concat().into())
-            }
-            path => path.clone(),
-        };
-    }
-}
-
-/// Gives a slot to each column that is in use.
-struct Slots<'a> {
-    layout: &'a FileLayout,
-    columns: Vec<usize>,
-    joined_url: Option<JoinedUrl>,
-}
-
-impl<'a> Slots<'a> {
-    fn new(layout: &'a FileLayout) -> Self {
-        Self {
-            layout,
-            columns: Vec::new(),
-            joined_url: None,
-        }
-    }
-
-    fn of_column(&mut self, column: usize) -> usize {
-        self.columns
-            .iter()
-            .position(|&used| used == column)
-            .unwrap_or_else(|| {
-                self.columns.push(column);
-                self.columns.len() - 1
-            })
-    }
-
-    fn take(&mut self, field: Field) -> Used {
-        let mut slot = self.of_column(field.column);
-        if let Some(query) = self
-            .layout
-            .query_column()
-            .filter(|_| field.part == Part::PathAndQuery)
-        {
-            let path = slot;
-            // The whole URL counts as one more column, after the last.
-            slot = self.of_column(self.layout.fields.len());
-            self.joined_url = Some(JoinedUrl {
-                path,
-                query: self.of_column(query),
-                url: slot,
-            });
-        }
-        Used {
-            name: field.name,
-            slot,
-            part: field.part,
-        }
-    }
-}
-
-impl Used {
-    #[inline(always)]
-    pub fn get<'c>(&self, cells: &'c Cells) -> Option<&'c [u8]> {
-        let value = cells.values[self.slot].as_deref();
-        if self.part == Part::Whole {
-            value
-        } else {
-            value.map(|value| self.part.of(value))
-        }
-    }
-
-    #[inline(always)]
-    pub fn require<'c>(&self, cells: &'c Cells) -> Result<&'c [u8], Message> {
-        self.get(cells).ok_or_else(|| self.absent("missing"))
-    }
-
-    #[cold]
-    pub fn absent(&self, how: &str) -> Message {
-        let filter = OptionName::Where.set_to(format!("'{}!='", self.name));
-        message![
-            quoted(&self.name),
-            " is {how}. Fill it in, or leave such rows out with ",
-            filter
-        ]
-    }
-
-    #[cold]
-    pub fn wrong(&self, value: &[u8], problem: Message) -> Message {
-        message![
-            quoted(value),
-            " in column ",
-            quoted(&self.name),
-            " ",
-            problem
-        ]
-    }
 }
 
 /// The text of the time in a row: one cell, or a date's and a time's joined.
@@ -259,7 +144,7 @@ fn key_parts(
             .key
             .0
             .iter()
-            .map(|name| layout.require(name, OptionName::Key))
+            .map(|name| slots.require(name, OptionName::Key))
             .collect::<Result<_>>()?,
         _ if options.forwarded.is_some() => {
             vec![layout.require("forwarded-for", OptionName::Forwarded)?]
@@ -313,6 +198,7 @@ fn key_parts(
 /// The fields that add up to a request's cost.
 fn cost_fields(
     layout: &FileLayout,
+    slots: &Slots,
     options: &ReadOptions,
     time: &[Field],
     key_columns: &[usize],
@@ -323,7 +209,7 @@ fn cost_fields(
             Some(field) => fields.push(field),
             None => {
                 for term in name.split('+') {
-                    fields.push(layout.require(term.trim(), OptionName::Cost)?);
+                    fields.push(slots.require(term.trim(), OptionName::Cost)?);
                 }
             }
         }
@@ -431,6 +317,9 @@ impl Plan {
 
     pub fn new(layout: FileLayout, sample: &[u8], options: &ReadOptions) -> Result<Self> {
         let mut slots = Slots::new(&layout);
+        for file in &options.lookup.0 {
+            slots.join(file.table()?)?;
+        }
         let time = time_fields(&layout, sample, options)?;
         let values = sampled_times(&layout, sample, &time);
         let with_the_files_word = ReadOptions {
@@ -450,7 +339,7 @@ impl Plan {
             .iter()
             .map(|part| slots.columns[part.field.slot])
             .collect();
-        let cost = cost_fields(&layout, options, &time, &key_columns)?;
+        let cost = cost_fields(&layout, &slots, options, &time, &key_columns)?;
         let mut used = |field| slots.take(field);
         let time: Vec<Used> = time.into_iter().map(&mut used).collect();
         let cost: Vec<Used> = cost.into_iter().map(&mut used).collect();
@@ -459,18 +348,11 @@ impl Plan {
             .ok()
             .flatten()
             .map(&mut used);
-        let filter = |filter: &Filter| {
-            Ok((
-                used(layout.require(&filter.field, OptionName::Where)?),
-                filter.clone(),
-            ))
-        };
-        let filters: Vec<(Used, Filter)> = options
-            .filters
-            .0
-            .iter()
-            .map(filter)
-            .collect::<Result<_>>()?;
+        let mut filters = Vec::new();
+        for filter in &options.filters.0 {
+            let field = slots.require(&filter.field, OptionName::Where)?;
+            filters.push((slots.take(field), filter.clone()));
+        }
         let request_filters = request_filters(&layout, &filters, &mut slots)?;
         let is_a_servers_json =
             layout.format.is_some() && matches!(layout.syntax, Syntax::JsonLines);
@@ -487,6 +369,7 @@ impl Plan {
         let Slots {
             columns,
             joined_url,
+            joins,
             ..
         } = slots;
         let sole_sender = match layout.format.map(|format| format.client) {
@@ -538,6 +421,7 @@ impl Plan {
             request_fields,
             writes_methods,
             joined_url,
+            joins,
             sole_sender,
             status,
             range,

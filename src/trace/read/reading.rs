@@ -28,12 +28,22 @@ pub struct Reading {
     /// Requests keyed by the address that connected, because their forwarded-for list gave no
     /// address.
     pub unforwarded: u64,
+    pub lookups: Vec<LookupUse>,
     pub out_of_order: u64,
     /// Names the sender, such as "a load test", if a file's format implies a single one and its
     /// requests were therefore counted as one client's.
     pub sole_sender: Option<&'static str>,
     pub expects_several_keys: bool,
     pub keyed_by_address: bool,
+}
+
+/// How well a lookup table covered the requests.
+#[derive(Debug)]
+pub struct LookupUse {
+    pub file: String,
+    pub by: String,
+    pub requests: u64,
+    pub unlisted: u64,
 }
 
 impl Reading {

@@ -6,8 +6,9 @@ use super::filter::Filter;
 use super::layout::{Cells, Record, Syntax};
 use super::numbers::{self, Flaw};
 use super::plain_row::PlainRow;
-use super::plan::{KeyPart, Plan, Used, time_text};
+use super::plan::{KeyPart, Plan, time_text};
 use super::reading::EXAMPLES;
+use super::slots::Used;
 use super::{address, other_lines};
 use crate::model::text::quoted;
 use crate::model::{MAX_AMOUNT, Message, Micros, OptionName, message};
@@ -27,6 +28,8 @@ pub struct Parsed {
     pub status_429: u64,
     pub dash_keys: u64,
     pub unforwarded: u64,
+    /// For each lookup table, how many requests it does not list.
+    pub unlisted: Vec<u64>,
 }
 
 /// Why a record gave no request.
@@ -45,6 +48,8 @@ impl From<Message> for Untaken {
 #[derive(Default)]
 struct Scratch {
     joined: Vec<u8>,
+    /// The lookup tables that do not list the current row.
+    unlisted_in: Vec<usize>,
     /// The last date's text and value. Logs repeat each second many times, and a date is slow to
     /// parse.
     last_date: (Vec<u8>, Micros),
@@ -74,6 +79,7 @@ impl Plan {
         let uses_no_more = self.filters.is_empty()
             && self.request_filters.is_empty()
             && self.status.is_none()
+            && self.joins.is_empty()
             && self.columns.len() == 2 + self.cost.len();
         Some(PlainRow {
             delimiter: self
@@ -98,6 +104,7 @@ impl Plan {
         *parsed = Parsed {
             batch,
             lines: count_lines(block),
+            unlisted: vec![0; self.joins.len()],
             ..Parsed::default()
         };
         let mut cells = Cells::of(&self.columns);
@@ -179,15 +186,21 @@ impl Plan {
     }
 
     #[inline(always)]
-    fn take_row(
-        &self,
-        cells: &mut Cells,
+    fn take_row<'a>(
+        &'a self,
+        cells: &mut Cells<'a>,
         is_cut_off: bool,
         scratch: &mut Scratch,
         parsed: &mut Parsed,
     ) -> Result<(), Untaken> {
         if let Some(url) = &self.joined_url {
             url.fill(cells);
+        }
+        scratch.unlisted_in.clear();
+        for (table, join) in self.joins.iter().enumerate() {
+            scratch
+                .unlisted_in
+                .extend((!join.fill(cells)).then_some(table));
         }
         let cells = &*cells;
         let kept =
@@ -247,6 +260,9 @@ impl Plan {
                 .is_some_and(|status| status.get(cells) == Some(b"429")),
         );
         parsed.batch.push(time, Name::alone(key), cost);
+        for &table in &scratch.unlisted_in {
+            parsed.unlisted[table] += 1;
+        }
         Ok(())
     }
 

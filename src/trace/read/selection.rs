@@ -6,7 +6,8 @@ use super::filter::Filter;
 use super::layout::{Cells, Syntax};
 use super::names::folded;
 use super::options::ReadOptions;
-use super::plan::{Plan, Used};
+use super::plan::Plan;
+use super::slots::Used;
 use crate::model::OptionName;
 use crate::model::text::{listed, quoted};
 
@@ -208,6 +209,9 @@ fn chosen_field(plan: &Plan, used: &Used, sample: &[u8]) -> ChosenField {
 fn meaning(plan: &Plan, used: &Used, values: &[Vec<u8>]) -> Meaning {
     let layout = &plan.layout;
     let column = plan.columns[used.slot];
+    if column >= Cells::OUTSIDE_THE_FILE {
+        return Meaning::Unknown;
+    }
     let is_the = |name: &str| matches!(layout.lookup(name, OptionName::Where), Ok(Some(field)) if field.column == column);
     let mostly = |test: fn(&[u8]) -> bool| {
         2 * values.iter().filter(|value| test(value)).count() > values.len()

@@ -1,0 +1,212 @@
+//! Where a row's fields are kept while it is read. Only the columns in use get a slot, and so do
+//! the fields that are worked out from others.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::fields::{Field, Part};
+use super::layout::{Cells, FileLayout};
+use super::lookup::Lookup;
+use super::names::same_name;
+use crate::model::text::quoted;
+use crate::model::{Message, OptionName, Result, bad_input, message};
+
+pub struct Used {
+    pub name: String,
+    pub slot: usize,
+    pub part: Part,
+}
+
+impl Used {
+    #[inline(always)]
+    pub fn get<'c>(&self, cells: &'c Cells) -> Option<&'c [u8]> {
+        let value = cells.values[self.slot].as_deref();
+        if self.part == Part::Whole {
+            value
+        } else {
+            value.map(|value| self.part.of(value))
+        }
+    }
+
+    #[inline(always)]
+    pub fn require<'c>(&self, cells: &'c Cells) -> Result<&'c [u8], Message> {
+        self.get(cells).ok_or_else(|| self.absent("missing"))
+    }
+
+    #[cold]
+    pub fn absent(&self, how: &str) -> Message {
+        let filter = OptionName::Where.set_to(format!("'{}!='", self.name));
+        message![
+            quoted(&self.name),
+            " is {how}. Fill it in, or leave such rows out with ",
+            filter
+        ]
+    }
+
+    #[cold]
+    pub fn wrong(&self, value: &[u8], problem: Message) -> Message {
+        message![
+            quoted(value),
+            " in column ",
+            quoted(&self.name),
+            " ",
+            problem
+        ]
+    }
+}
+
+/// The slots of a path and a query that a log writes apart, and the slot that they are joined in.
+pub struct JoinedUrl {
+    path: usize,
+    query: usize,
+    url: usize,
+}
+
+impl JoinedUrl {
+    pub fn fill(&self, cells: &mut Cells) {
+        let query = cells.values[self.query]
+            .as_deref()
+            .filter(|&query| query != b"-")
+            .unwrap_or_default();
+        let query = query.strip_prefix(b"?").unwrap_or(query);
+        cells.values[self.url] = match &cells.values[self.path] {
+            Some(path) if !query.is_empty() && !path.contains(&b'?') => {
+                Some([path, &b"?"[..], query].concat().into())
+            }
+            path => path.clone(),
+        };
+    }
+}
+
+/// A lookup table, the field that finds its row, and the slots that the row's values go into.
+pub struct Join {
+    table: Arc<Lookup>,
+    by: Used,
+    first_slot: usize,
+}
+
+impl Join {
+    /// Returns whether the table lists the request. If it does not, the new fields are empty.
+    pub fn fill<'a>(&'a self, cells: &mut Cells<'a>) -> bool {
+        let found = self
+            .table
+            .values_for(self.by.get(cells).unwrap_or_default());
+        let is_listed = found.is_some();
+        let mut values = found.into_iter().flatten();
+        for slot in &mut cells.values[self.first_slot..][..self.table.fields.len()] {
+            *slot = Some(Cow::Borrowed(values.next().unwrap_or_default()));
+        }
+        is_listed
+    }
+}
+
+/// Gives a slot to each column that is in use.
+pub struct Slots<'a> {
+    layout: &'a FileLayout,
+    pub columns: Vec<usize>,
+    pub joined_url: Option<JoinedUrl>,
+    pub joins: Vec<Join>,
+    /// The fields that lookup tables add.
+    looked_up: Vec<Field>,
+}
+
+impl<'a> Slots<'a> {
+    pub fn new(layout: &'a FileLayout) -> Self {
+        Self {
+            layout,
+            columns: Vec::new(),
+            joined_url: None,
+            joins: Vec::new(),
+            looked_up: Vec::new(),
+        }
+    }
+
+    /// Makes the table's columns fields that can be asked for.
+    pub fn join(&mut self, table: Arc<Lookup>) -> Result<()> {
+        let purpose = format!("the first column of {}", table.file);
+        let by = self.find(&table.by, purpose.into())?;
+        let by = self.take(by);
+        let first_slot = self.columns.len();
+        for name in &table.fields {
+            let looked_up = self.looked_up.iter().map(|field| &field.name);
+            let mut known = self.layout.fields.iter().chain(looked_up);
+            if !name.is_empty() && known.any(|other| same_name(other, name)) {
+                return Err(bad_input!(
+                    "{} has a column {}, and the requests have that field already: rename or remove it",
+                    table.file,
+                    quoted(name)
+                ));
+            }
+            let column = Cells::OUTSIDE_THE_FILE + self.looked_up.len();
+            self.columns.push(column);
+            self.looked_up.push(Field {
+                name: name.clone(),
+                column,
+                part: Part::Whole,
+            });
+        }
+        self.joins.push(Join {
+            table,
+            by,
+            first_slot,
+        });
+        Ok(())
+    }
+
+    /// Finds a field that an option names, in the file or in a lookup table.
+    pub fn require(&self, name: &str, option: OptionName) -> Result<Field> {
+        self.find_for(name, option, option.into())
+    }
+
+    /// The same, for a name that comes from elsewhere. `purpose` says from where.
+    pub fn find(&self, name: &str, purpose: Message) -> Result<Field> {
+        self.find_for(name, OptionName::Where, purpose)
+    }
+
+    fn find_for(&self, name: &str, option: OptionName, purpose: Message) -> Result<Field> {
+        match self
+            .looked_up
+            .iter()
+            .find(|field| same_name(&field.name, name))
+        {
+            Some(field) => Ok(field.clone()),
+            None => self
+                .layout
+                .lookup(name, option)?
+                .ok_or_else(|| self.layout.lacks(name, purpose, &self.looked_up)),
+        }
+    }
+
+    fn of_column(&mut self, column: usize) -> usize {
+        self.columns
+            .iter()
+            .position(|&used| used == column)
+            .unwrap_or_else(|| {
+                self.columns.push(column);
+                self.columns.len() - 1
+            })
+    }
+
+    pub fn take(&mut self, field: Field) -> Used {
+        let mut slot = self.of_column(field.column);
+        if let Some(query) = self
+            .layout
+            .query_column()
+            .filter(|_| field.part == Part::PathAndQuery)
+        {
+            let path = slot;
+            // The whole URL counts as one more column, after the last.
+            slot = self.of_column(self.layout.fields.len());
+            self.joined_url = Some(JoinedUrl {
+                path,
+                query: self.of_column(query),
+                url: slot,
+            });
+        }
+        Used {
+            name: field.name,
+            slot,
+            part: field.part,
+        }
+    }
+}
