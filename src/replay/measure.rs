@@ -154,7 +154,7 @@ pub fn count_clients(
     is_refused: impl Fn(usize) -> bool,
 ) -> Result<()> {
     if !keyed.keys_are_clients() {
-        let rows = keyed.clients.source_rows();
+        let rows = &keyed.clients.rows_by_client()?.rows;
         let clients = keyed.clients.in_memory()?.1;
         let window = audit.reference.window;
         audit.set_throttled(throttled_clients(clients, window, |place| {

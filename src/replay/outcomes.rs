@@ -46,7 +46,7 @@ pub fn audit_outcomes(
     grid: Grid,
 ) -> Result<(Audit, Option<Episode>)> {
     let (columns, grouped) = workload.in_memory()?;
-    let source_rows = workload.source_rows();
+    let source_rows = &workload.rows_by_client()?.rows;
     let mut gathered = Vec::new();
     let mut history = KeyHistory::default();
     let gather = |key: KeyId, gathered: &mut Vec<(Outcome, u64)>, history: &mut KeyHistory| {

@@ -1,18 +1,17 @@
 use super::Name;
+use super::extras::PendingExtras;
 use crate::model::Micros;
 
 pub const MAX_KEY_BYTES: usize = 16 * 1024;
 
 /// A few thousand requests that are waiting to be added to a trace. Any thread can fill a batch.
-/// Its keys are hashed here, to take that work off the one thread that interns them.
 #[derive(Default)]
 pub struct Batch {
     pub(super) times: Vec<Micros>,
     /// This stays empty as long as every cost is 1.
     pub(super) costs: Vec<u64>,
-    pub(super) hashes: Vec<u64>,
-    key_ends: Vec<u32>,
-    key_bytes: Vec<u8>,
+    pub(super) keys: Names,
+    pub extras: PendingExtras,
 }
 
 impl Batch {
@@ -23,28 +22,14 @@ impl Batch {
             self.costs.push(cost);
         }
         self.times.push(time);
-        key.append_to(&mut self.key_bytes);
-        self.key_ends.push(self.key_bytes.len() as u32);
+        self.keys.push(key);
     }
 
-    /// Hashes the keys. Call this once, after the last `push` and before the batch is appended.
+    /// Hashes the keys, to take that work off the one thread that interns them. Call this once,
+    /// after the last `push` and before the batch is appended.
     pub fn hash_keys(&mut self) {
-        let mut hashes = std::mem::take(&mut self.hashes);
-        hashes.extend((0..self.len()).map(|index| self.key(index).hash()));
-        self.hashes = hashes;
-    }
-
-    #[inline(always)]
-    pub(super) fn key(&self, index: usize) -> Name<'_> {
-        let start = self
-            .key_ends
-            .get(index.wrapping_sub(1))
-            .copied()
-            .unwrap_or(0);
-        Name::within(
-            &self.key_bytes,
-            start as usize..self.key_ends[index] as usize,
-        )
+        self.keys.hash();
+        self.extras.hash_keys();
     }
 
     pub fn len(&self) -> usize {
@@ -54,8 +39,41 @@ impl Batch {
     pub fn clear(&mut self) {
         self.times.clear();
         self.costs.clear();
+        self.keys.clear();
+        self.extras.clear();
+    }
+}
+
+/// Names that are waiting to be interned.
+#[derive(Default)]
+pub struct Names {
+    pub hashes: Vec<u64>,
+    ends: Vec<u32>,
+    bytes: Vec<u8>,
+}
+
+impl Names {
+    #[inline(always)]
+    pub fn push(&mut self, name: Name) {
+        name.append_to(&mut self.bytes);
+        self.ends.push(self.bytes.len() as u32);
+    }
+
+    pub fn hash(&mut self) {
+        let mut hashes = std::mem::take(&mut self.hashes);
+        hashes.extend((0..self.ends.len()).map(|index| self.get(index).hash()));
+        self.hashes = hashes;
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Name<'_> {
+        let start = self.ends.get(index.wrapping_sub(1)).copied().unwrap_or(0);
+        Name::within(&self.bytes, start as usize..self.ends[index] as usize)
+    }
+
+    fn clear(&mut self) {
         self.hashes.clear();
-        self.key_ends.clear();
-        self.key_bytes.clear();
+        self.ends.clear();
+        self.bytes.clear();
     }
 }

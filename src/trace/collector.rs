@@ -1,7 +1,9 @@
 //! Gathers requests into a workload, within a memory budget.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
+use super::extras::{Extractor, Extras, Fields, Legend, Wants};
 use super::spill::Spill;
 use super::{Batch, Columns, Facts, Name, Workload};
 use crate::model::text::{bytes, count, quoted};
@@ -16,6 +18,8 @@ pub struct Budget {
     /// cannot then be split.
     whole_for: Option<&'static str>,
     extra_per_request: u64,
+    /// What a request's extras take.
+    for_extras: u64,
 }
 
 impl Default for Budget {
@@ -24,6 +28,7 @@ impl Default for Budget {
             bytes: 2 << 30,
             whole_for: None,
             extra_per_request: 0,
+            for_extras: 0,
         }
     }
 }
@@ -66,7 +71,7 @@ impl Budget {
     /// Estimates the bytes needed for the columns, their copy grouped by key, and either sorting or
     /// auditing, whichever takes more.
     pub(super) fn needed(&self, requests: u64, weighted: bool, keys: u64, name_bytes: u64) -> u64 {
-        requests * (if weighted { 72 } else { 40 } + self.extra_per_request)
+        requests * (if weighted { 72 } else { 40 } + self.extra_per_request + self.for_extras)
             + keys * 64
             + 2 * name_bytes
     }
@@ -87,23 +92,43 @@ impl Budget {
     pub fn admits(&self, requests: u64, needed: u64) -> Result<bool> {
         let fits = needed <= self.bytes && requests < u64::from(u32::MAX / 2);
         match self.whole_for {
-            Some(work) if !fits => Err(bad_input!([
-                format!(
-                    "{work} needs the whole trace in memory, and {} requests already need {}, \
-                     over the budget of {}: raise ",
-                    count(requests),
-                    bytes(needed),
-                    bytes(self.bytes)
-                ),
-                OptionName::MaxMemory,
-                " or use less traffic"
-            ])),
+            Some(work) if !fits => Err(self.exceeded_by(work, requests, needed)),
             _ => Ok(fits),
         }
     }
+
+    fn exceeded_by(&self, work: &str, requests: u64, needed: u64) -> Error {
+        bad_input!([
+            format!(
+                "{work} needs the whole trace in memory, and {} requests already need {}, \
+                     over the budget of {}: raise ",
+                count(requests),
+                bytes(needed),
+                bytes(self.bytes)
+            ),
+            OptionName::MaxMemory,
+            " or use less traffic"
+        ])
+    }
+}
+
+/// The memory for each request that is needed to decide in time order and audit by other keys.
+const OTHER_KEYS_BYTES_PER_REQUEST: u64 = 32;
+
+/// Adds to a total of costs. With this checked once, no later sum of them can overflow.
+pub(super) fn add_costs(total: u64, more: u64) -> Result<u64> {
+    total
+        .checked_add(more)
+        .filter(|&total| total <= 10u64.pow(19))
+        .ok_or_else(|| {
+            bad_input!("the costs add up to more than 10^19: give them in a larger unit")
+        })
 }
 
 pub struct Collector {
+    /// This is `None` if nothing is wanted of the requests' fields.
+    extractor: Option<Arc<Extractor>>,
+    legend: Legend,
     budget: Budget,
     columns: Columns,
     pending: Batch,
@@ -113,12 +138,19 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(budget: Budget) -> Self {
+        Self::wanting(Arc::default(), budget)
+    }
+
+    pub fn wanting(wants: Arc<Wants>, mut budget: Budget) -> Self {
+        budget.for_extras = wants.bytes_per_request();
         let facts = Facts {
             start: Micros::MAX,
             tick: SECOND,
             ..Facts::default()
         };
         Self {
+            extractor: (!wants.is_empty()).then(|| Arc::new(Extractor::new(Arc::clone(&wants)))),
+            legend: Legend::new(wants),
             budget,
             columns: Columns::default(),
             pending: Batch::default(),
@@ -144,6 +176,33 @@ impl Collector {
         }
     }
 
+    pub fn extractor(&self) -> Option<&Arc<Extractor>> {
+        self.extractor.as_ref()
+    }
+
+    /// Adds a request that has fields, in the order in which they are wanted.
+    pub fn push_with(
+        &mut self,
+        time: Micros,
+        key: &[u8],
+        cost: u64,
+        fields: &(impl Fields + ?Sized),
+    ) -> Result<()> {
+        if let Some(extractor) = &self.extractor {
+            extractor
+                .extract(fields, key, &mut self.pending.extras)
+                .map_err(|problem| bad_input!([problem]))?;
+        }
+        self.push(time, key, cost)
+    }
+
+    /// Gives the next request that is pushed the extras of one in another trace with the same wants.
+    pub(super) fn copy_extras(&mut self, legend: &Legend, extras: &Extras, row: usize, key: &[u8]) {
+        if self.extractor.is_some() {
+            self.pending.extras.copy(legend, extras, row, key);
+        }
+    }
+
     pub fn append(&mut self, batch: &Batch) -> Result<()> {
         self.append_pending()?;
         self.take_in(batch)
@@ -157,13 +216,19 @@ impl Collector {
         match self.spill {
             Some(mut spill) => {
                 spill.write(self.columns)?;
-                Workload::split(spill, self.facts, self.budget)
+                Workload::split(spill, Arc::new(self.legend), self.facts, self.budget)
             }
             None => {
                 if self.facts.out_of_order > 0 {
                     self.columns.sort_by_time();
                 }
-                Ok(Workload::whole(self.columns, self.facts, self.budget))
+                self.legend.complete_keys(&mut self.columns);
+                Ok(Workload::whole(
+                    self.columns,
+                    Arc::new(self.legend),
+                    self.facts,
+                    self.budget,
+                ))
             }
         }
     }
@@ -179,8 +244,23 @@ impl Collector {
 
     fn take_in(&mut self, batch: &Batch) -> Result<()> {
         self.note_facts(batch)?;
+        let had_other_keys = self.legend.has_other_keys();
+        let first_row = self.columns.len();
+        self.legend
+            .take_in(&batch.extras, &mut self.columns.extras, first_row)?;
+        if self.legend.has_other_keys() && !had_other_keys {
+            self.budget = self.budget.whole_for(
+                "a policy with a rule that is not keyed as the trace is",
+                OTHER_KEYS_BYTES_PER_REQUEST,
+            );
+        }
         self.columns.append(batch);
-        let requests = self.columns.len() as u64;
+        // A trace that must stay whole counts what has gone to disk too, and so is refused.
+        let requests = if self.budget.whole_for.is_some() {
+            self.facts.requests
+        } else {
+            self.columns.len() as u64
+        };
         let names = &self.columns.names;
         let needed = self.budget.needed(
             requests,
@@ -188,6 +268,16 @@ impl Collector {
             names.len() as u64,
             names.name_bytes(),
         );
+        let needed = if self.budget.whole_for.is_some() {
+            needed + self.legend.bytes()
+        } else {
+            needed
+        };
+        if self.spill.is_some()
+            && let Some(work) = self.budget.whole_for
+        {
+            return Err(self.budget.exceeded_by(work, requests, needed));
+        }
         if !self.budget.admits(requests, needed)? || !self.budget.leaves_room_for_lists(needed) {
             let spill = match &mut self.spill {
                 Some(spill) => spill,
@@ -231,14 +321,7 @@ impl Collector {
         } else {
             batch.costs.iter().sum()
         };
-        // With this checked once, no later sum of costs can overflow.
-        facts.total_cost = (facts
-            .total_cost
-            .checked_add(cost)
-            .filter(|&total| total <= 10u64.pow(19)))
-        .ok_or_else(|| {
-            bad_input!("the costs add up to more than 10^19: give them in a larger unit")
-        })?;
+        facts.total_cost = add_costs(facts.total_cost, cost)?;
         Ok(())
     }
 }

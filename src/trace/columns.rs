@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::extras::Extras;
 use super::{Batch, KeyId, KeyTable, ONE_KEY};
 use crate::model::Micros;
 
@@ -21,6 +22,7 @@ pub struct Columns {
     /// This stays `None` as long as every cost is 1.
     pub costs: Option<Vec<u64>>,
     pub names: Arc<KeyTable>,
+    pub extras: Extras,
 }
 
 impl Columns {
@@ -51,6 +53,7 @@ impl Columns {
             keys,
             costs: self.costs.clone(),
             names: Arc::new(names),
+            extras: Extras::default(),
         }
     }
 
@@ -60,6 +63,9 @@ impl Columns {
         let mut kept = Self {
             names: Arc::new(names),
             costs: self.costs.as_ref().map(|_| Vec::new()),
+            extras: self
+                .extras
+                .of_rows((0..self.len()).filter(|&row| new_ids[self.keys[row] as usize].is_some())),
             ..Self::default()
         };
         for request in self.iter() {
@@ -85,7 +91,7 @@ impl Columns {
         if let Some(costs) = &mut self.costs {
             costs.resize(self.times.len(), 1);
         }
-        Arc::make_mut(&mut self.names).intern_batch(batch, &mut self.keys);
+        Arc::make_mut(&mut self.names).intern_all(&batch.keys, &mut self.keys);
     }
 
     /// Sorts the requests by time. Those with equal times keep their input order.
@@ -98,6 +104,9 @@ impl Columns {
             self.times[index] = time;
             self.keys[index] = key;
         }
+        self.extras = self
+            .extras
+            .of_rows(rows.iter().map(|&(_, row, _)| row as usize));
         if let Some(costs) = &mut self.costs {
             *costs = rows
                 .iter()

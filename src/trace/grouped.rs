@@ -3,10 +3,9 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
+use super::counting_sort::CountingSort;
+use super::extras::{Extras, cell};
 use super::{Columns, KeyId, KeyTable};
 use crate::model::Micros;
 
@@ -66,6 +65,50 @@ pub struct Grouped {
     pub(super) starts: Vec<u32>,
     pub(super) times: Vec<Micros>,
     pub(super) costs: Option<Vec<u64>>,
+    pub extras: Extras,
+}
+
+/// The rows of a trace in time order, listed key by key.
+pub struct RowsByKey {
+    starts: Vec<u32>,
+    pub rows: Vec<u32>,
+}
+
+impl RowsByKey {
+    pub fn of(keys: &[KeyId], key_count: usize) -> Self {
+        let sort = CountingSort::by_key(keys, key_count);
+        Self {
+            rows: sort.arrange(|row| row as u32),
+            starts: sort.starts,
+        }
+    }
+
+    #[inline]
+    pub fn rows_of(&self, key: KeyId) -> &[u32] {
+        &self.rows[self.starts[key as usize] as usize..self.starts[key as usize + 1] as usize]
+    }
+
+    pub fn work_runs(&self) -> Vec<(Range<KeyId>, u64)> {
+        work_runs(&self.starts)
+    }
+}
+
+/// Divides the keys into ranges that are each worth a thread's time, and gives the number of
+/// requests in each. The largest come first, so that a very busy key is not left until last while
+/// the other threads are idle.
+fn work_runs(starts: &[u32]) -> Vec<(Range<KeyId>, u64)> {
+    const REQUESTS_IN_A_RUN: u32 = 32 * 1024;
+    let mut runs = Vec::new();
+    let mut first = 0;
+    for end in 1..starts.len() {
+        let requests = starts[end] - starts[first];
+        if requests >= REQUESTS_IN_A_RUN || end + 1 == starts.len() {
+            runs.push((first as KeyId..end as KeyId, requests.into()));
+            first = end;
+        }
+    }
+    runs.sort_by_key(|&(_, requests)| std::cmp::Reverse(requests));
+    runs
 }
 
 /// Takes a column of plain words as times. The vector is reused, since both have one size.
@@ -76,7 +119,7 @@ pub(super) fn as_times(words: Vec<u64>) -> Vec<Micros> {
 impl Grouped {
     /// Groups the requests by key. Each key's requests keep the order that they have in `columns`.
     pub fn of(columns: &Columns) -> Self {
-        let sort = CountingSort::by_key(columns);
+        let sort = CountingSort::by_key(&columns.keys, columns.names.len());
         Self {
             names: Arc::clone(&columns.names),
             times: as_times(sort.arrange(|row| columns.times[row].0)),
@@ -84,13 +127,11 @@ impl Grouped {
                 .costs
                 .as_ref()
                 .map(|costs| sort.arrange(|row| costs[row])),
+            extras: columns
+                .extras
+                .map(|column| sort.arrange(|row| cell(column, row))),
             starts: sort.starts,
         }
-    }
-
-    /// Returns, for each index in the grouped order, the row of `columns` that it came from.
-    pub fn source_rows(columns: &Columns) -> Vec<u64> {
-        CountingSort::by_key(columns).arrange(|row| row as u64)
     }
 
     pub fn keys(&self) -> Range<KeyId> {
@@ -111,22 +152,21 @@ impl Grouped {
         }
     }
 
-    /// Divides the keys into ranges that are each worth a thread's time, and gives the number of
-    /// requests in each. The largest come first, so that a very busy key is not left until last
-    /// while the other threads are idle.
     pub fn work_runs(&self) -> Vec<(Range<KeyId>, u64)> {
-        const REQUESTS_IN_A_RUN: usize = 32 * 1024;
-        let mut runs = Vec::new();
-        let mut first = 0;
-        for key in self.keys() {
-            let requests = self.places(key).end - self.places(first).start;
-            if requests >= REQUESTS_IN_A_RUN || key + 1 == self.keys().end {
-                runs.push((first..key + 1, requests as u64));
-                first = key + 1;
-            }
+        work_runs(&self.starts)
+    }
+
+    /// Copies one key's requests, as a trace of their own.
+    pub(super) fn columns_of(&self, key: KeyId) -> Columns {
+        let requests = self.requests(key);
+        let mut names = KeyTable::default();
+        Columns {
+            times: requests.times.to_vec(),
+            keys: vec![names.intern(self.names.name(key)); requests.len()],
+            costs: requests.costs.map(<[u64]>::to_vec),
+            names: Arc::new(names),
+            extras: self.extras.of_rows(self.places(key)),
         }
-        runs.sort_by_key(|&(_, requests)| std::cmp::Reverse(requests));
-        runs
     }
 
     /// Drops these keys and their requests.
@@ -135,9 +175,13 @@ impl Grouped {
             return self;
         }
         let (names, new_ids) = self.names.without(left_out);
+        let kept = self.keys().filter(|&key| new_ids[key as usize].is_some());
+        self.extras = self
+            .extras
+            .of_rows(kept.clone().flat_map(|key| self.places(key)));
         let mut starts = vec![0];
         let mut end = 0;
-        for key in self.keys().filter(|&key| new_ids[key as usize].is_some()) {
+        for key in kept {
             let places = self.places(key);
             self.times.copy_within(places.clone(), end);
             if let Some(costs) = &mut self.costs {
@@ -158,93 +202,33 @@ impl Grouped {
         for key in self.keys() {
             let places = self.places(key);
             let times = &mut self.times[places.clone()];
-            match &mut self.costs {
-                _ if times.is_sorted() => {}
-                None => times.sort_unstable(),
-                Some(costs) => {
-                    let costs = &mut costs[places];
-                    let mut rows: Vec<_> =
-                        times.iter().copied().zip(costs.iter().copied()).collect();
-                    rows.sort_by_key(|&(time, _)| time);
-                    for (index, row) in rows.into_iter().enumerate() {
-                        (times[index], costs[index]) = row;
-                    }
-                }
+            if times.is_sorted() {
+                continue;
+            }
+            if self.costs.is_none() && self.extras.is_empty() {
+                times.sort_unstable();
+                continue;
+            }
+            let mut order: Vec<usize> = places.clone().collect();
+            order.sort_by_key(|&place| self.times[place]);
+            rearrange(&mut self.times, places.start, &order);
+            if let Some(costs) = &mut self.costs {
+                rearrange(costs, places.start, &order);
+            }
+            for column in self
+                .extras
+                .columns
+                .iter_mut()
+                .filter(|column| !column.is_empty())
+            {
+                rearrange(column, places.start, &order);
             }
         }
     }
 }
 
-/// A stable counting sort in which each thread places one stretch of the rows.
-struct CountingSort<'a> {
-    keys: &'a [KeyId],
-    stretch: usize,
-    /// For each stretch and key, the index in the output of that key's first row in the stretch.
-    firsts: Vec<Vec<u32>>,
-    starts: Vec<u32>,
-}
-
-impl<'a> CountingSort<'a> {
-    fn by_key(columns: &'a Columns) -> Self {
-        let key_count = columns.names.len();
-        // Each stretch needs a count for every key, so the more keys there are, the fewer stretches
-        // are used.
-        let stretches = rayon::current_num_threads()
-            .min(columns.len() / (2 * key_count + 1))
-            .max(1);
-        let stretch = columns.len().div_ceil(stretches).max(1);
-        let count = |keys: &[KeyId]| {
-            let mut counts = vec![0u32; key_count];
-            keys.iter().for_each(|&key| counts[key as usize] += 1);
-            counts
-        };
-        let mut firsts: Vec<Vec<u32>> = columns.keys.par_chunks(stretch).map(count).collect();
-        let mut starts = vec![0];
-        let mut next = 0;
-        for key in 0..key_count {
-            for counts in &mut firsts {
-                next += std::mem::replace(&mut counts[key], next);
-            }
-            starts.push(next);
-        }
-        Self {
-            keys: &columns.keys,
-            stretch,
-            firsts,
-            starts,
-        }
-    }
-
-    fn arrange(&self, value: impl Fn(usize) -> u64 + Sync) -> Vec<u64> {
-        const BATCH: usize = 512;
-        // The threads write to interleaved places in one vector. Relaxed atomics allow that safely,
-        // and compile to plain stores.
-        let arranged: Vec<AtomicU64> = (0..self.keys.len())
-            .into_par_iter()
-            .map(|_| AtomicU64::new(0))
-            .collect();
-        self.keys
-            .par_chunks(self.stretch)
-            .zip(&self.firsts)
-            .enumerate()
-            .for_each(|(index, (keys, firsts))| {
-                let mut next = firsts.clone();
-                // A batch's places are found before any is written to, so that the cache misses
-                // overlap.
-                let mut places = [0; BATCH];
-                for (first_row, keys) in (index * self.stretch..)
-                    .step_by(BATCH)
-                    .zip(keys.chunks(BATCH))
-                {
-                    for (place, &key) in places.iter_mut().zip(keys) {
-                        *place = next[key as usize];
-                        next[key as usize] += 1;
-                    }
-                    for (row, &place) in (first_row..).zip(&places[..keys.len()]) {
-                        arranged[place as usize].store(value(row), Relaxed);
-                    }
-                }
-            });
-        arranged.into_iter().map(AtomicU64::into_inner).collect()
-    }
+/// Overwrites the column from `start` on with the values that were at the places in `order`.
+fn rearrange<T: Copy>(column: &mut [T], start: usize, order: &[usize]) {
+    let values: Vec<T> = order.iter().map(|&place| column[place]).collect();
+    column[start..][..order.len()].copy_from_slice(&values);
 }

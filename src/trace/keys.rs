@@ -3,7 +3,8 @@
 //! With a million keys, a lookup's time goes almost wholly to two cache misses. This table is
 //! custom so that a batch can prefetch the memory for later keys while it works on earlier ones.
 
-use super::{Batch, Name};
+use super::Name;
+use super::batch::Names;
 
 pub type KeyId = u32;
 
@@ -80,9 +81,9 @@ impl KeyTable {
         self.records.len() as u64
     }
 
-    pub(super) fn intern_batch(&mut self, batch: &Batch, ids: &mut Vec<KeyId>) {
+    pub(super) fn intern_all(&mut self, names: &Names, ids: &mut Vec<KeyId>) {
         const AHEAD: usize = 12;
-        let hashes = &batch.hashes[..];
+        let hashes = &names.hashes[..];
         ids.extend(hashes.iter().enumerate().map(|(row, &hash)| {
             if let Some(&later) = hashes
                 .get(row + 2 * AHEAD)
@@ -97,7 +98,7 @@ impl KeyTable {
                     .filter_map(|&at| self.records.get(at))
                     .for_each(prefetch);
             }
-            self.intern_hashed(batch.key(row), hash)
+            self.intern_hashed(names.get(row), hash)
         }));
     }
 

@@ -4,6 +4,8 @@
 mod batch;
 mod collector;
 mod columns;
+mod counting_sort;
+pub mod extras;
 pub mod generate;
 mod grouped;
 mod keys;
@@ -16,7 +18,7 @@ mod write;
 pub use batch::{Batch, MAX_KEY_BYTES};
 pub use collector::{Budget, Collector};
 pub use columns::{Columns, Request};
-pub use grouped::{Grouped, KeyHistory, Requests};
+pub use grouped::{Grouped, KeyHistory, Requests, RowsByKey};
 pub use keys::{KeyId, KeyTable};
 pub use name::Name;
 pub use spill::disk_error;

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::extras::Extras;
 use super::grouped::as_times;
 use super::{Budget, Columns, Facts, Grouped, KeyId, KeyTable, Name};
 use crate::model::text::{bytes, count, quoted};
@@ -39,6 +40,8 @@ struct Chunk {
     rows_before: Vec<u32>,
     times: u64,
     costs: Option<u64>,
+    /// The offset of each column of the extras, unless it is all 0.
+    extras: Vec<Option<u64>>,
     /// The offset of a second copy of the times, which is sorted for `every_nth_time`.
     sorted_times: u64,
 }
@@ -119,12 +122,22 @@ impl Spill {
             .costs
             .as_ref()
             .map(|costs| write_column(&mut places().flat_map(|places| &costs[places]).copied()));
+        let mut extras = Vec::new();
+        for column in &grouped.extras.columns {
+            let mut words = places().flatten().map(|place| column[place].into());
+            extras.push(
+                (!column.is_empty())
+                    .then(|| write_column(&mut words))
+                    .transpose()?,
+            );
+        }
         let sorted_times = write_column(&mut sorted_times.iter().map(|time| time.0))?;
         self.chunks.push(Chunk {
             directories,
             rows_before,
             times,
             costs: costs.transpose()?,
+            extras,
             sorted_times,
         });
         out.flush()
@@ -215,9 +228,9 @@ impl Spill {
         totals
             .iter()
             .for_each(|&rows| starts.push(starts[starts.len() - 1] + rows as u32));
-        let read_column = |section: fn(&Chunk) -> Option<u64>| {
-            // A chunk with no column of costs had only costs of 1.
-            let mut column = vec![1; starts[totals.len()] as usize];
+        // `usual` is the value of every row in a chunk that does not have the column.
+        let read_column = |section: &dyn Fn(&Chunk) -> Option<u64>, usual: u64| {
+            let mut column = vec![usual; starts[totals.len()] as usize];
             let mut next = starts.clone();
             for (chunk, listing) in self.chunks.iter().zip(&listings) {
                 let rows = chunk.rows_before[buckets.start]..chunk.rows_before[buckets.end];
@@ -233,15 +246,35 @@ impl Spill {
             }
             Result::<_>::Ok(column)
         };
-        let times = as_times(read_column(|chunk| Some(chunk.times))?);
+        let times = as_times(read_column(&|chunk| Some(chunk.times), 0)?);
         let costs = weighted
-            .then(|| read_column(|chunk| chunk.costs))
+            .then(|| read_column(&|chunk| chunk.costs, 1))
             .transpose()?;
+        let mut extras = Extras::default();
+        for index in 0..self
+            .chunks
+            .iter()
+            .map(|chunk| chunk.extras.len())
+            .max()
+            .unwrap_or(0)
+        {
+            let section = |chunk: &Chunk| chunk.extras.get(index).copied().flatten();
+            let is_stored = self.chunks.iter().any(|chunk| section(chunk).is_some());
+            let words = if is_stored {
+                read_column(&section, 0)?
+            } else {
+                Vec::new()
+            };
+            extras
+                .columns
+                .push(words.iter().map(|&word| word as u32).collect());
+        }
         let mut grouped = Grouped {
             names: Arc::new(names),
             starts,
             times,
             costs,
+            extras,
         };
         grouped.sort_each_key();
         Ok(grouped)

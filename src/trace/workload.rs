@@ -1,8 +1,9 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::extras::Legend;
 use super::spill::Spill;
-use super::{Budget, Collector, Columns, Grouped, KeyHistory};
+use super::{Budget, Collector, Columns, Grouped, KeyHistory, RowsByKey};
 use crate::model::random::{scramble, stable_hash};
 use crate::model::time::MAX_TIME;
 use crate::model::{Clock, Micros, OptionName, Result, bad_input};
@@ -54,15 +55,17 @@ pub struct Workload {
     /// n requests, however short the spike.
     pub instants: Vec<Micros>,
     pub budget: Budget,
+    pub legend: Arc<Legend>,
     storage: Storage,
     under_one_key: OnceLock<Box<Workload>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a run has only a few traces")]
 enum Storage {
     Whole {
         columns: Columns,
         grouped: Grouped,
-        source_rows: OnceLock<Vec<u64>>,
+        source_rows: OnceLock<RowsByKey>,
     },
     /// The trace is on disk. The file still holds the keys in `left_out`, which are dropped as each
     /// part is loaded.
@@ -74,7 +77,12 @@ enum Storage {
 }
 
 impl Workload {
-    pub(super) fn whole(columns: Columns, mut facts: Facts, budget: Budget) -> Self {
+    pub(super) fn whole(
+        columns: Columns,
+        legend: Arc<Legend>,
+        mut facts: Facts,
+        budget: Budget,
+    ) -> Self {
         let grouped = Grouped::of(&columns);
         for key in grouped.keys() {
             facts.count_key(grouped.names.name(key), grouped.places(key).len() as u64);
@@ -90,6 +98,7 @@ impl Workload {
             facts,
             instants,
             under_one_key: OnceLock::new(),
+            legend,
             budget,
             storage: Storage::Whole {
                 columns,
@@ -99,7 +108,12 @@ impl Workload {
         }
     }
 
-    pub(super) fn split(spill: Spill, mut facts: Facts, budget: Budget) -> Result<Self> {
+    pub(super) fn split(
+        spill: Spill,
+        legend: Arc<Legend>,
+        mut facts: Facts,
+        budget: Budget,
+    ) -> Result<Self> {
         let parts = spill.plan_parts(&mut facts, budget)?;
         let mut instants = spill.every_nth_time(instant_step(&facts))?;
         close_instants(&mut instants, &facts);
@@ -107,6 +121,7 @@ impl Workload {
             facts,
             instants,
             under_one_key: OnceLock::new(),
+            legend,
             budget,
             storage: Storage::Split {
                 spill: Arc::new(spill),
@@ -151,17 +166,15 @@ impl Workload {
         }
     }
 
-    /// Returns, for each index in the grouped order, that request's row in time order. The slice is
-    /// empty if the trace is split.
-    pub fn source_rows(&self) -> &[u64] {
-        match &self.storage {
-            Storage::Whole {
-                columns,
-                source_rows,
-                ..
-            } => made_once::<Vec<u64>>(source_rows, || Grouped::source_rows(columns)),
-            Storage::Split { .. } => &[],
-        }
+    /// Returns each client's rows in time order. Fails if the trace is split.
+    pub fn rows_by_client(&self) -> Result<&RowsByKey> {
+        let columns = self.in_memory()?.0;
+        let Storage::Whole { source_rows, .. } = &self.storage else {
+            unreachable!("the trace is in memory")
+        };
+        Ok(made_once(source_rows, || {
+            RowsByKey::of(&columns.keys, columns.names.len())
+        }))
     }
 
     /// Returns the same requests with one key for them all, as a global limit sees them.
@@ -173,7 +186,12 @@ impl Workload {
             ..self.facts.clone()
         };
         Ok(made_once::<Box<Workload>>(&self.under_one_key, || {
-            Box::new(Self::whole(columns.under_one_key(), facts, self.budget))
+            Box::new(Self::whole(
+                columns.under_one_key(),
+                Arc::new(Legend::new(Arc::default())),
+                facts,
+                self.budget,
+            ))
         }))
     }
 
@@ -203,6 +221,7 @@ impl Workload {
             facts: self.facts.clone(),
             instants: self.instants.clone(),
             budget: self.budget,
+            legend: Arc::clone(&self.legend),
             storage,
             under_one_key: OnceLock::new(),
         };
@@ -243,14 +262,9 @@ impl Workload {
         }
     }
 
-    pub fn history_of(&self, name: &[u8]) -> Result<Option<KeyHistory>> {
-        let copy = |grouped: &Grouped| {
-            let requests = grouped.requests(grouped.names.find(name)?);
-            Some(KeyHistory {
-                times: requests.times.to_vec(),
-                costs: requests.costs.map(<[u64]>::to_vec),
-            })
-        };
+    /// Copies one key's requests. Returns `None` if it has none.
+    fn columns_of(&self, name: &[u8]) -> Result<Option<Columns>> {
+        let copy = |grouped: &Grouped| Some(grouped.columns_of(grouped.names.find(name)?));
         Ok(match &self.storage {
             Storage::Whole { grouped, .. } => copy(grouped),
             Storage::Split {
@@ -263,6 +277,31 @@ impl Workload {
         })
     }
 
+    pub fn history_of(&self, name: &[u8]) -> Result<Option<KeyHistory>> {
+        Ok(self
+            .columns_of(name)?
+            .map(|Columns { times, costs, .. }| KeyHistory { times, costs }))
+    }
+
+    /// Returns one key's requests as a trace of their own, or `None` if it has none.
+    pub fn only(&self, name: &[u8]) -> Result<Option<Self>> {
+        Ok(self.columns_of(name)?.map(|columns| {
+            let facts = Facts {
+                requests: columns.len() as u64,
+                total_cost: columns.iter().map(|request| request.cost).sum(),
+                keys: 0,
+                busiest_requests: 0,
+                ..self.facts.clone()
+            };
+            Self::whole(columns, Arc::clone(&self.legend), facts, self.budget)
+        }))
+    }
+
+    /// Starts a new trace with the same wants and budget.
+    pub fn collector(&self) -> Collector {
+        Collector::wanting(Arc::clone(self.legend.wants()), self.budget)
+    }
+
     /// Adds these requests to `collector`, each moved to a random time within its tick. That time
     /// depends only on the seed, the key and the request's position among the key's requests, so
     /// the order of files and rows does not matter.
@@ -273,6 +312,8 @@ impl Workload {
                 let key_seed = scramble(seed, stable_hash(name));
                 for (rank, (time, cost)) in (0..).zip(part.requests(key).iter()) {
                     let offset = Micros(scramble(key_seed, rank)) % self.facts.tick;
+                    let place = part.places(key).start + rank as usize;
+                    collector.copy_extras(&self.legend, &part.extras, place, name);
                     collector.push(MAX_TIME.min(time + offset), name, cost)?;
                 }
             }

@@ -19,7 +19,7 @@ use crate::model::time::MICROSECOND;
 use crate::model::{OptionName, Progress, Result, bad_input};
 use crate::rules::Rule;
 use crate::run::is_coarse;
-use crate::trace::{Collector, Workload};
+use crate::trace::Workload;
 
 pub struct Tuning {
     /// `requests` and `keys` count the traffic that remains once excluded keys are removed.
@@ -77,7 +77,7 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
             .any(|answer| is_coarse(tick, &answer.series.policy()));
     let mut spread = Vec::new();
     if question.has_raw_times && is_coarse {
-        let mut collector = Collector::new(workload.budget);
+        let mut collector = workload.collector();
         workload.spread_into(&mut collector, question.setup.seed)?;
         let scattered = collector.finish()?;
         let searcher = Searcher::new(&scattered, &question.setup)?;

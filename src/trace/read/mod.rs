@@ -41,19 +41,23 @@ mod times;
 mod unwrap;
 mod value_set;
 mod w3c;
+mod wanted;
 
-pub use address::{Hop, Prefix, is_address};
+pub use address::{Hop, Prefix, is_address, parse as parse_address, write_network};
 pub use dates::{Moment, TimeUnit, Zone};
 pub use doubt::doubt_about_keys;
 pub use filter::{Filter, Pattern, Test};
 pub use formats::Format;
 pub use lookup::LookupFile;
+pub use names::same_name;
 pub(crate) use option_list::with_reading_options;
 pub use options::{OneOrMany, ReadOptions};
 pub use pasted_format::PastedFormat;
 pub use reading::Reading;
+pub use rows::write_key_part;
 pub use selection::{ChosenField, ChosenKey, Meaning, Selection};
 pub use source::{RESULTS_MANIFEST, Source, decoded};
+pub use value_set::address_range;
 
 use self::blocks::{Blocks, Origin, read_error};
 use self::plan::Plan;
@@ -159,8 +163,13 @@ fn read_one(
             layout.description += &format!(", inside {wrapping}");
         }
         let rows_start = layout.rows_start;
-        let plan =
-            Plan::new(layout, &sample[rows_start..], options).map_err(|error| error.at(&name))?;
+        let plan = Plan::new(
+            layout,
+            &sample[rows_start..],
+            options,
+            collector.extractor(),
+        )
+        .map_err(|error| error.at(&name))?;
         let selection = Selection::of_plan(&plan, &sample[rows_start..]);
         if !reading
             .selections

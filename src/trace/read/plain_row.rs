@@ -5,14 +5,16 @@
 use std::ops::Range;
 
 use super::delimited::CellEnds;
+use super::fields::Part;
 use super::times::TimeReader;
 use super::{address, numbers};
-use crate::model::{MAX_AMOUNT, Micros};
+use crate::model::{MAX_AMOUNT, Message, Micros};
+use crate::trace::extras::{Extractor, Fields, Wants};
 use crate::trace::{Batch, MAX_KEY_BYTES, Name};
 
 const MOST_COLUMNS: usize = 8;
 
-pub struct PlainRow {
+pub struct PlainRow<'a> {
     pub delimiter: u8,
     pub width: usize,
     /// `time`, `key` and `cost` are column numbers, counted from 0.
@@ -21,9 +23,39 @@ pub struct PlainRow {
     pub cost: Option<usize>,
     pub key_is_an_address: bool,
     pub range: Range<Micros>,
+    pub wanted: Option<PlainWanted<'a>>,
 }
 
-impl PlainRow {
+pub struct PlainWanted<'a> {
+    pub extractor: &'a Extractor,
+    /// Each wanted field's column, and its part of that column.
+    pub fields: Vec<(usize, Part)>,
+}
+
+struct PlainFields<'a> {
+    fields: &'a [(usize, Part)],
+    block: &'a [u8],
+    cells: &'a [Range<usize>],
+}
+
+impl Fields for PlainFields<'_> {
+    #[inline(always)]
+    fn text(&self, field: usize) -> &[u8] {
+        let (column, part) = self.fields[field];
+        part.of(self.block[self.cells[column].clone()].trim_ascii_end())
+    }
+
+    /// The error has no words, since the general reader then reads the row again.
+    fn sum(&self, fields: &[usize], _: &Wants) -> Result<u64, Message> {
+        let add =
+            |total: u64, &field: &usize| total.checked_add(numbers::plain(self.text(field), 0)?);
+        let sum = fields.iter().try_fold(0, add);
+        sum.filter(|&sum| sum <= MAX_AMOUNT)
+            .ok_or_else(Message::default)
+    }
+}
+
+impl PlainRow<'_> {
     /// Adds plain rows to the batch from `start` on. Returns the offset of the first row that needs
     /// the general reader.
     #[inline(never)]
@@ -85,6 +117,16 @@ impl PlainRow {
         } else {
             key
         };
+        if let Some(PlainWanted { extractor, fields }) = &self.wanted {
+            let fields = PlainFields {
+                fields,
+                block,
+                cells,
+            };
+            extractor
+                .extract(&fields, key.bytes(), &mut batch.extras)
+                .ok()?;
+        }
         batch.push(time, key, cost);
         Some(if block[at - 1] == b'\r' && block.get(at) == Some(&b'\n') {
             at + 1

@@ -1,6 +1,7 @@
 //! Which fields give a request's time, key and cost.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::address::{self, Hop, Prefix};
 use super::fields::{Field, Part};
@@ -13,9 +14,11 @@ use super::options::ReadOptions;
 use super::other_lines::is_a_known_message;
 use super::slots::{Join, JoinedUrl, Slots, Used};
 use super::times::TimeReader;
+use super::wanted::Wanted;
 use crate::model::text::quoted;
 use crate::model::time::{FIRST_DATE, SECOND};
 use crate::model::{Message, Micros, OptionName, Result, bad_input};
+use crate::trace::extras::Extractor;
 
 /// How many rows the style of the times is judged by.
 const SAMPLED_ROWS: usize = 2000;
@@ -36,6 +39,7 @@ pub struct Plan {
     pub request_filters: Vec<(Used, Filter)>,
     pub joined_url: Option<JoinedUrl>,
     pub joins: Vec<Join>,
+    pub wanted: Option<Wanted>,
     pub status: Option<Used>,
     /// The fields that only a request has in a server's JSON log. A record with none of them is one
     /// of the server's own messages.
@@ -315,7 +319,12 @@ impl Plan {
         !self.key.is_empty() && !is_plain_trace && self.filters.is_empty()
     }
 
-    pub fn new(layout: FileLayout, sample: &[u8], options: &ReadOptions) -> Result<Self> {
+    pub fn new(
+        layout: FileLayout,
+        sample: &[u8],
+        options: &ReadOptions,
+        extractor: Option<&Arc<Extractor>>,
+    ) -> Result<Self> {
         let mut slots = Slots::new(&layout);
         for file in &options.lookup.0 {
             slots.join(file.table()?)?;
@@ -366,6 +375,9 @@ impl Plan {
             None => Vec::new(),
         };
         let writes_methods = known("method").is_some();
+        let wanted = extractor
+            .map(|extractor| Wanted::find(extractor, &layout, options, &mut slots))
+            .transpose()?;
         let Slots {
             columns,
             joined_url,
@@ -422,6 +434,7 @@ impl Plan {
             writes_methods,
             joined_url,
             joins,
+            wanted,
             sole_sender,
             status,
             range,

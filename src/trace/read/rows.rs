@@ -5,10 +5,11 @@ use super::fields::Part;
 use super::filter::Filter;
 use super::layout::{Cells, Record, Syntax};
 use super::numbers::{self, Flaw};
-use super::plain_row::PlainRow;
+use super::plain_row::{PlainRow, PlainWanted};
 use super::plan::{KeyPart, Plan, time_text};
 use super::reading::EXAMPLES;
 use super::slots::Used;
+use super::wanted::WantedCells;
 use super::{address, other_lines};
 use crate::model::text::quoted;
 use crate::model::{MAX_AMOUNT, Message, Micros, OptionName, message};
@@ -57,7 +58,7 @@ struct Scratch {
 
 impl Plan {
     /// Returns the fast reader for plain rows, or `None` if every row needs the general reader.
-    pub fn plain_row(&self) -> Option<PlainRow> {
+    pub fn plain_row(&self) -> Option<PlainRow<'_>> {
         let column = |field: &Used| {
             matches!(field.part, Part::Whole | Part::Address).then(|| self.columns[field.slot])
         };
@@ -80,7 +81,25 @@ impl Plan {
             && self.request_filters.is_empty()
             && self.status.is_none()
             && self.joins.is_empty()
-            && self.columns.len() == 2 + self.cost.len();
+            && self.joined_url.is_none()
+            && self.request_fields.is_empty()
+            && time.slot != key.slot;
+        let plain_field = |part: &KeyPart| {
+            part.hop
+                .is_none()
+                .then(|| (self.columns[part.field.slot], part.field.part))
+        };
+        let wanted = match &self.wanted {
+            Some(wanted) => Some(PlainWanted {
+                extractor: &wanted.extractor,
+                fields: wanted
+                    .fields
+                    .iter()
+                    .map(plain_field)
+                    .collect::<Option<_>>()?,
+            }),
+            None => None,
+        };
         Some(PlainRow {
             delimiter: self
                 .layout
@@ -95,6 +114,7 @@ impl Plan {
                 .first()
                 .map_or(Some(None), |cost| column(cost).map(Some))?,
             range: self.range.clone(),
+            wanted,
         })
     }
 
@@ -209,7 +229,12 @@ impl Plan {
         let lacks_a_request =
             !self.request_fields.is_empty() && self.request_fields.iter().all(is_absent);
         if is_cut_off {
-            if let Some((field, _)) = self.filters.iter().find(|(field, _)| is_absent(field)) {
+            let filtered = self.filters.iter().map(|(field, _)| field);
+            let wanted = self.wanted.iter().flat_map(|wanted| &wanted.fields);
+            if let Some(field) = filtered
+                .chain(wanted.map(|part| &part.field))
+                .find(|field| is_absent(field))
+            {
                 return Err(message![
                     "the line is cut off before ",
                     quoted(&field.name),
@@ -234,7 +259,7 @@ impl Plan {
         let cost = if self.cost.is_empty() {
             1
         } else {
-            self.cost_of(cells)?
+            self.sum_of(self.cost.iter(), cells)?
         };
         let key = match &self.key[..] {
             [] => ONE_KEY,
@@ -243,7 +268,7 @@ impl Plan {
         };
         match key.len() {
             0 => return Err(self.key[0].field.absent("empty").into()),
-            1..=MAX_KEY_BYTES => parsed.dash_keys += u64::from(key == b"-"),
+            1..=MAX_KEY_BYTES => {}
             _ => {
                 return Err(self
                     .wrong_key(
@@ -254,6 +279,17 @@ impl Plan {
                     .into());
             }
         }
+        if let Some(wanted) = &self.wanted {
+            let fields = WantedCells {
+                plan: self,
+                wanted,
+                cells,
+            };
+            wanted
+                .extractor
+                .extract(&fields, key, &mut parsed.batch.extras)?;
+        }
+        parsed.dash_keys += u64::from(key == b"-");
         parsed.status_429 += u64::from(
             self.status
                 .as_ref()
@@ -285,9 +321,14 @@ impl Plan {
         Ok(*last_time)
     }
 
-    fn cost_of(&self, cells: &Cells) -> Result<u64, Message> {
+    /// Adds up the fields that make a cost.
+    pub fn sum_of<'f>(
+        &self,
+        mut terms: impl Iterator<Item = &'f Used>,
+        cells: &Cells,
+    ) -> Result<u64, Message> {
         let decimal_commas = self.layout.has_decimal_commas();
-        self.cost.iter().try_fold(0u64, |total, field| {
+        terms.try_fold(0u64, |total, field| {
             let text = field.require(cells)?.trim_ascii();
             let problem = match numbers::whole(text, decimal_commas) {
                 // An access log writes `-` when no bytes were sent.
@@ -313,8 +354,7 @@ impl Plan {
             .wrong(value, message![problem, ". Check ", OptionName::Key])
     }
 
-    /// Joins the parts with `|`. A `|` or `\` in a part is escaped, so that different parts never
-    /// give one key.
+    /// Joins the parts with `|`.
     fn built_key<'k>(
         &self,
         cells: &Cells,
@@ -336,17 +376,18 @@ impl Plan {
                         ));
                     }
                 },
-                None => value.iter().for_each(|&byte| {
-                    key.extend(
-                        b"|\\"
-                            .contains(&byte)
-                            .then_some(b'\\')
-                            .into_iter()
-                            .chain([byte]),
-                    )
-                }),
+                None => write_key_part(value, key),
             }
         }
         Ok(key)
+    }
+}
+
+/// Writes one part of a compound key. A `|` or `\` in it is escaped, so that different parts never
+/// give one key.
+pub fn write_key_part(part: &[u8], key: &mut Vec<u8>) {
+    for &byte in part {
+        key.extend(b"|\\".contains(&byte).then_some(b'\\'));
+        key.push(byte);
     }
 }

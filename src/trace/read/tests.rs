@@ -126,7 +126,7 @@ fn the_fast_path_for_plain_rows_reads_what_the_general_reader_does() {
 
         let options = ReadOptions::default();
         let layout = recognise::recognise(file.as_bytes(), &options, None).unwrap();
-        let plan = Plan::new(layout, rows.concat().as_bytes(), &options).unwrap();
+        let plan = Plan::new(layout, rows.concat().as_bytes(), &options, None).unwrap();
         let mut batch = crate::trace::Batch::default();
         for row in &rows {
             plan.plain_row()

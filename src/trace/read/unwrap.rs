@@ -120,7 +120,7 @@ impl Trial {
             return Self::default();
         };
         let rows = &sample[layout.rows_start..];
-        let Ok(mut plan) = Plan::new(layout, rows, options) else {
+        let Ok(mut plan) = Plan::new(layout, rows, options, None) else {
             return Self::default();
         };
         // Which requests the user wants has no bearing on how the file is written.

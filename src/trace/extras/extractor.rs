@@ -1,0 +1,200 @@
+//! Takes what is wanted from one request's fields.
+
+use std::sync::Arc;
+
+use super::pending::MarksByValue;
+use super::{KeyRecipe, Mark, PendingExtras, Wants};
+use crate::model::text::quoted;
+use crate::model::{MAX_AMOUNT, Message, message};
+use crate::trace::MAX_KEY_BYTES;
+use crate::trace::read::{Test, parse_address, write_key_part, write_network};
+
+/// With more tests than this to try in turn, a field's results are remembered by value.
+const MOST_TESTS_TRIED_AFRESH: usize = 4;
+const MOST_VALUES_REMEMBERED: usize = 20_000;
+
+/// One request's fields, by their place in [`Wants::fields`].
+pub trait Fields {
+    /// A field that the request does not have is empty.
+    fn text(&self, field: usize) -> &[u8];
+
+    /// Adds up fields that hold costs.
+    fn sum(&self, fields: &[usize], wants: &Wants) -> Result<u64, Message> {
+        fields.iter().try_fold(0, |total, &field| {
+            let text = self.text(field);
+            let cost = str::from_utf8(text)
+                .ok()
+                .and_then(|text| text.parse::<u64>().ok());
+            cost.filter(|&cost| cost <= MAX_AMOUNT - total)
+                .map(|cost| total + cost)
+                .ok_or_else(|| {
+                    message![
+                        quoted(text),
+                        " in the field ",
+                        quoted(&wants.fields[field].name),
+                        " is not a cost. Write a whole number from 0 to 10^12"
+                    ]
+                })
+        })
+    }
+}
+
+impl<Text: AsRef<[u8]>> Fields for [Text] {
+    fn text(&self, field: usize) -> &[u8] {
+        self[field].as_ref()
+    }
+}
+
+/// All the tests on one field.
+#[derive(Default)]
+struct FieldTests {
+    /// The tests that name whole values are answered together, however many there are.
+    by_value: MarksByValue,
+    others: Vec<(Mark, Test)>,
+}
+
+impl FieldTests {
+    fn add(&mut self, mark: Mark, test: &Test) {
+        let values = match test {
+            Test::Equals(value) => std::slice::from_ref(value),
+            Test::In(set) if !set.has_addresses() => &set.items[..],
+            _ => return self.others.push((mark, test.clone())),
+        };
+        for value in values {
+            let marks = self.by_value.entry(value.as_bytes().into()).or_default();
+            marks.push(mark);
+            marks.dedup();
+        }
+    }
+
+    #[inline]
+    fn mark(&self, value: &[u8], remembered: &mut MarksByValue, marks: &mut Vec<Mark>) {
+        marks.extend(self.by_value.get(value).into_iter().flatten());
+        let holding = self
+            .others
+            .iter()
+            .filter(|(_, test)| test.holds_for(value))
+            .map(|&(mark, _)| mark);
+        if self.others.len() <= MOST_TESTS_TRIED_AFRESH {
+            marks.extend(holding);
+        } else if let Some(known) = remembered.get(value) {
+            marks.extend(known);
+        } else {
+            if remembered.len() == MOST_VALUES_REMEMBERED {
+                remembered.clear();
+            }
+            marks.extend(&**remembered.entry(value.into()).or_insert(holding.collect()));
+        }
+    }
+}
+
+pub struct Extractor {
+    pub wants: Arc<Wants>,
+    /// Each field that is tested, with its tests.
+    tests: Vec<(usize, FieldTests)>,
+}
+
+impl Extractor {
+    pub fn new(wants: Arc<Wants>) -> Self {
+        let mut tests = std::collections::BTreeMap::<usize, FieldTests>::new();
+        for (mark, (field, test)) in (0..).map(Mark).zip(&wants.tests) {
+            tests.entry(*field).or_default().add(mark, test);
+        }
+        Self {
+            tests: tests.into_iter().collect(),
+            wants,
+        }
+    }
+
+    /// Adds a request's extras to the batch. After an error, the batch is as it was.
+    #[inline]
+    pub fn extract(
+        &self,
+        fields: &(impl Fields + ?Sized),
+        client: &[u8],
+        batch: &mut PendingExtras,
+    ) -> Result<(), Message> {
+        let wants = &*self.wants;
+        let draft = &mut batch.draft;
+        draft.marks.clear();
+        batch
+            .remembered
+            .resize_with(self.tests.len(), MarksByValue::default);
+        for ((field, tests), remembered) in self.tests.iter().zip(&mut batch.remembered) {
+            tests.mark(fields.text(*field), remembered, &mut draft.marks);
+        }
+
+        draft.keys.resize_with(wants.keys.len(), Vec::new);
+        for (number, ((recipe, parts), key)) in wants.keys.iter().zip(&mut draft.keys).enumerate() {
+            key.clear();
+            let parts = parts.iter().map(|&field| fields.text(field));
+            if recipe.fields.is_empty() {
+                write_key(recipe, [client].into_iter(), key)?;
+            } else if parts.clone().all(is_absent) {
+                draft.marks.push(Mark::lacking_key(number));
+            } else {
+                write_key(recipe, parts, key)?;
+            }
+            if key == client {
+                key.clear();
+            }
+        }
+        draft.marks.sort_unstable();
+
+        draft.costs.clear();
+        for (number, (_, terms)) in wants.costs.iter().enumerate() {
+            let is_needed = || {
+                wants
+                    .cost_tests
+                    .iter()
+                    .any(|needs| needs(&draft.marks, number))
+            };
+            draft.costs.push(match fields.sum(terms, wants) {
+                Err(problem) if is_needed() => return Err(problem),
+                sum => sum.unwrap_or(0),
+            });
+        }
+        batch.keep_draft();
+        Ok(())
+    }
+}
+
+/// Logs write `-` for a field that has no value.
+fn is_absent(value: &[u8]) -> bool {
+    matches!(value, b"" | b"-")
+}
+
+/// Writes a key as the reader writes a client's, so that the two can be seen to be the same.
+fn write_key<'a>(
+    recipe: &KeyRecipe,
+    parts: impl ExactSizeIterator<Item = &'a [u8]>,
+    key: &mut Vec<u8>,
+) -> Result<(), Message> {
+    let is_alone = parts.len() == 1;
+    let mut lacks_an_address = recipe.prefix.is_some();
+    for (index, part) in parts.enumerate() {
+        key.extend((index > 0).then_some(b'|'));
+        let network = recipe
+            .prefix
+            .and_then(|prefix| Some((parse_address(part)?, prefix)));
+        lacks_an_address &= network.is_none() && !is_absent(part);
+        match network {
+            Some((address, prefix)) => write_network(address, prefix, key),
+            None if is_alone => key.extend(part),
+            None => write_key_part(part, key),
+        }
+    }
+    if lacks_an_address {
+        return Err(message![
+            quoted(key),
+            " is not an IP address, which a rule's `prefix` needs. Check the rule's `key`"
+        ]);
+    }
+    if key.len() > MAX_KEY_BYTES {
+        return Err(message![
+            quoted(key),
+            " is longer than the 16 KiB that a key may be. Check the rule's `key`"
+        ]);
+    }
+    Ok(())
+}

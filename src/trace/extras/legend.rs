@@ -1,0 +1,136 @@
+//! What the numbers in a trace's extras stand for.
+
+use std::sync::Arc;
+
+use super::{Extras, Mark, PendingExtras, Wants};
+use crate::model::Result;
+use crate::trace::collector::add_costs;
+use crate::trace::{Columns, KeyId, KeyTable};
+
+/// The number of a set of marks. A million requests seldom have more than a few different sets, so
+/// whatever follows from the marks is worked out once for each profile.
+pub type Profile = u32;
+
+/// While a trace is collected, this id in a wanted key's column means the client's own key.
+const CLIENTS_OWN: KeyId = 0;
+
+#[derive(Clone)]
+pub struct Legend {
+    wants: Arc<Wants>,
+    profiles: KeyTable,
+    keys: Vec<Arc<KeyTable>>,
+    total_costs: Vec<u64>,
+}
+
+/// Makes a table in which id 0 is the empty name.
+fn table_with_a_blank() -> KeyTable {
+    let mut table = KeyTable::default();
+    table.intern(b"");
+    table
+}
+
+impl Legend {
+    pub fn new(wants: Arc<Wants>) -> Self {
+        Self {
+            profiles: table_with_a_blank(),
+            keys: wants
+                .keys
+                .iter()
+                .map(|_| Arc::new(table_with_a_blank()))
+                .collect(),
+            total_costs: vec![0; wants.costs.len()],
+            wants,
+        }
+    }
+
+    pub fn wants(&self) -> &Arc<Wants> {
+        &self.wants
+    }
+
+    pub fn profiles(&self) -> std::ops::Range<Profile> {
+        0..self.profiles.len() as Profile
+    }
+
+    /// Returns the profile's marks, in ascending order.
+    pub fn marks(&self, profile: Profile) -> Vec<Mark> {
+        let (pairs, _) = self.profiles.name(profile).as_chunks();
+        pairs
+            .iter()
+            .map(|&pair| Mark(u16::from_le_bytes(pair)))
+            .collect()
+    }
+
+    /// Returns the names in a wanted key's column, or `None` if every request that has the key
+    /// turned out to have its client's own.
+    pub fn key_names(&self, key: usize) -> Option<&Arc<KeyTable>> {
+        Some(&self.keys[key]).filter(|names| names.len() > 1)
+    }
+
+    pub(super) fn key_name(&self, key: usize, id: KeyId) -> &[u8] {
+        self.keys[key].name(id)
+    }
+
+    pub fn has_other_keys(&self) -> bool {
+        (0..self.keys.len()).any(|key| self.key_names(key).is_some())
+    }
+
+    pub(in crate::trace) fn bytes(&self) -> u64 {
+        let tables = self
+            .keys
+            .iter()
+            .map(|names| &**names)
+            .chain([&self.profiles]);
+        tables
+            .map(|table| 64 * table.len() as u64 + table.name_bytes())
+            .sum()
+    }
+
+    /// Numbers a batch's marks and keys, and stores its extras from `first_row` on.
+    pub(in crate::trace) fn take_in(
+        &mut self,
+        batch: &PendingExtras,
+        extras: &mut Extras,
+        first_row: usize,
+    ) -> Result<()> {
+        let in_batch = 0..batch.profiles.len() as Profile;
+        let profiles: Vec<Profile> = in_batch
+            .map(|own| self.profiles.intern(batch.profiles.name(own)))
+            .collect();
+        for (row, &own) in (first_row..).zip(&batch.profile_of) {
+            extras.set_profile(row, profiles[own as usize]);
+        }
+        for (key, others) in batch.keys.iter().enumerate() {
+            let mut ids = Vec::new();
+            Arc::make_mut(&mut self.keys[key]).intern_all(&others.names, &mut ids);
+            for (&row, id) in others.rows.iter().zip(ids) {
+                extras.set_key(key, first_row + row as usize, id);
+            }
+        }
+        for (cost, amounts) in batch.costs.iter().enumerate() {
+            self.total_costs[cost] = add_costs(self.total_costs[cost], amounts.iter().sum())?;
+            for (row, &amount) in (first_row..).zip(amounts) {
+                extras.set_cost(cost, row, amount);
+            }
+        }
+        Ok(())
+    }
+
+    /// Where a wanted key is only sometimes the client's own, gives those requests an id too.
+    pub(in crate::trace) fn complete_keys(&mut self, columns: &mut Columns) {
+        for key in 0..self.keys.len() {
+            if self.key_names(key).is_none() {
+                continue;
+            }
+            let has_the_key = |profile| !self.marks(profile).contains(&Mark::lacking_key(key));
+            let has_the_key: Vec<bool> = self.profiles().map(has_the_key).collect();
+            let names = Arc::make_mut(&mut self.keys[key]);
+            let extras = &mut columns.extras;
+            for (row, &client) in columns.keys.iter().enumerate() {
+                if extras.key(key, row) == CLIENTS_OWN && has_the_key[extras.profile(row) as usize]
+                {
+                    extras.set_key(key, row, names.intern(columns.names.name(client)));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! What a trace holds for each request beyond its time, key and cost.
+//!
+//! A policy may test a request's fields, and take other keys and costs from them. Keeping the
+//! fields' text would take too much memory, so the policy says beforehand what it [`Wants`]. While
+//! a request is read, the [`Extractor`] boils its fields down to a few numbers, which are stored as
+//! [`Extras`]. The trace's [`Legend`] says what those numbers stand for.
+
+mod columns;
+mod extractor;
+mod legend;
+mod pending;
+mod wants;
+
+pub use columns::Extras;
+pub(super) use columns::cell;
+pub use extractor::{Extractor, Fields};
+pub use legend::{Legend, Profile};
+pub use pending::PendingExtras;
+pub use wants::{CostTest, KeyRecipe, Mark, WantedField, Wants};

@@ -1,0 +1,103 @@
+//! The extras of a batch of requests, with their marks and keys still as text.
+
+use foldhash::HashMap;
+
+use super::legend::{Legend, Profile};
+use super::{Extras, Mark};
+use crate::trace::batch::Names;
+use crate::trace::{KeyTable, Name};
+
+pub(super) type MarksByValue = HashMap<Box<[u8]>, Vec<Mark>>;
+
+#[derive(Default)]
+pub struct PendingExtras {
+    /// Each request's marks, as a number in `profiles`. Any thread may fill a batch, so these
+    /// numbers hold for this batch alone.
+    pub(super) profile_of: Vec<Profile>,
+    pub(super) profiles: KeyTable,
+    pub(super) keys: Vec<OtherKeys>,
+    pub(super) costs: Vec<Vec<u64>>,
+    /// The request that is being worked on. It joins the batch only if nothing is wrong with it.
+    pub(super) draft: Draft,
+    /// For each field that is slow to test, the marks that some of its values gave.
+    pub(super) remembered: Vec<MarksByValue>,
+}
+
+/// The requests in which a wanted key differs from the client's own, and the key in each.
+#[derive(Default)]
+pub(super) struct OtherKeys {
+    pub rows: Vec<u32>,
+    pub names: Names,
+}
+
+#[derive(Default)]
+pub(super) struct Draft {
+    pub marks: Vec<Mark>,
+    /// A key is empty if it is the client's own, or if the request lacks it.
+    pub keys: Vec<Vec<u8>>,
+    pub costs: Vec<u64>,
+    marks_as_bytes: Vec<u8>,
+}
+
+impl PendingExtras {
+    /// Adds the draft as the batch's next request.
+    #[inline]
+    pub(super) fn keep_draft(&mut self) {
+        let Draft {
+            marks,
+            keys,
+            costs,
+            marks_as_bytes,
+        } = &mut self.draft;
+        let row = self.profile_of.len() as u32;
+        marks_as_bytes.clear();
+        marks_as_bytes.extend(marks.iter().flat_map(|mark| mark.0.to_le_bytes()));
+        self.profile_of.push(self.profiles.intern(marks_as_bytes));
+        self.keys.resize_with(keys.len(), OtherKeys::default);
+        for (others, key) in self
+            .keys
+            .iter_mut()
+            .zip(keys)
+            .filter(|(_, key)| !key.is_empty())
+        {
+            others.rows.push(row);
+            others.names.push(Name::alone(key));
+        }
+        self.costs.resize_with(costs.len(), Vec::new);
+        for (column, &mut cost) in self.costs.iter_mut().zip(costs) {
+            column.push(cost);
+        }
+    }
+
+    /// Adds a request of another trace that has the same wants.
+    pub(in crate::trace) fn copy(
+        &mut self,
+        legend: &Legend,
+        extras: &Extras,
+        row: usize,
+        client: &[u8],
+    ) {
+        let wants = legend.wants();
+        let key = |key| match legend.key_name(key, extras.key(key, row)) {
+            name if name == client => Vec::new(),
+            name => name.to_vec(),
+        };
+        self.draft.marks = legend.marks(extras.profile(row));
+        self.draft.keys = (0..wants.keys.len()).map(key).collect();
+        self.draft.costs = (0..wants.costs.len())
+            .map(|cost| extras.cost(cost, row))
+            .collect();
+        self.keep_draft();
+    }
+
+    pub(in crate::trace) fn hash_keys(&mut self) {
+        self.keys.iter_mut().for_each(|others| others.names.hash());
+    }
+
+    pub(in crate::trace) fn clear(&mut self) {
+        self.profile_of.clear();
+        self.profiles = KeyTable::default();
+        self.keys.clear();
+        self.costs.iter_mut().for_each(Vec::clear);
+    }
+}

@@ -1,0 +1,147 @@
+//! The tests, keys and costs that are to be taken from each request's fields.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::model::Place;
+use crate::trace::read::{Filter, Prefix, Test};
+
+/// Something that is true of a request: a test holds for it, or it lacks a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark(pub(super) u16);
+
+impl Mark {
+    /// The mark of a request in which every field of this wanted key is empty.
+    pub fn lacking_key(key: usize) -> Self {
+        Self(u16::MAX - key as u16)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct WantedField {
+    pub name: String,
+    /// Whether it is part of a key. A forwarded-for list then stands for one of its addresses.
+    pub is_in_a_key: bool,
+    /// Where it was first named.
+    pub place: Place,
+}
+
+/// How a key is made.
+#[derive(Debug, Clone, PartialEq)]
+pub struct KeyRecipe {
+    /// With no fields, the key is made from the client's own.
+    pub fields: Vec<String>,
+    pub prefix: Option<Prefix>,
+}
+
+/// Says whether a request with these marks, in ascending order, must have this wanted cost.
+pub type CostTest = Arc<dyn Fn(&[Mark], usize) -> bool + Send + Sync>;
+
+/// Whatever is asked for twice is taken once. The `usize`s beside a test, a key or a cost are
+/// indexes into `fields`.
+#[derive(Clone, Default)]
+pub struct Wants {
+    pub fields: Vec<WantedField>,
+    pub(super) tests: Vec<(usize, Test)>,
+    marks: HashMap<String, Mark>,
+    pub(super) keys: Vec<(KeyRecipe, Vec<usize>)>,
+    pub(super) costs: Vec<(Vec<String>, Vec<usize>)>,
+    /// A request that no one charges may have anything in its cost fields.
+    pub cost_tests: Vec<CostTest>,
+}
+
+/// A filter and its opposite are answered by one test.
+fn text_of_test(filter: &Filter) -> String {
+    Filter {
+        negated: false,
+        ..filter.clone()
+    }
+    .to_string()
+}
+
+impl Wants {
+    pub const MOST_TESTS: usize = 20_000;
+    /// Each different key and cost is a column as long as the trace.
+    pub const MOST_KEYS: usize = 32;
+    pub const MOST_COSTS: usize = 32;
+
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty() && self.keys.is_empty()
+    }
+
+    pub fn is_within_limits(&self) -> bool {
+        self.tests.len() <= Self::MOST_TESTS
+            && self.keys.len() <= Self::MOST_KEYS
+            && self.costs.len() <= Self::MOST_COSTS
+    }
+
+    fn field(&mut self, name: &str, is_in_a_key: bool, place: &Place) -> usize {
+        let is_known = |field: &WantedField| field.name == name && field.is_in_a_key == is_in_a_key;
+        self.fields.iter().position(is_known).unwrap_or_else(|| {
+            self.fields.push(WantedField {
+                name: name.into(),
+                is_in_a_key,
+                place: place.clone(),
+            });
+            self.fields.len() - 1
+        })
+    }
+
+    pub fn add_test(&mut self, filter: &Filter, place: &Place) {
+        if self.mark_of(filter).is_none() {
+            let field = self.field(&filter.field, false, place);
+            self.marks
+                .insert(text_of_test(filter), Mark(self.tests.len() as u16));
+            self.tests.push((field, filter.test.clone()));
+        }
+    }
+
+    pub fn add_key(&mut self, recipe: &KeyRecipe, place: &Place) {
+        if self.number_of_key(recipe).is_none() {
+            let fields = recipe
+                .fields
+                .iter()
+                .map(|name| self.field(name, true, place))
+                .collect();
+            self.keys.push((recipe.clone(), fields));
+        }
+    }
+
+    /// Asks for the sum of these fields.
+    pub fn add_cost(&mut self, terms: &[String], place: &Place) {
+        if self.number_of_cost(terms).is_none() {
+            let fields = terms
+                .iter()
+                .map(|name| self.field(name, false, place))
+                .collect();
+            self.costs.push((terms.into(), fields));
+        }
+    }
+
+    /// The mark that a request has if the filter's test holds, before any negation.
+    pub fn mark_of(&self, filter: &Filter) -> Option<Mark> {
+        self.marks.get(&text_of_test(filter)).copied()
+    }
+
+    pub fn number_of_key(&self, recipe: &KeyRecipe) -> Option<usize> {
+        self.keys.iter().position(|(known, _)| known == recipe)
+    }
+
+    pub fn number_of_cost(&self, terms: &[String]) -> Option<usize> {
+        self.costs.iter().position(|(known, _)| known == terms)
+    }
+
+    pub fn key_recipes(&self) -> impl Iterator<Item = &KeyRecipe> {
+        self.keys.iter().map(|(recipe, _)| recipe)
+    }
+
+    /// The memory that the extras take for each request: in time order, grouped by key, and while
+    /// they are sorted.
+    pub fn bytes_per_request(&self) -> u64 {
+        match self.is_empty() {
+            true => 0,
+            false => 12 * (1 + self.keys.len() + 2 * self.costs.len()) as u64,
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Finds the fields that a policy wants in a file's rows.
+
+use std::sync::Arc;
+
+use super::address::Hop;
+use super::fields::Part;
+use super::layout::{Cells, FileLayout};
+use super::options::ReadOptions;
+use super::plan::{KeyPart, Plan};
+use super::slots::Slots;
+use crate::model::{Message, Result};
+use crate::trace::extras::{Extractor, Fields, WantedField, Wants};
+
+pub struct Wanted {
+    pub extractor: Arc<Extractor>,
+    /// Where each wanted field is.
+    pub fields: Vec<KeyPart>,
+}
+
+impl Wanted {
+    pub fn find(
+        extractor: &Arc<Extractor>,
+        layout: &FileLayout,
+        options: &ReadOptions,
+        slots: &mut Slots,
+    ) -> Result<Self> {
+        let mut fields = Vec::new();
+        for WantedField {
+            name,
+            is_in_a_key,
+            place,
+        } in &extractor.wants.fields
+        {
+            let mut field = slots
+                .find(name, place.to_string().into())
+                .map_err(|error| place.shown_under(error))?;
+            let is_list = layout.is_forwarded_for(&field);
+            if is_list {
+                field.part = Part::Whole;
+            }
+            let hop = (is_list && *is_in_a_key).then(|| options.forwarded.unwrap_or(Hop::First));
+            fields.push(KeyPart {
+                field: slots.take(field),
+                hop,
+                peer: None,
+                prefix: None,
+            });
+        }
+        Ok(Self {
+            extractor: Arc::clone(extractor),
+            fields,
+        })
+    }
+}
+
+/// The wanted fields of one row.
+pub struct WantedCells<'a> {
+    pub plan: &'a Plan,
+    pub wanted: &'a Wanted,
+    pub cells: &'a Cells<'a>,
+}
+
+impl Fields for WantedCells<'_> {
+    #[inline]
+    fn text(&self, field: usize) -> &[u8] {
+        match &self.wanted.fields[field] {
+            KeyPart {
+                field, hop: None, ..
+            } => field.get(self.cells).unwrap_or_default(),
+            list => list.value(self.cells, &mut 0).unwrap_or_default(),
+        }
+    }
+
+    fn sum(&self, fields: &[usize], _: &Wants) -> Result<u64, Message> {
+        let terms = fields.iter().map(|&field| &self.wanted.fields[field].field);
+        self.plan.sum_of(terms, self.cells)
+    }
+}
