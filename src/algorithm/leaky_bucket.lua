@@ -15,7 +15,9 @@ end
 
 ---@return number delay
 local function charge()
-  local delay = free_at - now + (part > 0 and 1 or 0)
+  -- The first "at_once" requests of a burst take their places, but need not wait for them.
+  local head_start, head_start_part = mul_div(math.min(at_once - 1, burst), window, limit)
+  local delay = math.max(0, free_at - now - head_start + (part > head_start_part and 1 or 0))
   local service, service_part = mul_div(cost, window, limit)
   free_at, part = free_at + service, part + service_part
   if part >= limit then free_at, part = free_at + 1, part - limit end

@@ -107,10 +107,12 @@ impl Limiter for LeakyBucket {
 
     #[inline]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let wait = self.backlog(policy, now);
-        let served_at = to_ticks(policy, now) + wait;
-        self.free_at = served_at + time_to_serve(policy, cost);
-        to_micros(policy, wait)
+        let backlog = self.backlog(policy, now);
+        self.free_at = to_ticks(policy, now) + backlog + time_to_serve(policy, cost);
+        // A policy may let the first few requests of a burst go together, as nginx's `delay` does. They
+        // still take their places in the queue.
+        let head_start = time_to_serve(policy, policy.at_once - 1);
+        to_micros(policy, backlog.saturating_sub(head_start))
     }
 
     /// The cost fits once the backlog has drained far enough to leave room for it.

@@ -48,6 +48,7 @@ use std::str::FromStr;
 pub use limiter::{Entry, HasInfo, Info, KeyState, Kind, Limiter};
 pub use rate_limiter::RateLimiter;
 pub use reasoning::Reasoning;
+pub use script::SCRIPT_TOOLS;
 
 use crate::model::parse::{Words, deserialize_from_text, unknown_word};
 use crate::model::{Error, Policy, Result};

@@ -2,6 +2,9 @@
 
 use super::Algorithm;
 
+/// The functions that every script has.
+pub const SCRIPT_TOOLS: &str = include_str!("script_tools.lua");
+
 impl Algorithm {
     /// The whole Lua script. Replays on Redis run the same text that `ratesim script` prints.
     pub(crate) fn script(self) -> String {
@@ -10,8 +13,9 @@ impl Algorithm {
             "-- ratesim: {}\n-- Stores {}.\n--",
             info.name, info.redis_layout
         );
-        let shared_start = include_str!("script_start.lua");
-        let shared_end = include_str!("script_end.lua");
-        [&heading, shared_start, info.lua, shared_end].join("\n")
+        let usage = include_str!("script_heading.lua");
+        let start = include_str!("script_start.lua");
+        let end = include_str!("script_end.lua");
+        [&heading, usage, SCRIPT_TOOLS, start, info.lua, end].join("\n")
     }
 }

@@ -11,8 +11,5 @@ elseif cost > 0 then
 end
 
 local reset = left < capacity and ready_at(capacity) - now or 0
-if charged then
-  -- No decision rests on the TTL. The extra second covers clocks that differ a little.
-  redis.call('PEXPIRE', key, digits(ttl > 0 and ttl or mul_div_up(reset, 1, 1000) + 1000))
-end
+if charged then expire(key, reset, ttl) end
 return { accepted, delay, left, retry_after, reset }

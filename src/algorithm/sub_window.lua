@@ -1,6 +1,5 @@
 -- Sub-windows: a count for each part of the window, summed over the parts that began within it.
 local capacity = limit
-local sub_windows = argument(7, 1, 1000, 60)
 local offset = fmod(now, window)
 local part_start = now - offset + mul_div_up((mul_div(offset, sub_windows, window)), window, sub_windows)
 

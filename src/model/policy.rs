@@ -89,6 +89,9 @@ pub struct Policy {
     pub(crate) window: Micros,
     pub(crate) burst: u64,
     pub(crate) sub_windows: u64,
+    /// How much of a burst the leaky bucket serves without a wait.
+    #[serde(skip)]
+    pub(crate) at_once: u64,
 }
 
 impl Policy {
@@ -106,6 +109,7 @@ impl Policy {
             window,
             burst: limit,
             sub_windows: DEFAULT_SUB_WINDOWS,
+            at_once: 1,
         })
     }
 
@@ -134,6 +138,22 @@ impl Policy {
             sub_windows,
             ..self
         })
+    }
+
+    pub(crate) fn with_at_once(self, at_once: u64) -> Result<Self> {
+        check_amount("`at_once`", at_once)?;
+        Ok(Self { at_once, ..self })
+    }
+
+    /// The same policy at another rate. With no burst given, the burst follows the limit.
+    pub(crate) fn at_rate(self, rate: Rate, burst: Option<u64>) -> Result<Self> {
+        let Self { limit, window, .. } = Self::per(rate.amount, rate.per)?;
+        Self {
+            limit,
+            window,
+            ..self
+        }
+        .with_burst(burst.unwrap_or(limit))
     }
 
     /// The cost allowed in each window.
@@ -200,6 +220,9 @@ impl fmt::Display for Policy {
         write!(f, "{}", self.rate())?;
         if self.burst != self.limit {
             write!(f, " burst {}", self.burst)?;
+        }
+        if self.at_once > 1 {
+            write!(f, ", {} at once", self.at_once)?;
         }
         if self.sub_windows != DEFAULT_SUB_WINDOWS {
             write!(f, " in {} sub-windows", self.sub_windows)?;

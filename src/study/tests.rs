@@ -74,6 +74,7 @@ fn exhaustive_search_finds_nothing_worse_than_the_attack() {
             window: Micros(window),
             burst,
             sub_windows: 3,
+            at_once: 1,
         };
         for &algorithm in Algorithm::ALL {
             let found = with_state!(algorithm, State => worst(&State::default(), &policy, Micros::ZERO, &mut Vec::new()));

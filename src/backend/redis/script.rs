@@ -31,7 +31,7 @@ impl Script {
     pub fn load(link: &mut Link, rule: Rule, ttl_ms: Option<u64>) -> Result<Self> {
         let sha = send_text(link, rule)?;
         let policy = rule.policy;
-        let mut fixed = [b"*11\r\n".to_vec(), Vec::new(), Vec::new()];
+        let mut fixed = [b"*12\r\n".to_vec(), Vec::new(), Vec::new()];
         let arguments = [
             vec!["EVALSHA".into(), sha, "1".into()],
             [policy.limit, policy.window.0, policy.burst]
@@ -40,6 +40,7 @@ impl Script {
             vec![
                 ttl_ms.map(|ttl| ttl.to_string()).unwrap_or_default(),
                 policy.sub_windows.to_string(),
+                policy.at_once.to_string(),
             ],
         ];
         for (out, arguments) in fixed.iter_mut().zip(arguments) {

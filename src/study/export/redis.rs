@@ -57,6 +57,7 @@ fn how_to_call(order: &Order) -> String {
         window,
         burst,
         sub_windows,
+        ..
     } = policy;
     let mut lines = vec![match selection.describe_filters() {
         Some(filters) => format!("Call this only for a request where {filters}."),

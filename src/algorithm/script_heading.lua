@@ -1,0 +1,20 @@
+-- One atomic decision for one client:  EVALSHA sha 1 key limit window_us burst cost
+-- Redis forgets scripts when it restarts or fails over. On a NOSCRIPT error, send the same
+-- arguments with this whole text instead, which also loads it:  EVAL text 1 key ...
+--
+-- KEYS[1]  the client's key. Give each algorithm and policy a prefix of its own.
+-- ARGV[1]  limit: the cost allowed in each window, 1 to 10^12
+-- ARGV[2]  window, in microseconds: 1 ms to 366 days
+-- ARGV[3]  burst: a bucket's size, 1 to 10^12 (default: the limit; the windows ignore it)
+-- ARGV[4]  cost of this request, 0 to 10^12 (default: 1)
+-- ARGV[5]  now, in Unix microseconds (default: the server's TIME)
+-- ARGV[6]  the key's TTL, in milliseconds (default: until its state no longer matters)
+-- ARGV[7]  sub-windows, 1 to 1000 (default: 60; only sub-window uses it)
+-- ARGV[8]  how much of a burst is served with no wait (default: 1; only leaky-bucket uses it)
+-- An argument that is empty or left off takes its default.
+--
+-- Reply: 1) accepted: 1 or 0
+--        2) delay_us: hold the request this long before serving it (the leaky bucket's queue)
+--        3) remaining: the largest cost that would be accepted now
+--        4) retry_after_us: 0 if accepted; nil if the cost is above capacity and never fits
+--        5) reset_us: the wait until remaining is back at capacity
