@@ -1,11 +1,18 @@
 //! Seeded inputs for the property tests. A failure names its case, which is also its seed.
 
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
+use crate::algorithm::Algorithm;
 use crate::model::random::{Random, stream};
 use crate::model::time::{DAY, MAX_TIME, MICROSECOND};
-use crate::model::{MAX_AMOUNT, Micros, Policy};
+use crate::model::{MAX_AMOUNT, Micros, Place, Policy};
+use crate::replay::{Wanted, in_time_order};
+use crate::rules::{Condition, RuleCost, RuleKey, RuleSet, Rulebook, Ruling, WrittenRule};
+use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::{Budget, Collector, Workload};
 
 pub fn cases(count: u64) -> impl Iterator<Item = (u64, Random)> {
@@ -129,4 +136,114 @@ pub fn brute_peak(served: &[(Micros, u64)], span: Micros) -> u64 {
         .map(|&(start, _)| from(start).map(|(_, cost)| cost).sum())
         .max()
         .unwrap_or(0)
+}
+
+fn condition(text: &str) -> Condition {
+    Condition {
+        filter: text.parse().unwrap(),
+        text: text.into(),
+        place: Place::default(),
+    }
+}
+
+fn any_rule(random: &mut Random, name: String, policy: Policy, shares_a_key: bool) -> WrittenRule {
+    let algorithm = one_of(random, Algorithm::ALL);
+    let field = |name: &str| {
+        RuleKey::Made(
+            KeyRecipe {
+                fields: vec![name.into()],
+                prefix: None,
+            },
+            Place::default(),
+        )
+    };
+    let keys = [
+        RuleKey::Client,
+        field("key"),
+        RuleKey::Global,
+        field("account"),
+    ];
+    let costs = [
+        RuleCost::Request,
+        RuleCost::Fixed(2),
+        RuleCost::Fields(vec!["tokens".into()], Place::default()),
+    ];
+    let conditions = one_of(
+        random,
+        &[&[][..], &[], &["path=/a"], &["path!=/a", "account~1"]],
+    );
+    // Counted refusals may add up to more than the scripts hold exactly.
+    let may_count = !algorithm.has_burst() && policy.limit < 1000;
+    WrittenRule {
+        algorithm: Some(algorithm),
+        key: one_of(random, &keys[..if shares_a_key { 2 } else { 4 }]),
+        cost: one_of(random, &costs),
+        conditions: conditions.iter().copied().map(condition).collect(),
+        group: random.random_bool(0.3).then(|| "tier".into()),
+        ban: random.random_bool(0.3).then(|| policy.window / 2),
+        counts_refused: may_count && random.random_bool(0.4),
+        ..WrittenRule::new(
+            name,
+            policy
+                .with_at_once(one_of(random, &[1, 1, 3, MAX_AMOUNT]))
+                .unwrap(),
+        )
+    }
+}
+
+/// Makes one to six rules of every kind, and three clients' requests with fields for them.
+pub fn any_rules(
+    random: &mut Random,
+    any_policy: fn(&mut Random) -> Policy,
+    shares_a_key: bool,
+) -> (RuleSet, Workload) {
+    let first = any_policy(random);
+    let mut rules = Vec::new();
+    for number in 0..random.random_range(1..=6) {
+        let other = any_policy(random);
+        let is_alike = number == 0 || (other.limit < 1000) != (first.limit < 1000);
+        let name = format!("it's \\ \u{e9} {number}");
+        rules.push(any_rule(
+            random,
+            name,
+            if is_alike { first } else { other },
+            shares_a_key,
+        ));
+    }
+    let book = Rulebook::new("test".into(), rules, vec![condition("path=/health")]);
+    let mut wants = Wants::default();
+    book.add_to(&mut wants).unwrap();
+    let wants = Arc::new(wants);
+    let mut collector = Collector::wanting(Arc::clone(&wants), Budget::default());
+    for client in ["k0", "k1", "k2"] {
+        let weighted = random.random();
+        for (time, cost) in requests(random, &first, weighted) {
+            let value = |field: &crate::trace::extras::WantedField| match field.name.as_str() {
+                "key" => client.into(),
+                "path" => one_of(random, &["/a", "/a", "/b", "/b", "/health"]).into(),
+                "account" => one_of(random, &["a1", "a2", "k1", "-"]).into(),
+                _ => random.random_range(0..=first.limit / 2 + 1).to_string(),
+            };
+            let fields: Vec<String> = wants.fields.iter().map(value).collect();
+            collector
+                .push_with(time, client.as_bytes(), cost, &fields[..])
+                .unwrap();
+        }
+    }
+    (book.following(Algorithm::Gcra), collector.finish().unwrap())
+}
+
+/// The whole ruling on each request, in time order.
+pub fn rulings(workload: &Workload, set: &RuleSet) -> Vec<Ruling> {
+    let mut rulings = Vec::new();
+    let wanted = Wanted {
+        rulings: true,
+        footprint: None,
+    };
+    in_time_order(workload, set, wanted, |decided| {
+        rulings.extend(decided.ruling);
+        Ok(ControlFlow::Continue(()))
+    })
+    .unwrap();
+    rulings
 }

@@ -1,37 +1,42 @@
 //! `AnyState` holds the state of an algorithm that is chosen at run time, and passes each call on
 //! to it.
 
-use super::{AnyState, Entry, HasInfo, Info, Limiter, Reasoning};
+use super::{AnyState, Entry, HasInfo, Info, Limiter, Reasoning, with_inner};
 use crate::model::{Clock, Micros, Policy};
 
 impl HasInfo for AnyState {
+    #[inline(always)]
     fn info(&self) -> &'static Info {
-        self.inner().info()
+        with_inner!(self, state => state.info())
     }
 }
 
 impl Limiter for AnyState {
     fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        self.inner().remaining(policy, now)
+        with_inner!(self, state => state.remaining(policy, now))
     }
 
+    #[inline(always)]
     fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        self.inner().allows(policy, now, cost)
+        with_inner!(self, state => state.allows(policy, now, cost))
     }
 
+    #[inline(always)]
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        self.inner_mut().charge(policy, now, cost)
+        with_inner!(self, state => state.charge(policy, now, cost))
     }
 
+    #[inline(always)]
     fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        self.inner().ready_at(policy, now, cost)
+        with_inner!(self, state => state.ready_at(policy, now, cost))
     }
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        self.inner().describe(policy, now, cost, clock)
+        with_inner!(self, state => state.describe(policy, now, cost, clock))
     }
 
+    #[inline(always)]
     fn newest_entry(&self) -> Option<Entry> {
-        self.inner().newest_entry()
+        with_inner!(self, state => state.newest_entry())
     }
 }

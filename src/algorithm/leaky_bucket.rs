@@ -69,7 +69,7 @@ impl KeyState for LeakyBucket {
     const INFO: Info = Info {
         name: "leaky-bucket",
         kind: Kind::Queue,
-        bound: |policy| policy.limit,
+        bound: |policy| policy.limit + policy.at_once.min(policy.burst) - 1,
         bound_formula: "L",
         key_bytes: 16,
         entry_bytes: 0,

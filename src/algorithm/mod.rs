@@ -97,19 +97,15 @@ macro_rules! register {
             }
         }
 
-        impl AnyState {
-            fn inner(&self) -> &dyn Limiter {
-                match self {
-                    $(Self::$name(state) => state,)+
+        /// Runs `body` with `state` as whichever algorithm's state an `AnyState` holds.
+        macro_rules! with_inner {
+            ($dollar any:expr, $dollar state:ident => $dollar body:expr) => {
+                match $dollar any {
+                    $(AnyState::$name($dollar state) => $dollar body,)+
                 }
-            }
-
-            fn inner_mut(&mut self) -> &mut dyn Limiter {
-                match self {
-                    $(Self::$name(state) => state,)+
-                }
-            }
+            };
         }
+        use with_inner;
 
         impl Words for Algorithm {
             const WORDS: &[&str] = &[$($module::$name::INFO.name),+];

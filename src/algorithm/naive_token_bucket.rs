@@ -40,9 +40,7 @@
 //! Store `max(updated_at, now)` as the correct bucket does, or take the time from the store's own
 //! clock.
 
-use std::any::Any;
-
-use super::KeyState;
+use super::AnyState;
 use super::token_bucket::TokenBucket;
 use crate::model::{Micros, Policy};
 
@@ -53,9 +51,11 @@ pub struct NaiveTokenBucket<'a> {
 
 impl<'a> NaiveTokenBucket<'a> {
     /// Takes hold of a key's state, or returns `None` if that state is not a token bucket.
-    pub fn over(state: &'a mut impl KeyState) -> Option<Self> {
-        let state: &mut dyn Any = state;
-        state.downcast_mut().map(|stored| Self { stored })
+    pub fn over(state: &'a mut AnyState) -> Option<Self> {
+        match state {
+            AnyState::TokenBucket(stored) => Some(Self { stored }),
+            _ => None,
+        }
     }
 
     /// Refills the bucket. The faulty script does this before every check, even one that then
@@ -82,7 +82,7 @@ mod tests {
         let accepted = times.map(|now| correct.decide(&policy, now, 1).accepted);
         assert_eq!(accepted, [true, true, false, false, false]);
 
-        let mut naive = TokenBucket::default();
+        let mut naive = AnyState::TokenBucket(TokenBucket::default());
         let accepted = times.map(|now| {
             NaiveTokenBucket::over(&mut naive)
                 .unwrap()

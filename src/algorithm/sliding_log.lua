@@ -38,8 +38,10 @@ local function charge()
   -- Members of one instant sort as text, so the total wraps only when time has moved on.
   if time > newest_time then total = fmod(total, WRAP) end
   if newest[1] then redis.call('ZREMRANGEBYSCORE', key, '-inf', digits(time - window)) end
-  redis.call('ZADD', key, digits(time), string.format('%013.0f:%.0f', total, cost))
-  newest_time = time
+  local member = string.format('%013.0f:%.0f', total, cost)
+  redis.call('ZADD', key, digits(time), member)
+  newest_time, total, used = time, total + cost, used + cost
+  if not oldest[1] then oldest = { member, time } end
   return 0
 end
 

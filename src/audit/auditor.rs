@@ -83,7 +83,7 @@ pub struct Audit {
 /// Buffers for one key, reused for the next.
 #[derive(Default)]
 pub struct Scratch {
-    /// The arrival times of the accepted requests, leaving out those of cost 0.
+    /// The arrival times of the accepted requests, leaving out those that neither cost nor wait.
     arrivals: Vec<Micros>,
     costs: Vec<u64>,
     /// When each was served. This stays empty as long as every request is served on arrival.
@@ -190,6 +190,19 @@ impl Audit {
         scratch: &mut Scratch,
         fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
     ) {
+        self.count_key(&name, requests, scratch, fate);
+        self.judge_served(&name, requests, scratch);
+    }
+
+    /// Counts what became of one key's requests, without judging it against the limit.
+    #[inline(always)]
+    pub fn count_key<'n>(
+        &mut self,
+        name: impl Fn() -> &'n [u8],
+        requests: Requests,
+        scratch: &mut Scratch,
+        fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
+    ) {
         let (rejected, first_refusal) = match requests.costs {
             None => self.follow::<false>(requests, scratch, fate),
             Some(_) => self.follow::<true>(requests, scratch, fate),
@@ -208,7 +221,25 @@ impl Audit {
                 first_refusal,
             });
         }
-        self.judge_served(&name, requests, scratch);
+        if !scratch.served.is_sorted() {
+            scratch.sort_served();
+        }
+        if let Some(timeline) = &mut self.served {
+            timeline.add_all(scratch.served(requests.costs.is_some()));
+            self.queue_depth = deepest_queue(
+                &scratch.arrivals,
+                &scratch.served,
+                self.queue_depth as usize,
+            ) as u64;
+        }
+    }
+
+    /// Takes from another audit all that is judged against its limit.
+    pub fn adopt_judgement(&mut self, other: &Self) {
+        self.leaked = other.leaked;
+        self.wrongly_rejected = other.wrongly_rejected;
+        self.worst = other.worst.clone();
+        self.burst_profile = other.burst_profile.clone();
     }
 
     /// Walks the requests in arrival order. Returns how many were refused, and when the first was.
@@ -254,7 +285,7 @@ impl Audit {
                 rejected += 1;
                 continue;
             };
-            if cost == 0 {
+            if cost == 0 && outcome.queued == Micros::ZERO {
                 continue;
             }
             if outcome.at != time || !served.is_empty() {
@@ -286,19 +317,8 @@ impl Audit {
         offered: Requests,
         scratch: &mut Scratch,
     ) {
-        if !scratch.served.is_sorted() {
-            scratch.sort_served();
-        }
         let served = scratch.served(offered.costs.is_some());
         let total = served.total_cost();
-        if let Some(timeline) = &mut self.served {
-            timeline.add_all(served);
-            self.queue_depth = deepest_queue(
-                &scratch.arrivals,
-                &scratch.served,
-                self.queue_depth as usize,
-            ) as u64;
-        }
         for SpanPeak { span_us, peak } in self
             .burst_profile
             .iter_mut()

@@ -16,19 +16,20 @@ impl Mismatches {
     pub fn between(calls: Calls, answers: &Answers, product: &str) -> Self {
         assert_eq!(
             calls.list.len(),
-            answers.decisions.len(),
+            answers.rulings.len(),
             "a store answers every call"
         );
-        let pairs = || calls.list.iter().zip(&answers.decisions);
-        let differing = || pairs().filter(|(call, answer)| call.decision != **answer);
+        let pairs = || calls.list.iter().zip(&answers.rulings);
+        let differing = || pairs().filter(|(call, answer)| call.ruling != **answer);
         let first = differing().next().map(|(call, answer)| {
+            let request = calls.trace.get(call.row as usize);
             format!(
                 "{} for key {} at {} s, cost {}: memory gave {:?}, {product} gave {answer:?}",
-                calls.rule.algorithm,
-                quoted(calls.names.name(call.key)),
+                calls.selector.set.contender,
+                quoted(calls.trace.names.name(request.key)),
                 seconds(call.stamp),
-                call.cost,
-                call.decision
+                request.cost,
+                call.ruling
             )
         });
         Self {

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::model::{Decision, Micros, Progress, Result};
-use crate::rules::Rule;
-use crate::trace::{Facts, KeyId, KeyTable};
+use crate::model::{Micros, Progress, Result};
+use crate::rules::{Claim, Rule, Ruling, Selector};
+use crate::trace::{Columns, Facts};
 
 /// Where decisions were made, by the name that users give and results carry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -37,6 +37,8 @@ pub struct StoreKind {
     pub memory_command: &'static str,
     /// How many of the simplest calls take as long as one call under this rule on this trace.
     pub work_in_a_call: fn(Rule, &Facts) -> u64,
+    /// The most that a rule which counts refusals may be sent, for its sums to stay exact.
+    pub most_counted: u64,
     /// Starts private servers, or reaches the user's.
     pub open: fn(&Servers) -> Result<Box<dyn Store>>,
 }
@@ -76,24 +78,37 @@ pub struct Call {
     pub at: Micros,
     /// The time that the algorithm was told, which differs under a skewed clock.
     pub stamp: Micros,
-    pub key: KeyId,
-    pub cost: u64,
-    pub decision: Decision,
+    /// The request's row in the trace.
+    pub row: u32,
+    pub ruling: Ruling,
 }
 
 /// All the calls of one replay, in order.
 #[derive(Clone, Copy)]
 pub struct Calls<'a> {
-    pub rule: Rule,
+    pub selector: &'a Selector<'a>,
+    pub trace: &'a Columns,
     pub list: &'a [Call],
-    pub names: &'a KeyTable,
     /// The store measures its memory at this time, for the keys that are live then.
     pub measure_at: Micros,
 }
 
+impl<'a> Calls<'a> {
+    pub fn claims(&self, call: &Call) -> Vec<Claim<'a>> {
+        let mut claims = Vec::new();
+        self.selector
+            .select_row(&mut claims, self.trace, call.row as usize);
+        claims
+    }
+
+    pub fn key_name(&self, claim: &Claim) -> &'a [u8] {
+        self.selector.key_name(claim, &self.trace.names)
+    }
+}
+
 pub struct Answers {
     /// The store's answer to each call.
-    pub decisions: Vec<Decision>,
+    pub rulings: Vec<Ruling>,
     pub shards: Vec<ShardLoad>,
 }
 

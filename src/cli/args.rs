@@ -8,8 +8,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
 use crate::model::parse::{self, Words};
-use crate::model::{Error, Rate, Result, bad_input};
-use crate::rules::Scope;
+use crate::model::{Error, Result, bad_input};
+use crate::rules::{Scope, Stack};
 use crate::scenario::Overrides;
 
 /// Lets help, errors and completions list a word's values.
@@ -49,7 +49,7 @@ impl AlgorithmArgs {
 pub struct PolicyArgs {
     /// So many per so long, such as 100/60s. `run` and `explain` take several, to compare them
     #[arg(long = "limit", value_name = "N/WINDOW", allow_hyphen_values = true)]
-    pub limits: Vec<Rate>,
+    pub limits: Vec<Stack>,
     /// The size of the buckets [default: the limit]. Give one, or one for each --limit
     #[arg(long = "burst", value_name = "N", allow_negative_numbers = true, value_parser = amount)]
     bursts: Vec<u64>,

@@ -46,7 +46,7 @@ impl Attack {
             .as_ref()
             .map(|path| output.named_file(path))
             .transpose()?;
-        let attacks = attack::attack(variant.rules())?;
+        let attacks = attack::attack(variant.sets().map(|set| set.lead()))?;
         file.map(|file| file.keep_trace(attacks.trace()?.in_memory()?.0))
             .transpose()?;
         let mut report = views::attack(&attacks);

@@ -119,7 +119,7 @@ impl Export {
             _ => return Err(bad_input!("export takes one --algorithm")),
         };
         let reading = self.input.reading();
-        let is_global = variant.scope.mixes_clients()
+        let is_global = variant.scope().mixes_clients()
             || scenario
                 .as_ref()
                 .map_or(reading.no_key, Scenario::is_global);
@@ -144,9 +144,9 @@ impl Export {
             platform: self.platform,
             rule: Rule {
                 algorithm,
-                policy: variant.policy,
+                policy: variant.policy(),
             },
-            scope: variant.scope,
+            scope: variant.scope(),
             is_global,
             selection,
             fleet: variant.fleet,

@@ -8,6 +8,7 @@ use super::console::Console;
 use super::read_flags::ReadFlags;
 use super::spelling::as_scenario_key;
 use crate::model::{Policy, Result, bad_input};
+use crate::rules::Rulebook;
 use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario, SetAside};
 use crate::trace::Budget;
@@ -95,7 +96,7 @@ impl InputArgs {
                     let given = overrides
                         .limits
                         .first()
-                        .map(|rate| Policy::per(rate.amount, rate.per))
+                        .map(|stack| Rulebook::stacked(stack).map(|book| book.lead().policy))
                         .transpose()?;
                     let no_limit = || {
                         bad_input!(

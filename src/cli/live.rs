@@ -107,7 +107,7 @@ impl Live {
             "--duration must be from 10ms to 10m"
         } else if !(MILLISECOND..=5 * SECOND).contains(&self.timeout.0) {
             "--timeout must be from 1ms to 5s"
-        } else if self.wants(Experiment::Race) && variant.policy.limit > MAX_RACE_CAPACITY {
+        } else if self.wants(Experiment::Race) && variant.policy().limit > MAX_RACE_CAPACITY {
             "a race takes a limit of at most 100,000"
         } else if self.wants(Experiment::Outage)
             && self.outage_rate().count_in(self.duration_or(3 * SECOND)) > MAX_REQUESTS
@@ -127,7 +127,7 @@ impl Live {
             .get_or_insert_with(|| REDIS.one_server.to_string());
         let choice = self.store.choice()?;
         let output = self.output.prepare_named("live")?;
-        let policy = variant.policy;
+        let policy = variant.policy();
         if choice.servers.url.is_some() && self.experiments.contains(&Experiment::Outage) {
             return Err(bad_input!(
                 "the outage freezes or kills its server, so it runs only on a private one: \
@@ -166,7 +166,11 @@ impl Live {
             };
             let measure =
                 |rule| live::cost(&deployment, rule, plan).inspect(|_| console.advance(1));
-            let costs: Vec<_> = variant.rules().map(measure).collect::<Result<_>>()?;
+            let costs: Vec<_> = variant
+                .sets()
+                .map(|set| set.lead())
+                .map(measure)
+                .collect::<Result<_>>()?;
             views::add_cost(
                 &mut report,
                 &costs,

@@ -4,6 +4,7 @@ use super::args::{FleetArgs, PolicyArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use crate::model::{Policy, Result, Span, bad_input};
+use crate::rules::Rulebook;
 use crate::run::{Loaded, budget_for};
 use crate::scenario::{Overrides, Scenario, Variant};
 
@@ -46,12 +47,12 @@ pub fn policy_from(
         let (scenario, _) = input.scenario(overrides, None)?;
         return Ok((scenario.variants[0].clone(), Some(scenario)));
     }
-    let rate = policy
+    let stack = policy
         .limits
         .first()
         .ok_or_else(|| bad_input!("give a policy, such as --limit 100/60s, or a scenario"))?;
     Ok((
-        overrides.variant_of(Policy::per(rate.amount, rate.per)?)?,
+        overrides.variant_of(Rulebook::stacked(stack)?.lead().policy)?,
         None,
     ))
 }

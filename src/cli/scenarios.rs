@@ -106,7 +106,7 @@ pub struct Generate {
 impl Generate {
     pub fn run(self, console: &Console) -> Result<()> {
         let overrides = Overrides {
-            limits: self.limit.into_iter().collect(),
+            limits: self.limit.into_iter().map(Into::into).collect(),
             ..Overrides::default()
         };
         let (scenario, _) = self

@@ -95,7 +95,8 @@ impl Tune {
             .any(|algorithm| algorithm.has_burst());
         let given = match (
             self.limit,
-            self.burst.or(first.fixed_burst.filter(|_| has_buckets)),
+            self.burst
+                .or(first.book.lead().fixed_burst.filter(|_| has_buckets)),
         ) {
             (Some(rate), _) => Given::Limit(rate.amount),
             (None, Some(burst)) => Given::Burst(burst),
@@ -104,7 +105,7 @@ impl Tune {
         let question = tune::Question {
             setup: Setup {
                 template: template(&scenario, window)?,
-                scope: first.scope,
+                scope: first.scope(),
                 fleet: first.fleet.clone(),
                 seed: scenario.seed,
             },

@@ -11,6 +11,7 @@ use crate::model::parse::{deserialize_from_text, word_enum};
 use crate::model::text::{plural, quoted};
 use crate::model::time::{DAY, FIRST_DATE, MAX_TIME};
 use crate::model::{Error, Micros, Result, Span, bad_input};
+use crate::rules::Scope;
 use crate::trace::read::{Moment, OneOrMany};
 
 const MAX_GATEWAYS: usize = 10_000;
@@ -232,13 +233,13 @@ impl Fleet {
 
     /// How many independent limiters see one key's requests. Returns `None` unless each is exact
     /// and applies the whole limit.
-    pub fn exact_limiters_for_a_key(&self) -> Option<u64> {
+    pub fn exact_limiters_for_a_key(&self, scope: Scope) -> Option<u64> {
         let is_undisturbed = !self.skew.is_given()
             && self.outages.is_empty()
             && self.regions.is_empty()
             && !self.always_times_out();
         match self.store {
-            Sharing::Local if self.routing == Routing::Hash => Some(1),
+            Sharing::Local if self.routing == Routing::Hash && !scope.mixes_clients() => Some(1),
             Sharing::Local => Some(self.gateway_count() as u64),
             Sharing::Shared if is_undisturbed => Some(1),
             _ => None,

@@ -4,6 +4,7 @@
 mod config;
 mod events;
 mod figures;
+mod racy;
 mod retry;
 mod simulation;
 mod store;

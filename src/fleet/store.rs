@@ -6,7 +6,8 @@ use super::config::{Fleet, Outage};
 use crate::backend::ShardLoad;
 use crate::backend::redis::{shard_of_slot, slot_of};
 use crate::model::Micros;
-use crate::replay::Slot;
+use crate::replay::{Slot, Slots};
+use crate::rules::{Account, Claim, RuleId, Tables};
 use crate::trace::{KeyId, KeyTable};
 
 pub(super) struct Shards<'a> {
@@ -26,7 +27,8 @@ impl<'a> Shards<'a> {
             } else {
                 0
             };
-            load[shard].keys += 1;
+            // The empty name stands for the requests that lack the key.
+            load[shard].keys += u64::from(!names.name(key).is_empty());
             shard as u16
         };
         Self {
@@ -60,49 +62,53 @@ impl<'a> Shards<'a> {
     }
 }
 
-pub(super) struct CentralStore<'a, State> {
-    pub slots: Vec<Slot<State>>,
-    /// The failovers still to come. Each has the old states that its lagging replica will restore.
-    failovers: Vec<(&'a Outage, HashMap<KeyId, State>)>,
+/// The accounts that a lagging replica holds, for each that has been used since it fell behind.
+type Replica<'a> = HashMap<(RuleId, KeyId), (Claim<'a>, Account)>;
+
+pub(super) struct CentralStore<'a> {
+    pub slots: Tables<Slot>,
+    /// The failovers still to come, each with what it will restore.
+    failovers: Vec<(&'a Outage, Replica<'a>)>,
 }
 
-impl<'a, State: Clone + Default> CentralStore<'a, State> {
-    pub fn new(fleet: &'a Fleet, keys: usize) -> Self {
+impl<'a> CentralStore<'a> {
+    pub fn new(fleet: &'a Fleet, rules: usize) -> Self {
         let failovers = fleet.outages.iter().filter(|outage| outage.lose.is_some());
         Self {
-            slots: vec![Slot::default(); keys],
+            slots: Tables::for_rules(rules),
             failovers: failovers
-                .map(|outage| (outage, HashMap::default()))
+                .map(|outage| (outage, Replica::default()))
                 .collect(),
         }
     }
 
-    /// Returns the key's slot to read or write, after applying any failover that is due by `now`.
+    /// Applies any failover that is due by `now`. Call it before the claims' accounts are read or
+    /// written. They are on the shard of `shard_key`.
     #[inline]
-    pub fn slot(&mut self, shards: &Shards, key: KeyId, now: Micros) -> &mut Slot<State> {
-        if !self.failovers.is_empty() {
-            self.replicate(shards, key, now);
-        }
-        &mut self.slots[key as usize]
-    }
-
-    fn replicate(&mut self, shards: &Shards, key: KeyId, now: Micros) {
+    pub fn prepare(
+        &mut self,
+        shards: &Shards,
+        shard_key: KeyId,
+        claims: &[Claim<'a>],
+        now: Micros,
+    ) {
         self.failovers.retain_mut(|(outage, replica)| {
             let has_happened = shards.stretch(outage).start <= now;
             if has_happened {
-                replica
-                    .drain()
-                    .for_each(|(key, state)| self.slots[key as usize].state = state);
+                for (claim, account) in std::mem::take(replica).into_values() {
+                    self.slots.slot(&claim).account = account;
+                }
             }
             !has_happened
         });
         for (outage, replica) in &mut self.failovers {
-            if now + outage.lose.unwrap_or_default().0 >= shards.stretch(outage).start
-                && outage.hits(shards.of(key))
+            let lags = now + outage.lose.unwrap_or_default().0 >= shards.stretch(outage).start;
+            for claim in claims
+                .iter()
+                .filter(|_| lags && outage.hits(shards.of(shard_key)))
             {
-                replica
-                    .entry(key)
-                    .or_insert_with(|| self.slots[key as usize].state.clone());
+                let held = replica.entry((claim.rule, claim.key));
+                held.or_insert_with(|| (*claim, self.slots.slot(claim).account.clone()));
             }
         }
     }

@@ -9,87 +9,102 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use crate::algorithm::KeyState;
-use crate::model::{Micros, Policy};
-use crate::replay::{Applying, Lifetime};
+use crate::model::Micros;
+use crate::replay::Lifetime;
+use crate::rules::{Account, Accounts, Change, Claim, RuleId, Tables};
 
-#[derive(Clone, Default)]
-pub(super) struct SyncedKey<State> {
-    exchanged: State,
+pub(super) struct SyncedKey {
+    exchanged: Account,
     pub lifetime: Lifetime,
     unexchanged: VecDeque<Unexchanged>,
     /// The views of the nodes that have unexchanged charges. All other nodes see `exchanged`.
-    views: HashMap<u32, State>,
+    views: HashMap<u32, Account>,
 }
 
-/// A charge that only its own node knows of so far.
+/// A charge or a ban that only its own node knows of so far.
 #[derive(Clone, Copy)]
 pub(super) struct Unexchanged {
     pub node: u32,
     pub stamp: Micros,
+    pub change: Change,
     pub cost: u64,
     /// The time by which every other node has heard of it.
     pub known_at: Micros,
 }
 
-impl<State: KeyState> SyncedKey<State> {
-    pub fn catch_up(&mut self, policy: &Policy, now: Micros) {
+impl Unexchanged {
+    /// `claim` is any claim on the same rule and key.
+    fn apply_to(self, account: &mut Account, claim: &Claim) {
+        account.apply(
+            &Claim {
+                cost: self.cost,
+                ..*claim
+            },
+            self.change,
+            self.stamp,
+        );
+    }
+}
+
+impl SyncedKey {
+    pub fn of<'t>(claim: &Claim, all: &'t mut Tables<Self>) -> &'t mut Self {
+        all.entry(claim, || Self {
+            exchanged: Account::new(claim.terms),
+            lifetime: Lifetime::default(),
+            unexchanged: VecDeque::new(),
+            views: HashMap::default(),
+        })
+    }
+
+    pub fn catch_up(&mut self, claim: &Claim, now: Micros) {
         let waiting = self.unexchanged.len();
-        while let Some(charge) = self
+        while let Some(known) = self
             .unexchanged
-            .pop_front_if(|charge| charge.known_at <= now)
+            .pop_front_if(|oldest| oldest.known_at <= now)
         {
-            self.exchanged.charge(policy, charge.stamp, charge.cost);
+            known.apply_to(&mut self.exchanged, claim);
         }
         if self.unexchanged.len() < waiting {
             self.views.clear();
             for index in 0..self.unexchanged.len() {
-                let charge = self.unexchanged[index];
-                self.own_view(charge.node)
-                    .charge(policy, charge.stamp, charge.cost);
+                let unknown = self.unexchanged[index];
+                unknown.apply_to(self.own_view(unknown.node), claim);
             }
         }
     }
 
-    pub fn view(&self, node: u32) -> &State {
+    pub fn view(&self, node: u32) -> &Account {
         self.views.get(&node).unwrap_or(&self.exchanged)
     }
 
-    fn own_view(&mut self, node: u32) -> &mut State {
+    fn own_view(&mut self, node: u32) -> &mut Account {
         self.views
             .entry(node)
             .or_insert_with(|| self.exchanged.clone())
     }
 
-    /// Queues a charge for the next exchange. It must already be applied to its node's view.
-    pub fn await_exchange(&mut self, charge: Unexchanged) {
-        self.unexchanged.push_back(charge);
+    /// Queues a change for the next exchange. It must already be applied to its node's view.
+    pub fn await_exchange(&mut self, change: Unexchanged) {
+        self.unexchanged.push_back(change);
     }
 }
 
-/// A key as one node sees it.
-pub(super) struct NodeView<'a, State> {
-    pub key: &'a mut SyncedKey<State>,
+/// The accounts as one node sees them, and the changes that it has made to them.
+pub(super) struct NodeView<'a> {
+    pub keys: &'a mut Tables<SyncedKey>,
     pub node: u32,
-    pub policy: Policy,
+    pub changes: Vec<(RuleId, Change)>,
 }
 
-impl<State: KeyState> Applying for NodeView<'_, State> {
-    type State = State;
-
-    fn rule_count(&self) -> usize {
-        1
+impl Accounts for NodeView<'_> {
+    fn get(&mut self, claim: &Claim) -> &Account {
+        SyncedKey::of(claim, self.keys).view(self.node)
     }
 
-    fn policy(&self, _: usize) -> Policy {
-        self.policy
-    }
-
-    fn state(&self, _: usize) -> &State {
-        self.key.view(self.node)
-    }
-
-    fn state_mut(&mut self, _: usize) -> &mut State {
-        self.key.own_view(self.node)
+    fn change(&mut self, claim: &Claim, change: Change, now: Micros) -> Micros {
+        self.changes.push((claim.rule, change));
+        SyncedKey::of(claim, self.keys)
+            .own_view(self.node)
+            .apply(claim, change, now)
     }
 }

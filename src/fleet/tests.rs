@@ -5,9 +5,9 @@ use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::{Audit, Grid};
 use crate::model::time::{MILLISECOND, SECOND};
 use crate::model::{Decision, Micros, Policy, Silent};
-use crate::replay::audit_outcomes;
-use crate::rules::Rule;
-use crate::testing::{cases, requests, small_policy, workload};
+use crate::replay::audit_in_order;
+use crate::rules::{Rule, RuleSet, Scope};
+use crate::testing::{any_rules, cases, requests, rulings, small_policy, workload};
 use crate::trace::Workload;
 
 struct Run {
@@ -18,6 +18,11 @@ struct Run {
 }
 
 fn run(settings: &str, rule: Rule, workload: &Workload) -> Run {
+    run_set(settings, &RuleSet::of_one(rule, Scope::Key), workload)
+}
+
+fn run_set(settings: &str, set: &RuleSet, workload: &Workload) -> Run {
+    let rule = set.lead();
     let fleet: Fleet = toml::from_str(&settings.replace("; ", "\n")).unwrap();
     fleet.check(&[rule.algorithm]).unwrap();
     let grid = Grid::covering(&workload.facts, rule.policy.window);
@@ -33,7 +38,7 @@ fn run(settings: &str, rule: Rule, workload: &Workload) -> Run {
     let run = FleetRun {
         workload,
         fleet: &fleet,
-        rule,
+        set,
         seed: 1,
         grid,
     };
@@ -43,9 +48,9 @@ fn run(settings: &str, rule: Rule, workload: &Workload) -> Run {
     Run {
         attempts,
         figures,
-        audit: audit_outcomes(workload, &outcomes, rule.policy, grid)
+        audit: audit_in_order(workload, set, &outcomes, grid)
             .unwrap()
-            .0,
+            .audit,
     }
 }
 
@@ -53,7 +58,7 @@ fn decisions(settings: &str, rule: Rule, workload: &Workload) -> Vec<Decision> {
     run(settings, rule, workload)
         .attempts
         .iter()
-        .map(|attempt| attempt.decision.unwrap())
+        .map(|attempt| attempt.ruling.unwrap().decision)
         .collect()
 }
 
@@ -371,4 +376,30 @@ fn only_the_naive_clock_makes_tokens_out_of_skew() {
         .accepted
     };
     assert_eq!((accepted("naive"), accepted("monotonic")), (1000, 11));
+}
+
+#[test]
+fn rules_decide_as_in_one_limiter_wherever_every_gateway_knows_everything() {
+    let fleets = [
+        "gateways = 3",
+        "gateways = 3; store = 'racy'",
+        "store = 'local'",
+        "store = 'split'",
+        "store = 'synced'",
+    ];
+    for (case, mut random) in cases(100) {
+        let (set, workload) = any_rules(&mut random, small_policy, false);
+        for settings in fleets {
+            let attempts = run_set(settings, &set, &workload).attempts;
+            let found: Vec<_> = attempts.iter().flat_map(|attempt| attempt.ruling).collect();
+            let mut found_in_order = found.clone();
+            let mut expected = rulings(&workload, &set);
+            // A request that meets no rule is answered before others of its instant reach the store.
+            for rulings in [&mut found_in_order, &mut expected] {
+                rulings.retain(|ruling| ruling.tightest.is_some());
+            }
+            assert_eq!(found.len() as u64, workload.facts.requests);
+            assert_eq!(found_in_order, expected, "case {case}: {settings}");
+        }
+    }
 }

@@ -1,15 +1,14 @@
-//! The fast path, for rules that share a key. One key's requests go through in one run, with no
-//! table to look its states up in, and the keys are spread over the threads.
+//! The fast path, for a bare limit. One key's requests go through in one run, with its state in
+//! registers, and the keys are spread over the threads.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::decide::{Applying, RuleState, with_states};
-use super::footprint::{Charge, Footprint, MemoryPeak};
-use crate::algorithm::{Kind, Limiter};
+use super::footprint::{Charge, Footprint, Lifetime, MemoryPeak};
+use super::threads::share_out;
+use crate::algorithm::{KeyState, Kind, Limiter, with_state};
 use crate::audit::{Audit, Detail, Instants, Overflow, Scratch, Served, peak};
 use crate::model::{Micros, Policy, Progress, Result};
-use crate::rules::RuleSet;
+use crate::rules::Rule;
 use crate::trace::{Grouped, KeyId, Requests, Workload};
 
 /// What became of one request.
@@ -32,63 +31,61 @@ impl Fate {
 
 /// Decides one key's requests lazily, as the iterator advances.
 #[inline(always)]
-pub fn replay_key<State: Limiter>(
-    states: &mut [RuleState<State>],
+pub fn replay_key(
+    state: &mut impl Limiter,
+    policy: Policy,
     requests: Requests,
 ) -> impl Iterator<Item = Fate> {
     (0..requests.len()).map(move |index| {
         let time = requests.times[index];
         Fate {
             time,
-            queued: states.admit(time, requests.cost(index)),
+            queued: state.admit(&policy, time, requests.cost(index)),
         }
     })
 }
 
-/// Runs each set over the traffic and audits it. The memory is measured only for a full audit.
+/// Runs each rule over the traffic and audits it. The memory is measured only for a full audit.
 pub fn audit_each_key(
     traffic: &Workload,
-    sets: &[RuleSet],
+    rules: &[Rule],
     detail: Detail,
     progress: &dyn Progress,
 ) -> Result<Vec<(Audit, Option<MemoryPeak>)>> {
     let instants = Instants::new(&traffic.instants);
-    // Each set has a list of throttled keys on each thread, and one for the total.
+    // Each rule has a list of throttled keys on each thread, and one for the total.
     let overflow = Overflow::within(
         traffic.budget,
-        sets.len() * (rayon::current_num_threads() + 1),
+        rules.len() * (rayon::current_num_threads() + 1),
     );
-    let new_tally = |set: &RuleSet| Tally {
-        audit: Audit::new(set.first().rule.policy, detail, &overflow),
+    let new_tally = |rule: &Rule| Tally {
+        audit: Audit::new(rule.policy, detail, &overflow),
         footprint: (detail != Detail::Figures).then(|| Footprint::new(&instants, 1)),
     };
-    let mut totals: Vec<Tally> = sets.iter().map(new_tally).collect();
+    let mut totals: Vec<Tally> = rules.iter().map(new_tally).collect();
     // Each run of keys is several tasks, so that one hot key still spreads over the cores.
-    let sets_in_a_task = sets.len().div_ceil(8).max(1);
-    let tasks_in_a_run = sets.len().div_ceil(sets_in_a_task);
+    let rules_in_a_task = rules.len().div_ceil(8).max(1);
+    let tasks_in_a_run = rules.len().div_ceil(rules_in_a_task);
     traffic.for_each_part(|part| {
         let runs = part.work_runs();
-        let next_task = AtomicUsize::new(0);
-        let per_thread = rayon::broadcast(|_| {
-            let mut tallies: Vec<Option<Tally>> = sets.iter().map(|_| None).collect();
-            let mut scratch = Scratch::default();
-            loop {
-                let task = next_task.fetch_add(1, Relaxed);
-                let Some((keys, requests)) = runs.get(task / tasks_in_a_run) else { return tallies };
-                let mut reach = Reach::default();
-                let first_set = task % tasks_in_a_run * sets_in_a_task;
-                for (set, tally) in sets.iter().zip(&mut tallies).skip(first_set).take(sets_in_a_task) {
-                    let tally = tally.get_or_insert_with(|| new_tally(set));
-                    let reach = match set.rules() {
-                        [only] if detail == Detail::Figures => reach.of(part, keys, &only.rule.policy),
-                        _ => &[],
-                    };
-                    with_states!(set, fresh => tally.add(fresh, part, keys.clone(), reach, &mut scratch));
-                    progress.advance(*requests);
-                }
+        let no_tallies = || -> Vec<Option<Tally>> { rules.iter().map(|_| None).collect() };
+let new_worker = || (no_tallies(), Scratch::default());
+        let workers = share_out(runs.len() * tasks_in_a_run, new_worker, |(tallies, scratch), task| {
+            let (keys, requests) = &runs[task / tasks_in_a_run];
+            let mut reach = Reach::default();
+            let first = task % tasks_in_a_run * rules_in_a_task;
+            for (rule, tally) in rules.iter().zip(tallies).skip(first).take(rules_in_a_task) {
+                let tally = tally.get_or_insert_with(|| new_tally(rule));
+                let reach = match detail {
+                    Detail::Figures => reach.of(part, keys, &rule.policy),
+                    Detail::Full(_) => &[],
+                };
+                let keys = keys.clone();
+                with_state!(rule.algorithm, State => tally.add::<State>(part, keys, reach, scratch));
+                progress.advance(*requests);
             }
         });
-        for tallies in per_thread {
+        for (tallies, _) in workers {
             for (total, tally) in totals.iter_mut().zip(tallies) {
                 tally.into_iter().for_each(|tally| total.merge(tally));
             }
@@ -101,7 +98,7 @@ pub fn audit_each_key(
         .collect())
 }
 
-/// Caches each key's reach, the most that it offers in two windows, for sets of rules with the same
+/// Caches each key's reach, the most that it offers in two windows, for rules with the same
 /// window.
 #[derive(Default)]
 struct Reach {
@@ -128,7 +125,7 @@ pub fn is_out_of_reach(reach: u64, policy: &Policy) -> bool {
     reach <= policy.limit.min(policy.burst)
 }
 
-/// What one set of rules has done to the keys so far.
+/// What one rule has done to the keys so far.
 struct Tally<'a> {
     audit: Audit,
     footprint: Option<Footprint<'a>>,
@@ -138,15 +135,15 @@ impl Tally<'_> {
     /// `reach` has an entry for each key if keys that cannot matter may be skipped, and is empty
     /// otherwise.
     #[inline(never)]
-    fn add<State: Limiter, States: AsMut<[RuleState<State>]> + Clone>(
+    fn add<State: KeyState>(
         &mut self,
-        mut fresh: States,
         part: &Grouped,
         keys: Range<KeyId>,
         reach: &[u64],
         scratch: &mut Scratch,
     ) {
-        let queues = fresh.as_mut()[0].state.info().kind == Kind::Queue;
+        let policy = self.audit.reference;
+        let queues = State::INFO.kind == Kind::Queue;
         for (index, key) in keys.enumerate() {
             let requests = part.requests(key);
             if reach
@@ -156,7 +153,8 @@ impl Tally<'_> {
                 self.audit.accepted += requests.len() as u64;
                 continue;
             }
-            let mut states = fresh.clone();
+            let mut state = State::default();
+            let mut lifetime = Lifetime::default();
             let footprint = &mut self.footprint;
             self.audit.add_key(
                 || part.names.name(key),
@@ -164,25 +162,20 @@ impl Tally<'_> {
                 scratch,
                 #[inline(always)]
                 |_, time, cost| {
-                    let queued = states.as_mut().admit(time, cost)?;
+                    let queued = state.admit(&policy, time, cost)?;
                     if let Some(footprint) = footprint.as_mut().filter(|_| cost > 0) {
-                        for RuleState {
-                            policy,
-                            state,
-                            lifetime,
-                        } in states.as_mut()
-                        {
-                            footprint.charged(state, policy, lifetime, Charge::on_time(time, cost));
-                        }
+                        footprint.charged(
+                            &state,
+                            &policy,
+                            &mut lifetime,
+                            Charge::on_time(time, cost),
+                        );
                     }
                     Some(Served::after(time, queued))
                 },
             );
             if let Some(footprint) = footprint {
-                states
-                    .as_mut()
-                    .iter()
-                    .for_each(|rule| footprint.close(&rule.state, rule.lifetime));
+                footprint.close(&state, lifetime);
             }
         }
     }

@@ -4,6 +4,7 @@
 use crate::algorithm::Limiter;
 use crate::audit::{Gauge, Instants};
 use crate::model::{Micros, Policy};
+use crate::rules::{Account, Change, Claim, Terms};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct MemoryPeak {
@@ -23,13 +24,6 @@ pub struct Footprint<'a> {
 pub struct Lifetime {
     from: Micros,
     until: Micros,
-}
-
-/// A stored state, and for how long it has been taking up memory.
-#[derive(Clone, Default)]
-pub struct Slot<State> {
-    pub state: State,
-    pub lifetime: Lifetime,
 }
 
 #[derive(Clone, Copy)]
@@ -82,6 +76,40 @@ impl<'a> Footprint<'a> {
             self.gauge
                 .hold(at, lifetime.until, self.copies * state.info().entry_bytes);
         }
+    }
+
+    /// Accounts for the memory that a change takes. Call it just after `account` was changed at the
+    /// true time `at`, by a clock that read `stamp`.
+    #[inline(always)]
+    pub fn changed(
+        &mut self,
+        account: &Account,
+        lifetime: &mut Lifetime,
+        claim: &Claim,
+        change: Change,
+        at: Micros,
+        stamp: Micros,
+    ) {
+        let Terms { policy, ban, .. } = claim.terms;
+        match change {
+            Change::Charge => self.charged(
+                &account.state,
+                policy,
+                lifetime,
+                Charge {
+                    at,
+                    stamp,
+                    cost: claim.cost,
+                },
+            ),
+            Change::Ban => self.banned(at, ban.unwrap_or_default()),
+        }
+    }
+
+    /// Accounts for a ban that starts at `at`. It is kept as the time at which it ends.
+    fn banned(&mut self, at: Micros, ban: Micros) {
+        self.gauge
+            .hold(at, at + ban, self.copies * size_of::<Micros>() as u64);
     }
 
     /// Adds a finished lifetime to the gauge. Call it when a state will be charged no more.

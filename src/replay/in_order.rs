@@ -1,142 +1,85 @@
-//! Requests in time order, with a table of states for each rule. Any set of rules can be replayed
-//! this way.
+//! Requests in time order, with a table of accounts for each rule. Any policy can be replayed this
+//! way.
 
 use std::ops::ControlFlow;
 
-use super::by_key::Fate;
-use super::decide::{Applying, RuleState, with_states};
-use super::footprint::{Charge, Footprint, Slot};
-use crate::algorithm::Limiter;
-use crate::model::{Decision, Policy, Result};
-use crate::rules::{RuleSet, select};
-use crate::trace::{Columns, KeyId, Request, Workload};
+use super::footprint::Footprint;
+use super::ledger::{Ledger, Slot};
+use crate::model::text::bytes;
+use crate::model::{OptionName, Result, bad_input, interrupt};
+use crate::rules::{RuleSet, Ruling, Selector, Tables, Verdict, admit, report};
+use crate::trace::{Budget, Request, Workload};
+
+const ROWS_BETWEEN_CHECKS: usize = 1024;
 
 /// The optional results, which are slow to work out and so are computed only on request.
 #[derive(Default)]
 pub struct Wanted<'a, 'f> {
-    pub decisions: bool,
+    pub rulings: bool,
     pub footprint: Option<&'a mut Footprint<'f>>,
 }
 
 pub struct Decided {
-    /// The request, under its client's own key.
+    pub row: usize,
     pub request: Request,
-    /// The key that the first rule counted it under.
-    pub rule_key: KeyId,
-    pub fate: Fate,
-    pub decision: Option<Decision>,
+    pub verdict: Verdict,
+    pub ruling: Option<Ruling>,
+}
+
+/// Fails if the accounts have outgrown the budget, as those of many rules on many keys can.
+pub fn check_room(accounts_bytes: u64, budget: Budget) -> Result<()> {
+    if accounts_bytes <= budget.bytes {
+        return interrupt::check();
+    }
+    Err(bad_input!([
+        format!(
+            "an account for each rule and key needs more than the budget of {}: raise ",
+            bytes(budget.bytes)
+        ),
+        OptionName::MaxMemory,
+        " or use fewer rules"
+    ]))
 }
 
 /// Decides each request and shows it to `visit`, until that says to stop.
 pub fn in_time_order(
     clients: &Workload,
     set: &RuleSet,
-    wanted: Wanted,
-    visit: impl FnMut(Decided) -> Result<ControlFlow<()>>,
+    mut wanted: Wanted,
+    mut visit: impl FnMut(Decided) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
-    let mut keyed = Vec::new();
-    for each in set.rules() {
-        keyed.push(select(clients, each.scope)?.traffic.in_memory()?.0);
-    }
-    let requests = clients.in_memory()?.0;
-    with_states!(set, fresh => Tables::new(&fresh, &keyed).replay(requests, wanted, visit))
-}
-
-/// One rule's state for each of its keys, and each row's key under it.
-struct Table<'a, State> {
-    policy: Policy,
-    slots: Vec<Slot<State>>,
-    keys: &'a [KeyId],
-}
-
-/// The tables of all the rules. As [`Applying`], they give the states for the request in `row`.
-struct Tables<'a, State> {
-    rules: Vec<Table<'a, State>>,
-    row: usize,
-}
-
-impl<'a, State: Limiter + Clone> Tables<'a, State> {
-    fn new(fresh: &[RuleState<State>], keyed: &[&'a Columns]) -> Self {
-        let table = |(rule, columns): (&RuleState<State>, &&'a Columns)| Table {
-            policy: rule.policy,
-            slots: vec![
-                Slot {
-                    state: rule.state.clone(),
-                    lifetime: rule.lifetime
-                };
-                columns.names.len()
-            ],
-            keys: &columns.keys,
+    let columns = clients.in_memory()?.0;
+    let selector = Selector::new(set, &clients.legend);
+    let mut slots = Tables::<Slot>::for_rules(set.terms.len());
+    let mut claims = Vec::new();
+    for (row, request) in columns.iter().enumerate() {
+        if row.is_multiple_of(ROWS_BETWEEN_CHECKS) {
+            check_room(slots.bytes(), clients.budget)?;
+        }
+        let now = request.time;
+        let mut ledger = Ledger {
+            slots: &mut slots,
+            footprint: wanted.footprint.as_deref_mut(),
+            at: now,
         };
-        Self {
-            rules: fresh.iter().zip(keyed).map(table).collect(),
-            row: 0,
+        selector.select(&mut claims, &columns.extras, row, request.key, request.cost);
+        let verdict = admit(&claims, &mut ledger, now);
+        let ruling = wanted
+            .rulings
+            .then(|| report(&claims, &mut ledger, now, verdict));
+        if visit(Decided {
+            row,
+            request,
+            verdict,
+            ruling,
+        })?
+        .is_break()
+        {
+            break;
         }
     }
-
-    fn replay(
-        mut self,
-        requests: &Columns,
-        mut wanted: Wanted,
-        mut visit: impl FnMut(Decided) -> Result<ControlFlow<()>>,
-    ) -> Result<()> {
-        for (row, request) in requests.iter().enumerate() {
-            let Request { time, cost, .. } = request;
-            self.row = row;
-            let queued = self.admit(time, cost);
-            if let Some(footprint) = wanted
-                .footprint
-                .as_mut()
-                .filter(|_| queued.is_some() && cost > 0)
-            {
-                for table in &mut self.rules {
-                    let Slot { state, lifetime } = &mut table.slots[table.keys[row] as usize];
-                    footprint.charged(state, &table.policy, lifetime, Charge::on_time(time, cost));
-                }
-            }
-            let decision = wanted.decisions.then(|| self.report(time, cost, queued));
-            let rule_key = self.rules[0].keys[row];
-            if visit(Decided {
-                request,
-                rule_key,
-                fate: Fate { time, queued },
-                decision,
-            })?
-            .is_break()
-            {
-                break;
-            }
-        }
-        if let Some(footprint) = wanted.footprint {
-            let slots = self.rules.iter().flat_map(|table| &table.slots);
-            slots.for_each(|slot| footprint.close(&slot.state, slot.lifetime));
-        }
-        Ok(())
+    if let Some(footprint) = wanted.footprint {
+        slots.values().for_each(|slot| slot.close(footprint));
     }
-}
-
-impl<State: Limiter> Applying for Tables<'_, State> {
-    type State = State;
-
-    #[inline(always)]
-    fn rule_count(&self) -> usize {
-        self.rules.len()
-    }
-
-    #[inline(always)]
-    fn policy(&self, rule: usize) -> Policy {
-        self.rules[rule].policy
-    }
-
-    #[inline(always)]
-    fn state(&self, rule: usize) -> &State {
-        let table = &self.rules[rule];
-        &table.slots[table.keys[self.row] as usize].state
-    }
-
-    #[inline(always)]
-    fn state_mut(&mut self, rule: usize) -> &mut State {
-        let table = &mut self.rules[rule];
-        &mut table.slots[table.keys[self.row] as usize].state
-    }
+    Ok(())
 }

@@ -1,47 +1,112 @@
-//! Replays sets of rules by whichever path suits each, and audits what they did.
+//! Replays policies by whichever path suits each, and audits what they did.
 
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
 
+use super::by_client::audit_each_client;
 use super::by_key::{audit_each_key, replay_key};
-use super::decide::{fresh_states, with_states};
 use super::footprint::{Footprint, MemoryPeak};
 use super::in_order::{Wanted, in_time_order};
 use super::outcomes::{Outcome, audit_outcomes};
+use super::regroup::{Outcomes, audit_by_rule};
+use super::rule_audit::{RuleAudit, SetAudit};
+use crate::algorithm::with_state;
 use crate::audit::{Audit, Detail, Episode, Grid, Instants, throttled_clients};
-use crate::model::{Progress, Result};
-use crate::rules::{Keyed, RuleSet, select};
+use crate::model::{Micros, Progress, Result};
+use crate::rules::{KeyColumn, Keyed, Refusal, Rule, RuleSet, Scope, Selector, select};
 use crate::trace::Workload;
 
-/// What one set of rules did to a trace.
+/// The memory budget allows for this many replays in time order at once.
+const IN_ORDER_AT_ONCE: usize = 2;
+
+/// What one policy did to a trace.
 pub struct Measured {
+    /// What the clients met. Its worst window, leakage and the like are those of the lead rule.
     pub audit: Audit,
-    /// `memory` and `episode` may be `None` if only figures were asked for.
+    /// This is empty for a bare limit.
+    pub rules: Vec<RuleAudit>,
+    /// `memory` may be `None` if only figures were asked for, and so may a bare limit's `episode`.
     pub memory: Option<MemoryPeak>,
     pub episode: Option<Episode>,
 }
 
-/// Replays and audits each set of rules, and returns the results in the same order.
+impl Measured {
+    fn of_rules(
+        set: &RuleSet,
+        SetAudit { mut clients, rules }: SetAudit,
+        memory: Option<MemoryPeak>,
+    ) -> Self {
+        clients.adopt_judgement(&rules[set.book.lead_index()].audit);
+        Self {
+            audit: clients,
+            rules,
+            memory,
+            episode: None,
+        }
+    }
+
+    /// Puts the lists of throttled keys in order, once nothing more will be added.
+    pub fn finish(&mut self) -> Result<()> {
+        self.rules
+            .iter_mut()
+            .try_for_each(|rule| rule.refused.finish())?;
+        self.audit.throttled.finish()
+    }
+}
+
+#[derive(PartialEq)]
+enum Path {
+    Bare(Scope),
+    ByClient,
+    InOrder,
+}
+
+fn path_for(selector: &Selector) -> Path {
+    match selector.set.bare_scope() {
+        Some(scope) => Path::Bare(scope),
+        None if selector.shared_column() == Some(KeyColumn::Clients) => Path::ByClient,
+        None => Path::InOrder,
+    }
+}
+
+/// Replays and audits each policy, and returns the results in the same order.
 pub fn measure(
     clients: &Workload,
-    sets: &[RuleSet],
+    sets: &[&RuleSet],
     detail: Detail,
     progress: &dyn Progress,
 ) -> Result<Vec<Measured>> {
+    let selectors: Vec<Selector> = sets
+        .iter()
+        .map(|set| Selector::new(set, &clients.legend))
+        .collect();
     let mut all = Vec::new();
-    for alike in sets.chunk_by(|one, other| one.shared_scope() == other.shared_scope()) {
-        match alike[0].shared_scope() {
-            Some(scope) => all.extend(key_by_key(
-                select(clients, scope)?,
-                alike,
-                detail,
-                progress,
-            )?),
-            None => {
-                for set in alike {
-                    all.push(through_outcomes(clients, set, detail)?);
+    for alike in selectors.chunk_by(|one, other| path_for(one) == path_for(other)) {
+        match path_for(&alike[0]) {
+            Path::Bare(scope) => {
+                let rules: Vec<Rule> = alike.iter().map(|selector| selector.set.lead()).collect();
+                all.extend(key_by_key(
+                    select(clients, scope)?,
+                    &rules,
+                    detail,
+                    progress,
+                )?);
+            }
+            Path::ByClient => {
+                let audited = audit_each_client(clients, alike, detail, progress)?;
+                for (selector, (audit, memory)) in alike.iter().zip(audited) {
+                    all.push(Measured::of_rules(selector.set, audit, memory));
+                }
+            }
+            Path::InOrder => {
+                let replay = |selector: &Selector| {
+                    let measured = through_outcomes(clients, selector.set, detail);
                     progress.advance(clients.facts.requests);
+                    measured
+                };
+                for some in alike.chunks(IN_ORDER_AT_ONCE) {
+                    all.extend(some.par_iter().map(replay).collect::<Result<Vec<_>>>()?);
                 }
             }
         }
@@ -51,22 +116,23 @@ pub fn measure(
 
 fn key_by_key(
     keyed: Keyed,
-    sets: &[RuleSet],
+    rules: &[Rule],
     detail: Detail,
     progress: &dyn Progress,
 ) -> Result<Vec<Measured>> {
-    let audited = audit_each_key(keyed.traffic, sets, detail, progress)?;
-    let finish = |(set, (mut audit, memory)): (&RuleSet, (Audit, Option<MemoryPeak>))| {
+    let audited = audit_each_key(keyed.traffic, rules, detail, progress)?;
+    let finish = |(&rule, (mut audit, memory)): (&Rule, (Audit, Option<MemoryPeak>))| {
         let episode = match detail {
-            Detail::Full(grid) => worst_episode(keyed.traffic, set, &audit, grid)?,
+            Detail::Full(grid) => worst_episode(keyed.traffic, rule, &audit, grid)?,
             Detail::Figures => None,
         };
         if !keyed.keys_are_clients() {
-            let is_refused = refusals_of_the_only_key(keyed.traffic, set)?;
+            let is_refused = refusals_of_the_only_key(keyed.traffic, rule)?;
             count_clients(&mut audit, keyed, |row| is_refused[row])?;
         }
         Ok(Measured {
             audit,
+            rules: Vec::new(),
             memory,
             episode,
         })
@@ -74,42 +140,58 @@ fn key_by_key(
     // Replaying the worst key of a split trace loads a part, and the budget allows only one part at
     // a time.
     match keyed.traffic.is_split() {
-        true => sets.iter().zip(audited).map(finish).collect(),
-        false => sets.par_iter().zip(audited).map(finish).collect(),
+        true => rules.iter().zip(audited).map(finish).collect(),
+        false => rules.par_iter().zip(audited).map(finish).collect(),
     }
 }
 
 /// Says for each row whether it was refused. With one key, the grouped order is the time order.
-fn refusals_of_the_only_key(traffic: &Workload, set: &RuleSet) -> Result<Vec<bool>> {
-    let grouped = traffic.in_memory()?.1;
-    assert_eq!(
-        grouped.keys().count(),
-        1,
-        "other keys than clients' are constant"
-    );
-    Ok(with_states!(set, mut states => {
-        replay_key(&mut states, grouped.requests(0)).map(|fate| fate.is_refusal()).collect()
+fn refusals_of_the_only_key(traffic: &Workload, rule: Rule) -> Result<Vec<bool>> {
+    let requests = traffic.in_memory()?.1.requests(0);
+    Ok(with_state!(rule.algorithm, State => {
+        let mut state = State::default();
+        replay_key(&mut state, rule.policy, requests).map(|fate| fate.is_refusal()).collect()
     }))
 }
 
 /// Replays the audit's worst key, to see it up close. `None` if nothing was served.
 fn worst_episode(
     traffic: &Workload,
-    set: &RuleSet,
+    rule: Rule,
     audit: &Audit,
     grid: Grid,
 ) -> Result<Option<Episode>> {
     let Some(history) = traffic.history_of(&audit.worst.key)? else {
         return Ok(None);
     };
-    let mut states = fresh_states(set);
-    let mut fates = replay_key(&mut states, history.requests());
+    let mut state = rule.algorithm.new_state();
+    let mut fates = replay_key(&mut state, rule.policy, history.requests());
     Ok(Some(Episode::of(
         audit,
         grid,
         history.requests(),
         |_, _, _| fates.next()?.served(),
     )))
+}
+
+/// The verdict on each row, in as little memory as will hold it.
+#[derive(Default)]
+struct Verdicts {
+    refusals: Vec<Option<Refusal>>,
+    /// This stays empty if no rule has a queue.
+    waits: Vec<Micros>,
+}
+
+impl Outcomes for Verdicts {
+    fn has_retries(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn of_row(&self, row: usize, time: Micros) -> Outcome {
+        let wait = self.waits.get(row).copied().unwrap_or_default();
+        Outcome::of(time, self.refusals[row].map_or(Ok(wait), Err))
+    }
 }
 
 /// Rules with different keys are decided in time order, and the outcomes are grouped by key
@@ -120,35 +202,81 @@ pub(super) fn through_outcomes(
     detail: Detail,
 ) -> Result<Measured> {
     let instants = Instants::new(&clients.instants);
-    let mut footprint = Footprint::new(&instants, 1);
-    let mut outcomes = Vec::new();
-    in_time_order(
-        clients,
+    let mut footprint = (detail != Detail::Figures).then(|| Footprint::new(&instants, 1));
+    let mut verdicts = Verdicts::default();
+    let queues = set.queues();
+    let wanted = Wanted {
+        rulings: false,
+        footprint: footprint.as_mut(),
+    };
+    in_time_order(clients, set, wanted, |decided| {
+        verdicts.refusals.push(decided.verdict.err());
+        verdicts
+            .waits
+            .extend(queues.then(|| decided.verdict.unwrap_or_default()));
+        Ok(ControlFlow::Continue(()))
+    })?;
+    let audit = audit_by_rule(clients, set, &verdicts, detail)?;
+    Ok(Measured::of_rules(
         set,
-        Wanted {
-            decisions: false,
-            footprint: Some(&mut footprint),
-        },
-        |decided| {
-            outcomes.push(Outcome::new(decided.fate.time, decided.fate.served()));
-            Ok(ControlFlow::Continue(()))
-        },
-    )?;
-    let first = set.first();
-    let keyed = select(clients, first.scope)?;
-    let grid = detail.grid_for(&clients.facts, first.rule.policy.window);
-    let (mut audit, episode) = audit_outcomes(keyed.traffic, &outcomes, first.rule.policy, grid)?;
-    count_clients(&mut audit, keyed, |row| outcomes[row].is_refusal())?;
+        audit,
+        footprint.map(Footprint::peak),
+    ))
+}
+
+struct Listed<'a> {
+    outcomes: &'a [Outcome],
+    has_retries: bool,
+}
+
+impl Outcomes for Listed<'_> {
+    fn has_retries(&self) -> bool {
+        self.has_retries
+    }
+
+    fn of_row(&self, row: usize, _: Micros) -> Outcome {
+        self.outcomes[row]
+    }
+}
+
+/// Audits outcomes that were reached elsewhere, one for each row of the trace in time order.
+pub fn audit_in_order(
+    clients: &Workload,
+    set: &RuleSet,
+    outcomes: &[Outcome],
+    grid: Grid,
+) -> Result<Measured> {
+    let Some(scope) = set.bare_scope() else {
+        let times = &clients.in_memory()?.0.times;
+        let has_retries = outcomes
+            .iter()
+            .zip(times)
+            .any(|(outcome, &time)| outcome.arrived != time);
+        let audit = audit_by_rule(
+            clients,
+            set,
+            &Listed {
+                outcomes,
+                has_retries,
+            },
+            Detail::Full(grid),
+        )?;
+        return Ok(Measured::of_rules(set, audit, None));
+    };
+    let keyed = select(clients, scope)?;
+    let (mut audit, episode) = audit_outcomes(keyed.traffic, outcomes, set.lead().policy, grid)?;
+    count_clients(&mut audit, keyed, |row| outcomes[row].ending.is_err())?;
     Ok(Measured {
         audit,
-        memory: Some(footprint.peak()),
+        rules: Vec::new(),
+        memory: None,
         episode,
     })
 }
 
 /// Where a rule's keys are not the clients' own, replaces the audit's throttled keys with the
 /// clients who were refused. `is_refused` takes a row of the trace in time order.
-pub fn count_clients(
+fn count_clients(
     audit: &mut Audit,
     keyed: Keyed,
     is_refused: impl Fn(usize) -> bool,

@@ -1,25 +1,26 @@
-//! Puts requests through a set of rules, in this process.
+//! Puts requests through a policy, in this process, and audits what became of them.
 //!
-//! ```text
-//! request ─▶ selector ─▶ a key for each rule ─▶ check all ─▶ charge all ─▶ outcome ─▶ audit
-//! ```
-//!
-//! [`Applying::admit`] makes every decision. Requests reach it in one of two orders: key by key
-//! where all the rules share a key, which is fast, and otherwise in time order.
+//! Where every key is a client's own, the clients are independent and are replayed one by one,
+//! which is fast: `by_key` does that for a bare limit, and `by_client` for rules. Otherwise the
+//! requests go through `in_order`, and their outcomes are grouped by key afterwards.
 
+mod by_client;
 mod by_key;
-mod decide;
 mod footprint;
 mod in_order;
+mod ledger;
 mod measure;
 mod outcomes;
+mod regroup;
+mod rule_audit;
 #[cfg(test)]
 mod tests;
+mod threads;
 
 pub use by_key::{Fate, is_out_of_reach, replay_key};
-pub(crate) use decide::with_states;
-pub use decide::{Applying, RuleState, fresh_states};
-pub use footprint::{Charge, Footprint, Lifetime, MemoryPeak, Slot};
-pub use in_order::{Decided, Wanted, in_time_order};
-pub use measure::{Measured, count_clients, measure};
-pub use outcomes::{Outcome, audit_outcomes};
+pub use footprint::{Footprint, Lifetime, MemoryPeak};
+pub use in_order::{Decided, Wanted, check_room, in_time_order};
+pub use ledger::{Ledger, Slot, Slots};
+pub use measure::{Measured, audit_in_order, measure};
+pub use outcomes::Outcome;
+pub use rule_audit::RuleAudit;

@@ -4,37 +4,33 @@
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Detail, Episode, Grid, Overflow, Scratch, Served};
 use crate::model::{Micros, Policy, Result};
+use crate::rules::{Refusal, Verdict};
 use crate::trace::{KeyHistory, KeyId, Workload};
 
 /// What became of one request in the end.
 #[derive(Debug, Clone, Copy)]
 pub struct Outcome {
     /// When the request's last attempt arrived.
-    arrived: Micros,
-    /// `served.at` is `REFUSED` for a refusal, since an `Option` would make each outcome a third
-    /// larger.
-    served: Served,
+    pub arrived: Micros,
+    /// A refusal names no rule if it was a gateway's fallback.
+    pub ending: Result<Served, Option<Refusal>>,
 }
 
-const REFUSED: Micros = Micros::MAX;
-
 impl Outcome {
-    pub fn new(arrived: Micros, served: Option<Served>) -> Self {
+    /// The outcome of a request that is decided as it arrives.
+    #[inline(always)]
+    pub fn of(arrived: Micros, verdict: Verdict) -> Self {
         Self {
             arrived,
-            served: served.unwrap_or(Served {
-                at: REFUSED,
-                queued: Micros::ZERO,
-            }),
+            ending: verdict
+                .map(|queued| Served::after(arrived, queued))
+                .map_err(Some),
         }
     }
 
-    pub fn is_refusal(&self) -> bool {
-        self.served().is_none()
-    }
-
-    fn served(&self) -> Option<Served> {
-        Some(self.served).filter(|served| served.at != REFUSED)
+    #[inline(always)]
+    pub fn served(&self) -> Option<Served> {
+        self.ending.ok()
     }
 }
 

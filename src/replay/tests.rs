@@ -1,133 +1,171 @@
-//! Checks that the two replay paths agree, and that a set of rules behaves as defined.
+//! Checks that the replay paths agree, and that each rule's audit is right.
 
-use std::collections::HashMap;
-use std::ops::ControlFlow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
-use crate::algorithm::{Algorithm, Limiter};
-use crate::audit::{Detail, Grid};
-use crate::model::random::Random;
-use crate::model::{Decision, Silent};
-use crate::rules::{Rule, RuleSet, Scope, ScopedRule};
-use crate::testing::{cases, one_of, requests, small_policy, workload};
+use crate::algorithm::Algorithm;
+use crate::audit::{Audit, Detail, Grid};
+use crate::model::{Micros, Silent};
+use crate::rules::{Rule, RuleSet, Rulebook, Scope, Selector};
+use crate::testing::{
+    any_rules, brute_peak, cases, one_of, requests, rulings, small_policy, workload,
+};
 use crate::trace::Workload;
 
-fn any_case(random: &mut Random, scopes: &[Scope]) -> (RuleSet, Workload) {
-    let any_rule = |&scope: &Scope| {
-        let rule = Rule {
-            algorithm: one_of(random, Algorithm::ALL),
-            policy: small_policy(random),
-        };
-        ScopedRule { rule, scope }
-    };
-    let rules: Vec<ScopedRule> = scopes.iter().map(any_rule).collect();
-    let keys =
-        [true, false, true].map(|weighted| requests(random, &rules[0].rule.policy, weighted));
-    (RuleSet::new(rules[0], &rules[1..]), workload(&keys))
+fn full_detail(workload: &Workload, set: &RuleSet) -> Detail {
+    Detail::Full(Grid::covering(&workload.facts, set.lead().policy.window))
 }
 
-fn decisions(workload: &Workload, set: &RuleSet) -> Vec<Decision> {
-    let mut decisions = Vec::new();
-    let keep = |decided: Decided| {
-        decisions.extend(decided.decision);
-        Ok(ControlFlow::Continue(()))
-    };
-    in_time_order(
-        workload,
-        set,
-        Wanted {
-            decisions: true,
-            footprint: None,
-        },
-        keep,
-    )
-    .unwrap();
-    decisions
+fn measured(workload: &Workload, set: &RuleSet) -> Measured {
+    measure(workload, &[set], full_detail(workload, set), &Silent)
+        .unwrap()
+        .remove(0)
+}
+
+fn figures(audit: &Audit) -> [u64; 7] {
+    [
+        audit.accepted,
+        audit.rejected,
+        audit.leaked,
+        audit.wrongly_rejected,
+        audit.keys_throttled,
+        audit.worst.peak,
+        audit.max_delay.0,
+    ]
+}
+
+#[test]
+fn one_named_rule_gives_the_figures_of_a_bare_limit() {
+    for (case, mut random) in cases(300) {
+        let rule = Rule {
+            algorithm: one_of(&mut random, Algorithm::ALL),
+            policy: small_policy(&mut random),
+        };
+        let bare = RuleSet::of_one(rule, one_of(&mut random, &[Scope::Key, Scope::Global]));
+        let named = Rulebook::new("named".into(), bare.book.rules().into(), Vec::new())
+            .following(rule.algorithm);
+        let workload = workload(
+            &[true, false, true].map(|weighted| requests(&mut random, &rule.policy, weighted)),
+        );
+        let [bare, named] = [bare, named].map(|set| {
+            let Measured { audit, memory, .. } = measured(&workload, &set);
+            (figures(&audit), audit.burst_profile, memory.unwrap().bytes)
+        });
+        assert_eq!(bare, named, "case {case}");
+    }
 }
 
 #[test]
 fn rules_that_share_a_key_give_the_same_figures_on_both_paths() {
-    let figures = |Measured { audit, memory, .. }: Measured| {
-        let counts = [
-            audit.accepted,
-            audit.leaked,
-            audit.wrongly_rejected,
-            audit.keys_throttled,
-        ];
+    let all_figures = |Measured {
+                           audit,
+                           rules,
+                           memory,
+                           ..
+                       }: Measured| {
+        let of_rule = |rule: &RuleAudit| {
+            (
+                figures(&rule.audit),
+                rule.rejected,
+                rule.refused_alone,
+                rule.refused.count(),
+            )
+        };
         (
-            counts,
-            audit.worst.peak,
-            audit.max_delay,
+            figures(&audit),
+            rules.iter().map(of_rule).collect::<Vec<_>>(),
             memory.unwrap().bytes,
         )
     };
     for (case, mut random) in cases(300) {
-        let scope = one_of(&mut random, &[Scope::Key, Scope::Global]);
-        let (set, workload) = any_case(&mut random, &vec![scope; 1 + case as usize % 3]);
-        let detail = Detail::Full(Grid::covering(
-            &workload.facts,
-            set.first().rule.policy.window,
-        ));
-        let by_key = measure(&workload, std::slice::from_ref(&set), detail, &Silent)
-            .unwrap()
-            .remove(0);
-        let in_order = measure::through_outcomes(&workload, &set, detail).unwrap();
-        assert_eq!(figures(by_key), figures(in_order), "case {case}");
+        let (set, workload) = any_rules(&mut random, small_policy, true);
+        let in_order = measure::through_outcomes(&workload, &set, full_detail(&workload, &set));
+        assert_eq!(
+            all_figures(measured(&workload, &set)),
+            all_figures(in_order.unwrap()),
+            "case {case}"
+        );
     }
 }
 
 #[test]
-fn a_request_passes_only_if_every_rule_has_room_and_a_refusal_charges_none() {
-    let mut split_verdicts = 0;
-    for (case, mut random) in cases(300) {
-        let (set, workload) = any_case(&mut random, &[Scope::Key, Scope::Global, Scope::Key]);
-        let mut states = HashMap::new();
-        for (request, found) in workload
-            .in_memory()
-            .unwrap()
-            .0
-            .iter()
-            .zip(decisions(&workload, &set))
-        {
-            // Each rule decides on a copy of its state, and the copies are kept only if all accept.
-            let mut tried = Vec::new();
-            for (index, ScopedRule { rule, scope }) in set.rules().iter().enumerate() {
-                let place = (index, (*scope == Scope::Key).then_some(request.key));
-                let mut state = states
-                    .get(&place)
-                    .cloned()
-                    .unwrap_or_else(|| rule.algorithm.new_state());
-                let decision = state.decide(&rule.policy, request.time, request.cost);
-                tried.push((place, state, decision));
+fn each_rules_figures_are_those_of_a_plain_count_over_the_rulings() {
+    for (case, mut random) in cases(200) {
+        let (set, workload) = any_rules(&mut random, small_policy, false);
+        let selector = Selector::new(&set, &workload.legend);
+        let rulings = rulings(&workload, &set);
+        let columns = workload.in_memory().unwrap().0;
+        let found = measured(&workload, &set);
+        for (rule, found) in (0..).zip(&found.rules) {
+            let mut applied = 0;
+            let mut refused_keys = Vec::new();
+            let mut served = BTreeMap::<_, Vec<_>>::new();
+            let mut claims = Vec::new();
+            for (row, ruling) in rulings.iter().enumerate() {
+                selector.select_row(&mut claims, columns, row);
+                let Some(claim) = claims.iter().find(|claim| claim.rule == rule) else {
+                    continue;
+                };
+                applied += 1;
+                let at = columns.times[row] + Micros(ruling.decision.delay_us);
+                match ruling.refusal {
+                    None => served.entry(claim.key).or_default().push((at, claim.cost)),
+                    Some(refusal) => {
+                        refused_keys.extend((refusal.rule == rule).then_some(claim.key))
+                    }
+                }
             }
-            let alone: Vec<Decision> = tried.iter().map(|(.., decision)| *decision).collect();
-            let waits: Option<Vec<u64>> = alone
-                .iter()
-                .map(|decision| decision.retry_after_us)
-                .collect();
+            let window = found.audit.reference.window;
+            let peak = served.values().map(|key| brute_peak(key, window)).max();
+            let keys = BTreeSet::from_iter(&refused_keys).len() as u64;
             assert_eq!(
-                found.accepted,
-                alone.iter().all(|decision| decision.accepted),
-                "case {case}"
-            );
-            assert_eq!(
-                found.retry_after_us,
-                waits.and_then(|waits| waits.into_iter().max()),
-                "case {case}"
-            );
-            if found.accepted {
-                assert_eq!(
-                    Some(found.delay_us),
-                    alone.iter().map(|decision| decision.delay_us).max()
-                );
-                states.extend(tried.into_iter().map(|(place, state, _)| (place, state)));
-            }
-            split_verdicts += usize::from(
-                alone
-                    .iter()
-                    .any(|decision| decision.accepted != found.accepted),
+                [
+                    found.audit.requests(),
+                    found.rejected,
+                    found.keys_throttled,
+                    found.audit.worst.peak
+                ],
+                [applied, refused_keys.len() as u64, keys, peak.unwrap_or(0)],
+                "case {case}, rule {rule}"
             );
         }
+        assert_eq!(
+            found.audit.rejected,
+            found.rules.iter().map(|rule| rule.rejected).sum::<u64>()
+        );
     }
-    assert!(split_verdicts > 1000, "{split_verdicts}");
+}
+
+#[test]
+fn the_order_of_the_rules_changes_no_outcome() {
+    let mut renamed_refusals = 0;
+    for (case, mut random) in cases(200) {
+        let (mut set, workload) = any_rules(&mut random, small_policy, false);
+        set.book
+            .rules_mut()
+            .iter_mut()
+            .for_each(|rule| rule.group = None);
+        let mut reversed = set.book.clone();
+        reversed.rules_mut().reverse();
+        let reversed = reversed.following(Algorithm::Gcra);
+        for (one, other) in rulings(&workload, &set)
+            .iter()
+            .zip(rulings(&workload, &reversed))
+        {
+            let [ours, theirs] = [one.decision, other.decision].map(|decision| {
+                (
+                    decision.accepted,
+                    decision.delay_us,
+                    decision.retry_after_us,
+                )
+            });
+            assert_eq!(ours, theirs, "case {case}");
+            if let Some((first, last)) = one.refusal.zip(other.refusal) {
+                let is_renamed = set.name_of(first.rule) != reversed.name_of(last.rule);
+                assert_eq!(is_renamed, !first.is_alone, "case {case}");
+                renamed_refusals += usize::from(is_renamed);
+            }
+        }
+    }
+    assert!(renamed_refusals > 1000, "{renamed_refusals}");
 }

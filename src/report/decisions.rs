@@ -5,7 +5,7 @@ use super::sheet::Rows;
 use crate::model::{Error, Result};
 use crate::run::DecisionRow;
 
-const COLUMNS: &str = "algorithm,backend,time_us,key,cost,accepted,delay_us,remaining,retry_after_us,reset_us,http_status,x_ratelimit_limit,x_ratelimit_remaining,x_ratelimit_reset,retry_after,variant,limit,window_us,burst,gateway,attempt,decided_by";
+const COLUMNS: &str = "algorithm,backend,time_us,key,cost,accepted,delay_us,remaining,retry_after_us,reset_us,http_status,x_ratelimit_limit,x_ratelimit_remaining,x_ratelimit_reset,retry_after,variant,limit,window_us,burst,gateway,attempt,decided_by,refused_by,tightest_rule,policy";
 
 pub struct DecisionLog {
     rows: Rows<NamedFile>,
@@ -27,34 +27,44 @@ impl DecisionLog {
 
     pub fn write(&mut self, row: DecisionRow) -> Result<()> {
         let DecisionRow {
-            rule,
-            decision,
+            set,
+            ruling,
             attempt,
             accepted,
             ..
         } = row;
-        let http = decision.map(|decision| rule.http(row.time, &decision));
+        let decision = ruling.map(|ruling| ruling.decision);
+        let tightest = ruling.and_then(|ruling| ruling.tightest);
+        // What is left, and the limit that it is left of, are those of the tightest rule.
+        let left = decision.filter(|_| tightest.is_some());
+        let rule = tightest
+            .map(|rule| set.terms[usize::from(rule)].rule())
+            .or(set.book.is_bare().then(|| set.lead()));
+        let http = left
+            .zip(rule)
+            .map(|(decision, rule)| rule.http(row.time, &decision));
+        let name = |rule: Option<_>| rule.map_or("", |rule| set.name_of(rule));
         let http = http.as_ref();
         self.rows
-            .text(rule.algorithm.name())
+            .text(set.contender.name())
             .optional(Some(row.backend))
             .number(row.time.0)
             .text(row.key)
             .number(row.cost)
             .optional(Some(accepted))
             .number(decision.map_or(0, |decision| decision.delay_us))
-            .optional(decision.map(|decision| decision.remaining))
+            .optional(left.map(|decision| decision.remaining))
             .optional(decision.and_then(|decision| decision.retry_after_us))
-            .optional(decision.map(|decision| decision.reset_us))
+            .optional(left.map(|decision| decision.reset_us))
             .number(if accepted { 200 } else { 429 })
             .optional(http.map(|http| http.limit))
             .optional(http.map(|http| http.remaining))
             .optional(http.map(|http| http.reset))
             .optional(http.and_then(|http| http.retry_after))
             .text(row.variant.name.as_deref().unwrap_or_default())
-            .number(rule.policy.limit)
-            .number(rule.policy.window.0)
-            .number(rule.policy.burst)
+            .optional(rule.map(|rule| rule.policy.limit))
+            .optional(rule.map(|rule| rule.policy.window))
+            .optional(rule.map(|rule| rule.policy.burst))
             .optional(attempt.map(|attempt| attempt.gateway))
             .optional(attempt.map(|attempt| attempt.number))
             .text(if attempt.is_some_and(|attempt| attempt.is_fallback) {
@@ -62,6 +72,9 @@ impl DecisionLog {
             } else {
                 "algorithm"
             })
+            .text(name(ruling.and_then(|ruling| Some(ruling.refusal?.rule))))
+            .text(name(tightest))
+            .text(set.book.label())
             .end()
             .map_err(|cause| Error::writing(&self.name, cause))
     }

@@ -1,12 +1,35 @@
-//! What is limited, and by which key.
+//! What is limited, by which key, and how several limits decide together.
 //!
-//! A policy is a [`RuleSet`]. The selector ([`select`]) gives each request its key under each rule,
-//! and nothing after it knows whether that key is a client's or everyone's.
+//! ```text
+//! request ─▶ selector ─▶ a claim for each rule that applies ─▶ check all ─▶ charge all ─▶ ruling
+//! ```
+//!
+//! A [`Rulebook`] is a policy as it was written, and a [`RuleSet`] is one with every algorithm
+//! settled. The [`Selector`] turns a request into [`Claim`]s, and nothing after it knows of fields
+//! or conditions. [`admit`] decides them against [`Accounts`], wherever those are kept.
 
+mod contender;
+mod coverage;
+mod decide;
+mod matcher;
 mod rule;
+mod rulebook;
+mod scope;
+mod script;
 mod selector;
+mod set;
+mod stack;
+mod tables;
+mod written;
 
-#[cfg(test)]
-pub use rule::ScopedRule;
-pub use rule::{Rule, RuleSet};
-pub use selector::{Keyed, Scope, select};
+pub use contender::Contender;
+pub use coverage::{Coverage, Unmatched};
+pub use decide::{Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, report};
+pub use rule::Rule;
+pub use rulebook::Rulebook;
+pub use scope::{Keyed, Scope, select};
+pub use selector::{KeyColumn, Selector};
+pub use set::{RuleId, RuleSet, Terms};
+pub use stack::Stack;
+pub use tables::Tables;
+pub use written::{Condition, RuleCost, RuleKey, WrittenRule};

@@ -1,63 +1,204 @@
-//! The selector, which gives each request the key that a rule counts it under.
+//! The selector, which turns a request into a claim on each rule that applies to it.
 
-use crate::model::Result;
-use crate::model::parse::word_enum;
-use crate::trace::{Budget, Workload};
+use std::sync::LazyLock;
 
-/// The extra memory for each request under a global key: a second set of columns, and a record of
-/// which rows were refused.
-const CONSTANT_KEY_BYTES_PER_REQUEST: u64 = 32;
+use super::matcher::{Matcher, WANTED};
+use super::{Claim, RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
+use crate::trace::extras::{Extras, Legend, Profile};
+use crate::trace::{Columns, Facts, KeyId, KeyTable, ONE_KEY};
 
-word_enum! {
-    /// Whose requests count against one limit: each client's own, or everyone's together.
-    #[derive(Default)]
-    pub enum Scope {
-        #[default]
-        Key = "key",
-        Global = "global",
-    }
+/// Where a rule finds a request's key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum KeyColumn {
+    Clients,
+    /// Every request has key 0.
+    Everyone,
+    /// One of the trace's wanted keys, by its number.
+    Other(usize),
 }
 
-impl Scope {
-    /// Whether one client's requests can get another's refused.
-    pub fn mixes_clients(self) -> bool {
-        self != Self::Key
-    }
+#[derive(Clone, Copy, PartialEq)]
+enum CostColumn {
+    Requests,
+    Fixed(u64),
+    Other(usize),
+}
 
-    /// Adds the memory that this scope needs to the budget.
-    pub fn budget(self, budget: Budget) -> Budget {
-        match self {
-            Self::Key => budget,
-            Self::Global => budget.whole_for("a global limit", CONSTANT_KEY_BYTES_PER_REQUEST),
+pub struct Selector<'a> {
+    pub set: &'a RuleSet,
+    legend: &'a Legend,
+    /// For each profile, the rules that apply.
+    applying: Vec<Box<[RuleId]>>,
+    sources: Vec<(KeyColumn, CostColumn)>,
+}
+
+static EVERYONE: LazyLock<KeyTable> = LazyLock::new(|| {
+    let mut names = KeyTable::default();
+    names.intern(ONE_KEY);
+    names
+});
+
+impl<'a> Selector<'a> {
+    pub fn new(set: &'a RuleSet, legend: &'a Legend) -> Self {
+        let wants = legend.wants();
+        let sources = |rule: &WrittenRule| {
+            let key = match &rule.key {
+                RuleKey::Client => KeyColumn::Clients,
+                RuleKey::Global => KeyColumn::Everyone,
+                RuleKey::Made(recipe, _) => {
+                    let number = wants.number_of_key(recipe).expect(WANTED);
+                    legend
+                        .key_names(number)
+                        .map_or(KeyColumn::Clients, |_| KeyColumn::Other(number))
+                }
+            };
+            let cost = match &rule.cost {
+                RuleCost::Request => CostColumn::Requests,
+                RuleCost::Fixed(cost) => CostColumn::Fixed(*cost),
+                RuleCost::Fields(terms, _) => {
+                    CostColumn::Other(wants.number_of_cost(terms).expect(WANTED))
+                }
+            };
+            (key, cost)
+        };
+        let matcher = Matcher::new(&set.book, wants);
+        let applying = |profile| matcher.applying(&legend.marks(profile)).collect();
+        Self {
+            set,
+            legend,
+            applying: legend.profiles().map(applying).collect(),
+            sources: set.book.rules().iter().map(sources).collect(),
         }
     }
 
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::Key => "for each key",
-            Self::Global => "for all keys together",
+    pub fn rule_ids(&self) -> std::ops::Range<RuleId> {
+        0..self.sources.len() as RuleId
+    }
+
+    #[inline(always)]
+    pub fn rules_for(&self, profile: Profile) -> &[RuleId] {
+        &self.applying[profile as usize]
+    }
+
+    /// Whether the rule is sure to apply to every request.
+    pub fn always_applies(&self, rule: RuleId) -> bool {
+        self.applying
+            .iter()
+            .all(|rules| rules.binary_search(&rule).is_ok())
+    }
+
+    /// The most rules that apply to one request.
+    pub fn most_claims(&self) -> usize {
+        self.applying
+            .iter()
+            .map(|rules| rules.len())
+            .max()
+            .unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub fn key_column(&self, rule: RuleId) -> KeyColumn {
+        self.sources[usize::from(rule)].0
+    }
+
+    /// Returns the column if all the rules take their keys from the same one.
+    pub fn shared_column(&self) -> Option<KeyColumn> {
+        let first = self.key_column(0);
+        self.sources
+            .iter()
+            .all(|&(column, _)| column == first)
+            .then_some(first)
+    }
+
+    /// Names two rules whose keys differ, as in `"login" and "all" have different keys`.
+    pub fn differing_keys(&self) -> Option<String> {
+        let other = self
+            .rule_ids()
+            .find(|&rule| self.key_column(rule) != self.key_column(0))?;
+        let [first, other] =
+            [0, other].map(|rule| crate::model::text::quoted(self.set.name_of(rule)));
+        Some(format!("the rules {first} and {other} have different keys"))
+    }
+
+    /// The names of the keys in a column.
+    pub fn names<'n>(&'n self, column: KeyColumn, clients: &'n KeyTable) -> &'n KeyTable {
+        match column {
+            KeyColumn::Clients => clients,
+            KeyColumn::Everyone => &EVERYONE,
+            KeyColumn::Other(number) => {
+                self.legend.key_names(number).expect("the column is in use")
+            }
         }
     }
-}
 
-/// The traffic as a rule sees it: the same requests in the same order, each under the rule's key.
-#[derive(Clone, Copy)]
-pub struct Keyed<'a> {
-    pub traffic: &'a Workload,
-    /// The same requests under their clients' keys.
-    pub clients: &'a Workload,
-}
+    /// The name of the key that a claim is on.
+    pub fn key_name<'n>(&'n self, claim: &Claim, clients: &'n KeyTable) -> &'n [u8] {
+        self.names(self.key_column(claim.rule), clients)
+            .name(claim.key)
+    }
 
-impl Keyed<'_> {
-    pub fn keys_are_clients(&self) -> bool {
-        std::ptr::eq(self.traffic, self.clients)
+    /// Whether the rule charges the trace's own costs.
+    pub fn charges_own_cost(&self, rule: RuleId) -> bool {
+        self.sources[usize::from(rule)].1 == CostColumn::Requests
+    }
+
+    /// What the rule would charge if it applied to every request.
+    pub fn total_cost(&self, rule: RuleId, facts: &Facts) -> u64 {
+        match self.sources[usize::from(rule)].1 {
+            CostColumn::Requests => facts.total_cost,
+            CostColumn::Fixed(cost) => cost.saturating_mul(facts.requests),
+            CostColumn::Other(number) => self.legend.total_cost(number),
+        }
+    }
+
+    /// The cost under a rule of the request whose extras are in `row`.
+    #[inline(always)]
+    pub fn cost(&self, rule: RuleId, extras: &Extras, row: usize, own_cost: u64) -> u64 {
+        match self.sources[usize::from(rule)].1 {
+            CostColumn::Requests => own_cost,
+            CostColumn::Fixed(cost) => cost,
+            CostColumn::Other(number) => extras.cost(number, row),
+        }
+    }
+
+    /// Replaces `claims` with those of the request whose extras are in `row`.
+    #[inline(always)]
+    pub fn select(
+        &self,
+        claims: &mut Vec<Claim<'a>>,
+        extras: &Extras,
+        row: usize,
+        client: KeyId,
+        own_cost: u64,
+    ) {
+        claims.clear();
+        claims.extend(
+            self.rules_for(extras.profile(row))
+                .iter()
+                .map(|&rule| Claim {
+                    rule,
+                    terms: &self.set.terms[usize::from(rule)],
+                    key: self.key_column(rule).key(extras, row, client),
+                    cost: self.cost(rule, extras, row, own_cost),
+                }),
+        );
+    }
+
+    /// The same, for a row of a trace in time order.
+    #[inline(always)]
+    pub fn select_row(&self, claims: &mut Vec<Claim<'a>>, columns: &Columns, row: usize) {
+        let request = columns.get(row);
+        self.select(claims, &columns.extras, row, request.key, request.cost);
     }
 }
 
-pub fn select(clients: &Workload, scope: Scope) -> Result<Keyed<'_>> {
-    let traffic = match scope {
-        Scope::Key => clients,
-        Scope::Global => clients.under_one_key()?,
-    };
-    Ok(Keyed { traffic, clients })
+impl KeyColumn {
+    #[inline(always)]
+    pub fn key(self, extras: &Extras, row: usize, client: KeyId) -> KeyId {
+        match self {
+            Self::Clients => client,
+            Self::Everyone => 0,
+            Self::Other(number) => extras.key(number, row),
+        }
+    }
 }

@@ -6,37 +6,39 @@ use super::job::Job;
 use crate::audit::Grid;
 use crate::backend::{Backend, Call};
 use crate::fleet::{self, Attempt, FleetRun, Observer};
-use crate::model::{Decision, Micros, Result, Silent, interrupt};
+use crate::model::{Micros, Result, Silent};
 use crate::replay::{Decided, Wanted, in_time_order};
-use crate::rules::Rule;
+use crate::rules::{RuleSet, Ruling};
 use crate::scenario::Variant;
+use crate::trace::Columns;
 
 pub struct DecisionRow<'a> {
     pub variant: &'a Variant,
-    pub rule: Rule,
+    pub set: &'a RuleSet,
     pub backend: Backend,
     pub time: Micros,
     pub key: &'a [u8],
     pub cost: u64,
     pub accepted: bool,
     /// This is `None` if the store did not answer and the gateway failed open or closed.
-    pub decision: Option<Decision>,
+    pub ruling: Option<Ruling>,
     pub attempt: Option<&'a Attempt>,
 }
 
 pub type DecisionSink<'a> = &'a mut dyn FnMut(DecisionRow) -> Result<()>;
 
 impl<'a> DecisionRow<'a> {
-    pub(super) fn of_call(job: Job<'a>, backend: Backend, key: &'a [u8], call: &Call) -> Self {
+    pub(super) fn of_call(job: &'a Job, backend: Backend, trace: &'a Columns, call: &Call) -> Self {
+        let request = trace.get(call.row as usize);
         Self {
             variant: job.variant,
-            rule: job.rule,
+            set: &job.set,
             backend,
             time: call.stamp,
-            key,
-            cost: call.cost,
-            accepted: call.decision.accepted,
-            decision: Some(call.decision),
+            key: trace.names.name(request.key),
+            cost: request.cost,
+            accepted: call.ruling.decision.accepted,
+            ruling: Some(call.ruling),
             attempt: None,
         }
     }
@@ -45,32 +47,32 @@ impl<'a> DecisionRow<'a> {
 /// Gives each decision to the sink. If `calls` is given, also records the calls that a real store
 /// would have to repeat.
 pub(super) fn replay_in_full(
-    job: Job,
+    job: &Job,
     seed: u64,
     grid: Grid,
     sink: &mut Option<DecisionSink>,
     mut calls: Option<&mut Vec<Call>>,
 ) -> Result<()> {
-    let clients = &job.keyed.clients.in_memory()?.0.names;
+    let trace = job.workload.in_memory()?.0;
     if let Some(fleet) = &job.variant.fleet {
         let mut observe = |attempt: Attempt| {
             let Some(sink) = sink else { return Ok(()) };
             sink(DecisionRow {
                 variant: job.variant,
-                rule: job.rule,
+                set: &job.set,
                 backend: Backend::MEMORY,
                 time: attempt.request.time,
-                key: clients.name(attempt.request.key),
+                key: trace.names.name(attempt.request.key),
                 cost: attempt.request.cost,
                 accepted: attempt.accepted,
-                decision: attempt.decision,
+                ruling: attempt.ruling,
                 attempt: Some(&attempt),
             })
         };
         let run = FleetRun {
-            workload: job.keyed.traffic,
+            workload: job.workload,
             fleet,
-            rule: job.rule,
+            set: &job.set,
             seed,
             grid,
         };
@@ -81,38 +83,30 @@ pub(super) fn replay_in_full(
         return fleet::simulate(run, observer, &Silent).map(drop);
     }
     let wanted = Wanted {
-        decisions: true,
+        rulings: true,
         footprint: None,
     };
     in_time_order(
-        job.keyed.clients,
-        &job.rule_set(),
+        job.workload,
+        &job.set,
         wanted,
         |Decided {
+             row,
              request,
-             rule_key,
-             decision,
+             ruling,
              ..
          }| {
-            interrupt::check()?;
-            let decision = decision.expect("decisions were asked for");
             let call = Call {
                 at: request.time,
                 stamp: request.time,
-                key: rule_key,
-                cost: request.cost,
-                decision,
+                row: row as u32,
+                ruling: ruling.expect("rulings were asked for"),
             };
             if let Some(calls) = &mut calls {
                 calls.push(call);
             }
             if let Some(sink) = sink {
-                sink(DecisionRow::of_call(
-                    job,
-                    Backend::MEMORY,
-                    clients.name(request.key),
-                    &call,
-                ))?;
+                sink(DecisionRow::of_call(job, Backend::MEMORY, trace, &call))?;
             }
             Ok(ControlFlow::Continue(()))
         },

@@ -1,5 +1,7 @@
 //! Makes a scenario's traffic into one workload.
 
+use std::sync::Arc;
+
 use super::warnings;
 use crate::fleet;
 use crate::model::text::{listed, percent, plural, quoted};
@@ -20,11 +22,9 @@ pub fn budget_for<'a>(
     variants: impl Iterator<Item = &'a Variant> + Clone,
     mut budget: Budget,
 ) -> Budget {
-    if let Some(variant) = variants
-        .clone()
-        .find(|variant| variant.scope.mixes_clients())
-    {
-        budget = variant.scope.budget(budget);
+    let mut rules = variants.clone().flat_map(|variant| variant.book.rules());
+    if let Some(rule) = rules.find(|rule| rule.scope().mixes_clients()) {
+        budget = rule.scope().budget(budget);
     }
     if variants.clone().any(|variant| variant.fleet.is_some()) {
         budget = budget.whole_for("a fleet", fleet::BYTES_PER_REQUEST);
@@ -33,7 +33,8 @@ pub fn budget_for<'a>(
 }
 
 pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Result<Loaded> {
-    let mut collector = Collector::new(budget);
+    let wants = Arc::new(scenario.wants()?);
+    let mut collector = Collector::wanting(Arc::clone(&wants), budget);
     let mut reading = Reading::default();
     let policy = scenario.policy();
     collector.expect(scenario.expected_requests() as u64)?;
@@ -45,7 +46,7 @@ pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Res
             }
             Traffic::Recorded(sources, options) if options.spread => {
                 // The tick is known only once the whole source has been read.
-                let mut raw = Collector::new(budget);
+                let mut raw = Collector::wanting(Arc::clone(&wants), budget);
                 read(sources, options, &mut raw, &mut reading, progress)?;
                 raw.finish()?.spread_into(&mut collector, scenario.seed)?;
             }

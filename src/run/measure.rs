@@ -11,7 +11,7 @@ use crate::audit::{Detail, Grid};
 use crate::backend::Store;
 use crate::fleet::{self, Fleet, FleetFigures, FleetRun, Observer};
 use crate::model::{Progress, Result};
-use crate::replay::{self, Measured, audit_outcomes};
+use crate::replay::{self, Measured, audit_in_order};
 use crate::rules::RuleSet;
 use crate::scenario::Variant;
 use crate::trace::Workload;
@@ -47,7 +47,7 @@ impl<'a> Measurer<'a> {
         variants: &[Variant],
         decisions: Option<DecisionSink>,
     ) -> Result<Vec<Series>> {
-        let jobs = Job::all(variants, self.workload)?;
+        let jobs = Job::all(variants, self.workload);
         self.progress.stage(
             "replaying",
             jobs.len() as u64 * self.workload.facts.requests,
@@ -61,64 +61,68 @@ impl<'a> Measurer<'a> {
                 self.in_memory(alike)?
             });
         }
-        all.par_iter_mut()
-            .try_for_each(|series| series.audit.throttled.finish())?;
+
         if self.store.is_some() || decisions.is_some() {
             self.decision_by_decision(&jobs, &mut all, decisions)?;
         }
         Ok(all)
     }
 
-    fn grid(&self, job: Job) -> Grid {
+    fn grid(&self, job: &Job) -> Grid {
         self.detail
-            .grid_for(&self.workload.facts, job.rule.policy.window)
+            .grid_for(&self.workload.facts, job.set.lead().policy.window)
     }
 
-    fn series(&self, job: Job, measured: Measured, fleet: Option<FleetFigures>) -> Series {
-        Series {
+    fn series(
+        &self,
+        job: &Job,
+        mut measured: Measured,
+        fleet: Option<FleetFigures>,
+    ) -> Result<Series> {
+        measured.finish()?;
+        Ok(Series {
             variant: job.variant.clone(),
-            algorithm: job.rule.algorithm,
+            algorithm: job.set.contender,
+            set: job.set.clone(),
+            rules: measured.rules,
             offered_cost: self.workload.facts.total_cost,
             audit: measured.audit,
             memory: measured.memory,
             episode: measured.episode,
             fleet,
             on_store: None,
-        }
+        })
     }
 
     fn in_memory(&self, jobs: &[Job]) -> Result<Vec<Series>> {
-        let sets: Vec<RuleSet> = jobs.iter().map(Job::rule_set).collect();
+        let sets: Vec<&RuleSet> = jobs.iter().map(|job| &job.set).collect();
         let measured = replay::measure(self.workload, &sets, self.detail, self.progress)?;
-        Ok(jobs
-            .iter()
+        jobs.par_iter()
             .zip(measured)
-            .map(|(&job, measured)| self.series(job, measured, None))
-            .collect())
+            .map(|(job, measured)| self.series(job, measured, None))
+            .collect()
     }
 
     fn through_fleets(&self, jobs: &[Job]) -> Result<Vec<Series>> {
-        let simulate = |(job, fleet): (Job, &Fleet)| {
+        let simulate = |(job, fleet): (&Job, &Fleet)| {
             let run = FleetRun {
-                workload: job.keyed.traffic,
+                workload: self.workload,
                 fleet,
-                rule: job.rule,
+                set: &job.set,
                 seed: self.seed,
                 grid: self.grid(job),
             };
             let simulated = fleet::simulate(run, Observer::default(), self.progress)?;
-            let (audit, episode) =
-                audit_outcomes(run.workload, &simulated.outcomes, job.rule.policy, run.grid)?;
+            let audited = audit_in_order(self.workload, &job.set, &simulated.outcomes, run.grid)?;
             let measured = Measured {
-                audit,
                 memory: Some(simulated.memory),
-                episode,
+                ..audited
             };
-            Ok(self.series(job, measured, Some(simulated.figures)))
+            self.series(job, measured, Some(simulated.figures))
         };
-        let fleets: Vec<(Job, &Fleet)> = jobs
+        let fleets: Vec<(&Job, &Fleet)> = jobs
             .iter()
-            .filter_map(|job| Some((*job, job.variant.fleet.as_ref()?)))
+            .filter_map(|job| Some((job, job.variant.fleet.as_ref()?)))
             .collect();
         fleets
             .par_iter()
@@ -136,7 +140,10 @@ impl<'a> Measurer<'a> {
         all: &mut [Series],
         mut sink: Option<DecisionSink>,
     ) -> Result<()> {
-        let store_for = |variant: &Variant| self.store.filter(|_| obstacle(variant).is_none());
+        let store_for = |variant: &Variant| {
+            self.store
+                .filter(|store| obstacle(store.kind(), variant, self.workload).is_none())
+        };
         if let Some(store) = self.store {
             let calls = |series: &Series| {
                 series
@@ -152,7 +159,7 @@ impl<'a> Measurer<'a> {
                 repeated.map(calls).sum(),
             );
         }
-        for (&job, series) in jobs.iter().zip(all) {
+        for (job, series) in jobs.iter().zip(all) {
             let store = store_for(job.variant);
             let grid = self.grid(job);
             let mut calls = Vec::new();

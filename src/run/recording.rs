@@ -5,10 +5,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Series;
-use crate::algorithm::{AnyState, Limiter, Reasoning};
+use crate::algorithm::{Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::{Clock, Decision, Micros, Result};
-use crate::replay::{Applying, RuleState, replay_key};
+use crate::replay::replay_key;
 use crate::rules::{Rule, select};
 use crate::trace::{Requests, Workload};
 
@@ -50,11 +50,6 @@ impl Step {
     }
 }
 
-/// The fresh state of one key under one rule.
-fn alone(rule: Rule) -> [RuleState<AnyState>; 1] {
-    [RuleState::new(rule.policy, rule.algorithm.new_state())]
-}
-
 impl Recording {
     /// Replays all of `requests` up to the end of `shown`, and records only `shown`.
     pub fn of(
@@ -65,16 +60,15 @@ impl Recording {
         clock: Clock,
     ) -> Self {
         let verdicts_under = |&rule: &Rule| {
-            let mut states = alone(rule);
-            replay_key(&mut states, requests)
+            let mut state = rule.algorithm.new_state();
+            replay_key(&mut state, rule.policy, requests)
                 .take(shown.start)
                 .for_each(drop);
             let verdict = |index: usize| {
                 let time = requests.times[index];
                 let cost = requests.cost(index);
-                let reasoning = states.state(0).describe(&rule.policy, time, cost, clock);
-                let admitted = states.admit(time, cost);
-                (reasoning, states.report(time, cost, admitted))
+                let reasoning = state.describe(&rule.policy, time, cost, clock);
+                (reasoning, state.decide(&rule.policy, time, cost))
             };
             shown.clone().map(verdict).collect::<Vec<_>>().into_iter()
         };
@@ -103,7 +97,7 @@ impl Recording {
     /// The first request from `from` on that any rule refuses.
     pub fn first_refusal(requests: Requests, rules: &[Rule], from: usize) -> Option<usize> {
         let under = |&rule: &Rule| {
-            let after = replay_key(&mut alone(rule), requests)
+            let after = replay_key(&mut rule.algorithm.new_state(), rule.policy, requests)
                 .skip(from)
                 .position(|fate| fate.is_refusal())?;
             Some(from + after)
@@ -118,22 +112,23 @@ impl Recording {
     }
 
     /// Records the key with the worst window in any series, as a single limiter would decide it
-    /// under each series' rule.
+    /// under each series' bare limit.
     pub fn of_worst_key<'a>(
         workload: &Workload,
         all: impl IntoIterator<Item = &'a Series>,
     ) -> Result<Option<Self>> {
-        let all: Vec<&Series> = all.into_iter().collect();
+        let is_bare = |series: &&Series| series.set.book.is_bare();
+        let all: Vec<&Series> = all.into_iter().filter(is_bare).collect();
         // Prefer a scope with a key for each client, since one client's story says more than a
         // global key's.
-        let scopes = all.iter().map(|series| series.variant.scope);
+        let scopes = all.iter().map(|series| series.variant.scope());
         let scope = scopes
             .min_by_key(|scope| scope.mixes_clients())
             .unwrap_or_default();
         let in_scope = || {
             all.iter()
                 .copied()
-                .filter(|series| series.variant.scope == scope)
+                .filter(|series| series.variant.scope() == scope)
         };
         let Some(worst) = in_scope()
             .rev()

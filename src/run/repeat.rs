@@ -3,13 +3,14 @@
 use super::decisions::{DecisionRow, DecisionSink};
 use super::job::Job;
 use super::series::{OnStore, Series};
-use crate::audit::{Grid, Served};
+use crate::audit::Grid;
 use crate::backend::{Call, Calls, Mismatches, Store};
-use crate::model::{Micros, Progress, Result};
-use crate::replay::{Outcome, audit_outcomes, count_clients};
+use crate::model::{Progress, Result};
+use crate::replay::{Outcome, audit_in_order};
+use crate::rules::Selector;
 
 pub(super) struct Repetition<'a> {
-    pub job: Job<'a>,
+    pub job: &'a Job<'a>,
     /// The job's result in memory, and the calls that produced it.
     pub series: &'a Series,
     pub calls: &'a [Call],
@@ -29,60 +30,37 @@ impl Repetition<'_> {
             calls,
             grid,
         } = self;
-        let clients = job.keyed.clients.in_memory()?.0;
-        let names = &job.keyed.traffic.in_memory()?.0.names;
-        let fullest = series
-            .memory
-            .map_or(job.keyed.clients.facts.end, |memory| memory.at);
+        let trace = job.workload.in_memory()?.0;
         let asked = Calls {
-            rule: job.rule,
+            selector: &Selector::new(&job.set, &job.workload.legend),
+            trace,
             list: calls,
-            names,
-            measure_at: fullest,
+            measure_at: series
+                .memory
+                .map_or(job.workload.facts.end, |memory| memory.at),
         };
         let answers = store.repeat(asked, progress)?;
         let backend = store.backend();
         let answered = || {
             calls
                 .iter()
-                .zip(&answers.decisions)
-                .map(|(call, &decision)| Call { decision, ..*call })
+                .zip(&answers.rulings)
+                .map(|(call, &ruling)| Call { ruling, ..*call })
         };
         if let Some(sink) = sink {
-            for (row, call) in answered().enumerate() {
-                // A fleet's calls are not the trace's rows, since clients retry.
-                let client = if series.fleet.is_some() {
-                    call.key
-                } else {
-                    clients.keys[row]
-                };
-                sink(DecisionRow::of_call(
-                    job,
-                    backend,
-                    clients.names.name(client),
-                    &call,
-                ))?;
-            }
+            answered()
+                .try_for_each(|call| sink(DecisionRow::of_call(job, backend, trace, &call)))?;
         }
-        let audit = match series.fleet {
+        let (audit, rules) = match series.fleet {
             // A fleet's outcomes follow from the store's answers, and any answer that differs fails
             // the run, so memory's audit can be reused.
-            Some(_) => series.audit.clone(),
+            Some(_) => (series.audit.clone(), series.rules.clone()),
             None => {
-                let outcome = |Call { at, decision, .. }| {
-                    Outcome::new(
-                        at,
-                        decision
-                            .accepted
-                            .then(|| Served::after(at, Micros(decision.delay_us))),
-                    )
-                };
+                let outcome = |call: Call| Outcome::of(call.at, call.ruling.verdict());
                 let outcomes: Vec<Outcome> = answered().map(outcome).collect();
-                let mut audit =
-                    audit_outcomes(job.keyed.traffic, &outcomes, job.rule.policy, grid)?.0;
-                count_clients(&mut audit, job.keyed, |row| outcomes[row].is_refusal())?;
-                audit.throttled.finish()?;
-                audit
+                let mut measured = audit_in_order(job.workload, &job.set, &outcomes, grid)?;
+                measured.finish()?;
+                (measured.audit, measured.rules)
             }
         };
         let kind = store.kind();
@@ -91,6 +69,7 @@ impl Repetition<'_> {
             kind,
             backend,
             audit,
+            rules,
             mismatches,
             shards: answers.shards,
         })

@@ -1,21 +1,24 @@
 //! One variant under one algorithm, and its figures.
 
-use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Episode, Throttled};
 use crate::backend::{Backend, Mismatches, ShardLoad, StoreKind};
 use crate::figures::{Figure, Measurements};
-use crate::fleet::{Fleet, FleetFigures};
+use crate::fleet::FleetFigures;
 use crate::model::Policy;
 use crate::model::text::printable;
-use crate::replay::MemoryPeak;
-use crate::rules::Rule;
+use crate::replay::{MemoryPeak, RuleAudit};
+use crate::rules::{Contender, Rule, RuleSet};
 use crate::scenario::Variant;
 
 pub struct Series {
     pub variant: Variant,
-    pub algorithm: Algorithm,
+    pub algorithm: Contender,
+    pub set: RuleSet,
     pub offered_cost: u64,
+    /// What the clients met. Its worst window, leakage and the like are those of the lead rule.
     pub audit: Audit,
+    /// This is empty for a bare limit.
+    pub rules: Vec<RuleAudit>,
     /// `memory` and `episode` may be `None` if only figures were asked for.
     pub memory: Option<MemoryPeak>,
     pub episode: Option<Episode>,
@@ -28,6 +31,7 @@ pub struct OnStore {
     pub kind: &'static StoreKind,
     pub backend: Backend,
     pub audit: Audit,
+    pub rules: Vec<RuleAudit>,
     pub mismatches: Mismatches,
     pub shards: Vec<ShardLoad>,
 }
@@ -44,25 +48,28 @@ impl OnStore {
 
 impl Series {
     pub fn policy(&self) -> Policy {
-        self.variant.policy
+        self.variant.policy()
     }
 
     pub fn rule(&self) -> Rule {
-        Rule {
-            algorithm: self.algorithm,
-            policy: self.policy(),
-        }
+        self.set.lead()
     }
 
     /// The most that one key can be served in any window at unit costs. `None` where nothing is
     /// proven, as when gateways race, lag or lose their store.
     pub fn bound(&self) -> Option<u64> {
-        let limiters = self
-            .variant
-            .fleet
-            .as_ref()
-            .map_or(Some(1), Fleet::exact_limiters_for_a_key)?;
-        Some(limiters * self.algorithm.bound(&self.policy()))
+        let limiters = self.variant.fleet.as_ref().map_or(Some(1), |fleet| {
+            fleet.exact_limiters_for_a_key(self.variant.scope())
+        })?;
+        let Rule { algorithm, policy } = self.rule();
+        // Another rule's queue can hold back requests that this rule had spaced out.
+        let queues = self
+            .set
+            .terms
+            .iter()
+            .filter(|terms| terms.algorithm.queues())
+            .count();
+        (queues == usize::from(algorithm.queues())).then(|| limiters * algorithm.bound(&policy))
     }
 
     pub fn is_over_limit(&self) -> bool {
@@ -93,6 +100,10 @@ impl Series {
     /// Drops what grows with the trace, for a caller that holds thousands of series.
     pub fn keep_only_figures(&mut self) {
         self.episode = None;
+        let on_store = self.on_store.iter_mut().flat_map(|store| &mut store.rules);
+        for rule in self.rules.iter_mut().chain(on_store) {
+            rule.refused = rule.refused.empty_like();
+        }
         for audit in [&mut self.audit]
             .into_iter()
             .chain(self.on_store.as_mut().map(|store| &mut store.audit))

@@ -2,17 +2,18 @@
 
 use crate::backend::{Servers, Store, StoreKind};
 use crate::fleet::Fleet;
-use crate::model::text::{compact, listed};
+use crate::model::text::{compact, listed, quoted};
 use crate::model::{Message, OptionName, Result, bad_input, interrupt, message};
+use crate::rules::{RuleId, RuleSet, Selector};
 use crate::scenario::Variant;
-use crate::trace::{Budget, Facts, Workload};
+use crate::trace::{Budget, Workload};
 
 /// Unless the user asked for a real store, it is skipped above this many simple calls, which take a
 /// few seconds.
 const MOST_WORK_UNASKED: u64 = 300_000;
 /// The memory that a replay on a store needs for each request. It holds the call, memory's answer,
 /// the outcome, and two copies of the store's answer while the shards' answers are joined.
-const BYTES_PER_REQUEST: u64 = 216;
+const BYTES_PER_REQUEST: u64 = 248;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StoreUse {
@@ -31,11 +32,42 @@ pub struct StoreChoice {
 }
 
 /// Why a real store cannot repeat the variant's calls, if it cannot.
-pub(super) fn obstacle(variant: &Variant) -> Option<String> {
-    variant
-        .fleet
-        .as_ref()
-        .and_then(Fleet::obstacle_to_real_store)
+pub(super) fn obstacle(kind: &StoreKind, variant: &Variant, workload: &Workload) -> Option<String> {
+    let set = variant.sets().next()?;
+    let selector = Selector::new(&set, &workload.legend);
+    let attempts = variant.fleet.as_ref().map_or(1, Fleet::most_attempts);
+    let counts_too_much = |&rule: &RuleId| {
+        set.terms[usize::from(rule)].counts_refused
+            && selector
+                .total_cost(rule, &workload.facts)
+                .saturating_mul(attempts)
+                > kind.most_counted
+    };
+    match selector.rule_ids().find(counts_too_much) {
+        Some(rule) => Some(format!(
+            "the rule {}, which counts refusals and may be sent a cost of over {}",
+            quoted(set.name_of(rule)),
+            compact(kind.most_counted as f64)
+        )),
+        None => variant.fleet.as_ref()?.obstacle_to_real_store(),
+    }
+}
+
+/// Fails if a decision would need keys on several shards.
+fn check_for_cluster(variants: &[Variant], workload: &Workload, kind: &StoreKind) -> Result<()> {
+    let differing = |set: RuleSet| Selector::new(&set, &workload.legend).differing_keys();
+    match variants
+        .iter()
+        .filter_map(|variant| variant.sets().next())
+        .find_map(differing)
+    {
+        Some(reason) => Err(bad_input!([
+            "on a cluster, one atomic script can use only keys of one shard, but {reason}. Give the \
+             rules one key, or use one server with ",
+            OptionName::Backend.set_to(kind.one_server)
+        ])),
+        None => Ok(()),
+    }
 }
 
 impl StoreChoice {
@@ -52,12 +84,17 @@ impl StoreChoice {
     }
 
     /// The most work that replaying `requests` under the variant can take, in simple calls.
-    fn work(&self, variant: &Variant, facts: &Facts, requests: u64) -> u64 {
+    fn work(&self, variant: &Variant, workload: &Workload, requests: u64) -> u64 {
         let attempts = variant.fleet.as_ref().map_or(1, Fleet::most_attempts);
-        let in_a_request: u64 = variant
-            .rules()
-            .map(|rule| (self.kind.work_in_a_call)(rule, facts))
-            .sum();
+        let in_a_call = |set: RuleSet| {
+            let of_a_rule = set
+                .terms
+                .iter()
+                .map(|terms| (self.kind.work_in_a_call)(terms.rule(), &workload.facts));
+            let claims = Selector::new(&set, &workload.legend).most_claims().max(1);
+            of_a_rule.max().unwrap_or(1) * claims as u64
+        };
+        let in_a_request: u64 = variant.sets().map(in_a_call).sum();
         requests * attempts * in_a_request
     }
 
@@ -103,11 +140,12 @@ impl StoreChoice {
         if self.usage == StoreUse::Never {
             return Ok(None);
         }
+        let obstacle = |variant| obstacle(self.kind, variant, workload);
         let able = variants
             .iter()
             .filter(|variant| obstacle(variant).is_none());
         let work: u64 = able
-            .map(|variant| self.work(variant, &workload.facts, requests))
+            .map(|variant| self.work(variant, workload, requests))
             .sum();
         let mut obstacles: Vec<String> = variants.iter().filter_map(obstacle).collect();
         obstacles.sort();
@@ -116,7 +154,7 @@ impl StoreChoice {
         let left_out = match (self.is_required(), work) {
             (true, 0) => {
                 return Err(bad_input!([
-                    "{cannot}: use the shared store, or give ",
+                    "{cannot}: change that, or give ",
                     OptionName::Backend,
                     " memory"
                 ]));
@@ -140,6 +178,9 @@ impl StoreChoice {
                     error.into_message()
                 ]);
                 Ok(None)
+            }
+            Ok(store) if Some(store.backend()) == self.kind.cluster => {
+                check_for_cluster(variants, workload, self.kind).map(|()| Some(store))
             }
             opened => opened.map(Some),
         }

@@ -92,7 +92,8 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
         let policy = series.policy();
         let audit = &series.audit;
         is_coarse(tick, &policy)
-            && (audit.rejected > 0 || audit.worst.peak * 2 > series.algorithm.capacity(&policy))
+            && (audit.rejected > 0
+                || audit.worst.peak * 2 > series.rule().algorithm.capacity(&policy))
     };
     if scenario.has_raw_times() && all.iter().any(could_change) {
         let unit = if tick == SECOND {
@@ -110,7 +111,7 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
     let highest = facts.highest_cost;
     let capacities = all
         .iter()
-        .map(|series| series.algorithm.capacity(&series.policy()));
+        .map(|series| series.rule().algorithm.capacity(&series.policy()));
     if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
         warnings.push(message![format!(
             "some requests cost up to {}, and none above {} can ever pass: raise the limit \

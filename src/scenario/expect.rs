@@ -4,13 +4,13 @@ use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 
-use crate::algorithm::Algorithm;
 use crate::figures::Figure;
 use crate::model::text::count;
+use crate::rules::Contender;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Expectation {
-    pub algorithm: Algorithm,
+    pub algorithm: Contender,
     pub figure: Figure,
     pub range: RangeInclusive<u64>,
 }

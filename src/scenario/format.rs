@@ -9,7 +9,8 @@ use crate::figures::Figure;
 use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::quoted;
-use crate::model::{Policy, Rate, Result, bad_input};
+use crate::model::{Policy, Result, bad_input};
+use crate::rules::{Contender, Rulebook, Stack};
 use crate::trace::generate::{Arrivals, Costs, Generator, Keys, check_size};
 use crate::trace::read::{OneOrMany, ReadOptions, Source};
 
@@ -54,7 +55,7 @@ pub fn parse(
         "sweep",
     ])?;
     let variants = variants(&top)?;
-    let source = |table: &Table| traffic(table, &variants[0].policy, locate);
+    let source = |table: &Table| traffic(table, &variants[0].policy(), locate);
     let traffic: Vec<Traffic> = top
         .tables("traffic")?
         .iter()
@@ -110,28 +111,25 @@ fn variant(table: &Table) -> Result<Variant> {
     };
     let rules = table.table("policy")?.ok_or_else(no_policy)?;
     rules.allow_only(&["limit", "burst", "sub_windows", "algorithms", "scope"])?;
-    let rate: Rate = rules.require("limit", "\"100/60s\"")?;
-    let fixed_burst = rules.get("burst")?;
-    let mut policy = Policy::per(rate.amount, rate.per)?;
-    if let Some(burst) = fixed_burst {
-        policy = policy
-            .with_burst(burst)
+    let stack: Stack = rules.require("limit", "\"100/60s\"")?;
+    let mut book = Rulebook::stacked(&stack)?;
+    if let Some(burst) = rules.get("burst")? {
+        book.set_burst(burst)
             .map_err(|error| rules.blame("burst", error))?;
     }
     if let Some(parts) = rules.get("sub_windows")? {
-        policy = policy
-            .with_sub_windows(parts)
+        book.set_sub_windows(parts)
             .map_err(|error| rules.blame("sub_windows", error))?;
     }
+    book.set_scope(rules.get("scope")?.unwrap_or_default());
     let algorithms = rules
         .get("algorithms")?
         .map_or(Algorithm::CLASSIC.to_vec(), |OneOrMany(named)| named);
-    let mut variant = Variant::plain(policy, &algorithms);
+    let mut variant = Variant::of(book, &algorithms);
     variant
         .check()
         .map_err(|error| rules.blame("algorithms", error))?;
-    variant.fixed_burst = fixed_burst;
-    variant.scope = rules.get("scope")?.unwrap_or_default();
+
     variant.fleet = table.get("fleet")?;
     variant
         .check()
@@ -145,8 +143,8 @@ fn variant(table: &Table) -> Result<Variant> {
 fn expectations(expect: &Table, variant: &Variant) -> Result<Vec<Expectation>> {
     let mut expectations = Vec::new();
     for name in expect.keys() {
-        let algorithm: Algorithm = name.parse().map_err(|error| expect.blame(&name, error))?;
-        if !variant.algorithms.contains(&algorithm) {
+        let algorithm: Contender = name.parse().map_err(|error| expect.blame(&name, error))?;
+        if !variant.contenders().contains(&algorithm) {
             return Err(expect.blame(
                 &name,
                 bad_input!("{algorithm} does not run: add it to `algorithms`"),

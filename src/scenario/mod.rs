@@ -24,8 +24,9 @@ use crate::algorithm::Algorithm;
 use crate::fleet::Fleet;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::{listed, quoted};
-use crate::model::{OptionName, Policy, Rate, Result, bad_input};
-use crate::rules::{Rule, RuleSet, Scope};
+use crate::model::{Policy, Result, bad_input};
+use crate::rules::{Contender, RuleSet, Rulebook, Scope};
+use crate::trace::extras::Wants;
 use crate::trace::generate::{Generator, check_size};
 use crate::trace::read::{ReadOptions, Source, decoded};
 
@@ -61,10 +62,8 @@ pub enum Traffic {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Variant {
     pub name: Option<String>,
-    pub policy: Policy,
-    /// The burst that the user set, or `None` if the burst follows the limit.
-    pub fixed_burst: Option<u64>,
-    pub scope: Scope,
+    pub book: Rulebook,
+    /// The algorithms to try for the rules that are not pinned.
     pub algorithms: Vec<Algorithm>,
     pub fleet: Option<Fleet>,
     pub expectations: Vec<Expectation>,
@@ -72,35 +71,43 @@ pub struct Variant {
 
 impl Variant {
     pub fn plain(policy: Policy, algorithms: &[Algorithm]) -> Self {
+        Self::of(Rulebook::bare(policy, Scope::Key), algorithms)
+    }
+
+    pub fn of(book: Rulebook, algorithms: &[Algorithm]) -> Self {
         Self {
             name: None,
-            policy,
-            fixed_burst: None,
-            scope: Scope::Key,
+            book,
             algorithms: algorithms.to_vec(),
             fleet: None,
             expectations: Vec::new(),
         }
     }
 
-    pub fn rules(&self) -> impl Iterator<Item = Rule> {
-        self.algorithms.iter().map(|&algorithm| Rule {
-            algorithm,
-            policy: self.policy,
-        })
+    /// The limit of the lead rule, which for a bare limit is the only one.
+    pub fn policy(&self) -> Policy {
+        self.book.lead().policy
     }
 
-    /// Returns the set of rules that decides requests when `rule` is the one being compared.
-    pub fn rule_set(&self, rule: Rule) -> RuleSet {
-        RuleSet::of_one(rule, self.scope)
+    pub fn scope(&self) -> Scope {
+        self.book.lead().scope()
     }
 
-    fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
-        let policy =
-            Policy::per(rate.amount, rate.per)?.with_sub_windows(self.policy.sub_windows)?;
-        self.policy = policy.with_burst(fixed_burst.unwrap_or(rate.amount))?;
-        self.fixed_burst = fixed_burst;
-        Ok(())
+    /// Yields a set of rules for each result: one for each algorithm, or just one if all are pinned.
+    pub fn sets(&self) -> impl Iterator<Item = RuleSet> {
+        let results = if self.book.is_all_pinned() {
+            1
+        } else {
+            self.algorithms.len()
+        };
+        self.algorithms
+            .iter()
+            .take(results)
+            .map(|&algorithm| self.book.following(algorithm))
+    }
+
+    pub fn contenders(&self) -> Vec<Contender> {
+        self.sets().map(|set| set.contender).collect()
     }
 
     fn check(&self) -> Result<()> {
@@ -118,15 +125,15 @@ impl Variant {
                 algorithms[index]
             ));
         }
-        match &self.fleet {
-            Some(_) if self.scope.mixes_clients() => Err(bad_input!([
-                "a fleet cannot go with the global scope: drop the scope, and give all the \
-             traffic one key, with keys = \"all\" or, for a file, ",
-                OptionName::NoKey
-            ])),
-            Some(fleet) => fleet.check(algorithms),
-            None => Ok(()),
-        }
+        let Some(fleet) = &self.fleet else {
+            return Ok(());
+        };
+        let in_use: Vec<Algorithm> = self
+            .sets()
+            .flat_map(|set| set.terms)
+            .map(|terms| terms.algorithm)
+            .collect();
+        fleet.check(&in_use)
     }
 }
 
@@ -269,8 +276,23 @@ impl Scenario {
         })
     }
 
+    /// The first limit, which sets the scale of the charts and of traffic that follows a policy.
     pub fn policy(&self) -> Policy {
-        self.variants[0].policy
+        self.variants[0].book.rules()[0].policy
+    }
+
+    /// Whether any policy is more than a bare limit.
+    pub fn has_rules(&self) -> bool {
+        self.variants.iter().any(|variant| !variant.book.is_bare())
+    }
+
+    /// What the policies need to know of each request's fields.
+    pub fn wants(&self) -> Result<Wants> {
+        let mut wants = Wants::default();
+        for variant in &self.variants {
+            variant.book.add_to(&mut wants)?;
+        }
+        Ok(wants)
     }
 
     pub fn expectation_count(&self) -> usize {
@@ -313,7 +335,7 @@ impl Scenario {
     pub fn is_global(&self) -> bool {
         let has_no_keys = self.generators().next().is_none()
             && self.recordings().all(|(_, options)| options.no_key);
-        self.variants[0].scope.mixes_clients() || has_no_keys
+        self.variants[0].scope().mixes_clients() || has_no_keys
     }
 
     /// Whether any times come from a file as recorded, without being spread.

@@ -3,14 +3,14 @@
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
-use crate::model::{OptionName, Policy, Rate, Result, bad_input};
-use crate::rules::Scope;
+use crate::model::{OptionName, Policy, Result, bad_input};
+use crate::rules::{Rulebook, Scope, Stack};
 use crate::trace::read::ReadOptions;
 
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
     /// The limits to run. Several are compared side by side.
-    pub limits: Vec<Rate>,
+    pub limits: Vec<Stack>,
     /// There is either one burst for all the limits, or one for each.
     pub bursts: Vec<u64>,
     pub sub_windows: Option<u64>,
@@ -40,9 +40,10 @@ impl Overrides {
         if !self.algorithms.is_empty() {
             for variant in &mut scenario.variants {
                 variant.algorithms.clone_from(&self.algorithms);
+                let running = variant.contenders();
                 variant
                     .expectations
-                    .retain(|expected| self.algorithms.contains(&expected.algorithm));
+                    .retain(|expected| running.contains(&expected.algorithm));
             }
         }
         let before = scenario.clone();
@@ -86,10 +87,6 @@ impl Overrides {
 
     fn variants_of(&self, base: &Variant) -> Result<Vec<Variant>> {
         let mut base = base.clone();
-        base.scope = self.scope.unwrap_or(base.scope);
-        base.policy = base
-            .policy
-            .with_sub_windows(self.sub_windows.unwrap_or(base.policy.sub_windows))?;
         if self.gateways.is_some() || self.store.is_some() || self.routing.is_some() {
             let fleet = base.fleet.get_or_insert_default();
             fleet.gateways = self.gateways.or(fleet.gateways);
@@ -108,32 +105,51 @@ impl Overrides {
         }
         let mut variants: Vec<Variant> = Vec::new();
         for index in 0..limits.max(bursts).max(1) {
-            let rate = self
-                .limits
-                .get(index)
-                .or(self.limits.first())
-                .copied()
-                .unwrap_or(base.policy.rate());
-            let burst = self
-                .bursts
-                .get(index)
-                .or(self.bursts.first())
-                .copied()
-                .or(base.fixed_burst);
-            let mut variant = base.clone();
-            variant.set_limit(rate, burst)?;
+            let limit = self.limits.get(index).or(self.limits.first());
+            let burst = self.bursts.get(index).or(self.bursts.first()).copied();
+            let variant = Variant {
+                book: self.book(&base.book, limit, burst)?,
+                ..base.clone()
+            };
             if variants
                 .iter()
-                .any(|earlier| earlier.policy == variant.policy)
+                .any(|earlier| earlier.book.label() == variant.book.label())
             {
                 return Err(bad_input!(
                     "the policy {} is given twice: give each once",
-                    variant.policy
+                    variant.book.label()
                 ));
             }
             variants.push(variant);
         }
         Ok(variants)
+    }
+
+    /// Lays one limit and one burst over a policy. What a bare limit had besides its rate is kept.
+    fn book(&self, base: &Rulebook, limit: Option<&Stack>, burst: Option<u64>) -> Result<Rulebook> {
+        let old = base.lead();
+        let mut book = base.clone();
+        let is_unchanged = |Stack(limits): &Stack| {
+            base.is_bare() && matches!(limits[..], [(_, rate)] if rate == old.policy.rate())
+        };
+        if let Some(stack) = limit.filter(|stack| !is_unchanged(stack)) {
+            book = Rulebook::stacked(stack)?;
+            book.set_sub_windows(old.policy.sub_windows)?;
+            if base.is_bare() {
+                book.set_scope(old.scope());
+            }
+        }
+        let inherited = old.fixed_burst.filter(|_| base.is_bare() && book.is_bare());
+        if let Some(burst) = burst.or(inherited) {
+            book.set_burst(burst)?;
+        }
+        if let Some(parts) = self.sub_windows {
+            book.set_sub_windows(parts)?;
+        }
+        if let Some(scope) = self.scope {
+            book.set_scope(scope);
+        }
+        Ok(book)
     }
 
     /// Applies the flags for reading files, and returns whether any was given.

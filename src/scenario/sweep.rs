@@ -214,18 +214,18 @@ impl Scenario {
             return self.set_traffic(setting, value);
         }
         for variant in &mut self.variants {
-            let rate = variant.policy.rate();
-            let burst = variant.fixed_burst;
+            let rate = variant.policy().rate();
+            let burst = variant.book.lead().fixed_burst;
             match setting {
-                Setting::Limit => variant.set_limit(
+                Setting::Limit => variant.book.set_limit(
                     Rate {
                         amount: value,
                         ..rate
                     },
                     burst,
                 )?,
-                Setting::Burst => variant.set_limit(rate, Some(value))?,
-                Setting::Window => variant.set_limit(
+                Setting::Burst => variant.book.set_limit(rate, Some(value))?,
+                Setting::Window => variant.book.set_limit(
                     Rate {
                         per: Micros(value),
                         ..rate

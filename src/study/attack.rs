@@ -134,7 +134,7 @@ impl Attacks {
         trace_of(
             self.series
                 .iter()
-                .map(|series| series.algorithm)
+                .map(|series| series.rule().algorithm)
                 .zip(&self.sent),
         )
     }

@@ -33,11 +33,11 @@ pub fn explain(
     progress: &dyn Progress,
 ) -> Result<Explanation> {
     let mut choices = Vec::new();
-    let scope = scenario.variants[0].scope;
+    let scope = scenario.variants[0].scope();
     let variants: Vec<Variant> = scenario
         .variants
         .iter()
-        .filter(|variant| variant.scope == scope)
+        .filter(|variant| variant.scope() == scope)
         .map(|variant| Variant {
             fleet: None,
             ..variant.clone()
@@ -46,14 +46,19 @@ pub fn explain(
     if scenario
         .variants
         .iter()
-        .any(|variant| variant.fleet.is_some() || variant.scope != scope)
+        .any(|variant| variant.fleet.is_some() || variant.scope() != scope)
     {
         choices.push(format!(
             "This is one limiter with the {scope} scope. For a fleet's decisions, give `run` \
              --decisions."
         ));
     }
-    let rules = Rule::distinct(variants.iter().flat_map(Variant::rules));
+    let rules = Rule::distinct(
+        variants
+            .iter()
+            .flat_map(Variant::sets)
+            .map(|set| set.lead()),
+    );
     let seen = select(workload, scope)?.traffic;
     let key = match &question.key {
         Some(key) => key.clone(),

@@ -8,16 +8,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use crate::algorithm::Algorithm;
+use crate::algorithm::{Algorithm, with_state};
 use crate::audit::{Detail, Grid, peak};
 use crate::fleet::Fleet;
 use crate::model::parse::Share;
 use crate::model::text::listed;
 use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Rate, Result, Silent, Span};
-use crate::replay::{
-    Fate, Wanted, fresh_states, in_time_order, is_out_of_reach, replay_key, with_states,
-};
-use crate::rules::{Rule, RuleSet, Scope, select};
+use crate::replay::{Fate, Wanted, in_time_order, is_out_of_reach, replay_key};
+use crate::rules::{Rule, RuleSet, Rulebook, Scope, select};
 use crate::run::{DecisionRow, Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::{Grouped, KeyId, Workload};
@@ -142,9 +140,8 @@ impl Setup {
 
     fn variants(&self, rules: &[Rule]) -> Vec<Variant> {
         let variant = |rule: &Rule| Variant {
-            scope: self.scope,
             fleet: self.fleet.clone(),
-            ..Variant::plain(rule.policy, &[rule.algorithm])
+            ..Variant::of(Rulebook::bare(rule.policy, self.scope), &[rule.algorithm])
         };
         rules.iter().map(variant).collect()
     }
@@ -345,10 +342,13 @@ impl<'a> Searcher<'a> {
             for &(_, key) in
                 by_reach.take_while(|(reach, _)| !is_out_of_reach(*reach, &rule.policy))
             {
-                let mut states = fresh_states(&RuleSet::of_one(rule, self.setup.scope));
-                replay_key(&mut states, part.requests(key))
-                    .filter(Fate::is_refusal)
-                    .for_each(|fate| visit(fate.time));
+                replay_key(
+                    &mut rule.algorithm.new_state(),
+                    rule.policy,
+                    part.requests(key),
+                )
+                .filter(Fate::is_refusal)
+                .for_each(|fate| visit(fate.time));
             }
             Ok(())
         })
@@ -407,9 +407,9 @@ fn harm_in_time_order(clients: &Workload, set: &RuleSet, allowed: Harm) -> Resul
         delay: Micros::ZERO,
     };
     in_time_order(clients, set, Wanted::default(), |decided| {
-        match decided.fate.queued {
-            Some(queued) => harm.delay = harm.delay.max(queued),
-            None => {
+        match decided.verdict {
+            Ok(queued) => harm.delay = harm.delay.max(queued),
+            Err(_) => {
                 harm.rejected += 1;
                 harm.keys += u64::from(!std::mem::replace(
                     &mut is_throttled[decided.request.key as usize],
@@ -445,7 +445,7 @@ impl Probe {
 
     fn add(&self, part: &Grouped, by_reach: &[(u64, KeyId)]) {
         let Rule { algorithm, policy } = self.rule;
-        let set = RuleSet::of_one(self.rule, Scope::Key);
+
         let times_waits = algorithm.queues() && self.allowed.delay < Micros::MAX;
         let may_wait_too_long = |reach: u64| {
             u128::from(reach) * u128::from(policy.window)
@@ -456,18 +456,21 @@ impl Probe {
         };
         // The busiest keys go first, since they are the likeliest to exceed the allowance and end
         // the probe early.
-        by_reach[..by_reach.partition_point(matters)].par_iter().by_exponential_blocks().try_for_each(
-            |&(_, key)| {
-                let harm =
-                    with_states!(&set, mut states => self.harm_of(replay_key(&mut states, part.requests(key)), times_waits));
+        by_reach[..by_reach.partition_point(matters)]
+            .par_iter()
+            .by_exponential_blocks()
+            .try_for_each(|&(_, key)| {
+                let requests = part.requests(key);
+                let harm = with_state!(algorithm, State => {
+                    self.harm_of(replay_key(&mut State::default(), policy, requests), times_waits)
+                });
                 if harm.rejected > 0 || harm.delay > Micros::ZERO {
                     self.totals[0].fetch_add(harm.rejected, Relaxed);
                     self.totals[1].fetch_add(harm.keys, Relaxed);
                     self.totals[2].fetch_max(harm.delay.0, Relaxed);
                 }
                 (!self.harm().exceeds(&self.allowed)).then_some(())
-            },
-        );
+            });
     }
 
     fn harm_of(&self, fates: impl Iterator<Item = Fate>, times_waits: bool) -> Harm {

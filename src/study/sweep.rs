@@ -174,7 +174,7 @@ impl<'a> Plan<'a> {
                     let places = cases.iter().flat_map(|(setting, value, case)| {
                         let each = case.variants.iter().enumerate();
                         each.flat_map(|(index, variant)| {
-                            vec![(*setting, *value, index); variant.algorithms.len()]
+                            vec![(*setting, *value, index); variant.sets().count()]
                         })
                     });
                     for ((setting, value, variant), mut series) in
@@ -207,6 +207,6 @@ fn series_in(scenario: &Scenario) -> u64 {
     scenario
         .variants
         .iter()
-        .map(|variant| variant.algorithms.len() as u64)
+        .map(|variant| variant.sets().count() as u64)
         .sum()
 }

@@ -93,7 +93,7 @@ fn audits(workload: &Workload, rules: &[Rule], detail: Detail) -> Vec<Audit> {
         .iter()
         .map(|&rule| RuleSet::of_one(rule, Scope::Key))
         .collect();
-    replay::measure(workload, &sets, detail, &Silent)
+    replay::measure(workload, &sets.iter().collect::<Vec<_>>(), detail, &Silent)
         .unwrap()
         .into_iter()
         .map(|found| found.audit)

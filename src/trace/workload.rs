@@ -297,6 +297,18 @@ impl Workload {
         }))
     }
 
+    /// Counts the requests that have each profile.
+    pub fn requests_by_profile(&self) -> Result<Vec<u64>> {
+        let mut counts = vec![0; self.legend.profiles().len()];
+        self.for_each_part(|part| {
+            for place in part.keys().flat_map(|key| part.places(key)) {
+                counts[part.extras.profile(place) as usize] += 1;
+            }
+            Ok(())
+        })?;
+        Ok(counts)
+    }
+
     /// Starts a new trace with the same wants and budget.
     pub fn collector(&self) -> Collector {
         Collector::wanting(Arc::clone(self.legend.wants()), self.budget)

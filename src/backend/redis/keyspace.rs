@@ -53,15 +53,28 @@ impl Keyspace {
         deployment: &Deployment,
         keys: impl Iterator<Item = &'k [u8]>,
     ) -> Result<T> {
+        let names: Vec<_> = keys
+            .map(|key| (deployment.topology.shard_of(key), self.name(key)))
+            .collect();
+        self.clear_names_after(outcome, deployment, names.into_iter())
+    }
+
+    /// The same, for keys that are given by their shards and their whole names.
+    pub fn clear_names_after<T>(
+        self,
+        outcome: Result<T>,
+        deployment: &Deployment,
+        names: impl Iterator<Item = (usize, String)>,
+    ) -> Result<T> {
         let mut by_shard = vec![Vec::new(); deployment.shards()];
-        keys.for_each(|key| by_shard[deployment.topology.shard_of(key)].push(key));
+        names.for_each(|(shard, name)| by_shard[shard].push(name));
         // After a failure, a private server is about to be stopped, so its keys need no removal.
         let shards = by_shard
             .iter()
             .enumerate()
             .filter(|_| outcome.is_ok() || deployment.private.is_empty());
         let removed = shards
-            .map(|(shard, keys)| self.remove(&deployment.topology.shards[shard], keys))
+            .map(|(shard, keys)| Self::remove(&deployment.topology.shards[shard], keys))
             .fold(Ok(()), Result::and);
         let left = format!(
             "Keys under {} may be left; they expire within {}",
@@ -76,12 +89,12 @@ impl Keyspace {
 
     /// Deletes the keys by name. Finding them with SCAN would walk everyone's keys on a shared
     /// server.
-    fn remove(&self, node: &redis::ConnectionInfo, keys: &[&[u8]]) -> Result<()> {
+    fn remove(node: &redis::ConnectionInfo, keys: &[String]) -> Result<()> {
         let mut link = Link::open(node, REMOVAL_TIMEOUT)?;
         for batch in keys.chunks(REMOVED_AT_ONCE) {
             let removals: Vec<redis::Cmd> = batch
                 .iter()
-                .map(|key| cmd("DEL").arg(self.name(key)).clone())
+                .map(|key| cmd("DEL").arg(key).clone())
                 .collect();
             link.send(
                 &removals

@@ -3,6 +3,7 @@
 mod deployment;
 mod keyspace;
 mod link;
+mod protocol;
 mod replay;
 mod script;
 mod server;

@@ -2,100 +2,112 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use foldhash::{HashMap, HashSet};
 use redis::{Value, cmd};
 
-use super::{Deployment, Keyspace, Link, Script, decision_from};
+use super::protocol::{KeyNames, Protocol};
+use super::{Deployment, Keyspace, Link};
 use crate::algorithm::Limiter;
 use crate::backend::store::{Answers, Call, Calls, ShardLoad};
 use crate::model::text::quoted;
 use crate::model::time::{HOUR, MILLISECOND};
-use crate::model::{Decision, Error, Micros, Progress, Result, failed, interrupt};
-use crate::rules::Rule;
-use crate::trace::{KeyId, KeyTable};
+use crate::model::{Error, Micros, Progress, Result, failed, interrupt};
+use crate::rules::{Account, Accounts, Claim, Ruling, Tables, admit, report};
 
 const PIPELINE_DEPTH: usize = 256;
 const MOST_RELOADS_IN_A_ROW: usize = 5;
 
 struct Replay<'a> {
     deployment: &'a Deployment,
-    rule: Rule,
-    calls: &'a [Call],
-    names: &'a KeyTable,
+    calls: Calls<'a>,
     keyspace: &'a Keyspace,
-    measure_at: Micros,
     progress: &'a dyn Progress,
     /// Set when any shard has failed, so that the others stop too.
     abandoned: AtomicBool,
 }
 
 pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) -> Result<Answers> {
-    let Calls {
-        rule,
-        list: calls,
-        names,
-        measure_at,
-    } = calls;
     // Keys live far longer than the replay can take, so that no decision depends on expiry.
-    let keyspace = Keyspace::new(HOUR + calls.len() as u64 * MILLISECOND)?;
-    let keys = || (0..names.len() as KeyId).map(|key| names.name(key));
-    let shard_of_key: Vec<usize> = keys()
-        .map(|name| deployment.topology.shard_of(name))
-        .collect();
+    let keyspace = Keyspace::new(HOUR + calls.list.len() as u64 * MILLISECOND)?;
+    // On a cluster the rules share a key, so any claim of a call tells its shard.
+    let shard_of = |claim: &Claim| deployment.topology.shard_of(calls.key_name(claim));
+    let mut accounts = HashMap::default();
     let mut rows_of_shard = vec![Vec::new(); deployment.shards()];
-    (0u32..)
-        .zip(calls)
-        .for_each(|(row, call)| rows_of_shard[shard_of_key[call.key as usize]].push(row));
-
+    for (row, call) in (0u32..).zip(calls.list) {
+        let mut shard = None;
+        for claim in calls.claims(call) {
+            shard = Some(
+                accounts
+                    .entry((claim.rule, claim.key))
+                    .or_insert_with(|| (shard_of(&claim), claim))
+                    .0,
+            );
+        }
+        // A request that no rule applies to makes no call.
+        shard
+            .into_iter()
+            .for_each(|shard| rows_of_shard[shard].push(row));
+    }
     let abandoned = AtomicBool::new(false);
     let replay = &Replay {
         deployment,
-        rule,
         calls,
-        names,
         keyspace: &keyspace,
-        measure_at,
         progress,
         abandoned,
     };
     let answers: Result<Vec<_>> = std::thread::scope(|scope| {
-        let spawn = |(shard, rows): (usize, Vec<u32>)| {
+        let spawn = |(shard, rows): (usize, &Vec<u32>)| {
+            let rows = rows.clone();
             scope.spawn(move || {
                 replay
                     .on_shard(shard, &rows)
                     .inspect_err(|_| replay.abandoned.store(true, Relaxed))
             })
         };
-        let threads: Vec<_> = rows_of_shard.into_iter().enumerate().map(spawn).collect();
+        let threads: Vec<_> = rows_of_shard.iter().enumerate().map(spawn).collect();
         threads
             .into_iter()
             .map(|thread| thread.join().expect("no shard's thread panics"))
             .collect()
     });
-    let answers = keyspace.clear_after(answers, deployment, keys())?;
+    let names_of = |(shard, claim): &(usize, Claim)| {
+        let shard = *shard;
+        KeyNames::of(claim, &calls, &keyspace)
+            .all()
+            .map(move |name| (shard, name))
+    };
+    let names: Vec<(usize, String)> = accounts.values().flat_map(names_of).collect();
+    let answers = keyspace.clear_names_after(answers, deployment, names.into_iter())?;
 
-    let (decisions, mut shards): (Vec<_>, Vec<ShardLoad>) = answers.into_iter().unzip();
-    shard_of_key
-        .iter()
-        .for_each(|&shard| shards[shard].keys += 1);
-    let mut decisions: Vec<_> = decisions.into_iter().map(Vec::into_iter).collect();
-    let decisions: Vec<Decision> = calls
-        .iter()
-        .filter_map(|call| decisions[shard_of_key[call.key as usize]].next())
+    let mut rulings = vec![Ruling::UNLIMITED; calls.list.len()];
+    let mut shards = Vec::new();
+    for ((answers, load), rows) in answers.into_iter().zip(rows_of_shard) {
+        rows.into_iter()
+            .zip(answers)
+            .for_each(|(row, answer)| rulings[row as usize] = answer);
+        shards.push(load);
+    }
+    let keys: HashSet<_> = accounts
+        .values()
+        .map(|(shard, claim)| (*shard, calls.selector.key_column(claim.rule), claim.key))
         .collect();
-    Ok(Answers { decisions, shards })
+    keys.into_iter()
+        .for_each(|(shard, ..)| shards[shard].keys += 1);
+    Ok(Answers { rulings, shards })
 }
 
 impl Replay<'_> {
     fn call(&self, row: u32) -> &Call {
-        &self.calls[row as usize]
+        &self.calls.list[row as usize]
     }
 
-    fn on_shard(&self, shard: usize, rows: &[u32]) -> Result<(Vec<Decision>, ShardLoad)> {
+    fn on_shard(&self, shard: usize, rows: &[u32]) -> Result<(Vec<Ruling>, ShardLoad)> {
         let mut link = self.deployment.connect(shard)?;
-        let script = Script::load(&mut link, self.rule, Some(self.keyspace.ttl_ms()))?;
+        let script = Protocol::load(&mut link, self.calls, self.keyspace)?;
         let (before, after) = rows.split_at(
             rows.iter()
-                .take_while(|&&row| self.call(row).at <= self.measure_at)
+                .take_while(|&&row| self.call(row).at <= self.calls.measure_at)
                 .count(),
         );
         let mut answers = Vec::with_capacity(rows.len());
@@ -116,15 +128,10 @@ impl Replay<'_> {
         ))
     }
 
-    fn encode(&self, script: &Script, rows: &[u32]) -> Vec<u8> {
+    fn encode(&self, script: &Protocol, rows: &[u32]) -> Vec<u8> {
         let mut commands = Vec::new();
         for call in rows.iter().map(|&row| self.call(row)) {
-            script.encode(
-                &mut commands,
-                &self.keyspace.name(self.names.name(call.key)),
-                call.cost,
-                Some(call.stamp),
-            );
+            script.encode(&mut commands, call);
         }
         commands
     }
@@ -132,9 +139,9 @@ impl Replay<'_> {
     fn decide(
         &self,
         link: &mut Link,
-        script: &Script,
+        script: &Protocol,
         rows: &[u32],
-        answers: &mut Vec<Decision>,
+        answers: &mut Vec<Ruling>,
     ) -> Result<()> {
         let mut in_flight = 0;
         let outcome = self.pipeline(link, script, rows, answers, &mut in_flight);
@@ -148,9 +155,9 @@ impl Replay<'_> {
     fn pipeline(
         &self,
         link: &mut Link,
-        script: &Script,
+        script: &Protocol,
         mut rows: &[u32],
-        answers: &mut Vec<Decision>,
+        answers: &mut Vec<Ruling>,
         in_flight: &mut usize,
     ) -> Result<()> {
         let mut reloads = 0;
@@ -171,7 +178,7 @@ impl Replay<'_> {
             *in_flight = batch.len() - replies.len();
             let ran = replies.iter().take_while(|reply| reply.is_ok()).count();
             for (&row, reply) in batch.iter().zip(replies.iter().flatten()).take(ran) {
-                answers.push(self.checked(self.call(row), decision_from(reply)?)?);
+                answers.push(self.checked(self.call(row), script.decode(reply)?)?);
             }
             self.progress.advance(ran as u64);
             rows = &rows[ran..];
@@ -185,62 +192,84 @@ impl Replay<'_> {
                 if !none_ran || reloads > MOST_RELOADS_IN_A_ROW {
                     return Err(link.explain(refusal));
                 }
-                script.reload(link)?;
+                Protocol::load(link, self.calls, self.keyspace)?;
             }
         }
         Ok(())
     }
 
-    /// Fails if the server has lost the key. The sign is a wrong answer that would be right for a
-    /// key never seen.
-    fn checked(&self, call: &Call, answer: Decision) -> Result<Decision> {
-        let as_new = || {
-            self.rule
-                .algorithm
-                .new_state()
-                .decide(&self.rule.policy, call.stamp, call.cost)
-        };
-        if answer != call.decision && answer == as_new() {
-            Err(self.lost(call.key))
-        } else {
-            Ok(answer)
+    /// Fails if the server has lost the keys. The sign is a wrong answer that would be right for keys
+    /// never seen.
+    fn checked(&self, call: &Call, answer: Ruling) -> Result<Ruling> {
+        if answer == call.ruling {
+            return Ok(answer);
+        }
+        let claims = self.calls.claims(call);
+        let mut fresh = Tables::<Account>::Map(HashMap::default());
+        let verdict = admit(&claims, &mut fresh, call.stamp);
+        match answer == report(&claims, &mut fresh, call.stamp, verdict) {
+            true => Err(self.lost(&claims[0])),
+            false => Ok(answer),
         }
     }
 
-    fn lost(&self, key: KeyId) -> Error {
-        let key = quoted(self.names.name(key));
+    fn lost(&self, claim: &Claim) -> Error {
+        let key = quoted(self.calls.key_name(claim));
         failed!(
             "Redis lost the state of key {key} part-way: it was evicted or deleted. Check \
              maxmemory and maxmemory-policy"
         )
     }
 
+    /// Works out which Redis keys still matter when memory is measured. A reply speaks of only one
+    /// rule, so the calls are decided once more.
+    fn live_keys(&self, rows_so_far: &[u32]) -> Vec<(Claim<'_>, String)> {
+        let mut accounts = Tables::<Account>::for_rules(self.calls.selector.set.terms.len());
+        let mut last_calls = HashMap::default();
+        for call in rows_so_far.iter().map(|&row| self.call(row)) {
+            let claims = self.calls.claims(call);
+            let _ = admit(&claims, &mut accounts, call.stamp);
+            last_calls.extend(
+                claims
+                    .into_iter()
+                    .map(|claim| ((claim.rule, claim.key), (claim, call))),
+            );
+        }
+        let mut live = Vec::new();
+        for (claim, call) in last_calls.into_values() {
+            let account = accounts.get(&claim);
+            let lasts = |wait: Micros| call.at + wait > self.calls.measure_at;
+            let reset =
+                account
+                    .state
+                    .wait_for(&claim.terms.policy, call.stamp, claim.terms.capacity());
+            let KeyNames { state, ban } = KeyNames::of(&claim, &self.calls, self.keyspace);
+            let state = reset.is_some_and(lasts).then_some(state);
+            let ban = ban.filter(|_| lasts(account.banned_until.saturating_sub(call.stamp)));
+            live.extend(state.into_iter().chain(ban).map(|name| (claim, name)));
+        }
+        live
+    }
+
     /// Asks the server how many bytes its live keys take. Returns `None` if it will not say.
     fn measure(&self, link: &mut Link, rows_so_far: &[u32]) -> Result<Option<u64>> {
-        let mut is_live = vec![false; self.names.len()];
-        for call in rows_so_far.iter().map(|&row| self.call(row)) {
-            is_live[call.key as usize] = call.at + Micros(call.decision.reset_us) > self.measure_at;
-        }
-        let live: Vec<KeyId> = (0..is_live.len() as KeyId)
-            .filter(|&key| is_live[key as usize])
-            .collect();
+        let live = self.live_keys(rows_so_far);
         let mut total = Some(0);
         for batch in live.chunks(PIPELINE_DEPTH) {
             interrupt::check()?;
-            let name = |key| self.keyspace.name(self.names.name(key));
-            let usage = |&key| {
+            let usage = |(_, name): &(Claim, String)| {
                 cmd("MEMORY")
                     .arg("USAGE")
-                    .arg(name(key))
+                    .arg(name)
                     .arg("SAMPLES")
                     .arg(0)
                     .get_packed_command()
             };
             link.send(&batch.iter().flat_map(usage).collect::<Vec<u8>>())?;
-            for &key in batch {
+            for (claim, _) in batch {
                 match link.receive()? {
                     Ok(Value::Int(bytes)) => total = total.map(|total| total + bytes as u64),
-                    Ok(_) => return Err(self.lost(key)),
+                    Ok(_) => return Err(self.lost(claim)),
                     Err(refusal) if matches!(&*refusal.code, "NOPERM" | "ERR") => total = None,
                     Err(refusal) => return Err(link.explain(&refusal)),
                 }

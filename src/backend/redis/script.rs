@@ -13,7 +13,7 @@ pub struct Script {
     fixed: [Vec<u8>; 3],
 }
 
-fn push_argument(out: &mut Vec<u8>, argument: &[u8]) {
+pub(super) fn push_argument(out: &mut Vec<u8>, argument: &[u8]) {
     for part in [
         b"$",
         itoa::Buffer::new().format(argument.len()).as_bytes(),

@@ -22,6 +22,8 @@ pub static REDIS: StoreKind = StoreKind {
     install_hint: INSTALL_HINT,
     memory_command: "MEMORY USAGE",
     work_in_a_call,
+    // The sliding log's running total wraps at 4 × 10^12.
+    most_counted: 3_000_000_000_000,
     open: |servers| Ok(Box::new(deploy(servers)?)),
 };
 

@@ -4,36 +4,61 @@
 use rand::RngExt;
 
 use super::*;
-use crate::algorithm::{Algorithm, Limiter};
+use crate::algorithm::Algorithm;
 use crate::backend::{Call, Calls, Mismatches, Store};
+use crate::model::random::Random;
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Policy, Silent};
-use crate::rules::Rule;
-use crate::testing::{cases, extreme_policy, requests, small_policy};
-use crate::trace::KeyTable;
+use crate::rules::{Account, Rule, RuleSet, Scope, Selector, Tables, admit, report};
+use crate::testing::{any_rules, cases, extreme_policy, requests, small_policy, workload};
+use crate::trace::Workload;
 
-fn calls(Rule { algorithm, policy }: Rule, requests: &[(Micros, u64)]) -> Vec<Call> {
-    let mut state = algorithm.new_state();
-    let call = |&(stamp, cost)| Call {
-        at: Micros(1),
-        stamp,
-        key: 0,
-        cost,
-        decision: state.decide(&policy, stamp, cost),
+/// Decides the workload in Rust. `skew` gives how far ahead the clock is at each call.
+fn calls(set: &RuleSet, workload: &Workload, mut skew: impl FnMut() -> Micros) -> Vec<Call> {
+    let trace = workload.in_memory().unwrap().0;
+    let selector = Selector::new(set, &workload.legend);
+    let mut accounts = Tables::<Account>::for_rules(set.terms.len());
+    let mut claims = Vec::new();
+    let call = |(row, &at): (u32, &Micros)| {
+        let stamp = MAX_TIME.min(at + skew());
+        selector.select_row(&mut claims, trace, row as usize);
+        let verdict = admit(&claims, &mut accounts, stamp);
+        Call {
+            at,
+            stamp,
+            row,
+            ruling: report(&claims, &mut accounts, stamp, verdict),
+        }
     };
-    requests.iter().map(call).collect()
+    (0..).zip(&trace.times).map(call).collect()
 }
 
-fn mismatches(deployment: &Deployment, rule: Rule, list: &[Call]) -> Mismatches {
-    let mut names = KeyTable::default();
-    names.intern(b"key");
+fn mismatches(
+    deployment: &Deployment,
+    set: &RuleSet,
+    workload: &Workload,
+    list: &[Call],
+) -> Mismatches {
     let calls = Calls {
-        rule,
+        selector: &Selector::new(set, &workload.legend),
+        trace: workload.in_memory().unwrap().0,
         list,
-        names: &names,
-        measure_at: Micros::ZERO,
+        measure_at: list[list.len() / 2].at,
     };
     Mismatches::between(calls, &deployment.repeat(calls, &Silent).unwrap(), "Redis")
+}
+
+/// In every fourth case, the clocks differ by up to four thirds of a window.
+fn first_mismatch(
+    deployment: &Deployment,
+    set: &RuleSet,
+    workload: &Workload,
+    case: u64,
+    random: &mut Random,
+) -> Option<String> {
+    let most_steps = if case.is_multiple_of(4) { 2 } else { 0 };
+    let skew = || random.random_range(0..=most_steps) * set.lead().policy.window * 2 / 3;
+    mismatches(deployment, set, workload, &calls(set, workload, skew)).first
 }
 
 #[test]
@@ -45,16 +70,34 @@ fn lua_equals_rust_up_to_the_stated_limits_and_under_skewed_clocks() {
         } else {
             extreme_policy(&mut random)
         };
-        let mut requests = requests(&mut random, &policy, case % 6 != 0);
-        for (time, _) in requests.iter_mut().filter(|_| case % 4 == 0) {
-            *time = MAX_TIME.min(*time + random.random_range(0..=2) * policy.window * 2 / 3);
-        }
+        let workload = workload(&[requests(&mut random, &policy, case % 6 != 0)]);
         for &algorithm in Algorithm::ALL {
-            let rule = Rule { algorithm, policy };
-            let found = mismatches(&deployment, rule, &calls(rule, &requests));
-            assert_eq!(requests.len(), 80);
-            assert_eq!(found.first, None, "case {case}: {policy}");
+            let set = RuleSet::of_one(Rule { algorithm, policy }, Scope::Key);
+            assert_eq!(
+                first_mismatch(&deployment, &set, &workload, case, &mut random),
+                None,
+                "case {case}: {policy}"
+            );
         }
+    }
+}
+
+#[test]
+fn the_script_for_a_policy_equals_rust_under_every_kind_of_rule() {
+    let deployment = Deployment::private(None).unwrap();
+    for (case, mut random) in cases(400) {
+        let any_policy = if case % 3 == 0 {
+            extreme_policy
+        } else {
+            small_policy
+        };
+        let (set, workload) = any_rules(&mut random, any_policy, false);
+        assert_eq!(
+            first_mismatch(&deployment, &set, &workload, case, &mut random),
+            None,
+            "case {case}: {:?}",
+            set.terms
+        );
     }
 }
 
@@ -65,13 +108,15 @@ fn a_difference_in_any_field_is_found() {
         algorithm: Algorithm::LeakyBucket,
         policy: Policy::new(3, 10_000).unwrap(),
     };
-    let mut calls = calls(rule, &[(Micros(5), 1); 6]);
-    calls[1].decision.delay_us += 1;
-    calls[2].decision.remaining += 1;
-    calls[3].decision.retry_after_us = None;
-    calls[4].decision.reset_us += 1;
-    calls[5].decision.accepted = true;
-    let found = mismatches(&deployment, rule, &calls);
+    let set = RuleSet::of_one(rule, Scope::Key);
+    let workload = workload(&[vec![(Micros(5), 1); 6]]);
+    let mut calls = calls(&set, &workload, || Micros::ZERO);
+    calls[1].ruling.decision.delay_us += 1;
+    calls[2].ruling.decision.remaining += 1;
+    calls[3].ruling.decision.retry_after_us = None;
+    calls[4].ruling.decision.reset_us += 1;
+    calls[5].ruling.decision.accepted = true;
+    let found = mismatches(&deployment, &set, &workload, &calls);
     assert_eq!(found.count, 5);
     assert!(found.first.unwrap().contains("delay_us: 3335"));
 }

@@ -1,8 +1,7 @@
 //! What follows a verdict: the figures, the request's outcome, and the client's next attempt.
 
-use super::verdict::Verdict;
+use super::answer::Answer;
 use super::{Attempt, Simulation};
-use crate::algorithm::KeyState;
 use crate::audit::Served;
 use crate::fleet::config::Placement;
 use crate::fleet::events::{Flight, Step};
@@ -12,20 +11,20 @@ use crate::model::{Micros, Result};
 use crate::replay::Outcome;
 use crate::trace::Request;
 
-impl<State: KeyState> Simulation<'_, '_, State> {
+impl Simulation<'_, '_> {
     /// The gateway has its answer at `now`, and tells the client.
     pub(super) fn conclude(
         &mut self,
         flight: Flight,
         now: Micros,
-        Verdict {
-            admitted,
-            decision,
+        Answer {
+            verdict,
+            ruling,
             is_fallback,
-        }: Verdict,
+        }: Answer,
     ) -> Result<()> {
         let request = self.request(flight);
-        let accepted = admitted.is_some();
+        let accepted = verdict.is_ok();
         let figures = &mut self.figures;
         figures.added_latency.record(now - flight.arrived);
         figures.policy_accepted += u64::from(is_fallback && accepted);
@@ -42,19 +41,23 @@ impl<State: KeyState> Simulation<'_, '_, State> {
                 request,
                 number,
                 gateway: flight.gateway.into(),
-                decision,
+                ruling,
                 accepted,
                 is_fallback,
             })?;
         }
-        let served = admitted.map(|queued| Served::after(now, queued));
-        self.outcomes[flight.row as usize] = Outcome::new(flight.arrived, served);
-        match (served, &self.fleet.retry) {
+        let ending = verdict.map(|queued| Served::after(now, queued));
+        self.outcomes[flight.row as usize] = Outcome {
+            arrived: flight.arrived,
+            ending,
+        };
+        match (ending.ok(), &self.fleet.retry) {
             (Some(served), _) => figures.time_to_success.record(served.at - request.time),
             (None, None) => {}
             (None, Some(retry)) => {
-                let advice = decision.map_or(Advice::None, |refusal| {
+                let advice = ruling.map_or(Advice::None, |refusal| {
                     refusal
+                        .decision
                         .retry_after_us
                         .map(Micros)
                         .map_or(Advice::Never, Advice::Wait)

@@ -1,130 +1,147 @@
 //! Attempts that a gateway decides itself: alone, between exchanges, or because the store gave no
 //! answer.
 
+use foldhash::HashMap;
+
 use super::Simulation;
-use super::verdict::{InPlace, Verdict};
-use crate::algorithm::KeyState;
+use super::answer::Answer;
+use crate::algorithm::Algorithm;
 use crate::fleet::config::OnFailure;
 use crate::fleet::events::Flight;
-use crate::fleet::synced::{NodeView, Unexchanged};
+use crate::fleet::synced::{NodeView, SyncedKey, Unexchanged};
 use crate::model::time::{MICROSECOND, SECOND};
-use crate::model::{Decision, Micros, Policy, Result};
-use crate::replay::Charge;
-use crate::trace::{KeyId, Request};
+use crate::model::{Micros, Result};
+use crate::replay::{Ledger, Slot, Slots};
+use crate::rules::{Claim, RuleId, Terms};
+use crate::trace::KeyId;
 
-impl<State: KeyState> Simulation<'_, '_, State> {
+/// The slots that one gateway keeps for itself.
+struct OwnSlots<'a> {
+    of_all_gateways: &'a mut HashMap<(u16, RuleId, KeyId), Slot>,
+    gateway: u16,
+}
+
+impl Slots for OwnSlots<'_> {
+    #[inline(always)]
+    fn slot(&mut self, claim: &Claim) -> &mut Slot {
+        let slot = self
+            .of_all_gateways
+            .entry((self.gateway, claim.rule, claim.key));
+        slot.or_insert_with(|| Slot::new(claim))
+    }
+}
+
+impl Simulation<'_, '_> {
     pub(super) fn fall_back(&mut self, flight: Flight, now: Micros) -> Result<()> {
-        let unchecked = |admitted| Verdict {
-            admitted,
-            decision: None,
+        self.select(flight);
+        let unchecked = |verdict| Answer {
+            verdict,
+            ruling: None,
             is_fallback: true,
         };
-        let verdict = match self.fleet.on_failure {
-            OnFailure::Closed if self.request(flight).cost > 0 => unchecked(None),
-            OnFailure::Open | OnFailure::Closed => unchecked(Some(Micros::ZERO)),
-            OnFailure::Local => self.decide_alone(flight, now, self.policy),
-            OnFailure::Split => self.decide_alone(flight, now, self.share_of_policy(flight)),
+        let has_a_cost = self.claims.iter().any(|claim| claim.cost > 0);
+        let answer = match self.fleet.on_failure {
+            OnFailure::Closed if has_a_cost => unchecked(Err(None)),
+            OnFailure::Open | OnFailure::Closed => unchecked(Ok(Micros::ZERO)),
+            OnFailure::Local => self.decide_alone(flight, now),
+            OnFailure::Split => self.decide_on_a_share(flight, now),
         };
         self.conclude(
             flight,
             now,
-            Verdict {
+            Answer {
                 is_fallback: true,
-                ..verdict
+                ..answer
             },
         )
     }
 
-    pub(super) fn share_of_policy(&self, flight: Flight) -> Policy {
-        self.policy
-            .share(flight.gateway.into(), self.gateways.len())
+    pub(super) fn decide_alone(&mut self, flight: Flight, now: Micros) -> Answer {
+        let claims = std::mem::take(&mut self.claims);
+        let answer = self.decide_from_own_slots(&claims, flight, now);
+        self.claims = claims;
+        answer
     }
 
-    pub(super) fn decide_alone(&mut self, flight: Flight, now: Micros, policy: Policy) -> Verdict {
-        let Request { key, cost, .. } = self.request(flight);
-        // With more gateways than the limit, some have no share at all.
-        if policy.limit == 0 {
-            let admitted = (cost == 0).then_some(Micros::ZERO);
-            let decision = Decision {
-                accepted: cost == 0,
-                delay_us: 0,
-                remaining: 0,
-                retry_after_us: admitted.map(|wait| wait.0),
-                reset_us: 0,
+    /// Decides under the gateway's own part of each limit.
+    pub(super) fn decide_on_a_share(&mut self, flight: Flight, now: Micros) -> Answer {
+        let share = |&Claim { terms, .. }: &Claim| {
+            let policy = terms
+                .policy
+                .share(flight.gateway.into(), self.gateways.len());
+            // With more gateways than the limit, some have no share at all. A window can count to
+            // 0, but a bucket cannot refill at that rate.
+            let algorithm = if policy.limit == 0 {
+                Algorithm::FixedWindow
+            } else {
+                terms.algorithm
             };
-            return Verdict {
-                admitted,
-                decision: Some(decision),
-                is_fallback: false,
-            };
-        }
-        let stamp = self.gateways[usize::from(flight.gateway)].clock(now);
-        let slot = self.local.entry((flight.gateway, key)).or_default();
-        let verdict = Verdict::reach(
-            &mut InPlace {
-                state: &mut slot.state,
+            Terms {
+                algorithm,
                 policy,
-            },
-            stamp,
-            cost,
-            self.wants_decisions,
-        );
-        if verdict.has_charged(cost) {
-            self.footprint.charged(
-                &slot.state,
-                &policy,
-                &mut slot.lifetime,
-                Charge {
-                    at: now,
-                    stamp,
-                    cost,
-                },
-            );
-        }
-        verdict
+                ..*terms
+            }
+        };
+        let shares: Vec<Terms> = self.claims.iter().map(share).collect();
+        let claims: Vec<Claim> = self
+            .claims
+            .iter()
+            .zip(&shares)
+            .map(|(&claim, terms)| Claim { terms, ..claim })
+            .collect();
+        self.decide_from_own_slots(&claims, flight, now)
     }
 
-    pub(super) fn decide_synced(&mut self, flight: Flight, now: Micros) -> Verdict {
-        let Request { key, cost, .. } = self.request(flight);
+    fn decide_from_own_slots(&mut self, claims: &[Claim], flight: Flight, now: Micros) -> Answer {
+        let gateway = flight.gateway;
+        let stamp = self.gateways[usize::from(gateway)].clock(now);
+        let mut ledger = Ledger {
+            slots: &mut OwnSlots {
+                of_all_gateways: &mut self.local,
+                gateway,
+            },
+            footprint: Some(&mut self.footprint),
+            at: now,
+        };
+        Answer::reach(claims, &mut ledger, stamp, self.wants_decisions)
+    }
+
+    pub(super) fn decide_synced(&mut self, flight: Flight, now: Micros) -> Answer {
         let gateway = self.gateways[usize::from(flight.gateway)];
         let stamp = gateway.clock(now);
         let node = gateway.node;
-        let policy = self.policy;
-        let synced = &mut self.synced[key as usize];
-        synced.catch_up(&policy, now);
-        let verdict = Verdict::reach(
-            &mut NodeView {
-                key: synced,
-                node,
-                policy,
-            },
-            stamp,
-            cost,
-            self.wants_decisions,
-        );
-        if verdict.has_charged(cost) {
-            let known_at = self.next_exchange(node, key, now);
-            let synced = &mut self.synced[key as usize];
+        for claim in &self.claims {
+            SyncedKey::of(claim, &mut self.synced).catch_up(claim, now);
+        }
+        let mut view = NodeView {
+            keys: &mut self.synced,
+            node,
+            changes: Vec::new(),
+        };
+        let answer = Answer::reach(&self.claims, &mut view, stamp, self.wants_decisions);
+        let changes = view.changes;
+        if changes.is_empty() {
+            return answer;
+        }
+        let known_at = self.next_exchange(node, self.shard_key(flight), now);
+        for claim in &self.claims {
+            let Some(&(_, change)) = changes.iter().find(|(rule, _)| *rule == claim.rule) else {
+                continue;
+            };
+            let synced = SyncedKey::of(claim, &mut self.synced);
             synced.await_exchange(Unexchanged {
                 node,
                 stamp,
-                cost,
+                change,
+                cost: claim.cost,
                 known_at,
             });
             let mut lifetime = synced.lifetime;
-            self.footprint.charged(
-                synced.view(node),
-                &policy,
-                &mut lifetime,
-                Charge {
-                    at: now,
-                    stamp,
-                    cost,
-                },
-            );
+            self.footprint
+                .changed(synced.view(node), &mut lifetime, claim, change, now, stamp);
             synced.lifetime = lifetime;
         }
-        verdict
+        answer
     }
 
     /// Returns when the other nodes will learn of a charge made now. In each exchange a node sends

@@ -1,19 +1,19 @@
 //! Attempts that a central store decides: atomically, or with a read and a later write.
 
 use super::Simulation;
-use super::verdict::{CopyOnCharge, InPlace, Verdict};
-use crate::algorithm::KeyState;
+use super::answer::Answer;
 use crate::algorithm::naive_token_bucket::NaiveTokenBucket;
 use crate::backend::Call;
 use crate::fleet::config::{BucketClock, Sharing, TimeSource};
 use crate::fleet::events::{Event, Flight, Step};
+use crate::fleet::racy::{Read, Write};
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Result};
-use crate::replay::Charge;
-use crate::trace::{KeyId, Request};
+use crate::replay::{Ledger, Slot, Slots};
 
-impl<State: KeyState> Simulation<'_, '_, State> {
-    pub(super) fn send_to_store(&mut self, flight: Flight, key: KeyId) {
+impl Simulation<'_, '_> {
+    pub(super) fn send_to_store(&mut self, flight: Flight) {
+        let key = self.shard_key(flight);
         let round_trip = self.gateways[usize::from(flight.gateway)].latency + self.fleet.hop.0;
         let reaches = flight.arrived + round_trip / 2;
         let answered = flight.arrived + round_trip;
@@ -43,82 +43,93 @@ impl<State: KeyState> Simulation<'_, '_, State> {
     }
 
     pub(super) fn ask_store(&mut self, flight: Flight, now: Micros) -> Result<()> {
-        let Request { key, cost, .. } = self.request(flight);
+        self.select(flight);
+        let key = self.shard_key(flight);
         let gateway = self.gateways[usize::from(flight.gateway)];
         let stamp = match self.fleet.clock {
             TimeSource::Store => now.min(MAX_TIME),
             TimeSource::Gateway => gateway.clock(flight.arrived),
         };
-        // The charge is dated at the arrival, like the instants at which memory is sampled.
-        let charge = Charge {
-            at: flight.arrived,
-            stamp,
-            cost,
-        };
-        let policy = self.policy;
         self.shards.count_call(key);
-        let slot = self.central.slot(&self.shards, key, now);
-        let mut to_write = None;
-        let verdict = if self.fleet.store == Sharing::Racy {
-            let mut read = CopyOnCharge {
-                original: &slot.state,
-                copy: None,
-                policy,
+        self.central.prepare(&self.shards, key, &self.claims, now);
+        let stored = &mut self.central.slots;
+        let mut writes = Vec::new();
+        let answer = if self.fleet.store == Sharing::Racy {
+            let mut read = Read {
+                stored,
+                terms: &self.selector.set.terms,
+                writes: Vec::new(),
             };
-            let verdict = Verdict::reach(&mut read, stamp, cost, self.wants_decisions);
-            to_write = read.copy;
-            verdict
+            let answer = Answer::reach(&self.claims, &mut read, stamp, self.wants_decisions);
+            writes = read.writes;
+            answer
         } else {
-            if self.fleet.token_bucket_clock == BucketClock::Naive
-                && let Some(bucket) = NaiveTokenBucket::over(&mut slot.state)
-            {
-                bucket.refill(&policy, stamp);
+            if self.fleet.token_bucket_clock == BucketClock::Naive {
+                for claim in &self.claims {
+                    if let Some(bucket) =
+                        NaiveTokenBucket::over(&mut stored.slot(claim).account.state)
+                    {
+                        bucket.refill(&claim.terms.policy, stamp);
+                    }
+                }
             }
-            let mut stored = InPlace {
-                state: &mut slot.state,
-                policy,
+            // Memory is counted from the arrival, like the instants at which it is sampled.
+            let mut ledger = Ledger {
+                slots: stored,
+                footprint: Some(&mut self.footprint),
+                at: flight.arrived,
             };
-            let verdict = Verdict::reach(&mut stored, stamp, cost, self.wants_decisions);
-            if verdict.has_charged(cost) {
-                self.footprint
-                    .charged(&slot.state, &policy, &mut slot.lifetime, charge);
-            }
-            verdict
+            Answer::reach(&self.claims, &mut ledger, stamp, self.wants_decisions)
         };
-        if let (Some(calls), Some(decision)) = (&mut self.observer.store_calls, verdict.decision) {
+        if let (Some(calls), Some(ruling)) = (&mut self.observer.store_calls, answer.ruling) {
             calls.push(Call {
                 at: flight.arrived,
                 stamp,
-                key,
-                cost,
-                decision,
+                row: flight.row,
+                ruling,
             });
         }
         if flight.abandoned {
             return Ok(());
         }
-        if let Some(charged) = to_write {
+        if !writes.is_empty() {
             let write = self
                 .queue
                 .schedule(now + gateway.latency, Step::Write, flight);
-            self.writes.insert(write, (charged, charge));
+            self.writes.insert(write, (writes, stamp));
         }
-        self.conclude(flight, flight.answered, verdict)
+        self.conclude(flight, flight.answered, answer)
     }
 
-    /// A racy write replaces the whole state, and with it whatever was written since its read.
+    /// A racy write replaces the whole account, and with it whatever was written since its read.
     pub(super) fn write(&mut self, event: Event) {
-        let key = self.request(event.flight).key;
+        let key = self.shard_key(event.flight);
         let is_down = self
             .shards
             .outage(key, event.time)
             .is_some_and(|outage| outage.slow.is_none());
-        if let Some((state, charge)) = self.writes.remove(&event.sequence).filter(|_| !is_down) {
-            self.shards.count_call(key);
-            let slot = self.central.slot(&self.shards, key, event.time);
-            slot.state = state;
-            self.footprint
-                .charged(&slot.state, &self.policy, &mut slot.lifetime, charge);
+        let Some((writes, stamp)) = self.writes.remove(&event.sequence).filter(|_| !is_down) else {
+            return;
+        };
+        self.shards.count_call(key);
+        for Write {
+            claim,
+            change,
+            account: written,
+        } in writes
+        {
+            self.central
+                .prepare(&self.shards, key, &[claim], event.time);
+            let Slot { account, lifetime } = self.central.slots.slot(&claim);
+            *account = written;
+            self.footprint.changed(
+                account,
+                lifetime,
+                &claim,
+                change,
+                event.flight.arrived,
+                stamp,
+            );
         }
     }
 }

@@ -1,34 +1,33 @@
 //! The event loop. Requests are read from the trace as their time comes; the queue holds only what
 //! is in flight.
 
+mod answer;
 mod at_client;
 mod at_gateway;
 mod at_store;
-mod verdict;
 
 use foldhash::HashMap;
 use rand::RngExt;
 
+use self::answer::Answer;
 use super::config::{Fleet, Gateway, Routing, Sharing};
 use super::events::{Flight, Queue, Step};
 use super::figures::FleetFigures;
+use super::racy::Write;
 use super::retry::Retry;
 use super::store::{CentralStore, Shards};
 use super::synced::SyncedKey;
-use crate::algorithm::{KeyState, with_state};
 use crate::audit::{Grid, Instants};
 use crate::backend::Call;
 use crate::model::random::{Random, stable_hash, stream};
 use crate::model::text::count;
-use crate::model::{
-    Clock, Decision, Micros, OptionName, Policy, Progress, Result, bad_input, interrupt,
-};
-use crate::replay::{Charge, Footprint, MemoryPeak, Outcome, Slot};
-use crate::rules::Rule;
-use crate::trace::{Columns, KeyId, Request, Workload};
+use crate::model::{Clock, Micros, OptionName, Progress, Result, bad_input};
+use crate::replay::{Footprint, MemoryPeak, Outcome, Slot, check_room};
+use crate::rules::{Claim, KeyColumn, Rule, RuleId, RuleSet, Ruling, Selector, Tables};
+use crate::trace::{Budget, Columns, KeyId, Request, Workload};
 
 /// Memory that a fleet needs for each request, besides the trace's own, with two running at once.
-pub const BYTES_PER_REQUEST: u64 = 80;
+pub const BYTES_PER_REQUEST: u64 = 96;
 /// A racy or synced store copies a key's state for each accept. Past this many entries in all, that
 /// would take minutes.
 const MOST_ENTRIES_COPIED: u64 = 20_000_000_000;
@@ -39,7 +38,7 @@ pub struct Attempt {
     pub number: u8,
     pub gateway: u32,
     /// This is `None` if the store did not answer and the gateway failed open or closed.
-    pub decision: Option<Decision>,
+    pub ruling: Option<Ruling>,
     pub accepted: bool,
     pub is_fallback: bool,
 }
@@ -57,7 +56,7 @@ pub struct Observer<'a> {
 pub struct FleetRun<'a> {
     pub workload: &'a Workload,
     pub fleet: &'a Fleet,
-    pub rule: Rule,
+    pub set: &'a RuleSet,
     pub seed: u64,
     pub grid: Grid,
 }
@@ -70,9 +69,20 @@ pub struct Simulated {
 }
 
 pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> Result<Simulated> {
-    check_copying(run.workload, run.fleet, run.rule)?;
+    let selector = Selector::new(run.set, &run.workload.legend);
+    for terms in &run.set.terms {
+        check_copying(run.workload, run.fleet, terms.rule())?;
+    }
+    if let Some(reason) = selector
+        .differing_keys()
+        .filter(|_| run.fleet.shard_count() > 1)
+    {
+        return Err(bad_input!(
+            "one decision must be made on one shard, but {reason}: drop `shards`, or give the rules one key"
+        ));
+    }
     let instants = Instants::new(&run.workload.instants);
-    with_state!(run.rule.algorithm, State => Simulation::<State>::new(run, &instants, observer)?.run(progress))
+    Simulation::new(run, &selector, &instants, observer)?.run(progress)
 }
 
 fn check_copying(
@@ -100,19 +110,24 @@ fn check_copying(
     Ok(())
 }
 
-struct Simulation<'a, 'o, State> {
+struct Simulation<'a, 'o> {
     columns: &'a Columns,
     fleet: &'a Fleet,
-    policy: Policy,
+    budget: Budget,
+    selector: &'a Selector<'a>,
+    /// The claims of the attempt that is being worked on.
+    claims: Vec<Claim<'a>>,
+    /// The column whose keys say which shard a request's call goes to.
+    shard_column: KeyColumn,
     gateways: Vec<Gateway>,
     /// Each key's gateway, under hash routing.
     homes: Vec<u16>,
     shards: Shards<'a>,
-    central: CentralStore<'a, State>,
-    /// Racy writes in flight, keyed by their event's sequence number, each with its charge.
-    writes: HashMap<u64, (State, Charge)>,
-    local: HashMap<(u16, KeyId), Slot<State>>,
-    synced: Vec<SyncedKey<State>>,
+    central: CentralStore<'a>,
+    /// Racy writes in flight, keyed by their event's sequence number, each with its clock's reading.
+    writes: HashMap<u64, (Vec<Write<'a>>, Micros)>,
+    local: HashMap<(u16, RuleId, KeyId), Slot>,
+    synced: Tables<SyncedKey>,
     /// For each node and shard, the time of the latest exchange that carries a batch between them.
     last_exchange: HashMap<(u32, usize), Micros>,
     slowest_round_trip: Micros,
@@ -126,15 +141,21 @@ struct Simulation<'a, 'o, State> {
     footprint: Footprint<'a>,
 }
 
-impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
-    fn new(run: FleetRun<'a>, instants: &'a Instants, observer: Observer<'o>) -> Result<Self> {
+impl<'a, 'o> Simulation<'a, 'o> {
+    fn new(
+        run: FleetRun<'a>,
+        selector: &'a Selector<'a>,
+        instants: &'a Instants,
+        observer: Observer<'o>,
+    ) -> Result<Self> {
         let FleetRun {
             workload,
             fleet,
-            rule,
+            set,
             seed,
             grid,
         } = run;
+        let shard_column = selector.shared_column().unwrap_or(KeyColumn::Clients);
         let columns = workload.in_memory()?.0;
         let gateways = fleet.lay_out();
         let keys_if = |used: bool| if used { columns.names.len() } else { 0 };
@@ -150,15 +171,18 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
         Ok(Self {
             columns,
             fleet,
-            policy: rule.policy,
+            budget: workload.budget,
+            selector,
+            claims: Vec::new(),
+            shard_column,
             homes: (0..keys_if(fleet.routing == Routing::Hash))
                 .map(home)
                 .collect(),
-            shards: Shards::new(fleet, &columns.names, origin),
-            central: CentralStore::new(fleet, keys_if(fleet.asks_store())),
+            shards: Shards::new(fleet, selector.names(shard_column, &columns.names), origin),
+            central: CentralStore::new(fleet, set.terms.len()),
             writes: HashMap::default(),
             local: HashMap::default(),
-            synced: vec![SyncedKey::default(); keys_if(fleet.store == Sharing::Synced)],
+            synced: Tables::for_rules(set.terms.len()),
             last_exchange: HashMap::default(),
             slowest_round_trip: gateways
                 .iter()
@@ -171,7 +195,7 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             jitter: stream(seed, "jitter", 0),
             observer,
             wants_decisions: watched || fleet.retry.as_ref().is_some_and(Retry::reads_advice),
-            outcomes: vec![Outcome::new(Micros::ZERO, None); columns.len()],
+            outcomes: vec![Outcome::of(Micros::ZERO, Ok(Micros::ZERO)); columns.len()],
             figures: FleetFigures::new(grid),
             footprint: Footprint::new(
                 instants,
@@ -199,19 +223,19 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             })?;
             if (row + 1) % REPORTED_EVERY == 0 {
                 progress.advance(REPORTED_EVERY as u64);
-                interrupt::check()?;
+                check_room(
+                    self.central.slots.bytes() + self.synced.bytes(),
+                    self.budget,
+                )?;
             }
         }
         self.run_until(Micros::MAX)?;
-        let lifetimes = self
-            .central
-            .slots
-            .iter()
-            .chain(self.local.values())
-            .map(|slot| slot.lifetime);
-        lifetimes
-            .chain(self.synced.iter().map(|key| key.lifetime))
-            .for_each(|lifetime| self.footprint.close(&State::default(), lifetime));
+        for slot in self.central.slots.values().chain(self.local.values()) {
+            slot.close(&mut self.footprint);
+        }
+        for key in self.synced.values() {
+            self.footprint.close(&key.view(0).state, key.lifetime);
+        }
         let stretches = self
             .fleet
             .outages
@@ -247,6 +271,18 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
         self.columns.get(flight.row as usize)
     }
 
+    fn select(&mut self, flight: Flight) {
+        self.selector
+            .select_row(&mut self.claims, self.columns, flight.row as usize);
+    }
+
+    /// The key whose shard holds the request's accounts.
+    fn shard_key(&self, flight: Flight) -> KeyId {
+        let row = flight.row as usize;
+        self.shard_column
+            .key(&self.columns.extras, row, self.columns.keys[row])
+    }
+
     fn arrive(&mut self, mut flight: Flight) -> Result<()> {
         let Request { key, cost, .. } = self.request(flight);
         let now = flight.arrived;
@@ -264,15 +300,22 @@ impl<'a, 'o, State: KeyState> Simulation<'a, 'o, State> {
             Routing::Random => self.routing.random_range(0..self.gateways.len() as u16),
             Routing::Hash => self.homes[key as usize],
         };
-        let verdict = match self.fleet.store {
+        self.select(flight);
+        let answer = match self.fleet.store {
+            // The gateway sees for itself that no rule applies, and asks no one.
+            _ if self.claims.is_empty() => Answer {
+                verdict: Ok(Micros::ZERO),
+                ruling: Some(Ruling::UNLIMITED),
+                is_fallback: false,
+            },
             Sharing::Shared | Sharing::Racy => {
-                self.send_to_store(flight, key);
+                self.send_to_store(flight);
                 return Ok(());
             }
-            Sharing::Local => self.decide_alone(flight, now, self.policy),
-            Sharing::Split => self.decide_alone(flight, now, self.share_of_policy(flight)),
+            Sharing::Local => self.decide_alone(flight, now),
+            Sharing::Split => self.decide_on_a_share(flight, now),
             Sharing::Synced => self.decide_synced(flight, now),
         };
-        self.conclude(flight, now, verdict)
+        self.conclude(flight, now, answer)
     }
 }

@@ -1,8 +1,9 @@
-//! The charts use Okabe and Ito's colour-blind-safe colours, and two of Paul Tol's. An algorithm
+//! The charts use Okabe and Ito's colour-blind-safe colours, and three of Paul Tol's. An algorithm
 //! has the same colour in every chart.
 
 use super::Shape;
 use crate::algorithm::Algorithm;
+use crate::rules::Contender;
 
 pub use plotters::style::RGBColor as Colour;
 
@@ -24,6 +25,7 @@ pub const HUES: [Colour; Algorithm::ALL.len()] = [
     Colour(0x99, 0x99, 0x33),
     Colour(0x88, 0x22, 0x55),
 ];
+const AS_WRITTEN: Colour = Colour(0x33, 0x22, 0x88);
 const SHAPES: [Shape; 5] = [
     Shape::Circle,
     Shape::Square,
@@ -32,12 +34,20 @@ const SHAPES: [Shape; 5] = [
     Shape::Down,
 ];
 
-pub fn colour_of(algorithm: Algorithm) -> Colour {
-    HUES[algorithm as usize]
+pub fn colour_of(contender: impl Into<Contender>) -> Colour {
+    contender
+        .into()
+        .algorithm()
+        .map_or(AS_WRITTEN, |algorithm| HUES[algorithm as usize])
 }
 
-pub fn shape_of(algorithm: Algorithm) -> Shape {
-    SHAPES[algorithm as usize % SHAPES.len()]
+pub fn shape_of(contender: impl Into<Contender>) -> Shape {
+    contender
+        .into()
+        .algorithm()
+        .map_or(Shape::Circle, |algorithm| {
+            SHAPES[algorithm as usize % SHAPES.len()]
+        })
 }
 
 /// Lightens a colour by mixing it with white. A transparent fill would not look the same in SVG and

@@ -30,16 +30,19 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn group(&self, variant: &Variant) -> String {
-        let shares_name =
-            |other: &Series| other.variant.name == variant.name && other.policy() != variant.policy;
+        let shares_name = |other: &Series| {
+            other.variant.name == variant.name && other.variant.book.label() != variant.book.label()
+        };
         match variant
             .name
             .as_ref()
             .map(|name| shortened(&printable(name), 40))
         {
-            Some(name) if self.all.iter().any(shares_name) => format!("{name}, {}", variant.policy),
+            Some(name) if self.all.iter().any(shares_name) => {
+                format!("{name}, {}", variant.book.label())
+            }
             Some(name) => name,
-            None => variant.policy.to_string(),
+            None => shortened(&variant.book.label(), 40),
         }
     }
 

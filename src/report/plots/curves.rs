@@ -3,20 +3,21 @@
 use crate::algorithm::Algorithm;
 use crate::report::chart::palette::{colour_of, pale, shape_of};
 use crate::report::chart::{Axis, Mark, Panel, Point, Swatch};
+use crate::rules::Contender;
 
 const MOST_DOTS: usize = 30;
 
 pub struct Curve {
-    pub algorithm: Algorithm,
+    pub algorithm: Contender,
     pub points: Vec<Point>,
     /// The lowest and highest value at each point, where there were several.
     pub spread: Vec<(f64, f64)>,
 }
 
 impl Curve {
-    pub fn new(algorithm: Algorithm, points: impl IntoIterator<Item = Point>) -> Self {
+    pub fn new(algorithm: impl Into<Contender>, points: impl IntoIterator<Item = Point>) -> Self {
         Self {
-            algorithm,
+            algorithm: algorithm.into(),
             points: points.into_iter().collect(),
             spread: Vec::new(),
         }
@@ -34,17 +35,22 @@ pub fn highest<'a>(curves: impl IntoIterator<Item = &'a Curve>) -> f64 {
     curves.into_iter().flat_map(heights).fold(0.0, f64::max)
 }
 
-pub fn legend(algorithms: impl IntoIterator<Item = Algorithm>) -> Vec<(Swatch, String)> {
-    let used: Vec<Algorithm> = algorithms.into_iter().collect();
-    let entry = |&algorithm: &Algorithm| {
+pub fn legend<C: Into<Contender>>(
+    contenders: impl IntoIterator<Item = C>,
+) -> Vec<(Swatch, String)> {
+    let used: Vec<Contender> = contenders.into_iter().map(C::into).collect();
+    let entry = |contender: Contender| {
         (
-            Swatch::Dot(colour_of(algorithm), shape_of(algorithm)),
-            algorithm.to_string(),
+            Swatch::Dot(colour_of(contender), shape_of(contender)),
+            contender.to_string(),
         )
     };
-    Algorithm::ALL
+    let all = Algorithm::ALL
         .iter()
-        .filter(|algorithm| used.contains(algorithm))
+        .copied()
+        .map(Contender::from)
+        .chain([Contender::AsWritten]);
+    all.filter(|contender| used.contains(contender))
         .map(entry)
         .collect()
 }

@@ -178,7 +178,7 @@ impl Comparison<'_> {
         let longest = self
             .all
             .iter()
-            .filter(|series| series.algorithm.queues())
+            .filter(|series| series.set.queues())
             .map(|series| series.audit.max_delay)
             .max()?;
         let caption = format!(

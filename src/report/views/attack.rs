@@ -51,9 +51,9 @@ pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
     );
     let mut results: Vec<Object> = Vec::new();
     for series in all {
-        let algorithm = series.algorithm;
+        let algorithm = series.rule().algorithm;
         let peak = series.audit.worst.peak;
-        let bound = series.algorithm.bound(&policy);
+        let bound = series.rule().algorithm.bound(&policy);
         let formula = algorithm.info().bound_formula;
         table.push([
             algorithm.to_string(),
@@ -135,15 +135,19 @@ fn findings(all: &[Series]) -> Vec<String> {
     let is_sudden = |series: &Series| took(series) * 10 < policy.window.0;
     let sentences = [
         sentence(
-            &|series| series.is_over_limit() && is_sudden(series) && !series.algorithm.has_burst(),
+            &|series| {
+                series.is_over_limit() && is_sudden(series) && !series.rule().algorithm.has_burst()
+            },
             "the whole excess lands at once, across a window's edge",
         ),
         sentence(
-            &|series| series.is_over_limit() && !is_sudden(series) && !series.algorithm.has_burst(),
+            &|series| {
+                series.is_over_limit() && !is_sudden(series) && !series.rule().algorithm.has_burst()
+            },
             "the excess takes most of a window",
         ),
         sentence(
-            &|series| series.is_over_limit() && series.algorithm.has_burst(),
+            &|series| series.is_over_limit() && series.rule().algorithm.has_burst(),
             "the excess is the intended burst, and then the refill",
         ),
         sentence(
@@ -151,7 +155,7 @@ fn findings(all: &[Series]) -> Vec<String> {
             "nothing gets past the limit",
         ),
         sentence(
-            &|series| series.audit.worst.peak < series.algorithm.bound(&policy),
+            &|series| series.audit.worst.peak < series.rule().algorithm.bound(&policy),
             "the bound is out of reach here, since requests come on whole microseconds",
         ),
     ];

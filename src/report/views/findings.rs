@@ -10,7 +10,7 @@ use crate::run::Series;
 
 /// Whether the series exceeded its limit only by the burst that a bucket is meant to allow.
 fn is_intended_burst(series: &Series) -> bool {
-    let algorithm = series.algorithm;
+    let algorithm = series.rule().algorithm;
     let peak = series.audit.worst.peak;
     series.is_over_limit()
         && algorithm.has_burst()
@@ -29,7 +29,7 @@ fn highest<'a>(
 }
 
 pub(super) fn names<'a>(all: impl Iterator<Item = &'a Series>) -> Option<String> {
-    Some(listed(all.map(|series| series.algorithm.name()))).filter(|names| !names.is_empty())
+    Some(listed(all.map(|series| series.rule().algorithm.name()))).filter(|names| !names.is_empty())
 }
 
 pub fn findings(compared: Comparison, clock: Clock) -> Vec<String> {
@@ -95,7 +95,7 @@ fn leak(compared: Comparison, clock: Clock) -> Option<String> {
     };
     Some(format!(
         "{} let {amount} through for {} {within} {}: {} the limit.{}",
-        series.algorithm,
+        series.rule().algorithm,
         quoted(&worst.key),
         clock.show(worst.start),
         times(worst.peak, policy.limit),
@@ -111,7 +111,7 @@ fn burst(all: &[Series]) -> Option<String> {
     Some(format!(
         "{} served {} in one window. That excess is its intended burst: up to {} at once, \
          plus the refill.",
-        series.algorithm,
+        series.rule().algorithm,
         count(series.audit.worst.peak),
         count(series.policy().burst)
     ))
@@ -129,7 +129,7 @@ fn queue(all: &[Series]) -> Option<String> {
     Some(format!(
         "{} smoothed its output by making requests wait: up to {}, with up to {} queued for \
          one key.",
-        series.algorithm,
+        series.rule().algorithm,
         approximate(series.audit.max_delay),
         count(series.audit.queue_depth)
     ))
@@ -184,7 +184,7 @@ fn in_brief(compared: Comparison, group: &[Series]) -> String {
         ""
     };
     let who = if group.len() > 1 {
-        format!(" ({})", series.algorithm)
+        format!(" ({})", series.rule().algorithm)
     } else {
         String::new()
     };

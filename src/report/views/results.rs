@@ -35,7 +35,7 @@ pub fn rule_fields(Rule { algorithm, policy }: Rule) -> Object {
 pub fn figures(series: &Series, backend: Backend) -> Object {
     let mut fields = rule_fields(series.rule());
     fields.extend(object(
-        json!({ "backend": backend, "variant": series.variant.name, "scope": series.variant.scope }),
+        json!({ "backend": backend, "variant": series.variant.name, "scope": series.variant.scope() }),
     ));
     for figure in Figure::all() {
         let value = series.figure_on(backend, figure);

@@ -110,12 +110,12 @@ pub fn run<'a>(
 
 /// Describes a variant's limiter, as in "100/60s for each key".
 fn setup(variant: &Variant) -> String {
-    let scope = variant.scope.describe();
+    let scope = variant.scope().describe();
     let fleet = variant
         .fleet
         .as_ref()
         .map(|fleet| format!(", on {}", fleet.summary()));
-    format!("{} {scope}{}", variant.policy, fleet.unwrap_or_default())
+    format!("{} {scope}{}", variant.policy(), fleet.unwrap_or_default())
 }
 
 fn agreement(run: &Run) -> Option<Block> {

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::results::{Object, figures, object, throttled_sheet};
 use super::{about, tables, traffic_line};
-use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::figures::Figure;
 use crate::model::Message;
@@ -16,6 +15,7 @@ use crate::report::chart::{Axis, Chart, Panel, Unit};
 use crate::report::document::{Block, Table};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
+use crate::rules::Contender;
 use crate::run::{Loaded, Series};
 use crate::scenario::{LeadChart, Scenario, Setting};
 use crate::study::sweep::{Point, Swept};
@@ -70,7 +70,7 @@ struct Slice<'a> {
     setting: Setting,
     variant: Option<&'a str>,
     /// For each algorithm and value, a point for each seed.
-    points: Vec<(Algorithm, BTreeMap<u64, Vec<&'a Point>>)>,
+    points: Vec<(Contender, BTreeMap<u64, Vec<&'a Point>>)>,
 }
 
 fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
@@ -80,7 +80,7 @@ fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
     });
     let slice = |setting: Setting, index: usize| {
         let variant = &scenario.variants[index];
-        let of = |&algorithm: &Algorithm| {
+        let of = |&algorithm: &Contender| {
             let mut by_value = BTreeMap::<u64, Vec<&Point>>::new();
             let own = swept.points.iter().filter(|point| {
                 (point.setting, point.variant, point.series.algorithm)
@@ -92,7 +92,7 @@ fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
         Slice {
             setting,
             variant: variant.name.as_deref(),
-            points: variant.algorithms.iter().map(of).collect(),
+            points: variant.contenders().iter().map(of).collect(),
         }
     };
     settings
@@ -123,7 +123,7 @@ impl Slice<'_> {
     /// Builds each algorithm's curve of the mean over seeds, with the lowest and highest values.
     /// Returns `None` if the figure was not measured.
     fn curves(&self, measure: Measure) -> Option<Vec<Curve>> {
-        let curve = |(algorithm, by_value): &(Algorithm, BTreeMap<u64, Vec<&Point>>)| {
+        let curve = |(algorithm, by_value): &(Contender, BTreeMap<u64, Vec<&Point>>)| {
             let mut curve = Curve::new(*algorithm, []);
             for (&value, seeds) in by_value {
                 let found: Vec<f64> = seeds

@@ -20,7 +20,7 @@ struct SeriesColumn {
 }
 
 fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
-    if column.when == When::AnyQueues && !series.algorithm.queues() {
+    if column.when == When::AnyQueues && !series.set.queues() {
         return "-".into();
     }
     let value = series.figure(figure);
@@ -42,7 +42,7 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
 fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn> {
     let is_worth_room = |when| match when {
         When::Always => true,
-        When::AnyQueues => all.iter().any(|series| series.algorithm.queues()),
+        When::AnyQueues => all.iter().any(|series| series.set.queues()),
         When::AnyStoreFailed => all.iter().flat_map(|series| &series.fleet).any(|fleet| {
             fleet.policy_accepted + fleet.policy_rejected > 0 || !fleet.outages.is_empty()
         }),
@@ -93,7 +93,7 @@ fn by_series(
 }
 
 pub fn longest_wait(series: &Series) -> String {
-    if series.algorithm.queues() {
+    if series.set.queues() {
         approximate(series.audit.max_delay)
     } else {
         "-".into()

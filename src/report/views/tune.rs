@@ -101,7 +101,7 @@ pub fn tune<'a>(
     report.details = tables::throttled(
         tuning.answers.iter().map(|answer| {
             (
-                answer.series.algorithm.to_string(),
+                answer.series.rule().algorithm.to_string(),
                 answer.series.audit.throttled.top(),
             )
         }),
@@ -182,7 +182,7 @@ fn lead_with_drivers(
         let answer = tuning
             .answers
             .iter()
-            .find(|answer| answer.series.algorithm == edge.shape.algorithm);
+            .find(|answer| answer.series.rule().algorithm == edge.shape.algorithm);
         let [with, without] = [
             answer.map(|answer| answer.series.policy()),
             edge.rule().map(|rule| rule.policy),
@@ -227,7 +227,7 @@ fn answers(tuning: &Tuning) -> Table {
     ];
     let mut table = Table::new(1, headers);
     for Answer { series, harm, .. } in &tuning.answers {
-        let algorithm = series.algorithm;
+        let algorithm = series.rule().algorithm;
         let policy = series.policy();
         table.push([
             algorithm.to_string(),
@@ -352,7 +352,7 @@ fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
             percent(harm.rejected, tuning.requests),
         ];
         table.push(
-            [series.algorithm.to_string()]
+            [series.rule().algorithm.to_string()]
                 .into_iter()
                 .chain(period)
                 .chain(roomy),

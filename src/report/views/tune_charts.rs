@@ -21,7 +21,12 @@ pub fn limits_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
     let per_window = format!("per {}", approximate(all().next()?.policy().window));
     let name = question.given.sought_name();
     let rows: Vec<_> = all()
-        .map(|series| (series.algorithm.to_string(), colour_of(series.algorithm)))
+        .map(|series| {
+            (
+                series.rule().algorithm.to_string(),
+                colour_of(series.rule().algorithm),
+            )
+        })
         .collect();
     let figures = vec![
         Bars::of_counts(

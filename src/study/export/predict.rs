@@ -3,6 +3,7 @@
 use super::order::{Export, Order, Platform};
 use crate::audit::{Detail, Grid, Timeline};
 use crate::model::{Micros, OptionName, Progress, Result, bad_input};
+use crate::rules::Rulebook;
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::Workload;
@@ -49,9 +50,9 @@ pub fn predict(
     let workload = limited.as_ref().unwrap_or(traffic);
     let variant = |name: Option<&str>, policy| Variant {
         name: name.map(Into::into),
-        scope: order.scope,
+
         fleet: export.fleet.clone(),
-        ..Variant::plain(policy, &[order.rule.algorithm])
+        ..Variant::of(Rulebook::bare(policy, order.scope), &[order.rule.algorithm])
     };
     let Export {
         enforced, intended, ..

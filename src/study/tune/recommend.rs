@@ -25,7 +25,7 @@ pub fn recommend(
     let bound = |answer: &Answer| answer.series.bound().unwrap_or(u64::MAX);
     let memory = |answer: &Answer| answer.series.figure(Figure::MemoryBytes);
     let suits = |answer: &&Answer| {
-        let algorithm = answer.series.algorithm;
+        let algorithm = answer.series.rule().algorithm;
         let policy = answer.series.policy();
         match question.need {
             Some(Need::HardCap) => answer.series.bound().is_some_and(|bound| {
@@ -39,16 +39,8 @@ pub fn recommend(
     // A queue ranks last, so that nobody waits unless the user asked for that or nothing else will
     // do.
     let rank = |answer: &&Answer| match question.need {
-        Some(Need::LeastMemory) => (
-            answer.series.algorithm.queues(),
-            memory(answer),
-            bound(answer),
-        ),
-        _ => (
-            answer.series.algorithm.queues(),
-            bound(answer),
-            memory(answer),
-        ),
+        Some(Need::LeastMemory) => (answer.series.set.queues(), memory(answer), bound(answer)),
+        _ => (answer.series.set.queues(), bound(answer), memory(answer)),
     };
     let Some(best) = answers.iter().filter(suits).min_by_key(rank) else {
         return Recommendation {
@@ -118,7 +110,7 @@ pub fn recommend(
         percent(harm.rejected, requests)
     ));
     if best.excluded_rejected > 0 {
-        let whose = if series.variant.scope.mixes_clients() {
+        let whose = if series.variant.scope().mixes_clients() {
             "and they use up everyone's share, so block them first"
         } else {
             "as `export` will predict"

@@ -70,6 +70,10 @@ impl Legend {
         self.keys[key].name(id)
     }
 
+    pub fn total_cost(&self, cost: usize) -> u64 {
+        self.total_costs[cost]
+    }
+
     pub fn has_other_keys(&self) -> bool {
         (0..self.keys.len()).any(|key| self.key_names(key).is_some())
     }

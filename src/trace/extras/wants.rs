@@ -4,8 +4,23 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::model::Place;
+use crate::model::text::count;
+use crate::model::{Place, Result};
 use crate::trace::read::{Filter, Prefix, Test};
+
+const MOST_TESTS: usize = 20_000;
+/// The most different keys, and the most different costs. Each is a column as long as the trace.
+const MOST_COLUMNS: usize = 32;
+
+fn check_room(used: usize, most: usize, what: &str, place: &Place) -> Result<()> {
+    match used < most {
+        true => Ok(()),
+        false => Err(place.blame(format!(
+            "the rules have over {} different {what}: use fewer",
+            count(most as u64)
+        ))),
+    }
+}
 
 /// Something that is true of a request: a test holds for it, or it lacks a key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,19 +76,8 @@ fn text_of_test(filter: &Filter) -> String {
 }
 
 impl Wants {
-    pub const MOST_TESTS: usize = 20_000;
-    /// Each different key and cost is a column as long as the trace.
-    pub const MOST_KEYS: usize = 32;
-    pub const MOST_COSTS: usize = 32;
-
     pub fn is_empty(&self) -> bool {
         self.fields.is_empty() && self.keys.is_empty()
-    }
-
-    pub fn is_within_limits(&self) -> bool {
-        self.tests.len() <= Self::MOST_TESTS
-            && self.keys.len() <= Self::MOST_KEYS
-            && self.costs.len() <= Self::MOST_COSTS
     }
 
     fn field(&mut self, name: &str, is_in_a_key: bool, place: &Place) -> usize {
@@ -88,17 +92,20 @@ impl Wants {
         })
     }
 
-    pub fn add_test(&mut self, filter: &Filter, place: &Place) {
+    pub fn add_test(&mut self, filter: &Filter, place: &Place) -> Result<()> {
         if self.mark_of(filter).is_none() {
+            check_room(self.tests.len(), MOST_TESTS, "conditions", place)?;
             let field = self.field(&filter.field, false, place);
             self.marks
                 .insert(text_of_test(filter), Mark(self.tests.len() as u16));
             self.tests.push((field, filter.test.clone()));
         }
+        Ok(())
     }
 
-    pub fn add_key(&mut self, recipe: &KeyRecipe, place: &Place) {
+    pub fn add_key(&mut self, recipe: &KeyRecipe, place: &Place) -> Result<()> {
         if self.number_of_key(recipe).is_none() {
+            check_room(self.keys.len(), MOST_COLUMNS, "keys", place)?;
             let fields = recipe
                 .fields
                 .iter()
@@ -106,17 +113,20 @@ impl Wants {
                 .collect();
             self.keys.push((recipe.clone(), fields));
         }
+        Ok(())
     }
 
     /// Asks for the sum of these fields.
-    pub fn add_cost(&mut self, terms: &[String], place: &Place) {
+    pub fn add_cost(&mut self, terms: &[String], place: &Place) -> Result<()> {
         if self.number_of_cost(terms).is_none() {
+            check_room(self.costs.len(), MOST_COLUMNS, "costs", place)?;
             let fields = terms
                 .iter()
                 .map(|name| self.field(name, false, place))
                 .collect();
             self.costs.push((terms.into(), fields));
         }
+        Ok(())
     }
 
     /// The mark that a request has if the filter's test holds, before any negation.

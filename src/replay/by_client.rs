@@ -1,0 +1,127 @@
+//! Rules that all have the client's own key. Each client is replayed and audited in one run, so the
+//! trace may be split on disk.
+
+use std::ops::Range;
+
+use super::footprint::{Footprint, MemoryPeak};
+use super::ledger::{Ledger, Slot, Slots};
+use super::outcomes::Outcome;
+use super::rule_audit::{ColumnAuditor, OneKey, SetAudit};
+use super::threads::share_out;
+use crate::audit::{Detail, Instants};
+use crate::model::{Progress, Result};
+use crate::rules::{Claim, KeyColumn, RuleId, Selector, Verdict, admit};
+use crate::trace::{Grouped, KeyId, Workload};
+
+/// One client's slot under each rule that it has met.
+struct ClientSlots {
+    by_rule: Vec<Option<Slot>>,
+    met: Vec<RuleId>,
+}
+
+impl Slots for ClientSlots {
+    #[inline(always)]
+    fn slot(&mut self, claim: &Claim) -> &mut Slot {
+        self.by_rule[usize::from(claim.rule)].get_or_insert_with(|| {
+            self.met.push(claim.rule);
+            Slot::new(claim)
+        })
+    }
+}
+
+/// One thread's work on one set of rules.
+struct Replayer<'a> {
+    selector: &'a Selector<'a>,
+    auditor: ColumnAuditor<'a>,
+    footprint: Option<Footprint<'a>>,
+    slots: ClientSlots,
+    verdicts: Vec<Verdict>,
+}
+
+impl Replayer<'_> {
+    fn add(&mut self, part: &Grouped, clients: Range<KeyId>) {
+        let mut claims = Vec::new();
+        for client in clients {
+            let requests = part.requests(client);
+            let first_row = part.places(client).start;
+            self.verdicts.clear();
+            for (row, (now, cost)) in (first_row..).zip(requests.iter()) {
+                self.selector
+                    .select(&mut claims, &part.extras, row, client, cost);
+                let mut ledger = Ledger {
+                    slots: &mut self.slots,
+                    footprint: self.footprint.as_mut(),
+                    at: now,
+                };
+                self.verdicts.push(admit(&claims, &mut ledger, now));
+            }
+            for rule in self.slots.met.drain(..) {
+                let slot = self.slots.by_rule[usize::from(rule)].take();
+                if let Some((slot, footprint)) = slot.zip(self.footprint.as_mut()) {
+                    slot.close(footprint);
+                }
+            }
+            self.auditor.add_key(&OneKey {
+                name: part.names.name(client),
+                requests,
+                extras: &part.extras,
+                row_in_extras: |index| first_row + index,
+                outcome: |index: usize| Outcome::of(requests.times[index], self.verdicts[index]),
+            });
+        }
+    }
+}
+
+/// Runs each selector's rules over the traffic and audits them. The memory is measured only for a
+/// full audit.
+pub fn audit_each_client(
+    clients: &Workload,
+    selectors: &[Selector],
+    detail: Detail,
+    progress: &dyn Progress,
+) -> Result<Vec<(SetAudit, Option<MemoryPeak>)>> {
+    let instants = Instants::new(&clients.instants);
+    let sets: Vec<_> = selectors.iter().map(|selector| selector.set).collect();
+    let overflow = SetAudit::overflow(clients.budget, &sets);
+    let new_audit = |set: usize| SetAudit::new(sets[set], detail, &overflow);
+    let new_footprint = || (detail != Detail::Figures).then(|| Footprint::new(&instants, 1));
+    let new_replayer = |set: usize| Replayer {
+        selector: &selectors[set],
+        auditor: ColumnAuditor::new(&selectors[set], KeyColumn::Clients, new_audit(set)),
+        footprint: new_footprint(),
+        slots: ClientSlots {
+            by_rule: sets[set].terms.iter().map(|_| None).collect(),
+            met: Vec::new(),
+        },
+        verdicts: Vec::new(),
+    };
+    let mut totals: Vec<_> = (0..sets.len())
+        .map(|set| (new_audit(set), new_footprint()))
+        .collect();
+    clients.for_each_part(|part| {
+        let runs = part.work_runs();
+        // A thread keeps buffers as long as its busiest client, so it works on one set at a time.
+        for (set, (audit, footprint)) in totals.iter_mut().enumerate() {
+            let replayers = share_out(
+                runs.len(),
+                || new_replayer(set),
+                |replayer, run| {
+                    let (keys, requests) = &runs[run];
+                    replayer.add(part, keys.clone());
+                    progress.advance(*requests);
+                },
+            );
+            for replayer in replayers {
+                audit.merge(replayer.auditor.audit);
+                if let Some((total, own)) = footprint.as_mut().zip(replayer.footprint) {
+                    total.merge(own);
+                }
+            }
+        }
+        Ok(())
+    })?;
+    Ok(totals
+        .into_iter()
+        .map(|(audit, footprint)| (audit, footprint.map(Footprint::peak)))
+        .collect())
+}

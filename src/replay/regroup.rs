@@ -1,0 +1,159 @@
+//! Audits a policy of rules from outcomes in time order, by grouping them under each of its keys.
+
+use super::outcomes::Outcome;
+use super::rule_audit::{ColumnAuditor, OneKey, SetAudit};
+use super::threads::share_out;
+use crate::audit::{Detail, Overflow};
+use crate::model::{Micros, Result};
+use crate::rules::{KeyColumn, RuleSet, Selector};
+use crate::trace::{Columns, KeyHistory, KeyId, Requests, RowsByKey, Workload};
+use rayon::prelude::*;
+
+/// What became of each request of a trace.
+pub trait Outcomes: Sync {
+    /// Whether any request's last attempt came later than its row says.
+    fn has_retries(&self) -> bool;
+
+    /// `time` is when the request arrived. The caller has it at hand, which spares a lookup.
+    fn of_row(&self, row: usize, time: Micros) -> Outcome;
+}
+
+struct Regrouping<'a, O> {
+    clients: &'a Workload,
+    columns: &'a Columns,
+    selector: &'a Selector<'a>,
+    outcomes: &'a O,
+    detail: Detail,
+    overflow: Overflow,
+}
+
+pub fn audit_by_rule(
+    clients: &Workload,
+    set: &RuleSet,
+    outcomes: &impl Outcomes,
+    detail: Detail,
+) -> Result<SetAudit> {
+    let selector = &Selector::new(set, &clients.legend);
+    // A run keeps the audits of all its algorithms at once, so they share the budget.
+    let overflow = SetAudit::overflow(
+        clients.budget,
+        &[set; crate::algorithm::Algorithm::ALL.len()],
+    );
+    let regrouping = Regrouping {
+        clients,
+        columns: clients.in_memory()?.0,
+        selector,
+        outcomes,
+        detail,
+        overflow,
+    };
+    let mut key_columns: Vec<KeyColumn> = selector
+        .rule_ids()
+        .map(|rule| selector.key_column(rule))
+        .collect();
+    key_columns.push(KeyColumn::Clients);
+    key_columns.sort();
+    key_columns.dedup();
+    let audited = key_columns
+        .into_par_iter()
+        .map(|column| regrouping.audit(column));
+    let mut total = SetAudit::new(set, detail, &regrouping.overflow);
+    for auditor in audited.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+        total.merge(auditor);
+    }
+    Ok(total)
+}
+
+impl<'a, O: Outcomes> Regrouping<'a, O> {
+    /// Audits the keys of one column, and returns the audit of each thread that took part.
+    fn audit(&self, column: KeyColumn) -> Result<Vec<SetAudit>> {
+        let Self {
+            columns, outcomes, ..
+        } = *self;
+        let names = self.selector.names(column, &columns.names);
+        let new_auditor = || {
+            ColumnAuditor::new(
+                self.selector,
+                column,
+                SetAudit::new(self.selector.set, self.detail, &self.overflow),
+            )
+        };
+        if column == KeyColumn::Everyone && !outcomes.has_retries() {
+            let mut auditor = new_auditor();
+            auditor.add_key(&OneKey {
+                name: names.name(0),
+                requests: Requests {
+                    times: &columns.times,
+                    costs: columns.costs.as_deref(),
+                },
+                extras: &columns.extras,
+                row_in_extras: |row| row,
+                outcome: |row| outcomes.of_row(row, columns.times[row]),
+            });
+            return Ok(vec![auditor.audit]);
+        }
+
+        let own_grouping = (column != KeyColumn::Clients).then(|| {
+            let key_of = |(row, &client)| column.key(&columns.extras, row, client);
+            let keys: Vec<KeyId> = columns.keys.iter().enumerate().map(key_of).collect();
+            RowsByKey::of(&keys, names.len())
+        });
+        let by_key = own_grouping
+            .as_ref()
+            .map_or_else(|| self.clients.rows_by_client(), Ok)?;
+        let grouped = self.clients.in_memory()?.1;
+        let runs = by_key.work_runs();
+        let auditors = share_out(runs.len(), new_auditor, |auditor, run| {
+            for key in runs[run].0.clone() {
+                let rows = by_key.rows_of(key);
+                let name = names.name(key);
+                if column != KeyColumn::Clients || outcomes.has_retries() {
+                    self.gather_and_add(auditor, name, rows);
+                    continue;
+                }
+                let requests = grouped.requests(key);
+                let first_place = grouped.places(key).start;
+                auditor.add_key(&OneKey {
+                    name,
+                    requests,
+                    extras: &grouped.extras,
+                    row_in_extras: |index| first_place + index,
+                    outcome: |index: usize| {
+                        outcomes.of_row(rows[index] as usize, requests.times[index])
+                    },
+                });
+            }
+        });
+        Ok(auditors.into_iter().map(|auditor| auditor.audit).collect())
+    }
+
+    /// Audits a key whose requests do not lie together anywhere yet.
+    fn gather_and_add(&self, auditor: &mut ColumnAuditor, name: &[u8], rows: &[u32]) {
+        let Self {
+            columns, outcomes, ..
+        } = *self;
+        let arrival = |&row: &u32| {
+            outcomes
+                .of_row(row as usize, columns.times[row as usize])
+                .arrived
+        };
+        let mut rows = std::borrow::Cow::Borrowed(rows);
+        if outcomes.has_retries() {
+            rows.to_mut().sort_by_key(arrival);
+        }
+        let history = KeyHistory {
+            times: rows.iter().map(arrival).collect(),
+            costs: columns
+                .costs
+                .as_ref()
+                .map(|costs| rows.iter().map(|&row| costs[row as usize]).collect()),
+        };
+        auditor.add_key(&OneKey {
+            name,
+            requests: history.requests(),
+            extras: &columns.extras,
+            row_in_extras: |index: usize| rows[index] as usize,
+            outcome: |index: usize| outcomes.of_row(rows[index] as usize, history.times[index]),
+        });
+    }
+}

@@ -1,0 +1,195 @@
+//! One decision under several rules: check them all, and then charge them all or none.
+//!
+//! Charging each rule as soon as it is checked would be a fault. A request that a later rule
+//! refuses would still use up the earlier ones, and the order of the rules would change the answer.
+
+use super::{RuleId, Terms};
+use crate::algorithm::{AnyState, Limiter};
+use crate::model::{Decision, Micros};
+use crate::trace::KeyId;
+
+/// What one request asks of one rule. It brings the rule's terms along, so that two requests could
+/// draw on one account under different terms.
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    pub rule: RuleId,
+    pub terms: &'a Terms,
+    pub key: KeyId,
+    pub cost: u64,
+}
+
+/// All that a rule remembers of one key.
+#[derive(Clone)]
+pub struct Account {
+    pub state: AnyState,
+    pub banned_until: Micros,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    Charge,
+    Ban,
+}
+
+impl Account {
+    pub fn new(terms: &Terms) -> Self {
+        Self {
+            state: terms.algorithm.new_state(),
+            banned_until: Micros::ZERO,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_banned(&self, now: Micros) -> bool {
+        now < self.banned_until
+    }
+
+    #[inline(always)]
+    pub fn has_room(&self, claim: &Claim, now: Micros) -> bool {
+        claim.cost == 0 || self.state.allows(&claim.terms.policy, now, claim.cost)
+    }
+
+    /// Makes the change, and returns the request's wait in this rule's queue.
+    #[inline(always)]
+    pub fn apply(&mut self, claim: &Claim, change: Change, now: Micros) -> Micros {
+        if change == Change::Charge {
+            return self.state.charge(&claim.terms.policy, now, claim.cost);
+        }
+        if !self.is_banned(now) {
+            self.banned_until = now + claim.terms.ban.unwrap_or_default();
+        }
+        Micros::ZERO
+    }
+}
+
+/// A place where accounts are kept. Memory and each kind of fleet differ only in this.
+pub trait Accounts {
+    fn get(&mut self, claim: &Claim) -> &Account;
+
+    /// Makes the change, and returns the request's wait in the rule's queue.
+    fn change(&mut self, claim: &Claim, change: Change, now: Micros) -> Micros;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Refusal {
+    /// The first rule in the policy that refused.
+    pub rule: RuleId,
+    /// Whether every other rule would have let the request through.
+    pub is_alone: bool,
+}
+
+/// A request's wait in the queue, or its refusal.
+pub type Verdict = Result<Micros, Refusal>;
+
+/// Decides a request. Its claims are in the policy's order.
+#[inline(always)]
+pub fn admit(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Verdict {
+    let mut refusal: Option<Refusal> = None;
+    for claim in claims {
+        let account = accounts.get(claim);
+        let is_banned = account.is_banned(now);
+        if !is_banned && account.has_room(claim, now) {
+            continue;
+        }
+        refusal = Some(Refusal {
+            rule: refusal.map_or(claim.rule, |first| first.rule),
+            is_alone: refusal.is_none(),
+        });
+        if !is_banned && claim.terms.ban.is_some() {
+            accounts.change(claim, Change::Ban, now);
+        }
+    }
+
+    let mut longest_wait = Micros::ZERO;
+    for claim in claims {
+        let is_charged =
+            refusal.is_none() || claim.terms.counts_refused && !accounts.get(claim).is_banned(now);
+        if is_charged && claim.cost > 0 {
+            longest_wait = longest_wait.max(accounts.change(claim, Change::Charge, now));
+        }
+    }
+    refusal.map_or(Ok(longest_wait), Err)
+}
+
+/// A whole decision, with the rules that it is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Ruling {
+    pub decision: Decision,
+    pub refusal: Option<Refusal>,
+    /// The rule whose `remaining` and `reset_us` the decision gives. If no rule applies, this is
+    /// `None` and those two mean nothing.
+    pub tightest: Option<RuleId>,
+}
+
+impl Ruling {
+    /// The ruling on a request that no rule applies to.
+    pub const UNLIMITED: Self = Self {
+        decision: Decision {
+            accepted: true,
+            delay_us: 0,
+            remaining: 0,
+            retry_after_us: Some(0),
+            reset_us: 0,
+        },
+        refusal: None,
+        tightest: None,
+    };
+
+    /// The ruling of a policy that has a single rule.
+    pub fn of_only_rule(decision: Decision) -> Self {
+        let refusal = Refusal {
+            rule: 0,
+            is_alone: true,
+        };
+        Self {
+            decision,
+            refusal: (!decision.accepted).then_some(refusal),
+            tightest: Some(0),
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.refusal.map_or(Ok(Micros(self.decision.delay_us)), Err)
+    }
+}
+
+/// Works out the whole ruling for a request that `admit` has just answered.
+///
+/// The client must wait until every rule has room, and hears about the rule with the least share of
+/// its capacity left.
+pub fn report(
+    claims: &[Claim],
+    accounts: &mut impl Accounts,
+    now: Micros,
+    verdict: Verdict,
+) -> Ruling {
+    let mut ruling = Ruling {
+        refusal: verdict.err(),
+        ..Ruling::UNLIMITED
+    };
+    let mut tightest_capacity = 1;
+    for claim in claims {
+        let account = accounts.get(claim);
+        let mut own = account
+            .state
+            .report(&claim.terms.policy, now, claim.cost, verdict.ok());
+        if account.is_banned(now) {
+            let ban_left = (account.banned_until - now).0;
+            own.remaining = 0;
+            own.retry_after_us = own.retry_after_us.map(|wait| wait.max(ban_left));
+            own.reset_us = own.reset_us.max(ban_left);
+        }
+        let waits = ruling.decision.retry_after_us.zip(own.retry_after_us);
+        // A gateway's share of a limit may be 0.
+        let capacity = u128::from(claim.terms.capacity().max(1));
+        let is_tighter = u128::from(own.remaining) * tightest_capacity
+            < u128::from(ruling.decision.remaining) * capacity;
+        if is_tighter || ruling.tightest.is_none() {
+            ruling.decision = own;
+            ruling.tightest = Some(claim.rule);
+            tightest_capacity = capacity;
+        }
+        ruling.decision.retry_after_us = waits.map(|(one, other)| one.max(other));
+    }
+    ruling
+}

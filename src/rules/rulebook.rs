@@ -1,0 +1,201 @@
+//! A policy as it was written: one bare limit, or named rules and exemptions.
+
+use std::sync::Arc;
+
+use super::matcher::Matcher;
+use super::{Condition, Contender, RuleCost, RuleKey, RuleSet, Scope, Stack, WrittenRule};
+use crate::algorithm::Algorithm;
+use crate::model::text::{did_you_mean, listed, quoted, shortened};
+use crate::model::{Policy, Rate, Result, bad_input};
+use crate::trace::extras::Wants;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rulebook {
+    /// What reports call the policy. A bare limit has no title, and its reports speak of no rule.
+    title: Option<String>,
+    rules: Arc<Vec<WrittenRule>>,
+    /// No rule applies to a request for which any of these holds.
+    exempt: Arc<Vec<Condition>>,
+    /// The rule that `tune` and `sweep` move. It is the first unless the user names another.
+    lead: usize,
+}
+
+impl Rulebook {
+    pub const MOST_RULES: usize = 2000;
+
+    /// There must be at least one rule.
+    pub fn new(title: String, rules: Vec<WrittenRule>, exempt: Vec<Condition>) -> Self {
+        Self {
+            title: Some(title),
+            rules: Arc::new(rules),
+            exempt: Arc::new(exempt),
+            lead: 0,
+        }
+    }
+
+    pub fn bare(policy: Policy, scope: Scope) -> Self {
+        let rule = WrittenRule {
+            key: scope.into(),
+            ..WrittenRule::new(policy.rate().to_string(), policy)
+        };
+        Self {
+            title: None,
+            ..Self::new(String::new(), vec![rule], Vec::new())
+        }
+    }
+
+    /// Makes a rule of each limit in the stack. A single one is a bare limit.
+    pub fn stacked(Stack(limits): &Stack) -> Result<Self> {
+        let rule = |(name, rate): &(String, Rate)| {
+            Ok(WrittenRule::new(
+                name.clone(),
+                Policy::per(rate.amount, rate.per)?,
+            ))
+        };
+        let rules = limits.iter().map(rule).collect::<Result<_>>()?;
+        let names: Vec<&str> = limits.iter().map(|(name, _)| name.as_str()).collect();
+        Ok(Self {
+            title: (names.len() > 1).then(|| names.join("+")),
+            ..Self::new(String::new(), rules, Vec::new())
+        })
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.title.is_none()
+    }
+
+    /// The policy's title, or else its one limit.
+    pub fn label(&self) -> String {
+        self.title
+            .clone()
+            .unwrap_or_else(|| self.lead().policy.to_string())
+    }
+
+    pub fn retitle(&mut self, title: String) {
+        self.title = Some(title);
+    }
+
+    pub fn rules(&self) -> &[WrittenRule] {
+        &self.rules
+    }
+
+    pub fn rules_mut(&mut self) -> &mut [WrittenRule] {
+        Arc::<Vec<_>>::make_mut(&mut self.rules)
+    }
+
+    pub fn exempt(&self) -> &[Condition] {
+        &self.exempt
+    }
+
+    pub fn lead(&self) -> &WrittenRule {
+        &self.rules[self.lead]
+    }
+
+    pub fn lead_index(&self) -> usize {
+        self.lead
+    }
+
+    /// Finds a rule by its name.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        self.rules
+            .iter()
+            .position(|rule| rule.name == name)
+            .ok_or_else(|| {
+                let nearest = did_you_mean(name, self.rules.iter().map(|rule| &rule.name));
+                bad_input!(
+                    "no rule is named {}{nearest}: the policy has {}",
+                    quoted(name),
+                    self.names()
+                )
+            })
+    }
+
+    pub fn names(&self) -> String {
+        shortened(
+            &listed(self.rules.iter().map(|rule| quoted(&rule.name))),
+            300,
+        )
+    }
+
+    pub fn lead_with(&mut self, name: &str) -> Result<()> {
+        self.lead = self.position(name)?;
+        Ok(())
+    }
+
+    /// Changes the lead rule's limit, and leaves the others as they are.
+    pub fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
+        let is_named_for_its_rate = self.is_bare() && self.lead().policy.rate() != rate;
+        let lead = self.lead;
+        let rule = &mut self.rules_mut()[lead];
+        if is_named_for_its_rate {
+            rule.name = rate.to_string();
+        }
+        rule.set_limit(rate, fixed_burst)
+    }
+
+    pub fn set_burst(&mut self, burst: u64) -> Result<()> {
+        if !self.is_bare() {
+            return Err(bad_input!(
+                "a burst belongs to one limit, and {} is not just one: write each rule's `burst` in a \
+                 [[rule]] table, as `ratesim init --policy` shows",
+                self.label()
+            ));
+        }
+        self.set_limit(self.lead().policy.rate(), Some(burst))
+    }
+
+    pub fn set_sub_windows(&mut self, parts: u64) -> Result<()> {
+        for rule in self.rules_mut() {
+            rule.policy = rule.policy.with_sub_windows(parts)?;
+        }
+        Ok(())
+    }
+
+    pub fn set_scope(&mut self, scope: Scope) {
+        self.rules_mut()
+            .iter_mut()
+            .for_each(|rule| rule.key = scope.into());
+    }
+
+    pub fn is_all_pinned(&self) -> bool {
+        self.rules.iter().all(|rule| rule.algorithm.is_some())
+    }
+
+    /// Settles the algorithm of each rule that is not pinned.
+    pub fn following(&self, algorithm: Algorithm) -> RuleSet {
+        let contender = if self.is_all_pinned() {
+            Contender::AsWritten
+        } else {
+            algorithm.into()
+        };
+        RuleSet::new(self.clone(), contender, algorithm)
+    }
+
+    /// Adds what the selector will need to know of each request.
+    pub fn add_to(&self, wants: &mut Wants) -> Result<()> {
+        let conditions = self.rules.iter().flat_map(|rule| &rule.conditions);
+        for Condition { filter, place, .. } in self.exempt.iter().chain(conditions) {
+            wants.add_test(filter, place)?;
+        }
+        for rule in self.rules() {
+            if let RuleKey::Made(recipe, place) = &rule.key {
+                wants.add_key(recipe, place)?;
+            }
+            if let RuleCost::Fields(terms, place) = &rule.cost {
+                wants.add_cost(terms, place)?;
+            }
+        }
+        let cost_of = |rule: &WrittenRule| match &rule.cost {
+            RuleCost::Fields(terms, _) => wants.number_of_cost(terms),
+            _ => None,
+        };
+        let costs: Vec<Option<usize>> = self.rules.iter().map(cost_of).collect();
+        let matcher = Matcher::new(self, wants);
+        wants.cost_tests.push(Arc::new(move |marks, cost| {
+            matcher
+                .applying(marks)
+                .any(|rule| costs[usize::from(rule)] == Some(cost))
+        }));
+        Ok(())
+    }
+}

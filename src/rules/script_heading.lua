@@ -1,0 +1,23 @@
+-- One atomic decision under all the rules that apply to a request. The caller chooses those rules,
+-- and their keys and costs:
+--   EVALSHA sha numkeys key [key ...] now ttl rule cost [rule cost ...]
+-- Redis forgets scripts when it restarts or fails over. On a NOSCRIPT error, send the same
+-- arguments with this whole text instead, which also loads it:  EVAL text numkeys ...
+--
+-- KEYS     for each rule in turn, the key of its state, and then a key for its ban if it has one.
+--          Give each rule a prefix of its own. On a cluster all the keys need one {hash tag}.
+-- ARGV[1]  now, in Unix microseconds (empty: the server's TIME)
+-- ARGV[2]  the keys' TTL, in milliseconds (empty: until a key's state no longer matters)
+-- ARGV[3]  a rule's name
+-- ARGV[4]  the request's cost under that rule, 0 to 10^12
+-- and so on for each rule, in any order. A rule that counts refusals is exact as long as a key
+-- sends it less than 3 x 10^12 in one window.
+--
+-- Reply: 1) accepted: 1 or 0
+--        2) delay_us: hold the request this long before serving it (the leaky bucket's queue)
+--        3) remaining, under the rule with the least share of its capacity left
+--        4) retry_after_us: 0 if accepted; nil if a cost is above capacity and never fits
+--        5) reset_us: the wait until that rule is back at capacity
+--        6) that rule's name
+--        7) that rule's capacity. If no rule is given, 3, 5, 6 and 7 are nil
+--        8) the names of the rules that refused, in the policy's order

@@ -1,0 +1,17 @@
+local now = time_argument(1)
+local ttl = argument(2, 0, 1e12, 0)
+
+-- An opener reads one key's state. It returns the capacity, and three functions on that state.
+---@alias Opener fun(key: string, cost: number, limit: number, window: number, burst: number,
+---  sub_windows: number, at_once: number): number, function, function, function
+
+---@class Rule
+---@field place integer
+---@field open Opener
+---@field limit number
+---@field window number
+---@field burst number
+---@field sub_windows number
+---@field at_once number
+---@field ban number
+---@field count_refused boolean

@@ -1,0 +1,69 @@
+//! A value for each rule and key, made when it is first asked for.
+
+use foldhash::HashMap;
+
+use super::{Account, Accounts, Change, Claim, RuleId};
+use crate::model::Micros;
+use crate::trace::KeyId;
+
+/// An array for each rule is the fastest, but a thousand rules that each meet a few of a million
+/// keys would not fit in memory that way.
+const MOST_RULES_IN_ARRAYS: usize = 4;
+
+pub enum Tables<T> {
+    Arrays(Vec<Vec<T>>),
+    Map(HashMap<(RuleId, KeyId), T>),
+}
+
+impl<T> Tables<T> {
+    pub fn for_rules(count: usize) -> Self {
+        match count <= MOST_RULES_IN_ARRAYS {
+            true => Self::Arrays((0..count).map(|_| Vec::new()).collect()),
+            false => Self::Map(HashMap::default()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn entry(&mut self, claim: &Claim, new: impl Fn() -> T) -> &mut T {
+        match self {
+            Self::Arrays(arrays) => {
+                let array = &mut arrays[usize::from(claim.rule)];
+                if array.len() <= claim.key as usize {
+                    array.resize_with(claim.key as usize + 1, new);
+                }
+                &mut array[claim.key as usize]
+            }
+            Self::Map(map) => map.entry((claim.rule, claim.key)).or_insert_with(new),
+        }
+    }
+
+    /// The memory in use, leaving out what the values point to.
+    pub fn bytes(&self) -> u64 {
+        let entries = match self {
+            Self::Arrays(arrays) => arrays.iter().map(Vec::len).sum(),
+            Self::Map(map) => map.capacity(),
+        };
+        (entries * size_of::<T>()) as u64
+    }
+
+    /// Yields the values in no fixed order.
+    pub fn values(&self) -> Box<dyn Iterator<Item = &T> + '_> {
+        match self {
+            Self::Arrays(arrays) => Box::new(arrays.iter().flatten()),
+            Self::Map(map) => Box::new(map.values()),
+        }
+    }
+}
+
+impl Accounts for Tables<Account> {
+    #[inline]
+    fn get(&mut self, claim: &Claim) -> &Account {
+        self.entry(claim, || Account::new(claim.terms))
+    }
+
+    #[inline]
+    fn change(&mut self, claim: &Claim, change: Change, now: Micros) -> Micros {
+        self.entry(claim, || Account::new(claim.terms))
+            .apply(claim, change, now)
+    }
+}

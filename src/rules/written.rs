@@ -1,0 +1,136 @@
+//! One rule of a policy, as it was written.
+
+use super::Scope;
+use crate::algorithm::Algorithm;
+use crate::model::text::{count, listed, printable};
+use crate::model::{Micros, Place, Policy, Rate, Result, Span};
+use crate::trace::extras::KeyRecipe;
+use crate::trace::read::Filter;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WrittenRule {
+    pub name: String,
+    /// A rule that names an algorithm is *pinned*. Any other follows the one being compared.
+    pub algorithm: Option<Algorithm>,
+    pub policy: Policy,
+    /// The burst that the user set, or `None` if the burst follows the limit.
+    pub fixed_burst: Option<u64>,
+    pub key: RuleKey,
+    pub cost: RuleCost,
+    /// The rule applies only where all of these hold.
+    pub conditions: Vec<Condition>,
+    /// Of the rules in a group, only the first that applies is used.
+    pub group: Option<String>,
+    pub ban: Option<Micros>,
+    pub counts_refused: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum RuleKey {
+    /// The trace's own key.
+    Client,
+    Global,
+    Made(KeyRecipe, Place),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum RuleCost {
+    /// The trace's own cost.
+    Request,
+    Fixed(u64),
+    /// The sum of these fields.
+    Fields(Vec<String>, Place),
+}
+
+#[derive(Debug, Clone)]
+pub struct Condition {
+    pub filter: Filter,
+    pub text: String,
+    pub place: Place,
+}
+
+impl PartialEq for Condition {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl From<Scope> for RuleKey {
+    fn from(scope: Scope) -> Self {
+        match scope {
+            Scope::Key => Self::Client,
+            Scope::Global => Self::Global,
+        }
+    }
+}
+
+impl WrittenRule {
+    /// Makes a rule that limits every request of each client.
+    pub fn new(name: String, policy: Policy) -> Self {
+        Self {
+            name,
+            algorithm: None,
+            policy,
+            fixed_burst: None,
+            key: RuleKey::Client,
+            cost: RuleCost::Request,
+            conditions: Vec::new(),
+            group: None,
+            ban: None,
+            counts_refused: false,
+        }
+    }
+
+    pub fn scope(&self) -> Scope {
+        if self.key == RuleKey::Global {
+            Scope::Global
+        } else {
+            Scope::Key
+        }
+    }
+
+    pub fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
+        self.policy = self.policy.at_rate(rate, fixed_burst)?;
+        self.fixed_burst = fixed_burst;
+        Ok(())
+    }
+
+    /// Says in words all that the rule does, as in "5/60s for each ip where path=/login".
+    pub fn describe(&self) -> String {
+        let cost = match &self.cost {
+            RuleCost::Request => String::new(),
+            RuleCost::Fixed(cost) => format!(" at a cost of {}", count(*cost)),
+            RuleCost::Fields(terms, _) => format!(" of {}", terms.join("+")),
+        };
+        let key = match &self.key {
+            RuleKey::Made(KeyRecipe { fields, prefix }, _) => {
+                let fields = if fields.is_empty() {
+                    "key".into()
+                } else {
+                    listed(fields)
+                };
+                let prefix = prefix.map(|prefix| format!(" by /{} and /{}", prefix.v4, prefix.v6));
+                format!("for each {fields}{}", prefix.unwrap_or_default())
+            }
+            _ => self.scope().describe().into(),
+        };
+        let conditions = match listed(self.conditions.iter().map(|condition| &condition.text)) {
+            none if none.is_empty() => none,
+            all => format!(" where {all}"),
+        };
+        let remarks = [
+            self.group
+                .as_ref()
+                .map(|group| format!("in the group {group}")),
+            self.algorithm.map(|algorithm| algorithm.to_string()),
+            self.ban.map(|ban| format!("bans for {}", Span(ban))),
+            self.counts_refused.then(|| "counts refusals".into()),
+        ];
+        let remarks: String = remarks
+            .into_iter()
+            .flatten()
+            .map(|remark| format!("; {remark}"))
+            .collect();
+        printable(format!("{}{cost} {key}{conditions}{remarks}", self.policy))
+    }
+}
