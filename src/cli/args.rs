@@ -1,5 +1,6 @@
 //! Groups of flags that several commands share.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::Args;
@@ -47,12 +48,19 @@ impl AlgorithmArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Policy")]
 pub struct PolicyArgs {
-    /// So many per so long, such as 100/60s. `run` and `explain` take several, to compare them
-    #[arg(long = "limit", value_name = "N/WINDOW", allow_hyphen_values = true)]
+    /// So many per so long, such as 100/60s, or 10/1s+1000/1h for both at once. `run` and `explain` take several, to compare them
+    #[arg(
+        long = "limit",
+        value_name = "N/WINDOW",
+        allow_hyphen_values = true,
+        conflicts_with = "policies"
+    )]
     pub limits: Vec<Stack>,
     /// The size of the buckets [default: the limit]. Give one, or one for each --limit
-    #[arg(long = "burst", value_name = "N", allow_negative_numbers = true, value_parser = amount)]
+    #[arg(long = "burst", value_name = "N", allow_negative_numbers = true, value_parser = amount, conflicts_with = "policies")]
     bursts: Vec<u64>,
+    #[command(flatten)]
+    pub files: PolicyFileArgs,
     #[command(flatten)]
     pub algorithms: AlgorithmArgs,
 }
@@ -62,16 +70,25 @@ impl PolicyArgs {
         Overrides {
             limits: self.limits.clone(),
             bursts: self.bursts.clone(),
+            policies: self.files.policies.clone(),
             ..self.algorithms.overrides()
         }
     }
 
     pub fn require_single(&self) -> Result<()> {
         match self.limits.len().max(self.bursts.len()) {
-            0 | 1 => Ok(()),
+            0 | 1 => self.files.require_single(),
             _ => Err(bad_input!("this command takes one --limit and one --burst")),
         }
     }
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Policy")]
+pub struct PolicyFileArgs {
+    /// A file of several limits, by route, plan or cost; `ratesim init --policy` writes one. `run` and `explain` take two, to compare them
+    #[arg(long = "policy", value_name = "FILE")]
+    pub policies: Vec<PathBuf>,
 }
 
 #[derive(Args)]
@@ -89,6 +106,15 @@ pub struct FleetArgs {
     /// A limit for each key, or one for all keys together [default: key]
     #[arg(long, value_parser = word::<Scope>(), help_heading = "Policy")]
     scope: Option<Scope>,
+}
+
+impl PolicyFileArgs {
+    pub fn require_single(&self) -> Result<()> {
+        match self.policies.len() {
+            0 | 1 => Ok(()),
+            _ => Err(bad_input!("this command takes one --policy")),
+        }
+    }
 }
 
 impl FleetArgs {

@@ -5,7 +5,9 @@ use clap::Args;
 use super::args::{FleetArgs, PolicyArgs, word};
 use super::console::Console;
 use super::input::InputArgs;
-use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, policy_from};
+use super::one_limiter::{
+    FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, policy_from, require_bare_limit,
+};
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::model::{Result, bad_input};
@@ -21,7 +23,7 @@ use crate::trace::read::Selection;
 #[command(
     mut_arg("inputs", |inputs| inputs.required(false).help("A scenario to take the policy from, or traces to predict the rejections on")),
     mut_arg("json", |flag| flag.help("Print one JSON object, with the text in it")),
-    mut_arg("out", |flag| flag.requires("inputs")),
+    mut_arg("policies", |flag| flag.hide(true)), mut_arg("out", |flag| flag.requires("inputs")),
     mut_arg("open", |flag| flag.requires("inputs")),
     mut_arg("algorithms", |flag| flag.help("The one algorithm to export [default: token-bucket]")),
     after_help = "Examples:
@@ -108,6 +110,11 @@ impl Export {
             &self.policy,
             fleet.added_to(self.policy.overrides()),
             &self.input,
+        )?;
+        require_bare_limit(
+            &variant,
+            "export",
+            "`ratesim script` prints a whole policy for Redis",
         )?;
         let leaves_fleet_out = keep_fleet_if_asked(&mut variant, &fleet);
         if let Some(scenario) = &mut scenario {

@@ -8,7 +8,6 @@ use super::console::Console;
 use super::read_flags::ReadFlags;
 use super::spelling::as_scenario_key;
 use crate::model::{Policy, Result, bad_input};
-use crate::rules::Rulebook;
 use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario, SetAside};
 use crate::trace::Budget;
@@ -93,11 +92,7 @@ impl InputArgs {
                     sources
                         .iter()
                         .try_for_each(|source| source.size().map(drop))?;
-                    let given = overrides
-                        .limits
-                        .first()
-                        .map(|stack| Rulebook::stacked(stack).map(|book| book.lead().policy))
-                        .transpose()?;
+                    let given = overrides.starting_policy()?;
                     let no_limit = || {
                         bad_input!(
                             "a trace needs a limit: give one such as --limit 100/60s, or let \

@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::args::{PolicyArgs, word};
 use super::console::Console;
+use super::one_limiter::require_bare_limit;
 use super::output::OutputArgs;
 use super::store_args::StoreArgs;
 use crate::algorithm::Algorithm;
@@ -32,7 +33,7 @@ word_enum! {
 /// Measure a race, the cost of a decision and an outage, on real Redis and the real clock
 #[derive(Args)]
 #[command(
-    mut_arg("limits", |flag| flag.help("The policy [default: 100/1s]. The race takes only its number, as the capacity")),
+    mut_arg("policies", |flag| flag.hide(true)), mut_arg("limits", |flag| flag.help("The policy [default: 100/1s]. The race takes only its number, as the capacity")),
     mut_arg("backend", |flag| flag.help("redis or redis-cluster [default: redis]")),
     after_help = "Examples:
   ratesim live race --gateways 16
@@ -99,6 +100,7 @@ impl Live {
             .policy
             .overrides()
             .variant_of(Policy::per(100, SECOND)?)?;
+        require_bare_limit(&variant, "live", "give the limits one at a time")?;
         let names_redis =
             |word: &str| word == "auto" || REDIS.backends().any(|backend| backend.0 == word);
         let problem = if !self.store.backend.as_deref().is_none_or(names_redis) {

@@ -13,6 +13,7 @@ mod output;
 mod read_flags;
 mod run;
 mod scenarios;
+mod script;
 mod signals;
 mod spelling;
 mod store_args;
@@ -24,7 +25,6 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::console::Console;
-use crate::algorithm::Algorithm;
 use crate::model::{ErrorKind, Result, bad_input, interrupt};
 
 const INTERRUPTED: u8 = 130;
@@ -63,12 +63,7 @@ enum Command {
     Sweep(sweep::SweepCommand),
     Attack(attack::Attack),
     Export(export::Export),
-    /// Print an algorithm's Redis script, the very one that replays run
-    #[command(after_help = "Example:\n  ratesim script token-bucket > limit.lua")]
-    Script {
-        #[arg(value_parser = args::word::<Algorithm>())]
-        algorithm: Algorithm,
-    },
+    Script(script::Script),
     Live(live::Live),
     /// Print completions for a shell
     #[command(after_help = "Examples:
@@ -129,9 +124,7 @@ impl Command {
             Self::Attack(command) => command.run(console),
             Self::Export(command) => command.run(console),
             Self::Live(command) => command.run(console),
-            Self::Script { algorithm } => {
-                console.print(|out| out.write_all(algorithm.script().as_bytes()))
-            }
+            Self::Script(command) => command.run(console),
             Self::Completions { shell } => {
                 let mut text = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "ratesim", &mut text);

@@ -4,7 +4,6 @@ use super::args::{FleetArgs, PolicyArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use crate::model::{Policy, Result, Span, bad_input};
-use crate::rules::Rulebook;
 use crate::run::{Loaded, budget_for};
 use crate::scenario::{Overrides, Scenario, Variant};
 
@@ -47,12 +46,19 @@ pub fn policy_from(
         let (scenario, _) = input.scenario(overrides, None)?;
         return Ok((scenario.variants[0].clone(), Some(scenario)));
     }
-    let stack = policy
-        .limits
-        .first()
+    let start = overrides
+        .starting_policy()?
         .ok_or_else(|| bad_input!("give a policy, such as --limit 100/60s, or a scenario"))?;
-    Ok((
-        overrides.variant_of(Rulebook::stacked(stack)?.lead().policy)?,
-        None,
-    ))
+    Ok((overrides.variant_of(start)?, None))
+}
+
+/// Refuses a policy of rules, for a command that takes only a bare limit.
+pub fn require_bare_limit(variant: &Variant, command: &str, instead: &str) -> Result<()> {
+    match variant.book.is_bare() {
+        true => Ok(()),
+        false => Err(bad_input!(
+            "{command} takes one plain --limit, and cannot take {}: {instead}",
+            variant.book.label()
+        )),
+    }
 }

@@ -11,7 +11,7 @@ use super::input::{InputArgs, load};
 use super::output::Output;
 use crate::model::{Error, Policy, Rate, Result, bad_input};
 use crate::report::{NamedFile, views};
-use crate::scenario::{BUILT_INS, BuiltIn, Overrides};
+use crate::scenario::{BUILT_INS, BuiltIn, Overrides, STARTER_POLICY};
 use crate::trace::write_csv;
 
 /// List the built-in scenarios, the lessons first
@@ -33,29 +33,49 @@ impl List {
     }
 }
 
-/// Write a commented scenario file to start from
+/// Write a commented scenario or policy file to start from
 #[derive(Args)]
-#[command(after_help = "Examples:\n  ratesim init\n  ratesim init --from fail-open outage.toml")]
+#[command(
+    after_help = "Examples:\n  ratesim init\n  ratesim init --from fail-open outage.toml\n  ratesim init --policy"
+)]
 pub struct Init {
     /// The file to write, or - for standard output [default: NAME.toml, or scenario.toml]
     file: Option<PathBuf>,
     /// The built-in scenario to copy [default: poisson]
     #[arg(long, value_name = "NAME")]
     from: Option<String>,
+    /// Write a policy file of several limits, for `run --policy`, instead of a scenario
+    #[arg(long, conflicts_with = "from")]
+    policy: bool,
 }
 
 impl Init {
     pub fn run(self, console: &Console) -> Result<()> {
-        let built_in = BuiltIn::named(self.from.as_deref().unwrap_or("poisson"))?;
+        let (built_in, usual_name, usage) = match self.policy {
+            true => (
+                &BuiltIn {
+                    name: "policy",
+                    text: STARTER_POLICY,
+                    trace: None,
+                },
+                "policy",
+                "run access.log --policy",
+            ),
+            false => (
+                BuiltIn::named(self.from.as_deref().unwrap_or("poisson"))?,
+                "scenario",
+                "run",
+            ),
+        };
         let path = self.file.unwrap_or_else(|| {
-            format!("{}.toml", self.from.as_deref().unwrap_or("scenario")).into()
+            format!("{}.toml", self.from.as_deref().unwrap_or(usual_name)).into()
         });
         if path == Path::new("-") {
             return console.print(|out| out.write_all(built_in.text.as_bytes()));
         }
         if path.extension().is_none_or(|end| end != "toml") {
             return Err(bad_input!(
-                "{0} would not be taken for a scenario: name it {0}.toml",
+                "{0} would not be taken for a {usual_name}: name it {0}.toml",
                 path.display()
             ));
         }
@@ -80,7 +100,7 @@ impl Init {
                 .map_err(|cause| Error::writing(path.display(), cause))?;
         }
         console.note(&format!(
-            "wrote {0}. Edit it, then: ratesim run {0}",
+            "wrote {0}. Edit it, then: ratesim {usage} {0}",
             path.display()
         ));
         Ok(())

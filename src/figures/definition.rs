@@ -42,6 +42,8 @@ pub enum Unit {
 pub enum Value {
     /// Any run can have the figure. The function returns `None` if this one did not measure it.
     Run(fn(&Measurements) -> Option<u64>),
+    /// A policy of several rules has no such figure, since it has no one limit.
+    AgainstTheLimit(fn(&Audit) -> u64),
     /// Only a fleet has the figure.
     InFleet(fn(&FleetFigures) -> u64),
 }
@@ -50,6 +52,7 @@ pub enum Value {
 pub struct Measurements<'a> {
     pub audit: &'a Audit,
     pub fleet: Option<&'a FleetFigures>,
+    pub has_one_limit: bool,
     pub offered_cost: u64,
     pub memory_bytes: Option<u64>,
 }

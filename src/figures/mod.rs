@@ -1,8 +1,10 @@
 //! The figures of a result, by the names that `[expect]`, the JSON and the CSV share.
 
+mod by_rule;
 mod definition;
 mod table;
 
+pub use by_rule::RuleFigure;
 pub use definition::{Column, Measurements, Shown, TableName, Unit, When};
 pub use table::Figure;
 
@@ -14,10 +16,17 @@ impl Figure {
         matches!(self.definition().value, Value::InFleet(_))
     }
 
+    pub fn needs_one_limit(self) -> bool {
+        matches!(self.definition().value, Value::AgainstTheLimit(_))
+    }
+
     /// Returns `None` if the figure was not measured.
     pub fn of(self, measurements: &Measurements) -> Option<u64> {
         match self.definition().value {
             Value::Run(value) => value(measurements),
+            Value::AgainstTheLimit(value) => measurements
+                .has_one_limit
+                .then(|| value(measurements.audit)),
             Value::InFleet(value) => measurements.fleet.map(value),
         }
     }

@@ -3,7 +3,7 @@
 use super::definition::Shown::{AsShareOfRequests, PerRequest, WithTimesTheLimit};
 use super::definition::TableName::{Comparison, Fleet, Retries};
 use super::definition::Unit::{Bytes, Count, Time};
-use super::definition::Value::{InFleet, Run};
+use super::definition::Value::{AgainstTheLimit, InFleet, Run};
 use super::definition::When::{AnyQueues, AnyStoreFailed};
 use super::definition::{Column, Definition, figures};
 
@@ -26,19 +26,19 @@ figures! {
     PeakWindow = "peak_window" {
         unit: Count,
         meaning: "The most that one key was served in any stretch as long as the window.",
-        value: Run(|run| Some(run.audit.worst.peak)),
+        value: AgainstTheLimit(|audit| audit.worst.peak),
         columns: &[Column::new(Comparison, 3, "worst\nwindow").shown(WithTimesTheLimit)],
     }
     Leaked = "leaked" {
         unit: Count,
         meaning: "Requests that were served although they took their key past the limit.",
-        value: Run(|run| Some(run.audit.leaked)),
+        value: AgainstTheLimit(|audit| audit.leaked),
         columns: &[Column::new(Comparison, 4, "leaked")],
     }
     WronglyRejected = "wrongly_rejected" {
         unit: Count,
         meaning: "Requests that were refused although their key had room under the limit.",
-        value: Run(|run| Some(run.audit.wrongly_rejected)),
+        value: AgainstTheLimit(|audit| audit.wrongly_rejected),
         columns: &[Column::new(Comparison, 5, "wrongly\nrejected")],
     }
     KeysThrottled = "keys_throttled" {

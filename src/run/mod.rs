@@ -23,9 +23,9 @@ pub use warnings::is_coarse;
 use crate::audit::{Detail, Grid, Timeline};
 use crate::backend::Backend;
 use crate::figures::Figure;
-use crate::model::text::count;
+use crate::model::text::{count, quoted};
 use crate::model::{Error, Message, Progress, Result, failed};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Subject};
 
 pub struct Run {
     pub series: Vec<Series>,
@@ -104,14 +104,25 @@ fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
             // A store's memory differs from version to version, so an expectation is about the
             // model.
             let applies = |&backend: &Backend| {
-                backend == Backend::MEMORY || expected.figure != Figure::MemoryBytes
+                backend == Backend::MEMORY
+                    || expected.subject != Subject::Whole(Figure::MemoryBytes)
             };
             missed.extend(series.backends().filter(applies).find_map(|backend| {
-                let found = series
-                    .figure_on(backend, expected.figure)
-                    .filter(|found| !expected.range.contains(found))?;
+                let (figure, found) = match expected.subject {
+                    Subject::Whole(figure) => {
+                        (figure.to_string(), series.figure_on(backend, figure))
+                    }
+                    Subject::Rule(rule, figure) => (
+                        format!(
+                            "{figure} of the rule {}",
+                            quoted(&series.set.book.rules()[rule].name)
+                        ),
+                        Some(series.rule_figure(backend, rule, figure)),
+                    ),
+                };
+                let found = found.filter(|found| !expected.range.contains(found))?;
                 let label = series.full_label();
-                let figure = expected.figure;
+
                 let wanted = expected.wanted();
                 Some(format!(
                     "{label} on {backend}: {figure} is {}, expected {wanted}",

@@ -2,7 +2,7 @@
 
 use crate::audit::{Audit, Episode, Throttled};
 use crate::backend::{Backend, Mismatches, ShardLoad, StoreKind};
-use crate::figures::{Figure, Measurements};
+use crate::figures::{Figure, Measurements, RuleFigure};
 use crate::fleet::FleetFigures;
 use crate::model::Policy;
 use crate::model::text::printable;
@@ -134,6 +134,26 @@ impl Series {
             .map_or(&self.audit, |store| &store.audit)
     }
 
+    pub fn has_one_limit(&self) -> bool {
+        self.set.terms.len() == 1
+    }
+
+    pub fn rules_on(&self, backend: Backend) -> &[RuleAudit] {
+        let store = self
+            .on_store
+            .as_ref()
+            .filter(|_| backend != Backend::MEMORY);
+        store.map_or(&self.rules, |store| &store.rules)
+    }
+
+    /// Returns a figure of the rule at this place in the policy.
+    pub fn rule_figure(&self, backend: Backend, rule: usize, figure: RuleFigure) -> u64 {
+        match self.set.bare_scope() {
+            Some(scope) => figure.of_bare_limit(self.audit_on(backend), scope),
+            None => figure.of(&self.rules_on(backend)[rule]),
+        }
+    }
+
     /// Returns a figure from the in-memory run, or 0 if it was not measured.
     pub fn figure(&self, figure: Figure) -> u64 {
         self.figure_on(Backend::MEMORY, figure).unwrap_or(0)
@@ -148,6 +168,7 @@ impl Series {
         figure.of(&Measurements {
             audit: self.audit_on(backend),
             fleet: self.fleet.as_ref(),
+            has_one_limit: self.has_one_limit(),
             offered_cost: self.offered_cost,
             memory_bytes,
         })

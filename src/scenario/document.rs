@@ -1,28 +1,67 @@
 //! TOML tables that remember their lines, so that an error can name one even after tables are
 //! merged.
 
+use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
 
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::model::text::{did_you_mean, printable, quoted, shortened};
-use crate::model::{Error, Message, Result, bad_input};
+use crate::model::text::{did_you_mean, path_name, printable, quoted, shortened};
+use crate::model::{Error, Place, Result, bad_input};
+use crate::trace::read::decoded;
 
 #[derive(Clone)]
 pub struct Table<'a> {
     file: &'a str,
     text: &'a str,
+    /// The offset at which each line of the text starts.
+    line_starts: Rc<[usize]>,
     span: Range<usize>,
     entries: DeTable<'a>,
 }
 
+/// Reads a TOML file's text. `if_too_large` says how to make it smaller.
+pub fn read_text(path: &Path, if_too_large: &str) -> Result<String> {
+    const MAX_FILE_BYTES: u64 = 8 << 20;
+    let place = path_name(path);
+    let mut text = String::new();
+    std::fs::File::open(path)
+        .and_then(|file| {
+            decoded(file)
+                .take(MAX_FILE_BYTES + 1)
+                .read_to_string(&mut text)
+        })
+        .map_err(|cause| {
+            bad_input!("cannot read {place}: {cause}. Check the path, and save it as UTF-8")
+        })?;
+    if text.len() as u64 > MAX_FILE_BYTES {
+        return Err(bad_input!("{place} is over 8 MiB: {if_too_large}"));
+    }
+    Ok(text)
+}
+
 impl<'a> Table<'a> {
+    pub fn check_format(&self) -> Result<()> {
+        const FORMAT: u64 = 1;
+        match self.get::<u64>("format")? {
+            None | Some(FORMAT) => Ok(()),
+            Some(format) => Err(self.blame(
+                "format",
+                bad_input!("this ratesim reads format {FORMAT}, not {format}: upgrade ratesim"),
+            )),
+        }
+    }
+
     pub fn parse(file: &'a str, text: &'a str) -> Result<Self> {
+        let after_breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
         let empty = Self {
             file,
             text,
+            line_starts: [0].into_iter().chain(after_breaks).collect(),
             span: 0..0,
             entries: DeTable::new(),
         };
@@ -32,19 +71,27 @@ impl<'a> Table<'a> {
         Ok(Self { entries, ..empty })
     }
 
-    fn error_at(&self, offset: usize, problem: impl Into<Message>) -> Error {
-        let before = self.text.as_bytes().get(..offset).unwrap_or_default();
-        let number = before.iter().filter(|&&byte| byte == b'\n').count();
-        let line = shortened(
-            &printable(self.text.lines().nth(number).unwrap_or_default().trim()),
-            90,
-        );
-        let shown = if line.is_empty() {
-            line
-        } else {
-            format!("\n    {line}")
-        };
-        bad_input!([problem.into(), shown]).at(format!("{}:{}", self.file, number + 1))
+    fn place_at(&self, offset: usize) -> Place {
+        const MOST_BYTES_READ: usize = 2000;
+        let number = self.line_starts.partition_point(|&start| start <= offset);
+        let onwards = &self.text[self.line_starts[number - 1]..];
+        let line = onwards[..onwards.floor_char_boundary(MOST_BYTES_READ)]
+            .lines()
+            .next();
+        Place {
+            name: format!("{}:{number}", self.file),
+            line: shortened(&printable(line.unwrap_or_default().trim()), 90),
+        }
+    }
+
+    /// The line of `key`, or the table's own line if it has no such key.
+    pub fn place(&self, key: &str) -> Place {
+        self.place_at(
+            self.entries
+                .get(key)
+                .map_or(self.span.clone(), Spanned::span)
+                .start,
+        )
     }
 
     fn toml_error(&self, error: &toml::de::Error) -> Error {
@@ -61,19 +108,17 @@ impl<'a> Table<'a> {
         let message = in_plain_words
             .iter()
             .fold(message, |text, (from, to)| text.replace(from, to));
-        self.error_at(
-            error.span().map_or(self.span.start, |span| span.start),
-            message,
-        )
+        self.place_at(error.span().map_or(self.span.start, |span| span.start))
+            .blame(message)
     }
 
     /// Names the line of `key` in the error, or the table's own line if it has no such key.
     pub fn blame(&self, key: &str, error: Error) -> Error {
-        let span = self
-            .entries
-            .get(key)
-            .map_or(self.span.clone(), Spanned::span);
-        self.error_at(span.start, error.into_message())
+        self.place(key).blame(error.into_message())
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.contains_key(key)
     }
 
     pub fn keys(&self) -> Vec<String> {
@@ -114,6 +159,28 @@ impl<'a> Table<'a> {
             .transpose()
     }
 
+    /// Reads a value or a list of values, each with its own line.
+    pub fn each<T: DeserializeOwned>(&self, key: &str) -> Result<Vec<(T, Place)>> {
+        let with_place = |value: &Spanned<DeValue<'a>>| {
+            Ok((
+                self.convert(value.clone())?,
+                self.place_at(value.span().start),
+            ))
+        };
+        self.items(key).iter().map(with_place).collect()
+    }
+
+    /// The items of a list. Any other value counts as a list of one.
+    fn items(&self, key: &str) -> &[Spanned<DeValue<'a>>] {
+        let Some(value) = self.entries.get(key) else {
+            return &[];
+        };
+        value
+            .get_ref()
+            .as_array()
+            .map_or(std::slice::from_ref(value), |list| list)
+    }
+
     pub fn require<T: DeserializeOwned>(&self, key: &str, example: &str) -> Result<T> {
         self.get(key)?
             .ok_or_else(|| self.blame(key, bad_input!("`{key}` is missing: add {key} = {example}")))
@@ -121,8 +188,7 @@ impl<'a> Table<'a> {
 
     /// Deserializes the table without the keys in `others`, which the caller reads separately.
     pub fn read_without<T: DeserializeOwned>(&self, others: &[&str]) -> Result<T> {
-        let mut entries = self.entries.clone();
-        others.iter().for_each(|&key| drop(entries.remove(key)));
+        let entries = self.without(others).entries;
         self.convert(Spanned::new(self.span.clone(), DeValue::Table(entries)))
     }
 
@@ -137,6 +203,7 @@ impl<'a> Table<'a> {
         Some(Self {
             file: self.file,
             text: self.text,
+            line_starts: Rc::clone(&self.line_starts),
             span: value.span(),
             entries,
         })
@@ -152,15 +219,36 @@ impl<'a> Table<'a> {
 
     /// The `[[key]]` tables. A single `[key]` counts as a list of one.
     pub fn tables(&self, key: &str) -> Result<Vec<Self>> {
-        let Some(value) = self.entries.get(key) else {
-            return Ok(Vec::new());
-        };
-        let values = value
-            .get_ref()
-            .as_array()
-            .map_or(std::slice::from_ref(value), |list| list);
-        let tables: Option<Vec<Self>> = values.iter().map(|value| self.child(value)).collect();
+        let tables: Option<Vec<Self>> = self
+            .items(key)
+            .iter()
+            .map(|value| self.child(value))
+            .collect();
         tables.ok_or_else(|| self.blame(key, bad_input!("`{key}` must be tables: write [[{key}]]")))
+    }
+
+    /// This table as if it did not have these keys.
+    pub fn without(&self, keys: &[&str]) -> Self {
+        let mut rest = self.clone();
+        keys.iter().for_each(|&key| drop(rest.entries.remove(key)));
+        rest
+    }
+
+    /// This table as if the one under `key` did not have these keys.
+    pub fn without_inside(&self, key: &str, keys: &[&str]) -> Self {
+        let mut rest = self.clone();
+        if let Some(DeValue::Table(inner)) = rest.entries.get_mut(key).map(Spanned::get_mut) {
+            keys.iter().for_each(|&key| drop(inner.remove(key)));
+        }
+        rest
+    }
+
+    /// A table at the same place, with no keys.
+    pub fn emptied(&self) -> Self {
+        Self {
+            entries: DeTable::new(),
+            ..self.clone()
+        }
     }
 
     /// This table with `other`'s keys laid over it. Tables merge, and anything else is replaced.

@@ -4,15 +4,104 @@ use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 
-use crate::figures::Figure;
+use super::Variant;
+use super::document::Table;
+use crate::figures::{Figure, RuleFigure};
 use crate::model::text::count;
+use crate::model::{Result, bad_input};
 use crate::rules::Contender;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Expectation {
     pub algorithm: Contender,
-    pub figure: Figure,
+    pub subject: Subject,
     pub range: RangeInclusive<u64>,
+}
+
+/// The figure that is expected: one of the whole result, or of the rule at some place in the policy.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Subject {
+    Whole(Figure),
+    Rule(usize, RuleFigure),
+}
+
+/// Reads an `[expect]` table.
+pub(super) fn expectations(expect: &Table, variant: &Variant) -> Result<Vec<Expectation>> {
+    let mut expectations = Vec::new();
+    for name in expect.keys() {
+        let algorithm = contender(&name, variant).map_err(|error| expect.blame(&name, error))?;
+        let Some(figures) = expect.table(&name)? else {
+            continue;
+        };
+        let mut add = |table: &Table, name: &str, subject: Result<Subject>| {
+            let subject = subject.map_err(|error| table.blame(name, error))?;
+            let range = table.require::<Bounds>(name, "100")?.range();
+            if range.is_empty() {
+                return Err(table.blame(
+                    name,
+                    bad_input!("the range is empty: put the lower end first"),
+                ));
+            }
+            expectations.push(Expectation {
+                algorithm,
+                subject,
+                range,
+            });
+            Ok(())
+        };
+        for name in figures.without(&["rules"]).keys() {
+            add(&figures, &name, whole_figure(&name, variant))?;
+        }
+        let Some(by_rule) = figures.table("rules")? else {
+            continue;
+        };
+        for name in by_rule.keys() {
+            let rule = variant
+                .book
+                .position(&name)
+                .map_err(|error| by_rule.blame(&name, error))?;
+            let Some(figures) = by_rule.table(&name)? else {
+                continue;
+            };
+            for name in figures.keys() {
+                add(
+                    &figures,
+                    &name,
+                    name.parse().map(|figure| Subject::Rule(rule, figure)),
+                )?;
+            }
+        }
+    }
+    Ok(expectations)
+}
+
+fn contender(name: &str, variant: &Variant) -> Result<Contender> {
+    let contender = name.parse();
+    if variant.book.is_all_pinned() && !matches!(contender, Ok(Contender::AsWritten)) {
+        return Err(bad_input!(
+            "every rule names its algorithm, so the one result is as-written: expect that"
+        ));
+    }
+    match contender? {
+        contender if variant.contenders().contains(&contender) => Ok(contender),
+        Contender::AsWritten => Err(bad_input!(
+            "a result is as-written only if every rule names its algorithm: name the algorithm here"
+        )),
+        other => Err(bad_input!("{other} does not run: add it to `algorithms`")),
+    }
+}
+
+fn whole_figure(name: &str, variant: &Variant) -> Result<Subject> {
+    let figure: Figure = name.parse()?;
+    if figure.needs_fleet() && variant.fleet.is_none() {
+        return Err(bad_input!("only a fleet has {figure}: add a [fleet] table"));
+    }
+    if figure.needs_one_limit() && variant.book.rules().len() > 1 {
+        return Err(bad_input!(
+            "several rules have no one {figure}: expect a rule's figure, as in rules.NAME.peak_window"
+        ));
+    }
+    Ok(Subject::Whole(figure))
 }
 
 impl Expectation {
@@ -32,7 +121,7 @@ impl Expectation {
     deny_unknown_fields,
     expecting = "write a whole number, a range such as [90, 110], or { min = 90 } or { max = 110 }"
 )]
-pub enum Bounds {
+enum Bounds {
     Exact(u64),
     Pair([u64; 2]),
     AtLeast { min: u64, max: Option<u64> },

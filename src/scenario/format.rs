@@ -1,20 +1,15 @@
 //! The scenario file, format 1.
 
 use super::document::Table;
-use super::expect::{Bounds, Expectation};
 use super::sweep::{Axis, Sweep, Values};
-use super::{Scenario, Traffic, Variant};
-use crate::algorithm::Algorithm;
-use crate::figures::Figure;
+use super::variants::{PolicyFiles, variants};
+use super::{Scenario, Traffic};
 use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::quoted;
-use crate::model::{Policy, Result, bad_input};
-use crate::rules::{Contender, Rulebook, Stack};
+use crate::model::{OptionName, Policy, Result, bad_input};
 use crate::trace::generate::{Arrivals, Costs, Generator, Keys, check_size};
 use crate::trace::read::{OneOrMany, ReadOptions, Source};
-
-const FORMAT: u64 = 1;
 
 word_enum! {
     enum SourceType {
@@ -36,11 +31,7 @@ pub fn parse(
     locate: &dyn Fn(&str) -> Source,
 ) -> Result<Scenario> {
     let top = Table::parse(place, text)?;
-    if let Some(format) = top.get::<u64>("format")?.filter(|&format| format != FORMAT) {
-        let problem =
-            bad_input!("this ratesim reads format {FORMAT}, not {format}: upgrade ratesim");
-        return Err(top.blame("format", problem));
-    }
+    top.check_format()?;
     top.allow_only(&[
         "format",
         "title",
@@ -48,13 +39,26 @@ pub fn parse(
         "seed",
         "lesson",
         "policy",
+        "rule",
+        "exempt",
         "traffic",
         "fleet",
         "variant",
         "expect",
         "sweep",
     ])?;
-    let variants = variants(&top)?;
+    if top.has("rule") && !top.has("traffic") {
+        return Err(bad_input!([
+            "{place} has rules and no traffic: add a [[traffic]] table, or name a trace and give this \
+             file with ",
+            OptionName::Policy
+        ]));
+    }
+    let mut files = PolicyFiles {
+        locate,
+        read: Vec::new(),
+    };
+    let variants = variants(&top, &mut files)?;
     let source = |table: &Table| traffic(table, &variants[0].policy(), locate);
     let traffic: Vec<Traffic> = top
         .tables("traffic")?
@@ -69,6 +73,7 @@ pub fn parse(
     let scenario = Scenario {
         name: name.into(),
         file: None,
+        policy_files: files.read,
         title: top.get("title")?.unwrap_or_else(|| name.into()),
         description: top.get("description")?.unwrap_or_default(),
         seed: top.get("seed")?.unwrap_or(DEFAULT_SEED),
@@ -80,102 +85,6 @@ pub fn parse(
     };
     scenario.check().map_err(|error| error.at(place))?;
     Ok(scenario)
-}
-
-fn variants(top: &Table) -> Result<Vec<Variant>> {
-    let mut variants: Vec<Variant> = Vec::new();
-    for table in top.tables("variant")? {
-        table.allow_only(&["name", "policy", "fleet", "expect"])?;
-        let name = Some(table.require::<String>("name", "\"fail open\"")?);
-        if variants.iter().any(|earlier| earlier.name == name) || name.as_deref() == Some("") {
-            return Err(table.blame("name", bad_input!("give each variant a name of its own")));
-        }
-        variants.push(Variant {
-            name,
-            ..variant(&top.overlaid_with(&table))?
-        });
-    }
-    Ok(if variants.is_empty() {
-        vec![variant(top)?]
-    } else {
-        variants
-    })
-}
-
-fn variant(table: &Table) -> Result<Variant> {
-    let no_policy = || {
-        table.blame(
-            "policy",
-            bad_input!("add a [policy] table with limit = \"100/60s\""),
-        )
-    };
-    let rules = table.table("policy")?.ok_or_else(no_policy)?;
-    rules.allow_only(&["limit", "burst", "sub_windows", "algorithms", "scope"])?;
-    let stack: Stack = rules.require("limit", "\"100/60s\"")?;
-    let mut book = Rulebook::stacked(&stack)?;
-    if let Some(burst) = rules.get("burst")? {
-        book.set_burst(burst)
-            .map_err(|error| rules.blame("burst", error))?;
-    }
-    if let Some(parts) = rules.get("sub_windows")? {
-        book.set_sub_windows(parts)
-            .map_err(|error| rules.blame("sub_windows", error))?;
-    }
-    book.set_scope(rules.get("scope")?.unwrap_or_default());
-    let algorithms = rules
-        .get("algorithms")?
-        .map_or(Algorithm::CLASSIC.to_vec(), |OneOrMany(named)| named);
-    let mut variant = Variant::of(book, &algorithms);
-    variant
-        .check()
-        .map_err(|error| rules.blame("algorithms", error))?;
-
-    variant.fleet = table.get("fleet")?;
-    variant
-        .check()
-        .map_err(|error| table.blame("fleet", error))?;
-    if let Some(expect) = table.table("expect")? {
-        variant.expectations = expectations(&expect, &variant)?;
-    }
-    Ok(variant)
-}
-
-fn expectations(expect: &Table, variant: &Variant) -> Result<Vec<Expectation>> {
-    let mut expectations = Vec::new();
-    for name in expect.keys() {
-        let algorithm: Contender = name.parse().map_err(|error| expect.blame(&name, error))?;
-        if !variant.contenders().contains(&algorithm) {
-            return Err(expect.blame(
-                &name,
-                bad_input!("{algorithm} does not run: add it to `algorithms`"),
-            ));
-        }
-        let Some(figures) = expect.table(&name)? else {
-            continue;
-        };
-        for name in figures.keys() {
-            let figure: Figure = name.parse().map_err(|error| figures.blame(&name, error))?;
-            if figure.needs_fleet() && variant.fleet.is_none() {
-                return Err(figures.blame(
-                    &name,
-                    bad_input!("only a fleet has {figure}: add a [fleet] table"),
-                ));
-            }
-            let range = figures.require::<Bounds>(&name, "100")?.range();
-            if range.is_empty() {
-                return Err(figures.blame(
-                    &name,
-                    bad_input!("the range is empty: put the lower end first"),
-                ));
-            }
-            expectations.push(Expectation {
-                algorithm,
-                figure,
-                range,
-            });
-        }
-    }
-    Ok(expectations)
 }
 
 fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {

@@ -7,17 +7,19 @@ mod expect;
 mod format;
 mod lesson;
 mod overrides;
+mod policy_file;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod variants;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use builtin::{BUILT_INS, BuiltIn};
-pub use expect::Expectation;
+pub use expect::{Expectation, Subject};
 pub use lesson::{LeadChart, Lesson};
 pub use overrides::{Overrides, SetAside};
+pub use policy_file::{STARTER_POLICY, parse_policy};
 pub use sweep::{Axis, Setting, Sweep};
 
 use crate::algorithm::Algorithm;
@@ -28,9 +30,8 @@ use crate::model::{Policy, Result, bad_input};
 use crate::rules::{Contender, RuleSet, Rulebook, Scope};
 use crate::trace::extras::Wants;
 use crate::trace::generate::{Generator, check_size};
-use crate::trace::read::{ReadOptions, Source, decoded};
+use crate::trace::read::{ReadOptions, Source};
 
-const MAX_FILE_BYTES: u64 = 8 << 20;
 /// The most variants, counting each once for every limit compared. More would not fit a table or a
 /// chart, and call for a sweep.
 const MAX_VARIANTS: usize = 16;
@@ -40,6 +41,8 @@ pub struct Scenario {
     pub name: String,
     /// The file that it was read from, unless it is built in or made of flags.
     pub file: Option<PathBuf>,
+    /// The files that its policies were read from.
+    pub policy_files: Vec<PathBuf>,
     /// Whether the options for reading its traces all come from its own text, and none from flags.
     pub says_how_to_read: bool,
     pub title: String,
@@ -238,6 +241,7 @@ impl Scenario {
         Self {
             name: String::new(),
             file: None,
+            policy_files: Vec::new(),
             title: String::new(),
             description: String::new(),
             seed: DEFAULT_SEED,
@@ -251,21 +255,7 @@ impl Scenario {
 
     fn from_file(path: &Path) -> Result<Self> {
         let place = Source::File(path.into()).name();
-        let mut text = String::new();
-        std::fs::File::open(path)
-            .and_then(|file| {
-                decoded(file)
-                    .take(MAX_FILE_BYTES + 1)
-                    .read_to_string(&mut text)
-            })
-            .map_err(|cause| {
-                bad_input!("cannot read {place}: {cause}. Check the path, and save it as UTF-8")
-            })?;
-        if text.len() as u64 > MAX_FILE_BYTES {
-            return Err(bad_input!(
-                "{place} is over 8 MiB: move its list of times to a CSV file"
-            ));
-        }
+        let text = document::read_text(path, "move its list of times to a CSV file")?;
         let folder = path.parent().unwrap_or(Path::new(""));
         let scenario = format::parse(&stem(path), &place, &text, &|file| {
             Source::File(folder.join(file))
@@ -325,6 +315,7 @@ impl Scenario {
                 lookups
                     .map(|file| &file.path)
                     .chain(&self.file)
+                    .chain(&self.policy_files)
                     .cloned()
                     .map(Source::File),
             )

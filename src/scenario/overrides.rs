@@ -1,16 +1,23 @@
 //! Applies the command line's flags on top of a scenario.
 
+use std::path::PathBuf;
+
+use super::policy_file::read_policy;
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
 use crate::model::{OptionName, Policy, Result, bad_input};
-use crate::rules::{Rulebook, Scope, Stack};
+use crate::rules::{RuleKey, Rulebook, Scope, Stack};
 use crate::trace::read::ReadOptions;
 
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
     /// The limits to run. Several are compared side by side.
     pub limits: Vec<Stack>,
+    /// Policy files, which take the place of the limits. Several are compared side by side.
+    pub policies: Vec<PathBuf>,
+    /// The rule that a search or a sweep is to move.
+    pub rule: Option<String>,
     /// There is either one burst for all the limits, or one for each.
     pub bursts: Vec<u64>,
     pub sub_windows: Option<u64>,
@@ -36,6 +43,8 @@ pub struct SetAside {
 impl Overrides {
     pub fn apply_to(&self, scenario: &mut Scenario) -> Result<SetAside> {
         let written = scenario.expectation_count();
+        let books = self.books()?;
+        scenario.policy_files.extend_from_slice(&self.policies);
         // Choosing algorithms changes no result of those that still run.
         if !self.algorithms.is_empty() {
             for variant in &mut scenario.variants {
@@ -50,7 +59,7 @@ impl Overrides {
         scenario.seed = self.seed.unwrap_or(scenario.seed);
         scenario.variants.clear();
         for variant in &before.variants {
-            scenario.variants.extend(self.variants_of(variant)?);
+            scenario.variants.extend(self.variants_of(variant, &books)?);
         }
         let reads_differently = self.apply_to_files(scenario)?;
         scenario.check()?;
@@ -78,6 +87,17 @@ impl Overrides {
         })
     }
 
+    /// A limit to start from where there is no scenario, if the flags give any. `apply_to` then
+    /// replaces it.
+    pub fn starting_policy(&self) -> Result<Option<Policy>> {
+        match self.limits.first() {
+            Some(stack) => Ok(Some(Rulebook::stacked(stack)?.lead().policy)),
+            None => (!self.policies.is_empty())
+                .then(|| Policy::stand_in(None))
+                .transpose(),
+        }
+    }
+
     /// Applies the flags to a bare policy, and returns the first variant that results.
     pub fn variant_of(&self, policy: Policy) -> Result<Variant> {
         let mut scenario = Scenario::of_policy(policy);
@@ -85,7 +105,20 @@ impl Overrides {
         Ok(scenario.variants.remove(0))
     }
 
-    fn variants_of(&self, base: &Variant) -> Result<Vec<Variant>> {
+    /// Reads the policy files, and gives each a title of its own.
+    fn books(&self) -> Result<Vec<Rulebook>> {
+        let mut books: Vec<Rulebook> = Vec::new();
+        for path in &self.policies {
+            let mut book = read_policy(path)?;
+            if books.iter().any(|earlier| earlier.label() == book.label()) {
+                book.retitle(format!("{} ({})", book.label(), books.len() + 1));
+            }
+            books.push(book);
+        }
+        Ok(books)
+    }
+
+    fn variants_of(&self, base: &Variant, books: &[Rulebook]) -> Result<Vec<Variant>> {
         let mut base = base.clone();
         if self.gateways.is_some() || self.store.is_some() || self.routing.is_some() {
             let fleet = base.fleet.get_or_insert_default();
@@ -104,11 +137,11 @@ impl Overrides {
             ]));
         }
         let mut variants: Vec<Variant> = Vec::new();
-        for index in 0..limits.max(bursts).max(1) {
+        for index in 0..limits.max(bursts).max(books.len()).max(1) {
             let limit = self.limits.get(index).or(self.limits.first());
             let burst = self.bursts.get(index).or(self.bursts.first()).copied();
             let variant = Variant {
-                book: self.book(&base.book, limit, burst)?,
+                book: self.book(books.get(index).unwrap_or(&base.book), limit, burst)?,
                 ..base.clone()
             };
             if variants
@@ -147,7 +180,21 @@ impl Overrides {
             book.set_sub_windows(parts)?;
         }
         if let Some(scope) = self.scope {
+            if book
+                .rules()
+                .iter()
+                .any(|rule| rule.key != book.lead().key || matches!(rule.key, RuleKey::Made(..)))
+            {
+                return Err(bad_input!([
+                    OptionName::Scope,
+                    " would replace the keys of the rules: drop it, or change `scope` in a rule"
+                ]));
+            }
             book.set_scope(scope);
+        }
+        if let Some(name) = &self.rule {
+            book.lead_with(name)
+                .map_err(|error| error.at_option(OptionName::Rule))?;
         }
         Ok(book)
     }

@@ -1,0 +1,55 @@
+//! The figures of one rule in a result.
+
+use crate::audit::Audit;
+use crate::model::parse::word_enum;
+use crate::replay::RuleAudit;
+use crate::rules::Scope;
+
+word_enum! {
+    pub enum RuleFigure {
+        Applied = "applied",
+        Rejected = "rejected",
+        KeysThrottled = "keys_throttled",
+        PeakWindow = "peak_window",
+        Leaked = "leaked",
+        RefusedAlone = "refused_alone",
+    }
+}
+
+impl RuleFigure {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Applied => "Requests that the rule applied to.",
+            Self::Rejected => "Requests that it was the first in the policy to refuse.",
+            Self::KeysThrottled => "How many of its own keys those requests had.",
+            Self::PeakWindow => {
+                "The most that one of its keys was served in any stretch as long as its window."
+            }
+            Self::Leaked => {
+                "Requests that were served although they took one of its keys past its limit."
+            }
+            Self::RefusedAlone => "Requests that it refused and every other rule had room for.",
+        }
+    }
+
+    pub fn of(self, rule: &RuleAudit) -> u64 {
+        match self {
+            Self::Rejected => rule.rejected,
+            Self::KeysThrottled => rule.keys_throttled,
+            Self::RefusedAlone => rule.refused_alone,
+            _ => self.of_bare_limit(&rule.audit, Scope::Key),
+        }
+    }
+
+    /// A bare limit is a policy of one rule, whose audit is that of the whole result.
+    pub fn of_bare_limit(self, audit: &Audit, scope: Scope) -> u64 {
+        match self {
+            Self::Applied => audit.requests(),
+            Self::Rejected | Self::RefusedAlone => audit.rejected,
+            Self::KeysThrottled if scope == Scope::Global => audit.keys_throttled.min(1),
+            Self::KeysThrottled => audit.keys_throttled,
+            Self::PeakWindow => audit.worst.peak,
+            Self::Leaked => audit.leaked,
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! A scenario's policy, and the variants that are laid over it.
+
+use std::path::PathBuf;
+
+use super::Variant;
+use super::document::Table;
+use super::expect::expectations;
+use super::policy_file::{read_policy, rulebook};
+use crate::algorithm::Algorithm;
+use crate::model::text::{plural, printable};
+use crate::model::{Result, bad_input};
+use crate::rules::{Rulebook, Stack};
+use crate::trace::read::{OneOrMany, Source};
+
+/// Finds the policy files that a scenario names, and lists those that were read.
+pub struct PolicyFiles<'a> {
+    pub locate: &'a dyn Fn(&str) -> Source,
+    pub read: Vec<PathBuf>,
+}
+
+impl PolicyFiles<'_> {
+    fn read(&mut self, name: &str) -> Result<Rulebook> {
+        let Source::File(path) = (self.locate)(name) else {
+            return Err(bad_input!("a built-in scenario reads no policy file"));
+        };
+        let mut book = read_policy(&path)?;
+        book.retitle(printable(name));
+        self.read.push(path);
+        Ok(book)
+    }
+}
+
+pub fn variants(top: &Table, files: &mut PolicyFiles) -> Result<Vec<Variant>> {
+    let mut variants: Vec<Variant> = Vec::new();
+    for table in top.tables("variant")? {
+        table.allow_only(&["name", "policy", "rule", "exempt", "fleet", "expect"])?;
+        let name = Some(table.require::<String>("name", "\"fail open\"")?);
+        if variants.iter().any(|earlier| earlier.name == name) || name.as_deref() == Some("") {
+            return Err(table.blame("name", bad_input!("give each variant a name of its own")));
+        }
+        variants.push(Variant {
+            name,
+            ..variant(&inherited(top, &table)?.overlaid_with(&table), files)?
+        });
+    }
+    Ok(if variants.is_empty() {
+        vec![variant(top, files)?]
+    } else {
+        variants
+    })
+}
+
+/// Returns what a variant takes over from the scenario. If it states its limits another way than the
+/// scenario does, those of the scenario are left out.
+fn inherited<'a>(top: &Table<'a>, variant: &Table<'a>) -> Result<Table<'a>> {
+    let own = variant.table("policy")?;
+    let own_has = |key| own.as_ref().is_some_and(|policy| policy.has(key));
+    Ok(if variant.has("rule") {
+        top.without_inside("policy", &["file", "limit", "burst", "scope"])
+    } else if own_has("file") {
+        top.without(&["rule", "exempt"])
+            .without_inside("policy", &["limit", "burst", "scope"])
+    } else if own_has("limit") {
+        top.without(&["rule", "exempt"])
+            .without_inside("policy", &["file"])
+    } else {
+        top.clone()
+    })
+}
+
+/// Reads the limits, which are [[rule]] tables, a policy file, or a `limit`.
+fn book(table: &Table, settings: &Table, files: &mut PolicyFiles) -> Result<Rulebook> {
+    let forbid =
+        |keys: &[&str], place: &Table, reason: &str| match keys.iter().find(|key| place.has(key)) {
+            Some(key) => Err(place.blame(key, bad_input!("`{key}` cannot go with {reason}"))),
+            None => Ok(()),
+        };
+    let mut book = if table.has("rule") {
+        forbid(
+            &["file", "limit", "burst", "scope"],
+            settings,
+            "[[rule]] tables: write it in a rule",
+        )?;
+        rulebook(table, plural(table.tables("rule")?.len() as u64, "rule"))?
+    } else if let Some(name) = settings.get::<String>("file")? {
+        forbid(
+            &["limit", "burst", "scope"],
+            settings,
+            "a policy file: write it in a rule there",
+        )?;
+        forbid(&["exempt"], table, "a policy file: write it there")?;
+        files.read(&name)?
+    } else if !table.has("policy") {
+        return Err(table.blame(
+            "policy",
+            bad_input!("add a [policy] table with limit = \"100/60s\""),
+        ));
+    } else {
+        forbid(
+            &["exempt"],
+            table,
+            "a plain limit: write the limit as a [[rule]] table",
+        )?;
+        let mut book = Rulebook::stacked(&settings.require::<Stack>("limit", "\"100/60s\"")?)?;
+        if let Some(burst) = settings.get("burst")? {
+            book.set_burst(burst)
+                .map_err(|error| settings.blame("burst", error))?;
+        }
+        book.set_scope(settings.get("scope")?.unwrap_or_default());
+        book
+    };
+    if let Some(parts) = settings.get("sub_windows")? {
+        book.set_sub_windows(parts)
+            .map_err(|error| settings.blame("sub_windows", error))?;
+    }
+    Ok(book)
+}
+
+fn variant(table: &Table, files: &mut PolicyFiles) -> Result<Variant> {
+    let settings = table.table("policy")?.unwrap_or_else(|| table.emptied());
+    settings.allow_only(&[
+        "limit",
+        "burst",
+        "sub_windows",
+        "algorithms",
+        "scope",
+        "file",
+    ])?;
+    let book = book(table, &settings, files)?;
+    let algorithms = settings
+        .get("algorithms")?
+        .map_or(Algorithm::CLASSIC.to_vec(), |OneOrMany(named)| named);
+    let mut variant = Variant::of(book, &algorithms);
+    variant
+        .check()
+        .map_err(|error| settings.blame("algorithms", error))?;
+
+    variant.fleet = table.get("fleet")?;
+    variant
+        .check()
+        .map_err(|error| table.blame("fleet", error))?;
+    if let Some(expect) = table.table("expect")? {
+        variant.expectations = expectations(&expect, &variant)?;
+    }
+    Ok(variant)
+}
