@@ -41,7 +41,7 @@ const INTERRUPTED: u8 = 130;
   ratesim run access.log* --limit 100/1m                  what a limit would have done to real traffic
   ratesim tune access.log* --window 1m --max-rejected 1%  find the limit
 
-Exit status: 0 done, 1 the run failed, 2 bad input or usage, 3 a scenario's expectation was missed."
+Exit status: 0 done, 1 the run failed, 2 bad input or usage, 3 an expectation or a check was missed."
 )]
 struct Cli {
     #[command(subcommand)]

@@ -21,6 +21,7 @@ const PRESENTATION_FLAGS: &[(&str, bool)] = &[
     ("open", false),
     ("no-files", false),
     ("require-expectations", false),
+    ("max-newly-throttled", true),
     ("out", true),
     ("decisions", true),
     ("save-trace", true),

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Ending;
-use super::args::{FleetArgs, PolicyArgs};
+use super::args::{FleetArgs, PolicyArgs, amount};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
 use super::store_args::StoreArgs;
-use crate::model::text::{plural, quoted};
-use crate::model::{Result, message};
+use crate::model::text::{count, listed, plural, quoted};
+use crate::model::{Result, bad_input, message};
 use crate::report::{DecisionLog, views};
-use crate::run::{self, DecisionRow, DecisionSink, Recording, disagreement};
+use crate::run::{self, Change, DecisionRow, DecisionSink, Recording, Run, disagreement};
 use crate::scenario::{LeadChart, SetAside};
 use crate::study::sweep::Plan;
 
@@ -26,6 +26,7 @@ const SET_ASIDE: &str = "the flags change this scenario's results, so its expect
   ratesim run boundary --open
   ratesim run my-scenario.toml --limit 50/45s --backend redis
   ratesim run access.log* --limit 100/1m --limit 60/1m
+  ratesim run access.log* --policy old.toml --policy new.toml --max-newly-throttled 0
   ratesim run calls.csv --key user_id --cost input+output --limit 50000/1m --decisions decisions.csv
   ratesim run ci.toml --require-expectations --no-files
   ratesim run bursty --gateways 10 --store local")]
@@ -41,6 +42,9 @@ pub struct RunCommand {
     /// in CI
     #[arg(long, help_heading = "Output")]
     require_expectations: bool,
+    /// With two policies or limits, exit with status 3 if the last refuses more than N clients that the first never refused
+    #[arg(long, value_name = "N", value_parser = amount, help_heading = "Output")]
+    max_newly_throttled: Option<u64>,
     #[command(flatten)]
     store: StoreArgs,
     #[command(flatten)]
@@ -54,6 +58,13 @@ impl RunCommand {
         let (scenario, set_aside) = self
             .input
             .scenario(self.fleet.added_to(self.policy.overrides()), None)?;
+        let last = &scenario.variants[scenario.variants.len() - 1];
+        if self.max_newly_throttled.is_some() && run::baseline(&scenario.variants, last).is_none() {
+            return Err(bad_input!(
+                "--max-newly-throttled compares two policies: give --policy old.toml --policy new.toml, \
+                 or --limit twice"
+            ));
+        }
         let choice = self.store.choice()?;
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
         let log = self
@@ -116,6 +127,14 @@ impl RunCommand {
                 quoted(name)
             )]);
         }
+        let is_all_pinned = scenario
+            .variants
+            .iter()
+            .all(|variant| variant.book.is_all_pinned());
+        if is_all_pinned && !self.policy.algorithms.algorithms.is_empty() {
+            report.warnings.push("every rule names its algorithm, so --algorithm changes nothing: take `algorithm` out \
+                 of the rules that are to be compared".into());
+        }
         log.map(|log| log.finish()?.keep()).transpose()?;
         output.deliver(&report, console)?;
         let swept = swept
@@ -126,6 +145,9 @@ impl RunCommand {
         let mut missed = result.expectations_missed.clone();
         if self.require_expectations {
             missed.extend(unchecked(set_aside, result.expectations_checked));
+        }
+        if let Some(most) = self.max_newly_throttled {
+            missed.extend(too_many_newly_throttled(&result, most));
         }
         missed.iter().for_each(|missed| console.error(missed));
         Ok(if missed.is_empty() {
@@ -148,4 +170,30 @@ fn unchecked(set_aside: SetAside, checked: usize) -> Option<String> {
             plural(unchecked as u64, "expectation")
         )),
     }
+}
+
+/// Says under which algorithms the last policy throttles more than `most` clients anew.
+fn too_many_newly_throttled(run: &Run, most: u64) -> impl Iterator<Item = String> {
+    let policy_of = |series: usize| run.series[series].set.book.label();
+    let last = policy_of(run.series.len() - 1);
+    let is_too_many = move |change: &&Change| {
+        policy_of(change.to) == last && change.newly_throttled.count() > most
+    };
+    run.changes.iter().filter(is_too_many).map(move |change| {
+        let clients = &change.newly_throttled;
+        format!(
+            "{} newly throttles {} ({}), and --max-newly-throttled is {}. Most refused: {}",
+            policy_of(change.to),
+            plural(clients.count(), "client"),
+            change.contender(&run.series),
+            count(most),
+            listed(
+                clients
+                    .top()
+                    .iter()
+                    .take(3)
+                    .map(|client| quoted(&client.key))
+            )
+        )
+    })
 }

@@ -18,6 +18,8 @@ pub struct RuleAudit {
     pub refused_alone: u64,
     /// How many of the rule's own keys it refused.
     pub keys_throttled: u64,
+    /// The highest cost of a request under the rule, or 0 if every cost is 1.
+    pub highest_cost: u64,
     /// Whom it refused: its own keys, or the clients if it has one key for everyone.
     pub refused: ThrottledList,
 }
@@ -46,6 +48,7 @@ impl SetAudit {
             rejected: 0,
             refused_alone: 0,
             keys_throttled: 0,
+            highest_cost: 0,
             refused: ThrottledList::new(overflow),
         };
         Self {
@@ -61,6 +64,7 @@ impl SetAudit {
             mine.rejected += theirs.rejected;
             mine.refused_alone += theirs.refused_alone;
             mine.keys_throttled += theirs.keys_throttled;
+            mine.highest_cost = mine.highest_cost.max(theirs.highest_cost);
             mine.refused.append(theirs.refused);
         }
     }
@@ -232,6 +236,8 @@ impl<'a> ColumnAuditor<'a> {
                 tally
                     .audit
                     .add_key(|| key.name, requests, &mut self.scratch, served);
+                let costs = requests.costs.unwrap_or_default().iter().copied();
+                tally.highest_cost = costs.fold(tally.highest_cost, u64::max);
                 tally.rejected += met.rejected;
                 tally.refused_alone += met.refused_alone;
                 tally.keys_throttled += u64::from(met.rejected > 0);

@@ -3,6 +3,8 @@
 use super::Series;
 use crate::audit::ThrottledList;
 use crate::model::Result;
+use crate::rules::Contender;
+use crate::scenario::Variant;
 
 /// Who is refused under one policy and not under another.
 pub struct Change {
@@ -13,30 +15,57 @@ pub struct Change {
     pub newly_free: ThrottledList,
 }
 
-/// Compares each later policy with the first one of the same variant and algorithm.
-pub fn changes(all: &[Series]) -> Result<Vec<Change>> {
+/// Returns the variant that a later one is compared with: the first of the same name, or for a policy
+/// of rules, the first of all.
+pub fn baseline<'a>(variants: &'a [Variant], later: &Variant) -> Option<&'a Variant> {
+    let namesake = variants.iter().find(|first| first.name == later.name)?;
+    if namesake.book.label() != later.book.label() {
+        return Some(namesake);
+    }
+    let first = &variants[0];
+    let has_rules = !first.book.is_bare() || !later.book.is_bare();
+    let has_no_namesake = variants
+        .iter()
+        .filter(|other| other.name == later.name)
+        .count()
+        == 1;
+    (has_rules && has_no_namesake && first.book != later.book).then_some(first)
+}
+
+/// Compares each later policy with its baseline, under the same algorithm. A policy whose rules are
+/// all pinned is compared with every result of the other.
+pub fn changes(variants: &[Variant], all: &[Series]) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for (to, later) in all.iter().enumerate() {
-        let is_comparable = |first: &Series| {
-            first.variant.name == later.variant.name && first.algorithm == later.algorithm
-        };
-        let Some(from) = all.iter().position(is_comparable) else {
+        let Some(baseline) = baseline(variants, &later.variant) else {
             continue;
         };
-        if all[from].policy() != later.policy() {
-            let [newly_free, newly_throttled] = all[from]
-                .audit
-                .throttled
-                .differences(&later.audit.throttled)?;
-            changes.push(Change {
-                from,
-                to,
-                newly_throttled,
-                newly_free,
-            });
+        for (from, first) in all.iter().enumerate() {
+            let is_comparable = first.algorithm == later.algorithm
+                || [first.algorithm, later.algorithm].contains(&Contender::AsWritten);
+            if is_comparable && first.variant == *baseline {
+                let [newly_free, newly_throttled] =
+                    first.audit.throttled.differences(&later.audit.throttled)?;
+                changes.push(Change {
+                    from,
+                    to,
+                    newly_throttled,
+                    newly_free,
+                });
+            }
         }
     }
     Ok(changes)
+}
+
+impl Change {
+    /// The algorithm that this is a comparison under, unless both policies are as written.
+    pub fn contender(&self, all: &[Series]) -> Contender {
+        match all[self.to].algorithm {
+            Contender::AsWritten => all[self.from].algorithm,
+            named => named,
+        }
+    }
 }
 
 /// The key with the most rejections in any series.

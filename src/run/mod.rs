@@ -2,6 +2,7 @@
 
 mod clients;
 mod decisions;
+mod flow;
 mod job;
 mod load;
 mod measure;
@@ -11,8 +12,9 @@ mod series;
 mod store_choice;
 mod warnings;
 
-pub use clients::{Change, MostThrottled};
+pub use clients::{Change, MostThrottled, baseline};
 pub use decisions::{DecisionRow, DecisionSink};
+pub use flow::Flow;
 pub use load::{Loaded, budget_for, load};
 pub use measure::Measurer;
 pub use recording::{Recording, Step};
@@ -25,11 +27,14 @@ use crate::backend::Backend;
 use crate::figures::Figure;
 use crate::model::text::{count, quoted};
 use crate::model::{Error, Message, Progress, Result, failed};
-use crate::scenario::{Scenario, Subject};
+use crate::rules::Coverage;
+use crate::scenario::{Scenario, Subject, Variant};
 
 pub struct Run {
     pub series: Vec<Series>,
     pub changes: Vec<Change>,
+    /// For each variant that has rules, which requests they reach.
+    pub coverage: Vec<Option<Coverage>>,
     pub most_throttled: Option<MostThrottled>,
     pub grid: Grid,
     pub offered: Timeline,
@@ -48,7 +53,7 @@ pub fn run(
     progress: &dyn Progress,
 ) -> Result<Run> {
     let workload = &loaded.workload;
-    let grid = Grid::covering(&workload.facts, scenario.policy().window);
+    let grid = Grid::covering(&workload.facts, scenario.shortest_window());
     let mut warnings = Vec::new();
     let store = choice.open(
         &scenario.variants,
@@ -66,10 +71,20 @@ pub fn run(
     let series = measurer.measure(&scenario.variants, decisions)?;
     warnings.extend(warnings::after_run(scenario, &workload.facts, &series));
     let (expectations_checked, expectations_missed) = check_expectations(&series);
+    let coverage = |Variant { book, .. }: &Variant| {
+        (!book.is_bare())
+            .then(|| Coverage::of(book, workload))
+            .transpose()
+    };
     Ok(Run {
         offered: Timeline::offered(workload, grid)?,
         server: store.map(|store| store.describe()),
-        changes: clients::changes(&series)?,
+        changes: clients::changes(&scenario.variants, &series)?,
+        coverage: scenario
+            .variants
+            .iter()
+            .map(coverage)
+            .collect::<Result<_>>()?,
         most_throttled: clients::most_throttled(&series)?,
         series,
         grid,

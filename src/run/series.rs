@@ -138,6 +138,15 @@ impl Series {
         self.set.terms.len() == 1
     }
 
+    /// The places of the `most` rules that refused the most, in the policy's order.
+    pub fn busiest_rules(&self, most: usize) -> Vec<usize> {
+        let mut places: Vec<usize> = (0..self.rules.len()).collect();
+        places.sort_by_key(|&rule| std::cmp::Reverse(self.rules[rule].rejected));
+        places.truncate(most);
+        places.sort_unstable();
+        places
+    }
+
     pub fn rules_on(&self, backend: Backend) -> &[RuleAudit] {
         let store = self
             .on_store

@@ -89,11 +89,15 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
     let mut warnings = Vec::new();
     let tick = facts.tick;
     let could_change = |series: &Series| {
-        let policy = series.policy();
-        let audit = &series.audit;
-        is_coarse(tick, &policy)
-            && (audit.rejected > 0
-                || audit.worst.peak * 2 > series.rule().algorithm.capacity(&policy))
+        let audits = series
+            .rules
+            .iter()
+            .map(|rule| &rule.audit)
+            .chain([&series.audit]);
+        series.set.terms.iter().zip(audits).any(|(terms, audit)| {
+            is_coarse(tick, &terms.policy)
+                && (audit.rejected > 0 || audit.worst.peak * 2 > terms.capacity())
+        })
     };
     if scenario.has_raw_times() && all.iter().any(could_change) {
         let unit = if tick == SECOND {
@@ -111,6 +115,7 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
     let highest = facts.highest_cost;
     let capacities = all
         .iter()
+        .filter(|series| series.set.book.is_bare())
         .map(|series| series.rule().algorithm.capacity(&series.policy()));
     if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
         warnings.push(message![format!(
@@ -120,6 +125,7 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
             count(capacity)
         )]);
     }
+    warnings.extend(costs_that_never_fit(all));
     for series in all
         .chunk_by(|one, other| one.variant == other.variant)
         .map(|same| &same[0])
@@ -143,6 +149,27 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
             kind.product,
             count(unmeasured)
         )]);
+    }
+    warnings
+}
+
+fn costs_that_never_fit(all: &[Series]) -> Vec<Message> {
+    let mut warnings = Vec::new();
+    for series in all {
+        for (id, (terms, rule)) in (0..).zip(series.set.terms.iter().zip(&series.rules)) {
+            let warning = || {
+                message![format!(
+                    "under the rule {}, some requests cost up to {}, and none above {} can ever pass: \
+                     raise its limit or its burst to that cost",
+                    quoted(series.set.name_of(id)),
+                    count(rule.highest_cost),
+                    count(terms.capacity())
+                )]
+            };
+            if rule.highest_cost > terms.capacity() && !warnings.contains(&warning()) {
+                warnings.push(warning());
+            }
+        }
     }
     warnings
 }

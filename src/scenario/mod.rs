@@ -26,7 +26,7 @@ use crate::algorithm::Algorithm;
 use crate::fleet::Fleet;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::{listed, quoted};
-use crate::model::{Policy, Result, bad_input};
+use crate::model::{Micros, Policy, Result, bad_input};
 use crate::rules::{Contender, RuleSet, Rulebook, Scope};
 use crate::trace::extras::Wants;
 use crate::trace::generate::{Generator, check_size};
@@ -266,9 +266,19 @@ impl Scenario {
         })
     }
 
-    /// The first limit, which sets the scale of the charts and of traffic that follows a policy.
+    /// The first limit, which sets the scale of traffic that follows a policy.
     pub fn policy(&self) -> Policy {
         self.variants[0].book.rules()[0].policy
+    }
+
+    /// The shortest window of the first policy, which is the finest thing that a chart should show.
+    pub fn shortest_window(&self) -> Micros {
+        let windows = self.variants[0]
+            .book
+            .rules()
+            .iter()
+            .map(|rule| rule.policy.window);
+        windows.fold(Micros::MAX, Micros::min)
     }
 
     /// Whether any policy is more than a bare limit.

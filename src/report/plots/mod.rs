@@ -4,6 +4,7 @@ pub mod bars;
 mod comparison;
 pub mod curves;
 pub mod figures;
+mod rules;
 pub mod steps;
 pub mod time;
 

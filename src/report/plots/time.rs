@@ -56,7 +56,8 @@ impl Timelines<'_> {
         }
         let has_outages = !panel.marks.is_empty();
         let window = self.window.unwrap_or(series.policy().window);
-        let has_edges = (shown.end - shown.start) / window <= MOST_EDGES / columns as u64;
+        let has_edges = series.has_one_limit()
+            && (shown.end - shown.start) / window <= MOST_EDGES / columns as u64;
         for edge in shown
             .start
             .next_multiple_of(window)

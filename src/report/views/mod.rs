@@ -1,6 +1,7 @@
 //! Each command's result as a report.
 
 mod attack;
+mod by_rule;
 mod changes;
 mod explain;
 mod export;
@@ -9,6 +10,7 @@ mod inspect;
 mod list;
 mod live;
 mod results;
+mod rule_findings;
 mod run;
 mod sweep;
 mod tables;

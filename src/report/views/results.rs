@@ -5,11 +5,11 @@ use serde_json::{Map, Value, json};
 use super::json_key;
 use crate::audit::Throttled;
 use crate::backend::Backend;
-use crate::figures::Figure;
+use crate::figures::{Figure, RuleFigure};
 use crate::model::Clock;
 use crate::model::parse::Words;
 use crate::report::sheet::Sheet;
-use crate::rules::Rule;
+use crate::rules::{Rule, Terms, WrittenRule};
 use crate::run::Series;
 
 const KEYS_IN_JSON: usize = 10;
@@ -31,16 +31,19 @@ pub fn rule_fields(Rule { algorithm, policy }: Rule) -> Object {
 }
 
 /// Returns the fields that identify a result, and its figures. A figure that was not measured is
-/// left out, except for the memory, which is then null.
+/// left out, except for the memory and those that need one limit, which are then null.
 pub fn figures(series: &Series, backend: Backend) -> Object {
     let mut fields = rule_fields(series.rule());
-    fields.extend(object(
-        json!({ "backend": backend, "variant": series.variant.name, "scope": series.variant.scope() }),
-    ));
+    fields.extend(object(json!({ "algorithm": series.algorithm, "backend": backend, "variant": series.variant.name, "scope": series.variant.scope() })));
+    if !series.has_one_limit() {
+        for name in ["limit", "window_us", "burst", "sub_windows", "scope"] {
+            fields.insert(name.into(), Value::Null);
+        }
+    }
     for figure in Figure::all() {
         let value = series.figure_on(backend, figure);
         fields.extend(
-            (value.is_some() || figure == Figure::MemoryBytes)
+            (value.is_some() || figure == Figure::MemoryBytes || figure.needs_one_limit())
                 .then(|| (figure.to_string(), json!(value))),
         );
     }
@@ -53,6 +56,7 @@ pub fn figures(series: &Series, backend: Backend) -> Object {
         json!(if store.is_some() { "measured" } else { "model" }),
     );
     fields.extend(store.map(|store| ("mismatches".into(), json!(store.mismatches.count))));
+    fields.insert("policy".into(), json!(series.set.book.label()));
     fields
 }
 
@@ -60,11 +64,13 @@ pub fn figures(series: &Series, backend: Backend) -> Object {
 pub fn in_full(series: &Series, backend: Backend) -> Object {
     let mut fields = figures(series, backend);
     let audit = series.audit_on(backend);
+    let judged = series.has_one_limit().then_some(audit);
     fields.extend(object(json!({
-        "worst_key": json_key(&audit.worst.key),
-        "worst_window_start_us": audit.worst.start,
-        "burst_profile": audit.burst_profile,
+        "worst_key": judged.map(|audit| json_key(&audit.worst.key)),
+        "worst_window_start_us": judged.map(|audit| audit.worst.start),
+        "burst_profile": judged.map(|audit| &audit.burst_profile),
         "most_throttled": most_throttled(audit.throttled.top()),
+        "rules": each_rule(series, backend),
     })));
     let shards = match backend {
         Backend::MEMORY => series.fleet.as_ref().map(|fleet| &fleet.shards),
@@ -72,6 +78,36 @@ pub fn in_full(series: &Series, backend: Backend) -> Object {
     };
     fields.extend(shards.map(|shards| ("shards".into(), json!(shards))));
     fields
+}
+
+/// Returns each rule's name, figures and terms, and whom it refused most.
+pub fn each_rule(series: &Series, backend: Backend) -> Vec<Object> {
+    let of_rule = |(index, (rule, terms)): (usize, (&WrittenRule, &Terms))| {
+        let mut fields = object(json!({ "name": rule.name }));
+        for figure in RuleFigure::all() {
+            fields.insert(
+                figure.to_string(),
+                json!(series.rule_figure(backend, index, figure)),
+            );
+        }
+        fields.extend(rule_fields(terms.rule()));
+        if let Some(audit) = series.rules_on(backend).get(index) {
+            fields.insert(
+                "most_throttled".into(),
+                json!(most_throttled(audit.refused.top())),
+            );
+        }
+        fields
+    };
+    series
+        .set
+        .book
+        .rules()
+        .iter()
+        .zip(&series.set.terms)
+        .enumerate()
+        .map(of_rule)
+        .collect()
 }
 
 pub fn most_throttled(ranked: &[Throttled]) -> Vec<Value> {
@@ -99,23 +135,27 @@ pub fn throttled_sheet<'a>(all: Vec<&'a Series>, clock: Clock) -> Sheet<'a> {
             "peak",
             "first_refusal_us",
             "first_refusal",
+            "policy",
         ])?;
         for series in &all {
             let policy = series.policy();
+            let only = series.has_one_limit().then_some(policy);
+            let label = series.set.book.label();
             let variant = series.variant.name.as_deref().unwrap_or_default();
             for key in series.audit.throttled.iter() {
                 let key = key?;
                 rows.text(series.algorithm.name())
                     .text(variant)
-                    .number(policy.limit)
+                    .optional(only.map(|policy| policy.limit))
                     .number(policy.window.0)
-                    .number(policy.burst);
+                    .optional(only.map(|policy| policy.burst));
                 rows.text(&key.key)
                     .number(key.offered)
                     .number(key.rejected)
                     .number(key.peak)
                     .number(key.first_refusal.0)
                     .text(clock.show(key.first_refusal))
+                    .text(&label)
                     .end()?;
             }
         }

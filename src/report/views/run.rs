@@ -5,16 +5,18 @@ use serde_json::json;
 use super::changes::add_changes;
 use super::findings::findings;
 use super::results::{in_full, throttled_sheet};
-use super::{about, tables, traffic_line};
-use crate::model::text::{count, plural};
+use super::rule_findings::rule_findings;
+use super::{about, by_rule, tables, traffic_line};
+use crate::model::text::{count, listed, plural};
 use crate::report::Report;
 use crate::report::chart::Chart;
 use crate::report::document::Block;
 use crate::report::plots::Comparison;
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
-use crate::run::{Loaded, OnStore, Recording, Run};
+use crate::run::{Loaded, OnStore, Recording, Run, Series};
 use crate::scenario::{LeadChart, Scenario, Variant};
+use crate::trace::Facts;
 
 /// Builds the report. `player` is needed only when files are written, since it appears on the page.
 pub fn run<'a>(
@@ -35,6 +37,18 @@ pub fn run<'a>(
             variant.name.clone().unwrap_or("policy".into()),
             setup(variant),
         ));
+        let book = &variant.book;
+        let exemptions = book
+            .exempt()
+            .iter()
+            .map(|condition| ("exempt".into(), condition.text.clone()));
+        let rules = book
+            .rules()
+            .iter()
+            .map(|rule| (format!("rule {}", rule.name), rule.describe()));
+        report
+            .settings
+            .extend(exemptions.chain(rules).filter(|_| !book.is_bare()));
     }
     report
         .settings
@@ -45,36 +59,49 @@ pub fn run<'a>(
             .iter()
             .map(|lesson| Block::Heading(lesson.question.clone())),
     );
+    let first = &scenario.variants[0];
     let is_uniform = scenario
         .variants
         .iter()
-        .all(|variant| setup(variant) == setup(&scenario.variants[0]));
+        .all(|variant| setup(variant) == setup(first));
     let policy = match compared
         .all
         .iter()
-        .all(|series| series.policy() == scenario.policy())
+        .all(|series| series.set.book.label() == first.book.label())
     {
-        true if is_uniform => format!(" Policy: {}.", setup(&scenario.variants[0])),
-        true => format!(" Policy: {}.", scenario.policy()),
+        true if is_uniform => format!(" Policy: {}.", setup(first)),
+        true => format!(" Policy: {}.", first.book.label()),
         false => String::new(),
     };
     report
         .intro
         .push(Block::Paragraph(traffic_line(loaded) + &policy));
 
-    report.tables.extend(
-        tables::comparison(compared)
-            .into_iter()
-            .chain(agreement(run)),
-    );
+    let has_rules = scenario.has_rules();
+    let offered = run.flow(&run.offered, facts);
+    let rates = if has_rules {
+        by_rule::rate_columns(run, facts)
+    } else {
+        Vec::new()
+    };
+    report.tables.extend(tables::comparison(compared, rates));
+    report
+        .tables
+        .extend(has_rules.then(|| by_rule::offered_note(offered, compared)));
+    report.tables.extend(agreement(run));
     report.tables.extend(
         tables::fleet(compared)
             .into_iter()
             .chain(tables::retries(compared))
             .chain(tables::shards(compared)),
     );
-    report.findings = findings(compared, facts.clock());
-    if facts.keys > 1 {
+    if has_rules {
+        add_rules(&mut report, run, compared, facts);
+    } else {
+        report.findings = findings(compared, facts.clock());
+    }
+    // The tables by rule have named whom they refused.
+    if facts.keys > 1 && !has_rules {
         let lists = run
             .series
             .iter()
@@ -83,14 +110,28 @@ pub fn run<'a>(
             .details
             .extend(tables::throttled(lists, facts.clock()));
     }
+    add_changes(&mut report, &run.series, &run.changes);
     add_lesson(&mut report, scenario, run);
+    let result = |series: &Series, backend| {
+        let mut fields = in_full(series, backend);
+        fields.insert(
+            "served_rate".into(),
+            json!(by_rule::served(run, series, backend, facts)),
+        );
+        fields
+    };
 
     let results: Vec<_> = run
         .series
         .iter()
-        .flat_map(|series| series.backends().map(|backend| in_full(series, backend)))
+        .flat_map(|series| {
+            series
+                .backends()
+                .map(move |backend| result(series, backend))
+        })
         .collect();
     report.set("server", &run.server);
+    report.set("offered_rate", offered);
     report.set("results", &results);
     report.set(
         "expectations",
@@ -102,20 +143,52 @@ pub fn run<'a>(
     report
         .sheets
         .push(throttled_sheet(run.series.iter().collect(), facts.clock()));
-    add_changes(&mut report, &run.series, &run.changes);
     report.charts = charts(scenario, loaded, run, player.as_ref());
-    report.player = player;
+    report.player = player.filter(|_| !has_rules);
     report
+}
+
+fn add_rules<'a>(report: &mut Report<'a>, run: &'a Run, compared: Comparison, facts: &Facts) {
+    report.tables.extend(by_rule::tables(compared));
+    report
+        .sheets
+        .extend(by_rule::sheets(&run.series, facts.clock()));
+    let mut findings: Vec<(String, Vec<String>)> = Vec::new();
+    for (group, coverage) in compared.groups().zip(&run.coverage) {
+        for sentence in coverage
+            .iter()
+            .flat_map(|coverage| rule_findings(group, coverage))
+        {
+            let policy = compared.group(&group[0].variant);
+            match findings.iter_mut().find(|(known, _)| *known == sentence) {
+                Some((_, policies)) => policies.push(policy),
+                None => findings.push((sentence, vec![policy])),
+            }
+        }
+    }
+    let is_of_all = |policies: &[String]| policies.len() == run.coverage.len();
+    let finding = |(sentence, policies): (String, Vec<String>)| {
+        if is_of_all(&policies) {
+            sentence
+        } else {
+            format!("{}: {sentence}", listed(policies))
+        }
+    };
+    report.findings = findings.into_iter().map(finding).collect();
+    report.set("findings", report.findings.clone());
 }
 
 /// Describes a variant's limiter, as in "100/60s for each key".
 fn setup(variant: &Variant) -> String {
-    let scope = variant.scope().describe();
+    let limit = match variant.book.is_bare() {
+        true => format!("{} {}", variant.policy(), variant.scope().describe()),
+        false => variant.book.label(),
+    };
     let fleet = variant
         .fleet
         .as_ref()
         .map(|fleet| format!(", on {}", fleet.summary()));
-    format!("{} {scope}{}", variant.policy(), fleet.unwrap_or_default())
+    limit + &fleet.unwrap_or_default()
 }
 
 fn agreement(run: &Run) -> Option<Block> {
@@ -186,6 +259,27 @@ fn charts(
         })
     };
 
+    let clients = run
+        .most_throttled
+        .as_ref()
+        .filter(|_| facts.keys > 1)
+        .map(|top| compared.clients(top));
+    let costs = facts.weighted.then(|| compared.costs());
+    let memory = Some(compared.memory(run.server.as_deref()));
+    // The other charts hold what was served against one limit.
+    if scenario.has_rules() {
+        let charts = [
+            compared.rules(),
+            timelines.flow(run.grid, &run.offered),
+            timelines.retries(run.grid),
+            clients,
+            memory,
+            compared.queue_delay(),
+            compared.shards(),
+            costs,
+        ];
+        return charts.into_iter().flatten().collect();
+    }
     let charts = [
         timelines.overview(&scenario.title, run.grid, &run.offered),
         recording
@@ -199,14 +293,11 @@ fn charts(
         timelines.load_zoom(),
         Some(compared.counts()),
         Some(compared.burst_profile()),
-        Some(compared.memory(run.server.as_deref())),
+        memory,
         compared.queue_delay(),
         compared.shards(),
-        run.most_throttled
-            .as_ref()
-            .filter(|_| facts.keys > 1)
-            .map(|top| compared.clients(top)),
-        facts.weighted.then(|| compared.costs()),
+        clients,
+        costs,
         asked_for("accuracy").then(|| compared.accuracy()),
     ];
     charts.into_iter().flatten().collect()

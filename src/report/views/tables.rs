@@ -13,10 +13,10 @@ use crate::run::Series;
 const MOST_SHARDS: usize = 16;
 
 /// A column of a table that has a row for each series.
-struct SeriesColumn {
-    heading: String,
-    meaning: &'static str,
-    cell: Box<dyn Fn(&Series) -> String>,
+pub struct SeriesColumn<'a> {
+    pub heading: String,
+    pub meaning: &'static str,
+    pub cell: Box<dyn Fn(&Series) -> String + 'a>,
 }
 
 fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
@@ -39,7 +39,7 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
 
 /// Returns the columns that the figures declare for `table`, except those that do not apply to any
 /// of these series.
-fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn> {
+fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn<'static>> {
     let is_worth_room = |when| match when {
         When::Always => true,
         When::AnyQueues => all.iter().any(|series| series.set.queues()),
@@ -50,6 +50,7 @@ fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn> {
     Figure::columns_of(table)
         .into_iter()
         .filter(|(_, column)| is_worth_room(column.when))
+        .filter(|(figure, _)| !figure.needs_one_limit() || all.iter().all(Series::has_one_limit))
         .map(|(figure, column)| SeriesColumn {
             heading: column.heading.into(),
             meaning: figure.definition().meaning,
@@ -100,8 +101,10 @@ pub fn longest_wait(series: &Series) -> String {
     }
 }
 
-pub fn comparison(compared: Comparison) -> Option<Block> {
+/// The main table. `more` columns stand after the figures.
+pub fn comparison(compared: Comparison, more: Vec<SeriesColumn>) -> Option<Block> {
     let mut columns = figure_columns(compared.all, TableName::Comparison);
+    columns.extend(more);
     columns.extend(Series::store_among(compared.all).map(|kind| SeriesColumn {
         heading: format!("{}\nmemory", kind.product),
         meaning: "What the real server says that the same keys take. A tick means that it made the \

@@ -1,0 +1,211 @@
+//! Sentences on the rules that did nothing, and on what surprises people where it has happened.
+
+use crate::model::text::{count, did_you_mean, listed, percent, plural, quoted};
+use crate::rules::{Coverage, RuleCost, RuleKey, Rulebook, Unmatched, WrittenRule};
+use crate::run::Series;
+
+/// No more rules than this are named for one reason.
+const MOST_NAMED: usize = 5;
+
+/// `group` holds the results of one policy.
+pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
+    let book = &group[0].set.book;
+    let requests = group[0].audit.requests();
+    let each_rule = |sentence: &dyn Fn(usize, &WrittenRule) -> Option<String>| {
+        let rules = book.rules().iter().enumerate();
+        first_few(
+            rules
+                .filter_map(|(index, rule)| sentence(index, rule))
+                .collect(),
+        )
+    };
+    [
+        each_rule(&|index, rule| Some(unmatched(rule, coverage.unmatched[index]?))),
+        idle_exemptions(book, coverage),
+        never_alone(group),
+        reach(coverage, requests).into_iter().collect(),
+        each_rule(&|index, rule| keyless(rule, coverage.keyless[index])),
+        each_rule(&|_, rule| lone_group(rule, book)),
+        each_rule(&|index, rule| shuts_out_all(rule, group, index)),
+        each_rule(&|index, rule| broken_pace(rule, group, index)),
+        each_rule(&|_, rule| known_only_afterwards(rule)),
+    ]
+    .concat()
+}
+
+fn first_few(mut sentences: Vec<String>) -> Vec<String> {
+    if sentences.len() > MOST_NAMED {
+        let more = sentences.split_off(MOST_NAMED).len() as u64;
+        sentences.push(format!("The like is true of {} more.", count(more)));
+    }
+    sentences
+}
+
+fn key_fields(rule: &WrittenRule) -> String {
+    match &rule.key {
+        RuleKey::Made(recipe, _) => recipe.fields.join(" or "),
+        _ => "key".into(),
+    }
+}
+
+fn unmatched(rule: &WrittenRule, why: Unmatched) -> String {
+    let reason = match why {
+        Unmatched::Condition(index) => {
+            let condition = &rule.conditions[index];
+            format!(
+                "{} holds for no request ({})",
+                condition.text, condition.place
+            )
+        }
+        Unmatched::ConditionsTogether => "no request meets all its conditions at once".into(),
+        Unmatched::Key => format!("none of its requests has a value for {}", key_fields(rule)),
+        Unmatched::Exempt => "all its requests are exempt".into(),
+        Unmatched::Group => "an earlier rule of its group takes all its requests".into(),
+    };
+    format!("The rule {} matched nothing: {reason}.", quoted(&rule.name))
+}
+
+fn idle_exemptions(book: &Rulebook, coverage: &Coverage) -> Vec<String> {
+    let idle = book
+        .exempt()
+        .iter()
+        .zip(&coverage.by_exemption)
+        .filter(|(_, requests)| **requests == 0);
+    first_few(
+        idle.map(|(condition, _)| {
+            format!(
+                "The exemption {} matched nothing ({}).",
+                condition.text, condition.place
+            )
+        })
+        .collect(),
+    )
+}
+
+/// Names the rules that were never the only reason for a refusal, under any algorithm.
+fn never_alone(group: &[Series]) -> Vec<String> {
+    let is_idle = |&rule: &usize| {
+        group.iter().all(|series| {
+            series.rules[rule].refused_alone == 0 && series.rules[rule].audit.requests() > 0
+        })
+    };
+    let rules = group[0].set.book.rules();
+    let mut names: Vec<String> = (0..rules.len())
+        .filter(is_idle)
+        .map(|rule| quoted(&rules[rule].name))
+        .collect();
+    if names.len() > MOST_NAMED {
+        let more = names.split_off(MOST_NAMED).len() as u64;
+        names.push(format!("{} more", count(more)));
+    }
+    if group.iter().all(|series| series.audit.rejected == 0) {
+        return vec!["No rule refused anything.".into()];
+    }
+    match &names[..] {
+        [] => Vec::new(),
+        [only] => vec![format!(
+            "The rule {only} refused nothing that another rule would not have refused."
+        )],
+        several => vec![format!(
+            "The rules {} each refused nothing that another rule would not have refused.",
+            listed(several)
+        )],
+    }
+}
+
+fn reach(coverage: &Coverage, requests: u64) -> Option<String> {
+    let part = |amount: u64, what: &str| {
+        (amount > 0).then(|| {
+            format!(
+                "{} ({}) {what}",
+                plural(amount, "request"),
+                percent(amount, requests)
+            )
+        })
+    };
+    let parts = [
+        part(coverage.exempt, "had an exemption"),
+        part(coverage.unlimited, "met no rule, and so no limit"),
+    ];
+    Some(listed(parts.into_iter().flatten()) + ".").filter(|sentence| sentence != ".")
+}
+
+fn keyless(rule: &WrittenRule, requests: u64) -> Option<String> {
+    (requests > 0).then(|| {
+        format!(
+            "{} had no {}, so the rule {} did not apply to them.",
+            plural(requests, "request"),
+            key_fields(rule),
+            quoted(&rule.name)
+        )
+    })
+}
+
+/// A group of one does nothing, so its name may be a slip for another's.
+fn lone_group(rule: &WrittenRule, book: &Rulebook) -> Option<String> {
+    let group = rule.group.as_ref()?;
+    let others = || {
+        book.rules()
+            .iter()
+            .filter(|other| other.name != rule.name)
+            .flat_map(|other| &other.group)
+    };
+    others().all(|other| other != group).then(|| {
+        format!(
+            "The rule {} is alone in the group {}{}, so the group has no effect.",
+            quoted(&rule.name),
+            quoted(group),
+            did_you_mean(group, others())
+        )
+    })
+}
+
+fn shuts_out_all(rule: &WrittenRule, group: &[Series], index: usize) -> Option<String> {
+    let how = match (rule.ban, rule.counts_refused) {
+        (Some(_), _) => "bans",
+        (None, true) => "counts refusals",
+        (None, false) => return None,
+    };
+    let has_refused = group.iter().any(|series| series.rules[index].rejected > 0);
+    (rule.key == RuleKey::Global && has_refused).then(|| {
+        format!(
+            "The rule {} is global and {how}, so one client can shut out everyone.",
+            quoted(&rule.name)
+        )
+    })
+}
+
+fn broken_pace(rule: &WrittenRule, group: &[Series], index: usize) -> Option<String> {
+    let is_broken = |series: &Series| {
+        let queues = series
+            .set
+            .terms
+            .iter()
+            .filter(|terms| terms.algorithm.queues());
+        let own = series.set.terms[index];
+        let audit = &series.rules[index];
+        own.algorithm.queues()
+            && queues.count() > 1
+            && audit.highest_cost <= 1
+            && series.fleet.is_none()
+            && audit.audit.worst.peak > own.algorithm.bound(&own.policy)
+    };
+    group.iter().any(is_broken).then(|| format!("The queue of the rule {} did not keep its pace: another queue held some requests longer, \
+             and they were then served together.", quoted(&rule.name)))
+}
+
+fn known_only_afterwards(rule: &WrittenRule) -> Option<String> {
+    const WORDS: [&str; 5] = ["completion", "output", "generated", "response", "bytes"];
+    let RuleCost::Fields(terms, _) = &rule.cost else {
+        return None;
+    };
+    let late = terms
+        .iter()
+        .find(|term| WORDS.iter().any(|word| term.to_lowercase().contains(word)))?;
+    Some(format!(
+        "The rule {} charges {} as a request comes, but a real gateway learns it only from the \
+         response. It must charge an estimate, or charge afterwards and let more through.",
+        quoted(&rule.name),
+        quoted(late)
+    ))
+}
