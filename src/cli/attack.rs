@@ -47,7 +47,7 @@ impl Attack {
             .map(|path| output.named_file(path))
             .transpose()?;
         let attacks = attack::attack(variant.sets().map(|set| set.lead()))?;
-        file.map(|file| file.keep_trace(attacks.trace()?.in_memory()?.0))
+        file.map(|file| file.keep_trace(&attacks.trace()?, &[]))
             .transpose()?;
         let mut report = views::attack(&attacks);
         report

@@ -11,6 +11,7 @@ use crate::model::{Policy, Result, bad_input};
 use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario, SetAside};
 use crate::trace::Budget;
+use crate::trace::extras::Wants;
 use crate::trace::read::ReadOptions;
 
 #[derive(Args)]
@@ -109,10 +110,21 @@ impl InputArgs {
 
 /// Loads the traffic, and says how any files were understood.
 pub fn load(scenario: &Scenario, budget: Budget, console: &Console) -> Result<Loaded> {
+    load_wanting(scenario, scenario.wants()?, budget, console)
+}
+
+pub fn load_wanting(
+    scenario: &Scenario,
+    wants: Wants,
+    budget: Budget,
+    console: &Console,
+) -> Result<Loaded> {
     let loaded =
-        run::load(scenario, budget, console).map_err(|error| match scenario.says_how_to_read {
-            true => error.spelled(as_scenario_key),
-            false => error,
+        run::load_wanting(scenario, wants, budget, console).map_err(|error| {
+            match scenario.says_how_to_read {
+                true => error.spelled(as_scenario_key),
+                false => error,
+            }
         })?;
     loaded
         .understood()

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::console::Console;
-use super::input::{InputArgs, load};
+use super::input::{InputArgs, load_wanting};
 use super::output::Output;
-use crate::model::{Error, Policy, Rate, Result, bad_input};
+use crate::model::{Error, Place, Policy, Rate, Result, bad_input};
 use crate::report::{NamedFile, views};
 use crate::scenario::{BUILT_INS, BuiltIn, Overrides, STARTER_POLICY};
+use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::write_csv;
 
 /// List the built-in scenarios, the lessons first
@@ -136,8 +137,29 @@ impl Generate {
         let file = out
             .map(|path| NamedFile::create(path, scenario.inputs(), None))
             .transpose()?;
-        let loaded = load(
+        // A field's text is kept by asking for it as a key.
+        let fields = scenario
+            .synthetic_fields()
+            .into_iter()
+            .filter(|name| !["key", "cost"].contains(name));
+        let fields: Vec<&str> = fields.collect();
+        let mut wants = Wants::default();
+        for &name in &fields {
+            let recipe = KeyRecipe {
+                fields: vec![name.into()],
+                prefix: None,
+            };
+            wants.add_key(
+                &recipe,
+                &Place {
+                    name: "the synthetic traffic".into(),
+                    line: String::new(),
+                },
+            )?;
+        }
+        let loaded = load_wanting(
             &scenario,
+            wants,
             self.input
                 .max_memory
                 .whole_for("writing a trace in time order", 0),
@@ -149,8 +171,8 @@ impl Generate {
             .for_each(|warning| console.warn(&warning.with_flags()));
         let columns = loaded.workload.in_memory()?.0;
         match file {
-            Some(file) => file.keep_trace(columns),
-            None => console.print(|out| write_csv(columns, out)),
+            Some(file) => file.keep_trace(&loaded.workload, &fields),
+            None => console.print(|out| write_csv(&loaded.workload.legend, columns, &fields, out)),
         }
     }
 }

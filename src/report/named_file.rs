@@ -9,7 +9,7 @@ use crate::model::interrupt::Cleanup;
 use crate::model::text::path_name;
 use crate::model::{Error, Result, ScratchFolder, bad_input};
 use crate::trace::read::Source;
-use crate::trace::{Columns, write_csv};
+use crate::trace::{Workload, write_csv};
 
 /// An output file that appears only when complete. Until [`keep`](Self::keep), its bytes are in an
 /// unnamed temporary file, so nothing is left behind however the process ends.
@@ -71,8 +71,9 @@ impl NamedFile {
         Ok(())
     }
 
-    pub fn keep_trace(mut self, columns: &Columns) -> Result<()> {
-        write_csv(columns, &mut self).map_err(|cause| Error::writing(self.name(), cause))?;
+    pub fn keep_trace(mut self, workload: &Workload, fields: &[&str]) -> Result<()> {
+        write_csv(&workload.legend, workload.in_memory()?.0, fields, &mut self)
+            .map_err(|cause| Error::writing(self.name(), cause))?;
         self.keep()
     }
 

@@ -8,6 +8,7 @@ use crate::model::text::{listed, percent, plural, quoted};
 use crate::model::time::approximate;
 use crate::model::{Message, Micros, Progress, Result};
 use crate::scenario::{Scenario, Traffic, Variant};
+use crate::trace::extras::Wants;
 use crate::trace::read::{Reading, read};
 use crate::trace::{Budget, Collector, Workload};
 
@@ -33,7 +34,17 @@ pub fn budget_for<'a>(
 }
 
 pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Result<Loaded> {
-    let wants = Arc::new(scenario.wants()?);
+    load_wanting(scenario, scenario.wants()?, budget, progress)
+}
+
+/// Loads the traffic with other fields than its policies want.
+pub fn load_wanting(
+    scenario: &Scenario,
+    wants: Wants,
+    budget: Budget,
+    progress: &dyn Progress,
+) -> Result<Loaded> {
+    let wants = Arc::new(wants);
     let mut collector = Collector::wanting(Arc::clone(&wants), budget);
     let mut reading = Reading::default();
     let policy = scenario.policy();

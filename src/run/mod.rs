@@ -15,7 +15,7 @@ mod warnings;
 pub use clients::{Change, MostThrottled, baseline};
 pub use decisions::{DecisionRow, DecisionSink};
 pub use flow::Flow;
-pub use load::{Loaded, budget_for, load};
+pub use load::{Loaded, budget_for, load, load_wanting};
 pub use measure::Measurer;
 pub use recording::{Recording, Step};
 pub use series::{OnStore, Series};

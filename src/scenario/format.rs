@@ -8,8 +8,8 @@ use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::quoted;
 use crate::model::{OptionName, Policy, Result, bad_input};
-use crate::trace::generate::{Arrivals, Costs, Generator, Keys, check_size};
-use crate::trace::read::{OneOrMany, ReadOptions, Source};
+use crate::trace::generate::{Arrivals, Costs, Field, Generator, Keys, check_size};
+use crate::trace::read::{OneOrMany, ReadOptions, Source, same_name};
 
 word_enum! {
     enum SourceType {
@@ -88,7 +88,7 @@ pub fn parse(
 }
 
 fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {
-    const READ_APART: &[&str] = &["type", "keys", "cost"];
+    const READ_APART: &[&str] = &["type", "keys", "cost", "fields", "client_fields"];
     let arrivals = match table.require("type", "\"poisson\"")? {
         SourceType::Poisson => Arrivals::Poisson(table.read_without(READ_APART)?),
         SourceType::Bursty => Arrivals::Bursty(table.read_without(READ_APART)?),
@@ -115,6 +115,7 @@ fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> R
         arrivals,
         keys: keys.unwrap_or_default(),
         costs: costs.unwrap_or_default(),
+        fields: fields(table)?,
         load: 1.0,
     };
     generator
@@ -127,6 +128,33 @@ fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> R
         .map_err(|error| table.blame("cost", error))?;
     check_size(generator.expected(policy)).map_err(|error| table.blame("rate", error))?;
     Ok(Traffic::Generated(generator))
+}
+
+fn fields(traffic: &Table) -> Result<Vec<Field>> {
+    let mut fields: Vec<Field> = Vec::new();
+    for (key, is_of_the_client) in [("fields", false), ("client_fields", true)] {
+        let Some(table) = traffic.table(key)? else {
+            continue;
+        };
+        for name in table.keys() {
+            if fields.iter().any(|earlier| same_name(&earlier.name, &name)) {
+                return Err(table.blame(
+                    &name,
+                    bad_input!("the field {} is given twice: give it once", quoted(&name)),
+                ));
+            }
+            let field = Field {
+                values: table.require(&name, "\"/login\"")?,
+                name,
+                is_of_the_client,
+            };
+            field
+                .check()
+                .map_err(|error| table.blame(&field.name, error))?;
+            fields.push(field);
+        }
+    }
+    Ok(fields)
 }
 
 fn misfit_keys(table: &Table) -> crate::Error {

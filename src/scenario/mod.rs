@@ -25,12 +25,12 @@ pub use sweep::{Axis, Setting, Sweep};
 use crate::algorithm::Algorithm;
 use crate::fleet::Fleet;
 use crate::model::random::DEFAULT_SEED;
-use crate::model::text::{listed, quoted};
+use crate::model::text::{did_you_mean, listed, printable, quoted};
 use crate::model::{Micros, Policy, Result, bad_input};
 use crate::rules::{Contender, RuleSet, Rulebook, Scope};
-use crate::trace::extras::Wants;
+use crate::trace::extras::{WantedField, Wants};
 use crate::trace::generate::{Generator, check_size};
-use crate::trace::read::{ReadOptions, Source};
+use crate::trace::read::{ReadOptions, Source, same_name};
 
 /// The most variants, counting each once for every limit compared. More would not fit a table or a
 /// chart, and call for a sweep.
@@ -292,7 +292,27 @@ impl Scenario {
         for variant in &self.variants {
             variant.book.add_to(&mut wants)?;
         }
+        // A file's fields are known only once it is opened, and its reader checks them then.
+        if self.recordings().next().is_none() {
+            let known = self.synthetic_fields();
+            let is_unknown =
+                |field: &&WantedField| !known.iter().any(|name| same_name(name, &field.name));
+            if let Some(WantedField { name, place, .. }) = wants.fields.iter().find(is_unknown) {
+                return Err(place.blame(format!("the traffic has no field {}{}. It has {}; add more with `fields` in a [[traffic]] table", quoted(name), did_you_mean(name, &known), printable(listed(&known)))));
+            }
+        }
         Ok(wants)
+    }
+
+    /// The names of the synthetic traffic's fields, beginning with the key and the cost.
+    pub fn synthetic_fields(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = Vec::new();
+        for name in self.generators().flat_map(Generator::field_names) {
+            if !names.iter().any(|earlier| same_name(earlier, name)) {
+                names.push(name);
+            }
+        }
+        names
     }
 
     pub fn expectation_count(&self) -> usize {

@@ -1,6 +1,7 @@
 use std::io::{self, Write};
 
-use super::{Columns, KeyId};
+use super::extras::Legend;
+use super::{Columns, KeyId, KeyTable};
 use crate::model::time::SECOND;
 
 /// Converts a CSV error. Unlike the `csv` crate's own conversion, this keeps the I/O error's kind,
@@ -12,11 +13,20 @@ pub fn io_error(error: csv::Error) -> io::Error {
     }
 }
 
-/// Writes a plain trace. Keys are written unchanged, so that it reads back as the same trace.
-pub fn write_csv(columns: &Columns, out: impl Write) -> io::Result<()> {
+/// Writes a plain trace. Keys are written unchanged, so that it reads back as the same trace. Each
+/// of the trace's wanted keys is one more column, under the name in `fields`.
+pub fn write_csv(
+    legend: &Legend,
+    columns: &Columns,
+    fields: &[&str],
+    out: impl Write,
+) -> io::Result<()> {
     // The reader trims cells that are not quoted, so a key with spaces at either end needs quotes.
-    let padded = |key| columns.names.name(key).trim_ascii() != columns.names.name(key);
-    let any_padded = (0..columns.names.len() as KeyId).any(padded);
+    let has_padding = |names: &KeyTable| {
+        (0..names.len() as KeyId).any(|key| names.name(key).trim_ascii() != names.name(key))
+    };
+    let mut other_names = (0..fields.len()).filter_map(|field| legend.key_names(field));
+    let any_padded = has_padding(&columns.names) || other_names.any(|names| has_padding(names));
     let quoting = if any_padded {
         csv::QuoteStyle::Always
     } else {
@@ -26,11 +36,11 @@ pub fn write_csv(columns: &Columns, out: impl Write) -> io::Result<()> {
         .quote_style(quoting)
         .from_writer(out);
     let width = if columns.costs.is_some() { 3 } else { 2 };
-    let mut write = |row: [&[u8]; 3]| csv.write_record(&row[..width]).map_err(io_error);
-    write([b"time", b"key", b"cost"])?;
+    let header = ["time", "key", "cost"][..width].iter().chain(fields);
+    csv.write_record(header).map_err(io_error)?;
     let mut time = Vec::new();
     let mut cost = itoa::Buffer::new();
-    for request in columns.iter() {
+    for (row, request) in columns.iter().enumerate() {
         time.clear();
         write!(
             time,
@@ -38,11 +48,12 @@ pub fn write_csv(columns: &Columns, out: impl Write) -> io::Result<()> {
             request.time / SECOND,
             request.time % SECOND
         )?;
-        write([
-            &time,
-            columns.names.name(request.key),
-            cost.format(request.cost).as_bytes(),
-        ])?;
+        let client = columns.names.name(request.key);
+        let own = [&time[..], client, cost.format(request.cost).as_bytes()];
+        let others =
+            (0..fields.len()).map(|field| legend.text_of_key(field, &columns.extras, row, client));
+        csv.write_record(own.into_iter().take(width).chain(others))
+            .map_err(io_error)?;
     }
     csv.flush()
 }

@@ -70,6 +70,26 @@ impl Legend {
         self.keys[key].name(id)
     }
 
+    /// Returns a request's value for a wanted key, which is empty if it has none.
+    pub fn text_of_key<'a>(
+        &'a self,
+        key: usize,
+        extras: &Extras,
+        row: usize,
+        client: &'a [u8],
+    ) -> &'a [u8] {
+        match self.key_names(key) {
+            Some(names) => names.name(extras.key(key, row)),
+            None if self
+                .marks(extras.profile(row))
+                .contains(&Mark::lacking_key(key)) =>
+            {
+                b""
+            }
+            None => client,
+        }
+    }
+
     pub fn total_cost(&self, cost: usize) -> u64 {
         self.total_costs[cost]
     }

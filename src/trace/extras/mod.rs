@@ -16,4 +16,4 @@ pub(super) use columns::cell;
 pub use extractor::{Extractor, Fields};
 pub use legend::{Legend, Profile};
 pub use pending::PendingExtras;
-pub use wants::{CostTest, KeyRecipe, Mark, WantedField, Wants};
+pub use wants::{KeyRecipe, Mark, WantedField, Wants};

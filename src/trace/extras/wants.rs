@@ -142,10 +142,6 @@ impl Wants {
         self.costs.iter().position(|(known, _)| known == terms)
     }
 
-    pub fn key_recipes(&self) -> impl Iterator<Item = &KeyRecipe> {
-        self.keys.iter().map(|(recipe, _)| recipe)
-    }
-
     /// The memory that the extras take for each request: in time order, grouped by key, and while
     /// they are sorted.
     pub fn bytes_per_request(&self) -> u64 {

@@ -54,16 +54,14 @@ impl Costs {
         }
     }
 
-    pub(super) fn drawer(&self, mut random: Random) -> Box<dyn FnMut() -> u64> {
+    pub(super) fn draw(&self, random: &mut Random) -> u64 {
         match *self {
-            Self::Fixed { value } => Box::new(move || value),
-            Self::Uniform { min, max } => Box::new(move || random.random_range(min..=max)),
+            Self::Fixed { value } => value,
+            Self::Uniform { min, max } => random.random_range(min..=max),
             Self::LogNormal { median, sigma, max } => {
                 let spread =
                     LogNormal::new((median as f64).ln(), sigma).expect("checked on loading");
-                Box::new(move || {
-                    (spread.sample(&mut random).round() as u64).clamp(1, max.unwrap_or(MAX_AMOUNT))
-                })
+                (spread.sample(random).round() as u64).clamp(1, max.unwrap_or(MAX_AMOUNT))
             }
         }
     }

@@ -1,14 +1,17 @@
-//! Generates synthetic traffic. Each request's time, key and cost are chosen independently.
+//! Generates synthetic traffic. Each request's time, key, cost and fields are chosen independently.
 
 mod arrivals;
 mod costs;
+mod fields;
 mod keys;
 
 pub use arrivals::Arrivals;
 pub use costs::Costs;
+pub use fields::Field;
 pub use keys::Keys;
 
 use super::Collector;
+use super::read::same_name;
 use crate::model::random::stream;
 use crate::model::text::compact;
 use crate::model::{Policy, Progress, Result, bad_input};
@@ -20,11 +23,41 @@ pub struct Generator {
     pub arrivals: Arrivals,
     pub keys: Keys,
     pub costs: Costs,
+    pub fields: Vec<Field>,
     /// Multiplies the number of requests. It is 1 unless a sweep varies it.
     pub load: f64,
 }
 
+/// Where the text of a wanted field comes from.
+enum Origin<'a> {
+    Key,
+    Cost,
+    Drawn(fields::FieldDrawer<'a>),
+    /// Only the scenario's other sources have the field.
+    Absent,
+}
+
 impl Generator {
+    /// The names by which a rule can ask for this source's fields.
+    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+        ["key", "cost"]
+            .into_iter()
+            .chain(self.fields.iter().map(|field| field.name.as_str()))
+    }
+
+    fn origin_of(&self, name: &str, seed: u64, index: u64) -> Origin<'_> {
+        match self
+            .fields
+            .iter()
+            .find(|field| same_name(&field.name, name))
+        {
+            Some(field) => Origin::Drawn(field.drawer(seed, index)),
+            None if same_name(name, "key") => Origin::Key,
+            None if same_name(name, "cost") => Origin::Cost,
+            None => Origin::Absent,
+        }
+    }
+
     /// Returns how many requests this source makes, on average.
     pub fn expected(&self, policy: &Policy) -> f64 {
         self.arrivals.expected(policy) * self.load
@@ -41,7 +74,15 @@ impl Generator {
         progress: &dyn Progress,
     ) -> Result<()> {
         let mut keys = self.keys.drawer(stream(seed, "keys", index));
-        let mut costs = self.costs.drawer(stream(seed, "costs", index));
+        let mut costs = stream(seed, "costs", index);
+        let wanted = collector
+            .extractor()
+            .map_or(&[][..], |extractor| &extractor.wants.fields);
+        let mut origins: Vec<Origin> = wanted
+            .iter()
+            .map(|field| self.origin_of(&field.name, seed, index))
+            .collect();
+        let mut texts = vec![Vec::new(); origins.len()];
         let mut made = 0u64;
         self.arrivals.for_each(
             policy,
@@ -52,7 +93,18 @@ impl Generator {
                 if made.is_multiple_of(1 << 16) {
                     progress.advance(1 << 16);
                 }
-                collector.push(time, keys.next_name(), costs())
+                let key = keys.next_name();
+                let cost = self.costs.draw(&mut costs);
+                for (origin, text) in origins.iter_mut().zip(&mut texts) {
+                    text.clear();
+                    match origin {
+                        Origin::Key => text.extend(key),
+                        Origin::Cost => fields::write_number(cost, text),
+                        Origin::Drawn(drawer) => drawer.write_next(key, text),
+                        Origin::Absent => {}
+                    }
+                }
+                collector.push_with(time, key, cost, &texts[..])
             },
         )
     }

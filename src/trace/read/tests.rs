@@ -72,7 +72,13 @@ fn a_written_trace_reads_back_the_same() {
         }
         let workload = collector.finish().unwrap();
         let mut file = Vec::new();
-        write_csv(workload.in_memory().unwrap().0, &mut file).unwrap();
+        write_csv(
+            &workload.legend,
+            workload.in_memory().unwrap().0,
+            &[],
+            &mut file,
+        )
+        .unwrap();
         assert!(
             read_bytes(file, "").unwrap() == rows_of(&workload),
             "case {case}"
