@@ -12,6 +12,8 @@ use super::output::Output;
 use super::spelling::under_explain;
 use crate::model::{OptionName, Result};
 use crate::report::views;
+use crate::run::budget_for;
+use crate::scenario::Variant;
 use crate::study::explain;
 
 const NO_HEADER: &str = "The first row is data. Name columns by number: --time 1 --key-field 2";
@@ -22,6 +24,7 @@ const NO_HEADER: &str = "The first row is data. Name columns by number: --time 1
 #[command(mut_arg("no_header", |flag| flag.help(NO_HEADER)), after_help = "Examples:
   ratesim explain walkthrough
   ratesim explain access.log --limit 100/1m --key 203.0.113.9 --at 14:03
+  ratesim explain access.log --policy policy.toml --key 203.0.113.9
   ratesim explain calls.csv --limit 100/1m --key-field customer --key acme --count 20")]
 pub struct Explain {
     /// The client to follow [default: the most throttled]. The column that holds keys is
@@ -50,7 +53,16 @@ pub struct Explain {
 impl Explain {
     pub fn run(self, console: &Console) -> Result<()> {
         let (scenario, _) = self.input.scenario(self.policy.overrides(), None)?;
-        let loaded = load(&scenario, self.input.max_memory, console).inspect_err(|error| {
+        let without_fleets: Vec<Variant> = scenario
+            .variants
+            .iter()
+            .map(|variant| Variant {
+                fleet: None,
+                ..variant.clone()
+            })
+            .collect();
+        let budget = budget_for(without_fleets.iter(), self.input.max_memory);
+        let loaded = load(&scenario, budget, console).inspect_err(|error| {
             if self.client.is_some() && error.mentions(OptionName::Key) {
                 console.warn(
                     "for explain, --key is the client to follow, and --key-field is its column",
@@ -65,8 +77,14 @@ impl Explain {
             request: self.request,
             count,
         };
-        let explanation = explain::explain(&scenario, &loaded.workload, &question, console)?;
-        let mut report = views::explain(&scenario, &loaded, &explanation);
+        let workload = &loaded.workload;
+        let mut report = if scenario.has_rules() {
+            let explanation = explain::explain_rules(&scenario, workload, &question, console)?;
+            views::explain_rules(&scenario, &loaded, &explanation)
+        } else {
+            let explanation = explain::explain(&scenario, workload, &question, console)?;
+            views::explain(&scenario, &loaded, &explanation)
+        };
         for warning in &mut report.warnings {
             *warning = warning.clone().spelled(under_explain);
         }

@@ -102,13 +102,19 @@ pub fn admit(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Ver
 
     let mut longest_wait = Micros::ZERO;
     for claim in claims {
-        let is_charged =
-            refusal.is_none() || claim.terms.counts_refused && !accounts.get(claim).is_banned(now);
-        if is_charged && claim.cost > 0 {
+        if is_charged(claim, refusal.is_none(), || {
+            accounts.get(claim).is_banned(now)
+        }) {
             longest_wait = longest_wait.max(accounts.change(claim, Change::Charge, now));
         }
     }
     refusal.map_or(Ok(longest_wait), Err)
+}
+
+/// Whether a rule charges a request that has been decided.
+#[inline(always)]
+pub fn is_charged(claim: &Claim, is_accepted: bool, is_banned: impl FnOnce() -> bool) -> bool {
+    claim.cost > 0 && (is_accepted || claim.terms.counts_refused && !is_banned())
 }
 
 /// A whole decision, with the rules that it is about.

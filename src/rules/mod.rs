@@ -24,7 +24,9 @@ mod written;
 
 pub use contender::Contender;
 pub use coverage::{Coverage, Unmatched};
-pub use decide::{Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, report};
+pub use decide::{
+    Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, is_charged, report,
+};
 pub use rule::Rule;
 pub use rulebook::Rulebook;
 pub use scope::{Keyed, Scope, select};

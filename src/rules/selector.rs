@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::matcher::{Matcher, WANTED};
-use super::{Claim, RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
+use super::{Claim, Condition, RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
 use crate::trace::extras::{Extras, Legend, Profile};
 use crate::trace::{Columns, Facts, KeyId, KeyTable, ONE_KEY};
 
@@ -27,6 +27,7 @@ enum CostColumn {
 pub struct Selector<'a> {
     pub set: &'a RuleSet,
     legend: &'a Legend,
+    matcher: Matcher,
     /// For each profile, the rules that apply.
     applying: Vec<Box<[RuleId]>>,
     sources: Vec<(KeyColumn, CostColumn)>,
@@ -68,6 +69,7 @@ impl<'a> Selector<'a> {
             legend,
             applying: legend.profiles().map(applying).collect(),
             sources: set.book.rules().iter().map(sources).collect(),
+            matcher,
         }
     }
 
@@ -78,6 +80,17 @@ impl<'a> Selector<'a> {
     #[inline(always)]
     pub fn rules_for(&self, profile: Profile) -> &[RuleId] {
         &self.applying[profile as usize]
+    }
+
+    /// Returns the first exemption that holds for a request with this profile.
+    pub fn exemption(&self, profile: Profile) -> Option<&'a Condition> {
+        let marks = self.legend.marks(profile);
+        let first = self
+            .matcher
+            .exempt
+            .iter()
+            .position(|check| check.holds(&marks))?;
+        Some(&self.set.book.exempt()[first])
     }
 
     /// Whether the rule is sure to apply to every request.

@@ -17,7 +17,7 @@ pub use decisions::{DecisionRow, DecisionSink};
 pub use flow::Flow;
 pub use load::{Loaded, budget_for, load, load_wanting};
 pub use measure::Measurer;
-pub use recording::{Recording, Step};
+pub use recording::{Recording, Step, request_title};
 pub use series::{OnStore, Series};
 pub use store_choice::{StoreChoice, StoreUse};
 pub use warnings::is_coarse;

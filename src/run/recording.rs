@@ -34,20 +34,21 @@ pub struct Step {
 }
 
 impl Step {
-    /// Returns a title such as "Request 4 of 5, at 5 s".
     pub fn title(&self, total: usize, clock: Clock) -> String {
-        let cost = if self.cost == 1 {
-            String::new()
-        } else {
-            format!(", cost {}", count(self.cost))
-        };
-        let number = count(self.index as u64 + 1);
-        let total = count(total as u64);
-        format!(
-            "Request {number} of {total}, at {}{cost}",
-            clock.show(self.time)
-        )
+        request_title(self.index, total, self.time, self.cost, clock)
     }
+}
+
+/// Returns a title such as "Request 4 of 5, at 5 s".
+pub fn request_title(index: usize, total: usize, time: Micros, cost: u64, clock: Clock) -> String {
+    let cost = if cost == 1 {
+        String::new()
+    } else {
+        format!(", cost {}", count(cost))
+    };
+    let number = count(index as u64 + 1);
+    let total = count(total as u64);
+    format!("Request {number} of {total}, at {}{cost}", clock.show(time))
 }
 
 impl Recording {

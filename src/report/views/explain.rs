@@ -33,6 +33,19 @@ pub fn http_reply(rule: Rule, time: Micros, decision: &Decision) -> String {
     )
 }
 
+/// Says how to see other requests, unless all are shown.
+pub(super) fn where_to_go_on(first: usize, shown: usize, total: usize) -> Option<Block> {
+    (shown < total).then(|| {
+        Block::Paragraph(format!(
+            "This is {} of the key's {} requests; all before were replayed. For others give \
+             --request {} or --at TIME, and --count for more.",
+            count(shown as u64),
+            count(total as u64),
+            (first + shown) % total + 1
+        ))
+    })
+}
+
 pub fn explain<'a>(
     scenario: &Scenario,
     loaded: &Loaded,
@@ -89,16 +102,9 @@ pub fn explain<'a>(
             Block::Table(table),
         ]);
     }
-    let next = steps[0].index + steps.len();
-    if steps.len() < *total {
-        report.conclusion.push(Block::Paragraph(format!(
-            "This is {} of the key's {} requests; all before were replayed. For others give \
-             --request {} or --at TIME, and --count for more.",
-            count(steps.len() as u64),
-            count(*total as u64),
-            next % total + 1
-        )));
-    }
+    report
+        .conclusion
+        .extend(where_to_go_on(steps[0].index, steps.len(), *total));
     let step_fields = |step: &Step| {
         let verdicts = rules.iter().zip(&step.verdicts).map(|(&rule, (reasoning, decision))| {
             let mut fields = rule_fields(rule);

@@ -4,6 +4,7 @@ mod attack;
 mod by_rule;
 mod changes;
 mod explain;
+mod explain_rules;
 mod export;
 mod findings;
 mod inspect;
@@ -19,6 +20,7 @@ mod tune_charts;
 
 pub use attack::attack;
 pub use explain::{explain, http_reply};
+pub use explain_rules::explain_rules;
 pub use export::export;
 pub use inspect::inspect;
 pub use list::list;
