@@ -3,7 +3,7 @@
 use super::args::{FleetArgs, PolicyArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
-use crate::model::{Policy, Result, Span, bad_input};
+use crate::model::{Policy, Rate, Result, Span, bad_input};
 use crate::run::{Loaded, budget_for};
 use crate::scenario::{Overrides, Scenario, Variant};
 
@@ -31,8 +31,9 @@ pub fn keep_fleet_if_asked(variant: &mut Variant, flags: &FleetArgs) -> bool {
 
 /// The scenario's policy over another window, if one is given.
 pub fn template(scenario: &Scenario, window: Option<Span>) -> Result<Policy> {
-    Policy::stand_in(window.or(Some(Span(scenario.policy().window))))?
-        .with_sub_windows(scenario.policy().sub_windows)
+    let policy = scenario.variants[0].policy();
+    let per = window.map_or(policy.window, |Span(window)| window);
+    policy.at_rate(Rate { amount: 1, per }, None)
 }
 
 /// The variant that flags alone, or flags over an input, describe; and that input's scenario.

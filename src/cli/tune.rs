@@ -5,27 +5,32 @@ use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
 
-use super::args::{AlgorithmArgs, FleetArgs, amount, word};
+use super::args::{AlgorithmArgs, FleetArgs, PolicyFileArgs, amount, word};
 use super::console::Console;
 use super::input::InputArgs;
-use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, template};
+use super::one_limiter::{
+    FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, require_bare_limit, template,
+};
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::model::parse::Share;
-use crate::model::{Policy, Rate, Result, Span};
+use crate::model::text::quoted;
+use crate::model::{Policy, Rate, Result, Span, bad_input};
 use crate::report::views;
 use crate::run::Recording;
+use crate::scenario::{Overrides, Variant};
 use crate::study::export::Platform;
 use crate::study::tune::Need;
 use crate::study::{Given, Setup, Target, tune};
 
 /// Find, for each algorithm, the limit that just meets a target
 #[derive(Args)]
-#[command(after_help = "Examples:
+#[command(mut_arg("policies", |flag| flag.help("A file of several limits, of which --rule names the one to tune")), after_help = "Examples:
   ratesim tune access.log* --window 1m --max-rejected 1%
   ratesim tune access.log* --window 1m --max-throttled-keys 0.5% --exclude 203.0.113.9 --need hard-cap
   ratesim tune access.log* --limit 1/1s --max-rejected 1%
-  ratesim tune access.log* --window 1s --max-rejected 0.1% --frontier --for nginx")]
+  ratesim tune access.log* --window 1s --max-rejected 0.1% --frontier --for nginx
+  ratesim tune access.log* --policy policy.toml --rule login --max-rejected 1%")]
 pub struct Tune {
     /// The window of the limit to find [default: the scenario's, or 60s]
     #[arg(long, value_name = "DURATION")]
@@ -60,6 +65,11 @@ pub struct Tune {
     /// Keep to what this platform can express
     #[arg(long = "for", value_name = "PLATFORM", value_parser = word::<Platform>())]
     platform: Option<Platform>,
+    /// The rule of the policy whose limit is to be found. The others stay as they are
+    #[arg(long, value_name = "NAME", help_heading = "Policy")]
+    rule: Option<String>,
+    #[command(flatten)]
+    files: PolicyFileArgs,
     #[command(flatten)]
     algorithms: AlgorithmArgs,
     #[command(flatten)]
@@ -78,7 +88,11 @@ impl Tune {
         } else {
             self.fleet
         };
-        let mut overrides = fleet.added_to(self.algorithms.overrides());
+        self.files.require_single()?;
+        let mut overrides = fleet.added_to(Overrides {
+            policies: self.files.policies,
+            ..self.algorithms.overrides()
+        });
         if (for_nginx || self.limit.is_some()) && overrides.algorithms.is_empty() {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
         }
@@ -87,7 +101,15 @@ impl Tune {
             .input
             .scenario(overrides, Some(Policy::stand_in(window)?))?;
         let leaves_fleet_out = keep_fleet_if_asked(&mut scenario.variants[0], &fleet);
+        choose_rule(
+            &mut scenario.variants[0],
+            self.rule.as_deref(),
+            &self.algorithms.algorithms,
+        )?;
         let first = &scenario.variants[0];
+        if for_nginx {
+            require_bare_limit(first, "tune --for nginx", "drop --for")?;
+        }
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
         let has_buckets = first
             .algorithms
@@ -105,7 +127,7 @@ impl Tune {
         let question = tune::Question {
             setup: Setup {
                 template: template(&scenario, window)?,
-                scope: first.scope(),
+                book: first.book.clone(),
                 fleet: first.fleet.clone(),
                 seed: scenario.seed,
             },
@@ -145,4 +167,22 @@ impl Tune {
         }
         output.deliver(&report, console)
     }
+}
+
+/// Makes the named rule the one that moves. If it is pinned, only its own algorithm is tried.
+fn choose_rule(variant: &mut Variant, name: Option<&str>, asked_for: &[Algorithm]) -> Result<()> {
+    variant.book.choose_lead(name)?;
+    let lead = variant.book.lead();
+    let Some(pinned) = lead.algorithm else {
+        return Ok(());
+    };
+    if asked_for.iter().any(|&algorithm| algorithm != pinned) {
+        return Err(bad_input!(
+            "the rule {} names its algorithm, {pinned}: drop --algorithm, or take `algorithm` out of \
+             the rule",
+            quoted(&lead.name)
+        ));
+    }
+    variant.algorithms = vec![pinned];
+    Ok(())
 }

@@ -29,44 +29,71 @@ impl Slots for ClientSlots {
     }
 }
 
-/// One thread's work on one set of rules.
-struct Replayer<'a> {
+/// Decides one client's requests after another's.
+pub struct ClientReplay<'a> {
     selector: &'a Selector<'a>,
-    auditor: ColumnAuditor<'a>,
     footprint: Option<Footprint<'a>>,
     slots: ClientSlots,
+    claims: Vec<Claim<'a>>,
     verdicts: Vec<Verdict>,
 }
 
-impl Replayer<'_> {
+impl<'a> ClientReplay<'a> {
+    pub fn new(selector: &'a Selector<'a>, footprint: Option<Footprint<'a>>) -> Self {
+        let slots = ClientSlots {
+            by_rule: selector.rule_ids().map(|_| None).collect(),
+            met: Vec::new(),
+        };
+        Self {
+            selector,
+            footprint,
+            slots,
+            claims: Vec::new(),
+            verdicts: Vec::new(),
+        }
+    }
+
+    /// Returns the verdict on each of the client's requests.
+    pub fn decide(&mut self, part: &Grouped, client: KeyId) -> &[Verdict] {
+        self.verdicts.clear();
+        for (row, (now, cost)) in part.places(client).zip(part.requests(client).iter()) {
+            self.selector
+                .select(&mut self.claims, &part.extras, row, client, cost);
+            let mut ledger = Ledger {
+                slots: &mut self.slots,
+                footprint: self.footprint.as_mut(),
+                at: now,
+            };
+            self.verdicts.push(admit(&self.claims, &mut ledger, now));
+        }
+        for rule in self.slots.met.drain(..) {
+            let slot = self.slots.by_rule[usize::from(rule)].take();
+            if let Some((slot, footprint)) = slot.zip(self.footprint.as_mut()) {
+                slot.close(footprint);
+            }
+        }
+        &self.verdicts
+    }
+}
+
+/// One thread's work on one set of rules.
+struct Worker<'a> {
+    replay: ClientReplay<'a>,
+    auditor: ColumnAuditor<'a>,
+}
+
+impl Worker<'_> {
     fn add(&mut self, part: &Grouped, clients: Range<KeyId>) {
-        let mut claims = Vec::new();
         for client in clients {
             let requests = part.requests(client);
             let first_row = part.places(client).start;
-            self.verdicts.clear();
-            for (row, (now, cost)) in (first_row..).zip(requests.iter()) {
-                self.selector
-                    .select(&mut claims, &part.extras, row, client, cost);
-                let mut ledger = Ledger {
-                    slots: &mut self.slots,
-                    footprint: self.footprint.as_mut(),
-                    at: now,
-                };
-                self.verdicts.push(admit(&claims, &mut ledger, now));
-            }
-            for rule in self.slots.met.drain(..) {
-                let slot = self.slots.by_rule[usize::from(rule)].take();
-                if let Some((slot, footprint)) = slot.zip(self.footprint.as_mut()) {
-                    slot.close(footprint);
-                }
-            }
+            let verdicts = self.replay.decide(part, client);
             self.auditor.add_key(&OneKey {
                 name: part.names.name(client),
                 requests,
                 extras: &part.extras,
                 row_in_extras: |index| first_row + index,
-                outcome: |index: usize| Outcome::of(requests.times[index], self.verdicts[index]),
+                outcome: |index: usize| Outcome::of(requests.times[index], verdicts[index]),
             });
         }
     }
@@ -85,15 +112,9 @@ pub fn audit_each_client(
     let overflow = SetAudit::overflow(clients.budget, &sets);
     let new_audit = |set: usize| SetAudit::new(sets[set], detail, &overflow);
     let new_footprint = || (detail != Detail::Figures).then(|| Footprint::new(&instants, 1));
-    let new_replayer = |set: usize| Replayer {
-        selector: &selectors[set],
+    let new_worker = |set: usize| Worker {
+        replay: ClientReplay::new(&selectors[set], new_footprint()),
         auditor: ColumnAuditor::new(&selectors[set], KeyColumn::Clients, new_audit(set)),
-        footprint: new_footprint(),
-        slots: ClientSlots {
-            by_rule: sets[set].terms.iter().map(|_| None).collect(),
-            met: Vec::new(),
-        },
-        verdicts: Vec::new(),
     };
     let mut totals: Vec<_> = (0..sets.len())
         .map(|set| (new_audit(set), new_footprint()))
@@ -102,18 +123,18 @@ pub fn audit_each_client(
         let runs = part.work_runs();
         // A thread keeps buffers as long as its busiest client, so it works on one set at a time.
         for (set, (audit, footprint)) in totals.iter_mut().enumerate() {
-            let replayers = share_out(
+            let workers = share_out(
                 runs.len(),
-                || new_replayer(set),
-                |replayer, run| {
+                || new_worker(set),
+                |worker, run| {
                     let (keys, requests) = &runs[run];
-                    replayer.add(part, keys.clone());
+                    worker.add(part, keys.clone());
                     progress.advance(*requests);
                 },
             );
-            for replayer in replayers {
-                audit.merge(replayer.auditor.audit);
-                if let Some((total, own)) = footprint.as_mut().zip(replayer.footprint) {
+            for worker in workers {
+                audit.merge(worker.auditor.audit);
+                if let Some((total, own)) = footprint.as_mut().zip(worker.replay.footprint) {
                     total.merge(own);
                 }
             }

@@ -17,6 +17,7 @@ mod rule_audit;
 mod tests;
 mod threads;
 
+pub use by_client::ClientReplay;
 pub use by_key::{Fate, is_out_of_reach, replay_key};
 pub use footprint::{Footprint, Lifetime, MemoryPeak};
 pub use in_order::{Decided, Wanted, check_room, in_time_order};

@@ -6,7 +6,7 @@ use super::matcher::Matcher;
 use super::{Condition, Contender, RuleCost, RuleKey, RuleSet, Scope, Stack, WrittenRule};
 use crate::algorithm::Algorithm;
 use crate::model::text::{did_you_mean, listed, quoted, shortened};
-use crate::model::{Policy, Rate, Result, bad_input};
+use crate::model::{OptionName, Policy, Rate, Result, bad_input};
 use crate::trace::extras::Wants;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -110,15 +110,29 @@ impl Rulebook {
             })
     }
 
-    pub fn names(&self) -> String {
+    fn names(&self) -> String {
         shortened(
             &listed(self.rules.iter().map(|rule| quoted(&rule.name))),
             300,
         )
     }
 
-    pub fn lead_with(&mut self, name: &str) -> Result<()> {
-        self.lead = self.position(name)?;
+    /// Chooses the rule that is to move. It must be named unless there is only one.
+    pub fn choose_lead(&mut self, name: Option<&str>) -> Result<()> {
+        self.lead = match name {
+            Some(name) => self
+                .position(name)
+                .map_err(|error| error.at_option(OptionName::Rule))?,
+            None if self.rules.len() == 1 => 0,
+            None => {
+                return Err(bad_input!([
+                    "one rule moves while the others stay, so name it with ",
+                    OptionName::Rule,
+                    ". The policy has ",
+                    self.names()
+                ]));
+            }
+        };
         Ok(())
     }
 

@@ -51,6 +51,7 @@ impl RuleSet {
         }
     }
 
+    #[cfg(test)]
     pub fn of_one(rule: Rule, scope: Scope) -> Self {
         Rulebook::bare(rule.policy, scope).following(rule.algorithm)
     }

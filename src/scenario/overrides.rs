@@ -16,8 +16,6 @@ pub struct Overrides {
     pub limits: Vec<Stack>,
     /// Policy files, which take the place of the limits. Several are compared side by side.
     pub policies: Vec<PathBuf>,
-    /// The rule that a search or a sweep is to move.
-    pub rule: Option<String>,
     /// There is either one burst for all the limits, or one for each.
     pub bursts: Vec<u64>,
     pub sub_windows: Option<u64>,
@@ -191,10 +189,6 @@ impl Overrides {
                 ]));
             }
             book.set_scope(scope);
-        }
-        if let Some(name) = &self.rule {
-            book.lead_with(name)
-                .map_err(|error| error.at_option(OptionName::Rule))?;
         }
         Ok(book)
     }

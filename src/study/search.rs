@@ -14,8 +14,8 @@ use crate::fleet::Fleet;
 use crate::model::parse::Share;
 use crate::model::text::listed;
 use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Rate, Result, Silent, Span};
-use crate::replay::{Fate, Wanted, in_time_order, is_out_of_reach, replay_key};
-use crate::rules::{Rule, RuleSet, Rulebook, Scope, select};
+use crate::replay::{ClientReplay, Fate, Wanted, in_time_order, is_out_of_reach, replay_key};
+use crate::rules::{KeyColumn, Rule, RuleKey, RuleSet, Rulebook, Scope, Selector, select};
 use crate::run::{DecisionRow, Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::{Grouped, KeyId, Workload};
@@ -116,9 +116,10 @@ impl Given {
 /// Everything about a limiter that a search leaves as it is.
 #[derive(Clone)]
 pub struct Setup {
-    /// Only the window and the sub-windows of this policy are used.
+    /// The search leaves all of this policy as it is but for its limit and burst.
     pub template: Policy,
-    pub scope: Scope,
+    /// The search moves the lead rule.
+    pub book: Rulebook,
     pub fleet: Option<Fleet>,
     pub seed: u64,
 }
@@ -128,20 +129,36 @@ impl Setup {
     pub fn plain(template: Policy) -> Self {
         Self {
             template,
-            scope: Scope::Key,
+            book: Rulebook::bare(template, Scope::Key),
             fleet: None,
             seed: 0,
         }
     }
 
-    fn keys_are_independent(&self) -> bool {
-        !self.scope.mixes_clients() && self.fleet.is_none()
+    pub fn scope(&self) -> Scope {
+        self.book.lead().scope()
+    }
+
+    /// Whether one client's requests may get another's refused.
+    pub fn mixes_clients(&self) -> bool {
+        self.book
+            .rules()
+            .iter()
+            .any(|rule| rule.key != RuleKey::Client)
+    }
+
+    /// Puts `rule` in the place of the lead rule. The other rules that are not pinned follow its algorithm.
+    fn book_with(&self, rule: Rule) -> Rulebook {
+        let mut book = self.book.clone();
+        let lead = book.lead_index();
+        book.rules_mut()[lead].policy = rule.policy;
+        book
     }
 
     fn variants(&self, rules: &[Rule]) -> Vec<Variant> {
-        let variant = |rule: &Rule| Variant {
+        let variant = |&rule: &Rule| Variant {
             fleet: self.fleet.clone(),
-            ..Variant::of(Rulebook::bare(rule.policy, self.scope), &[rule.algorithm])
+            ..Variant::of(self.book_with(rule), &[rule.algorithm])
         };
         rules.iter().map(variant).collect()
     }
@@ -151,7 +168,7 @@ pub struct Searcher<'a> {
     pub workload: &'a Workload,
     setup: &'a Setup,
     /// For each part of the trace, its keys with their reach, highest first. A key's reach is the
-    /// most that it offers in any span of two windows.
+    /// most that it offers in any span of two windows. This is kept only for a bare limit.
     reach: Vec<Vec<(u64, KeyId)>>,
     pub requests: u64,
     pub keys: u64,
@@ -160,9 +177,13 @@ pub struct Searcher<'a> {
 impl<'a> Searcher<'a> {
     pub fn new(workload: &'a Workload, setup: &'a Setup) -> Result<Self> {
         let mut reach = Vec::new();
-        select(workload, setup.scope)?
-            .traffic
-            .for_each_part(|part| {
+        let traffic = setup
+            .book
+            .is_bare()
+            .then(|| select(workload, setup.scope()))
+            .transpose()?;
+        traffic.iter().try_for_each(|keyed| {
+            keyed.traffic.for_each_part(|part| {
                 let with_reach = part
                     .keys()
                     .into_par_iter()
@@ -173,7 +194,8 @@ impl<'a> Searcher<'a> {
                 by_reach.shrink_to_fit();
                 reach.push(by_reach);
                 Ok(())
-            })?;
+            })
+        })?;
         Ok(Self {
             workload,
             setup,
@@ -184,13 +206,33 @@ impl<'a> Searcher<'a> {
     }
 
     /// The most that a key offers in two windows: no larger burst or limit can make a difference.
-    pub fn highest_reach(&self) -> u64 {
-        self.reach
+    pub fn highest_reach(&self) -> Result<u64> {
+        if !self.setup.book.is_bare() {
+            return Ok(2 * self.with_no_limit(Algorithm::FixedWindow)?.audit.worst.peak);
+        }
+        let highest = self
+            .reach
             .iter()
             .filter_map(|part| part.first())
-            .map(|&(reach, _)| reach)
-            .max()
-            .unwrap_or(0)
+            .map(|&(reach, _)| reach);
+        Ok(highest.max().unwrap_or(0))
+    }
+
+    /// Replays the policy with the lead rule's limit as high as a limit can be.
+    pub fn with_no_limit(&self, algorithm: Algorithm) -> Result<Series> {
+        let per = self.setup.template.window;
+        let policy = self.setup.template.at_rate(
+            Rate {
+                amount: MAX_AMOUNT,
+                per,
+            },
+            None,
+        )?;
+        let variants = self.setup.variants(&[Rule { algorithm, policy }]);
+        Ok(self
+            .measurer(Detail::Figures, &Silent)
+            .measure(&variants, None)?
+            .remove(0))
     }
 
     /// Builds the rule with `value` as the limit or burst being sought. Returns `None` if that is
@@ -202,13 +244,13 @@ impl<'a> Searcher<'a> {
             Given::Burst(_) | Given::Neither => (value, value),
         };
         let template = self.setup.template;
-        let policy = Policy::per(limit, template.window)
-            .ok()?
-            .with_sub_windows(template.sub_windows)
-            .ok()?;
+        let rate = Rate {
+            amount: limit,
+            per: template.window,
+        };
         Some(Rule {
             algorithm,
-            policy: policy.with_burst(burst).ok()?,
+            policy: template.at_rate(rate, Some(burst)).ok()?,
         })
     }
 
@@ -324,7 +366,9 @@ impl<'a> Searcher<'a> {
 
     /// Calls `visit` with the time of each refusal, in no particular order.
     pub fn for_each_refusal(&self, rule: Rule, visit: &mut dyn FnMut(Micros)) -> Result<()> {
-        if !self.setup.keys_are_independent() {
+        let set = self.setup.book_with(rule).following(rule.algorithm);
+        let selector = Selector::new(&set, &self.workload.legend);
+        if self.setup.fleet.is_some() || selector.shared_column() != Some(KeyColumn::Clients) {
             let mut note = |row: DecisionRow| {
                 if !row.accepted {
                     visit(row.time);
@@ -335,6 +379,22 @@ impl<'a> Searcher<'a> {
                 .measurer(Detail::Figures, &Silent)
                 .measure(&self.setup.variants(&[rule]), Some(&mut note))
                 .map(drop);
+        }
+        if !set.book.is_bare() {
+            let mut replay = ClientReplay::new(&selector, None);
+            return self.workload.for_each_part(|part| {
+                for client in part.keys() {
+                    let decided = part
+                        .requests(client)
+                        .times
+                        .iter()
+                        .zip(replay.decide(part, client));
+                    decided
+                        .filter(|(_, verdict)| verdict.is_err())
+                        .for_each(|(&time, _)| visit(time));
+                }
+                Ok(())
+            });
         }
         let mut parts = self.reach.iter();
         self.workload.for_each_part(|part| {
@@ -356,7 +416,8 @@ impl<'a> Searcher<'a> {
 
     /// Measures each rule's harm. Counting may stop early once a rule exceeds `allowed`.
     fn harm_up_to(&self, rules: &[Rule], allowed: Harm) -> Result<Vec<Harm>> {
-        if self.setup.fleet.is_some() {
+        let has_rules = !self.setup.book.is_bare();
+        if self.setup.fleet.is_some() || has_rules && self.workload.is_split() {
             let all = self
                 .measurer(Detail::Figures, &Silent)
                 .measure(&self.setup.variants(rules), None)?;
@@ -367,11 +428,11 @@ impl<'a> Searcher<'a> {
             };
             return Ok(all.into_iter().map(harm).collect());
         }
-        if self.setup.scope.mixes_clients() {
+        if has_rules || self.setup.mixes_clients() {
             let harm = |&rule: &Rule| {
                 harm_in_time_order(
                     self.workload,
-                    &RuleSet::of_one(rule, self.setup.scope),
+                    &self.setup.book_with(rule).following(rule.algorithm),
                     allowed,
                 )
             };

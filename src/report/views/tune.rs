@@ -2,13 +2,14 @@
 
 use serde_json::json;
 
-use super::results::{Object, most_throttled, object, rule_fields, throttled_sheet};
+use super::results::{Object, each_rule, most_throttled, object, rule_fields, throttled_sheet};
 use super::tune_charts::{curves_chart, frontier_chart, limits_chart};
 use super::{about, json_key, short_key, tables, traffic_line};
 use crate::algorithm::Algorithm;
+use crate::backend::Backend;
 use crate::figures::Figure;
 use crate::fleet::Sharing;
-use crate::model::text::{bytes, count, listed, percent, plural, printable, shell_word};
+use crate::model::text::{bytes, count, listed, percent, plural, printable, quoted, shell_word};
 use crate::model::time::{DAY, HOUR, approximate, utc};
 use crate::model::{Clock, Policy, Span};
 use crate::report::Report;
@@ -37,13 +38,28 @@ pub fn tune<'a>(
         question.target,
         Span(question.window())
     );
+    let book = &question.setup.book;
+    if !book.is_bare() {
+        let lead = book.lead();
+        target += &format!(
+            " The rule {} of {} moves from {}, and the target counts every rule's refusals.",
+            quoted(&lead.name),
+            book.label(),
+            lead.policy
+        );
+        let mut others = book.rules().iter().filter(|rule| rule.name != lead.name);
+        if others.any(|rule| rule.algorithm.is_none()) {
+            target += " The other rules that name no algorithm follow this one's.";
+        }
+        report.set("rule", &lead.name);
+    }
     if !question.excluded.is_empty() {
         target += &format!(
             " It leaves out {}, and so do the counts below.",
             plural(question.excluded.len() as u64, "key")
         );
     }
-    if question.setup.scope.mixes_clients() {
+    if question.setup.scope().mixes_clients() {
         target += " The limit is on all keys together.";
     }
     if let Some(fleet) = &question.setup.fleet {
@@ -379,8 +395,8 @@ fn export_command(
     if algorithm == Algorithm::SubWindow {
         command += &format!(" --sub-windows {}", policy.sub_windows);
     }
-    if question.setup.scope.mixes_clients() {
-        command += &format!(" --scope {}", question.setup.scope);
+    if question.setup.scope().mixes_clients() {
+        command += &format!(" --scope {}", question.setup.scope());
     }
     if let Some(fleet) = &question.setup.fleet {
         matches!(fleet.store, Sharing::Local | Sharing::Shared).then_some(())?;
@@ -398,6 +414,19 @@ fn export_command(
             .collect::<Vec<_>>()
             .join(" "),
     )
+}
+
+/// The lines to put into the tuned rule.
+fn as_settings(name: &str, Rule { algorithm, policy }: Rule) -> String {
+    let mut lines = format!(
+        "# In the rule {}:\nlimit = \"{}\"\nalgorithm = \"{algorithm}\"",
+        quoted(name),
+        policy.rate()
+    );
+    if algorithm.has_burst() {
+        lines += &format!("\nburst = {}", policy.burst);
+    }
+    lines
 }
 
 fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, traffic: &[String]) {
@@ -419,7 +448,10 @@ fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, traffic: 
     report.conclusion.push(Block::Bullets(reasons.clone()));
     report.conclusion.extend(
         chosen
-            .and_then(|rule| export_command(question, rule, traffic))
+            .and_then(|rule| match question.setup.book.is_bare() {
+                true => export_command(question, rule, traffic),
+                false => Some(as_settings(&question.setup.book.lead().name, rule)),
+            })
             .map(Block::Code),
     );
     let mut fields = chosen.map_or_else(|| object(json!({ "algorithm": null })), rule_fields);
@@ -452,8 +484,10 @@ fn answer_fields(
         "headroom_burst": with_headroom.0.burst,
         "headroom_rejected": with_headroom.1.rejected,
         "worst_period": period,
-        "most_throttled": most_throttled(series.audit.throttled.top()),
-    })));
+        "most_throttled": most_throttled(series.audit.throttled.top()), })));
+    if !series.set.book.is_bare() {
+        fields.insert("rules".into(), json!(each_rule(series, Backend::MEMORY)));
+    }
     fields
 }
 

@@ -98,7 +98,7 @@ pub fn find(
 /// meet the target.
 fn suspects<'a>(question: &Question, audit: &'a Audit, keys: u64, most: usize) -> &'a [Throttled] {
     let ranked = &audit.throttled.top()[..most.min(audit.throttled.top().len())];
-    if question.setup.scope.mixes_clients() {
+    if question.setup.mixes_clients() {
         // Under one limit for all, a heavy client gets others refused too, so only its own share
         // can be judged.
         return &ranked[..ranked.partition_point(|client| 5 * client.rejected >= audit.rejected)];

@@ -14,10 +14,10 @@ pub use question::{Need, Question};
 use self::recommend::{Recommendation, recommend};
 use super::search::{Given, Harm, Searcher, Shape};
 use crate::algorithm::Algorithm;
-use crate::model::text::quoted;
+use crate::model::text::{percent, plural, quoted};
 use crate::model::time::MICROSECOND;
 use crate::model::{OptionName, Progress, Result, bad_input};
-use crate::rules::Rule;
+use crate::rules::{Coverage, Rule};
 use crate::run::is_coarse;
 use crate::trace::Workload;
 
@@ -52,6 +52,13 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
     let whole = workload;
     let rest = without_excluded(whole, &question.excluded)?;
     let workload = rest.as_ref().unwrap_or(whole);
+    let book = &question.setup.book;
+    if !book.is_bare() && Coverage::of(book, workload)?.unmatched[book.lead_index()].is_some() {
+        return Err(bad_input!(
+            "the rule {} matches no request, so any limit would do: `ratesim run` says why",
+            quoted(&book.lead().name)
+        ));
+    }
     let searcher = Searcher::new(workload, &question.setup)?;
     let edges = answer::edges(question, &searcher, &question.shapes(), progress)?;
     let mut answers = answer::answers(question, &searcher, &edges, progress)?;
@@ -83,7 +90,22 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
         let searcher = Searcher::new(&scattered, &question.setup)?;
         spread = answer::edges(question, &searcher, &question.shapes(), progress)?;
     }
-    let recommendation = recommend(question, &answers, &unmet, &spread, searcher.requests);
+    let mut recommendation = recommend(question, &answers, &unmet, &spread, searcher.requests);
+    if let Some(algorithm) = recommendation
+        .rule
+        .map(|rule| rule.algorithm)
+        .or(unmet.first().copied())
+        .filter(|_| book.rules().len() > 1)
+    {
+        let others = searcher.with_no_limit(algorithm)?.audit;
+        recommendation.reasons.push(format!(
+            "With no limit from {}, the other rules reject {} ({}) from {}.",
+            quoted(&book.lead().name),
+            plural(others.rejected, "request"),
+            percent(others.rejected, searcher.requests),
+            plural(others.keys_throttled, "key")
+        ));
+    }
     let drivers = match recommendation.rule {
         Some(rule) => drivers::find(&searcher, question, rule, progress)?,
         None => None,
@@ -142,8 +164,9 @@ fn frontier(
     progress: &dyn Progress,
 ) -> Result<Vec<Edge>> {
     let bursts = (0..12).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
+    let highest_reach = searcher.highest_reach()?.max(1);
     let bursts: Vec<u64> = bursts
-        .take_while(|&burst| burst < 3 * searcher.highest_reach().max(1))
+        .take_while(|&burst| burst < 3 * highest_reach)
         .collect();
     // Without a target for the delay, every bucket has the same frontier.
     let buckets = question

@@ -70,7 +70,7 @@ pub fn recommend(
             "It needs the least memory, a queue's waiting requests aside.".into()
         }
         None if series.bound().is_none() => {
-            "No worst case is proven for this fleet, so this is the one that needs the least \
+            "No worst case is proven here, so this is the one that needs the least \
              memory and no queue."
                 .into()
         }
