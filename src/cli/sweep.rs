@@ -18,6 +18,7 @@ use crate::study::sweep::Plan;
 #[derive(Args)]
 #[command(mut_arg("limits", |flag| flag.help("The policy to start from, such as 100/60s. It gives the window when the limit varies")), after_help = "Examples:
   ratesim sweep access.log --limit 100/1m --vary limit=20..200:20
+  ratesim sweep access.log --policy policy.toml --rule login --vary limit=3..30:3
   ratesim sweep poisson --vary load=0.5,1,2,4 --seeds 10
   ratesim sweep bursty --gateways 10 --store synced --vary sync_interval=10ms..10s:x10")]
 pub struct SweepCommand {
@@ -26,6 +27,9 @@ pub struct SweepCommand {
     /// vary each in turn
     #[arg(long, value_name = "SETTING=VALUES")]
     vary: Vec<Axis>,
+    /// With several limits, the one that moves. The others stay as they are
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
     /// Repeat synthetic traffic over this many seeds, and draw the spread
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
@@ -52,6 +56,7 @@ impl SweepCommand {
             .scenario(self.fleet.added_to(self.policy.overrides()), None)?;
         let own = scenario.sweep.clone().unwrap_or(Sweep {
             axes: Vec::new(),
+            rule: None,
             seeds: 1,
             memory: false,
         });
@@ -62,6 +67,7 @@ impl SweepCommand {
         };
         let sweep = Sweep {
             axes,
+            rule: self.rule.or(own.rule),
             seeds: self.seeds.unwrap_or(own.seeds),
             memory: self.memory || own.memory,
         };

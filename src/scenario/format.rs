@@ -83,6 +83,20 @@ pub fn parse(
         variants,
         sweep: top.table("sweep")?.as_ref().map(sweep).transpose()?,
     };
+    if let Some((
+        table,
+        Sweep {
+            rule: Some(name), ..
+        },
+    )) = top.table("sweep")?.zip(scenario.sweep.as_ref())
+    {
+        for variant in &scenario.variants {
+            variant
+                .book
+                .position(name)
+                .map_err(|error| table.blame("rule", error))?;
+        }
+    }
     scenario.check().map_err(|error| error.at(place))?;
     Ok(scenario)
 }
@@ -192,7 +206,7 @@ fn recorded(table: &Table, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {
 
 fn sweep(table: &Table) -> Result<Sweep> {
     let axis = |key: &String| {
-        let unknown = |error| bad_input!("{error}, or seeds or memory");
+        let unknown = |error| bad_input!("{error}, or rule, seeds or memory");
         let setting = key
             .parse()
             .map_err(|error| table.blame(key, unknown(error)))?;
@@ -202,9 +216,10 @@ fn sweep(table: &Table) -> Result<Sweep> {
     let settings = table
         .keys()
         .into_iter()
-        .filter(|key| key != "seeds" && key != "memory");
+        .filter(|key| !["rule", "seeds", "memory"].contains(&key.as_str()));
     Ok(Sweep {
         axes: settings.map(|key| axis(&key)).collect::<Result<_>>()?,
+        rule: table.get("rule")?,
         seeds: table.get("seeds")?.unwrap_or(1),
         memory: table.get("memory")?.unwrap_or(false),
     })

@@ -19,6 +19,8 @@ const ONE: u64 = 1_000_000;
 pub struct Sweep {
     /// Each axis is swept in turn, while the other settings keep the scenario's values.
     pub axes: Vec<Axis>,
+    /// The rule that moves, and whose worst window and leakage are followed.
+    pub rule: Option<String>,
     pub seeds: u64,
     pub memory: bool,
 }
@@ -202,8 +204,14 @@ impl Scenario {
         }
     }
 
-    pub fn with(&self, setting: Setting, value: u64) -> Result<Self> {
+    /// Returns the scenario with one setting changed. `rule` names the rule that a limit belongs to.
+    pub fn with(&self, setting: Setting, value: u64, rule: Option<&str>) -> Result<Self> {
         let mut changed = self.clone();
+        if rule.is_some() || matches!(setting, Setting::Limit | Setting::Burst | Setting::Window) {
+            for variant in &mut changed.variants {
+                variant.book.choose_lead(rule)?;
+            }
+        }
         let made = changed.set(setting, value).and_then(|()| changed.check());
         made.map(|()| changed)
             .map_err(|error| error.at(format!("{setting} = {}", setting.show(value))))

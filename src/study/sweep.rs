@@ -12,6 +12,7 @@ const MAX_DECISIONS: f64 = 100e9;
 
 pub struct Swept {
     pub points: Vec<Point>,
+    pub rule: Option<String>,
     pub seeds: u64,
     pub server: Option<String>,
     pub warnings: Vec<Message>,
@@ -72,7 +73,11 @@ impl<'a> Plan<'a> {
         let mut cases = Vec::new();
         for axis in axes {
             for &value in &axis.values {
-                cases.push((axis.setting, value, base.with(axis.setting, value)?));
+                cases.push((
+                    axis.setting,
+                    value,
+                    base.with(axis.setting, value, sweep.rule.as_deref())?,
+                ));
             }
         }
         let plan = Self { base, sweep, cases };
@@ -196,6 +201,7 @@ impl<'a> Plan<'a> {
         let server = store.map(|store| store.describe());
         Ok(Swept {
             points,
+            rule: self.sweep.rule.clone(),
             seeds: self.sweep.seeds,
             server,
             warnings,

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::results::{Object, figures, object, throttled_sheet};
+use super::results::{Object, each_rule, figures, object, throttled_sheet};
 use super::{about, tables, traffic_line};
 use crate::backend::Backend;
-use crate::figures::Figure;
 use crate::model::Message;
-use crate::model::text::{plural, printable};
+use crate::model::text::{plural, printable, quoted};
 use crate::report::Report;
 use crate::report::chart::{Axis, Chart, Panel, Unit};
 use crate::report::document::{Block, Table};
@@ -32,20 +31,26 @@ struct Measure {
     of: fn(&Point) -> Option<f64>,
 }
 
-fn share_of_requests(point: &Point, figure: Figure) -> Option<f64> {
-    Some(100.0 * point.series.figure(figure) as f64 / point.requests as f64)
+fn share_of_requests(point: &Point, amount: u64) -> Option<f64> {
+    Some(100.0 * amount as f64 / point.requests as f64)
 }
 
 const REJECTED: Measure = Measure {
     title: "rejected",
     unit: Unit::Percent,
     label: "share of requests",
-    of: |point| share_of_requests(point, Figure::Rejected),
+    of: |point| share_of_requests(point, point.series.audit.rejected),
 };
 const LEAKED: Measure = Measure {
     title: "leaked",
-    of: |point| share_of_requests(point, Figure::Leaked),
+    of: |point| share_of_requests(point, point.series.audit.leaked),
     ..REJECTED
+};
+const THROTTLED: Measure = Measure {
+    title: "keys throttled",
+    unit: Unit::Count,
+    label: "keys",
+    of: |point| Some(point.series.audit.keys_throttled as f64),
 };
 const WORST_WINDOW: Measure = Measure {
     title: "worst window",
@@ -69,6 +74,8 @@ const MEASURED: Measure = Measure {
 struct Slice<'a> {
     setting: Setting,
     variant: Option<&'a str>,
+    /// The figures to follow. With several rules, the worst window is that of the one that was named.
+    measures: Vec<Measure>,
     /// For each algorithm and value, a point for each seed.
     points: Vec<(Contender, BTreeMap<u64, Vec<&'a Point>>)>,
 }
@@ -92,6 +99,18 @@ fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
         Slice {
             setting,
             variant: variant.name.as_deref(),
+            measures: match (variant.book.rules(), &swept.rule) {
+                ([_], _) => vec![REJECTED, WORST_WINDOW, LEAKED],
+                (_, Some(_)) => vec![
+                    REJECTED,
+                    THROTTLED,
+                    Measure {
+                        title: "the rule's worst window",
+                        ..WORST_WINDOW
+                    },
+                ],
+                (_, None) => vec![REJECTED, THROTTLED],
+            },
             points: variant.contenders().iter().map(of).collect(),
         }
     };
@@ -205,6 +224,7 @@ impl Slice<'_> {
     fn finding(&self) -> Option<String> {
         let first = self.values().next()?;
         let last = self.values().last()?;
+        let second = self.measures[1];
         let ends = |measure: Measure| {
             let curves = self.curves(measure)?;
             let at = |index: usize| {
@@ -220,15 +240,20 @@ impl Slice<'_> {
             Some(format!("from {} to {}", at(0), at(self.values().len() - 1)))
         };
         Some(format!(
-            "{} {} goes from {} to {}, the share rejected goes {}, and the worst window {} \
-             the limit.",
+            "{} {} goes from {} to {}, the share rejected goes {}, and the {} {}{}.",
             self.variant
                 .map_or("As".into(), |variant| format!("{}: as", printable(variant))),
             self.setting,
             self.setting.show(first),
             self.setting.show(last),
             ends(REJECTED)?,
-            ends(WORST_WINDOW)?
+            second.title,
+            ends(second)?,
+            if second.unit == Unit::Times {
+                " the limit"
+            } else {
+                ""
+            }
         ))
     }
 }
@@ -243,19 +268,30 @@ pub fn sweep<'a>(
 ) -> Report<'a> {
     let mut report = about(scenario, loaded);
     report.title = format!("Sweep of {}", scenario.title);
+    let rule = swept
+        .rule
+        .as_ref()
+        .map(|rule| {
+            format!(
+                " The rule {} is followed, and the others stay as they are.",
+                quoted(rule)
+            )
+        })
+        .unwrap_or_default();
     let seeds = if swept.seeds > 1 {
         format!(" Figures are means over {}.", plural(swept.seeds, "seed"))
     } else {
         String::new()
     };
-    report
-        .intro
-        .push(Block::Paragraph(format!("{}{seeds}", traffic_line(loaded))));
+    report.intro.push(Block::Paragraph(format!(
+        "{}{rule}{seeds}",
+        traffic_line(loaded)
+    )));
     for slice in slices(scenario, swept) {
         report.tables.extend(
-            [REJECTED, WORST_WINDOW]
-                .into_iter()
-                .filter_map(|measure| slice.table(measure))
+            slice.measures[..2]
+                .iter()
+                .filter_map(|&measure| slice.table(measure))
                 .flatten(),
         );
         report.findings.extend(slice.finding());
@@ -271,7 +307,7 @@ pub fn sweep<'a>(
     let clock = loaded.workload.facts.clock();
     let named = start.iter().map(|series| {
         (
-            format!("{}, {}", series.algorithm, series.policy()),
+            format!("{}, {}", series.algorithm, series.set.book.label()),
             series.audit.throttled.top(),
         )
     });
@@ -288,6 +324,11 @@ pub fn sweep<'a>(
 pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field: &str) {
     let slices = slices(scenario, swept);
     let algorithms = || legend(swept.points.iter().map(|point| point.series.algorithm));
+    let of_rule = swept
+        .rule
+        .as_ref()
+        .map(|rule| format!(", following the rule {}", printable(rule)))
+        .unwrap_or_default();
     let caption = match swept.seeds {
         1 => "The other settings stay as they are.".into(),
         seeds => format!(
@@ -297,13 +338,22 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
     };
     for same in slices.chunk_by(|one, other| one.setting == other.setting) {
         let setting = same[0].setting.to_string();
+        let columns = same
+            .iter()
+            .map(|slice| slice.measures.len())
+            .min()
+            .unwrap_or(1);
         let drawn = same.iter().take(MOST_VARIANTS_DRAWN);
         let panels = drawn
-            .flat_map(|slice| [REJECTED, WORST_WINDOW, LEAKED].map(|measure| slice.panel(measure)))
+            .flat_map(|slice| {
+                slice.measures[..columns]
+                    .iter()
+                    .map(|&measure| slice.panel(measure))
+            })
             .flatten();
         let chart = Chart::new(
             &LeadChart::OfSweep(setting.replace('_', "-")).name(),
-            format!("Sweep: {}", setting.replace('_', " ")),
+            format!("Sweep: {}{of_rule}", setting.replace('_', " ")),
             &caption,
         );
         report.charts.push(
@@ -311,7 +361,7 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
                 legend: algorithms(),
                 ..chart
             }
-            .with_panels(3, panels.collect()),
+            .with_panels(columns, panels.collect()),
         );
     }
     let kinds: Vec<Measure> = [MODELLED, MEASURED]
@@ -381,5 +431,8 @@ fn row(
     let mut row =
         object(json!({ "setting": setting, "value": value, "seed": seed, "requests": requests }));
     row.extend(figures(series, backend));
+    if !series.set.book.is_bare() {
+        row.insert("rules".into(), json!(each_rule(series, backend)));
+    }
     row
 }
