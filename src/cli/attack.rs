@@ -12,6 +12,7 @@ use super::output::OutputArgs;
 use crate::model::Result;
 use crate::report::views;
 use crate::study::attack;
+use crate::study::attack_stacked::{attack_stacked, joined_trace};
 
 /// Build the trace that gets the most past each algorithm, and hold it against the proven bound
 #[derive(Args)]
@@ -20,6 +21,7 @@ use crate::study::attack;
     mut_args(|flag| if flag.get_help_heading() == Some("Reading files") { flag.hide(true) } else { flag }),
     after_help = "Examples:
   ratesim attack --limit 100/60s
+  ratesim attack --limit 10/1s+1000/1h
   ratesim attack --limit 10/1s --burst 50 --algorithm token-bucket --save-trace attack.csv"
 )]
 pub struct Attack {
@@ -39,17 +41,26 @@ impl Attack {
         let (variant, scenario) = policy_from(&self.policy, self.policy.overrides(), &self.input)?;
         let output = match &scenario {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
-            None => self.output.prepare_named("attack")?,
+            None => self
+                .output
+                .prepare_named_reading("attack", &self.policy.files.policies)?,
         };
         let file = self
             .save_trace
             .as_ref()
             .map(|path| output.named_file(path))
             .transpose()?;
-        let attacks = attack::attack(variant.sets().map(|set| set.lead()))?;
-        file.map(|file| file.keep_trace(&attacks.trace()?, &[]))
-            .transpose()?;
-        let mut report = views::attack(&attacks);
+        let mut report = if variant.book.is_bare() {
+            let attacks = attack::attack(variant.sets().map(|set| set.lead()))?;
+            file.map(|file| file.keep_trace(&attacks.trace()?, &[]))
+                .transpose()?;
+            views::attack(&attacks)
+        } else {
+            let attacks = attack_stacked(&variant)?;
+            file.map(|file| file.keep_trace(&joined_trace(&attacks)?, &[]))
+                .transpose()?;
+            views::attack_stacked(&attacks)
+        };
         report
             .warnings
             .extend(variant.fleet.map(|_| FLEET_LEFT_OUT.into()));

@@ -63,7 +63,13 @@ impl OutputArgs {
 
     /// The same, for a command that reads nothing.
     pub fn prepare_named(&self, name: &str) -> Result<Output> {
-        self.in_folder(default_folder(name, &[]), Vec::new())
+        self.prepare_named_reading(name, &[])
+    }
+
+    /// The same, for a command that reads only these files.
+    pub fn prepare_named_reading(&self, name: &str, files: &[PathBuf]) -> Result<Output> {
+        let inputs = files.iter().cloned().map(Source::File).collect();
+        self.in_folder(default_folder(name, &[]), inputs)
     }
 
     fn in_folder(&self, default: PathBuf, inputs: Vec<Source>) -> Result<Output> {

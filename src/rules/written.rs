@@ -55,6 +55,16 @@ impl PartialEq for Condition {
     }
 }
 
+impl RuleKey {
+    /// Whether the two are made the same way, wherever each was written.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Made(one, _), Self::Made(other, _)) => one == other,
+            _ => self == other,
+        }
+    }
+}
+
 impl From<Scope> for RuleKey {
     fn from(scope: Scope) -> Self {
         match scope {

@@ -1,6 +1,7 @@
 //! Questions that take more than one run to answer.
 
 pub mod attack;
+pub mod attack_stacked;
 pub mod explain;
 pub mod export;
 pub mod inspect;

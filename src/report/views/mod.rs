@@ -1,6 +1,7 @@
 //! Each command's result as a report.
 
 mod attack;
+mod attack_stacked;
 mod by_rule;
 mod changes;
 mod explain;
@@ -19,6 +20,7 @@ mod tune;
 mod tune_charts;
 
 pub use attack::attack;
+pub use attack_stacked::attack_stacked;
 pub use explain::{explain, http_reply};
 pub use explain_rules::explain_rules;
 pub use export::export;
