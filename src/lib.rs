@@ -21,7 +21,8 @@
 //! # Ok::<(), ratesim::Error>(())
 //! ```
 //!
-//! To decide one request at a time, use a [`RateLimiter`]. Times are whole microseconds throughout.
+//! To decide one request at a time, use a [`RateLimiter`]. For several limits at once, see [`Rules`].
+//! Times are whole microseconds throughout.
 
 #![warn(missing_docs)]
 
@@ -45,7 +46,10 @@ mod testing;
 mod trace;
 
 pub use algorithm::{Algorithm, RateLimiter};
-pub use library::{Summary, Trace, TraceBuilder, simulate};
+pub use library::{
+    RuleSummary, Rules, RulesDecision, RulesLimiter, RulesSummary, Summary, Trace, TraceBuilder,
+    simulate, simulate_rules,
+};
 pub use model::{Decision, Error, Policy};
 
 /// The `ratesim` program, for its own binary. It is not for other callers.

@@ -12,6 +12,7 @@ mod contender;
 mod coverage;
 mod decide;
 mod matcher;
+mod online;
 mod rule;
 mod rulebook;
 mod scope;
@@ -27,6 +28,7 @@ pub use coverage::{Coverage, Unmatched};
 pub use decide::{
     Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, is_charged, report,
 };
+pub use online::OnlineLimiter;
 pub use rule::Rule;
 pub use rulebook::Rulebook;
 pub use scope::{Keyed, Scope, select};

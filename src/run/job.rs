@@ -1,8 +1,11 @@
 //! One variant under one algorithm, ready to be replayed.
 
-use crate::rules::RuleSet;
+use crate::fleet::Fleet;
+use crate::model::Result;
+use crate::model::text::quoted;
+use crate::rules::{RuleSet, Selector};
 use crate::scenario::Variant;
-use crate::trace::Workload;
+use crate::trace::{Workload, add_costs};
 
 pub(super) struct Job<'a> {
     pub variant: &'a Variant,
@@ -12,7 +15,7 @@ pub(super) struct Job<'a> {
 
 impl<'a> Job<'a> {
     /// Makes one job for each variant and algorithm, ordered by variant and then by algorithm.
-    pub fn all(variants: &'a [Variant], workload: &'a Workload) -> Vec<Self> {
+    pub fn all(variants: &'a [Variant], workload: &'a Workload) -> Result<Vec<Self>> {
         let jobs_of = |variant: &'a Variant| {
             variant.sets().map(move |set| Self {
                 variant,
@@ -20,6 +23,24 @@ impl<'a> Job<'a> {
                 workload,
             })
         };
-        variants.iter().flat_map(jobs_of).collect()
+        let jobs: Vec<Self> = variants.iter().flat_map(jobs_of).collect();
+        jobs.iter().try_for_each(Self::check_costs)?;
+        Ok(jobs)
+    }
+
+    /// A rule's own costs may add up to more than the trace's, which were checked as they were read.
+    fn check_costs(&self) -> Result<()> {
+        let selector = Selector::new(&self.set, &self.workload.legend);
+        let attempts = self.variant.fleet.as_ref().map_or(1, Fleet::most_attempts);
+        for (rule, terms) in (0..).zip(&self.set.terms) {
+            let times_charged = if terms.counts_refused { attempts } else { 1 };
+            let total = selector
+                .total_cost(rule, &self.workload.facts)
+                .saturating_mul(times_charged);
+            add_costs(0, total).map_err(|error| {
+                error.at(format!("the rule {}", quoted(self.set.name_of(rule))))
+            })?;
+        }
+        Ok(())
     }
 }

@@ -47,7 +47,7 @@ impl<'a> Measurer<'a> {
         variants: &[Variant],
         decisions: Option<DecisionSink>,
     ) -> Result<Vec<Series>> {
-        let jobs = Job::all(variants, self.workload);
+        let jobs = Job::all(variants, self.workload)?;
         self.progress.stage(
             "replaying",
             jobs.len() as u64 * self.workload.facts.requests,

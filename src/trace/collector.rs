@@ -116,7 +116,7 @@ impl Budget {
 const OTHER_KEYS_BYTES_PER_REQUEST: u64 = 32;
 
 /// Adds to a total of costs. With this checked once, no later sum of them can overflow.
-pub(super) fn add_costs(total: u64, more: u64) -> Result<u64> {
+pub fn add_costs(total: u64, more: u64) -> Result<u64> {
     total
         .checked_add(more)
         .filter(|&total| total <= 10u64.pow(19))

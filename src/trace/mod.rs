@@ -16,7 +16,7 @@ mod workload;
 mod write;
 
 pub use batch::{Batch, MAX_KEY_BYTES};
-pub use collector::{Budget, Collector};
+pub use collector::{Budget, Collector, add_costs};
 pub use columns::{Columns, Request};
 pub use grouped::{Grouped, KeyHistory, Requests, RowsByKey};
 pub use keys::{KeyId, KeyTable};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::pending::MarksByValue;
+use super::pending::{Draft, MarksByValue};
 use super::{KeyRecipe, Mark, PendingExtras, Wants};
 use crate::model::text::quoted;
 use crate::model::{MAX_AMOUNT, Message, message};
@@ -114,6 +114,19 @@ impl Extractor {
         client: &[u8],
         batch: &mut PendingExtras,
     ) -> Result<(), Message> {
+        self.draft(fields, client, batch)?;
+        batch.keep_draft();
+        Ok(())
+    }
+
+    /// Works out a request's extras, using the batch only as a place to work in.
+    #[inline]
+    pub fn draft<'b>(
+        &self,
+        fields: &(impl Fields + ?Sized),
+        client: &[u8],
+        batch: &'b mut PendingExtras,
+    ) -> Result<&'b Draft, Message> {
         let wants = &*self.wants;
         let draft = &mut batch.draft;
         draft.marks.clear();
@@ -154,8 +167,7 @@ impl Extractor {
                 sum => sum.unwrap_or(0),
             });
         }
-        batch.keep_draft();
-        Ok(())
+        Ok(draft)
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) struct OtherKeys {
 }
 
 #[derive(Default)]
-pub(super) struct Draft {
+pub struct Draft {
     pub marks: Vec<Mark>,
     /// A key is empty if it is the client's own, or if the request lacks it.
     pub keys: Vec<Vec<u8>>,
