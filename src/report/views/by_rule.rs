@@ -68,7 +68,7 @@ fn figures_table() -> Table {
     let headers = [
         "rule",
         "limit",
-        "most refused",
+        "key most\nrefused",
         "applied",
         "rejected",
         "by it\nalone",
@@ -95,7 +95,7 @@ fn table_of_algorithms(group: &[Series], is_brief: bool) -> Table {
     let algorithms = group
         .iter()
         .map(|series| series.algorithm.name().replace('-', "-\n"));
-    let headers = ["rule", "limit", "most refused", "applied"].map(String::from);
+    let headers = ["rule", "limit", "key most\nrefused", "applied"].map(String::from);
     let mut table = Table::new(3, headers.into_iter().chain(algorithms));
     let rules = group[0].busiest_rules(MOST_ROWS);
     for &rule in &rules {

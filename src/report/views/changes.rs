@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{json_key, short_key};
 use crate::audit::ThrottledList;
-use crate::model::text::{count, plural, shortened};
+use crate::model::text::{count, plural, quoted, shortened};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
@@ -44,7 +44,9 @@ fn client_by_client(all: &[Series], change: &Change) -> Vec<Block> {
     const MOST_LISTED: usize = 5;
     let [old, new] = names_of(&all[change.from], &all[change.to]);
     let mut blocks = vec![Block::Heading(format!(
-        "From {old} to {new}: {} newly throttled, {} newly free",
+        "From {} to {}: {} newly throttled, {} newly free",
+        quoted(old),
+        quoted(new),
         plural(change.newly_throttled.count(), "client"),
         count(change.newly_free.count())
     ))];
@@ -133,6 +135,14 @@ pub fn add_changes<'a>(report: &mut Report<'a>, all: &'a [Series], changes: &'a 
         ],
     };
     blocks.push(Block::AboutFile("All of them are in changes.csv.".into()));
+    // A scenario's variants are compared unasked, which is worth the room only if clients differ.
+    let is_idle = |change: &Change| {
+        all[change.from].variant.name != all[change.to].variant.name
+            && kinds(change).iter().all(|(_, keys)| keys.count() == 0)
+    };
+    if changes.iter().all(is_idle) {
+        blocks.clear();
+    }
     // Between two policies of rules, this is the answer that the user came for.
     if has_rules {
         report.conclusion.extend(blocks);

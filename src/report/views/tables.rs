@@ -40,6 +40,7 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
 /// Returns the columns that the figures declare for `table`, except those that do not apply to any
 /// of these series.
 fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn<'static>> {
+    // What is judged against a limit stands in the table by rule, if there is one.
     let is_worth_room = |when| match when {
         When::Always => true,
         When::AnyQueues => all.iter().any(|series| series.set.queues()),
@@ -50,7 +51,9 @@ fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn<'static>
     Figure::columns_of(table)
         .into_iter()
         .filter(|(_, column)| is_worth_room(column.when))
-        .filter(|(figure, _)| !figure.needs_one_limit() || all.iter().all(Series::has_one_limit))
+        .filter(|(figure, _)| {
+            !figure.needs_one_limit() || all.iter().all(|series| series.set.book.is_bare())
+        })
         .map(|(figure, column)| SeriesColumn {
             heading: column.heading.into(),
             meaning: figure.definition().meaning,

@@ -42,9 +42,8 @@ pub fn tune<'a>(
     if !book.is_bare() {
         let lead = book.lead();
         target += &format!(
-            " The rule {} of {} moves from {}, and the target counts every rule's refusals.",
+            " The rule {} moves from {}, and the target counts every rule's refusals.",
             quoted(&lead.name),
-            book.label(),
             lead.policy
         );
         let mut others = book.rules().iter().filter(|rule| rule.name != lead.name);
@@ -118,7 +117,7 @@ pub fn tune<'a>(
         tuning.answers.iter().map(|answer| {
             (
                 answer.series.rule().algorithm.to_string(),
-                answer.series.audit.throttled.top(),
+                answer.series.refused_by_the_lead().top(),
             )
         }),
         clock,
