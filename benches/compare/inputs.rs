@@ -15,6 +15,8 @@ pub const LIMIT: &str = "100/60s";
 pub enum Shape {
     Uuid,
     Ipv6,
+    /// The same keys, with a path for each request.
+    Routed,
     Combined,
     JsonLines,
 }
@@ -77,14 +79,34 @@ impl Inputs {
         (trace, scenario)
     }
 
-    /// The trace of 100,000 keys with other names for them, or its first fifth as a log.
+    /// A limit for each client, a stricter one on a route, and a ceiling, all pinned.
+    pub fn mixed_policy(&self) -> PathBuf {
+        let path = self.path("mixed.toml");
+        let rules = [
+            format!("name = 'client'\nlimit = '{LIMIT}'\nalgorithm = 'token-bucket'"),
+            "name = 'login'\nwhere = 'path=/login'\nlimit = '5/1m'\nalgorithm = 'sliding-log'"
+                .into(),
+            "name = 'all'\nscope = 'global'\nlimit = '1400/1s'\nalgorithm = 'sliding-counter'"
+                .into(),
+        ];
+        fs::write(
+            &path,
+            rules.map(|rule| format!("[[rule]]\n{rule}\n")).concat(),
+        )
+        .unwrap();
+        path
+    }
+
+    /// The trace of 100,000 keys with other names for them or with paths, or its first fifth as a log.
     pub fn reshaped(&self, shape: Shape) -> PathBuf {
         let source = self.zipf(100_000);
         self.made(&format!("{shape:?}"), |path| {
             let mut out = BufWriter::new(File::create(path).unwrap());
             let is_log = matches!(shape, Shape::Combined | Shape::JsonLines);
-            if !is_log {
-                writeln!(out, "time,key").unwrap();
+            match shape {
+                Shape::Routed => writeln!(out, "time,key,path").unwrap(),
+                Shape::Uuid | Shape::Ipv6 => writeln!(out, "time,key").unwrap(),
+                Shape::Combined | Shape::JsonLines => {}
             }
             let rows = BufReader::new(File::open(source).unwrap())
                 .lines()
@@ -124,6 +146,9 @@ fn line(shape: Shape, time: &str, rank: u32) -> String {
             "{time},{}",
             Ipv6Addr::from_bits(0x2001_0db8 << 96 | bits >> 32)
         ),
+        // The time's last digit is as good as random, so a tenth of the requests are logins.
+        Shape::Routed if time.ends_with('0') => format!("{time},user-{rank},/login"),
+        Shape::Routed => format!("{time},user-{rank},/api/items"),
         Shape::Combined => {
             let date = jiff::Timestamp::from_second(time[..10].parse().unwrap()).unwrap();
             let date = date.strftime("%d/%b/%Y:%H:%M:%S +0000");

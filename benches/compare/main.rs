@@ -15,9 +15,10 @@ use process::{Taken, best_of, best_of_each, ratesim, this_program};
 
 type Section = fn(&Inputs);
 
-const SECTIONS: [(&str, Section); 8] = [
+const SECTIONS: [(&str, Section); 9] = [
     ("speed", speed),
     ("keys", other_keys),
+    ("rules", rules),
     ("readers", readers),
     ("reports", reports),
     ("studies", studies),
@@ -124,6 +125,36 @@ fn other_keys(inputs: &Inputs) {
         ("100k UUIDs", inputs.reshaped(Shape::Uuid)),
         ("100k IPv6", inputs.reshaped(Shape::Ipv6)),
     ]);
+}
+
+fn rules(inputs: &Inputs) {
+    let trace = inputs.reshaped(Shape::Routed);
+    let run = |flags: &str| {
+        ratesim(
+            "run",
+            &trace,
+            &format!("--backend memory --json --no-files {flags}"),
+        )
+    };
+    let mut mixed = run("--policy");
+    mixed.arg(inputs.mixed_policy());
+    let [one, stacked, mixed] = best_of_each([
+        run_on(&trace, ""),
+        run(&format!("--limit 10/1s+{LIMIT}+2000/1h")),
+        mixed,
+    ]);
+    header(&["policy", "takes", "against one limit", "bytes a request"]);
+    for (name, taken) in [
+        ("one limit, five algorithms", &one),
+        ("three stacked limits, five algorithms", &stacked),
+        ("a client, a route and a global rule, pinned", &mixed),
+    ] {
+        println!(
+            "| {name} | {taken} | {:.1}× | {} |",
+            taken.seconds / one.seconds,
+            taken.peak_bytes / REQUESTS
+        );
+    }
 }
 
 fn readers(inputs: &Inputs) {
