@@ -88,6 +88,7 @@ pub struct Scratch {
     costs: Vec<u64>,
     /// When each was served. This stays empty as long as every request is served on arrival.
     served: Vec<Micros>,
+    rejected: u64,
 }
 
 impl Scratch {
@@ -191,7 +192,32 @@ impl Audit {
         fate: impl FnMut(usize, Micros, u64) -> Option<Served>,
     ) {
         self.count_key(&name, requests, scratch, fate);
-        self.judge_served(&name, requests, scratch);
+        if self.judge_peaks(&name, requests, scratch) {
+            self.leaked += leaked(scratch, self.reference);
+        }
+    }
+
+    /// Judges against this audit's limit the key that another has just counted with `counted`. It
+    /// leaves out the wrongly rejected, which would take another walk through the requests.
+    pub fn judge_counted_key(
+        &mut self,
+        name: &[u8],
+        requests: Requests,
+        counted: &Scratch,
+        spare: &mut Scratch,
+    ) {
+        self.accepted += requests.len() as u64 - counted.rejected;
+        self.rejected += counted.rejected;
+        if self.judge_peaks(&|| name, requests, counted) {
+            let served = counted.served(requests.costs.is_some());
+            spare.served.clear();
+            served.times.clone_into(&mut spare.arrivals);
+            served
+                .costs
+                .unwrap_or_default()
+                .clone_into(&mut spare.costs);
+            self.leaked += leaked(spare, self.reference);
+        }
     }
 
     /// Counts what became of one key's requests, without judging it against the limit.
@@ -209,6 +235,7 @@ impl Audit {
         };
         self.accepted += requests.len() as u64 - rejected;
         self.rejected += rejected;
+        scratch.rejected = rejected;
         self.keys_throttled += u64::from(rejected > 0);
         if rejected > 0 && self.served.is_some() {
             let offered = requests.len() as u64;
@@ -254,6 +281,7 @@ impl Audit {
             arrivals,
             costs,
             served,
+            ..
         } = scratch;
         arrivals.clear();
         costs.clear();
@@ -310,13 +338,14 @@ impl Audit {
         (rejected, first_refusal)
     }
 
+    /// Updates the peaks, and returns whether the key may have leaked.
     #[inline]
-    fn judge_served<'n>(
+    fn judge_peaks<'n>(
         &mut self,
         name: &dyn Fn() -> &'n [u8],
         offered: Requests,
-        scratch: &mut Scratch,
-    ) {
+        scratch: &Scratch,
+    ) -> bool {
         let served = scratch.served(offered.costs.is_some());
         let total = served.total_cost();
         for SpanPeak { span_us, peak } in self
@@ -341,9 +370,7 @@ impl Audit {
                 };
             }
         }
-        if self.worst.peak > limit && total > limit {
-            self.leaked += leaked(scratch, limit, window);
-        }
+        self.worst.peak > limit && total > limit
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -410,7 +437,7 @@ fn deepest_queue(arrivals: &[Micros], served: &[Micros], mut deepest: usize) -> 
 
 /// Counts the served requests that an exact limiter would refuse. This overwrites `scratch`: the
 /// requests that the exact limiter accepts are moved to the front of its lists.
-fn leaked(scratch: &mut Scratch, limit: u64, window: Micros) -> u64 {
+fn leaked(scratch: &mut Scratch, Policy { limit, window, .. }: Policy) -> u64 {
     let times = if scratch.served.is_empty() {
         &mut scratch.arrivals
     } else {

@@ -92,6 +92,12 @@ impl<'a> CentralStore<'a> {
         claims: &[Claim<'a>],
         now: Micros,
     ) {
+        if !self.failovers.is_empty() {
+            self.replicate(shards, shard_key, claims, now);
+        }
+    }
+
+    fn replicate(&mut self, shards: &Shards, shard_key: KeyId, claims: &[Claim<'a>], now: Micros) {
         self.failovers.retain_mut(|(outage, replica)| {
             let has_happened = shards.stretch(outage).start <= now;
             if has_happened {

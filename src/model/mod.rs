@@ -1,5 +1,6 @@
 //! Small validated types, and the words and units that every other layer shares.
 
+mod cache;
 mod decision;
 mod error;
 mod fingerprint;
@@ -17,6 +18,7 @@ mod scratch;
 pub mod text;
 pub mod time;
 
+pub use cache::{prefetch, prefetch_whole};
 pub use decision::{Decision, HttpReply};
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{bad_input, failed};

@@ -56,9 +56,13 @@ impl<'a> ClientReplay<'a> {
     /// Returns the verdict on each of the client's requests.
     pub fn decide(&mut self, part: &Grouped, client: KeyId) -> &[Verdict] {
         self.verdicts.clear();
-        for (row, (now, cost)) in part.places(client).zip(part.requests(client).iter()) {
-            self.selector
-                .select(&mut self.claims, &part.extras, row, client, cost);
+        let requests = part.requests(client);
+        let are_all_alike = part.extras.is_empty() && requests.costs.is_none();
+        for (row, (now, cost)) in part.places(client).zip(requests.iter()) {
+            if !are_all_alike || self.verdicts.is_empty() {
+                self.selector
+                    .select(&mut self.claims, &part.extras, row, client, cost);
+            }
             let mut ledger = Ledger {
                 slots: &mut self.slots,
                 footprint: self.footprint.as_mut(),

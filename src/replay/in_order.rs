@@ -11,6 +11,7 @@ use crate::rules::{RuleSet, Ruling, Selector, Tables, Verdict, admit, report};
 use crate::trace::{Budget, Request, Workload};
 
 const ROWS_BETWEEN_CHECKS: usize = 1024;
+const ROWS_FETCHED_AHEAD: usize = 8;
 
 /// The optional results, which are slow to work out and so are computed only on request.
 #[derive(Default)]
@@ -55,6 +56,17 @@ pub fn in_time_order(
     for (row, request) in columns.iter().enumerate() {
         if row.is_multiple_of(ROWS_BETWEEN_CHECKS) {
             check_room(slots.bytes(), clients.budget)?;
+        }
+        let later = row + ROWS_FETCHED_AHEAD;
+        if let Some(&client) = columns.keys.get(later) {
+            for &rule in selector.rules_for(columns.extras.profile(later)) {
+                slots.prefetch(
+                    rule,
+                    selector
+                        .key_column(rule)
+                        .key(&columns.extras, later, client),
+                );
+            }
         }
         let now = request.time;
         let mut ledger = Ledger {

@@ -1,8 +1,9 @@
 //! Accounts that are checked and changed where they are stored, with their memory measured.
 
 use super::footprint::{Footprint, Lifetime};
-use crate::model::Micros;
-use crate::rules::{Account, Accounts, Change, Claim, Tables};
+use crate::model::{Micros, prefetch_whole};
+use crate::rules::{Account, Accounts, Change, Claim, RuleId, Tables};
+use crate::trace::KeyId;
 
 /// A stored account, and for how long it has been taking up memory.
 pub struct Slot {
@@ -27,6 +28,16 @@ impl Slot {
 /// A way to store slots.
 pub trait Slots {
     fn slot(&mut self, claim: &Claim) -> &mut Slot;
+}
+
+impl Tables<Slot> {
+    /// Starts to fetch a slot that will soon be used, since it is seldom in the cache.
+    #[inline(always)]
+    pub fn prefetch(&self, rule: RuleId, key: KeyId) {
+        if let Some(slot) = self.in_array(rule, key) {
+            prefetch_whole(slot);
+        }
+    }
 }
 
 impl Slots for Tables<Slot> {

@@ -183,14 +183,23 @@ struct Verdicts {
 }
 
 impl Outcomes for Verdicts {
+    type Stored = (Option<Refusal>, Micros);
+
     fn has_retries(&self) -> bool {
         false
     }
 
     #[inline(always)]
-    fn of_row(&self, row: usize, time: Micros) -> Outcome {
-        let wait = self.waits.get(row).copied().unwrap_or_default();
-        Outcome::of(time, self.refusals[row].map_or(Ok(wait), Err))
+    fn of_row(&self, row: usize) -> Self::Stored {
+        (
+            self.refusals[row],
+            self.waits.get(row).copied().unwrap_or_default(),
+        )
+    }
+
+    #[inline(always)]
+    fn outcome((refusal, wait): Self::Stored, time: Micros) -> Outcome {
+        Outcome::of(time, refusal.map_or(Ok(wait), Err))
     }
 }
 
@@ -230,12 +239,18 @@ struct Listed<'a> {
 }
 
 impl Outcomes for Listed<'_> {
+    type Stored = Outcome;
+
     fn has_retries(&self) -> bool {
         self.has_retries
     }
 
-    fn of_row(&self, row: usize, _: Micros) -> Outcome {
+    fn of_row(&self, row: usize) -> Outcome {
         self.outcomes[row]
+    }
+
+    fn outcome(stored: Outcome, _: Micros) -> Outcome {
+        stored
     }
 }
 

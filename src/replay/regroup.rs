@@ -11,11 +11,16 @@ use rayon::prelude::*;
 
 /// What became of each request of a trace.
 pub trait Outcomes: Sync {
+    /// The form in which one outcome is kept.
+    type Stored: Copy;
+
     /// Whether any request's last attempt came later than its row says.
     fn has_retries(&self) -> bool;
 
-    /// `time` is when the request arrived. The caller has it at hand, which spares a lookup.
-    fn of_row(&self, row: usize, time: Micros) -> Outcome;
+    fn of_row(&self, row: usize) -> Self::Stored;
+
+    /// `time` is when the request arrived, which not every form holds.
+    fn outcome(stored: Self::Stored, time: Micros) -> Outcome;
 }
 
 struct Regrouping<'a, O> {
@@ -88,7 +93,7 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
                 },
                 extras: &columns.extras,
                 row_in_extras: |row| row,
-                outcome: |row| outcomes.of_row(row, columns.times[row]),
+                outcome: |row| O::outcome(outcomes.of_row(row), columns.times[row]),
             });
             return Ok(vec![auditor.audit]);
         }
@@ -112,19 +117,25 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
                     continue;
                 }
                 let requests = grouped.requests(key);
+                let stored = self.gather(rows);
                 let first_place = grouped.places(key).start;
                 auditor.add_key(&OneKey {
                     name,
                     requests,
                     extras: &grouped.extras,
                     row_in_extras: |index| first_place + index,
-                    outcome: |index: usize| {
-                        outcomes.of_row(rows[index] as usize, requests.times[index])
-                    },
+                    outcome: |index: usize| O::outcome(stored[index], requests.times[index]),
                 });
             }
         });
         Ok(auditors.into_iter().map(|auditor| auditor.audit).collect())
+    }
+
+    /// Fetches scattered outcomes in a loop of their own, so that the cache misses overlap.
+    fn gather(&self, rows: &[u32]) -> Vec<O::Stored> {
+        rows.iter()
+            .map(|&row| self.outcomes.of_row(row as usize))
+            .collect()
     }
 
     /// Audits a key whose requests do not lie together anywhere yet.
@@ -133,14 +144,13 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
             columns, outcomes, ..
         } = *self;
         let arrival = |&row: &u32| {
-            outcomes
-                .of_row(row as usize, columns.times[row as usize])
-                .arrived
+            O::outcome(outcomes.of_row(row as usize), columns.times[row as usize]).arrived
         };
         let mut rows = std::borrow::Cow::Borrowed(rows);
         if outcomes.has_retries() {
             rows.to_mut().sort_by_key(arrival);
         }
+        let stored = self.gather(&rows);
         let history = KeyHistory {
             times: rows.iter().map(arrival).collect(),
             costs: columns
@@ -153,7 +163,7 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
             requests: history.requests(),
             extras: &columns.extras,
             row_in_extras: |index: usize| rows[index] as usize,
-            outcome: |index: usize| outcomes.of_row(rows[index] as usize, history.times[index]),
+            outcome: |index: usize| O::outcome(stored[index], history.times[index]),
         });
     }
 }

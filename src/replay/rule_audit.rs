@@ -87,6 +87,8 @@ struct Role {
     lists_keys: bool,
     /// Whether it applies to only some requests, which must then be picked out.
     picks: bool,
+    /// Whether it can be judged from the count of the client's own requests.
+    sees_what_the_client_sent: bool,
 }
 
 /// What a rule has met among the requests of the key being audited.
@@ -110,6 +112,8 @@ pub struct ColumnAuditor<'a> {
     met: Vec<Met>,
     times: Vec<Micros>,
     costs: Vec<u64>,
+    /// What was served of the current key, if it is a client.
+    of_the_client: Scratch,
     scratch: Scratch,
 }
 
@@ -125,10 +129,17 @@ impl<'a> ColumnAuditor<'a> {
             };
             let is_judged = own == column;
             let lists_keys = wants_lists && listed == column;
+            let picks = (is_judged || lists_keys) && !selector.always_applies(rule);
+            // A rule that stands alone gives the result its wrongly rejected, and so needs a walk of its own.
+            let sees_what_the_client_sent = column == KeyColumn::Clients
+                && !picks
+                && selector.charges_own_cost(rule)
+                && selector.rule_ids().len() > 1;
             Role {
                 is_judged,
                 lists_keys,
-                picks: (is_judged || lists_keys) && !selector.always_applies(rule),
+                picks,
+                sees_what_the_client_sent,
             }
         };
         let roles: Vec<Role> = selector.rule_ids().map(role).collect();
@@ -146,6 +157,7 @@ impl<'a> ColumnAuditor<'a> {
             roles,
             times: Vec::new(),
             costs: Vec::new(),
+            of_the_client: Scratch::default(),
             scratch: Scratch::default(),
         }
     }
@@ -153,9 +165,12 @@ impl<'a> ColumnAuditor<'a> {
     pub fn add_key(&mut self, key: &OneKey<impl Fn(usize) -> usize, impl Fn(usize) -> Outcome>) {
         if self.column == KeyColumn::Clients {
             let served = |index, _, _| (key.outcome)(index).served();
-            self.audit
-                .clients
-                .count_key(|| key.name, key.requests, &mut self.scratch, served);
+            self.audit.clients.count_key(
+                || key.name,
+                key.requests,
+                &mut self.of_the_client,
+                served,
+            );
         }
         let always_due = self.due.len();
         self.sort_out(key);
@@ -166,6 +181,7 @@ impl<'a> ColumnAuditor<'a> {
     }
 
     /// Notes which requests each rule applied to, and which it refused.
+    #[inline(never)]
     fn sort_out(&mut self, key: &OneKey<impl Fn(usize) -> usize, impl Fn(usize) -> Outcome>) {
         for (index, &time) in key.requests.times.iter().enumerate() {
             if let Err(Some(refusal)) = (key.outcome)(index).ending {
@@ -193,6 +209,7 @@ impl<'a> ColumnAuditor<'a> {
         }
     }
 
+    #[inline(never)]
     fn add_to_rule(
         &mut self,
         rule: RuleId,
@@ -233,9 +250,17 @@ impl<'a> ColumnAuditor<'a> {
             }
             if role.is_judged {
                 let served = |own, _, _| (key.outcome)(index_in_key(own)).served();
-                tally
-                    .audit
-                    .add_key(|| key.name, requests, &mut self.scratch, served);
+                match role.sees_what_the_client_sent {
+                    true => tally.audit.judge_counted_key(
+                        key.name,
+                        requests,
+                        &self.of_the_client,
+                        &mut self.scratch,
+                    ),
+                    false => tally
+                        .audit
+                        .add_key(|| key.name, requests, &mut self.scratch, served),
+                }
                 let costs = requests.costs.unwrap_or_default().iter().copied();
                 tally.highest_cost = costs.fold(tally.highest_cost, u64::max);
                 tally.rejected += met.rejected;

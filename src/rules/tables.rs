@@ -37,6 +37,15 @@ impl<T> Tables<T> {
         }
     }
 
+    /// Returns the value if it has been made and can be found without a search.
+    #[inline(always)]
+    pub fn in_array(&self, rule: RuleId, key: KeyId) -> Option<&T> {
+        match self {
+            Self::Arrays(arrays) => arrays[usize::from(rule)].get(key as usize),
+            Self::Map(_) => None,
+        }
+    }
+
     /// The memory in use, leaving out what the values point to.
     pub fn bytes(&self) -> u64 {
         let entries = match self {

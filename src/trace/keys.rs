@@ -5,6 +5,7 @@
 
 use super::Name;
 use super::batch::Names;
+use crate::model::prefetch;
 
 pub type KeyId = u32;
 
@@ -15,21 +16,6 @@ const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 const HEADER: usize = 6;
 /// Above this many keys the table outgrows the caches, and fetching ahead pays.
 const CACHED_KEYS: usize = 8192;
-
-/// Starts fetching a value into the cache.
-#[inline(always)]
-fn prefetch<T: Copy>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(
-            std::ptr::from_ref(value).cast(),
-            std::arch::x86_64::_MM_HINT_T0,
-        );
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    std::hint::black_box(*value);
-}
 
 #[derive(Clone)]
 pub struct KeyTable {

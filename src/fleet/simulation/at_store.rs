@@ -14,6 +14,9 @@ use crate::replay::{Ledger, Slot, Slots};
 impl Simulation<'_, '_> {
     pub(super) fn send_to_store(&mut self, flight: Flight) {
         let key = self.shard_key(flight);
+        self.claims
+            .iter()
+            .for_each(|claim| self.central.slots.prefetch(claim.rule, claim.key));
         let round_trip = self.gateways[usize::from(flight.gateway)].latency + self.fleet.hop.0;
         let reaches = flight.arrived + round_trip / 2;
         let answered = flight.arrived + round_trip;
