@@ -26,6 +26,7 @@ use crate::audit::{Detail, Grid, Timeline};
 use crate::backend::Backend;
 use crate::figures::Figure;
 use crate::model::text::{count, quoted};
+use crate::model::time::SECOND;
 use crate::model::{Error, Message, Progress, Result, failed};
 use crate::rules::Coverage;
 use crate::scenario::{Scenario, Subject, Variant};
@@ -53,7 +54,13 @@ pub fn run(
     progress: &dyn Progress,
 ) -> Result<Run> {
     let workload = &loaded.workload;
-    let grid = Grid::covering(&workload.facts, scenario.shortest_window());
+    // A report on rules gives the total rate in the busiest second.
+    let finest = if scenario.has_rules() {
+        scenario.shortest_window().min(SECOND)
+    } else {
+        scenario.shortest_window()
+    };
+    let grid = Grid::covering(&workload.facts, finest);
     let mut warnings = Vec::new();
     let store = choice.open(
         &scenario.variants,

@@ -7,6 +7,7 @@ use super::findings::findings;
 use super::results::{in_full, throttled_sheet};
 use super::rule_findings::rule_findings;
 use super::{about, by_rule, tables, traffic_line};
+use crate::audit::Grid;
 use crate::model::text::{count, listed, plural};
 use crate::report::Report;
 use crate::report::chart::Chart;
@@ -268,9 +269,12 @@ fn charts(
     let memory = Some(compared.memory(run.server.as_deref()));
     // The other charts hold what was served against one limit.
     if scenario.has_rules() {
+        let readable = Grid::covering(facts, scenario.shortest_window()).width;
+        let mut offered = run.offered.clone();
+        offered.widen_to(readable.next_multiple_of(offered.width));
         let charts = [
             compared.rules(),
-            timelines.flow(run.grid, &run.offered),
+            timelines.flow(run.grid, &offered),
             timelines.retries(run.grid),
             clients,
             memory,
