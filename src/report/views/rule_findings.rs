@@ -133,7 +133,7 @@ fn reach(coverage: &Coverage, requests: u64) -> Option<String> {
 fn keyless(rule: &WrittenRule, requests: u64) -> Option<String> {
     (requests > 0).then(|| {
         format!(
-            "{} had no {}, so the rule {} did not apply to them.",
+            "{} had no {}, so the rule {} did not apply.",
             plural(requests, "request"),
             key_fields(rule),
             quoted(&rule.name)
