@@ -145,7 +145,7 @@ fn tiers_exemptions_and_missing_keys_choose_the_rules_and_are_reported() {
     assert_eq!(
         summary["findings"],
         json!([
-            "The rule \"typo\" matched nothing: plan=por holds for no request (p.toml:25).",
+            "The rule \"typo\" matched nothing: plan=por holds for no request (p.toml:24).",
             "The exemption plan=staff matched nothing (p.toml:1).",
             "The rule \"net\" refused nothing that another rule would not have refused.",
             "1 request (14.3%) had an exemption and 1 request (14.3%) met no rule, and so no limit.",
@@ -350,9 +350,9 @@ fn a_fleet_applies_every_rule_and_its_store_is_proved_on_redis() {
     sandbox.run("run s.toml").failed(2, "have different keys");
 
     let global = sandbox.in_memory(
-        "bursty --limit 50/1m --scope global --algorithm sliding-log --gateways 4 --store local",
+        "bursty --limit 10/1m --scope global --algorithm sliding-log --gateways 4 --store local",
     );
-    assert_eq!(global["results"][0]["peak_window"], 200);
+    assert_eq!(global["results"][0]["peak_window"], 40);
 }
 
 #[test]
