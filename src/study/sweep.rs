@@ -1,8 +1,9 @@
 //! One setting at a time, over its values and over seeds.
 
 use crate::audit::{Detail, Grid};
-use crate::model::text::{compact, count};
+use crate::model::text::{compact, count, listed, quoted, shortened};
 use crate::model::{Message, OptionName, Progress, Result, bad_input};
+use crate::rules::Coverage;
 use crate::run::{self, Loaded, Measurer, Series, StoreChoice};
 use crate::scenario::{Scenario, Setting, Sweep, Variant};
 use crate::trace::Budget;
@@ -111,6 +112,24 @@ impl<'a> Plan<'a> {
         Ok(requests)
     }
 
+    /// Warns of the rules that match no request, since they make a curve flat.
+    fn unmatched_rules(&self, loaded: &Loaded) -> Result<Vec<Message>> {
+        let mut names = Vec::new();
+        for Variant { book, .. } in &self.base.variants {
+            if book.is_bare() {
+                continue;
+            }
+            let unmatched = Coverage::of(book, &loaded.workload)?.unmatched;
+            for (rule, why) in book.rules().iter().zip(unmatched) {
+                names.extend(why.map(|_| quoted(&rule.name)));
+            }
+        }
+        let names = shortened(&listed(names), 200);
+        let warning = (!names.is_empty())
+            .then(|| format!("no request matches {names}: `ratesim run` says why").into());
+        Ok(warning.into_iter().collect())
+    }
+
     /// `loaded` is the base scenario's traffic.
     pub fn run(
         &self,
@@ -120,7 +139,7 @@ impl<'a> Plan<'a> {
         progress: &dyn Progress,
     ) -> Result<Swept> {
         let requests = self.requests(loaded.reading.requests)?;
-        let mut warnings = Vec::new();
+        let mut warnings = self.unmatched_rules(loaded)?;
         let wants_memory = self.sweep.memory || choice.is_required();
         let store = match wants_memory {
             true => choice.open(

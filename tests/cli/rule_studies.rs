@@ -131,3 +131,19 @@ fn the_starter_policy_runs_and_a_missed_expectation_names_its_rule() {
         "{missed:?}"
     );
 }
+
+#[test]
+fn a_sweep_says_when_its_rule_matches_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("t.csv", "time,ip,path\n0,a,/\n0,a,/\n")
+        .write(
+            "p.toml",
+            "[[rule]]\nname = 'login'\nwhere = 'path=/login'\nlimit = '1/1s'",
+        );
+    let swept = sandbox.json("sweep t.csv --policy p.toml --vary limit=1,2 --no-files");
+    assert_eq!(
+        swept["warnings"][0],
+        "no request matches \"login\": `ratesim run` says why"
+    );
+}
