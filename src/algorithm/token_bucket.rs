@@ -60,7 +60,7 @@
 use super::limiter::divide_rounding_up;
 use super::reasoning::decimal;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
-use crate::model::text::count;
+use crate::model::text::{count, plural};
 use crate::model::{Clock, Micros, Policy};
 
 /// An exact number of tokens, counted in parts of `1/W` token.
@@ -153,14 +153,18 @@ impl Limiter for TokenBucket {
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let show = |tokens: Parts| decimal(tokens as u128, policy.window.0);
+        let in_words = |tokens: Parts| match tokens == to_parts(policy, 1) {
+            true => "1 token".into(),
+            false => format!("{} tokens", show(tokens)),
+        };
         let before = self.available(policy, self.updated_at);
         let available = self.available(policy, now);
         let state = if self.tokens >= to_parts(policy, policy.burst) {
-            format!("full, {} tokens", count(policy.burst))
+            format!("full, {}", plural(policy.burst, "token"))
         } else {
             format!(
-                "{} tokens left at {}",
-                show(before),
+                "{} left at {}",
+                in_words(before),
                 clock.show_briefly(self.updated_at)
             )
         };
@@ -175,11 +179,7 @@ impl Limiter for TokenBucket {
         };
         Reasoning {
             state,
-            arithmetic: format!(
-                "{refill}{} tokens, {verdict} {}",
-                show(available),
-                count(cost)
-            ),
+            arithmetic: format!("{refill}{}, {verdict} {}", in_words(available), count(cost)),
             gauge: vec![available as f64 / policy.window.as_f64()],
         }
     }
