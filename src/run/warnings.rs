@@ -46,12 +46,20 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
             plural(reading.requests, "request")
         )]);
     }
-    for table in reading
-        .lookups
-        .iter()
-        .filter(|table| table.requests > 0 && table.unlisted == table.requests)
-    {
-        warnings.push(message![format!("{} lists no request's {}, so its fields are all empty: write its first column as the trace does", table.file, quoted(&table.by))]);
+    for table in &reading.lookups {
+        let file = &table.file;
+        if table.requests > 0 && table.unlisted == table.requests {
+            warnings.push(message![
+                "{file} lists no request's ",
+                quoted(&table.by),
+                ", so its fields are all empty: write its first column as the trace does"
+            ]);
+        }
+        if let Some([one, other]) = &table.two_spellings {
+            warnings.push(message![
+                "{file} has both {one} and {other}, and a condition matches only one of them: spell them alike"
+            ]);
+        }
     }
     if reading.status_429 > 0 {
         warnings.push(message![

@@ -182,6 +182,9 @@ fn a_lookup_table_gives_the_same_fields_however_it_was_saved() {
             sandbox.in_memory("t.csv --limit 1/1m --lookup plans.csv --where 'plan in pro,team'");
         assert_eq!(paying["trace"]["requests"], 2);
     }
+    sandbox.write("plans.csv", "ip,plan\na,pro\nb,Pro\n");
+    let summary = sandbox.in_memory("t.csv --policy p.toml --lookup plans.csv");
+    assert!(summary["warnings"].to_string().contains("spell them alike"));
 }
 
 #[test]

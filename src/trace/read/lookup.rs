@@ -191,6 +191,32 @@ impl Lookup {
         Ok(())
     }
 
+    /// Finds two values of one column that differ only in case, as in a table that is kept by hand.
+    /// A condition would match only one of them.
+    pub fn two_spellings(&self) -> Option<[&[u8]; 2]> {
+        // A column with more values than this holds names or tokens, in which case may matter.
+        const MOST_VALUES: usize = 50;
+        let width = self.fields.len();
+        (0..width).find_map(|column| {
+            let mut seen: Vec<KeyId> = Vec::new();
+            for &text in self.cells[column..].iter().step_by(width) {
+                if !seen.contains(&text) {
+                    seen.push(text);
+                }
+                if seen.len() > MOST_VALUES {
+                    return None;
+                }
+            }
+            let values: Vec<&[u8]> = seen.iter().map(|&text| self.texts.name(text)).collect();
+            values.iter().enumerate().find_map(|(index, &value)| {
+                let twin = values[..index]
+                    .iter()
+                    .find(|earlier| earlier.eq_ignore_ascii_case(value))?;
+                Some([*twin, value])
+            })
+        })
+    }
+
     /// Returns the new fields' values for a request, or `None` if the table does not list it.
     pub fn values_for<'a>(&'a self, id: &[u8]) -> Option<impl Iterator<Item = &'a [u8]> + use<'a>> {
         let width = self.fields.len();

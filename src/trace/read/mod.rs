@@ -63,7 +63,7 @@ use self::blocks::{Blocks, Origin, read_error};
 use self::plan::Plan;
 use self::reading::LookupUse;
 use super::Collector;
-use crate::model::text::{count, listed, plural};
+use crate::model::text::{count, listed, plural, quoted};
 use crate::model::{OptionName, Progress, Result, bad_input};
 
 /// Adds the requests in `sources` to the collector, and what was learnt to `reading`.
@@ -83,6 +83,7 @@ pub fn read(
             by: table.by.clone(),
             requests: 0,
             unlisted: 0,
+            two_spellings: table.two_spellings().map(|pair| pair.map(quoted)),
         });
     }
     progress.stage("reading", sizes?.iter().sum());

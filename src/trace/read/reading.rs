@@ -44,6 +44,8 @@ pub struct LookupUse {
     pub by: String,
     pub requests: u64,
     pub unlisted: u64,
+    /// Two values that differ only in case, in quotes.
+    pub two_spellings: Option<[String; 2]>,
 }
 
 impl Reading {
