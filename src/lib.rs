@@ -21,8 +21,8 @@
 //! # Ok::<(), ratesim::Error>(())
 //! ```
 //!
-//! To decide one request at a time, use a [`RateLimiter`]. For several limits at once, see [`Rules`].
-//! Times are whole microseconds throughout.
+//! To decide one request at a time, use a [`RateLimiter`]. For several limits at once, see
+//! [`Rules`]. Times are whole microseconds throughout.
 
 #![warn(missing_docs)]
 

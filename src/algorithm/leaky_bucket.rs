@@ -109,8 +109,8 @@ impl Limiter for LeakyBucket {
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         let backlog = self.backlog(policy, now);
         self.free_at = to_ticks(policy, now) + backlog + time_to_serve(policy, cost);
-        // A policy may let the first few requests of a burst go together, as nginx's `delay` does. They
-        // still take their places in the queue.
+        // A policy may let the first few requests of a burst go together, as nginx's `delay` does.
+        // They still take their places in the queue.
         let head_start = time_to_serve(policy, policy.at_once - 1);
         to_micros(policy, backlog.saturating_sub(head_start))
     }

@@ -48,7 +48,8 @@ impl AlgorithmArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Policy")]
 pub struct PolicyArgs {
-    /// So many per so long, such as 100/60s, or 10/1s+1000/1h for both at once. `run` and `explain` take several, to compare them
+    /// So many per so long, such as 100/60s, or 10/1s+1000/1h for both at once. `run` and `explain`
+    /// take several, to compare them
     #[arg(
         long = "limit",
         value_name = "N/WINDOW",
@@ -86,7 +87,8 @@ impl PolicyArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Policy")]
 pub struct PolicyFileArgs {
-    /// A file of several limits, by route, plan or cost; `ratesim init --policy` writes one. `run` and `explain` take two, to compare them
+    /// A file of several limits, by route, plan or cost; `ratesim init --policy` writes one. `run`
+    /// and `explain` take two, to compare them
     #[arg(long = "policy", value_name = "FILE")]
     pub policies: Vec<PathBuf>,
 }

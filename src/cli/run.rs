@@ -17,8 +17,8 @@ use crate::run::{self, Change, DecisionRow, DecisionSink, Recording, Run, disagr
 use crate::scenario::{LeadChart, SetAside};
 use crate::study::sweep::Plan;
 
-const SET_ASIDE: &str = "the flags change this scenario's results, so its expectations and its written answer are \
-     set aside";
+const SET_ASIDE: &str = "the flags change this scenario's results, so its expectations and its \
+                         written answer are set aside";
 
 /// Replay traffic through the algorithms, and compare what they did
 #[derive(Args)]
@@ -27,7 +27,8 @@ const SET_ASIDE: &str = "the flags change this scenario's results, so its expect
   ratesim run my-scenario.toml --limit 50/45s --backend redis
   ratesim run access.log* --limit 100/1m --limit 60/1m
   ratesim run access.log* --policy old.toml --policy new.toml --max-newly-throttled 0
-  ratesim run calls.csv --key user_id --cost input+output --limit 50000/1m --decisions decisions.csv
+  ratesim run calls.csv --key user_id --cost input+output --limit 50000/1m --decisions \
+                        decisions.csv
   ratesim run ci.toml --require-expectations --no-files
   ratesim run bursty --gateways 10 --store local")]
 pub struct RunCommand {
@@ -42,7 +43,8 @@ pub struct RunCommand {
     /// in CI
     #[arg(long, help_heading = "Output")]
     require_expectations: bool,
-    /// With two policies or limits, exit with status 3 if the last refuses more than N clients that the first never refused
+    /// With two policies or limits, exit with status 3 if the last refuses more than N clients that
+    /// the first never refused
     #[arg(long, value_name = "N", value_parser = amount, help_heading = "Output")]
     max_newly_throttled: Option<u64>,
     #[command(flatten)]
@@ -61,8 +63,8 @@ impl RunCommand {
         let last = &scenario.variants[scenario.variants.len() - 1];
         if self.max_newly_throttled.is_some() && run::baseline(&scenario.variants, last).is_none() {
             return Err(bad_input!(
-                "--max-newly-throttled compares two policies: give --policy old.toml --policy new.toml, \
-                 or --limit twice"
+                "--max-newly-throttled compares two policies: give --policy old.toml --policy \
+                 new.toml, or --limit twice"
             ));
         }
         let choice = self.store.choice()?;
@@ -132,8 +134,11 @@ impl RunCommand {
             .iter()
             .all(|variant| variant.book.is_all_pinned());
         if is_all_pinned && !self.policy.algorithms.algorithms.is_empty() {
-            report.warnings.push("every rule names its algorithm, so --algorithm changes nothing: take `algorithm` out \
-                 of the rules that are to be compared".into());
+            report.warnings.push(
+                "every rule names its algorithm, so --algorithm changes nothing: take `algorithm` \
+                 out of the rules that are to be compared"
+                    .into(),
+            );
         }
         log.map(|log| log.finish()?.keep()).transpose()?;
         output.deliver(&report, console)?;

@@ -178,8 +178,8 @@ fn choose_rule(variant: &mut Variant, name: Option<&str>, asked_for: &[Algorithm
     };
     if asked_for.iter().any(|&algorithm| algorithm != pinned) {
         return Err(bad_input!(
-            "the rule {} names its algorithm, {pinned}: drop --algorithm, or take `algorithm` out of \
-             the rule",
+            "the rule {} names its algorithm, {pinned}: drop --algorithm, or take `algorithm` out \
+             of the rule",
             quoted(&lead.name)
         ));
     }

@@ -394,7 +394,8 @@ fn rules_decide_as_in_one_limiter_wherever_every_gateway_knows_everything() {
             let found: Vec<_> = attempts.iter().flat_map(|attempt| attempt.ruling).collect();
             let mut found_in_order = found.clone();
             let mut expected = rulings(&workload, &set);
-            // A request that meets no rule is answered before others of its instant reach the store.
+            // A request that meets no rule is answered before others of its instant reach the
+            // store.
             for rulings in [&mut found_in_order, &mut expected] {
                 rulings.retain(|ruling| ruling.tightest.is_some());
             }

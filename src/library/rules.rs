@@ -111,7 +111,8 @@ pub fn simulate_rules(trace: &Trace, algorithm: Algorithm, rules: &Rules) -> Res
     rules.0.add_to(&mut wants)?;
     if !wants.is_empty() && !trace.built_for.contains(rules) {
         return Err(bad_input!(
-            "the trace has not kept the fields that these rules need: start it with Trace::builder_for"
+            "the trace has not kept the fields that these rules need: start it with \
+             Trace::builder_for"
         ));
     }
     let workload = &trace.workload;

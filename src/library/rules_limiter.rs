@@ -54,7 +54,8 @@ impl RulesLimiter {
 
     /// Decides a request, and charges the rules that are to be charged.
     ///
-    /// It takes and refuses what [`TraceBuilder::push_with_fields`](crate::TraceBuilder::push_with_fields) does.
+    /// It takes and refuses what
+    /// [`TraceBuilder::push_with_fields`](crate::TraceBuilder::push_with_fields) does.
     pub fn decide(
         &mut self,
         time_us: u64,

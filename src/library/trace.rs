@@ -37,7 +37,8 @@ impl Trace {
 
     /// Starts an empty trace that keeps what these policies need to know of each request's fields.
     ///
-    /// It is an error only if they have more different conditions, keys or costs than a trace can hold.
+    /// It is an error only if they have more different conditions, keys or costs than a trace can
+    /// hold.
     pub fn builder_for(policies: &[&Rules]) -> Result<TraceBuilder> {
         let mut wants = Wants::default();
         for policy in policies {
@@ -80,8 +81,8 @@ impl TraceBuilder {
 
     /// Adds a request with its fields, as names and values.
     ///
-    /// Every field that the trace's policies name must be given, so that a misspelt one is an error and
-    /// never a rule that matches nothing. Give `""` for one that the request lacks.
+    /// Every field that the trace's policies name must be given, so that a misspelt one is an error
+    /// and never a rule that matches nothing. Give `""` for one that the request lacks.
     pub fn push_with_fields(
         &mut self,
         time_us: u64,

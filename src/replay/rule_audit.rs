@@ -130,7 +130,8 @@ impl<'a> ColumnAuditor<'a> {
             let is_judged = own == column;
             let lists_keys = wants_lists && listed == column;
             let picks = (is_judged || lists_keys) && !selector.always_applies(rule);
-            // A rule that stands alone gives the result its wrongly rejected, and so needs a walk of its own.
+            // A rule that stands alone gives the result its wrongly rejected, and so needs a walk
+            // of its own.
             let sees_what_the_client_sent = column == KeyColumn::Clients
                 && !picks
                 && selector.charges_own_cost(rule)

@@ -150,8 +150,8 @@ impl Rulebook {
     pub fn set_burst(&mut self, burst: u64) -> Result<()> {
         if !self.is_bare() {
             return Err(bad_input!(
-                "a burst belongs to one limit, and {} is not just one: write each rule's `burst` in a \
-                 [[rule]] table, as `ratesim init --policy` shows",
+                "a burst belongs to one limit, and {} is not just one: write each rule's `burst` \
+                 in a [[rule]] table, as `ratesim init --policy` shows",
                 self.label()
             ));
         }

@@ -15,8 +15,8 @@ pub struct Change {
     pub newly_free: ThrottledList,
 }
 
-/// Returns the variant that a later one is compared with: the first of the same name, or for a policy
-/// of rules, the first of all.
+/// Returns the variant that a later one is compared with: the first of the same name, or for a
+/// policy of rules, the first of all.
 pub fn baseline<'a>(variants: &'a [Variant], later: &Variant) -> Option<&'a Variant> {
     let namesake = variants.iter().find(|first| first.name == later.name)?;
     if namesake.book.label() != later.book.label() {

@@ -28,7 +28,8 @@ impl<'a> Job<'a> {
         Ok(jobs)
     }
 
-    /// A rule's own costs may add up to more than the trace's, which were checked as they were read.
+    /// A rule's own costs may add up to more than the trace's, which were checked as they were
+    /// read.
     fn check_costs(&self) -> Result<()> {
         let selector = Selector::new(&self.set, &self.workload.legend);
         let attempts = self.variant.fleet.as_ref().map_or(1, Fleet::most_attempts);

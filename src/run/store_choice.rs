@@ -62,8 +62,8 @@ fn check_for_cluster(variants: &[Variant], workload: &Workload, kind: &StoreKind
         .find_map(differing)
     {
         Some(reason) => Err(bad_input!([
-            "on a cluster, one atomic script can use only keys of one shard, but {reason}. Give the \
-             rules one key, or use one server with ",
+            "on a cluster, one atomic script can use only keys of one shard, but {reason}. Give \
+             the rules one key, or use one server with ",
             OptionName::Backend.set_to(kind.one_server)
         ])),
         None => Ok(()),

@@ -57,7 +57,8 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
         }
         if let Some([one, other]) = &table.two_spellings {
             warnings.push(message![
-                "{file} has both {one} and {other}, and a condition matches only one of them: spell them alike"
+                "{file} has both {one} and {other}, and a condition matches only one of them: \
+                 spell them alike"
             ]);
         }
     }
@@ -167,8 +168,8 @@ fn costs_that_never_fit(all: &[Series]) -> Vec<Message> {
         for (id, (terms, rule)) in (0..).zip(series.set.terms.iter().zip(&series.rules)) {
             let warning = || {
                 message![format!(
-                    "under the rule {}, some requests cost up to {}, and none above {} can ever pass: \
-                     raise its limit or its burst to that cost",
+                    "under the rule {}, some requests cost up to {}, and none above {} can ever \
+                     pass: raise its limit or its burst to that cost",
                     quoted(series.set.name_of(id)),
                     count(rule.highest_cost),
                     count(terms.capacity())

@@ -18,7 +18,8 @@ pub struct Expectation {
     pub range: RangeInclusive<u64>,
 }
 
-/// The figure that is expected: one of the whole result, or of the rule at some place in the policy.
+/// The figure that is expected: one of the whole result, or of the rule at some place in the
+/// policy.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Subject {
     Whole(Figure),
@@ -98,7 +99,8 @@ fn whole_figure(name: &str, variant: &Variant) -> Result<Subject> {
     }
     if figure.needs_one_limit() && variant.book.rules().len() > 1 {
         return Err(bad_input!(
-            "several rules have no one {figure}: expect a rule's figure, as in rules.NAME.peak_window"
+            "several rules have no one {figure}: expect a rule's figure, as in \
+             rules.NAME.peak_window"
         ));
     }
     Ok(Subject::Whole(figure))

@@ -49,8 +49,8 @@ pub fn parse(
     ])?;
     if top.has("rule") && !top.has("traffic") {
         return Err(bad_input!([
-            "{place} has rules and no traffic: add a [[traffic]] table, or name a trace and give this \
-             file with ",
+            "{place} has rules and no traffic: add a [[traffic]] table, or name a trace and give \
+             this file with ",
             OptionName::Policy
         ]));
     }

@@ -96,7 +96,8 @@ impl Variant {
         self.book.lead().scope()
     }
 
-    /// Yields a set of rules for each result: one for each algorithm, or just one if all are pinned.
+    /// Yields a set of rules for each result: one for each algorithm, or just one if all are
+    /// pinned.
     pub fn sets(&self) -> impl Iterator<Item = RuleSet> {
         let results = if self.book.is_all_pinned() {
             1
@@ -298,7 +299,13 @@ impl Scenario {
             let is_unknown =
                 |field: &&WantedField| !known.iter().any(|name| same_name(name, &field.name));
             if let Some(WantedField { name, place, .. }) = wants.fields.iter().find(is_unknown) {
-                return Err(place.blame(format!("the traffic has no field {}{}. It has {}; add more with `fields` in a [[traffic]] table", quoted(name), did_you_mean(name, &known), printable(listed(&known)))));
+                return Err(place.blame(format!(
+                    "the traffic has no field {}{}. It has {}; add more with `fields` in a \
+                     [[traffic]] table",
+                    quoted(name),
+                    did_you_mean(name, &known),
+                    printable(listed(&known))
+                )));
             }
         }
         Ok(wants)

@@ -43,8 +43,13 @@ pub fn parse_policy(place: &str, text: &str) -> Result<Rulebook> {
     let top = Table::parse(place, text)?;
     top.check_format()?;
     if let Some(key) = ["traffic", "policy"].into_iter().find(|key| top.has(key)) {
-        return Err(top.blame(key, bad_input!("this is a scenario, and a policy file holds only `exempt` and [[rule]] tables: run \
-             it as the input, or copy its rules")));
+        return Err(top.blame(
+            key,
+            bad_input!(
+                "this is a scenario, and a policy file holds only `exempt` and [[rule]] tables: \
+                 run it as the input, or copy its rules"
+            ),
+        ));
     }
     top.allow_only(&["format", "title", "description", "exempt", "rule"])?;
     rulebook(&top, place.into())
@@ -59,8 +64,15 @@ pub(super) fn rulebook(top: &Table, title: String) -> Result<Rulebook> {
         ));
     }
     if let Some(extra) = tables.get(Rulebook::MOST_RULES) {
-        return Err(extra.blame("", bad_input!("a policy has at most {} rules, and this has {}: to give many clients a few different \
-             limits, use a lookup table", count(Rulebook::MOST_RULES as u64), count(tables.len() as u64))));
+        return Err(extra.blame(
+            "",
+            bad_input!(
+                "a policy has at most {} rules, and this has {}: to give many clients a few \
+                 different limits, use a lookup table",
+                count(Rulebook::MOST_RULES as u64),
+                count(tables.len() as u64)
+            ),
+        ));
     }
     let mut rules: Vec<WrittenRule> = Vec::new();
     for table in &tables {
@@ -88,7 +100,7 @@ fn rule(table: &Table) -> Result<WrittenRule> {
             "exempt",
             bad_input!(
                 "`exempt` is for the whole policy: move it above the first table. To spare some \
-             requests this rule alone, give it a `where` with != or !in"
+                 requests this rule alone, give it a `where` with != or !in"
             ),
         ));
     }
@@ -96,7 +108,13 @@ fn rule(table: &Table) -> Result<WrittenRule> {
     let name: String = table.require("name", "\"login\"")?;
     if !(1..=LONGEST_NAME).contains(&name.trim().chars().count()) || printable(name.trim()) != name
     {
-        return Err(table.blame("name", bad_input!("a rule's name is 1 to {LONGEST_NAME} printable characters, with no space at either end")));
+        return Err(table.blame(
+            "name",
+            bad_input!(
+                "a rule's name is 1 to {LONGEST_NAME} printable characters, with no space at \
+                 either end"
+            ),
+        ));
     }
     let rule = WrittenRule {
         algorithm: table.get("algorithm")?,
@@ -120,7 +138,7 @@ fn rule(table: &Table) -> Result<WrittenRule> {
             "count_refused",
             bad_input!(
                 "only a window can count refusals: give this rule one, such as algorithm = \
-             \"sliding-log\""
+                 \"sliding-log\""
             ),
         ));
     }
@@ -209,8 +227,13 @@ fn cost(table: &Table) -> Result<RuleCost> {
     match amount(&text) {
         Some(cost @ ..=MAX_AMOUNT) => Ok(RuleCost::Fixed(cost)),
         _ if terms.iter().all(is_a_name) => Ok(RuleCost::Fields(terms, table.place("cost"))),
-        _ => Err(table.blame("cost", bad_input!("write a cost as a field, a sum of fields such as \"input+output\", or a whole number \
-             from 0 to 10^12"))),
+        _ => Err(table.blame(
+            "cost",
+            bad_input!(
+                "write a cost as a field, a sum of fields such as \"input+output\", or a whole \
+                 number from 0 to 10^12"
+            ),
+        )),
     }
 }
 
@@ -240,18 +263,38 @@ fn likely_slip(filter: &Filter) -> Option<String> {
     values.iter().find_map(|value| {
         let value = printable(value);
         let unquoted = value.trim_matches(['"', '\'']);
-        let is_joined = |joint: &&str| value.split_once(joint).is_some_and(|(_, rest)| rest.parse::<Filter>().is_ok());
-        let is_a_range = |item: &str| value.contains(['/', ',']) && address_range(item.trim()).is_ok_and(|range| range.is_some());
-        Some(if value.len() > 1 && value.starts_with(['"', '\'']) && value.ends_with(['"', '\'']) {
-            format!("a value takes no quotes of its own: write {field}{not}={unquoted}")
-        } else if [" and ", " AND ", "&&", " or ", " OR ", "||", ", "].iter().any(is_joined) {
-            "this is several conditions: write them as a list, as in [\"path=/login\", \"method=POST\"]".into()
-        } else if is_equality && value.split(',').all(is_a_range) {
-            format!("= compares text: for addresses, write {field} {not}in {value}")
-        } else if let Some(start) = value.strip_suffix('*').filter(|start| start.starts_with('/')) {
-            format!("* is no wildcard here: write {field}{not}~^{}", regex::escape(start))
-        } else {
-            return None;
-        })
+        let is_joined = |joint: &&str| {
+            value
+                .split_once(joint)
+                .is_some_and(|(_, rest)| rest.parse::<Filter>().is_ok())
+        };
+        let is_a_range = |item: &str| {
+            value.contains(['/', ','])
+                && address_range(item.trim()).is_ok_and(|range| range.is_some())
+        };
+        Some(
+            if value.len() > 1 && value.starts_with(['"', '\'']) && value.ends_with(['"', '\'']) {
+                format!("a value takes no quotes of its own: write {field}{not}={unquoted}")
+            } else if [" and ", " AND ", "&&", " or ", " OR ", "||", ", "]
+                .iter()
+                .any(is_joined)
+            {
+                "this is several conditions: write them as a list, as in [\"path=/login\", \
+                 \"method=POST\"]"
+                    .into()
+            } else if is_equality && value.split(',').all(is_a_range) {
+                format!("= compares text: for addresses, write {field} {not}in {value}")
+            } else if let Some(start) = value
+                .strip_suffix('*')
+                .filter(|start| start.starts_with('/'))
+            {
+                format!(
+                    "* is no wildcard here: write {field}{not}~^{}",
+                    regex::escape(start)
+                )
+            } else {
+                return None;
+            },
+        )
     })
 }

@@ -204,7 +204,8 @@ impl Scenario {
         }
     }
 
-    /// Returns the scenario with one setting changed. `rule` names the rule that a limit belongs to.
+    /// Returns the scenario with one setting changed. `rule` names the rule that a limit belongs
+    /// to.
     pub fn with(&self, setting: Setting, value: u64, rule: Option<&str>) -> Result<Self> {
         let mut changed = self.clone();
         if rule.is_some() || matches!(setting, Setting::Limit | Setting::Burst | Setting::Window) {

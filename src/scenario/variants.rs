@@ -50,8 +50,8 @@ pub fn variants(top: &Table, files: &mut PolicyFiles) -> Result<Vec<Variant>> {
     })
 }
 
-/// Returns what a variant takes over from the scenario. If it states its limits another way than the
-/// scenario does, those of the scenario are left out.
+/// Returns what a variant takes over from the scenario. If it states its limits another way than
+/// the scenario does, those of the scenario are left out.
 fn inherited<'a>(top: &Table<'a>, variant: &Table<'a>) -> Result<Table<'a>> {
     let own = variant.table("policy")?;
     let own_has = |key| own.as_ref().is_some_and(|policy| policy.has(key));

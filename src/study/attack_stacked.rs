@@ -80,8 +80,8 @@ fn attack(set: RuleSet, rule: RuleId) -> Result<StackedAttack> {
     let bound = most_served(&set.terms, span);
     if bound > MOST_REQUESTS {
         return Err(bad_input!(
-            "an attack on {} may take {} requests, and for stacked limits the most is {}: scale the \
-             limits down",
+            "an attack on {} may take {} requests, and for stacked limits the most is {}: scale \
+             the limits down",
             set.book.label(),
             count(bound),
             count(MOST_REQUESTS)

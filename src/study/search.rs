@@ -147,7 +147,8 @@ impl Setup {
             .any(|rule| rule.key != RuleKey::Client)
     }
 
-    /// Puts `rule` in the place of the lead rule. The other rules that are not pinned follow its algorithm.
+    /// Puts `rule` in the place of the lead rule. The other rules that are not pinned follow its
+    /// algorithm.
     fn book_with(&self, rule: Rule) -> Rulebook {
         let mut book = self.book.clone();
         let lead = book.lead_index();

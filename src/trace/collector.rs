@@ -196,7 +196,8 @@ impl Collector {
         self.push(time, key, cost)
     }
 
-    /// Gives the next request that is pushed the extras of one in another trace with the same wants.
+    /// Gives the next request that is pushed the extras of one in another trace with the same
+    /// wants.
     pub(super) fn copy_extras(&mut self, legend: &Legend, extras: &Extras, row: usize, key: &[u8]) {
         if self.extractor.is_some() {
             self.pending.extras.copy(legend, extras, row, key);

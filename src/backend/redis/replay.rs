@@ -198,8 +198,8 @@ impl Replay<'_> {
         Ok(())
     }
 
-    /// Fails if the server has lost the keys. The sign is a wrong answer that would be right for keys
-    /// never seen.
+    /// Fails if the server has lost the keys. The sign is a wrong answer that would be right for
+    /// keys never seen.
     fn checked(&self, call: &Call, answer: Ruling) -> Result<Ruling> {
         if answer == call.ruling {
             return Ok(answer);

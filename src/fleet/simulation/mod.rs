@@ -78,7 +78,8 @@ pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> R
         .filter(|_| run.fleet.shard_count() > 1)
     {
         return Err(bad_input!(
-            "one decision must be made on one shard, but {reason}: drop `shards`, or give the rules one key"
+            "one decision must be made on one shard, but {reason}: drop `shards`, or give the \
+             rules one key"
         ));
     }
     let instants = Instants::new(&run.workload.instants);
@@ -124,7 +125,8 @@ struct Simulation<'a, 'o> {
     homes: Vec<u16>,
     shards: Shards<'a>,
     central: CentralStore<'a>,
-    /// Racy writes in flight, keyed by their event's sequence number, each with its clock's reading.
+    /// Racy writes in flight, keyed by their event's sequence number, each with its clock's
+    /// reading.
     writes: HashMap<u64, (Vec<Write<'a>>, Micros)>,
     local: HashMap<(u16, RuleId, KeyId), Slot>,
     synced: Tables<SyncedKey>,

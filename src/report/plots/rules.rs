@@ -54,7 +54,9 @@ impl Comparison<'_> {
             ),
             Bars::new("worst window", Unit::Times, "times its limit", loads).against(1.0),
         ];
-        let mut caption = "A refusal counts for the first rule that made it. The dashed line is each rule's own limit.".to_owned();
+        let mut caption = "A refusal counts for the first rule that made it. The dashed line is \
+                           each rule's own limit."
+            .to_owned();
         if rows.len() < self.all.iter().map(|series| series.rules.len()).sum() {
             caption += " Only the rules that refused most are shown.";
         }

@@ -31,7 +31,11 @@ pub fn attack_stacked<'a>(attacks: &[StackedAttack]) -> Report<'a> {
         title: format!("The worst case at {label}"),
         ..Report::default()
     };
-    report.intro.push(Block::Paragraph("The most that one client can be served in each limit's window, with all the limits in force.".into()));
+    report.intro.push(Block::Paragraph(
+        "The most that one client can be served in each limit's window, with all the limits in \
+         force."
+            .into(),
+    ));
     let mut table = Table::new(
         1,
         [
@@ -76,11 +80,18 @@ pub fn attack_stacked<'a>(attacks: &[StackedAttack]) -> Report<'a> {
     }
     report.tables.push(Block::Table(table));
     if attacks.iter().any(|attack| attack.peak < attack.bound) {
-        report.findings.push("Where the attack falls short of the bound, the true worst case lies from one to the other.".into());
+        report.findings.push(
+            "Where the attack falls short of the bound, the true worst case lies from one to the \
+             other."
+                .into(),
+        );
     }
     if attacks.iter().any(|attack| attack.peak > alone(attack)) {
-        report.findings.push("A limit can be passed by more than it would be alone: another limit's queue holds requests \
-             back, and they are then served together.".into());
+        report.findings.push(
+            "A limit can be passed by more than it would be alone: another limit's queue holds \
+             requests back, and they are then served together."
+                .into(),
+        );
     }
     report.settings.push(("policy".into(), label));
     report.set("results", &results);
@@ -104,8 +115,8 @@ pub fn attack_stacked<'a>(attacks: &[StackedAttack]) -> Report<'a> {
         )
         .against(1.0)
     };
-    let caption = "The most served in each limit's own window by an attacker who knows the algorithm. The \
-                   dashed line is that limit.";
+    let caption = "The most served in each limit's own window by an attacker who knows the \
+                   algorithm. The dashed line is that limit.";
     let chart = bar_chart(
         Chart::new("attack", &report.title, caption),
         &attacks.iter().map(row).collect::<Vec<_>>(),

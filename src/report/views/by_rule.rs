@@ -207,7 +207,8 @@ pub fn offered_note(offered: Flow, compared: Comparison) -> Block {
     };
     let what = if compared.weighted { "a cost of " } else { "" };
     Block::Note(format!(
-        "Before any limit, the traffic was {what}{}/s on average, and {}/s in its busiest {stretch}.",
+        "Before any limit, the traffic was {what}{}/s on average, and {}/s in its busiest \
+         {stretch}.",
         significant(offered.mean_per_second),
         significant(offered.peak_per_second)
     ))

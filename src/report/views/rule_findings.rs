@@ -190,8 +190,13 @@ fn broken_pace(rule: &WrittenRule, group: &[Series], index: usize) -> Option<Str
             && series.fleet.is_none()
             && audit.audit.worst.peak > own.algorithm.bound(&own.policy)
     };
-    group.iter().any(is_broken).then(|| format!("The queue of the rule {} did not keep its pace: another queue held some requests longer, \
-             and they were then served together.", quoted(&rule.name)))
+    group.iter().any(is_broken).then(|| {
+        format!(
+            "The queue of the rule {} did not keep its pace: another queue held some requests \
+             longer, and they were then served together.",
+            quoted(&rule.name)
+        )
+    })
 }
 
 fn known_only_afterwards(rule: &WrittenRule) -> Option<String> {

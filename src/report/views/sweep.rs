@@ -74,7 +74,8 @@ const MEASURED: Measure = Measure {
 struct Slice<'a> {
     setting: Setting,
     variant: Option<&'a str>,
-    /// The figures to follow. With several rules, the worst window is that of the one that was named.
+    /// The figures to follow. With several rules, the worst window is that of the one that was
+    /// named.
     measures: Vec<Measure>,
     /// For each algorithm and value, a point for each seed.
     points: Vec<(Contender, BTreeMap<u64, Vec<&'a Point>>)>,

@@ -123,8 +123,9 @@ impl FromStr for Filter {
             .map(|at| text.split_at(at))
         else {
             return Err(bad_input!(
-                "write a filter as FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX, FIELD!~REGEX, FIELD in A,B \
-                 or FIELD !in A,B{}. For a range of numbers, use an expression such as status~^[45]",
+                "write a filter as FIELD=VALUE, FIELD!=VALUE, FIELD~REGEX, FIELD!~REGEX, FIELD in \
+                 A,B or FIELD !in A,B{}. For a range of numbers, use an expression such as \
+                 status~^[45]",
                 did_you_mean(
                     text.split_whitespace().nth(1).unwrap_or(text),
                     ["in", "!in"]

@@ -47,7 +47,8 @@ pub fn address_range(text: &str) -> Result<Option<RangeInclusive<Address>>> {
     }
     let malformed = || {
         bad_input!(
-            "{} is not an address or a range: write one such as 192.0.2.7, 10.0.0.0/8 or 2001:db8::/32",
+            "{} is not an address or a range: write one such as 192.0.2.7, 10.0.0.0/8 or \
+             2001:db8::/32",
             quoted(text)
         )
     };
