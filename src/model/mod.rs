@@ -1,6 +1,7 @@
 //! Small validated types, and the words and units that every other layer shares.
 
 mod cache;
+pub mod child;
 mod decision;
 mod error;
 mod fingerprint;

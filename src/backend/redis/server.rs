@@ -2,7 +2,6 @@
 //! and saves no data.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -10,7 +9,7 @@ use std::{fs, io};
 
 use crate::model::interrupt::{self, Cleanup};
 use crate::model::text::printable;
-use crate::model::{Error, Result, ScratchFolder, failed};
+use crate::model::{Error, Result, ScratchFolder, child, failed};
 
 pub const INSTALL_HINT: &str =
     "install redis-server or valkey-server (apt install redis-server, brew install redis)";
@@ -148,19 +147,7 @@ fn spawn(program: &PathBuf, folder: &ScratchFolder) -> io::Result<Child> {
         .stdin(Stdio::null())
         .stderr(log.try_clone()?)
         .stdout(log);
-    // Ctrl-C is sent to the whole process group. The server gets a group of its own, so that it
-    // runs until we stop it.
-    command.process_group(0);
-    #[cfg(target_os = "linux")]
-    // SAFETY: `prctl` is safe between fork and exec. It ends the server even if we are killed
-    // outright.
-    unsafe {
-        command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
-        });
-    }
-    command.spawn()
+    child::spawn_apart(&mut command)
 }
 
 impl Drop for Server {
