@@ -7,7 +7,7 @@ use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::{Detail, Grid};
 use crate::model::text::count;
 use crate::model::time::MICROSECOND;
-use crate::model::{Micros, Policy, Result, Silent, bad_input};
+use crate::model::{Micros, Result, Silent, bad_input};
 use crate::rules::Rule;
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
@@ -18,7 +18,7 @@ const MOST_UNIT_REQUESTS: u64 = 2_000_000;
 const BUNDLES: u64 = 100_000;
 
 /// Each request's time and cost.
-type Sent = Vec<(Micros, u64)>;
+pub type Sent = Vec<(Micros, u64)>;
 
 pub struct Attacks {
     /// Each algorithm's result under the attack built for it.
@@ -28,24 +28,13 @@ pub struct Attacks {
 
 pub fn attack(rules: impl Iterator<Item = Rule>) -> Result<Attacks> {
     let best = |rule: Rule| {
-        let Policy {
-            window,
-            sub_windows,
-            ..
-        } = rule.policy;
-        let mut best = replayed(rule, greedy(rule, window - MICROSECOND, false)?)?;
-        // Sub-windows may differ in length by a microsecond, and the first is never shorter.
-        for (start, primed) in [
-            (window - MICROSECOND, true),
-            (
-                window + window.part_rounded_up(sub_windows) - MICROSECOND,
-                false,
-            ),
-        ] {
-            if best.0.audit.worst.peak < rule.algorithm.bound(&rule.policy) {
-                let other = replayed(rule, greedy(rule, start, primed)?)?;
-                best = std::cmp::max_by_key(other, best, |(series, _)| series.audit.worst.peak);
-            }
+        let mut attacks = worst_cases(rule, bundle_for(rule)?);
+        let mut best = replayed(rule, attacks.next().expect("there are several"))?;
+        while best.0.audit.worst.peak < rule.algorithm.bound(&rule.policy)
+            && let Some(sent) = attacks.next()
+        {
+            let other = replayed(rule, sent)?;
+            best = std::cmp::max_by_key(other, best, |(series, _)| series.audit.worst.peak);
         }
         Ok(best)
     };
@@ -53,9 +42,19 @@ pub fn attack(rules: impl Iterator<Item = Rule>) -> Result<Attacks> {
     Ok(Attacks { series, sent })
 }
 
-/// Builds the greedy attack that begins at `start`. If `primed`, a request at time 0 first opens
-/// the window, for algorithms whose window starts at a key's first request.
-fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Result<Sent> {
+/// Yields a few attacks, of which one is the algorithm's worst case. No request costs more than
+/// `bundle`.
+pub fn worst_cases(rule: Rule, bundle: u64) -> impl Iterator<Item = Sent> {
+    let window = rule.policy.window;
+    // Sub-windows may differ in length by a microsecond, and the first is never shorter.
+    let end_of_a_part = window + window.part_rounded_up(rule.policy.sub_windows);
+    [(window, false), (window, true), (end_of_a_part, false)]
+        .into_iter()
+        .map(move |(edge, primed)| greedy(rule, edge - MICROSECOND, primed, bundle))
+}
+
+/// The cost of each request in an attack.
+fn bundle_for(Rule { algorithm, policy }: Rule) -> Result<u64> {
     let bound = algorithm.bound(&policy);
     let capacity = algorithm.capacity(&policy);
     let bundle = if bound <= MOST_UNIT_REQUESTS {
@@ -70,6 +69,12 @@ fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Resu
             count(bound / bundle)
         ));
     }
+    Ok(bundle)
+}
+
+/// Builds the greedy attack that begins at `start`. If `primed`, a request at time 0 first opens
+/// the window, for algorithms whose window starts at a key's first request.
+fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool, bundle: u64) -> Sent {
     let mut state = algorithm.new_state();
     let mut requests = Vec::new();
     if primed {
@@ -78,7 +83,7 @@ fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Resu
     }
     let mut now = start;
     let last = start + policy.window - MICROSECOND;
-    let mut left = bound;
+    let mut left = algorithm.bound(&policy);
     loop {
         let room = state.remaining(&policy, now).min(left);
         if room > 0 {
@@ -90,7 +95,7 @@ fn greedy(Rule { algorithm, policy }: Rule, start: Micros, primed: bool) -> Resu
             left -= room;
         }
         if left == 0 || now == last {
-            return Ok(requests);
+            return requests;
         }
         now = last.min(
             now + state
