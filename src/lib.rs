@@ -44,6 +44,7 @@ mod study;
 #[cfg(test)]
 mod testing;
 mod trace;
+mod verify;
 
 pub use algorithm::{Algorithm, RateLimiter};
 pub use library::{

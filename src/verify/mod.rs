@@ -1,0 +1,3 @@
+//! Holds a limiter that is not ratesim's against the model.
+
+pub mod program;

@@ -1,0 +1,10 @@
+//! Tries a user's program on the virtual clock, and says which algorithm it is or how it differs.
+//!
+//! ```text
+//! trials ─▶ the program's answers ─▶ an algorithm that gives them all?
+//!                                 └▶ else an imitation with quirks ─▶ a shrunk counterexample
+//! ```
+
+mod answers;
+mod process;
+mod request;
