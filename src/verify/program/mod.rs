@@ -8,3 +8,4 @@
 mod answers;
 mod process;
 mod request;
+mod trials;
