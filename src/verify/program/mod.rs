@@ -6,6 +6,11 @@
 //! ```
 
 mod answers;
+mod diagnose;
+mod imitation;
 mod process;
+mod quirk;
 mod request;
+#[cfg(test)]
+mod tests;
 mod trials;
