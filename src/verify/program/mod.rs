@@ -11,6 +11,7 @@ mod imitation;
 mod process;
 mod quirk;
 mod request;
+mod shrink;
 #[cfg(test)]
 mod tests;
 mod trials;
