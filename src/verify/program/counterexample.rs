@@ -1,0 +1,159 @@
+//! A few requests, of which the program decides only the last one wrongly.
+
+use super::imitation::Imitation;
+use super::process::Program;
+use super::request::{Answer, Exchange, Request, expected, new_states};
+use super::shrink::shrink;
+use super::waits::is_right_wait;
+use crate::algorithm::{Limiter, Reasoning};
+use crate::model::time::MILLISECOND;
+use crate::model::{Clock, Decision, Micros, Progress, Result};
+use crate::rules::Rule;
+use crate::trace::{Budget, Collector, Workload};
+
+/// How often the program may be run to shrink a difference.
+const MOST_RUNS: usize = 40;
+/// An imitation costs far less than a run. It is tried on about this many requests in all.
+const MOST_IMITATED: usize = 20_000_000;
+
+pub struct Step {
+    pub request: Request,
+    pub reasoning: Reasoning,
+    pub expected: Decision,
+    pub answer: Answer,
+}
+
+pub struct Counterexample {
+    pub steps: Vec<Step>,
+    pub clock: Clock,
+}
+
+impl Counterexample {
+    fn of(rule: Rule, exchange: &Exchange, last: usize) -> Self {
+        let clock = Clock::starting_at(exchange.requests[0].time);
+        let mut states = new_states(rule, &exchange.requests);
+        let step = |(request, answer): (Request, Answer)| {
+            let Request { time, key, cost } = request;
+            Step {
+                request,
+                reasoning: states[key].describe(&rule.policy, time, cost, clock),
+                expected: states[key].decide(&rule.policy, time, cost),
+                answer,
+            }
+        };
+        let steps = exchange.iter().take(last + 1).map(step).collect();
+        Self { steps, clock }
+    }
+
+    pub fn trace(&self) -> Result<Workload> {
+        let mut collector = Collector::new(Budget::unlimited());
+        for Step { request, .. } in &self.steps {
+            collector.push(request.time, request.key_name().as_bytes(), request.cost)?;
+        }
+        collector.finish()
+    }
+}
+
+/// The differences that are worth showing, the most telling first.
+#[derive(Clone, Copy)]
+enum Sought {
+    /// A wrong decision that no rounding would excuse.
+    ClearDecision,
+    Decision,
+    Wait,
+}
+
+pub struct Search<'a> {
+    pub program: &'a Program,
+    pub rule: Rule,
+    pub tick: Micros,
+    /// An imitation that gave all of the program's answers.
+    pub imitation: Option<Imitation>,
+    pub progress: &'a dyn Progress,
+}
+
+impl Search<'_> {
+    /// Finds and shrinks a difference from the rule. Returns `None` if the program does not repeat
+    /// it.
+    pub fn run(&self, exchanges: &[&Exchange]) -> Result<Option<Counterexample>> {
+        let by_key: Vec<Exchange> = exchanges.iter().flat_map(|whole| whole.by_key()).collect();
+        let by_key: Vec<&Exchange> = by_key.iter().collect();
+        for sought in [Sought::ClearDecision, Sought::Decision, Sought::Wait] {
+            // One key's requests are enough, unless the program mixes its keys up.
+            for candidates in [&by_key[..], exchanges] {
+                let up_to_the_wrong = candidates.iter().filter_map(|exchange| {
+                    Some(&exchange.requests[..=self.first_wrong(exchange, sought)?])
+                });
+                let Some(shortest) = up_to_the_wrong.min_by_key(|requests| requests.len()) else {
+                    continue;
+                };
+                if let Some(found) = self.shrunk(shortest, sought)? {
+                    return Ok(Some(found));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn shrunk(&self, requests: &[Request], sought: Sought) -> Result<Option<Counterexample>> {
+        let window = self.rule.policy.window;
+        let is_exact = |imitation: &Imitation| imitation.tolerance == Micros::ZERO;
+        if let Some(imitation) = self.imitation.filter(is_exact)
+            && !matches!(sought, Sought::Wait)
+        {
+            let tries = (MOST_IMITATED / requests.len()).min(5000);
+            let few = shrink(requests, window, self.tick, tries, &mut |requests| {
+                Ok(self.first_wrong(&imitated(imitation, requests), sought))
+            })?;
+            if let Some(found) = self.confirmed(&few, sought)? {
+                return Ok(Some(found));
+            }
+        }
+        if self.confirmed(requests, sought)?.is_none() {
+            return Ok(None);
+        }
+        let few = shrink(requests, window, self.tick, MOST_RUNS, &mut |requests| {
+            self.progress.advance(1);
+            Ok(self.first_wrong(&self.program.ask(requests)?, sought))
+        })?;
+        self.confirmed(&few, sought)
+    }
+
+    /// Whatever is shown comes from a run of the program on just these requests.
+    fn confirmed(&self, requests: &[Request], sought: Sought) -> Result<Option<Counterexample>> {
+        let exchange = self.program.ask(requests)?;
+        let last = self.first_wrong(&exchange, sought);
+        Ok(last.map(|last| Counterexample::of(self.rule, &exchange, last)))
+    }
+
+    fn first_wrong(&self, exchange: &Exchange, sought: Sought) -> Option<usize> {
+        let mut both = expected(self.rule, &exchange.requests).zip(&exchange.answers);
+        let index = both.position(|(decision, answer)| {
+            decision.accepted != answer.accepted
+                || matches!(sought, Sought::Wait) && !is_right_wait(&decision, answer, self.tick)
+        })?;
+        let is_rounding = || {
+            let policy = self.rule.policy;
+            let tolerant = Imitation {
+                tolerance: MILLISECOND.min(policy.window / policy.limit / 10),
+                ..Imitation::plain(self.rule)
+            };
+            tolerant.follows(&Exchange {
+                requests: exchange.requests[..=index].to_vec(),
+                answers: exchange.answers[..=index].to_vec(),
+            })
+        };
+        (!matches!(sought, Sought::ClearDecision) || !is_rounding()).then_some(index)
+    }
+}
+
+fn imitated(imitation: Imitation, requests: &[Request]) -> Exchange {
+    let answer = |accepted| Answer {
+        accepted,
+        retry_after: None,
+    };
+    Exchange {
+        answers: imitation.decide(requests).into_iter().map(answer).collect(),
+        requests: requests.to_vec(),
+    }
+}
