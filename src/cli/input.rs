@@ -25,7 +25,7 @@ pub struct InputArgs {
     reading: ReadFlags,
     /// Seeds synthetic traffic, --spread, random routing and jitter [default: 1]
     #[arg(long, value_name = "N", help_heading = "Resources")]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
     /// Past this, the trace is split by key into a temporary file
     #[arg(
         long,

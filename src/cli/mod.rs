@@ -19,6 +19,7 @@ mod spelling;
 mod store_args;
 mod sweep;
 mod tune;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -36,12 +37,15 @@ const INTERRUPTED: u8 = 130;
     version,
     max_term_width = 110,
     after_help = "Examples:
-  ratesim run boundary                                    see a fixed window let twice its limit through
+  ratesim run boundary                                    see a fixed window let twice its limit \
+                  through
   ratesim list                                            the lessons, in teaching order
-  ratesim run access.log* --limit 100/1m                  what a limit would have done to real traffic
+  ratesim run access.log* --limit 100/1m                  what a limit would have done to real \
+                  traffic
   ratesim tune access.log* --window 1m --max-rejected 1%  find the limit
 
-Exit status: 0 done, 1 the run failed, 2 bad input or usage, 3 an expectation or a check was missed."
+Exit status: 0 done, 1 the run failed, 2 bad input or usage, 3 an expectation or a check was \
+                  missed."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -62,6 +66,7 @@ enum Command {
     Tune(tune::Tune),
     Sweep(sweep::SweepCommand),
     Attack(attack::Attack),
+    Verify(verify::Verify),
     Export(export::Export),
     Script(script::Script),
     Live(live::Live),
@@ -112,6 +117,7 @@ impl Command {
     fn run(self, console: &Console) -> Result<Ending> {
         match self {
             Self::Run(command) => return command.run(console),
+            Self::Verify(command) => return command.run(console),
             Self::List(command) => command.run(console),
             Self::Init(command) => command.run(console),
             Self::Generate(command) => command.run(console),

@@ -18,6 +18,7 @@ mod sweep;
 mod tables;
 mod tune;
 mod tune_charts;
+mod verify_program;
 
 pub use attack::attack;
 pub use attack_stacked::attack_stacked;
@@ -30,6 +31,7 @@ pub use live::{add_cost, add_outage, add_race, live};
 pub use run::run;
 pub use sweep::{add_sweep, sweep};
 pub use tune::tune;
+pub use verify_program::verify_program;
 
 use serde_json::json;
 

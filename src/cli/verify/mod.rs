@@ -1,0 +1,57 @@
+//! `ratesim verify`.
+
+mod program;
+
+use clap::Args;
+
+use self::program::ProgramArgs;
+use super::Ending;
+use super::args::PolicyArgs;
+use super::console::Console;
+use super::input::InputArgs;
+use super::output::OutputArgs;
+use crate::model::{Result, Span, bad_input};
+
+/// Tell whether a limiter is right: a program of yours, a gateway's log, or a running server
+#[derive(Args)]
+#[command(
+    mut_arg("inputs", |inputs| inputs.required(false).help("Logs with statuses, or with --url a short trace to replay")),
+    mut_arg("algorithms", |flag| flag.help("The algorithm that it is meant to be [default: any of the eight]")),
+    after_help = "Examples:
+  ratesim verify --limit 10/1s --command 'python3 limiter.py'
+  ratesim verify access.log --policy policy.toml
+  ratesim verify --url http://127.0.0.1:8080/api --limit 10/1s --client-header X-Api-Key
+
+Exit status: 0 it matches, 3 it differs, 1 it could not be tested."
+)]
+pub struct Verify {
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    program: ProgramArgs,
+    /// How long one run of the program, or one request to the server, may take [default: 10s, and
+    /// more for a long trial or a queue]
+    #[arg(long, value_name = "SPAN", help_heading = "Resources")]
+    timeout: Option<Span>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Verify {
+    pub fn run(self, console: &Console) -> Result<Ending> {
+        self.policy.require_single()?;
+        let matches = if let Some(command) = &self.program.command {
+            self.verify_program(command, console)?
+        } else {
+            return Err(bad_input!(
+                "say what to verify: a program with --command, a log file, or a server with --url"
+            ));
+        };
+        Ok(match matches {
+            true => Ending::Done,
+            false => Ending::ExpectationMissed,
+        })
+    }
+}
