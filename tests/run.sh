@@ -1,17 +1,20 @@
 #!/usr/bin/env bash
 # Installs what the tests need, and runs them. The tests start and stop their own servers.
-#   tests/run.sh [FILTER]         needs Redis
-#   tests/run.sh --all [FILTER]   also the tests that need nginx and Chromium
+#   tests/run.sh [FILTER]         needs Redis and Python
+#   tests/run.sh --all [FILTER]   also the tests that need nginx, Chromium, Node.js and Go
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tests/install.sh
 source tests/install.sh
 
 have redis-server valkey-server || install apt=redis-server brew=redis conda=redis-server
+have python3 || install apt=python3 brew=python conda=python
 if [[ "${1:-}" == --all ]]; then
   shift
   have nginx || install apt=nginx brew=nginx conda=nginx
   have chromium google-chrome chromium-browser || install apt=chromium brew=chromium
+  have node || install apt=nodejs brew=node conda=nodejs
+  have go || install apt=golang-go brew=go conda=go
   set -- --include-ignored "$@"
 fi
 cargo test --locked --no-fail-fast -- "$@"

@@ -5,6 +5,7 @@ mod attack;
 mod console;
 mod explain;
 mod export;
+mod init;
 mod input;
 mod inspect;
 mod live;
@@ -59,7 +60,7 @@ struct Cli {
 enum Command {
     Run(run::RunCommand),
     List(scenarios::List),
-    Init(scenarios::Init),
+    Init(init::Init),
     Generate(scenarios::Generate),
     Explain(explain::Explain),
     Inspect(inspect::Inspect),

@@ -1,7 +1,5 @@
-//! `ratesim list`, `ratesim init` and `ratesim generate`.
+//! `ratesim list` and `ratesim generate`.
 
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -9,9 +7,9 @@ use clap::Args;
 use super::console::Console;
 use super::input::{InputArgs, load_wanting};
 use super::output::Output;
-use crate::model::{Error, Place, Policy, Rate, Result, bad_input};
+use crate::model::{Place, Policy, Rate, Result};
 use crate::report::{NamedFile, views};
-use crate::scenario::{BUILT_INS, BuiltIn, Overrides, STARTER_POLICY};
+use crate::scenario::{BUILT_INS, BuiltIn, Overrides};
 use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::write_csv;
 
@@ -31,80 +29,6 @@ impl List {
             .map(BuiltIn::scenario)
             .collect::<Result<_>>()?;
         Output::without_files(self.json).deliver(&views::list(&scenarios), console)
-    }
-}
-
-/// Write a commented scenario or policy file to start from
-#[derive(Args)]
-#[command(
-    after_help = "Examples:\n  ratesim init\n  ratesim init --from fail-open outage.toml\n  ratesim init --policy"
-)]
-pub struct Init {
-    /// The file to write, or - for standard output [default: NAME.toml, or scenario.toml]
-    file: Option<PathBuf>,
-    /// The built-in scenario to copy [default: poisson]
-    #[arg(long, value_name = "NAME")]
-    from: Option<String>,
-    /// Write a policy file of several limits, for `run --policy`, instead of a scenario
-    #[arg(long, conflicts_with = "from")]
-    policy: bool,
-}
-
-impl Init {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let (built_in, usual_name, usage) = match self.policy {
-            true => (
-                &BuiltIn {
-                    name: "policy",
-                    text: STARTER_POLICY,
-                    trace: None,
-                },
-                "policy",
-                "run access.log --policy",
-            ),
-            false => (
-                BuiltIn::named(self.from.as_deref().unwrap_or("poisson"))?,
-                "scenario",
-                "run",
-            ),
-        };
-        let path = self.file.unwrap_or_else(|| {
-            format!("{}.toml", self.from.as_deref().unwrap_or(usual_name)).into()
-        });
-        if path == Path::new("-") {
-            return console.print(|out| out.write_all(built_in.text.as_bytes()));
-        }
-        if path.extension().is_none_or(|end| end != "toml") {
-            return Err(bad_input!(
-                "{0} would not be taken for a {usual_name}: name it {0}.toml",
-                path.display()
-            ));
-        }
-        let trace = built_in
-            .trace
-            .map(|(name, bytes)| (path.with_file_name(name), bytes));
-        let trace =
-            trace.filter(|(path, bytes)| !fs::read(path).is_ok_and(|there| there == *bytes));
-        let files: Vec<_> = trace
-            .into_iter()
-            .chain([(path.clone(), built_in.text.as_bytes())])
-            .collect();
-        if let Some((taken, _)) = files.iter().find(|(path, _)| path.exists()) {
-            return Err(bad_input!(
-                "{} exists already: move it, or name another file or folder",
-                taken.display()
-            ));
-        }
-        for (path, bytes) in files {
-            File::create_new(&path)
-                .and_then(|mut file| file.write_all(bytes))
-                .map_err(|cause| Error::writing(path.display(), cause))?;
-        }
-        console.note(&format!(
-            "wrote {0}. Edit it, then: ratesim {usage} {0}",
-            path.display()
-        ));
-        Ok(())
     }
 }
 
