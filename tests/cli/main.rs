@@ -21,3 +21,4 @@ mod scale;
 mod study;
 mod support;
 mod timelines;
+mod verify_program;

@@ -161,6 +161,18 @@ impl Sandbox {
         self.run(&format!("{arguments} --json")).json()
     }
 
+    /// The report of `ratesim verify`, whose exit status must say the same.
+    #[track_caller]
+    pub fn verdict(&self, arguments: &str) -> Value {
+        let ended = self.run(&format!("verify {arguments} --json"));
+        let report: Value = serde_json::from_str(&ended.stdout).expect(&ended.stderr);
+        assert_eq!(
+            ended.code,
+            Some(if report["matches"] == true { 0 } else { 3 })
+        );
+        report
+    }
+
     /// `ratesim run`, on memory alone and with no files.
     pub fn in_memory(&self, arguments: &str) -> Value {
         self.json(&format!("run {arguments} --backend memory --no-files"))
@@ -228,7 +240,7 @@ pub fn mismatches(results: &Value) -> Vec<u64> {
 /// A scenario of Poisson traffic at 1,000 requests a second.
 pub fn traffic(limit: &str, requests: u64, keys: u64) -> String {
     format!(
-        "policy.limit = '{limit}'\n[[traffic]]\ntype = 'poisson'\nrate = '1000/s'\nduration = '{requests}ms'\n\
-         keys = {{ type = 'zipf', count = {keys} }}\n"
+        "policy.limit = '{limit}'\n[[traffic]]\ntype = 'poisson'\nrate = '1000/s'\nduration = \
+         '{requests}ms'\nkeys = {{ type = 'zipf', count = {keys} }}\n"
     )
 }
