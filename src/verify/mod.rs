@@ -1,3 +1,7 @@
 //! Holds a limiter that is not ratesim's against the model.
+//!
+//! A [`program`] runs on the virtual clock, so it can be held to every decision. A [`log`] and a
+//! [`server`] give times only roughly, and [`timing`] says what can still be proved from them.
 
 pub mod program;
+mod timing;

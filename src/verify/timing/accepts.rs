@@ -1,0 +1,119 @@
+//! Finds served requests that a rule cannot have had room for.
+
+use super::Event;
+use crate::algorithm::{Algorithm, AnyState, Limiter};
+use crate::model::time::MICROSECOND;
+use crate::model::{Micros, Policy};
+use crate::rules::{Rule, Terms};
+
+/// Returns the rows of served requests that must be taken away for the rest to fit.
+pub fn beyond_the_limit(terms: &Terms, events: &[Event]) -> Vec<usize> {
+    let (too_costly, served): (Vec<Event>, Vec<Event>) = events
+        .iter()
+        .filter(|event| !event.is_refused && event.cost > 0)
+        .partition(|event| event.cost > terms.capacity());
+    let mut rows = if terms.algorithm == Algorithm::AnchoredWindow {
+        // Wherever its windows fall, it accepts nothing that a bucket of two limits would refuse.
+        let bucket = Rule {
+            algorithm: Algorithm::TokenBucket,
+            policy: Policy {
+                burst: 2 * terms.policy.limit,
+                ..terms.policy
+            },
+        };
+        let lists = (
+            unplaced(bucket, served),
+            ahead_of_the_windows(terms, events),
+        );
+        std::cmp::max_by_key(lists.0, lists.1, Vec::len)
+    } else {
+        unplaced(terms.rule(), served)
+    };
+    rows.extend(too_costly.iter().map(|event| event.row));
+    rows
+}
+
+/// Places the requests in the order of their deadlines, each as early as there is room. Returns the
+/// rows that find no room within their intervals.
+fn unplaced(rule: Rule, mut served: Vec<Event>) -> Vec<usize> {
+    // No other placing fits more, provided that no interval lies inside another. Moving starts back
+    // ensures that, and only gives more freedom.
+    served.sort_by_key(|event| event.latest);
+    let mut earliest = Micros::MAX;
+    for event in served.iter_mut().rev() {
+        earliest = earliest.min(event.earliest);
+        event.earliest = earliest;
+    }
+    let mut state = rule.algorithm.new_state();
+    let mut now = Micros::ZERO;
+    served.retain(|event| {
+        now = now.max(event.earliest);
+        !place(rule, &mut state, &mut now, event)
+    });
+    served.iter().map(|event| event.row).collect()
+}
+
+/// Moves `now` on until the request is charged. Returns false if that would pass its deadline.
+///
+/// A cost may be charged in parts here. That only makes more fit, and spares a search of the orders.
+fn place(rule: Rule, state: &mut AnyState, now: &mut Micros, event: &Event) -> bool {
+    let policy = &rule.policy;
+    let mut cost = event.cost;
+    while state.admit(policy, *now, cost).is_none() {
+        // A bucket keeps its room while the request waits for more. A window may end and lose it.
+        let room = state.remaining(policy, *now);
+        if room > 0 && !rule.algorithm.has_burst() {
+            state.charge(policy, *now, room);
+            cost -= room;
+        }
+        match next_try(rule, state, *now, cost) {
+            time if time > event.latest => return false,
+            time => *now = time,
+        }
+    }
+    true
+}
+
+/// The next time at which it is worth charging some of a cost that does not fit now.
+fn next_try(Rule { algorithm, policy }: Rule, state: &AnyState, now: Micros, cost: u64) -> Micros {
+    match algorithm {
+        // Its room grows all the time, so only the end of a window can take any away.
+        Algorithm::SlidingCounter => {
+            let last_moment = policy.window_start(now) + policy.window - MICROSECOND;
+            let ready = state.ready_at(&policy, now, cost);
+            ready.min(last_moment).max(now + MICROSECOND)
+        }
+        _ if algorithm.has_burst() => state.ready_at(&policy, now, cost),
+        _ => state.ready_at(&policy, now, 1),
+    }
+}
+
+/// For the anchored window. After a whole window of silence, the first window opens no sooner than
+/// the first request, and each later one a window after that. Returns the rows that come too soon.
+fn ahead_of_the_windows(terms: &Terms, events: &[Event]) -> Vec<usize> {
+    let Policy { limit, window, .. } = terms.policy;
+    let mut spells: Vec<Vec<&Event>> = Vec::new();
+    let mut surely_closed_at = Micros::ZERO;
+    for event in events.iter().filter(|event| event.may_be_charged(terms)) {
+        match spells.last_mut() {
+            Some(spell) if event.earliest < surely_closed_at => spell.push(event),
+            _ => spells.push(vec![event]),
+        }
+        surely_closed_at = surely_closed_at.max(event.latest + window);
+    }
+    let mut rows = Vec::new();
+    for mut spell in spells {
+        let start = spell[0].earliest;
+        spell.retain(|event| !event.is_refused && event.cost <= limit);
+        spell.sort_by_key(|event| event.latest);
+        let mut served = 0;
+        for event in spell {
+            let windows = (event.latest - start) / window + 1;
+            match served + event.cost <= limit.saturating_mul(windows) {
+                true => served += event.cost,
+                false => rows.push(event.row),
+            }
+        }
+    }
+    rows
+}
