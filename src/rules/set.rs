@@ -69,6 +69,13 @@ impl RuleSet {
         &self.book.rules()[usize::from(rule)].name
     }
 
+    /// The longest that any rule can make a request wait.
+    pub fn longest_queue(&self) -> Micros {
+        let queues = self.terms.iter().filter(|terms| terms.algorithm.queues());
+        let waits = queues.map(|Terms { policy, .. }| policy.rate().time_of(policy.burst));
+        waits.max().unwrap_or_default()
+    }
+
     /// Whether any rule makes requests wait.
     pub fn queues(&self) -> bool {
         self.terms.iter().any(|terms| terms.algorithm.queues())

@@ -3,5 +3,7 @@
 //! A [`program`] runs on the virtual clock, so it can be held to every decision. A [`log`] and a
 //! [`server`] give times only roughly, and [`timing`] says what can still be proved from them.
 
+pub mod log;
 pub mod program;
+mod status;
 mod timing;

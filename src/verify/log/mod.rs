@@ -1,0 +1,177 @@
+//! Compares the statuses in a gateway's log with those that its policy predicts.
+
+mod gateways;
+mod statuses;
+
+use std::ops::ControlFlow;
+
+pub use self::statuses::{Logged, StatusField};
+
+use super::timing::{Accounts, Contradiction, Sighting};
+use crate::model::time::MICROSECOND;
+use crate::model::{Micros, Progress, Result};
+use crate::replay::{Wanted, in_time_order};
+use crate::rules::{RuleId, RuleSet};
+use crate::scenario::Variant;
+use crate::trace::Workload;
+
+/// A request whose logged status is not the predicted one.
+#[derive(Clone, Copy)]
+pub struct Difference {
+    pub row: usize,
+    pub was_refused: bool,
+    /// The rule that should have refused it. For a request that should have been served, it is the
+    /// rule that was nearest to refusing, if any applies.
+    pub rule: Option<RuleId>,
+}
+
+/// The log against one choice of algorithm.
+pub struct Comparison {
+    pub set: RuleSet,
+    pub predicted_refusals: u64,
+    pub differences: Vec<Difference>,
+    /// The rows whose statuses no error in the logged times explains.
+    pub contradictions: Vec<(usize, Contradiction)>,
+}
+
+impl Comparison {
+    pub fn differing(&self) -> u64 {
+        self.differences.len() as u64
+    }
+
+    pub fn wrongly_refused(&self) -> u64 {
+        self.differences
+            .iter()
+            .filter(|difference| difference.was_refused)
+            .count() as u64
+    }
+
+    pub fn wrongly_served(&self) -> u64 {
+        self.differing() - self.wrongly_refused()
+    }
+
+    /// How many of the differences would be left, at the least, if the true times were known.
+    pub fn beyond_timing(&self) -> u64 {
+        self.differing().min(self.contradictions.len() as u64)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    /// How long after its arrival a request may have been stamped, not counting a wait in a queue.
+    pub lag: Micros,
+    /// Whether a log matches if timing could explain all its differences.
+    pub excuses_timing: bool,
+}
+
+pub struct Verdict {
+    pub logged: Logged,
+    pub allowance: Allowance,
+    /// The closest comes first.
+    pub comparisons: Vec<Comparison>,
+    /// The number of gateways that would give this log by each counting alone, if it looks so.
+    pub gateways: Option<u64>,
+}
+
+impl Verdict {
+    pub fn closest(&self) -> &Comparison {
+        &self.comparisons[0]
+    }
+
+    pub fn matches(&self) -> bool {
+        let closest = self.closest();
+        closest.differing() == 0 || self.allowance.excuses_timing && closest.beyond_timing() == 0
+    }
+}
+
+/// The memory that the comparison takes for each request, beyond the trace's own.
+pub fn bytes_per_request(variant: &Variant) -> u64 {
+    const USUAL_MOST_CLAIMS: usize = 3;
+    let claims = variant.book.rules().len().min(USUAL_MOST_CLAIMS) as u64;
+    2 * size_of::<Sighting>() as u64 + claims * Accounts::BYTES_PER_CLAIM
+}
+
+pub fn verify(
+    workload: &Workload,
+    variant: &Variant,
+    logged: Logged,
+    allowance: Allowance,
+    progress: &dyn Progress,
+) -> Result<Verdict> {
+    let sets: Vec<RuleSet> = variant.sets().collect();
+    progress.stage("comparing", sets.len() as u64);
+    let accounts = Accounts::of(&sets[0], workload)?;
+    let mut comparisons = Vec::new();
+    for set in sets {
+        let mut comparison = compare(workload, set, &logged)?;
+        if comparison.differing() > 0 {
+            let sightings = sightings(workload, &comparison.set, &logged, allowance.lag)?;
+            let by_row = accounts.judge(&comparison.set, &sightings).contradictions;
+            let found = (0..)
+                .zip(by_row)
+                .filter_map(|(row, found)| Some((row, found?)));
+            comparison.contradictions = found.collect();
+        }
+        comparisons.push(comparison);
+        progress.advance(1);
+    }
+    comparisons.sort_by_key(|comparison| {
+        let is_inexcusable = allowance.excuses_timing && comparison.beyond_timing() > 0;
+        (is_inexcusable, comparison.differing())
+    });
+    Ok(Verdict {
+        gateways: gateways::estimate(workload, &comparisons[0], &logged)?,
+        logged,
+        allowance,
+        comparisons,
+    })
+}
+
+fn compare(workload: &Workload, set: RuleSet, logged: &Logged) -> Result<Comparison> {
+    let mut predicted_refusals = 0;
+    let mut differences = Vec::new();
+    let wanted = Wanted {
+        rulings: true,
+        footprint: None,
+    };
+    in_time_order(workload, &set, wanted, |decided| {
+        let refusing = decided.verdict.err().map(|refusal| refusal.rule);
+        let was_refused = logged.is_refused[decided.row];
+        predicted_refusals += u64::from(refusing.is_some());
+        if refusing.is_some() != was_refused {
+            differences.push(Difference {
+                row: decided.row,
+                was_refused,
+                rule: refusing.or(decided.ruling.and_then(|ruling| ruling.tightest)),
+            });
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(Comparison {
+        set,
+        predicted_refusals,
+        differences,
+        contradictions: Vec::new(),
+    })
+}
+
+/// A stamp is rounded down to the log's tick, and may have been taken when the response was done.
+fn sightings(
+    workload: &Workload,
+    set: &RuleSet,
+    logged: &Logged,
+    lag: Micros,
+) -> Result<Vec<Sighting>> {
+    let times = &workload.in_memory()?.0.times;
+    let longest_queue = if lag == Micros::ZERO {
+        lag
+    } else {
+        set.longest_queue()
+    };
+    let sighting = |(&time, &is_refused): (&Micros, &bool)| Sighting {
+        earliest: time.saturating_sub(if is_refused { lag } else { lag + longest_queue }),
+        latest: time + workload.facts.tick - MICROSECOND,
+        is_refused,
+    };
+    Ok(times.iter().zip(&logged.is_refused).map(sighting).collect())
+}
