@@ -18,6 +18,7 @@ pub mod random;
 mod scratch;
 pub mod text;
 pub mod time;
+pub mod tls;
 
 pub use cache::{prefetch, prefetch_whole};
 pub use decision::{Decision, HttpReply};

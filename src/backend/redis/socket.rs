@@ -12,20 +12,16 @@ use std::time::Duration;
 use redis::ConnectionAddr;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
+use crate::model::tls;
+
 pub trait Socket: Read + Write + Send {}
 
 impl<Stream: Read + Write + Send> Socket for Stream {}
 
-/// These settings trust the system's certificate authorities, or those in `SSL_CERT_FILE`.
 static TLS_SETTINGS: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
     let mut authorities = RootCertStore::empty();
-    authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but needs only a C compiler"
-    )]
-    let cryptography = rustls::crypto::ring::default_provider();
-    let builder = ClientConfig::builder_with_provider(Arc::new(cryptography))
+    authorities.add_parsable_certificates(tls::authorities());
+    let builder = ClientConfig::builder_with_provider(tls::cryptography())
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions of TLS");
     Arc::new(
