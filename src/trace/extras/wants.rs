@@ -38,6 +38,8 @@ pub struct WantedField {
     pub name: String,
     /// Whether it is part of a key. A forwarded-for list then stands for one of its addresses.
     pub is_in_a_key: bool,
+    /// Whether a file may lack it. It is then empty.
+    pub is_optional: bool,
     /// Where it was first named.
     pub place: Place,
 }
@@ -86,6 +88,7 @@ impl Wants {
             self.fields.push(WantedField {
                 name: name.into(),
                 is_in_a_key,
+                is_optional: false,
                 place: place.clone(),
             });
             self.fields.len() - 1
@@ -113,6 +116,16 @@ impl Wants {
                 .collect();
             self.keys.push((recipe.clone(), fields));
         }
+        Ok(())
+    }
+
+    /// Asks for a key whose fields a file need not have, unless they were asked for before.
+    pub fn add_optional_key(&mut self, recipe: &KeyRecipe, place: &Place) -> Result<()> {
+        let known = self.fields.len();
+        self.add_key(recipe, place)?;
+        self.fields[known..]
+            .iter_mut()
+            .for_each(|field| field.is_optional = true);
         Ok(())
     }
 

@@ -49,7 +49,7 @@ pub use doubt::doubt_about_keys;
 pub use filter::{Filter, Pattern, Test};
 pub use formats::Format;
 pub use lookup::LookupFile;
-pub use names::same_name;
+pub use names::{may_hold_an_address, same_name};
 pub(crate) use option_list::with_reading_options;
 pub use options::{OneOrMany, ReadOptions};
 pub use pasted_format::PastedFormat;

@@ -85,9 +85,9 @@ impl Plan {
             && self.request_fields.is_empty()
             && time.slot != key.slot;
         let plain_field = |part: &KeyPart| {
-            part.hop
-                .is_none()
-                .then(|| (self.columns[part.field.slot], part.field.part))
+            let column = self.columns[part.field.slot];
+            (part.hop.is_none() && column < Cells::OUTSIDE_THE_FILE)
+                .then_some((column, part.field.part))
         };
         let wanted = match &self.wanted {
             Some(wanted) => Some(PlainWanted {

@@ -178,6 +178,15 @@ impl<'a> Slots<'a> {
         }
     }
 
+    /// A field that no row fills in.
+    pub fn always_empty(name: &str) -> Field {
+        Field {
+            name: name.into(),
+            column: usize::MAX,
+            part: Part::Whole,
+        }
+    }
+
     fn of_column(&mut self, column: usize) -> usize {
         self.columns
             .iter()

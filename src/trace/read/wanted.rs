@@ -28,12 +28,14 @@ impl Wanted {
         for WantedField {
             name,
             is_in_a_key,
+            is_optional,
             place,
         } in &extractor.wants.fields
         {
-            let mut field = slots
-                .find(name, place.to_string().into())
-                .map_err(|error| place.shown_under(error))?;
+            let mut field = match slots.find(name, place.to_string().into()) {
+                Err(_) if *is_optional => Slots::always_empty(name),
+                found => found.map_err(|error| place.shown_under(error))?,
+            };
             let is_list = layout.is_forwarded_for(&field);
             if is_list {
                 field.part = Part::Whole;
