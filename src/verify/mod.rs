@@ -5,5 +5,6 @@
 
 pub mod log;
 pub mod program;
+pub mod server;
 mod status;
 mod timing;
