@@ -8,3 +8,6 @@ pub mod program;
 pub mod server;
 mod status;
 mod timing;
+
+pub use status::RefusalStatuses;
+pub use timing::Contradiction;

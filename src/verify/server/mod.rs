@@ -3,8 +3,170 @@
 //! A request reached the limiter between its sending and its answer. A difference is reported only
 //! if no such timing explains it, so a busy machine weakens the test but raises no false alarm.
 
+mod check_headers;
+mod headers;
 mod plan;
 mod probe;
 mod replay;
 mod schedule;
+mod send;
 mod target;
+
+pub use self::check_headers::HeaderResult;
+pub use self::plan::{Phase, Plan, Settings};
+pub use self::probe::probe;
+pub use self::replay::Replay;
+pub use self::send::{Reply, send};
+pub use self::target::{Target, header_name};
+
+use super::RefusalStatuses;
+use super::timing::{Accounts, Judgement, Sighting};
+use crate::algorithm::Algorithm;
+use crate::model::time::{MILLISECOND, SECOND};
+use crate::model::{Micros, Result};
+use crate::rules::RuleSet;
+use crate::scenario::Variant;
+use crate::trace::Workload;
+
+/// Servers read their clocks in ticks of a few milliseconds, so every interval is widened by this.
+const CLOCK_SLACK: Micros = MILLISECOND.times(10);
+/// How far the server's clock may be from what its `Date` header says, or from ours if it sends
+/// none.
+const CLOCK_DOUBT: Micros = MILLISECOND.times(1500);
+
+/// The replies against one choice of algorithm.
+pub struct Comparison {
+    pub set: RuleSet,
+    pub judgement: Judgement,
+    /// The headers are checked only if the statuses are right.
+    pub headers: Vec<HeaderResult>,
+}
+
+impl Comparison {
+    pub fn wrong_headers(&self) -> u64 {
+        self.headers.iter().map(|header| header.wrong).sum()
+    }
+
+    /// The fewer, the closer. Wrong statuses count before wrong headers.
+    fn distance(&self) -> (u64, u64) {
+        (self.judgement.count(), self.wrong_headers())
+    }
+
+    pub fn matches(&self) -> bool {
+        self.distance() == (0, 0)
+    }
+}
+
+pub struct Verdict {
+    pub plan: Plan,
+    pub replies: Vec<Reply>,
+    pub refusals: RefusalStatuses,
+    /// The closest comes first.
+    pub comparisons: Vec<Comparison>,
+}
+
+impl Verdict {
+    pub fn closest(&self) -> &Comparison {
+        &self.comparisons[0]
+    }
+
+    pub fn matches(&self) -> bool {
+        self.closest().matches()
+    }
+
+    pub fn is_refused(&self, row: usize) -> bool {
+        self.refusals.contains(self.replies[row].status)
+    }
+
+    pub fn refused(&self) -> u64 {
+        (0..self.replies.len())
+            .filter(|&row| self.is_refused(row))
+            .count() as u64
+    }
+}
+
+/// The trace, the plan and the replies each have an item for every request, in the same order.
+pub fn judge(
+    variant: &Variant,
+    workload: &Workload,
+    plan: Plan,
+    replies: Vec<Reply>,
+    refusals: RefusalStatuses,
+    checks_headers: bool,
+) -> Result<Verdict> {
+    let sets: Vec<RuleSet> = variant.sets().collect();
+    let accounts = Accounts::of(&sets[0], workload)?;
+    // The first request was sent at `start` on the server's clock.
+    let sightings = |start: Micros| -> Vec<Sighting> {
+        let first_sent = replies[0].sent;
+        let sighting = |reply: &Reply| Sighting {
+            earliest: (start + reply.sent).saturating_sub(first_sent + CLOCK_SLACK),
+            latest: (start + reply.answered + CLOCK_SLACK).saturating_sub(first_sent),
+            is_refused: refusals.contains(reply.status),
+        };
+        replies.iter().map(sighting).collect()
+    };
+    let compare = |set: &RuleSet, start: Micros| {
+        let sightings = sightings(start);
+        let judgement = accounts.judge(set, &sightings);
+        let has_figures = replies
+            .iter()
+            .any(|reply| !headers::statements(&reply.headers).is_empty());
+        let headers = match checks_headers && has_figures && judgement.count() == 0 {
+            true => check_headers::check_headers(
+                &replies,
+                &sightings,
+                &accounts.plausible(set, &sightings),
+            ),
+            false => Vec::new(),
+        };
+        Comparison {
+            set: set.clone(),
+            judgement,
+            headers,
+        }
+    };
+
+    let mut comparisons = Vec::new();
+    for set in &sets {
+        let mut starts = possible_starts(set, &replies[0]);
+        let mut best = compare(set, starts.next().expect("there is a likeliest"));
+        while !best.matches()
+            && let Some(start) = starts.next()
+        {
+            best = std::cmp::min_by_key(best, compare(set, start), Comparison::distance);
+        }
+        comparisons.push(best);
+    }
+    comparisons.sort_by_key(Comparison::distance);
+    Ok(Verdict {
+        plan,
+        replies,
+        refusals,
+        comparisons,
+    })
+}
+
+/// The times that the server's clock may have shown when the first request was sent, the likeliest
+/// first. They matter only where windows start on the clock.
+fn possible_starts(set: &RuleSet, first: &Reply) -> impl Iterator<Item = Micros> {
+    let is_far_off =
+        |date: &Micros| !(first.sent.saturating_sub(SECOND)..=first.answered).contains(date);
+    let likeliest = headers::server_time(&first.headers)
+        .filter(is_far_off)
+        .unwrap_or(first.sent);
+    let is_on_the_clock = set.terms.iter().any(|terms| {
+        use Algorithm::{FixedWindow, SlidingCounter, SubWindow};
+        matches!(terms.algorithm, FixedWindow | SlidingCounter | SubWindow)
+    });
+    let doubt = if is_on_the_clock {
+        CLOCK_DOUBT
+    } else {
+        Micros::ZERO
+    };
+    let errors = CLOCK_SLACK
+        .every(CLOCK_SLACK)
+        .take_while(move |&error| error <= doubt);
+    let others = errors.flat_map(move |error| [likeliest + error, likeliest.saturating_sub(error)]);
+    [likeliest].into_iter().chain(others)
+}
