@@ -30,6 +30,15 @@ const PRESENTATION_FLAGS: &[(&str, bool)] = &[
     ("backend", true),
 ];
 
+/// If a flag's value may hold a password or a key, returns a word to show in its place.
+fn stand_in_for_secret(flag: &str) -> Option<&'static str> {
+    match flag.strip_prefix("--")? {
+        "header" => Some("HEADER"),
+        "client" => Some("VALUE"),
+        name => (name == "url" || is_url_flag(name)).then_some("URL"),
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
@@ -110,7 +119,8 @@ fn folder_name(
             .iter()
             .find(|(known, _)| Some(*known) == flag);
         let takes_value = listed.map(|(_, takes_value)| *takes_value);
-        match takes_value.or(flag.is_some_and(is_url_flag).then_some(true)) {
+        let secret = stand_in_for_secret(text.split('=').next().unwrap_or_default());
+        match takes_value.or(secret.map(|_| true)) {
             Some(true) if !text.contains('=') => drop(arguments.next()),
             Some(_) => {}
             None if (words.len() == 1 && (text == "run" || text == name))
@@ -156,7 +166,7 @@ fn folder_name(
     )
 }
 
-/// The command as it could be typed again. It has no server's URL, which may hold a password, and
+/// The command as it could be typed again. It has nothing that may be a secret, and
 /// no thread count, so that the page is the same on any number of threads.
 fn command_line() -> String {
     let mut words = vec!["ratesim".to_owned()];
@@ -164,9 +174,8 @@ fn command_line() -> String {
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy();
         let flag = text.split('=').next().unwrap_or_default();
-        let is_url = flag.strip_prefix("--").is_some_and(is_url_flag);
-        if is_url {
-            words.push(format!("{flag} URL"));
+        if let Some(stand_in) = stand_in_for_secret(flag) {
+            words.push(format!("{flag} {stand_in}"));
         } else if flag != "--threads" {
             words.push(shell_word(&text));
             continue;

@@ -1,16 +1,23 @@
 //! `ratesim verify`.
 
+mod log;
 mod program;
+mod server;
 
 use clap::Args;
 
+use self::log::LogArgs;
 use self::program::ProgramArgs;
+use self::server::ServerArgs;
 use super::Ending;
 use super::args::PolicyArgs;
 use super::console::Console;
 use super::input::InputArgs;
 use super::output::OutputArgs;
+use crate::algorithm::Algorithm;
 use crate::model::{Result, Span, bad_input};
+use crate::scenario::Overrides;
+use crate::verify::RefusalStatuses;
 
 /// Tell whether a limiter is right: a program of yours, a gateway's log, or a running server
 #[derive(Args)]
@@ -29,6 +36,19 @@ pub struct Verify {
     policy: PolicyArgs,
     #[command(flatten)]
     program: ProgramArgs,
+    #[command(flatten)]
+    log: LogArgs,
+    #[command(flatten)]
+    server: ServerArgs,
+    /// The status of a refusal, or several with commas between them [default: 429]
+    #[arg(
+        long,
+        value_name = "CODE",
+        value_delimiter = ',',
+        help_heading = "Policy"
+    )]
+    #[arg(value_parser = clap::value_parser!(u16).range(100..600), conflicts_with = "command")]
+    refusal_status: Vec<u16>,
     /// How long one run of the program, or one request to the server, may take [default: 10s, and
     /// more for a long trial or a queue]
     #[arg(long, value_name = "SPAN", help_heading = "Resources")]
@@ -44,6 +64,10 @@ impl Verify {
         self.policy.require_single()?;
         let matches = if let Some(command) = &self.program.command {
             self.verify_program(command, console)?
+        } else if let Some(url) = &self.server.url {
+            self.verify_server(url, console)?
+        } else if !self.input.inputs.is_empty() {
+            self.verify_log(console)?
         } else {
             return Err(bad_input!(
                 "say what to verify: a program with --command, a log file, or a server with --url"
@@ -52,6 +76,22 @@ impl Verify {
         Ok(match matches {
             true => Ending::Done,
             false => Ending::ExpectationMissed,
+        })
+    }
+
+    /// The policy's flags. Unless algorithms are named, any of them may match.
+    fn overrides(&self) -> Overrides {
+        let mut overrides = self.policy.overrides();
+        if overrides.algorithms.is_empty() {
+            overrides.algorithms = Algorithm::ALL.into();
+        }
+        overrides
+    }
+
+    fn refusals(&self) -> RefusalStatuses {
+        RefusalStatuses(match self.refusal_status.is_empty() {
+            true => vec![429],
+            false => self.refusal_status.clone(),
         })
     }
 }

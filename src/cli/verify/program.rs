@@ -27,7 +27,7 @@ word_enum! {
 pub struct ProgramArgs {
     /// A shell command that reads lines of TIME_US KEY COST, and prints 1 or 0 for each.
     /// `ratesim init --exercise python` writes one to start from
-    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["inputs", "policies"])]
+    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["inputs", "policies", "url"])]
     pub command: Option<String>,
     /// Send costs other than 1 too
     #[arg(long, requires = "command")]

@@ -7,5 +7,6 @@ pub mod figures;
 mod rules;
 pub mod steps;
 pub mod time;
+pub mod verify;
 
 pub use comparison::Comparison;

@@ -18,7 +18,9 @@ mod sweep;
 mod tables;
 mod tune;
 mod tune_charts;
+mod verify_log;
 mod verify_program;
+mod verify_server;
 
 pub use attack::attack;
 pub use attack_stacked::attack_stacked;
@@ -31,7 +33,9 @@ pub use live::{add_cost, add_outage, add_race, live};
 pub use run::run;
 pub use sweep::{add_sweep, sweep};
 pub use tune::tune;
+pub use verify_log::verify_log;
 pub use verify_program::verify_program;
+pub use verify_server::verify_server;
 
 use serde_json::json;
 

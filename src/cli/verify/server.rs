@@ -1,0 +1,134 @@
+//! `ratesim verify --url`.
+
+use clap::Args;
+
+use super::Verify;
+use crate::cli::console::Console;
+use crate::cli::input::load_wanting;
+use crate::cli::one_limiter::policy_from;
+use crate::model::text::{listed, plural};
+use crate::model::time::{SECOND, approximate};
+use crate::model::{Micros, Result, Span, bad_input, failed};
+use crate::report::views;
+use crate::verify::server::{self, Plan, Replay, Settings, Target, header_name};
+
+const MOST_REQUESTS: u16 = 300;
+const MOST_TIME: Micros = SECOND.times(15);
+const TIME_TO_ANSWER: Micros = SECOND.times(10);
+
+#[derive(Args)]
+#[command(next_help_heading = "A server")]
+pub struct ServerArgs {
+    /// Your own server. It will get real requests, and refuse some of them
+    #[arg(long, value_name = "URL")]
+    pub url: Option<String>,
+    /// The header by which the server tells clients apart, such as X-Api-Key
+    #[arg(long, value_name = "NAME", requires = "url")]
+    client_header: Option<String>,
+    /// A value for that header, if the server knows only certain ones. Give two, for two clients
+    /// [default: made up]
+    #[arg(
+        long = "client",
+        value_name = "VALUE",
+        requires = "client_header",
+        conflicts_with = "inputs"
+    )]
+    clients: Vec<String>,
+    /// Another header to send, as 'Name: text'. In a replay, {field} in the text is the trace's
+    #[arg(long = "header", value_name = "HEADER", requires = "url")]
+    headers: Vec<String>,
+    /// The most requests to send, up to 5,000 [default: 300]
+    #[arg(long, value_name = "N", requires = "url")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=5000))]
+    max_requests: Option<u16>,
+    /// The longest time to send for [default: 15s]
+    #[arg(long, value_name = "SPAN", requires = "url")]
+    max_duration: Option<Span>,
+    /// Compare only the statuses, and not Retry-After or the RateLimit headers
+    #[arg(long, requires = "url")]
+    ignore_headers: bool,
+}
+
+impl ServerArgs {
+    fn settings(&self, url: &str) -> Result<Settings> {
+        if self.clients.len() > 2 {
+            return Err(bad_input!("give --client at most twice"));
+        }
+        let headers = self.headers.iter().map(|header| header.parse());
+        Ok(Settings {
+            target: Target::new(url).map_err(|error| error.at("--url"))?,
+            client_header: self.client_header.as_deref().map(header_name).transpose()?,
+            clients: self.clients.clone(),
+            headers: headers.collect::<Result<_>>()?,
+            most_requests: self.max_requests.unwrap_or(MOST_REQUESTS).into(),
+            most_time: self.max_duration.map_or(MOST_TIME, |Span(most)| most),
+        })
+    }
+}
+
+impl Verify {
+    pub(super) fn verify_server(&self, url: &str, console: &Console) -> Result<bool> {
+        let settings = self.server.settings(url)?;
+        let (variant, scenario) = policy_from(&self.policy, self.overrides(), &self.input)?;
+        let (output, plan, workload) = match &scenario {
+            Some(scenario) => {
+                let output = self.output.prepare(scenario, &self.input.inputs)?;
+                let mut wants = scenario.wants()?;
+                let replay = Replay::new(&settings, &mut wants)?;
+                let loaded = load_wanting(scenario, wants, self.input.max_memory, console)?;
+                let mut plan = replay.plan(&loaded.workload)?;
+                plan.warnings.extend(loaded.warnings());
+                (output, plan, loaded.workload)
+            }
+            None => {
+                let policies = &self.policy.files.policies;
+                let (plan, workload) = server::probe(&variant, &settings)?;
+                (
+                    self.output.prepare_named_reading("verify", policies)?,
+                    plan,
+                    workload,
+                )
+            }
+        };
+
+        console.note(&announcement(&plan, &settings));
+        let longest_queue = variant.sets().map(|set| set.longest_queue()).max();
+        let usual_timeout = TIME_TO_ANSWER + longest_queue.unwrap_or_default();
+        let timeout = self.timeout.map_or(usual_timeout, |Span(timeout)| timeout);
+        let replies = server::send(&plan, &settings.target, timeout, console)?;
+        let checks_headers = !self.server.ignore_headers;
+        let verdict = server::judge(
+            &variant,
+            &workload,
+            plan,
+            replies,
+            self.refusals(),
+            checks_headers,
+        )?;
+        if scenario.is_none() && verdict.matches() && verdict.refused() == 0 {
+            return Err(failed!(
+                "the server refused nothing, but the requests were answered too slowly to be sure \
+                 that they passed the limit. Test a lower limit, or from a nearer machine"
+            ));
+        }
+        output.deliver(&views::verify_server(&verdict, &settings), console)?;
+        Ok(verdict.matches())
+    }
+}
+
+fn announcement(plan: &Plan, settings: &Settings) -> String {
+    let mut methods: Vec<&str> = plan
+        .requests
+        .iter()
+        .map(|request| request.method.as_str())
+        .collect();
+    methods.sort_unstable();
+    methods.dedup();
+    format!(
+        "sending {} ({}) to {} over {}",
+        plural(plan.requests.len() as u64, "request"),
+        listed(methods),
+        settings.target,
+        approximate(plan.duration().max(Micros(1)))
+    )
+}
