@@ -21,4 +21,6 @@ mod scale;
 mod study;
 mod support;
 mod timelines;
+mod verify_log;
 mod verify_program;
+mod verify_server;

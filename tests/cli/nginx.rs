@@ -2,41 +2,21 @@
 
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::support::{Running, Sandbox, installed, wait_until};
+use crate::support::nginx::Nginx;
+use crate::support::{Sandbox, wait_until};
 
 /// At one request per 2.5 s with a burst of 3, no decision changes within a second either way.
 const POLICY: &str = "--limit 24/1m --burst 3";
 const TRACE: [(u64, &str, usize); 4] =
     [(0, "a", 5), (1250, "b", 1), (3750, "a", 3), (6250, "a", 2)];
 
-/// A request's `X-Peer` header stands for the address that it came from.
-fn start_nginx(sandbox: &Sandbox) -> Running {
-    let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|name| format!("{name}_temp_path tmp;"))
-        .concat();
-    let config = format!(
-        "daemon off; master_process off; pid pid; events {{}}\n\
-         http {{ access_log access.log; {folders} set_real_ip_from unix:; real_ip_header X-Peer;\n\
-         include exported.conf; server {{ listen unix:{}; root .; }} }}",
-        sandbox.path("socket").display()
-    );
-    sandbox.write("nginx.conf", config).write("page", "hello");
-    let mut command = Command::new(installed(&["nginx"]));
-    let nginx = Running(
-        command
-            .arg("-p")
-            .arg(sandbox.path(""))
-            .args(["-e", "log", "-c", "nginx.conf"])
-            .spawn()
-            .unwrap(),
-    );
-    wait_until("nginx starts", || {
-        UnixStream::connect(sandbox.path("socket")).is_ok()
-    });
-    nginx
+/// Starts nginx with the file `exported.conf` in its `http` block. A request's `X-Peer` header
+/// stands for the address that it came from.
+fn start_nginx(sandbox: &Sandbox) -> Nginx {
+    let http = "set_real_ip_from unix:; real_ip_header X-Peer; include exported.conf;";
+    Nginx::start(sandbox, http, "")
 }
 
 #[test]

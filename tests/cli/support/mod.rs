@@ -1,6 +1,7 @@
 //! An empty folder to run the program in, and what came of a run.
 
 pub mod browser;
+pub mod nginx;
 pub mod server;
 
 use std::collections::HashMap;
