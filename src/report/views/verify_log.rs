@@ -18,7 +18,7 @@ use crate::run::Loaded;
 use crate::scenario::Scenario;
 use crate::trace::{Columns, Facts};
 use crate::verify::Contradiction;
-use crate::verify::log::{Comparison, Difference, StatusField, Verdict};
+use crate::verify::log::{Comparison, Difference, Gateways, StatusField, Verdict};
 
 const MOST_ROWS: usize = 5;
 const MOST_IN_JSON: usize = 100;
@@ -75,7 +75,11 @@ pub fn verify_log<'a>(
     report.set("differing", closest.differing());
     report.set("beyond_timing", closest.beyond_timing());
     report.set("logged_refused", verdict.logged.refusals);
-    report.set("gateways", verdict.gateways);
+    let gateways = match verdict.gateways {
+        Some(Gateways::About(gateways)) => Some(gateways),
+        Some(Gateways::AtLeast(_)) | None => None,
+    };
+    report.set("gateways", gateways);
     report.set(
         "results",
         verdict.comparisons.iter().map(result).collect::<Vec<_>>(),
@@ -142,12 +146,16 @@ fn conclusion(
         ),
         about_timing(verdict, facts),
     ];
-    if let Some(gateways) = verdict.gateways {
-        lines.push(format!(
-            "The gateway let through about {gateways} times the limit. This looks like {gateways} \
+    lines.extend(verdict.gateways.map(|gateways| match gateways {
+        Gateways::About(count) => format!(
+            "The gateway let through about {count} times the limit. This looks like {count} \
              gateways counting alone, with no shared store."
-        ));
-    }
+        ),
+        Gateways::AtLeast(count) => format!(
+            "It takes {count} times the limit to serve all of this, as {count} or more gateways \
+             counting alone would."
+        ),
+    }));
     if let Some(status) = field
         .refusals
         .suspect()

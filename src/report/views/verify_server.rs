@@ -161,8 +161,8 @@ fn agreement(verdict: &Verdict) -> Vec<String> {
         .map(|reply| reply.answered - reply.sent)
         .max();
     let mut lines = vec![format!(
-        "Every reply is one that the policy could give{under}. The slowest took {}, and a fault \
-         that so much doubt about a request's time would hide cannot be seen.",
+        "Every reply is one that the policy could give{under}. The slowest took {}, so an error in \
+         timing below that would not show.",
         approximate(slowest.unwrap_or_default())
     )];
     if verdict

@@ -141,6 +141,7 @@ const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
             "statuscode",
             "responsecode",
             "responsestatus",
+            "httpstatus",
             "httprequeststatus",
             "datatagsstatus",
         ],

@@ -12,10 +12,19 @@ use crate::trace::Workload;
 
 const MOST_GATEWAYS: u64 = 32;
 
-pub fn estimate(workload: &Workload, alone: &Comparison, logged: &Logged) -> Result<Option<u64>> {
-    // A gateway that refused nothing may have any limit, or none.
-    let is_too_lenient = alone.wrongly_served() > 2 * alone.wrongly_refused();
-    if logged.refusals == 0 || !is_too_lenient {
+#[derive(Clone, Copy)]
+pub enum Gateways {
+    About(u64),
+    /// Nothing was refused, so any larger number would give the same log.
+    AtLeast(u64),
+}
+
+pub fn estimate(
+    workload: &Workload,
+    alone: &Comparison,
+    logged: &Logged,
+) -> Result<Option<Gateways>> {
+    if alone.wrongly_served() <= 2 * alone.wrongly_refused() {
         return Ok(None);
     }
     let mut refusals = vec![alone.predicted_refusals];
@@ -25,6 +34,9 @@ pub fn estimate(workload: &Workload, alone: &Comparison, logged: &Logged) -> Res
             return Ok(None);
         }
         refusals.push(refusals_times(workload, &alone.set, gateways)?);
+    }
+    if logged.refusals == 0 {
+        return Ok(Some(Gateways::AtLeast(refusals.len() as u64)));
     }
     // The log lies between the last two. It must be clearly nearer to one of them.
     let [.., fewer_gateways, more_gateways] = refusals[..] else {
@@ -37,7 +49,9 @@ pub fn estimate(workload: &Workload, alone: &Comparison, logged: &Logged) -> Res
     let gateways = [(most, more_gateways), (most - 1, fewer_gateways)]
         .into_iter()
         .find_map(|(gateways, predicted)| is_near(predicted).then_some(gateways));
-    Ok(gateways.filter(|&gateways| gateways > 1))
+    Ok(gateways
+        .filter(|&gateways| gateways > 1)
+        .map(Gateways::About))
 }
 
 /// How many requests are refused with every limit and burst multiplied.

@@ -5,6 +5,7 @@ mod statuses;
 
 use std::ops::ControlFlow;
 
+pub use self::gateways::Gateways;
 pub use self::statuses::{Logged, StatusField};
 
 use super::timing::{Accounts, Contradiction, Sighting};
@@ -70,7 +71,7 @@ pub struct Verdict {
     /// The closest comes first.
     pub comparisons: Vec<Comparison>,
     /// The number of gateways that would give this log by each counting alone, if it looks so.
-    pub gateways: Option<u64>,
+    pub gateways: Option<Gateways>,
 }
 
 impl Verdict {
