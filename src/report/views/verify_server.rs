@@ -239,9 +239,12 @@ fn likely_cause(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) 
         of(Phase::OneByOne),
     );
     let cause = if verdict.refused() == 0 {
+        let advice = match settings.client_header {
+            Some(_) => "",
+            None => " If it tells clients apart by a header, give --client-header.",
+        };
         format!(
-            "It refused nothing with status {}. Check that the limit covers this path and this \
-             client.",
+            "It refused nothing with status {}. Check that the limit covers this path.{advice}",
             verdict.refusals
         )
     } else if burst.wrongly_served > 0
