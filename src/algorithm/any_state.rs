@@ -26,6 +26,10 @@ impl Limiter for AnyState {
         with_inner!(self, state => state.charge(policy, now, cost))
     }
 
+    fn note_refusal(&mut self, policy: &Policy, now: Micros) {
+        with_inner!(self, state => state.note_refusal(policy, now));
+    }
+
     #[inline(always)]
     fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
         with_inner!(self, state => state.ready_at(policy, now, cost))

@@ -23,6 +23,9 @@ pub trait Limiter: HasInfo + Send + Sync {
     /// queue.
     fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros;
 
+    /// Hears of a request that was refused. Only a limiter that forgets idle keys has use for that.
+    fn note_refusal(&mut self, _policy: &Policy, _now: Micros) {}
+
     /// The first time at which `cost` will fit, if nothing else is charged.
     ///
     /// The cost must be within capacity, and must not fit now.

@@ -32,6 +32,7 @@
 //! 3. [`token_bucket`] sets the burst apart from the rate. [`leaky_bucket`] makes the burst wait in a queue,
 //!    and [`gcra`] gives the token bucket's decisions from one stored time.
 //! 4. [`naive_token_bucket`] is wrong on purpose, to show a common bug. It is not in the list.
+//! 5. [`native`] has the ways in which nginx, HAProxy and Traefik really count.
 
 mod any_state;
 mod limiter;
@@ -46,6 +47,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub use limiter::{Entry, HasInfo, Info, KeyState, Kind, Limiter};
+pub use native::Native;
 pub use rate_limiter::RateLimiter;
 pub use reasoning::Reasoning;
 pub use script::SCRIPT_TOOLS;
@@ -58,6 +60,7 @@ pub mod fixed_window;
 pub mod gcra;
 pub mod leaky_bucket;
 pub mod naive_token_bucket;
+pub mod native;
 pub mod sliding_counter;
 pub mod sliding_log;
 pub mod sub_window;
@@ -86,6 +89,9 @@ macro_rules! register {
         #[derive(Clone)]
         pub enum AnyState {
             $($name($module::$name),)+
+            Nginx(native::nginx::Nginx),
+            Haproxy(native::haproxy::Haproxy),
+            Traefik(native::traefik::Traefik),
         }
 
         impl Algorithm {
@@ -102,6 +108,9 @@ macro_rules! register {
             ($dollar any:expr, $dollar state:ident => $dollar body:expr) => {
                 match $dollar any {
                     $(AnyState::$name($dollar state) => $dollar body,)+
+                    AnyState::Nginx($dollar state) => $dollar body,
+                    AnyState::Haproxy($dollar state) => $dollar body,
+                    AnyState::Traefik($dollar state) => $dollar body,
                 }
             };
         }
