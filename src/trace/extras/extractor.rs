@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::pending::{Draft, MarksByValue};
-use super::{KeyRecipe, Mark, PendingExtras, Wants};
+use super::{KeyRecipe, Mark, PendingExtras, WantedRouter, Wants};
 use crate::model::text::quoted;
 use crate::model::{MAX_AMOUNT, Message, message};
 use crate::trace::MAX_KEY_BYTES;
@@ -17,6 +17,11 @@ const MOST_VALUES_REMEMBERED: usize = 20_000;
 pub trait Fields {
     /// A field that the request does not have is empty.
     fn text(&self, field: usize) -> &[u8];
+
+    /// The field's text, or `None` if the whole trace has no such field.
+    fn given(&self, field: usize) -> Option<&[u8]> {
+        Some(self.text(field))
+    }
 
     /// Adds up fields that hold costs.
     fn sum(&self, fields: &[usize], wants: &Wants) -> Result<u64, Message> {
@@ -42,6 +47,19 @@ pub trait Fields {
 impl<Text: AsRef<[u8]>> Fields for [Text] {
     fn text(&self, field: usize) -> &[u8] {
         self[field].as_ref()
+    }
+}
+
+/// Fields of which the trace may lack some.
+pub struct SomeFields<'a, Text>(pub &'a [Option<Text>]);
+
+impl<Text: AsRef<[u8]>> Fields for SomeFields<'_, Text> {
+    fn text(&self, field: usize) -> &[u8] {
+        self.given(field).unwrap_or_default()
+    }
+
+    fn given(&self, field: usize) -> Option<&[u8]> {
+        self.0[field].as_ref().map(Text::as_ref)
     }
 }
 
@@ -138,8 +156,11 @@ impl Extractor {
         }
 
         draft.keys.resize_with(wants.keys.len(), Vec::new);
-        for (number, ((recipe, parts), key)) in wants.keys.iter().zip(&mut draft.keys).enumerate() {
+        for (number, (wanted, key)) in wants.keys.iter().zip(&mut draft.keys).enumerate() {
             key.clear();
+            let Some((recipe, parts)) = wanted else {
+                continue;
+            };
             let parts = parts.iter().map(|&field| fields.text(field));
             if recipe.fields.is_empty() {
                 write_key(recipe, [client].into_iter(), key)?;
@@ -151,6 +172,9 @@ impl Extractor {
             if key == client {
                 key.clear();
             }
+        }
+        for wanted in &wants.routers {
+            add_routed(wanted, fields, client, draft);
         }
         draft.marks.sort_unstable();
 
@@ -168,6 +192,37 @@ impl Extractor {
             });
         }
         Ok(draft)
+    }
+}
+
+#[inline(never)]
+fn add_routed(
+    wanted: &WantedRouter,
+    fields: &(impl Fields + ?Sized),
+    client: &[u8],
+    draft: &mut Draft,
+) {
+    let mut routed = wanted
+        .router
+        .route(&|field| fields.given(wanted.fields[field]), client);
+    routed.doubts.sort_unstable();
+    routed.doubts.dedup();
+    draft
+        .marks
+        .extend(routed.route.map(|route| wanted.mark_of_route(route)));
+    draft.marks.extend(
+        routed
+            .doubts
+            .iter()
+            .map(|&doubt| wanted.mark_of_doubt(doubt)),
+    );
+    let lacking = (0..wanted.router.key_count())
+        .filter(|key| routed.keys.iter().all(|(given, _)| given != key));
+    draft
+        .marks
+        .extend(lacking.map(|key| Mark::lacking_key(wanted.first_key + key)));
+    for (number, key) in routed.keys.into_iter().filter(|(_, key)| key != client) {
+        draft.keys[wanted.first_key + number] = key;
     }
 }
 

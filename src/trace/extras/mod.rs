@@ -9,11 +9,13 @@ mod columns;
 mod extractor;
 mod legend;
 mod pending;
+mod router;
 mod wants;
 
 pub use columns::Extras;
 pub(super) use columns::cell;
-pub use extractor::{Extractor, Fields};
+pub use extractor::{Extractor, Fields, SomeFields};
 pub use legend::{Legend, Profile};
 pub use pending::PendingExtras;
+pub use router::{Doubt, Routed, Router, WantedRouter};
 pub use wants::{KeyRecipe, Mark, WantedField, Wants};

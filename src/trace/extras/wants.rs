@@ -4,13 +4,18 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::{Router, WantedRouter};
 use crate::model::text::count;
 use crate::model::{Place, Result};
 use crate::trace::read::{Filter, Prefix, Test};
 
 const MOST_TESTS: usize = 20_000;
+/// The marks of routers come after those of tests, and end here.
+const MOST_MARKS: usize = 65_000;
 /// The most different keys, and the most different costs. Each is a column as long as the trace.
 const MOST_COLUMNS: usize = 32;
+/// A router leaves most of its keys empty for most requests, so it may have more.
+const MOST_ROUTED_COLUMNS: usize = 255;
 
 fn check_room(used: usize, most: usize, what: &str, place: &Place) -> Result<()> {
     match used < most {
@@ -62,7 +67,9 @@ pub struct Wants {
     pub fields: Vec<WantedField>,
     pub(super) tests: Vec<(usize, Test)>,
     marks: HashMap<String, Mark>,
-    pub(super) keys: Vec<(KeyRecipe, Vec<usize>)>,
+    /// A key with no recipe is one that a router makes.
+    pub(super) keys: Vec<Option<(KeyRecipe, Vec<usize>)>>,
+    pub routers: Vec<WantedRouter>,
     pub(super) costs: Vec<(Vec<String>, Vec<usize>)>,
     /// A request that no one charges may have anything in its cost fields.
     pub cost_tests: Vec<CostTest>,
@@ -84,15 +91,18 @@ impl Wants {
 
     fn field(&mut self, name: &str, is_in_a_key: bool, place: &Place) -> usize {
         let is_known = |field: &WantedField| field.name == name && field.is_in_a_key == is_in_a_key;
-        self.fields.iter().position(is_known).unwrap_or_else(|| {
-            self.fields.push(WantedField {
-                name: name.into(),
-                is_in_a_key,
-                is_optional: false,
-                place: place.clone(),
-            });
-            self.fields.len() - 1
-        })
+        let known = self.fields.iter().position(is_known);
+        known
+            .inspect(|&field| self.fields[field].is_optional = false)
+            .unwrap_or_else(|| {
+                self.fields.push(WantedField {
+                    name: name.into(),
+                    is_in_a_key,
+                    is_optional: false,
+                    place: place.clone(),
+                });
+                self.fields.len() - 1
+            })
     }
 
     pub fn add_test(&mut self, filter: &Filter, place: &Place) -> Result<()> {
@@ -114,19 +124,63 @@ impl Wants {
                 .iter()
                 .map(|name| self.field(name, true, place))
                 .collect();
-            self.keys.push((recipe.clone(), fields));
+            self.keys.push(Some((recipe.clone(), fields)));
         }
         Ok(())
     }
 
-    /// Asks for a key whose fields a file need not have, unless they were asked for before.
-    pub fn add_optional_key(&mut self, recipe: &KeyRecipe, place: &Place) -> Result<()> {
-        let known = self.fields.len();
-        self.add_key(recipe, place)?;
-        self.fields[known..]
-            .iter_mut()
-            .for_each(|field| field.is_optional = true);
+    /// Runs `add`. The fields that it asks for need not be in a file, unless something else needs
+    /// them.
+    pub fn optionally<T>(&mut self, add: impl FnOnce(&mut Self) -> T) -> T {
+        let are_needed: Vec<bool> = self.fields.iter().map(|field| !field.is_optional).collect();
+        let added = add(self);
+        for (index, field) in self.fields.iter_mut().enumerate() {
+            field.is_optional = are_needed.get(index) != Some(&true);
+        }
+        added
+    }
+
+    pub fn add_router(&mut self, router: &Arc<dyn Router>, place: &Place) -> Result<()> {
+        if self.router(router).is_some() {
+            return Ok(());
+        }
+        let marks_of = |router: &Arc<dyn Router>| router.route_count() + router.doubts().len();
+        let first_mark = MOST_TESTS
+            + self
+                .routers
+                .iter()
+                .map(|known| marks_of(&known.router))
+                .sum::<usize>();
+        check_room(
+            first_mark + marks_of(router) - MOST_TESTS,
+            MOST_MARKS - MOST_TESTS,
+            "routes and expressions",
+            place,
+        )?;
+        let first_key = self.keys.len();
+        check_room(
+            first_key + router.key_count(),
+            MOST_ROUTED_COLUMNS + 1,
+            "keys",
+            place,
+        )?;
+        self.keys.resize(first_key + router.key_count(), None);
+        let names = router.fields().iter();
+        let fields =
+            self.optionally(|wants| names.map(|name| wants.field(name, false, place)).collect());
+        self.routers.push(WantedRouter {
+            router: Arc::clone(router),
+            fields,
+            first_mark: first_mark as u16,
+            first_key,
+        });
         Ok(())
+    }
+
+    pub fn router(&self, router: &Arc<dyn Router>) -> Option<&WantedRouter> {
+        self.routers
+            .iter()
+            .find(|known| Arc::ptr_eq(&known.router, router))
     }
 
     /// Asks for the sum of these fields.
@@ -148,7 +202,9 @@ impl Wants {
     }
 
     pub fn number_of_key(&self, recipe: &KeyRecipe) -> Option<usize> {
-        self.keys.iter().position(|(known, _)| known == recipe)
+        let is_it =
+            |key: &Option<(KeyRecipe, _)>| key.as_ref().is_some_and(|(known, _)| known == recipe);
+        self.keys.iter().position(is_it)
     }
 
     pub fn number_of_cost(&self, terms: &[String]) -> Option<usize> {

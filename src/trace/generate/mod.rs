@@ -8,6 +8,8 @@ mod keys;
 pub use arrivals::Arrivals;
 pub use costs::Costs;
 pub use fields::Field;
+
+use super::extras::SomeFields;
 pub use keys::Keys;
 
 use super::Collector;
@@ -82,7 +84,8 @@ impl Generator {
             .iter()
             .map(|field| self.origin_of(&field.name, seed, index))
             .collect();
-        let mut texts = vec![Vec::new(); origins.len()];
+        let room_for = |origin: &Origin| (!matches!(origin, Origin::Absent)).then(Vec::new);
+        let mut texts: Vec<Option<Vec<u8>>> = origins.iter().map(room_for).collect();
         let mut made = 0u64;
         self.arrivals.for_each(
             policy,
@@ -96,6 +99,7 @@ impl Generator {
                 let key = keys.next_name();
                 let cost = self.costs.draw(&mut costs);
                 for (origin, text) in origins.iter_mut().zip(&mut texts) {
+                    let Some(text) = text else { continue };
                     text.clear();
                     match origin {
                         Origin::Key => text.extend(key),
@@ -104,7 +108,7 @@ impl Generator {
                         Origin::Absent => {}
                     }
                 }
-                collector.push_with(time, key, cost, &texts[..])
+                collector.push_with(time, key, cost, &SomeFields(&texts))
             },
         )
     }

@@ -111,6 +111,8 @@ pub struct Slots<'a> {
 }
 
 impl<'a> Slots<'a> {
+    pub const NO_COLUMN: usize = usize::MAX;
+
     pub fn new(layout: &'a FileLayout) -> Self {
         Self {
             layout,
@@ -182,7 +184,7 @@ impl<'a> Slots<'a> {
     pub fn always_empty(name: &str) -> Field {
         Field {
             name: name.into(),
-            column: usize::MAX,
+            column: Self::NO_COLUMN,
             part: Part::Whole,
         }
     }

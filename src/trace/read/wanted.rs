@@ -73,6 +73,16 @@ impl Fields for WantedCells<'_> {
         }
     }
 
+    /// Logs write `-` for no value. In a table it may be the value itself.
+    fn given(&self, field: usize) -> Option<&[u8]> {
+        let column = self.plan.columns[self.wanted.fields[field].field.slot];
+        match self.text(field) {
+            _ if column == Slots::NO_COLUMN => None,
+            b"-" if self.plan.layout.delimiter().is_none() => Some(b""),
+            text => Some(text),
+        }
+    }
+
     fn sum(&self, fields: &[usize], _: &Wants) -> Result<u64, Message> {
         let terms = fields.iter().map(|&field| &self.wanted.fields[field].field);
         self.plan.sum_of(terms, self.cells)

@@ -11,7 +11,7 @@ use crate::model::time::{MICROSECOND, approximate};
 use crate::model::{Micros, OptionName, Result, bad_input, failed, message};
 use crate::rules::{RuleCost, Selector};
 use crate::scenario::Variant;
-use crate::trace::extras::{WantedField, Wants};
+use crate::trace::extras::{SomeFields, WantedField, Wants};
 use crate::trace::read::{may_hold_an_address, same_name};
 use crate::trace::{Budget, Collector, Workload};
 
@@ -91,7 +91,7 @@ pub fn probe(variant: &Variant, settings: &Settings) -> Result<(Plan, Workload)>
         .wants
         .fields
         .iter()
-        .filter(|field| made_up.value(field, "").is_none());
+        .filter(|field| !field.is_optional && made_up.value(field, "").is_none());
     let unknown: Vec<String> = unknown.map(|field| quoted(&field.name)).collect();
     if !unknown.is_empty() {
         plan.warnings.push(message![
@@ -163,10 +163,8 @@ impl MadeUp<'_> {
         let mut collector = Collector::wanting(Arc::clone(&self.wants), Budget::unlimited());
         for (time, client) in sent {
             let fields = self.wants.fields.iter();
-            let values: Vec<&str> = fields
-                .map(|field| self.value(field, client).unwrap_or_default())
-                .collect();
-            collector.push_with(time, client.as_bytes(), 1, &values[..])?;
+            let values: Vec<_> = fields.map(|field| self.value(field, client)).collect();
+            collector.push_with(time, client.as_bytes(), 1, &SomeFields(&values))?;
         }
         collector.finish()
     }
@@ -196,6 +194,10 @@ impl MadeUp<'_> {
             Some(target.resource())
         } else if is("host") {
             Some(target.host())
+        } else if is("server_port") {
+            Some(target.port())
+        } else if field.name.starts_with("http_") && field.is_optional {
+            Some("")
         } else if may_hold_an_address(&field.name) {
             let holds_it = |name: &HeaderName| ADDRESS_HEADERS.contains(&name.as_str());
             let is_client =

@@ -55,7 +55,7 @@ impl<'a> Replay<'a> {
                     header_name(&header.replace('_', "-"))?,
                     name,
                 )),
-                _ if is_sent || is_client => {}
+                _ if is_sent || is_client || field.is_optional => {}
                 _ => unsent.push(quoted(name)),
             }
         }
@@ -63,14 +63,16 @@ impl<'a> Replay<'a> {
             name: "a header".into(),
             line: String::new(),
         };
-        for header in settings.headers.iter().chain(&implied) {
-            header
-                .field
-                .iter()
-                .try_for_each(|field| wants.add_key(&recipe(field), &place))?;
+        for field in settings
+            .headers
+            .iter()
+            .filter_map(|header| header.field.as_ref())
+        {
+            wants.add_key(&recipe(field), &place)?;
         }
-        for field in RESOURCES.into_iter().chain([METHOD]) {
-            wants.add_optional_key(&recipe(field), &place)?;
+        let of_the_policy = implied.iter().filter_map(|header| header.field.as_deref());
+        for field in of_the_policy.chain(RESOURCES).chain([METHOD]) {
+            wants.optionally(|wants| wants.add_key(&recipe(field), &place))?;
         }
         unsent.sort();
         unsent.dedup();

@@ -24,6 +24,18 @@ impl Target {
         self.0.host().unwrap_or_default()
     }
 
+    pub fn port(&self) -> &str {
+        let authority = self
+            .0
+            .authority()
+            .map_or("", |authority| authority.as_str());
+        match (self.0.port(), self.0.scheme_str()) {
+            (Some(_), _) => authority.rsplit(':').next().unwrap_or_default(),
+            (None, Some("https")) => "443",
+            (None, _) => "80",
+        }
+    }
+
     /// The path and the query.
     pub fn resource(&self) -> &str {
         self.0.path_and_query().map_or("/", |both| both.as_str())
