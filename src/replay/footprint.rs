@@ -102,6 +102,7 @@ impl<'a> Footprint<'a> {
                     cost: claim.cost,
                 },
             ),
+            Change::Touch => {}
             Change::Ban => self.banned(at, ban.unwrap_or_default()),
         }
     }

@@ -4,7 +4,7 @@
 //! refuses would still use up the earlier ones, and the order of the rules would change the answer.
 
 use super::{RuleId, Terms};
-use crate::algorithm::{AnyState, Limiter};
+use crate::algorithm::{AnyState, Limiter, Native};
 use crate::model::{Decision, Micros};
 use crate::trace::KeyId;
 
@@ -29,12 +29,14 @@ pub struct Account {
 pub enum Change {
     Charge,
     Ban,
+    /// A refusal keeps an idle key from being forgotten.
+    Touch,
 }
 
 impl Account {
     pub fn new(terms: &Terms) -> Self {
         Self {
-            state: terms.algorithm.new_state(),
+            state: terms.new_state(),
             banned_until: Micros::ZERO,
         }
     }
@@ -52,11 +54,11 @@ impl Account {
     /// Makes the change, and returns the request's wait in this rule's queue.
     #[inline(always)]
     pub fn apply(&mut self, claim: &Claim, change: Change, now: Micros) -> Micros {
-        if change == Change::Charge {
-            return self.state.charge(&claim.terms.policy, now, claim.cost);
-        }
-        if !self.is_banned(now) {
-            self.banned_until = now + claim.terms.ban.unwrap_or_default();
+        match change {
+            Change::Charge => return self.state.charge(&claim.terms.policy, now, claim.cost),
+            Change::Ban if self.is_banned(now) => {}
+            Change::Ban => self.banned_until = now + claim.terms.ban.unwrap_or_default(),
+            Change::Touch => self.state.note_refusal(&claim.terms.policy, now),
         }
         Micros::ZERO
     }
@@ -84,6 +86,16 @@ pub type Verdict = Result<Micros, Refusal>;
 /// Decides a request. Its claims are in the policy's order.
 #[inline(always)]
 pub fn admit(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Verdict {
+    let verdict = enforce(claims, accounts, now);
+    match claims.first() {
+        Some(claim) if claim.terms.is_dry_run => Ok(Micros::ZERO),
+        _ => verdict,
+    }
+}
+
+/// The same, but gives a dry run the verdict that it would have had.
+#[inline(always)]
+pub fn enforce(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Verdict {
     let mut refusal: Option<Refusal> = None;
     for claim in claims {
         let account = accounts.get(claim);
@@ -97,6 +109,8 @@ pub fn admit(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Ver
         });
         if !is_banned && claim.terms.ban.is_some() {
             accounts.change(claim, Change::Ban, now);
+        } else if claim.terms.native == Some(Native::Traefik) {
+            accounts.change(claim, Change::Touch, now);
         }
     }
 

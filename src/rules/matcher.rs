@@ -1,9 +1,24 @@
 //! Which rules apply to a request, judged by its marks.
 
 use super::{Condition, RuleId, RuleKey, Rulebook, WrittenRule};
-use crate::trace::extras::{Mark, Wants};
+use crate::trace::extras::{Mark, WantedRouter, Wants};
 
 pub(super) const WANTED: &str = "a trace is loaded with all that its policies want";
+
+/// The number among a trace's wanted keys of a rule's key, unless it is the client's or everyone's.
+pub(super) fn key_number(book: &Rulebook, rule: &WrittenRule, wants: &Wants) -> Option<usize> {
+    match &rule.key {
+        RuleKey::Client | RuleKey::Global => None,
+        RuleKey::Made(recipe, _) => Some(wants.number_of_key(recipe).expect(WANTED)),
+        RuleKey::Routed(number, _) => Some(
+            wants
+                .router(&book.routing()?.router)
+                .expect(WANTED)
+                .first_key
+                + number,
+        ),
+    }
+}
 
 /// A condition, in terms of a request's marks.
 #[derive(Clone, Copy)]
@@ -24,16 +39,22 @@ pub(super) struct RuleChecks {
     pub has_key: Option<Check>,
     /// The place of the first rule in the same group.
     pub group: Option<usize>,
+    /// If the policy has routes, the marks of those that use the rule.
+    routes: Option<Vec<Mark>>,
 }
 
 pub(super) struct Matcher {
     pub exempt: Vec<Check>,
     pub rules: Vec<RuleChecks>,
+    pub router: Option<WantedRouter>,
 }
 
 impl RuleChecks {
     pub fn conditions_hold(&self, marks: &[Mark]) -> bool {
+        let is_taken =
+            |routes: &Vec<Mark>| marks.iter().any(|mark| routes.binary_search(mark).is_ok());
         self.conditions.iter().all(|check| check.holds(marks))
+            && self.routes.as_ref().is_none_or(is_taken)
     }
 
     pub fn finds_its_key(&self, marks: &[Mark]) -> bool {
@@ -47,15 +68,27 @@ impl Matcher {
             mark: wants.mark_of(filter).expect(WANTED),
             negated: filter.negated,
         };
-        let rule_checks = |rule: &WrittenRule| RuleChecks {
+        let router = book
+            .routing()
+            .map(|routing| wants.router(&routing.router).expect(WANTED));
+        let routes_of = |id: RuleId| {
+            let (routing, router) = book.routing().zip(router)?;
+            let uses_it = |&route: &usize| {
+                routing.routes[route]
+                    .uses
+                    .iter()
+                    .any(|used| used.rule == id)
+            };
+            let routes = (0..routing.routes.len()).filter(uses_it);
+            Some(routes.map(|route| router.mark_of_route(route)).collect())
+        };
+        let rule_checks = |(id, rule): (RuleId, &WrittenRule)| RuleChecks {
             conditions: rule.conditions.iter().map(check).collect(),
-            has_key: match &rule.key {
-                RuleKey::Made(recipe, _) => Some(Check {
-                    mark: Mark::lacking_key(wants.number_of_key(recipe).expect(WANTED)),
-                    negated: true,
-                }),
-                RuleKey::Client | RuleKey::Global => None,
-            },
+            has_key: key_number(book, rule, wants).map(|key| Check {
+                mark: Mark::lacking_key(key),
+                negated: true,
+            }),
+            routes: routes_of(id),
             group: rule.group.as_ref().and_then(|_| {
                 book.rules()
                     .iter()
@@ -64,7 +97,8 @@ impl Matcher {
         };
         Self {
             exempt: book.exempt().iter().map(check).collect(),
-            rules: book.rules().iter().map(rule_checks).collect(),
+            rules: (0..).zip(book.rules()).map(rule_checks).collect(),
+            router: router.cloned(),
         }
     }
 

@@ -13,6 +13,7 @@ mod coverage;
 mod decide;
 mod matcher;
 mod online;
+mod routing;
 mod rule;
 mod rulebook;
 mod scope;
@@ -26,9 +27,10 @@ mod written;
 pub use contender::Contender;
 pub use coverage::{Coverage, Unmatched};
 pub use decide::{
-    Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, is_charged, report,
+    Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, enforce, is_charged, report,
 };
 pub use online::OnlineLimiter;
+pub use routing::{Route, Routing, RuleUse};
 pub use rule::Rule;
 pub use rulebook::Rulebook;
 pub use scope::{Keyed, Scope, select};

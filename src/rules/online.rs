@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::matcher::{Matcher, WANTED};
+use super::matcher::{Matcher, WANTED, key_number};
 use super::{Account, Claim, RuleCost, RuleId, RuleKey, RuleSet, Ruling, Tables, admit, report};
 use crate::model::{Micros, Result, bad_input};
 use crate::trace::extras::{Extractor, Fields, PendingExtras, Wants};
@@ -55,15 +55,10 @@ impl OnlineLimiter {
             .map_err(|problem| bad_input!([problem]))?;
         let claim = |rule: RuleId| {
             let written = &self.set.book.rules()[usize::from(rule)];
-            let key = match &written.key {
-                RuleKey::Client => client,
-                RuleKey::Global => ONE_KEY,
-                RuleKey::Made(recipe, _) => {
-                    match &found.keys[wants.number_of_key(recipe).expect(WANTED)][..] {
-                        [] => client,
-                        other => other,
-                    }
-                }
+            let key = match key_number(&self.set.book, written, wants) {
+                _ if written.key == RuleKey::Global => ONE_KEY,
+                Some(number) if !found.keys[number].is_empty() => &found.keys[number],
+                _ => client,
             };
             let cost = match &written.cost {
                 RuleCost::Request => own_cost,

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::matcher::Matcher;
-use super::{Condition, Contender, RuleCost, RuleKey, RuleSet, Scope, Stack, WrittenRule};
+use super::{Condition, Contender, Routing, RuleCost, RuleKey, RuleSet, Scope, Stack, WrittenRule};
 use crate::algorithm::Algorithm;
 use crate::model::text::{did_you_mean, listed, quoted, shortened};
-use crate::model::{OptionName, Policy, Rate, Result, bad_input};
+use crate::model::{OptionName, Place, Policy, Rate, Result, bad_input};
 use crate::trace::extras::Wants;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -16,6 +16,8 @@ pub struct Rulebook {
     rules: Arc<Vec<WrittenRule>>,
     /// No rule applies to a request for which any of these holds.
     exempt: Arc<Vec<Condition>>,
+    /// With this, the routes say which rules apply, and the rules have no conditions.
+    routing: Option<Routing>,
     /// The rule that `tune` and `sweep` move. It is the first unless the user names another.
     lead: usize,
 }
@@ -29,8 +31,20 @@ impl Rulebook {
             title: Some(title),
             rules: Arc::new(rules),
             exempt: Arc::new(exempt),
+            routing: None,
             lead: 0,
         }
+    }
+
+    pub fn routed(title: String, rules: Vec<WrittenRule>, routing: Routing) -> Self {
+        Self {
+            routing: Some(routing),
+            ..Self::new(title, rules, Vec::new())
+        }
+    }
+
+    pub fn routing(&self) -> Option<&Routing> {
+        self.routing.as_ref()
     }
 
     pub fn bare(policy: Policy, scope: Scope) -> Self {
@@ -187,6 +201,13 @@ impl Rulebook {
 
     /// Adds what the selector will need to know of each request.
     pub fn add_to(&self, wants: &mut Wants) -> Result<()> {
+        if let Some(routing) = &self.routing {
+            let place = Place {
+                name: self.label(),
+                line: String::new(),
+            };
+            wants.add_router(&routing.router, &place)?;
+        }
         let conditions = self.rules.iter().flat_map(|rule| &rule.conditions);
         for Condition { filter, place, .. } in self.exempt.iter().chain(conditions) {
             wants.add_test(filter, place)?;

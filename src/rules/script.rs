@@ -2,8 +2,11 @@
 
 use std::fmt::Write;
 
-use super::RuleSet;
-use crate::algorithm::{Algorithm, SCRIPT_TOOLS};
+use foldhash::HashSet;
+
+use super::{RuleId, RuleSet, Terms};
+use crate::algorithm::{Info, SCRIPT_TOOLS};
+use crate::model::Policy;
 
 /// Writes text as a Lua string in which no byte can be taken for code.
 fn lua_string(text: &str) -> String {
@@ -14,40 +17,70 @@ fn lua_string(text: &str) -> String {
     format!("'{}'", text.bytes().map(byte).collect::<String>())
 }
 
-fn function_name(algorithm: Algorithm) -> String {
-    algorithm.name().replace('-', "_")
+fn function_name(info: &Info) -> String {
+    info.name.replace('-', "_")
 }
 
 /// Wraps an algorithm's twin in a function that opens one key's state.
-fn opener(algorithm: Algorithm) -> String {
+fn opener(info: &Info) -> String {
     let indented = |line: &str| format!("  {line}").trim_end().to_owned() + "\n";
-    let twin: String = algorithm.info().lua.lines().map(indented).collect();
+    let twin: String = info.lua.lines().map(indented).collect();
     format!(
-        "---@type Opener\n\
-         local function {}(key, cost, limit, window, burst, sub_windows, at_once)\n\
-         {twin}\n  \
-         return capacity, remaining, charge, ready_at\n\
-         end\n",
-        function_name(algorithm)
+        "---@type Opener\nlocal function {}(key, cost, limit, window, burst, sub_windows, \
+         at_once)\n{twin}\n  return capacity, remaining, charge, ready_at\nend\n",
+        function_name(info)
     )
 }
 
 impl RuleSet {
+    /// The name by which the script knows a rule on these terms. A route's terms are part of it.
+    pub fn name_in_script(&self, rule: RuleId, terms: &Terms) -> String {
+        let mut name = self.name_of(rule).to_owned();
+        if self.book.routing().is_some() {
+            let Policy { burst, at_once, .. } = terms.policy;
+            let _ = write!(
+                name,
+                " burst={} delay={}",
+                burst - 1,
+                at_once.min(burst) - 1
+            );
+            name += if terms.is_dry_run { " dry_run" } else { "" };
+        }
+        name
+    }
+
     /// The whole script. Replays on Redis run the same text that `ratesim script` prints.
     pub fn script(&self) -> String {
         let mut heading = String::from("-- ratesim: a policy\n--\n");
         let mut rules = String::new();
-        for (place, (rule, terms)) in (1..).zip(self.book.rules().iter().zip(&self.terms)) {
-            let name = lua_string(&rule.name);
+        let all: Vec<(RuleId, Terms)> = match self.book.routing() {
+            Some(_) => self.by_route.concat(),
+            None => (0..).zip(self.terms.iter().copied()).collect(),
+        };
+        let mut names = HashSet::default();
+        for (id, terms) in all {
+            let name = lua_string(&self.name_in_script(id, &terms));
+            if !names.insert(name.clone()) {
+                continue;
+            }
+            let rule = &self.book.rules()[usize::from(id)];
+            // On a route, the rules are checked in the order in which the caller gives them.
+            let identity = match self.book.routing() {
+                Some(_) => format!(
+                    "zone = {}, dry_run = {}",
+                    lua_string(&rule.name),
+                    terms.is_dry_run
+                ),
+                None => format!("place = {}", id + 1),
+            };
             let policy = terms.policy;
             let _ = writeln!(heading, "--   {name}: {}", rule.describe());
             let _ = writeln!(
                 rules,
-                "  if name == {name} then\n    \
-                 return {{ place = {place}, open = {}, limit = {}, window = {}, burst = {},\n      \
-                 sub_windows = {}, at_once = {}, ban = {}, count_refused = {} }}\n  \
-                 end",
-                function_name(terms.algorithm),
+                "  if name == {name} then\n    return {{ {identity}, open = {}, limit = {}, \
+                 window = {}, burst = {},\n      sub_windows = {}, at_once = {}, ban = {}, \
+                 count_refused = {} }}\n  end",
+                function_name(terms.info()),
                 policy.limit,
                 policy.window,
                 policy.burst,
@@ -62,19 +95,20 @@ impl RuleSet {
         }
         heading += "--";
 
-        let is_used = |algorithm: &&Algorithm| {
-            self.terms
-                .iter()
-                .any(|terms| terms.algorithm == **algorithm)
-        };
+        let mut in_use: Vec<&Info> = self.terms.iter().map(Terms::info).collect();
+        in_use.sort_by_key(|info| info.name);
+        in_use.dedup_by_key(|info| info.name);
         let mut parts = vec![
             heading,
             include_str!("script_heading.lua").into(),
             SCRIPT_TOOLS.into(),
             include_str!("script_start.lua").into(),
         ];
-        parts.extend(Algorithm::ALL.iter().filter(is_used).copied().map(opener));
-        parts.push(format!("---@param name string\n---@return Rule\nlocal function rule_named(name)\n{rules}  error('no rule is named ' .. name, 0)\nend\n"));
+        parts.extend(in_use.into_iter().map(opener));
+        parts.push(format!(
+            "---@param name string\n---@return Rule\nlocal function rule_named(name)\n{rules}  \
+             error('no rule is named ' .. name, 0)\nend\n"
+        ));
         parts.push(include_str!("script_end.lua").into());
         parts.join("\n")
     }

@@ -1,17 +1,18 @@
 -- Nothing is written until every argument has been found sound.
 local claims, keys_used, is_given = {}, 0, {}
 for position = 3, #ARGV, 2 do
-  local name = ARGV[position]
+  local rule = rule_named(ARGV[position])
+  local name = rule.zone or ARGV[position]
   if is_given[name] then error('the rule ' .. name .. ' is given twice', 0) end
   is_given[name] = true
-  local rule = rule_named(name)
   local claim = { name = name, rule = rule, key = KEYS[keys_used + 1], cost = argument(position + 1, 0, 1e12) }
+  claim.place = rule.place or position
   claim.ban_key = rule.ban > 0 and KEYS[keys_used + 2]
   keys_used = keys_used + (rule.ban > 0 and 2 or 1)
   claims[#claims + 1] = claim
 end
 if keys_used ~= #KEYS then error(string.format('these rules need %d keys, not %d', keys_used, #KEYS), 0) end
-table.sort(claims, function(one, other) return one.rule.place < other.rule.place end)
+table.sort(claims, function(one, other) return one.place < other.place end)
 
 -- Check every rule.
 local refusing = {}
@@ -55,6 +56,7 @@ for _, claim in ipairs(claims) do
 end
 
 if not tightest then return { 1, 0, false, 0, false, false, false, refusing } end
+if tightest.rule.dry_run then accepted, delay, retry_after, refusing = true, 0, 0, {} end
 return {
   accepted and 1 or 0, delay, tightest.left, retry_after, tightest.reset, tightest.name, tightest.capacity, refusing,
 }

@@ -6,7 +6,9 @@ local ttl = argument(2, 0, 1e12, 0)
 ---  sub_windows: number, at_once: number): number, function, function, function
 
 ---@class Rule
----@field place integer
+---@field place? integer
+---@field zone? string for a line of nginx's configuration, the zone that it uses
+---@field dry_run? boolean
 ---@field open Opener
 ---@field limit number
 ---@field window number

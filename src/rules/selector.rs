@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::matcher::{Matcher, WANTED};
-use super::{Claim, Condition, RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
+use super::matcher::{Matcher, WANTED, key_number};
+use super::{Claim, Condition, RuleCost, RuleId, RuleKey, RuleSet, Terms, WrittenRule};
 use crate::trace::extras::{Extras, Legend, Profile};
 use crate::trace::{Columns, Facts, KeyId, KeyTable, ONE_KEY};
 
@@ -28,8 +28,9 @@ pub struct Selector<'a> {
     pub set: &'a RuleSet,
     legend: &'a Legend,
     matcher: Matcher,
-    /// For each profile, the rules that apply.
+    /// For each profile, the rules that apply in the order of their checks, and their terms.
     applying: Vec<Box<[RuleId]>>,
+    terms: Vec<Box<[&'a Terms]>>,
     sources: Vec<(KeyColumn, CostColumn)>,
 }
 
@@ -43,15 +44,10 @@ impl<'a> Selector<'a> {
     pub fn new(set: &'a RuleSet, legend: &'a Legend) -> Self {
         let wants = legend.wants();
         let sources = |rule: &WrittenRule| {
-            let key = match &rule.key {
-                RuleKey::Client => KeyColumn::Clients,
-                RuleKey::Global => KeyColumn::Everyone,
-                RuleKey::Made(recipe, _) => {
-                    let number = wants.number_of_key(recipe).expect(WANTED);
-                    legend
-                        .key_names(number)
-                        .map_or(KeyColumn::Clients, |_| KeyColumn::Other(number))
-                }
+            let key = match key_number(&set.book, rule, wants) {
+                _ if rule.key == RuleKey::Global => KeyColumn::Everyone,
+                Some(number) if legend.key_names(number).is_some() => KeyColumn::Other(number),
+                _ => KeyColumn::Clients,
             };
             let cost = match &rule.cost {
                 RuleCost::Request => CostColumn::Requests,
@@ -63,11 +59,39 @@ impl<'a> Selector<'a> {
             (key, cost)
         };
         let matcher = Matcher::new(&set.book, wants);
-        let applying = |profile| matcher.applying(&legend.marks(profile)).collect();
+        let of_profile = |profile| {
+            let marks = legend.marks(profile);
+            let mut rules: Vec<(RuleId, &Terms)> = Vec::new();
+            match matcher
+                .router
+                .as_ref()
+                .and_then(|router| router.route_among(&marks))
+            {
+                Some(route) => {
+                    rules.extend(
+                        set.by_route[route]
+                            .iter()
+                            .map(|(rule, terms)| (*rule, terms)),
+                    );
+                    rules.retain(|&(rule, _)| {
+                        matcher.rules[usize::from(rule)].finds_its_key(&marks)
+                    });
+                }
+                None => rules.extend(
+                    matcher
+                        .applying(&marks)
+                        .map(|rule| (rule, &set.terms[usize::from(rule)])),
+                ),
+            }
+            let (rules, terms): (Vec<_>, Vec<_>) = rules.into_iter().unzip();
+            (rules.into(), terms.into())
+        };
+        let (applying, terms) = legend.profiles().map(of_profile).unzip();
         Self {
             set,
             legend,
-            applying: legend.profiles().map(applying).collect(),
+            applying,
+            terms,
             sources: set.book.rules().iter().map(sources).collect(),
             matcher,
         }
@@ -80,6 +104,36 @@ impl<'a> Selector<'a> {
     #[inline(always)]
     pub fn rules_for(&self, profile: Profile) -> &[RuleId] {
         &self.applying[profile as usize]
+    }
+
+    /// The terms on which a rule applies to a request with this profile, if it does.
+    pub fn terms_for(&self, profile: Profile, rule: RuleId) -> Option<&'a Terms> {
+        let place = self
+            .rules_for(profile)
+            .iter()
+            .position(|&other| other == rule)?;
+        Some(self.terms[profile as usize][place])
+    }
+
+    /// The status with which a request with this profile would be refused.
+    pub fn refusal_status(&self, profile: Profile) -> Option<u16> {
+        let route = self
+            .matcher
+            .router
+            .as_ref()?
+            .route_among(&self.legend.marks(profile))?;
+        Some(self.set.book.routing()?.routes[route].refusal_status)
+    }
+
+    /// The places of what could make the prediction wrong for a request with this profile.
+    pub fn doubts(&self, profile: Profile) -> Vec<String> {
+        let marks = self.legend.marks(profile);
+        let doubts = self
+            .matcher
+            .router
+            .iter()
+            .flat_map(|router| router.doubts_among(&marks));
+        doubts.map(|(_, doubt)| doubt.place.name.clone()).collect()
     }
 
     /// Returns the first exemption that holds for a request with this profile.
@@ -95,9 +149,7 @@ impl<'a> Selector<'a> {
 
     /// Whether the rule is sure to apply to every request.
     pub fn always_applies(&self, rule: RuleId) -> bool {
-        self.applying
-            .iter()
-            .all(|rules| rules.binary_search(&rule).is_ok())
+        self.applying.iter().all(|rules| rules.contains(&rule))
     }
 
     /// The most rules that apply to one request.
@@ -184,17 +236,18 @@ impl<'a> Selector<'a> {
         client: KeyId,
         own_cost: u64,
     ) {
+        let profile = extras.profile(row);
+        let applying = self
+            .rules_for(profile)
+            .iter()
+            .zip(&self.terms[profile as usize]);
         claims.clear();
-        claims.extend(
-            self.rules_for(extras.profile(row))
-                .iter()
-                .map(|&rule| Claim {
-                    rule,
-                    terms: &self.set.terms[usize::from(rule)],
-                    key: self.key_column(rule).key(extras, row, client),
-                    cost: self.cost(rule, extras, row, own_cost),
-                }),
-        );
+        claims.extend(applying.map(|(&rule, terms)| Claim {
+            rule,
+            terms,
+            key: self.key_column(rule).key(extras, row, client),
+            cost: self.cost(rule, extras, row, own_cost),
+        }));
     }
 
     /// The same, for a row of a trace in time order.

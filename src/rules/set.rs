@@ -1,8 +1,8 @@
 //! A policy whose every rule has an algorithm, ready to decide.
 
-use super::{Contender, Rule, Rulebook, Scope, WrittenRule};
-use crate::algorithm::Algorithm;
-use crate::model::{Micros, Policy};
+use super::{Contender, Route, Routing, Rule, RuleUse, Rulebook, Scope, WrittenRule};
+use crate::algorithm::{Algorithm, AnyState, Info, Native};
+use crate::model::{Decision, HttpReply, MAX_AMOUNT, Micros, Policy};
 
 /// A rule's place in its policy, counted from 0.
 pub type RuleId = u16;
@@ -14,6 +14,10 @@ pub struct Terms {
     pub policy: Policy,
     pub ban: Option<Micros>,
     pub counts_refused: bool,
+    pub native: Option<Native>,
+    /// All the claims of one request agree on these two.
+    pub is_dry_run: bool,
+    pub refusal_status: u16,
 }
 
 impl Terms {
@@ -21,6 +25,50 @@ impl Terms {
         Rule {
             algorithm: self.algorithm,
             policy: self.policy,
+        }
+    }
+
+    pub fn new_state(&self) -> AnyState {
+        self.native
+            .map_or_else(|| self.algorithm.new_state(), Native::new_state)
+    }
+
+    pub fn info(&self) -> &'static Info {
+        self.native
+            .map_or_else(|| self.algorithm.info(), Native::info)
+    }
+
+    /// These terms as a route uses them. Once `tune` or `sweep` has moved the rule's burst from
+    /// what was written, every route takes that burst.
+    fn on_route(self, route: &Route, used: &RuleUse, routing: &Routing) -> Self {
+        let written = routing.uses_of(used.rule).map(|used| used.burst).max();
+        let burst = if written == Some(self.policy.burst) {
+            used.burst
+        } else {
+            self.policy.burst
+        };
+        Self {
+            policy: Policy {
+                burst,
+                at_once: used.at_once.unwrap_or(MAX_AMOUNT),
+                ..self.policy
+            },
+            is_dry_run: route.is_dry_run,
+            refusal_status: route.refusal_status,
+            ..self
+        }
+    }
+
+    /// What the client is told of a decision made at `time`.
+    pub fn http(&self, time: Micros, decision: &Decision) -> HttpReply {
+        let reply = self.rule().http(time, decision);
+        HttpReply {
+            status: if decision.accepted {
+                reply.status
+            } else {
+                self.refusal_status
+            },
+            ..reply
         }
     }
 
@@ -33,7 +81,10 @@ impl Terms {
 pub struct RuleSet {
     pub book: Rulebook,
     pub contender: Contender,
+    /// Each rule's own terms.
     pub terms: Vec<Terms>,
+    /// If the policy has routes, the rules and terms of each.
+    pub by_route: Vec<Vec<(RuleId, Terms)>>,
 }
 
 impl RuleSet {
@@ -43,9 +94,26 @@ impl RuleSet {
             policy: rule.policy,
             ban: rule.ban,
             counts_refused: rule.counts_refused,
+            native: rule.native,
+            is_dry_run: false,
+            refusal_status: 429,
         };
+        let terms: Vec<Terms> = book.rules().iter().map(terms).collect();
+        let mut by_route = Vec::new();
+        if let Some(routing) = book.routing() {
+            for route in routing.routes.iter() {
+                let on_route = |used: &RuleUse| {
+                    (
+                        used.rule,
+                        terms[usize::from(used.rule)].on_route(route, used, routing),
+                    )
+                };
+                by_route.push(route.uses.iter().map(on_route).collect());
+            }
+        }
         Self {
-            terms: book.rules().iter().map(terms).collect(),
+            terms,
+            by_route,
             book,
             contender,
         }
@@ -76,8 +144,10 @@ impl RuleSet {
         waits.max().unwrap_or_default()
     }
 
-    /// Whether any rule makes requests wait.
+    /// Whether any rule may make requests wait.
     pub fn queues(&self) -> bool {
-        self.terms.iter().any(|terms| terms.algorithm.queues())
+        self.terms
+            .iter()
+            .any(|terms| terms.algorithm.queues() || terms.native.is_some())
     }
 }

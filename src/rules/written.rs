@@ -1,7 +1,7 @@
 //! One rule of a policy, as it was written.
 
 use super::Scope;
-use crate::algorithm::Algorithm;
+use crate::algorithm::{Algorithm, Native};
 use crate::model::text::{count, listed, printable};
 use crate::model::{Micros, Place, Policy, Rate, Result, Span};
 use crate::trace::extras::KeyRecipe;
@@ -12,6 +12,8 @@ pub struct WrittenRule {
     pub name: String,
     /// A rule that names an algorithm is *pinned*. Any other follows the one being compared.
     pub algorithm: Option<Algorithm>,
+    /// The gateway whose own way of counting takes the place of the algorithm.
+    pub native: Option<Native>,
     pub policy: Policy,
     /// The burst that the user set, or `None` if the burst follows the limit.
     pub fixed_burst: Option<u64>,
@@ -31,6 +33,8 @@ pub enum RuleKey {
     Client,
     Global,
     Made(KeyRecipe, Place),
+    /// The router makes it. These are its number among the router's keys, and how it was written.
+    Routed(usize, String),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -80,6 +84,7 @@ impl WrittenRule {
         Self {
             name,
             algorithm: None,
+            native: None,
             policy,
             fixed_burst: None,
             key: RuleKey::Client,
@@ -122,6 +127,7 @@ impl WrittenRule {
                 let prefix = prefix.map(|prefix| format!(" by /{} and /{}", prefix.v4, prefix.v6));
                 format!("for each {fields}{}", prefix.unwrap_or_default())
             }
+            RuleKey::Routed(_, text) => format!("for each {text}"),
             _ => self.scope().describe().into(),
         };
         let conditions = match listed(self.conditions.iter().map(|condition| &condition.text)) {

@@ -38,9 +38,12 @@ fn on_one_key(book: &Rulebook) -> Result<Rulebook> {
     if book.rules().len() > MOST_RULES {
         return Err(bad_input!("{how}, and at most {MOST_RULES} of them"));
     }
+    let has_routes = book
+        .routing()
+        .is_some_and(|routing| routing.routes.len() > 1 || routing.has_a_dry_run());
     let mut rules = Vec::new();
     for rule in book.rules() {
-        let problem = if !rule.conditions.is_empty() || rule.group.is_some() {
+        let problem = if !rule.conditions.is_empty() || rule.group.is_some() || has_routes {
             "applies to only some requests"
         } else if !matches!(rule.cost, RuleCost::Request | RuleCost::Fixed(1)) {
             "has a cost of its own"

@@ -90,7 +90,10 @@ impl<'a> Protocol<'a> {
         arguments.extend([call.stamp.to_string(), self.keyspace.ttl_ms().to_string()]);
         for claim in &claims {
             arguments.extend([
-                self.calls.selector.set.name_of(claim.rule).into(),
+                self.calls
+                    .selector
+                    .set
+                    .name_in_script(claim.rule, claim.terms),
                 claim.cost.to_string(),
             ]);
         }

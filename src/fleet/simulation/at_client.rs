@@ -38,6 +38,7 @@ impl Simulation<'_, '_> {
             };
             let number = flight.number;
             observe(Attempt {
+                row: flight.row as usize,
                 request,
                 number,
                 gateway: flight.gateway.into(),

@@ -79,6 +79,7 @@ impl Simulation<'_, '_> {
             Terms {
                 algorithm,
                 policy,
+                native: terms.native.filter(|_| policy.limit > 0),
                 ..*terms
             }
         };

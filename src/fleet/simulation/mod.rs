@@ -34,6 +34,8 @@ const MOST_ENTRIES_COPIED: u64 = 20_000_000_000;
 
 /// An attempt, as its gateway decided it.
 pub struct Attempt {
+    /// The request's row in the trace.
+    pub row: usize,
     pub request: Request,
     pub number: u8,
     pub gateway: u32,

@@ -10,8 +10,8 @@ use crate::algorithm::{Limiter, Reasoning};
 use crate::model::{Clock, Micros, Progress, Result};
 use crate::replay::{Wanted, in_time_order};
 use crate::rules::{
-    Account, Accounts, Claim, KeyColumn, RuleId, RuleSet, Ruling, Selector, Tables, admit,
-    is_charged, report,
+    Account, Accounts, Claim, KeyColumn, RuleId, RuleSet, Ruling, Selector, Tables, Terms, admit,
+    enforce, is_charged, report,
 };
 use crate::scenario::{Scenario, Variant};
 use crate::trace::{Request, Workload};
@@ -39,6 +39,7 @@ pub struct RuleVerdict {
 /// What one rule made of a request.
 pub struct RuleCheck {
     pub rule: RuleId,
+    pub terms: Terms,
     pub key: Vec<u8>,
     pub cost: u64,
     pub standing: Standing,
@@ -173,6 +174,7 @@ fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Vec<Ru
             let account = accounts.get(claim);
             RuleCheck {
                 rule: claim.rule,
+                terms: *claim.terms,
                 key: selector.key_name(claim, &columns.names).into(),
                 cost: claim.cost,
                 standing: match (account.is_banned(now), account.has_room(claim, now)) {
@@ -191,11 +193,17 @@ fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Vec<Ru
             }
         };
         let mut checks: Vec<RuleCheck> = claims.iter().map(check).collect();
-        let verdict = admit(&claims, &mut accounts, now);
+        let enforced = enforce(&claims, &mut accounts, now);
+        let is_dry_run = claims.iter().any(|claim| claim.terms.is_dry_run);
+        let verdict = if is_dry_run {
+            Ok(Micros::ZERO)
+        } else {
+            enforced
+        };
         for (check, claim) in checks.iter_mut().zip(&claims) {
             let account = accounts.get(claim);
             check.banned_until = account.is_banned(now).then_some(account.banned_until);
-            check.is_charged = is_charged(claim, verdict.is_ok(), || account.is_banned(now));
+            check.is_charged = is_charged(claim, enforced.is_ok(), || account.is_banned(now));
         }
         verdicts.push(RuleVerdict {
             ruling: report(&claims, &mut accounts, now, verdict),
