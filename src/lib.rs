@@ -35,6 +35,7 @@ mod fleet;
 mod library;
 mod live;
 mod model;
+mod nginx;
 mod replay;
 mod report;
 mod rules;
