@@ -9,4 +9,11 @@
 //! it cannot know becomes a *doubt*, which the report names with the requests that it touches.
 
 mod files;
+mod geo;
+mod map;
+mod pattern;
+mod request;
 mod syntax;
+mod target;
+mod template;
+mod variables;

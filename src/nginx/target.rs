@@ -1,0 +1,85 @@
+//! A request's target, as nginx tidies it before it looks for a location.
+
+pub struct Target<'a> {
+    /// The host, if the target is a whole URL.
+    pub host: Option<&'a [u8]>,
+    /// The path and the query as they were sent.
+    pub as_sent: &'a [u8],
+    pub path: Vec<u8>,
+    pub query: &'a [u8],
+}
+
+impl<'a> Target<'a> {
+    /// Returns `None` for a target that nginx answers with 400.
+    pub fn read(text: &'a [u8], merges_slashes: bool) -> Option<Self> {
+        let (host, as_sent) = match text
+            .strip_prefix(b"http://")
+            .or(text.strip_prefix(b"https://"))
+        {
+            Some(rest) => {
+                let (host, path) = rest.split_at(memchr::memchr(b'/', rest).unwrap_or(rest.len()));
+                (Some(host), if path.is_empty() { b"/" } else { path })
+            }
+            None => (None, text),
+        };
+        let before_fragment = as_sent.split(|&byte| byte == b'#').next()?;
+        let mut parts = before_fragment.splitn(2, |&byte| byte == b'?');
+        Some(Self {
+            host,
+            as_sent,
+            path: tidied(&decoded(parts.next()?)?, merges_slashes)?,
+            query: parts.next().unwrap_or_default(),
+        })
+    }
+}
+
+fn decoded(path: &[u8]) -> Option<Vec<u8>> {
+    let is_an_escape = |after: &[u8]| {
+        after
+            .get(..2)
+            .is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit))
+    };
+    let is_sound = path.split(|&byte| byte == b'%').skip(1).all(is_an_escape);
+    let decoded: Vec<u8> = percent_encoding::percent_decode(path).collect();
+    (is_sound && !decoded.contains(&0)).then_some(decoded)
+}
+
+/// Resolves doubled slashes, `.` and `..`. Returns `None` if the path climbs above the root.
+fn tidied(path: &[u8], merges_slashes: bool) -> Option<Vec<u8>> {
+    let mut tidy = vec![b'/'];
+    for segment in path
+        .strip_prefix(b"/")?
+        .split_inclusive(|&byte| byte == b'/')
+    {
+        match segment {
+            b"." | b"./" => {}
+            b"/" if merges_slashes => {}
+            b".." | b"../" => tidy.truncate(memchr::memrchr(b'/', &tidy[..tidy.len() - 1])? + 1),
+            _ => tidy.extend(segment),
+        }
+    }
+    Some(tidy)
+}
+
+/// The host in lower case, with no port and no final dot.
+pub fn bare_host(host: &[u8]) -> Vec<u8> {
+    let after_brackets = memchr::memchr(b']', host).unwrap_or(0);
+    let end = memchr::memchr(b':', &host[after_brackets..])
+        .map_or(host.len(), |colon| after_brackets + colon);
+    host[..end]
+        .strip_suffix(b".")
+        .unwrap_or(&host[..end])
+        .to_ascii_lowercase()
+}
+
+/// The value of the first `name=value` in a list with this separator. The name's case is ignored.
+pub fn value_in<'a>(list: &'a [u8], separator: u8, name: &str) -> &'a [u8] {
+    let value = |pair: &'a [u8]| {
+        let (key, rest) = pair.trim_ascii_start().split_at_checked(name.len())?;
+        rest.strip_prefix(b"=")
+            .filter(|_| key.eq_ignore_ascii_case(name.as_bytes()))
+    };
+    list.split(|&byte| byte == separator)
+        .find_map(value)
+        .unwrap_or_default()
+}
