@@ -10,10 +10,55 @@
 
 mod files;
 mod geo;
+mod location;
 mod map;
 mod pattern;
+mod reader;
 mod request;
+mod router;
+mod script;
+mod server;
+mod settings;
 mod syntax;
 mod target;
 mod template;
 mod variables;
+mod zones;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use self::variables::Assumption;
+
+use crate::model::Result;
+use crate::model::text::path_name;
+use crate::rules::{Routing, Rulebook};
+
+/// Whether a policy file is nginx's, and not TOML.
+pub fn is_configuration(path: &Path, text: &str) -> bool {
+    match path.extension().and_then(|end| end.to_str()) {
+        Some("conf") => true,
+        Some("toml") => false,
+        _ => text.contains("limit_req") || text.contains(files::DUMP_HEADING),
+    }
+}
+
+/// `read_text` reads a file that `text` includes.
+pub fn read(
+    path: &Path,
+    text: &str,
+    assumed: &[Assumption],
+    read_text: &dyn Fn(&Path) -> Result<String>,
+) -> Result<Rulebook> {
+    let title = path_name(path);
+    let expanded = files::expand(path, text, read_text)?;
+    let read = reader::read(&title, &expanded, assumed)?;
+    let rules = read.zones.iter().zip(0..);
+    let rules = rules.map(|(zone, id)| zone.rule(id, &read.routes));
+    let rules = rules.collect::<Result<_>>()?;
+    let routing = Routing {
+        routes: Arc::new(read.routes.clone()),
+        router: Arc::new(read),
+    };
+    Ok(Rulebook::routed(title, rules, routing))
+}

@@ -1,0 +1,204 @@
+//! What a block says about limiting, and what it inherits from the block around it.
+
+use super::reader::Reader;
+use super::syntax::Directive;
+use super::template::Template;
+use super::zones::read_use;
+use crate::model::Result;
+use crate::model::text::{did_you_mean, printable, quoted};
+use crate::rules::Route;
+
+const KNOWN: [&str; 5] = [
+    "limit_req",
+    "limit_req_zone",
+    "limit_req_status",
+    "limit_req_dry_run",
+    "limit_req_log_level",
+];
+
+#[derive(Clone)]
+pub struct Settings {
+    pub route: Route,
+    /// These touch every request that the block handles.
+    pub doubts: Vec<usize>,
+    pub detours: Vec<Detour>,
+}
+
+/// A way in which nginx may hand a request to another location. That location's limits then run, if
+/// none has yet. A log does not say whether it happened.
+#[derive(Clone)]
+pub struct Detour {
+    directive: String,
+    pub to: Template,
+    /// For an `error_page`, the statuses that lead there.
+    pub statuses: Vec<u16>,
+    pub doubt: usize,
+}
+
+impl Detour {
+    pub fn is_an_index(&self) -> bool {
+        self.directive == "index"
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            route: Route {
+                uses: Vec::new(),
+                is_dry_run: false,
+                refusal_status: 503,
+            },
+            doubts: Vec::new(),
+            detours: Vec::new(),
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// Each setting is inherited unless the block has its own, wherever in the block that stands.
+    pub fn settings(&mut self, directives: &[Directive], outer: &Settings) -> Result<Settings> {
+        let has = |name: &str| directives.iter().any(|directive| directive.name == name);
+        let mut settings = outer.clone();
+        settings.route.uses.retain(|_| !has("limit_req"));
+        settings
+            .detours
+            .retain(|detour| detour.directive != "try_files" && !has(&detour.directive));
+        settings.doubts.extend(self.unmodelled(directives));
+        for directive @ Directive { name, place, .. } in directives {
+            check_spelling(directive)?;
+            let route = &mut settings.route;
+            match (name.as_str(), &directive.words()[..]) {
+                ("limit_req", _) => {
+                    let used = read_use(directive, &self.zones)?;
+                    if route.uses.iter().any(|earlier| earlier.rule == used.rule) {
+                        return Err(place.blame(
+                            "this block uses the zone twice, which nginx refuses: remove one",
+                        ));
+                    }
+                    route.uses.push(used);
+                }
+                ("limit_req_dry_run", [word @ ("on" | "off")]) => route.is_dry_run = *word == "on",
+                ("limit_req_dry_run", _) => {
+                    return Err(directive.malformed("limit_req_dry_run on;"));
+                }
+                ("limit_req_status", words) => {
+                    let status = words
+                        .concat()
+                        .parse()
+                        .ok()
+                        .filter(|status| (400..600).contains(status));
+                    route.refusal_status =
+                        status.ok_or_else(|| directive.malformed("limit_req_status 429;"))?;
+                }
+                ("try_files" | "error_page" | "auth_request" | "mirror", [before @ .., to]) => {
+                    let statuses = before.iter().filter_map(|word| word.parse().ok());
+                    settings
+                        .detours
+                        .extend(self.detour(directive, to, statuses.collect())?);
+                }
+                ("index", files) => {
+                    for file in files {
+                        let to = if file.starts_with('/') {
+                            (*file).into()
+                        } else {
+                            format!("${{uri}}{file}")
+                        };
+                        settings
+                            .detours
+                            .extend(self.detour(directive, &to, Vec::new())?);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(settings)
+    }
+
+    fn detour(
+        &mut self,
+        directive: &Directive,
+        to: &str,
+        statuses: Vec<u16>,
+    ) -> Result<Option<Detour>> {
+        if !to.starts_with(['/', '@', '$']) {
+            return Ok(None);
+        }
+        let text = format!(
+            "this {} may hand a request on to a location that has limits. A log does not say \
+             when, so those limits are not applied",
+            directive.name
+        );
+        Ok(Some(Detour {
+            directive: directive.name.clone(),
+            to: self.template(to.split('?').next().unwrap_or(to), &directive.place)?,
+            statuses,
+            doubt: self.doubt(&directive.place, text, false),
+        }))
+    }
+
+    /// A doubt for each of these directives that can refuse or move a request in ways of its own.
+    pub fn unmodelled(&mut self, directives: &[Directive]) -> Vec<usize> {
+        let runs_before_the_answer = |name: &str| {
+            let phases = [
+                "server_rewrite_by_lua",
+                "rewrite_by_lua",
+                "access_by_lua",
+                "content_by_lua",
+            ];
+            phases.iter().any(|phase| name.starts_with(phase))
+                || ["js_content", "js_access", "perl"].contains(&name)
+        };
+        let mut doubts = Vec::new();
+        for Directive { name, place, .. } in directives {
+            let text = match name.as_str() {
+                "limit_conn" => {
+                    "limit_conn is not modelled, so nginx may refuse more than is predicted".into()
+                }
+                _ if runs_before_the_answer(name) => {
+                    format!(
+                        "{} runs code that ratesim cannot follow, and is taken to change nothing",
+                        printable(name)
+                    )
+                }
+                _ => continue,
+            };
+            doubts.push(self.doubt(place, text, true));
+        }
+        doubts
+    }
+}
+
+/// Unknown directives are passed over, so a slip in one of these would silently drop a limit.
+fn check_spelling(
+    Directive {
+        name,
+        arguments,
+        place,
+        ..
+    }: &Directive,
+) -> Result<()> {
+    let is_a_slip = name
+        .replace('-', "_")
+        .to_lowercase()
+        .starts_with("limit_req")
+        || strsim::osa_distance(name, "limit_req") == 1;
+    if is_a_slip && !KNOWN.contains(&name.as_str()) {
+        return Err(place.blame(format!(
+            "nginx has no directive {}{}",
+            quoted(name),
+            did_you_mean(name, KNOWN)
+        )));
+    }
+    match arguments
+        .windows(2)
+        .find(|pair| KNOWN.contains(&pair[0].as_str()))
+    {
+        Some(pair) => Err(place.blame(format!(
+            "{} has no ; before {}: add one",
+            quoted(name),
+            pair[0]
+        ))),
+        None => Ok(()),
+    }
+}
