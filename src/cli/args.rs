@@ -10,6 +10,7 @@ use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
 use crate::model::parse::{self, Words};
 use crate::model::{Error, Result, bad_input};
+use crate::nginx::Assumption;
 use crate::rules::{Scope, Stack};
 use crate::scenario::Overrides;
 
@@ -72,6 +73,7 @@ impl PolicyArgs {
             limits: self.limits.clone(),
             bursts: self.bursts.clone(),
             policies: self.files.policies.clone(),
+            assumed: self.files.assumed.clone(),
             ..self.algorithms.overrides()
         }
     }
@@ -87,10 +89,13 @@ impl PolicyArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Policy")]
 pub struct PolicyFileArgs {
-    /// A file of several limits, by route, plan or cost; `ratesim init --policy` writes one. `run`
-    /// and `explain` take two, to compare them
+    /// A file of several limits, as `ratesim init --policy` writes, or an nginx.conf. `run` and
+    /// `explain` take two, to compare them
     #[arg(long = "policy", value_name = "FILE")]
     pub policies: Vec<PathBuf>,
+    /// The value of an nginx variable that the trace lacks, such as host=api.example.com
+    #[arg(long = "assume", value_name = "VARIABLE=VALUE", requires = "policies")]
+    pub assumed: Vec<Assumption>,
 }
 
 #[derive(Args)]

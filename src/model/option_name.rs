@@ -5,6 +5,7 @@ use super::parse::word_enum;
 word_enum! {
     pub enum OptionName {
         Algorithm = "algorithm",
+        Assume = "assume",
         At = "at",
         Backend = "backend",
         Burst = "burst",

@@ -3,9 +3,12 @@
 use super::NamedFile;
 use super::sheet::Rows;
 use crate::model::{Error, Result};
+use crate::rules::Terms;
 use crate::run::DecisionRow;
 
-const COLUMNS: &str = "algorithm,backend,time_us,key,cost,accepted,delay_us,remaining,retry_after_us,reset_us,http_status,x_ratelimit_limit,x_ratelimit_remaining,x_ratelimit_reset,retry_after,variant,limit,window_us,burst,gateway,attempt,decided_by,refused_by,tightest_rule,policy";
+const COLUMNS: &str = "algorithm,backend,time_us,key,cost,accepted,delay_us,remaining,retry_after_us,reset_us,\
+     http_status,x_ratelimit_limit,x_ratelimit_remaining,x_ratelimit_reset,retry_after,variant,\
+     limit,window_us,burst,gateway,attempt,decided_by,refused_by,tightest_rule,policy,doubts";
 
 pub struct DecisionLog {
     rows: Rows<NamedFile>,
@@ -27,19 +30,23 @@ impl DecisionLog {
 
     pub fn write(&mut self, row: DecisionRow) -> Result<()> {
         let DecisionRow {
-            set,
+            selector,
+            profile,
             ruling,
             attempt,
             accepted,
             ..
         } = row;
+        let set = selector.set;
         let decision = ruling.map(|ruling| ruling.decision);
         let tightest = ruling.and_then(|ruling| ruling.tightest);
         // What is left, and the limit that it is left of, are those of the tightest rule.
         let left = decision.filter(|_| tightest.is_some());
-        let rule = tightest
-            .map(|rule| set.terms[usize::from(rule)].rule())
+        let terms = tightest.and_then(|rule| selector.terms_for(profile, rule));
+        let rule = terms
+            .map(Terms::rule)
             .or(set.book.is_bare().then(|| set.lead()));
+        let refusal_status = terms.map_or(429, |terms| terms.refusal_status);
         let http = left
             .zip(rule)
             .map(|(decision, rule)| rule.http(row.time, &decision));
@@ -56,7 +63,7 @@ impl DecisionLog {
             .optional(left.map(|decision| decision.remaining))
             .optional(decision.and_then(|decision| decision.retry_after_us))
             .optional(left.map(|decision| decision.reset_us))
-            .number(if accepted { 200 } else { 429 })
+            .number(if accepted { 200 } else { refusal_status.into() })
             .optional(http.map(|http| http.limit))
             .optional(http.map(|http| http.remaining))
             .optional(http.map(|http| http.reset))
@@ -75,6 +82,11 @@ impl DecisionLog {
             .text(name(ruling.and_then(|ruling| Some(ruling.refusal?.rule))))
             .text(name(tightest))
             .text(set.book.label())
+            .text(
+                set.book
+                    .routing()
+                    .map_or(String::new(), |_| selector.doubts(profile).join(" ")),
+            )
             .end()
             .map_err(|cause| Error::writing(&self.name, cause))
     }

@@ -8,13 +8,15 @@ use crate::backend::{Backend, Call};
 use crate::fleet::{self, Attempt, FleetRun, Observer};
 use crate::model::{Micros, Result, Silent};
 use crate::replay::{Decided, Wanted, in_time_order};
-use crate::rules::{RuleSet, Ruling};
+use crate::rules::{Ruling, Selector};
 use crate::scenario::Variant;
 use crate::trace::Columns;
+use crate::trace::extras::Profile;
 
 pub struct DecisionRow<'a> {
     pub variant: &'a Variant,
-    pub set: &'a RuleSet,
+    pub selector: &'a Selector<'a>,
+    pub profile: Profile,
     pub backend: Backend,
     pub time: Micros,
     pub key: &'a [u8],
@@ -28,11 +30,18 @@ pub struct DecisionRow<'a> {
 pub type DecisionSink<'a> = &'a mut dyn FnMut(DecisionRow) -> Result<()>;
 
 impl<'a> DecisionRow<'a> {
-    pub(super) fn of_call(job: &'a Job, backend: Backend, trace: &'a Columns, call: &Call) -> Self {
+    pub(super) fn of_call(
+        job: &'a Job,
+        selector: &'a Selector,
+        backend: Backend,
+        trace: &'a Columns,
+        call: &Call,
+    ) -> Self {
         let request = trace.get(call.row as usize);
         Self {
             variant: job.variant,
-            set: &job.set,
+            selector,
+            profile: trace.extras.profile(call.row as usize),
             backend,
             time: call.stamp,
             key: trace.names.name(request.key),
@@ -54,12 +63,14 @@ pub(super) fn replay_in_full(
     mut calls: Option<&mut Vec<Call>>,
 ) -> Result<()> {
     let trace = job.workload.in_memory()?.0;
+    let selector = &Selector::new(&job.set, &job.workload.legend);
     if let Some(fleet) = &job.variant.fleet {
         let mut observe = |attempt: Attempt| {
             let Some(sink) = sink else { return Ok(()) };
             sink(DecisionRow {
                 variant: job.variant,
-                set: &job.set,
+                selector,
+                profile: trace.extras.profile(attempt.row),
                 backend: Backend::MEMORY,
                 time: attempt.request.time,
                 key: trace.names.name(attempt.request.key),
@@ -106,7 +117,13 @@ pub(super) fn replay_in_full(
                 calls.push(call);
             }
             if let Some(sink) = sink {
-                sink(DecisionRow::of_call(job, Backend::MEMORY, trace, &call))?;
+                sink(DecisionRow::of_call(
+                    job,
+                    selector,
+                    Backend::MEMORY,
+                    trace,
+                    &call,
+                ))?;
             }
             Ok(ControlFlow::Continue(()))
         },

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::warnings;
+use super::{doubts, warnings};
 use crate::fleet;
 use crate::model::text::{listed, percent, plural, quoted};
 use crate::model::time::approximate;
@@ -15,6 +15,7 @@ use crate::trace::{Budget, Collector, Workload};
 pub struct Loaded {
     pub workload: Workload,
     pub reading: Reading,
+    doubts: Vec<Message>,
 }
 
 /// Adjusts the memory budget for variants that cannot be replayed key by key, and so need the whole
@@ -67,8 +68,10 @@ pub fn load_wanting(
         }
     }
     progress.stage("grouping by key", 0);
+    let workload = collector.finish()?;
     Ok(Loaded {
-        workload: collector.finish()?,
+        doubts: doubts::warnings(&workload)?,
+        workload,
         reading,
     })
 }
@@ -115,6 +118,7 @@ impl Loaded {
     }
 
     pub fn warnings(&self) -> Vec<Message> {
-        warnings::after_reading(&self.reading, &self.workload.facts)
+        let about_reading = warnings::after_reading(&self.reading, &self.workload.facts);
+        [about_reading, self.doubts.clone()].concat()
     }
 }

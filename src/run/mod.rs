@@ -2,6 +2,8 @@
 
 mod clients;
 mod decisions;
+mod doubts;
+mod dry_run;
 mod flow;
 mod job;
 mod load;
@@ -14,6 +16,7 @@ mod warnings;
 
 pub use clients::{Change, MostThrottled, baseline};
 pub use decisions::{DecisionRow, DecisionSink};
+pub use dry_run::DryRun;
 pub use flow::Flow;
 pub use load::{Loaded, budget_for, load, load_wanting};
 pub use measure::Measurer;
@@ -36,6 +39,8 @@ pub struct Run {
     pub changes: Vec<Change>,
     /// For each variant that has rules, which requests they reach.
     pub coverage: Vec<Option<Coverage>>,
+    /// For each series, what its dry runs would have done on one gateway.
+    pub dry_runs: Vec<Option<DryRun>>,
     pub most_throttled: Option<MostThrottled>,
     pub grid: Grid,
     pub offered: Timeline,
@@ -91,6 +96,10 @@ pub fn run(
             .variants
             .iter()
             .map(coverage)
+            .collect::<Result<_>>()?,
+        dry_runs: series
+            .iter()
+            .map(|series| DryRun::of(&series.set, workload))
             .collect::<Result<_>>()?,
         most_throttled: clients::most_throttled(&series)?,
         series,

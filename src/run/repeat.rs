@@ -48,8 +48,15 @@ impl Repetition<'_> {
                 .map(|(call, &ruling)| Call { ruling, ..*call })
         };
         if let Some(sink) = sink {
-            answered()
-                .try_for_each(|call| sink(DecisionRow::of_call(job, backend, trace, &call)))?;
+            answered().try_for_each(|call| {
+                sink(DecisionRow::of_call(
+                    job,
+                    asked.selector,
+                    backend,
+                    trace,
+                    &call,
+                ))
+            })?;
         }
         let (audit, rules) = match series.fleet {
             // A fleet's outcomes follow from the store's answers, and any answer that differs fails

@@ -69,7 +69,9 @@ impl Series {
             .iter()
             .filter(|terms| terms.algorithm.queues())
             .count();
-        (queues == usize::from(algorithm.queues())).then(|| limiters * algorithm.bound(&policy))
+        let is_as_written = self.set.terms.iter().all(|terms| terms.native.is_none());
+        (is_as_written && queues == usize::from(algorithm.queues()))
+            .then(|| limiters * algorithm.bound(&policy))
     }
 
     pub fn is_over_limit(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use super::Series;
 use crate::fleet::Fleet;
+use crate::fleet::Sharing;
 use crate::model::text::{count, plural, quoted};
 use crate::model::time::{MICROSECOND, SECOND, approximate};
 use crate::model::{Message, Micros, OptionName, Policy, message};
@@ -32,16 +33,16 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
     }
     if let Some(sender) = reading.sole_sender {
         warnings.push(message![
-            "{sender} is one client, so all its requests count against one limit. To tell \
-             them apart, name a field with ",
+            "{sender} is one client, so all its requests count against one limit. To tell them \
+             apart, name a field with ",
             OptionName::Key
         ]);
     }
     warnings.extend(doubt_about_keys(reading, facts));
     if reading.unforwarded > 0 {
         warnings.push(message![format!(
-            "{} of {} had no address at that place in the forwarded-for list, so their \
-             client is the peer: the address that connected",
+            "{} of {} had no address at that place in the forwarded-for list, so their client is \
+             the peer: the address that connected",
             count(reading.unforwarded),
             plural(reading.requests, "request")
         )]);
@@ -66,7 +67,7 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
         warnings.push(message![
             format!(
                 "{} had status 429: this traffic was limited already, so it holds clients' \
-             retries and lacks what they gave up on. ",
+                 retries and lacks what they gave up on. ",
                 plural(reading.status_429, "request")
             ),
             OptionName::Where.set_to("'status!=429'"),
@@ -115,8 +116,8 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
             format!("multiples of {}", approximate(tick))
         };
         warnings.push(message![
-            "the timestamps are {unit}, so requests seem to come at once, which can change \
-             these figures. ",
+            "the timestamps are {unit}, so requests seem to come at once, which can change these \
+             figures. ",
             OptionName::Spread,
             " scatters each tick's requests over the tick"
         ]);
@@ -128,8 +129,8 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
         .map(|series| series.rule().algorithm.capacity(&series.policy()));
     if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
         warnings.push(message![format!(
-            "some requests cost up to {}, and none above {} can ever pass: raise the limit \
-             or the burst to that cost",
+            "some requests cost up to {}, and none above {} can ever pass: raise the limit or the \
+             burst to that cost",
             count(highest),
             count(capacity)
         )]);
@@ -146,6 +147,17 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
             .map(|name| format!("in variant {}, ", quoted(name)))
             .unwrap_or_default();
         warnings.extend(about_fleet(series, facts).map(|warning| message!["{name}{warning}"]));
+    }
+    let shares_zones = |series: &Series| {
+        let fleet = series.variant.fleet.as_ref();
+        series.set.book.routing().is_some()
+            && fleet.is_some_and(|fleet| fleet.store != Sharing::Local)
+    };
+    if all.iter().any(shares_zones) {
+        warnings.push(message![
+            "real nginx servers each count alone: to predict that, give ",
+            OptionName::Store.set_to(Sharing::Local)
+        ]);
     }
     let stores = all.iter().flat_map(|series| &series.on_store);
     let unmeasured = stores

@@ -296,8 +296,9 @@ impl Scenario {
         // A file's fields are known only once it is opened, and its reader checks them then.
         if self.recordings().next().is_none() {
             let known = self.synthetic_fields();
-            let is_unknown =
-                |field: &&WantedField| !known.iter().any(|name| same_name(name, &field.name));
+            let is_unknown = |field: &&WantedField| {
+                !field.is_optional && !known.iter().any(|name| same_name(name, &field.name))
+            };
             if let Some(WantedField { name, place, .. }) = wants.fields.iter().find(is_unknown) {
                 return Err(place.blame(format!(
                     "the traffic has no field {}{}. It has {}; add more with `fields` in a \

@@ -7,6 +7,7 @@ use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
 use crate::model::{OptionName, Policy, Result, bad_input};
+use crate::nginx::Assumption;
 use crate::rules::{RuleKey, Rulebook, Scope, Stack};
 use crate::trace::read::ReadOptions;
 
@@ -16,6 +17,8 @@ pub struct Overrides {
     pub limits: Vec<Stack>,
     /// Policy files, which take the place of the limits. Several are compared side by side.
     pub policies: Vec<PathBuf>,
+    /// Values for the variables of an nginx configuration that the trace lacks.
+    pub assumed: Vec<Assumption>,
     /// There is either one burst for all the limits, or one for each.
     pub bursts: Vec<u64>,
     pub sub_windows: Option<u64>,
@@ -107,11 +110,17 @@ impl Overrides {
     fn books(&self) -> Result<Vec<Rulebook>> {
         let mut books: Vec<Rulebook> = Vec::new();
         for path in &self.policies {
-            let mut book = read_policy(path)?;
+            let mut book = read_policy(path, &self.assumed)?;
             if books.iter().any(|earlier| earlier.label() == book.label()) {
                 book.retitle(format!("{} ({})", book.label(), books.len() + 1));
             }
             books.push(book);
+        }
+        if !self.assumed.is_empty() && books.iter().all(|book| book.routing().is_none()) {
+            return Err(bad_input!([
+                OptionName::Assume,
+                " is for the variables of an nginx configuration: drop it"
+            ]));
         }
         Ok(books)
     }
@@ -178,11 +187,10 @@ impl Overrides {
             book.set_sub_windows(parts)?;
         }
         if let Some(scope) = self.scope {
-            if book
-                .rules()
-                .iter()
-                .any(|rule| rule.key != book.lead().key || matches!(rule.key, RuleKey::Made(..)))
-            {
+            if book.rules().iter().any(|rule| {
+                rule.key != book.lead().key
+                    || matches!(rule.key, RuleKey::Made(..) | RuleKey::Routed(..))
+            }) {
                 return Err(bad_input!([
                     OptionName::Scope,
                     " would replace the keys of the rules: drop it, or change `scope` in a rule"
@@ -205,7 +213,7 @@ impl Overrides {
                 " and ",
                 OptionName::Where,
                 " are for files, and this scenario reads none. Drop them, or edit a copy from \
-             `ratesim init --from NAME`"
+                 `ratesim init --from NAME`"
             ]));
         }
         scenario.says_how_to_read &= !is_given;

@@ -9,6 +9,7 @@ use crate::model::parse::{amount, deserialize_from_text};
 use crate::model::text::{count, path_name, printable, quoted};
 use crate::model::time::{DAY, MILLISECOND};
 use crate::model::{Error, MAX_AMOUNT, Place, Policy, Result, Span, bad_input};
+use crate::nginx::{self, Assumption};
 use crate::rules::{Condition, RuleCost, RuleKey, Rulebook, Scope, Stack, WrittenRule};
 use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::read::{Filter, OneOrMany, Test, address_range};
@@ -33,9 +34,14 @@ const RULE_KEYS: &[&str] = &[
     "sub_windows",
 ];
 
-pub fn read_policy(path: &Path) -> Result<Rulebook> {
-    let text = read_text(path, "move long lists of clients to a lookup table")?;
-    parse_policy(&path_name(path), &text)
+/// Reads a file of rules, or an nginx configuration.
+pub fn read_policy(path: &Path, assumed: &[Assumption]) -> Result<Rulebook> {
+    let read = |path: &Path| read_text(path, "move long lists of clients to a lookup table");
+    let text = read(path)?;
+    match nginx::is_configuration(path, &text) {
+        true => nginx::read(path, &text, assumed, &read),
+        false => parse_policy(&path_name(path), &text),
+    }
 }
 
 /// Parses a policy file. `place` names it in messages and reports.

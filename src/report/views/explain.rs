@@ -6,7 +6,7 @@ use super::results::{object, rule_fields};
 use super::{about, json_key};
 use crate::model::text::{count, quoted};
 use crate::model::time::approximate;
-use crate::model::{Decision, Micros};
+use crate::model::{Decision, HttpReply, Micros};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::rules::Rule;
@@ -16,7 +16,10 @@ use crate::study::explain::Explanation;
 
 /// The status and headers that the client would get.
 pub fn http_reply(rule: Rule, time: Micros, decision: &Decision) -> String {
-    let http = rule.http(time, decision);
+    reply_in_words(&rule.http(time, decision), decision)
+}
+
+pub(super) fn reply_in_words(http: &HttpReply, decision: &Decision) -> String {
     let retry = http
         .retry_after
         .map(|seconds| format!(", Retry-After: {seconds}"))
@@ -27,8 +30,7 @@ pub fn http_reply(rule: Rule, time: Micros, decision: &Decision) -> String {
         String::new()
     };
     format!(
-        "{}{wait}{retry}, X-RateLimit-Limit: {}, X-RateLimit-Remaining: {}, \
-         X-RateLimit-Reset: {}",
+        "{}{wait}{retry}, X-RateLimit-Limit: {}, X-RateLimit-Remaining: {}, X-RateLimit-Reset: {}",
         http.status, http.limit, http.remaining, http.reset
     )
 }

@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::explain::{http_reply, where_to_go_on};
+use super::explain::{reply_in_words, where_to_go_on};
 use super::results::{object, rule_fields};
 use super::{about, json_key, short_key};
 use crate::model::Micros;
 use crate::model::text::{count, quoted, shortened};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
-use crate::rules::{Rule, RuleId, RuleSet};
+use crate::rules::{RuleSet, Terms};
 use crate::run::{Loaded, request_title};
 use crate::scenario::Scenario;
 use crate::study::explain::{RuleCheck, RuleExplanation, RuleVerdict, Standing};
@@ -60,12 +60,9 @@ pub fn explain_rules<'a>(
             for check in &verdict.checks {
                 table.push(check_row(set, check, verdict, explanation));
             }
-            if let Some(tightest) = verdict.ruling.tightest {
-                let reply = http_reply(
-                    rule_of(set, tightest),
-                    request.time,
-                    &verdict.ruling.decision,
-                );
+            if let Some(terms) = tightest_terms(verdict) {
+                let decision = &verdict.ruling.decision;
+                let reply = reply_in_words(&terms.http(request.time, decision), decision);
                 table.push(["  HTTP".into(), String::new(), reply]);
             }
             decisions.push(decision_fields(name.as_deref(), set, verdict, request.time));
@@ -90,8 +87,13 @@ pub fn explain_rules<'a>(
     report
 }
 
-fn rule_of(set: &RuleSet, rule: RuleId) -> Rule {
-    set.terms[usize::from(rule)].rule()
+fn tightest_terms(verdict: &RuleVerdict) -> Option<Terms> {
+    let is_tightest = |check: &&RuleCheck| Some(check.rule) == verdict.ruling.tightest;
+    verdict
+        .checks
+        .iter()
+        .find(is_tightest)
+        .map(|check| check.terms)
 }
 
 fn headline(set: &RuleSet, verdict: &RuleVerdict) -> String {
@@ -107,6 +109,9 @@ fn headline(set: &RuleSet, verdict: &RuleVerdict) -> String {
         }
         (None, Some(condition)) => format!("✓ accepted, exempt by {condition}"),
         (None, None) if verdict.checks.is_empty() => "✓ accepted, since no rule applies".into(),
+        (None, None) if verdict.checks[0].terms.is_dry_run => {
+            "✓ accepted, as all is in a dry run".into()
+        }
         (None, None) => "✓ accepted".into(),
     }
 }
@@ -177,7 +182,7 @@ fn decision_fields(
             "charged": check.is_charged,
             "banned_until_us": check.banned_until,
         }));
-        fields.extend(rule_fields(rule_of(set, check.rule)));
+        fields.extend(rule_fields(check.terms.rule()));
         fields
     };
     json!({
@@ -189,7 +194,7 @@ fn decision_fields(
         "remaining": ruling.tightest.map(|_| decision.remaining),
         "retry_after_us": decision.retry_after_us,
         "reset_us": ruling.tightest.map(|_| decision.reset_us),
-        "http": ruling.tightest.map(|rule| rule_of(set, rule).http(time, &decision)),
+        "http": tightest_terms(verdict).map(|terms| terms.http(time, &decision)),
         "refused_by": ruling.refusal.map(|refusal| set.name_of(refusal.rule)),
         "exempt_by": verdict.exemption,
         "rules": verdict.checks.iter().map(check_fields).collect::<Vec<_>>(),

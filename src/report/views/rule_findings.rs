@@ -44,6 +44,7 @@ fn first_few(mut sentences: Vec<String>) -> Vec<String> {
 fn key_fields(rule: &WrittenRule) -> String {
     match &rule.key {
         RuleKey::Made(recipe, _) => recipe.fields.join(" or "),
+        RuleKey::Routed(_, text) => text.clone(),
         _ => "key".into(),
     }
 }
@@ -56,6 +57,9 @@ fn unmatched(rule: &WrittenRule, why: Unmatched) -> String {
                 "{} holds for no request ({})",
                 condition.text, condition.place
             )
+        }
+        Unmatched::ConditionsTogether if rule.conditions.is_empty() => {
+            "no request reaches a limit_req for it".into()
         }
         Unmatched::ConditionsTogether => "no request meets all its conditions at once".into(),
         Unmatched::Key => format!("none of its requests has a value for {}", key_fields(rule)),
@@ -131,7 +135,9 @@ fn reach(coverage: &Coverage, requests: u64) -> Option<String> {
 }
 
 fn keyless(rule: &WrittenRule, requests: u64) -> Option<String> {
-    (requests > 0).then(|| {
+    // An empty key is how nginx is told to spare a request, so it is no surprise there.
+    let is_meant = matches!(&rule.key, RuleKey::Routed(_, text) if !text.starts_with("$http_"));
+    (requests > 0 && !is_meant).then(|| {
         format!(
             "{} had no {}, so the rule {} did not apply.",
             plural(requests, "request"),
@@ -185,6 +191,7 @@ fn broken_pace(rule: &WrittenRule, group: &[Series], index: usize) -> Option<Str
         let own = series.set.terms[index];
         let audit = &series.rules[index];
         own.algorithm.queues()
+            && own.native.is_none()
             && queues.count() > 1
             && audit.highest_cost <= 1
             && series.fleet.is_none()

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::changes::add_changes;
 use super::findings::findings;
-use super::results::{in_full, throttled_sheet};
+use super::results::{in_full, object, throttled_sheet};
 use super::rule_findings::rule_findings;
 use super::{about, by_rule, tables, traffic_line};
 use crate::audit::Grid;
@@ -176,6 +176,26 @@ fn add_rules<'a>(report: &mut Report<'a>, run: &'a Run, compared: Comparison, fa
         }
     };
     report.findings = findings.into_iter().map(finding).collect();
+    let mut dry_runs = Vec::new();
+    for (series, dry_run) in run.series.iter().zip(&run.dry_runs) {
+        let Some(dry_run) = dry_run else { continue };
+        let policy = series.set.book.label();
+        report.findings.insert(
+            dry_runs.len(),
+            format!(
+                "Of the {} under a dry run in {policy}, it would have refused {}, from {}, and \
+                 delayed {}.",
+                plural(dry_run.requests, "request"),
+                count(dry_run.would_reject),
+                plural(dry_run.would_throttle, "client"),
+                count(dry_run.would_delay)
+            ),
+        );
+        let mut fields = object(json!({ "policy": policy }));
+        fields.extend(object(json!(dry_run)));
+        dry_runs.push(fields);
+    }
+    report.set("dry_runs", dry_runs);
     report.set("findings", report.findings.clone());
 }
 

@@ -1,0 +1,47 @@
+//! What a policy's dry runs would have done, had they been enforced.
+
+use foldhash::HashSet;
+use serde::Serialize;
+
+use crate::model::{Micros, Result};
+use crate::rules::{Account, RuleSet, Selector, Tables, enforce};
+use crate::trace::Workload;
+
+#[derive(Default, Serialize)]
+pub struct DryRun {
+    pub requests: u64,
+    pub would_reject: u64,
+    pub would_delay: u64,
+    /// The clients that would have had a request refused.
+    pub would_throttle: u64,
+}
+
+impl DryRun {
+    /// Returns `None` if the policy has no dry run.
+    pub fn of(set: &RuleSet, workload: &Workload) -> Result<Option<Self>> {
+        if !set
+            .book
+            .routing()
+            .is_some_and(|routing| routing.has_a_dry_run())
+        {
+            return Ok(None);
+        }
+        let columns = workload.in_memory()?.0;
+        let selector = Selector::new(set, &workload.legend);
+        let mut accounts = Tables::<Account>::for_rules(set.terms.len());
+        let (mut dry_run, mut throttled, mut claims) =
+            (Self::default(), HashSet::default(), Vec::new());
+        for (row, request) in columns.iter().enumerate() {
+            selector.select_row(&mut claims, columns, row);
+            let verdict = enforce(&claims, &mut accounts, request.time);
+            if claims.first().is_some_and(|claim| claim.terms.is_dry_run) {
+                dry_run.requests += 1;
+                dry_run.would_reject += u64::from(verdict.is_err());
+                dry_run.would_delay += u64::from(verdict.is_ok_and(|wait| wait > Micros::ZERO));
+                throttled.extend(verdict.is_err().then_some(request.key));
+            }
+        }
+        dry_run.would_throttle = throttled.len() as u64;
+        Ok(Some(dry_run))
+    }
+}
