@@ -1,7 +1,7 @@
 //! A policy whose every rule has an algorithm, ready to decide.
 
 use super::{Contender, Route, Routing, Rule, RuleUse, Rulebook, Scope, WrittenRule};
-use crate::algorithm::{Algorithm, AnyState, Info, Native};
+use crate::algorithm::{Algorithm, AnyState, Info, Limiter, Native};
 use crate::model::{Decision, HttpReply, MAX_AMOUNT, Micros, Policy};
 
 /// A rule's place in its policy, counted from 0.
@@ -70,6 +70,14 @@ impl Terms {
             },
             ..reply
         }
+    }
+
+    /// The longest that a refused request of this cost can have to wait.
+    pub fn longest_wait(&self, cost: u64) -> Micros {
+        let mut state = self.new_state();
+        state.charge(&self.policy, Micros::ZERO, self.capacity());
+        let for_room = state.wait_for(&self.policy, Micros::ZERO, cost);
+        for_room.max(self.ban).unwrap_or_default()
     }
 
     pub fn capacity(&self) -> u64 {

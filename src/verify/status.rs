@@ -2,26 +2,54 @@
 
 use std::fmt;
 
+use crate::rules::Rulebook;
+
 /// What nginx answers unless `limit_req_status` is set.
 const NGINX_REFUSAL: u16 = 503;
 
 #[derive(Clone)]
-pub struct RefusalStatuses(pub Vec<u16>);
+pub struct RefusalStatuses {
+    pub all: Vec<u16>,
+    /// Whether each request's route says which of them applies to it.
+    pub goes_by_route: bool,
+}
 
 impl RefusalStatuses {
+    pub fn named(statuses: &[u16]) -> Self {
+        Self {
+            all: statuses.into(),
+            goes_by_route: false,
+        }
+    }
+
+    /// The statuses with which the policy refuses.
+    pub fn of(book: &Rulebook) -> Self {
+        let Some(routing) = book.routing() else {
+            return Self::named(&[429]);
+        };
+        let limited = routing.routes.iter().filter(|route| !route.uses.is_empty());
+        let mut all: Vec<u16> = limited.map(|route| route.refusal_status).collect();
+        all.sort_unstable();
+        all.dedup();
+        Self {
+            all,
+            goes_by_route: true,
+        }
+    }
+
     pub fn contains(&self, status: u16) -> bool {
-        self.0.contains(&status)
+        self.all.contains(&status)
     }
 
     /// A status that is not taken for a refusal, but often is one.
     pub fn suspect(&self) -> Option<u16> {
-        Some(NGINX_REFUSAL).filter(|&status| !self.contains(status))
+        Some(NGINX_REFUSAL).filter(|&status| !self.contains(status) && !self.goes_by_route)
     }
 }
 
 impl fmt::Display for RefusalStatuses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let statuses: Vec<String> = self.0.iter().map(u16::to_string).collect();
+        let statuses: Vec<String> = self.all.iter().map(u16::to_string).collect();
         f.write_str(&statuses.join(" or "))
     }
 }

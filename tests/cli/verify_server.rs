@@ -290,6 +290,19 @@ fn a_fast_limit_on_nginx_raises_no_false_alarm() {
 
 #[test]
 #[ignore = "needs nginx: tests/run.sh --all"]
+fn a_stray_nodelay_is_no_queue() {
+    let sandbox = Sandbox::new();
+    let nginx = Nginx::start(&sandbox, ZONE, LIMITED);
+    let policy = "--limit 6/1m --burst 10 --algorithm leaky-bucket --max-duration 3s";
+    let report = sandbox.verdict(&format!(
+        "--url {} {policy} --client-header X-Key",
+        nginx.url("/page")
+    ));
+    says(&report, "sooner than the queue");
+}
+
+#[test]
+#[ignore = "needs nginx: tests/run.sh --all"]
 fn a_replay_confirms_a_policy_of_rules_on_nginx() {
     let sandbox = Sandbox::new();
     let rule = |name, condition, burst| {

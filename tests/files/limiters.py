@@ -90,6 +90,6 @@ for line in sys.stdin:
         now -= now % 1000
     if has("stopped-clock"):
         now = 0
-    if has("forgetful") and len(states) > 100:
+    if has("forgetful") and len(states) > 1000:
         states.clear()
     print(globals()[FAMILY](now, "" if has("one-key") else key, int(cost)))

@@ -39,7 +39,7 @@ impl Verify {
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
         let field = StatusField {
             name: self.log.status_field.as_deref().unwrap_or("status").into(),
-            refusals: self.refusals(),
+            refusals: self.refusals(variant),
         };
         let mut wants = scenario.wants()?;
         field.add_to(&mut wants)?;
@@ -47,12 +47,14 @@ impl Verify {
             .input
             .max_memory
             .whole_for("verify", log::bytes_per_request(variant));
-        let loaded = load_wanting(&scenario, wants, budget, console)?;
+        let mut loaded = load_wanting(&scenario, wants, budget, console)?;
+        // Other commands warn of a log that has refusals in it, but here they are the point.
+        loaded.reading.status_429 = 0;
         let allowance = Allowance {
             lag: self.log.lag.map_or(SECOND, |Span(lag)| lag),
             excuses_timing: self.log.allow_timing,
         };
-        let logged = field.read(&loaded.workload)?;
+        let logged = field.read(&loaded.workload, variant)?;
         let verdict = log::verify(&loaded.workload, variant, logged, allowance, console)?;
         let mut report = views::verify_log(&scenario, &loaded, &field, &verdict)?;
         report

@@ -16,7 +16,7 @@ use super::input::InputArgs;
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::model::{Result, Span, bad_input};
-use crate::scenario::Overrides;
+use crate::scenario::{Overrides, Variant};
 use crate::verify::RefusalStatuses;
 
 /// Tell whether a limiter is right: a program of yours, a gateway's log, or a running server
@@ -29,7 +29,7 @@ use crate::verify::RefusalStatuses;
   ratesim verify access.log --policy policy.toml
   ratesim verify --url http://127.0.0.1:8080/api --limit 10/1s --client-header X-Api-Key
 
-Exit status: 0 it matches, 3 it differs, 1 it could not be tested."
+Exit status: 0 it matches, 3 it differs, 1 it could not be tested, 2 bad input or usage."
 )]
 pub struct Verify {
     #[command(flatten)]
@@ -40,7 +40,8 @@ pub struct Verify {
     log: LogArgs,
     #[command(flatten)]
     server: ServerArgs,
-    /// The status of a refusal, or several with commas between them [default: 429]
+    /// The status of a refusal, or several with commas between them [default: 429, or an
+    /// nginx.conf's own]
     #[arg(
         long,
         value_name = "CODE",
@@ -88,10 +89,10 @@ impl Verify {
         overrides
     }
 
-    fn refusals(&self) -> RefusalStatuses {
-        RefusalStatuses(match self.refusal_status.is_empty() {
-            true => vec![429],
-            false => self.refusal_status.clone(),
-        })
+    fn refusals(&self, variant: &Variant) -> RefusalStatuses {
+        match self.refusal_status.is_empty() {
+            true => RefusalStatuses::of(&variant.book),
+            false => RefusalStatuses::named(&self.refusal_status),
+        }
     }
 }

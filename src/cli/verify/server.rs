@@ -102,7 +102,7 @@ impl Verify {
             &workload,
             plan,
             replies,
-            self.refusals(),
+            self.refusals(&variant),
             checks_headers,
         )?;
         if scenario.is_none() && verdict.matches() && verdict.refused() == 0 {

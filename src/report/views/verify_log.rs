@@ -36,9 +36,13 @@ pub fn verify_log<'a>(
     let closest = verdict.closest();
     let policy = closest.set.book.label();
     let mut report = about(scenario, loaded);
-    report.title = match verdict.matches() {
-        true => format!("✓ The log follows {policy}"),
-        false => format!("✗ The log departs from {policy}"),
+    report.title = match (verdict.matches(), closest.beyond_timing()) {
+        (true, _) if closest.differing() == 0 => format!("✓ The log follows {policy}"),
+        (true, _) => format!("✓ The log follows {policy}, as far as its times can show"),
+        (false, 0) => {
+            format!("? The log's times are too rough to tell whether it follows {policy}")
+        }
+        (false, _) => format!("✗ The log departs from {policy}"),
     };
     report.intro = vec![Block::Paragraph(format!(
         "{} It has {} with status {}.",
@@ -149,7 +153,7 @@ fn conclusion(
     lines.extend(verdict.gateways.map(|gateways| match gateways {
         Gateways::About(count) => format!(
             "The gateway let through about {count} times the limit. This looks like {count} \
-             gateways counting alone, with no shared store."
+             gateways counting alone, unless the limit itself is set that high."
         ),
         Gateways::AtLeast(count) => format!(
             "It takes {count} times the limit to serve all of this, as {count} or more gateways \

@@ -17,10 +17,14 @@ const MOST_ROWS: usize = 16;
 
 pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
     let algorithm = verdict.reference.algorithm;
+    let policy = match algorithm.has_burst() {
+        true => setup.policy.to_string(),
+        false => setup.policy.rate().to_string(),
+    };
     let mut report = Report {
         title: match verdict.matches() {
-            true => format!("✓ The program is {algorithm} at {}", setup.policy),
-            false => format!("✗ The program differs from {algorithm} at {}", setup.policy),
+            true => format!("✓ The program is {algorithm} at {policy}"),
+            false => format!("✗ The program differs from {algorithm} at {policy}"),
         },
         ..Report::default()
     };
@@ -156,7 +160,11 @@ fn costs(verdict: &Verdict) -> Vec<String> {
             plural(harm.wrongly_accepted, "request")
         ));
     }
-    if harm.wrongly_refused > 0 {
+    // A convention that is a shade stricter refuses such clients too, by a moment or by one
+    // request.
+    let is_harsh =
+        |finding: &Finding| finding.kind == Kind::Fault || finding.name == "counts-refusals";
+    if harm.wrongly_refused > 0 && verdict.findings.iter().any(is_harsh) {
         let refused = plural(harm.wrongly_refused, "request");
         costs.push(match harm.least_used_when_refused {
             Some(used) => format!(

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::model::Micros;
 use crate::model::text::{count, listed, plural, quoted};
-use crate::model::time::approximate;
+use crate::model::time::{MILLISECOND, SECOND, approximate};
+use crate::model::{Micros, Span};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::plots::verify::server_chart;
@@ -29,6 +29,11 @@ pub fn verify_server<'a>(verdict: &'a Verdict, settings: &Settings) -> Report<'a
     let phases = phases(verdict);
     let mut report = Report {
         title: match verdict.matches() {
+            true if longest_window(verdict) > verdict.plan.duration() => format!(
+                "✓ {} follows {policy}, as far as {} can show",
+                settings.target,
+                approximate(verdict.plan.duration().max(Micros(1)))
+            ),
             true => format!("✓ {} follows {policy}", settings.target),
             false => format!("✗ {} departs from {policy}", settings.target),
         },
@@ -134,7 +139,9 @@ fn phases(verdict: &Verdict) -> Vec<PhaseResult> {
         result.sent += 1;
         result.refused += u64::from(verdict.is_refused(row));
         match verdict.closest().judgement.contradictions[row] {
-            Some(Contradiction::Served(_)) => result.wrongly_served += 1,
+            Some(Contradiction::Served(_) | Contradiction::NotHeld(_)) => {
+                result.wrongly_served += 1
+            }
             Some(Contradiction::Refused) => result.wrongly_refused += 1,
             None => {}
         }
@@ -161,10 +168,17 @@ fn agreement(verdict: &Verdict) -> Vec<String> {
         .map(|reply| reply.answered - reply.sent)
         .max();
     let mut lines = vec![format!(
-        "Every reply is one that the policy could give{under}. The slowest took {}, so an error in \
-         timing below that would not show.",
+        "Every reply is one that the policy could give{under}. The slowest took {}, and the \
+         server's clock may differ from ours, so a small error in timing would not show.",
         approximate(slowest.unwrap_or_default())
     )];
+    if slowest > Some(250 * MILLISECOND) && verdict.closest().set.longest_queue() == Micros::ZERO {
+        lines.push(
+            "Nothing waits under this policy. If the slow replies were queued, the server is a \
+             leaky-bucket."
+                .into(),
+        );
+    }
     if verdict
         .closest()
         .headers
@@ -183,34 +197,49 @@ fn agreement(verdict: &Verdict) -> Vec<String> {
 
 fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) -> Vec<String> {
     let closest = verdict.closest();
-    let under = match closest.set.contender.algorithm() {
-        Some(algorithm) if verdict.comparisons.len() > 1 => {
-            format!(" even under {algorithm}, the closest algorithm")
-        }
-        Some(algorithm) => format!(" under {algorithm}"),
-        None => String::new(),
-    };
-    let mut lines = Vec::new();
+    let algorithm = closest.set.contender.algorithm();
+    let under = algorithm
+        .map(|algorithm| format!(" under {algorithm}"))
+        .unwrap_or_default();
+    let mut lines = Vec::from_iter(at_the_start(verdict, phases));
+    if verdict.comparisons.len() > 1 {
+        lines.push(
+            "No algorithm fits. The figures are those of the closest; --algorithm names the one \
+             that is meant."
+                .into(),
+        );
+    }
     for rule in 0..closest.set.terms.len() as RuleId {
-        let contradictions = closest.judgement.contradictions.iter();
-        let served = contradictions
-            .filter(|&&found| found == Some(Contradiction::Served(rule)))
-            .count();
+        let number_of = |kind| {
+            let found = closest
+                .judgement
+                .contradictions
+                .iter()
+                .filter(|&&found| found == Some(kind));
+            Some(found.count() as u64)
+                .filter(|&number| number > 0)
+                .map(|number| plural(number, "request"))
+        };
         let limit = match closest.set.book.is_bare() {
             true => "the limit".into(),
             false => format!("the rule {}", quoted(closest.set.name_of(rule))),
         };
-        lines.extend((served > 0).then(|| {
+        lines.extend(
+            number_of(Contradiction::Served(rule)).map(|requests| {
+                format!("It served {requests} that {limit} had no room for{under}.")
+            }),
+        );
+        lines.extend(number_of(Contradiction::NotHeld(rule)).map(|requests| {
             format!(
-                "It served {} that {limit} had no room for{under}, whenever they arrived.",
-                plural(served as u64, "request")
+                "It answered {requests} sooner than the queue of {limit} allows. In nginx, \
+                 nodelay does that."
             )
         }));
     }
     let refused: u64 = phases.iter().map(|result| result.wrongly_refused).sum();
     if refused > 0 {
         lines.push(format!(
-            "It refused {} that had room{under}, whenever they arrived.",
+            "It refused {} that had room{under}.",
             plural(refused, "request")
         ));
     }
@@ -228,6 +257,32 @@ fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) -
     }
     lines.extend(about_statuses(verdict));
     lines
+}
+
+/// The plainest fact about a wrong limit: how much a fresh client got.
+fn at_the_start(verdict: &Verdict, phases: &[PhaseResult]) -> Option<String> {
+    let opening = || {
+        phases
+            .iter()
+            .filter(|result| matches!(result.phase, Phase::Fill | Phase::Simultaneous))
+    };
+    let served: u64 = opening().map(|result| result.sent - result.refused).sum();
+    let is_wrong = opening().any(|result| result.wrongly_served + result.wrongly_refused > 0);
+    let [terms] = verdict.closest().set.terms[..] else {
+        return None;
+    };
+    (is_wrong
+        && served > 0
+        && served != terms.capacity()
+        && opening().any(|result| result.refused > 0))
+    .then(|| {
+        format!(
+            "A fresh client got {} through at once, where the policy has room for {}. If that is \
+             a bucket's burst, give --burst {served}.",
+            plural(served, "request"),
+            count(terms.capacity())
+        )
+    })
 }
 
 fn likely_cause(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) -> Option<String> {
@@ -253,7 +308,7 @@ fn likely_cause(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) 
         "It holds the limit when requests come one by one, but not when they come together. That \
          is the read-then-write race: check and charge in one atomic step."
             .into()
-    } else if burst.wrongly_served > 0 && second.is_none() {
+    } else if burst.wrongly_served > 0 && second.is_none() && !verdict.closest().set.queues() {
         "The limit may be set higher, or requests that come together may race. With \
          --client-header a second client would tell which."
             .into()
@@ -299,6 +354,20 @@ fn about_statuses(verdict: &Verdict) -> Vec<String> {
         .collect()
 }
 
+/// The longest window among the rules that may have refused a request.
+fn longest_window(verdict: &Verdict) -> Micros {
+    let Comparison { set, judgement, .. } = verdict.closest();
+    let reached = set
+        .terms
+        .iter()
+        .zip(&judgement.may_have_refused)
+        .filter(|(_, is_reached)| **is_reached);
+    reached
+        .map(|(terms, _)| terms.policy.window)
+        .max()
+        .unwrap_or_default()
+}
+
 /// What a match does not show.
 fn untested(verdict: &Verdict, settings: &Settings) -> Vec<String> {
     let Comparison {
@@ -318,9 +387,11 @@ fn untested(verdict: &Verdict, settings: &Settings) -> Vec<String> {
             listed(idle.iter().map(|(rule, _)| quoted(&rule.name)))
         ));
     }
-    let window = reached.iter().map(|(rule, _)| rule.policy.window).max();
-    if window.unwrap_or(Micros::ZERO) > verdict.plan.duration() {
-        untested.push("that all room comes back, which takes longer than --max-duration".into());
+    if longest_window(verdict) > verdict.plan.duration() {
+        let needed = Span((longest_window(verdict) * 5 / 2).next_multiple_of(SECOND));
+        untested.push(format!(
+            "the length of the window, which needs --max-duration {needed}"
+        ));
     }
     if settings.client_header.is_none() {
         untested.push("that clients are counted apart, for want of --client-header".into());

@@ -1,7 +1,11 @@
 //! Reads from a log which requests were refused.
 
+use std::fmt::Display;
+
 use crate::model::text::quoted;
 use crate::model::{OptionName, Place, Result, bad_input};
+use crate::rules::Selector;
+use crate::scenario::Variant;
 use crate::trace::Workload;
 use crate::trace::extras::Wants;
 use crate::trace::read::Filter;
@@ -22,25 +26,16 @@ pub struct Logged {
     pub suspects: u64,
 }
 
+const ANY_STATUS: &str = "[1-5][0-9][0-9]";
+
 impl StatusField {
-    /// The tests for a refusal, for any status, and for the suspect status.
-    fn tests(&self) -> Result<[Filter; 3]> {
-        let starting_with = |expression: String| {
-            let filter: Filter = format!(r"status~^({expression})\b").parse()?;
-            Ok(Filter {
-                field: self.name.clone(),
-                ..filter
-            })
-        };
-        let any_of = |statuses: &[u16]| {
-            let statuses: Vec<String> = statuses.iter().map(u16::to_string).collect();
-            starting_with(statuses.join("|"))
-        };
-        Ok([
-            any_of(&self.refusals.0)?,
-            starting_with("[1-5][0-9][0-9]".into())?,
-            any_of(&[self.refusals.suspect().unwrap_or(u16::MAX)])?,
-        ])
+    /// The test that the field starts with a status that fits this expression.
+    fn test(&self, expression: impl Display) -> Filter {
+        let filter = format!(r"status~^{expression}\b").parse();
+        Filter {
+            field: self.name.clone(),
+            ..filter.expect("a status is a sound expression")
+        }
     }
 
     pub fn add_to(&self, wants: &mut Wants) -> Result<()> {
@@ -48,20 +43,42 @@ impl StatusField {
             name: "verify, which compares statuses (--status-field names another field)".into(),
             line: String::new(),
         };
-        self.tests()?
+        let statuses = self
+            .refusals
+            .all
             .iter()
-            .try_for_each(|test| wants.add_test(test, &place))
+            .copied()
+            .chain(self.refusals.suspect());
+        let mut tests = statuses
+            .map(|status| self.test(status))
+            .chain([self.test(ANY_STATUS)]);
+        tests.try_for_each(|test| wants.add_test(&test, &place))
     }
 
-    pub fn read(&self, workload: &Workload) -> Result<Logged> {
+    pub fn read(&self, workload: &Workload, variant: &Variant) -> Result<Logged> {
         let legend = &workload.legend;
-        let [is_refusal, is_a_status, is_suspect] = self.tests()?.map(|test| {
+        let by_profile = |test: Filter| -> Vec<bool> {
             let mark = legend.wants().mark_of(&test).expect("it was added");
-            let by_profile = legend
+            legend
                 .profiles()
-                .map(|profile| legend.marks(profile).contains(&mark));
-            by_profile.collect::<Vec<bool>>()
-        });
+                .map(|profile| legend.marks(profile).contains(&mark))
+                .collect()
+        };
+        let is_a_status = by_profile(self.test(ANY_STATUS));
+        let is_suspect = self
+            .refusals
+            .suspect()
+            .map_or(Vec::new(), |status| by_profile(self.test(status)));
+        let set = variant.sets().next().expect("a variant has an algorithm");
+        let selector = Selector::new(&set, legend);
+        let mut is_refusal = vec![false; is_a_status.len()];
+        for &status in &self.refusals.all {
+            for (profile, has_it) in legend.profiles().zip(by_profile(self.test(status))) {
+                let is_its_own = !self.refusals.goes_by_route
+                    || selector.refusal_status(profile) == Some(status);
+                is_refusal[profile as usize] |= has_it && is_its_own;
+            }
+        }
         let requests = workload.requests_by_profile()?;
         let count = |by_profile: &[bool]| -> u64 {
             let both = requests.iter().zip(by_profile);

@@ -11,9 +11,9 @@ pub fn read_answers(output: &[u8], requests: &[Request]) -> Result<Vec<Answer>, 
     for (line, number) in output.trim_end().lines().zip(1..) {
         answers.push(answer(line).ok_or_else(|| {
             format!(
-                "answered out of turn: line {} of its output is {}. Print only 1 to accept or 0 \
-                 to refuse, with the wait in microseconds after a 0 if you like. Anything else \
-                 belongs on standard error",
+                "printed something that is no answer: line {} of its output is {}. Print only 1 \
+                 to accept or 0 to refuse, with the wait in microseconds after a 0 if you like. \
+                 Anything else belongs on standard error",
                 count(number),
                 quoted(line)
             )

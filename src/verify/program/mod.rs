@@ -171,7 +171,7 @@ fn findings_from(imitation: Option<Imitation>, reference: Rule) -> Vec<Finding> 
         text,
     };
     let Some(imitation) = imitation else {
-        let text = "No convention, rounding or well-known fault gives these answers.";
+        let text = "It is not one that ratesim knows by name, so study the requests above.";
         return vec![finding(Kind::Fault, "unknown", text.into())];
     };
     let mut findings = Vec::new();

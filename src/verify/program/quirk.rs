@@ -29,6 +29,7 @@ word_enum! {
         RefusalOpensWindow = "refusal-opens-window",
         KnownSinceZero = "known-since-zero",
         UnroundedEstimate = "unrounded-estimate",
+        NearestEstimate = "nearest-estimate",
         StartsEmpty = "starts-empty",
         RefillsByToken = "refills-by-token",
         RefillsByWindow = "refills-by-window",
@@ -36,6 +37,7 @@ word_enum! {
         OneOver = "one-over",
         OneUnder = "one-under",
         IgnoresCost = "ignores-cost",
+        ChargesOne = "charges-one",
         Overdraws = "overdraws",
         MergesTies = "merges-ties",
         RenewsExpiry = "renews-expiry",
@@ -70,6 +72,7 @@ impl Quirk {
             | Self::OneOver
             | Self::OneUnder
             | Self::IgnoresCost
+            | Self::ChargesOne
             | Self::Overdraws
             | Self::MillisecondClock
             | Self::SecondClock => true,
@@ -80,6 +83,7 @@ impl Quirk {
             Self::MergesTies => algorithm == SlidingLog,
             Self::RestartsWindow
             | Self::UnroundedEstimate
+            | Self::NearestEstimate
             | Self::StalePrevious
             | Self::ReversedWeight => algorithm == SlidingCounter,
             Self::StartsEmpty
@@ -108,8 +112,8 @@ impl Quirk {
             Self::RefusesAll => (Fault, "It refuses every request."),
             Self::SharedKeys => (
                 Fault,
-                "All keys share one state, so one client uses up another's limit. Keep a state for \
-                 each key.",
+                "All keys share one state, so one client uses up another's limit. Keep a state \
+                 for each key.",
             ),
             Self::NeverRecovers => (
                 Fault,
@@ -147,8 +151,8 @@ impl Quirk {
             ),
             Self::UnroundedEstimate => (
                 Convention,
-                "The estimate is not rounded down before the cost is added, so it is stricter than \
-                 the model by less than one request.",
+                "The estimate is not rounded down before the cost is added, so it is stricter \
+                 than the model by less than one request.",
             ),
             Self::StartsEmpty => (
                 Convention,
@@ -177,6 +181,11 @@ impl Quirk {
                 "It is off by one, and has room for one too few. Look for a < that should be <=.",
             ),
             Self::IgnoresCost => (Fault, "It counts every request as 1, whatever its cost."),
+            Self::ChargesOne => (Fault, "It checks the cost, but then charges only 1."),
+            Self::NearestEstimate => (
+                Convention,
+                "The estimate is rounded to the nearest whole number. The model rounds it down.",
+            ),
             Self::Overdraws => (
                 Fault,
                 "It checks for any room at all and then charges the whole cost, so a costly \
@@ -184,8 +193,8 @@ impl Quirk {
             ),
             Self::MergesTies => (
                 Fault,
-                "It merges simultaneous requests into one entry, as a set of timestamps does. Give \
-                 each entry a name of its own.",
+                "It merges simultaneous requests into one entry, as a set of timestamps does. \
+                 Give each entry a name of its own.",
             ),
             Self::RenewsExpiry => (
                 Fault,
@@ -214,13 +223,13 @@ impl Quirk {
             ),
             Self::RefillsTwice => (
                 Fault,
-                "A refusal stores the refill but not the time, so the same time earns tokens again \
-                 at each try. Store both or neither.",
+                "A refusal stores the refill but not the time, so the same time earns tokens \
+                 again at each try. Store both or neither.",
             ),
             Self::DropsRefill => (
                 Fault,
-                "A refusal stores the time but not the refill, so a client that keeps trying earns \
-                 nothing. Store both or neither.",
+                "A refusal stores the time but not the refill, so a client that keeps trying \
+                 earns nothing. Store both or neither.",
             ),
             Self::RefusalEmpties => (
                 Fault,

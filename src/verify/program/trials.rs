@@ -255,7 +255,7 @@ fn several_keys(builder: &mut Builder) {
     for _ in 0..=setup.capacity() / setup.piece() {
         keys.iter().for_each(|&key| builder.send_one(key, time));
     }
-    for _ in 0..200 {
+    for _ in 0..2000 {
         let key = builder.new_key();
         builder.send_one(key, time);
     }

@@ -4,6 +4,7 @@
 //! if no such timing explains it, so a busy machine weakens the test but raises no false alarm.
 
 mod check_headers;
+mod clock;
 mod headers;
 mod plan;
 mod probe;
@@ -19,20 +20,13 @@ pub use self::replay::Replay;
 pub use self::send::{Reply, send};
 pub use self::target::{Target, header_name};
 
+use self::clock::{SLACK, possible_starts};
 use super::RefusalStatuses;
 use super::timing::{Accounts, Judgement, Sighting};
-use crate::algorithm::Algorithm;
-use crate::model::time::{MILLISECOND, SECOND};
 use crate::model::{Micros, Result};
 use crate::rules::RuleSet;
 use crate::scenario::Variant;
 use crate::trace::Workload;
-
-/// Servers read their clocks in ticks of a few milliseconds, so every interval is widened by this.
-const CLOCK_SLACK: Micros = MILLISECOND.times(10);
-/// How far the server's clock may be from what its `Date` header says, or from ours if it sends
-/// none.
-const CLOCK_DOUBT: Micros = MILLISECOND.times(1500);
 
 /// The replies against one choice of algorithm.
 pub struct Comparison {
@@ -100,15 +94,16 @@ pub fn judge(
     let sightings = |start: Micros| -> Vec<Sighting> {
         let first_sent = replies[0].sent;
         let sighting = |reply: &Reply| Sighting {
-            earliest: (start + reply.sent).saturating_sub(first_sent + CLOCK_SLACK),
-            latest: (start + reply.answered + CLOCK_SLACK).saturating_sub(first_sent),
+            earliest: (start + reply.sent).saturating_sub(first_sent + SLACK),
+            latest: (start + reply.answered + SLACK).saturating_sub(first_sent),
             is_refused: refusals.contains(reply.status),
         };
         replies.iter().map(sighting).collect()
     };
     let compare = |set: &RuleSet, start: Micros| {
         let sightings = sightings(start);
-        let judgement = accounts.judge(set, &sightings);
+        let mut judgement = accounts.judge(set, &sightings);
+        accounts.check_queues(set, &sightings, &mut judgement);
         let has_figures = replies
             .iter()
             .any(|reply| !headers::statements(&reply.headers).is_empty());
@@ -129,12 +124,16 @@ pub fn judge(
 
     let mut comparisons = Vec::new();
     for set in &sets {
-        let mut starts = possible_starts(set, &replies[0]);
+        let mut starts = possible_starts(set, &replies).into_iter();
         let mut best = compare(set, starts.next().expect("there is a likeliest"));
         while !best.matches()
             && let Some(start) = starts.next()
         {
-            best = std::cmp::min_by_key(best, compare(set, start), Comparison::distance);
+            // A less likely clock that only moves the blame to another header is no better.
+            let other = compare(set, start);
+            if other.matches() || other.judgement.count() < best.judgement.count() {
+                best = other;
+            }
         }
         comparisons.push(best);
     }
@@ -145,28 +144,4 @@ pub fn judge(
         refusals,
         comparisons,
     })
-}
-
-/// The times that the server's clock may have shown when the first request was sent, the likeliest
-/// first. They matter only where windows start on the clock.
-fn possible_starts(set: &RuleSet, first: &Reply) -> impl Iterator<Item = Micros> {
-    let is_far_off =
-        |date: &Micros| !(first.sent.saturating_sub(SECOND)..=first.answered).contains(date);
-    let likeliest = headers::server_time(&first.headers)
-        .filter(is_far_off)
-        .unwrap_or(first.sent);
-    let is_on_the_clock = set.terms.iter().any(|terms| {
-        use Algorithm::{FixedWindow, SlidingCounter, SubWindow};
-        matches!(terms.algorithm, FixedWindow | SlidingCounter | SubWindow)
-    });
-    let doubt = if is_on_the_clock {
-        CLOCK_DOUBT
-    } else {
-        Micros::ZERO
-    };
-    let errors = CLOCK_SLACK
-        .every(CLOCK_SLACK)
-        .take_while(move |&error| error <= doubt);
-    let others = errors.flat_map(move |error| [likeliest + error, likeliest.saturating_sub(error)]);
-    [likeliest].into_iter().chain(others)
 }

@@ -1,6 +1,7 @@
 //! Finds served requests that a rule cannot have had room for.
 
-use super::Event;
+use super::bounds::{closes_after, forgets_after, lenient};
+use super::{Event, OnRoute};
 use crate::algorithm::{Algorithm, AnyState, Limiter};
 use crate::model::time::MICROSECOND;
 use crate::model::{Micros, Policy};
@@ -10,27 +11,67 @@ use crate::rules::{Rule, Terms};
 pub fn beyond_the_limit(terms: &Terms, events: &[Event]) -> Vec<usize> {
     let (too_costly, served): (Vec<Event>, Vec<Event>) = events
         .iter()
-        .filter(|event| !event.is_refused && event.cost > 0)
+        .filter(|event| event.is_surely_charged())
         .partition(|event| event.cost > terms.capacity());
-    let mut rows = if terms.algorithm == Algorithm::AnchoredWindow {
+    let rule = lenient(&roomiest(terms, &served));
+    let mut rows = if rule.algorithm == Algorithm::AnchoredWindow {
         // Wherever its windows fall, it accepts nothing that a bucket of two limits would refuse.
-        let bucket = Rule {
-            algorithm: Algorithm::TokenBucket,
-            policy: Policy {
-                burst: 2 * terms.policy.limit,
-                ..terms.policy
-            },
-        };
+        let bucket = bucket_of(2 * rule.policy.limit, rule.policy);
         let lists = (
             unplaced(bucket, served),
             ahead_of_the_windows(terms, events),
         );
         std::cmp::max_by_key(lists.0, lists.1, Vec::len)
+    } else if let Some(silence) = forgets_after(terms) {
+        let spells = served.chunk_by(|one, next| next.latest < one.earliest + silence);
+        spells
+            .flat_map(|spell| unplaced(rule, spell.into()))
+            .collect()
     } else {
-        unplaced(terms.rule(), served)
+        unplaced(rule, served)
     };
     rows.extend(too_costly.iter().map(|event| event.row));
     rows
+}
+
+/// A queue lets out no more than a bucket that holds `at_once`. Returns the rows that do not fit
+/// that.
+pub fn ahead_of_the_queue(terms: &Terms, events: &[Event]) -> Vec<usize> {
+    let served: Vec<Event> = events
+        .iter()
+        .copied()
+        .filter(Event::is_surely_charged)
+        .collect();
+    let Rule { policy, .. } = lenient(&roomiest(terms, &served));
+    let highest_cost = served.iter().map(|event| event.cost).max().unwrap_or(1);
+    match terms.algorithm.queues() && policy.at_once < policy.burst {
+        true => unplaced(bucket_of(policy.at_once - 1 + highest_cost, policy), served),
+        false => Vec::new(),
+    }
+}
+
+/// The terms with the most room that any of these requests' routes gives.
+fn roomiest(terms: &Terms, events: &[Event]) -> Terms {
+    let most = |of: fn(OnRoute) -> u32| {
+        events
+            .iter()
+            .map(|event| of(event.route))
+            .max()
+            .unwrap_or(0)
+    };
+    let route = OnRoute {
+        burst: most(|route| route.burst),
+        at_once: most(|route| route.at_once),
+        is_dry_run: false,
+    };
+    route.applied_to(*terms)
+}
+
+fn bucket_of(burst: u64, policy: Policy) -> Rule {
+    Rule {
+        algorithm: Algorithm::TokenBucket,
+        policy: Policy { burst, ..policy },
+    }
 }
 
 /// Places the requests in the order of their deadlines, each as early as there is room. Returns the
@@ -55,7 +96,8 @@ fn unplaced(rule: Rule, mut served: Vec<Event>) -> Vec<usize> {
 
 /// Moves `now` on until the request is charged. Returns false if that would pass its deadline.
 ///
-/// A cost may be charged in parts here. That only makes more fit, and spares a search of the orders.
+/// A cost may be charged in parts here. That only makes more fit, and spares a search of the
+/// orders.
 fn place(rule: Rule, state: &mut AnyState, now: &mut Micros, event: &Event) -> bool {
     let policy = &rule.policy;
     let mut cost = event.cost;
@@ -99,7 +141,7 @@ fn ahead_of_the_windows(terms: &Terms, events: &[Event]) -> Vec<usize> {
             Some(spell) if event.earliest < surely_closed_at => spell.push(event),
             _ => spells.push(vec![event]),
         }
-        surely_closed_at = surely_closed_at.max(event.latest + window);
+        surely_closed_at = surely_closed_at.max(event.latest + closes_after(terms));
     }
     let mut rows = Vec::new();
     for mut spell in spells {

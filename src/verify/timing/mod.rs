@@ -8,6 +8,7 @@
 //! Only the anchored window breaks that, and it is bounded by other algorithms.
 
 mod accepts;
+mod bounds;
 mod plausible;
 mod refusals;
 #[cfg(test)]
@@ -17,7 +18,7 @@ use rayon::prelude::*;
 
 pub use self::plausible::Plausible;
 
-use crate::model::{Micros, Result};
+use crate::model::{Micros, Policy, Result};
 use crate::rules::{RuleId, RuleSet, Selector, Terms};
 use crate::trace::{KeyId, Workload};
 
@@ -33,6 +34,8 @@ pub struct Sighting {
 pub enum Contradiction {
     /// It was served, although this rule cannot have had room.
     Served(RuleId),
+    /// It was answered before its turn in this rule's queue can have come.
+    NotHeld(RuleId),
     /// It was refused, although every rule must have had room.
     Refused,
 }
@@ -45,9 +48,44 @@ struct Event {
     latest: Micros,
     is_refused: bool,
     cost: u64,
+    route: OnRoute,
+}
+
+/// What a route brings to a rule's terms.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct OnRoute {
+    /// These are 0 if the policy has no routes.
+    burst: u32,
+    at_once: u32,
+    is_dry_run: bool,
+}
+
+impl OnRoute {
+    fn of(terms: &Terms) -> Self {
+        let Policy { burst, at_once, .. } = terms.policy;
+        let [burst, at_once] = [burst, at_once].map(|number| number.try_into().unwrap_or(u32::MAX));
+        Self {
+            burst,
+            at_once,
+            is_dry_run: terms.is_dry_run,
+        }
+    }
+
+    fn applied_to(self, mut terms: Terms) -> Terms {
+        if self.burst > 0 {
+            terms.policy.burst = self.burst.into();
+            terms.policy.at_once = self.at_once.into();
+        }
+        terms
+    }
 }
 
 impl Event {
+    /// A dry run serves a request whether or not it charges it.
+    fn is_surely_charged(&self) -> bool {
+        self.cost > 0 && !self.is_refused && !self.route.is_dry_run
+    }
+
     fn may_be_charged(&self, terms: &Terms) -> bool {
         self.cost > 0 && (!self.is_refused || terms.counts_refused)
     }
@@ -58,6 +96,7 @@ struct Entry {
     account: (RuleId, KeyId),
     row: u32,
     cost: u64,
+    route: OnRoute,
 }
 
 /// The requests that each rule sees of each key. They do not depend on the algorithm.
@@ -88,10 +127,16 @@ impl Accounts {
         let (mut claims, mut entries) = (Vec::new(), Vec::new());
         for row in 0..columns.len() {
             selector.select_row(&mut claims, columns, row);
-            entries.extend(claims.iter().map(|claim| Entry {
-                account: (claim.rule, claim.key),
-                row: row as u32,
-                cost: claim.cost,
+            entries.extend(claims.iter().map(|claim| {
+                Entry {
+                    account: (claim.rule, claim.key),
+                    row: row as u32,
+                    cost: claim.cost,
+                    route: set
+                        .book
+                        .routing()
+                        .map_or(OnRoute::default(), |_| OnRoute::of(claim.terms)),
+                }
             }));
         }
         entries.par_sort_unstable();
@@ -111,6 +156,7 @@ impl Accounts {
                 latest: sightings[row].latest,
                 is_refused: sightings[row].is_refused,
                 cost: entry.cost,
+                route: entry.route,
             }
         };
         let accounts = self
@@ -153,6 +199,18 @@ impl Accounts {
         Judgement {
             contradictions,
             may_have_refused,
+        }
+    }
+
+    /// Adds the requests that were answered sooner than a queue allows. Each sighting must last
+    /// until the request was served, and not only until it arrived.
+    pub fn check_queues(&self, set: &RuleSet, sightings: &[Sighting], judgement: &mut Judgement) {
+        let too_soon = self.each(sightings).flat_map_iter(|(rule, events)| {
+            let rows = accepts::ahead_of_the_queue(&set.terms[usize::from(rule)], &events);
+            rows.into_iter().map(move |row| (rule, row))
+        });
+        for (rule, row) in too_soon.collect::<Vec<_>>() {
+            judgement.contradictions[row].get_or_insert(Contradiction::NotHeld(rule));
         }
     }
 

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::Event;
-use super::refusals::at_least_as_strict;
+use super::bounds::{forgets_after, lenient, strict};
 use crate::algorithm::{Algorithm, AnyState, Limiter};
 use crate::model::Micros;
-use crate::rules::Terms;
+use crate::rules::{Rule, Terms};
 
 #[derive(Clone)]
 pub struct Plausible {
@@ -26,22 +26,21 @@ impl Plausible {
     /// late as they can, and one in which they came as early.
     pub(super) fn of(terms: Terms, events: &[Event], index: usize) -> Self {
         let own = events[index];
-        let policy = &terms.policy;
+        let terms = own.route.applied_to(terms);
+        let (Rule { algorithm, policy }, strict) = (&lenient(&terms), &strict(&terms).policy);
         let fullest = fullest(&terms, events, own);
         let emptiest = emptiest(&terms, events, own);
-        let capacity = terms.capacity();
-        let full_at =
-            |state: &AnyState, now| state.wait_for(policy, now, capacity).unwrap_or_default();
+        let full_after = fullest.wait_for(strict, own.earliest, terms.capacity());
 
-        let mut most_reset = full_at(&fullest, own.earliest);
+        let mut most_reset = full_after.unwrap_or_default();
         let mut least_wait = emptiest.wait_for(policy, own.latest, own.cost);
         let mut most_wait = fullest
-            .wait_for(policy, own.earliest, own.cost)
+            .wait_for(strict, own.earliest, own.cost)
             .unwrap_or_default();
         let mut least_reset = least_wait.filter(|_| own.is_refused).unwrap_or_default();
         let first_possible_end = events[0].earliest + policy.window;
         let next_edge = policy.window_start(own.earliest) + policy.window;
-        match terms.algorithm {
+        match algorithm {
             Algorithm::AnchoredWindow => {
                 least_reset = first_possible_end.saturating_sub(own.latest);
                 least_wait = least_wait.map(|wait| wait.min(least_reset));
@@ -61,7 +60,7 @@ impl Plausible {
 
         let ban = terms.ban.filter(|_| own.is_refused).unwrap_or_default();
         let least_remaining = match ban {
-            Micros::ZERO => fullest.remaining(policy, own.earliest),
+            Micros::ZERO => fullest.remaining(strict, own.earliest),
             _ => 0,
         };
         Self {
@@ -69,7 +68,7 @@ impl Plausible {
             remaining: least_remaining..=emptiest.remaining(policy, own.latest),
             wait: least_wait.map(|least| least..=most_wait.max(ban)),
             reset: least_reset..=most_reset.max(ban),
-            longest_wait: longest_wait(&terms, own.cost).max(ban),
+            longest_wait: terms.longest_wait(own.cost),
         }
     }
 }
@@ -80,41 +79,31 @@ fn fullest(terms: &Terms, events: &[Event], own: Event) -> AnyState {
         |event: &&Event| event.earliest <= own.latest && event.may_be_charged(terms);
     let charges = events.iter().filter(may_be_before);
     let charges = charges.map(|event| (event.latest.min(own.earliest), event.cost));
-    charged(
-        at_least_as_strict(terms.algorithm),
-        terms,
-        charges.collect(),
-    )
+    charged(strict(terms), charges.collect())
 }
 
 /// The state after `own`, if it came as late as it can and the others as early.
 fn emptiest(terms: &Terms, events: &[Event], own: Event) -> AnyState {
     // Once its first window may have ended, an anchored window may have opened anew at any time.
-    let may_forget = terms.algorithm == Algorithm::AnchoredWindow
-        && own.latest >= events[0].earliest + terms.policy.window;
+    let rule = lenient(terms);
+    let window = (rule.algorithm == Algorithm::AnchoredWindow).then_some(rule.policy.window);
+    let memory = window.or(forgets_after(terms));
+    let may_forget = memory.is_some_and(|memory| own.latest >= events[0].earliest + memory);
     let is_before =
-        |event: &&Event| event.latest < own.earliest && !event.is_refused && !may_forget;
+        |event: &&Event| event.latest < own.earliest && event.is_surely_charged() && !may_forget;
     let others = events
         .iter()
         .filter(is_before)
         .map(|event| (event.earliest, event.cost));
-    let itself = (!own.is_refused).then_some((own.latest, own.cost));
-    charged(terms.algorithm, terms, others.chain(itself).collect())
+    let itself = own.is_surely_charged().then_some((own.latest, own.cost));
+    charged(rule, others.chain(itself).collect())
 }
 
-fn charged(algorithm: Algorithm, terms: &Terms, mut charges: Vec<(Micros, u64)>) -> AnyState {
+fn charged(Rule { algorithm, policy }: Rule, mut charges: Vec<(Micros, u64)>) -> AnyState {
     charges.sort();
     let mut state = algorithm.new_state();
-    for (time, cost) in charges.into_iter().filter(|&(_, cost)| cost > 0) {
-        state.charge(&terms.policy, time, cost);
+    for (time, cost) in charges {
+        state.charge(&policy, time, cost);
     }
     state
-}
-
-fn longest_wait(terms: &Terms, cost: u64) -> Micros {
-    let mut state = terms.algorithm.new_state();
-    state.charge(&terms.policy, Micros::ZERO, terms.capacity());
-    state
-        .wait_for(&terms.policy, Micros::ZERO, cost)
-        .unwrap_or_default()
 }

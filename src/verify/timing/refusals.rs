@@ -1,17 +1,10 @@
 //! Finds the refusals that a rule could have made, and the bans that they prove.
 
 use super::Event;
-use crate::algorithm::{Algorithm, Limiter};
+use super::bounds::strict;
+use crate::algorithm::Limiter;
 use crate::model::Micros;
-use crate::rules::Terms;
-
-/// An algorithm that has no more room than this one, wherever its windows fall.
-pub fn at_least_as_strict(algorithm: Algorithm) -> Algorithm {
-    match algorithm {
-        Algorithm::AnchoredWindow => Algorithm::SlidingLog,
-        other => other,
-    }
-}
+use crate::rules::{Rule, Terms};
 
 /// Returns the rows of the refusals that the rule could have made.
 pub fn possible(terms: &Terms, events: &[Event]) -> Vec<usize> {
@@ -41,7 +34,7 @@ fn may_lack_room<'a>(terms: &Terms, events: &'a [Event]) -> Vec<&'a Event> {
     if !events.iter().any(|event| event.is_refused) {
         return Vec::new();
     }
-    let policy = &terms.policy;
+    let Rule { algorithm, policy } = strict(terms);
     let mut charged: Vec<&Event> = events
         .iter()
         .filter(|event| event.may_be_charged(terms))
@@ -58,11 +51,11 @@ fn may_lack_room<'a>(terms: &Terms, events: &'a [Event]) -> Vec<&'a Event> {
     charged.sort_by_key(|event| event.latest);
     let mut charged = charged.into_iter().peekable();
 
-    let mut state = at_least_as_strict(terms.algorithm).new_state();
+    let mut state = algorithm.new_state();
     let mut cost_ended = 0;
     let may_lack_room = |refusal: &&Event| {
         while let Some(event) = charged.next_if(|event| event.latest < refusal.earliest) {
-            state.charge(policy, event.latest, event.cost);
+            state.charge(&policy, event.latest, event.cost);
             cost_ended += u128::from(event.cost);
         }
         let own = if refusal.may_be_charged(terms) {
@@ -71,7 +64,8 @@ fn may_lack_room<'a>(terms: &Terms, events: &'a [Event]) -> Vec<&'a Event> {
             refusal.cost
         };
         let needed = cost_begun_by(refusal.latest) - cost_ended + u128::from(own);
-        needed > state.remaining(policy, refusal.earliest).into()
+        let on_its_route = strict(&refusal.route.applied_to(*terms)).policy;
+        needed > state.remaining(&on_its_route, refusal.earliest).into()
     };
     let refusals = events
         .iter()

@@ -1,7 +1,7 @@
 use rand::RngExt;
 
 use super::{Accounts, Sighting};
-use crate::algorithm::Algorithm;
+use crate::algorithm::{Algorithm, Native};
 use crate::model::random::{Random, stream};
 use crate::model::{Micros, Policy};
 use crate::replay::{Wanted, in_time_order};
@@ -120,6 +120,41 @@ fn a_wrong_limit_or_a_missing_ban_is_contradicted() {
                 let found = accounts.judge(&claimed, &sightings).count();
                 assert!(found > 0, "{algorithm} at {real_limit}, seed {seed}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_gateways_own_counting_is_never_contradicted() {
+    const SCALE: u64 = 200;
+    for seed in 0..60 {
+        let random = &mut stream(seed, "native", 0);
+        let mut collector = Collector::new(Budget::unlimited());
+        for &time in &traffic(random, 1).in_memory().unwrap().0.times {
+            collector
+                .push(time * SCALE / 1000 * 1000, b"key", 1)
+                .unwrap();
+        }
+        let workload = collector.finish().unwrap();
+        for (native, algorithm) in [
+            (Native::Nginx, Algorithm::TokenBucket),
+            (Native::Haproxy, Algorithm::SlidingCounter),
+        ] {
+            let native = Some(native);
+            let set = set(
+                vec![WrittenRule {
+                    native,
+                    ..rule(1 + seed % 7, WINDOW * SCALE)
+                }],
+                algorithm,
+            );
+            let (sightings, _) = seen(&set, &workload, 50_000 * (seed % 2), random);
+            let accounts = Accounts::of(&set, &workload).unwrap();
+            assert_eq!(
+                accounts.judge(&set, &sightings).count(),
+                0,
+                "{native:?}, seed {seed}"
+            );
         }
     }
 }

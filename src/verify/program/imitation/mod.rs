@@ -117,6 +117,11 @@ impl Imitation {
             let slack = if now == 0 { 0 } else { self.tolerance.into() };
             let times = &[now, now - slack, now + slack][..if slack == 0 { 1 } else { 3 }];
             let needed = if terms.has(Quirk::Overdraws) { 1 } else { cost };
+            let cost = if terms.has(Quirk::ChargesOne) {
+                1
+            } else {
+                cost
+            };
             let says = |state: &S, time: i128| {
                 terms.has(Quirk::AcceptsAll)
                     || !terms.has(Quirk::RefusesAll) && state.allows(terms, time, needed)

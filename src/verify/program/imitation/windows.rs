@@ -176,9 +176,12 @@ impl State for TwoCounts {
         };
         let scaled_estimate = counts.previous * weight + counts.current * terms.window;
         let room = terms.capacity - cost;
-        match terms.has(Quirk::UnroundedEstimate) {
-            true => scaled_estimate <= room * terms.window,
-            false => scaled_estimate < (room + 1) * terms.window,
+        if terms.has(Quirk::UnroundedEstimate) {
+            scaled_estimate <= room * terms.window
+        } else if terms.has(Quirk::NearestEstimate) {
+            2 * scaled_estimate < (2 * room + 1) * terms.window
+        } else {
+            scaled_estimate < (room + 1) * terms.window
         }
     }
 
