@@ -9,6 +9,8 @@ mod lessons;
 mod live;
 mod logs;
 mod nginx;
+mod nginx_differential;
+mod nginx_policy;
 mod nothing_lost;
 mod page;
 mod policy_errors;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::address::Hop;
 use super::fields::Part;
-use super::layout::{Cells, FileLayout};
+use super::layout::{Cells, FileLayout, Syntax};
 use super::options::ReadOptions;
 use super::plan::{KeyPart, Plan};
 use super::slots::Slots;
@@ -73,13 +73,16 @@ impl Fields for WantedCells<'_> {
         }
     }
 
-    /// Logs write `-` for no value. In a table it may be the value itself.
+    /// Logs write `-` for no value, but in a table it may be the value itself. A line of a log may
+    /// also end before a field that its format allows.
     fn given(&self, field: usize) -> Option<&[u8]> {
-        let column = self.plan.columns[self.wanted.fields[field].field.slot];
-        match self.text(field) {
-            _ if column == Slots::NO_COLUMN => None,
-            b"-" if self.plan.layout.delimiter().is_none() => Some(b""),
-            text => Some(text),
+        let used = &self.wanted.fields[field].field;
+        let layout = &self.plan.layout;
+        match used.get(self.cells) {
+            _ if self.plan.columns[used.slot] == Slots::NO_COLUMN => None,
+            None if matches!(layout.syntax, Syntax::Combined) => None,
+            Some(b"-") if layout.delimiter().is_none() => Some(b""),
+            text => Some(text.unwrap_or_default()),
         }
     }
 

@@ -1,0 +1,252 @@
+//! An nginx configuration as the policy. `nginx_differential.rs` holds it against real nginx.
+
+use serde_json::Value;
+
+use crate::support::{Sandbox, column, mismatches};
+
+const ZONE: &str = "limit_req_zone $binary_remote_addr zone=ip:1m rate=1r/s;\n";
+const LOG: &str = "192.0.2.1 - - [04/Mar/2026:14:00:00 +0000] \"GET /a HTTP/1.1\" 200 \
+                   1\n192.0.2.1 - - [04/Mar/2026:14:00:00 +0000] \"GET /old/a HTTP/1.1\" 503 \
+                   1\n192.0.2.2 - - [04/Mar/2026:14:00:01 +0000] \"GET /b HTTP/1.1\" 200 1\n";
+
+fn with(config: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("nginx.conf", config).write("a.log", LOG);
+    sandbox
+}
+
+fn rejected(summary: &Value) -> u64 {
+    column(&summary["results"], "rejected")[0]
+}
+
+#[test]
+fn it_counts_in_milliseconds_and_thousandths() {
+    // 2r/m is 33 thousandths a second, so a request drains in 30,304 ms and not in 30,000.
+    let sandbox =
+        with("limit_req_zone $remote_addr zone=z:1m rate=2r/m; limit_req zone=z burst=2 delay=1;");
+    let times = [0, 0, 0, 0, 30_303_999, 30_304_000].map(|time| format!("{time},192.0.2.1\n"));
+    sandbox.write("t.csv", format!("time_us,ip\n{}", times.concat()));
+    let summary =
+        sandbox.json("run t.csv --policy nginx.conf --backend redis --decisions d.csv --no-files");
+    assert_eq!(mismatches(&summary["results"]), [0]);
+    let rows = sandbox.rows("d.csv");
+    let decided = rows[..6]
+        .iter()
+        .map(|row| format!("{} {}", row["http_status"], row["delay_us"]));
+    assert_eq!(
+        decided.collect::<Vec<_>>(),
+        [
+            "200 0",
+            "200 0",
+            "200 30303000",
+            "503 0",
+            "503 0",
+            "200 30303000"
+        ]
+    );
+}
+
+#[test]
+fn includes_and_the_output_of_nginx_t_read_alike() {
+    let main = "events {}\nhttp { include conf.d/*.conf; server { include limit; } }\n";
+    let sandbox = with(main);
+    std::fs::create_dir(sandbox.path("conf.d")).unwrap();
+    sandbox
+        .write("conf.d/zones.conf", ZONE)
+        .write("limit", "limit_req zone=ip;");
+    sandbox.write(
+        "dump.txt",
+        format!(
+            "nginx: the configuration file /etc/nginx/nginx.conf syntax is ok\n# configuration \
+             file /etc/nginx/nginx.conf:\n{main}\n# configuration file \
+             /etc/nginx/conf.d/zones.conf:\n{ZONE}\n# configuration file \
+             /etc/nginx/limit:\nlimit_req zone=ip;\n"
+        ),
+    );
+    for policy in ["nginx.conf", "dump.txt"] {
+        assert_eq!(
+            rejected(&sandbox.in_memory(&format!("a.log --policy {policy}"))),
+            1
+        );
+    }
+}
+
+#[test]
+fn what_is_not_modelled_is_named_with_the_requests_that_it_touches() {
+    for (inside, words, touched) in [
+        (
+            "limit_req zone=ip; rewrite ^/old/ /b;",
+            "this rewrite is followed",
+            "1 request (33.3%) of 1 client",
+        ),
+        (
+            "limit_req zone=ip; location /b { access_by_lua_block { x = \"}\" --[[ } ]] } }",
+            "access_by_lua_block runs code",
+            "1 request (33.3%) of 1 client, the first from \"192.0.2.2\" at 2026-03-04T14:00:01Z",
+        ),
+        (
+            "limit_req zone=ip; if ($http_x_bot) { return 403; }",
+            "the trace has no field for $http_x_bot",
+            "3 requests",
+        ),
+        (
+            "limit_req zone=ip; limit_conn all 5;",
+            "limit_conn is not modelled",
+            "3 requests",
+        ),
+        (
+            "location /a { try_files $uri @app; } location @app { limit_req zone=ip; }",
+            "this try_files may hand",
+            "1 request",
+        ),
+        (
+            "limit_req zone=ip; include /nowhere/*.conf;",
+            "the folder /nowhere is not here",
+            "3 requests",
+        ),
+    ] {
+        let sandbox = with(&format!("{ZONE}server {{\n{inside}\n}}"));
+        let warnings =
+            sandbox.in_memory("a.log --policy nginx.conf --decisions d.csv")["warnings"].clone();
+        let is_it = |warning: &Value| {
+            let warning = warning.as_str().unwrap();
+            warning.starts_with(&format!("nginx.conf:3: {words}")) && warning.contains(touched)
+        };
+        assert!(
+            warnings.as_array().unwrap().iter().any(is_it),
+            "{warnings:#}"
+        );
+        let marked = sandbox
+            .rows("d.csv")
+            .iter()
+            .filter(|row| row["doubts"] == "nginx.conf:3")
+            .count();
+        assert!(touched.starts_with(&marked.to_string()));
+    }
+}
+
+#[test]
+fn directives_that_cannot_change_a_limit_raise_no_doubt() {
+    let inside = "limit_req zone=ip; gzip on; error_page 500 /50x.html; index index.php;\nif \
+                  ($http_origin ~ x) { set $cors 1; add_header A $cors; }\nlocation / { try_files \
+                  $uri /index.php; log_by_lua_block { } }\nlocation ~ /\\.(?!well-known) { deny \
+                  all; }";
+    let summary =
+        with(&format!("{ZONE}server {{ {inside} }}")).in_memory("a.log --policy nginx.conf");
+    assert!(
+        !summary["warnings"].to_string().contains("nginx.conf"),
+        "{}",
+        summary["warnings"]
+    );
+}
+
+#[test]
+fn a_server_that_the_log_does_not_name_is_a_doubt_until_it_is_assumed() {
+    let sandbox = with(&format!(
+        "{ZONE}server {{ server_name a; }}\nserver {{ server_name b; limit_req zone=ip; }}"
+    ));
+    let guessed = sandbox.in_memory("a.log --policy nginx.conf");
+    assert!(
+        rejected(&guessed) == 1
+            && guessed["warnings"]
+                .to_string()
+                .contains("nginx.conf:3: the trace lacks the host")
+    );
+    let assumed = sandbox.in_memory("a.log --policy nginx.conf --assume host=a");
+    assert!(rejected(&assumed) == 0 && !assumed["warnings"].to_string().contains("nginx.conf"));
+}
+
+#[test]
+fn a_dry_run_refuses_nothing_and_says_what_it_would_have() {
+    let summary = with(&format!("{ZONE}limit_req zone=ip; limit_req_dry_run on;"))
+        .in_memory("a.log --policy nginx.conf");
+    assert_eq!(
+        (
+            rejected(&summary),
+            column(&summary["dry_runs"], "would_reject")
+        ),
+        (0, vec![1])
+    );
+}
+
+#[test]
+fn it_works_wherever_a_policy_does() {
+    let sandbox = with(&format!("{ZONE}limit_req zone=ip;"));
+    assert_eq!(sandbox.verdict("a.log --policy nginx.conf")["differing"], 0);
+    let explained = sandbox
+        .run("explain a.log --policy nginx.conf")
+        .done()
+        .stdout;
+    assert!(
+        explained.contains("excess 1; over burst=0") && explained.contains("503, Retry-After: 1"),
+        "{explained}"
+    );
+    assert!(
+        sandbox
+            .run("script --policy nginx.conf")
+            .done()
+            .stdout
+            .contains("'ip burst=0 delay=0'")
+    );
+    let swept = sandbox.json(
+        "sweep a.log --policy nginx.conf --rule ip --vary burst=1,2 --backend memory --no-files",
+    );
+    assert_eq!(column(&swept["results"], "rejected"), [1, 0]);
+    sandbox.json("tune a.log --policy nginx.conf --max-rejected 0 --no-files");
+    sandbox.json("attack --policy nginx.conf --no-files");
+    assert_eq!(
+        rejected(&sandbox.in_memory("a.log --policy nginx.conf --gateways 2 --store local")),
+        0
+    );
+    sandbox.write(
+        "new.toml",
+        "[[rule]]\nname = 'a'\nlimit = '5/1s'\nalgorithm = 'gcra'",
+    );
+    let compared = sandbox.in_memory("a.log --policy nginx.conf --policy new.toml");
+    assert_eq!(column(&compared["results"], "rejected"), [1, 0]);
+}
+
+#[test]
+fn a_configuration_that_nginx_would_refuse_is_refused_with_its_line() {
+    for (rest, words) in [
+        (
+            "limit_req zone=ipp;",
+            "nginx.conf:2: no limit_req_zone is named \"ipp\" (did you mean \"ip\"?)",
+        ),
+        ("limit_reqs zone=ip;", "did you mean \"limit_req\"?"),
+        (
+            "root html\nlimit_req zone=ip;",
+            "nginx.conf:2: \"root\" has no ; before limit_req",
+        ),
+        ("limit_req zone=ip burst=0;", "from 1 to 10^9"),
+        (
+            "limit_req zone=ip; limit_req zone=ip;",
+            "uses the zone twice",
+        ),
+        (
+            "limit_req_zone $a zone=b:1m rate=5r/h;",
+            "nginx takes no rate \"5r/h\"",
+        ),
+        (
+            "limit_req zone=ip; limit_req_status 200;",
+            "limit_req_status 429;",
+        ),
+        (
+            "server { limit_req zone=ip;",
+            "nginx.conf:2: this block is never closed",
+        ),
+        ("limit_req zone=ip; }", "belongs to no directive"),
+        ("add_header a \"b;", "is never closed"),
+        ("include nginx.conf;", "includes itself"),
+        (
+            "include mime.types;",
+            "nginx.conf:2: cannot read mime.types",
+        ),
+        ("", "has no limit_req"),
+        (&"a {".repeat(100), "nested over 64 deep"),
+    ] {
+        with(&format!("{ZONE}{rest}"))
+            .run("run a.log --policy nginx.conf")
+            .failed(2, words);
+    }
+}
