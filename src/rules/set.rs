@@ -74,10 +74,17 @@ impl Terms {
 
     /// The longest that a refused request of this cost can have to wait.
     pub fn longest_wait(&self, cost: u64) -> Micros {
+        self.longest_wait_for_room(cost)
+            .max(self.ban.unwrap_or_default())
+    }
+
+    /// The same, leaving out any ban.
+    pub fn longest_wait_for_room(&self, cost: u64) -> Micros {
         let mut state = self.new_state();
         state.charge(&self.policy, Micros::ZERO, self.capacity());
-        let for_room = state.wait_for(&self.policy, Micros::ZERO, cost);
-        for_room.max(self.ban).unwrap_or_default()
+        state
+            .wait_for(&self.policy, Micros::ZERO, cost)
+            .unwrap_or_default()
     }
 
     pub fn capacity(&self) -> u64 {

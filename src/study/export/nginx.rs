@@ -46,8 +46,8 @@ pub fn export(order: &Order) -> Result<Export> {
     }
     if rate.thousandths_a_second() > intended.burst * 100_000 {
         differences.push(format!(
-            "nginx's clock ticks in milliseconds, so it accepts at most {} in each: at this \
-             rate a larger burst is safer.",
+            "nginx's clock ticks in milliseconds, so it accepts at most {} in each: at this rate \
+             a larger burst is safer.",
             count(intended.burst)
         ));
     }
@@ -62,17 +62,20 @@ pub fn export(order: &Order) -> Result<Export> {
     };
     let nodelay = if algorithm.queues() { "" } else { " nodelay" };
     let mut text = format!(
-        "# In the http block. 10 MB holds about 80,000 keys of up to 48 bytes, or 40,000 of up to 176.\n\
-         {}limit_req_zone {} zone={name}:10m rate={rate};\n\n\
-         # There too, or in a server or location. nginx admits its burst and one more: {} at once.\n\
-         limit_req zone={name}{burst}{nodelay};\n",
+        "# In the http block. 10 MB holds about 80,000 keys of up to 48 bytes, or 40,000 of up to \
+         176.\n{}limit_req_zone {} zone={name}:10m rate={rate};\n\n# There too, or in a server or \
+         location. nginx admits its burst and one more: {} at once.\nlimit_req \
+         zone={name}{burst}{nodelay};\n",
         key.maps,
         key.expression,
         count(intended.burst)
     );
     if order.sets_status {
-        text += "# nginx allows this once in a block, so export a second limit for it with --no-status.\n\
-                 limit_req_status 429;\n";
+        text += "# nginx allows this once in a block, so export a second limit for it with \
+                 --no-status.\nlimit_req_status 429;\n";
+    }
+    if order.is_dry_run {
+        text += "limit_req_dry_run on;\n";
     }
     Ok(Export {
         text,
@@ -91,8 +94,8 @@ pub fn export(order: &Order) -> Result<Export> {
 /// The policy that each server is given, and a sentence on what the servers then allow together.
 fn on_each_server(policy: Policy, fleet: Option<&Fleet>) -> Result<(Policy, String)> {
     let Some(fleet) = fleet else {
-        let note = "A zone is one nginx server's, so N servers let a client through up to N times as \
-             often. --gateways N predicts that.";
+        let note = "A zone is one nginx server's, so N servers let a client through up to N times \
+                    as often. --gateways N predicts that.";
         return Ok((policy, note.into()));
     };
     let servers = fleet.gateway_count() as u64;
@@ -105,8 +108,8 @@ fn on_each_server(policy: Policy, fleet: Option<&Fleet>) -> Result<(Policy, Stri
         Sharing::Local => Ok((
             policy,
             format!(
-                "{note}, so together they allow up to {} times the limit. --store split \
-                 divides it among them.",
+                "{note}, so together they allow up to {} times the limit. --store split divides \
+                 it among them.",
                 count(servers)
             ),
         )),
@@ -133,19 +136,19 @@ fn on_each_server(policy: Policy, fleet: Option<&Fleet>) -> Result<(Policy, Stri
 }
 
 /// nginx takes a whole number of requests a minute.
-struct NginxRate {
-    a_minute: u64,
+pub(super) struct NginxRate {
+    pub a_minute: u64,
 }
 
 impl NginxRate {
-    fn nearest_to(policy: Policy) -> Result<Self> {
+    pub fn nearest_to(policy: Policy) -> Result<Self> {
         let scaled = u128::from(policy.limit) * u128::from(MINUTE);
         let window = u128::from(policy.window);
         let a_minute = ((scaled + window / 2) / window) as u64;
         if scaled < window || a_minute > 60_000_000 || policy.burst > 1_000_000_000 {
             return Err(bad_input!([
                 "nginx cannot express {policy}: its rates go from 1r/m to a million a second, \
-             with a burst up to 10^9. Use ",
+                 with a burst up to 10^9. Use ",
                 OptionName::For,
                 " redis"
             ]));
@@ -159,7 +162,7 @@ impl NginxRate {
 
     /// Returns the policy that nginx really enforces at this rate, which is `intended` if rounding
     /// loses nothing.
-    fn enforces(&self, intended: Policy) -> Result<Policy> {
+    pub fn enforces(&self, intended: Policy) -> Result<Policy> {
         let thousandths = self.thousandths_a_second();
         let is_exact = u128::from(thousandths) * u128::from(intended.window)
             == u128::from(intended.limit) * u128::from(1000 * SECOND);
@@ -170,12 +173,12 @@ impl NginxRate {
         }
     }
 
-    fn describe_rounding(&self, intended: Policy) -> String {
+    pub fn describe_rounding(&self, intended: Policy) -> String {
         let thousandths = self.thousandths_a_second();
         format!(
-            "nginx allows {} a minute (one per {} s), not {}: it takes whole requests a \
-             minute, and rounds that down to a multiple of 0.001 a second. `ratesim tune --for \
-             nginx` keeps to rates that are exact.",
+            "nginx allows {} a minute (one per {} s), not {}: it takes whole requests a minute, \
+             and rounds that down to a multiple of 0.001 a second. `ratesim tune --for nginx` \
+             keeps to rates that are exact.",
             thousandths as f64 * 60.0 / 1000.0,
             seconds(Micros(1_000_000 / thousandths * 1000)),
             significant(intended.limit as f64 * MINUTE.as_f64() / intended.window.as_f64())

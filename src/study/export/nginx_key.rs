@@ -23,11 +23,7 @@ pub struct ZoneKey {
 
 impl ZoneKey {
     pub fn of(order: &Order, name: &str) -> Result<Self> {
-        let mut maps = Maps {
-            name,
-            text: String::new(),
-            count: 0,
-        };
+        let mut maps = Maps::named(name);
         let mut key = Self {
             maps: String::new(),
             expression: String::new(),
@@ -139,7 +135,7 @@ impl ZoneKey {
         {
             return Err(bad_input!([
                 "the traffic is keyed by {key}, so a prediction would not hold for a zone keyed \
-             by {variables}. Name the field that holds that with ",
+                 by {variables}. Name the field that holds that with ",
                 OptionName::Key,
                 ", or drop ",
                 OptionName::ZoneKey
@@ -219,21 +215,48 @@ fn plain_variable(meaning: &Meaning) -> Option<String> {
 }
 
 /// Quotes and escapes text so that nginx reads it as one word.
-fn nginx_string(text: &str) -> String {
+pub(super) fn nginx_string(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
-struct Maps<'a> {
+pub(super) struct Maps<'a> {
     name: &'a str,
-    text: String,
+    pub text: String,
     count: usize,
+    /// The variable that holds the path as it was sent, once that has a map.
+    path: Option<String>,
 }
 
-impl Maps<'_> {
-    /// Writes a map whose cases are each a match and a result, and returns its variable.
-    fn add(&mut self, source: &str, default: &str, cases: &[(&str, &str)]) -> String {
+impl<'a> Maps<'a> {
+    /// The variables' names start with `name`.
+    pub fn named(name: &'a str) -> Self {
+        Self {
+            name,
+            text: String::new(),
+            count: 0,
+            path: None,
+        }
+    }
+
+    fn new_variable(&mut self) -> String {
         self.count += 1;
-        let variable = format!("${}_{}", self.name, self.count);
+        format!("${}_{}", self.name, self.count)
+    }
+
+    /// Writes a `geo` that gives 1 for an address in these networks, and returns its variable.
+    pub fn add_geo(&mut self, source: &str, networks: &[String]) -> String {
+        let variable = self.new_variable();
+        let lines: String = networks
+            .iter()
+            .map(|network| format!("    {network} 1;\n"))
+            .collect();
+        self.text += &format!("geo {source} {variable} {{\n    default 0;\n{lines}}}\n");
+        variable
+    }
+
+    /// Writes a map whose cases are each a match and a result, and returns its variable.
+    pub fn add(&mut self, source: &str, default: &str, cases: &[(&str, &str)]) -> String {
+        let variable = self.new_variable();
         self.text += &format!(
             "map {source} {variable} {{\n    default {};\n",
             nginx_string(default)
@@ -245,20 +268,25 @@ impl Maps<'_> {
         variable
     }
 
-    fn variable(&mut self, field: &ChosenField) -> Option<String> {
+    pub fn variable(&mut self, field: &ChosenField) -> Option<String> {
         match field.meaning {
             // `$uri` would be decoded and tidied, and a log has the path as it was sent.
-            Meaning::Path => Some(self.add("$request_uri", "", &[("~^([^?]*)", "$1")])),
+            Meaning::Path => {
+                if self.path.is_none() {
+                    self.path = Some(self.add("$request_uri", "", &[("~^([^?]*)", "$1")]));
+                }
+                self.path.clone()
+            }
             ref meaning => plain_variable(meaning),
         }
     }
 
-    fn key_part(&mut self, ChosenKey { field, hop, prefix }: &ChosenKey) -> Result<String> {
+    pub fn key_part(&mut self, ChosenKey { field, hop, prefix }: &ChosenKey) -> Result<String> {
         let unknown = || {
             bad_input!([
                 format!(
                     "the traffic is keyed by {}, and nginx would go by address, so a prediction \
-             would not hold. Name the variable that holds that key, as in ",
+                     would not hold. Name the variable that holds that key, as in ",
                     quoted(&field.name)
                 ),
                 OptionName::ZoneKey,
@@ -274,7 +302,7 @@ impl Maps<'_> {
             }
             (_, Some(_)) => Err(bad_input!([
                 "nginx can take a prefix only of the address that connected. Let its realip \
-             module set that, and export without ",
+                 module set that, and export without ",
                 OptionName::Forwarded
             ])),
         }
@@ -346,23 +374,7 @@ impl Maps<'_> {
                 format!("^(?:{})$", items.join("|"))
             }
         };
-        let differs_in_pcre = [
-            "\\p", "\\P", "\\u", "\\U", "\\<", "\\>", "\\b{", "&&", "--", "~~", "(?<", "(?P",
-        ];
-        let is_rusts_own = matches!(filter.test, Test::Matches(_))
-            && differs_in_pcre.iter().any(|mark| expression.contains(mark));
-        // A log writes `\x22` where the request had a quote.
-        let is_about_an_escape = expression.contains(r"\\x");
-        if is_rusts_own
-            || is_about_an_escape
-            || !expression.bytes().all(|byte| (b' '..=b'~').contains(&byte))
-        {
-            return Err(bad_input!(
-                "nginx would not read {} as ratesim does: keep to ASCII, with no named \
-                 groups, set operations or log escapes",
-                quoted(filter.to_string())
-            ));
-        }
+        check_portable(&expression, filter)?;
         let result = |passes: bool| if passes { key } else { "" };
         let matching = format!("~{expression}");
         let mut cases = vec![(matching.as_str(), result(!filter.negated))];
@@ -373,4 +385,26 @@ impl Maps<'_> {
         }
         Ok(self.add(variable, result(filter.negated), &cases))
     }
+}
+
+/// Fails unless other engines read the filter's expression as ratesim does.
+pub(super) fn check_portable(expression: &str, filter: &Filter) -> Result<()> {
+    let differs_in_pcre = [
+        "\\p", "\\P", "\\u", "\\U", "\\<", "\\>", "\\b{", "&&", "--", "~~", "(?<", "(?P",
+    ];
+    let is_rusts_own = matches!(filter.test, Test::Matches(_))
+        && differs_in_pcre.iter().any(|mark| expression.contains(mark));
+    // A log writes `\x22` where the request had a quote.
+    let is_about_an_escape = expression.contains(r"\\x");
+    if is_rusts_own
+        || is_about_an_escape
+        || !expression.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+    {
+        return Err(bad_input!(
+            "a server would not read {} as ratesim does: keep to ASCII, with no named groups, set \
+             operations or log escapes",
+            quoted(filter.to_string())
+        ));
+    }
+    Ok(())
 }

@@ -10,7 +10,21 @@ use crate::trace::read::Selection;
 word_enum! {
     pub enum Platform {
         Nginx = "nginx",
+        Haproxy = "haproxy",
+        Traefik = "traefik",
         Redis = "redis",
+    }
+}
+
+impl Platform {
+    /// The name in prose.
+    pub fn product(self) -> &'static str {
+        match self {
+            Self::Nginx => "nginx",
+            Self::Haproxy => "HAProxy",
+            Self::Traefik => "Traefik",
+            Self::Redis => "Redis",
+        }
     }
 }
 
@@ -28,6 +42,7 @@ pub struct Order {
     pub zone_key: Option<String>,
     /// Whether to set nginx's status for a refusal, which it allows only once in a block.
     pub sets_status: bool,
+    pub is_dry_run: bool,
 }
 
 impl Order {

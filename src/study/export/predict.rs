@@ -65,21 +65,42 @@ pub fn predict(
         ],
     };
 
-    let grid = wants_charts.then(|| Grid::covering(&workload.facts, intended.window));
+    Ok(Prediction {
+        unlimited: traffic.facts.requests - workload.facts.requests,
+        ..predict_variants(
+            workload,
+            &variants,
+            intended.window,
+            seed,
+            wants_charts,
+            progress,
+        )?
+    })
+}
+
+/// The first variant is what the platform enforces. `window` is the one that the charts go by.
+pub fn predict_variants(
+    workload: &Workload,
+    variants: &[Variant],
+    window: Micros,
+    seed: u64,
+    is_in_full: bool,
+    progress: &dyn Progress,
+) -> Result<Prediction> {
+    let grid = is_in_full.then(|| Grid::covering(&workload.facts, window));
     let detail = grid.map_or(Detail::Figures, Detail::Full);
-    let series = Measurer {
+    let measurer = Measurer {
         workload,
         seed,
         detail,
         store: None,
         progress,
-    }
-    .measure(&variants, None)?;
+    };
     let offered = grid.map(|grid| Timeline::offered(workload, grid).map(|offered| (grid, offered)));
     Ok(Prediction {
-        series,
-        window: intended.window,
-        unlimited: traffic.facts.requests - workload.facts.requests,
+        series: measurer.measure(variants, None)?,
+        window,
+        unlimited: 0,
         offered: offered.transpose()?,
     })
 }

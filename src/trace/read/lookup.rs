@@ -40,7 +40,7 @@ impl std::fmt::Debug for LookupFile {
 }
 
 impl LookupFile {
-    pub(super) fn table(&self) -> Result<Arc<Lookup>> {
+    pub fn table(&self) -> Result<Arc<Lookup>> {
         self.table
             .get_or_init(|| Lookup::load(&self.path).map(Arc::new))
             .clone()
@@ -222,5 +222,13 @@ impl Lookup {
         let width = self.fields.len();
         let row = &self.cells[self.ids.find(id)? as usize * width..][..width];
         Some(row.iter().map(|&text| self.texts.name(text)))
+    }
+
+    /// Yields each row's first cell, and its cell in the column with this place in `fields`.
+    pub fn column(&self, column: usize) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let cells = self.cells.iter().skip(column).step_by(self.fields.len());
+        (0..)
+            .zip(cells)
+            .map(|(id, &text)| (self.ids.name(id), self.texts.name(text)))
     }
 }

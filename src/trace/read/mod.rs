@@ -48,7 +48,7 @@ pub use dates::{Moment, TimeUnit, Zone};
 pub use doubt::doubt_about_keys;
 pub use filter::{Filter, Pattern, Test};
 pub use formats::Format;
-pub use lookup::LookupFile;
+pub use lookup::{Lookup, LookupFile};
 pub use names::{may_hold_an_address, same_name};
 pub(crate) use option_list::with_reading_options;
 pub use options::{OneOrMany, ReadOptions};

@@ -37,7 +37,7 @@ pub enum Meaning {
 
 impl Meaning {
     /// Guesses a field's meaning from its name alone, as servers' logs spell it.
-    fn of_name(name: &str) -> Self {
+    pub fn of_name(name: &str) -> Self {
         let lower = name.to_lowercase().replace('-', "_");
         let after = |prefix: &str| {
             lower
