@@ -1,0 +1,143 @@
+//! A policy's condition, in terms that a server has.
+
+use crate::model::text::quoted;
+use crate::model::{Result, bad_input};
+use crate::study::export::nginx_key::check_portable;
+use crate::trace::read::{Filter, Lookup, Meaning, Test, address_range};
+
+/// Servers limit the length of a line, so a long list becomes several expressions.
+const LONGEST_EXPRESSION: usize = 1000;
+const MOST_LISTED: usize = 20_000;
+
+pub struct Condition {
+    pub text: String,
+    pub part: Meaning,
+    pub check: Check,
+    /// Whether the check holds for a request that lacks the part.
+    pub holds_if_absent: bool,
+    pub is_negated: bool,
+}
+
+pub enum Check {
+    OneOf(Vec<String>),
+    Regex(String),
+    Networks(Vec<String>),
+}
+
+impl Condition {
+    pub fn of(filter: &Filter, part: Meaning) -> Result<Self> {
+        let check = match &filter.test {
+            Test::Equals(value) => Check::of_values(vec![value.clone()], &part),
+            Test::In(set) if !set.has_addresses() => Check::OneOf(set.items.clone()),
+            Test::In(set) if are_networks(&set.items) => Check::Networks(set.items.clone()),
+            Test::In(_) => {
+                return Err(bad_input!(
+                    "{} mixes addresses with other values: write two conditions",
+                    quoted(filter.to_string())
+                ));
+            }
+            Test::Matches(regex) => {
+                check_portable(regex.as_str(), filter)?;
+                Check::Regex(regex.as_str().into())
+            }
+        };
+        // A log writes a dash for a part that is absent, so a condition that names one means that.
+        let names_a_dash = matches!(check, Check::OneOf(_)) && filter.test.holds_for(b"-");
+        Ok(Self {
+            text: filter.to_string(),
+            part,
+            check,
+            holds_if_absent: names_a_dash || filter.test.holds_for(b""),
+            is_negated: filter.negated,
+        })
+    }
+
+    /// A condition on a column of a lookup table becomes a list of the rows that it singles out.
+    /// `part` holds what the table's first column does.
+    pub fn of_lookup(
+        filter: &Filter,
+        table: &Lookup,
+        column: usize,
+        part: Meaning,
+    ) -> Result<Self> {
+        let keeps_unlisted = filter.keeps(b"");
+        let unlike_the_rest = table
+            .column(column)
+            .filter(|(_, value)| filter.keeps(value) != keeps_unlisted);
+        let ids: Vec<String> = unlike_the_rest
+            .map(|(id, _)| String::from_utf8_lossy(id).into())
+            .collect();
+        if ids.len() > MOST_LISTED {
+            return Err(bad_input!(
+                "{} holds for over 20,000 rows of {}, which is too many to write out: have a \
+                 header carry the field",
+                quoted(filter.to_string()),
+                table.file
+            ));
+        }
+        Ok(Self {
+            text: format!("{filter}, by {}", table.file),
+            holds_if_absent: ids.iter().any(|id| id == "-"),
+            check: Check::of_values(ids, &part),
+            part,
+            is_negated: keeps_unlisted,
+        })
+    }
+}
+
+fn are_networks(values: &[String]) -> bool {
+    values
+        .iter()
+        .all(|value| address_range(value).is_ok_and(|range| range.is_some()))
+}
+
+impl Check {
+    fn of_values(values: Vec<String>, part: &Meaning) -> Self {
+        match *part == Meaning::Address && !values.is_empty() && are_networks(&values) {
+            true => Self::Networks(values),
+            false => Self::OneOf(values),
+        }
+    }
+
+    /// Regular expressions, of which one must match. A list of networks has none. `escape` writes a
+    /// character that is not plain ASCII.
+    pub fn expressions(&self, escape: fn(char) -> String) -> Vec<String> {
+        let values = match self {
+            Self::Regex(expression) => return vec![expression.clone()],
+            Self::Networks(_) => return Vec::new(),
+            Self::OneOf(values) => values,
+        };
+        let mut lists: Vec<String> = Vec::new();
+        for value in values {
+            let plain = |character| match character {
+                ' '..='~' => character.to_string(),
+                _ => escape(character),
+            };
+            let literal: String = regex::escape(value).chars().map(plain).collect();
+            match lists
+                .last_mut()
+                .filter(|list| list.len() + literal.len() < LONGEST_EXPRESSION)
+            {
+                Some(list) => list.extend(["|", &literal]),
+                None => lists.push(literal),
+            }
+        }
+        let anchored = |list: String| {
+            if values.len() == 1 {
+                format!("^{list}$")
+            } else {
+                format!("^(?:{list})$")
+            }
+        };
+        lists.into_iter().map(anchored).collect()
+    }
+}
+
+/// Writes a character for PCRE, which matches bytes.
+pub fn as_bytes(character: char) -> String {
+    character
+        .to_string()
+        .bytes()
+        .map(|byte| format!("\\x{byte:02x}"))
+        .collect()
+}

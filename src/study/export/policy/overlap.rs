@@ -1,0 +1,54 @@
+//! Whether two rules can apply to one request.
+
+use crate::rules::WrittenRule;
+use crate::trace::read::{Filter, Test, same_name};
+
+/// It is false only where that is certain.
+pub fn may_overlap(one: &WrittenRule, other: &WrittenRule) -> bool {
+    let are_tiers = one.group.is_some() && one.group == other.group;
+    let mut pairs = one
+        .conditions
+        .iter()
+        .flat_map(|mine| other.conditions.iter().map(move |theirs| (mine, theirs)));
+    !are_tiers
+        && !pairs.any(|(mine, theirs)| {
+            excludes(&mine.filter, &theirs.filter) || excludes(&theirs.filter, &mine.filter)
+        })
+}
+
+/// Whether no value that passes `one` passes `other`.
+fn excludes(one: &Filter, other: &Filter) -> bool {
+    let opposite = Filter {
+        negated: !other.negated,
+        ..other.clone()
+    };
+    let none_passes = |values: &[String]| !values.iter().any(|value| other.keeps(value.as_bytes()));
+    same_name(&one.field, &other.field)
+        && match &one.test {
+            _ if one.to_string() == opposite.to_string() => true,
+            _ if one.negated => false,
+            Test::Equals(value) => none_passes(std::slice::from_ref(value)),
+            Test::In(set) => !set.has_addresses() && none_passes(&set.items),
+            Test::Matches(_) => match (fixed_start(one), fixed_start(other)) {
+                (Some(mine), Some(theirs)) => {
+                    !mine.starts_with(theirs) && !theirs.starts_with(mine)
+                }
+                _ => false,
+            },
+        }
+}
+
+/// The text that every match must start with, as `/api/` for `^/api/.*`.
+fn fixed_start(filter: &Filter) -> Option<&str> {
+    let Test::Matches(regex) = &filter.test else {
+        return None;
+    };
+    let expression = regex
+        .as_str()
+        .strip_prefix('^')
+        .filter(|rest| !filter.negated && !rest.contains('|'))?;
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "/_-".contains(character);
+    let rest = expression.trim_start_matches(is_plain);
+    let is_last_optional = rest.starts_with(['?', '*', '{']);
+    expression.get(..(expression.len() - rest.len()).checked_sub(is_last_optional.into())?)
+}
