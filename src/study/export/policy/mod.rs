@@ -6,5 +6,6 @@
 
 mod blueprint;
 mod condition;
+mod nginx;
 mod overlap;
 mod usage;

@@ -1,0 +1,259 @@
+//! Writes a policy as one file for nginx's `http` block.
+//!
+//! nginx passes over a zone whose key is empty. So each condition becomes a variable that is 0 or
+//! 1, and a last map gives a rule's key only if those variables spell the right digits.
+
+use super::blueprint::{Blueprint, KeyPart, Limit};
+use super::condition::{Check, Condition, as_bytes};
+use super::usage::Usage;
+use super::{PolicyExport, PolicyOrder, algorithm_of, beyond_a_plain_bucket, comment};
+use crate::algorithm::Native;
+use crate::model::text::{count as in_digits, quoted};
+use crate::model::time::{MINUTE, SECOND};
+use crate::model::{MAX_AMOUNT, Policy, Result};
+use crate::rules::WrittenRule;
+use crate::study::export::nginx::NginxRate;
+use crate::study::export::nginx_key::{Maps, nginx_string};
+use crate::trace::read::{ChosenField, ChosenKey};
+
+/// Changes the rule to what nginx will count, and returns what it cannot express.
+pub fn count(rule: &mut WrittenRule, has_costs: bool) -> Vec<String> {
+    let mut obstacles = beyond_a_plain_bucket(rule, has_costs);
+    let Policy { burst, at_once, .. } = rule.policy;
+    let at_once = if algorithm_of(rule).queues() {
+        at_once
+    } else {
+        MAX_AMOUNT
+    };
+    let counted = NginxRate::nearest_to(rule.policy).and_then(|rate| {
+        Policy::per(rate.a_minute, MINUTE)?
+            .with_burst(burst)?
+            .with_at_once(at_once)
+    });
+    match counted {
+        Ok(policy) => rule.policy = policy,
+        Err(_) => obstacles.push(format!(
+            "is {}, and rates go from 1 a minute to a million a second. The nearest is the nearer \
+             of those",
+            rule.policy
+        )),
+    }
+    rule.native = Some(Native::Nginx);
+    obstacles
+}
+
+/// A variable that is 0 or 1, and the digit that it must have.
+type Flag = (String, bool);
+
+pub fn write(order: &PolicyOrder, blueprint: &Blueprint) -> Result<PolicyExport> {
+    let mut maps = Maps::named(&order.name);
+    let mut not_exempt = Vec::new();
+    for condition in &blueprint.exempt {
+        maps.text += &comment(&format!("Exempt: {}", condition.text));
+        let (variable, digit) = flag(&mut maps, condition)?;
+        not_exempt.push((variable, !digit));
+    }
+    let mut groups: Vec<(&String, String)> = Vec::new();
+    let mut keys = Vec::new();
+    for (
+        index,
+        limit @ Limit {
+            rule, name, terms, ..
+        },
+    ) in blueprint.limits.iter().enumerate()
+    {
+        let written = &order.book.rules()[index];
+        maps.text += &format!(
+            "\n{}",
+            comment(&format!("{}: {}", rule.name, written.describe()))
+        );
+        let mut flags = not_exempt.clone();
+        let taken = groups
+            .iter()
+            .rfind(|(group, _)| Some(*group) == rule.group.as_ref())
+            .map(|(_, taken)| taken.clone());
+        flags.extend(taken.clone().map(|taken| (taken, false)));
+        let key = key(&mut maps, limit, flags)
+            .map_err(|error| error.at(format!("the rule {}", quoted(&rule.name))))?;
+        let is_followed = |group: &&String| {
+            blueprint.limits[index + 1..]
+                .iter()
+                .any(|later| later.rule.group.as_ref() == Some(group))
+        };
+        if let Some(group) = rule.group.as_ref().filter(is_followed) {
+            let source = nginx_string(&format!(
+                "{}{key}",
+                taken.as_deref().map_or("0".into(), braced)
+            ));
+            groups.push((group, maps.add(&source, "1", &[("0", "0")])));
+        }
+        let rate = NginxRate {
+            a_minute: terms.policy.limit,
+        };
+        maps.text += &format!(
+            "limit_req_zone {} zone={name}:{}m rate={rate};\n",
+            nginx_string(&key),
+            megabytes(limit.usage)
+        );
+        maps.text += &format!("limit_req zone={name}{};\n", parameters(terms.policy));
+        keys.push(key);
+    }
+    if order.sets_status {
+        maps.text += "\n# nginx cannot tell a client its own wait, so it is told the longest that \
+                      its rules can have.\n";
+        let wait = longest_wait(&mut maps, &blueprint.limits, &keys);
+        let header = maps.add("$limit_req_status", "", &[("REJECTED", &wait)]);
+        maps.text += &format!("add_header Retry-After {header} always;\nlimit_req_status 429;\n");
+    }
+    if order.is_dry_run {
+        maps.text += "limit_req_dry_run on;\n";
+    }
+    Ok(PolicyExport {
+        text: maps.text,
+        notes: notes(order, blueprint),
+        ..PolicyExport::default()
+    })
+}
+
+fn notes(order: &PolicyOrder, blueprint: &Blueprint) -> Vec<String> {
+    let mut notes = vec![
+        "Include this in the http block. A server or location with a limit_req or an add_header \
+         of its own inherits none of these, and a `return` is answered before any limit."
+            .into(),
+        "A map's regular expression resets $1, so use named captures in your locations.".into(),
+    ];
+    for (limit, written) in blueprint.limits.iter().zip(order.book.rules()) {
+        let rate = NginxRate {
+            a_minute: limit.terms.policy.limit,
+        };
+        if rate
+            .enforces(written.policy)
+            .is_ok_and(|enforced| enforced != written.policy)
+        {
+            notes.push(format!(
+                "For {}, {}",
+                quoted(&written.name),
+                rate.describe_rounding(written.policy)
+            ));
+        }
+    }
+    let keys = blueprint
+        .limits
+        .iter()
+        .filter_map(|limit| Some(limit.usage?.keys))
+        .max();
+    notes.push(match keys {
+        Some(keys) => format!(
+            "Each zone holds at least twice the keys that it met in the trace, which was up to {}.",
+            in_digits(keys)
+        ),
+        None => "Each zone holds about 80,000 short keys. Give a trace to size them by its \
+                 clients."
+            .into(),
+    });
+    notes
+}
+
+fn braced(variable: &str) -> String {
+    format!("${{{}}}", &variable[1..])
+}
+
+fn chosen(KeyPart { part, hop, prefix }: &KeyPart) -> ChosenKey {
+    let field = ChosenField {
+        name: String::new(),
+        meaning: part.clone(),
+        when_absent: Vec::new(),
+    };
+    ChosenKey {
+        field,
+        hop: *hop,
+        prefix: *prefix,
+    }
+}
+
+fn flag(maps: &mut Maps, condition: &Condition) -> Result<Flag> {
+    let field = chosen(&KeyPart::whole(condition.part.clone())).field;
+    let source = maps
+        .variable(&field)
+        .expect("a blueprint has only parts that a server knows");
+    let variable = if let Check::Networks(networks) = &condition.check {
+        maps.add_geo(&source, networks)
+    } else {
+        // A map's plain strings ignore case, so even equality is written as an expression.
+        let expressions = condition.check.expressions(as_bytes);
+        let expressions: Vec<String> = expressions
+            .iter()
+            .map(|expression| format!("~{expression}"))
+            .collect();
+        let mut cases: Vec<(&str, &str)> = expressions
+            .iter()
+            .map(|expression| (expression.as_str(), "1"))
+            .collect();
+        cases.extend(condition.holds_if_absent.then_some(("", "1")));
+        maps.add(&source, "0", &cases)
+    };
+    Ok((variable, !condition.is_negated))
+}
+
+/// Returns text that is the limit's key where the limit applies, and empty elsewhere.
+fn key(maps: &mut Maps, limit: &Limit, mut flags: Vec<Flag>) -> Result<String> {
+    for condition in &limit.conditions {
+        flags.push(flag(maps, condition)?);
+    }
+    let parts = limit.key.iter().map(|part| maps.key_part(&chosen(part)));
+    let parts: Vec<String> = parts.collect::<Result<_>>()?;
+    let key = match &parts[..] {
+        [] => "all".into(),
+        [only] if limit.needs_its_key || !limit.key[0].may_be_absent() => only.clone(),
+        // With a bar in it, the key is never empty.
+        [only] => format!("{only}|"),
+        several => several.join("|"),
+    };
+    if limit.needs_its_key && parts.len() > 1 {
+        flags.push((maps.add(&parts.concat(), "1", &[("", "0")]), true));
+    }
+    if flags.is_empty() {
+        return Ok(key);
+    }
+    let source: String = flags
+        .iter()
+        .map(|(variable, _)| variable.as_str())
+        .collect();
+    let digits: String = flags
+        .iter()
+        .map(|&(_, digit)| if digit { '1' } else { '0' })
+        .collect();
+    Ok(maps.add(&source, "", &[(&format!("~^{digits}$"), &key)]))
+}
+
+fn parameters(Policy { burst, at_once, .. }: Policy) -> String {
+    // nginx admits its burst and one more, and refuses a burst or a delay of 0.
+    match (burst - 1, at_once - 1) {
+        (0, _) => String::new(),
+        (burst, 0) => format!(" burst={burst}"),
+        (burst, delay) if delay < burst => format!(" burst={burst} delay={delay}"),
+        (burst, _) => format!(" burst={burst} nodelay"),
+    }
+}
+
+/// A key takes 80 bytes and its own length, rounded up to a power of two.
+fn megabytes(usage: Option<Usage>) -> u64 {
+    usage.map_or(10, |Usage { keys, longest_key }| {
+        let bytes = 2 * keys * (longest_key as u64 + 80).next_power_of_two();
+        (bytes + bytes / 32).div_ceil(1 << 20).max(1)
+    })
+}
+
+/// Returns text that holds the longest wait, in seconds, among the limits that apply.
+fn longest_wait(maps: &mut Maps, limits: &[Limit], keys: &[String]) -> String {
+    let seconds = limits
+        .iter()
+        .map(|limit| limit.terms.longest_wait(1).div_ceil(SECOND));
+    let mut waits: Vec<(u64, &String)> = seconds.zip(keys).collect();
+    waits.sort();
+    let mut longest = waits[0].0.to_string();
+    for (wait, key) in waits.iter().filter(|(wait, _)| *wait > waits[0].0) {
+        longest = maps.add(&nginx_string(key), &wait.to_string(), &[("", &longest)]);
+    }
+    longest
+}
