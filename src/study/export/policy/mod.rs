@@ -6,6 +6,7 @@
 
 mod blueprint;
 mod condition;
+mod haproxy;
 mod nginx;
 mod overlap;
 mod usage;
