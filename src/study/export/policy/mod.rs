@@ -9,4 +9,5 @@ mod condition;
 mod haproxy;
 mod nginx;
 mod overlap;
+mod traefik;
 mod usage;
