@@ -1,0 +1,146 @@
+//! Writes a policy as one Redis script, with a program that calls it.
+
+use serde_json::{Value, json};
+
+use super::condition::{Check, Condition};
+use super::{PolicyExport, PolicyOrder, Sample, redis_memory};
+use crate::model::text::{bytes, count};
+use crate::model::{ErrorKind, OptionName, Result, bad_input};
+use crate::rules::{self, RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
+use crate::trace::read::{Filter, Meaning};
+
+const CALLER: &str = include_str!("caller.py");
+
+pub fn write(order: &PolicyOrder, set: &RuleSet, sample: Option<Sample>) -> Result<PolicyExport> {
+    if order.is_dry_run {
+        return Err(bad_input!([
+            "the script only answers, so for a dry run let your code serve what it refuses: drop ",
+            OptionName::DryRun
+        ]));
+    }
+    let caller = caller(order, set)?;
+    let mut notes = vec![
+        "The caller at the end of this text chooses the rules and the keys for a request; \
+         --caller FILE saves it."
+            .to_owned(),
+    ];
+    if set.queues() {
+        notes.push(
+            "The script only books a place in a queue: the caller must hold each request for its \
+             delay_us."
+                .into(),
+        );
+    }
+    let memory = match sample
+        .map(|sample| redis_memory::measure(order, set, &sample))
+        .transpose()
+    {
+        Err(cause) if cause.kind() == ErrorKind::Failed => {
+            notes.push(format!("The memory was not measured: {cause}."));
+            None
+        }
+        measured => measured?,
+    };
+    notes.extend(memory.as_ref().map(|memory| {
+        let scaled = if memory.is_sampled {
+            ", on a sample of the keys"
+        } else {
+            ""
+        };
+        format!(
+            "At its fullest this traffic has {} live keys. They take {}, and ten times as many \
+             take {}, on top of the {} of an empty server. That is by used_memory on {}{scaled}; \
+             leave room for fragmentation.",
+            count(memory.live_keys),
+            bytes(memory.bytes),
+            bytes(memory.bytes_for_ten_times),
+            bytes(memory.bytes_when_empty),
+            memory.server
+        )
+    }));
+    let as_comment: String = caller
+        .lines()
+        .map(|line| format!("-- {line}").trim_end().to_owned() + "\n")
+        .collect();
+    Ok(PolicyExport {
+        text: format!("{}\n{as_comment}", set.script()),
+        caller: Some(caller),
+        memory,
+        notes,
+    })
+}
+
+/// What follows the key in the names of a rule's Redis keys: that of its state, and that of its
+/// ban.
+pub fn suffixes(set: &RuleSet, rule: RuleId) -> Vec<String> {
+    let terms = set.terms[usize::from(rule)];
+    // Another algorithm could not read the state, so it gets other keys.
+    let state = format!("{}:{}", set.name_of(rule), terms.algorithm);
+    let ban = terms.ban.map(|_| format!("{state}:ban"));
+    [state].into_iter().chain(ban).collect()
+}
+
+/// The policy goes in as JSON with no true, false or null, which Python reads as its own.
+fn caller(order: &PolicyOrder, set: &RuleSet) -> Result<String> {
+    let filters = order.fields.selection.filters.iter();
+    let left_out = filters.map(|(_, filter)| {
+        condition(&Filter {
+            negated: !filter.negated,
+            ..filter.clone()
+        })
+    });
+    let exempt: Vec<Value> = conditions(set.book.exempt())
+        .chain(left_out)
+        .collect::<Result<_>>()?;
+    let mut lines = format!(
+        "{{\n    \"name\": {},\n    \"exempt\": {},\n    \"rules\": [\n",
+        json!(order.name),
+        json!(exempt)
+    );
+    for (id, rule) in (0..).zip(set.book.rules()) {
+        lines += &format!("        {},\n", rule_as_json(rule, suffixes(set, id))?);
+    }
+    Ok(CALLER.replacen("Any] = {}", &format!("Any] = {lines}    ],\n}}"), 1))
+}
+
+fn rule_as_json(rule: &WrittenRule, suffixes: Vec<String>) -> Result<Value> {
+    let recipe = if let RuleKey::Made(recipe, _) = &rule.key {
+        Some(recipe)
+    } else {
+        None
+    };
+    Ok(json!({
+        "name": rule.name,
+        "where": conditions(&rule.conditions).collect::<Result<Vec<_>>>()?,
+        "group": Vec::from_iter(&rule.group),
+        "global": u8::from(rule.key == RuleKey::Global),
+        "key": recipe.map_or(&[][..], |recipe| &recipe.fields),
+        "prefix": recipe.and_then(|recipe| recipe.prefix).map_or(Vec::new(), |prefix| vec![prefix.v4, prefix.v6]),
+        "cost": match &rule.cost {
+            RuleCost::Request => json!([]),
+            RuleCost::Fixed(cost) => json!([cost]),
+            RuleCost::Fields(terms, _) => json!(terms),
+        },
+        "suffixes": suffixes,
+    }))
+}
+
+fn conditions(written: &[rules::Condition]) -> impl Iterator<Item = Result<Value>> {
+    written
+        .iter()
+        .map(|written| condition(&written.filter).map_err(|error| error.at(&written.place)))
+}
+
+fn condition(filter: &Filter) -> Result<Value> {
+    let (kind, values) = match Condition::of(filter, Meaning::Unknown)?.check {
+        Check::OneOf(values) => ("is", values),
+        Check::Regex(expression) => ("matches", vec![expression]),
+        Check::Networks(networks) => ("within", networks),
+    };
+    Ok(json!([
+        filter.field,
+        u8::from(filter.negated),
+        kind,
+        values
+    ]))
+}
