@@ -25,6 +25,7 @@ const PRESENTATION_FLAGS: &[(&str, bool)] = &[
     ("out", true),
     ("decisions", true),
     ("save-trace", true),
+    ("caller", true),
     ("threads", true),
     ("max-memory", true),
     ("backend", true),
@@ -195,6 +196,12 @@ impl Output {
             folder: None,
             inputs: Vec::new(),
         }
+    }
+
+    /// Keeps these files from being written over.
+    pub fn guarding(mut self, inputs: &[PathBuf]) -> Self {
+        self.inputs.extend(inputs.iter().cloned().map(Source::File));
+        self
     }
 
     /// A file that a flag names, unless writing it would destroy an input.

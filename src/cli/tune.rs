@@ -4,13 +4,12 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::args::{AlgorithmArgs, FleetArgs, PolicyFileArgs, amount, word};
 use super::console::Console;
 use super::input::InputArgs;
-use super::one_limiter::{
-    FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, require_bare_limit, template,
-};
+use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, template};
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::model::parse::Share;
@@ -63,7 +62,7 @@ pub struct Tune {
     #[arg(long, value_name = "SHARE", default_value = "20%")]
     headroom: Share,
     /// Keep to what this platform can express
-    #[arg(long = "for", value_name = "PLATFORM", value_parser = word::<Platform>())]
+    #[arg(long = "for", value_name = "PLATFORM", value_parser = PossibleValuesParser::new(["nginx", "redis"]).try_map(|name| name.parse::<Platform>()))]
     platform: Option<Platform>,
     /// The rule of the policy whose limit is to be found. The others stay as they are
     #[arg(long, value_name = "NAME", help_heading = "Policy")]
@@ -91,6 +90,7 @@ impl Tune {
         self.files.require_single()?;
         let mut overrides = fleet.added_to(Overrides {
             policies: self.files.policies,
+            assumed: self.files.assumed,
             ..self.algorithms.overrides()
         });
         if (for_nginx || self.limit.is_some()) && overrides.algorithms.is_empty() {
@@ -107,9 +107,6 @@ impl Tune {
             &self.algorithms.algorithms,
         )?;
         let first = &scenario.variants[0];
-        if for_nginx {
-            require_bare_limit(first, "tune --for nginx", "drop --for")?;
-        }
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
         let has_buckets = first
             .algorithms

@@ -35,7 +35,7 @@ impl Verify {
             ));
         }
         let (scenario, _) = self.input.scenario(self.overrides(), None)?;
-        let variant = &scenario.variants[0];
+        let variant = &self.as_counted(&scenario.variants[0])?;
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
         let field = StatusField {
             name: self.log.status_field.as_deref().unwrap_or("status").into(),

@@ -10,13 +10,14 @@ use self::log::LogArgs;
 use self::program::ProgramArgs;
 use self::server::ServerArgs;
 use super::Ending;
-use super::args::PolicyArgs;
+use super::args::{PolicyArgs, word};
 use super::console::Console;
 use super::input::InputArgs;
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::model::{Result, Span, bad_input};
 use crate::scenario::{Overrides, Variant};
+use crate::study::export::{Platform, policy};
 use crate::verify::RefusalStatuses;
 
 /// Tell whether a limiter is right: a program of yours, a gateway's log, or a running server
@@ -40,6 +41,10 @@ pub struct Verify {
     log: LogArgs,
     #[command(flatten)]
     server: ServerArgs,
+    /// Count as this server does under the policy that `export` writes for it
+    #[arg(long = "for", value_name = "PLATFORM", value_parser = word::<Platform>())]
+    #[arg(conflicts_with = "command", help_heading = "Policy")]
+    platform: Option<Platform>,
     /// The status of a refusal, or several with commas between them [default: 429, or an
     /// nginx.conf's own]
     #[arg(
@@ -87,6 +92,23 @@ impl Verify {
             overrides.algorithms = Algorithm::ALL.into();
         }
         overrides
+    }
+
+    /// The variant as the platform counts it, if one is named.
+    fn as_counted(&self, variant: &Variant) -> Result<Variant> {
+        let Some(platform) = self.platform else {
+            return Ok(variant.clone());
+        };
+        let named = self.policy.algorithms.algorithms.first().copied();
+        let book = policy::as_counted(
+            &policy::pinned(&variant.book, platform, named)?,
+            platform,
+            false,
+        )?;
+        Ok(Variant {
+            book,
+            ..variant.clone()
+        })
     }
 
     fn refusals(&self, variant: &Variant) -> RefusalStatuses {

@@ -70,6 +70,7 @@ impl Verify {
     pub(super) fn verify_server(&self, url: &str, console: &Console) -> Result<bool> {
         let settings = self.server.settings(url)?;
         let (variant, scenario) = policy_from(&self.policy, self.overrides(), &self.input)?;
+        let variant = self.as_counted(&variant)?;
         let (output, plan, workload) = match &scenario {
             Some(scenario) => {
                 let output = self.output.prepare(scenario, &self.input.inputs)?;

@@ -16,6 +16,7 @@ use crate::report::sheet::Sheet;
 use crate::rules::Rule;
 use crate::run::{Loaded, Series};
 use crate::scenario::Scenario;
+use crate::study::export::policy::{PolicyExport, PolicyOrder};
 use crate::study::export::{Export, Order, Platform, Prediction};
 use crate::trace::read::is_address;
 
@@ -35,6 +36,9 @@ pub fn export<'a>(
     });
     report.title = format!("{algorithm} at {policy}, for {platform}");
     if let Some((_, loaded, prediction)) = traffic {
+        report
+            .findings
+            .push(harm(&prediction.series, prediction.unlimited));
         add_prediction(&mut report, loaded, prediction);
         let key = &loaded.workload.facts.busiest_key;
         if export.assumes_addresses
@@ -43,8 +47,8 @@ pub fn export<'a>(
             && loaded.reading.sole_sender.is_none()
         {
             let doubt = format!(
-                "The prediction holds only if each key of the trace, such as {}, is one \
-                 address. If not, give --zone-key.",
+                "The prediction holds only if each key of the trace, such as {}, is one address. \
+                 If not, give --zone-key.",
                 quoted(key)
             );
             report.findings.push(doubt.clone());
@@ -53,33 +57,95 @@ pub fn export<'a>(
     }
     report.findings.extend(export.differences.iter().cloned());
     let source = format!("{algorithm} at {policy}, from ratesim.");
-    let notes = [&source].into_iter().chain(&report.findings);
-    let comment = if platform == Platform::Nginx {
-        "# "
-    } else {
-        "-- "
-    };
-    let wrap = |note: &String| {
-        textwrap::fill(
-            &printable(note),
-            textwrap::Options::new(100)
-                .initial_indent(comment)
-                .subsequent_indent(comment),
-        ) + "\n"
-    };
-    let text = format!("{}\n{}", notes.map(wrap).collect::<String>(), export.text);
-    report.details = vec![
-        Block::Heading("The text to deploy".into()),
-        Block::Code(text.clone()),
-    ];
+    let text = add_text(&mut report, platform, &source, &export.text);
     report.settings.push(("policy".into(), policy.to_string()));
-    report.set("for", platform);
     report.fields.extend(rule_fields(rule));
     report.set("exact", export.enforced == export.intended);
     report.set("export_name", order.name());
     report.set("differences", &export.differences);
-    report.set("text", &text);
     (report, text)
+}
+
+/// The same, for a whole policy.
+pub fn export_policy<'a>(
+    order: &PolicyOrder,
+    export: &PolicyExport,
+    traffic: Option<(&Scenario, &Loaded, &Prediction)>,
+) -> (Report<'a>, String) {
+    let (policy, product) = (order.book.label(), order.platform.product());
+    let mut report = traffic.map_or_else(Report::default, |(scenario, loaded, _)| {
+        about(scenario, loaded)
+    });
+    report.title = format!("{policy}, for {product}");
+    if let Some((_, loaded, prediction)) = traffic {
+        let [counted, written] =
+            [0, prediction.series.len() - 1].map(|index| &prediction.series[index].audit);
+        report.findings.push(format!(
+            "As {product} counts it, this {} {} of {}, from {}, where the policy as written \
+             refuses {}.",
+            if order.is_dry_run {
+                "would refuse"
+            } else {
+                "refuses"
+            },
+            count(counted.rejected),
+            plural(counted.requests(), "request"),
+            plural(counted.keys_throttled, "client"),
+            count(written.rejected)
+        ));
+        add_prediction(&mut report, loaded, prediction);
+        report.set(
+            "as_written",
+            figures(&prediction.series[prediction.series.len() - 1], 0),
+        );
+    }
+    report.findings.extend(export.notes.iter().cloned());
+    let text = add_text(
+        &mut report,
+        order.platform,
+        &format!("{policy}, from ratesim."),
+        &export.text,
+    );
+    report.set("policy", &policy);
+    report.set("export_name", &order.name);
+    report.set("differences", &export.notes);
+    report.set("caller", &export.caller);
+    report.set("memory", &export.memory);
+    report.settings.push(("policy".into(), policy));
+    (report, text)
+}
+
+/// Puts the source and the findings before the configuration as comments, and returns the whole.
+fn add_text(
+    report: &mut Report,
+    platform: Platform,
+    source: &String,
+    configuration: &str,
+) -> String {
+    let comment = if platform == Platform::Redis {
+        "-- "
+    } else {
+        "# "
+    };
+    let options = textwrap::Options::new(100)
+        .initial_indent(comment)
+        .subsequent_indent(comment);
+    let notes = [source].into_iter().chain(&report.findings);
+    let notes: String = notes
+        .map(|note| textwrap::fill(&printable(note), &options) + "\n")
+        .collect();
+    let mut text = format!("{notes}\n{configuration}");
+    if platform == Platform::Traefik {
+        // Traefik runs the file as a Go template first, comments and all.
+        text = text.replace("{{", r#"{{"{{"}}"#);
+    }
+    report.details = vec![
+        Block::Heading("The text to deploy".into()),
+        Block::Code(text.clone()),
+    ];
+    report.set("for", platform);
+    report.set("text", &text);
+    text
 }
 
 fn harm(all: &[Series], unlimited: u64) -> String {
@@ -145,7 +211,6 @@ fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction)
     }
     report.intro.push(Block::Paragraph(traffic_line(loaded)));
     report.tables.push(Block::Table(table));
-    report.findings.push(harm(all, unlimited));
     if unlimited > 0 {
         report.findings.push(format!(
             "It never limits the {} with no key, and the charts leave them out.",

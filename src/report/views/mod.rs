@@ -26,7 +26,7 @@ pub use attack::attack;
 pub use attack_stacked::attack_stacked;
 pub use explain::{explain, http_reply};
 pub use explain_rules::explain_rules;
-pub use export::export;
+pub use export::{export, export_policy};
 pub use inspect::inspect;
 pub use list::list;
 pub use live::{add_cost, add_outage, add_race, live};

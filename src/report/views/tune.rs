@@ -442,7 +442,7 @@ fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, traffic: 
                 without.unwrap_or_default()
             )
         }
-        None => "No setting meets the target and the need".into(),
+        None => "No setting meets all that was asked".into(),
     }));
     report.conclusion.push(Block::Bullets(reasons.clone()));
     report.conclusion.extend(

@@ -61,23 +61,23 @@ pub fn recommend(
             count(series.policy().burst)
         ),
         Some(Need::Steady) => format!(
-            "It serves each key at a steady rate. The price is a wait of {} at p99 and {} at \
-             most.",
+            "It serves each key at a steady rate. The price is a wait of {} at p99 and {} at most.",
             approximate(Micros(series.figure(Figure::P99Delay))),
             approximate(series.audit.max_delay)
         ),
         Some(Need::LeastMemory) => {
             "It needs the least memory, a queue's waiting requests aside.".into()
         }
-        None if series.bound().is_none() => {
-            "No worst case is proven here, so this is the one that needs the least \
-             memory and no queue."
-                .into()
+        None if question.setup.book.lead().algorithm.is_some() => {
+            "The rule names this algorithm.".into()
         }
+        None if series.bound().is_none() => "No worst case is proven here, so this is the one \
+                                             that needs the least memory and no queue."
+            .into(),
         None => format!(
-            "Of the algorithms' answers, it gives an attacker the least, without a queue if \
-             that can be: {bound} in any {window}. Give --need if bursts, a steady output or \
-             memory matter more."
+            "Of the algorithms' answers, it gives an attacker the least, without a queue if that \
+             can be: {bound} in any {window}. Give --need if bursts, a steady output or memory \
+             matter more."
         ),
     }];
     reasons.push(format!(
@@ -141,8 +141,8 @@ fn why_none(
             Need::Bursts | Need::LeastMemory => "token-bucket",
         };
         reasons.push(format!(
-            "None of the algorithms that meet the target suits the need \"{need}\", as \
-             {suited} would."
+            "None of the algorithms that meet the target suits the need \"{need}\", as {suited} \
+             would."
         ));
     }
     reasons.extend(why_unmet(question, unmet, spread));
@@ -158,8 +158,8 @@ fn why_unmet(question: &Question, unmet: &[Algorithm], spread: &[Edge]) -> Vec<S
                  --limit or --max-delay"
             }
             (Some(_), _) => {
-                "What comes at one instant, or as one large cost, needs a larger --burst, \
-                 whatever the rate"
+                "What comes at one instant, or as one large cost, needs a larger --burst, whatever \
+                 the rate"
             }
             (None, Some(_)) => {
                 "Requests that come at one instant must wait, so allow a longer --max-delay"

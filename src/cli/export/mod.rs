@@ -1,13 +1,14 @@
 //! `ratesim export`.
 
+mod policy;
+
 use clap::Args;
 
+use self::policy::PolicyExportArgs;
 use super::args::{FleetArgs, PolicyArgs, word};
 use super::console::Console;
 use super::input::InputArgs;
-use super::one_limiter::{
-    FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, policy_from, require_bare_limit,
-};
+use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, policy_from};
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::model::{Result, bad_input};
@@ -18,17 +19,20 @@ use crate::scenario::Scenario;
 use crate::study::export::{self, Order, Platform, predict};
 use crate::trace::read::Selection;
 
-/// Print a policy as nginx configuration, or as a Redis script with its arguments
+/// Print a policy as configuration for nginx, HAProxy or Traefik, or as a Redis script
 #[derive(Args)]
 #[command(
     mut_arg("inputs", |inputs| inputs.required(false).help("A scenario to take the policy from, or traces to predict the rejections on")),
     mut_arg("json", |flag| flag.help("Print one JSON object, with the text in it")),
-    mut_arg("policies", |flag| flag.hide(true)), mut_arg("out", |flag| flag.requires("inputs")),
+    mut_arg("policies", |flag| flag.help("A file of several limits, as `ratesim init --policy` writes")),
+    mut_arg("assumed", |flag| flag.hide(true)),
+    mut_arg("out", |flag| flag.requires("inputs")),
     mut_arg("open", |flag| flag.requires("inputs")),
-    mut_arg("algorithms", |flag| flag.help("The one algorithm to export [default: token-bucket]")),
+    mut_arg("algorithms", |flag| flag.help("The algorithm for rules that name none [default: token-bucket; for HAProxy, sliding-counter]")),
     after_help = "Examples:
   ratesim export --for nginx --limit 120/1m --burst 20 > ratelimit.conf
   ratesim export --for nginx --limit 100/1m --algorithm leaky-bucket access.log
+  ratesim export --for haproxy --policy policy.toml --field plan=X-Plan access.log > haproxy.cfg
   ratesim export --for redis --limit 100/1m --algorithm sliding-log > limit.lua"
 )]
 pub struct Export {
@@ -43,9 +47,14 @@ pub struct Export {
     /// limits do]
     #[arg(long, value_parser = name)]
     name: Option<String>,
-    /// Leave out limit_req_status, for a block of nginx that has it already
+    /// Leave out limit_req_status and Retry-After, for a block of nginx that has them already
     #[arg(long)]
     no_status: bool,
+    /// Have the server note what it would refuse, and serve it
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    of_a_policy: PolicyExportArgs,
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
@@ -100,31 +109,37 @@ fn selection_of(loaded: &Loaded) -> Result<Selection> {
 }
 
 impl Export {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let fleet = if self.platform == Platform::Nginx {
-            self.fleet.counting_alone()
-        } else {
-            self.fleet
-        };
+    pub fn run(mut self, console: &Console) -> Result<()> {
+        if self.platform != Platform::Redis {
+            self.fleet = self.fleet.counting_alone();
+        }
+        let fleet = &self.fleet;
         let (mut variant, mut scenario) = policy_from(
             &self.policy,
             fleet.added_to(self.policy.overrides()),
             &self.input,
         )?;
-        require_bare_limit(
-            &variant,
-            "export",
-            "`ratesim script` prints a whole policy for Redis",
-        )?;
-        let leaves_fleet_out = keep_fleet_if_asked(&mut variant, &fleet);
+        let leaves_fleet_out = keep_fleet_if_asked(&mut variant, fleet);
         if let Some(scenario) = &mut scenario {
             scenario.variants[0] = variant.clone();
         }
-        let algorithm = match variant.algorithms[..] {
-            [only] => only,
-            _ if self.policy.algorithms.algorithms.is_empty() => Algorithm::TokenBucket,
+        let named = match variant.algorithms[..] {
+            [only] => Some(only),
+            _ if self.policy.algorithms.algorithms.is_empty() => None,
             _ => return Err(bad_input!("export takes one --algorithm")),
         };
+        let has_a_short_form = match self.platform {
+            Platform::Nginx => true,
+            Platform::Redis => !self.dry_run,
+            Platform::Haproxy | Platform::Traefik => false,
+        };
+        if !variant.book.is_bare() || !has_a_short_form || self.of_a_policy.is_given() {
+            if leaves_fleet_out {
+                console.warn(FLEET_LEFT_OUT);
+            }
+            return self.export_policy(variant, scenario, named, console);
+        }
+        let algorithm = named.unwrap_or(Algorithm::TokenBucket);
         let reading = self.input.reading();
         let is_global = variant.scope().mixes_clients()
             || scenario
@@ -160,6 +175,7 @@ impl Export {
             name: self.name,
             zone_key: self.zone_key,
             sets_status: !self.no_status,
+            is_dry_run: self.dry_run,
         };
         let exported = export::export(&order)?;
         let (mut report, text) = match scenario.as_ref().zip(loaded.as_ref()) {
