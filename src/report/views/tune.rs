@@ -10,12 +10,13 @@ use crate::backend::Backend;
 use crate::figures::Figure;
 use crate::fleet::Sharing;
 use crate::model::text::{bytes, count, listed, percent, plural, printable, quoted, shell_word};
+use crate::model::time::MINUTE;
 use crate::model::time::{DAY, HOUR, approximate, utc};
 use crate::model::{Clock, Policy, Span};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
-use crate::rules::Rule;
+use crate::rules::{Rule, Rulebook};
 use crate::run::Loaded;
 use crate::scenario::Scenario;
 use crate::study::Given;
@@ -175,8 +176,8 @@ fn lead_with_drivers(
         .iter()
         .map(|key| format!("--exclude {}", shell_word(printable(key))));
     let story = format!(
-        "{} sent {} of the requests. With {them}, {} needs a {} of {}; everyone else needs \
-         only {}. To leave {them} out of every figure, give {}.",
+        "{} sent {} of the requests. With {them}, {} needs a {} of {}; everyone else needs only \
+         {}. To leave {them} out of every figure, give {}.",
         names(drivers),
         percent(drivers.requests, tuning.requests),
         recommended.algorithm,
@@ -416,7 +417,17 @@ fn export_command(
 }
 
 /// The lines to put into the tuned rule.
-fn as_settings(name: &str, Rule { algorithm, policy }: Rule) -> String {
+fn as_settings(book: &Rulebook, Rule { algorithm, policy }: Rule) -> String {
+    let name = &book.lead().name;
+    if book.routing().is_some() {
+        let a_minute = policy.rate().count_in(MINUTE);
+        let burst = (policy.burst > 1).then(|| format!(", and at most burst={}", policy.burst - 1));
+        return format!(
+            "# For the zone {}: rate={a_minute}r/m{}",
+            quoted(name),
+            burst.unwrap_or_default()
+        );
+    }
     let mut lines = format!(
         "# In the rule {}:\nlimit = \"{}\"\nalgorithm = \"{algorithm}\"",
         quoted(name),
@@ -449,7 +460,7 @@ fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, traffic: 
         chosen
             .and_then(|rule| match question.setup.book.is_bare() {
                 true => export_command(question, rule, traffic),
-                false => Some(as_settings(&question.setup.book.lead().name, rule)),
+                false => Some(as_settings(&question.setup.book, rule)),
             })
             .map(Block::Code),
     );

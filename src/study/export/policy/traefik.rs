@@ -122,7 +122,7 @@ fn notes(blueprint: &Blueprint) -> Vec<String> {
          it in each router."
             .into(),
         "Traefik matches the decoded and cleaned path, and remembers at most 65,536 keys for each \
-         rule."
+         rule. Requests that come together for a new key can each be given a bucket."
             .into(),
     ];
     for Limit {
