@@ -48,3 +48,11 @@ install() {
   echo "Found no package manager for any of: $*. Install it yourself, and run this again." >&2
   return 1
 }
+
+# Installs packages into the project's own Python environment, target/python.
+install_python_packages() {
+  if [[ ! -x target/python/bin/pip ]]; then
+    python3 -m venv target/python || { install apt=python3-venv && python3 -m venv target/python; }
+  fi
+  target/python/bin/pip install --quiet --disable-pip-version-check "$@"
+}

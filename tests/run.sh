@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the tests need, and runs them. The tests start and stop their own servers.
 #   tests/run.sh [FILTER]         needs Redis and Python
-#   tests/run.sh --all [FILTER]   also the tests that need nginx, Chromium, Node.js and Go
+#   tests/run.sh --all [FILTER]   also the tests that need nginx, HAProxy, Traefik, Chromium, Node.js and Go
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tests/install.sh
@@ -13,6 +13,9 @@ if [[ "${1:-}" == --all ]]; then
   shift
   have nginx || install apt=nginx brew=nginx conda=nginx
   have chromium google-chrome chromium-browser || install apt=chromium brew=chromium
+  have haproxy || install apt=haproxy brew=haproxy
+  have traefik || install conda=traefik brew=traefik
+  install_python_packages redis
   have node || install apt=nodejs brew=node conda=nodejs
   have go || install apt=golang-go brew=go conda=go
   set -- --include-ignored "$@"

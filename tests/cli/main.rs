@@ -4,6 +4,7 @@ mod bad_input;
 mod compatibility;
 mod docs;
 mod export;
+mod export_policy;
 mod files;
 mod lessons;
 mod live;

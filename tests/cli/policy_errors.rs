@@ -76,11 +76,6 @@ fn a_mistake_around_the_rules_is_named() {
             "p.toml",
         ),
         (
-            RULE.into(),
-            "export --for nginx --policy p.toml",
-            "takes one plain --limit",
-        ),
-        (
             format!("{RULE}cost = 'tokens'"),
             "run t.csv --policy p.toml",
             "t.csv:3: \"\" in column \"tokens\"",
@@ -189,7 +184,8 @@ fn the_most_rules_and_a_million_lookup_rows_run_and_one_more_rule_is_refused() {
     let sandbox = Sandbox::new();
     let rule = |number| {
         format!(
-            "[[rule]]\nname = 'r{number}'\nwhere = 'tier=t{number}'\nlimit = '1/1m'\nalgorithm = 'gcra'\n"
+            "[[rule]]\nname = 'r{number}'\nwhere = 'tier=t{number}'\nlimit = '1/1m'\nalgorithm = \
+             'gcra'\n"
         )
     };
     let table: String = (0..1_000_000)

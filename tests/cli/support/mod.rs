@@ -1,6 +1,7 @@
 //! An empty folder to run the program in, and what came of a run.
 
 pub mod browser;
+pub mod gateway;
 pub mod nginx;
 pub mod server;
 
@@ -57,7 +58,12 @@ pub fn signal(process: u32, signal: i32) -> bool {
 
 /// The first of `names` that is installed.
 pub fn installed(names: &[&str]) -> PathBuf {
-    let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
+    let conda = in_project("target/conda/bin");
+    let path = format!(
+        "{}:/usr/sbin:{}",
+        std::env::var("PATH").unwrap(),
+        conda.display()
+    );
     let mut places = names
         .iter()
         .flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(name)));
