@@ -17,9 +17,9 @@ rivals = threading.Barrier(2)
 
 
 def meet_a_rival():
-    """Holds a request between its check and its charge until another is there too, for a moment."""
+    """Holds the request for the last place between its check and its charge, until another comes."""
     try:
-        rivals.wait(0.02)
+        rivals.wait(0.03)
     except threading.BrokenBarrierError:
         rivals.reset()
 
@@ -32,10 +32,11 @@ class Handler(BaseHTTPRequestHandler):
             now = time.time()
             log = served.setdefault(key, [])
             fits = len(log) < LIMIT
-            if fits and FAULT != "race":
+            races = FAULT == "race" and len(log) == LIMIT - 1
+            if fits and not races:
                 log.append(now)
             left = LIMIT - len(log) + (fits and FAULT == "remaining")
-        if fits and FAULT == "race":
+        if races:
             meet_a_rival()
             log.append(now)
         wait = math.ceil(log[0] + WINDOW - now)
