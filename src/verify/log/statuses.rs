@@ -74,8 +74,10 @@ impl StatusField {
         let mut is_refusal = vec![false; is_a_status.len()];
         for &status in &self.refusals.all {
             for (profile, has_it) in legend.profiles().zip(by_profile(self.test(status))) {
+                // A request in doubt may have taken any route.
                 let is_its_own = !self.refusals.goes_by_route
-                    || selector.refusal_status(profile) == Some(status);
+                    || selector.refusal_status(profile) == Some(status)
+                    || !selector.doubts(profile).is_empty();
                 is_refusal[profile as usize] |= has_it && is_its_own;
             }
         }
