@@ -35,8 +35,11 @@ pub fn read_text(path: &Path, if_too_large: &str) -> Result<String> {
                 .take(MAX_FILE_BYTES + 1)
                 .read_to_string(&mut text)
         })
-        .map_err(|cause| {
-            bad_input!("cannot read {place}: {cause}. Check the path, and save it as UTF-8")
+        .map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::NotFound => {
+                bad_input!("cannot read {place}: {cause}. Check the path")
+            }
+            _ => bad_input!("cannot read {place}: {cause}. Check the path, and save it as UTF-8"),
         })?;
     if text.len() as u64 > MAX_FILE_BYTES {
         return Err(bad_input!("{place} is over 8 MiB: {if_too_large}"));
