@@ -1,8 +1,10 @@
 //! Takes what is wanted from one request's fields.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::pending::{Draft, MarksByValue};
+use super::router::as_sent;
 use super::{KeyRecipe, Mark, PendingExtras, WantedRouter, Wants};
 use crate::model::text::quoted;
 use crate::model::{MAX_AMOUNT, Message, message};
@@ -202,9 +204,14 @@ fn add_routed(
     client: &[u8],
     draft: &mut Draft,
 ) {
+    let given = wanted
+        .fields
+        .iter()
+        .map(|&field| fields.given(field).map(as_sent));
+    let given: Vec<Option<Cow<[u8]>>> = given.collect();
     let mut routed = wanted
         .router
-        .route(&|field| fields.given(wanted.fields[field]), client);
+        .route(&|field| given[field].as_deref(), client);
     routed.doubts.sort_unstable();
     routed.doubts.dedup();
     draft
