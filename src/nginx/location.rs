@@ -14,6 +14,8 @@ pub struct Block {
     pub script: Vec<Step>,
     pub doubts: Vec<usize>,
     pub detours: Vec<Detour>,
+    /// The doubt if a refusal here may be logged with another status.
+    pub if_refused: Option<usize>,
     /// A request from outside gets 404 here.
     pub is_internal: bool,
     /// Whether it passes requests to another server.
@@ -58,7 +60,11 @@ impl Reader<'_> {
                 .chain(head)
                 .collect()
         });
+        self.note_unlogged(directives, &settings.route);
+        let mut replaced = settings.replaced_statuses.iter();
+        let if_refused = replaced.find(|(status, _)| *status == settings.route.refusal_status);
         Ok(Block {
+            if_refused: if_refused.map(|&(_, doubt)| doubt),
             route: self.route(settings.route),
             script: self.script(directives)?,
             doubts: settings.doubts,

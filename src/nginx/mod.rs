@@ -22,6 +22,7 @@ mod settings;
 mod syntax;
 mod target;
 mod template;
+mod unseen;
 mod variables;
 mod zones;
 

@@ -10,6 +10,7 @@ use super::router::Configuration;
 use super::server::Servers;
 use super::settings::Settings;
 use super::syntax::Directive;
+use super::unseen::Unlogged;
 use super::variables::Assumption;
 use super::zones::{Key, Zone};
 use crate::model::text::{count, quoted};
@@ -31,6 +32,7 @@ pub struct Reader<'a> {
     pub assigned_names: HashSet<String>,
     pub fields: Vec<String>,
     pub regexes: HashMap<(String, bool), Option<Regex>>,
+    pub unlogged: Vec<Unlogged>,
     doubts: Vec<Doubt>,
     doubt_numbers: HashMap<(String, String), usize>,
 }
@@ -76,6 +78,8 @@ pub fn read(title: &str, expanded: &Expanded, assumed: &[Assumption]) -> Result<
         ));
     }
 
+    let (merges_slashes, if_slashes_double) = reader.slash_merging();
+    let if_answered_early = reader.early_status_doubt(&whole_file);
     let mut input = |name: &str, also_known_as: &[&str], without_it| {
         let is_it = |(known, _): &&(String, Place)| {
             known == name || also_known_as.contains(&known.as_str())
@@ -102,10 +106,10 @@ pub fn read(title: &str, expanded: &Expanded, assumed: &[Assumption]) -> Result<
         host: input("host", &[], "it is taken to be the server's name"),
         port: input("server_port", &[], "it is taken to be empty"),
         method: input("request_method", &[], "it is taken to be empty"),
-        merges_slashes: !reader
-            .http
-            .iter()
-            .any(|directive| directive.name == "merge_slashes" && directive.words() == ["off"]),
+        status: input("status", &[], "it is taken to be empty"),
+        merges_slashes,
+        if_slashes_double,
+        if_answered_early,
         always_in_doubt: expanded
             .doubts
             .iter()
@@ -114,6 +118,7 @@ pub fn read(title: &str, expanded: &Expanded, assumed: &[Assumption]) -> Result<
         servers,
         sources,
         keys,
+        unlogged: reader.unlogged,
         zones: reader.zones,
         routes: reader.routes,
         fields: reader.fields,
@@ -157,6 +162,7 @@ impl Reader<'_> {
 
     fn read_servers(&mut self, whole_file: &Place) -> Result<Servers> {
         let mut servers = Servers::default();
+        self.unlogged.clear();
         let is_a_server =
             |directive: &&Directive| directive.name == "server" && directive.block.is_some();
         if !self.http.iter().any(|directive| is_a_server(&directive)) {

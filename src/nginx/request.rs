@@ -51,6 +51,10 @@ impl<'c, 'a: 'c> Request<'c, 'a> {
         };
         if let Some(text) = request.given(&configuration.target) {
             let target = Target::read(text, configuration.merges_slashes)?;
+            let doubles_a_slash = |_: &usize| memchr::memmem::find(target.as_sent, b"//").is_some();
+            request
+                .doubts
+                .extend(configuration.if_slashes_double.filter(doubles_a_slash));
             request.as_sent = Some(target.as_sent);
             request.host_in_target = target.host;
             request.path = target.path;

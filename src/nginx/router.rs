@@ -4,6 +4,7 @@ use super::location::{Block, Found};
 use super::request::Request;
 use super::script::{self, Ending};
 use super::server::{Server, Servers};
+use super::unseen::{EARLY_STATUSES, Unlogged, is_turned_away};
 use super::variables::{Input, Source};
 use super::zones::{Key, Zone};
 use crate::rules::Route;
@@ -25,7 +26,12 @@ pub struct Configuration {
     pub host: Input,
     pub port: Input,
     pub method: Input,
+    pub status: Input,
     pub merges_slashes: bool,
+    /// The doubts for a path with a doubled slash, and for a status that can come before any limit.
+    pub if_slashes_double: Option<usize>,
+    pub if_answered_early: usize,
+    pub unlogged: Vec<Unlogged>,
     pub fields: Vec<String>,
     pub doubts: Vec<Doubt>,
     pub always_in_doubt: Vec<usize>,
@@ -52,6 +58,9 @@ impl Router for Configuration {
         let Some(mut request) = Request::new(self, field, client) else {
             return Routed::default();
         };
+        if request.given(&self.method).is_some_and(is_turned_away) {
+            return Routed::default();
+        }
         request.doubts.extend(&self.always_in_doubt);
         let server = self.servers.choose(request.given(&self.port), &mut request);
         request.server_name = &server.name;
@@ -63,6 +72,8 @@ impl Router for Configuration {
         }
         if keys.is_empty() {
             self.note_detours(server, block, status, &mut request);
+        } else {
+            self.note_unseen(block, &mut request);
         }
         Routed {
             route,
@@ -138,6 +149,23 @@ impl Configuration {
         keys.iter_mut()
             .for_each(|(_, key)| request.spell_out_address(key));
         keys
+    }
+
+    /// Adds the doubts that only a request which meets a limit has.
+    fn note_unseen<'c>(&'c self, block: &Block, request: &mut Request<'c, '_>) {
+        let status = request.given(&self.status);
+        let may_be_early = status.is_some_and(|status| EARLY_STATUSES.contains(&status));
+        let uses = &self.routes[block.route].uses;
+        let shares_a_zone =
+            |unlogged: &&Unlogged| uses.iter().any(|used| unlogged.zones.contains(&used.rule));
+        let unlogged = self.unlogged.iter().filter(shares_a_zone);
+        request
+            .doubts
+            .extend(unlogged.map(|unlogged| unlogged.doubt));
+        request
+            .doubts
+            .extend(may_be_early.then_some(self.if_answered_early));
+        request.doubts.extend(block.if_refused);
     }
 
     /// Adds a doubt for each detour that could take the request to a limiter.

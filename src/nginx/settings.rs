@@ -22,6 +22,8 @@ pub struct Settings {
     /// These touch every request that the block handles.
     pub doubts: Vec<usize>,
     pub detours: Vec<Detour>,
+    /// Each status that an `error_page` may turn into another, with its doubt.
+    pub replaced_statuses: Vec<(u16, usize)>,
 }
 
 /// A way in which nginx may hand a request to another location. That location's limits then run, if
@@ -51,6 +53,7 @@ impl Default for Settings {
             },
             doubts: Vec::new(),
             detours: Vec::new(),
+            replaced_statuses: Vec::new(),
         }
     }
 }
@@ -65,6 +68,9 @@ impl Reader<'_> {
             .detours
             .retain(|detour| detour.directive != "try_files" && !has(&detour.directive));
         settings.doubts.extend(self.unmodelled(directives));
+        if has("error_page") {
+            settings.replaced_statuses = self.replaced_statuses(directives);
+        }
         for directive @ Directive { name, place, .. } in directives {
             check_spelling(directive)?;
             let route = &mut settings.route;

@@ -100,6 +100,16 @@ fn what_is_not_modelled_is_named_with_the_requests_that_it_touches() {
             "1 request",
         ),
         (
+            "limit_req zone=ip; location /static/ { access_log off; }",
+            "requests here use up limits but are not logged",
+            "3 requests",
+        ),
+        (
+            "location /b { limit_req zone=ip; } error_page 503 =200 /later.html;",
+            "this error_page may give a refusal another status",
+            "1 request",
+        ),
+        (
             "limit_req zone=ip; include /nowhere/*.conf;",
             "the folder /nowhere is not here",
             "3 requests",
@@ -137,6 +147,66 @@ fn directives_that_cannot_change_a_limit_raise_no_doubt() {
         !summary["warnings"].to_string().contains("nginx.conf"),
         "{}",
         summary["warnings"]
+    );
+}
+
+/// Two requests at one instant, of which the second is refused if both meet a limit.
+fn twice(config: &str, line: &str) -> Value {
+    let sandbox = with(&format!("{ZONE}{config}"));
+    let line = format!("192.0.2.1 - - [04/Mar/2026:14:00:00 +0000] {line}\n");
+    sandbox.write("a.log", line.repeat(2));
+    sandbox.in_memory("a.log --policy nginx.conf")
+}
+
+#[test]
+fn a_logged_request_is_taken_as_nginx_saw_it() {
+    let by_agent = r#"map $http_user_agent $odd { '~é"' a; } limit_req_zone $odd zone=odd:1m rate=1r/s; limit_req zone=odd;"#;
+    let unmerged = "server { merge_slashes off; location /a { limit_req zone=ip; } }";
+    let mixed = format!("server {{ return 444; }} {unmerged}");
+    let all = "limit_req zone=ip;";
+    for (config, line, refused, doubt) in [
+        (
+            by_agent,
+            r#""GET / HTTP/1.1" 200 1 "-" "caf\xC3\xA9\x22""#,
+            1,
+            None,
+        ),
+        (unmerged, r#""GET //a HTTP/1.1" 200 1"#, 0, None),
+        (
+            &mixed,
+            r#""GET //a HTTP/1.1" 200 1"#,
+            1,
+            Some("the servers differ in merge_slashes"),
+        ),
+        (all, r#""TRACE / HTTP/1.1" 405 1"#, 0, None),
+        (
+            all,
+            r#""GET / HTTP/1.1" 400 1"#,
+            1,
+            Some("can answer 400, 413 or 414 before any limit"),
+        ),
+    ] {
+        let summary = twice(config, line);
+        let warnings = summary["warnings"].to_string();
+        assert_eq!(rejected(&summary), refused, "{line}");
+        assert_eq!(
+            warnings.contains(doubt.unwrap_or("nginx.conf")),
+            doubt.is_some(),
+            "{warnings}"
+        );
+    }
+}
+
+#[test]
+fn verify_counts_the_refusal_of_a_request_that_is_in_doubt() {
+    let sandbox = with(&format!(
+        "{ZONE}server {{ location /b {{ limit_req zone=ip; }} location /old/ {{ error_page 418 = \
+         /b; return 418; }} }}"
+    ));
+    let report = sandbox.verdict("a.log --policy nginx.conf");
+    assert!(
+        report["matches"] == false && report["differing"] == 1,
+        "{report:#}"
     );
 }
 
