@@ -115,6 +115,60 @@ fn nginx_and_haproxy_charge_all_rules_or_none() {
 }
 
 #[test]
+#[ignore = "needs nginx and HAProxy: tests/run.sh --all"]
+fn long_lists_load_and_a_list_of_addresses_is_no_address() {
+    let paths: String = (0..70).map(|page| format!("'path=/{page}',")).collect();
+    let networks: Vec<String> = (0..400)
+        .map(|net| format!("10.{}.{}.0/24", net / 200, net % 200))
+        .collect();
+    let policy = format!(
+        "exempt = [{paths} 'http_x_peer in {}']\n[[rule]]\nname = 'a'\nlimit = '3/1m'\nalgorithm \
+         = 'gcra'",
+        networks.join(",")
+    );
+    let rows = ["/69,", "/page,10.1.1.1", "/page,\"10.1.1.1, 192.0.2.1\""];
+    let rows = rows.map(|row| format!("0,127.0.0.1,{row}\n").repeat(5));
+    for platform in ["nginx", "haproxy"] {
+        let sandbox = with(&policy);
+        sandbox.write(
+            "t.csv",
+            format!("time_ms,ip,path,http_x_peer\n{}", rows.concat()),
+        );
+        let gateway = Gateway::start(&sandbox, platform, "--policy p.toml");
+        let report = sandbox.verdict(&format!(
+            "t.csv --policy p.toml --for {platform} --url {}",
+            gateway.url
+        ));
+        assert!(
+            report["matches"] == true && report["refused"] == 2,
+            "{platform}: {report:#}"
+        );
+    }
+}
+
+#[test]
+fn hosts_that_a_gateway_would_read_otherwise_are_counted() {
+    let sandbox = with(
+        r"[[rule]]
+name = 'a'
+limit = '1/1s'
+where = ['host~^[a-zA-Z]\S*(:\d+)?$']",
+    );
+    sandbox.write(
+        "t.csv",
+        "time_ms,ip,host\n0,::1,api\n0,::1,API\n0,::1,api:8443\n",
+    );
+    let exported = sandbox.json("export t.csv --policy p.toml --for nginx --no-files");
+    assert!(
+        exported["text"]
+            .as_str()
+            .unwrap()
+            .contains("may be wrong for 2 requests"),
+        "{exported:#}"
+    );
+}
+
+#[test]
 #[ignore = "needs HAProxy: tests/run.sh --all"]
 fn haproxy_confirms_its_rate_bans_counted_refusals_and_costs() {
     for rule in [
@@ -369,6 +423,36 @@ fn what_a_server_cannot_express_is_refused_with_the_nearest_thing() {
             "traefik",
             "key = ['ip', 'path']",
             "the rule \"a\": Traefik cannot make this key",
+        ),
+        (
+            "traefik",
+            "where = ['path=/a%2Fb']",
+            "Traefik decodes a path",
+        ),
+        (
+            "traefik",
+            "where = ['path~^/caf%C3']",
+            "Traefik decodes a path",
+        ),
+        (
+            "nginx",
+            "where = ['host=API.example.com']",
+            "in lower case and with no port",
+        ),
+        (
+            "haproxy",
+            "where = ['host in a,b:8443']",
+            "in lower case and with no port",
+        ),
+        (
+            "traefik",
+            "where = ['host~^b:8443$']",
+            "in lower case and with no port",
+        ),
+        (
+            "nginx",
+            &format!("where = ['path={}']", "a".repeat(5000)),
+            "no word of over 4 kB",
         ),
         ("traefik --dry-run", "", "Traefik has no dry run"),
         ("traefik --upstream 'a b:1'", "", "write a host and a port"),

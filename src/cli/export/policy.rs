@@ -8,14 +8,14 @@ use clap::Args;
 use super::{Export, selection_of};
 use crate::algorithm::Algorithm;
 use crate::cli::console::Console;
-use crate::cli::input::load;
+use crate::cli::input::load_wanting;
 use crate::fleet::Sharing;
 use crate::model::{Error, Result, bad_input};
 use crate::report::views;
 use crate::rules::Rulebook;
 use crate::run::{Loaded, budget_for};
 use crate::scenario::{Scenario, Variant};
-use crate::study::export::policy::{self, Carrier, Fields, PolicyOrder, Sample};
+use crate::study::export::policy::{self, Carrier, Fields, OddHosts, PolicyOrder, Sample};
 use crate::study::export::{Platform, predict_variants};
 use crate::trace::read::Selection;
 
@@ -88,10 +88,15 @@ impl Export {
             .transpose()?;
         let budget =
             budget_for([&variant].into_iter(), self.input.max_memory).whole_for("export", 0);
-        let loaded = scenario
-            .as_ref()
-            .map(|scenario| load(scenario, budget, console))
-            .transpose()?;
+        let (mut loaded, mut about_hosts) = (None, None);
+        if let Some(scenario) = &scenario {
+            let mut wants = scenario.wants()?;
+            let odd_hosts = OddHosts::add_to(&mut wants)?;
+            let read = loaded.insert(load_wanting(scenario, wants, budget, console)?);
+            about_hosts = odd_hosts
+                .warning(&read.workload)?
+                .filter(|_| platform != Platform::Redis);
+        }
         let has_costs = loaded
             .as_ref()
             .is_some_and(|loaded| loaded.workload.facts.weighted);
@@ -138,7 +143,8 @@ impl Export {
                 workload: &loaded.workload,
                 fullest_at: prediction.series[0].memory.unwrap_or_default().at,
             });
-        let exported = policy::export(&order, &counted, sample)?;
+        let mut exported = policy::export(&order, &counted, sample)?;
+        exported.notes.splice(..0, about_hosts);
         if let Some((mut file, caller)) = caller_file.zip(exported.caller.as_ref()) {
             file.write_all(caller.as_bytes())
                 .map_err(|cause| Error::writing(file.name(), cause))?;

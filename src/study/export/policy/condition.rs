@@ -1,5 +1,6 @@
 //! A policy's condition, in terms that a server has.
 
+use super::hosts;
 use crate::model::text::quoted;
 use crate::model::{Result, bad_input};
 use crate::study::export::nginx_key::check_portable;
@@ -18,6 +19,7 @@ pub struct Condition {
     pub is_negated: bool,
 }
 
+#[derive(Clone)]
 pub enum Check {
     OneOf(Vec<String>),
     Regex(String),
@@ -41,6 +43,9 @@ impl Condition {
                 Check::Regex(regex.as_str().into())
             }
         };
+        if part == Meaning::Host {
+            hosts::require_bare(&check, &filter.to_string())?;
+        }
         // A log writes a dash for a part that is absent, so a condition that names one means that.
         let names_a_dash = matches!(check, Check::OneOf(_)) && filter.test.holds_for(b"-");
         Ok(Self {
@@ -75,10 +80,16 @@ impl Condition {
                 table.file
             ));
         }
+        let text = format!("{filter}, by {}", table.file);
+        let holds_if_absent = ids.iter().any(|id| id == "-");
+        let check = Check::of_values(ids, &part);
+        if part == Meaning::Host {
+            hosts::require_bare(&check, &text)?;
+        }
         Ok(Self {
-            text: format!("{filter}, by {}", table.file),
-            holds_if_absent: ids.iter().any(|id| id == "-"),
-            check: Check::of_values(ids, &part),
+            text,
+            holds_if_absent,
+            check,
             part,
             is_negated: keeps_unlisted,
         })

@@ -20,6 +20,8 @@ use crate::trace::read::{Hop, Meaning, Prefix};
 const COUNTERS: usize = 3;
 /// HAProxy's times stop at 24.8 days, and a key must be kept for two windows.
 const LONGEST: Micros = DAY.times(12);
+/// A line has up to 64 words, and a rule needs some for itself.
+const MOST_CONDITIONS: usize = 45;
 /// A table holds numbers of 32 bits.
 const WORD: u64 = 1 << 32;
 
@@ -105,10 +107,14 @@ pub fn write(order: &PolicyOrder, blueprint: &Blueprint) -> Result<PolicyExport>
     frontend.request("set-var(txn.now) date(0,ms)", "");
     frontend.request("set-var(txn.wait) int(0)", "");
     frontend.line("acl refused var(txn.wait) -m int gt 0");
-    let mut not_exempt = String::new();
+    let not_exempt = match blueprint.exempt.is_empty() {
+        true => "",
+        false => " !{ var(txn.exempt) -m found }",
+    };
     for condition in &blueprint.exempt {
         frontend.comment(&format!("Exempt: {}", condition.text));
-        not_exempt += &frontend.acl(condition, true)?;
+        let holds = frontend.acl(condition)?;
+        frontend.request("set-var(txn.exempt) bool(1)", &holds);
     }
     let mut tables = String::new();
     let mut charges = Frontend::default();
@@ -126,7 +132,7 @@ pub fn write(order: &PolicyOrder, blueprint: &Blueprint) -> Result<PolicyExport>
         };
         frontend.text += "\n";
         frontend.comment(&format!("{}: {}", limit.rule.name, limit.rule.describe()));
-        writer.choose(&mut frontend, &not_exempt, group)?;
+        writer.choose(&mut frontend, not_exempt, group)?;
         tables += &writer.check_and_charge(&mut frontend, &mut charges);
     }
     frontend.text += "\n";
@@ -258,6 +264,17 @@ impl Frontend {
         self.variable(wanted)
     }
 
+    /// Returns a fetch that has the variable's value only if that is one address and no more.
+    /// HAProxy would take a whole list for the address that it starts with.
+    fn lone_address(&mut self, variable: &str) -> String {
+        let name = format!("txn.address{}", self.acls);
+        self.request(
+            &format!("set-var({name}) {variable}"),
+            &format!(" {{ {variable} -m reg '^([0-9.]+|[0-9a-fA-F]*:[0-9a-fA-F:.]*)$' }}"),
+        );
+        format!("var({name})")
+    }
+
     /// Declares an ACL that holds if any of these tests does, and returns its name.
     fn any_of(&mut self, tests: Vec<String>) -> String {
         self.acls += 1;
@@ -270,8 +287,8 @@ impl Frontend {
         name
     }
 
-    /// Returns the words that require the condition, or its opposite.
-    fn acl(&mut self, condition: &Condition, is_opposite: bool) -> Result<String> {
+    /// Returns the words that require the condition.
+    fn acl(&mut self, condition: &Condition) -> Result<String> {
         let variable = self.variable(&KeyPart::whole(condition.part.clone()))?;
         // Nothing has a meaning between single quotes, but the quote itself.
         let test = |expression: String| {
@@ -287,10 +304,11 @@ impl Frontend {
             .map(test)
             .collect();
         if let Check::Networks(networks) = &condition.check {
+            let address = self.lone_address(&variable);
             tests.extend(
                 networks
                     .chunks(32)
-                    .map(|some| format!("{variable} -m ip {}", some.join(" "))),
+                    .map(|some| format!("{address} -m ip {}", some.join(" "))),
             );
         }
         tests.extend(
@@ -298,11 +316,7 @@ impl Frontend {
                 .holds_if_absent
                 .then(|| format!("{variable} -m len 0")),
         );
-        let not = if condition.is_negated != is_opposite {
-            "!"
-        } else {
-            ""
-        };
+        let not = if condition.is_negated { "!" } else { "" };
         Ok(format!(" {not}{}", self.any_of(tests)))
     }
 }
@@ -322,9 +336,16 @@ impl RuleWriter<'_> {
         group: Option<usize>,
     ) -> Result<()> {
         let number = self.number;
+        if self.limit.conditions.len() > MOST_CONDITIONS {
+            return Err(bad_input!(
+                "the rule {} has over {MOST_CONDITIONS} conditions, which is more than a line of \
+                 HAProxy's holds: join some into one with `not in`",
+                quoted(&self.limit.rule.name)
+            ));
+        }
         let mut conditions = not_exempt.to_owned();
         for condition in &self.limit.conditions {
-            conditions += &frontend.acl(condition, false)?;
+            conditions += &frontend.acl(condition)?;
         }
         let parts = self.limit.key.iter().map(|part| frontend.variable(part));
         let parts: Vec<String> = parts.collect::<Result<_>>()?;

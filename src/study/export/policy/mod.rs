@@ -7,6 +7,7 @@
 mod blueprint;
 mod condition;
 mod haproxy;
+mod hosts;
 mod nginx;
 mod overlap;
 mod redis;
@@ -15,11 +16,12 @@ mod traefik;
 mod usage;
 
 pub use self::blueprint::{Carrier, Fields};
+pub use self::hosts::OddHosts;
 
 use self::blueprint::Blueprint;
 use super::Platform;
 use crate::algorithm::Algorithm;
-use crate::model::text::{printable, quoted};
+use crate::model::text::{printable, quoted, shortened};
 use crate::model::{Micros, OptionName, Result, bad_input};
 use crate::rules::{RuleCost, Rulebook, WrittenRule};
 use crate::trace::Workload;
@@ -168,7 +170,8 @@ fn beyond_a_plain_bucket(rule: &WrittenRule, has_costs: bool) -> Vec<String> {
     obstacles.into_iter().flatten().collect()
 }
 
-/// A line of comment in which no text of the user's can end the comment.
+/// A line of comment in which no text of the user's can end the comment. It is kept short, since
+/// nginx reads no line of over 4 kB.
 fn comment(text: &str) -> String {
-    format!("# {}\n", printable(text))
+    format!("# {}\n", shortened(&printable(text), 300))
 }

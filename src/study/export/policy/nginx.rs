@@ -8,13 +8,16 @@ use super::condition::{Check, Condition, as_bytes};
 use super::usage::Usage;
 use super::{PolicyExport, PolicyOrder, algorithm_of, beyond_a_plain_bucket, comment};
 use crate::algorithm::Native;
-use crate::model::text::{count as in_digits, quoted};
+use crate::model::text::{count as in_digits, quoted, shortened};
 use crate::model::time::{MINUTE, SECOND};
-use crate::model::{MAX_AMOUNT, Policy, Result};
+use crate::model::{MAX_AMOUNT, Policy, Result, bad_input};
 use crate::rules::WrittenRule;
 use crate::study::export::nginx::NginxRate;
 use crate::study::export::nginx_key::{Maps, nginx_string};
 use crate::trace::read::{ChosenField, ChosenKey};
+
+/// nginx's buffer for a configuration holds 4,096 bytes.
+const LONGEST_LINE: usize = 4000;
 
 /// Changes the rule to what nginx will count, and returns what it cannot express.
 pub fn count(rule: &mut WrittenRule, has_costs: bool) -> Vec<String> {
@@ -107,6 +110,13 @@ pub fn write(order: &PolicyOrder, blueprint: &Blueprint) -> Result<PolicyExport>
     }
     if order.is_dry_run {
         maps.text += "limit_req_dry_run on;\n";
+    }
+    if let Some(line) = maps.text.lines().find(|line| line.len() > LONGEST_LINE) {
+        return Err(bad_input!(
+            "nginx reads no word of over 4 kB, and would need one in {}. Split a long expression, \
+             or join many conditions into one with `in`",
+            quoted(shortened(line.trim(), 60))
+        ));
     }
     Ok(PolicyExport {
         text: maps.text,

@@ -223,10 +223,42 @@ fn rule_of(limit: &Limit) -> Result<String> {
     })
 }
 
+/// Traefik decodes a path before it matches it. Its versions differ on the reserved characters.
+fn on_decoded_path(condition: &Condition) -> Result<Check> {
+    const RESERVED: &[u8] = b":/?#[]@!$&'()*+,;=%";
+    let decode = |path: &String| {
+        let first_byte = |after: &str| u8::from_str_radix(after.get(..2)?, 16).ok();
+        let mut escaped = path.split('%').skip(1).map(first_byte);
+        let is_certain = escaped.all(|byte| byte.is_some_and(|byte| !RESERVED.contains(&byte)));
+        let decoded = percent_encoding::percent_decode_str(path)
+            .decode_utf8()
+            .ok();
+        decoded.filter(|_| is_certain).map(Into::into)
+    };
+    let check = match &condition.check {
+        Check::OneOf(paths) => paths
+            .iter()
+            .map(decode)
+            .collect::<Option<_>>()
+            .map(Check::OneOf),
+        other => Some(other.clone())
+            .filter(|other| !matches!(other, Check::Regex(expression) if expression.contains('%'))),
+    };
+    check.ok_or_else(|| {
+        bad_input!(
+            "Traefik decodes a path, so it cannot test the escapes in {}. The nearest is to match \
+             the part before them",
+            quoted(&condition.text)
+        )
+    })
+}
+
 fn matcher(condition: &Condition) -> Result<String> {
-    let expressions = condition
-        .check
-        .expressions(|character| format!("\\x{{{:x}}}", u32::from(character)));
+    let check = match condition.part {
+        Meaning::Path => on_decoded_path(condition)?,
+        _ => condition.check.clone(),
+    };
+    let expressions = check.expressions(|character| format!("\\x{{{:x}}}", u32::from(character)));
     let with_each = |start: &str| -> Vec<String> {
         let call = |expression: &String| format!("{start}`{}`)", expression.replace('`', r"\x60"));
         expressions.iter().map(call).collect()
