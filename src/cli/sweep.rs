@@ -22,9 +22,9 @@ use crate::study::sweep::Plan;
   ratesim sweep poisson --vary load=0.5,1,2,4 --seeds 10
   ratesim sweep bursty --gateways 10 --store synced --vary sync_interval=10ms..10s:x10")]
 pub struct SweepCommand {
-    /// limit, burst, window, load, keys, gateways, skew or sync_interval, and its values: a list
-    /// (10,20,50), ten values (10..100), steps (10..100:5) or factors (1..1000:x10). Repeat it to
-    /// vary each in turn
+    /// limit, burst, window, load, keys, gateways, skew, sync_interval or replica_lag, and its
+    /// values: a list (10,20,50), ten values (10..100), steps (10..100:5) or factors (1..1000:x10).
+    /// Repeat it to vary each in turn
     #[arg(long, value_name = "SETTING=VALUES")]
     vary: Vec<Axis>,
     /// With several limits, the one that moves. The others stay as they are

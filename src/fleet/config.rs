@@ -9,13 +9,14 @@ use super::retry::Retry;
 use crate::algorithm::Algorithm;
 use crate::model::parse::{deserialize_from_text, word_enum};
 use crate::model::text::{plural, quoted};
-use crate::model::time::{DAY, FIRST_DATE, MAX_TIME};
+use crate::model::time::{DAY, FIRST_DATE, MAX_TIME, MILLISECOND};
 use crate::model::{Error, Micros, Result, Span, bad_input};
 use crate::rules::Scope;
 use crate::trace::read::{Moment, OneOrMany};
 
 const MAX_GATEWAYS: usize = 10_000;
 const MAX_SHARDS: usize = 1000;
+const DEFAULT_REPLICA_LAG: Micros = MILLISECOND.times(100);
 
 word_enum! {
     #[derive(Default)]
@@ -37,6 +38,7 @@ word_enum! {
         Shared = "shared",
         Racy = "racy",
         Synced = "synced",
+        Replicated = "replicated",
     }
 }
 
@@ -95,6 +97,7 @@ pub struct Fleet {
     /// The round trip to a limiter service.
     pub hop: Span,
     pub sync_interval: Option<Span>,
+    pub replica_lag: Option<Span>,
     pub shards: Option<usize>,
     pub skew: OneOrMany<Skew>,
     pub clock: TimeSource,
@@ -253,7 +256,15 @@ impl Fleet {
 
     /// Whether each decision waits for the store.
     pub(super) fn asks_store(&self) -> bool {
-        matches!(self.store, Sharing::Shared | Sharing::Racy)
+        matches!(
+            self.store,
+            Sharing::Shared | Sharing::Racy | Sharing::Replicated
+        )
+    }
+
+    /// How long a charge takes to get from the primary to its replica.
+    pub(super) fn lag_of_replica(&self) -> Micros {
+        self.replica_lag.map_or(DEFAULT_REPLICA_LAG, |lag| lag.0)
     }
 
     /// Whether some gateway is too far from the store ever to hear from it in time.
@@ -299,6 +310,11 @@ impl Fleet {
                 .is_some_and(|interval| interval.0 == Micros::ZERO)
         {
             "`sync_interval` must be longer than 0; for no lag at all, use the shared store".into()
+        } else if self.replica_lag.is_some() && store != Sharing::Replicated {
+            format!(
+                "the {store} store has no replica to lag: set store = \"replicated\", or drop \
+                 `replica_lag`"
+            )
         } else if self.placement == Placement::Service && !self.asks_store() {
             format!("a limiter service cannot go with the {store} store: use shared or racy")
         } else if self.clock == TimeSource::Store && !self.asks_store() {
@@ -358,8 +374,14 @@ impl Fleet {
                 self.skew.0.len()
             ));
         }
-        let waits = [Some(self.latency), Some(self.hop), self.timeout].into_iter();
+        let waits = [
+            Some(self.latency),
+            Some(self.hop),
+            self.timeout,
+            self.replica_lag,
+        ];
         let waits = waits
+            .into_iter()
             .chain(self.regions.iter().map(|region| region.latency))
             .chain(self.outages.iter().map(|outage| outage.slow));
         let skews = self.skew.0.iter().map(|skew| Micros(skew.0.unsigned_abs()));
@@ -370,7 +392,7 @@ impl Fleet {
             .any(|size| size > DAY)
         {
             return Err(bad_input!(
-                "a latency, hop, timeout, slowness or skew is at most 1d"
+                "a latency, hop, timeout, lag, slowness or skew is at most 1d"
             ));
         }
         Ok(())
@@ -423,10 +445,10 @@ impl Fleet {
                     self.shard_count()
                 )
             } else if outage.lose.is_some()
-                && (outage.slow.is_some() || self.store == Sharing::Synced)
+                && (outage.slow.is_some() || !matches!(self.store, Sharing::Shared | Sharing::Racy))
             {
-                "`lose` is a failover of a shared or racy store, and cannot go with `slow` or \
-                 synced"
+                "`lose` is a failover of a shared or racy store, and cannot go with `slow`, \
+                 synced or replicated"
                     .into()
             } else if self.outages[..index].iter().any(overlaps) {
                 "it overlaps an earlier outage of the same shard: join the two".into()
@@ -440,8 +462,12 @@ impl Fleet {
 
     /// Describes the fleet, as in "50 gateways, round-robin routing, shared store".
     pub fn summary(&self) -> String {
+        let lag = match self.store {
+            Sharing::Replicated => format!(" with a lag of {}", Span(self.lag_of_replica())),
+            _ => String::new(),
+        };
         format!(
-            "{}, {} routing, {} store",
+            "{}, {} routing, {} store{lag}",
             plural(self.gateway_count() as u64, "gateway"),
             self.routing,
             self.store

@@ -5,6 +5,7 @@ mod config;
 mod events;
 mod figures;
 mod racy;
+mod replica;
 mod retry;
 mod simulation;
 mod store;

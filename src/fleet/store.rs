@@ -63,12 +63,12 @@ impl<'a> Shards<'a> {
 }
 
 /// The accounts that a lagging replica holds, for each that has been used since it fell behind.
-type Replica<'a> = HashMap<(RuleId, KeyId), (Claim<'a>, Account)>;
+type Standby<'a> = HashMap<(RuleId, KeyId), (Claim<'a>, Account)>;
 
 pub(super) struct CentralStore<'a> {
     pub slots: Tables<Slot>,
     /// The failovers still to come, each with what it will restore.
-    failovers: Vec<(&'a Outage, Replica<'a>)>,
+    failovers: Vec<(&'a Outage, Standby<'a>)>,
 }
 
 impl<'a> CentralStore<'a> {
@@ -77,7 +77,7 @@ impl<'a> CentralStore<'a> {
         Self {
             slots: Tables::for_rules(rules),
             failovers: failovers
-                .map(|outage| (outage, Replica::default()))
+                .map(|outage| (outage, Standby::default()))
                 .collect(),
         }
     }

@@ -118,6 +118,7 @@ fn these_fleets_equal_the_plain_run() {
             "gateways = 7; store = 'shared'; routing = 'random'; shards = 3",
             "gateways = 7; store = 'shared'; latency = '3ms'",
             "gateways = 7; store = 'racy'",
+            "gateways = 7; store = 'replicated'; replica_lag = '0s'; latency = '3ms'",
             "gateways = 7; store = 'local'; routing = 'hash'",
             "gateways = 2; clock = 'store'; skew = '1h'",
         ] {
@@ -201,6 +202,42 @@ fn synced_goes_from_shared_to_local_as_its_interval_grows() {
 }
 
 #[test]
+fn a_replica_leaks_what_arrives_within_its_lag() {
+    // The hundredth request comes at 99 ms, and the replica learns of it one lag later.
+    let workload = every(MILLISECOND, 1000);
+    for &algorithm in Algorithm::ALL {
+        for (lag, accepted) in [(0, 100), (1, 100), (2, 101), (50, 149), (5000, 1000)] {
+            let settings = format!("store = 'replicated'; replica_lag = '{lag}ms'");
+            let found = run(&settings, rule(algorithm, "100/1d"), &workload);
+            assert_eq!(found.audit.accepted, accepted, "{algorithm}, {lag} ms");
+            assert_eq!(found.figures.store_calls, 1000 + accepted);
+        }
+    }
+}
+
+#[test]
+fn a_replica_decides_on_the_charges_that_are_a_lag_old() {
+    for_each_case(|rule, workload, case| {
+        let lag = rule.policy.window / 3;
+        let settings = format!("store = 'replicated'; replica_lag = '{}us'", lag.0);
+        let mut accepted: Vec<crate::trace::Request> = Vec::new();
+        for attempt in run(&settings, rule, workload).attempts {
+            let request = attempt.request;
+            let mut seen = rule.algorithm.new_state();
+            for earlier in &accepted {
+                if earlier.key == request.key && earlier.time + lag <= request.time {
+                    seen.charge(&rule.policy, earlier.time, earlier.cost);
+                }
+            }
+            let has_room =
+                request.cost == 0 || seen.allows(&rule.policy, request.time, request.cost);
+            assert_eq!(attempt.accepted, has_room, "{case}");
+            accepted.extend((has_room && request.cost > 0).then_some(request));
+        }
+    });
+}
+
+#[test]
 fn every_request_and_attempt_is_accounted_for() {
     let strategies = [
         "immediate",
@@ -225,8 +262,8 @@ fn every_request_and_attempt_is_accounted_for() {
         ] {
             let settings = format!(
                 "gateways = 3; routing = 'random'; latency = '2ms'; timeout = '5ms'; store = \
-                 '{store}'; on_failure = '{on_failure}'; outage = [{{ from = '1s', until = \
-                 '2s' }}]; retry = {{ strategy = '{strategy}', attempts = 4 }}"
+                 '{store}'; on_failure = '{on_failure}'; outage = [{{ from = '1s', until = '2s' \
+                 }}]; retry = {{ strategy = '{strategy}', attempts = 4 }}"
             );
             let Run {
                 attempts,
@@ -314,8 +351,8 @@ fn each_retry_strategy_waits_as_it_says() {
 #[test]
 fn the_failure_policy_decides_only_for_the_shard_that_is_down() {
     let workload = workload(&vec![(0..30).map(|at| (at * SECOND, 1)).collect(); 40]);
-    let settings = "shards = 2; on_failure = 'closed'; outage = [{ from = '10s', until = '20s', shard = \
-         2 }]";
+    let settings =
+        "shards = 2; on_failure = 'closed'; outage = [{ from = '10s', until = '20s', shard = 2 }]";
     let Run { figures, audit, .. } =
         run(settings, rule(Algorithm::SlidingLog, "100/60s"), &workload);
     let keys_down = figures.shards[1].keys;
@@ -330,8 +367,8 @@ fn the_failure_policy_decides_only_for_the_shard_that_is_down() {
 fn a_slow_store_is_waited_for_only_within_the_timeout() {
     for (timeout, by_policy, longest) in [("50ms", 0, 21_000), ("5ms", 10, 5000)] {
         let settings = format!(
-            "latency = '1ms'; timeout = '{timeout}'; outage = [{{ from = '10s', until = \
-             '20s', slow = '20ms' }}]"
+            "latency = '1ms'; timeout = '{timeout}'; outage = [{{ from = '10s', until = '20s', \
+             slow = '20ms' }}]"
         );
         let figures = run(
             &settings,

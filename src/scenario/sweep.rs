@@ -35,12 +35,16 @@ word_enum! {
         Gateways = "gateways",
         Skew = "skew",
         SyncInterval = "sync_interval",
+        ReplicaLag = "replica_lag",
     }
 }
 
 impl Setting {
     pub fn is_duration(self) -> bool {
-        matches!(self, Self::Window | Self::Skew | Self::SyncInterval)
+        matches!(
+            self,
+            Self::Window | Self::Skew | Self::SyncInterval | Self::ReplicaLag
+        )
     }
 
     fn read(self, text: &str) -> Result<u64> {
@@ -258,22 +262,28 @@ impl Scenario {
                         ]));
                     }
                 },
+                Setting::ReplicaLag => variant
+                    .fleet
+                    .iter_mut()
+                    .filter(|fleet| fleet.store == Sharing::Replicated)
+                    .for_each(|fleet| fleet.replica_lag = Some(Span(Micros(value)))),
                 _ => variant
                     .fleet
                     .iter_mut()
                     .for_each(|fleet| fleet.sync_interval = Some(Span(Micros(value)))),
             }
         }
-        let syncs = self
-            .variants
-            .iter()
-            .flat_map(|variant| &variant.fleet)
-            .any(|fleet| fleet.store == Sharing::Synced);
-        if setting == Setting::SyncInterval && !syncs {
+        let (store, what) = match setting {
+            Setting::SyncInterval => (Sharing::Synced, "an interval"),
+            Setting::ReplicaLag => (Sharing::Replicated, "a lag"),
+            _ => return Ok(()),
+        };
+        let mut fleets = self.variants.iter().flat_map(|variant| &variant.fleet);
+        if !fleets.any(|fleet| fleet.store == store) {
             return Err(bad_input!([
-                "only the synced store has an interval: give ",
+                "only the {store} store has {what}: give ",
                 OptionName::Store,
-                " synced"
+                " {store}"
             ]));
         }
         Ok(())

@@ -1,4 +1,5 @@
-//! Attempts that a central store decides: atomically, or with a read and a later write.
+//! Attempts that a central store decides: atomically, with a read and a later write, or from a
+//! replica.
 
 use super::Simulation;
 use super::answer::Answer;
@@ -10,8 +11,9 @@ use crate::fleet::racy::{Read, Write};
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Result};
 use crate::replay::{Ledger, Slot, Slots};
+use crate::rules::Accounts;
 
-impl Simulation<'_, '_> {
+impl<'a> Simulation<'a, '_> {
     pub(super) fn send_to_store(&mut self, flight: Flight) {
         let key = self.shard_key(flight);
         self.claims
@@ -55,34 +57,10 @@ impl Simulation<'_, '_> {
         };
         self.shards.count_call(key);
         self.central.prepare(&self.shards, key, &self.claims, now);
-        let stored = &mut self.central.slots;
-        let mut writes = Vec::new();
-        let answer = if self.fleet.store == Sharing::Racy {
-            let mut read = Read {
-                stored,
-                terms: &self.selector.set.terms,
-                writes: Vec::new(),
-            };
-            let answer = Answer::reach(&self.claims, &mut read, stamp, self.wants_decisions);
-            writes = read.writes;
-            answer
-        } else {
-            if self.fleet.token_bucket_clock == BucketClock::Naive {
-                for claim in &self.claims {
-                    if let Some(bucket) =
-                        NaiveTokenBucket::over(&mut stored.slot(claim).account.state)
-                    {
-                        bucket.refill(&claim.terms.policy, stamp);
-                    }
-                }
-            }
-            // Memory is counted from the arrival, like the instants at which it is sampled.
-            let mut ledger = Ledger {
-                slots: stored,
-                footprint: Some(&mut self.footprint),
-                at: flight.arrived,
-            };
-            Answer::reach(&self.claims, &mut ledger, stamp, self.wants_decisions)
+        let (answer, writes) = match self.fleet.store {
+            Sharing::Racy => self.decide_on_copies(stamp),
+            Sharing::Replicated => (self.decide_on_replica(flight, stamp, now), Vec::new()),
+            _ => (self.decide_atomically(flight, stamp), Vec::new()),
         };
         if let (Some(calls), Some(ruling)) = (&mut self.observer.store_calls, answer.ruling) {
             calls.push(Call {
@@ -102,6 +80,59 @@ impl Simulation<'_, '_> {
             self.writes.insert(write, (writes, stamp));
         }
         self.conclude(flight, flight.answered, answer)
+    }
+
+    fn decide_atomically(&mut self, flight: Flight, stamp: Micros) -> Answer {
+        let stored = &mut self.central.slots;
+        if self.fleet.token_bucket_clock == BucketClock::Naive {
+            for claim in &self.claims {
+                if let Some(bucket) = NaiveTokenBucket::over(&mut stored.slot(claim).account.state)
+                {
+                    bucket.refill(&claim.terms.policy, stamp);
+                }
+            }
+        }
+        // Memory is counted from the arrival, like the instants at which it is sampled.
+        let mut ledger = Ledger {
+            slots: stored,
+            footprint: Some(&mut self.footprint),
+            at: flight.arrived,
+        };
+        Answer::reach(&self.claims, &mut ledger, stamp, self.wants_decisions)
+    }
+
+    /// Decides on the accounts that gateways read, and returns the changes without making them.
+    fn decide_on_copies(&mut self, stamp: Micros) -> (Answer, Vec<Write<'a>>) {
+        let mut read = Read {
+            stored: match self.fleet.store {
+                Sharing::Replicated => &mut self.replica.slots,
+                _ => &mut self.central.slots,
+            },
+            terms: &self.selector.set.terms,
+            writes: Vec::new(),
+        };
+        let answer = Answer::reach(&self.claims, &mut read, stamp, self.wants_decisions);
+        (answer, read.writes)
+    }
+
+    /// The primary adds each charge to what it holds, room or not. So no charge is lost, as it is
+    /// in a race, but each is seen late.
+    fn decide_on_replica(&mut self, flight: Flight, stamp: Micros, now: Micros) -> Answer {
+        self.replica.catch_up(now);
+        let (answer, writes) = self.decide_on_copies(stamp);
+        if !writes.is_empty() {
+            self.shards.count_call(self.shard_key(flight));
+        }
+        let mut primary = Ledger {
+            slots: &mut self.central.slots,
+            footprint: Some(&mut self.footprint),
+            at: flight.arrived,
+        };
+        for Write { claim, change, .. } in writes {
+            primary.change(&claim, change, stamp);
+            self.replica.follow(claim, change, stamp, now);
+        }
+        answer
     }
 
     /// A racy write replaces the whole account, and with it whatever was written since its read.

@@ -14,6 +14,7 @@ use super::config::{Fleet, Gateway, Routing, Sharing};
 use super::events::{Flight, Queue, Step};
 use super::figures::FleetFigures;
 use super::racy::Write;
+use super::replica::Replica;
 use super::retry::Retry;
 use super::store::{CentralStore, Shards};
 use super::synced::SyncedKey;
@@ -28,8 +29,8 @@ use crate::trace::{Budget, Columns, KeyId, Request, Workload};
 
 /// Memory that a fleet needs for each request, besides the trace's own, with two running at once.
 pub const BYTES_PER_REQUEST: u64 = 96;
-/// A racy or synced store copies a key's state for each accept. Past this many entries in all, that
-/// would take minutes.
+/// A racy, synced or replicated store copies a key's state for each accept. Past this many entries
+/// in all, that would take minutes.
 const MOST_ENTRIES_COPIED: u64 = 20_000_000_000;
 
 /// An attempt, as its gateway decided it.
@@ -95,13 +96,15 @@ fn check_copying(
 ) -> Result<()> {
     let facts = &workload.facts;
     let entries = policy.limit.min(facts.busiest_requests);
-    let copies =
-        matches!(fleet.store, Sharing::Racy | Sharing::Synced) && algorithm.info().entry_bytes > 0;
+    let copies = matches!(
+        fleet.store,
+        Sharing::Racy | Sharing::Synced | Sharing::Replicated
+    ) && algorithm.info().entry_bytes > 0;
     if copies && entries > 1000 && entries.saturating_mul(facts.requests) > MOST_ENTRIES_COPIED {
         return Err(bad_input!([
             format!(
                 "{algorithm} cannot run on the {} store at this size: it would copy up to {} \
-             entries for each of {} requests. Leave it out with ",
+                 entries for each of {} requests. Leave it out with ",
                 fleet.store,
                 count(entries),
                 count(facts.requests)
@@ -127,6 +130,7 @@ struct Simulation<'a, 'o> {
     homes: Vec<u16>,
     shards: Shards<'a>,
     central: CentralStore<'a>,
+    replica: Replica<'a>,
     /// Racy writes in flight, keyed by their event's sequence number, each with its clock's
     /// reading.
     writes: HashMap<u64, (Vec<Write<'a>>, Micros)>,
@@ -171,6 +175,11 @@ impl<'a, 'o> Simulation<'a, 'o> {
             Micros::ZERO
         };
         let nodes = gateways.last().map_or(1, |last| u64::from(last.node) + 1);
+        let copies = match fleet.store {
+            Sharing::Synced => nodes,
+            Sharing::Replicated => 2,
+            _ => 1,
+        };
         let watched = observer.attempts.is_some() || observer.store_calls.is_some();
         Ok(Self {
             columns,
@@ -184,6 +193,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
                 .collect(),
             shards: Shards::new(fleet, selector.names(shard_column, &columns.names), origin),
             central: CentralStore::new(fleet, set.terms.len()),
+            replica: Replica::new(fleet.lag_of_replica(), set.terms.len()),
             writes: HashMap::default(),
             local: HashMap::default(),
             synced: Tables::for_rules(set.terms.len()),
@@ -201,14 +211,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
             wants_decisions: watched || fleet.retry.as_ref().is_some_and(Retry::reads_advice),
             outcomes: vec![Outcome::of(Micros::ZERO, Ok(Micros::ZERO)); columns.len()],
             figures: FleetFigures::new(grid),
-            footprint: Footprint::new(
-                instants,
-                if fleet.store == Sharing::Synced {
-                    nodes
-                } else {
-                    1
-                },
-            ),
+            footprint: Footprint::new(instants, copies),
         })
     }
 
@@ -228,7 +231,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
             if (row + 1) % REPORTED_EVERY == 0 {
                 progress.advance(REPORTED_EVERY as u64);
                 check_room(
-                    self.central.slots.bytes() + self.synced.bytes(),
+                    self.central.slots.bytes() + self.replica.slots.bytes() + self.synced.bytes(),
                     self.budget,
                 )?;
             }
@@ -312,7 +315,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
                 ruling: Some(Ruling::UNLIMITED),
                 is_fallback: false,
             },
-            Sharing::Shared | Sharing::Racy => {
+            Sharing::Shared | Sharing::Racy | Sharing::Replicated => {
                 self.send_to_store(flight);
                 return Ok(());
             }
