@@ -161,4 +161,22 @@ figures! {
         value: InFleet(|fleet| fleet.retry_rate.per_second()),
         columns: &[Column::new(Retries, 6, "peak\nretries/s")],
     }
+    KeysMoved = "keys_moved" {
+        unit: Count,
+        meaning: "The keys that went to another shard when the number of shards changed.",
+        value: InFleet(|fleet| fleet.resharded.as_ref().map_or(0, |change| change.keys_moved)),
+        columns: &[],
+    }
+    FullestShardKeys = "fullest_shard_keys" {
+        unit: Count,
+        meaning: "The keys on the shard that has the most at the end.",
+        value: InFleet(|fleet| fleet.shards.iter().map(|shard| shard.keys).max().unwrap_or(0)),
+        columns: &[],
+    }
+    ExtraAccepted = "extra_accepted" {
+        unit: Count,
+        meaning: "How many more requests were accepted than if moved keys had kept their state.",
+        value: InFleet(|fleet| fleet.resharded.as_ref().map_or(0, |change| change.extra_accepted)),
+        columns: &[],
+    }
 }

@@ -2,20 +2,22 @@
 
 use std::ops::Range;
 
-use jiff::tz::TimeZone;
 use serde::Deserialize;
 
+use super::reshard::Reshard;
 use super::retry::Retry;
+use super::sharding::Sharding;
+use super::when::When;
 use crate::algorithm::Algorithm;
 use crate::model::parse::{deserialize_from_text, word_enum};
 use crate::model::text::{plural, quoted};
-use crate::model::time::{DAY, FIRST_DATE, MAX_TIME, MILLISECOND};
+use crate::model::time::{DAY, MAX_TIME, MILLISECOND};
 use crate::model::{Error, Micros, Result, Span, bad_input};
 use crate::rules::Scope;
-use crate::trace::read::{Moment, OneOrMany};
+use crate::trace::read::OneOrMany;
 
 const MAX_GATEWAYS: usize = 10_000;
-const MAX_SHARDS: usize = 1000;
+pub(super) const MAX_SHARDS: usize = 1000;
 const DEFAULT_REPLICA_LAG: Micros = MILLISECOND.times(100);
 
 word_enum! {
@@ -99,6 +101,11 @@ pub struct Fleet {
     pub sync_interval: Option<Span>,
     pub replica_lag: Option<Span>,
     pub shards: Option<usize>,
+    pub sharding: Sharding,
+    /// The points that each shard has on a ring.
+    pub virtual_nodes: Option<usize>,
+    #[serde(rename = "reshard")]
+    pub reshards: Vec<Reshard>,
     pub skew: OneOrMany<Skew>,
     pub clock: TimeSource,
     pub token_bucket_clock: BucketClock,
@@ -132,48 +139,6 @@ pub struct Outage {
     /// If set, a replica takes over that lacks the writes made in this span before the outage.
     pub lose: Option<Span>,
 }
-
-/// One end of an outage.
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum When {
-    /// An offset from time 0, or from the first request if the trace has dates.
-    After(Micros),
-    At(Micros),
-}
-
-impl When {
-    fn time(self, origin: Micros) -> Micros {
-        match self {
-            Self::After(offset) => origin + offset,
-            Self::At(time) => time,
-        }
-    }
-}
-
-impl std::str::FromStr for When {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        let as_date = || {
-            text.parse::<Moment>()
-                .and_then(|moment| moment.resolve(&TimeZone::UTC))
-        };
-        match text.parse() {
-            Ok(Span(offset)) => Ok(Self::After(offset)),
-            Err(_) => as_date()
-                .ok()
-                .filter(|&time| time >= FIRST_DATE)
-                .map(Self::At)
-                .ok_or_else(|| {
-                    bad_input!(
-                        "{} is not a time: write a duration such as 20s, or 2026-03-04T14:00:00Z",
-                        quoted(text)
-                    )
-                }),
-        }
-    }
-}
-
-deserialize_from_text!(When);
 
 impl Outage {
     /// Returns when the outage starts and ends. `origin` is the time that offsets count from.
@@ -230,6 +195,7 @@ impl Fleet {
         self.gateways.or(in_regions).unwrap_or(1)
     }
 
+    /// The number of shards at the start.
     pub fn shard_count(&self) -> usize {
         self.shards.unwrap_or(1)
     }
@@ -239,6 +205,7 @@ impl Fleet {
     pub fn exact_limiters_for_a_key(&self, scope: Scope) -> Option<u64> {
         let is_undisturbed = !self.skew.is_given()
             && self.outages.is_empty()
+            && !self.leaves_state_behind()
             && self.regions.is_empty()
             && !self.always_times_out();
         match self.store {
@@ -301,6 +268,7 @@ impl Fleet {
 
     pub fn check(&self, algorithms: &[Algorithm]) -> Result<()> {
         self.check_sizes()?;
+        self.check_sharding()?;
         self.check_outages()?;
         self.retry.as_ref().map_or(Ok(()), Retry::check)?;
         let store = self.store;
@@ -403,8 +371,7 @@ impl Fleet {
             .outages
             .iter()
             .flat_map(|outage| [outage.from, outage.until]);
-        let is_dated = |end: When| matches!(end, When::At(_));
-        if ends.clone().any(is_dated) && !ends.all(is_dated) {
+        if ends.clone().any(When::is_dated) && !ends.all(When::is_dated) {
             return Err(bad_input!(
                 "the outages mix dates and durations: write them all one way"
             ));
@@ -438,11 +405,11 @@ impl Fleet {
                 "`until` must be after `from`".into()
             } else if outage
                 .shard
-                .is_some_and(|shard| !(1..=self.shard_count()).contains(&shard))
+                .is_some_and(|shard| !(1..=self.most_shards()).contains(&shard))
             {
                 format!(
                     "`shard` must be from 1 to {}, the number of shards",
-                    self.shard_count()
+                    self.most_shards()
                 )
             } else if outage.lose.is_some()
                 && (outage.slow.is_some() || !matches!(self.store, Sharing::Shared | Sharing::Racy))
@@ -480,6 +447,10 @@ impl Fleet {
             Some(format!("the {} store", self.store))
         } else if self.token_bucket_clock == BucketClock::Naive {
             Some("the naive clock".into())
+        } else if !self.reshards.is_empty() {
+            Some("a change in the number of shards".into())
+        } else if self.sharding != Sharding::Slots {
+            Some(format!("{} sharding", self.sharding))
         } else {
             self.outages
                 .iter()

@@ -28,6 +28,18 @@ pub struct FleetFigures {
     pub shards: Vec<ShardLoad>,
     /// The stretches in which any shard was down or slow.
     pub outages: Vec<(Micros, Micros)>,
+    pub resharded: Option<Resharded>,
+}
+
+/// What came of changing the number of shards.
+#[derive(Clone)]
+pub struct Resharded {
+    pub times: Vec<Micros>,
+    pub shards_at_end: u64,
+    pub keys: u64,
+    pub keys_moved: u64,
+    /// How many more requests were accepted than if every key had taken its state along.
+    pub extra_accepted: u64,
 }
 
 impl FleetFigures {
@@ -46,6 +58,7 @@ impl FleetFigures {
             retried_cost: Timeline::new(grid),
             shards: Vec::new(),
             outages: Vec::new(),
+            resharded: None,
         }
     }
 }

@@ -6,13 +6,16 @@ mod events;
 mod figures;
 mod racy;
 mod replica;
+mod reshard;
 mod retry;
+mod sharding;
 mod simulation;
 mod store;
 mod synced;
 #[cfg(test)]
 mod tests;
+mod when;
 
 pub use config::{Fleet, OnFailure, Routing, Sharing, Skew};
-pub use figures::{FleetFigures, PeakRate};
+pub use figures::{FleetFigures, PeakRate, Resharded};
 pub use simulation::{Attempt, BYTES_PER_REQUEST, FleetRun, Observer, simulate};

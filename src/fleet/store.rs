@@ -3,16 +3,27 @@
 use foldhash::HashMap;
 
 use super::config::{Fleet, Outage};
+use super::sharding::Directory;
 use crate::backend::ShardLoad;
-use crate::backend::redis::{shard_of_slot, slot_of};
 use crate::model::Micros;
 use crate::replay::{Slot, Slots};
 use crate::rules::{Account, Claim, RuleId, Tables};
 use crate::trace::{KeyId, KeyTable};
 
-pub(super) struct Shards<'a> {
+/// Where the keys are, from the start or from one change in the number of shards.
+struct Layout {
+    from: Micros,
     of_key: Vec<u16>,
+    /// Each shard's server. A shard that is removed and added again is a new server, and empty.
+    servers: Vec<u16>,
+}
+
+pub(super) struct Shards<'a> {
+    layouts: Vec<Layout>,
+    /// The calls are those of the whole run, and the keys those at its end.
     pub load: Vec<ShardLoad>,
+    /// The keys whose shard changes at least once.
+    pub keys_moved: u64,
     outages: &'a [Outage],
     /// The time that outages count from.
     origin: Micros,
@@ -20,33 +31,47 @@ pub(super) struct Shards<'a> {
 
 impl<'a> Shards<'a> {
     pub fn new(fleet: &'a Fleet, names: &KeyTable, origin: Micros) -> Self {
-        let mut load = vec![ShardLoad::default(); fleet.shard_count()];
-        let place = |key| {
-            let shard = if load.len() > 1 {
-                shard_of_slot(slot_of(names.name(key)), load.len())
-            } else {
-                0
-            };
-            // The empty name stands for the requests that lack the key.
-            load[shard].keys += u64::from(!names.name(key).is_empty());
-            shard as u16
-        };
+        let layouts = lay_out(fleet, names, origin);
+        let mut load = vec![ShardLoad::default(); fleet.most_shards()];
+        let mut keys_moved = 0;
+        // The empty name stands for the requests that lack the key.
+        for key in (0..names.len()).filter(|&key| !names.name(key as KeyId).is_empty()) {
+            let last = layouts[layouts.len() - 1].of_key[key];
+            load[usize::from(last)].keys += 1;
+            keys_moved += u64::from(layouts.iter().any(|layout| layout.of_key[key] != last));
+        }
         Self {
-            of_key: (0..names.len() as KeyId).map(place).collect(),
+            layouts,
             load,
+            keys_moved,
             outages: &fleet.outages,
             origin,
         }
     }
 
     #[inline]
-    pub fn of(&self, key: KeyId) -> usize {
-        self.of_key[key as usize].into()
+    fn layout(&self, time: Micros) -> &Layout {
+        let latest = self.layouts[1..].iter().rfind(|layout| layout.from <= time);
+        latest.unwrap_or(&self.layouts[0])
     }
 
     #[inline]
-    pub fn count_call(&mut self, key: KeyId) {
-        let shard = self.of(key);
+    pub fn of(&self, key: KeyId, time: Micros) -> usize {
+        self.layout(time).of_key[key as usize].into()
+    }
+
+    pub fn server_of(&self, key: KeyId, time: Micros) -> u16 {
+        self.layout(time).servers[self.of(key, time)]
+    }
+
+    /// The times at which the number of shards changes.
+    pub fn changes(&self) -> Vec<Micros> {
+        self.layouts[1..].iter().map(|layout| layout.from).collect()
+    }
+
+    #[inline]
+    pub fn count_call(&mut self, key: KeyId, time: Micros) {
+        let shard = self.of(key, time);
         self.load[shard].calls += 1;
     }
 
@@ -54,12 +79,37 @@ impl<'a> Shards<'a> {
     pub fn outage(&self, key: KeyId, time: Micros) -> Option<&'a Outage> {
         self.outages
             .iter()
-            .find(|outage| self.stretch(outage).contains(&time) && outage.hits(self.of(key)))
+            .find(|outage| self.stretch(outage).contains(&time) && outage.hits(self.of(key, time)))
     }
 
     pub fn stretch(&self, outage: &Outage) -> std::ops::Range<Micros> {
         outage.stretch(self.origin)
     }
+}
+
+fn lay_out(fleet: &Fleet, names: &KeyTable, origin: Micros) -> Vec<Layout> {
+    let mut new_servers = 0..;
+    let mut servers: Vec<u16> = Vec::new();
+    let mut layout = |from, shards, directory: &Directory| {
+        servers.truncate(shards);
+        servers.extend(new_servers.by_ref().take(shards - servers.len()));
+        let shard_of = |key| match shards {
+            1 => 0,
+            _ => directory.shard_of(names.name(key)),
+        };
+        Layout {
+            from,
+            of_key: (0..names.len() as KeyId).map(shard_of).collect(),
+            servers: servers.clone(),
+        }
+    };
+    let mut directory = fleet.first_directory();
+    let mut layouts = vec![layout(Micros::ZERO, fleet.shard_count(), &directory)];
+    for reshard in &fleet.reshards {
+        directory = directory.resized(reshard.shards);
+        layouts.push(layout(reshard.at.time(origin), reshard.shards, &directory));
+    }
+    layouts
 }
 
 /// The accounts that a lagging replica holds, for each that has been used since it fell behind.
@@ -111,7 +161,7 @@ impl<'a> CentralStore<'a> {
             let lags = now + outage.lose.unwrap_or_default().0 >= shards.stretch(outage).start;
             for claim in claims
                 .iter()
-                .filter(|_| lags && outage.hits(shards.of(shard_key)))
+                .filter(|_| lags && outage.hits(shards.of(shard_key, now)))
             {
                 let held = replica.entry((claim.rule, claim.key));
                 held.or_insert_with(|| (*claim, self.slots.slot(claim).account.clone()));

@@ -121,6 +121,8 @@ fn these_fleets_equal_the_plain_run() {
             "gateways = 7; store = 'replicated'; replica_lag = '0s'; latency = '3ms'",
             "gateways = 7; store = 'local'; routing = 'hash'",
             "gateways = 2; clock = 'store'; skew = '1h'",
+            "shards = 3; reshard = [{ at = '20us', shards = 7 }]",
+            "shards = 3; sharding = 'ring'; reshard = [{ at = '20us', shards = 3 }]",
         ] {
             assert_eq!(
                 decisions(settings, rule, workload),
@@ -439,5 +441,92 @@ fn rules_decide_as_in_one_limiter_wherever_every_gateway_knows_everything() {
             assert_eq!(found.len() as u64, workload.facts.requests);
             assert_eq!(found_in_order, expected, "case {case}: {settings}");
         }
+    }
+}
+
+/// Many keys, each of which sends one request at each of these seconds.
+fn many_keys(count: usize, seconds: &[u64]) -> Workload {
+    let requests: Vec<_> = seconds.iter().map(|&second| (second * SECOND, 1)).collect();
+    workload(&vec![requests; count])
+}
+
+#[test]
+fn a_change_of_shards_moves_the_share_that_theory_gives() {
+    let workload = many_keys(10_000, &[0, 2]);
+    for (sharding, from, to, share, most_imbalance) in [
+        ("'modulo'", 4, 5, 0.8, 1.06),
+        ("'modulo'", 4, 8, 0.5, 1.08),
+        ("'ring'; virtual_nodes = 1000", 4, 5, 0.2, 1.1),
+        ("'ring'; virtual_nodes = 1000", 5, 4, 0.2, 1.1),
+        ("'slots'", 4, 5, 0.2, 1.06),
+        ("'slots'", 5, 4, 0.2, 1.06),
+        ("'slots'", 1, 4, 0.75, 1.06),
+    ] {
+        let settings = format!(
+            "sharding = {sharding}; shards = {from}; reshard = [{{ at = '1s', shards = {to} }}]"
+        );
+        let found = run(&settings, rule(Algorithm::SlidingLog, "1/1h"), &workload);
+        let change = found.figures.resharded.unwrap();
+        let moved = change.keys_moved as f64 / 10_000.0;
+        assert!((moved - share).abs() < 0.02, "{settings}: {moved}");
+        let fullest = found
+            .figures
+            .shards
+            .iter()
+            .map(|shard| shard.keys)
+            .max()
+            .unwrap();
+        assert!(
+            (fullest * to) as f64 / 10_000.0 < most_imbalance,
+            "{settings}: {fullest}"
+        );
+        // Each key has used its limit, so its second request passes only if it starts afresh.
+        let afresh = if sharding == "'slots'" {
+            0
+        } else {
+            change.keys_moved
+        };
+        assert_eq!(
+            (change.extra_accepted, found.audit.accepted),
+            (afresh, 10_000 + afresh),
+            "{settings}"
+        );
+    }
+}
+
+#[test]
+fn a_key_that_moves_back_finds_its_state_unless_the_shard_was_removed() {
+    let workload = many_keys(500, &[0, 2, 4]);
+    for (ends, middle, fresh_starts) in [(4, 5, 1), (5, 4, 2)] {
+        let settings = format!(
+            "sharding = 'ring'; shards = {ends}; reshard = [{{ at = '1s', shards = {middle} }}, \
+             {{ at = '3s', shards = {ends} }}]"
+        );
+        let found = run(&settings, rule(Algorithm::SlidingLog, "1/1h"), &workload);
+        let change = found.figures.resharded.unwrap();
+        assert!(change.keys_moved > 0);
+        assert_eq!(change.extra_accepted, fresh_starts * change.keys_moved);
+    }
+}
+
+#[test]
+fn settings_of_shards_and_replicas_that_clash_are_refused() {
+    for (settings, words) in [
+        ("replica_lag = '1s'", "no replica to lag"),
+        ("virtual_nodes = 5", "only a ring has"),
+        ("sharding = 'ring'; virtual_nodes = 0", "from 1 to 1,000"),
+        ("reshard = [{ at = '1s', shards = 0 }]", "must leave from 1"),
+        (
+            "reshard = [{ at = '2s', shards = 2 }, { at = '1s', shards = 3 }]",
+            "in order",
+        ),
+        (
+            "store = 'racy'; reshard = [{ at = '1s', shards = 2 }]",
+            "needs the shared store",
+        ),
+    ] {
+        let fleet: Fleet = toml::from_str(&settings.replace("; ", "\n")).unwrap();
+        let error = fleet.check(Algorithm::ALL).unwrap_err().to_string();
+        assert!(error.contains(words), "{settings}: {error}");
     }
 }

@@ -3,7 +3,7 @@
 use crate::audit::{Audit, Episode, Throttled, ThrottledList};
 use crate::backend::{Backend, Mismatches, ShardLoad, StoreKind};
 use crate::figures::{Figure, Measurements, RuleFigure};
-use crate::fleet::FleetFigures;
+use crate::fleet::{FleetFigures, Resharded};
 use crate::model::Policy;
 use crate::model::text::printable;
 use crate::replay::{MemoryPeak, RuleAudit};
@@ -72,6 +72,19 @@ impl Series {
         let is_as_written = self.set.terms.iter().all(|terms| terms.native.is_none());
         (is_as_written && queues == usize::from(algorithm.queues()))
             .then(|| limiters * algorithm.bound(&policy))
+    }
+
+    pub fn resharded(&self) -> Option<&Resharded> {
+        self.fleet.as_ref()?.resharded.as_ref()
+    }
+
+    /// The keys on the fullest shard over an even share of them, after the last change of shards.
+    pub fn imbalance(&self) -> Option<(u64, u64)> {
+        let change = self.resharded()?;
+        Some((
+            self.figure(Figure::FullestShardKeys) * change.shards_at_end,
+            change.keys,
+        ))
     }
 
     pub fn is_over_limit(&self) -> bool {

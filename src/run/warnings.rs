@@ -216,6 +216,15 @@ fn about_fleet(series: &Series, facts: &Facts) -> impl Iterator<Item = &'static 
                 .any(misses_traffic),
             "an outage lies outside the traffic: check its `from` and `until`",
         ),
+        (
+            series.resharded().is_some_and(|change| {
+                change
+                    .times
+                    .iter()
+                    .any(|&time| time <= facts.start || time > facts.end)
+            }),
+            "a reshard lies outside the traffic: check its `at`",
+        ),
     ];
     warnings
         .into_iter()

@@ -17,5 +17,5 @@ pub use deployment::Deployment;
 pub use keyspace::Keyspace;
 pub use link::Link;
 pub use script::{Script, decision_from};
-pub use slots::{shard_of_slot, slot_of};
+pub use slots::{SLOTS, shard_of_slot, slot_of};
 pub use store::{REDIS, deploy};

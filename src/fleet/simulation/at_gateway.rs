@@ -1,35 +1,18 @@
 //! Attempts that a gateway decides itself: alone, between exchanges, or because the store gave no
 //! answer.
 
-use foldhash::HashMap;
-
 use super::Simulation;
 use super::answer::Answer;
+use super::own_slots::OwnSlots;
 use crate::algorithm::Algorithm;
 use crate::fleet::config::OnFailure;
 use crate::fleet::events::Flight;
 use crate::fleet::synced::{NodeView, SyncedKey, Unexchanged};
 use crate::model::time::{MICROSECOND, SECOND};
 use crate::model::{Micros, Result};
-use crate::replay::{Ledger, Slot, Slots};
-use crate::rules::{Claim, RuleId, Terms};
+use crate::replay::Ledger;
+use crate::rules::{Claim, Terms};
 use crate::trace::KeyId;
-
-/// The slots that one gateway keeps for itself.
-struct OwnSlots<'a> {
-    of_all_gateways: &'a mut HashMap<(u16, RuleId, KeyId), Slot>,
-    gateway: u16,
-}
-
-impl Slots for OwnSlots<'_> {
-    #[inline(always)]
-    fn slot(&mut self, claim: &Claim) -> &mut Slot {
-        let slot = self
-            .of_all_gateways
-            .entry((self.gateway, claim.rule, claim.key));
-        slot.or_insert_with(|| Slot::new(claim))
-    }
-}
 
 impl Simulation<'_, '_> {
     pub(super) fn fall_back(&mut self, flight: Flight, now: Micros) -> Result<()> {
@@ -98,8 +81,8 @@ impl Simulation<'_, '_> {
         let stamp = self.gateways[usize::from(gateway)].clock(now);
         let mut ledger = Ledger {
             slots: &mut OwnSlots {
-                of_all_gateways: &mut self.local,
-                gateway,
+                of_all: &mut self.local,
+                machine: gateway,
             },
             footprint: Some(&mut self.footprint),
             at: now,
@@ -162,8 +145,12 @@ impl Simulation<'_, '_> {
         {
             tick = tick_from(self.shards.stretch(outage).end);
         }
-        if self.last_exchange.insert((node, self.shards.of(key)), tick) != Some(tick) {
-            self.shards.count_call(key);
+        if self
+            .last_exchange
+            .insert((node, self.shards.of(key, tick)), tick)
+            != Some(tick)
+        {
+            self.shards.count_call(key, tick);
         }
         let slowness = self
             .shards

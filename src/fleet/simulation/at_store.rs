@@ -3,6 +3,7 @@
 
 use super::Simulation;
 use super::answer::Answer;
+use super::own_slots::OwnSlots;
 use crate::algorithm::naive_token_bucket::NaiveTokenBucket;
 use crate::backend::Call;
 use crate::fleet::config::{BucketClock, Sharing, TimeSource};
@@ -11,7 +12,30 @@ use crate::fleet::racy::{Read, Write};
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Result};
 use crate::replay::{Ledger, Slot, Slots};
-use crate::rules::Accounts;
+use crate::rules::{Accounts, Claim};
+
+/// A check and its charge, with nothing in between.
+struct AtomicCall<'a> {
+    claims: &'a [Claim<'a>],
+    stamp: Micros,
+    clock: BucketClock,
+    wants_ruling: bool,
+}
+
+impl AtomicCall<'_> {
+    #[inline(always)]
+    fn decide(self, mut ledger: Ledger<impl Slots>) -> Answer {
+        if self.clock == BucketClock::Naive {
+            for claim in self.claims {
+                let state = &mut ledger.slots.slot(claim).account.state;
+                if let Some(bucket) = NaiveTokenBucket::over(state) {
+                    bucket.refill(&claim.terms.policy, self.stamp);
+                }
+            }
+        }
+        Answer::reach(self.claims, &mut ledger, self.stamp, self.wants_ruling)
+    }
+}
 
 impl<'a> Simulation<'a, '_> {
     pub(super) fn send_to_store(&mut self, flight: Flight) {
@@ -55,12 +79,12 @@ impl<'a> Simulation<'a, '_> {
             TimeSource::Store => now.min(MAX_TIME),
             TimeSource::Gateway => gateway.clock(flight.arrived),
         };
-        self.shards.count_call(key);
+        self.shards.count_call(key, now);
         self.central.prepare(&self.shards, key, &self.claims, now);
         let (answer, writes) = match self.fleet.store {
             Sharing::Racy => self.decide_on_copies(stamp),
             Sharing::Replicated => (self.decide_on_replica(flight, stamp, now), Vec::new()),
-            _ => (self.decide_atomically(flight, stamp), Vec::new()),
+            _ => (self.decide_atomically(flight, stamp, now), Vec::new()),
         };
         if let (Some(calls), Some(ruling)) = (&mut self.observer.store_calls, answer.ruling) {
             calls.push(Call {
@@ -82,23 +106,31 @@ impl<'a> Simulation<'a, '_> {
         self.conclude(flight, flight.answered, answer)
     }
 
-    fn decide_atomically(&mut self, flight: Flight, stamp: Micros) -> Answer {
-        let stored = &mut self.central.slots;
-        if self.fleet.token_bucket_clock == BucketClock::Naive {
-            for claim in &self.claims {
-                if let Some(bucket) = NaiveTokenBucket::over(&mut stored.slot(claim).account.state)
-                {
-                    bucket.refill(&claim.terms.policy, stamp);
-                }
+    fn decide_atomically(&mut self, flight: Flight, stamp: Micros, now: Micros) -> Answer {
+        let call = AtomicCall {
+            claims: &self.claims,
+            stamp,
+            clock: self.fleet.token_bucket_clock,
+            wants_ruling: self.wants_decisions,
+        };
+        let key = self.shard_key(flight);
+        // Memory is counted from the arrival, like the instants at which it is sampled.
+        let (footprint, at) = (Some(&mut self.footprint), flight.arrived);
+        match &mut self.on_servers {
+            None => call.decide(Ledger {
+                slots: &mut self.central.slots,
+                footprint,
+                at,
+            }),
+            Some(of_all) => {
+                let machine = self.shards.server_of(key, now);
+                call.decide(Ledger {
+                    slots: &mut OwnSlots { of_all, machine },
+                    footprint,
+                    at,
+                })
             }
         }
-        // Memory is counted from the arrival, like the instants at which it is sampled.
-        let mut ledger = Ledger {
-            slots: stored,
-            footprint: Some(&mut self.footprint),
-            at: flight.arrived,
-        };
-        Answer::reach(&self.claims, &mut ledger, stamp, self.wants_decisions)
     }
 
     /// Decides on the accounts that gateways read, and returns the changes without making them.
@@ -121,7 +153,7 @@ impl<'a> Simulation<'a, '_> {
         self.replica.catch_up(now);
         let (answer, writes) = self.decide_on_copies(stamp);
         if !writes.is_empty() {
-            self.shards.count_call(self.shard_key(flight));
+            self.shards.count_call(self.shard_key(flight), now);
         }
         let mut primary = Ledger {
             slots: &mut self.central.slots,
@@ -145,7 +177,7 @@ impl<'a> Simulation<'a, '_> {
         let Some((writes, stamp)) = self.writes.remove(&event.sequence).filter(|_| !is_down) else {
             return;
         };
-        self.shards.count_call(key);
+        self.shards.count_call(key, event.time);
         for Write {
             claim,
             change,

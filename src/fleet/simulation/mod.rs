@@ -5,14 +5,16 @@ mod answer;
 mod at_client;
 mod at_gateway;
 mod at_store;
+mod own_slots;
 
 use foldhash::HashMap;
 use rand::RngExt;
 
 use self::answer::Answer;
+use self::own_slots::SlotsByMachine;
 use super::config::{Fleet, Gateway, Routing, Sharing};
 use super::events::{Flight, Queue, Step};
-use super::figures::FleetFigures;
+use super::figures::{FleetFigures, Resharded};
 use super::racy::Write;
 use super::replica::Replica;
 use super::retry::Retry;
@@ -22,9 +24,9 @@ use crate::audit::{Grid, Instants};
 use crate::backend::Call;
 use crate::model::random::{Random, stable_hash, stream};
 use crate::model::text::count;
-use crate::model::{Clock, Micros, OptionName, Progress, Result, bad_input};
-use crate::replay::{Footprint, MemoryPeak, Outcome, Slot, check_room};
-use crate::rules::{Claim, KeyColumn, Rule, RuleId, RuleSet, Ruling, Selector, Tables};
+use crate::model::{Clock, Micros, OptionName, Progress, Result, Silent, bad_input};
+use crate::replay::{Footprint, MemoryPeak, Outcome, check_room};
+use crate::rules::{Claim, KeyColumn, Rule, RuleSet, Ruling, Selector, Tables};
 use crate::trace::{Budget, Columns, KeyId, Request, Workload};
 
 /// Memory that a fleet needs for each request, besides the trace's own, with two running at once.
@@ -71,6 +73,15 @@ pub struct Simulated {
     pub memory: MemoryPeak,
 }
 
+impl Simulated {
+    fn accepted(&self) -> u64 {
+        self.outcomes
+            .iter()
+            .filter(|outcome| outcome.ending.is_ok())
+            .count() as u64
+    }
+}
+
 pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> Result<Simulated> {
     let selector = Selector::new(run.set, &run.workload.legend);
     for terms in &run.set.terms {
@@ -78,7 +89,7 @@ pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> R
     }
     if let Some(reason) = selector
         .differing_keys()
-        .filter(|_| run.fleet.shard_count() > 1)
+        .filter(|_| run.fleet.most_shards() > 1)
     {
         return Err(bad_input!(
             "one decision must be made on one shard, but {reason}: drop `shards`, or give the \
@@ -86,7 +97,20 @@ pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> R
         ));
     }
     let instants = Instants::new(&run.workload.instants);
-    Simulation::new(run, &selector, &instants, observer)?.run(progress)
+    // What a move costs is judged against the same run with every key's state carried over.
+    let mut accepted_if_carried = None;
+    if run.fleet.leaves_state_behind() {
+        let mut carried = Simulation::new(run, &selector, &instants, Observer::default())?;
+        carried.on_servers = None;
+        accepted_if_carried = Some(carried.run(&Silent)?.accepted());
+    }
+    let mut simulated = Simulation::new(run, &selector, &instants, observer)?.run(progress)?;
+    let extra =
+        accepted_if_carried.map_or(0, |carried| simulated.accepted().saturating_sub(carried));
+    if let Some(resharded) = &mut simulated.figures.resharded {
+        resharded.extra_accepted = extra;
+    }
+    Ok(simulated)
 }
 
 fn check_copying(
@@ -134,7 +158,9 @@ struct Simulation<'a, 'o> {
     /// Racy writes in flight, keyed by their event's sequence number, each with its clock's
     /// reading.
     writes: HashMap<u64, (Vec<Write<'a>>, Micros)>,
-    local: HashMap<(u16, RuleId, KeyId), Slot>,
+    local: SlotsByMachine,
+    /// These stand in for the central store's slots if a key that moves leaves its state behind.
+    on_servers: Option<SlotsByMachine>,
     synced: Tables<SyncedKey>,
     /// For each node and shard, the time of the latest exchange that carries a batch between them.
     last_exchange: HashMap<(u32, usize), Micros>,
@@ -196,6 +222,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
             replica: Replica::new(fleet.lag_of_replica(), set.terms.len()),
             writes: HashMap::default(),
             local: HashMap::default(),
+            on_servers: fleet.leaves_state_behind().then(HashMap::default),
             synced: Tables::for_rules(set.terms.len()),
             last_exchange: HashMap::default(),
             slowest_round_trip: gateways
@@ -237,7 +264,12 @@ impl<'a, 'o> Simulation<'a, 'o> {
             }
         }
         self.run_until(Micros::MAX)?;
-        for slot in self.central.slots.values().chain(self.local.values()) {
+        let apart = self
+            .on_servers
+            .iter()
+            .chain([&self.local])
+            .flat_map(HashMap::values);
+        for slot in self.central.slots.values().chain(apart) {
             slot.close(&mut self.footprint);
         }
         for key in self.synced.values() {
@@ -251,6 +283,13 @@ impl<'a, 'o> Simulation<'a, 'o> {
         self.figures.outages = stretches
             .map(|stretch| (stretch.start, stretch.end))
             .collect();
+        self.figures.resharded = self.fleet.reshards.last().map(|last| Resharded {
+            times: self.shards.changes(),
+            shards_at_end: last.shards as u64,
+            keys: self.shards.load.iter().map(|shard| shard.keys).sum(),
+            keys_moved: self.shards.keys_moved,
+            extra_accepted: 0,
+        });
         self.figures.store_calls = self.shards.load.iter().map(|shard| shard.calls).sum();
         if !matches!(self.fleet.store, Sharing::Local | Sharing::Split) {
             self.figures.shards = self.shards.load;

@@ -1,0 +1,24 @@
+//! The accounts of machines that share nothing: gateways that count alone, or shards that hand no
+//! keys over.
+
+use foldhash::HashMap;
+
+use crate::replay::{Slot, Slots};
+use crate::rules::{Claim, RuleId};
+use crate::trace::KeyId;
+
+pub(super) type SlotsByMachine = HashMap<(u16, RuleId, KeyId), Slot>;
+
+/// The slots that one machine keeps for itself.
+pub(super) struct OwnSlots<'a> {
+    pub of_all: &'a mut SlotsByMachine,
+    pub machine: u16,
+}
+
+impl Slots for OwnSlots<'_> {
+    #[inline(always)]
+    fn slot(&mut self, claim: &Claim) -> &mut Slot {
+        let slot = self.of_all.entry((self.machine, claim.rule, claim.key));
+        slot.or_insert_with(|| Slot::new(claim))
+    }
+}
