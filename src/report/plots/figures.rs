@@ -51,8 +51,8 @@ impl Comparison<'_> {
     }
 
     pub fn counts(&self) -> Chart {
-        let caption = "Leaked requests were served, but an exact limiter behind this one would have \
-             refused them. Each panel has its own scale.";
+        let caption = "Leaked requests were served, but an exact limiter behind this one would \
+                       have refused them. Each panel has its own scale.";
         let figures = [
             ("accepted", Figure::Accepted),
             ("rejected", Figure::Rejected),
@@ -70,8 +70,8 @@ impl Comparison<'_> {
     pub fn memory(&self, server: Option<&str>) -> Chart {
         let store = Series::store_among(self.all).unwrap_or(STORES[0]);
         let caption = &format!(
-            "State at its fullest instant. The model counts an algorithm's own bytes; {} adds \
-             key names and its own overhead. Each panel has its own scale.",
+            "State at its fullest instant. The model counts an algorithm's own bytes; {} adds key \
+             names and its own overhead. Each panel has its own scale.",
             store.product
         );
         let measured = self
@@ -130,8 +130,8 @@ impl Comparison<'_> {
     }
 
     pub fn burst_profile(&self) -> Chart {
-        let caption = "The most that one key was served in any span of each length. High on the left \
-             means that a burst gets through at once.";
+        let caption = "The most that one key was served in any span of each length. High on the \
+                       left means that a burst gets through at once.";
         let x = |series: &Series| {
             let window = series.policy().window.as_f64();
             Axis::log(
@@ -182,8 +182,8 @@ impl Comparison<'_> {
             .map(|series| series.audit.max_delay)
             .max()?;
         let caption = format!(
-            "How long accepted requests waited before they were served, from the luckiest to \
-             the unluckiest. Only the leaky bucket queues; the longest wait was {}.",
+            "How long accepted requests waited before they were served, from the luckiest to the \
+             unluckiest. Only the leaky bucket queues; the longest wait was {}.",
             approximate(longest)
         );
         let curve = |series: &Series| {
@@ -253,6 +253,38 @@ impl Comparison<'_> {
         ))
     }
 
+    pub fn resharding(&self) -> Option<Chart> {
+        self.all.iter().find_map(Series::resharded)?;
+        let figures = vec![
+            self.ratios("keys moved", Unit::Percent, "of all keys", |series| {
+                series
+                    .resharded()
+                    .map_or((0, 1), |change| (change.keys_moved, change.keys))
+            }),
+            self.bars(
+                "extra accepted",
+                Unit::Count,
+                "requests",
+                Figure::ExtraAccepted,
+            ),
+            Bars::new(
+                "fullest shard",
+                Unit::Times,
+                "times an even share",
+                self.all.iter().map(|series| {
+                    series
+                        .imbalance()
+                        .map(|(fullest, even)| fullest as f64 / even.max(1) as f64)
+                }),
+            )
+            .against(1.0),
+        ];
+        let caption = "A key that moves without its state starts afresh, and gets extra requests \
+                       through. The dashed line is an even share of the keys.";
+        let chart = Chart::new("resharding", "What a change of shards costs", caption);
+        Some(bar_chart(chart, &self.rows(), figures))
+    }
+
     /// Charts the load on each shard, for the first series that has several, modelled or real.
     pub fn shards(&self) -> Option<Chart> {
         let (series, shards) = self
@@ -284,8 +316,8 @@ impl Comparison<'_> {
             .against(mean),
         ];
         let caption = format!(
-            "Keys spread evenly, but all of a key's calls go to its one shard. The dashed \
-             line is an even share. Under {}.",
+            "Keys spread evenly, but all of a key's calls go to its one shard. The dashed line is \
+             an even share. Under {}.",
             series.full_label()
         );
         Some(bar_chart(
@@ -340,8 +372,8 @@ impl Comparison<'_> {
                 mean(Figure::RejectedCost, Figure::Rejected),
             ),
         ];
-        let caption = "A small request fits where a large one does not, so near the limit the large \
-             ones are refused.";
+        let caption = "A small request fits where a large one does not, so near the limit the \
+                       large ones are refused.";
         bar_chart(
             Chart::new(
                 "costs",
@@ -363,8 +395,8 @@ impl Comparison<'_> {
         let mut wrong = self.ratios("", Unit::Percent, "share of all requests", wrong);
         rows.push(("Cloudflare's sliding counter, 2017".into(), EDGE));
         wrong.values.push(Some(CLOUDFLARE_WRONG));
-        let caption = "Leaked plus wrongly rejected requests. Cloudflare's published figure is for its \
-             own traffic and by its own measure.";
+        let caption = "Leaked plus wrongly rejected requests. Cloudflare's published figure is \
+                       for its own traffic and by its own measure.";
         bar_chart(
             Chart::new(
                 "accuracy",

@@ -94,6 +94,7 @@ pub fn run<'a>(
         tables::fleet(compared)
             .into_iter()
             .chain(tables::retries(compared))
+            .chain(tables::resharding(compared))
             .chain(tables::shards(compared)),
     );
     if has_rules {
@@ -299,6 +300,7 @@ fn charts(
             clients,
             memory,
             compared.queue_delay(),
+            compared.resharding(),
             compared.shards(),
             costs,
         ];
@@ -309,6 +311,7 @@ fn charts(
         recording
             .filter(|_| facts.keys == 1 && run.series[0].fleet.is_none())
             .and_then(|recording| timelines.requests(recording, run.grid)),
+        compared.resharding(),
         compared.fleet(),
         timelines.retries(run.grid),
         timelines.flow(run.grid, &run.offered),

@@ -110,8 +110,8 @@ pub fn comparison(compared: Comparison, more: Vec<SeriesColumn>) -> Option<Block
     columns.extend(more);
     columns.extend(Series::store_among(compared.all).map(|kind| SeriesColumn {
         heading: format!("{}\nmemory", kind.product),
-        meaning: "What the real server says that the same keys take. A tick means that it made the \
-             same decisions.",
+        meaning: "What the real server says that the same keys take. A tick means that it made \
+                  the same decisions.",
         cell: Box::new(|series| match &series.on_store {
             Some(store) if store.mismatches.count > 0 => {
                 format!("{} differ ✗", count(store.mismatches.count))
@@ -135,6 +135,57 @@ pub fn retries(compared: Comparison) -> Option<Block> {
     }
     let columns = figure_columns(compared.all, TableName::Retries);
     by_series(compared, &columns, |series| series.fleet.is_some())
+}
+
+pub fn resharding(compared: Comparison) -> Option<Block> {
+    let column = |heading: &str, meaning, cell: fn(&Series) -> Option<String>| SeriesColumn {
+        heading: heading.into(),
+        meaning,
+        cell: Box::new(move |series| cell(series).unwrap_or_default()),
+    };
+    let meaning = |figure: Figure| figure.definition().meaning;
+    let columns = [
+        column(
+            "shards",
+            "The number of shards at the start, and after each change.",
+            |series| {
+                let counts = series.variant.fleet.as_ref()?.shard_counts();
+                Some(
+                    counts
+                        .map(|shards| count(shards as u64))
+                        .collect::<Vec<_>>()
+                        .join(" → "),
+                )
+            },
+        ),
+        column("keys\nmoved", meaning(Figure::KeysMoved), |series| {
+            Some(count(series.resharded()?.keys_moved))
+        }),
+        column(
+            "share\nmoved",
+            "The keys that moved, as a share of all keys.",
+            |series| {
+                series
+                    .resharded()
+                    .map(|change| percent(change.keys_moved, change.keys))
+            },
+        ),
+        column(
+            "fullest\nshard",
+            "The keys on the fullest shard at the end, against an even share.",
+            |series| {
+                series
+                    .imbalance()
+                    .map(|(fullest, even)| times(fullest, even))
+            },
+        ),
+        column(
+            "extra\naccepted",
+            meaning(Figure::ExtraAccepted),
+            |series| Some(count(series.resharded()?.extra_accepted)),
+        ),
+    ];
+    by_series(compared, &columns, |series| series.resharded().is_some())
 }
 
 /// The busiest shards of the first series that has several, and each series' measured memory on
