@@ -47,6 +47,7 @@ pub const BUILT_INS: &[BuiltIn] = built_ins![
     "requests-and-tokens",
     "login-ban",
     "noisy-neighbour",
+    "adding-a-shard",
     "replicas",
     "poisson",
     "bursty",
