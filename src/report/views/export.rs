@@ -200,8 +200,14 @@ fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction)
         ],
     );
     for series @ Series { audit, .. } in all {
+        // A whole policy has no one algorithm to name.
+        let of_a_policy = series
+            .variant
+            .name
+            .clone()
+            .filter(|_| !series.set.book.is_bare());
         table.push([
-            compared.series(series),
+            of_a_policy.unwrap_or_else(|| compared.series(series)),
             count(audit.accepted + unlimited),
             count(audit.rejected),
             percent(audit.rejected, audit.requests() + unlimited),
