@@ -24,7 +24,7 @@ macro_rules! built_ins {
     (@trace $trace:literal) => { Some(($trace, include_bytes!(concat!("../../scenarios/", $trace)))) };
 }
 
-/// The lessons in teaching order, then the scenarios to start from.
+/// The lessons are in teaching order. A scenario can be run by its number, so a new one goes last.
 pub const BUILT_INS: &[BuiltIn] = built_ins![
     "walkthrough",
     "boundary",
@@ -43,15 +43,15 @@ pub const BUILT_INS: &[BuiltIn] = built_ins![
     "regions",
     "hot-key",
     "placement",
+    "poisson",
+    "bursty",
+    "replay" reading "replay.csv",
     "stacked-limits",
     "requests-and-tokens",
     "login-ban",
     "noisy-neighbour",
     "adding-a-shard",
     "replicas",
-    "poisson",
-    "bursty",
-    "replay" reading "replay.csv",
 ];
 
 impl BuiltIn {

@@ -37,3 +37,17 @@ fn a_format_1_scenario_still_gives_its_summary() {
         "summary",
     );
 }
+
+#[test]
+fn a_built_in_scenario_keeps_its_number() {
+    let sandbox = Sandbox::new();
+    for (number, name) in [
+        (17, "placement"),
+        (18, "poisson"),
+        (19, "bursty"),
+        (20, "replay"),
+    ] {
+        let traffic = |of: &str| sandbox.run(&format!("generate {of}")).done().stdout;
+        assert!(traffic(&number.to_string()) == traffic(name), "{name}");
+    }
+}

@@ -12,19 +12,15 @@ pub fn list<'a>(scenarios: &[Scenario]) -> Report<'a> {
         ..Report::default()
     };
     let mut table = Table::new(3, ["", "", ""]);
-    let mut number = 0;
-    for scenario in scenarios {
-        number += 1;
-        let (group, number, text) = match &scenario.lesson {
-            Some(lesson) => (
-                "Lessons, in teaching order",
-                format!("{number:2}"),
-                &lesson.question,
-            ),
-            None => ("Traffic to start from", String::new(), &scenario.title),
+    let mut numbered: Vec<(u32, &Scenario)> = (1..).zip(scenarios).collect();
+    numbered.sort_by_key(|(_, scenario)| scenario.lesson.is_none());
+    for (number, scenario) in numbered {
+        let (group, text) = match &scenario.lesson {
+            Some(lesson) => ("Lessons, in teaching order", &lesson.question),
+            None => ("Traffic to start from", &scenario.title),
         };
         table.group(group);
-        table.push([number, scenario.name.clone(), text.clone()]);
+        table.push([format!("{number:2}"), scenario.name.clone(), text.clone()]);
     }
     report.tables.push(Block::Table(table));
     report.conclusion.push(Block::Paragraph(
