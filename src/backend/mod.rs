@@ -3,8 +3,11 @@
 //! A store is a folder here and a line in [`STORES`]. The rest of the program knows it only as a
 //! [`StoreKind`], and once it is running as a [`Store`].
 
+mod live_accounts;
 mod mismatch;
+mod prefix;
 pub mod redis;
+mod socket;
 mod store;
 
 pub use mismatch::Mismatches;

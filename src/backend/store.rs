@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::model::time::{HOUR, MILLISECOND};
 use crate::model::{Micros, Progress, Result};
 use crate::rules::{Claim, Rule, Ruling, Selector};
 use crate::trace::{Columns, Facts};
@@ -99,6 +100,11 @@ impl<'a> Calls<'a> {
         self.selector
             .select_row(&mut claims, self.trace, call.row as usize);
         claims
+    }
+
+    /// Keys live far longer than the replay can take, so that no decision depends on expiry.
+    pub fn ttl(&self) -> Micros {
+        HOUR + self.list.len() as u64 * MILLISECOND
     }
 
     pub fn key_name(&self, claim: &Claim) -> &'a [u8] {

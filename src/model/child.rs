@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command};
 
 /// Starts the command in a process group of its own. Ctrl-C goes to our whole group, so the child
@@ -26,4 +27,11 @@ pub fn kill_group(mut child: Child) {
     unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
     // This fails only if the child has been waited for already.
     let _ = child.wait();
+}
+
+/// Finds a program on the PATH. The path is absolute, so it holds in any working folder.
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let mut places = std::env::split_paths(&path).map(|folder| folder.join(name));
+    std::path::absolute(places.find(|file| file.is_file())?).ok()
 }

@@ -3,6 +3,8 @@
 
 use rand::SeedableRng;
 
+use super::{Result, failed};
+
 /// The generator is named explicitly because `StdRng`'s output changes between versions of `rand`.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;
 
@@ -29,4 +31,10 @@ pub fn scramble(seed: u64, index: u64) -> u64 {
     mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
     mixed ^ (mixed >> 31)
+}
+
+/// Draws a number from the system's random source, for passwords and key prefixes. It is not
+/// seeded, so no result may depend on it.
+pub fn random_token() -> Result<u64> {
+    getrandom::u64().map_err(|cause| failed!("cannot get random bytes from the system: {cause}"))
 }

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, Value, cmd};
 
-use super::link::{Link, PATIENCE};
-use super::server::{Server, random_token};
+use super::link::Link;
+use super::server::Server;
+use crate::backend::socket::PATIENCE;
+use crate::model::random::random_token;
 use super::slots::{SLOTS, shard_of_slot, slot_of};
 use crate::model::text::printable;
 use crate::model::{Error, Result, bad_input, failed, interrupt};

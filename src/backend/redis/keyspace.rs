@@ -1,40 +1,25 @@
 //! The Redis keys that one replay or experiment writes. They have a prefix of their own, and are
 //! removed afterwards.
 
-use std::time::Duration;
-
 use redis::cmd;
 
 use super::Deployment;
 use super::deployment::at_node;
 use super::link::Link;
-use super::server::random_token;
 use super::slots::hash_tag;
-use crate::model::interrupt::Cleanup;
-use crate::model::time::{MILLISECOND, approximate};
-use crate::model::{Micros, Result, failed};
+use crate::backend::prefix::{Prefix, REMOVAL_TIMEOUT};
+use crate::model::time::MILLISECOND;
+use crate::model::{Micros, Result};
 
 const REMOVED_AT_ONCE: usize = 512;
-/// This is shorter than a replay's timeout, since a server that has just failed is unlikely to be
-/// back yet.
-const REMOVAL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Keyspace {
-    prefix: String,
-    /// How long the keys last if the process is killed before it can remove them.
-    ttl: Micros,
-    _cleanup: Cleanup,
+    prefix: Prefix,
 }
 
 impl Keyspace {
     pub fn new(ttl: Micros) -> Result<Self> {
-        // The prefix always has the same length, since a key's name counts towards its measured
-        // memory.
-        Ok(Self {
-            prefix: format!("ratesim:{:012x}:", random_token()? >> 16),
-            ttl,
-            _cleanup: Cleanup::begin()?,
-        })
+        Prefix::new(ttl).map(|prefix| Self { prefix })
     }
 
     pub fn name(&self, key: &[u8]) -> String {
@@ -42,7 +27,7 @@ impl Keyspace {
     }
 
     pub fn ttl_ms(&self) -> u64 {
-        self.ttl / MILLISECOND
+        self.prefix.ttl / MILLISECOND
     }
 
     /// Removes `keys` whether `outcome` is a success or an error. If some could not be removed, it
@@ -76,15 +61,7 @@ impl Keyspace {
         let removed = shards
             .map(|(shard, keys)| Self::remove(&deployment.topology.shards[shard], keys))
             .fold(Ok(()), Result::and);
-        let left = format!(
-            "Keys under {} may be left; they expire within {}",
-            self.prefix,
-            approximate(self.ttl)
-        );
-        match (outcome, removed) {
-            (outcome, Ok(())) => outcome,
-            (Err(cause), Err(_)) | (Ok(_), Err(cause)) => Err(failed!("{cause}. {left}")),
-        }
+        self.prefix.conclude(outcome, removed)
     }
 
     /// Deletes the keys by name. Finding them with SCAN would walk everyone's keys on a shared

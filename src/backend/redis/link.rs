@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use redis::{Cmd, ConnectionInfo, RedisConnectionInfo, RedisError, Value, cmd};
 
-use super::socket::{self, Socket};
+use super::socket;
+use crate::backend::socket::Socket;
 use crate::model::text::printable;
 use crate::model::time::approximate;
 use crate::model::{Error, Result, failed};
-
-/// How long a server may stay silent before it counts as lost.
-pub const PATIENCE: Duration = Duration::from_secs(4);
 
 pub struct Link {
     socket: Box<dyn Socket>,

@@ -7,12 +7,10 @@ use redis::{Value, cmd};
 
 use super::protocol::{KeyNames, Protocol};
 use super::{Deployment, Keyspace, Link};
-use crate::algorithm::Limiter;
 use crate::backend::store::{Answers, Call, Calls, ShardLoad};
 use crate::model::text::quoted;
-use crate::model::time::{HOUR, MILLISECOND};
-use crate::model::{Error, Micros, Progress, Result, failed, interrupt};
-use crate::rules::{Account, Accounts, Claim, Ruling, Tables, admit, report};
+use crate::model::{Error, Progress, Result, failed, interrupt};
+use crate::rules::{Account, Claim, Ruling, Tables, admit, report};
 
 const PIPELINE_DEPTH: usize = 256;
 const MOST_RELOADS_IN_A_ROW: usize = 5;
@@ -27,8 +25,7 @@ struct Replay<'a> {
 }
 
 pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) -> Result<Answers> {
-    // Keys live far longer than the replay can take, so that no decision depends on expiry.
-    let keyspace = Keyspace::new(HOUR + calls.list.len() as u64 * MILLISECOND)?;
+    let keyspace = Keyspace::new(calls.ttl())?;
     // On a cluster the rules share a key, so any claim of a call tells its shard.
     let shard_of = |claim: &Claim| deployment.topology.shard_of(calls.key_name(claim));
     let mut accounts = HashMap::default();
@@ -221,32 +218,17 @@ impl Replay<'_> {
         )
     }
 
-    /// Works out which Redis keys still matter when memory is measured. A reply speaks of only one
-    /// rule, so the calls are decided once more.
+    /// Works out which Redis keys still matter when memory is measured.
     fn live_keys(&self, rows_so_far: &[u32]) -> Vec<(Claim<'_>, String)> {
-        let mut accounts = Tables::<Account>::for_rules(self.calls.selector.set.terms.len());
-        let mut last_calls = HashMap::default();
-        for call in rows_so_far.iter().map(|&row| self.call(row)) {
-            let claims = self.calls.claims(call);
-            let _ = admit(&claims, &mut accounts, call.stamp);
-            last_calls.extend(
-                claims
-                    .into_iter()
-                    .map(|claim| ((claim.rule, claim.key), (claim, call))),
-            );
-        }
+        let so_far = rows_so_far.iter().map(|&row| self.call(row));
         let mut live = Vec::new();
-        for (claim, call) in last_calls.into_values() {
-            let account = accounts.get(&claim);
-            let lasts = |wait: Micros| call.at + wait > self.calls.measure_at;
-            let reset =
-                account
-                    .state
-                    .wait_for(&claim.terms.policy, call.stamp, claim.terms.capacity());
-            let KeyNames { state, ban } = KeyNames::of(&claim, &self.calls, self.keyspace);
-            let state = reset.is_some_and(lasts).then_some(state);
-            let ban = ban.filter(|_| lasts(account.banned_until.saturating_sub(call.stamp)));
-            live.extend(state.into_iter().chain(ban).map(|name| (claim, name)));
+        for account in self.calls.live_accounts(so_far) {
+            let KeyNames { state, ban } = KeyNames::of(&account.claim, &self.calls, self.keyspace);
+            let names = [
+                account.has_state.then_some(state),
+                ban.filter(|_| account.has_ban),
+            ];
+            live.extend(names.into_iter().flatten().map(|name| (account.claim, name)));
         }
         live
     }

@@ -16,19 +16,7 @@ pub const INSTALL_HINT: &str =
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn server_program() -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    let on_path = |name| {
-        std::env::split_paths(&path)
-            .map(|folder| folder.join(name))
-            .find(|file| file.is_file())
-    };
-    std::path::absolute(on_path("redis-server").or_else(|| on_path("valkey-server"))?).ok()
-}
-
-/// Draws a number from the system's random source, for passwords and key prefixes. It is not
-/// seeded, so no result may depend on it.
-pub fn random_token() -> Result<u64> {
-    getrandom::u64().map_err(|cause| failed!("cannot get random bytes from the system: {cause}"))
+    child::on_path("redis-server").or_else(|| child::on_path("valkey-server"))
 }
 
 pub struct Server {

@@ -1,22 +1,17 @@
-//! Carries bytes to and from a server over TCP, TLS or a Unix socket, with a timeout.
+//! Reaches the address in a Redis URL, over TCP, TLS or a Unix socket.
 //!
 //! The `redis` crate's own connection cannot be used here. After Ctrl-Z and `fg`, a read with a
 //! timeout fails as "interrupted", and that connection then throws the awaited reply away.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
-use std::os::unix::net::UnixStream;
+use std::io::{self, ErrorKind};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use redis::ConnectionAddr;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
+use crate::backend::socket::{Socket, connect_tcp, connect_unix};
 use crate::model::tls;
-
-pub trait Socket: Read + Write + Send {}
-
-impl<Stream: Read + Write + Send> Socket for Stream {}
 
 static TLS_SETTINGS: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
     let mut authorities = RootCertStore::empty();
@@ -33,7 +28,7 @@ static TLS_SETTINGS: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
 
 pub fn connect(address: &ConnectionAddr, timeout: Duration) -> io::Result<Box<dyn Socket>> {
     match address {
-        ConnectionAddr::Tcp(host, port) => Ok(Box::new(connect_tcp(host, *port, timeout)?)),
+        ConnectionAddr::Tcp(host, port) => connect_tcp(host, *port, timeout),
         ConnectionAddr::TcpTls { host, port, .. } => {
             let name = host.clone().try_into().map_err(io::Error::other)?;
             let session =
@@ -43,52 +38,7 @@ pub fn connect(address: &ConnectionAddr, timeout: Duration) -> io::Result<Box<dy
                 connect_tcp(host, *port, timeout)?,
             )))
         }
-        ConnectionAddr::Unix(path) => {
-            let stream = UnixStream::connect(path)?;
-            stream.set_read_timeout(Some(timeout))?;
-            stream.set_write_timeout(Some(timeout))?;
-            Ok(Box::new(Resuming(stream)))
-        }
+        ConnectionAddr::Unix(path) => connect_unix(path, timeout),
         _ => Err(ErrorKind::Unsupported.into()),
-    }
-}
-
-fn connect_tcp(host: &str, port: u16, timeout: Duration) -> io::Result<Resuming<TcpStream>> {
-    let mut stream = Err(io::Error::other("the host has no address"));
-    for address in (host, port).to_socket_addrs()? {
-        stream = stream.or_else(|_| TcpStream::connect_timeout(&address, timeout));
-    }
-    let stream = stream?;
-    stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(timeout))?;
-    stream.set_write_timeout(Some(timeout))?;
-    Ok(Resuming(stream))
-}
-
-/// Tries a read or a write again if a signal cut it short, in which case no byte has moved.
-struct Resuming<Stream>(Stream);
-
-fn resumed<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    loop {
-        match attempt() {
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            outcome => return outcome,
-        }
-    }
-}
-
-impl<Stream: Read> Read for Resuming<Stream> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        resumed(|| self.0.read(buffer))
-    }
-}
-
-impl<Stream: Write> Write for Resuming<Stream> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        resumed(|| self.0.write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
     }
 }
