@@ -48,12 +48,14 @@
 //! It accepts `2L − 1` almost at once. One request opens the window, `L − 1` come just before it
 //! ends, and `L` come just after. Anchoring moves the edge, but does not remove it.
 
+use serde::{Deserialize, Serialize};
+
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct AnchoredWindow {
     /// When the key's latest window ends.
     ends_at: Micros,

@@ -45,12 +45,14 @@
 //! It accepts `2L` almost at once: `L` at the end of one window, and `L` at the start of the next.
 //! Each burst is within the limit, because the count forgets everything at the edge.
 
+use serde::{Deserialize, Serialize};
+
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct FixedWindow {
     /// When the window of the last accepted request started.
     start: Micros,

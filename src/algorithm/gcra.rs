@@ -59,12 +59,14 @@
 //! It accepts `B + L − 1` in one span of length `W`: `B` at once, and then one in each emission
 //! interval.
 
+use serde::{Deserialize, Serialize};
+
 use super::ticks::{Ticks, to_micros, to_ticks};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::time::seconds;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Gcra {
     /// When the next request is due, for a client that keeps to the schedule.
     theoretical_arrival_time: Ticks,

@@ -53,13 +53,15 @@
 //! It serves `L` in one span of length `W`, and never in a burst. A request is served whole, so
 //! costs above 1 can take the total past `L`.
 
+use serde::{Deserialize, Serialize};
+
 use super::reasoning::decimal;
 use super::ticks::{Ticks, to_micros, to_ticks};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LeakyBucket {
     /// When the queue will be empty, and so free to serve the next request.
     free_at: Ticks,

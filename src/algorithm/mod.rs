@@ -86,7 +86,7 @@ macro_rules! register {
         }
 
         /// One key's state under whichever algorithm.
-        #[derive(Clone)]
+        #[derive(Clone, serde::Serialize, serde::Deserialize)]
         pub enum AnyState {
             $($name($module::$name),)+
             Nginx(native::nginx::Nginx),

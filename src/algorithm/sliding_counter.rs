@@ -59,6 +59,8 @@
 //! The estimate can also be too high. A burst at the start of a window is still counted after it
 //! has left the last `W`, so requests are refused although they have room.
 
+use serde::{Deserialize, Serialize};
+
 use super::limiter::divide_rounding_up;
 use super::reasoning::{decimal, sum_against};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
@@ -66,7 +68,7 @@ use crate::model::text::count;
 use crate::model::time::MICROSECOND;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SlidingCounter {
     /// When the current window started.
     start: Micros,

@@ -52,13 +52,15 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::reasoning::sum_against;
 use super::{Entry, Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::time::approximate;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SlidingLog {
     /// The accepted requests, oldest first. Expired ones stay until the next charge.
     entries: VecDeque<LoggedRequest>,
@@ -67,7 +69,7 @@ pub struct SlidingLog {
     total: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct LoggedRequest {
     time: Micros,
     /// The log's total just before this request was added to it.

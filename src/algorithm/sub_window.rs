@@ -53,12 +53,14 @@
 //! is forgotten. The more parts there are, the nearer to a whole window apart those two bursts must
 //! be.
 
+use serde::{Deserialize, Serialize};
+
 use super::sliding_log::SlidingLog;
 use super::{Entry, Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SubWindow {
     /// The log has one entry for each part in use, dated at the start of that part.
     parts: SlidingLog,

@@ -57,6 +57,8 @@
 //! It accepts `B + L − 1` in one span of length `W`: a full bucket, and then each token as it
 //! comes. The `L`th new token comes just as the span ends, too late to count.
 
+use serde::{Deserialize, Serialize};
+
 use super::limiter::divide_rounding_up;
 use super::reasoning::decimal;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
@@ -66,7 +68,7 @@ use crate::model::{Clock, Micros, Policy};
 /// An exact number of tokens, counted in parts of `1/W` token.
 type Parts = i128;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct TokenBucket {
     /// The tokens in the bucket. They go below zero if racing gateways take more than there are.
     tokens: Parts,

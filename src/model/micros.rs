@@ -4,13 +4,15 @@ use std::fmt;
 use std::ops::{Add, AddAssign, Div, Mul, Rem, Sub, SubAssign};
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Whole microseconds: an instant counted from the Unix epoch, or the span between two instants.
 ///
 /// Only arithmetic that makes sense of times is defined. Two times add and subtract, a time is
 /// multiplied or divided by a number, and one time divided by another is a number.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[repr(transparent)]
 pub struct Micros(pub u64);
 

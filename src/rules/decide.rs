@@ -3,6 +3,8 @@
 //! Charging each rule as soon as it is checked would be a fault. A request that a later rule
 //! refuses would still use up the earlier ones, and the order of the rules would change the answer.
 
+use serde::{Deserialize, Serialize};
+
 use super::{RuleId, Terms};
 use crate::algorithm::{AnyState, Limiter, Native};
 use crate::model::{Decision, Micros};
@@ -19,7 +21,7 @@ pub struct Claim<'a> {
 }
 
 /// All that a rule remembers of one key.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Account {
     pub state: AnyState,
     pub banned_until: Micros,

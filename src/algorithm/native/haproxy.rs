@@ -5,13 +5,15 @@
 //! anew after an empty one. And a lone request in the previous window never fades, so a limit of 1
 //! a second passes one every 2 s.
 
+use serde::{Deserialize, Serialize};
+
 use crate::algorithm::reasoning::sum_against;
 use crate::algorithm::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::time::MILLISECOND;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Haproxy {
     /// The millisecond at which the current window started.
     start: u64,

@@ -6,6 +6,8 @@
 //!
 //! nginx's `burst=N` is a burst of `N + 1` here, and its `delay=N` is an `at_once` of `N + 1`.
 
+use serde::{Deserialize, Serialize};
+
 use crate::algorithm::limiter::divide_rounding_up;
 use crate::algorithm::reasoning::decimal;
 use crate::algorithm::{Info, KeyState, Kind, Limiter, Reasoning};
@@ -16,7 +18,7 @@ use crate::model::{Clock, Micros, Policy};
 /// One request, in the thousandths that nginx counts.
 const REQUEST: u64 = 1000;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Nginx {
     /// The thousandths in the bucket. nginx stores this less one request, and calls it the excess.
     level: u64,

@@ -5,12 +5,14 @@
 //! between tokens. A key that sends nothing for a second or two is forgotten, and comes back with a
 //! full bucket however large that is. Traefik uses floats, and this model exact numbers.
 
+use serde::{Deserialize, Serialize};
+
 use crate::algorithm::gcra::Gcra;
 use crate::algorithm::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::time::SECOND;
 use crate::model::{Clock, Micros, Policy};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Traefik {
     bucket: Gcra,
     /// Every request puts this off, even one that is refused.
