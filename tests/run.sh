@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the tests need, and runs them. The tests start and stop their own servers.
-#   tests/run.sh [FILTER]         needs Redis and Python
+#   tests/run.sh [FILTER]         needs Redis, Memcached and Python
 #   tests/run.sh --all [FILTER]   also the tests that need nginx, HAProxy, Traefik, Chromium, Node.js and Go
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,6 +8,7 @@ cd "$(dirname "$0")/.."
 source tests/install.sh
 
 have redis-server valkey-server || install apt=redis-server brew=redis conda=redis-server
+have memcached || install apt=memcached brew=memcached conda=memcached
 have python3 || install apt=python3 brew=python conda=python
 if [[ "${1:-}" == --all ]]; then
   shift

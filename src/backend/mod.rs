@@ -4,14 +4,17 @@
 //! [`StoreKind`], and once it is running as a [`Store`].
 
 mod live_accounts;
+pub mod memcached;
 mod mismatch;
 mod prefix;
 pub mod redis;
 mod socket;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use mismatch::Mismatches;
 pub use store::{Backend, Call, Calls, Servers, ShardLoad, Store, StoreKind};
 
 /// The first store is the one that a run tries when the user names none.
-pub const STORES: &[&StoreKind] = &[&redis::REDIS];
+pub const STORES: &[&StoreKind] = &[&redis::REDIS, &memcached::MEMCACHED];

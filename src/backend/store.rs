@@ -40,6 +40,8 @@ pub struct StoreKind {
     pub work_in_a_call: fn(Rule, &Facts) -> u64,
     /// The most that a rule which counts refusals may be sent, for its sums to stay exact.
     pub most_counted: u64,
+    /// Whether one decision can change the state of several rules in a single step.
+    pub is_atomic_across_keys: bool,
     /// Starts private servers, or reaches the user's.
     pub open: fn(&Servers) -> Result<Box<dyn Store>>,
 }

@@ -71,7 +71,7 @@ impl FromArgMatches for UrlArgs {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Redis")]
+#[command(next_help_heading = "Real stores")]
 pub struct StoreArgs {
     /// auto adds a private Redis if one is installed and the trace is small [default: auto]
     #[arg(long, value_parser = PossibleValuesParser::new(backend_words()))]

@@ -170,6 +170,15 @@ impl StoreChoice {
         if !obstacles.is_empty() {
             warnings.push(message!["{cannot}, which ran in memory only"]);
         }
+        let spans_keys = |set: RuleSet| Selector::new(&set, &workload.legend).most_claims() > 1;
+        let mut sets = variants.iter().filter_map(|variant| variant.sets().next());
+        if !self.kind.is_atomic_across_keys && sets.any(spans_keys) {
+            warnings.push(message![format!(
+                "{} changes one key at a time, so several rules are all or nothing on it only \
+                 for a single client, as in this replay",
+                self.kind.product
+            )]);
+        }
         match (self.kind.open)(&self.servers) {
             Err(error) if !self.is_required() => {
                 interrupt::check()?;

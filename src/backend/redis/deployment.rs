@@ -7,9 +7,9 @@ use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, Value, cmd};
 
 use super::link::Link;
 use super::server::Server;
+use super::slots::{SLOTS, shard_of_slot, slot_of};
 use crate::backend::socket::PATIENCE;
 use crate::model::random::random_token;
-use super::slots::{SLOTS, shard_of_slot, slot_of};
 use crate::model::text::printable;
 use crate::model::{Error, Result, bad_input, failed, interrupt};
 

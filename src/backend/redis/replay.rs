@@ -228,7 +228,12 @@ impl Replay<'_> {
                 account.has_state.then_some(state),
                 ban.filter(|_| account.has_ban),
             ];
-            live.extend(names.into_iter().flatten().map(|name| (account.claim, name)));
+            live.extend(
+                names
+                    .into_iter()
+                    .flatten()
+                    .map(|name| (account.claim, name)),
+            );
         }
         live
     }

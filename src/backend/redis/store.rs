@@ -24,6 +24,7 @@ pub static REDIS: StoreKind = StoreKind {
     work_in_a_call,
     // The sliding log's running total wraps at 4 × 10^12.
     most_counted: 3_000_000_000_000,
+    is_atomic_across_keys: true,
     open: |servers| Ok(Box::new(deploy(servers)?)),
 };
 

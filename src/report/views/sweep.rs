@@ -65,7 +65,7 @@ const MODELLED: Measure = Measure {
     of: |point| Some(point.series.memory?.bytes as f64),
 };
 const MEASURED: Measure = Measure {
-    title: "memory on Redis",
+    title: "memory on the store",
     of: |point| Some(point.series.on_store.as_ref()?.memory_bytes()? as f64),
     ..MODELLED
 };

@@ -130,6 +130,7 @@ impl Sandbox {
             .env("TMPDIR", self.temporary.path());
         command
             .env_remove("RATESIM_REDIS_URL")
+            .env_remove("RATESIM_MEMCACHED_URL")
             .env_remove("CLICOLOR_FORCE");
         command
             .stdin(Stdio::null())
