@@ -8,16 +8,18 @@ use super::one_limiter::require_bare_limit;
 use super::output::OutputArgs;
 use super::store_args::StoreArgs;
 use crate::algorithm::Algorithm;
-use crate::backend::Store;
+use crate::backend::memcached::{self, MEMCACHED};
 use crate::backend::redis::{self, REDIS};
+use crate::backend::{Backend, Servers};
 use crate::fleet::OnFailure;
-use crate::live::{self, CostPlan, Fault, MAX_RACE_CAPACITY, OutagePlan};
+use crate::live::{self, CostPlan, Fault, MAX_RACE_CAPACITY, OutagePlan, Venue};
 use crate::model::parse::word_enum;
 use crate::model::text::count;
 use crate::model::time::{MILLISECOND, MINUTE, SECOND};
 use crate::model::{Micros, Policy, Progress, Rate, Result, Span, bad_input, failed};
-use crate::report::views;
+use crate::report::{Report, views};
 use crate::rules::Rule;
+use crate::run::StoreChoice;
 use crate::scenario::Variant;
 
 const MAX_REQUESTS: u64 = 10_000_000;
@@ -30,13 +32,14 @@ word_enum! {
     }
 }
 
-/// Measure a race, the cost of a decision and an outage, on real Redis and the real clock
+/// Measure a race, the cost of a decision and an outage, on a real store and the real clock
 #[derive(Args)]
 #[command(
     mut_arg("policies", |flag| flag.hide(true)), mut_arg("limits", |flag| flag.help("The policy [default: 100/1s]. The race takes only its number, as the capacity")),
-    mut_arg("backend", |flag| flag.help("redis or redis-cluster [default: redis]")),
+    mut_arg("backend", |flag| flag.help("redis, redis-cluster, or memcached beside a private Redis [default: redis]")),
     after_help = "Examples:
   ratesim live race --gateways 16
+  ratesim live race --backend memcached
   ratesim live cost --rate 5000/s --duration 5s --backend redis-cluster
   ratesim live outage --fault kill --on-failure closed --timeout 5ms"
 )]
@@ -101,10 +104,8 @@ impl Live {
             .overrides()
             .variant_of(Policy::per(100, SECOND)?)?;
         require_bare_limit(&variant, "live", "give the limits one at a time")?;
-        let names_redis =
-            |word: &str| word == "auto" || REDIS.backends().any(|backend| backend.0 == word);
-        let problem = if !self.store.backend.as_deref().is_none_or(names_redis) {
-            "live needs Redis: give --backend redis or redis-cluster"
+        let problem = if self.store.backend.as_deref() == Some(Backend::MEMORY.0) {
+            "live needs a real store: give --backend redis, redis-cluster or memcached"
         } else if !(10 * MILLISECOND..=10 * MINUTE).contains(&self.duration_or(SECOND)) {
             "--duration must be from 10ms to 10m"
         } else if !(MILLISECOND..=5 * SECOND).contains(&self.timeout.0) {
@@ -121,102 +122,151 @@ impl Live {
         Err(bad_input!("{problem}"))
     }
 
+    /// Why the outage cannot be run on this store, if it cannot.
+    fn obstacle_to_outage(choice: &StoreChoice) -> Option<&'static str> {
+        if choice.kind.one_server != REDIS.one_server {
+            Some("the outage runs only on Redis")
+        } else if choice.servers.url.is_some() {
+            Some("the outage freezes or kills its server, so it runs only on a private one")
+        } else {
+            None
+        }
+    }
+
     pub fn run(mut self, console: &Console) -> Result<()> {
         let variant = self.checked_variant()?;
-        let gateways = usize::from(self.gateways);
-        self.store
-            .backend
-            .get_or_insert_with(|| REDIS.one_server.to_string());
-        let choice = self.store.choice()?;
-        let output = self.output.prepare_named("live")?;
-        let policy = variant.policy();
-        if choice.servers.url.is_some() && self.experiments.contains(&Experiment::Outage) {
-            return Err(bad_input!(
-                "the outage freezes or kills its server, so it runs only on a private one: \
-                 give no URL"
-            ));
+        let mut choice = self.store.choice()?;
+        if !choice.is_required() {
+            self.store.backend = Some(REDIS.one_server.to_string());
+            choice = self.store.choice()?;
         }
-        let mut deployment = redis::deploy(&choice.servers)?;
-        let mut report = views::live(&deployment.describe(), gateways);
-        let mut breach = None;
+        let output = self.output.prepare_named("live")?;
+        let obstacle = Self::obstacle_to_outage(&choice);
+        if let Some(obstacle) = obstacle.filter(|_| self.experiments.contains(&Experiment::Outage))
+        {
+            return Err(bad_input!("{obstacle}: give --backend redis, and no URL"));
+        }
+        let (memcached, mut redis) = if choice.kind.one_server == MEMCACHED.one_server {
+            let beside = (REDIS.is_installed)().then(|| redis::deploy(&Servers::default()));
+            (
+                Some(memcached::deploy(&choice.servers)?),
+                beside.transpose()?,
+            )
+        } else {
+            (None, Some(redis::deploy(&choice.servers)?))
+        };
+        let mut venues: Vec<&dyn Venue> = Vec::new();
+        venues.extend(memcached.iter().map(|store| store as &dyn Venue));
+        venues.extend(redis.iter().map(|store| store as &dyn Venue));
+        let servers: Vec<String> = venues.iter().map(|venue| venue.describe()).collect();
+        let mut report = views::live(&servers, self.gateways.into());
+        if redis.is_none() {
+            let hint = format!("to see Redis beside it, {}", REDIS.install_hint);
+            report.warnings.push(hint.into());
+        }
+
+        let mut verdict = Ok(());
         if self.wants(Experiment::Race) {
             console.stage("racing", 0);
-            let requests = self
-                .requests
-                .unwrap_or((2 * policy.limit * gateways as u64).min(500_000));
-            let races = live::race(
-                &deployment,
-                &variant.algorithms,
-                gateways,
-                policy.limit,
-                requests,
-            )?;
-            let due = policy.limit.min(requests);
-            breach = races.iter().find_map(|race| {
-                Some((race.algorithm?, race.accepted, due)).filter(|_| race.accepted != due)
-            });
-            views::add_race(&mut report, &races, policy.limit);
+            let races = self.races(&venues, &variant)?;
+            verdict = check_exact(&races, variant.policy().limit);
+            views::add_race(&mut report, &races, variant.policy().limit);
         }
         if self.wants(Experiment::Cost) {
-            console.stage("measuring", variant.algorithms.len() as u64);
-            let most_requests = self.requests.unwrap_or(MAX_REQUESTS);
-            let plan = CostPlan {
-                gateways,
-                rate: self.rate,
-                duration: self.duration_or(SECOND),
-                most_requests,
-            };
-            let measure =
-                |rule| live::cost(&deployment, rule, plan).inspect(|_| console.advance(1));
-            let costs: Vec<_> = variant
-                .sets()
-                .map(|set| set.lead())
-                .map(measure)
-                .collect::<Result<_>>()?;
-            views::add_cost(
-                &mut report,
-                &costs,
-                plan,
-                policy,
-                self.load,
-                deployment.shards(),
-            );
+            self.add_cost(&mut report, &venues, &variant, console)?;
         }
-        if self.wants(Experiment::Outage) && choice.servers.url.is_some() {
-            report
+        match (obstacle, &mut redis) {
+            _ if !self.wants(Experiment::Outage) => {}
+            (None, Some(redis)) => {
+                console.stage("in an outage", 0);
+                let outage = live::outage(redis, self.outage_plan(variant.policy()))?;
+                views::add_outage(&mut report, &outage);
+            }
+            (obstacle, _) => report
                 .warnings
-                .push("the outage runs only on a private server, so it is left out".into());
-        } else if self.wants(Experiment::Outage) {
-            console.stage("in an outage", 0);
-            let algorithm = self
-                .policy
-                .algorithms
-                .algorithms
-                .first()
-                .copied()
-                .unwrap_or(Algorithm::TokenBucket);
-            let rule = Rule { algorithm, policy };
-            let rate = self.outage_rate();
-            let duration = self.duration_or(3 * SECOND);
-            let plan = OutagePlan {
-                rule,
-                gateways,
-                rate,
-                duration,
-                timeout: self.timeout.0,
-                fault: self.fault,
-                on_failure: self.on_failure,
-            };
-            views::add_outage(&mut report, &live::outage(&mut deployment, plan)?);
+                .extend(obstacle.map(|why| format!("{why}, and is left out").into())),
         }
-        drop(deployment);
+        drop((memcached, redis));
         output.deliver(&report, console)?;
-        breach.map_or(Ok(()), |(algorithm, accepted, due)| {
-            Err(failed!(
-                "the {algorithm} script accepted {}, not {}: the server must have lost its key",
-                count(accepted),
-                count(due)
-            ))
-        })
+        verdict
     }
+
+    fn races(&self, venues: &[&dyn Venue], variant: &Variant) -> Result<Vec<live::Race>> {
+        let capacity = variant.policy().limit;
+        let requests = self
+            .requests
+            .unwrap_or((2 * capacity * u64::from(self.gateways)).min(500_000));
+        let mut races = Vec::new();
+        for &venue in venues {
+            let gateways = self.gateways.into();
+            races.extend(live::race(
+                venue,
+                &variant.algorithms,
+                gateways,
+                capacity,
+                requests,
+            )?);
+        }
+        Ok(races)
+    }
+
+    fn add_cost(
+        &self,
+        report: &mut Report,
+        venues: &[&dyn Venue],
+        variant: &Variant,
+        console: &Console,
+    ) -> Result<()> {
+        console.stage(
+            "measuring",
+            (venues.len() * variant.algorithms.len()) as u64,
+        );
+        let plan = CostPlan {
+            gateways: self.gateways.into(),
+            rate: self.rate,
+            duration: self.duration_or(SECOND),
+            most_requests: self.requests.unwrap_or(MAX_REQUESTS),
+        };
+        let mut costs = Vec::new();
+        for &venue in venues {
+            for set in variant.sets() {
+                costs.push(live::cost(venue, set.lead(), plan)?);
+                console.advance(1);
+            }
+        }
+        views::add_cost(report, &costs, plan, variant.policy(), self.load);
+        Ok(())
+    }
+
+    fn outage_plan(&self, policy: Policy) -> OutagePlan {
+        let named = self.policy.algorithms.algorithms.first();
+        OutagePlan {
+            rule: Rule {
+                algorithm: named.copied().unwrap_or(Algorithm::TokenBucket),
+                policy,
+            },
+            gateways: self.gateways.into(),
+            rate: self.outage_rate(),
+            duration: self.duration_or(3 * SECOND),
+            timeout: self.timeout.0,
+            fault: self.fault,
+            on_failure: self.on_failure,
+        }
+    }
+}
+
+/// Fails unless every atomic race accepted just what it had room for.
+fn check_exact(races: &[live::Race], capacity: u64) -> Result<()> {
+    for race in races {
+        let due = capacity.min(race.requests);
+        if let Some(algorithm) = race.algorithm.filter(|_| race.accepted != due) {
+            return Err(failed!(
+                "{algorithm} on {} accepted {}, not {}: the server must have lost its key",
+                race.backend,
+                count(race.accepted),
+                count(due)
+            ));
+        }
+    }
+    Ok(())
 }

@@ -1,58 +1,63 @@
-//! The parts that all experiments share: a gateway's connections, its thread and its timing.
+//! The parts that all experiments share: a gateway, its thread and its timing.
 
+use std::ops::AddAssign;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
-use crate::backend::redis::{Deployment, Link, Script, decision_from};
-use crate::model::{Decision, Micros, Result, interrupt};
+use crate::algorithm::Algorithm;
+use crate::backend::Store;
+use crate::model::{Micros, Result, interrupt};
 use crate::rules::Rule;
 
 /// How long an experiment's keys last if the process is killed before it can remove them. An
 /// experiment is far shorter, so no decision depends on this.
 pub const TTL: Micros = crate::model::time::MINUTE.times(30);
 
-/// A gateway has one connection to each shard.
-pub struct Gateway {
-    pub links: Vec<Link>,
-    script: Script,
+/// A store that experiments can be run on.
+pub trait Venue: Store {
+    fn shards(&self) -> usize;
+
+    /// How a decision is made atomic, such as "script". With no algorithm, these are the commands of
+    /// a limiter that takes no care.
+    fn method(&self, algorithm: Option<Algorithm>) -> &'static str;
+
+    /// Opens `gateways` that share fresh state for `clients`, hands them to `work`, and then removes
+    /// that state.
+    fn with_gateways(
+        &self,
+        rule: Rule,
+        clients: &[Vec<u8>],
+        gateways: usize,
+        work: &mut dyn FnMut(Vec<&mut dyn Gateway>) -> Result<()>,
+    ) -> Result<()>;
 }
 
-impl Gateway {
-    pub fn open(deployment: &Deployment, rule: Rule) -> Result<Self> {
-        let mut links: Vec<Link> = (0..deployment.shards())
-            .map(|shard| deployment.connect(shard))
-            .collect::<Result<_>>()?;
-        let scripts: Result<Vec<Script>> = links
-            .iter_mut()
-            .map(|link| Script::load(link, rule, Some(TTL / crate::model::time::MILLISECOND)))
-            .collect();
-        Ok(Self {
-            script: scripts?.swap_remove(0),
-            links,
-        })
-    }
+/// A gateway has its own connections. It knows each client by its place in the list of clients.
+pub trait Gateway: Send {
+    /// Decides one request of cost 1 atomically, and returns whether it was accepted.
+    fn decide(&mut self, client: usize) -> Result<bool>;
 
-    pub fn decide(&mut self, shard: usize, key: &str) -> Result<Decision> {
-        decide(&mut self.links[shard], &self.script, key)
-    }
+    /// Reads a plain count, which is 0 until it is written.
+    fn read_count(&mut self, client: usize) -> Result<u64>;
+
+    fn write_count(&mut self, client: usize, count: u64) -> Result<()>;
+
+    fn effort(&self) -> Effort;
 }
 
-/// Asks Redis to decide one request of cost 1, at the time on the server's clock.
-pub fn decide(link: &mut Link, script: &Script, key: &str) -> Result<Decision> {
-    let mut call = Vec::new();
-    script.encode(&mut call, key, 1, None);
-    link.send(&call)?;
-    let mut reply = link.receive()?;
-    // Only NOSCRIPT is retried, since after that error the call is sure not to have run.
-    if reply
-        .as_ref()
-        .is_err_and(|refusal| refusal.code == "NOSCRIPT")
-    {
-        script.reload(link)?;
-        link.send(&call)?;
-        reply = link.receive()?;
+/// What a gateway's decisions have taken so far.
+#[derive(Clone, Copy, Default)]
+pub struct Effort {
+    pub round_trips: u64,
+    /// How many times a decision started again because another gateway had written first.
+    pub retries: u64,
+}
+
+impl AddAssign for Effort {
+    fn add_assign(&mut self, other: Self) {
+        self.round_trips += other.round_trips;
+        self.retries += other.retries;
     }
-    decision_from(&reply.map_err(|refusal| link.explain(&refusal))?)
 }
 
 /// Runs `work` for each gateway on a thread of its own, all starting together.

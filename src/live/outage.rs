@@ -3,7 +3,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::gateway::{TTL, all_at_once, decide, sleep_until};
+use super::gateway::{TTL, all_at_once, sleep_until};
+use super::on_redis::decide;
 use crate::algorithm::Limiter;
 use crate::backend::redis::{Deployment, Keyspace, Link, Script};
 use crate::fleet::OnFailure;

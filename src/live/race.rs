@@ -1,13 +1,11 @@
-//! Shows a race by sending the same load through an atomic script, and then through a read followed
+//! Shows a race by sending the same load through an atomic decision, and then through a read followed
 //! by a separate write.
 
 use std::time::{Duration, Instant, SystemTime};
 
-use redis::cmd;
-
-use super::gateway::{Gateway, TTL, all_at_once};
+use super::gateway::{Effort, Gateway, Venue, all_at_once};
 use crate::algorithm::Algorithm;
-use crate::backend::redis::{Deployment, Keyspace};
+use crate::backend::Backend;
 use crate::model::time::DAY;
 use crate::model::{Histogram, Micros, OptionName, Policy, Result, failed, interrupt};
 use crate::rules::Rule;
@@ -19,13 +17,17 @@ const LONGEST: Duration = Duration::from_secs(60);
 const KEY: &[u8] = b"client";
 
 pub struct Race {
-    /// The algorithm whose script ran, or `None` for the naive read followed by a write.
+    pub backend: Backend,
+    /// The commands that made each decision.
+    pub method: &'static str,
+    /// The algorithm that ran, or `None` for the naive read followed by a write.
     pub algorithm: Option<Algorithm>,
     pub requests: u64,
     pub accepted: u64,
     pub took: Micros,
-    /// How long each script call took, or each read in the naive race.
+    /// How long a round trip took. In the naive race, these are the reads.
     pub round_trip: Histogram,
+    pub effort: Effort,
 }
 
 /// Makes a policy under which no allowance comes back during the race. Its window is about a year
@@ -43,75 +45,45 @@ fn frozen_policy(capacity: u64) -> Result<Policy> {
     )
 }
 
-/// Runs one race for each algorithm's script, and then one with the naive read and write.
+/// Runs one race for each algorithm, and then one with the naive read and write.
 pub fn race(
-    deployment: &Deployment,
+    venue: &dyn Venue,
     algorithms: &[Algorithm],
     gateways: usize,
     capacity: u64,
     requests: u64,
 ) -> Result<Vec<Race>> {
     let policy = frozen_policy(capacity)?;
-    let shard = deployment.topology.shard_of(KEY);
     let one_race = |algorithm: Option<Algorithm>| {
-        let keyspace = Keyspace::new(TTL)?;
         let rule = Rule {
             algorithm: algorithm.unwrap_or(algorithms[0]),
             policy,
         };
-        let opened = (0..gateways)
-            .map(|_| Gateway::open(deployment, rule))
-            .collect::<Result<_>>()?;
-        let key = keyspace.name(KEY);
-        let started = Instant::now();
-        let tallies = all_at_once(opened, |index, mut gateway| {
-            let mut accepted = 0;
-            let mut round_trip = Histogram::default();
-            for _ in (index as u64..requests).step_by(gateways) {
-                interrupt::check()?;
-                if started.elapsed() > LONGEST {
-                    return Err(failed!([
-                        "the race is not over after 60 s: give fewer ",
-                        OptionName::Requests
-                    ]));
-                }
-                let sent = Instant::now();
-                if algorithm.is_some() {
-                    accepted += u64::from(gateway.decide(shard, &key)?.accepted);
-                    round_trip.record(Micros::from(sent.elapsed()));
-                    continue;
-                }
-                let link = &mut gateway.links[shard];
-                let used = link
-                    .query::<Option<u64>>(cmd("GET").arg(&key))?
-                    .unwrap_or(0);
-                round_trip.record(Micros::from(sent.elapsed()));
-                if used < capacity {
-                    link.query::<()>(
-                        cmd("SET")
-                            .arg(&key)
-                            .arg(used + 1)
-                            .arg("PX")
-                            .arg(keyspace.ttl_ms()),
-                    )?;
-                    accepted += 1;
-                }
-            }
-            Ok((accepted, round_trip))
-        });
         let mut race = Race {
+            backend: venue.backend(),
+            method: venue.method(algorithm),
             algorithm,
             requests,
             accepted: 0,
-            took: Micros::from(started.elapsed()),
+            took: Micros::ZERO,
             round_trip: Histogram::default(),
+            effort: Effort::default(),
         };
-        for (accepted, round_trip) in
-            keyspace.clear_after(tallies, deployment, [KEY].into_iter())?
-        {
-            race.accepted += accepted;
-            race.round_trip.merge(&round_trip);
-        }
+        venue.with_gateways(rule, &[KEY.into()], gateways, &mut |opened| {
+            let started = Instant::now();
+            let tallies = all_at_once(opened, |index, gateway| {
+                let own_requests = (index as u64..requests).step_by(gateways).count();
+                let naive_capacity = algorithm.is_none().then_some(capacity);
+                send(gateway, own_requests, naive_capacity, started)
+            })?;
+            race.took = Micros::from(started.elapsed());
+            for (accepted, round_trip, effort) in tallies {
+                race.accepted += accepted;
+                race.round_trip.merge(&round_trip);
+                race.effort += effort;
+            }
+            Ok(())
+        })?;
         Ok(race)
     };
     algorithms
@@ -121,4 +93,40 @@ pub fn race(
         .chain([None])
         .map(one_race)
         .collect()
+}
+
+/// Sends one gateway's requests, and returns how many were accepted. Given a `naive_capacity`, the
+/// gateway reads a count and then writes it, in two steps.
+fn send(
+    gateway: &mut dyn Gateway,
+    requests: usize,
+    naive_capacity: Option<u64>,
+    started: Instant,
+) -> Result<(u64, Histogram, Effort)> {
+    let mut accepted = 0;
+    let mut round_trip = Histogram::default();
+    for _ in 0..requests {
+        interrupt::check()?;
+        if started.elapsed() > LONGEST {
+            return Err(failed!([
+                "the race is not over after 60 s: give fewer ",
+                OptionName::Requests
+            ]));
+        }
+        let sent = Instant::now();
+        let Some(capacity) = naive_capacity else {
+            let trips_before = gateway.effort().round_trips;
+            accepted += u64::from(gateway.decide(0)?);
+            let trips = gateway.effort().round_trips - trips_before;
+            round_trip.record(Micros::from(sent.elapsed()) / trips);
+            continue;
+        };
+        let used = gateway.read_count(0)?;
+        round_trip.record(Micros::from(sent.elapsed()));
+        if used < capacity {
+            gateway.write_count(0, used + 1)?;
+            accepted += 1;
+        }
+    }
+    Ok((accepted, round_trip, gateway.effort()))
 }

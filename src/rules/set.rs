@@ -134,7 +134,6 @@ impl RuleSet {
         }
     }
 
-    #[cfg(test)]
     pub fn of_one(rule: Rule, scope: Scope) -> Self {
         Rulebook::bare(rule.policy, scope).following(rule.algorithm)
     }

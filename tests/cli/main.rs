@@ -1,4 +1,4 @@
-//! The program as users run it, with real Redis, nginx and Chromium. `tests/run.sh` installs them.
+//! The program as users run it, with real Redis, Memcached, nginx and Chromium. `tests/run.sh` installs them.
 
 mod bad_input;
 mod compatibility;
@@ -9,6 +9,7 @@ mod files;
 mod lessons;
 mod live;
 mod logs;
+mod memcached;
 mod nginx;
 mod nginx_differential;
 mod nginx_policy;

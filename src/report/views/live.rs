@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::times;
 use crate::fleet::OnFailure;
-use crate::live::{Cost, CostPlan, Outage, PLANNED_UTILISATION, Race, Tally};
+use crate::live::{Cost, CostPlan, Effort, Outage, PLANNED_UTILISATION, Race, Tally};
 use crate::model::text::{count, plural};
 use crate::model::time::{approximate, round_step};
 use crate::model::{Clock, Micros, Policy, message};
@@ -14,7 +14,8 @@ use crate::report::chart::{Axis, Chart, Mark, Panel, Swatch, Unit};
 use crate::report::document::{Block, Table};
 use crate::report::plots::bars::{Bars, bar_chart};
 
-pub fn live<'a>(server: &str, gateways: usize) -> Report<'a> {
+pub fn live<'a>(servers: &[String], gateways: usize) -> Report<'a> {
+    let server = &servers.join(" and ");
     let mut report = Report {
         title: format!("Live on {server}"),
         ..Report::default()
@@ -24,17 +25,35 @@ pub fn live<'a>(server: &str, gateways: usize) -> Report<'a> {
         plural(gateways as u64, "gateway")
     );
     report.intro.push(Block::Paragraph(about));
+    if servers.len() > 1 {
+        report.findings.push(
+            "Compare the two stores' round trips, not their times: a private Memcached is reached \
+             by a Unix socket and Redis by TCP, and neither crosses a network."
+                .into(),
+        );
+    }
     report.settings.push(("server".into(), server.into()));
     report.set("server", server);
     report.set("gateways", gateways);
     report
 }
 
+/// The mean number of round trips in a decision.
+fn trips_each(effort: Effort, decisions: u64) -> String {
+    format!("{:.2}", effort.round_trips as f64 / decisions.max(1) as f64)
+}
+
 pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
+    let has_rival = races.iter().any(|race| race.backend != races[0].backend);
     let name = |race: &Race| {
-        race.algorithm.map_or("GET, then SET".into(), |algorithm| {
-            format!("{algorithm} script")
-        })
+        let how = match race.algorithm {
+            Some(algorithm) => format!("{algorithm} {}", race.method),
+            None => race.method.into(),
+        };
+        match has_rival {
+            true => format!("{}: {how}", race.backend),
+            false => how,
+        }
     };
     let mut table = Table::new(
         1,
@@ -43,7 +62,9 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
             "requests",
             "accepted",
             "overshoot",
-            "round trip\np50",
+            "trips\neach",
+            "cas\nretries",
+            "trip\np50",
             "took",
         ],
     );
@@ -56,6 +77,10 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
             [name(race)]
                 .into_iter()
                 .chain(counts)
+                .chain([
+                    trips_each(race.effort, race.requests),
+                    count(race.effort.retries),
+                ])
                 .chain([round_trip, race.took].map(approximate)),
         );
         results.push(json!({
@@ -67,32 +92,23 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
             "overshoot": overshoot,
             "p50_round_trip_us": round_trip,
             "took_us": race.took,
+            "backend": race.backend,
+            "round_trips": race.effort.round_trips,
+            "cas_retries": race.effort.retries,
         }));
     }
     let heading = format!(
         "The race: one key, room for {}, and nothing refills",
         count(capacity)
     );
-    report
-        .tables
-        .extend([Block::Heading(heading), Block::Table(table)]);
-    report.findings.extend(
-        races
-            .iter()
-            .filter(|race| race.algorithm.is_none())
-            .map(|naive| {
-                match naive.accepted > capacity {
-        true => format!(
-            "Reading and then writing accepted {}, {} the capacity: gateways read the same \
-             count, and each wrote one more.",
-            count(naive.accepted),
-            times(naive.accepted, capacity)
-        ),
-        false => "Reading and then writing lost no update this time: no two gateways overlapped. \
-             Try more --gateways.".into(),
-    }
-            }),
-    );
+    let note = "A trip is one round trip to the store. A cas retry is a decision that started again, \
+                because another gateway had written first.";
+    report.tables.extend([
+        Block::Heading(heading),
+        Block::Table(table),
+        Block::Note(note.into()),
+    ]);
+    report.findings.extend(race_findings(races, capacity));
     report.set("race", results);
     let rows: Vec<_> = races
         .iter()
@@ -106,7 +122,7 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
     );
     let chart = Chart::new(
         "race",
-        "An atomic script against read-then-write",
+        "An atomic decision against read-then-write",
         "Measured on the real clock. The dashed line is the capacity.",
     );
     report.charts.push(bar_chart(
@@ -116,16 +132,39 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
     ));
 }
 
-/// Adds the measured cost of decisions. `load` is the decisions a second to estimate shards for,
-/// and `shards` is how many shards were measured.
-pub fn add_cost(
-    report: &mut Report,
-    costs: &[Cost],
-    plan: CostPlan,
-    policy: Policy,
-    load: u64,
-    shards: usize,
-) {
+fn race_findings(races: &[Race], capacity: u64) -> Vec<String> {
+    let naive = races.iter().filter(|race| race.algorithm.is_none());
+    let most_accepted = naive.map(|race| race.accepted).max().unwrap_or(0);
+    let mut findings = vec![match most_accepted > capacity {
+        true => format!(
+            "Reading and then writing accepted {}, {} the capacity: gateways read the same count, \
+             and each wrote one more.",
+            count(most_accepted),
+            times(most_accepted, capacity)
+        ),
+        false => "Reading and then writing lost no update this time: no two gateways overlapped. \
+                  Try more --gateways."
+            .into(),
+    }];
+    let most_retried = races.iter().max_by_key(|race| race.effort.retries);
+    findings.extend(most_retried.filter(|race| race.effort.retries > 0).map(|race| {
+        format!(
+            "With cas, {} accepted took up to {}, each of two more round trips. A script never \
+             starts again, since nothing else runs while it does.",
+            count(race.accepted),
+            plural(race.effort.retries, "new start")
+        )
+    }));
+    findings
+}
+
+/// Adds the measured cost of decisions. `load` is the decisions a second to estimate shards for.
+pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Policy, load: u64) {
+    let has_rival = costs.iter().any(|cost| cost.backend != costs[0].backend);
+    let name = |cost: &Cost| match has_rival {
+        true => format!("{}: {}", cost.backend, cost.algorithm),
+        false => cost.algorithm.to_string(),
+    };
     let latencies =
         |cost: &Cost| [50.0, 99.0, 99.9].map(|percent| cost.latency.percentile(percent));
     let mut table = Table::new(
@@ -135,6 +174,7 @@ pub fn add_cost(
             "decisions",
             "accepted",
             "a second",
+            "trips\neach",
             "p50",
             "p99",
             "p99.9",
@@ -143,7 +183,7 @@ pub fn add_cost(
     );
     let mut results = Vec::new();
     for cost in costs {
-        let needed = cost.shards_for(load, shards);
+        let needed = cost.shards_for(load);
         let [p50, p99, p999] = latencies(cost);
         let counts = [cost.latency.len(), cost.accepted, cost.per_second()].map(count);
         let estimate = format!(
@@ -156,9 +196,10 @@ pub fn add_cost(
             count(needed)
         );
         table.push(
-            [cost.algorithm.to_string()]
+            [name(cost)]
                 .into_iter()
                 .chain(counts)
+                .chain([trips_each(cost.effort, cost.latency.len())])
                 .chain([p50, p99, p999].map(approximate))
                 .chain([estimate]),
         );
@@ -172,12 +213,15 @@ pub fn add_cost(
             "p99_latency_us": p99,
             "p999_latency_us": p999,
             "estimated_shards": needed,
+            "backend": cost.backend,
+            "round_trips": cost.effort.round_trips,
+            "cas_retries": cost.effort.retries,
         }));
         if cost.unsent > 0 {
             let unsent = plural(cost.unsent, "request");
             report.warnings.push(message![format!(
                 "{} could not keep up with the rate: {unsent} were never sent",
-                cost.algorithm
+                name(cost)
             )]);
         }
     }
@@ -198,7 +242,7 @@ pub fn add_cost(
     report.set("cost", results);
     let rows: Vec<_> = costs
         .iter()
-        .map(|cost| (cost.algorithm.to_string(), colour_of(cost.algorithm)))
+        .map(|cost| (name(cost), colour_of(cost.algorithm)))
         .collect();
     let mut figures = vec![Bars::of_counts(
         "decisions",

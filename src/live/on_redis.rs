@@ -1,0 +1,111 @@
+//! Gateways that ask Redis, which makes each decision in one script.
+
+use redis::cmd;
+
+use super::gateway::{Effort, Gateway, TTL, Venue};
+use crate::algorithm::Algorithm;
+use crate::backend::redis::{Deployment, Keyspace, Link, Script, decision_from};
+use crate::model::time::MILLISECOND;
+use crate::model::{Decision, Result};
+use crate::rules::Rule;
+
+const TTL_MS: u64 = TTL.0 / MILLISECOND.0;
+
+struct RedisGateway<'a> {
+    /// One connection to each shard.
+    links: Vec<Link>,
+    script: Script,
+    /// Each client's shard and key.
+    keys: &'a [(usize, String)],
+    effort: Effort,
+}
+
+impl<'a> RedisGateway<'a> {
+    fn open(deployment: &Deployment, rule: Rule, keys: &'a [(usize, String)]) -> Result<Self> {
+        let mut links: Vec<Link> = (0..deployment.shards())
+            .map(|shard| deployment.connect(shard))
+            .collect::<Result<_>>()?;
+        let scripts: Result<Vec<Script>> = links
+            .iter_mut()
+            .map(|link| Script::load(link, rule, Some(TTL_MS)))
+            .collect();
+        Ok(Self {
+            script: scripts?.swap_remove(0),
+            links,
+            keys,
+            effort: Effort::default(),
+        })
+    }
+}
+
+impl Gateway for RedisGateway<'_> {
+    fn decide(&mut self, client: usize) -> Result<bool> {
+        let (shard, key) = &self.keys[client];
+        self.effort.round_trips += 1;
+        Ok(decide(&mut self.links[*shard], &self.script, key)?.accepted)
+    }
+
+    fn read_count(&mut self, client: usize) -> Result<u64> {
+        let (shard, key) = &self.keys[client];
+        self.effort.round_trips += 1;
+        let count: Option<u64> = self.links[*shard].query(cmd("GET").arg(key))?;
+        Ok(count.unwrap_or(0))
+    }
+
+    fn write_count(&mut self, client: usize, count: u64) -> Result<()> {
+        let (shard, key) = &self.keys[client];
+        self.effort.round_trips += 1;
+        self.links[*shard].query(cmd("SET").arg(key).arg(count).arg("PX").arg(TTL_MS))
+    }
+
+    fn effort(&self) -> Effort {
+        self.effort
+    }
+}
+
+impl Venue for Deployment {
+    fn shards(&self) -> usize {
+        self.topology.shards.len()
+    }
+
+    fn method(&self, algorithm: Option<Algorithm>) -> &'static str {
+        algorithm.map_or("GET, then SET", |_| "script")
+    }
+
+    fn with_gateways(
+        &self,
+        rule: Rule,
+        clients: &[Vec<u8>],
+        gateways: usize,
+        work: &mut dyn FnMut(Vec<&mut dyn Gateway>) -> Result<()>,
+    ) -> Result<()> {
+        let keyspace = Keyspace::new(TTL)?;
+        let keys: Vec<_> = clients
+            .iter()
+            .map(|client| (self.topology.shard_of(client), keyspace.name(client)))
+            .collect();
+        let mut opened: Vec<_> = (0..gateways)
+            .map(|_| RedisGateway::open(self, rule, &keys))
+            .collect::<Result<_>>()?;
+        let outcome = work(opened.iter_mut().map(|gateway| gateway as _).collect());
+        keyspace.clear_after(outcome, self, clients.iter().map(Vec::as_slice))
+    }
+}
+
+/// Asks Redis to decide one request of cost 1, at the time on the server's clock.
+pub fn decide(link: &mut Link, script: &Script, key: &str) -> Result<Decision> {
+    let mut call = Vec::new();
+    script.encode(&mut call, key, 1, None);
+    link.send(&call)?;
+    let mut reply = link.receive()?;
+    // Only NOSCRIPT is retried, since after that error the call is sure not to have run.
+    if reply
+        .as_ref()
+        .is_err_and(|refusal| refusal.code == "NOSCRIPT")
+    {
+        script.reload(link)?;
+        link.send(&call)?;
+        reply = link.receive()?;
+    }
+    decision_from(&reply.map_err(|refusal| link.explain(&refusal))?)
+}
