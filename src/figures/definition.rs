@@ -102,6 +102,7 @@ pub enum When {
     AnyQueues,
     /// A store had an outage, or did not answer in time.
     AnyStoreFailed,
+    AnyCasRetried,
 }
 
 impl Column {

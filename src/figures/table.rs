@@ -4,7 +4,7 @@ use super::definition::Shown::{AsShareOfRequests, PerRequest, WithTimesTheLimit}
 use super::definition::TableName::{Comparison, Fleet, Retries};
 use super::definition::Unit::{Bytes, Count, Time};
 use super::definition::Value::{AgainstTheLimit, InFleet, Run};
-use super::definition::When::{AnyQueues, AnyStoreFailed};
+use super::definition::When::{AnyCasRetried, AnyQueues, AnyStoreFailed};
 use super::definition::{Column, Definition, figures};
 
 figures! {
@@ -178,5 +178,11 @@ figures! {
         meaning: "How many more requests were accepted than if moved keys had kept their state.",
         value: InFleet(|fleet| fleet.resharded.as_ref().map_or(0, |change| change.extra_accepted)),
         columns: &[],
+    }
+    CasRetries = "cas_retries" {
+        unit: Count,
+        meaning: "How many times a decision started again, because another had written first.",
+        value: InFleet(|fleet| fleet.cas_retries),
+        columns: &[Column::new(Fleet, 7, "cas\nretries").when(AnyCasRetried)],
     }
 }

@@ -41,6 +41,7 @@ word_enum! {
         Racy = "racy",
         Synced = "synced",
         Replicated = "replicated",
+        CompareAndSwap = "cas",
     }
 }
 
@@ -225,7 +226,7 @@ impl Fleet {
     pub(super) fn asks_store(&self) -> bool {
         matches!(
             self.store,
-            Sharing::Shared | Sharing::Racy | Sharing::Replicated
+            Sharing::Shared | Sharing::Racy | Sharing::Replicated | Sharing::CompareAndSwap
         )
     }
 
@@ -283,6 +284,11 @@ impl Fleet {
                 "the {store} store has no replica to lag: set store = \"replicated\", or drop \
                  `replica_lag`"
             )
+        } else if store == Sharing::CompareAndSwap
+            && (self.timeout.is_some() || !self.outages.is_empty() || self.hop.0 > Micros::ZERO)
+        {
+            "the cas store takes no `timeout`, `outage` or `hop`: drop them, or use racy or shared"
+                .into()
         } else if self.placement == Placement::Service && !self.asks_store() {
             format!("a limiter service cannot go with the {store} store: use shared or racy")
         } else if self.clock == TimeSource::Store && !self.asks_store() {

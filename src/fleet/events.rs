@@ -30,6 +30,8 @@ pub struct Flight {
     pub row: u32,
     pub gateway: u16,
     pub number: u8,
+    /// How many times this attempt has had to start again, on the cas store.
+    pub restarts: u8,
     /// Whether the gateway has stopped waiting for the answer. The store still acts on the call.
     pub abandoned: bool,
     pub arrived: Micros,

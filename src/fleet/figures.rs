@@ -11,6 +11,7 @@ use crate::model::{Histogram, Micros};
 pub struct FleetFigures {
     pub attempts: u64,
     pub store_calls: u64,
+    pub cas_retries: u64,
     /// Attempts that the failure policy decided, not the algorithm.
     pub policy_accepted: u64,
     pub policy_rejected: u64,
@@ -47,6 +48,7 @@ impl FleetFigures {
         Self {
             attempts: 0,
             store_calls: 0,
+            cas_retries: 0,
             policy_accepted: 0,
             policy_rejected: 0,
             reached_application: 0,

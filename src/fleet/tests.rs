@@ -530,3 +530,45 @@ fn settings_of_shards_and_replicas_that_clash_are_refused() {
         assert!(error.contains(words), "{settings}: {error}");
     }
 }
+
+#[test]
+fn cas_with_no_latency_decides_as_the_shared_store_does() {
+    for (case, mut random) in cases(40) {
+        let policy = small_policy(&mut random);
+        let workload = workload(&[requests(&mut random, &policy, true)]);
+        for &algorithm in Algorithm::ALL {
+            let on = |store| decisions(store, Rule { algorithm, policy }, &workload);
+            assert_eq!(on("store = 'cas'"), on("store = 'shared'"), "case {case}");
+        }
+    }
+}
+
+#[test]
+fn cas_lets_one_of_several_rivals_through_in_each_round() {
+    let rule = Rule {
+        algorithm: Algorithm::SlidingLog,
+        policy: Policy::per(3, SECOND).unwrap(),
+    };
+    let settings = "store = 'cas'; latency = '1ms'; on_failure = 'closed'";
+    let five = run(settings, rule, &workload(&[vec![(Micros::ZERO, 1); 5]]));
+    // Of five, then four, then three rivals, one wins. The last two then find no room.
+    assert_eq!(
+        (five.audit.accepted, five.figures.cas_retries),
+        (3, 4 + 3 + 2)
+    );
+    assert_eq!(five.figures.store_calls, 2 * (5 + 4 + 3) + 2);
+    assert_eq!(
+        five.figures.added_latency.percentile(100.0) / MILLISECOND,
+        7
+    );
+
+    let roomy = Rule {
+        policy: Policy::per(100, SECOND).unwrap(),
+        ..rule
+    };
+    let crowd = run(settings, roomy, &workload(&[vec![(Micros::ZERO, 1); 30]]));
+    assert_eq!(
+        (crowd.audit.accepted, crowd.figures.policy_rejected),
+        (21, 9)
+    );
+}

@@ -67,6 +67,7 @@ impl Simulation<'_, '_> {
                 if let Some(waited) = wait.filter(|&wait| now + wait <= MAX_TIME) {
                     let next = Flight {
                         number: flight.number + 1,
+                        restarts: 0,
                         arrived: now + waited,
                         waited,
                         ..flight

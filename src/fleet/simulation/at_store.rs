@@ -134,7 +134,7 @@ impl<'a> Simulation<'a, '_> {
     }
 
     /// Decides on the accounts that gateways read, and returns the changes without making them.
-    fn decide_on_copies(&mut self, stamp: Micros) -> (Answer, Vec<Write<'a>>) {
+    pub(super) fn decide_on_copies(&mut self, stamp: Micros) -> (Answer, Vec<Write<'a>>) {
         let mut read = Read {
             stored: match self.fleet.store {
                 Sharing::Replicated => &mut self.replica.slots,

@@ -5,12 +5,14 @@ mod answer;
 mod at_client;
 mod at_gateway;
 mod at_store;
+mod cas;
 mod own_slots;
 
 use foldhash::HashMap;
 use rand::RngExt;
 
 use self::answer::Answer;
+use self::cas::Swaps;
 use self::own_slots::SlotsByMachine;
 use super::config::{Fleet, Gateway, Routing, Sharing};
 use super::events::{Flight, Queue, Step};
@@ -31,7 +33,7 @@ use crate::trace::{Budget, Columns, KeyId, Request, Workload};
 
 /// Memory that a fleet needs for each request, besides the trace's own, with two running at once.
 pub const BYTES_PER_REQUEST: u64 = 96;
-/// A racy, synced or replicated store copies a key's state for each accept. Past this many entries
+/// Every store but the shared and the local ones copies a key's state for each accept. Past this many entries
 /// in all, that would take minutes.
 const MOST_ENTRIES_COPIED: u64 = 20_000_000_000;
 
@@ -96,6 +98,12 @@ pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> R
              rules one key"
         ));
     }
+    if run.fleet.store == Sharing::CompareAndSwap && selector.most_claims() > 1 {
+        return Err(bad_input!(
+            "cas changes one key at a time, so it cannot make several rules all or nothing: use \
+             one rule, or the shared store"
+        ));
+    }
     let instants = Instants::new(&run.workload.instants);
     // What a move costs is judged against the same run with every key's state carried over.
     let mut accepted_if_carried = None;
@@ -122,7 +130,7 @@ fn check_copying(
     let entries = policy.limit.min(facts.busiest_requests);
     let copies = matches!(
         fleet.store,
-        Sharing::Racy | Sharing::Synced | Sharing::Replicated
+        Sharing::Racy | Sharing::Synced | Sharing::Replicated | Sharing::CompareAndSwap
     ) && algorithm.info().entry_bytes > 0;
     if copies && entries > 1000 && entries.saturating_mul(facts.requests) > MOST_ENTRIES_COPIED {
         return Err(bad_input!([
@@ -158,6 +166,7 @@ struct Simulation<'a, 'o> {
     /// Racy writes in flight, keyed by their event's sequence number, each with its clock's
     /// reading.
     writes: HashMap<u64, (Vec<Write<'a>>, Micros)>,
+    swaps: Swaps<'a>,
     local: SlotsByMachine,
     /// These stand in for the central store's slots if a key that moves leaves its state behind.
     on_servers: Option<SlotsByMachine>,
@@ -221,6 +230,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
             central: CentralStore::new(fleet, set.terms.len()),
             replica: Replica::new(fleet.lag_of_replica(), set.terms.len()),
             writes: HashMap::default(),
+            swaps: Swaps::default(),
             local: HashMap::default(),
             on_servers: fleet.leaves_state_behind().then(HashMap::default),
             synced: Tables::for_rules(set.terms.len()),
@@ -250,6 +260,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
                 row: row as u32,
                 gateway: 0,
                 number: 1,
+                restarts: 0,
                 abandoned: false,
                 arrived: time,
                 answered: Micros::ZERO,
@@ -304,6 +315,10 @@ impl<'a, 'o> Simulation<'a, 'o> {
     fn run_until(&mut self, end: Micros) -> Result<()> {
         while let Some(event) = self.queue.next_until(end) {
             match event.step {
+                Step::Write if self.fleet.store == Sharing::CompareAndSwap => self.swap(event)?,
+                Step::AskStore if self.fleet.store == Sharing::CompareAndSwap => {
+                    self.read_to_swap(event.flight, event.time)?;
+                }
                 Step::Write => self.write(event),
                 Step::AskStore => self.ask_store(event.flight, event.time)?,
                 Step::GiveUpOnStore => self.fall_back(event.flight, event.time)?,
@@ -354,7 +369,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
                 ruling: Some(Ruling::UNLIMITED),
                 is_fallback: false,
             },
-            Sharing::Shared | Sharing::Racy | Sharing::Replicated => {
+            Sharing::Shared | Sharing::Racy | Sharing::Replicated | Sharing::CompareAndSwap => {
                 self.send_to_store(flight);
                 return Ok(());
             }

@@ -44,6 +44,9 @@ fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn<'static>
     let is_worth_room = |when| match when {
         When::Always => true,
         When::AnyQueues => all.iter().any(|series| series.set.queues()),
+        When::AnyCasRetried => all
+            .iter()
+            .any(|series| series.figure(Figure::CasRetries) > 0),
         When::AnyStoreFailed => all.iter().flat_map(|series| &series.fleet).any(|fleet| {
             fleet.policy_accepted + fleet.policy_rejected > 0 || !fleet.outages.is_empty()
         }),
