@@ -52,6 +52,7 @@ pub const BUILT_INS: &[BuiltIn] = built_ins![
     "noisy-neighbour",
     "adding-a-shard",
     "replicas",
+    "memcached",
 ];
 
 impl BuiltIn {
