@@ -18,6 +18,7 @@ macro_rules! declare_flags {
         #[command(
             mut_arg("forwarded", |flag| flag.value_parser(word::<Hop>())),
             mut_arg("time_unit", |flag| flag.value_parser(word::<TimeUnit>())),
+            mut_arg("duration_unit", |flag| flag.value_parser(word::<TimeUnit>())),
             mut_arg("format", |flag| flag.value_parser(format_names())),
             mut_arg("timezone", |flag| flag.allow_hyphen_values(true)),
             mut_arg("log_format", |flag| flag.allow_hyphen_values(true)),

@@ -13,6 +13,8 @@ word_enum! {
         Cost = "cost",
         Delimiter = "delimiter",
         DryRun = "dry-run",
+        Duration = "duration",
+        DurationUnit = "duration-unit",
         Exclude = "exclude",
         Field = "field",
         For = "for",
@@ -47,12 +49,14 @@ word_enum! {
         Store = "store",
         Time = "time",
         TimeFormat = "time-format",
+        TimeIsEnd = "time-is-end",
         TimeUnit = "time-unit",
         Timeout = "timeout",
         Timezone = "timezone",
         Until = "until",
         Vary = "vary",
         Where = "where",
+        Workers = "workers",
         ZoneKey = "zone-key",
     }
 }

@@ -15,6 +15,8 @@ pub const HOUR: Micros = MINUTE.times(60);
 pub const DAY: Micros = HOUR.times(24);
 /// 2200-01-01T00:00Z. Up to here a Lua double holds every time that a script works out.
 pub const MAX_TIME: Micros = SECOND.times(7_258_118_400);
+/// The longest that one request may take.
+pub const MAX_DURATION: Micros = SECOND.times(1_000_000);
 /// March 1973. A later time is taken for a date, an earlier one for an offset from a start.
 pub const FIRST_DATE: Micros = SECOND.times(100_000_000);
 

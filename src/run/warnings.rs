@@ -38,6 +38,13 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
             OptionName::Key
         ]);
     }
+    if reading.seems_to_log_the_end {
+        warnings.push(message![
+            "each time is taken as a request's start, but nginx, Caddy, IIS and CloudFront log its \
+             end. For such a log, give ",
+            OptionName::TimeIsEnd
+        ]);
+    }
     warnings.extend(doubt_about_keys(reading, facts));
     if reading.unforwarded > 0 {
         warnings.push(message![format!(

@@ -8,7 +8,7 @@ use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::quoted;
 use crate::model::{OptionName, Policy, Result, bad_input};
-use crate::trace::generate::{Arrivals, Costs, Field, Generator, Keys, check_size};
+use crate::trace::generate::{Arrivals, Costs, Durations, Field, Generator, Keys, check_size};
 use crate::trace::read::{OneOrMany, ReadOptions, Source, same_name};
 
 word_enum! {
@@ -102,7 +102,7 @@ pub fn parse(
 }
 
 fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {
-    const READ_APART: &[&str] = &["type", "keys", "cost", "fields", "client_fields"];
+    const READ_APART: &[&str] = &["type", "keys", "cost", "takes", "fields", "client_fields"];
     let arrivals = match table.require("type", "\"poisson\"")? {
         SourceType::Poisson => Arrivals::Poisson(table.read_without(READ_APART)?),
         SourceType::Bursty => Arrivals::Bursty(table.read_without(READ_APART)?),
@@ -125,10 +125,17 @@ fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> R
         true => table.get("cost")?,
         false => table.get("cost")?.map(|value| Costs::Fixed { value }),
     };
+    let durations = match table.is_table("takes") {
+        true => table.get("takes")?,
+        false => table.get("takes")?.map(|value| Durations::Fixed { value }),
+    };
+    let checked = durations.as_ref().map_or(Ok(()), Durations::check);
+    checked.map_err(|error| table.blame("takes", error))?;
     let generator = Generator {
         arrivals,
         keys: keys.unwrap_or_default(),
         costs: costs.unwrap_or_default(),
+        durations,
         fields: fields(table)?,
         load: 1.0,
     };

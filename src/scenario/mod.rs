@@ -293,11 +293,22 @@ impl Scenario {
         for variant in &self.variants {
             variant.book.add_to(&mut wants)?;
         }
+        let needed = wants.duration_field().filter(|field| !field.is_optional);
+        if let Some(WantedField { place, .. }) = needed
+            && self.generators().any(|source| source.durations.is_none())
+        {
+            return Err(bad_input!(
+                "{place} needs each request's duration: give every synthetic [[traffic]] table one, \
+                 such as takes = \"50ms\""
+            ));
+        }
         // A file's fields are known only once it is opened, and its reader checks them then.
         if self.recordings().next().is_none() {
             let known = self.synthetic_fields();
             let is_unknown = |field: &&WantedField| {
-                !field.is_optional && !known.iter().any(|name| same_name(name, &field.name))
+                !field.is_optional
+                    && !field.is_the_duration
+                    && !known.iter().any(|name| same_name(name, &field.name))
             };
             if let Some(WantedField { name, place, .. }) = wants.fields.iter().find(is_unknown) {
                 return Err(place.blame(format!(

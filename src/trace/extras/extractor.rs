@@ -6,8 +6,10 @@ use std::sync::Arc;
 use super::pending::{Draft, MarksByValue};
 use super::router::as_sent;
 use super::{KeyRecipe, Mark, PendingExtras, WantedRouter, Wants};
+use crate::model::parse::scaled_decimal;
 use crate::model::text::quoted;
-use crate::model::{MAX_AMOUNT, Message, message};
+use crate::model::time::{MAX_DURATION, SECOND};
+use crate::model::{MAX_AMOUNT, Message, Micros, message};
 use crate::trace::MAX_KEY_BYTES;
 use crate::trace::read::{Test, parse_address, write_key_part, write_network};
 
@@ -23,6 +25,25 @@ pub trait Fields {
     /// The field's text, or `None` if the whole trace has no such field.
     fn given(&self, field: usize) -> Option<&[u8]> {
         Some(self.text(field))
+    }
+
+    /// Reads how long the request takes, in seconds. It takes no time if the trace does not say.
+    fn duration(&self, field: usize) -> Result<Micros, Message> {
+        let Some(text) = self.given(field) else {
+            return Ok(Micros::ZERO);
+        };
+        let micros = str::from_utf8(text)
+            .ok()
+            .and_then(|text| scaled_decimal(text, SECOND.0));
+        micros
+            .map(Micros)
+            .filter(|&duration| duration <= MAX_DURATION)
+            .ok_or_else(|| {
+                message![
+                    quoted(text),
+                    " is not a duration. Write seconds, from 0 to 10^6"
+                ]
+            })
     }
 
     /// Adds up fields that hold costs.
@@ -181,7 +202,11 @@ impl Extractor {
         draft.marks.sort_unstable();
 
         draft.costs.clear();
-        for (number, (_, terms)) in wants.costs.iter().enumerate() {
+        for (number, (names, terms)) in wants.costs.iter().enumerate() {
+            if names.is_empty() {
+                draft.costs.push(fields.duration(terms[0])?.0);
+                continue;
+            }
             let is_needed = || {
                 wants
                     .cost_tests

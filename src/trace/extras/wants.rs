@@ -45,6 +45,8 @@ pub struct WantedField {
     pub is_in_a_key: bool,
     /// Whether a file may lack it. It is then empty.
     pub is_optional: bool,
+    /// Whether it is how long the request takes, which a file may have under any name.
+    pub is_the_duration: bool,
     /// Where it was first named.
     pub place: Place,
 }
@@ -70,6 +72,7 @@ pub struct Wants {
     /// A key with no recipe is one that a router makes.
     pub(super) keys: Vec<Option<(KeyRecipe, Vec<usize>)>>,
     pub routers: Vec<WantedRouter>,
+    /// The duration is kept as one more cost, in microseconds, which has no terms.
     pub(super) costs: Vec<(Vec<String>, Vec<usize>)>,
     /// A request that no one charges may have anything in its cost fields.
     pub cost_tests: Vec<CostTest>,
@@ -90,7 +93,9 @@ impl Wants {
     }
 
     fn field(&mut self, name: &str, is_in_a_key: bool, place: &Place) -> usize {
-        let is_known = |field: &WantedField| field.name == name && field.is_in_a_key == is_in_a_key;
+        let is_known = |field: &WantedField| {
+            field.name == name && field.is_in_a_key == is_in_a_key && !field.is_the_duration
+        };
         let known = self.fields.iter().position(is_known);
         known
             .inspect(|&field| self.fields[field].is_optional = false)
@@ -99,6 +104,7 @@ impl Wants {
                     name: name.into(),
                     is_in_a_key,
                     is_optional: false,
+                    is_the_duration: false,
                     place: place.clone(),
                 });
                 self.fields.len() - 1
@@ -194,6 +200,35 @@ impl Wants {
             self.costs.push((terms.into(), fields));
         }
         Ok(())
+    }
+
+    /// Asks for how long each request takes. If that `is_optional`, a trace may lack it, and each
+    /// request then takes no time.
+    pub fn add_duration(&mut self, place: &Place, is_optional: bool) {
+        let field = WantedField {
+            name: "duration".into(),
+            is_in_a_key: false,
+            is_optional,
+            is_the_duration: true,
+            place: place.clone(),
+        };
+        match self.fields.iter_mut().find(|known| known.is_the_duration) {
+            Some(known) if known.is_optional => *known = field,
+            Some(_) => {}
+            None => {
+                self.costs.push((Vec::new(), vec![self.fields.len()]));
+                self.fields.push(field);
+            }
+        }
+    }
+
+    pub fn duration_field(&self) -> Option<&WantedField> {
+        self.fields.iter().find(|field| field.is_the_duration)
+    }
+
+    /// The duration's number among the costs.
+    pub fn number_of_duration(&self) -> Option<usize> {
+        self.number_of_cost(&[])
     }
 
     /// The mark that a request has if the filter's test holds, before any negation.

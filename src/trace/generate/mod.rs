@@ -1,21 +1,23 @@
-//! Generates synthetic traffic. Each request's time, key, cost and fields are chosen independently.
+//! Generates synthetic traffic. Each request's time, key, cost, duration and fields are chosen independently.
 
 mod arrivals;
 mod costs;
+mod durations;
 mod fields;
 mod keys;
 
 pub use arrivals::Arrivals;
 pub use costs::Costs;
+pub use durations::Durations;
 pub use fields::Field;
-
-use super::extras::SomeFields;
 pub use keys::Keys;
 
 use super::Collector;
+use super::extras::{SomeFields, WantedField};
 use super::read::same_name;
 use crate::model::random::stream;
 use crate::model::text::compact;
+use crate::model::time::seconds;
 use crate::model::{Policy, Progress, Result, bad_input};
 
 pub const MAX_GENERATED: f64 = 100e6;
@@ -25,6 +27,7 @@ pub struct Generator {
     pub arrivals: Arrivals,
     pub keys: Keys,
     pub costs: Costs,
+    pub durations: Option<Durations>,
     pub fields: Vec<Field>,
     /// Multiplies the number of requests. It is 1 unless a sweep varies it.
     pub load: f64,
@@ -34,6 +37,7 @@ pub struct Generator {
 enum Origin<'a> {
     Key,
     Cost,
+    Duration(&'a Durations),
     Drawn(fields::FieldDrawer<'a>),
     /// Only the scenario's other sources have the field.
     Absent,
@@ -47,7 +51,14 @@ impl Generator {
             .chain(self.fields.iter().map(|field| field.name.as_str()))
     }
 
-    fn origin_of(&self, name: &str, seed: u64, index: u64) -> Origin<'_> {
+    fn origin_of(&self, wanted: &WantedField, seed: u64, index: u64) -> Origin<'_> {
+        if wanted.is_the_duration {
+            return self
+                .durations
+                .as_ref()
+                .map_or(Origin::Absent, Origin::Duration);
+        }
+        let name = &wanted.name;
         match self
             .fields
             .iter()
@@ -77,12 +88,13 @@ impl Generator {
     ) -> Result<()> {
         let mut keys = self.keys.drawer(stream(seed, "keys", index));
         let mut costs = stream(seed, "costs", index);
+        let mut durations = stream(seed, "durations", index);
         let wanted = collector
             .extractor()
             .map_or(&[][..], |extractor| &extractor.wants.fields);
         let mut origins: Vec<Origin> = wanted
             .iter()
-            .map(|field| self.origin_of(&field.name, seed, index))
+            .map(|field| self.origin_of(field, seed, index))
             .collect();
         let room_for = |origin: &Origin| (!matches!(origin, Origin::Absent)).then(Vec::new);
         let mut texts: Vec<Option<Vec<u8>>> = origins.iter().map(room_for).collect();
@@ -104,6 +116,9 @@ impl Generator {
                     match origin {
                         Origin::Key => text.extend(key),
                         Origin::Cost => fields::write_number(cost, text),
+                        Origin::Duration(spread) => {
+                            text.extend(seconds(spread.draw(&mut durations)).bytes())
+                        }
                         Origin::Drawn(drawer) => drawer.write_next(key, text),
                         Origin::Absent => {}
                     }

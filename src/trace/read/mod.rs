@@ -11,6 +11,7 @@ mod dates;
 mod delimited;
 mod document;
 mod doubt;
+mod duration;
 mod envelope;
 mod fields;
 mod filter;
@@ -181,6 +182,7 @@ fn read_one(
         }
         blocks.skip(rows_start);
         pipeline::read_rows(&mut blocks, &plan, collector, reading)?;
+        reading.seems_to_log_the_end |= plan.doubts_the_start;
         reading.sole_sender = reading.sole_sender.or(plan.sole_sender);
         reading.expects_several_keys |= plan.expects_several_keys();
         reading.keyed_by_address |= plan.keyed_by_address;

@@ -20,6 +20,13 @@ macro_rules! with_reading_options {
             /// The field that holds a request's cost, or a sum such as input+output [default: a
             /// column named cost]
             cost: Vec<String> = "FIELD",
+            /// The field that says how long a request took, for an upstream or a limit on requests
+            /// in flight [default: by its name]
+            duration: Option<String> = "FIELD",
+            /// The unit of a duration [default: by the log's format or the field's name, else s]
+            duration_unit: Option<TimeUnit> = "UNIT",
+            /// The time is when a request ended, so take its duration off
+            time_is_end: bool,
             /// Keep only the rows where FIELD=VALUE, FIELD~REGEX or 'FIELD in A,B', whose items may
             /// be CIDR ranges. !=, !~ and !in are their opposites. Repeat it for more
             filters as "where": Vec<Filter> = "FILTER",

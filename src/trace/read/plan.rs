@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::address::{self, Hop, Prefix};
+use super::duration::DurationField;
 use super::fields::{Field, Part};
 use super::filter::Filter;
 use super::formats::Client;
@@ -34,6 +35,11 @@ pub struct Plan {
     pub times: TimeReader,
     pub key: Vec<KeyPart>,
     pub cost: Vec<Used>,
+    /// This is set only if durations are in use.
+    pub duration: Option<DurationField>,
+    pub time_is_end: bool,
+    /// Whether times that seem to be requests' ends are taken for their starts.
+    pub doubts_the_start: bool,
     pub filters: Vec<(Used, Filter)>,
     /// The filters that tell a request from the other records that its log holds.
     pub request_filters: Vec<(Used, Filter)>,
@@ -242,6 +248,31 @@ fn cost_fields(
     Ok(fields)
 }
 
+/// The field of durations, if anything has use for it.
+fn duration_field(
+    layout: &FileLayout,
+    options: &ReadOptions,
+    extractor: Option<&Arc<Extractor>>,
+    slots: &mut Slots,
+) -> Result<Option<DurationField>> {
+    let wanted = extractor.and_then(|extractor| extractor.wants.duration_field());
+    if wanted.is_none() && !options.time_is_end {
+        let named = options.duration.as_ref();
+        return named.map_or(Ok(None), |name| {
+            slots.require(name, OptionName::Duration).map(|_| None)
+        });
+    }
+    match (DurationField::find(layout, options, slots)?, wanted) {
+        (None, _) if options.time_is_end => {
+            Err(bad_input!([DurationField::lacking(OptionName::TimeIsEnd)]))
+        }
+        (None, Some(wanted)) if !wanted.is_optional => Err(bad_input!([DurationField::lacking(
+            wanted.place.to_string()
+        )])),
+        (found, _) => Ok(found),
+    }
+}
+
 /// Returns the format's filters that tell requests from other records. One is dropped if the user
 /// filters on the same field, so that the user can choose other records.
 fn request_filters(
@@ -375,6 +406,7 @@ impl Plan {
             None => Vec::new(),
         };
         let writes_methods = known("method").is_some();
+        let duration = duration_field(&layout, options, extractor, &mut slots)?;
         let wanted = extractor
             .map(|extractor| Wanted::find(extractor, &layout, options, &mut slots))
             .transpose()?;
@@ -416,6 +448,9 @@ impl Plan {
         if !cost.is_empty() {
             description += &format!("; cost {}", names(&cost));
         }
+        if let Some(duration) = &duration {
+            description += &format!("; {}", duration.describe());
+        }
         let range = options.time_range()?;
         let skip_bad_rows = options.skip_bad_rows;
         Ok(Self {
@@ -426,8 +461,13 @@ impl Plan {
             time,
             times,
             key,
-
             cost,
+            doubts_the_start: !options.time_is_end
+                && duration
+                    .as_ref()
+                    .is_some_and(|field| field.seems_to_log_the_end),
+            duration,
+            time_is_end: options.time_is_end,
             filters,
             request_filters,
             request_fields,

@@ -33,6 +33,8 @@ pub struct Reading {
     /// Names the sender, such as "a load test", if a file's format implies a single one and its
     /// requests were therefore counted as one client's.
     pub sole_sender: Option<&'static str>,
+    /// Whether durations were counted from times at which the requests seem to have ended.
+    pub seems_to_log_the_end: bool,
     pub expects_several_keys: bool,
     pub keyed_by_address: bool,
 }

@@ -1,6 +1,7 @@
 //! Reads a block of rows by a plan.
 
 use super::blocks::{LONG_LINE, LONG_LINE_PROBLEM, MAX_RECORD_BYTES, TOO_LONG, count_lines};
+use super::duration::DurationField;
 use super::fields::Part;
 use super::filter::Filter;
 use super::layout::{Cells, Record, Syntax};
@@ -8,7 +9,7 @@ use super::numbers::{self, Flaw};
 use super::plain_row::{PlainRow, PlainWanted};
 use super::plan::{KeyPart, Plan, time_text};
 use super::reading::EXAMPLES;
-use super::slots::Used;
+use super::slots::{Slots, Used};
 use super::wanted::WantedCells;
 use super::{address, other_lines};
 use crate::model::text::quoted;
@@ -80,6 +81,7 @@ impl Plan {
         let uses_no_more = self.filters.is_empty()
             && self.request_filters.is_empty()
             && self.status.is_none()
+            && self.duration.is_none()
             && self.joins.is_empty()
             && self.joined_url.is_none()
             && self.request_fields.is_empty()
@@ -231,8 +233,10 @@ impl Plan {
         if is_cut_off {
             let filtered = self.filters.iter().map(|(field, _)| field);
             let wanted = self.wanted.iter().flat_map(|wanted| &wanted.fields);
+            let is_in_the_file = |field: &&Used| self.columns[field.slot] != Slots::NO_COLUMN;
             if let Some(field) = filtered
-                .chain(wanted.map(|part| &part.field))
+                .chain(wanted.map(|part| &part.field).filter(is_in_the_file))
+                .chain(self.duration.iter().map(|duration| &duration.field))
                 .find(|field| is_absent(field))
             {
                 return Err(message![
@@ -249,6 +253,7 @@ impl Plan {
             return Err(Untaken::NotARequest);
         }
         let time = match self.filters.iter().all(kept) {
+            true if self.time_is_end => Some(self.start_of(cells, scratch)?),
             true => Some(self.time_of(cells, scratch)?),
             false => None,
         };
@@ -300,6 +305,24 @@ impl Plan {
             parsed.unlisted[table] += 1;
         }
         Ok(())
+    }
+
+    /// A file with no durations gives 0.
+    pub fn duration_of(&self, cells: &Cells) -> Result<Micros, Message> {
+        let read = |field: &DurationField| field.read(&self.layout, cells);
+        self.duration.as_ref().map_or(Ok(Micros::ZERO), read)
+    }
+
+    /// When a request came, in a file that says when it ended.
+    fn start_of(&self, cells: &Cells, scratch: &mut Scratch) -> Result<Micros, Message> {
+        let (end, duration) = (self.time_of(cells, scratch)?, self.duration_of(cells)?);
+        match duration <= end {
+            true => Ok(end - duration),
+            false => Err(message![
+                "this request would have begun before time 0. Check the duration's unit, or drop ",
+                OptionName::TimeIsEnd
+            ]),
+        }
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use super::layout::{Cells, FileLayout, Syntax};
 use super::options::ReadOptions;
 use super::plan::{KeyPart, Plan};
 use super::slots::Slots;
-use crate::model::{Message, Result};
+use crate::model::{Message, Micros, Result};
 use crate::trace::extras::{Extractor, Fields, WantedField, Wants};
 
 pub struct Wanted {
@@ -29,10 +29,13 @@ impl Wanted {
             name,
             is_in_a_key,
             is_optional,
+            is_the_duration,
             place,
         } in &extractor.wants.fields
         {
             let mut field = match slots.find(name, place.to_string().into()) {
+                // The plan has its own way to find the duration.
+                _ if *is_the_duration => Slots::always_empty(name),
                 Err(_) if *is_optional => Slots::always_empty(name),
                 found => found.map_err(|error| place.shown_under(error))?,
             };
@@ -84,6 +87,10 @@ impl Fields for WantedCells<'_> {
             Some(b"-") if layout.delimiter().is_none() => Some(b""),
             text => Some(text.unwrap_or_default()),
         }
+    }
+
+    fn duration(&self, _: usize) -> Result<Micros, Message> {
+        self.plan.duration_of(self.cells)
     }
 
     fn sum(&self, fields: &[usize], _: &Wants) -> Result<u64, Message> {
