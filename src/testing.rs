@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 
 use crate::algorithm::Algorithm;
 use crate::model::random::{Random, stream};
-use crate::model::time::{DAY, MAX_TIME, MICROSECOND};
+use crate::model::time::{DAY, MAX_DURATION, MAX_TIME, MICROSECOND, seconds};
 use crate::model::{MAX_AMOUNT, Micros, Place, Policy};
 use crate::replay::{Wanted, in_time_order};
 use crate::rules::{Condition, RuleCost, RuleKey, RuleSet, Rulebook, Ruling, WrittenRule};
@@ -174,7 +174,7 @@ fn any_rule(random: &mut Random, name: String, policy: Policy, shares_a_key: boo
     );
     // Counted refusals may add up to more than the scripts hold exactly.
     let may_count = !algorithm.has_burst() && policy.limit < 1000;
-    WrittenRule {
+    let rate = WrittenRule {
         algorithm: Some(algorithm),
         key: one_of(random, &keys[..if shares_a_key { 2 } else { 4 }]),
         cost: one_of(random, &costs),
@@ -188,6 +188,16 @@ fn any_rule(random: &mut Random, name: String, policy: Policy, shares_a_key: boo
                 .with_at_once(one_of(random, &[1, 1, 3, MAX_AMOUNT]))
                 .unwrap(),
         )
+    };
+    if random.random_bool(0.8) {
+        return rate;
+    }
+    WrittenRule {
+        key: rate.key,
+        conditions: rate.conditions,
+        group: rate.group,
+        ban: rate.ban,
+        ..WrittenRule::concurrent(rate.name, random.random_range(1..=4)).unwrap()
     }
 }
 
@@ -222,6 +232,9 @@ pub fn any_rules(
                 "key" => client.into(),
                 "path" => one_of(random, &["/a", "/a", "/b", "/b", "/health"]).into(),
                 "account" => one_of(random, &["a1", "a2", "k1", "-"]).into(),
+                "duration" => {
+                    seconds((first.window / 4 * random.random_range(0..=4)).min(MAX_DURATION))
+                }
                 _ => random.random_range(0..=first.limit / 2 + 1).to_string(),
             };
             let fields: Vec<String> = wants.fields.iter().map(value).collect();

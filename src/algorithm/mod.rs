@@ -33,6 +33,7 @@
 //!    and [`gcra`] gives the token bucket's decisions from one stored time.
 //! 4. [`naive_token_bucket`] is wrong on purpose, to show a common bug. It is not in the list.
 //! 5. [`native`] has the ways in which nginx, HAProxy and Traefik really count.
+//! 6. [`in_flight`] limits no rate, but the requests that are being worked on at once.
 
 mod any_state;
 mod limiter;
@@ -58,6 +59,7 @@ use crate::model::{Error, Policy, Result};
 pub mod anchored_window;
 pub mod fixed_window;
 pub mod gcra;
+pub mod in_flight;
 pub mod leaky_bucket;
 pub mod naive_token_bucket;
 pub mod native;
@@ -92,6 +94,7 @@ macro_rules! register {
             Nginx(native::nginx::Nginx),
             Haproxy(native::haproxy::Haproxy),
             Traefik(native::traefik::Traefik),
+            InFlight(in_flight::InFlight),
         }
 
         impl Algorithm {
@@ -111,6 +114,7 @@ macro_rules! register {
                     AnyState::Nginx($dollar state) => $dollar body,
                     AnyState::Haproxy($dollar state) => $dollar body,
                     AnyState::Traefik($dollar state) => $dollar body,
+                    AnyState::InFlight($dollar state) => $dollar body,
                 }
             };
         }

@@ -11,6 +11,7 @@ use super::one_limiter::{FLEET_LEFT_OUT, policy_from};
 use super::output::OutputArgs;
 use crate::model::Result;
 use crate::report::views;
+use crate::scenario::Overrides;
 use crate::study::attack;
 use crate::study::attack_stacked::{attack_stacked, joined_trace};
 
@@ -38,7 +39,11 @@ pub struct Attack {
 
 impl Attack {
     pub fn run(self, console: &Console) -> Result<()> {
-        let (variant, scenario) = policy_from(&self.policy, self.policy.overrides(), &self.input)?;
+        let overrides = Overrides {
+            takes_only_rates: true,
+            ..self.policy.overrides()
+        };
+        let (variant, scenario) = policy_from(&self.policy, overrides, &self.input)?;
         let output = match &scenario {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
             None => self

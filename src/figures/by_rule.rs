@@ -32,6 +32,11 @@ impl RuleFigure {
         }
     }
 
+    /// A limit on requests in flight has no window to judge.
+    pub fn needs_a_rate(self) -> bool {
+        matches!(self, Self::PeakWindow | Self::Leaked)
+    }
+
     pub fn of(self, rule: &RuleAudit) -> u64 {
         match self {
             Self::Rejected => rule.rejected,

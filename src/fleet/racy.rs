@@ -34,14 +34,9 @@ impl Accounts for Read<'_, '_> {
     fn change(&mut self, claim: &Claim, change: Change, now: Micros) -> Micros {
         let mut account = self.stored.slot(claim).account.clone();
         let wait = account.apply(claim, change, now);
-        let Claim {
-            rule, key, cost, ..
-        } = *claim;
         let claim = Claim {
-            rule,
-            terms: &self.terms[usize::from(rule)],
-            key,
-            cost,
+            terms: &self.terms[usize::from(claim.rule)],
+            ..*claim
         };
         self.writes.push(Write {
             claim,

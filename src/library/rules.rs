@@ -95,7 +95,8 @@ pub struct RuleSummary {
     pub rejected: u64,
     /// How many of its own keys those requests had.
     pub keys_throttled: u64,
-    /// The most cost served for one of its keys in any span as long as its window.
+    /// The most cost served for one of its keys in any span as long as its window. This and
+    /// `leaked` are 0 for a `concurrent` rule, which has no window.
     pub peak_window: u64,
     /// Served requests that an exact limiter with this rule's limit would have refused.
     pub leaked: u64,
@@ -105,7 +106,7 @@ pub struct RuleSummary {
 /// name none.
 ///
 /// Rules that name fields need a trace from [`Trace::builder_for`]. Rules with different keys need
-/// one that fits in 2 GiB.
+/// one that fits in 2 GiB. A `concurrent` rule needs the field `duration`, in seconds.
 pub fn simulate_rules(trace: &Trace, algorithm: Algorithm, rules: &Rules) -> Result<RulesSummary> {
     let mut wants = Wants::default();
     rules.0.add_to(&mut wants)?;
@@ -125,7 +126,11 @@ pub fn simulate_rules(trace: &Trace, algorithm: Algorithm, rules: &Rules) -> Res
         .measure(&[variant], None)?
         .remove(0);
     let summary = |(index, rule): (usize, &WrittenRule)| {
-        let figure = |figure| series.rule_figure(Backend::MEMORY, index, figure);
+        let figure = |figure| {
+            series
+                .rule_figure(Backend::MEMORY, index, figure)
+                .unwrap_or(0)
+        };
         RuleSummary {
             name: rule.name.clone(),
             applied: figure(RuleFigure::Applied),

@@ -22,6 +22,7 @@ impl<'a> MemcachedGateway<'a> {
             terms: self.terms,
             key: client as KeyId,
             cost: 1,
+            duration: Micros::ZERO,
         }
     }
 }

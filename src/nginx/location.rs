@@ -35,7 +35,7 @@ pub enum Form {
 
 impl Reader<'_> {
     pub fn block(&mut self, directives: &[Directive], outer: &Settings) -> Result<Block> {
-        let settings = self.settings(directives, outer)?;
+        let mut settings = self.settings(directives, outer)?;
         let named = |name: &'static str| {
             directives
                 .iter()
@@ -60,6 +60,7 @@ impl Reader<'_> {
                 .chain(head)
                 .collect()
         });
+        self.add_connections(&mut settings);
         self.note_unlogged(directives, &settings.route);
         let mut replaced = settings.replaced_statuses.iter();
         let if_refused = replaced.find(|(status, _)| *status == settings.route.refusal_status);

@@ -10,6 +10,7 @@
 
 mod files;
 mod geo;
+mod limit_conn;
 mod location;
 mod map;
 mod pattern;
@@ -35,12 +36,23 @@ use crate::model::Result;
 use crate::model::text::path_name;
 use crate::rules::{Routing, Rulebook};
 
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    pub assumed: &'a [Assumption],
+    /// With this, each `limit_conn` is a doubt, and no rule.
+    pub leaves_out_limit_conn: bool,
+}
+
 /// Whether a policy file is nginx's, and not TOML.
 pub fn is_configuration(path: &Path, text: &str) -> bool {
     match path.extension().and_then(|end| end.to_str()) {
         Some("conf") => true,
         Some("toml") => false,
-        _ => text.contains("limit_req") || text.contains(files::DUMP_HEADING),
+        _ => {
+            text.contains("limit_req")
+                || text.contains("limit_conn")
+                || text.contains(files::DUMP_HEADING)
+        }
     }
 }
 
@@ -48,12 +60,12 @@ pub fn is_configuration(path: &Path, text: &str) -> bool {
 pub fn read(
     path: &Path,
     text: &str,
-    assumed: &[Assumption],
+    options: Options,
     read_text: &dyn Fn(&Path) -> Result<String>,
 ) -> Result<Rulebook> {
     let title = path_name(path);
     let expanded = files::expand(path, text, read_text)?;
-    let read = reader::read(&title, &expanded, assumed)?;
+    let read = reader::read(&title, &expanded, options)?;
     let rules = read.zones.iter().zip(0..);
     let rules = rules.map(|(zone, id)| zone.rule(id, &read.routes));
     let rules = rules.collect::<Result<_>>()?;

@@ -5,6 +5,7 @@
 use fancy_regex::Regex;
 use foldhash::{HashMap, HashSet};
 
+use super::Options;
 use super::files::Expanded;
 use super::router::Configuration;
 use super::server::Servers;
@@ -25,6 +26,7 @@ const MOST_VARIABLES: usize = 500;
 pub struct Reader<'a> {
     pub http: &'a [Directive],
     pub assumed: &'a [Assumption],
+    pub leaves_out_limit_conn: bool,
     pub zones: Vec<Zone>,
     pub routes: Vec<Route>,
     /// Each variable that can bear on a limit, and where it is first used.
@@ -37,7 +39,7 @@ pub struct Reader<'a> {
     doubt_numbers: HashMap<(String, String), usize>,
 }
 
-pub fn read(title: &str, expanded: &Expanded, assumed: &[Assumption]) -> Result<Configuration> {
+pub fn read(title: &str, expanded: &Expanded, options: Options) -> Result<Configuration> {
     // A file that is made to be included in the `http` block is taken for that block.
     let http = expanded
         .directives
@@ -45,7 +47,8 @@ pub fn read(title: &str, expanded: &Expanded, assumed: &[Assumption]) -> Result<
         .find(|directive| directive.name == "http");
     let mut reader = Reader {
         http: http.map_or(&expanded.directives, Directive::children),
-        assumed,
+        assumed: options.assumed,
+        leaves_out_limit_conn: options.leaves_out_limit_conn,
         ..Reader::default()
     };
     let keys = reader.read_zones()?;
@@ -73,7 +76,7 @@ pub fn read(title: &str, expanded: &Expanded, assumed: &[Assumption]) -> Result<
     };
     if reader.routes.iter().all(|route| route.uses.is_empty()) {
         return Err(bad_input!(
-            "{title} has no limit_req, so it limits nothing. If other files hold the servers, \
+            "{title} has no limit_req or limit_conn, so it limits nothing. If other files hold the servers, \
              give the main file or the output of `nginx -T`"
         ));
     }
@@ -130,11 +133,10 @@ impl Reader<'_> {
     /// Returns the different keys that the zones have.
     fn read_zones(&mut self) -> Result<Vec<Key>> {
         let (mut texts, mut keys) = (Vec::<String>::new(), Vec::new());
-        for directive in self
-            .http
-            .iter()
-            .filter(|directive| directive.name == "limit_req_zone")
-        {
+        let http = self.http;
+        let named = |name| http.iter().filter(move |directive| directive.name == name);
+        let of_connections = (!self.leaves_out_limit_conn).then(|| named("limit_conn_zone"));
+        for directive in named("limit_req_zone").chain(of_connections.into_iter().flatten()) {
             let zone = Zone::read(directive, |text| {
                 if !texts.iter().any(|known| known == text) {
                     keys.push(self.template(text, &directive.place)?);

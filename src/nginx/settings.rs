@@ -1,5 +1,6 @@
 //! What a block says about limiting, and what it inherits from the block around it.
 
+use super::limit_conn::Connections;
 use super::reader::Reader;
 use super::syntax::Directive;
 use super::template::Template;
@@ -8,17 +9,23 @@ use crate::model::Result;
 use crate::model::text::{did_you_mean, printable, quoted};
 use crate::rules::Route;
 
-const KNOWN: [&str; 5] = [
+const KNOWN: [&str; 10] = [
     "limit_req",
     "limit_req_zone",
     "limit_req_status",
     "limit_req_dry_run",
     "limit_req_log_level",
+    "limit_conn",
+    "limit_conn_zone",
+    "limit_conn_status",
+    "limit_conn_dry_run",
+    "limit_conn_log_level",
 ];
 
 #[derive(Clone)]
 pub struct Settings {
     pub route: Route,
+    pub connections: Connections,
     /// These touch every request that the block handles.
     pub doubts: Vec<usize>,
     pub detours: Vec<Detour>,
@@ -50,7 +57,9 @@ impl Default for Settings {
                 uses: Vec::new(),
                 is_dry_run: false,
                 refusal_status: 503,
+                status_when_busy: 503,
             },
+            connections: Connections::default(),
             doubts: Vec::new(),
             detours: Vec::new(),
             replaced_statuses: Vec::new(),
@@ -84,19 +93,8 @@ impl Reader<'_> {
                     }
                     route.uses.push(used);
                 }
-                ("limit_req_dry_run", [word @ ("on" | "off")]) => route.is_dry_run = *word == "on",
-                ("limit_req_dry_run", _) => {
-                    return Err(directive.malformed("limit_req_dry_run on;"));
-                }
-                ("limit_req_status", words) => {
-                    let status = words
-                        .concat()
-                        .parse()
-                        .ok()
-                        .filter(|status| (400..600).contains(status));
-                    route.refusal_status =
-                        status.ok_or_else(|| directive.malformed("limit_req_status 429;"))?;
-                }
+                ("limit_req_dry_run", _) => route.is_dry_run = switch_of(directive)?,
+                ("limit_req_status", _) => route.refusal_status = status_of(directive)?,
                 ("try_files" | "error_page" | "auth_request" | "mirror", [before @ .., to]) => {
                     let statuses = before.iter().filter_map(|word| word.parse().ok());
                     settings
@@ -118,6 +116,7 @@ impl Reader<'_> {
                 _ => {}
             }
         }
+        settings.connections = self.connections(directives, &outer.connections)?;
         Ok(settings)
     }
 
@@ -158,7 +157,7 @@ impl Reader<'_> {
         let mut doubts = Vec::new();
         for Directive { name, place, .. } in directives {
             let text = match name.as_str() {
-                "limit_conn" => {
+                "limit_conn" if self.leaves_out_limit_conn => {
                     "limit_conn is not modelled, so nginx may refuse more than is predicted".into()
                 }
                 _ if runs_before_the_answer(name) => {
@@ -175,6 +174,21 @@ impl Reader<'_> {
     }
 }
 
+pub fn switch_of(directive: &Directive) -> Result<bool> {
+    match directive.words()[..] {
+        ["on"] => Ok(true),
+        ["off"] => Ok(false),
+        _ => Err(directive.malformed(&format!("{} on;", directive.name))),
+    }
+}
+
+pub fn status_of(directive: &Directive) -> Result<u16> {
+    let status = directive.words().concat().parse().ok();
+    status
+        .filter(|status| (400..600).contains(status))
+        .ok_or_else(|| directive.malformed(&format!("{} 429;", directive.name)))
+}
+
 /// Unknown directives are passed over, so a slip in one of these would silently drop a limit.
 fn check_spelling(
     Directive {
@@ -184,11 +198,9 @@ fn check_spelling(
         ..
     }: &Directive,
 ) -> Result<()> {
-    let is_a_slip = name
-        .replace('-', "_")
-        .to_lowercase()
-        .starts_with("limit_req")
-        || strsim::osa_distance(name, "limit_req") == 1;
+    let plain = name.replace('-', "_").to_lowercase();
+    let is_near = |known: &str| plain.starts_with(known) || strsim::osa_distance(name, known) == 1;
+    let is_a_slip = is_near("limit_req") || is_near("limit_conn");
     if is_a_slip && !KNOWN.contains(&name.as_str()) {
         return Err(place.blame(format!(
             "nginx has no directive {}{}",

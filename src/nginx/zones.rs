@@ -1,4 +1,4 @@
-//! `limit_req_zone`, and the `limit_req` lines that use a zone.
+//! The zones, and the `limit_req` lines that use them.
 
 use super::syntax::Directive;
 use super::template::Template;
@@ -9,6 +9,7 @@ use crate::model::{Place, Policy, Result};
 use crate::rules::{Route, RuleCost, RuleId, RuleKey, RuleUse, WrittenRule};
 
 const ZONE_EXAMPLE: &str = "limit_req_zone $binary_remote_addr zone=NAME:10m rate=10r/s;";
+const CONNECTIONS_EXAMPLE: &str = "limit_conn_zone $binary_remote_addr zone=NAME:10m;";
 const LINE_EXAMPLE: &str = "limit_req zone=NAME burst=20 nodelay;";
 const MOST_BURST: u64 = 1_000_000_000;
 
@@ -17,7 +18,8 @@ pub struct Zone {
     /// The key as it was written, and its number among the different keys.
     pub key_text: String,
     pub key: usize,
-    policy: Policy,
+    /// It is `None` for a `limit_conn_zone`.
+    policy: Option<Policy>,
     pub place: Place,
 }
 
@@ -29,7 +31,13 @@ impl Zone {
         directive: &Directive,
         number_of_key: impl FnOnce(&str) -> Result<usize>,
     ) -> Result<Self> {
-        let malformed = || directive.malformed(ZONE_EXAMPLE);
+        let has_a_rate = directive.name == "limit_req_zone";
+        let example = if has_a_rate {
+            ZONE_EXAMPLE
+        } else {
+            CONNECTIONS_EXAMPLE
+        };
+        let malformed = || directive.malformed(example);
         let [key, parameters @ ..] = &directive.words()[..] else {
             return Err(malformed());
         };
@@ -37,7 +45,7 @@ impl Zone {
         for parameter in parameters {
             match parameter.split_once('=') {
                 Some(("zone", value)) => name = value.split_once(':').map(|(name, _)| name),
-                Some(("rate", value)) => policy = rate(value, &directive.place)?,
+                Some(("rate", value)) if has_a_rate => policy = rate(value, &directive.place)?,
                 None if *parameter == "sync" => {}
                 _ => return Err(malformed()),
             }
@@ -46,7 +54,7 @@ impl Zone {
             name: printable(name.filter(|name| !name.is_empty()).ok_or_else(malformed)?),
             key_text: printable(key),
             key: number_of_key(key)?,
-            policy,
+            policy: has_a_rate.then_some(policy),
             place: directive.place.clone(),
         })
     }
@@ -61,8 +69,14 @@ impl Zone {
         };
         let burst = uses().map(|used| used.burst).max().unwrap_or(1);
         let queues = uses().any(|used| used.at_once.is_some_and(|at_once| at_once < used.burst));
-        let policy = self
-            .policy
+        let key = RuleKey::Routed(self.key, self.key_text.clone());
+        let Some(policy) = self.policy else {
+            return Ok(WrittenRule {
+                key,
+                ..WrittenRule::concurrent(self.name.clone(), burst)?
+            });
+        };
+        let policy = policy
             .with_burst(burst)
             .map_err(|error| error.at(&self.place))?;
         Ok(WrittenRule {
@@ -73,7 +87,7 @@ impl Zone {
             }),
             native: Some(Native::Nginx),
             fixed_burst: Some(burst),
-            key: RuleKey::Routed(self.key, self.key_text.clone()),
+            key,
             cost: RuleCost::Fixed(1),
             ..WrittenRule::new(self.name.clone(), policy)
         })
@@ -117,20 +131,30 @@ pub fn read_use(directive: &Directive, zones: &[Zone]) -> Result<RuleUse> {
         }
     }
     let name = zone.ok_or_else(|| directive.malformed(LINE_EXAMPLE))?;
-    let rule = zones
-        .iter()
-        .position(|zone| zone.name == name)
-        .ok_or_else(|| {
-            directive.place.blame(format!(
-                "no limit_req_zone is named {}{}. If another file declares it, give the main file \
-                 or the output of `nginx -T`",
-                quoted(&name),
-                did_you_mean(&name, zones.iter().map(|zone| &zone.name))
-            ))
-        })?;
     Ok(RuleUse {
-        rule: rule as RuleId,
+        rule: find_zone(directive, &name, zones)?,
         burst,
         at_once,
+    })
+}
+
+/// Finds the zone that a `limit_req` or a `limit_conn` names.
+pub fn find_zone(directive: &Directive, name: &str, zones: &[Zone]) -> Result<RuleId> {
+    let has_a_rate = directive.name == "limit_req";
+    let of_its_kind = || {
+        zones
+            .iter()
+            .zip(0..)
+            .filter(|(zone, _)| zone.policy.is_some() == has_a_rate)
+    };
+    let found = of_its_kind().find(|(zone, _)| zone.name == name);
+    found.map(|(_, rule)| rule).ok_or_else(|| {
+        directive.place.blame(format!(
+            "no {}_zone is named {}{}. If another file declares it, give the main file or the \
+             output of `nginx -T`",
+            directive.name,
+            quoted(name),
+            did_you_mean(name, of_its_kind().map(|(zone, _)| &zone.name))
+        ))
     })
 }

@@ -1,7 +1,8 @@
 //! The memory model: an algorithm's stated bytes for each live key and entry, at the fullest
 //! instant.
 
-use crate::algorithm::Limiter;
+use crate::algorithm::in_flight::InFlight;
+use crate::algorithm::{KeyState, Limiter};
 use crate::audit::{Gauge, Instants};
 use crate::model::{Micros, Policy};
 use crate::rules::{Account, Change, Claim, Terms};
@@ -16,6 +17,8 @@ pub struct Footprint<'a> {
     gauge: Gauge<'a>,
     /// How many machines hold each state.
     copies: u64,
+    /// Behind an upstream, a place is counted only once it is known when its request ends.
+    pub learns_ends_later: bool,
 }
 
 /// The span for which a state has been live without a break. It is added to the gauge when it
@@ -52,6 +55,7 @@ impl<'a> Footprint<'a> {
         Self {
             gauge: Gauge::new(instants),
             copies,
+            learns_ends_later: false,
         }
     }
 
@@ -102,8 +106,17 @@ impl<'a> Footprint<'a> {
                     cost: claim.cost,
                 },
             ),
-            Change::Touch => {}
+            Change::Hold(end) if !self.learns_ends_later => self.in_flight(at, at + (end - stamp)),
+            Change::Touch | Change::Hold(_) | Change::Release(_) => {}
             Change::Ban => self.banned(at, ban.unwrap_or_default()),
+        }
+    }
+
+    /// Accounts for a request that holds one rule's place for this stretch.
+    pub fn in_flight(&mut self, from: Micros, until: Micros) {
+        if until > from {
+            self.gauge
+                .hold(from, until, self.copies * InFlight::INFO.entry_bytes);
         }
     }
 

@@ -46,7 +46,10 @@ impl DecisionLog {
         let rule = terms
             .map(Terms::rule)
             .or(set.book.is_bare().then(|| set.lead()));
-        let refusal_status = terms.map_or(429, |terms| terms.refusal_status);
+        let refused_by = ruling.and_then(|ruling| Some(ruling.refusal?.rule));
+        let refusing = refused_by.and_then(|rule| selector.terms_for(profile, rule));
+        let refusal_status = refusing.map_or(429, |terms| terms.refusal_status);
+        let rate = rule.filter(|_| !terms.is_some_and(Terms::is_concurrent));
         let http = left
             .zip(rule)
             .map(|(decision, rule)| rule.http(row.time, &decision));
@@ -69,9 +72,9 @@ impl DecisionLog {
             .optional(http.map(|http| http.reset))
             .optional(http.and_then(|http| http.retry_after))
             .text(row.variant.name.as_deref().unwrap_or_default())
-            .optional(rule.map(|rule| rule.policy.limit))
-            .optional(rule.map(|rule| rule.policy.window))
-            .optional(rule.map(|rule| rule.policy.burst))
+            .optional(rate.map(|rule| rule.policy.limit))
+            .optional(rate.map(|rule| rule.policy.window))
+            .optional(rate.map(|rule| rule.policy.burst))
             .optional(attempt.map(|attempt| attempt.gateway))
             .optional(attempt.map(|attempt| attempt.number))
             .text(if attempt.is_some_and(|attempt| attempt.is_fallback) {
@@ -79,7 +82,7 @@ impl DecisionLog {
             } else {
                 "algorithm"
             })
-            .text(name(ruling.and_then(|ruling| Some(ruling.refusal?.rule))))
+            .text(name(refused_by))
             .text(name(tightest))
             .text(set.book.label())
             .text(

@@ -18,6 +18,8 @@ pub struct Claim<'a> {
     pub terms: &'a Terms,
     pub key: KeyId,
     pub cost: u64,
+    /// How long the request takes. It is 0 unless something has use for it.
+    pub duration: Micros,
 }
 
 /// All that a rule remembers of one key.
@@ -33,6 +35,10 @@ pub enum Change {
     Ban,
     /// A refusal keeps an idle key from being forgotten.
     Touch,
+    /// The request takes a place among those in flight, until this time.
+    Hold(Micros),
+    /// A place that was taken until this time is given back.
+    Release(Micros),
 }
 
 impl Account {
@@ -61,8 +67,17 @@ impl Account {
             Change::Ban if self.is_banned(now) => {}
             Change::Ban => self.banned_until = now + claim.terms.ban.unwrap_or_default(),
             Change::Touch => self.state.note_refusal(&claim.terms.policy, now),
+            Change::Hold(_) | Change::Release(_) => self.change_places(change, now),
         }
         Micros::ZERO
+    }
+
+    fn change_places(&mut self, change: Change, now: Micros) {
+        match (&mut self.state, change) {
+            (AnyState::InFlight(places), Change::Hold(end)) => places.hold(now, end),
+            (AnyState::InFlight(places), Change::Release(end)) => places.release(end),
+            _ => unreachable!("only a concurrent rule has places"),
+        }
     }
 }
 
@@ -99,12 +114,14 @@ pub fn admit(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Ver
 #[inline(always)]
 pub fn enforce(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Verdict {
     let mut refusal: Option<Refusal> = None;
+    let mut rates_have_room = true;
     for claim in claims {
         let account = accounts.get(claim);
         let is_banned = account.is_banned(now);
         if !is_banned && account.has_room(claim, now) {
             continue;
         }
+        rates_have_room &= claim.terms.is_concurrent();
         refusal = Some(Refusal {
             rule: refusal.map_or(claim.rule, |first| first.rule),
             is_alone: refusal.is_none(),
@@ -117,11 +134,23 @@ pub fn enforce(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> V
     }
 
     let mut longest_wait = Micros::ZERO;
+    let mut takes_a_place = false;
     for claim in claims {
-        if is_charged(claim, refusal.is_none(), || {
-            accounts.get(claim).is_banned(now)
-        }) {
+        let has_passed = claim.terms.has_passed(refusal.is_none(), rates_have_room);
+        if claim.terms.is_concurrent() {
+            takes_a_place = has_passed;
+        } else if is_charged(claim, has_passed, || accounts.get(claim).is_banned(now)) {
             longest_wait = longest_wait.max(accounts.change(claim, Change::Charge, now));
+        }
+    }
+    // A request is in flight while it waits too, so its end is known only now.
+    if takes_a_place {
+        for claim in claims.iter().filter(|claim| claim.terms.is_concurrent()) {
+            accounts.change(
+                claim,
+                Change::Hold(now + longest_wait + claim.duration),
+                now,
+            );
         }
     }
     refusal.map_or(Ok(longest_wait), Err)

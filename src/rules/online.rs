@@ -72,6 +72,11 @@ impl OnlineLimiter {
                 terms: &self.set.terms[usize::from(rule)],
                 key: self.keys.intern(key),
                 cost,
+                duration: Micros(
+                    wants
+                        .number_of_duration()
+                        .map_or(0, |number| found.costs[number]),
+                ),
             }
         };
         let claims: Vec<Claim> = self.matcher.applying(&found.marks).map(claim).collect();

@@ -22,6 +22,8 @@ pub struct Route {
     /// A dry run refuses and delays nothing, but charges what it would have accepted.
     pub is_dry_run: bool,
     pub refusal_status: u16,
+    /// The status of a refusal by a limit on requests in flight.
+    pub status_when_busy: u16,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

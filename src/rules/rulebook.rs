@@ -185,6 +185,17 @@ impl Rulebook {
             .for_each(|rule| rule.key = scope.into());
     }
 
+    /// The first rule that limits requests in flight, and that a request can meet.
+    pub fn concurrent_rule(&self) -> Option<&WrittenRule> {
+        let is_in_use = |id| {
+            let routing = self.routing.as_ref();
+            routing.is_none_or(|routing| routing.uses_of(id).next().is_some())
+        };
+        let mut rules = self.rules.iter().zip(0..);
+        let found = rules.find(|&(rule, id)| rule.is_concurrent() && is_in_use(id));
+        found.map(|(rule, _)| rule)
+    }
+
     pub fn is_all_pinned(&self) -> bool {
         self.rules.iter().all(|rule| rule.algorithm.is_some())
     }
@@ -219,6 +230,14 @@ impl Rulebook {
             if let RuleCost::Fields(terms, place) = &rule.cost {
                 wants.add_cost(terms, place)?;
             }
+        }
+        if let Some(rule) = self.concurrent_rule() {
+            let place = Place {
+                name: format!("the rule {}", quoted(&rule.name)),
+                line: String::new(),
+            };
+            // nginx's usual log has no durations, and its rates can be predicted without them.
+            wants.add_duration(&place, self.routing.is_some());
         }
         let cost_of = |rule: &WrittenRule| match &rule.cost {
             RuleCost::Fields(terms, _) => wants.number_of_cost(terms),

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use foldhash::HashSet;
 
 use super::{RuleId, RuleSet, Terms};
-use crate::algorithm::{Info, SCRIPT_TOOLS};
+use crate::algorithm::{Info, Native, SCRIPT_TOOLS};
 use crate::model::Policy;
 
 /// Writes text as a Lua string in which no byte can be taken for code.
@@ -36,7 +36,9 @@ impl RuleSet {
     /// The name by which the script knows a rule on these terms. A route's terms are part of it.
     pub fn name_in_script(&self, rule: RuleId, terms: &Terms) -> String {
         let mut name = self.name_of(rule).to_owned();
-        if self.book.routing().is_some() {
+        if self.book.routing().is_some() && terms.is_concurrent() {
+            let _ = write!(name, " {}", terms.policy.burst);
+        } else if self.book.routing().is_some() {
             let Policy { burst, at_once, .. } = terms.policy;
             let _ = write!(
                 name,
@@ -73,13 +75,18 @@ impl RuleSet {
                 ),
                 None => format!("place = {}", id + 1),
             };
+            let kind = match terms.native {
+                Some(Native::InFlight) => ", concurrent = true",
+                Some(Native::Nginx) => ", charged_first = true",
+                _ => "",
+            };
             let policy = terms.policy;
             let _ = writeln!(heading, "--   {name}: {}", rule.describe());
             let _ = writeln!(
                 rules,
                 "  if name == {name} then\n    return {{ {identity}, open = {}, limit = {}, \
                  window = {}, burst = {},\n      sub_windows = {}, at_once = {}, ban = {}, \
-                 count_refused = {} }}\n  end",
+                 count_refused = {}{kind} }}\n  end",
                 function_name(terms.info()),
                 policy.limit,
                 policy.window,

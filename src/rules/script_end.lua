@@ -6,6 +6,7 @@ for position = 3, #ARGV, 2 do
   if is_given[name] then error('the rule ' .. name .. ' is given twice', 0) end
   is_given[name] = true
   local claim = { name = name, rule = rule, key = KEYS[keys_used + 1], cost = argument(position + 1, 0, 1e12) }
+  if rule.concurrent then claim.duration, claim.cost = claim.cost, 1 end
   claim.place = rule.place or position
   claim.ban_key = rule.ban > 0 and KEYS[keys_used + 2]
   keys_used = keys_used + (rule.ban > 0 and 2 or 1)
@@ -15,32 +16,47 @@ if keys_used ~= #KEYS then error(string.format('these rules need %d keys, not %d
 table.sort(claims, function(one, other) return one.place < other.place end)
 
 -- Check every rule.
-local refusing = {}
+local refusing, rates_have_room = {}, true
 for _, claim in ipairs(claims) do
   local rule = claim.rule
   claim.capacity, claim.remaining, claim.charge, claim.ready_at =
     rule.open(claim.key, claim.cost, rule.limit, rule.window, rule.burst, rule.sub_windows, rule.at_once)
   claim.left = claim.remaining()
   claim.ban_left = claim.ban_key and math.max(0, (tonumber(redis.call('GET', claim.ban_key)) or 0) - now) or 0
-  if claim.ban_left > 0 or claim.cost > claim.left then refusing[#refusing + 1] = claim.name end
+  if claim.ban_left > 0 or claim.cost > claim.left then
+    refusing[#refusing + 1] = claim.name
+    if not rule.concurrent then rates_have_room = false end
+  end
 end
 
--- Charge all of them or none, and see what is left.
-local accepted, delay, tightest = #refusing == 0, 0, nil
----@type number|false
-local retry_after = 0
+-- Charge all of them or none.
+local accepted, delay = #refusing == 0, 0
 for _, claim in ipairs(claims) do
+  local rule = claim.rule
   if claim.ban_key and claim.ban_left == 0 and claim.cost > claim.left then
-    claim.ban_left = claim.rule.ban
+    claim.ban_left = rule.ban
     redis.call('SET', claim.ban_key, digits(now + claim.ban_left))
     expire(claim.ban_key, claim.ban_left, ttl)
   end
-  local charged = claim.cost > 0 and claim.ban_left == 0 and (accepted or claim.rule.count_refused)
-  if charged then
+  claim.charged = claim.cost > 0 and claim.ban_left == 0
+    and (accepted or rule.count_refused or rule.charged_first and rates_have_room)
+  if claim.charged and not rule.concurrent then
     delay, claim.left = math.max(delay, claim.charge()), math.max(0, claim.left - claim.cost)
   end
+end
+if not accepted then delay = 0 end
+
+-- See what is left. A request is in flight while it waits too, so its end is known only now.
+local tightest = nil
+---@type number|false
+local retry_after = 0
+for _, claim in ipairs(claims) do
+  if claim.charged and claim.rule.concurrent then
+    claim.charge(now + delay + claim.duration)
+    claim.left = claim.remaining()
+  end
   claim.reset = claim.left < claim.capacity and claim.ready_at(claim.capacity) - now or 0
-  if charged then expire(claim.key, claim.reset, ttl) end
+  if claim.charged then expire(claim.key, claim.reset, ttl) end
 
   if claim.cost > claim.capacity then
     retry_after = false

@@ -9,7 +9,8 @@
 -- ARGV[1]  now, in Unix microseconds (empty: the server's TIME)
 -- ARGV[2]  the keys' TTL, in milliseconds (empty: until a key's state no longer matters)
 -- ARGV[3]  a rule's name
--- ARGV[4]  the request's cost under that rule, 0 to 10^12
+-- ARGV[4]  the request's cost under that rule, 0 to 10^12. For a concurrent rule, it is how long the
+--          request holds its place, in microseconds: where that is not known, give its timeout
 -- and so on for each rule, in any order. A rule that counts refusals is exact as long as a key
 -- sends it less than 3 x 10^12 in one window.
 --

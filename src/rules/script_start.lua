@@ -17,3 +17,5 @@ local ttl = argument(2, 0, 1e12, 0)
 ---@field at_once number
 ---@field ban number
 ---@field count_refused boolean
+---@field concurrent? boolean whether it limits the requests in flight
+---@field charged_first? boolean whether it charges a request that only a concurrent rule refuses, as nginx does

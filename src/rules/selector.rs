@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use super::matcher::{Matcher, WANTED, key_number};
 use super::{Claim, Condition, RuleCost, RuleId, RuleKey, RuleSet, Terms, WrittenRule};
+use crate::model::Micros;
 use crate::trace::extras::{Extras, Legend, Profile};
 use crate::trace::{Columns, Facts, KeyId, KeyTable, ONE_KEY};
 
@@ -32,6 +33,8 @@ pub struct Selector<'a> {
     applying: Vec<Box<[RuleId]>>,
     terms: Vec<Box<[&'a Terms]>>,
     sources: Vec<(KeyColumn, CostColumn)>,
+    /// The duration's number among the trace's costs, if it has been kept.
+    durations: Option<usize>,
 }
 
 static EVERYONE: LazyLock<KeyTable> = LazyLock::new(|| {
@@ -93,6 +96,7 @@ impl<'a> Selector<'a> {
             applying,
             terms,
             sources: set.book.rules().iter().map(sources).collect(),
+            durations: wants.number_of_duration(),
             matcher,
         }
     }
@@ -226,6 +230,12 @@ impl<'a> Selector<'a> {
         }
     }
 
+    /// How long the request whose extras are in `row` takes.
+    #[inline(always)]
+    pub fn duration(&self, extras: &Extras, row: usize) -> Micros {
+        Micros(self.durations.map_or(0, |number| extras.cost(number, row)))
+    }
+
     /// Replaces `claims` with those of the request whose extras are in `row`.
     #[inline(always)]
     pub fn select(
@@ -241,12 +251,14 @@ impl<'a> Selector<'a> {
             .rules_for(profile)
             .iter()
             .zip(&self.terms[profile as usize]);
+        let duration = self.duration(extras, row);
         claims.clear();
         claims.extend(applying.map(|(&rule, terms)| Claim {
             rule,
             terms,
             key: self.key_column(rule).key(extras, row, client),
             cost: self.cost(rule, extras, row, own_cost),
+            duration,
         }));
     }
 

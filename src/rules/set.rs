@@ -15,7 +15,7 @@ pub struct Terms {
     pub ban: Option<Micros>,
     pub counts_refused: bool,
     pub native: Option<Native>,
-    /// All the claims of one request agree on these two.
+    /// All the claims of one request agree on this.
     pub is_dry_run: bool,
     pub refusal_status: u16,
 }
@@ -26,6 +26,20 @@ impl Terms {
             algorithm: self.algorithm,
             policy: self.policy,
         }
+    }
+
+    /// Whether the rule limits the requests in flight. Its places are then its policy's burst, and
+    /// its algorithm and window mean nothing.
+    #[inline(always)]
+    pub fn is_concurrent(&self) -> bool {
+        self.native == Some(Native::InFlight)
+    }
+
+    /// Whether a request counts as accepted by this rule. nginx has charged its rates by the time
+    /// that `limit_conn` refuses.
+    #[inline(always)]
+    pub fn has_passed(&self, is_accepted: bool, rates_have_room: bool) -> bool {
+        is_accepted || rates_have_room && self.native == Some(Native::Nginx)
     }
 
     pub fn new_state(&self) -> AnyState {
@@ -54,7 +68,11 @@ impl Terms {
                 ..self.policy
             },
             is_dry_run: route.is_dry_run,
-            refusal_status: route.refusal_status,
+            refusal_status: if self.is_concurrent() {
+                route.status_when_busy
+            } else {
+                route.refusal_status
+            },
             ..self
         }
     }
@@ -160,8 +178,8 @@ impl RuleSet {
 
     /// Whether any rule may make requests wait.
     pub fn queues(&self) -> bool {
-        self.terms
-            .iter()
-            .any(|terms| terms.algorithm.queues() || terms.native.is_some())
+        self.terms.iter().any(|terms| {
+            terms.algorithm.queues() || terms.native.is_some() && !terms.is_concurrent()
+        })
     }
 }

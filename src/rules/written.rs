@@ -3,7 +3,8 @@
 use super::Scope;
 use crate::algorithm::{Algorithm, Native};
 use crate::model::text::{count, listed, printable};
-use crate::model::{Micros, Place, Policy, Rate, Result, Span};
+use crate::model::time::SECOND;
+use crate::model::{Micros, Place, Policy, Rate, Result, Span, bad_input};
 use crate::trace::extras::KeyRecipe;
 use crate::trace::read::Filter;
 
@@ -78,7 +79,18 @@ impl From<Scope> for RuleKey {
     }
 }
 
+fn check_places(places: u64) -> Result<()> {
+    match (1..=WrittenRule::MOST_PLACES).contains(&places) {
+        true => Ok(()),
+        false => Err(bad_input!(
+            "a limit on requests in flight is from 1 to 1,000,000"
+        )),
+    }
+}
+
 impl WrittenRule {
+    pub const MOST_PLACES: u64 = 1_000_000;
+
     /// Makes a rule that limits every request of each client.
     pub fn new(name: String, policy: Policy) -> Self {
         Self {
@@ -96,6 +108,29 @@ impl WrittenRule {
         }
     }
 
+    /// Makes a rule that lets each client have this many requests in flight.
+    pub fn concurrent(name: String, places: u64) -> Result<Self> {
+        check_places(places)?;
+        Ok(Self {
+            algorithm: Some(Algorithm::TokenBucket),
+            native: Some(Native::InFlight),
+            cost: RuleCost::Fixed(1),
+            ..Self::new(name, Policy::per(places, SECOND)?)
+        })
+    }
+
+    pub fn is_concurrent(&self) -> bool {
+        self.native == Some(Native::InFlight)
+    }
+
+    /// The limit alone, as in "5/60s" or "20 in flight".
+    pub fn limit(&self) -> String {
+        match self.is_concurrent() {
+            true => format!("{} in flight", count(self.policy.burst)),
+            false => self.policy.rate().to_string(),
+        }
+    }
+
     pub fn scope(&self) -> Scope {
         if self.key == RuleKey::Global {
             Scope::Global
@@ -105,6 +140,14 @@ impl WrittenRule {
     }
 
     pub fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
+        if self.is_concurrent() {
+            if rate.per != self.policy.window || fixed_burst.is_some() {
+                return Err(bad_input!(
+                    "a limit on requests in flight has no window and no burst: change its limit"
+                ));
+            }
+            check_places(rate.amount)?;
+        }
         self.policy = self.policy.at_rate(rate, fixed_burst)?;
         self.fixed_burst = fixed_burst;
         Ok(())
@@ -113,6 +156,7 @@ impl WrittenRule {
     /// Says in words all that the rule does, as in "5/60s for each ip where path=/login".
     pub fn describe(&self) -> String {
         let cost = match &self.cost {
+            _ if self.is_concurrent() => String::new(),
             RuleCost::Request => String::new(),
             RuleCost::Fixed(cost) => format!(" at a cost of {}", count(*cost)),
             RuleCost::Fields(terms, _) => format!(" of {}", terms.join("+")),
@@ -138,7 +182,9 @@ impl WrittenRule {
             self.group
                 .as_ref()
                 .map(|group| format!("in the group {group}")),
-            self.algorithm.map(|algorithm| algorithm.to_string()),
+            self.algorithm
+                .filter(|_| !self.is_concurrent())
+                .map(|algorithm| algorithm.to_string()),
             self.ban.map(|ban| format!("bans for {}", Span(ban))),
             self.counts_refused.then(|| "counts refusals".into()),
         ];
@@ -147,6 +193,11 @@ impl WrittenRule {
             .flatten()
             .map(|remark| format!("; {remark}"))
             .collect();
-        printable(format!("{}{cost} {key}{conditions}{remarks}", self.policy))
+        let limit = if self.is_concurrent() {
+            self.limit()
+        } else {
+            self.policy.to_string()
+        };
+        printable(format!("{limit}{cost} {key}{conditions}{remarks}"))
     }
 }

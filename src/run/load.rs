@@ -6,7 +6,7 @@ use super::{doubts, warnings};
 use crate::fleet;
 use crate::model::text::{listed, percent, plural, quoted};
 use crate::model::time::approximate;
-use crate::model::{Message, Micros, Progress, Result};
+use crate::model::{Message, Micros, OptionName, Progress, Result, message};
 use crate::scenario::{Scenario, Traffic, Variant};
 use crate::trace::extras::Wants;
 use crate::trace::read::{Reading, read};
@@ -69,8 +69,18 @@ pub fn load_wanting(
     }
     progress.stage("grouping by key", 0);
     let workload = collector.finish()?;
+    let mut doubts = doubts::warnings(&workload)?;
+    let durations = wants.number_of_duration();
+    if durations.is_some_and(|number| workload.legend.total_cost(number) == 0) {
+        doubts.push(message![
+            "no request takes any time, so none is ever in flight, and a limit such as limit_conn \
+             refuses nothing. A log gives durations through ",
+            OptionName::Duration,
+            ", and nginx writes them as $request_time"
+        ]);
+    }
     Ok(Loaded {
-        doubts: doubts::warnings(&workload)?,
+        doubts,
         workload,
         reading,
     })

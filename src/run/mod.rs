@@ -148,7 +148,7 @@ fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
                             "{figure} of the rule {}",
                             quoted(&series.set.book.rules()[rule].name)
                         ),
-                        Some(series.rule_figure(backend, rule, figure)),
+                        series.rule_figure(backend, rule, figure),
                     ),
                 };
                 let found = found.filter(|found| !expected.range.contains(found))?;

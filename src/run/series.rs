@@ -149,8 +149,9 @@ impl Series {
             .map_or(&self.audit, |store| &store.audit)
     }
 
+    /// Whether the policy is one limit on a rate, against which what was served can be judged.
     pub fn has_one_limit(&self) -> bool {
-        self.set.terms.len() == 1
+        matches!(&self.set.terms[..], [only] if !only.is_concurrent())
     }
 
     /// The places of the `most` rules that refused the most, in the policy's order.
@@ -176,11 +177,12 @@ impl Series {
         store.map_or(&self.rules, |store| &store.rules)
     }
 
-    /// Returns a figure of the rule at this place in the policy.
-    pub fn rule_figure(&self, backend: Backend, rule: usize, figure: RuleFigure) -> u64 {
+    /// Returns a figure of the rule at this place in the policy, or `None` if it has no such figure.
+    pub fn rule_figure(&self, backend: Backend, rule: usize, figure: RuleFigure) -> Option<u64> {
         match self.set.bare_scope() {
-            Some(scope) => figure.of_bare_limit(self.audit_on(backend), scope),
-            None => figure.of(&self.rules_on(backend)[rule]),
+            Some(scope) => Some(figure.of_bare_limit(self.audit_on(backend), scope)),
+            None if figure.needs_a_rate() && self.set.terms[rule].is_concurrent() => None,
+            None => Some(figure.of(&self.rules_on(backend)[rule])),
         }
     }
 

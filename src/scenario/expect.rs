@@ -65,11 +65,7 @@ pub(super) fn expectations(expect: &Table, variant: &Variant) -> Result<Vec<Expe
                 continue;
             };
             for name in figures.keys() {
-                add(
-                    &figures,
-                    &name,
-                    name.parse().map(|figure| Subject::Rule(rule, figure)),
-                )?;
+                add(&figures, &name, rule_figure(&name, rule, variant))?;
             }
         }
     }
@@ -92,10 +88,21 @@ fn contender(name: &str, variant: &Variant) -> Result<Contender> {
     }
 }
 
+fn rule_figure(name: &str, rule: usize, variant: &Variant) -> Result<Subject> {
+    let figure: RuleFigure = name.parse()?;
+    if figure.needs_a_rate() && variant.book.rules()[rule].is_concurrent() {
+        return Err(bad_input!("a concurrent rule has no {figure}: drop it"));
+    }
+    Ok(Subject::Rule(rule, figure))
+}
+
 fn whole_figure(name: &str, variant: &Variant) -> Result<Subject> {
     let figure: Figure = name.parse()?;
     if figure.needs_fleet() && variant.fleet.is_none() {
         return Err(bad_input!("only a fleet has {figure}: add a [fleet] table"));
+    }
+    if figure.needs_one_limit() && matches!(variant.book.rules(), [only] if only.is_concurrent()) {
+        return Err(bad_input!("a concurrent rule has no {figure}: drop it"));
     }
     if figure.needs_one_limit() && variant.book.rules().len() > 1 {
         return Err(bad_input!(

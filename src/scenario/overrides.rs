@@ -6,8 +6,9 @@ use super::policy_file::read_policy;
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
+use crate::model::text::quoted;
 use crate::model::{OptionName, Policy, Result, bad_input};
-use crate::nginx::Assumption;
+use crate::nginx::{self, Assumption};
 use crate::rules::{RuleKey, Rulebook, Scope, Stack};
 use crate::trace::read::ReadOptions;
 
@@ -19,6 +20,8 @@ pub struct Overrides {
     pub policies: Vec<PathBuf>,
     /// Values for the variables of an nginx configuration that the trace lacks.
     pub assumed: Vec<Assumption>,
+    /// Whether the command has no use for limits on requests in flight.
+    pub takes_only_rates: bool,
     /// There is either one burst for all the limits, or one for each.
     pub bursts: Vec<u64>,
     pub sub_windows: Option<u64>,
@@ -61,6 +64,17 @@ impl Overrides {
         scenario.variants.clear();
         for variant in &before.variants {
             scenario.variants.extend(self.variants_of(variant, &books)?);
+        }
+        let mut books = scenario.variants.iter().map(|variant| &variant.book);
+        if let Some(rule) = books
+            .find_map(Rulebook::concurrent_rule)
+            .filter(|_| self.takes_only_rates)
+        {
+            return Err(bad_input!(
+                "this command takes only limits on a rate, and the rule {} limits the requests in \
+                 flight: leave it out of the policy",
+                quoted(&rule.name)
+            ));
         }
         let reads_differently = self.apply_to_files(scenario)?;
         scenario.check()?;
@@ -110,7 +124,13 @@ impl Overrides {
     fn books(&self) -> Result<Vec<Rulebook>> {
         let mut books: Vec<Rulebook> = Vec::new();
         for path in &self.policies {
-            let mut book = read_policy(path, &self.assumed)?;
+            let mut book = read_policy(
+                path,
+                nginx::Options {
+                    assumed: &self.assumed,
+                    leaves_out_limit_conn: self.takes_only_rates,
+                },
+            )?;
             if books.iter().any(|earlier| earlier.label() == book.label()) {
                 book.retitle(format!("{} ({})", book.label(), books.len() + 1));
             }

@@ -9,7 +9,7 @@ use crate::model::parse::{amount, deserialize_from_text};
 use crate::model::text::{count, path_name, printable, quoted};
 use crate::model::time::{DAY, MILLISECOND};
 use crate::model::{Error, MAX_AMOUNT, Place, Policy, Result, Span, bad_input};
-use crate::nginx::{self, Assumption};
+use crate::nginx;
 use crate::rules::{Condition, RuleCost, RuleKey, Rulebook, Scope, Stack, WrittenRule};
 use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::read::{Filter, OneOrMany, Test, address_range};
@@ -20,6 +20,7 @@ const LONGEST_NAME: usize = 64;
 const RULE_KEYS: &[&str] = &[
     "name",
     "limit",
+    "concurrent",
     "burst",
     "algorithm",
     "key",
@@ -35,11 +36,11 @@ const RULE_KEYS: &[&str] = &[
 ];
 
 /// Reads a file of rules, or an nginx configuration.
-pub fn read_policy(path: &Path, assumed: &[Assumption]) -> Result<Rulebook> {
+pub fn read_policy(path: &Path, how: nginx::Options) -> Result<Rulebook> {
     let read = |path: &Path| read_text(path, "move long lists of clients to a lookup table");
     let text = read(path)?;
     match nginx::is_configuration(path, &text) {
-        true => nginx::read(path, &text, assumed, &read),
+        true => nginx::read(path, &text, how, &read),
         false => parse_policy(&path_name(path), &text),
     }
 }
@@ -122,16 +123,22 @@ fn rule(table: &Table) -> Result<WrittenRule> {
             ),
         ));
     }
+    let limit = match table.get("concurrent")? {
+        Some(Amount(places)) => concurrent(table, name, places)?,
+        None => WrittenRule {
+            algorithm: table.get("algorithm")?,
+            fixed_burst: table.get("burst")?.map(|Amount(burst)| burst),
+            cost: cost(table)?,
+            counts_refused: table.get("count_refused")?.unwrap_or(false),
+            ..WrittenRule::new(name, policy(table)?)
+        },
+    };
     let rule = WrittenRule {
-        algorithm: table.get("algorithm")?,
-        fixed_burst: table.get("burst")?.map(|Amount(burst)| burst),
         key: key(table)?,
-        cost: cost(table)?,
         conditions: conditions(table, "where")?,
         group: table.get("group")?,
         ban: table.get("ban")?.map(|Span(ban)| ban),
-        counts_refused: table.get("count_refused")?.unwrap_or(false),
-        ..WrittenRule::new(name, policy(table)?)
+        ..limit
     };
     if rule
         .ban
@@ -149,6 +156,28 @@ fn rule(table: &Table) -> Result<WrittenRule> {
         ));
     }
     Ok(rule)
+}
+
+fn concurrent(table: &Table, name: String, places: u64) -> Result<WrittenRule> {
+    let of_a_rate = [
+        "limit",
+        "burst",
+        "algorithm",
+        "cost",
+        "count_refused",
+        "at_once",
+        "sub_windows",
+    ];
+    if let Some(key) = of_a_rate.into_iter().find(|key| table.has(key)) {
+        return Err(table.blame(
+            key,
+            bad_input!(
+                "`{key}` is for a rate, and cannot go with `concurrent`: drop it, or move it to a \
+                 [[rule]] of its own"
+            ),
+        ));
+    }
+    WrittenRule::concurrent(name, places).map_err(|error| table.blame("concurrent", error))
 }
 
 /// A whole number, which may be written as in a rate: `20`, or `"800k"`.

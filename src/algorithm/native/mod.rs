@@ -14,6 +14,8 @@ pub enum Native {
     Nginx,
     Haproxy,
     Traefik,
+    /// Gateways all count requests in flight alike. A `concurrent` rule counts this way.
+    InFlight,
 }
 
 impl Native {
@@ -22,6 +24,7 @@ impl Native {
             Self::Nginx => AnyState::Nginx(Default::default()),
             Self::Haproxy => AnyState::Haproxy(Default::default()),
             Self::Traefik => AnyState::Traefik(Default::default()),
+            Self::InFlight => AnyState::InFlight(Default::default()),
         }
     }
 

@@ -94,7 +94,10 @@ impl<'a> Protocol<'a> {
                     .selector
                     .set
                     .name_in_script(claim.rule, claim.terms),
-                claim.cost.to_string(),
+                match claim.terms.is_concurrent() {
+                    true => claim.duration.to_string(),
+                    false => claim.cost.to_string(),
+                },
             ]);
         }
         out.extend(format!("*{}\r\n", arguments.len()).bytes());

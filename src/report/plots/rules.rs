@@ -38,19 +38,19 @@ impl Comparison<'_> {
             .map(|(series, rule)| series.set.terms[*rule].policy.limit);
         let loads = values(RuleFigure::PeakWindow)
             .zip(limits)
-            .map(|(peak, limit)| Some(peak as f64 / limit as f64));
+            .map(|(peak, limit)| Some(peak? as f64 / limit as f64));
         let figures = vec![
             Bars::of_counts(
                 "rejected",
                 Unit::Count,
                 "requests",
-                values(RuleFigure::Rejected),
+                values(RuleFigure::Rejected).flatten(),
             ),
             Bars::of_counts(
                 "keys throttled",
                 Unit::Count,
                 "the rule's own keys",
-                values(RuleFigure::KeysThrottled),
+                values(RuleFigure::KeysThrottled).flatten(),
             ),
             Bars::new("worst window", Unit::Times, "times its limit", loads).against(1.0),
         ];

@@ -18,18 +18,22 @@ use crate::trace::Facts;
 
 const MOST_ROWS: usize = 20;
 
-fn figure(series: &Series, rule: usize, figure: RuleFigure) -> u64 {
-    series.rule_figure(Backend::MEMORY, rule, figure)
+fn figure(series: &Series, rule: usize, figure: RuleFigure) -> String {
+    series
+        .rule_figure(Backend::MEMORY, rule, figure)
+        .map_or("-".into(), count)
 }
 
 fn name_and_limit(series: &Series, rule: usize) -> [String; 2] {
     let rule = &series.set.book.rules()[rule];
-    [shortened(&rule.name, 20), rule.policy.rate().to_string()]
+    [shortened(&rule.name, 20), rule.limit()]
 }
 
 fn worst_window(series: &Series, rule: usize) -> String {
-    let peak = figure(series, rule, RuleFigure::PeakWindow);
-    times(peak, series.set.terms[rule].policy.limit)
+    let peak = series.rule_figure(Backend::MEMORY, rule, RuleFigure::PeakWindow);
+    peak.map_or("-".into(), |peak| {
+        times(peak, series.set.terms[rule].policy.limit)
+    })
 }
 
 /// Names the key that the rule refused most in any of the series.
@@ -51,13 +55,13 @@ fn add_figures(table: &mut Table, series: &Series) {
             RuleFigure::RefusedAlone,
             RuleFigure::KeysThrottled,
         ]
-        .map(|name| count(figure(series, rule, name)));
+        .map(|name| figure(series, rule, name));
         let mut cells = name_and_limit(series, rule).to_vec();
         cells.push(most_refused(std::slice::from_ref(series), rule));
         cells.extend(counts);
         cells.extend([
             worst_window(series, rule),
-            count(figure(series, rule, RuleFigure::Leaked)),
+            figure(series, rule, RuleFigure::Leaked),
         ]);
         table.push(cells);
     }
@@ -102,12 +106,12 @@ fn table_of_algorithms(group: &[Series], is_brief: bool) -> Table {
         let mut cells = name_and_limit(&group[0], rule).to_vec();
         cells.extend([
             most_refused(group, rule),
-            count(figure(&group[0], rule, RuleFigure::Applied)),
+            figure(&group[0], rule, RuleFigure::Applied),
         ]);
         cells.extend(
             group
                 .iter()
-                .map(|series| count(figure(series, rule, RuleFigure::Rejected))),
+                .map(|series| figure(series, rule, RuleFigure::Rejected)),
         );
         table.push(cells);
     }

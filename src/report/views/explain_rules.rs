@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::explain::{reply_in_words, where_to_go_on};
-use super::results::{object, rule_fields};
+use super::results::{object, terms_fields};
 use super::{about, json_key, short_key};
 use crate::model::Micros;
 use crate::model::text::{count, quoted, shortened};
@@ -87,13 +87,17 @@ pub fn explain_rules<'a>(
     report
 }
 
+/// The terms that the headers speak of, with the status of the rule that refused.
 fn tightest_terms(verdict: &RuleVerdict) -> Option<Terms> {
     let is_tightest = |check: &&RuleCheck| Some(check.rule) == verdict.ruling.tightest;
-    verdict
-        .checks
-        .iter()
-        .find(is_tightest)
-        .map(|check| check.terms)
+    let tightest = verdict.checks.iter().find(is_tightest)?.terms;
+    let mut checks = verdict.checks.iter();
+    let refusing = checks.find(|check| check.standing != Standing::HasRoom);
+    Some(Terms {
+        refusal_status: refusing
+            .map_or(tightest.refusal_status, |check| check.terms.refusal_status),
+        ..tightest
+    })
 }
 
 fn headline(set: &RuleSet, verdict: &RuleVerdict) -> String {
@@ -182,7 +186,7 @@ fn decision_fields(
             "charged": check.is_charged,
             "banned_until_us": check.banned_until,
         }));
-        fields.extend(rule_fields(check.terms.rule()));
+        fields.extend(terms_fields(&check.terms));
         fields
     };
     json!({

@@ -30,6 +30,16 @@ pub fn rule_fields(Rule { algorithm, policy }: Rule) -> Object {
     fields
 }
 
+/// The same for a rule of a policy. One on requests in flight has only its number of places.
+pub fn terms_fields(terms: &Terms) -> Object {
+    let mut fields = rule_fields(terms.rule());
+    if terms.is_concurrent() {
+        fields.values_mut().for_each(|value| *value = Value::Null);
+        fields.insert("concurrent".into(), terms.capacity().into());
+    }
+    fields
+}
+
 /// Returns the fields that identify a result, and its figures. A figure that was not measured is
 /// left out, except for the memory and those that need one limit, which are then null.
 pub fn figures(series: &Series, backend: Backend) -> Object {
@@ -90,7 +100,7 @@ pub fn each_rule(series: &Series, backend: Backend) -> Vec<Object> {
                 json!(series.rule_figure(backend, index, figure)),
             );
         }
-        fields.extend(rule_fields(terms.rule()));
+        fields.extend(terms_fields(terms));
         if let Some(audit) = series.rules_on(backend).get(index) {
             fields.insert(
                 "most_throttled".into(),

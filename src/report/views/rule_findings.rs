@@ -59,7 +59,7 @@ fn unmatched(rule: &WrittenRule, why: Unmatched) -> String {
             )
         }
         Unmatched::ConditionsTogether if rule.conditions.is_empty() => {
-            "no request reaches a limit_req for it".into()
+            "no request reaches a line that uses its zone".into()
         }
         Unmatched::ConditionsTogether => "no request meets all its conditions at once".into(),
         Unmatched::Key => format!("none of its requests has a value for {}", key_fields(rule)),

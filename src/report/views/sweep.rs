@@ -16,7 +16,7 @@ use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
 use crate::rules::Contender;
 use crate::run::{Loaded, Series};
-use crate::scenario::{LeadChart, Scenario, Setting};
+use crate::scenario::{LeadChart, Scenario, Setting, Variant};
 use crate::study::sweep::{Point, Swept};
 
 const MOST_ROWS: usize = 25;
@@ -81,6 +81,15 @@ struct Slice<'a> {
     points: Vec<(Contender, BTreeMap<u64, Vec<&'a Point>>)>,
 }
 
+/// Whether the rule that the sweep follows limits the requests in flight, and so has no window.
+fn is_of_places(variant: &Variant, swept: &Swept) -> bool {
+    let named = swept
+        .rule
+        .as_ref()
+        .and_then(|name| variant.book.position(name).ok());
+    variant.book.rules()[named.unwrap_or(0)].is_concurrent()
+}
+
 fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
     let mut settings: Vec<Setting> = Vec::new();
     swept.points.iter().for_each(|point| {
@@ -101,6 +110,7 @@ fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
             setting,
             variant: variant.name.as_deref(),
             measures: match (variant.book.rules(), &swept.rule) {
+                _ if is_of_places(variant, swept) => vec![REJECTED, THROTTLED],
                 ([_], _) => vec![REJECTED, WORST_WINDOW, LEAKED],
                 (_, Some(_)) => vec![
                     REJECTED,
@@ -166,8 +176,10 @@ impl Slice<'_> {
 
     fn panel(&self, measure: Measure) -> Option<Panel> {
         let curves = self.curves(measure)?;
-        let policy = self.points[0].1.values().next()?[0].series.policy();
+        let lead = self.points[0].1.values().next()?[0].series.set.book.lead();
+        let policy = lead.policy;
         let (unit, label) = match self.setting {
+            Setting::Limit if lead.is_concurrent() => (Unit::Count, "requests in flight".into()),
             Setting::Limit => (
                 Unit::Count,
                 format!(

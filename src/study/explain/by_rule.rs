@@ -200,10 +200,13 @@ fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Vec<Ru
         } else {
             enforced
         };
+        let mut rates = checks.iter().filter(|check| !check.terms.is_concurrent());
+        let rates_have_room = rates.all(|check| check.standing == Standing::HasRoom);
         for (check, claim) in checks.iter_mut().zip(&claims) {
             let account = accounts.get(claim);
             check.banned_until = account.is_banned(now).then_some(account.banned_until);
-            check.is_charged = is_charged(claim, enforced.is_ok(), || account.is_banned(now));
+            let has_passed = claim.terms.has_passed(enforced.is_ok(), rates_have_room);
+            check.is_charged = is_charged(claim, has_passed, || account.is_banned(now));
         }
         verdicts.push(RuleVerdict {
             ruling: report(&claims, &mut accounts, now, verdict),

@@ -11,6 +11,7 @@ use crate::rules::{Rule, Terms};
 pub fn lenient(terms: &Terms) -> Rule {
     let (algorithm, policy) = match terms.native {
         None => (terms.algorithm, terms.policy),
+        Some(Native::InFlight) => unreachable!("only rates are verified"),
         Some(Native::Nginx) => (Algorithm::Gcra, at_nginxs_rate(terms.policy, 1000)),
         Some(Native::Haproxy) => (Algorithm::AnchoredWindow, terms.policy),
         Some(Native::Traefik) => (Algorithm::Gcra, terms.policy),
