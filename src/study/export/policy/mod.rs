@@ -88,6 +88,7 @@ pub fn as_counted(book: &Rulebook, platform: Platform, has_costs: bool) -> Resul
     };
     for rule in counted.rules_mut() {
         let found = match platform {
+            _ if rule.is_concurrent() => beyond_limit_conn(rule, platform),
             Platform::Nginx => nginx::count(rule, has_costs),
             Platform::Haproxy => haproxy::count(rule, has_costs),
             Platform::Traefik => traefik::count(rule, has_costs),
@@ -107,12 +108,17 @@ pub fn as_counted(book: &Rulebook, platform: Platform, has_costs: bool) -> Resul
         .take(20)
         .map(|obstacle| format!("\n  - {obstacle}"))
         .collect();
+    let problem = format!(
+        "{} cannot express {}:{lines}",
+        platform.product(),
+        book.label()
+    );
+    if book.concurrent_rule().is_some() {
+        return Err(bad_input!([problem]));
+    }
     Err(bad_input!([
-        format!(
-            "{} cannot express {}:{lines}\nA script for Redis can do all of it: ",
-            platform.product(),
-            book.label()
-        ),
+        problem,
+        "\nA script for Redis can do all of it: ",
         OptionName::For.set_to(Platform::Redis)
     ]))
 }
@@ -145,6 +151,20 @@ fn algorithm_of(rule: &WrittenRule) -> Algorithm {
 
 fn counts_each_as_one(rule: &WrittenRule, has_costs: bool) -> bool {
     rule.cost == RuleCost::Fixed(1) || rule.cost == RuleCost::Request && !has_costs
+}
+
+/// What keeps a limit on requests in flight from being written as nginx's `limit_conn`.
+fn beyond_limit_conn(rule: &WrittenRule, platform: Platform) -> Vec<String> {
+    let obstacles = [
+        (platform != Platform::Nginx).then_some(
+            "limits the requests in flight, which ratesim writes only for nginx. Leave it out, and \
+             add that limit yourself",
+        ),
+        (rule.policy.burst > u16::MAX.into())
+            .then_some("has over 65,535 places. The nearest is that many"),
+        rule.ban.map(|_| "has a ban. The nearest is no ban"),
+    ];
+    obstacles.into_iter().flatten().map(String::from).collect()
 }
 
 /// What a server cannot do if all that it has is a bucket that counts requests.

@@ -11,7 +11,7 @@ use crate::algorithm::Native;
 use crate::model::text::{count as in_digits, quoted, shortened};
 use crate::model::time::{MINUTE, SECOND};
 use crate::model::{MAX_AMOUNT, Policy, Result, bad_input};
-use crate::rules::WrittenRule;
+use crate::rules::{Terms, WrittenRule};
 use crate::study::export::nginx::NginxRate;
 use crate::study::export::nginx_key::{Maps, nginx_string};
 use crate::trace::read::{ChosenField, ChosenKey};
@@ -57,7 +57,7 @@ pub fn write(order: &PolicyOrder, blueprint: &Blueprint) -> Result<PolicyExport>
         not_exempt.push((variable, !digit));
     }
     let mut groups: Vec<(&String, String)> = Vec::new();
-    let mut keys = Vec::new();
+    let mut waits = Vec::new();
     for (
         index,
         limit @ Limit {
@@ -90,26 +90,44 @@ pub fn write(order: &PolicyOrder, blueprint: &Blueprint) -> Result<PolicyExport>
             ));
             groups.push((group, maps.add(&source, "1", &[("0", "0")])));
         }
-        let rate = NginxRate {
-            a_minute: terms.policy.limit,
-        };
-        maps.text += &format!(
-            "limit_req_zone {} zone={name}:{}m rate={rate};\n",
+        let zone = format!(
+            "{} zone={name}:{}m",
             nginx_string(&key),
             megabytes(limit.usage)
         );
+        if terms.is_concurrent() {
+            let places = terms.policy.burst;
+            maps.text += &format!("limit_conn_zone {zone};\nlimit_conn {name} {places};\n");
+            continue;
+        }
+        let rate = NginxRate {
+            a_minute: terms.policy.limit,
+        };
+        maps.text += &format!("limit_req_zone {zone} rate={rate};\n");
         maps.text += &format!("limit_req zone={name}{};\n", parameters(terms.policy));
-        keys.push(key);
+        waits.push((terms.longest_wait(1).div_ceil(SECOND), key));
     }
-    if order.sets_status {
+    if order.sets_status && !waits.is_empty() {
         maps.text += "\n# nginx cannot tell a client its own wait, so it is told the longest that \
                       its rules can have.\n";
-        let wait = longest_wait(&mut maps, &blueprint.limits, &keys);
+        let wait = longest_wait(&mut maps, waits);
         let header = maps.add("$limit_req_status", "", &[("REJECTED", &wait)]);
         maps.text += &format!("add_header Retry-After {header} always;\nlimit_req_status 429;\n");
     }
     if order.is_dry_run {
         maps.text += "limit_req_dry_run on;\n";
+    }
+    if order.book.concurrent_rule().is_some() {
+        maps.text += if order.sets_status {
+            "limit_conn_status 429;\n"
+        } else {
+            ""
+        };
+        maps.text += if order.is_dry_run {
+            "limit_conn_dry_run on;\n"
+        } else {
+            ""
+        };
     }
     if let Some(line) = maps.text.lines().find(|line| line.len() > LONGEST_LINE) {
         return Err(bad_input!(
@@ -127,12 +145,21 @@ pub fn write(order: &PolicyOrder, blueprint: &Blueprint) -> Result<PolicyExport>
 
 fn notes(order: &PolicyOrder, blueprint: &Blueprint) -> Vec<String> {
     let mut notes = vec![
-        "Include this in the http block. A server or location with a limit_req or an add_header \
-         of its own inherits none of these, and a `return` is answered before any limit."
+        "Include this in the http block. A server or location with a limit_req, a limit_conn or an \
+         add_header of its own inherits none of that kind, and a `return` is answered before any limit."
             .into(),
         "A map's regular expression resets $1, so use named captures in your locations.".into(),
     ];
-    for (limit, written) in blueprint.limits.iter().zip(order.book.rules()) {
+    let has = |test: fn(&Terms) -> bool| blueprint.limits.iter().any(|limit| test(&limit.terms));
+    if has(Terms::is_concurrent) && has(|terms| terms.algorithm.queues()) {
+        notes.push(
+            "nginx checks limit_conn only after a request's wait in limit_req, so a waiting request \
+             holds no place. It may refuse fewer than is predicted."
+                .into(),
+        );
+    }
+    let limits = blueprint.limits.iter().zip(order.book.rules());
+    for (limit, written) in limits.filter(|(_, written)| !written.is_concurrent()) {
         let rate = NginxRate {
             a_minute: limit.terms.policy.limit,
         };
@@ -254,12 +281,9 @@ fn megabytes(usage: Option<Usage>) -> u64 {
     })
 }
 
-/// Returns text that holds the longest wait, in seconds, among the limits that apply.
-fn longest_wait(maps: &mut Maps, limits: &[Limit], keys: &[String]) -> String {
-    let seconds = limits
-        .iter()
-        .map(|limit| limit.terms.longest_wait(1).div_ceil(SECOND));
-    let mut waits: Vec<(u64, &String)> = seconds.zip(keys).collect();
+/// Returns text that holds the longest wait among the limits that apply. Each of `waits` is a limit's
+/// longest, in seconds, with its key.
+fn longest_wait(maps: &mut Maps, mut waits: Vec<(u64, String)>) -> String {
     waits.sort();
     let mut longest = waits[0].0.to_string();
     for (wait, key) in waits.iter().filter(|(wait, _)| *wait > waits[0].0) {
