@@ -144,7 +144,7 @@ fn bad_flags_are_refused_with_their_fix() {
             "must be nginx variables",
         ),
         ("explain boundary --key nobody", "no request has the key"),
-        ("live --backend memory", "needs Redis"),
+        ("live --backend memory", "needs a real store"),
     ] {
         sandbox.run(arguments).failed(2, words);
         assert_eq!(

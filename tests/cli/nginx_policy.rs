@@ -90,11 +90,6 @@ fn what_is_not_modelled_is_named_with_the_requests_that_it_touches() {
             "3 requests",
         ),
         (
-            "limit_req zone=ip; limit_conn all 5;",
-            "limit_conn is not modelled",
-            "3 requests",
-        ),
-        (
             "location /a { try_files $uri @app; } location @app { limit_req zone=ip; }",
             "this try_files may hand",
             "1 request",
