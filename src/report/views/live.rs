@@ -125,11 +125,16 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
         "An atomic decision against read-then-write",
         "Measured on the real clock. The dashed line is the capacity.",
     );
-    report.charts.push(bar_chart(
-        chart,
-        &rows,
-        vec![accepted.against(capacity as f64)],
-    ));
+    let mut figures = vec![accepted.against(capacity as f64)];
+    if races.iter().any(|race| race.effort.retries > 0) {
+        let trips = races
+            .iter()
+            .map(|race| Some(race.effort.round_trips as f64 / race.requests as f64));
+        let retries = races.iter().map(|race| race.effort.retries);
+        figures.push(Bars::new("", Unit::Number, "round trips a decision", trips));
+        figures.push(Bars::of_counts("", Unit::Count, "cas retries", retries));
+    }
+    report.charts.push(bar_chart(chart, &rows, figures));
 }
 
 fn race_findings(races: &[Race], capacity: u64) -> Vec<String> {
