@@ -45,6 +45,7 @@ mod study;
 #[cfg(test)]
 mod testing;
 mod trace;
+mod upstream;
 mod verify;
 
 pub use algorithm::{Algorithm, RateLimiter};

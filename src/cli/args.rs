@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
 use crate::model::parse::{self, Words};
-use crate::model::{Error, Result, bad_input};
+use crate::model::{Error, Result, Span, bad_input};
 use crate::nginx::Assumption;
 use crate::rules::{Scope, Stack};
 use crate::scenario::Overrides;
@@ -113,6 +113,35 @@ pub struct FleetArgs {
     /// A limit for each key, or one for all keys together [default: key]
     #[arg(long, value_parser = word::<Scope>(), help_heading = "Policy")]
     scope: Option<Scope>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Upstream")]
+pub struct UpstreamArgs {
+    /// Put a server behind the limiter, which works on this many requests at once
+    #[arg(long, value_name = "N", value_parser = amount)]
+    workers: Option<u64>,
+    /// How many more can wait for a worker. The rest are dropped [default: any number]
+    #[arg(long, value_name = "N", value_parser = amount)]
+    queue: Option<u64>,
+    /// How long a client waits for its answer [default: for ever]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Span>,
+}
+
+impl UpstreamArgs {
+    pub fn is_given(&self) -> bool {
+        self.workers.is_some() || self.queue.is_some() || self.timeout.is_some()
+    }
+
+    pub fn added_to(&self, overrides: Overrides) -> Overrides {
+        Overrides {
+            workers: self.workers,
+            queue: self.queue,
+            timeout: self.timeout,
+            ..overrides
+        }
+    }
 }
 
 impl PolicyFileArgs {

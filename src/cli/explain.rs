@@ -58,6 +58,7 @@ impl Explain {
             .iter()
             .map(|variant| Variant {
                 fleet: None,
+                upstream: None,
                 ..variant.clone()
             })
             .collect();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Ending;
-use super::args::{FleetArgs, PolicyArgs, amount};
+use super::args::{FleetArgs, PolicyArgs, UpstreamArgs, amount};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
@@ -30,6 +30,7 @@ const SET_ASIDE: &str = "the flags change this scenario's results, so its expect
   ratesim run calls.csv --key user_id --cost input+output --limit 50000/1m --decisions \
                         decisions.csv
   ratesim run ci.toml --require-expectations --no-files
+  ratesim run alb.log --limit 200/1s --scope global --workers 32 --timeout 5s
   ratesim run bursty --gateways 10 --store local")]
 pub struct RunCommand {
     #[command(flatten)]
@@ -52,14 +53,18 @@ pub struct RunCommand {
     #[command(flatten)]
     fleet: FleetArgs,
     #[command(flatten)]
+    upstream: UpstreamArgs,
+    #[command(flatten)]
     input: InputArgs,
 }
 
 impl RunCommand {
     pub fn run(self, console: &Console) -> Result<Ending> {
-        let (scenario, set_aside) = self
-            .input
-            .scenario(self.fleet.added_to(self.policy.overrides()), None)?;
+        let (scenario, set_aside) = self.input.scenario(
+            self.upstream
+                .added_to(self.fleet.added_to(self.policy.overrides())),
+            None,
+        )?;
         let last = &scenario.variants[scenario.variants.len() - 1];
         if self.max_newly_throttled.is_some() && run::baseline(&scenario.variants, last).is_none() {
             return Err(bad_input!(

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::args::{FleetArgs, PolicyArgs};
+use super::args::{FleetArgs, PolicyArgs, UpstreamArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
@@ -45,15 +45,19 @@ pub struct SweepCommand {
     #[command(flatten)]
     fleet: FleetArgs,
     #[command(flatten)]
+    upstream: UpstreamArgs,
+    #[command(flatten)]
     input: InputArgs,
 }
 
 impl SweepCommand {
     pub fn run(self, console: &Console) -> Result<()> {
         self.policy.require_single()?;
-        let (scenario, _) = self
-            .input
-            .scenario(self.fleet.added_to(self.policy.overrides()), None)?;
+        let (scenario, _) = self.input.scenario(
+            self.upstream
+                .added_to(self.fleet.added_to(self.policy.overrides())),
+            None,
+        )?;
         let own = scenario.sweep.clone().unwrap_or(Sweep {
             axes: Vec::new(),
             rule: None,

@@ -2,10 +2,12 @@
 
 mod by_rule;
 mod definition;
+mod of_upstream;
 mod table;
 
 pub use by_rule::RuleFigure;
 pub use definition::{Column, Measurements, Shown, TableName, Unit, When};
+pub use of_upstream::UpstreamFigure;
 pub use table::Figure;
 
 use crate::model::parse::Words;

@@ -12,10 +12,7 @@ figures! {
         unit: Count,
         meaning: "Requests that were let through.",
         value: Run(|run| Some(run.audit.accepted)),
-        columns: &[
-            Column::new(Comparison, 1, "accepted"),
-            Column::new(Retries, 1, "succeeded\nin the end").shown(AsShareOfRequests),
-        ],
+        columns: &[Column::new(Comparison, 1, "accepted")],
     }
     Rejected = "rejected" {
         unit: Count,
@@ -184,5 +181,11 @@ figures! {
         meaning: "How many times a decision started again, because another had written first.",
         value: InFleet(|fleet| fleet.cas_retries),
         columns: &[Column::new(Fleet, 7, "cas\nretries").when(AnyCasRetried)],
+    }
+    Succeeded = "succeeded" {
+        unit: Count,
+        meaning: "Requests that were let through in the end, and that any upstream completed.",
+        value: InFleet(|fleet| fleet.time_to_success.len()),
+        columns: &[Column::new(Retries, 1, "succeeded\nin the end").shown(AsShareOfRequests)],
     }
 }

@@ -222,6 +222,15 @@ impl Fleet {
         self.retry.as_ref().map_or(1, |retry| retry.attempts.into())
     }
 
+    /// Whether this is one plain gateway, whose clients retry.
+    pub fn is_only_retries(&self) -> bool {
+        let plain = Self {
+            retry: self.retry.clone(),
+            ..Self::default()
+        };
+        self.retry.is_some() && *self == plain
+    }
+
     /// Whether each decision waits for the store.
     pub(super) fn asks_store(&self) -> bool {
         matches!(

@@ -10,6 +10,7 @@ use crate::model::Micros;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
     Write,
+    ReachUpstream,
     AskStore,
     GiveUpOnStore,
     Arrive,

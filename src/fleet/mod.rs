@@ -18,4 +18,6 @@ mod when;
 
 pub use config::{Fleet, OnFailure, Routing, Sharing, Skew};
 pub use figures::{FleetFigures, PeakRate, Resharded};
-pub use simulation::{Attempt, BYTES_PER_REQUEST, FleetRun, Observer, simulate};
+pub use simulation::{
+    Attempt, BYTES_PER_REQUEST, FleetRun, Observer, simulate, simulate_unprotected,
+};

@@ -39,6 +39,7 @@ fn run_set(settings: &str, set: &RuleSet, workload: &Workload) -> Run {
         workload,
         fleet: &fleet,
         set,
+        upstream: None,
         seed: 1,
         grid,
     };

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::job::Job;
 use crate::audit::Grid;
 use crate::backend::{Backend, Call};
-use crate::fleet::{self, Attempt, FleetRun, Observer};
+use crate::fleet::{self, Attempt, Observer};
 use crate::model::{Micros, Result, Silent};
 use crate::replay::{Decided, Wanted, in_time_order};
 use crate::rules::{Ruling, Selector};
@@ -64,7 +64,7 @@ pub(super) fn replay_in_full(
 ) -> Result<()> {
     let trace = job.workload.in_memory()?.0;
     let selector = &Selector::new(&job.set, &job.workload.legend);
-    if let Some(fleet) = &job.variant.fleet {
+    if job.variant.is_simulated() {
         let mut observe = |attempt: Attempt| {
             let Some(sink) = sink else { return Ok(()) };
             sink(DecisionRow {
@@ -77,16 +77,10 @@ pub(super) fn replay_in_full(
                 cost: attempt.request.cost,
                 accepted: attempt.accepted,
                 ruling: attempt.ruling,
-                attempt: Some(&attempt),
+                attempt: job.variant.fleet.as_ref().map(|_| &attempt),
             })
         };
-        let run = FleetRun {
-            workload: job.workload,
-            fleet,
-            set: &job.set,
-            seed,
-            grid,
-        };
+        let run = job.fleet_run(seed, grid);
         let observer = Observer {
             attempts: Some(&mut observe),
             store_calls: calls,

@@ -1,6 +1,9 @@
 //! One variant under one algorithm, ready to be replayed.
 
-use crate::fleet::Fleet;
+use std::sync::LazyLock;
+
+use crate::audit::Grid;
+use crate::fleet::{Fleet, FleetRun};
 use crate::model::Result;
 use crate::model::text::quoted;
 use crate::rules::{RuleSet, Selector};
@@ -26,6 +29,19 @@ impl<'a> Job<'a> {
         let jobs: Vec<Self> = variants.iter().flat_map(jobs_of).collect();
         jobs.iter().try_for_each(Self::check_costs)?;
         Ok(jobs)
+    }
+
+    /// What to simulate. An upstream with no fleet stands behind one gateway.
+    pub fn fleet_run(&self, seed: u64, grid: Grid) -> FleetRun<'_> {
+        static ONE_GATEWAY: LazyLock<Fleet> = LazyLock::new(Fleet::default);
+        FleetRun {
+            workload: self.workload,
+            fleet: self.variant.fleet.as_ref().unwrap_or(&ONE_GATEWAY),
+            set: &self.set,
+            upstream: self.variant.upstream,
+            seed,
+            grid,
+        }
     }
 
     /// A rule's own costs may add up to more than the trace's, which were checked as they were

@@ -31,6 +31,10 @@ pub fn budget_for<'a>(
     if variants.clone().any(|variant| variant.fleet.is_some()) {
         budget = budget.whole_for("a fleet", fleet::BYTES_PER_REQUEST);
     }
+    if variants.clone().any(|variant| variant.upstream.is_some()) {
+        // The latencies are kept too, and the requests that wait.
+        budget = budget.whole_for("an upstream", fleet::BYTES_PER_REQUEST + 32);
+    }
     budget
 }
 

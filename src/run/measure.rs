@@ -9,7 +9,7 @@ use super::series::Series;
 use super::store_choice::obstacle;
 use crate::audit::{Detail, Grid};
 use crate::backend::Store;
-use crate::fleet::{self, Fleet, FleetFigures, FleetRun, Observer};
+use crate::fleet::{self, Observer};
 use crate::model::{Progress, Result};
 use crate::replay::{self, Measured, audit_in_order};
 use crate::rules::RuleSet;
@@ -52,7 +52,7 @@ impl<'a> Measurer<'a> {
             "replaying",
             jobs.len() as u64 * self.workload.facts.requests,
         );
-        let has_fleet = |job: &Job| job.variant.fleet.is_some();
+        let has_fleet = |job: &Job| job.variant.is_simulated();
         let mut all = Vec::new();
         for alike in jobs.chunk_by(|one, other| has_fleet(one) == has_fleet(other)) {
             all.extend(if has_fleet(&alike[0]) {
@@ -73,12 +73,7 @@ impl<'a> Measurer<'a> {
             .grid_for(&self.workload.facts, job.set.lead().policy.window)
     }
 
-    fn series(
-        &self,
-        job: &Job,
-        mut measured: Measured,
-        fleet: Option<FleetFigures>,
-    ) -> Result<Series> {
+    fn series(&self, job: &Job, mut measured: Measured) -> Result<Series> {
         measured.finish()?;
         Ok(Series {
             variant: job.variant.clone(),
@@ -89,7 +84,9 @@ impl<'a> Measurer<'a> {
             audit: measured.audit,
             memory: measured.memory,
             episode: measured.episode,
-            fleet,
+            requests: self.workload.facts.requests,
+            fleet: None,
+            upstream: None,
             on_store: None,
         })
     }
@@ -99,37 +96,39 @@ impl<'a> Measurer<'a> {
         let measured = replay::measure(self.workload, &sets, self.detail, self.progress)?;
         jobs.par_iter()
             .zip(measured)
-            .map(|(job, measured)| self.series(job, measured, None))
+            .map(|(job, measured)| self.series(job, measured))
             .collect()
     }
 
     fn through_fleets(&self, jobs: &[Job]) -> Result<Vec<Series>> {
-        let simulate = |(job, fleet): (&Job, &Fleet)| {
-            let run = FleetRun {
-                workload: self.workload,
-                fleet,
-                set: &job.set,
-                seed: self.seed,
-                grid: self.grid(job),
-            };
-            let simulated = fleet::simulate(run, Observer::default(), self.progress)?;
-            let audited = audit_in_order(self.workload, &job.set, &simulated.outcomes, run.grid)?;
-            let measured = Measured {
-                memory: Some(simulated.memory),
-                ..audited
-            };
-            self.series(job, measured, Some(simulated.figures))
+        let each = jobs.par_iter().with_min_len(jobs.len() / FLEETS_AT_ONCE);
+        each.map(|job| self.through_a_fleet(job)).collect()
+    }
+
+    fn through_a_fleet(&self, job: &Job) -> Result<Series> {
+        let run = job.fleet_run(self.seed, self.grid(job));
+        let simulated = fleet::simulate(run, Observer::default(), self.progress)?;
+        // A request that the limiter let through twice is two requests to the audit.
+        let (mut outcomes, mut with_repeats) = (simulated.outcomes, None);
+        if !simulated.sent_again.is_empty() {
+            let mut all = simulated.sent_again;
+            all.extend((0..).zip(outcomes));
+            all.sort_by_key(|&(row, outcome)| (outcome.arrived, row));
+            let times = all.iter().map(|&(row, outcome)| (row, outcome.arrived));
+            with_repeats = Some(self.workload.at_other_times(times)?);
+            outcomes = all.into_iter().map(|(_, outcome)| outcome).collect();
+        }
+        let audited = with_repeats.as_ref().unwrap_or(self.workload);
+        let measured = Measured {
+            memory: Some(simulated.memory),
+            ..audit_in_order(audited, &job.set, &outcomes, run.grid)?
         };
-        let fleets: Vec<(&Job, &Fleet)> = jobs
-            .iter()
-            .filter_map(|job| Some((job, job.variant.fleet.as_ref()?)))
-            .collect();
-        fleets
-            .par_iter()
-            .copied()
-            .with_min_len(fleets.len() / FLEETS_AT_ONCE)
-            .map(simulate)
-            .collect()
+        Ok(Series {
+            offered_cost: audited.facts.total_cost,
+            fleet: job.variant.fleet.as_ref().map(|_| simulated.figures),
+            upstream: simulated.upstream,
+            ..self.series(job, measured)?
+        })
     }
 
     /// Replays each job again, to give every decision to the sink and to have the real store repeat

@@ -12,6 +12,7 @@ mod recording;
 mod repeat;
 mod series;
 mod store_choice;
+mod unprotected;
 mod warnings;
 
 pub use clients::{Change, MostThrottled, baseline};
@@ -23,7 +24,8 @@ pub use measure::Measurer;
 pub use recording::{Recording, Step, request_title};
 pub use series::{OnStore, Series};
 pub use store_choice::{StoreChoice, StoreUse};
-pub use warnings::is_coarse;
+pub use unprotected::Unprotected;
+pub use warnings::{after_run, is_coarse};
 
 use crate::audit::{Detail, Grid, Timeline};
 use crate::backend::Backend;
@@ -41,6 +43,7 @@ pub struct Run {
     pub coverage: Vec<Option<Coverage>>,
     /// For each series, what its dry runs would have done on one gateway.
     pub dry_runs: Vec<Option<DryRun>>,
+    pub unprotected: Vec<Unprotected>,
     pub most_throttled: Option<MostThrottled>,
     pub grid: Grid,
     pub offered: Timeline,
@@ -82,7 +85,8 @@ pub fn run(
     };
     let series = measurer.measure(&scenario.variants, decisions)?;
     warnings.extend(warnings::after_run(scenario, &workload.facts, &series));
-    let (expectations_checked, expectations_missed) = check_expectations(&series);
+    let unprotected = Unprotected::all(scenario, workload, grid)?;
+    let (expectations_checked, expectations_missed) = check_expectations(&series, &unprotected);
     let coverage = |Variant { book, .. }: &Variant| {
         (!book.is_bare())
             .then(|| Coverage::of(book, workload))
@@ -103,6 +107,7 @@ pub fn run(
             .collect::<Result<_>>()?,
         most_throttled: clients::most_throttled(&series)?,
         series,
+        unprotected,
         grid,
         warnings,
         expectations_checked,
@@ -125,7 +130,7 @@ pub fn disagreement<'a>(series: impl IntoIterator<Item = &'a Series>) -> Option<
         })
 }
 
-fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
+fn check_expectations(all: &[Series], unprotected: &[Unprotected]) -> (usize, Vec<String>) {
     let mut checked = 0;
     let mut missed = Vec::new();
     for series in all {
@@ -142,6 +147,17 @@ fn check_expectations(all: &[Series]) -> (usize, Vec<String>) {
                 let (figure, found) = match expected.subject {
                     Subject::Whole(figure) => {
                         (figure.to_string(), series.figure_on(backend, figure))
+                    }
+                    Subject::Upstream(figure) => (
+                        format!("the upstream's {figure}"),
+                        series.upstream.as_ref().map(|upstream| figure.of(upstream)),
+                    ),
+                    Subject::Unprotected(figure) => {
+                        let run = unprotected.iter().find(|run| run.is_for(&series.variant));
+                        (
+                            format!("{figure} with no limiter"),
+                            run.map(|run| figure.of(&run.figures)),
+                        )
                     }
                     Subject::Rule(rule, figure) => (
                         format!(

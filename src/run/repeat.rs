@@ -58,11 +58,11 @@ impl Repetition<'_> {
                 ))
             })?;
         }
-        let (audit, rules) = match series.fleet {
+        let (audit, rules) = match job.variant.is_simulated() {
             // A fleet's outcomes follow from the store's answers, and any answer that differs fails
             // the run, so memory's audit can be reused.
-            Some(_) => (series.audit.clone(), series.rules.clone()),
-            None => {
+            true => (series.audit.clone(), series.rules.clone()),
+            false => {
                 let outcome = |call: Call| Outcome::of(call.at, call.ruling.verdict());
                 let outcomes: Vec<Outcome> = answered().map(outcome).collect();
                 let mut measured = audit_in_order(job.workload, &job.set, &outcomes, grid)?;

@@ -9,11 +9,14 @@ use crate::model::text::printable;
 use crate::replay::{MemoryPeak, RuleAudit};
 use crate::rules::{Contender, Rule, RuleSet};
 use crate::scenario::Variant;
+use crate::upstream::UpstreamFigures;
 
 pub struct Series {
     pub variant: Variant,
     pub algorithm: Contender,
     pub set: RuleSet,
+    /// The requests of the trace. The audit may count more, if some were let through again.
+    pub requests: u64,
     pub offered_cost: u64,
     /// What the clients met. Its worst window, leakage and the like are those of the lead rule.
     pub audit: Audit,
@@ -23,6 +26,7 @@ pub struct Series {
     pub memory: Option<MemoryPeak>,
     pub episode: Option<Episode>,
     pub fleet: Option<FleetFigures>,
+    pub upstream: Option<UpstreamFigures>,
     pub on_store: Option<OnStore>,
 }
 
@@ -115,6 +119,9 @@ impl Series {
     /// Drops what grows with the trace, for a caller that holds thousands of series.
     pub fn keep_only_figures(&mut self) {
         self.episode = None;
+        if let Some(upstream) = &mut self.upstream {
+            upstream.over_time = None;
+        }
         let on_store = self.on_store.iter_mut().flat_map(|store| &mut store.rules);
         for rule in self.rules.iter_mut().chain(on_store) {
             rule.refused = rule.refused.empty_like();

@@ -49,6 +49,9 @@ pub(super) fn obstacle(kind: &StoreKind, variant: &Variant, workload: &Workload)
             quoted(set.name_of(rule)),
             compact(kind.most_counted as f64)
         )),
+        None if variant.upstream.is_some() && set.book.concurrent_rule().is_some() => {
+            Some("a concurrent rule in front of an upstream".into())
+        }
         None => variant.fleet.as_ref()?.obstacle_to_real_store(),
     }
 }

@@ -4,11 +4,12 @@ use super::Series;
 use crate::fleet::Fleet;
 use crate::fleet::Sharing;
 use crate::model::text::{count, plural, quoted};
-use crate::model::time::{MICROSECOND, SECOND, approximate};
+use crate::model::time::{MICROSECOND, MILLISECOND, SECOND, approximate};
 use crate::model::{Message, Micros, OptionName, Policy, message};
 use crate::scenario::Scenario;
 use crate::trace::Facts;
 use crate::trace::read::{Reading, doubt_about_keys};
+use crate::upstream::UpstreamFigures;
 
 pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
     let mut warnings = Vec::new();
@@ -116,7 +117,16 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
                 && (audit.rejected > 0 || audit.worst.peak * 2 > terms.capacity())
         })
     };
-    if scenario.has_raw_times() && all.iter().any(could_change) {
+    let had_to_wait = |series: &Series| {
+        let is_busy =
+            |upstream: &UpstreamFigures| upstream.mean_wait > Micros::ZERO || upstream.dropped > 0;
+        series.upstream.as_ref().is_some_and(is_busy) && tick >= 10 * MILLISECOND
+    };
+    if scenario.has_raw_times()
+        && all
+            .iter()
+            .any(|series| could_change(series) || had_to_wait(series))
+    {
         let unit = if tick == SECOND {
             "whole seconds".into()
         } else {

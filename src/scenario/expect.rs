@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Variant;
 use super::document::Table;
-use crate::figures::{Figure, RuleFigure};
+use crate::figures::{Figure, RuleFigure, UpstreamFigure};
 use crate::model::text::count;
 use crate::model::{Result, bad_input};
 use crate::rules::Contender;
@@ -18,13 +18,17 @@ pub struct Expectation {
     pub range: RangeInclusive<u64>,
 }
 
-/// The figure that is expected: one of the whole result, or of the rule at some place in the
-/// policy.
+/// The figure that is expected: one of the whole result, of the rule at some place in the policy, or
+/// of the upstream, behind the limiter or with none.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Subject {
     Whole(Figure),
     Rule(usize, RuleFigure),
+    Upstream(UpstreamFigure),
+    Unprotected(UpstreamFigure),
 }
+
+const NO_LIMITER: &str = "no-limiter";
 
 /// Reads an `[expect]` table.
 pub(super) fn expectations(expect: &Table, variant: &Variant) -> Result<Vec<Expectation>> {
@@ -50,7 +54,26 @@ pub(super) fn expectations(expect: &Table, variant: &Variant) -> Result<Vec<Expe
             });
             Ok(())
         };
-        for name in figures.without(&["rules"]).keys() {
+        if name == NO_LIMITER {
+            for name in figures.keys() {
+                add(
+                    &figures,
+                    &name,
+                    upstream_figure(&name, variant).map(Subject::Unprotected),
+                )?;
+            }
+            continue;
+        }
+        if let Some(figures) = figures.table("upstream")? {
+            for name in figures.keys() {
+                add(
+                    &figures,
+                    &name,
+                    upstream_figure(&name, variant).map(Subject::Upstream),
+                )?;
+            }
+        }
+        for name in figures.without(&["rules", "upstream"]).keys() {
             add(&figures, &name, whole_figure(&name, variant))?;
         }
         let Some(by_rule) = figures.table("rules")? else {
@@ -73,6 +96,10 @@ pub(super) fn expectations(expect: &Table, variant: &Variant) -> Result<Vec<Expe
 }
 
 fn contender(name: &str, variant: &Variant) -> Result<Contender> {
+    // The run with no limiter is checked along with the first result.
+    if name == NO_LIMITER {
+        return Ok(variant.contenders()[0]);
+    }
     let contender = name.parse();
     if variant.book.is_all_pinned() && !matches!(contender, Ok(Contender::AsWritten)) {
         return Err(bad_input!(
@@ -85,6 +112,16 @@ fn contender(name: &str, variant: &Variant) -> Result<Contender> {
             "a result is as-written only if every rule names its algorithm: name the algorithm here"
         )),
         other => Err(bad_input!("{other} does not run: add it to `algorithms`")),
+    }
+}
+
+fn upstream_figure(name: &str, variant: &Variant) -> Result<UpstreamFigure> {
+    let figure = name.parse()?;
+    match variant.upstream {
+        Some(_) => Ok(figure),
+        None => Err(bad_input!(
+            "only an upstream has {figure}: add an [upstream] table"
+        )),
     }
 }
 

@@ -43,6 +43,7 @@ pub fn parse(
         "exempt",
         "traffic",
         "fleet",
+        "upstream",
         "variant",
         "expect",
         "sweep",

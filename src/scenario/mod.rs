@@ -26,11 +26,12 @@ use crate::algorithm::Algorithm;
 use crate::fleet::Fleet;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::{did_you_mean, listed, printable, quoted};
-use crate::model::{Micros, Policy, Result, bad_input};
+use crate::model::{Micros, Place, Policy, Result, bad_input};
 use crate::rules::{Contender, RuleSet, Rulebook, Scope};
 use crate::trace::extras::{WantedField, Wants};
 use crate::trace::generate::{Generator, check_size};
 use crate::trace::read::{ReadOptions, Source, same_name};
+use crate::upstream::Upstream;
 
 /// The most variants, counting each once for every limit compared. More would not fit a table or a
 /// chart, and call for a sweep.
@@ -69,6 +70,7 @@ pub struct Variant {
     /// The algorithms to try for the rules that are not pinned.
     pub algorithms: Vec<Algorithm>,
     pub fleet: Option<Fleet>,
+    pub upstream: Option<Upstream>,
     pub expectations: Vec<Expectation>,
 }
 
@@ -83,6 +85,7 @@ impl Variant {
             book,
             algorithms: algorithms.to_vec(),
             fleet: None,
+            upstream: None,
             expectations: Vec::new(),
         }
     }
@@ -90,6 +93,11 @@ impl Variant {
     /// The limit of the lead rule, which for a bare limit is the only one.
     pub fn policy(&self) -> Policy {
         self.book.lead().policy
+    }
+
+    /// Whether its requests go through the simulation of events, which needs them all in memory.
+    pub fn is_simulated(&self) -> bool {
+        self.fleet.is_some() || self.upstream.is_some()
     }
 
     pub fn scope(&self) -> Scope {
@@ -129,6 +137,7 @@ impl Variant {
                 algorithms[index]
             ));
         }
+        self.upstream.as_ref().map_or(Ok(()), Upstream::check)?;
         let Some(fleet) = &self.fleet else {
             return Ok(());
         };
@@ -292,6 +301,13 @@ impl Scenario {
         let mut wants = Wants::default();
         for variant in &self.variants {
             variant.book.add_to(&mut wants)?;
+            if variant.upstream.is_some() {
+                let place = Place {
+                    name: "the upstream".into(),
+                    line: String::new(),
+                };
+                wants.add_duration(&place, false);
+            }
         }
         let needed = wants.duration_field().filter(|field| !field.is_optional);
         if let Some(WantedField { place, .. }) = needed

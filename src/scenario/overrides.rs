@@ -7,10 +7,11 @@ use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
 use crate::model::text::quoted;
-use crate::model::{OptionName, Policy, Result, bad_input};
+use crate::model::{OptionName, Policy, Result, Span, bad_input};
 use crate::nginx::{self, Assumption};
 use crate::rules::{RuleKey, Rulebook, Scope, Stack};
 use crate::trace::read::ReadOptions;
+use crate::upstream::Upstream;
 
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
@@ -31,6 +32,9 @@ pub struct Overrides {
     pub gateways: Option<usize>,
     pub store: Option<Sharing>,
     pub routing: Option<Routing>,
+    pub workers: Option<u64>,
+    pub queue: Option<u64>,
+    pub timeout: Option<Span>,
     pub reading: ReadOptions,
 }
 
@@ -153,6 +157,7 @@ impl Overrides {
             fleet.store = self.store.unwrap_or(fleet.store);
             fleet.routing = self.routing.unwrap_or(fleet.routing);
         }
+        base.upstream = self.upstream(base.upstream)?;
         let limits = self.limits.len();
         let bursts = self.bursts.len();
         if limits > 1 && bursts > 1 && limits != bursts {
@@ -183,6 +188,22 @@ impl Overrides {
             variants.push(variant);
         }
         Ok(variants)
+    }
+
+    fn upstream(&self, own: Option<Upstream>) -> Result<Option<Upstream>> {
+        match self.workers.or(own.map(|own| own.workers)) {
+            Some(workers) => Ok(Some(Upstream {
+                workers,
+                queue: self.queue.or(own.and_then(|own| own.queue)),
+                timeout: self.timeout.or(own.and_then(|own| own.timeout)),
+            })),
+            None if self.queue.is_none() && self.timeout.is_none() => Ok(None),
+            None => Err(bad_input!([
+                "a queue and a timeout belong to an upstream: say how many requests it works on at \
+                 once, with ",
+                OptionName::Workers
+            ])),
+        }
     }
 
     /// Lays one limit and one burst over a policy. What a bare limit had besides its rate is kept.

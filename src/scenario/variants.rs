@@ -33,7 +33,9 @@ impl PolicyFiles<'_> {
 pub fn variants(top: &Table, files: &mut PolicyFiles) -> Result<Vec<Variant>> {
     let mut variants: Vec<Variant> = Vec::new();
     for table in top.tables("variant")? {
-        table.allow_only(&["name", "policy", "rule", "exempt", "fleet", "expect"])?;
+        table.allow_only(&[
+            "name", "policy", "rule", "exempt", "fleet", "upstream", "expect",
+        ])?;
         let name = Some(table.require::<String>("name", "\"fail open\"")?);
         if variants.iter().any(|earlier| earlier.name == name) || name.as_deref() == Some("") {
             return Err(table.blame("name", bad_input!("give each variant a name of its own")));
@@ -139,6 +141,10 @@ fn variant(table: &Table, files: &mut PolicyFiles) -> Result<Variant> {
     variant
         .check()
         .map_err(|error| table.blame("fleet", error))?;
+    variant.upstream = table.get("upstream")?;
+    variant
+        .check()
+        .map_err(|error| table.blame("upstream", error))?;
     if let Some(expect) = table.table("expect")? {
         variant.expectations = expectations(&expect, &variant)?;
     }

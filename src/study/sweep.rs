@@ -186,7 +186,7 @@ impl<'a> Plan<'a> {
                 };
                 // Cases are measured in batches to bound memory, since a full audit lists every
                 // throttled key.
-                for cases in cases.chunks(if wants_memory || first.variants[0].fleet.is_some() {
+                for cases in cases.chunks(if wants_memory || first.variants[0].is_simulated() {
                     2
                 } else {
                     64

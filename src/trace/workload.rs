@@ -314,6 +314,19 @@ impl Workload {
         Collector::wanting(Arc::clone(self.legend.wants()), self.budget)
     }
 
+    /// Makes a trace of these rows, each at a new time. They must be in order of those times.
+    pub fn at_other_times(&self, rows: impl Iterator<Item = (u32, Micros)>) -> Result<Self> {
+        let columns = self.in_memory()?.0;
+        let mut collector = self.collector();
+        for (row, time) in rows {
+            let request = columns.get(row as usize);
+            let name = columns.names.name(request.key);
+            collector.copy_extras(&self.legend, &columns.extras, row as usize, name);
+            collector.push(time, name, request.cost)?;
+        }
+        collector.finish()
+    }
+
     /// Adds these requests to `collector`, each moved to a random time within its tick. That time
     /// depends only on the seed, the key and the request's position among the key's requests, so
     /// the order of files and rows does not matter.

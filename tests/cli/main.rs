@@ -2,7 +2,9 @@
 
 mod bad_input;
 mod compatibility;
+mod concurrent;
 mod docs;
+mod durations;
 mod export;
 mod export_policy;
 mod files;
@@ -25,6 +27,7 @@ mod scale;
 mod study;
 mod support;
 mod timelines;
+mod upstream;
 mod verify_log;
 mod verify_program;
 mod verify_server;

@@ -9,6 +9,8 @@ pub struct Answer {
     pub ruling: Option<Ruling>,
     /// Whether the gateway's fallback decided, because the store did not answer.
     pub is_fallback: bool,
+    /// The time that the rules were told.
+    pub stamp: Micros,
 }
 
 impl Answer {
@@ -26,6 +28,7 @@ impl Answer {
             verdict: verdict.map_err(Some),
             ruling: wants_ruling.then(|| report(claims, accounts, stamp, verdict)),
             is_fallback: false,
+            stamp,
         }
     }
 }

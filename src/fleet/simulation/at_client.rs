@@ -21,6 +21,7 @@ impl Simulation<'_, '_> {
             verdict,
             ruling,
             is_fallback,
+            stamp,
         }: Answer,
     ) -> Result<()> {
         let request = self.request(flight);
@@ -52,30 +53,36 @@ impl Simulation<'_, '_> {
             arrived: flight.arrived,
             ending,
         };
-        match (ending.ok(), &self.fleet.retry) {
-            (Some(served), _) => figures.time_to_success.record(served.at - request.time),
-            (None, None) => {}
-            (None, Some(retry)) => {
+        match ending {
+            Ok(served) if self.behind.is_some() => self.send_upstream(flight, served, stamp, now),
+            Ok(served) => figures.time_to_success.record(served.at - request.time),
+            Err(_) => {
                 let advice = ruling.map_or(Advice::None, |refusal| {
-                    refusal
-                        .decision
-                        .retry_after_us
-                        .map(Micros)
-                        .map_or(Advice::Never, Advice::Wait)
+                    let wait = refusal.decision.retry_after_us;
+                    wait.map(Micros).map_or(Advice::Never, Advice::Wait)
                 });
-                let wait = retry.wait(flight.number, flight.waited, advice, &mut self.jitter);
-                if let Some(waited) = wait.filter(|&wait| now + wait <= MAX_TIME) {
-                    let next = Flight {
-                        number: flight.number + 1,
-                        restarts: 0,
-                        arrived: now + waited,
-                        waited,
-                        ..flight
-                    };
-                    self.queue.schedule(next.arrived, Step::Arrive, next);
-                }
+                self.retry(flight, now, advice);
             }
         }
         Ok(())
+    }
+
+    /// The client learns at `now` that its attempt has failed. Returns whether it will try again.
+    pub(super) fn retry(&mut self, flight: Flight, now: Micros, advice: Advice) -> bool {
+        let retry = self.fleet.retry.as_ref();
+        let wait = retry
+            .and_then(|retry| retry.wait(flight.number, flight.waited, advice, &mut self.jitter));
+        let Some(waited) = wait.filter(|&wait| now + wait <= MAX_TIME) else {
+            return false;
+        };
+        let next = Flight {
+            number: flight.number + 1,
+            restarts: 0,
+            arrived: now + waited,
+            waited,
+            ..flight
+        };
+        self.queue.schedule(next.arrived, Step::Arrive, next);
+        true
     }
 }

@@ -20,6 +20,7 @@ impl Simulation<'_, '_> {
         let unchecked = |verdict| Answer {
             verdict,
             ruling: None,
+            stamp: now,
             is_fallback: true,
         };
         let has_a_cost = self.claims.iter().any(|claim| claim.cost > 0);

@@ -5,6 +5,7 @@ mod answer;
 mod at_client;
 mod at_gateway;
 mod at_store;
+mod at_upstream;
 mod cas;
 mod own_slots;
 
@@ -12,6 +13,7 @@ use foldhash::HashMap;
 use rand::RngExt;
 
 use self::answer::Answer;
+use self::at_upstream::{Behind, check_for_places};
 use self::cas::Swaps;
 use self::own_slots::SlotsByMachine;
 use super::config::{Fleet, Gateway, Routing, Sharing};
@@ -30,6 +32,7 @@ use crate::model::{Clock, Micros, OptionName, Progress, Result, Silent, bad_inpu
 use crate::replay::{Footprint, MemoryPeak, Outcome, check_room};
 use crate::rules::{Claim, KeyColumn, Rule, RuleSet, Ruling, Selector, Tables};
 use crate::trace::{Budget, Columns, KeyId, Request, Workload};
+use crate::upstream::{Upstream, UpstreamFigures};
 
 /// Memory that a fleet needs for each request, besides the trace's own, with two running at once.
 pub const BYTES_PER_REQUEST: u64 = 96;
@@ -64,6 +67,7 @@ pub struct FleetRun<'a> {
     pub workload: &'a Workload,
     pub fleet: &'a Fleet,
     pub set: &'a RuleSet,
+    pub upstream: Option<Upstream>,
     pub seed: u64,
     pub grid: Grid,
 }
@@ -73,6 +77,9 @@ pub struct Simulated {
     pub outcomes: Vec<Outcome>,
     pub figures: FleetFigures,
     pub memory: MemoryPeak,
+    pub upstream: Option<UpstreamFigures>,
+    /// The attempts that were accepted, failed upstream and were made again, each with its row.
+    pub sent_again: Vec<(u32, Outcome)>,
 }
 
 impl Simulated {
@@ -104,6 +111,9 @@ pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> R
              one rule, or the shared store"
         ));
     }
+    if run.upstream.is_some() && run.set.book.concurrent_rule().is_some() {
+        check_for_places(run.fleet)?;
+    }
     let instants = Instants::new(&run.workload.instants);
     // What a move costs is judged against the same run with every key's state carried over.
     let mut accepted_if_carried = None;
@@ -119,6 +129,15 @@ pub fn simulate(run: FleetRun, observer: Observer, progress: &dyn Progress) -> R
         resharded.extra_accepted = extra;
     }
     Ok(simulated)
+}
+
+/// What the upstream would meet from the same clients if no limiter stood in front of it.
+pub fn simulate_unprotected(run: FleetRun) -> Result<Option<UpstreamFigures>> {
+    let selector = Selector::new(run.set, &run.workload.legend);
+    let instants = Instants::new(&run.workload.instants);
+    let mut simulation = Simulation::new(run, &selector, &instants, Observer::default())?;
+    simulation.has_a_limiter = false;
+    Ok(simulation.run(&Silent)?.upstream)
 }
 
 fn check_copying(
@@ -174,6 +193,9 @@ struct Simulation<'a, 'o> {
     /// For each node and shard, the time of the latest exchange that carries a batch between them.
     last_exchange: HashMap<(u32, usize), Micros>,
     slowest_round_trip: Micros,
+    has_a_limiter: bool,
+    behind: Option<Behind>,
+    sent_again: Vec<(u32, Outcome)>,
     queue: Queue,
     routing: Random,
     jitter: Random,
@@ -195,6 +217,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
             workload,
             fleet,
             set,
+            upstream,
             seed,
             grid,
         } = run;
@@ -215,6 +238,8 @@ impl<'a, 'o> Simulation<'a, 'o> {
             Sharing::Replicated => 2,
             _ => 1,
         };
+        let mut footprint = Footprint::new(instants, copies);
+        footprint.learns_ends_later = upstream.is_some();
         let watched = observer.attempts.is_some() || observer.store_calls.is_some();
         Ok(Self {
             columns,
@@ -241,6 +266,9 @@ impl<'a, 'o> Simulation<'a, 'o> {
                 .max()
                 .unwrap_or(Micros::ZERO),
             gateways,
+            has_a_limiter: true,
+            behind: upstream.map(|upstream| Behind::new(upstream, grid)),
+            sent_again: Vec::new(),
             queue: Queue::default(),
             routing: stream(seed, "routing", 0),
             jitter: stream(seed, "jitter", 0),
@@ -248,7 +276,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
             wants_decisions: watched || fleet.retry.as_ref().is_some_and(Retry::reads_advice),
             outcomes: vec![Outcome::of(Micros::ZERO, Ok(Micros::ZERO)); columns.len()],
             figures: FleetFigures::new(grid),
-            footprint: Footprint::new(instants, copies),
+            footprint,
         })
     }
 
@@ -269,7 +297,10 @@ impl<'a, 'o> Simulation<'a, 'o> {
             if (row + 1) % REPORTED_EVERY == 0 {
                 progress.advance(REPORTED_EVERY as u64);
                 check_room(
-                    self.central.slots.bytes() + self.replica.slots.bytes() + self.synced.bytes(),
+                    self.central.slots.bytes()
+                        + self.replica.slots.bytes()
+                        + self.synced.bytes()
+                        + size_of_val(&self.sent_again[..]) as u64,
                     self.budget,
                 )?;
             }
@@ -309,6 +340,8 @@ impl<'a, 'o> Simulation<'a, 'o> {
             outcomes: self.outcomes,
             figures: self.figures,
             memory: self.footprint.peak(),
+            upstream: self.behind.map(|behind| behind.tally.finish()),
+            sent_again: self.sent_again,
         })
     }
 
@@ -320,6 +353,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
                     self.read_to_swap(event.flight, event.time)?;
                 }
                 Step::Write => self.write(event),
+                Step::ReachUpstream => self.reach_upstream(event)?,
                 Step::AskStore => self.ask_store(event.flight, event.time)?,
                 Step::GiveUpOnStore => self.fall_back(event.flight, event.time)?,
                 Step::Arrive => self.arrive(event.flight)?,
@@ -333,8 +367,10 @@ impl<'a, 'o> Simulation<'a, 'o> {
     }
 
     fn select(&mut self, flight: Flight) {
-        self.selector
-            .select_row(&mut self.claims, self.columns, flight.row as usize);
+        if self.has_a_limiter {
+            self.selector
+                .select_row(&mut self.claims, self.columns, flight.row as usize);
+        }
     }
 
     /// The key whose shard holds the request's accounts.
@@ -349,6 +385,9 @@ impl<'a, 'o> Simulation<'a, 'o> {
         let now = flight.arrived;
         self.figures.attempts += 1;
         self.figures.attempt_rate.count(now);
+        if let Some(behind) = &mut self.behind {
+            behind.tally.offer(now);
+        }
         if flight.number > 1 {
             self.figures.retry_rate.count(now);
             self.figures.retries.add(now, 1);
@@ -368,6 +407,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
                 verdict: Ok(Micros::ZERO),
                 ruling: Some(Ruling::UNLIMITED),
                 is_fallback: false,
+                stamp: now,
             },
             Sharing::Shared | Sharing::Racy | Sharing::Replicated | Sharing::CompareAndSwap => {
                 self.send_to_store(flight);

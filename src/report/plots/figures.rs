@@ -228,7 +228,7 @@ impl Comparison<'_> {
                 self.all.iter().map(wasted),
             ),
             self.ratios("store calls", Unit::Number, "for each request", |series| {
-                (series.figure(Figure::StoreCalls), series.audit.requests())
+                (series.figure(Figure::StoreCalls), series.requests)
             }),
             self.bars(
                 "wrongly rejected",

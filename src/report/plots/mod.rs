@@ -7,6 +7,7 @@ pub mod figures;
 mod rules;
 pub mod steps;
 pub mod time;
+pub mod upstream;
 pub mod verify;
 
 pub use comparison::Comparison;

@@ -348,7 +348,7 @@ impl Timelines<'_> {
                 let fleet = series.fleet.as_ref()?;
                 let figure = format!(
                     "{} succeed, peak {} retries a second",
-                    count(series.audit.accepted),
+                    count(fleet.time_to_success.len()),
                     count(fleet.retry_rate.per_second())
                 );
                 let Drawn(mut panel, [_, has_outages]) =

@@ -18,6 +18,7 @@ mod sweep;
 mod tables;
 mod tune;
 mod tune_charts;
+mod upstream;
 mod verify_log;
 mod verify_program;
 mod verify_server;

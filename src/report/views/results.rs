@@ -5,12 +5,13 @@ use serde_json::{Map, Value, json};
 use super::json_key;
 use crate::audit::Throttled;
 use crate::backend::Backend;
-use crate::figures::{Figure, RuleFigure};
+use crate::figures::{Figure, RuleFigure, UpstreamFigure};
 use crate::model::Clock;
 use crate::model::parse::Words;
 use crate::report::sheet::Sheet;
 use crate::rules::{Rule, Terms, WrittenRule};
 use crate::run::Series;
+use crate::upstream::UpstreamFigures;
 
 const KEYS_IN_JSON: usize = 10;
 
@@ -67,7 +68,16 @@ pub fn figures(series: &Series, backend: Backend) -> Object {
     );
     fields.extend(store.map(|store| ("mismatches".into(), json!(store.mismatches.count))));
     fields.insert("policy".into(), json!(series.set.book.label()));
+    // A CSV file has no room for an object, so the upstream's figures stand on their own too.
+    for (name, value) in series.upstream.iter().flat_map(upstream_fields) {
+        fields.insert(format!("upstream_{name}"), value);
+    }
     fields
+}
+
+pub fn upstream_fields(figures: &UpstreamFigures) -> Object {
+    let field = |figure: UpstreamFigure| (figure.to_string(), figure.of(figures).into());
+    UpstreamFigure::all().map(field).collect()
 }
 
 /// Returns the figures together with the details that only JSON holds, such as lists.
@@ -82,6 +92,8 @@ pub fn in_full(series: &Series, backend: Backend) -> Object {
         "most_throttled": most_throttled(audit.throttled.top()),
         "rules": each_rule(series, backend),
     })));
+    let upstream = series.upstream.as_ref().map(upstream_fields);
+    fields.extend(upstream.map(|upstream| ("upstream".into(), upstream.into())));
     let shards = match backend {
         Backend::MEMORY => series.fleet.as_ref().map(|fleet| &fleet.shards),
         _ => series.on_store.as_ref().map(|store| &store.shards),

@@ -10,7 +10,7 @@ const MOST_NAMED: usize = 5;
 /// `group` holds the results of one policy.
 pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
     let book = &group[0].set.book;
-    let requests = group[0].audit.requests();
+    let requests = group[0].requests;
     let each_rule = |sentence: &dyn Fn(usize, &WrittenRule) -> Option<String>| {
         let rules = book.rules().iter().enumerate();
         first_few(

@@ -6,7 +6,7 @@ use super::changes::add_changes;
 use super::findings::findings;
 use super::results::{in_full, object, throttled_sheet};
 use super::rule_findings::rule_findings;
-use super::{about, by_rule, tables, traffic_line};
+use super::{about, by_rule, tables, traffic_line, upstream};
 use crate::audit::Grid;
 use crate::model::text::{count, listed, plural};
 use crate::report::Report;
@@ -14,6 +14,7 @@ use crate::report::chart::Chart;
 use crate::report::document::Block;
 use crate::report::plots::Comparison;
 use crate::report::plots::time::Timelines;
+use crate::report::plots::upstream::upstream_chart;
 use crate::report::sheet::Sheet;
 use crate::run::{Loaded, OnStore, Recording, Run, Series};
 use crate::scenario::{LeadChart, Scenario, Variant};
@@ -65,11 +66,10 @@ pub fn run<'a>(
         .variants
         .iter()
         .all(|variant| setup(variant) == setup(first));
-    let policy = match compared
-        .all
-        .iter()
-        .all(|series| series.set.book.label() == first.book.label())
-    {
+    let policy = match compared.all.iter().all(|series| {
+        series.set.book.label() == first.book.label()
+            && series.set.book.rules()[0].name == first.book.rules()[0].name
+    }) {
         true if is_uniform => format!(" Policy: {}.", setup(first)),
         true => format!(" Policy: {}.", first.book.label()),
         false => String::new(),
@@ -90,6 +90,8 @@ pub fn run<'a>(
         .tables
         .extend(has_rules.then(|| by_rule::offered_note(offered, compared)));
     report.tables.extend(agreement(run));
+    let protections = compared.protections(&run.unprotected);
+    report.tables.extend(upstream::table(&protections));
     report.tables.extend(
         tables::fleet(compared)
             .into_iter()
@@ -102,6 +104,10 @@ pub fn run<'a>(
     } else {
         report.findings = findings(compared, facts.clock());
     }
+    report
+        .findings
+        .splice(..0, upstream::findings(&protections, facts.requests));
+    upstream::set_unprotected(&mut report, &run.unprotected);
     // The tables by rule have named whom they refused.
     if facts.keys > 1 && !has_rules {
         let lists = run
@@ -146,6 +152,9 @@ pub fn run<'a>(
         .sheets
         .push(throttled_sheet(run.series.iter().collect(), facts.clock()));
     report.charts = charts(scenario, loaded, run, player.as_ref());
+    report
+        .charts
+        .splice(..0, upstream_chart(&protections, run.grid, facts.clock()));
     report.player = player.filter(|_| !has_rules);
     report
 }

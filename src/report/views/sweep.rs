@@ -58,6 +58,17 @@ const WORST_WINDOW: Measure = Measure {
     label: "times the limit",
     of: |point| Some(point.series.audit.worst.peak as f64 / point.series.policy().limit as f64),
 };
+const COMPLETED: Measure = Measure {
+    title: "completed upstream",
+    of: |point| share_of_requests(point, point.series.upstream.as_ref()?.completed),
+    ..REJECTED
+};
+const LATENCY: Measure = Measure {
+    title: "upstream latency",
+    unit: Unit::Micros,
+    label: "p99",
+    of: |point| Some(point.series.upstream.as_ref()?.p99_latency.as_f64()),
+};
 const MODELLED: Measure = Measure {
     title: "modelled memory",
     unit: Unit::Bytes,
@@ -110,6 +121,7 @@ fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
             setting,
             variant: variant.name.as_deref(),
             measures: match (variant.book.rules(), &swept.rule) {
+                _ if variant.upstream.is_some() => vec![REJECTED, COMPLETED, LATENCY],
                 _ if is_of_places(variant, swept) => vec![REJECTED, THROTTLED],
                 ([_], _) => vec![REJECTED, WORST_WINDOW, LEAKED],
                 (_, Some(_)) => vec![

@@ -24,7 +24,7 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
         return "-".into();
     }
     let value = series.figure(figure);
-    let requests = series.audit.requests();
+    let requests = series.requests;
     match (column.shown, figure.definition().unit) {
         (Shown::InItsUnit, Unit::Count) => count(value),
         (Shown::InItsUnit, Unit::Time) => approximate(Micros(value)),
@@ -127,6 +127,9 @@ pub fn comparison(compared: Comparison, more: Vec<SeriesColumn>) -> Option<Block
 }
 
 pub fn fleet(compared: Comparison) -> Option<Block> {
+    // A fleet that is there only for its clients' retries has nothing to show here.
+    let mut fleets = compared.all.iter().flat_map(|series| &series.variant.fleet);
+    fleets.find(|fleet| !fleet.is_only_retries())?;
     let columns = figure_columns(compared.all, TableName::Fleet);
     by_series(compared, &columns, |series| series.fleet.is_some())
 }

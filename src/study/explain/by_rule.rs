@@ -72,6 +72,15 @@ pub fn explain_rules(
         choices
             .push("This is one limiter. For a fleet's decisions, give `run` --decisions.".into());
     }
+    let holds_longer =
+        |variant: &Variant| variant.upstream.is_some() && variant.book.concurrent_rule().is_some();
+    if scenario.variants.iter().any(holds_longer) {
+        choices.push(
+            "The upstream is left out, so no request is in flight while it waits for a worker. For \
+             the decisions with it, give `run` --decisions."
+                .into(),
+        );
+    }
     let mut variants: Vec<Variant> = Vec::new();
     for variant in &scenario.variants {
         let is_new = |earlier: &Variant| {
@@ -80,6 +89,7 @@ pub fn explain_rules(
         if variants.iter().all(is_new) {
             variants.push(Variant {
                 fleet: None,
+                upstream: None,
                 ..variant.clone()
             });
         }

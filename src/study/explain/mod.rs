@@ -41,6 +41,7 @@ pub fn explain(
         .filter(|variant| variant.scope() == scope)
         .map(|variant| Variant {
             fleet: None,
+            upstream: None,
             ..variant.clone()
         })
         .collect();
