@@ -6,21 +6,22 @@ use std::os::unix::ffi::OsStringExt;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::args::{AlgorithmArgs, FleetArgs, PolicyFileArgs, amount, word};
+use super::args::{AlgorithmArgs, FleetArgs, PolicyFileArgs, UpstreamArgs, amount, word};
 use super::console::Console;
-use super::input::InputArgs;
+use super::input::{InputArgs, load};
 use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, template};
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
 use crate::model::parse::Share;
 use crate::model::text::quoted;
-use crate::model::{Policy, Rate, Result, Span, bad_input};
+use crate::model::time::SECOND;
+use crate::model::{Micros, Policy, Rate, Result, Span, bad_input};
 use crate::report::views;
-use crate::run::Recording;
+use crate::run::{Recording, after_run, budget_for};
 use crate::scenario::{Overrides, Variant};
 use crate::study::export::Platform;
 use crate::study::tune::Need;
-use crate::study::{Given, Setup, Target, tune};
+use crate::study::{Given, Setup, Target, capacity, tune};
 
 /// Find, for each algorithm, the limit that just meets a target
 #[derive(Args)]
@@ -29,7 +30,8 @@ use crate::study::{Given, Setup, Target, tune};
   ratesim tune access.log* --window 1m --max-throttled-keys 0.5% --exclude 203.0.113.9 --need hard-cap
   ratesim tune access.log* --limit 1/1s --max-rejected 1%
   ratesim tune access.log* --window 1s --max-rejected 0.1% --frontier --for nginx
-  ratesim tune access.log* --policy policy.toml --rule login --max-rejected 1%")]
+  ratesim tune access.log* --policy policy.toml --rule login --max-rejected 1%
+  ratesim tune alb.log --scope global --workers 32 --max-p99 500ms")]
 pub struct Tune {
     /// The window of the limit to find [default: the scenario's, or 60s]
     #[arg(long, value_name = "DURATION")]
@@ -43,6 +45,10 @@ pub struct Tune {
     /// The longest that a request may wait in the leaky bucket's queue
     #[arg(long, value_name = "DURATION")]
     max_delay: Option<Span>,
+    /// Find the highest limit at which an upstream's p99 latency is at most this, in place of the
+    /// lowest that meets the targets above [default window: 1s]
+    #[arg(long, value_name = "DURATION", conflicts_with_all = ["max_rejected", "max_throttled_keys", "max_delay", "limit", "frontier", "exclude", "need", "headroom", "platform"])]
+    max_p99: Option<Span>,
     /// Fix the buckets' burst [default: it follows the limit]
     #[arg(long, value_name = "N", value_parser = amount)]
     burst: Option<u64>,
@@ -74,6 +80,8 @@ pub struct Tune {
     #[command(flatten)]
     fleet: FleetArgs,
     #[command(flatten)]
+    upstream: UpstreamArgs,
+    #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     input: InputArgs,
@@ -81,6 +89,14 @@ pub struct Tune {
 
 impl Tune {
     pub fn run(self, console: &Console) -> Result<()> {
+        if let Some(Span(p99)) = self.max_p99 {
+            return self.for_the_upstream(p99, console);
+        }
+        if self.upstream.is_given() {
+            return Err(bad_input!(
+                "an upstream bears only on --max-p99: give that, or drop the upstream"
+            ));
+        }
         let for_nginx = self.platform == Some(Platform::Nginx);
         let fleet = if for_nginx {
             self.fleet.counting_alone()
@@ -107,6 +123,13 @@ impl Tune {
             &self.algorithms.algorithms,
         )?;
         let first = &scenario.variants[0];
+        if first.book.lead().is_concurrent() {
+            return Err(bad_input!(
+                "the rule {} limits the requests in flight: tune it with --max-p99, or see what \
+                 each limit refuses with `ratesim sweep --vary limit=1..100`",
+                quoted(&first.book.lead().name)
+            ));
+        }
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
         let has_buckets = first
             .algorithms
@@ -156,12 +179,68 @@ impl Tune {
         report
             .warnings
             .extend(leaves_fleet_out.then(|| FLEET_LEFT_OUT.into()));
+        if first.upstream.is_some() && first.book.concurrent_rule().is_some() {
+            report.warnings.push(
+                "the upstream is left out, so no request is in flight while it waits for a worker"
+                    .into(),
+            );
+        }
         if output.writes_files() {
             report.player = Recording::of_worst_key(
                 &loaded.workload,
                 tuning.answers.iter().map(|answer| &answer.series),
             )?;
         }
+        output.deliver(&report, console)
+    }
+
+    /// The scenario's fleet takes part, since its clients' retries are part of the load.
+    fn for_the_upstream(self, p99: Micros, console: &Console) -> Result<()> {
+        self.files.require_single()?;
+        let overrides = self.upstream.added_to(self.fleet.added_to(Overrides {
+            policies: self.files.policies,
+            assumed: self.files.assumed,
+            ..self.algorithms.overrides()
+        }));
+        let stand_in = Policy::stand_in(self.window.or(Some(Span(SECOND))))?;
+        let (scenario, _) = self.input.scenario(overrides, Some(stand_in))?;
+        let has_rule = |variant: &Variant| {
+            self.rule
+                .as_ref()
+                .is_some_and(|name| variant.book.position(name).is_ok())
+        };
+        let chosen = scenario.variants.iter().position(has_rule).unwrap_or(0);
+        let mut variant = scenario.variants[chosen].clone();
+        if variant.upstream.is_none() {
+            return Err(bad_input!(
+                "--max-p99 is the latency of an upstream: say how many requests it works on at \
+                 once, with --workers"
+            ));
+        }
+        choose_rule(
+            &mut variant,
+            self.rule.as_deref(),
+            &self.algorithms.algorithms,
+        )?;
+        let output = self.output.prepare(&scenario, &self.input.inputs)?;
+        let question = capacity::Question {
+            window: self
+                .window
+                .map_or(variant.policy().window, |Span(window)| window),
+            burst: self.burst.or(variant.book.lead().fixed_burst),
+            p99,
+            seed: scenario.seed,
+            wants_curves: output.writes_files(),
+            variant,
+        };
+        let budget = budget_for([&question.variant].into_iter(), self.input.max_memory);
+        let loaded = load(&scenario, budget, console)?;
+        let found = capacity::capacity(&loaded.workload, &question, console)?;
+        let mut report = views::capacity(&scenario, &loaded, &question, &found);
+        let unlimited = std::slice::from_ref(&found.unlimited);
+        report
+            .warnings
+            .extend(after_run(&scenario, &loaded.workload.facts, unlimited));
         output.deliver(&report, console)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod attack;
 pub mod attack_stacked;
+pub mod capacity;
 pub mod explain;
 pub mod export;
 pub mod inspect;

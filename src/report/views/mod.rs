@@ -3,6 +3,7 @@
 mod attack;
 mod attack_stacked;
 mod by_rule;
+mod capacity;
 mod changes;
 mod explain;
 mod explain_rules;
@@ -25,6 +26,7 @@ mod verify_server;
 
 pub use attack::attack;
 pub use attack_stacked::attack_stacked;
+pub use capacity::capacity;
 pub use explain::{explain, http_reply};
 pub use explain_rules::explain_rules;
 pub use export::{export, export_policy};
