@@ -53,6 +53,9 @@ pub const BUILT_INS: &[BuiltIn] = built_ins![
     "adding-a-shard",
     "replicas",
     "memcached",
+    "overload",
+    "edge-and-queue",
+    "slow-dependency",
 ];
 
 impl BuiltIn {
