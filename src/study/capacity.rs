@@ -1,8 +1,10 @@
 //! Finds the highest limit at which an upstream meets a target for its p99 latency.
 //!
 //! A dropped request counts as late, or a short queue would meet any target by dropping. Latency
-//! does not always grow with the limit, so the search comes down from above, and ends on a limit that
-//! meets the target while the next does not.
+//! does not always grow with the limit: a leaky bucket's own wait grows as the limit falls. So the
+//! search walks down from a limit that refuses nothing, in steps as fine as there is time for.
+
+use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
 
@@ -13,6 +15,10 @@ use crate::rules::WrittenRule;
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::Workload;
+
+/// The walk replays about this many requests for each algorithm, within these numbers of steps.
+const REQUESTS_TO_REPLAY: u64 = 10_000_000;
+const STEPS: RangeInclusive<u64> = 20..=1000;
 
 pub struct Question {
     /// It has an upstream. The search moves its lead rule.
@@ -29,6 +35,8 @@ pub struct Capacity {
     pub unlimited: Series,
     /// There are none if that meets the target already.
     pub answers: Vec<Answer>,
+    /// Each step of the walk was this share of the limit, or 1 if that is more.
+    pub step: f64,
 }
 
 pub struct Answer {
@@ -81,7 +89,7 @@ impl Search<'_> {
     }
 
     /// `first_try` is a limit that refuses little or nothing.
-    fn answer(&self, algorithm: Algorithm, first_try: u64) -> Result<Answer> {
+    fn answer(&self, algorithm: Algorithm, first_try: u64, step: f64) -> Result<Answer> {
         let question = self.question;
         let burst = question.burst.filter(|_| algorithm.has_burst());
         let at = |limit| self.at(algorithm, limit, burst);
@@ -96,7 +104,7 @@ impl Search<'_> {
                 fails = limit;
             }
             limit = match holds {
-                0 => fails / 2,
+                0 => fails.saturating_sub(((fails as f64 * step) as u64).max(1)),
                 _ => holds.midpoint(fails).min(2 * holds),
             };
         }
@@ -127,15 +135,23 @@ pub fn capacity(
         true => unlimited.audit.requests(),
         false => 2 * unlimited.audit.worst.peak,
     };
+    let first_try = first_try.max(1);
+    let steps =
+        (REQUESTS_TO_REPLAY / unlimited.audit.requests()).clamp(*STEPS.start(), *STEPS.end());
+    let step = 1.0 - (first_try as f64).powf(-1.0 / steps as f64);
     let mut answers = Vec::new();
     // The memory budget allows for two simulations at once.
     for pair in algorithms
         .chunks(2)
         .filter(|_| !question.is_met_by(&unlimited))
     {
-        let answer = |&algorithm| search.answer(algorithm, first_try.max(1));
+        let answer = |&algorithm| search.answer(algorithm, first_try, step);
         answers.extend(pair.par_iter().map(answer).collect::<Result<Vec<_>>>()?);
         progress.advance(pair.len() as u64);
     }
-    Ok(Capacity { unlimited, answers })
+    Ok(Capacity {
+        unlimited,
+        answers,
+        step,
+    })
 }

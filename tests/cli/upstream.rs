@@ -189,6 +189,19 @@ fn tune_finds_the_highest_limit_that_meets_the_p99() {
 }
 
 #[test]
+fn tune_finds_a_narrow_range_of_limits_between_two_that_fail() {
+    // Each request takes 100 ms. Past 10 a second they pile up at the worker, and at 9 the last in
+    // the bucket's queue waits too long.
+    let rows: Vec<String> = (0..2000).map(|index| format!("{index}e-2,0.1")).collect();
+    let sandbox = on_timeline(
+        &rows.join(" "),
+        "policy = { limit = '1/1s', burst = 5, algorithms = 'leaky-bucket' }",
+    );
+    let found = sandbox.json("tune s.toml --no-files --workers 1 --max-p99 510ms");
+    assert_eq!(found["results"][0]["limit"], 10);
+}
+
+#[test]
 fn an_upstream_that_makes_no_sense_is_refused() {
     let sandbox = on_timeline("0,1", "rule = [{ name = 'busy', concurrent = 2 }]");
     for (arguments, words) in [

@@ -71,7 +71,7 @@ pub fn capacity<'a>(
     ]);
     report.tables.extend([
         Block::Table(table(question, capacity)),
-        Block::Note("A dropped request counts as late, and a refused one does not count.".into()),
+        Block::Note(format!("A dropped request counts as late, and a refused one does not count. The search came down in steps of {}, or of 1 where that is more.", percent((capacity.step * 1e6) as u64, 1_000_000))),
     ]);
     report.findings = findings(question, capacity);
     let result = |answer: &Answer| {
@@ -145,8 +145,8 @@ fn findings(question: &Question, capacity: &Capacity) -> Vec<String> {
         .max_by_key(|(_, series)| upstream_of(series).completed);
     let mut findings = vec![best.map_or_else(
         || {
-            "No limit meets the target. The slowest requests may take longer than that by \
-             themselves, or a limit for each key may let too many keys in at once."
+            "None of the limits tried meets the target. The slowest requests may take longer than \
+ that by themselves, or even the lowest limit may let too many in at once."
                 .into()
         },
         |(answer, series)| {
