@@ -11,6 +11,7 @@ use crate::model::{Place, Policy, Rate, Result};
 use crate::report::{NamedFile, views};
 use crate::scenario::{BUILT_INS, BuiltIn, Overrides};
 use crate::trace::extras::{KeyRecipe, Wants};
+use crate::trace::read::ReadOptions;
 use crate::trace::write_csv;
 
 /// List the built-in scenarios, the lessons first
@@ -80,6 +81,22 @@ impl Generate {
                     line: String::new(),
                 },
             )?;
+        }
+        let names_a_field = |options: &ReadOptions| {
+            options.duration.is_some() || options.duration_unit.is_some() || options.time_is_end
+        };
+        if scenario
+            .generators()
+            .any(|source| source.durations.is_some())
+            || scenario
+                .recordings()
+                .any(|(_, options)| names_a_field(options))
+        {
+            let place = Place {
+                name: "the trace that is written".into(),
+                line: String::new(),
+            };
+            wants.add_duration(&place, false);
         }
         let loaded = load_wanting(
             &scenario,

@@ -75,8 +75,12 @@ pub fn read(title: &str, expanded: &Expanded, options: Options) -> Result<Config
         }
     };
     if reader.routes.iter().all(|route| route.uses.is_empty()) {
+        let lack = match options.leaves_out_limit_conn {
+            true => "no limit_req, and this command takes only limits on a rate",
+            false => "no limit_req or limit_conn, so it limits nothing",
+        };
         return Err(bad_input!(
-            "{title} has no limit_req or limit_conn, so it limits nothing. If other files hold the servers, \
+            "{title} has {lack}. If other files hold the servers, \
              give the main file or the output of `nginx -T`"
         ));
     }

@@ -46,6 +46,13 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
             OptionName::TimeIsEnd
         ]);
     }
+    if reading.has_coarse_ends {
+        warnings.push(
+            "the times are whole seconds, so the requests of one second all seem to end together, \
+             and to overlap more than they did. Log a finer time, such as nginx's $msec"
+                .into(),
+        );
+    }
     warnings.extend(doubt_about_keys(reading, facts));
     if reading.unforwarded > 0 {
         warnings.push(message![format!(

@@ -2,7 +2,8 @@ use std::io::{self, Write};
 
 use super::extras::Legend;
 use super::{Columns, KeyId, KeyTable};
-use crate::model::time::SECOND;
+use crate::model::Micros;
+use crate::model::time::{SECOND, seconds};
 
 /// Converts a CSV error. Unlike the `csv` crate's own conversion, this keeps the I/O error's kind,
 /// so that a closed pipe can be recognised.
@@ -14,7 +15,8 @@ pub fn io_error(error: csv::Error) -> io::Error {
 }
 
 /// Writes a plain trace. Keys are written unchanged, so that it reads back as the same trace. Each
-/// of the trace's wanted keys is one more column, under the name in `fields`.
+/// of the trace's wanted keys is one more column, under the name in `fields`, and so are any
+/// durations.
 pub fn write_csv(
     legend: &Legend,
     columns: &Columns,
@@ -37,6 +39,8 @@ pub fn write_csv(
         .from_writer(out);
     let width = if columns.costs.is_some() { 3 } else { 2 };
     let header = ["time", "key", "cost"][..width].iter().chain(fields);
+    let durations = legend.wants().number_of_duration();
+    let header = header.chain(durations.map(|_| &"duration"));
     csv.write_record(header).map_err(io_error)?;
     let mut time = Vec::new();
     let mut cost = itoa::Buffer::new();
@@ -52,7 +56,9 @@ pub fn write_csv(
         let own = [&time[..], client, cost.format(request.cost).as_bytes()];
         let others =
             (0..fields.len()).map(|field| legend.text_of_key(field, &columns.extras, row, client));
-        csv.write_record(own.into_iter().take(width).chain(others))
+        let duration = durations.map(|number| seconds(Micros(columns.extras.cost(number, row))));
+        let duration = duration.as_ref().map(String::as_bytes);
+        csv.write_record(own.into_iter().take(width).chain(others).chain(duration))
             .map_err(io_error)?;
     }
     csv.flush()

@@ -60,6 +60,38 @@ fn a_named_field_is_in_seconds_unless_a_unit_is_given() {
 }
 
 #[test]
+fn a_unit_at_the_end_of_a_name_counts_however_it_is_spelt() {
+    let sandbox = Sandbox::new();
+    for (name, micros) in [
+        ("took_msec", 5000),
+        ("took_usecs", 5),
+        ("tookMS", 5000),
+        ("STATUS", 5_000_000),
+    ] {
+        sandbox.write("t.csv", format!("time,key,{name}\n1,a,5\n"));
+        assert_eq!(
+            longest(&sandbox, &format!("t.csv --duration {name}")),
+            micros,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_generated_trace_keeps_its_durations() {
+    let sandbox = Sandbox::new();
+    sandbox.run("generate edge-and-queue --out a.csv").done();
+    sandbox
+        .run("generate a.csv --duration duration --out b.csv")
+        .done();
+    assert_eq!(
+        longest(&sandbox, "b.csv"),
+        longest(&sandbox, "edge-and-queue")
+    );
+    assert!(sandbox.read("b.csv").contains("9.000000,client,0.2\n"));
+}
+
+#[test]
 fn a_log_of_ends_is_doubted_until_the_durations_are_taken_off() {
     // Both requests came at 1 s, though they were logged at 2 s and 4 s.
     let sandbox = Sandbox::new();
@@ -73,6 +105,7 @@ fn a_log_of_ends_is_doubted_until_the_durations_are_taken_off() {
     assert_eq!(shifted["results"][0]["upstream"]["dropped"], 1);
     assert!(as_logged["warnings"].to_string().contains("--time-is-end"));
     assert!(!shifted["warnings"].to_string().contains("--time-is-end"));
+    assert!(shifted["warnings"].to_string().contains("whole seconds"));
 }
 
 #[test]

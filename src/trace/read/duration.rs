@@ -69,6 +69,22 @@ fn unit_in_format(layout: &FileLayout, field: &str) -> Option<TimeUnit> {
     )
 }
 
+/// A duration's name may also end as `duration_msec` and `latencyMS` do, which a time's may not:
+/// nginx's `msec` is in seconds.
+fn unit_of_name(name: &str) -> Option<TimeUnit> {
+    let endings = [
+        ("msec", "MS", Milliseconds),
+        ("usec", "US", Microseconds),
+        ("nsec", "NS", Nanoseconds),
+    ];
+    let follows_a_word = |stem: &str| stem.ends_with(char::is_lowercase);
+    let found = endings.into_iter().find(|(word, capitals, _)| {
+        folded(name).trim_end_matches('s').ends_with(word)
+            || name.strip_suffix(capitals).is_some_and(follows_a_word)
+    });
+    found.map(|(.., unit)| unit).or(unit_in_name(name))
+}
+
 fn usual_field(layout: &FileLayout) -> Result<Option<Field>> {
     let fields = || layout.fields.iter();
     let own: Vec<&String> = fields()
@@ -107,7 +123,7 @@ impl DurationField {
         let unit = options
             .duration_unit
             .or(own_unit)
-            .or(unit_in_name(&field.name));
+            .or(unit_of_name(&field.name));
         let logs_the_end = layout
             .format
             .is_some_and(|format| LOG_THE_END.contains(&format.name));

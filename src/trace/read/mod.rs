@@ -183,6 +183,7 @@ fn read_one(
         blocks.skip(rows_start);
         pipeline::read_rows(&mut blocks, &plan, collector, reading)?;
         reading.seems_to_log_the_end |= plan.doubts_the_start;
+        reading.has_coarse_ends |= plan.has_coarse_ends;
         reading.sole_sender = reading.sole_sender.or(plan.sole_sender);
         reading.expects_several_keys |= plan.expects_several_keys();
         reading.keyed_by_address |= plan.keyed_by_address;

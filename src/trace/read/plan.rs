@@ -40,6 +40,8 @@ pub struct Plan {
     pub time_is_end: bool,
     /// Whether times that seem to be requests' ends are taken for their starts.
     pub doubts_the_start: bool,
+    /// Whether durations are taken off times that are, by the sample, whole seconds.
+    pub has_coarse_ends: bool,
     pub filters: Vec<(Used, Filter)>,
     /// The filters that tell a request from the other records that its log holds.
     pub request_filters: Vec<(Used, Filter)>,
@@ -374,6 +376,12 @@ impl Plan {
             layout.has_decimal_commas(),
             &with_the_files_word,
         )?;
+        let is_whole = |value: &Vec<u8>| {
+            times
+                .read(value)
+                .is_ok_and(|time| time % SECOND == Micros::ZERO)
+        };
+        let has_coarse_ends = options.time_is_end && values.iter().all(is_whole);
         let (key, keyed_by_address) = key_parts(&layout, options, &mut slots)?;
         let key_columns: Vec<usize> = key
             .iter()
@@ -468,6 +476,7 @@ impl Plan {
                     .is_some_and(|field| field.seems_to_log_the_end),
             duration,
             time_is_end: options.time_is_end,
+            has_coarse_ends,
             filters,
             request_filters,
             request_fields,

@@ -35,6 +35,7 @@ pub struct Reading {
     pub sole_sender: Option<&'static str>,
     /// Whether durations were counted from times at which the requests seem to have ended.
     pub seems_to_log_the_end: bool,
+    pub has_coarse_ends: bool,
     pub expects_several_keys: bool,
     pub keyed_by_address: bool,
 }
