@@ -88,7 +88,11 @@ impl PeakRate {
         self.recent.push_back(time);
     }
 
+    pub fn in_the_span(&self) -> u64 {
+        self.recent.len() as u64
+    }
+
     pub fn per_second(&self) -> u64 {
-        self.recent.len() as u64 * (SECOND / Self::SPAN)
+        self.in_the_span() * (SECOND / Self::SPAN)
     }
 }

@@ -42,7 +42,18 @@ impl<'a> Comparison<'a> {
                 format!("{name}, {}", variant.book.label())
             }
             Some(name) => name,
-            None => shortened(&variant.book.label(), 40),
+            None => {
+                // Cutting an absolute path short would keep its start, which says the least.
+                let label = variant.book.label();
+                let last_two = label
+                    .rmatch_indices('/')
+                    .nth(1)
+                    .filter(|_| label.starts_with('/'));
+                shortened(
+                    last_two.map_or(&label, |(slash, _)| &label[slash + 1..]),
+                    40,
+                )
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::audit::Timeline;
 use crate::model::Micros;
+use crate::model::time::round_step;
 use crate::report::chart::{Colour, Mark};
 
 /// A timeline's bins, merged to fit a number of columns. Each column shows its highest bin, so that
@@ -26,6 +27,65 @@ impl Steps {
                 .map(|bins| bins.iter().copied().max().unwrap_or(0))
                 .collect(),
         }
+    }
+
+    /// Widens the bins until they fit the columns. Nothing is left out, so the steps add up to the
+    /// timeline's total.
+    pub fn summed(timeline: &Timeline, shown: &Range<Micros>, width: Micros) -> Self {
+        let mut timeline = timeline.clone();
+        timeline.widen_to(width);
+        Self::of(&timeline, shown, usize::MAX)
+    }
+
+    /// A multiple of `finest` at which the stretch takes no more than `most_columns`.
+    pub fn width_to_fit(finest: Micros, shown: &Range<Micros>, most_columns: usize) -> Micros {
+        let least = (shown.end - shown.start).part_rounded_up(most_columns as u64);
+        let round = round_step(least);
+        match least <= finest {
+            true => finest,
+            false if round % finest == Micros::ZERO => round,
+            false => least.next_multiple_of(finest),
+        }
+    }
+
+    /// The running total, which goes on to the end of `shown`.
+    pub fn so_far(mut self, shown: &Range<Micros>) -> Self {
+        self.heights
+            .resize((shown.end - self.start).div_ceil(self.width) as usize, 0);
+        let mut total = 0;
+        for height in &mut self.heights {
+            total += *height;
+            *height = total;
+        }
+        self
+    }
+
+    /// What was refused of these offered steps. Something that is served in a later step was only
+    /// waiting, so the total refused by any time is the least that is ever unserved from then on.
+    pub fn refused(&self, served: &Self) -> Self {
+        let steps = self.heights.len().max(served.heights.len());
+        let total_by_each = |flow: &Self| -> Vec<u64> {
+            let heights = flow.heights.iter().chain(std::iter::repeat(&0)).take(steps);
+            let add = |total: &mut u64, height: &u64| {
+                *total += height;
+                Some(*total)
+            };
+            heights.scan(0, add).collect()
+        };
+        let totals = total_by_each(self).into_iter().zip(total_by_each(served));
+        let mut heights: Vec<u64> = totals
+            .map(|(offered, served)| offered.saturating_sub(served))
+            .collect();
+        for step in (1..steps).rev() {
+            heights[step - 1] = heights[step - 1].min(heights[step]);
+            heights[step] -= heights[step - 1];
+        }
+        Self { heights, ..*self }
+    }
+
+    /// How many steps have anything in them.
+    pub fn filled(&self) -> usize {
+        self.heights.iter().filter(|&&height| height > 0).count()
     }
 
     pub fn highest(&self) -> u64 {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Comparison;
 use super::steps::Steps;
+use crate::algorithm::Algorithm;
 use crate::audit::{Grid, Stretch, Timeline};
 use crate::fleet::PeakRate;
 use crate::model::text::{count, printable, shortened};
@@ -27,6 +28,16 @@ pub struct Timelines<'a> {
     pub has_many_keys: bool,
     /// The window whose edges are marked, or `None` to use each series' own.
     pub window: Option<Micros>,
+}
+
+/// How a panel shows what was offered and what was served.
+#[derive(Clone, Copy, PartialEq)]
+enum FlowView {
+    ByBin,
+    /// As running totals.
+    SoFar,
+    /// As their difference, on a scale of its own.
+    Refused,
 }
 
 /// A panel, and whether it has window edges and outages on it.
@@ -56,7 +67,13 @@ impl Timelines<'_> {
         }
         let has_outages = !panel.marks.is_empty();
         let window = self.window.unwrap_or(series.policy().window);
+        // Only these two have windows that start by the clock.
+        let is_aligned = matches!(
+            series.rule().algorithm,
+            Algorithm::FixedWindow | Algorithm::SlidingCounter
+        );
         let has_edges = series.has_one_limit()
+            && is_aligned
             && (shown.end - shown.start) / window <= MOST_EDGES / columns as u64;
         for edge in shown
             .start
@@ -86,67 +103,115 @@ impl Timelines<'_> {
         }
     }
 
+    /// `flows` are what was offered and what was served.
     fn flow_panel(
         &self,
         series: &Series,
         title: String,
         flows: [&Timeline; 2],
         shown: &Range<Micros>,
-        columns: usize,
+        (columns, view): (usize, FlowView),
     ) -> Drawn {
-        let width = flows[0].width.max(flows[1].width);
-        let [offered, served] = flows.map(|flow| {
-            let mut flow = flow.clone();
-            flow.widen_to(width);
-            Steps::of(&flow, shown, COLUMNS / columns)
-        });
+        let width =
+            Steps::width_to_fit(flows[0].width.max(flows[1].width), shown, COLUMNS / columns);
+        let [offered, served] = flows.map(|flow| Steps::summed(flow, shown, width));
+        let (amount, colour) = (self.compared.amount(), colour_of(series.algorithm));
+        let (label, layers) = match view {
+            FlowView::ByBin => (
+                format!("{amount} per {}", approximate(width)),
+                vec![(offered, OFFERED), (served, colour)],
+            ),
+            FlowView::SoFar => (
+                format!("{amount} so far"),
+                vec![
+                    (offered.so_far(shown), OFFERED),
+                    (served.so_far(shown), colour),
+                ],
+            ),
+            FlowView::Refused => (
+                format!("{amount} refused per {}", approximate(width)),
+                vec![(offered.refused(&served), colour)],
+            ),
+        };
         let Drawn(mut panel, has) = self.backdrop(series, title, shown, columns);
-        let label = format!("{} per {}", self.compared.amount(), approximate(width));
-        panel.y = Axis::up_to(
-            offered.highest().max(served.highest()) as f64,
-            Unit::Count,
-            label,
-        );
-        panel.marks.extend(
-            offered
-                .above(0, OFFERED)
-                .into_iter()
-                .chain(served.above(0, colour_of(series.algorithm))),
-        );
+        let highest = layers.iter().map(|(steps, _)| steps.highest()).max();
+        panel.y = Axis::up_to(highest.unwrap_or(0) as f64, Unit::Count, label);
+        let areas = layers
+            .iter()
+            .flat_map(|(steps, colour)| steps.above(0, *colour));
+        panel.marks.extend(areas);
         Drawn(panel, has)
     }
 
-    /// Draws the traffic of all keys together. A queue may drain long after the trace ends, so the
-    /// time shown past the end is capped.
+    /// The time in which anything was sent or served. A queue may drain long after the trace ends, so
+    /// that is capped.
+    fn whole_time(&self, grid: Grid) -> Option<Range<Micros>> {
+        let all = self.compared.all.iter();
+        let served = all
+            .clone()
+            .filter_map(|series| Some(series.audit.served.as_ref()?.end()));
+        let last = served
+            .max()?
+            .clamp(grid.end, grid.end + 20 * (grid.end - grid.start));
+        let retries = all.filter_map(|series| Some(series.fleet.as_ref()?.retried_cost.end()));
+        Some(grid.start..retries.fold(last, Micros::max))
+    }
+
+    /// Draws the traffic of all keys together.
     fn whole_flow(
         &self,
         series: &Series,
         grid: Grid,
         offered: &Timeline,
-        columns: usize,
+        (columns, view): (usize, FlowView),
     ) -> Option<Drawn> {
-        let ends = self
-            .compared
-            .all
-            .iter()
-            .filter_map(|series| Some(series.audit.served.as_ref()?.end()));
-        let shown = grid.start
-            ..ends
-                .max()?
-                .clamp(grid.end, grid.end + 20 * (grid.end - grid.start));
         let mut attempts = offered.clone();
         series
             .fleet
             .iter()
             .for_each(|fleet| attempts.merge(fleet.retried_cost.clone()));
-        let title = self.titled(series, format!("{} accepted", count(series.audit.accepted)));
+        let figure = match view {
+            FlowView::Refused => format!("{} rejected", count(series.audit.rejected)),
+            _ => format!("{} accepted", count(series.audit.accepted)),
+        };
         Some(self.flow_panel(
             series,
-            title,
+            self.titled(series, figure),
             [&attempts, series.audit.served.as_ref()?],
-            &shown,
-            columns,
+            &self.whole_time(grid)?,
+            (columns, view),
         ))
+    }
+
+    /// Chooses the view in which the overview shows what the limiters did.
+    fn clearest_view(&self, grid: Grid, offered: &Timeline) -> Option<FlowView> {
+        /// Traffic that fills fewer columns than this would be drawn as slivers.
+        const FEWEST_FILLED: usize = 8;
+        /// Refusals that are never more than this part of the highest column could not be seen.
+        const LEAST_SEEN: u64 = 5;
+        let shown = self.whole_time(grid)?;
+        let served = || {
+            self.compared
+                .all
+                .iter()
+                .flat_map(|series| &series.audit.served)
+        };
+        let finest = served()
+            .map(|served| served.width)
+            .fold(offered.width, Micros::max);
+        let width = Steps::width_to_fit(finest, &shown, COLUMNS / 2);
+        let offered = Steps::summed(offered, &shown, width);
+        let refused = served().map(|served| {
+            offered
+                .refused(&Steps::summed(served, &shown, width))
+                .highest()
+        });
+        let is_long = width > self.compared.all[0].policy().window;
+        Some(match refused.max()? {
+            _ if offered.filled() < FEWEST_FILLED => FlowView::SoFar,
+            most @ 1.. if is_long && most < offered.highest() / LEAST_SEEN => FlowView::Refused,
+            _ => FlowView::ByBin,
+        })
     }
 
     fn load_panel(
@@ -200,7 +265,7 @@ impl Timelines<'_> {
             title,
             [&zoom.offered, &zoom.served],
             &(zoom.grid.start..zoom.grid.end),
-            columns,
+            (columns, FlowView::ByBin),
         ))
     }
 
@@ -234,7 +299,7 @@ impl Timelines<'_> {
             ..Chart::new("timeline", "Offered against served", caption)
         };
         self.chart(chart, |series, columns| {
-            self.whole_flow(series, grid, offered, columns)
+            self.whole_flow(series, grid, offered, (columns, FlowView::ByBin))
         })
     }
 
@@ -288,8 +353,16 @@ impl Timelines<'_> {
     }
 
     pub fn overview(&self, title: &str, grid: Grid, offered: &Timeline) -> Option<Chart> {
-        let caption = "Left: what arrived and what was served. Right: the worst key's rolling window \
-             against the limit.";
+        let view = self.clearest_view(grid, offered)?;
+        let left = match view {
+            FlowView::ByBin => "what arrived and what was served",
+            FlowView::SoFar => "what had arrived and what had been served by each instant",
+            FlowView::Refused => {
+                "what was refused, which is too little to see beside what was served"
+            }
+        };
+        let caption =
+            format!("Left: {left}. Right: the worst key's rolling window against the limit.");
         let pair = |series: &Series| {
             let mut load = self
                 .zoomed_load(series, 2)
@@ -299,10 +372,11 @@ impl Timelines<'_> {
                 count(series.audit.worst.peak),
                 self.of_key(series)
             );
-            Some([self.whole_flow(series, grid, offered, 2)?, load])
+            Some([self.whole_flow(series, grid, offered, (2, view))?, load])
         };
         let legend = flow_legend(self.compared)
             .into_iter()
+            .filter(|_| view != FlowView::Refused)
             .chain(load_legend(self.compared).into_iter().skip(1))
             .collect();
         assemble(
@@ -340,6 +414,7 @@ impl Timelines<'_> {
             .max(MICROSECOND)
             .next_multiple_of(finest);
         let shown = shown.start..shown.end + 2 * width;
+        let width = Steps::width_to_fit(width, &shown, COLUMNS / self.compared.grid().0);
         let caption = "Attempts after the first, as they reach the gateways. Clients that all wait the \
              same time come back together.";
         self.chart(
@@ -347,9 +422,10 @@ impl Timelines<'_> {
             |series, columns| {
                 let fleet = series.fleet.as_ref()?;
                 let figure = format!(
-                    "{} succeed, peak {} retries a second",
+                    "{} succeed; the busiest {} has {} retries",
                     count(fleet.time_to_success.len()),
-                    count(fleet.retry_rate.per_second())
+                    approximate(PeakRate::SPAN),
+                    count(fleet.retry_rate.in_the_span())
                 );
                 let Drawn(mut panel, [_, has_outages]) =
                     self.backdrop(series, self.titled(series, figure), &shown, columns);
@@ -357,9 +433,7 @@ impl Timelines<'_> {
                 panel
                     .marks
                     .retain(|mark| !matches!(mark, Mark::Dashes { .. }));
-                let mut retries = fleet.retries.clone();
-                retries.widen_to(width);
-                let steps = Steps::of(&retries, &shown, COLUMNS / columns);
+                let steps = Steps::summed(&fleet.retries, &shown, width);
                 panel.y = Axis::up_to(
                     steps.highest() as f64,
                     Unit::Count,
@@ -376,10 +450,7 @@ impl Timelines<'_> {
     /// Draws each request of a very short trace as a dot or a cross.
     pub fn requests(&self, recording: &Recording, grid: Grid) -> Option<Chart> {
         let steps = &recording.steps;
-        if recording.total > 30
-            || self.compared.has_groups()
-            || steps.windows(2).any(|pair| pair[0].time == pair[1].time)
-        {
+        if self.compared.has_groups() || steps.windows(2).any(|pair| pair[0].time == pair[1].time) {
             return None;
         }
         let last_served = steps
