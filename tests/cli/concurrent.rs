@@ -74,6 +74,15 @@ fn explain_and_sweep_speak_of_requests_in_flight() {
 }
 
 #[test]
+fn a_sweep_follows_the_variants_that_have_its_rule() {
+    let swept = Sandbox::new()
+        .json("sweep overload --rule busy --vary limit=10,50 --backend memory --no-files");
+    let latencies = crate::support::column(&swept["results"], "upstream_p99_latency_us");
+    assert_eq!(latencies[0], 100_000);
+    assert!(latencies.len() == 2 && (400_000..=500_000).contains(&latencies[1]));
+}
+
+#[test]
 fn what_has_no_meaning_for_requests_in_flight_is_refused() {
     for (more, arguments, words) in [
         ("limit = '1/1s'", "run t.csv", "p.toml:4"),
