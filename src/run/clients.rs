@@ -1,7 +1,9 @@
 //! Compares how clients fare across a run's series.
 
+use std::cmp::Reverse;
+
 use super::Series;
-use crate::audit::ThrottledList;
+use crate::audit::{Throttled, ThrottledList};
 use crate::model::Result;
 use crate::rules::Contender;
 use crate::scenario::Variant;
@@ -86,4 +88,41 @@ pub fn most_throttled(all: &[Series]) -> Result<Option<MostThrottled>> {
         key: top.key.clone(),
         rejected: rejected.collect::<Result<_>>()?,
     }))
+}
+
+/// A client that reports name, with how it fared in each series.
+pub struct ListedClient {
+    /// Its entry in the series that refused it most.
+    pub worst: Throttled,
+    pub rejected: Vec<u64>,
+}
+
+impl ListedClient {
+    const MOST: usize = 6;
+
+    /// The clients that any series refused most, each once.
+    pub fn among(all: &[&Series]) -> Result<Vec<Self>> {
+        let lists = || all.iter().map(|series| &series.audit.throttled);
+        let mut tops: Vec<&Throttled> = lists()
+            .flat_map(|list| list.top().iter().take(Self::MOST))
+            .collect();
+        tops.sort_by_key(|client| (Reverse(client.rejected), &client.key));
+        let mut listed: Vec<Self> = Vec::new();
+        for top in tops {
+            if listed.len() == Self::MOST || listed.iter().any(|known| known.worst.key == top.key) {
+                continue;
+            }
+            let in_list =
+                |list: &ThrottledList| match list.top().iter().find(|client| client.key == top.key)
+                {
+                    Some(client) => Ok(client.rejected),
+                    None => list.rejections_of(&top.key),
+                };
+            listed.push(Self {
+                worst: top.clone(),
+                rejected: lists().map(in_list).collect::<Result<_>>()?,
+            });
+        }
+        Ok(listed)
+    }
 }

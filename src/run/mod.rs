@@ -15,7 +15,7 @@ mod store_choice;
 mod unprotected;
 mod warnings;
 
-pub use clients::{Change, MostThrottled, baseline};
+pub use clients::{Change, ListedClient, MostThrottled, baseline};
 pub use decisions::{DecisionRow, DecisionSink};
 pub use dry_run::DryRun;
 pub use flow::Flow;
@@ -52,6 +52,20 @@ pub struct Run {
     pub warnings: Vec<Message>,
     pub expectations_checked: usize,
     pub expectations_missed: Vec<String>,
+}
+
+impl Run {
+    /// Of the comparisons with the last policy, the one that newly throttles the most clients.
+    pub fn worst_change(&self) -> Option<&Change> {
+        let last = &self.series.last()?.variant;
+        let of_the_last = self
+            .changes
+            .iter()
+            .filter(|change| self.series[change.to].variant == *last);
+        of_the_last
+            .rev()
+            .max_by_key(|change| change.newly_throttled.count())
+    }
 }
 
 pub fn run(

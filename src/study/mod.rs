@@ -3,10 +3,12 @@
 pub mod attack;
 pub mod attack_stacked;
 pub mod capacity;
+pub mod clients;
 pub mod explain;
 pub mod export;
 pub mod inspect;
 mod search;
+pub mod story;
 pub mod sweep;
 #[cfg(test)]
 mod tests;

@@ -165,7 +165,7 @@ pub fn explain_rules(
 }
 
 /// Replays the trace up to the last of `rows`, and notes each rule's part in deciding those.
-fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Vec<RuleVerdict>> {
+pub fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Vec<RuleVerdict>> {
     let columns = workload.in_memory()?.0;
     let selector = Selector::new(set, &workload.legend);
     let mut accounts = Tables::<Account>::for_rules(set.terms.len());

@@ -3,7 +3,7 @@
 mod by_rule;
 mod choice;
 
-pub use by_rule::{RuleCheck, RuleExplanation, RuleVerdict, Standing, explain_rules};
+pub use by_rule::{RuleCheck, RuleExplanation, RuleVerdict, Standing, explain_rules, verdicts};
 
 use crate::model::{Progress, Result};
 use crate::rules::{Rule, select};
