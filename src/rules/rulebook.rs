@@ -161,6 +161,15 @@ impl Rulebook {
         rule.set_limit(rate, fixed_burst)
     }
 
+    /// Changes how much a rule allows, and leaves its window and any burst that was set.
+    pub fn move_limit(&mut self, rule: usize, amount: u64) -> Result<()> {
+        let lead = std::mem::replace(&mut self.lead, rule);
+        let per = self.lead().policy.window;
+        let moved = self.set_limit(Rate { amount, per }, self.lead().fixed_burst);
+        self.lead = lead;
+        moved
+    }
+
     pub fn set_burst(&mut self, burst: u64) -> Result<()> {
         if !self.is_bare() {
             return Err(bad_input!(

@@ -74,6 +74,7 @@ pub fn parse(
     let scenario = Scenario {
         name: name.into(),
         file: None,
+        text: text.into(),
         policy_files: files.read,
         title: top.get("title")?.unwrap_or_else(|| name.into()),
         description: top.get("description")?.unwrap_or_default(),

@@ -14,6 +14,7 @@ mod tests;
 mod variants;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use builtin::{BUILT_INS, BuiltIn};
 pub use expect::{Expectation, Subject};
@@ -42,6 +43,8 @@ pub struct Scenario {
     pub name: String,
     /// The file that it was read from, unless it is built in or made of flags.
     pub file: Option<PathBuf>,
+    /// What it was parsed from. This is empty if it is made of flags.
+    pub text: Arc<str>,
     /// The files that its policies were read from.
     pub policy_files: Vec<PathBuf>,
     /// Whether the options for reading its traces all come from its own text, and none from flags.
@@ -251,6 +254,7 @@ impl Scenario {
         Self {
             name: String::new(),
             file: None,
+            text: Arc::default(),
             policy_files: Vec::new(),
             title: String::new(),
             description: String::new(),
@@ -261,6 +265,11 @@ impl Scenario {
             variants: vec![Variant::plain(policy, Algorithm::CLASSIC)],
             sweep: None,
         }
+    }
+
+    /// Parses a scenario whose paths, if it has any, count from the working folder.
+    pub fn from_text(name: &str, text: &str) -> Result<Self> {
+        format::parse(name, name, text, &|file| Source::File(file.into()))
     }
 
     fn from_file(path: &Path) -> Result<Self> {
@@ -407,7 +416,7 @@ impl Scenario {
     }
 
     /// Validates the scenario. Call it again whenever a flag or a sweep changes a setting.
-    fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         if self.variants.len() > MAX_VARIANTS {
             return Err(bad_input!(
                 "at most {MAX_VARIANTS} variants and limits compare at once: use a sweep"

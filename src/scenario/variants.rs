@@ -111,6 +111,15 @@ fn book(table: &Table, settings: &Table, files: &mut PolicyFiles) -> Result<Rule
         book.set_scope(settings.get("scope")?.unwrap_or_default());
         book
     };
+    if let Some(limits) = settings.table("limits")? {
+        for name in limits.keys() {
+            let limit = limits.require(&name, "100")?;
+            let moved = book
+                .position(&name)
+                .and_then(|rule| book.move_limit(rule, limit));
+            moved.map_err(|error| limits.blame(&name, error))?;
+        }
+    }
     if let Some(parts) = settings.get("sub_windows")? {
         book.set_sub_windows(parts)
             .map_err(|error| settings.blame("sub_windows", error))?;
@@ -127,6 +136,7 @@ fn variant(table: &Table, files: &mut PolicyFiles) -> Result<Variant> {
         "algorithms",
         "scope",
         "file",
+        "limits",
     ])?;
     let book = book(table, &settings, files)?;
     let algorithms = settings
