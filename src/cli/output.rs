@@ -188,6 +188,21 @@ fn command_line() -> String {
     words.join(" ")
 }
 
+fn files_on_the_command_line() -> Vec<PathBuf> {
+    let path = |argument: OsString| {
+        let text = argument.to_string_lossy();
+        let value = text
+            .strip_prefix("--")
+            .and_then(|flag| flag.split_once('='));
+        PathBuf::from(value.map_or(&*text, |(_, value)| value))
+    };
+    std::env::args_os()
+        .skip(1)
+        .map(path)
+        .filter(|path| path.exists())
+        .collect()
+}
+
 impl Output {
     pub fn without_files(json: bool) -> Self {
         Self {
@@ -257,7 +272,7 @@ impl Output {
         let Some(folder) = &self.folder else {
             return Ok(());
         };
-        folder.write(report, &command_line())?;
+        folder.write(report, command_line(), files_on_the_command_line())?;
         let page = folder.path.join(PAGE);
         let chart = report
             .main_chart()

@@ -15,6 +15,7 @@ use crate::model::{Result, bad_input, message};
 use crate::report::{DecisionLog, views};
 use crate::run::{self, Change, DecisionRow, DecisionSink, Recording, Run, disagreement};
 use crate::scenario::{LeadChart, SetAside};
+use crate::study::clients::Clients;
 use crate::study::sweep::Plan;
 
 const SET_ASIDE: &str = "the flags change this scenario's results, so its expectations and its \
@@ -109,11 +110,22 @@ impl RunCommand {
         let swept = plan
             .map(|plan| plan.run(&loaded, &choice, plan.budget(budget), console))
             .transpose()?;
-        let player = output
+        let workload = &loaded.workload;
+        let recording = output
             .writes_files()
-            .then(|| Recording::of_worst_key(&loaded.workload, &result.series));
+            .then(|| Recording::of_only_key(workload, &result.series));
+        let mut clients = Clients::of(workload, &result.series)?;
+        if output.writes_files() {
+            clients.tell_stories(workload, result.worst_change(), scenario.seed)?;
+        }
 
-        let mut report = views::run(&scenario, &loaded, &result, player.transpose()?.flatten());
+        let mut report = views::run(
+            &scenario,
+            &loaded,
+            &result,
+            recording.transpose()?.flatten(),
+        );
+        views::add_clients(&mut report, &clients);
         swept
             .iter()
             .for_each(|swept| views::add_sweep(&mut report, &scenario, swept, "sweep"));

@@ -10,8 +10,9 @@ use super::store_args::StoreArgs;
 use crate::audit::{Detail, Grid};
 use crate::model::Result;
 use crate::report::views;
-use crate::run::{Measurer, Recording, disagreement};
-use crate::scenario::{Axis, Sweep};
+use crate::run::{Measurer, disagreement};
+use crate::scenario::{Axis, Sweep, Variant};
+use crate::study::clients::Clients;
 use crate::study::sweep::Plan;
 
 /// Vary a setting over a list or a range, and draw the curves
@@ -53,7 +54,7 @@ pub struct SweepCommand {
 impl SweepCommand {
     pub fn run(self, console: &Console) -> Result<()> {
         self.policy.require_single()?;
-        let (scenario, _) = self.input.scenario(
+        let (mut scenario, _) = self.input.scenario(
             self.upstream
                 .added_to(self.fleet.added_to(self.policy.overrides())),
             None,
@@ -75,6 +76,15 @@ impl SweepCommand {
             seeds: self.seeds.unwrap_or(own.seeds),
             memory: self.memory || own.memory,
         };
+        let has_the_rule = |variant: &Variant| {
+            sweep
+                .rule
+                .as_ref()
+                .is_some_and(|name| variant.book.position(name).is_ok())
+        };
+        if scenario.variants.iter().any(has_the_rule) {
+            scenario.variants.retain(has_the_rule);
+        }
         let plan = Plan::new(&scenario, &sweep)?;
         let choice = self.store.choice()?;
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
@@ -97,7 +107,9 @@ impl SweepCommand {
             Vec::new()
         };
         let mut report = views::sweep(&scenario, &loaded, &swept, &start);
-        report.player = Recording::of_worst_key(workload, &start)?;
+        let mut clients = Clients::of(workload, &start)?;
+        clients.tell_stories(workload, None, scenario.seed)?;
+        views::add_clients(&mut report, &clients);
         output.deliver(&report, console)?;
         disagreement(swept.points.iter().map(|point| &point.series)).map_or(Ok(()), Err)
     }

@@ -17,8 +17,9 @@ use crate::model::text::quoted;
 use crate::model::time::SECOND;
 use crate::model::{Micros, Policy, Rate, Result, Span, bad_input};
 use crate::report::views;
-use crate::run::{Recording, after_run, budget_for};
+use crate::run::{after_run, budget_for};
 use crate::scenario::{Overrides, Variant};
+use crate::study::clients::Clients;
 use crate::study::export::Platform;
 use crate::study::tune::Need;
 use crate::study::{Given, Setup, Target, capacity, tune};
@@ -185,12 +186,21 @@ impl Tune {
                     .into(),
             );
         }
+        let mut clients = Clients::of(
+            &loaded.workload,
+            tuning.answers.iter().map(|answer| &answer.series),
+        )?;
         if output.writes_files() {
-            report.player = Recording::of_worst_key(
-                &loaded.workload,
-                tuning.answers.iter().map(|answer| &answer.series),
+            let rest = (!question.excluded.is_empty())
+                .then(|| loaded.workload.without(&question.excluded));
+            let rest = rest.transpose()?.flatten();
+            clients.tell_stories(
+                rest.as_ref().unwrap_or(&loaded.workload),
+                None,
+                scenario.seed,
             )?;
         }
+        views::add_clients(&mut report, &clients);
         output.deliver(&report, console)
     }
 

@@ -7,7 +7,6 @@ use super::chart::Chart;
 use super::sheet::Sheet;
 use crate::model::Message;
 use crate::model::text::printable;
-use crate::run::Recording;
 
 const SCHEMA: u64 = 1;
 
@@ -15,8 +14,14 @@ const SCHEMA: u64 = 1;
 pub struct Report<'a> {
     pub title: String,
     pub(super) intro: Vec<Block>,
+    /// What the page opens with. A terminal leaves it out, since it repeats the rest in brief.
+    pub(super) answer: Answer,
     pub(super) tables: Vec<Block>,
     pub(super) findings: Vec<String>,
+    /// The clients that were refused most.
+    pub(super) clients: Vec<Block>,
+    /// A terminal leaves them out where the tables by rule have named whom they refused.
+    pub(super) has_tables_by_rule: bool,
     pub(super) details: Vec<Block>,
     /// The answer. A terminal shows it last, where the eye ends up, and the page first.
     pub(super) conclusion: Vec<Block>,
@@ -25,8 +30,15 @@ pub struct Report<'a> {
     /// The first chart is the main one.
     pub(super) charts: Vec<Chart>,
     pub(super) sheets: Vec<Sheet<'a>>,
-    pub player: Option<Recording>,
+    /// The data for `page/player.js`.
+    pub(super) player: Option<Value>,
     pub warnings: Vec<Message>,
+}
+
+#[derive(Default)]
+pub struct Answer {
+    pub sentences: Vec<Block>,
+    pub table: Option<Table>,
 }
 
 impl Report<'_> {
@@ -93,6 +105,9 @@ pub struct Table {
     pub text_columns: usize,
     /// What each column of figures means, from the first of them on. This may be empty.
     pub meanings: Vec<&'static str>,
+    /// A column whose cells hold a count and then its ratio to the limit. The page gives each a
+    /// heading of its own.
+    pub paired_column: Option<usize>,
     pub rows: Vec<Row>,
 }
 
@@ -111,6 +126,7 @@ impl Table {
                 .collect(),
             text_columns,
             meanings: Vec::new(),
+            paired_column: None,
             rows: Vec::new(),
         }
     }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::Report;
 use super::manifest::Manifest;
-use super::{Report, page};
+use super::page::{self, Origin};
 use crate::model::interrupt::{self, Cleanup};
 use crate::model::text::path_name;
 use crate::model::{Error, Result, ScratchFolder, bad_input};
@@ -64,13 +65,22 @@ impl Folder {
         }
     }
 
-    /// Writes the report's files. `command` is the command line that reproduces the report.
-    pub fn write(&self, report: &Report, command: &str) -> Result<()> {
+    /// Writes the report's files. `command` is the command line that reproduces the report, and `named`
+    /// holds the files in it.
+    pub fn write(&self, report: &Report, command: String, named: Vec<PathBuf>) -> Result<()> {
+        let inputs = self.inputs.iter().filter_map(|input| match input {
+            Source::File(path) => Some(path.clone()),
+            _ => None,
+        });
+        let origin = Origin {
+            command,
+            paths: inputs.chain(named).chain([self.path.clone()]).collect(),
+        };
         let _cleanup = Cleanup::begin()?;
         let cannot = |cause| Error::writing(path_name(&self.path), cause);
         fs::create_dir_all(&self.path).map_err(cannot)?;
         let staging = ScratchFolder::create(&self.path, STAGING).map_err(cannot)?;
-        stage(report, command, staging.path()).map_err(cannot)?;
+        stage(report, &origin, staging.path()).map_err(cannot)?;
         interrupt::check()?;
         let names = file_names(report);
         let _lock = self.lock();
@@ -148,7 +158,7 @@ fn file_names(report: &Report) -> Vec<String> {
     names
 }
 
-fn stage(report: &Report, command: &str, folder: &Path) -> io::Result<()> {
+fn stage(report: &Report, origin: &Origin, folder: &Path) -> io::Result<()> {
     let draw = |chart: &super::chart::Chart| {
         let svg = chart.svg()?;
         let png = chart.png()?;
@@ -170,6 +180,6 @@ fn stage(report: &Report, command: &str, folder: &Path) -> io::Result<()> {
                 .collect::<io::Result<Vec<String>>>()
         },
     );
-    fs::write(folder.join(PAGE), page::render(report, &svgs?, command))?;
+    fs::write(folder.join(PAGE), page::render(report, &svgs?, origin))?;
     fs::write(folder.join(SUMMARY), report.json()).and(sheets)
 }

@@ -13,8 +13,10 @@ mod sheet;
 mod terminal;
 pub mod views;
 
+pub use chart::palette::{colour_of, in_hex};
 pub use decisions::DecisionLog;
 pub use document::Report;
 pub use folder::{Folder, PAGE};
 pub use named_file::NamedFile;
+pub use page::{LANES_SCRIPT, STYLE};
 pub use terminal::{write_tables, write_terminal};

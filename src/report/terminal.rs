@@ -23,6 +23,7 @@ pub fn write_terminal(report: &Report, has_files: bool, out: &mut dyn Write) -> 
         .iter()
         .chain(&report.tables)
         .chain(findings)
+        .chain(report.clients.iter().filter(|_| !report.has_tables_by_rule))
         .chain(&report.details);
     let shown = blocks.filter(|block| has_files || !matches!(block, Block::AboutFile(_)));
     write_blocks(out, shown.chain(&report.conclusion), true)

@@ -1,4 +1,4 @@
-//! One key's requests with each algorithm's reasoning, for `explain` and the report's player.
+//! One key's requests with each algorithm's reasoning, for `explain` and for a chart.
 
 use std::ops::Range;
 
@@ -9,11 +9,8 @@ use crate::algorithm::{Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::{Clock, Decision, Micros, Result};
 use crate::replay::replay_key;
-use crate::rules::{Rule, select};
+use crate::rules::Rule;
 use crate::trace::{Requests, Workload};
-
-/// The most verdicts (requests times rules) in a player, to keep the report small.
-const MOST_VERDICTS: usize = 2000;
 
 pub struct Recording {
     pub key: Vec<u8>,
@@ -112,44 +109,24 @@ impl Recording {
         end.saturating_sub(length)..end
     }
 
-    /// Records the key with the worst window in any series, as a single limiter would decide it
-    /// under each series' bare limit.
-    pub fn of_worst_key<'a>(
-        workload: &Workload,
-        all: impl IntoIterator<Item = &'a Series>,
-    ) -> Result<Option<Self>> {
-        let is_bare = |series: &&Series| series.set.book.is_bare();
-        let all: Vec<&Series> = all.into_iter().filter(is_bare).collect();
-        // Prefer a scope with a key for each client, since one client's story says more than a
-        // global key's.
-        let scopes = all.iter().map(|series| series.variant.scope());
-        let scope = scopes
-            .min_by_key(|scope| scope.mixes_clients())
-            .unwrap_or_default();
-        let in_scope = || {
-            all.iter()
-                .copied()
-                .filter(|series| series.variant.scope() == scope)
-        };
-        let Some(worst) = in_scope()
-            .rev()
-            .map(|series| &series.audit.worst)
-            .max_by_key(|worst| worst.peak)
-        else {
+    /// Records the whole of a very short trace that has one key, under each series' bare limit.
+    pub fn of_only_key(workload: &Workload, all: &[Series]) -> Result<Option<Self>> {
+        const MOST_REQUESTS: u64 = 30;
+        let facts = &workload.facts;
+        let is_plain = |series: &Series| series.set.book.is_bare() && series.fleet.is_none();
+        if facts.keys > 1 || facts.requests > MOST_REQUESTS || !all.iter().all(is_plain) {
             return Ok(None);
-        };
-        let history = select(workload, scope)?.traffic.history_of(&worst.key)?;
-        let rules = Rule::distinct(in_scope().map(Series::rule));
-        Ok(history.map(|history| {
+        }
+        let rules = Rule::distinct(all.iter().map(Series::rule));
+        Ok(workload.history_of(&facts.busiest_key)?.map(|history| {
             let requests = history.requests();
-            let start = history.times.partition_point(|&time| time < worst.start);
-            let focus = Self::first_refusal(requests, &rules, start).unwrap_or(start);
-            let shown = Self::around(
-                focus,
-                (MOST_VERDICTS / rules.len()).min(400),
-                requests.len(),
-            );
-            Self::of(&worst.key, requests, rules, shown, workload.facts.clock())
+            Self::of(
+                &facts.busiest_key,
+                requests,
+                rules,
+                0..requests.len(),
+                facts.clock(),
+            )
         }))
     }
 }

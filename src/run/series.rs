@@ -1,6 +1,6 @@
 //! One variant under one algorithm, and its figures.
 
-use crate::audit::{Audit, Episode, Throttled, ThrottledList};
+use crate::audit::{Audit, Episode, Throttled};
 use crate::backend::{Backend, Mismatches, ShardLoad, StoreKind};
 use crate::figures::{Figure, Measurements, RuleFigure};
 use crate::fleet::{FleetFigures, Resharded};
@@ -168,12 +168,6 @@ impl Series {
         places.truncate(most);
         places.sort_unstable();
         places
-    }
-
-    /// Whom the lead rule refused, with their peaks in that rule's own cost.
-    pub fn refused_by_the_lead(&self) -> &ThrottledList {
-        let lead = self.rules.get(self.set.book.lead_index());
-        lead.map_or(&self.audit.throttled, |rule| &rule.refused)
     }
 
     pub fn rules_on(&self, backend: Backend) -> &[RuleAudit] {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::browser::Browser;
-use crate::support::{Sandbox, wait_until};
+use crate::support::{Sandbox, column, in_project, wait_until};
 
 fn open(sandbox: &Sandbox, arguments: &str) -> Browser {
     sandbox.run(&format!("{arguments} --out out")).done();
@@ -43,7 +43,15 @@ fn markup_in_a_key_or_a_title_is_shown_as_text() {
         format!("title = '{MARKUP}'\npolicy.limit = '3/10s'\n{traffic}"),
     );
     let mut browser = open(&sandbox, "run s.toml");
-    for place in ["h1", "#findings", "#player p", "#details", "#charts"] {
+    for place in [
+        "h1",
+        "#answer .lead",
+        "#findings",
+        "#clients",
+        "#about",
+        "#player table",
+        "#charts",
+    ] {
         assert!(browser.text(place).contains(MARKUP), "{place}");
     }
     assert_eq!(browser.value("document.images.length"), 0);
@@ -67,10 +75,6 @@ fn each_report_fits_a_phone_and_has_text_for_its_charts() {
             360,
             "{arguments}"
         );
-        assert_eq!(
-            browser.value("document.querySelector('section').id"),
-            "findings"
-        );
         let labels = browser.value(
             "[...document.querySelectorAll('svg')].map(svg => svg.parentNode.ariaLabel.length)",
         );
@@ -90,5 +94,170 @@ fn each_report_fits_a_phone_and_has_text_for_its_charts() {
                 && browser.text("#step").starts_with("Request")
         );
         assert!(browser.complaints.is_empty(), "{:?}", browser.complaints);
+    }
+}
+
+fn summary(sandbox: &Sandbox) -> serde_json::Value {
+    sandbox.read("out/summary.json").parse().unwrap()
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn the_first_screen_holds_the_answer_a_chart_and_a_small_table() {
+    for (arguments, words) in [
+        ("run boundary", "fixed window"),
+        (
+            "run e/access.log --limit 24/1m --where path!=/health",
+            "of 1,342 requests",
+        ),
+        (
+            "run e/access.log --policy e/today.toml --policy e/proposed.toml",
+            "newly throttles 9 clients, above all 198.51.100.14 (6)",
+        ),
+        (
+            "tune e/access.log --window 1m --max-throttled-keys 2% --where path!=/health",
+            "from 1 of 61 clients. Most refused: 203.0.113.9",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.link("e", "docs/examples");
+        let mut browser = open(&sandbox, arguments);
+        browser.look((1280, 720), "prefers-color-scheme", "light");
+        let lead = browser.text("#answer .lead");
+        assert!(lead.contains(words), "{lead}");
+        for part in [".lead", "table", "svg"] {
+            let bottom = browser.value(&format!(
+                "document.querySelector('#answer {part}').getBoundingClientRect().bottom"
+            ));
+            assert!(
+                bottom.as_f64().unwrap() <= 720.0,
+                "{arguments}: {part} ends at {bottom}"
+            );
+        }
+        assert_eq!(
+            browser.texts("#answer dt"),
+            browser.texts("#answer th.figure")
+        );
+        assert_eq!(browser.value("[...document.querySelectorAll('nav a')].every(link => document.querySelector(link.hash))"), true);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn the_players_counts_end_at_the_tables_with_a_lane_for_each_result() {
+    for name in ["bursty", "race", "retry-storm", "stacked-limits"] {
+        let sandbox = Sandbox::new();
+        let mut browser = open(&sandbox, &format!("run {name} --backend memory"));
+        let summary = summary(&sandbox);
+        assert_eq!(summary["trace"]["keys"], 1, "{name}");
+        browser.value("position.value = position.max; position.oninput()");
+        let [accepted, rejected] =
+            ["accepted", "rejected"].map(|figure| column(&summary["results"], figure));
+        let expected = accepted
+            .iter()
+            .zip(rejected)
+            .map(|(accepted, rejected)| format!("So far: {accepted} accepted {rejected} rejected"));
+        let shown = browser
+            .texts(".counts")
+            .into_iter()
+            .map(|text| text.replace(',', ""));
+        assert_eq!(
+            shown.collect::<Vec<_>>(),
+            expected.collect::<Vec<_>>(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn each_listed_client_can_be_chosen_and_back_returns_to_it() {
+    let sandbox = Sandbox::new();
+    sandbox.link("e", "docs/examples");
+    let mut browser = open(&sandbox, "run e/access.log --policy e/proposed.toml");
+    let listed = browser.texts("#player tbody td:first-child");
+    let rejected = browser.texts("#player tbody td:last-child");
+    assert_eq!(
+        (listed.len(), &browser.texts("#clients button")[..6]),
+        (6, &listed[..])
+    );
+    for (index, rejected) in rejected.iter().enumerate() {
+        browser.press(&format!("#clients :nth-child({})", index + 1), "Enter");
+        assert!(browser.text(".arithmetic").starts_with("✗ refused by"));
+        browser.value("position.value = position.max; position.oninput()");
+        assert!(
+            browser
+                .text(".counts")
+                .ends_with(&format!(" {rejected} rejected"))
+        );
+    }
+    browser.press("#back", "Enter");
+    let place = browser.text("#about") + &browser.text("#step");
+    browser.value("location.href = 'about:blank'");
+    browser.wait_for("location.href == 'about:blank'");
+    browser.value("history.back()");
+    browser
+        .wait_for("document.readyState == 'complete' && document.querySelector('.lane') != null");
+    assert_eq!(browser.text("#about") + &browser.text("#step"), place);
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn charts_follow_the_dark_and_each_number_has_its_heading() {
+    let sandbox = Sandbox::new();
+    let mut browser = open(&sandbox, "run walkthrough");
+    let colours = "[getComputedStyle(document.documentElement).backgroundColor, \
+                   getComputedStyle(document.querySelector('svg rect')).fill]";
+    for (scheme, colour) in [("light", "rgb(255, 255, 255)"), ("dark", "rgb(22, 25, 29)")] {
+        browser.look((390, 844), "prefers-color-scheme", scheme);
+        assert_eq!(browser.value(colours), json!([colour, colour]));
+    }
+    browser.look((390, 844), "forced-colors", "active");
+    assert_eq!(
+        browser.value("getComputedStyle(document.querySelector('.strip div')).backgroundColor"),
+        "rgb(213, 94, 0)"
+    );
+    assert_eq!(
+        browser.texts("#comparison th")[3..5],
+        ["worst window", "times the limit"]
+    );
+    assert_eq!(browser.texts("#comparison td")[3..5], ["3", "1.00×"]);
+}
+
+#[test]
+fn a_page_names_no_folder() {
+    let sandbox = Sandbox::new();
+    let [log, policy] =
+        ["access.log", "nginx.conf"].map(|name| in_project("docs/examples").join(name));
+    let out = sandbox.path("out");
+    let [log, policy, out] = [&log, &policy, &out].map(|path| path.display());
+    sandbox
+        .run(&format!("run {log} --policy={policy} --out {out}"))
+        .done();
+    let page = sandbox.read("out/report.html");
+    assert!(page.contains("ratesim run access.log"));
+    assert!(
+        !page.contains("docs/examples") && !page.contains(&*sandbox.path("").to_string_lossy())
+    );
+}
+
+#[test]
+fn a_lessons_answer_goes_when_an_edit_makes_it_miss_an_expectation() {
+    let sandbox = Sandbox::new();
+    let lesson = std::fs::read_to_string(in_project("scenarios/race.toml")).unwrap();
+    for (latency, holds) in [("1ms", true), ("0ms", false)] {
+        sandbox.write(
+            "s.toml",
+            lesson.replace("\"1ms\"", &format!("\"{latency}\"")),
+        );
+        let ended = sandbox.run("run s.toml --backend memory --out out");
+        assert_eq!(ended.code, Some(if holds { 0 } else { 3 }));
+        for text in [
+            ended.stdout,
+            sandbox.read("out/report.html"),
+            sandbox.read("out/summary.json"),
+        ] {
+            assert_eq!(text.contains("Because between"), holds);
+        }
     }
 }

@@ -50,6 +50,10 @@ pub fn shape_of(contender: impl Into<Contender>) -> Shape {
         })
 }
 
+pub fn in_hex(Colour(red, green, blue): Colour) -> String {
+    format!("#{red:02x}{green:02x}{blue:02x}")
+}
+
 /// Lightens a colour by mixing it with white. A transparent fill would not look the same in SVG and
 /// PNG.
 pub fn pale(Colour(red, green, blue): Colour) -> Colour {

@@ -1,225 +1,193 @@
-//! `report.html`: one file that needs no network.
+//! `report.html`: one file that needs no network. Its first screen is the answer, and the contents
+//! and the detail follow.
 
-use std::fmt::Write;
+mod html;
 
-use serde_json::json;
+use std::path::PathBuf;
 
+use self::html::{blocks, element, escaped, table, terms};
 use super::Report;
-use super::chart::palette::colour_of;
-use super::document::{Block, Row, Table};
-use super::views::http_reply;
-use crate::model::text::{count, printable, quoted};
-use crate::run::{Recording, Step};
+use super::chart::Chart;
+use super::document::{Block, Table};
+use crate::model::text::path_name;
+
+/// The style, and the script that draws a limiter, which `ratesim play` shares.
+pub const STYLE: &str = include_str!("page.css");
+pub const LANES_SCRIPT: &str = include_str!("lanes.js");
 
 /// This content security policy stops the page from fetching anything, whatever a key or a title
 /// holds.
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
-fn escaped(text: &str) -> String {
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
+/// How a report was made.
+pub struct Origin {
+    pub command: String,
+    /// The files that were named. The page gives no folder of those that are absolute.
+    pub paths: Vec<PathBuf>,
 }
 
-fn element(tag: &str, text: &str) -> String {
-    format!("<{tag}>{}</{tag}>\n", escaped(text))
+struct Section {
+    id: &'static str,
+    heading: &'static str,
+    body: String,
 }
 
-fn section(id: &str, heading: &str, body: String) -> String {
-    match body.is_empty() {
-        true => body,
-        false => format!(
-            "<section id=\"{id}\">\n{}{body}</section>\n",
-            element("h2", heading)
-        ),
-    }
-}
-
-fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
-    let block = |block: &Block| match block {
-        Block::Heading(text) => element("h3", text),
-        Block::Paragraph(text) => element("p", text),
-        Block::Note(text) | Block::AboutFile(text) => {
-            format!("<p class=\"note\">{}</p>\n", escaped(text))
-        }
-        Block::Bullets(items) if items.is_empty() => String::new(),
-        Block::Bullets(items) => {
-            format!(
-                "<ul>\n{}</ul>\n",
-                items
-                    .iter()
-                    .map(|item| element("li", item))
-                    .collect::<String>()
-            )
-        }
-        Block::Code(text) => format!(
-            "<pre tabindex=\"0\">{}</pre>\n",
-            text.lines().map(escaped).collect::<Vec<_>>().join("\n")
-        ),
-        Block::Table(found) => table(found),
-    };
-    blocks.into_iter().map(block).collect()
-}
-
-fn table(table: &Table) -> String {
-    let cells = |tag: &str, cells: &[String]| {
-        let cell = |(column, text): (usize, &String)| {
-            let class = if column < table.text_columns {
-                ""
-            } else {
-                " class=\"figure\""
-            };
-            let meaning = column
-                .checked_sub(table.text_columns)
-                .and_then(|figure| table.meanings.get(figure));
-            let title = match meaning {
-                Some(meaning) if tag == "th" => format!(" title=\"{}\"", escaped(meaning)),
-                _ => String::new(),
-            };
-            format!(
-                "<{tag}{class}{title}>{}</{tag}>",
-                escaped(&text.replace('\n', " "))
-            )
-        };
-        format!(
-            "<tr>{}</tr>\n",
-            cells.iter().enumerate().map(cell).collect::<String>()
-        )
-    };
-    let row = |row: &Row| match row {
-        Row::Group(name) => format!(
-            "<tr class=\"group\"><th colspan=\"{}\">{}</th></tr>\n",
-            table.headers.len(),
-            escaped(name)
-        ),
-        Row::Cells(texts) => cells("td", texts),
-    };
-    let head = cells("th", &table.headers);
-    let body = table.rows.iter().map(row).collect::<String>();
+fn figure(chart: &Chart, svg: &str) -> String {
+    let text = escaped(&format!("{}. {}", chart.title, chart.caption));
     format!(
-        "<div class=\"scrolls\" \
-         tabindex=\"0\"><table>\n<thead>{head}</thead>\n<tbody>\n{body}</tbody></table></div>\n"
+        "<figure><div class=\"scrolls\" tabindex=\"0\" role=\"img\" aria-label=\"{text}\">{svg}</div>\
+         <label class=\"enlarge\"><input type=\"checkbox\"> Enlarge</label></figure>\n"
     )
 }
 
-/// Renders the player: the recorded states as data, and the controls that `player.js` drives.
-fn player(recording: &Recording) -> String {
-    let Recording {
-        rules,
-        steps,
-        clock,
-        ..
-    } = recording;
-    let key = quoted(&recording.key);
-    let has_one_policy = recording.has_one_policy();
-    let lanes = rules.iter().map(|rule| {
-let algorithm = rule.algorithm;
-let colour = colour_of(rule.algorithm);
-        json!({
-            "name": if has_one_policy { algorithm.to_string() } else { format!("{algorithm}, {}", rule.policy) },
-            "colour": format!("#{:02x}{:02x}{:02x}", colour.0, colour.1, colour.2),
-            "capacity": algorithm.capacity(&rule.policy),
-        })
-    });
-    let step = |step: &Step| {
-        let verdicts = step.verdicts.iter().zip(rules).map(|((reasoning, decision), &rule)| {
-            let gauge: Vec<f64> = reasoning.gauge.iter().map(|part| (part * 100.0).round() / 100.0).collect();
-            json!({
-                "state": reasoning.state,
-                "arithmetic": reasoning.arithmetic,
-                "gauge": gauge,
-                "accepted": decision.accepted,
-                "reply": format!("HTTP {}", http_reply(rule, step.time, decision).replace(", ", "\n")),
-            })
-        });
-        json!({ "title": step.title(recording.total, *clock), "verdicts": verdicts.collect::<Vec<_>>() })
-    };
-    let data = json!({ "lanes": lanes.collect::<Vec<_>>(), "steps": steps.iter().map(step).collect::<Vec<_>>() });
-    let about = format!(
-        "The key {key} as one limiter decides it: {} of its {} requests. Each bar is the \
-         state before the request.",
-        count(steps.len() as u64),
-        count(recording.total as u64)
-    );
+fn player(data: &serde_json::Value) -> String {
     format!(
-        "{}{}<script type=\"application/json\" \
-         id=\"recording\">{}</script>\n<script>\n{}</script>\n",
-        element("p", &about),
+        "{}<script type=\"application/json\" id=\"recording\">{}</script>\n<script>\n{LANES_SCRIPT}{}</script>\n",
         include_str!("player.html"),
         data.to_string().replace('<', "\\u003c"),
         include_str!("player.js")
     )
 }
 
-/// Renders the page. `svgs` holds the report's charts, already drawn and in the same order.
-pub fn render(report: &Report, svgs: &[String], command: &str) -> String {
-    let mut charts = String::new();
-    for (chart, svg) in report.charts.iter().zip(svgs) {
-        let text = escaped(&format!("{}. {}", chart.title, chart.caption));
-        let _ = writeln!(
-            charts,
-            "<figure class=\"scrolls\" tabindex=\"0\" role=\"img\" \
-             aria-label=\"{text}\">{svg}</figure>"
-        );
-    }
-    let mut settings = Table::new(2, ["setting", "value"]);
-    report
-        .settings
-        .iter()
-        .for_each(|(name, value)| settings.push([name.clone(), value.clone()]));
-    let warnings = report
-        .warning_texts()
-        .into_iter()
-        .map(|warning| warning.split_whitespace().collect::<Vec<_>>().join(" "));
-    let has_both = !report.conclusion.is_empty() && !report.findings.is_empty();
-    let divider = has_both.then(|| Block::Heading("From the figures".into()));
-    let body = [
+/// The question, its answer, the main chart and a small table.
+fn first_screen(report: &Report, main_chart: Option<String>) -> String {
+    let is_the_question = |block: &&Block| matches!(block, Block::Heading(_));
+    let sentences = match &report.answer.sentences[..] {
+        [] if report.findings.is_empty() => blocks(report.conclusion.iter().take(2)),
+        [] => element("p", &report.findings[0]),
+        own => blocks(own),
+    };
+    let warnings = match report.warnings.len() {
+        0 => String::new(),
+        1 => "<p class=\"caution\"><a href=\"#warnings\">A note bears on this.</a></p>".into(),
+        more => {
+            format!("<p class=\"caution\"><a href=\"#warnings\">{more} notes bear on this.</a></p>")
+        }
+    };
+    let small = report.answer.table.as_ref();
+    let small = small.map(|small| {
         format!(
-            "<header>\n{}{}</header>\n",
-            element("h1", &report.title),
-            blocks(&report.intro)
-        ),
-        section(
-            "findings",
-            "Findings",
-            blocks(
-                report
-                    .conclusion
-                    .iter()
-                    .chain(&divider)
-                    .chain([&Block::Bullets(report.findings.clone())]),
-            ),
-        ),
-        section(
+            "<div class=\"brief\">{}{}</div>",
+            table(small),
+            terms(small)
+        )
+    });
+    format!(
+        "<header id=\"answer\">\n{}{}<div class=\"lead\">{sentences}</div>{warnings}\n<div class=\"beside\">{}{}</div>\n</header>\n",
+        element("h1", &report.title),
+        blocks(report.intro.iter().filter(is_the_question).take(1)),
+        small.unwrap_or_default(),
+        main_chart.unwrap_or_default()
+    )
+}
+
+fn sections(report: &Report, charts: String, command: &str) -> Vec<Section> {
+    let mut settings = Table::new(2, ["setting", "value"]);
+    for (name, value) in &report.settings {
+        settings.push([name.clone(), value.clone()]);
+    }
+    let in_one_line = |warning: String| warning.split_whitespace().collect::<Vec<_>>().join(" ");
+    let warnings = report.warning_texts().into_iter().map(in_one_line);
+    let setting = blocks(
+        report
+            .intro
+            .iter()
+            .filter(|block| !matches!(block, Block::Heading(_))),
+    );
+    // A lesson's written answer stands at the top already.
+    let is_the_answer =
+        matches!(report.conclusion.first(), Some(Block::Heading(text)) if text == "Answer");
+    let repeated = if is_the_answer {
+        1 + report.answer.sentences.len()
+    } else {
+        0
+    };
+    let findings = blocks([&Block::Bullets(report.findings.clone())])
+        + &blocks(report.conclusion.iter().skip(repeated));
+    let player = report.player.as_ref().map(player).unwrap_or_default();
+    let all = [
+        (
             "warnings",
-            "Warnings",
+            "Notes",
             blocks([&Block::Bullets(warnings.collect())]),
         ),
-        section("comparison", "Comparison", blocks(&report.tables)),
-        section("charts", "Charts", charts),
-        section(
+        ("findings", "Findings", setting + &findings),
+        (
             "player",
-            "Step by step",
-            report.player.as_ref().map(player).unwrap_or_default(),
+            "Request by request",
+            blocks(&report.clients) + &player,
         ),
-        section("details", "Details", blocks(&report.details)),
-        section(
+        ("comparison", "All the figures", blocks(&report.tables)),
+        ("charts", "More charts", charts),
+        ("details", "Details", blocks(&report.details)),
+        (
             "settings",
             "To reproduce this",
             blocks(&[Block::Code(command.into()), Block::Table(settings)]),
         ),
     ];
-    format!(
+    let section = |(id, heading, body)| Section { id, heading, body };
+    all.into_iter()
+        .map(section)
+        .filter(|section| !section.body.is_empty())
+        .collect()
+}
+
+/// A page is made to be shared, and a folder's name is often a person's.
+fn without_folders(mut page: String, paths: &[PathBuf]) -> String {
+    let mut paths: Vec<&PathBuf> = paths.iter().filter(|path| path.is_absolute()).collect();
+    paths.sort_by_key(|path| std::cmp::Reverse(path.as_os_str().len()));
+    for &path in &paths {
+        // Two files of one name keep the last folder, which tells them apart.
+        let has_a_namesake = paths
+            .iter()
+            .any(|&other| other != path && other.file_name() == path.file_name());
+        let Some(folder) = path.ancestors().nth(1 + usize::from(has_a_namesake)) else {
+            continue;
+        };
+        let name = path.strip_prefix(folder).unwrap_or(path);
+        // A folder as short as /tmp could be the start of a request's own path.
+        page = match folder.components().count() {
+            ..=2 => page.replace(&escaped(&path_name(path)), &escaped(&path_name(name))),
+            _ => page.replace(&format!("{}/", escaped(&path_name(folder))), ""),
+        };
+    }
+    page
+}
+
+/// Renders the page. `svgs` holds the report's charts, already drawn and in the same order.
+pub fn render(report: &Report, svgs: &[String], origin: &Origin) -> String {
+    let mut figures = report
+        .charts
+        .iter()
+        .zip(svgs)
+        .map(|(chart, svg)| figure(chart, svg));
+    let mut body = first_screen(report, figures.next());
+    let sections = sections(report, figures.collect(), &origin.command);
+    let link = |Section { id, heading, .. }: &Section| format!("<a href=\"#{id}\">{heading}</a>\n");
+    body += &format!(
+        "<nav aria-label=\"Contents\">\n{}</nav>\n",
+        sections.iter().map(link).collect::<String>()
+    );
+    for Section {
+        id,
+        heading,
+        body: inside,
+    } in sections
+    {
+        body += &format!(
+            "<section id=\"{id}\">\n{}{inside}</section>\n",
+            element("h2", heading)
+        );
+    }
+    let page = format!(
         "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n<link rel=\"icon\" href=\"data:,\">\n\
-         {}<style>\n{}</style>\n</head>\n<body>\n<main>\n{}</main>\n<footer>ratesim {}</footer>\n</body>\n</html>\n",
+         {}<style>\n{STYLE}</style>\n</head>\n<body>\n<main>\n{body}</main>\n<footer>ratesim {}</footer>\n</body>\n</html>\n",
         element("title", &report.title),
-        include_str!("page.css"),
-        body.concat(),
         env!("CARGO_PKG_VERSION")
-    )
+    );
+    without_folders(page, &origin.paths)
 }

@@ -25,7 +25,7 @@ fn first_few(keys: &ThrottledList) -> String {
 }
 
 /// Names the two sides of a comparison by what sets them apart.
-fn names_of(from: &Series, to: &Series) -> [String; 2] {
+pub(super) fn names_of(from: &Series, to: &Series) -> [String; 2] {
     [from, to].map(|series| match &series.variant.name {
         Some(name) if from.variant.name != to.variant.name => name.clone(),
         _ => series.set.book.label(),

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::explain::{reply_in_words, where_to_go_on};
 use super::results::{object, terms_fields};
 use super::{about, json_key, short_key};
-use crate::model::Micros;
 use crate::model::text::{count, quoted, shortened};
+use crate::model::{Clock, Micros};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::rules::{RuleSet, Terms};
@@ -58,7 +58,7 @@ pub fn explain_rules<'a>(
                 headline(set, verdict)
             ));
             for check in &verdict.checks {
-                table.push(check_row(set, check, verdict, explanation));
+                table.push(check_row(set, check, verdict, key, *clock));
             }
             if let Some(terms) = tightest_terms(verdict) {
                 let decision = &verdict.ruling.decision;
@@ -88,7 +88,7 @@ pub fn explain_rules<'a>(
 }
 
 /// The terms that the headers speak of, with the status of the rule that refused.
-fn tightest_terms(verdict: &RuleVerdict) -> Option<Terms> {
+pub(super) fn tightest_terms(verdict: &RuleVerdict) -> Option<Terms> {
     let is_tightest = |check: &&RuleCheck| Some(check.rule) == verdict.ruling.tightest;
     let tightest = verdict.checks.iter().find(is_tightest)?.terms;
     let mut checks = verdict.checks.iter();
@@ -100,7 +100,7 @@ fn tightest_terms(verdict: &RuleVerdict) -> Option<Terms> {
     })
 }
 
-fn headline(set: &RuleSet, verdict: &RuleVerdict) -> String {
+pub(super) fn headline(set: &RuleSet, verdict: &RuleVerdict) -> String {
     match (verdict.ruling.refusal, &verdict.exemption) {
         (Some(refusal), _) => {
             let never_fits = verdict.ruling.decision.retry_after_us.is_none();
@@ -128,15 +128,17 @@ fn standing(check: &RuleCheck) -> &'static str {
     }
 }
 
-fn check_row(
+/// What one rule made of a request of `client`: its name, its verdict, and why.
+pub(super) fn check_row(
     set: &RuleSet,
     check: &RuleCheck,
     verdict: &RuleVerdict,
-    explanation: &RuleExplanation,
+    client: &[u8],
+    clock: Clock,
 ) -> [String; 3] {
-    let ban_end = check.banned_until.map(|end| explanation.clock.show(end));
+    let ban_end = check.banned_until.map(|end| clock.show(end));
     let mut parts = Vec::new();
-    if check.key != explanation.key {
+    if check.key != client {
         parts.push(format!("key {}", short_key(&check.key)));
     }
     match (check.standing, ban_end) {

@@ -1,10 +1,12 @@
 //! Each command's result as a report.
 
+mod answer;
 mod attack;
 mod attack_stacked;
 mod by_rule;
 mod capacity;
 mod changes;
+mod clients;
 mod explain;
 mod explain_rules;
 mod export;
@@ -17,6 +19,8 @@ mod rule_findings;
 mod run;
 mod sweep;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod tune;
 mod tune_charts;
 mod upstream;
@@ -27,6 +31,7 @@ mod verify_server;
 pub use attack::attack;
 pub use attack_stacked::attack_stacked;
 pub use capacity::capacity;
+pub use clients::{add_clients, picture};
 pub use explain::{explain, http_reply};
 pub use explain_rules::explain_rules;
 pub use export::{export, export_policy};

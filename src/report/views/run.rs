@@ -6,7 +6,7 @@ use super::changes::add_changes;
 use super::findings::findings;
 use super::results::{in_full, object, throttled_sheet};
 use super::rule_findings::rule_findings;
-use super::{about, by_rule, tables, traffic_line, upstream};
+use super::{about, answer, by_rule, tables, traffic_line, upstream};
 use crate::audit::Grid;
 use crate::model::text::{count, listed, plural};
 use crate::report::Report;
@@ -20,12 +20,14 @@ use crate::run::{Loaded, OnStore, Recording, Run, Series};
 use crate::scenario::{LeadChart, Scenario, Variant};
 use crate::trace::Facts;
 
-/// Builds the report. `player` is needed only when files are written, since it appears on the page.
+const PEAK_RATES: &str = "A peak is the count in the busiest 100 ms, times ten.";
+
+/// Builds the report. `recording` is needed only for the chart of a very short trace.
 pub fn run<'a>(
     scenario: &Scenario,
     loaded: &Loaded,
     run: &'a Run,
-    player: Option<Recording>,
+    recording: Option<Recording>,
 ) -> Report<'a> {
     let mut report = about(scenario, loaded);
     let facts = &loaded.workload.facts;
@@ -95,7 +97,11 @@ pub fn run<'a>(
     report.tables.extend(
         tables::fleet(compared)
             .into_iter()
-            .chain(tables::retries(compared))
+            .chain(
+                tables::retries(compared)
+                    .into_iter()
+                    .flat_map(|table| [table, Block::Note(PEAK_RATES.into())]),
+            )
             .chain(tables::resharding(compared))
             .chain(tables::shards(compared)),
     );
@@ -108,16 +114,6 @@ pub fn run<'a>(
         .findings
         .splice(..0, upstream::findings(&protections, facts.requests));
     upstream::set_unprotected(&mut report, &run.unprotected);
-    // The tables by rule have named whom they refused.
-    if facts.keys > 1 && !has_rules {
-        let lists = run
-            .series
-            .iter()
-            .map(|series| (compared.series(series), series.audit.throttled.top()));
-        report
-            .details
-            .extend(tables::throttled(lists, facts.clock()));
-    }
     add_changes(&mut report, &run.series, &run.changes);
     add_lesson(&mut report, scenario, run);
     let result = |series: &Series, backend| {
@@ -151,15 +147,16 @@ pub fn run<'a>(
     report
         .sheets
         .push(throttled_sheet(run.series.iter().collect(), facts.clock()));
-    report.charts = charts(scenario, loaded, run, player.as_ref());
+    report.charts = charts(scenario, loaded, run, recording.as_ref());
     report
         .charts
         .splice(..0, upstream_chart(&protections, run.grid, facts.clock()));
-    report.player = player.filter(|_| !has_rules);
+    report.answer = answer::of_run(scenario, run, compared, facts);
     report
 }
 
 fn add_rules<'a>(report: &mut Report<'a>, run: &'a Run, compared: Comparison, facts: &Facts) {
+    report.has_tables_by_rule = true;
     report.tables.extend(by_rule::tables(compared));
     report
         .sheets
@@ -239,6 +236,14 @@ fn agreement(run: &Run) -> Option<Block> {
 
 fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
     if let Some(lesson) = &scenario.lesson {
+        let mut lesson = lesson.clone();
+        if !run.expectations_missed.is_empty() && lesson.answer.take().is_some() {
+            report.warnings.push(
+                "an expectation is missed, so the lesson's written answer may no longer be true, \
+                 and is left out"
+                    .into(),
+            );
+        }
         for (heading, text) in [("Answer", &lesson.answer), ("Try next", &lesson.next)] {
             let Some(text) = text else { continue };
             // A line that is a command is kept whole, so that it can be copied.
@@ -317,9 +322,7 @@ fn charts(
     }
     let charts = [
         timelines.overview(&scenario.title, run.grid, &run.offered),
-        recording
-            .filter(|_| facts.keys == 1 && run.series[0].fleet.is_none())
-            .and_then(|recording| timelines.requests(recording, run.grid)),
+        recording.and_then(|recording| timelines.requests(recording, run.grid)),
         compared.resharding(),
         compared.fleet(),
         timelines.retries(run.grid),

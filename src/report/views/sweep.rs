@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::results::{Object, each_rule, figures, object, throttled_sheet};
-use super::{about, tables, traffic_line};
+use super::{about, traffic_line};
 use crate::backend::Backend;
 use crate::model::Message;
 use crate::model::text::{plural, printable, quoted};
@@ -121,7 +121,7 @@ fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
             setting,
             variant: variant.name.as_deref(),
             measures: match (variant.book.rules(), &swept.rule) {
-                _ if variant.upstream.is_some() => vec![REJECTED, COMPLETED, LATENCY],
+                _ if variant.upstream.is_some() => vec![REJECTED, LATENCY, COMPLETED],
                 _ if is_of_places(variant, swept) => vec![REJECTED, THROTTLED],
                 ([_], _) => vec![REJECTED, WORST_WINDOW, LEAKED],
                 (_, Some(_)) => vec![
@@ -210,12 +210,19 @@ impl Slice<'_> {
             ),
         };
         let x = Axis::fitting(self.values().map(|value| self.x(value)), unit, label);
-        Some(curve_panel(
-            self.named(measure.title),
-            x,
-            Axis::up_to(highest(&curves), measure.unit, measure.label),
-            &curves,
-        ))
+        // A log takes a hundred times what a counter does, which would press the counters flat.
+        let heights = curves
+            .iter()
+            .flat_map(|curve| &curve.points)
+            .map(|point| point.1);
+        let (lowest, highest) = (heights.fold(f64::MAX, f64::min), highest(&curves));
+        let y = match measure.unit {
+            Unit::Bytes if lowest > 0.0 && highest > 10.0 * lowest => {
+                Axis::log(lowest, highest, measure.unit, "bytes, on a log scale")
+            }
+            _ => Axis::up_to(highest, measure.unit, measure.label),
+        };
+        Some(curve_panel(self.named(measure.title), x, y, &curves))
     }
 
     fn table(&self, measure: Measure) -> Option<Vec<Block>> {
@@ -330,13 +337,6 @@ pub fn sweep<'a>(
         ));
     }
     let clock = loaded.workload.facts.clock();
-    let named = start.iter().map(|series| {
-        (
-            format!("{}, {}", series.algorithm, series.set.book.label()),
-            series.audit.throttled.top(),
-        )
-    });
-    report.details = tables::throttled(named, clock);
     report
         .sheets
         .push(throttled_sheet(start.iter().collect(), clock));

@@ -1,11 +1,10 @@
 //! A run's tables.
 
-use super::{short_key, times};
-use crate::audit::Throttled;
+use super::times;
 use crate::figures::{Column, Figure, Shown, TableName, Unit, When};
+use crate::model::Micros;
 use crate::model::text::{bytes, count, percent, significant};
 use crate::model::time::approximate;
-use crate::model::{Clock, Micros};
 use crate::report::document::{Block, Table};
 use crate::report::plots::Comparison;
 use crate::run::Series;
@@ -123,7 +122,15 @@ pub fn comparison(compared: Comparison, more: Vec<SeriesColumn>) -> Option<Block
             None => "-".into(),
         }),
     }));
-    by_series(compared, &columns, |_| true)
+    let mut block = by_series(compared, &columns, |_| true)?;
+    let worst_window = Figure::PeakWindow.definition().meaning;
+    if let Block::Table(table) = &mut block {
+        table.paired_column = columns
+            .iter()
+            .position(|column| column.meaning == worst_window)
+            .map(|figure| figure + 1);
+    }
+    Some(block)
 }
 
 pub fn fleet(compared: Comparison) -> Option<Block> {
@@ -250,49 +257,4 @@ pub fn shards(compared: Comparison) -> Vec<Block> {
         Block::Heading(format!("Shards{variant}, busiest first")),
         Block::Table(table),
     ]
-}
-
-pub fn throttled<'a>(
-    lists: impl ExactSizeIterator<Item = (String, &'a [Throttled])>,
-    clock: Clock,
-) -> Vec<Block> {
-    let shown = if lists.len() <= 8 { 3 } else { 1 };
-    let mut table = Table::new(
-        2,
-        [
-            "",
-            "key",
-            "offered",
-            "rejected",
-            "peak\noffered",
-            "first refusal",
-        ],
-    );
-    for (name, ranked) in lists {
-        for (rank, key) in ranked.iter().take(shown).enumerate() {
-            let name = if rank == 0 {
-                name.clone()
-            } else {
-                String::new()
-            };
-            let first = clock.show(key.first_refusal);
-            let figures = [key.offered, key.rejected, key.peak].map(count);
-            table.push(
-                [name, short_key(&key.key)]
-                    .into_iter()
-                    .chain(figures)
-                    .chain([first]),
-            );
-        }
-    }
-    match table.rows.is_empty() {
-        true => Vec::new(),
-        false => {
-            vec![
-                Block::Heading("Most throttled keys".into()),
-                Block::Table(table),
-                Block::AboutFile("All of them are in throttled.csv.".into()),
-            ]
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::answer::{refusals, small_table};
 use super::results::{Object, each_rule, most_throttled, object, rule_fields, throttled_sheet};
 use super::tune_charts::{curves_chart, frontier_chart, limits_chart};
 use super::{about, json_key, short_key, tables, traffic_line};
@@ -114,16 +115,21 @@ pub fn tune<'a>(
             Block::Table(edges(&tuning.frontier, tuning)),
         ]);
     }
-    report.details = tables::throttled(
-        tuning.answers.iter().map(|answer| {
-            (
-                answer.series.rule().algorithm.to_string(),
-                answer.series.refused_by_the_lead().top(),
-            )
-        }),
-        clock,
-    );
     conclude(&mut report, question, tuning, traffic);
+    let all: Vec<_> = tuning.answers.iter().map(|answer| &answer.series).collect();
+    let recommended = all
+        .iter()
+        .find(|series| Some(series.rule()) == tuning.recommendation.rule);
+    if let Some(series) = recommended {
+        let Rule { algorithm, policy } = series.rule();
+        let sentence = format!(
+            "For {}, use {algorithm} at {policy}. It {}",
+            question.target,
+            refusals(series, tuning.keys)
+        );
+        report.answer.sentences.push(Block::Paragraph(sentence));
+        report.answer.table = Some(small_table(&all, tuning.keys, true));
+    }
 
     let results: Vec<Object> = tuning.answers.iter().map(answer_fields).collect();
     let list = |edges: &[Edge]| edges.iter().map(edge_fields).collect::<Vec<_>>();

@@ -16,7 +16,7 @@ const FLAGS: [&str; 8] = [
     "--no-first-run",
     "--disable-background-networking",
     "--disable-component-update",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
 pub struct Browser {
@@ -24,6 +24,8 @@ pub struct Browser {
     replies: BufReader<ChildStdout>,
     session: Option<Value>,
     sent: u64,
+    /// The page may fetch what begins with this.
+    url: String,
     /// Console messages, exceptions, and requests for anything but the page.
     pub complaints: Vec<Value>,
     _profile: tempfile::TempDir,
@@ -31,6 +33,10 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(page: &Path) -> Self {
+        Self::at(format!("file://{}", page.display()))
+    }
+
+    pub fn at(url: String) -> Self {
         let profile = tempfile::tempdir().unwrap();
         let mut command = Command::new("sh");
         // Chromium wants its pipe on descriptors 3 and 4.
@@ -66,6 +72,7 @@ impl Browser {
             replies,
             session: None,
             sent: 0,
+            url: url.clone(),
             complaints: Vec::new(),
             _profile: profile,
         };
@@ -79,14 +86,31 @@ impl Browser {
         for domain in ["Runtime", "Log", "Network"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        browser.call(
-            "Page.navigate",
-            json!({ "url": format!("file://{}", page.display()) }),
-        );
-        wait_until("the page loads", || {
-            browser.value("location.protocol + document.readyState") == "file:complete"
-        });
+        browser.call("Page.navigate", json!({ "url": url }));
+        browser.wait_for("location.protocol != 'about:' && document.readyState == 'complete'");
         browser
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, condition: &str) {
+        wait_until(condition, || self.value(condition) == true);
+    }
+
+    /// Sets the screen's width, and a media feature such as `prefers-color-scheme`.
+    pub fn look(&mut self, (width, height): (u32, u32), feature: &str, value: &str) {
+        let screen = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600 });
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+        self.call(
+            "Emulation.setEmulatedMedia",
+            json!({ "features": [{ "name": feature, "value": value }] }),
+        );
+    }
+
+    /// The text of each element that matches.
+    pub fn texts(&mut self, selector: &str) -> Vec<String> {
+        let script =
+            format!("[...document.querySelectorAll('{selector}')].map(found => found.textContent)");
+        serde_json::from_value(self.value(&script)).unwrap()
     }
 
     pub fn call(&mut self, method: &str, params: Value) -> Value {
@@ -107,7 +131,7 @@ impl Browser {
             }
             let url = reply["params"]["request"]["url"].as_str();
             let fetches =
-                url.is_some_and(|url| !url.ends_with("/report.html") && !url.starts_with("data:"));
+                url.is_some_and(|url| !url.starts_with(&self.url) && !url.starts_with("data:"));
             let event = reply["method"].as_str().unwrap_or_default();
             if fetches
                 || matches!(

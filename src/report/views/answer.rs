@@ -1,0 +1,189 @@
+//! The page's first screen: what happened, in a sentence and a small table.
+
+use super::changes::names_of;
+use super::clients::name_among;
+use super::{short_key, times};
+use crate::audit::Throttled;
+use crate::figures::{Figure, UpstreamFigure};
+use crate::model::text::{count, listed, percent, plural};
+use crate::report::document::{Answer, Block, Table};
+use crate::report::plots::Comparison;
+use crate::run::{Change, Run, Series};
+use crate::scenario::Scenario;
+use crate::trace::Facts;
+
+const MOST_ROWS: usize = 8;
+const MOST_NAMED: usize = 3;
+
+fn who(clients: &[Throttled]) -> String {
+    let named =
+        |client: &Throttled| format!("{} ({})", short_key(&client.key), count(client.rejected));
+    listed(clients.iter().take(MOST_NAMED).map(named))
+}
+
+/// As in "refuses 409 of 1,342 requests (30.5%), from 1 of 67 clients. Most refused: …".
+pub fn refusals(series: &Series, keys: u64) -> String {
+    let audit = &series.audit;
+    let requests = plural(series.requests, "request");
+    if audit.rejected == 0 {
+        return format!("refuses none of {requests}.");
+    }
+    let share = percent(audit.rejected, series.requests);
+    let how_many = format!("refuses {} of {requests} ({share})", count(audit.rejected));
+    match keys {
+        1 => format!("{how_many}."),
+        _ => format!(
+            "{how_many}, from {} of {}. Most refused: {}.",
+            count(audit.keys_throttled),
+            plural(keys, "client"),
+            who(audit.throttled.top())
+        ),
+    }
+}
+
+fn under(series: &Series) -> String {
+    series
+        .algorithm
+        .algorithm()
+        .map_or(String::new(), |algorithm| format!(" under {algorithm}"))
+}
+
+fn of_a_change(all: &[Series], change: &Change, keys: u64) -> String {
+    let (from, to) = (&all[change.from], &all[change.to]);
+    let [old, new] = names_of(from, to);
+    let hurt = &change.newly_throttled;
+    let names = match hurt.count() {
+        0 => String::new(),
+        _ => format!(", above all {}", who(hurt.top())),
+    };
+    format!(
+        "Going from {old} to {new}{} newly throttles {}{names}, and frees {}. The new one refuses {} \
+         of {} from {} of {}; the old one refused {}.",
+        under(to),
+        plural(hurt.count(), "client"),
+        count(change.newly_free.count()),
+        count(to.audit.rejected),
+        plural(to.requests, "request"),
+        count(to.audit.keys_throttled),
+        plural(keys, "client"),
+        count(from.audit.rejected)
+    )
+}
+
+fn of_a_policy(all: &[Series], keys: u64) -> Option<String> {
+    let strictest = all
+        .iter()
+        .rev()
+        .max_by_key(|series| series.audit.rejected)?;
+    let mildest = all.iter().min_by_key(|series| series.audit.rejected)?;
+    let name = |series: &Series| match &series.variant.name {
+        Some(_) => series.full_label(),
+        None => format!("{}{}", series.set.book.label(), under(series)),
+    };
+    let others = match all.len() {
+        1 => String::new(),
+        _ if mildest.audit.rejected == strictest.audit.rejected => {
+            " The others refuse as many.".into()
+        }
+        _ => format!(
+            " The mildest, {}, refuses {}.",
+            mildest.full_label(),
+            count(mildest.audit.rejected)
+        ),
+    };
+    Some(format!(
+        "{} {}{others}",
+        name(strictest),
+        refusals(strictest, keys)
+    ))
+}
+
+/// A few figures of each series. `limits` adds each one's limit, for when a search has set them.
+pub fn small_table(all: &[&Series], keys: u64, limits: bool) -> Table {
+    type Cell = fn(&Series) -> String;
+    let of_figure = |figure: Figure| figure.definition().meaning;
+    let has_an_upstream = all.iter().all(|series| series.upstream.is_some());
+    let columns: [(bool, &str, &str, Cell); 6] = [
+        (
+            limits,
+            "limit",
+            "The lowest that meets the target.",
+            |series| series.set.book.lead().limit(),
+        ),
+        (!limits, "accepted", of_figure(Figure::Accepted), |series| {
+            count(series.audit.accepted)
+        }),
+        (true, "rejected", of_figure(Figure::Rejected), |series| {
+            count(series.audit.rejected)
+        }),
+        (
+            keys > 1 && !has_an_upstream,
+            "clients throttled",
+            of_figure(Figure::KeysThrottled),
+            |series| count(series.audit.keys_throttled),
+        ),
+        (
+            !limits && !has_an_upstream && all.iter().all(|series| series.has_one_limit()),
+            "worst window",
+            "The most that one client was served in any stretch as long as the window, in times the limit.",
+            |series| times(series.audit.worst.peak, series.policy().limit),
+        ),
+        (
+            has_an_upstream,
+            "completed",
+            UpstreamFigure::Completed.meaning(),
+            |series| {
+                series
+                    .upstream
+                    .as_ref()
+                    .map_or("-".into(), |upstream| count(upstream.completed))
+            },
+        ),
+    ];
+    let shown = || columns.iter().filter(|column| column.0);
+    let mut table = Table::new(1, [""].into_iter().chain(shown().map(|column| column.1)));
+    table.meanings = shown().map(|column| column.2).collect();
+    for series in all.iter().take(MOST_ROWS) {
+        let name = if limits {
+            series.algorithm.to_string()
+        } else {
+            name_among(all, series)
+        };
+        table.push(
+            [name]
+                .into_iter()
+                .chain(shown().map(|column| column.3(series))),
+        );
+    }
+    if all.len() > MOST_ROWS {
+        table.push([format!("and {} more", all.len() - MOST_ROWS)]);
+    }
+    table
+}
+
+pub fn of_run(scenario: &Scenario, run: &Run, compared: Comparison, facts: &Facts) -> Answer {
+    let written = scenario
+        .lesson
+        .as_ref()
+        .and_then(|lesson| lesson.answer.as_deref());
+    let sentences = match (
+        written.filter(|_| run.expectations_missed.is_empty()),
+        run.worst_change(),
+    ) {
+        (Some(text), _) => Block::paragraphs(text).collect(),
+        (None, Some(change)) => vec![Block::Paragraph(of_a_change(
+            compared.all,
+            change,
+            facts.keys,
+        ))],
+        (None, None) => Vec::from_iter(of_a_policy(compared.all, facts.keys).map(Block::Paragraph)),
+    };
+    Answer {
+        sentences,
+        table: Some(small_table(
+            &compared.all.iter().collect::<Vec<_>>(),
+            facts.keys,
+            false,
+        )),
+    }
+}
