@@ -36,6 +36,7 @@ mod library;
 mod live;
 mod model;
 mod nginx;
+mod play;
 mod replay;
 mod report;
 mod rules;

@@ -5,12 +5,14 @@ mod attack;
 mod console;
 mod explain;
 mod export;
+mod help;
 mod init;
 mod input;
 mod inspect;
 mod live;
 mod one_limiter;
 mod output;
+mod play;
 mod read_flags;
 mod run;
 mod scenarios;
@@ -24,9 +26,10 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::console::Console;
+use self::help::with_grouped_help;
 use crate::model::{ErrorKind, Result, bad_input, interrupt};
 
 const INTERRUPTED: u8 = 130;
@@ -38,11 +41,9 @@ const INTERRUPTED: u8 = 130;
     version,
     max_term_width = 110,
     after_help = "Examples:
-  ratesim run boundary                                    see a fixed window let twice its limit \
-                  through
-  ratesim list                                            the lessons, in teaching order
-  ratesim run access.log* --limit 100/1m                  what a limit would have done to real \
-                  traffic
+  ratesim run boundary                                    see twice a limit get through
+  ratesim play --open                                     try the algorithms by hand
+  ratesim run access.log* --limit 100/1m                  what a limit would have done
   ratesim tune access.log* --window 1m --max-rejected 1%  find the limit
 
 Exit status: 0 done, 1 the run failed, 2 bad input or usage, 3 an expectation or a check was \
@@ -60,6 +61,7 @@ struct Cli {
 enum Command {
     Run(run::RunCommand),
     List(scenarios::List),
+    Play(play::Play),
     Init(init::Init),
     Generate(scenarios::Generate),
     Explain(explain::Explain),
@@ -89,7 +91,8 @@ enum Ending {
 
 /// The `ratesim` program.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&with_grouped_help(Cli::command()).get_matches())
+        .unwrap_or_else(|error| error.exit());
     let console = Console::new();
     let ending = prepare(cli.threads).and_then(|()| cli.command.run(&console));
     console.clear();
@@ -120,6 +123,7 @@ impl Command {
             Self::Run(command) => return command.run(console),
             Self::Verify(command) => return command.run(console),
             Self::List(command) => command.run(console),
+            Self::Play(command) => command.run(console),
             Self::Init(command) => command.run(console),
             Self::Generate(command) => command.run(console),
             Self::Explain(command) => command

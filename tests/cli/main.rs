@@ -17,6 +17,7 @@ mod nginx_differential;
 mod nginx_policy;
 mod nothing_lost;
 mod page;
+mod play;
 mod policy_errors;
 mod redis;
 mod redis_faults;

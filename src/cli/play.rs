@@ -1,0 +1,109 @@
+//! `ratesim play`.
+
+use clap::{ArgAction, Args};
+
+use super::args::PolicyArgs;
+use super::console::Console;
+use super::input::{InputArgs, load};
+use super::read_flags::ReadFlags;
+use crate::model::{Policy, Result, bad_input, failed};
+use crate::play::{Flags, Recorded, serve};
+use crate::run::budget_for;
+
+/// Try the algorithms by hand in a browser, or move a limit and see whom it throttles
+#[derive(Args)]
+#[command(
+    mut_arg("inputs", |inputs| inputs.required(false).help("A scenario or a log, whose limits can then be moved")),
+    after_help = "Examples:
+  ratesim play --open
+  ratesim play boundary
+  ratesim play access.log* --limit 100/1m
+  ratesim play access.log* --policy policy.toml"
+)]
+pub struct Play {
+    /// Open the page in a browser
+    #[arg(long)]
+    open: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Play {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let (address, server) = serve(self.recorded(console)?)?;
+        let url = format!("http://{address}/");
+        console.clear();
+        console.print(|out| writeln!(out, "{url}"))?;
+        console.note("Open that in a browser. Ctrl-C ends it.");
+        if let Some(Err(cause)) = self.open.then(|| open::that_detached(&url)) {
+            console.warn(&format!(
+                "cannot open a browser ({cause}): open it yourself"
+            ));
+        }
+        server
+            .join()
+            .map_err(|cause| failed!("the server has stopped: {cause}"))
+    }
+
+    fn recorded(&self, console: &Console) -> Result<Option<Recorded>> {
+        self.policy.require_single()?;
+        let overrides = self.policy.overrides();
+        if self.input.inputs.is_empty() {
+            return match overrides.starting_policy()?.is_some()
+                || !overrides.bursts.is_empty()
+                || !overrides.algorithms.is_empty()
+            {
+                true => Err(bad_input!(
+                    "a policy needs traffic: name a log or a scenario, or set the limit on the page"
+                )),
+                false => Ok(None),
+            };
+        }
+        let (mut scenario, _) = self
+            .input
+            .scenario(overrides, Some("100/60s".parse::<Policy>()?))?;
+        if scenario.variants.len() > 1 || scenario.variants[0].is_simulated() {
+            console.warn("this is one limiter under the first variant's policy, with no fleet and no upstream");
+        }
+        scenario.variants.truncate(1);
+        scenario.variants[0].fleet = None;
+        scenario.variants[0].upstream = None;
+        let budget = budget_for(scenario.variants.iter(), self.input.max_memory);
+        let loaded = load(&scenario, budget.whole_for("play", 0), console)?;
+        let flags = Flags {
+            reading: self.reading_as_settings(),
+            policy_file: self.policy.files.policies.first().cloned(),
+            gives_a_limit: !self.policy.limits.is_empty(),
+            assumes_variables: !self.policy.files.assumed.is_empty(),
+        };
+        Ok(Some(Recorded::new(scenario, loaded, flags)))
+    }
+
+    /// The flags for reading files, as the settings of a scenario's `file` source.
+    fn reading_as_settings(&self) -> toml::Table {
+        let command = Self::augment_args(clap::Command::new("play"));
+        let words = ["play".to_owned()].into_iter().chain(self.input.as_typed());
+        let given = command.ignore_errors(true).get_matches_from(words);
+        let mut settings = toml::Table::new();
+        for flag in ReadFlags::augment_args(clap::Command::new("read")).get_arguments() {
+            let id = flag.get_id().as_str();
+            let values = given.get_raw(id).into_iter().flatten();
+            let mut values = values.map(|value| toml::Value::from(&*value.to_string_lossy()));
+            let value = match flag.get_action() {
+                ArgAction::SetTrue => given.get_flag(id).then_some(true.into()),
+                ArgAction::Append => given
+                    .contains_id(id)
+                    .then(|| values.collect::<Vec<_>>().into()),
+                _ => values.next(),
+            };
+            settings.extend(
+                flag.get_long()
+                    .map(|name| name.replace('-', "_"))
+                    .zip(value),
+            );
+        }
+        settings
+    }
+}

@@ -1,0 +1,221 @@
+//! The workbench: one client's requests, decided by five limiters side by side.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::algorithm::{Algorithm, Limiter};
+use crate::audit::peak;
+use crate::model::time::{DAY, HOUR, SECOND, seconds};
+use crate::model::{Clock, Micros, Policy, Result, Silent, Span, bad_input};
+use crate::report::views::{http_reply, picture};
+use crate::report::{colour_of, in_hex};
+use crate::rules::{Rule, RuleSet, Scope};
+use crate::run::load;
+use crate::scenario::Scenario;
+use crate::study::attack::attack;
+use crate::trace::{Budget, Requests, Workload};
+
+const MOST_REQUESTS: usize = 5000;
+const MOST_AMOUNT: u64 = 1000;
+const LAST_INSTANT: Micros = DAY;
+
+/// All that is on the workbench.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bench {
+    limit: u64,
+    window_us: Micros,
+    burst: u64,
+    /// When each request is sent, in order. Those after `now_us` are still to come.
+    times_us: Vec<Micros>,
+    now_us: Micros,
+}
+
+impl Default for Bench {
+    fn default() -> Self {
+        Self {
+            limit: 5,
+            window_us: 10 * SECOND,
+            burst: 5,
+            times_us: Vec::new(),
+            now_us: Micros::ZERO,
+        }
+    }
+}
+
+impl Bench {
+    /// Sets out a scenario's own limit and traffic, if they are small enough.
+    pub fn of(scenario: &Scenario, workload: &Workload) -> Option<Self> {
+        let (facts, variant) = (&workload.facts, &scenario.variants[0]);
+        if facts.keys > 1
+            || facts.weighted
+            || facts.requests > MOST_REQUESTS as u64
+            || !variant.book.is_bare()
+        {
+            return None;
+        }
+        let policy = variant.policy();
+        let bench = Self {
+            limit: policy.limit,
+            window_us: policy.window,
+            burst: policy.burst,
+            times_us: workload.in_memory().ok()?.0.times.clone(),
+            now_us: facts.end,
+        };
+        bench.policy().is_ok().then_some(bench)
+    }
+
+    /// Fails if anything on the bench is out of bounds.
+    fn policy(&self) -> Result<Policy> {
+        let last = self
+            .times_us
+            .last()
+            .map_or(self.now_us, |&last| last.max(self.now_us));
+        let problem = if self.limit.max(self.burst) > MOST_AMOUNT {
+            "the limit and the burst are at most 1,000 here"
+        } else if self.window_us > HOUR {
+            "the window is at most an hour here"
+        } else if self.times_us.len() > MOST_REQUESTS {
+            "there is room for 5,000 requests here: start again"
+        } else if !self.times_us.is_sorted() || last > LAST_INSTANT {
+            "the requests must be in order, and the clock stops after a day"
+        } else {
+            return Policy::per(self.limit, self.window_us)?.with_burst(self.burst);
+        };
+        Err(bad_input!("{problem}"))
+    }
+
+    fn sent(&self) -> &[Micros] {
+        &self.times_us[..self.times_us.partition_point(|&time| time <= self.now_us)]
+    }
+
+    pub fn lanes(&self) -> Result<Vec<Value>> {
+        let policy = self.policy()?;
+        Ok(Algorithm::CLASSIC
+            .iter()
+            .map(|&algorithm| self.lane(Rule { algorithm, policy }))
+            .collect())
+    }
+
+    fn lane(&self, rule: Rule) -> Value {
+        let (Rule { algorithm, policy }, now) = (rule, self.now_us);
+        let mut state = algorithm.new_state();
+        let mut verdict = Value::Null;
+        let mut waits: Vec<Option<Micros>> = Vec::new();
+        for &time in self.sent() {
+            if waits.len() + 1 < self.sent().len() {
+                waits.push(state.admit(&policy, time, 1));
+                continue;
+            }
+            let reasoning = state.describe(&policy, time, 1, Clock::Relative);
+            let decision = state.decide(&policy, time, 1);
+            waits.push(decision.accepted.then_some(Micros(decision.delay_us)));
+            verdict = json!({
+                "accepted": decision.accepted,
+                "state": format!("At {}: {}", Clock::Relative.show(time), reasoning.state),
+                "arithmetic": reasoning.arithmetic,
+                "reply": format!("HTTP {}", http_reply(rule, time, &decision).replace(", ", "\n")),
+            });
+        }
+        let accepted = || {
+            self.sent()
+                .iter()
+                .zip(&waits)
+                .filter_map(|(&time, &wait)| Some((time, wait?)))
+        };
+        let served: Vec<Micros> = accepted().map(|(time, wait)| time + wait).collect();
+        let accepted_in = |window: Micros| {
+            accepted()
+                .filter(|&(time, _)| time / policy.window * policy.window == window)
+                .count()
+        };
+        let this_window = policy.window_start(now);
+        let last_window = (this_window > Micros::ZERO).then(|| this_window - policy.window);
+        let in_the_log = accepted()
+            .map(|(time, _)| now - time)
+            .filter(|&age| age < policy.window);
+        let terms = RuleSet::of_one(rule, Scope::Key).terms[0];
+        json!({
+            "name": algorithm,
+            "colour": in_hex(colour_of(algorithm)),
+            "verdict": verdict,
+            "picture": picture(&terms, &state.describe(&policy, now, 1, Clock::Relative)),
+            "remaining": state.remaining(&policy, now),
+            "room_in_us": state.wait_for(&policy, now, 1),
+            "in_last_window": last_window.map_or(0, accepted_in),
+            "in_this_window": accepted_in(this_window),
+            "ages_us": in_the_log.collect::<Vec<_>>(),
+            "waits_us": waits,
+            "accepted": served.len(),
+            "rejected": waits.len() - served.len(),
+            "worst_window": peak(Requests { times: &served, costs: None }, policy.window),
+            "bound": algorithm.bound(&policy),
+        })
+    }
+
+    /// The times of some ready-made traffic. `kind` is a type of traffic, or an algorithm to attack.
+    pub fn traffic(&self, kind: &str) -> Result<Vec<Micros>> {
+        let policy = self.policy()?;
+        let (limit, window) = (policy.limit, Span(policy.window));
+        let [quarter, length] = [policy.window / 4, 3 * policy.window].map(Span);
+        let settings = match kind {
+            "poisson" => format!(
+                "rate = '{}/{window}'\nduration = '{length}'",
+                (3 * limit).div_ceil(2)
+            ),
+            "bursty" => format!(
+                "rate = '{}/{window}'\non = '{quarter}'\noff = '{window}'\nduration = '{length}'",
+                6 * limit
+            ),
+            "boundary" => String::new(),
+            algorithm => {
+                let algorithm = algorithm.parse()?;
+                return times_of(&attack([Rule { algorithm, policy }].into_iter())?.trace()?);
+            }
+        };
+        let text = format!(
+            "policy.limit = '{}'\n[[traffic]]\ntype = '{kind}'\n{settings}",
+            policy.rate()
+        );
+        times_of(
+            &load(
+                &Scenario::from_text(kind, &text)?,
+                Budget::default(),
+                &Silent,
+            )?
+            .workload,
+        )
+    }
+
+    /// A scenario of the requests sent so far, which expects the figures that are on the screen.
+    pub fn scenario(&self) -> Result<String> {
+        let policy = self.policy()?;
+        if self.sent().is_empty() {
+            return Err(bad_input!("there is nothing to save yet: send a request"));
+        }
+        let mut text = format!(
+            "format = 1\ntitle = \"From the playground\"\n\n[policy]\nlimit = \"{}\"\nburst = {}\n\n\
+             [[traffic]]\ntype = \"times\"\ntimes = [\n",
+            policy.rate(),
+            policy.burst
+        );
+        for line in self.sent().chunks(8) {
+            let times: Vec<String> = line
+                .iter()
+                .map(|&time| format!("\"{}s\",", seconds(time)))
+                .collect();
+            text += &format!("  {}\n", times.join(" "));
+        }
+        text += "]\n\n[expect]\n";
+        for (algorithm, lane) in Algorithm::CLASSIC.iter().zip(self.lanes()?) {
+            let (accepted, worst) = (&lane["accepted"], &lane["worst_window"]);
+            text += &format!("{algorithm} = {{ accepted = {accepted}, peak_window = {worst} }}\n");
+        }
+        Ok(text)
+    }
+}
+
+fn times_of(workload: &Workload) -> Result<Vec<Micros>> {
+    let times = &workload.in_memory()?.0.times;
+    Ok(times[..times.len().min(MOST_REQUESTS)].to_vec())
+}

@@ -1,0 +1,49 @@
+// @ts-check
+// Puts questions to the engine, and says so on the page if one fails.
+/* global byId */
+/* exported ask, input, latestOnly */
+"use strict";
+
+/** @param {string} id */
+function input(id) {
+  return /** @type {HTMLInputElement} */ (byId(id));
+}
+
+/**
+ * @param {string} question
+ * @param {object} body
+ */
+async function ask(question, body) {
+  const reply = await window.fetch(`api/${question}`, { method: "POST", body: JSON.stringify(body) }).catch(() => {
+    throw new Error("ratesim does not answer: start `ratesim play` again, and open the address that it prints");
+  });
+  if (!reply.ok) throw new Error(await reply.text());
+  return reply.json();
+}
+
+/**
+ * Wraps work that asks the engine, so that one question is out at a time. However often it is called
+ * meanwhile, it runs once more, so the page ends on the latest settings.
+ * @param {() => Promise<unknown>} work
+ */
+function latestOnly(work, onFailure = () => {}) {
+  let [isBusy, isStale] = [false, false];
+  return async () => {
+    isStale = true;
+    if (isBusy) return;
+    isBusy = true;
+    while (isStale) {
+      isStale = false;
+      try {
+        await work();
+        byId("problem").hidden = true;
+      } catch (error) {
+        const { message } = /** @type {Error} */ (error);
+        byId("problem").textContent = `That did not work, so what is shown is from before: ${message}.`;
+        byId("problem").hidden = false;
+        onFailure();
+      }
+    }
+    isBusy = false;
+  };
+}

@@ -1,0 +1,184 @@
+// @ts-check
+// The workbench: a virtual clock and one client's requests. The engine decides every one of them.
+/* global addLane, ask, byId, drawChart, drawLimiter, fillTable, input, inSeconds, latestOnly, showVerdict */
+/* exported startBench */
+"use strict";
+
+/** A step of the clock is this part of the window, or less if a request comes first. */
+const STEPS_IN_A_WINDOW = 20;
+const TICK_MS = 100;
+
+/** @type {Bench} */
+let bench;
+/** @type {(LaneView & {wait: HTMLButtonElement})[]} */
+let laneViews = [];
+/** @type {number | undefined} */
+let ticking;
+/** The most that the learner has got through each algorithm by hand, under this policy. */
+let bestByHand = [0, 0, 0, 0, 0];
+let isByHand = true;
+let announcedRequests = 0;
+
+/** @param {Lane[]} lanes */
+function buildLanes(lanes) {
+  laneViews = lanes.map((lane) => {
+    const view = addLane(lane);
+    const wait = view.card.appendChild(document.createElement("button"));
+    byId("attacks").append(new window.Option(lane.name, lane.name));
+    return { ...view, wait };
+  });
+}
+
+/**
+ * @param {Lane[]} lanes
+ * @param {boolean} counts whether these requests were all sent by hand
+ */
+function showScores(lanes, counts) {
+  if (counts) bestByHand = lanes.map((lane, index) => Math.max(bestByHand[index], lane.worst_window));
+  const score = (/** @type {number} */ index) => Math.floor((100 * bestByHand[index]) / lanes[index].bound);
+  const row = (/** @type {Lane} */ lane, /** @type {number} */ index) => {
+    const best = score(index) === 100 ? "✓ 100%" : `${score(index)}%`;
+    return [lane.name, lane.accepted, lane.rejected, lane.worst_window, lane.bound, best];
+  };
+  fillTable("figures", lanes.map(row));
+  const won = [...lanes.keys()].filter((index) => score(index) === 100).length;
+  byId("challenge").textContent =
+    "The challenge: by hand, get the proved most through each algorithm within one window. " +
+    `You have done it for ${won} of ${lanes.length}.`;
+}
+
+const refresh = latestOnly(async () => {
+  const [asked, wasByHand] = [window.structuredClone(bench), isByHand];
+  /** @type {Lane[]} */
+  const lanes = await ask("bench", asked);
+  if (laneViews.length === 0) buildLanes(lanes);
+  lanes.forEach((lane, index) => {
+    const view = laneViews[index];
+    showVerdict(view, lane.verdict);
+    drawLimiter(view.picture, lane, asked);
+    view.counts.textContent = `Room for ${lane.remaining} now`;
+    view.wait.textContent = lane.room_in_us > 0 ? `Wait ${inSeconds(lane.room_in_us)} for room` : "It has room";
+    view.wait.setAttribute("aria-disabled", String(lane.room_in_us === 0));
+    view.wait.onclick = () => stopAt(asked.now_us + lane.room_in_us);
+  });
+  const isSamePolicy =
+    asked.limit === bench.limit && asked.burst === bench.burst && asked.window_us === bench.window_us;
+  showScores(lanes, wasByHand && isSamePolicy);
+
+  const lastServed = lanes.flatMap((lane) => lane.waits_us.map((wait, index) => asked.times_us[index] + (wait ?? 0)));
+  const last = Math.max(asked.now_us, asked.times_us.at(-1) ?? 0, ...lastServed);
+  const end = Math.max(2, Math.floor(last / asked.window_us) + 1) * asked.window_us;
+  drawChart(lanes, asked, end);
+  // The slider stops short of the end, or dragging it there would keep making the chart longer.
+  input("clock").max = String(end - 1);
+  input("clock").valueAsNumber = bench.now_us;
+  input("clock").setAttribute("aria-valuetext", inSeconds(asked.now_us));
+  byId("time").textContent = inSeconds(asked.now_us);
+  if (announcedRequests !== lanes[0].waits_us.length) {
+    announcedRequests = lanes[0].waits_us.length;
+    const verdicts = lanes.map((lane) => `${lane.name} ${lane.verdict?.accepted ? "accepted" : "refused"}`);
+    byId("said").textContent = announcedRequests > 0 ? `Request ${announcedRequests}: ${verdicts.join(", ")}` : "";
+  }
+}, pauseClock);
+
+function pauseClock() {
+  window.clearInterval(ticking);
+  ticking = undefined;
+  byId("run").textContent = "Run (P)";
+}
+
+/** @param {number} time */
+function stopAt(time) {
+  pauseClock();
+  bench.now_us = Math.max(0, Math.round(time));
+  refresh();
+}
+
+/** A window takes its real time, but at least 2 s and at most 20 s. */
+function runOrPause() {
+  if (ticking !== undefined) return pauseClock();
+  byId("run").textContent = "Pause (P)";
+  ticking = window.setInterval(() => {
+    const realWindowMs = Math.max(2000, Math.min(20000, bench.window_us / 1000));
+    bench.now_us += Math.ceil((bench.window_us * TICK_MS) / realWindowMs);
+    refresh();
+  }, TICK_MS);
+}
+
+/** @param {number} direction */
+function stepClock(direction) {
+  const { now_us, times_us, window_us } = bench;
+  const step = Math.ceil(window_us / STEPS_IN_A_WINDOW);
+  const earlier = times_us.filter((time) => time < now_us).at(-1) ?? 0;
+  const later = times_us.find((time) => time > now_us) ?? Infinity;
+  const [before, after] = [Math.ceil(now_us / step) - 1, Math.floor(now_us / step) + 1].map((steps) => steps * step);
+  stopAt(direction < 0 ? Math.max(earlier, before) : Math.min(later, after));
+}
+
+/** A request sent after a rewind takes the place of all that had come later. */
+function send() {
+  const sent = bench.times_us.filter((time) => time <= bench.now_us);
+  isByHand ||= sent.length === 0;
+  bench.times_us = [...sent, bench.now_us];
+  input("traffic").value = "";
+  refresh();
+}
+
+const loadTraffic = latestOnly(async () => {
+  const kind = input("traffic").value;
+  if (kind === "") return refresh();
+  const times = await ask(`bench/traffic/${kind}`, { ...bench, times_us: [] });
+  if (kind !== input("traffic").value) return;
+  bench.times_us = times;
+  isByHand = false;
+  stopAt(times.at(-1) ?? 0);
+}, pauseClock);
+
+/** @param {Event} event */
+function changePolicy(event) {
+  const [limit, window, burst] = ["limit", "window", "burst"].map(input);
+  // The burst follows the limit until it is set apart from it.
+  if (event.target === limit && bench.burst === bench.limit && limit.checkValidity()) burst.value = limit.value;
+  if (![limit, window, burst].every((field) => field.checkValidity())) return;
+  bench.limit = limit.valueAsNumber;
+  bench.window_us = Math.round(window.valueAsNumber * 1e6);
+  bench.burst = burst.valueAsNumber;
+  bestByHand.fill(0);
+  // Random traffic stays as it is, so that a change of limit can be seen against it.
+  if (["poisson", "bursty"].includes(input("traffic").value)) refresh();
+  else loadTraffic();
+}
+
+function clearBench() {
+  bench.times_us = [];
+  input("traffic").value = "";
+  isByHand = true;
+  stopAt(0);
+}
+
+/** @param {Bench} first */
+function startBench(first) {
+  bench = first;
+  isByHand = first.times_us.length === 0;
+  input("limit").valueAsNumber = bench.limit;
+  input("window").valueAsNumber = bench.window_us / 1e6;
+  input("burst").valueAsNumber = bench.burst;
+  for (const id of ["limit", "window", "burst"]) byId(id).oninput = changePolicy;
+  byId("traffic").onchange = () => (input("traffic").value === "" ? clearBench() : loadTraffic());
+  byId("clock").oninput = () => stopAt(input("clock").valueAsNumber);
+  byId("send").onclick = send;
+  byId("run").onclick = runOrPause;
+  byId("earlier").onclick = () => stepClock(-1);
+  byId("later").onclick = () => stepClock(1);
+  // It stops a microsecond short, where a request still counts in the old window.
+  byId("edge").onclick = () => stopAt((Math.floor((bench.now_us + 1) / bench.window_us) + 1) * bench.window_us - 1);
+  byId("clear").onclick = clearBench;
+  window.addEventListener("resize", () => byId("bench").hidden || refresh());
+  document.addEventListener("keydown", (event) => {
+    const isTyping = event.target instanceof window.HTMLElement && event.target.matches("select, [type=number]");
+    if (byId("bench").hidden || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+    const id = { s: "send", p: "run", j: "earlier", k: "later", e: "edge" }[event.key.toLowerCase()];
+    if (id) byId(id).click();
+  });
+  return { refresh, scenario: () => ask("bench/scenario", bench) };
+}

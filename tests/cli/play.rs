@@ -1,0 +1,278 @@
+//! `ratesim play`: its server, and its page in a real browser.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::support::browser::Browser;
+use crate::support::{Running, Sandbox, wait_until};
+
+struct Play {
+    /// Such as `127.0.0.1:4000`.
+    host: String,
+    _process: Running,
+}
+
+impl Play {
+    fn start(sandbox: &Sandbox, arguments: &str) -> Self {
+        let mut process = Running(
+            sandbox
+                .command(&format!("play {arguments}"))
+                .spawn()
+                .unwrap(),
+        );
+        let mut url = String::new();
+        BufReader::new(process.0.stdout.as_mut().unwrap())
+            .read_line(&mut url)
+            .unwrap();
+        assert!(url.starts_with("http://127.0.0.1:"), "{arguments}");
+        Self {
+            host: url
+                .trim()
+                .trim_start_matches("http://")
+                .trim_end_matches('/')
+                .into(),
+            _process: process,
+        }
+    }
+
+    /// Returns the status and the body. HOST in the headers stands for the server's own.
+    fn send(&self, line: &str, headers: &str, body: &str) -> (u16, String) {
+        let mut stream = TcpStream::connect(&self.host).unwrap();
+        let (headers, length) = (headers.replace("HOST", &self.host), body.len());
+        write!(stream, "{line} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).unwrap();
+        (
+            reply[9..12].parse().unwrap(),
+            reply.split_once("\r\n\r\n").unwrap().1.into(),
+        )
+    }
+
+    #[track_caller]
+    fn ask(&self, question: &str, body: &Value) -> Value {
+        let (status, reply) = self.send(
+            &format!("POST /api/{question}"),
+            "Host: HOST",
+            &body.to_string(),
+        );
+        assert_eq!(status, 200, "{reply}");
+        reply.parse().unwrap()
+    }
+
+    fn browser(&self) -> Browser {
+        let mut browser = Browser::at(format!("http://{}/", self.host));
+        browser.wait_for("document.querySelector('main:not([hidden]) td') != null");
+        browser
+    }
+}
+
+fn bench(times: Value) -> Value {
+    json!({ "limit": 7, "window_us": 10_000_000, "burst": 4, "times_us": times, "now_us": 86_000_000_000u64 })
+}
+
+#[test]
+fn it_answers_only_its_own_page_within_bounds_and_serves_no_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("secret.txt", "hunter2");
+    let play = Play::start(&sandbox, "");
+    let large = " ".repeat(200_000);
+    let [too_many, backwards] =
+        [json!(vec![0; 5001]), json!([2, 1])].map(|times| bench(times).to_string());
+    let huge = bench(json!([])).to_string().replace(":7,", ":1000000000,");
+    for (line, headers, body, status) in [
+        ("GET /", "Host: HOST", "", 200),
+        (
+            "POST /api/start",
+            "Host: HOST\r\nOrigin: http://HOST",
+            "",
+            200,
+        ),
+        ("GET /", "Host: example.com", "", 403),
+        (
+            "POST /api/start",
+            "Host: HOST\r\nOrigin: http://example.com",
+            "",
+            403,
+        ),
+        ("POST /api/start", "Host: HOST\r\nOrigin: null", "", 403),
+        ("GET /api/start", "Host: HOST", "", 404),
+        ("GET /secret.txt", "Host: HOST", "", 404),
+        ("POST /api/bench", "Host: HOST", &large, 413),
+        ("POST /api/bench", "Host: HOST", &too_many, 400),
+        ("POST /api/bench", "Host: HOST", &backwards, 400),
+        ("POST /api/bench/traffic/poisson", "Host: HOST", &huge, 400),
+        (
+            "POST /api/bench/traffic/file",
+            "Host: HOST",
+            &bench(json!([])).to_string(),
+            400,
+        ),
+        ("POST /api/recorded", "Host: HOST", "{}", 400),
+    ] {
+        assert_eq!(play.send(line, headers, body).0, status, "{line} {headers}");
+    }
+}
+
+#[test]
+fn run_reproduces_the_bench_and_each_attack_reaches_its_bound() {
+    let sandbox = Sandbox::new();
+    let play = Play::start(&sandbox, "");
+    for kind in [
+        "poisson",
+        "bursty",
+        "boundary",
+        "fixed-window",
+        "sliding-counter",
+        "token-bucket",
+        "leaky-bucket",
+    ] {
+        let bench = bench(play.ask(&format!("bench/traffic/{kind}"), &bench(json!([]))));
+        sandbox.write(
+            "s.toml",
+            play.ask("bench/scenario", &bench).as_str().unwrap(),
+        );
+        assert_eq!(
+            sandbox.in_memory("s.toml --require-expectations")["expectations"]["checked"],
+            10
+        );
+        let lanes = play.ask("bench", &bench);
+        for attacked in lanes
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|lane| lane["name"] == kind)
+        {
+            assert_eq!(attacked["worst_window"], attacked["bound"], "{kind}");
+        }
+    }
+}
+
+#[test]
+fn run_reproduces_moved_limits_on_any_input() {
+    let sandbox = Sandbox::new();
+    sandbox.link("e", "docs/examples");
+    sandbox.write("own.toml", "policy.file = 'e/proposed.toml'\n[[traffic]]\ntype = 'file'\npath = 'e/access.log'\nwhere = 'method=GET'");
+    for arguments in [
+        "e/access.log --limit 24/1m --burst 9 --where path!=/health --prefix 24 --spread --seed 5",
+        "e/access.log --limit 5/1s+24/1m --lookup e/plans.csv --where plan!=pro",
+        "e/access.log --policy e/proposed.toml",
+        "e/access.log --policy e/nginx.conf",
+        "own.toml --where path!=/login",
+        "own.toml --limit 30/1m --no-key",
+        "boundary",
+        "noisy-neighbour",
+        "slow-dependency",
+    ] {
+        let play = Play::start(&sandbox, arguments);
+        let rules = play.ask("start", &json!({}))["recorded"]["rules"].clone();
+        let halved: Vec<u64> = crate::support::column(&rules, "limit")
+            .iter()
+            .map(|limit| limit.div_ceil(2))
+            .collect();
+        let settings = json!({ "algorithm": "token-bucket", "limits": halved });
+        let shown = play.ask("recorded", &settings);
+        assert_ne!(shown["after"], shown["before"], "{arguments}");
+
+        let elsewhere = Sandbox::new();
+        elsewhere.write(
+            "s.toml",
+            play.ask("recorded/scenario", &settings).as_str().unwrap(),
+        );
+        let result = &elsewhere.in_memory("s.toml --require-expectations")["results"][0];
+        assert_eq!(
+            result["rejected"], shown["after"]["rejected"],
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn keys_send_requests_and_move_the_clock_at_both_widths_and_in_both_themes() {
+    let sandbox = Sandbox::new();
+    let play = Play::start(&sandbox, "");
+    for (screen, scheme) in [
+        ((390, 844), "dark"),
+        ((390, 844), "light"),
+        ((1280, 720), "dark"),
+        ((1280, 720), "light"),
+    ] {
+        let mut browser = play.browser();
+        browser.look(screen, "prefers-color-scheme", scheme);
+        // Six requests just before the edge, and five on it.
+        for key in "essssssksssss".chars() {
+            browser.press("#send", &key.to_string());
+        }
+        browser.wait_for("document.querySelector('#said').textContent.startsWith('Request 11')");
+        assert_eq!(
+            browser.texts("#figures tr:first-child td"),
+            ["fixed-window", "10", "1", "10", "10", "✓ 100%"]
+        );
+        assert_eq!(browser.texts(".verdict")[..2], ["✓ accepted", "✗ refused"]);
+        assert_eq!(browser.texts(".arithmetic")[1], "5 + 1 = 6, over 5");
+        assert!(browser.texts(".reply")[1].contains("Retry-After: 10"));
+
+        browser.press("#send", "j");
+        browser.wait_for("document.querySelector('#time').textContent == '9.999999 s'");
+        assert_eq!(
+            browser.texts("#figures tr:first-child td"),
+            ["fixed-window", "5", "1", "5", "10", "✓ 100%"]
+        );
+        browser.press("#send", "p");
+        browser.wait_for("document.querySelector('#said').textContent.startsWith('Request 11')");
+        assert_eq!(
+            browser.value("document.documentElement.scrollWidth <= innerWidth && innerWidth"),
+            screen.0
+        );
+        let paper = browser.value("getComputedStyle(document.documentElement).backgroundColor");
+        assert_eq!(paper == "rgb(255, 255, 255)", scheme == "light");
+        assert!(browser.complaints.is_empty(), "{:?}", browser.complaints);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn an_attack_follows_the_limit_and_scores_nothing() {
+    let play = Play::start(&Sandbox::new(), "");
+    let mut browser = play.browser();
+    browser.value("traffic.value = 'fixed-window'; traffic.onchange(); limit.value = 8; limit.dispatchEvent(new Event('input'))");
+    browser.wait_for("document.querySelector('#figures td:nth-child(4)').textContent == '16'");
+    assert_eq!(browser.texts("#figures td:last-child"), ["0%"; 5]);
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn a_moved_limit_names_who_is_throttled_and_is_saved() {
+    let sandbox = Sandbox::new();
+    let rows = "1,<img src=x>\n".repeat(3) + &"1,busy\n".repeat(9);
+    sandbox.write("t.csv", format!("time,key\n{rows}"));
+    let play = Play::start(&sandbox, "t.csv --limit 5/1m");
+    let mut browser = play.browser();
+    assert_eq!(browser.texts("#most td"), ["busy", "9", "4"]);
+    browser.value(
+        "{ const box = document.querySelector('.rule input'); box.value = 2; box.oninput() }",
+    );
+    browser.wait_for("document.querySelector('#newly td') != null");
+    assert_eq!(browser.texts("#newly td"), ["<img src=x>", "3", "1"]);
+    assert!(
+        browser
+            .text("#outcome")
+            .contains("refuses 8 of 12 requests")
+    );
+
+    browser.call(
+        "Page.setDownloadBehavior",
+        json!({ "behavior": "allow", "downloadPath": sandbox.path("") }),
+    );
+    browser.press("#save", "Enter");
+    wait_until("the file is saved", || {
+        sandbox.path("playground.toml").exists()
+    });
+    assert_eq!(
+        sandbox.in_memory("playground.toml")["results"][0]["rejected"],
+        8
+    );
+    assert_eq!(browser.value("document.images.length"), 0);
+}
