@@ -65,10 +65,12 @@ impl Stretch {
     fn of(grid: Grid, window: Micros, offered: Requests, served: Requests) -> Self {
         let binned = |requests: Requests| {
             let mut timeline = Timeline::new(grid);
-            let inside = requests
-                .iter()
-                .filter(|(time, _)| (grid.start..grid.end).contains(time));
-            inside.for_each(|(time, cost)| timeline.add(time, cost));
+            let [from, until] = [grid.start, grid.end]
+                .map(|edge| requests.times.partition_point(|&time| time < edge));
+            timeline.add_all(Requests {
+                times: &requests.times[from..until],
+                costs: requests.costs.map(|costs| &costs[from..until]),
+            });
             timeline
         };
         Self {

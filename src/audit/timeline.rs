@@ -108,11 +108,37 @@ impl Timeline {
         }
     }
 
+    /// Adds requests that are in time order.
     #[inline]
     pub fn add_all(&mut self, requests: Requests) {
-        requests
-            .iter()
-            .for_each(|(time, cost)| self.add(time, cost));
+        /// With this many requests in a bin, finding where the bin ends is quicker than placing each.
+        const CROWD: u64 = 16;
+        match requests.times {
+            [first, .., last]
+                if requests.costs.is_none()
+                    && (*last - *first)
+                        < self.width.saturating_mul(requests.len() as u64 / CROWD) =>
+            {
+                self.add_bin_by_bin(requests.times)
+            }
+            _ => requests
+                .iter()
+                .for_each(|(time, cost)| self.add(time, cost)),
+        }
+    }
+
+    fn add_bin_by_bin(&mut self, mut times: &[Micros]) {
+        while let Some(&first) = times.first() {
+            let end = first + self.width - (first - self.start) % self.width;
+            // The search doubles its reach, so that it stays in memory that is about to be read anyway.
+            let mut reach = 16;
+            while times.get(reach).is_some_and(|&time| time < end) {
+                reach *= 2;
+            }
+            let inside = times[..reach.min(times.len())].partition_point(|&time| time < end);
+            self.add(first, inside as u64);
+            times = &times[inside..];
+        }
     }
 
     #[cold]
