@@ -5,22 +5,24 @@
 
 mod baseline;
 mod inputs;
+mod play;
 mod process;
 mod redis;
 
 use std::path::Path;
 
 use inputs::{Inputs, LIMIT, REQUESTS, Shape};
-use process::{Taken, best_of, best_of_each, ratesim, this_program};
+use process::{Taken, median_of, median_of_each, ratesim, this_program};
 
 type Section = fn(&Inputs);
 
-const SECTIONS: [(&str, Section); 9] = [
+const SECTIONS: [(&str, Section); 10] = [
     ("speed", speed),
     ("keys", other_keys),
     ("rules", rules),
     ("readers", readers),
     ("reports", reports),
+    ("play", play::updates),
     ("studies", studies),
     ("fleet", fleet),
     ("redis", redis::against_redis_benchmark),
@@ -96,7 +98,7 @@ fn speed_table(cases: &[(&str, std::path::PathBuf)]) {
     ]);
     for (name, trace) in cases {
         let floor = this_program("floor", trace, "");
-        let [baseline, ours, alone, floor] = best_of_each([
+        let [baseline, ours, alone, floor] = median_of_each([
             baseline_on(trace),
             run_on(trace, ""),
             run_on(trace, "--threads 1"),
@@ -104,8 +106,8 @@ fn speed_table(cases: &[(&str, std::path::PathBuf)]) {
         ]);
         assert_same_accepts(&baseline, &ours);
         println!(
-            "| {name} | {baseline} | {ours} | {:.1}× | {alone}, {:.1}× | {floor} | {} |",
-            baseline.seconds / ours.seconds,
+            "| {name} | {baseline} | {ours} | {} | {alone}, {:.1}× | {floor} | {} |",
+            ours.lead_over(&baseline),
             baseline.seconds / alone.seconds,
             ours.peak_bytes / REQUESTS
         );
@@ -138,7 +140,7 @@ fn rules(inputs: &Inputs) {
     };
     let mut mixed = run("--policy");
     mixed.arg(inputs.mixed_policy());
-    let [one, stacked, mixed] = best_of_each([
+    let [one, stacked, mixed] = median_of_each([
         run_on(&trace, ""),
         run(&format!("--limit 10/1s+{LIMIT}+2000/1h")),
         mixed,
@@ -164,7 +166,7 @@ fn readers(inputs: &Inputs) {
         inputs.reshaped(Shape::JsonLines),
     ];
     // The least that a run can do after reading.
-    let taken = best_of_each(
+    let taken = median_of_each(
         files
             .each_ref()
             .map(|file| run_on(file, "--algorithm fixed-window")),
@@ -188,12 +190,12 @@ fn reports(inputs: &Inputs) {
         command.arg("--out").arg(&folder);
         command
     };
-    let [without, with] = best_of_each([
+    let [without, with] = median_of_each([
         run_on(&trace, ""),
         writing(&trace, &format!("--limit {LIMIT} --backend memory")),
     ]);
     let page = folder.join("report.html").metadata().unwrap().len();
-    let boundary = best_of(writing(Path::new("boundary"), "--backend redis"));
+    let boundary = median_of(writing(Path::new("boundary"), "--backend redis"));
     header(&["what", "figure"]);
     println!(
         "| charts and report add to a run of 10M | {:.2} s |",
@@ -205,7 +207,7 @@ fn reports(inputs: &Inputs) {
 
 fn studies(inputs: &Inputs) {
     let trace = inputs.zipf(100_000);
-    let [baseline, tune, sweep] = best_of_each([
+    let [baseline, tune, sweep] = median_of_each([
         baseline_on(&trace),
         ratesim(
             "tune",
@@ -229,7 +231,7 @@ fn studies(inputs: &Inputs) {
 
 fn fleet(inputs: &Inputs) {
     let (trace, scenario) = inputs.fleet();
-    let [baseline, fleet] = best_of_each([
+    let [baseline, fleet] = median_of_each([
         baseline_on(&trace),
         ratesim("run", &scenario, "--backend memory --json --no-files"),
     ]);
@@ -243,7 +245,7 @@ fn fleet(inputs: &Inputs) {
 fn scale(inputs: &Inputs) {
     let small = inputs.zipf(100_000);
     let large = inputs.hundred_million();
-    let [small, large] = best_of_each([
+    let [small, large] = median_of_each([
         run_on(&small, "--max-memory 102.4MiB"),
         run_on(&large, "--max-memory 1GiB"),
     ]);

@@ -5,10 +5,12 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 7;
 
 pub struct Taken {
     pub seconds: f64,
+    /// The time of each round, of which `seconds` is the median.
+    pub rounds: Vec<f64>,
     pub peak_bytes: u64,
     pub stdout: String,
 }
@@ -61,27 +63,50 @@ pub fn once(command: &mut Command) -> Taken {
     };
     assert_eq!(status, 0, "{command:?} failed");
     let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    let seconds = started.elapsed().as_secs_f64();
     Taken {
-        seconds: started.elapsed().as_secs_f64(),
+        seconds,
+        rounds: vec![seconds],
         peak_bytes: usage.ru_maxrss as u64 * unit,
         stdout,
     }
 }
 
-/// The commands take turns, so that a busy moment on the machine does not fall on one alone.
-pub fn best_of_each<const N: usize>(mut commands: [Command; N]) -> [Taken; N] {
-    let mut best = commands.each_mut().map(once);
-    for _ in 1..ROUNDS {
-        for (best, again) in best.iter_mut().zip(commands.each_mut().map(once)) {
-            if again.seconds < best.seconds {
-                *best = again;
-            }
-        }
-    }
-    best
+/// The lowest, the median and the highest.
+pub fn spread(values: impl Iterator<Item = f64>) -> [f64; 3] {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    [0, values.len() / 2, values.len() - 1].map(|rank| values[rank])
 }
 
-pub fn best_of(command: Command) -> Taken {
-    let [taken] = best_of_each([command]);
+impl Taken {
+    /// How many times as long `other` took in the same round: the median, and then the range.
+    pub fn lead_over(&self, other: &Self) -> String {
+        let ratios = other
+            .rounds
+            .iter()
+            .zip(&self.rounds)
+            .map(|(theirs, ours)| theirs / ours);
+        let [lowest, median, highest] = spread(ratios);
+        format!("{median:.1}× ({lowest:.1} to {highest:.1})")
+    }
+}
+
+/// The commands take turns, so that a busy moment on the machine does not fall on one alone.
+pub fn median_of_each<const N: usize>(mut commands: [Command; N]) -> [Taken; N] {
+    let mut all = commands.each_mut().map(once);
+    for _ in 1..ROUNDS {
+        for (taken, again) in all.iter_mut().zip(commands.each_mut().map(once)) {
+            taken.rounds.push(again.seconds);
+        }
+    }
+    for taken in &mut all {
+        [_, taken.seconds, _] = spread(taken.rounds.iter().copied());
+    }
+    all
+}
+
+pub fn median_of(command: Command) -> Taken {
+    let [taken] = median_of_each([command]);
     taken
 }

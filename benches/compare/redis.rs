@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::inputs::{Inputs, LIMIT};
-use crate::process::{best_of_each, once, ratesim};
+use crate::process::{median_of_each, once, ratesim};
 
 const CALLS: u64 = 250_000;
 const KEYS: u64 = 5000;
@@ -77,7 +77,8 @@ pub fn against_redis_benchmark(inputs: &Inputs) {
             &format!("--algorithm {algorithm} --no-files --redis-url"),
         );
         ours.arg(format!("unix://{}", socket.display()));
-        let [ours, theirs] = best_of_each([ours, theirs]).map(|taken| CALLS as f64 / taken.seconds);
+        let [ours, theirs] =
+            median_of_each([ours, theirs]).map(|taken| CALLS as f64 / taken.seconds);
         println!(
             "| {algorithm} | {:.0}k | {:.0}k | {:.0}% |",
             ours / 1e3,
