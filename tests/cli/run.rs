@@ -358,13 +358,9 @@ fn every_command_has_help_with_an_example_and_completions() {
     let sandbox = Sandbox::new();
     let help = sandbox.run("--help").done().stdout;
     let completions = sandbox.run("completions zsh").done().stdout;
-    let listed = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
+    let listed = help.lines().take_while(|line| *line != "Options:");
     let commands: Vec<&str> = listed
-        .filter_map(|line| line[2..].split(' ').next())
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .collect();
     assert!(commands.len() > 12);
     for command in commands
