@@ -45,11 +45,10 @@ impl<'a> CellEnds<'a> {
             let Some(rest @ [_, ..]) = self.bytes.get(self.unseen..) else {
                 return self.bytes.len();
             };
-            let chunk =
-                u8x32::from_array(rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
-            let equal_to = |byte| chunk.simd_eq(u8x32::splat(byte));
-            self.found =
-                (equal_to(self.delimiter) | equal_to(b'\n') | equal_to(b'\r')).to_bitmask();
+            self.found = match rest.first_chunk() {
+                Some(&chunk) => ends_in(chunk, self.delimiter),
+                None => ends_in_last_bytes(rest, self.delimiter),
+            };
             self.unseen += 32;
         }
         let end = self.unseen + self.found.trailing_zeros() as usize - 32;
@@ -58,9 +57,18 @@ impl<'a> CellEnds<'a> {
     }
 }
 
+/// Returns a bit for each byte that ends a cell.
+#[inline(always)]
+fn ends_in(chunk: [u8; 32], delimiter: u8) -> u32 {
+    let equal_to = |byte| u8x32::from_array(chunk).simd_eq(u8x32::splat(byte));
+    (equal_to(delimiter) | equal_to(b'\n') | equal_to(b'\r')).to_bitmask()
+}
+
 #[cold]
-fn padded(last_bytes: &[u8]) -> [u8; 32] {
-    std::array::from_fn(|index| last_bytes.get(index).copied().unwrap_or(b'x'))
+#[inline(never)]
+fn ends_in_last_bytes(bytes: &[u8], delimiter: u8) -> u32 {
+    let padded = std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(b'x'));
+    ends_in(padded, delimiter)
 }
 
 #[inline(always)]

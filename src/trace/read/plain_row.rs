@@ -62,14 +62,28 @@ impl PlainRow<'_> {
     pub fn take_all(
         &self,
         block: &[u8],
-        mut start: usize,
+        start: usize,
         times: &TimeReader,
         batch: &mut Batch,
     ) -> usize {
         let mut cells = [const { 0..0 }; MOST_COLUMNS];
-        let Some(cells) = cells.get_mut(..self.width) else {
-            return start;
-        };
+        match self.width {
+            // With the width known, the compiler unrolls the loop over a row's cells.
+            2 => self.take_rows(block, start, &mut cells[..2], times, batch),
+            ..=MOST_COLUMNS => self.take_rows(block, start, &mut cells[..self.width], times, batch),
+            _ => start,
+        }
+    }
+
+    #[inline(always)]
+    fn take_rows(
+        &self,
+        block: &[u8],
+        mut start: usize,
+        cells: &mut [Range<usize>],
+        times: &TimeReader,
+        batch: &mut Batch,
+    ) -> usize {
         while let Some(next) = self.take(block, start, cells, times, batch) {
             start = next;
         }
@@ -87,11 +101,12 @@ impl PlainRow<'_> {
     ) -> Option<usize> {
         let mut ends = CellEnds::from(block, start, self.delimiter);
         let mut at = start;
+        let width = cells.len();
         for (column, cell) in cells.iter_mut().enumerate() {
             let end = ends.next();
             let is_last = *block.get(end)? != self.delimiter;
             let may_be_padded_or_quoted = block[at] <= b'"' && end > at;
-            if may_be_padded_or_quoted || is_last != (column + 1 == self.width) {
+            if may_be_padded_or_quoted || is_last != (column + 1 == width) {
                 return None;
             }
             *cell = at..end;
