@@ -164,14 +164,12 @@ fn worst_episode(
     let Some(history) = traffic.history_of(&audit.worst.key)? else {
         return Ok(None);
     };
-    let mut state = rule.algorithm.new_state();
-    let mut fates = replay_key(&mut state, rule.policy, history.requests());
-    Ok(Some(Episode::of(
-        audit,
-        grid,
-        history.requests(),
-        |_, _, _| fates.next()?.served(),
-    )))
+    let requests = history.requests();
+    Ok(Some(with_state!(rule.algorithm, State => {
+        let mut state = State::default();
+        let mut fates = replay_key(&mut state, rule.policy, requests);
+        Episode::of(audit, grid, requests, |_, _, _| fates.next()?.served())
+    })))
 }
 
 /// The verdict on each row, in as little memory as will hold it.
