@@ -3,10 +3,12 @@
 
 use std::ops::Range;
 
-use super::footprint::{Charge, Footprint, Lifetime, MemoryPeak};
+use super::footprint::{Footprint, MemoryPeak};
+use super::reach::{Reaches, audit_calm_keys, shares_calm_keys};
+use super::tally::{Shortcut, Tally};
 use super::threads::share_out;
-use crate::algorithm::{KeyState, Kind, Limiter, with_state};
-use crate::audit::{Audit, Detail, Instants, Overflow, Scratch, Served, peak};
+use crate::algorithm::{Limiter, with_state};
+use crate::audit::{Audit, Detail, Instants, Overflow, Scratch, Served};
 use crate::model::{Micros, Policy, Progress, Result};
 use crate::rules::Rule;
 use crate::trace::{Grouped, KeyId, Requests, Workload};
@@ -52,43 +54,20 @@ pub fn audit_each_key(
     detail: Detail,
     progress: &dyn Progress,
 ) -> Result<Vec<(Audit, Option<MemoryPeak>)>> {
-    let instants = Instants::new(&traffic.instants);
     // Each rule has a list of throttled keys on each thread, and one for the total.
-    let overflow = Overflow::within(
-        traffic.budget,
-        rules.len() * (rayon::current_num_threads() + 1),
-    );
-    let new_tally = |rule: &Rule| Tally {
-        audit: Audit::new(rule.policy, detail, &overflow),
-        footprint: (detail != Detail::Figures).then(|| Footprint::new(&instants, 1)),
+    let lists = rules.len() * (rayon::current_num_threads() + 1);
+    let job = Job {
+        rules,
+        detail,
+        instants: Instants::new(&traffic.instants),
+        overflow: Overflow::within(traffic.budget, lists),
     };
-    let mut totals: Vec<Tally> = rules.iter().map(new_tally).collect();
-    // Each run of keys is several tasks, so that one hot key still spreads over the cores.
-    let rules_in_a_task = rules.len().div_ceil(8).max(1);
-    let tasks_in_a_run = rules.len().div_ceil(rules_in_a_task);
+    let mut totals: Vec<Tally> = rules.iter().map(|rule| job.new_tally(rule)).collect();
     traffic.for_each_part(|part| {
-        let runs = part.work_runs();
-        let no_tallies = || -> Vec<Option<Tally>> { rules.iter().map(|_| None).collect() };
-let new_worker = || (no_tallies(), Scratch::default());
-        let workers = share_out(runs.len() * tasks_in_a_run, new_worker, |(tallies, scratch), task| {
-            let (keys, requests) = &runs[task / tasks_in_a_run];
-            let mut reach = Reach::default();
-            let first = task % tasks_in_a_run * rules_in_a_task;
-            for (rule, tally) in rules.iter().zip(tallies).skip(first).take(rules_in_a_task) {
-                let tally = tally.get_or_insert_with(|| new_tally(rule));
-                let reach = match detail {
-                    Detail::Figures => reach.of(part, keys, &rule.policy),
-                    Detail::Full(_) => &[],
-                };
-                let keys = keys.clone();
-                with_state!(rule.algorithm, State => tally.add::<State>(part, keys, reach, scratch));
-                progress.advance(*requests);
-            }
-        });
-        for (tallies, _) in workers {
-            for (total, tally) in totals.iter_mut().zip(tallies) {
-                tally.into_iter().for_each(|tally| total.merge(tally));
-            }
+        let tasks = Task::all(part, rules.len());
+        let work = |worker: &mut _, index: usize| job.work(worker, part, &tasks[index], progress);
+        for worker in share_out(tasks.len(), || Worker::for_rules(rules), work) {
+            worker.add_to(&mut totals, rules);
         }
         Ok(())
     })?;
@@ -98,105 +77,118 @@ let new_worker = || (no_tallies(), Scratch::default());
         .collect())
 }
 
-/// Caches each key's reach, the most that it offers in two windows, for rules with the same
-/// window.
-#[derive(Default)]
-struct Reach {
-    window: Micros,
-    peaks: Vec<u64>,
+/// Some rules to run over some keys.
+struct Task {
+    keys: Range<KeyId>,
+    requests: u64,
+    rules: Range<usize>,
 }
 
-impl Reach {
-    fn of(&mut self, part: &Grouped, keys: &Range<KeyId>, policy: &Policy) -> &[u64] {
-        if self.window != policy.window {
-            self.window = policy.window;
-            self.peaks = keys
-                .clone()
-                .map(|key| peak(part.requests(key), 2 * policy.window))
-                .collect();
-        }
-        &self.peaks
-    }
-}
-
-/// Whether no algorithm can refuse a key that offers at most `reach` in any two windows.
-/// Two, because the sliding counter looks back that far.
-pub fn is_out_of_reach(reach: u64, policy: &Policy) -> bool {
-    reach <= policy.limit.min(policy.burst)
-}
-
-/// What one rule has done to the keys so far.
-struct Tally<'a> {
-    audit: Audit,
-    footprint: Option<Footprint<'a>>,
-}
-
-impl Tally<'_> {
-    /// `reach` has an entry for each key if keys that cannot matter may be skipped, and is empty
-    /// otherwise.
-    #[inline(never)]
-    fn add<State: KeyState>(
-        &mut self,
-        part: &Grouped,
-        keys: Range<KeyId>,
-        reach: &[u64],
-        scratch: &mut Scratch,
-    ) {
-        let policy = self.audit.reference;
-        let queues = State::INFO.kind == Kind::Queue;
-        for (index, key) in keys.enumerate() {
-            let requests = part.requests(key);
-            if reach
-                .get(index)
-                .is_some_and(|&reach| self.would_learn_nothing(reach, queues))
-            {
-                self.audit.accepted += requests.len() as u64;
-                continue;
-            }
-            let mut state = State::default();
-            let mut lifetime = Lifetime::default();
-            let footprint = &mut self.footprint;
-            self.audit.add_key(
-                || part.names.name(key),
+impl Task {
+    /// A long run of keys is several tasks, so that one hot key still spreads over the cores.
+    fn all(part: &Grouped, rule_count: usize) -> Vec<Self> {
+        const MOST_DECISIONS_UNSHARED: u64 = 512 * 1024;
+        let mut tasks = Vec::new();
+        for (keys, requests) in part.work_runs() {
+            let is_long = requests * rule_count as u64 > MOST_DECISIONS_UNSHARED;
+            let step = rule_count.div_ceil(if is_long { 8 } else { 1 }).max(1);
+            tasks.extend((0..rule_count).step_by(step).map(|first| Self {
+                keys: keys.clone(),
                 requests,
-                scratch,
-                #[inline(always)]
-                |_, time, cost| {
-                    let queued = state.admit(&policy, time, cost)?;
-                    if let Some(footprint) = footprint.as_mut().filter(|_| cost > 0) {
-                        footprint.charged(
-                            &state,
-                            &policy,
-                            &mut lifetime,
-                            Charge::on_time(time, cost),
-                        );
-                    }
-                    Some(Served::after(time, queued))
-                },
-            );
-            if let Some(footprint) = footprint {
-                footprint.close(&state, lifetime);
-            }
+                rules: first..rule_count.min(first + step),
+            }));
+        }
+        tasks
+    }
+}
+
+/// What all the threads share.
+struct Job<'a> {
+    rules: &'a [Rule],
+    detail: Detail,
+    instants: Instants,
+    overflow: Overflow,
+}
+
+/// What one thread has found so far.
+struct Worker<'a> {
+    tallies: Vec<Option<Tally<'a>>>,
+    /// The audit of calm keys, which the tallies that share it leave out.
+    calm: Option<Audit>,
+    scratch: Scratch,
+}
+
+impl Job<'_> {
+    fn new_audit(&self, rule: &Rule) -> Audit {
+        Audit::new(rule.policy, self.detail, &self.overflow)
+    }
+
+    fn new_tally(&self, rule: &Rule) -> Tally<'_> {
+        Tally {
+            audit: self.new_audit(rule),
+            footprint: (self.detail != Detail::Figures).then(|| Footprint::new(&self.instants, 1)),
         }
     }
 
-    /// Whether a key with this reach can be skipped: all its requests are sure to be accepted, and
-    /// it cannot set a new worst window or longest delay.
-    fn would_learn_nothing(&self, reach: u64, queues: bool) -> bool {
-        let policy = &self.audit.reference;
-        let delay_is_covered = || {
-            reach as u128 * policy.window.0 as u128
-                <= self.audit.max_delay.0 as u128 * policy.limit as u128
-        };
-        is_out_of_reach(reach, policy)
-            && reach <= self.audit.worst.peak
-            && (!queues || delay_is_covered())
+    /// One audit of the calm keys is added to every rule, so they must all be in the task and have
+    /// one policy.
+    fn has_one_audit_of_calm_keys(&self, task: &Task) -> bool {
+        let rules = self.rules;
+        self.detail != Detail::Figures
+            && task.rules.len() == rules.len()
+            && rules.iter().all(|rule| rule.policy == rules[0].policy)
+            && rules.iter().filter(|rule| shares_calm_keys(rule)).count() > 1
     }
 
-    fn merge(&mut self, other: Self) {
-        self.audit.merge(other.audit);
-        if let (Some(mine), Some(theirs)) = (&mut self.footprint, other.footprint) {
-            mine.merge(theirs);
+    fn work<'a>(
+        &'a self,
+        worker: &mut Worker<'a>,
+        part: &Grouped,
+        task: &Task,
+        progress: &dyn Progress,
+    ) {
+        let scratch = &mut worker.scratch;
+        let are_calm = self.has_one_audit_of_calm_keys(task).then(|| {
+            let audit = worker
+                .calm
+                .get_or_insert_with(|| self.new_audit(&self.rules[0]));
+            audit_calm_keys(audit, part, task.keys.clone(), scratch)
+        });
+        let mut reaches = Reaches::default();
+        for index in task.rules.clone() {
+            let rule = &self.rules[index];
+            let shortcut = match (self.detail, &are_calm) {
+                (Detail::Figures, _) => {
+                    Shortcut::Reaches(reaches.of(part, &task.keys, &rule.policy))
+                }
+                (_, Some(are_calm)) if shares_calm_keys(rule) => Shortcut::Calm(are_calm),
+                _ => Shortcut::None,
+            };
+            let tally = worker.tallies[index].get_or_insert_with(|| self.new_tally(rule));
+            let keys = task.keys.clone();
+            with_state!(rule.algorithm, State => tally.add::<State>(part, keys, shortcut, scratch));
+            progress.advance(task.requests);
+        }
+    }
+}
+
+impl<'a> Worker<'a> {
+    fn for_rules(rules: &[Rule]) -> Self {
+        Self {
+            tallies: rules.iter().map(|_| None).collect(),
+            calm: None,
+            scratch: Scratch::default(),
+        }
+    }
+
+    fn add_to(self, totals: &mut [Tally<'a>], rules: &[Rule]) {
+        for ((total, tally), rule) in totals.iter_mut().zip(self.tallies).zip(rules) {
+            if let Some(tally) = tally {
+                total.merge(tally);
+            }
+            if let Some(calm) = self.calm.as_ref().filter(|_| shares_calm_keys(rule)) {
+                total.audit.merge(calm.clone());
+            }
         }
     }
 }

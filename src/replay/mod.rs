@@ -11,17 +11,20 @@ mod in_order;
 mod ledger;
 mod measure;
 mod outcomes;
+mod reach;
 mod regroup;
 mod rule_audit;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod threads;
 
 pub use by_client::ClientReplay;
-pub use by_key::{Fate, is_out_of_reach, replay_key};
+pub use by_key::{Fate, replay_key};
 pub use footprint::{Footprint, Lifetime, MemoryPeak};
 pub use in_order::{Decided, Wanted, check_room, in_time_order};
 pub use ledger::{Ledger, Slot, Slots};
 pub use measure::{Measured, audit_in_order, measure};
 pub use outcomes::Outcome;
+pub use reach::is_out_of_reach;
 pub use rule_audit::RuleAudit;

@@ -55,6 +55,38 @@ fn one_named_rule_gives_the_figures_of_a_bare_limit() {
     }
 }
 
+/// Algorithms that run together share one audit of the keys that are far below the limit.
+#[test]
+fn algorithms_give_the_same_figures_together_as_alone() {
+    let all_figures = |Measured { audit, memory, .. }: Measured| {
+        let worst = (audit.worst.key.clone(), audit.worst.start);
+        let served = audit.served.clone().unwrap().bins;
+        let memory = memory.map(|peak| (peak.bytes, peak.at));
+        (figures(&audit), audit.burst_profile, worst, served, memory)
+    };
+    let mut calm_cases = 0;
+    for (case, mut random) in cases(300) {
+        let policy = small_policy(&mut random);
+        let weighted = case % 3 == 0;
+        let keys = [1, 3, 7, 20].map(|thinning| {
+            let all = requests(&mut random, &policy, weighted);
+            all.into_iter().step_by(thinning).collect::<Vec<_>>()
+        });
+        let reach = |key: &Vec<_>| brute_peak(key, 2 * policy.window);
+        calm_cases += u32::from(keys.iter().any(|key| is_out_of_reach(reach(key), &policy)));
+        let workload = workload(&keys);
+        let set_of = |&algorithm| RuleSet::of_one(Rule { algorithm, policy }, Scope::Key);
+        let sets: Vec<RuleSet> = Algorithm::ALL.iter().map(set_of).collect();
+        let detail = full_detail(&workload, &sets[0]);
+        let together = measure(&workload, &Vec::from_iter(&sets), detail, &Silent).unwrap();
+        for (set, together) in sets.iter().zip(together) {
+            let alone = measured(&workload, set);
+            assert_eq!(all_figures(together), all_figures(alone), "case {case}");
+        }
+    }
+    assert!(calm_cases > 100, "{calm_cases}");
+}
+
 #[test]
 fn rules_that_share_a_key_give_the_same_figures_on_both_paths() {
     let all_figures = |Measured {
