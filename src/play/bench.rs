@@ -216,6 +216,5 @@ impl Bench {
 }
 
 fn times_of(workload: &Workload) -> Result<Vec<Micros>> {
-    let times = &workload.in_memory()?.0.times;
-    Ok(times[..times.len().min(MOST_REQUESTS)].to_vec())
+    Ok(workload.in_memory()?.0.times.clone())
 }
