@@ -53,11 +53,18 @@ impl Overrides {
         let written = scenario.expectation_count();
         let books = self.books()?;
         scenario.policy_files.extend_from_slice(&self.policies);
-        // Choosing algorithms changes no result of those that still run.
+        // Choosing algorithms changes no result of those that still run, but a lesson's answer speaks
+        // of its own choice.
         if !self.algorithms.is_empty() {
             for variant in &mut scenario.variants {
+                let written_for = variant.contenders();
                 variant.algorithms.clone_from(&self.algorithms);
                 let running = variant.contenders();
+                let are_the_same = running.len() == written_for.len()
+                    && running.iter().all(|one| written_for.contains(one));
+                if let Some(lesson) = scenario.lesson.as_mut().filter(|_| !are_the_same) {
+                    lesson.answer = None;
+                }
                 variant
                     .expectations
                     .retain(|expected| running.contains(&expected.algorithm));

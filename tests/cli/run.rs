@@ -28,6 +28,23 @@ fn the_boundary_attack_follows_another_limit_and_sets_the_expectations_aside() {
 }
 
 #[test]
+fn a_lessons_answer_is_shown_only_for_its_own_algorithms() {
+    let sandbox = Sandbox::new();
+    for (arguments, is_shown) in [
+        ("boundary --algorithm gcra", false),
+        ("boundary --algorithm sliding-log", false),
+        ("local-limits --algorithm token-bucket", false),
+        (
+            "boundary --algorithm leaky-bucket,token-bucket,sliding-counter,sliding-log,fixed-window",
+            true,
+        ),
+    ] {
+        let answer = &sandbox.in_memory(arguments)["lesson"]["answer"];
+        assert_eq!(answer.is_string(), is_shown, "{arguments}");
+    }
+}
+
+#[test]
 fn settings_that_cannot_work_as_meant_get_a_warning() {
     let sandbox = Sandbox::new();
     let fleet =
