@@ -3,7 +3,7 @@
 use super::answer::Answer;
 use super::{Attempt, Simulation};
 use crate::audit::Served;
-use crate::fleet::config::Placement;
+use crate::fleet::config::{OnFailure, Placement, Sharing};
 use crate::fleet::events::{Flight, Step};
 use crate::fleet::retry::Advice;
 use crate::model::time::MAX_TIME;
@@ -46,6 +46,10 @@ impl Simulation<'_, '_> {
                 ruling,
                 accepted,
                 is_fallback,
+                is_on_a_share: match is_fallback {
+                    true => self.fleet.on_failure == OnFailure::Split,
+                    false => self.fleet.store == Sharing::Split,
+                },
             })?;
         }
         let ending = verdict.map(|queued| Served::after(now, queued));

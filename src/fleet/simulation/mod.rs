@@ -51,6 +51,8 @@ pub struct Attempt {
     pub ruling: Option<Ruling>,
     pub accepted: bool,
     pub is_fallback: bool,
+    /// Whether the gateway decided under its own part of each limit.
+    pub is_on_a_share: bool,
 }
 
 /// Optional receivers for each attempt and each call to the store. Full decisions are slow to work

@@ -209,10 +209,12 @@ fn attempted(series: &Series, attempts: &[Attempt], clock: Clock) -> Value {
                 (None, _) => format!("{} left", count(ruling.decision.remaining)),
                 (Some(refusal), wait) => {
                     let wait = wait.map_or("ever".into(), |wait| approximate(Micros(wait)));
-                    format!(
-                        "no room under {} for {wait}",
-                        series.set.name_of(refusal.rule)
-                    )
+                    let under = match attempt.is_on_a_share {
+                        true => "in its share of",
+                        false => "under",
+                    };
+                    let rule = series.set.name_of(refusal.rule);
+                    format!("no room {under} {rule} for {wait}")
                 }
             },
         };
