@@ -130,13 +130,8 @@ impl Teller<'_> {
             } else {
                 VERDICTS_OF_THE_OTHERS
             };
-            let is_refused =
-                |index: usize| endings.iter().any(|lane| lane[rows[index]].is_rejected);
-            let shown = worth_showing(
-                rows.len(),
-                (room / self.all.len()).min(MOST_STEPS),
-                is_refused,
-            );
+            let room = (room / self.all.len()).min(MOST_STEPS);
+            let shown = worth_showing(&rows, room, &endings);
             clients.push((key, rows, shown));
         }
         let mut shown_rows: Vec<usize> = clients
@@ -241,13 +236,15 @@ impl Teller<'_> {
     }
 }
 
-/// Chooses about `room` of `total` requests: the first and the last, mostly refusals, and the rest
-/// spread evenly.
-fn worth_showing(total: usize, room: usize, is_refused: impl Fn(usize) -> bool) -> Vec<usize> {
+/// Chooses about `room` of a client's requests, by their index in `rows`: the first and the last,
+/// each lane's first refusal, mostly other refusals, and the rest spread evenly.
+fn worth_showing(rows: &[usize], room: usize, lanes: &[Vec<Ending>]) -> Vec<usize> {
+    let total = rows.len();
     if total <= room {
         return (0..total).collect();
     }
-    let refusals: Vec<usize> = (0..total).filter(|&index| is_refused(index)).collect();
+    let is_refused = |&index: &usize| lanes.iter().any(|lane| lane[rows[index]].is_rejected);
+    let refusals: Vec<usize> = (0..total).filter(is_refused).collect();
     let spread =
         |of: usize, wanted: usize| (0..wanted.min(of)).map(move |nth| nth * of / wanted.min(of));
     let mut shown: Vec<usize> = spread(refusals.len(), room * 2 / 3)
@@ -255,6 +252,8 @@ fn worth_showing(total: usize, room: usize, is_refused: impl Fn(usize) -> bool) 
         .collect();
     shown.extend(refusals.first().map(|first| first.saturating_sub(1)));
     shown.extend(spread(total, room.saturating_sub(shown.len()).max(1)));
+    let first_refusal = |lane: &Vec<Ending>| rows.iter().position(|&row| lane[row].is_rejected);
+    shown.extend(lanes.iter().filter_map(first_refusal));
     shown.push(total - 1);
     shown.sort_unstable();
     shown.dedup();

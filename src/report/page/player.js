@@ -48,8 +48,8 @@ function choose(client) {
   story = stories[client];
   choices.forEach((button, index) => button.setAttribute("aria-pressed", String(index === client)));
   const { key, total, steps } = story;
-  const shown =
-    steps.length < total ? `${inDigits(steps.length)} are shown, and the counts take in the rest` : "all are shown";
+  const some = `${inDigits(steps.length)} are shown, and the counts take in the rest (\`ratesim explain\` shows any)`;
+  const shown = steps.length < total ? some : "all are shown";
   const others = hasOtherClients ? " The counts are this client's alone." : "";
   byId("about").textContent =
     `"${key}" sent ${inDigits(total)} ${total === 1 ? "request" : "requests"}: ${shown}.${others}`;
