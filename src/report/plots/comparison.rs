@@ -1,5 +1,7 @@
 //! The shortest names that tell a run's series apart.
 
+use std::path::Path;
+
 use crate::model::text::{printable, shortened};
 use crate::report::chart::Swatch;
 use crate::report::chart::palette::colour_of;
@@ -42,18 +44,22 @@ impl<'a> Comparison<'a> {
                 format!("{name}, {}", variant.book.label())
             }
             Some(name) => name,
-            None => {
-                // Cutting an absolute path short would keep its start, which says the least.
-                let label = variant.book.label();
-                let last_two = label
-                    .rmatch_indices('/')
-                    .nth(1)
-                    .filter(|_| label.starts_with('/'));
-                shortened(
-                    last_two.map_or(&label, |(slash, _)| &label[slash + 1..]),
-                    40,
-                )
-            }
+            None => shortened(self.without_folders(&variant.book.label()), 40),
+        }
+    }
+
+    /// Cutting an absolute path short would keep its start, which says the least. The last folder
+    /// stays only if it tells two files apart.
+    fn without_folders<'l>(&self, label: &'l str) -> &'l str {
+        let file_name = Path::new(label).file_name();
+        let has_a_namesake = self.all.iter().any(|other| {
+            let other = other.variant.book.label();
+            other != label && Path::new(&other).file_name() == file_name
+        });
+        let slash = label.rmatch_indices('/').nth(has_a_namesake.into());
+        match slash.filter(|_| label.starts_with('/')) {
+            Some((slash, _)) => &label[slash + 1..],
+            None => label,
         }
     }
 
