@@ -115,6 +115,10 @@ fn the_first_screen_holds_the_answer_a_chart_and_a_small_table() {
             "newly throttles 9 clients, above all 198.51.100.14 (6)",
         ),
         (
+            "run e/access.log --limit 500/1m --limit 100/1m",
+            "newly throttles 1 client, namely 203.0.113.9",
+        ),
+        (
             "tune e/access.log --window 1m --max-throttled-keys 2% --where path!=/health",
             "from 1 of 61 clients. Most refused: 203.0.113.9",
         ),
@@ -227,18 +231,18 @@ fn charts_follow_the_dark_and_each_number_has_its_heading() {
 #[test]
 fn a_page_names_no_folder() {
     let sandbox = Sandbox::new();
-    let [log, policy] =
-        ["access.log", "nginx.conf"].map(|name| in_project("docs/examples").join(name));
+    let [log, old, new] = ["access.log", "nginx.conf", "better.toml"]
+        .map(|name| in_project("docs/examples").join(name));
     let out = sandbox.path("out");
-    let [log, policy, out] = [&log, &policy, &out].map(|path| path.display());
+    let [log, old, new, out] = [&log, &old, &new, &out].map(|path| path.display());
     sandbox
-        .run(&format!("run {log} --policy={policy} --out {out}"))
+        .run(&format!(
+            "run {log} --policy={old} --policy {new} --out {out}"
+        ))
         .done();
     let page = sandbox.read("out/report.html");
     assert!(page.contains("ratesim run access.log"));
-    assert!(
-        !page.contains("docs/examples") && !page.contains(&*sandbox.path("").to_string_lossy())
-    );
+    assert!(!page.contains("examples/") && !page.contains(&*sandbox.path("").to_string_lossy()));
 }
 
 #[test]
@@ -260,4 +264,34 @@ fn a_lessons_answer_goes_when_an_edit_makes_it_miss_an_expectation() {
             assert_eq!(text.contains("Because between"), holds);
         }
     }
+}
+
+#[test]
+fn a_gateway_with_a_share_of_the_limit_gives_that_as_its_reason() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", format!("time,key\n{}", "1,a\n".repeat(30)));
+    for (store, reason) in [("split", "in its share of"), ("local", "under")] {
+        let fleet = format!("--gateways 2 --store {store} --limit 10/60s");
+        sandbox
+            .run(&format!(
+                "run t.csv {fleet} --algorithm sliding-log --backend memory --out {store}"
+            ))
+            .done();
+        let page = sandbox.read(&format!("{store}/report.html"));
+        assert!(
+            page.contains(&format!("no room {reason} 10/60s")),
+            "{store}"
+        );
+    }
+}
+
+#[test]
+fn the_player_has_each_lanes_first_refusal_however_long_the_history() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", format!("time,key\n{}", "1,a\n".repeat(9000)));
+    sandbox
+        .run("run t.csv --limit 1234/1m --limit 4321/1m --backend memory --out out")
+        .done();
+    let page = sandbox.read("out/report.html");
+    assert!(page.contains("Request 1,235 of") && page.contains("Request 4,322 of"));
 }

@@ -12,7 +12,8 @@ use crate::run::{Change, Run, Series};
 use crate::scenario::Scenario;
 use crate::trace::Facts;
 
-const MOST_ROWS: usize = 8;
+/// Two policies under five algorithms must fit.
+const MOST_ROWS: usize = 10;
 const MOST_NAMED: usize = 3;
 
 fn who(clients: &[Throttled]) -> String {
@@ -54,6 +55,7 @@ fn of_a_change(all: &[Series], change: &Change, keys: u64) -> String {
     let hurt = &change.newly_throttled;
     let names = match hurt.count() {
         0 => String::new(),
+        few if few <= MOST_NAMED as u64 => format!(", namely {}", who(hurt.top())),
         _ => format!(", above all {}", who(hurt.top())),
     };
     format!(
@@ -82,6 +84,7 @@ fn of_a_policy(all: &[Series], keys: u64) -> Option<String> {
     };
     let others = match all.len() {
         1 => String::new(),
+        _ if strictest.audit.rejected == 0 => " Nor do the others refuse any.".into(),
         _ if mildest.audit.rejected == strictest.audit.rejected => {
             " The others refuse as many.".into()
         }
