@@ -75,9 +75,12 @@ pub fn recommend(
                                              that needs the least memory and no queue."
             .into(),
         None => format!(
-            "Of the algorithms' answers, it gives an attacker the least, without a queue if that \
-             can be: {bound} in any {window}. Give --need if bursts, a steady output or memory \
-             matter more."
+            "Of the answers {}, it gives an attacker the least: {bound} in any {window}. Give \
+             --need if bursts, a steady output or memory matter more.",
+            match series.set.queues() {
+                true => "that meet the target",
+                false => "that make nobody wait",
+            }
         ),
     }];
     reasons.push(format!(
