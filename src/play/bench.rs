@@ -191,7 +191,11 @@ impl Bench {
     pub fn scenario(&self) -> Result<String> {
         let policy = self.policy()?;
         if self.sent().is_empty() {
-            return Err(bad_input!("there is nothing to save yet: send a request"));
+            let remedy = match self.times_us.is_empty() {
+                true => "send a request",
+                false => "move the clock on, past the requests that are to be saved",
+            };
+            return Err(bad_input!("there is nothing to save yet: {remedy}"));
         }
         let mut text = format!(
             "format = 1\ntitle = \"From the playground\"\n\n[policy]\nlimit = \"{}\"\nburst = {}\n\n\

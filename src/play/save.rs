@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
+use crate::algorithm::Algorithm;
 use crate::model::{Result, bad_input};
-use crate::rules::Rulebook;
+use crate::rules::{Rulebook, WrittenRule};
 use crate::run::Series;
 use crate::scenario::{Scenario, Setting};
 use crate::trace::read::Source;
@@ -144,15 +145,15 @@ fn write_policy(
     }
     let lead = book.lead();
     let policy = inside(variant, "policy");
-    policy.insert(
-        "algorithms".into(),
-        moved.variants[0].algorithms[0].name().into(),
-    );
-    if book
-        .rules()
-        .iter()
-        .all(|rule| rule.policy.sub_windows == lead.policy.sub_windows)
-    {
+    if !book.is_all_pinned() {
+        let algorithm = moved.variants[0].algorithms[0];
+        policy.insert("algorithms".into(), algorithm.name().into());
+    }
+    let has_sub_windows = |rule: &WrittenRule| {
+        rule.algorithm.unwrap_or(moved.variants[0].algorithms[0]) == Algorithm::SubWindow
+    };
+    let are_alike = |rule: &WrittenRule| rule.policy.sub_windows == lead.policy.sub_windows;
+    if book.rules().iter().any(has_sub_windows) && book.rules().iter().all(are_alike) {
         policy.insert("sub_windows".into(), number(lead.policy.sub_windows));
     }
     if let Some(file) = &flags.policy_file {
