@@ -6,9 +6,11 @@ use super::args::PolicyArgs;
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::read_flags::ReadFlags;
+use crate::model::text::quoted;
 use crate::model::{Policy, Result, bad_input, failed};
 use crate::play::{Flags, Recorded, serve};
 use crate::run::budget_for;
+use crate::scenario::Scenario;
 
 /// Try the algorithms by hand in a browser, or move a limit and see whom it throttles
 #[derive(Args)]
@@ -64,9 +66,8 @@ impl Play {
         let (mut scenario, _) = self
             .input
             .scenario(overrides, Some("100/60s".parse::<Policy>()?))?;
-        if scenario.variants.len() > 1 || scenario.variants[0].is_simulated() {
-            console.warn("this is one limiter under the first variant's policy, with no fleet and no upstream");
-        }
+        let left_out = what_is_left_out(&scenario);
+        left_out.iter().for_each(|warning| console.warn(warning));
         scenario.variants.truncate(1);
         scenario.variants[0].fleet = None;
         scenario.variants[0].upstream = None;
@@ -78,7 +79,7 @@ impl Play {
             gives_a_limit: !self.policy.limits.is_empty(),
             assumes_variables: !self.policy.files.assumed.is_empty(),
         };
-        Ok(Some(Recorded::new(scenario, loaded, flags)))
+        Ok(Some(Recorded::new(scenario, loaded, flags, left_out)))
     }
 
     /// The flags for reading files, as the settings of a scenario's `file` source.
@@ -106,4 +107,17 @@ impl Play {
         }
         settings
     }
+}
+
+/// Warns of each part of the scenario that the playground does not run.
+fn what_is_left_out(scenario: &Scenario) -> Vec<String> {
+    let first = &scenario.variants[0];
+    let variants = (scenario.variants.len() > 1).then(|| {
+        let name = quoted(first.name.clone().unwrap_or_else(|| first.book.label()));
+        format!("this is only the first variant, {name}: `ratesim run` compares them all")
+    });
+    let fleet = first.is_simulated().then(|| {
+        "this is one limiter with no fleet and no upstream, so `ratesim run` gives other figures".into()
+    });
+    variants.into_iter().chain(fleet).collect()
 }

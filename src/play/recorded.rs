@@ -35,17 +35,20 @@ pub struct Recorded {
     scenario: Scenario,
     loaded: Loaded,
     flags: Flags,
+    /// Warnings of what the scenario had besides.
+    left_out: Vec<String>,
     /// The result of the policy as it was given, under each algorithm that has been asked for.
     /// Holding this lock also keeps to one replay at a time.
     as_given: Mutex<HashMap<Algorithm, Series>>,
 }
 
 impl Recorded {
-    pub fn new(scenario: Scenario, loaded: Loaded, flags: Flags) -> Self {
+    pub fn new(scenario: Scenario, loaded: Loaded, flags: Flags, left_out: Vec<String>) -> Self {
         Self {
             scenario,
             loaded,
             flags,
+            left_out,
             as_given: Mutex::default(),
         }
     }
@@ -73,6 +76,7 @@ impl Recorded {
             .warnings()
             .iter()
             .map(|warning| warning.with_flags())
+            .chain(self.left_out.iter().cloned())
             .collect();
         json!({
             "title": printable(&self.scenario.title),
