@@ -276,3 +276,68 @@ fn a_moved_limit_names_who_is_throttled_and_is_saved() {
     );
     assert_eq!(browser.value("document.images.length"), 0);
 }
+
+/// Types into a box as a person does, one key after another.
+fn retype(browser: &mut Browser, selector: &str, text: &str) {
+    browser.value(&format!("document.querySelector('{selector}').select()"));
+    browser.value(&format!("document.querySelector('{selector}').focus()"));
+    for key in text.chars() {
+        browser.call("Input.insertText", json!({ "text": key }));
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn a_burst_that_is_set_apart_stays_and_the_verdicts_are_said_again() {
+    let play = Play::start(&Sandbox::new(), "");
+    let mut browser = play.browser();
+    retype(&mut browser, "#burst", "2");
+    (0..8).for_each(|_| browser.press("#send", "s"));
+    browser.wait_for("said.textContent.startsWith('Request 8: fixed-window refused')");
+    retype(&mut browser, "#limit", "20");
+    browser.wait_for("said.textContent.startsWith('Request 8: fixed-window accepted')");
+    assert_eq!(browser.value("burst.value"), "2");
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn a_number_that_cannot_be_used_is_named_until_it_is_mended() {
+    for (arguments, selector, typed, words) in [
+        (
+            "",
+            "#limit",
+            "2000",
+            "the limit must be a whole number from 1 to 1,000",
+        ),
+        (
+            "",
+            "#window",
+            "0",
+            "the window must be a number from 0.001 to 3,600",
+        ),
+        (
+            "t.csv --limit 1/1m",
+            ".rule input",
+            "7.5",
+            "the limit must be a whole number of at least 1",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("t.csv", "time,key\n1,a\n2,a\n3,b\n");
+        let play = Play::start(&sandbox, arguments);
+        let mut browser = play.browser();
+        retype(&mut browser, selector, typed);
+        browser.wait_for(&format!(
+            "!problem.hidden && problem.textContent.includes('{words}')"
+        ));
+        retype(&mut browser, selector, "7");
+        browser.wait_for("problem.hidden");
+    }
+}
+
+#[test]
+fn the_page_is_told_what_a_scenario_had_besides() {
+    let play = Play::start(&Sandbox::new(), "local-limits");
+    let warnings = play.ask("start", &json!({}))["recorded"]["warnings"].to_string();
+    assert!(warnings.contains("only the first variant") && warnings.contains("no fleet"));
+}

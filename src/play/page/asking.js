@@ -1,12 +1,24 @@
 // @ts-check
 // Puts questions to the engine, and says so on the page if one fails.
-/* global byId */
+/* global byId, inDigits */
 /* exported ask, input, latestOnly */
 "use strict";
+
+let failures = 0;
 
 /** @param {string} id */
 function input(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
+}
+
+/** Figures for the last good number must not pass for those of the one in the box. */
+function requireGoodNumbers() {
+  /** @type {HTMLInputElement | null} */
+  const box = document.querySelector("main:not([hidden]) input:invalid");
+  if (!box) return;
+  const kind = box.step === "any" ? "a number" : "a whole number";
+  const range = box.max ? `from ${box.min} to ${inDigits(Number(box.max))}` : `of at least ${box.min}`;
+  throw new Error(`${box.name} must be ${kind} ${range}`);
 }
 
 /**
@@ -14,6 +26,7 @@ function input(id) {
  * @param {object} body
  */
 async function ask(question, body) {
+  requireGoodNumbers();
   const reply = await window.fetch(`api/${question}`, { method: "POST", body: JSON.stringify(body) }).catch(() => {
     throw new Error("ratesim does not answer: start `ratesim play` again, and open the address that it prints");
   });
@@ -34,13 +47,16 @@ function latestOnly(work, onFailure = () => {}) {
     isBusy = true;
     while (isStale) {
       isStale = false;
+      const failuresBefore = failures;
       try {
         await work();
-        byId("problem").hidden = true;
+        // Other work may have failed meanwhile, and its problem still stands.
+        if (failures === failuresBefore) byId("problem").hidden = true;
       } catch (error) {
         const { message } = /** @type {Error} */ (error);
         byId("problem").textContent = `That did not work, so what is shown is from before: ${message}.`;
         byId("problem").hidden = false;
+        failures += 1;
         onFailure();
       }
     }

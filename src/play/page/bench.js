@@ -17,7 +17,8 @@ let ticking;
 /** The most that the learner has got through each algorithm by hand, under this policy. */
 let bestByHand = [0, 0, 0, 0, 0];
 let isByHand = true;
-let announcedRequests = 0;
+/** The burst follows the limit until it is set apart from it. */
+let burstFollows = true;
 
 /** @param {Lane[]} lanes */
 function buildLanes(lanes) {
@@ -74,11 +75,11 @@ const refresh = latestOnly(async () => {
   input("clock").valueAsNumber = bench.now_us;
   input("clock").setAttribute("aria-valuetext", inSeconds(asked.now_us));
   byId("time").textContent = inSeconds(asked.now_us);
-  if (announcedRequests !== lanes[0].waits_us.length) {
-    announcedRequests = lanes[0].waits_us.length;
-    const verdicts = lanes.map((lane) => `${lane.name} ${lane.verdict?.accepted ? "accepted" : "refused"}`);
-    byId("said").textContent = announcedRequests > 0 ? `Request ${announcedRequests}: ${verdicts.join(", ")}` : "";
-  }
+  const sent = lanes[0].waits_us.length;
+  const verdicts = lanes.map((lane) => `${lane.name} ${lane.verdict?.accepted ? "accepted" : "refused"}`);
+  const said = sent > 0 ? `Request ${sent}: ${verdicts.join(", ")}` : "";
+  // A screen reader would say the same words again at each tick of the clock.
+  if (byId("said").textContent !== said) byId("said").textContent = said;
 }, pauseClock);
 
 function pauseClock() {
@@ -137,9 +138,10 @@ const loadTraffic = latestOnly(async () => {
 /** @param {Event} event */
 function changePolicy(event) {
   const [limit, window, burst] = ["limit", "window", "burst"].map(input);
-  // The burst follows the limit until it is set apart from it.
-  if (event.target === limit && bench.burst === bench.limit && limit.checkValidity()) burst.value = limit.value;
-  if (![limit, window, burst].every((field) => field.checkValidity())) return;
+  if (event.target === burst) burstFollows = burst.value === limit.value;
+  else if (burstFollows && limit.checkValidity()) burst.value = limit.value;
+  // The refresh then fails, and says what is wrong.
+  if (![limit, window, burst].every((field) => field.checkValidity())) return refresh();
   bench.limit = limit.valueAsNumber;
   bench.window_us = Math.round(window.valueAsNumber * 1e6);
   bench.burst = burst.valueAsNumber;
@@ -160,6 +162,7 @@ function clearBench() {
 function startBench(first) {
   bench = first;
   isByHand = first.times_us.length === 0;
+  burstFollows = first.burst === first.limit;
   input("limit").valueAsNumber = bench.limit;
   input("window").valueAsNumber = bench.window_us / 1e6;
   input("burst").valueAsNumber = bench.burst;

@@ -34,8 +34,10 @@ function startRecorded({ title, traffic, warnings, algorithms, has_a_choice, rul
       `from ${inDigits(after.throttled)} of ${inDigits(outcome.keys)} clients.` +
       (isMoved ? change : "");
     refusals.forEach((place, index) => (place.textContent = `refuses ${inDigits(outcome.rejected_by_rule[index])}`));
-    fillTable("most", outcome.most_throttled);
-    fillTable("newly", outcome.most_newly_throttled);
+    for (const [id, clients] of Object.entries({ most: outcome.most_throttled, newly: outcome.most_newly_throttled })) {
+      fillTable(id, clients);
+      byId(`any-${id}`).hidden = clients.length === 0;
+    }
   });
 
   const refusals = rules.map(({ name, about, limit, unit }, index) => {
@@ -45,7 +47,7 @@ function startRecorded({ title, traffic, warnings, algorithms, has_a_choice, rul
     const [number, slider] = ["number", "range"].map((type) =>
       Object.assign(document.createElement("input"), { type }),
     );
-    Object.assign(number, { min: "1", required: true, value: String(limit), ariaLabel: `${name}, ${unit}` });
+    Object.assign(number, { name, min: "1", required: true, value: String(limit), ariaLabel: `${name}, ${unit}` });
     Object.assign(slider, { min: "-1", max: "1", step: "0.02", value: "0", ariaLabel: `${name}, as a slider` });
     row.append(number, unit, slider);
     const moveTo = (/** @type {number} */ moved) => {
@@ -54,7 +56,8 @@ function startRecorded({ title, traffic, warnings, algorithms, has_a_choice, rul
       refresh();
     };
     number.oninput = () => {
-      if (!number.checkValidity()) return;
+      // The refresh then fails, and says what is wrong.
+      if (!number.checkValidity()) return refresh();
       slider.valueAsNumber = Math.log(number.valueAsNumber / limit) / Math.log(REACH);
       moveTo(number.valueAsNumber);
     };
