@@ -58,7 +58,7 @@ use super::reasoning::sum_against;
 use super::{Entry, Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::time::approximate;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Policy, prefetch};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SlidingLog {
@@ -131,6 +131,13 @@ impl SlidingLog {
     /// logged.
     pub(super) fn add_to_newest(&mut self, cost: u64) {
         self.total = self.total.wrapping_add(cost);
+    }
+
+    /// Starts to fetch the oldest and the newest entry, which the next decision will read.
+    #[inline]
+    pub fn prefetch(&self) {
+        let ends = self.entries.front().into_iter().chain(self.entries.back());
+        ends.for_each(prefetch);
     }
 
     /// The cost of each entry that counts at `now`, or only their sum if they are too many to draw.

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use super::footprint::Footprint;
 use super::ledger::{Ledger, Slot};
+use crate::algorithm::Algorithm;
 use crate::model::text::bytes;
 use crate::model::{OptionName, Result, bad_input, interrupt};
 use crate::rules::{RuleSet, Ruling, Selector, Tables, Verdict, admit, report};
@@ -50,23 +51,31 @@ pub fn in_time_order(
     mut visit: impl FnMut(Decided) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let columns = clients.in_memory()?.0;
-    let selector = Selector::new(set, &clients.legend);
+    let selector = &Selector::new(set, &clients.legend);
+    let has_logs = set
+        .terms
+        .iter()
+        .any(|terms| terms.algorithm == Algorithm::SlidingLog);
+    let accounts_of = |row: usize| {
+        let row = row.min(columns.len() - 1);
+        let key = move |rule| {
+            selector
+                .key_column(rule)
+                .key(&columns.extras, row, columns.keys[row])
+        };
+        let rules = selector.rules_for(columns.extras.profile(row));
+        rules.iter().map(move |&rule| (rule, key(rule)))
+    };
     let mut slots = Tables::<Slot>::for_rules(set.terms.len());
     let mut claims = Vec::new();
     for (row, request) in columns.iter().enumerate() {
         if row.is_multiple_of(ROWS_BETWEEN_CHECKS) {
             check_room(slots.bytes(), clients.budget)?;
         }
-        let later = row + ROWS_FETCHED_AHEAD;
-        if let Some(&client) = columns.keys.get(later) {
-            for &rule in selector.rules_for(columns.extras.profile(later)) {
-                slots.prefetch(
-                    rule,
-                    selector
-                        .key_column(rule)
-                        .key(&columns.extras, later, client),
-                );
-            }
+        accounts_of(row + 2 * ROWS_FETCHED_AHEAD).for_each(|(rule, key)| slots.prefetch(rule, key));
+        if has_logs {
+            accounts_of(row + ROWS_FETCHED_AHEAD)
+                .for_each(|(rule, key)| slots.prefetch_log(rule, key));
         }
         let now = request.time;
         let mut ledger = Ledger {

@@ -1,6 +1,7 @@
 //! Accounts that are checked and changed where they are stored, with their memory measured.
 
 use super::footprint::{Footprint, Lifetime};
+use crate::algorithm::AnyState;
 use crate::model::{Micros, prefetch_whole};
 use crate::rules::{Account, Accounts, Change, Claim, RuleId, Tables};
 use crate::trace::KeyId;
@@ -36,6 +37,15 @@ impl Tables<Slot> {
     pub fn prefetch(&self, rule: RuleId, key: KeyId) {
         if let Some(slot) = self.in_array(rule, key) {
             prefetch_whole(slot);
+        }
+    }
+
+    /// Starts to fetch a log's entries, which lie outside its slot. Fetch the slot first.
+    #[inline(always)]
+    pub fn prefetch_log(&self, rule: RuleId, key: KeyId) {
+        let state = self.in_array(rule, key).map(|slot| &slot.account.state);
+        if let Some(AnyState::SlidingLog(log)) = state {
+            log.prefetch();
         }
     }
 }
