@@ -12,7 +12,7 @@ use rayon::prelude::*;
 /// What became of each request of a trace.
 pub trait Outcomes: Sync {
     /// The form in which one outcome is kept.
-    type Stored: Copy;
+    type Stored: Copy + Send;
 
     /// Whether any request's last attempt came later than its row says.
     fn has_retries(&self) -> bool;
@@ -108,7 +108,8 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
             .map_or_else(|| self.clients.rows_by_client(), Ok)?;
         let grouped = self.clients.in_memory()?.1;
         let runs = by_key.work_runs();
-        let auditors = share_out(runs.len(), new_auditor, |auditor, run| {
+        let new_worker = || (new_auditor(), Vec::new());
+        let workers = share_out(runs.len(), new_worker, |(auditor, stored), run| {
             for key in runs[run].0.clone() {
                 let rows = by_key.rows_of(key);
                 let name = names.name(key);
@@ -117,7 +118,8 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
                     continue;
                 }
                 let requests = grouped.requests(key);
-                let stored = self.gather(rows);
+                stored.clear();
+                stored.extend(self.gather(rows));
                 let first_place = grouped.places(key).start;
                 auditor.add_key(&OneKey {
                     name,
@@ -128,14 +130,15 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
                 });
             }
         });
-        Ok(auditors.into_iter().map(|auditor| auditor.audit).collect())
+        Ok(workers
+            .into_iter()
+            .map(|(auditor, _)| auditor.audit)
+            .collect())
     }
 
     /// Fetches scattered outcomes in a loop of their own, so that the cache misses overlap.
-    fn gather(&self, rows: &[u32]) -> Vec<O::Stored> {
-        rows.iter()
-            .map(|&row| self.outcomes.of_row(row as usize))
-            .collect()
+    fn gather(&self, rows: &[u32]) -> impl Iterator<Item = O::Stored> {
+        rows.iter().map(|&row| self.outcomes.of_row(row as usize))
     }
 
     /// Audits a key whose requests do not lie together anywhere yet.
@@ -150,7 +153,7 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
         if outcomes.has_retries() {
             rows.to_mut().sort_by_key(arrival);
         }
-        let stored = self.gather(&rows);
+        let stored: Vec<O::Stored> = self.gather(&rows).collect();
         let history = KeyHistory {
             times: rows.iter().map(arrival).collect(),
             costs: columns
