@@ -31,16 +31,26 @@ pub enum Detail {
     /// Keeps only the counts, the worst window and the longest delay, which makes it quicker to try
     /// many policies.
     Figures,
+    /// The whole audit, for when nobody will look at the memory or the worst key's charts.
+    AuditOnly(Grid),
     Full(Grid),
 }
 
 impl Detail {
+    fn grid(self) -> Option<Grid> {
+        match self {
+            Self::Figures => None,
+            Self::AuditOnly(grid) | Self::Full(grid) => Some(grid),
+        }
+    }
+
     /// Returns the grid that was asked for, or else one that covers the trace.
     pub fn grid_for(self, facts: &Facts, window: Micros) -> Grid {
-        match self {
-            Self::Full(grid) => grid,
-            Self::Figures => Grid::covering(facts, window),
-        }
+        self.grid().unwrap_or_else(|| Grid::covering(facts, window))
+    }
+
+    pub fn measures_memory(self) -> bool {
+        matches!(self, Self::Full(_))
     }
 }
 
@@ -155,11 +165,7 @@ impl Audit {
             (2, 1),
             (5, 1),
         ];
-        let grid = if let Detail::Full(grid) = detail {
-            Some(grid)
-        } else {
-            None
-        };
+        let grid = detail.grid();
         let span = |&(times, parts): &(u64, u64)| SpanPeak {
             span_us: reference.window * times / parts,
             peak: 0,

@@ -111,7 +111,7 @@ impl Recorded {
             .then(|| load(scenario, self.loaded.workload.budget, &Silent))
             .transpose()?;
         let workload = &again.as_ref().unwrap_or(&self.loaded).workload;
-        let detail = Detail::Full(Grid::covering(&workload.facts, scenario.shortest_window()));
+        let detail = Detail::AuditOnly(Grid::covering(&workload.facts, scenario.shortest_window()));
         let measurer = Measurer::plain(workload, detail, &Silent);
         Ok(measurer.measure(&scenario.variants, None)?.remove(0))
     }

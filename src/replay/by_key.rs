@@ -126,7 +126,10 @@ impl Job<'_> {
     fn new_tally(&self, rule: &Rule) -> Tally<'_> {
         Tally {
             audit: self.new_audit(rule),
-            footprint: (self.detail != Detail::Figures).then(|| Footprint::new(&self.instants, 1)),
+            footprint: self
+                .detail
+                .measures_memory()
+                .then(|| Footprint::new(&self.instants, 1)),
         }
     }
 

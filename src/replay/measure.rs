@@ -124,7 +124,7 @@ fn key_by_key(
     let finish = |(&rule, (mut audit, memory)): (&Rule, (Audit, Option<MemoryPeak>))| {
         let episode = match detail {
             Detail::Full(grid) => worst_episode(keyed.traffic, rule, &audit, grid)?,
-            Detail::Figures => None,
+            Detail::Figures | Detail::AuditOnly(_) => None,
         };
         if !keyed.keys_are_clients() {
             let is_refused = refusals_of_the_only_key(keyed.traffic, rule)?;
@@ -209,7 +209,9 @@ pub(super) fn through_outcomes(
     detail: Detail,
 ) -> Result<Measured> {
     let instants = Instants::new(&clients.instants);
-    let mut footprint = (detail != Detail::Figures).then(|| Footprint::new(&instants, 1));
+    let mut footprint = detail
+        .measures_memory()
+        .then(|| Footprint::new(&instants, 1));
     let mut verdicts = Verdicts::default();
     let queues = set.queues();
     let wanted = Wanted {
