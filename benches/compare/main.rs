@@ -152,8 +152,8 @@ fn rules(inputs: &Inputs) {
         ("a client, a route and a global rule, pinned", &mixed),
     ] {
         println!(
-            "| {name} | {taken} | {:.1}× | {} |",
-            taken.seconds / one.seconds,
+            "| {name} | {taken} | {} | {} |",
+            one.lead_over(taken),
             taken.peak_bytes / REQUESTS
         );
     }
