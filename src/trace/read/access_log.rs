@@ -109,7 +109,19 @@ fn starts_with_the_client(ip: &[u8], ident: &[u8], user: &[u8], has_request: boo
         || ident == b"-" && (is_address() || !user.split(|&byte| byte == b' ').any(is_stray));
     address::could_be_a_client(ip)
         && (has_request || ident == b"-" || is_address())
-        && (!user.contains(&b' ') || user_is_a_name())
+        && (user == b"-" || !user.contains(&b' ') || user_is_a_name())
+}
+
+/// The place of the time in the usual text, `- [15/Jan/2027:08:00:00 +0000] "`, found with no search.
+#[inline(always)]
+fn usual_time(text: &[u8]) -> Option<Range<usize>> {
+    let [b'-', b' ', b'[', time @ .., b']', b' ', b'"'] = text.first_chunk::<32>()? else {
+        return None;
+    };
+    let has_a_bracket = time.iter().fold(false, |found, &byte| {
+        found | (byte == b'[') | (byte == b']')
+    });
+    (!has_a_bracket && time[time.len() - 1].is_ascii_digit()).then_some(3..3 + time.len())
 }
 
 /// Splits `ip ident user [time] "request" status bytes` and what follows, up to `columns` fields.
@@ -129,7 +141,7 @@ pub fn split_combined<'a>(
         ip = ident;
         (ident, rest) = first_word(rest)?;
     }
-    let time = bracketed_time(rest)?;
+    let time = usual_time(rest).or_else(|| bracketed_time(rest))?;
     let user = &rest[..time.start - 2];
     let after_time = &rest[time.end + 1..];
     if !starts_with_the_client(ip, ident, user, after_time.starts_with(b" \"")) {
@@ -148,4 +160,22 @@ pub fn is_combined(line: &[u8]) -> bool {
         is_dated |= column == 3 && value.contains(&b':') && super::dates::looks_like_time(value);
     });
     is_dated
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_time_is_the_one_that_a_search_finds() {
+        let usual = *b"- [15/Jan/2027:08:00:00 +0000] \"GET /a [1/Jan/2027:00:00:00] \"";
+        assert_eq!(usual_time(&usual), Some(3..29));
+        for (at, byte) in (0..usual.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut text = usual;
+            text[at] = byte;
+            if let Some(place) = usual_time(&text) {
+                assert_eq!(Some(place), bracketed_time(&text), "{byte} at {at}");
+            }
+        }
+    }
 }

@@ -4,6 +4,8 @@ use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 
+use wide::u8x16;
+
 use crate::model::parse::{deserialize_from_text, word_enum};
 use crate::model::{Error, Result, bad_input};
 
@@ -102,13 +104,29 @@ pub fn without_last_port(text: &[u8]) -> &[u8] {
     before_port(text).unwrap_or(text)
 }
 
+/// Whether the text is 8 to 16 digits and dots, as nearly every IPv4 address is. It looks at both
+/// ends at once, since a loop over a length that varies is often mispredicted.
+#[inline(always)]
+fn is_shaped_like_ipv4(text: &[u8]) -> bool {
+    let (Some(&front), Some(&back)) = (text.first_chunk::<8>(), text.last_chunk::<8>()) else {
+        return false;
+    };
+    let ends = u8x16::from_array(std::array::from_fn(|at| [front, back][at / 8][at % 8]));
+    let value = ends - u8x16::splat(b'0');
+    let is_digit = value.min(u8x16::splat(9)).simd_eq(value);
+    text.len() <= 16 && (is_digit | ends.simd_eq(u8x16::splat(b'.'))).to_bitmask() == 0xffff
+}
+
 /// Extracts the client from an address field. Some servers are set to write a forwarded-for list
 /// there, and the client is then its first entry.
 #[inline]
 pub fn client(text: &[u8]) -> &[u8] {
-    match text.contains(&b',') {
-        true => hop(text, Hop::First).unwrap_or(text),
-        false => without_any_port(text),
+    if is_shaped_like_ipv4(text) {
+        text
+    } else if text.contains(&b',') {
+        hop(text, Hop::First).unwrap_or(text)
+    } else {
+        without_any_port(text)
     }
 }
 
@@ -134,7 +152,7 @@ pub fn hop(list: &[u8], hop: Hop) -> Option<&[u8]> {
 #[inline]
 pub fn could_be_a_client(word: &[u8]) -> bool {
     let is_dotted = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
-    if word.iter().all(is_dotted) || parse(client(word)).is_some() {
+    if is_shaped_like_ipv4(word) || word.iter().all(is_dotted) || parse(client(word)).is_some() {
         return !word.is_empty();
     }
     let port_length = word
@@ -176,4 +194,21 @@ pub fn write_network(address: IpAddr, prefix: Prefix, out: &mut Vec<u8>) {
         whole => write!(out, "{whole}"),
     };
     written.expect("a Vec takes any write");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_other_byte_at_any_place_is_not_shaped_like_ipv4() {
+        for length in 1..20 {
+            for (at, byte) in (0..length).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+                let mut text = vec![b'1'; length];
+                text[at] = byte;
+                let expected = (8..=16).contains(&length) && b"0123456789.".contains(&byte);
+                assert_eq!(is_shaped_like_ipv4(&text), expected, "{text:?}");
+            }
+        }
+    }
 }
