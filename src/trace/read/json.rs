@@ -73,19 +73,34 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
         }
     }
 
-    /// Consumes a string and returns it as written, including its quotes.
-    #[inline]
-    fn string(&mut self) -> Result<&'a [u8], Flaw> {
+    /// Consumes a string, and returns whether it has an escape.
+    #[inline(always)]
+    fn string(&mut self) -> Result<bool, Flaw> {
         self.expect(b'"')?;
-        let opening = self.at - 1;
+        let mut has_an_escape = false;
         loop {
             self.at += plain_length(&self.line[self.at..]);
             match self.next_byte()? {
-                b'"' => return Ok(&self.line[opening..self.at]),
+                b'"' => return Ok(has_an_escape),
                 b'\\' => self.escape()?,
                 _ => return Err(Flaw::Malformed),
             }
+            has_an_escape = true;
         }
+    }
+
+    /// Consumes a member's name, and adds it to the path.
+    #[inline(always)]
+    fn name(&mut self) -> Result<(), Flaw> {
+        self.peek()?;
+        let opening = self.at;
+        let has_an_escape = self.string()?;
+        let name = &self.line[opening..self.at];
+        match has_an_escape {
+            true => self.path.extend_from_slice(&unquote(name)),
+            false => self.path.extend_from_slice(&name[1..name.len() - 1]),
+        }
+        Ok(())
     }
 
     #[inline]
@@ -118,8 +133,7 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
         let parent = self.path.len();
         let mut ended = self.take(b'}')?;
         while !ended {
-            let name = self.string()?;
-            self.path.extend_from_slice(&unquote(name));
+            self.name()?;
             self.expect(b':')?;
             if self.peek()? == b'{' && depth < MAX_DEPTH {
                 self.path.push(b'.');
@@ -153,7 +167,7 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip_value(&mut self, depth: usize) -> Result<(), Flaw> {
         match self.peek()? {
             b'"' => self.string().map(drop),
@@ -222,7 +236,7 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
 
 /// How many bytes come before the first quote, backslash or control character. It looks at 16 at a
 /// time.
-#[inline]
+#[inline(always)]
 fn plain_length(text: &[u8]) -> usize {
     let (chunks, rest) = text.as_chunks::<16>();
     for (index, &chunk) in chunks.iter().enumerate() {
