@@ -51,6 +51,10 @@ pub struct SetAside {
 impl Overrides {
     pub fn apply_to(&self, scenario: &mut Scenario) -> Result<SetAside> {
         let written = scenario.expectation_count();
+        let had_an_answer = scenario
+            .lesson
+            .as_ref()
+            .is_some_and(|lesson| lesson.answer.is_some());
         let books = self.books()?;
         scenario.policy_files.extend_from_slice(&self.policies);
         // Choosing algorithms changes no result of those that still run, but a lesson's answer speaks
@@ -98,11 +102,10 @@ impl Overrides {
                 expectations: written - scenario.expectation_count(),
             });
         }
-        let answer = scenario
-            .lesson
-            .as_mut()
-            .and_then(|lesson| lesson.answer.take());
-        let everything = scenario.expectation_count() > 0 || answer.is_some();
+        if let Some(lesson) = &mut scenario.lesson {
+            lesson.answer = None;
+        }
+        let everything = scenario.expectation_count() > 0 || had_an_answer;
         scenario
             .variants
             .iter_mut()

@@ -42,6 +42,8 @@ fn a_lessons_answer_is_shown_only_for_its_own_algorithms() {
         let answer = &sandbox.in_memory(arguments)["lesson"]["answer"];
         assert_eq!(answer.is_string(), is_shown, "{arguments}");
     }
+    let changed_too = sandbox.in_memory("boundary --algorithm gcra --limit 50/45s");
+    assert!(changed_too["warnings"].to_string().contains("set aside"));
 }
 
 #[test]
