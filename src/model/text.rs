@@ -1,6 +1,7 @@
 //! Formats numbers and users' text for display.
 
 use std::fmt::Write;
+use std::path::Path;
 
 /// Escapes control characters and invalid bytes, so that the text cannot act on a terminal or break
 /// XML.
@@ -30,8 +31,20 @@ pub fn shell_word(text: impl AsRef<str>) -> String {
 }
 
 /// Formats a path for a message, with unsafe characters escaped.
-pub fn path_name(path: &std::path::Path) -> String {
+pub fn path_name(path: &Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())
+}
+
+/// The folder that can be left out of an absolute path when it is shown beside `others`. Two files
+/// of one name keep their last folder, which tells them apart.
+pub fn needless_folder(
+    path: &Path,
+    mut others: impl Iterator<Item = impl AsRef<Path>>,
+) -> Option<&Path> {
+    let has_a_namesake = others
+        .any(|other| other.as_ref() != path && other.as_ref().file_name() == path.file_name());
+    let folder = path.ancestors().nth(1 + usize::from(has_a_namesake));
+    folder.filter(|_| path.is_absolute())
 }
 
 /// Shortens text to at most `most` characters. It cuts out the middle, since keys tend to differ at

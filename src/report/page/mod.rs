@@ -9,7 +9,7 @@ use self::html::{blocks, element, escaped, table, terms};
 use super::Report;
 use super::chart::Chart;
 use super::document::{Block, Table};
-use crate::model::text::path_name;
+use crate::model::text::{needless_folder, path_name};
 
 /// The style, and the script that draws a limiter, which `ratesim play` shares.
 pub const STYLE: &str = include_str!("page.css");
@@ -139,11 +139,7 @@ fn without_folders(mut page: String, paths: &[PathBuf]) -> String {
     let mut paths: Vec<&PathBuf> = paths.iter().filter(|path| path.is_absolute()).collect();
     paths.sort_by_key(|path| std::cmp::Reverse(path.as_os_str().len()));
     for &path in &paths {
-        // Two files of one name keep the last folder, which tells them apart.
-        let has_a_namesake = paths
-            .iter()
-            .any(|&other| other != path && other.file_name() == path.file_name());
-        let Some(folder) = path.ancestors().nth(1 + usize::from(has_a_namesake)) else {
+        let Some(folder) = needless_folder(path, paths.iter()) else {
             continue;
         };
         let name = path.strip_prefix(folder).unwrap_or(path);

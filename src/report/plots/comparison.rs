@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::model::text::{printable, shortened};
+use crate::model::text::{needless_folder, printable, shortened};
 use crate::report::chart::Swatch;
 use crate::report::chart::palette::colour_of;
 use crate::run::Series;
@@ -44,23 +44,16 @@ impl<'a> Comparison<'a> {
                 format!("{name}, {}", variant.book.label())
             }
             Some(name) => name,
-            None => shortened(self.without_folders(&variant.book.label()), 40),
+            None => shortened(&self.without_folders(&variant.book.label()), 40),
         }
     }
 
-    /// Cutting an absolute path short would keep its start, which says the least. The last folder
-    /// stays only if it tells two files apart.
-    fn without_folders<'l>(&self, label: &'l str) -> &'l str {
-        let file_name = Path::new(label).file_name();
-        let has_a_namesake = self.all.iter().any(|other| {
-            let other = other.variant.book.label();
-            other != label && Path::new(&other).file_name() == file_name
-        });
-        let slash = label.rmatch_indices('/').nth(has_a_namesake.into());
-        match slash.filter(|_| label.starts_with('/')) {
-            Some((slash, _)) => &label[slash + 1..],
-            None => label,
-        }
+    /// Cutting an absolute path short would keep its start, which says the least.
+    fn without_folders(&self, label: &str) -> String {
+        let path = Path::new(label);
+        let others = self.all.iter().map(|other| other.variant.book.label());
+        let name = needless_folder(path, others).and_then(|folder| path.strip_prefix(folder).ok());
+        name.unwrap_or(path).display().to_string()
     }
 
     pub fn series(&self, series: &Series) -> String {
