@@ -9,7 +9,7 @@ use toml::{Table, Value};
 
 use crate::algorithm::Algorithm;
 use crate::model::{Result, bad_input};
-use crate::rules::{Rulebook, WrittenRule};
+use crate::rules::{Rulebook, Terms};
 use crate::run::Series;
 use crate::scenario::{Scenario, Setting};
 use crate::trace::read::Source;
@@ -74,7 +74,13 @@ pub fn scenario_text(
     top.insert("format".into(), 1.into());
     top.insert("seed".into(), number(moved.seed));
     write_traffic(&mut top, moved, flags)?;
-    write_policy([&mut top, &mut variant], moved, given, flags)?;
+    write_policy(
+        [&mut top, &mut variant],
+        moved,
+        &result.set.terms,
+        given,
+        flags,
+    )?;
 
     let expected = inside(inside(&mut variant, "expect"), result.algorithm.name());
     expected.insert("rejected".into(), number(result.audit.rejected));
@@ -123,6 +129,7 @@ fn write_traffic(top: &mut Table, scenario: &Scenario, flags: &Flags) -> Result<
 fn write_policy(
     [top, variant]: [&mut Table; 2],
     moved: &Scenario,
+    terms: &[Terms],
     given: &Rulebook,
     flags: &Flags,
 ) -> Result<()> {
@@ -149,11 +156,9 @@ fn write_policy(
         let algorithm = moved.variants[0].algorithms[0];
         policy.insert("algorithms".into(), algorithm.name().into());
     }
-    let has_sub_windows = |rule: &WrittenRule| {
-        rule.algorithm.unwrap_or(moved.variants[0].algorithms[0]) == Algorithm::SubWindow
-    };
-    let are_alike = |rule: &WrittenRule| rule.policy.sub_windows == lead.policy.sub_windows;
-    if book.rules().iter().any(has_sub_windows) && book.rules().iter().all(are_alike) {
+    let has_sub_windows = |terms: &Terms| terms.algorithm == Algorithm::SubWindow;
+    let is_like_the_lead = |terms: &Terms| terms.policy.sub_windows == lead.policy.sub_windows;
+    if terms.iter().any(has_sub_windows) && terms.iter().all(is_like_the_lead) {
         policy.insert("sub_windows".into(), number(lead.policy.sub_windows));
     }
     if let Some(file) = &flags.policy_file {
