@@ -3,7 +3,6 @@
 
 use std::ops::Range;
 
-use crate::algorithm::Kind;
 use crate::audit::{Audit, Scratch, Served, peak, peak_above};
 use crate::model::{Micros, Policy};
 use crate::rules::Rule;
@@ -41,7 +40,7 @@ impl Reaches {
 /// A key is *calm* if the limit is out of its reach. Every algorithm without a queue serves such a
 /// key's requests as they arrive, so one audit of it does for them all.
 pub fn shares_calm_keys(rule: &Rule) -> bool {
-    rule.algorithm.info().kind != Kind::Queue
+    !rule.algorithm.queues()
 }
 
 /// Adds the calm keys to `audit`, and says for each key whether it is one.
