@@ -48,10 +48,6 @@ impl Detail {
     pub fn grid_for(self, facts: &Facts, window: Micros) -> Grid {
         self.grid().unwrap_or_else(|| Grid::covering(facts, window))
     }
-
-    pub fn measures_memory(self) -> bool {
-        matches!(self, Self::Full(_))
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

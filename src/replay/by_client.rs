@@ -115,11 +115,7 @@ pub fn audit_each_client(
     let sets: Vec<_> = selectors.iter().map(|selector| selector.set).collect();
     let overflow = SetAudit::overflow(clients.budget, &sets);
     let new_audit = |set: usize| SetAudit::new(sets[set], detail, &overflow);
-    let new_footprint = || {
-        detail
-            .measures_memory()
-            .then(|| Footprint::new(&instants, 1))
-    };
+    let new_footprint = || Footprint::if_wanted(detail, &instants);
     let new_worker = |set: usize| Worker {
         replay: ClientReplay::new(&selectors[set], new_footprint()),
         auditor: ColumnAuditor::new(&selectors[set], KeyColumn::Clients, new_audit(set)),

@@ -126,10 +126,7 @@ impl Job<'_> {
     fn new_tally(&self, rule: &Rule) -> Tally<'_> {
         Tally {
             audit: self.new_audit(rule),
-            footprint: self
-                .detail
-                .measures_memory()
-                .then(|| Footprint::new(&self.instants, 1)),
+            footprint: Footprint::if_wanted(self.detail, &self.instants),
         }
     }
 

@@ -3,7 +3,7 @@
 
 use crate::algorithm::in_flight::InFlight;
 use crate::algorithm::{KeyState, Limiter};
-use crate::audit::{Gauge, Instants};
+use crate::audit::{Detail, Gauge, Instants};
 use crate::model::{Micros, Policy};
 use crate::rules::{Account, Change, Claim, Terms};
 
@@ -57,6 +57,11 @@ impl<'a> Footprint<'a> {
             copies,
             learns_ends_later: false,
         }
+    }
+
+    /// Makes one machine's footprint, if this much detail includes the memory.
+    pub fn if_wanted(detail: Detail, instants: &'a Instants) -> Option<Self> {
+        matches!(detail, Detail::Full(_)).then(|| Self::new(instants, 1))
     }
 
     /// Accounts for the memory that a charge takes. Call it just after `state` was charged.

@@ -209,9 +209,7 @@ pub(super) fn through_outcomes(
     detail: Detail,
 ) -> Result<Measured> {
     let instants = Instants::new(&clients.instants);
-    let mut footprint = detail
-        .measures_memory()
-        .then(|| Footprint::new(&instants, 1));
+    let mut footprint = Footprint::if_wanted(detail, &instants);
     let mut verdicts = Verdicts::default();
     let queues = set.queues();
     let wanted = Wanted {

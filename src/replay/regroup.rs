@@ -136,7 +136,7 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
             .collect())
     }
 
-    /// Fetches scattered outcomes in a loop of their own, so that the cache misses overlap.
+    /// Fetches scattered outcomes. Collect them before use, so that the cache misses overlap.
     fn gather(&self, rows: &[u32]) -> impl Iterator<Item = O::Stored> {
         rows.iter().map(|&row| self.outcomes.of_row(row as usize))
     }
