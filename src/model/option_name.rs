@@ -50,6 +50,7 @@ word_enum! {
         Time = "time",
         TimeFormat = "time-format",
         TimeIsEnd = "time-is-end",
+        TimeIsStart = "time-is-start",
         TimeUnit = "time-unit",
         Timeout = "timeout",
         Timezone = "timezone",

@@ -119,6 +119,8 @@ fn write_traffic(top: &mut Table, scenario: &Scenario, flags: &Flags) -> Result<
         table.insert("lookup".into(), lookups.collect::<Result<Vec<_>>>()?.into());
         table.retain(|key, value| match key {
             "no_key" => options.no_key,
+            "time_is_end" => options.time_is_end,
+            "time_is_start" => options.time_is_start,
             "key" | "forwarded" | "prefix" => !options.no_key,
             _ => value.as_array().is_none_or(|list| !list.is_empty()),
         });

@@ -41,10 +41,21 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
     }
     if reading.seems_to_log_the_end {
         warnings.push(message![
-            "each time is taken as a request's start, but nginx, Caddy, IIS and CloudFront log its \
-             end. For such a log, give ",
-            OptionName::TimeIsEnd
+            "each time is taken for a request's arrival, but this log may give its end, as nginx \
+             does. If so, give ",
+            OptionName::TimeIsEnd,
+            " and ",
+            OptionName::DurationUnit,
+            "; if not, give ",
+            OptionName::TimeIsStart
         ]);
+    }
+    if reading.without_duration > 0 {
+        warnings.push(message![format!(
+            "{} of {} had no duration to take off, so their logged end is taken for their arrival",
+            count(reading.without_duration),
+            plural(reading.requests, "request")
+        )]);
     }
     if reading.has_coarse_ends {
         warnings.push(

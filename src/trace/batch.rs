@@ -8,6 +8,8 @@ pub const MAX_KEY_BYTES: usize = 16 * 1024;
 #[derive(Default)]
 pub struct Batch {
     pub(super) times: Vec<Micros>,
+    /// The times as a log wrote them. This stays empty unless `times` are worked out from them.
+    pub(super) logged_times: Vec<Micros>,
     /// This stays empty as long as every cost is 1.
     pub(super) costs: Vec<u64>,
     pub(super) keys: Names,
@@ -32,12 +34,22 @@ impl Batch {
         self.extras.hash_keys();
     }
 
+    /// The times that a clock gave, before any duration was taken off.
+    pub(super) fn clock_readings(&self) -> &[Micros] {
+        if self.logged_times.is_empty() {
+            &self.times
+        } else {
+            &self.logged_times
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.times.len()
     }
 
     pub fn clear(&mut self) {
         self.times.clear();
+        self.logged_times.clear();
         self.costs.clear();
         self.keys.clear();
         self.extras.clear();

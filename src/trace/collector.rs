@@ -304,7 +304,7 @@ impl Collector {
         facts.out_of_order += late;
         while facts.tick > MICROSECOND
             && batch
-                .times
+                .clock_readings()
                 .iter()
                 .any(|time| !time.is_multiple_of(facts.tick))
         {

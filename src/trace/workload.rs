@@ -24,7 +24,7 @@ pub struct Facts {
     pub start: Micros,
     pub end: Micros,
     /// The resolution of the trace's clock: the largest power of ten, up to a second, that divides
-    /// every time.
+    /// every logged time.
     pub tick: Micros,
     /// How many requests follow one with a later time in the input.
     pub out_of_order: u64,

@@ -92,20 +92,22 @@ fn a_generated_trace_keeps_its_durations() {
 }
 
 #[test]
-fn a_log_of_ends_is_doubted_until_the_durations_are_taken_off() {
-    // Both requests came at 1 s, though they were logged at 2 s and 4 s.
+fn apaches_directives_each_have_their_own_unit() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "t.csv",
-        "msec,ip,request_time\n2,192.0.2.1,1\n4,192.0.2.1,3\n",
-    );
-    let run = |flag| sandbox.in_memory(&format!("t.csv --limit 9/1s --workers 1 --queue 0 {flag}"));
-    let (as_logged, shifted) = (run(""), run("--time-is-end"));
-    assert_eq!(as_logged["results"][0]["upstream"]["dropped"], 0);
-    assert_eq!(shifted["results"][0]["upstream"]["dropped"], 1);
-    assert!(as_logged["warnings"].to_string().contains("--time-is-end"));
-    assert!(!shifted["warnings"].to_string().contains("--time-is-end"));
-    assert!(shifted["warnings"].to_string().contains("whole seconds"));
+    for (directive, value) in [
+        ("%T", 2),
+        ("%{s}T", 2),
+        ("%{ms}T", 2000),
+        ("%{us}T", 2_000_000),
+        ("%D", 2_000_000),
+    ] {
+        sandbox.write(
+            "a.log",
+            format!("192.0.2.1 [04/Mar/2026:12:00:00 +0000] {value}\n"),
+        );
+        let input = format!("a.log --log-format '%h %t {directive}'");
+        assert_eq!(longest(&sandbox, &input), 2_000_000, "{directive}");
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The program as users run it, with real Redis, Memcached, nginx and Chromium. `tests/run.sh` installs them.
 
+mod arrivals;
 mod bad_input;
 mod compatibility;
 mod concurrent;

@@ -6,7 +6,6 @@ use super::Verify;
 use crate::cli::console::Console;
 use crate::cli::input::load_wanting;
 use crate::cli::one_limiter::FLEET_LEFT_OUT;
-use crate::model::time::SECOND;
 use crate::model::{Result, Span, bad_input};
 use crate::report::views;
 use crate::verify::log::{self, Allowance, StatusField};
@@ -19,7 +18,7 @@ pub struct LogArgs {
     #[arg(long, value_name = "FIELD")]
     status_field: Option<String>,
     /// How long after its arrival a request may have been stamped; 0 if the log has arrival times
-    /// [default: 1s]
+    /// [default: 1s, or 10ms once durations are taken off]
     #[arg(long, value_name = "SPAN")]
     lag: Option<Span>,
     /// Let the log match if coarse or late times could explain every difference
@@ -50,10 +49,13 @@ impl Verify {
         let mut loaded = load_wanting(&scenario, wants, budget, console)?;
         // Other commands warn of a log that has refusals in it, but here they are the point.
         loaded.reading.status_429 = 0;
-        let allowance = Allowance {
-            lag: self.log.lag.map_or(SECOND, |Span(lag)| lag),
-            excuses_timing: self.log.allow_timing,
-        };
+        let reading = &loaded.reading;
+        let are_arrivals = !reading.has_times_as_logged && reading.without_duration == 0;
+        let allowance = Allowance::new(
+            self.log.lag.map(|Span(lag)| lag),
+            are_arrivals,
+            self.log.allow_timing,
+        );
         let logged = field.read(&loaded.workload, variant)?;
         let verdict = log::verify(&loaded.workload, variant, logged, allowance, console)?;
         let mut report = views::verify_log(&scenario, &loaded, &field, &verdict)?;

@@ -5,12 +5,14 @@ use std::ops::Range;
 use memchr::{memchr, memchr_iter, memchr2};
 
 use super::address;
+use super::duration::without_label;
 
 pub const COMBINED_FIELDS: &[&str] = &[
     "ip", "ident", "user", "time", "request", "status", "bytes", "referer", "agent", "extra1",
     "extra2", "extra3", "extra4", "extra5", "extra6", "extra7", "extra8", "vhost",
 ];
 
+const FIRST_EXTRA: usize = 9;
 const VHOST: usize = COMBINED_FIELDS.len() - 1;
 
 /// Whether a field without quotes may be a list such as `a, b`.
@@ -160,6 +162,29 @@ pub fn is_combined(line: &[u8]) -> bool {
         is_dated |= column == 3 && value.contains(&b':') && super::dates::looks_like_time(value);
     });
     is_dated
+}
+
+/// Finds nginx's `$request_time` among the fields after the user agent, where ingress-nginx and many
+/// sites put it. It is known by its three decimals, and comes before any time of the upstream's.
+pub fn request_time_column(lines: &[&[u8]]) -> Option<usize> {
+    let is_a_request_time = |value: &[u8]| match without_label(value) {
+        [whole @ .., b'.', a, b, c] => {
+            (1..=6).contains(&whole.len()) && whole.iter().chain([a, b, c]).all(u8::is_ascii_digit)
+        }
+        _ => false,
+    };
+    let mut present = [0; VHOST];
+    let mut fitting = [0; VHOST];
+    for line in lines {
+        split_combined(line, VHOST, |column, value| {
+            if (FIRST_EXTRA..VHOST).contains(&column) {
+                present[column] += 1;
+                fitting[column] += usize::from(is_a_request_time(value));
+            }
+        });
+    }
+    // A few lines may be damaged.
+    (FIRST_EXTRA..VHOST).find(|&column| 10 * fitting[column] > 9 * present[column])
 }
 
 #[cfg(test)]

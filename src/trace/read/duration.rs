@@ -1,36 +1,17 @@
 //! Which field says how long a request took, and in what unit.
 
+use jiff::SignedDuration;
+
 use super::dates::TimeUnit::{self, Microseconds, Milliseconds, Nanoseconds, Seconds};
 use super::fields::Field;
-use super::layout::{Cells, FileLayout};
-use super::names::{folded, stem_and_unit, unit_in_name};
+use super::layout::{Cells, FileLayout, Syntax};
+use super::names::{folded, same_name, stem_and_unit, unit_in_name};
 use super::numbers::{self, Flaw};
 use super::options::ReadOptions;
 use super::slots::{Slots, Used};
 use crate::model::text::{listed, quoted};
 use crate::model::time::MAX_DURATION;
 use crate::model::{Message, Micros, OptionName, Result, bad_input, message};
-
-/// Each log format's own field, folded, and its unit.
-const OF_FORMATS: &[(&str, &str, TimeUnit)] = &[
-    ("alb", "targetprocessingtime", Seconds),
-    ("elb", "backendprocessingtime", Seconds),
-    ("s3", "totaltime", Milliseconds),
-    ("haproxy", HAPROXY_TIMERS, Milliseconds),
-    ("envoy", "duration", Milliseconds),
-    ("envoy-json", "duration", Milliseconds),
-    ("caddy", "duration", Seconds),
-    ("traefik", "duration", Nanoseconds),
-    ("cloudflare", "originresponsedurationms", Milliseconds),
-    ("kong", "latenciesrequest", Milliseconds),
-    ("google", "httprequestlatency", Seconds),
-    ("api-gateway", "responselatency", Milliseconds),
-    ("cloudfront", "timetaken", Seconds),
-    ("w3c", "timetaken", Seconds),
-    ("har", "time", Milliseconds),
-    ("jmeter", "elapsed", Milliseconds),
-];
-const HAPROXY_TIMERS: &str = "timers";
 
 /// The names that any file may use, perhaps with a unit after them. The first that is there counts.
 const USUAL_NAMES: &[&str] = &[
@@ -41,32 +22,30 @@ const USUAL_NAMES: &[&str] = &[
     "elapsed",
 ];
 
-/// These formats give the time at which a request ended, as nginx's own do.
-const LOG_THE_END: &[&str] = &["nginx-json", "caddy", "w3c", "cloudfront"];
-
 pub struct DurationField {
     pub field: Used,
     unit: TimeUnit,
+    form: Form,
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    Number,
     /// HAProxy writes several timers with slashes between them, of which the last is the total.
-    is_last_of_a_list: bool,
-    /// Whether the file's times seem to be those at which the requests ended.
-    pub seems_to_log_the_end: bool,
+    LastOfTimers,
+    /// nginx lists a time for each upstream that it tried, as in `0.250, 0.010 : 0.005`.
+    SumOfUpstreams,
 }
 
 /// The unit in which this format writes the field, if that is its own field for durations.
-fn unit_in_format(layout: &FileLayout, field: &str) -> Option<TimeUnit> {
-    let own = (layout.format?.name, &*folded(field));
-    let &(.., unit) = OF_FORMATS
-        .iter()
-        .find(|&&(format, name, _)| (format, name) == own)?;
-    // The W3C's draft asks for seconds, but IIS writes milliseconds. It alone logs these fields.
-    let is_of_iis = |name: &String| ["s-ip", "s-sitename", "sc-win32-status"].contains(&&**name);
-    Some(
-        match own.0 == "w3c" && layout.fields.iter().any(is_of_iis) {
-            true => Milliseconds,
-            false => unit,
-        },
-    )
+pub fn unit_in_format(layout: &FileLayout, field: &str) -> Option<TimeUnit> {
+    let mut own = layout.format?.durations.iter();
+    let &(_, unit) = own.find(|(name, _)| same_name(name, field))?;
+    // The W3C's draft asks for seconds, but IIS writes milliseconds.
+    if matches!(&layout.syntax, Syntax::W3c(directives) if directives.are_of_iis()) {
+        return Some(Milliseconds);
+    }
+    Some(unit)
 }
 
 /// A duration's name may also end as `duration_msec` and `latencyMS` do, which a time's may not:
@@ -95,6 +74,9 @@ fn usual_field(layout: &FileLayout) -> Result<Option<Field>> {
             .filter(|name| stem_and_unit(name).0 == *usual)
             .collect()
     };
+    if let Some(column) = layout.request_time_column {
+        return Ok(Some(layout.whole(column)));
+    }
     let mut groups = std::iter::once(own).chain(USUAL_NAMES.iter().map(named));
     match groups.find(|group| !group.is_empty()).as_deref() {
         None => Ok(None),
@@ -118,21 +100,30 @@ impl DurationField {
             Some(name) => Some(slots.require(name, OptionName::Duration)?),
             None => usual_field(layout)?,
         };
-        let Some(field) = field else { return Ok(None) };
+        Ok(field.map(|field| Self::new(layout, field, options.duration_unit, slots)))
+    }
+
+    /// Without a `unit`, the log's format or the field's name gives one.
+    pub fn new(
+        layout: &FileLayout,
+        field: Field,
+        unit: Option<TimeUnit>,
+        slots: &mut Slots,
+    ) -> Self {
         let own_unit = unit_in_format(layout, &field.name);
-        let unit = options
-            .duration_unit
-            .or(own_unit)
-            .or(unit_of_name(&field.name));
-        let logs_the_end = layout
-            .format
-            .is_some_and(|format| LOG_THE_END.contains(&format.name));
-        Ok(Some(Self {
-            unit: unit.unwrap_or(Seconds),
-            is_last_of_a_list: own_unit.is_some() && field.name == HAPROXY_TIMERS,
-            seems_to_log_the_end: logs_the_end || field.name == "request_time",
+        let form = match field.name.as_str() {
+            "timers" if own_unit.is_some() => Form::LastOfTimers,
+            "upstream_response_time" => Form::SumOfUpstreams,
+            _ => Form::Number,
+        };
+        Self {
+            unit: unit
+                .or(own_unit)
+                .or(unit_of_name(&field.name))
+                .unwrap_or(Seconds),
+            form,
             field: slots.take(field),
-        }))
+        }
     }
 
     pub fn lacking(why: impl Into<Message>) -> Message {
@@ -150,17 +141,33 @@ impl DurationField {
             Microseconds => "microseconds",
             Nanoseconds => "nanoseconds",
         };
-        format!("duration {} in {unit}", quoted(&self.field.name))
+        format!("{} in {unit}", quoted(&self.field.name))
     }
 
     pub fn read(&self, layout: &FileLayout, cells: &Cells) -> Result<Micros, Message> {
-        let text = self.field.require(cells)?.trim_ascii();
-        let mut number = text;
-        if self.is_last_of_a_list {
-            number = text.rsplit(|&byte| byte == b'/').next().unwrap_or(text);
+        let text = self.field.require(cells)?;
+        let text = text.trim_ascii();
+        let read = |number: &[u8]| self.read_number(layout, number.trim_ascii(), text);
+        match self.form {
+            Form::Number => read(without_label(text)),
+            Form::LastOfTimers => read(text.rsplit(|&byte| byte == b'/').next().unwrap_or(text)),
+            Form::SumOfUpstreams => text
+                .split(|byte| b",:".contains(byte))
+                .try_fold(Micros::ZERO, |total, number| {
+                    Ok(MAX_DURATION.min(total + read(number)?))
+                }),
         }
+    }
+
+    /// `text` is the whole cell, for an error to show.
+    fn read_number(
+        &self,
+        layout: &FileLayout,
+        number: &[u8],
+        text: &[u8],
+    ) -> Result<Micros, Message> {
         // A server writes these for a request that it never passed on.
-        if layout.format.is_some() && matches!(number, b"-" | b"-1") {
+        if layout.is_access_log() && matches!(number, b"-" | b"-1") {
             return Ok(Micros::ZERO);
         }
         let (number, unit) = split_unit(number).unwrap_or((number, self.unit));
@@ -174,7 +181,10 @@ impl DurationField {
                 "has a mark that may be for thousands or for decimals. Write a point".into()
             }
             Err(_) if text.is_empty() => return Err(self.field.absent("empty")),
-            Err(_) => "is not a duration. Write a number from 0".into(),
+            Err(_) => match in_several_units(text) {
+                Some(duration) => return Ok(duration),
+                None => "is not a duration. Write a number from 0".into(),
+            },
         };
         Err(self.field.wrong(text, problem))
     }
@@ -192,4 +202,22 @@ fn split_unit(text: &[u8]) -> Option<(&[u8], TimeUnit)> {
     units
         .into_iter()
         .find_map(|(word, unit)| Some((text.strip_suffix(word.as_bytes())?.trim_ascii_end(), unit)))
+}
+
+/// Reads a duration as Go writes a long one, such as `1m2.5s`.
+fn in_several_units(text: &[u8]) -> Option<Micros> {
+    let text = str::from_utf8(text)
+        .ok()
+        .filter(|text| text.ends_with('s'))?;
+    let duration: SignedDuration = text.parse().ok()?;
+    let micros = Micros(duration.as_micros().try_into().ok()?);
+    (micros <= MAX_DURATION).then_some(micros)
+}
+
+/// Takes off the label that many nginx logs put before `$request_time`.
+pub fn without_label(text: &[u8]) -> &[u8] {
+    let unlabelled = text
+        .strip_prefix(b"rt=")
+        .or(text.strip_prefix(b"request_time="));
+    unlabelled.unwrap_or(text)
 }

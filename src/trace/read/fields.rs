@@ -254,7 +254,7 @@ impl Part {
 }
 
 impl FileLayout {
-    fn whole(&self, column: usize) -> Field {
+    pub fn whole(&self, column: usize) -> Field {
         let name = self.fields[column].clone();
         let part = if may_hold_an_address(&name) {
             Part::Address

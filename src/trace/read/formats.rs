@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::dates::TimeUnit::{self, Milliseconds, Nanoseconds, Seconds};
 use crate::model::parse::deserialize_from_text;
 use crate::model::text::quoted;
 use crate::model::{Error, Result, bad_input};
@@ -14,6 +15,11 @@ pub struct LogFormat {
     pub form: Form,
     /// The time is the first of these fields that holds dates, or else the field with a usual name.
     pub time: &'static [&'static str],
+    /// The time fields that say when a request ended. Any other says when it arrived.
+    pub ends: &'static [&'static str],
+    /// The format's own field for how long a request took, and its unit. The first that a file has
+    /// counts.
+    pub durations: &'static [(&'static str, TimeUnit)],
     pub client: Client,
     /// The filters that a record must pass to be a request at all.
     pub requests: &'static [&'static str],
@@ -51,9 +57,14 @@ const USUAL: LogFormat = LogFormat {
     title: "",
     form: Form::Combined,
     time: &[],
+    ends: &[],
+    durations: &[],
     client: Client::Address,
     requests: &[],
 };
+
+/// nginx's variables for the time. It writes a line when the request ends.
+pub const NGINX_TIMES: &[&str] = &["msec", "time_iso8601", "time_local"];
 
 const NOT_ENVOYS_TCP: &[&str] = &["request!=- - -"];
 
@@ -69,6 +80,8 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         title: "W3C extended log",
         form: Form::W3c,
         time: &["timestamp(ms)", "time", "time-local"],
+        ends: &["timestamp(ms)", "time", "time-local"],
+        durations: &[("time-taken", Seconds), ("TimeTakenMS", Milliseconds)],
         ..USUAL
     },
     LogFormat {
@@ -83,8 +96,10 @@ pub const LOG_FORMATS: &[LogFormat] = &[
                  \"$actions_executed\"",
             known_by: "request",
         },
-        // `time` is when the response was sent. The oldest logs have nothing else.
+        // The oldest logs have only `time`.
         time: &["request_creation_time", "time"],
+        ends: &["time"],
+        durations: &[("target_processing_time", Seconds)],
         ..USUAL
     },
     LogFormat {
@@ -97,6 +112,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
                  $ssl_cipher $ssl_protocol",
             known_by: "request",
         },
+        durations: &[("backend_processing_time", Seconds)],
         ..USUAL
     },
     LogFormat {
@@ -110,6 +126,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
                  $tls_version ",
             known_by: "operation",
         },
+        durations: &[("total_time", Milliseconds)],
         // S3 also logs its own housekeeping, and each part of a copy or of a batch.
         requests: &[r"operation!~^(S3\.|BATCH\.|REST\.COPY\.(OBJECT|PART)_GET)"],
         ..USUAL
@@ -123,6 +140,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
                    $captures\"$request\"",
             known_by: "queues",
         },
+        durations: &[("timers", Milliseconds)],
         ..USUAL
     },
     LogFormat {
@@ -139,6 +157,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
             known_by: "downstream_remote_address",
         },
         requests: NOT_ENVOYS_TCP,
+        durations: &[("duration", Milliseconds)],
         ..USUAL
     },
     LogFormat {
@@ -152,6 +171,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         },
         client: Client::Forwarded,
         requests: NOT_ENVOYS_TCP,
+        durations: &[("duration", Milliseconds)],
         ..USUAL
     },
     LogFormat {
@@ -181,6 +201,8 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         name: "caddy",
         title: "Caddy's log",
         form: Form::Json(&["request.client_ip|request.remote_ip|request.remote_addr"]),
+        ends: &["ts"],
+        durations: &[("duration", Seconds), ("latency", Seconds)],
         // Caddy's other loggers repeat a request that its access log has too.
         requests: &[r"logger!~^http\.(log\.error|handlers)"],
         ..USUAL
@@ -189,24 +211,39 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         name: "traefik",
         title: "Traefik's log",
         form: Form::Json(&["ClientHost"]),
+        time: &["StartUTC", "StartLocal"],
+        ends: &["time"],
+        durations: &[("Duration", Nanoseconds)],
         ..USUAL
     },
     LogFormat {
         name: "cloudflare",
         title: "Cloudflare's log",
         form: Form::Json(&["ClientIP"]),
+        durations: &[("OriginResponseDurationMs", Milliseconds)],
         ..USUAL
     },
     LogFormat {
         name: "nginx-json",
         title: "a log with nginx's names",
         form: Form::Json(&["remote_addr"]),
+        ends: &[
+            "msec",
+            "time_iso8601",
+            "time_local",
+            "time",
+            "timestamp",
+            "ts",
+            "datetime",
+            "date",
+        ],
         ..USUAL
     },
     LogFormat {
         name: "envoy-json",
         title: "Envoy's log",
         form: Form::Json(&["downstream_remote_address"]),
+        durations: &[("duration", Milliseconds)],
         ..USUAL
     },
     LogFormat {
@@ -214,6 +251,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         title: "Kong's log",
         form: Form::JsonOrTable(&["started_at", "client_ip", "request.uri"]),
         time: &["started_at"],
+        durations: &[("latencies.request", Milliseconds)],
         ..USUAL
     },
     LogFormat {
@@ -221,6 +259,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         title: "Google Cloud's request log",
         form: Form::JsonOrTable(&["httpRequest.remoteIp"]),
         time: &["timestamp"],
+        durations: &[("httpRequest.latency", Seconds)],
         ..USUAL
     },
     LogFormat {
@@ -232,6 +271,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
             "requestId|httpMethod|routeKey",
         ]),
         time: &["requestTimeEpoch", "requestTime"],
+        durations: &[("responseLatency", Milliseconds)],
         ..USUAL
     },
     LogFormat {
@@ -242,6 +282,8 @@ pub const LOG_FORMATS: &[LogFormat] = &[
             "x-edge-location|x-edge-request-id|timestamp(ms)|cs-uri-stem",
         ]),
         time: &["timestamp(ms)", "time", "timestamp"],
+        ends: &["timestamp(ms)", "time", "timestamp"],
+        durations: &[("time-taken", Seconds)],
         ..USUAL
     },
     LogFormat {
@@ -250,13 +292,16 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         form: Form::Json(&["startedDateTime", "request.url"]),
         // A HAR entry's `time` is how long the request took, not when it began.
         time: &["startedDateTime"],
+        durations: &[("time", Milliseconds)],
         client: Client::One("a browser"),
         requests: &["request.url!~^(data|blob):"],
+        ..USUAL
     },
     LogFormat {
         name: "jmeter",
         title: "JMeter's results",
         form: Form::JsonOrTable(&["timeStamp", "elapsed", "label"]),
+        durations: &[("elapsed", Milliseconds)],
         // A transaction is a row that sums up the requests before it.
         requests: &["responseMessage!~^Number of samples in transaction"],
         client: Client::One("a load test"),
@@ -277,6 +322,7 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         time: &["data.time"],
         client: Client::One("a load test"),
         requests: &["type=Point", "metric=http_reqs"],
+        ..USUAL
     },
 ];
 

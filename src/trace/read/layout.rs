@@ -31,6 +31,10 @@ pub struct FileLayout {
     pub time_format: Option<String>,
     /// The unit that a row under the header gives for its times.
     pub time_unit: Option<TimeUnit>,
+    /// Whether a pasted format says that its time is the request's end.
+    pub time_is_end: Option<bool>,
+    /// The column after the user agent that holds nginx's `$request_time`, in a combined log.
+    pub request_time_column: Option<usize>,
 }
 
 pub enum Syntax {
@@ -124,6 +128,8 @@ impl FileLayout {
             zone: None,
             time_format: None,
             time_unit: None,
+            time_is_end: None,
+            request_time_column: None,
         }
     }
 

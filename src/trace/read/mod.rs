@@ -6,6 +6,7 @@
 
 mod access_log;
 mod address;
+mod arrival;
 mod blocks;
 mod dates;
 mod delimited;
@@ -32,6 +33,7 @@ mod plan;
 mod reading;
 mod recognise;
 mod rows;
+mod sample;
 mod selection;
 mod slots;
 mod source;
@@ -182,7 +184,8 @@ fn read_one(
         }
         blocks.skip(rows_start);
         pipeline::read_rows(&mut blocks, &plan, collector, reading)?;
-        reading.seems_to_log_the_end |= plan.doubts_the_start;
+        reading.seems_to_log_the_end |= plan.arrival.is_in_doubt;
+        reading.has_times_as_logged |= plan.arrival.is_as_logged();
         reading.has_coarse_ends |= plan.has_coarse_ends;
         reading.sole_sender = reading.sole_sender.or(plan.sole_sender);
         reading.expects_several_keys |= plan.expects_several_keys();

@@ -25,8 +25,11 @@ macro_rules! with_reading_options {
             duration: Option<String> = "FIELD",
             /// The unit of a duration [default: by the log's format or the field's name, else s]
             duration_unit: Option<TimeUnit> = "UNIT",
-            /// The time is when a request ended, so take its duration off
+            /// The time is when a request ended, so take its duration off [default: for logs that
+            /// are known to give the end, such as nginx's]
             time_is_end: bool,
+            /// The time is when a request arrived, whatever the log's format
+            time_is_start: bool,
             /// Keep only the rows where FIELD=VALUE, FIELD~REGEX or 'FIELD in A,B', whose items may
             /// be CIDR ranges. !=, !~ and !in are their opposites. Repeat it for more
             filters as "where": Vec<Filter> = "FILTER",

@@ -78,6 +78,8 @@ impl ReadOptions {
         let filters = [&self.filters.0[..], &later.filters.0[..]].concat();
         self.replace_those_given(later);
         self.filters = OneOrMany(filters);
+        self.time_is_end &= !later.time_is_start;
+        self.time_is_start &= !later.time_is_end;
         // Having no key and naming one exclude each other, and the later choice wins.
         if later.no_key {
             self.key = OneOrMany::default();
@@ -127,6 +129,12 @@ impl ReadOptions {
                 " is for numbers and ",
                 OptionName::TimeFormat,
                 " for dates: give one"
+            ]
+        } else if self.time_is_end && self.time_is_start {
+            message![
+                OptionName::TimeIsEnd,
+                " cannot go with ",
+                OptionName::TimeIsStart
             ]
         } else if self.time.0.len() > 2 {
             message![

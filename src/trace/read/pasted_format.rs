@@ -12,6 +12,9 @@ pub struct PastedFormat {
     pub(super) template: Template,
     /// The `strftime` pattern of the time field, if the format gives one.
     pub(super) time_format: Option<String>,
+    /// Whether the time is the request's end. For nginx this is `None`, since the name of the
+    /// variable tells.
+    pub(super) time_is_end: Option<bool>,
 }
 
 impl FromStr for PastedFormat {
@@ -21,25 +24,24 @@ impl FromStr for PastedFormat {
         let text = text.trim();
         let names_a_variable =
             |after: &str| after.starts_with(|c: char| c.is_ascii_alphabetic() || c == '{');
-        let (pieces, time_format) = match text.split('$').skip(1).any(names_a_variable) {
-            true => (
-                pieces_of(&text.replace("$uri$is_args$args", "$request_uri")),
-                None,
-            ),
-            false => apache_pieces(&text.replace("%U%q", "%{request_uri}x"))?,
+        let format = if text.split('$').skip(1).any(names_a_variable) {
+            let text = text.replace("$uri$is_args$args", "$request_uri");
+            Self {
+                template: Template::new(pieces_of(&text)),
+                time_format: None,
+                time_is_end: None,
+            }
+        } else {
+            of_apache(&text.replace("%U%q", "%{request_uri}x"))?
         };
-        let template = Template::new(pieces);
-        if template.names().is_empty() {
+        if format.template.names().is_empty() {
             return Err(bad_input!(
                 "{} has no field such as $remote_addr or %h. Give the format itself, not its \
                  name, and in single quotes so that the shell leaves it alone",
                 quoted(pasted)
             ));
         }
-        Ok(Self {
-            template,
-            time_format,
-        })
+        Ok(format)
     }
 }
 
@@ -163,9 +165,8 @@ const APACHE_LETTERS: &[(char, &str)] = &[
     ('X', "connection_status"),
 ];
 
-/// Parses an Apache format into pieces. Also returns the time's `strftime` pattern, if the format
-/// has a custom one.
-fn apache_pieces(text: &str) -> Result<(Vec<Piece>, Option<String>)> {
+/// Parses Apache's `LogFormat`.
+fn of_apache(text: &str) -> Result<PastedFormat> {
     let mut pieces = Vec::new();
     let mut time = TimeParts::default();
     let mut rest = text;
@@ -196,6 +197,7 @@ fn apache_pieces(text: &str) -> Result<(Vec<Piece>, Option<String>)> {
             'C' => pieces.push(named("cookie_")),
             'e' | 'n' | 'x' => pieces.push(named("")),
             'a' if argument == "c" => pieces.push(Piece::field("realip_remote_addr")),
+            'T' if matches!(argument, "ms" | "us") => pieces.push(named("request_time_")),
             'p' if argument == "remote" => pieces.push(Piece::field("remote_port")),
             _ => match APACHE_LETTERS.iter().find(|&&(known, _)| known == letter) {
                 Some((_, name)) => pieces.push(Piece::field(name)),
@@ -209,7 +211,11 @@ fn apache_pieces(text: &str) -> Result<(Vec<Piece>, Option<String>)> {
         }
     }
     pieces.push(Piece::Fixed(rest.into()));
-    Ok((pieces, Some(time.format).filter(|_| time.is_a_date)))
+    Ok(PastedFormat {
+        template: Template::new(pieces),
+        time_format: time.is_a_date.then_some(time.format),
+        time_is_end: Some(time.is_the_end),
+    })
 }
 
 /// Apache writes a finer time as several directives in a row, as in `%{%T}t.%{msec_frac}t`. They
@@ -218,6 +224,8 @@ fn apache_pieces(text: &str) -> Result<(Vec<Piece>, Option<String>)> {
 struct TimeParts {
     format: String,
     is_a_date: bool,
+    /// Apache logs a request's arrival, unless the directive starts with `end:`.
+    is_the_end: bool,
     /// The field's place among the pieces, once it has one.
     place: Option<usize>,
 }
@@ -225,6 +233,7 @@ struct TimeParts {
 impl TimeParts {
     /// `fixed` is the text between this directive and the one before it.
     fn add(&mut self, fixed: &str, argument: &str, pieces: &mut Vec<Piece>) {
+        let is_the_end = argument.starts_with("end:");
         let argument = argument
             .trim_start_matches("begin:")
             .trim_start_matches("end:");
@@ -234,7 +243,9 @@ impl TimeParts {
             strftime => strftime,
         };
         match self.place {
-            Some(place) if place + 1 == pieces.len() => self.format += fixed,
+            Some(place) if place + 1 == pieces.len() && is_the_end == self.is_the_end => {
+                self.format += fixed;
+            }
             Some(_) => {
                 let shape = Shape::Time(part.matches(' ').count());
                 return pieces.extend([
@@ -249,6 +260,7 @@ impl TimeParts {
                 pieces.extend([Piece::Fixed(fixed.into()), Piece::field("time")]);
                 self.place = Some(pieces.len() - 1);
                 self.is_a_date = !part.is_empty();
+                self.is_the_end = is_the_end;
             }
         }
         self.format += part;

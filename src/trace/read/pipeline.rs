@@ -116,7 +116,7 @@ impl Receiver<'_> {
             let place = self.place(*line);
             self.reading.pass_over(parsed.other_lines, &place, text);
         }
-        for &time in &parsed.batch.times {
+        for &time in parsed.batch.clock_readings() {
             self.reading.out_of_order += u64::from(time < self.latest);
             self.latest = self.latest.max(time);
         }
@@ -126,6 +126,7 @@ impl Receiver<'_> {
         self.reading.skipped += parsed.skipped;
         self.reading.status_429 += parsed.status_429;
         self.reading.dash_keys += parsed.dash_keys;
+        self.reading.without_duration += parsed.without_duration;
         self.reading.unforwarded += parsed.unforwarded;
         // The tables of the source that is being read are the last in the list.
         for (table, unlisted) in self

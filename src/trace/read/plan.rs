@@ -4,15 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::address::{self, Hop, Prefix};
+use super::arrival::Arrival;
 use super::duration::DurationField;
 use super::fields::{Field, Part};
 use super::filter::Filter;
 use super::formats::Client;
-use super::layout::{Cells, FileLayout, Record, Syntax};
+use super::layout::{Cells, FileLayout, Syntax};
 use super::names::folded;
 use super::numbers;
 use super::options::ReadOptions;
-use super::other_lines::is_a_known_message;
+use super::sample;
 use super::slots::{Join, JoinedUrl, Slots, Used};
 use super::times::TimeReader;
 use super::wanted::Wanted;
@@ -20,9 +21,6 @@ use crate::model::text::quoted;
 use crate::model::time::{FIRST_DATE, SECOND};
 use crate::model::{Message, Micros, OptionName, Result, bad_input};
 use crate::trace::extras::Extractor;
-
-/// How many rows the style of the times is judged by.
-const SAMPLED_ROWS: usize = 2000;
 
 pub struct Plan {
     pub layout: FileLayout,
@@ -37,10 +35,8 @@ pub struct Plan {
     pub cost: Vec<Used>,
     /// This is set only if durations are in use.
     pub duration: Option<DurationField>,
-    pub time_is_end: bool,
-    /// Whether times that seem to be requests' ends are taken for their starts.
-    pub doubts_the_start: bool,
-    /// Whether durations are taken off times that are, by the sample, whole seconds.
+    pub arrival: Arrival,
+    /// Whether requests are in flight up to ends that are, by the sample, whole seconds.
     pub has_coarse_ends: bool,
     pub filters: Vec<(Used, Filter)>,
     /// The filters that tell a request from the other records that its log holds.
@@ -89,18 +85,15 @@ fn sampled_times(layout: &FileLayout, sample: &[u8], fields: &[Field]) -> Vec<Ve
         .iter()
         .map(|field| slots.take(field.clone()))
         .collect();
-    let mut cells = Cells::of(&slots.columns);
-    let mut at = 0;
     let mut values = Vec::new();
-    while at < sample.len() && values.len() < SAMPLED_ROWS {
-        let (next, record) = layout.split(sample, at, &mut cells);
-        if let (Record::Row | Record::CutOff, Ok(text @ [_, ..])) =
-            (record, time_text(&time, &cells, &mut Vec::new()))
-        {
-            values.extend((!is_a_known_message(&sample[at..next])).then(|| text.to_vec()));
-        }
-        at = next;
-    }
+    sample::visit_rows(layout, sample, &slots.columns, |cells| {
+        let mut joined = Vec::new();
+        let Ok(text @ [_, ..]) = time_text(&time, cells, &mut joined) else {
+            return false;
+        };
+        values.push(text.to_vec());
+        true
+    });
     values
 }
 
@@ -257,22 +250,19 @@ fn duration_field(
     extractor: Option<&Arc<Extractor>>,
     slots: &mut Slots,
 ) -> Result<Option<DurationField>> {
-    let wanted = extractor.and_then(|extractor| extractor.wants.duration_field());
-    if wanted.is_none() && !options.time_is_end {
-        let named = options.duration.as_ref();
-        return named.map_or(Ok(None), |name| {
-            slots.require(name, OptionName::Duration).map(|_| None)
-        });
-    }
-    match (DurationField::find(layout, options, slots)?, wanted) {
-        (None, _) if options.time_is_end => {
-            Err(bad_input!([DurationField::lacking(OptionName::TimeIsEnd)]))
+    let Some(wanted) = extractor.and_then(|extractor| extractor.wants.duration_field()) else {
+        if let Some(name) = &options.duration {
+            slots.require(name, OptionName::Duration)?;
         }
-        (None, Some(wanted)) if !wanted.is_optional => Err(bad_input!([DurationField::lacking(
+        return Ok(None);
+    };
+    let found = DurationField::find(layout, options, slots)?;
+    if found.is_none() && !wanted.is_optional {
+        return Err(bad_input!([DurationField::lacking(
             wanted.place.to_string()
-        )])),
-        (found, _) => Ok(found),
+        )]));
     }
+    Ok(found)
 }
 
 /// Returns the format's filters that tell requests from other records. One is dropped if the user
@@ -381,7 +371,8 @@ impl Plan {
                 .read(value)
                 .is_ok_and(|time| time % SECOND == Micros::ZERO)
         };
-        let has_coarse_ends = options.time_is_end && values.iter().all(is_whole);
+        let time_name = &time[time.len() - 1].name;
+        let arrival = Arrival::find(&layout, sample, time_name, options, &mut slots)?;
         let (key, keyed_by_address) = key_parts(&layout, options, &mut slots)?;
         let key_columns: Vec<usize> = key
             .iter()
@@ -415,6 +406,8 @@ impl Plan {
         };
         let writes_methods = known("method").is_some();
         let duration = duration_field(&layout, options, extractor, &mut slots)?;
+        let has_coarse_ends =
+            duration.is_some() && !arrival.is_as_logged() && values.iter().all(is_whole);
         let wanted = extractor
             .map(|extractor| Wanted::find(extractor, &layout, options, &mut slots))
             .transpose()?;
@@ -437,10 +430,11 @@ impl Plan {
                 .join(" + ")
         };
         let mut description = format!(
-            "{}; time {} as {}; ",
+            "{}; time {} as {}{}; ",
             layout.description,
             names(&time),
-            times.description
+            times.description,
+            arrival.describe()
         );
         description += &match key
             .iter()
@@ -457,7 +451,7 @@ impl Plan {
             description += &format!("; cost {}", names(&cost));
         }
         if let Some(duration) = &duration {
-            description += &format!("; {}", duration.describe());
+            description += &format!("; duration {}", duration.describe());
         }
         let range = options.time_range()?;
         let skip_bad_rows = options.skip_bad_rows;
@@ -470,12 +464,8 @@ impl Plan {
             times,
             key,
             cost,
-            doubts_the_start: !options.time_is_end
-                && duration
-                    .as_ref()
-                    .is_some_and(|field| field.seems_to_log_the_end),
             duration,
-            time_is_end: options.time_is_end,
+            arrival,
             has_coarse_ends,
             filters,
             request_filters,

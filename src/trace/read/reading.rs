@@ -33,8 +33,12 @@ pub struct Reading {
     /// Names the sender, such as "a load test", if a file's format implies a single one and its
     /// requests were therefore counted as one client's.
     pub sole_sender: Option<&'static str>,
-    /// Whether durations were counted from times at which the requests seem to have ended.
+    /// Whether times that seem to be the requests' ends were taken for their arrivals.
     pub seems_to_log_the_end: bool,
+    /// Whether some file's times had no duration taken off.
+    pub has_times_as_logged: bool,
+    /// Requests whose end was taken for their arrival, because their line has no duration.
+    pub without_duration: u64,
     pub has_coarse_ends: bool,
     pub expects_several_keys: bool,
     pub keyed_by_address: bool,

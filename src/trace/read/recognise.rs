@@ -211,6 +211,7 @@ fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<FileLayout> 
     );
     Ok(FileLayout {
         time_format: pasted.time_format.clone(),
+        time_is_end: pasted.time_is_end,
         ..layout
     })
 }
@@ -235,10 +236,12 @@ fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<FileLayout> {
             COMBINED_FIELDS.iter().map(|&name| name.into()).collect(),
         ),
     };
-    Ok(FileLayout {
-        format: Some(format),
-        ..FileLayout::new(syntax, fields, format.title)
-    })
+    let mut layout = FileLayout::new(syntax, fields, format.title);
+    layout.format = Some(format);
+    if format.form == Form::Combined {
+        layout.request_time_column = access_log::request_time_column(&judged_lines(sample));
+    }
+    Ok(layout)
 }
 
 fn w3c_log(format: &'static LogFormat, sample: &[u8], earlier: Directives) -> Result<FileLayout> {

@@ -30,6 +30,7 @@ pub struct Parsed {
     pub status_429: u64,
     pub dash_keys: u64,
     pub unforwarded: u64,
+    pub without_duration: u64,
     /// For each lookup table, how many requests it does not list.
     pub unlisted: Vec<u64>,
 }
@@ -82,6 +83,7 @@ impl Plan {
             && self.request_filters.is_empty()
             && self.status.is_none()
             && self.duration.is_none()
+            && self.arrival.is_as_logged()
             && self.joins.is_empty()
             && self.joined_url.is_none()
             && self.request_fields.is_empty()
@@ -252,15 +254,17 @@ impl Plan {
         if !self.request_filters.iter().all(kept) {
             return Err(Untaken::NotARequest);
         }
-        let time = match self.filters.iter().all(kept) {
-            true if self.time_is_end => Some(self.start_of(cells, scratch)?),
-            true => Some(self.time_of(cells, scratch)?),
-            false => None,
-        };
-        let Some(time) = time.filter(|time| self.range.contains(time)) else {
+        if !self.filters.iter().all(kept) {
             parsed.filtered += 1;
             return Ok(());
-        };
+        }
+        let logged = self.time_of(cells, scratch)?;
+        let arrival = self.arrival.before(logged, &self.layout, cells)?;
+        let time = arrival.unwrap_or(logged);
+        if !self.range.contains(&time) {
+            parsed.filtered += 1;
+            return Ok(());
+        }
         let cost = if self.cost.is_empty() {
             1
         } else {
@@ -301,6 +305,10 @@ impl Plan {
                 .is_some_and(|status| status.get(cells) == Some(b"429")),
         );
         parsed.batch.push(time, Name::alone(key), cost);
+        if !self.arrival.is_as_logged() {
+            parsed.batch.logged_times.push(logged);
+            parsed.without_duration += u64::from(arrival.is_none());
+        }
         for &table in &scratch.unlisted_in {
             parsed.unlisted[table] += 1;
         }
@@ -311,18 +319,6 @@ impl Plan {
     pub fn duration_of(&self, cells: &Cells) -> Result<Micros, Message> {
         let read = |field: &DurationField| field.read(&self.layout, cells);
         self.duration.as_ref().map_or(Ok(Micros::ZERO), read)
-    }
-
-    /// When a request came, in a file that says when it ended.
-    fn start_of(&self, cells: &Cells, scratch: &mut Scratch) -> Result<Micros, Message> {
-        let (end, duration) = (self.time_of(cells, scratch)?, self.duration_of(cells)?);
-        match duration <= end {
-            true => Ok(end - duration),
-            false => Err(message![
-                "this request would have begun before time 0. Check the duration's unit, or drop ",
-                OptionName::TimeIsEnd
-            ]),
-        }
     }
 
     #[inline(always)]

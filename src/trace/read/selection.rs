@@ -7,12 +7,10 @@ use super::layout::{Cells, Syntax};
 use super::names::folded;
 use super::options::ReadOptions;
 use super::plan::Plan;
+use super::sample;
 use super::slots::Used;
 use crate::model::OptionName;
 use crate::model::text::{listed, quoted};
-
-/// How many rows a field's meaning is judged by.
-const SAMPLED_ROWS: usize = 500;
 
 /// The part of a request that a field holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -252,15 +250,13 @@ fn meaning(plan: &Plan, used: &Used, values: &[Vec<u8>]) -> Meaning {
 }
 
 fn sampled_values(plan: &Plan, used: &Used, sample: &[u8]) -> Vec<Vec<u8>> {
-    let mut cells = Cells::of(&plan.columns);
     let mut values = Vec::new();
-    let mut start = 0;
-    while start < sample.len() && values.len() < SAMPLED_ROWS {
-        (start, _) = plan.layout.split(sample, start, &mut cells);
+    sample::visit_rows(&plan.layout, sample, &plan.columns, |cells| {
         if let Some(url) = &plan.joined_url {
-            url.fill(&mut cells);
+            url.fill(cells);
         }
-        values.extend(used.get(&cells).map(<[u8]>::to_vec));
-    }
+        values.extend(used.get(cells).map(|value| value.to_vec()));
+        true
+    });
     values
 }

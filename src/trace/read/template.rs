@@ -45,6 +45,8 @@ impl Shape {
             | "duration"
             | "request_length"
             | "request_time"
+            | "request_time_ms"
+            | "request_time_us"
             | "request_processing_time"
             | "remote_port" => Self::Number,
             "request" => Self::RequestLine,

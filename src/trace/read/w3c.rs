@@ -7,6 +7,7 @@ use super::delimited::{last_line_end, lines};
 use crate::model::text::printable;
 
 const FIELDS: &[u8] = b"#Fields:";
+const SOFTWARE: &[u8] = b"#Software:";
 const OFFSET: &[u8] = b"#GMT-Offset:";
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -14,6 +15,7 @@ pub struct Directives {
     pub fields: Vec<String>,
     /// The zone of the times, such as `-0800`. Without it they are UTC.
     pub offset: Option<String>,
+    software: String,
 }
 
 pub fn declares_fields(line: &[u8]) -> bool {
@@ -52,10 +54,19 @@ impl Directives {
             self.fields = names.map(printable).collect();
         } else if let Some(offset) = line.strip_prefix(OFFSET) {
             self.offset = Some(printable(offset.trim_ascii()));
+        } else if let Some(software) = line.strip_prefix(SOFTWARE) {
+            self.software = printable(software);
         }
     }
 
-    /// Finds the offset of the first directive in `block` that changes the fields or the zone.
+    /// Whether IIS wrote the log. It names itself, and it alone has certain fields.
+    pub fn are_of_iis(&self) -> bool {
+        let is_its_own =
+            |name: &String| ["s-ip", "s-sitename", "sc-win32-status"].contains(&&**name);
+        self.software.contains("Microsoft") || self.fields.iter().any(is_its_own)
+    }
+
+    /// Finds the offset of the first directive in `block` that changes how rows are read.
     pub fn change_in(&self, block: &[u8], is_last: bool) -> Option<usize> {
         let whole_lines = if is_last {
             block

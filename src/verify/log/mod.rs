@@ -9,7 +9,7 @@ pub use self::gateways::Gateways;
 pub use self::statuses::{Logged, StatusField};
 
 use super::timing::{Accounts, Contradiction, Sighting};
-use crate::model::time::MICROSECOND;
+use crate::model::time::{MICROSECOND, MILLISECOND, SECOND};
 use crate::model::{Micros, Progress, Result};
 use crate::replay::{Wanted, in_time_order};
 use crate::rules::{RuleId, RuleSet};
@@ -63,6 +63,26 @@ pub struct Allowance {
     pub lag: Micros,
     /// Whether a log matches if timing could explain all its differences.
     pub excuses_timing: bool,
+    /// Whether a served request may have been stamped after a wait in a queue.
+    is_stamped_after_waiting: bool,
+}
+
+impl Allowance {
+    /// `are_arrivals` says that each request's duration has been taken off its logged end. Only the
+    /// difference between the server's clocks is then left to allow for.
+    pub fn new(lag: Option<Micros>, are_arrivals: bool, excuses_timing: bool) -> Self {
+        let usual_lag = if are_arrivals {
+            10 * MILLISECOND
+        } else {
+            SECOND
+        };
+        let lag = lag.unwrap_or(usual_lag);
+        Self {
+            lag,
+            excuses_timing,
+            is_stamped_after_waiting: !are_arrivals && lag > Micros::ZERO,
+        }
+    }
 }
 
 pub struct Verdict {
@@ -106,7 +126,7 @@ pub fn verify(
     for set in sets {
         let mut comparison = compare(workload, set, &logged)?;
         if comparison.differing() > 0 {
-            let sightings = sightings(workload, &comparison.set, &logged, allowance.lag)?;
+            let sightings = sightings(workload, &comparison.set, &logged, allowance)?;
             let by_row = accounts.judge(&comparison.set, &sightings).contradictions;
             let found = (0..)
                 .zip(by_row)
@@ -161,13 +181,14 @@ fn sightings(
     workload: &Workload,
     set: &RuleSet,
     logged: &Logged,
-    lag: Micros,
+    allowance: Allowance,
 ) -> Result<Vec<Sighting>> {
     let times = &workload.in_memory()?.0.times;
-    let longest_queue = if lag == Micros::ZERO {
-        lag
-    } else {
+    let lag = allowance.lag;
+    let longest_queue = if allowance.is_stamped_after_waiting {
         set.longest_queue()
+    } else {
+        Micros::ZERO
     };
     let sighting = |(&time, &is_refused): (&Micros, &bool)| Sighting {
         earliest: time.saturating_sub(if is_refused { lag } else { lag + longest_queue }),
