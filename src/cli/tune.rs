@@ -145,7 +145,7 @@ impl Tune {
             (None, Some(burst)) => Given::Burst(burst),
             (None, None) => Given::Neither,
         };
-        let question = tune::Question {
+        let mut question = tune::Question {
             setup: Setup {
                 template: template(&scenario, window)?,
                 book: first.book.clone(),
@@ -169,6 +169,9 @@ impl Tune {
         };
         question.check()?;
         let loaded = load_for_one_limiter(&scenario, &self.input, console)?;
+        for key in &mut question.excluded {
+            *key = loaded.workload.key_meant_by(key)?;
+        }
         let tuning = tune::tune(&loaded.workload, &question, console)?;
         let mut report = views::tune(
             &scenario,

@@ -1,5 +1,7 @@
 //! A request's target, as nginx tidies it before it looks for a location.
 
+use crate::trace::read::path::{Slashes, resolve, split_host};
+
 pub struct Target<'a> {
     /// The host, if the target is a whole URL.
     pub host: Option<&'a [u8]>,
@@ -12,22 +14,20 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     /// Returns `None` for a target that nginx answers with 400.
     pub fn read(text: &'a [u8], merges_slashes: bool) -> Option<Self> {
-        let (host, as_sent) = match text
-            .strip_prefix(b"http://")
-            .or(text.strip_prefix(b"https://"))
-        {
-            Some(rest) => {
-                let (host, path) = rest.split_at(memchr::memchr(b'/', rest).unwrap_or(rest.len()));
-                (Some(host), if path.is_empty() { b"/" } else { path })
-            }
-            None => (None, text),
-        };
+        let (host, mut as_sent) = split_host(text);
+        if host.is_some() && as_sent.is_empty() {
+            as_sent = b"/";
+        }
         let before_fragment = as_sent.split(|&byte| byte == b'#').next()?;
         let mut parts = before_fragment.splitn(2, |&byte| byte == b'?');
+        let path = match parts.next()? {
+            [] if host.is_some() => b"/",
+            path => path,
+        };
         Some(Self {
             host,
             as_sent,
-            path: tidied(&decoded(parts.next()?)?, merges_slashes)?,
+            path: tidied(&decoded(path)?, merges_slashes)?,
             query: parts.next().unwrap_or_default(),
         })
     }
@@ -46,19 +46,16 @@ fn decoded(path: &[u8]) -> Option<Vec<u8>> {
 
 /// Resolves doubled slashes, `.` and `..`. Returns `None` if the path climbs above the root.
 fn tidied(path: &[u8], merges_slashes: bool) -> Option<Vec<u8>> {
-    let mut tidy = vec![b'/'];
-    for segment in path
-        .strip_prefix(b"/")?
-        .split_inclusive(|&byte| byte == b'/')
-    {
-        match segment {
-            b"." | b"./" => {}
-            b"/" if merges_slashes => {}
-            b".." | b"../" => tidy.truncate(memchr::memrchr(b'/', &tidy[..tidy.len() - 1])? + 1),
-            _ => tidy.extend(segment),
-        }
+    if !path.starts_with(b"/") {
+        return None;
     }
-    Some(tidy)
+    let slashes = if merges_slashes {
+        Slashes::Merged
+    } else {
+        Slashes::Kept
+    };
+    let resolved = resolve(path, slashes);
+    (!resolved.climbs_above_the_root).then_some(resolved.path)
 }
 
 /// The host in lower case, with no port and no final dot.

@@ -2,6 +2,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::extras::Legend;
+use super::read::canonical_address;
 use super::spill::Spill;
 use super::{Budget, Collector, Columns, Grouped, KeyHistory, RowsByKey};
 use crate::model::random::{scramble, stable_hash};
@@ -275,6 +276,13 @@ impl Workload {
                     .without(left_out),
             ),
         })
+    }
+
+    /// The key that the user means by `typed`. An address may be typed in any of its spellings.
+    pub fn key_meant_by(&self, typed: &[u8]) -> Result<Vec<u8>> {
+        let usual = canonical_address(typed);
+        let is_known_as_typed = *usual == *typed || self.columns_of(typed)?.is_some();
+        Ok(if is_known_as_typed { typed } else { &usual }.to_vec())
     }
 
     pub fn history_of(&self, name: &[u8]) -> Result<Option<KeyHistory>> {

@@ -116,6 +116,33 @@ fn nginx_and_haproxy_charge_all_rules_or_none() {
 
 #[test]
 #[ignore = "needs nginx and HAProxy: tests/run.sh --all"]
+fn no_spelling_of_a_path_escapes_an_exported_rule() {
+    let policy = "exempt = ['path~^/static/']\n[[rule]]\nname = 'a'\nwhere = 'path=/login'\n\
+                  limit = '3/1m'\nburst = 1\nalgorithm = 'gcra'";
+    let limited = "/login /log%69n //login /static/../login /a/./b//../%2e%2e/login";
+    let free = "/static/login /login/. /a/b/../login";
+    let targets = limited.split(' ').chain(free.split(' '));
+    let rows: String = (0..)
+        .zip(targets)
+        .map(|(row, url)| format!("{row}00,127.0.0.1,{url}\n"))
+        .collect();
+    for platform in ["nginx", "haproxy"] {
+        let sandbox = with(policy);
+        sandbox.write("t.csv", format!("time_ms,ip,url\n{rows}"));
+        let gateway = Gateway::start(&sandbox, platform, "t.csv --policy p.toml");
+        let report = sandbox.verdict(&format!(
+            "t.csv --policy p.toml --for {platform} --url {}",
+            gateway.url
+        ));
+        assert!(
+            report["matches"] == true && report["refused"] == 4,
+            "{platform}: {report:#}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs nginx and HAProxy: tests/run.sh --all"]
 fn long_lists_load_and_a_list_of_addresses_is_no_address() {
     let paths: String = (0..70).map(|page| format!("'path=/{page}',")).collect();
     let networks: Vec<String> = (0..400)
@@ -483,7 +510,7 @@ fn the_caller_decides_as_the_policy_does_on_real_redis() {
             "import csv, redis, caller\nlimiter = caller.Limiter(redis.Redis(port={}, \
              host='127.0.0.1'), open('limit.lua', encoding='utf-8').read())\nfor row in \
              csv.DictReader(open('t.csv', encoding='utf-8')):\n    \
-             row.update(path=row['uri'].split('?')[0], plan='pro' * (row['api_key'] == 'k1'))\n    \
+             row.update(path=row['uri'], plan='pro' * (row['api_key'] == 'k1'))\n    \
              print(limiter.decide(row['api_key'], row, now_us=row['time_ms'] + '000')[0])\n",
             server.port
         ),

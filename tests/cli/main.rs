@@ -26,6 +26,7 @@ mod rule_studies;
 mod rules;
 mod run;
 mod scale;
+mod spellings;
 mod study;
 mod support;
 mod timelines;

@@ -25,7 +25,7 @@ pub fn key(
     progress: &dyn Progress,
 ) -> Result<Vec<u8>> {
     match &question.key {
-        Some(key) => return Ok(key.clone()),
+        Some(key) => return workload.key_meant_by(key),
         None if seen.keys == 1 => return Ok(seen.busiest_key.clone()),
         None => {}
     }

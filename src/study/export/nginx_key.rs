@@ -121,7 +121,7 @@ impl ZoneKey {
             Meaning::PlainKey => true,
             Meaning::Unknown => !given.iter().all(is_by_address),
             Meaning::Address => given.iter().any(is_by_address),
-            Meaning::Path => is_given("$uri"),
+            Meaning::PathAsSent => is_given("$uri"),
             meaning => plain_variable(meaning).is_some_and(|variable| is_given(&variable)),
         };
         let described = order.selection.describe_key();
@@ -203,14 +203,14 @@ fn plain_variable(meaning: &Meaning) -> Option<String> {
     match meaning {
         Meaning::Address => Some(ADDRESS.into()),
         Meaning::Method => Some("$request_method".into()),
-        Meaning::TidiedPath => Some("$uri".into()),
+        Meaning::Path => Some("$uri".into()),
         Meaning::PathAndQuery => Some("$request_uri".into()),
         Meaning::Host => Some("$host".into()),
         Meaning::User => Some("$remote_user".into()),
         Meaning::Header(name) => named("$http_", name),
         Meaning::Argument(name) => named("$arg_", name),
         Meaning::Cookie(name) => named("$cookie_", name),
-        Meaning::Path | Meaning::PlainKey | Meaning::Unknown => None,
+        Meaning::PathAsSent | Meaning::PlainKey | Meaning::Unknown => None,
     }
 }
 
@@ -270,8 +270,7 @@ impl<'a> Maps<'a> {
 
     pub fn variable(&mut self, field: &ChosenField) -> Option<String> {
         match field.meaning {
-            // `$uri` would be decoded and tidied, and a log has the path as it was sent.
-            Meaning::Path => {
+            Meaning::PathAsSent => {
                 if self.path.is_none() {
                     self.path = Some(self.add("$request_uri", "", &[("~^([^?]*)", "$1")]));
                 }

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::pending::{Draft, MarksByValue};
-use super::router::as_sent;
 use super::{KeyRecipe, Mark, PendingExtras, WantedRouter, Wants};
 use crate::model::parse::scaled_decimal;
 use crate::model::text::quoted;
 use crate::model::time::{MAX_DURATION, SECOND};
 use crate::model::{MAX_AMOUNT, Message, Micros, message};
 use crate::trace::MAX_KEY_BYTES;
+use crate::trace::read::path::without_log_escapes;
 use crate::trace::read::{Test, parse_address, write_key_part, write_network};
 
 /// With more tests than this to try in turn, a field's results are remembered by value.
@@ -22,9 +22,15 @@ pub trait Fields {
     /// A field that the request does not have is empty.
     fn text(&self, field: usize) -> &[u8];
 
-    /// The field's text, or `None` if the whole trace has no such field.
-    fn given(&self, field: usize) -> Option<&[u8]> {
-        Some(self.text(field))
+    /// What a condition tests and a key holds: an address or a path in its one spelling, or else the
+    /// text.
+    fn value(&self, field: usize, wants: &Wants) -> Cow<'_, [u8]> {
+        wants.fields[field].part.of(self.text(field))
+    }
+
+    /// The field as a gateway saw it, or `None` if the whole trace has no such field.
+    fn given(&self, field: usize) -> Option<Cow<'_, [u8]>> {
+        Some(self.text(field).into())
     }
 
     /// Reads how long the request takes, in seconds. It takes no time if the trace does not say.
@@ -32,7 +38,7 @@ pub trait Fields {
         let Some(text) = self.given(field) else {
             return Ok(Micros::ZERO);
         };
-        let micros = str::from_utf8(text)
+        let micros = str::from_utf8(&text)
             .ok()
             .and_then(|text| scaled_decimal(text, SECOND.0));
         micros
@@ -40,7 +46,7 @@ pub trait Fields {
             .filter(|&duration| duration <= MAX_DURATION)
             .ok_or_else(|| {
                 message![
-                    quoted(text),
+                    quoted(&text),
                     " is not a duration. Write seconds, from 0 to 10^6"
                 ]
             })
@@ -78,11 +84,11 @@ pub struct SomeFields<'a, Text>(pub &'a [Option<Text>]);
 
 impl<Text: AsRef<[u8]>> Fields for SomeFields<'_, Text> {
     fn text(&self, field: usize) -> &[u8] {
-        self.given(field).unwrap_or_default()
+        self.0[field].as_ref().map(Text::as_ref).unwrap_or_default()
     }
 
-    fn given(&self, field: usize) -> Option<&[u8]> {
-        self.0[field].as_ref().map(Text::as_ref)
+    fn given(&self, field: usize) -> Option<Cow<'_, [u8]>> {
+        self.0[field].as_ref().map(|text| text.as_ref().into())
     }
 }
 
@@ -175,7 +181,7 @@ impl Extractor {
             .remembered
             .resize_with(self.tests.len(), MarksByValue::default);
         for ((field, tests), remembered) in self.tests.iter().zip(&mut batch.remembered) {
-            tests.mark(fields.text(*field), remembered, &mut draft.marks);
+            tests.mark(&fields.value(*field, wants), remembered, &mut draft.marks);
         }
 
         draft.keys.resize_with(wants.keys.len(), Vec::new);
@@ -184,10 +190,10 @@ impl Extractor {
             let Some((recipe, parts)) = wanted else {
                 continue;
             };
-            let parts = parts.iter().map(|&field| fields.text(field));
+            let parts = parts.iter().map(|&field| fields.value(field, wants));
             if recipe.fields.is_empty() {
-                write_key(recipe, [client].into_iter(), key)?;
-            } else if parts.clone().all(is_absent) {
+                write_key(recipe, [client.into()].into_iter(), key)?;
+            } else if parts.clone().all(|part| is_absent(&part)) {
                 draft.marks.push(Mark::lacking_key(number));
             } else {
                 write_key(recipe, parts, key)?;
@@ -229,11 +235,15 @@ fn add_routed(
     client: &[u8],
     draft: &mut Draft,
 ) {
-    let given = wanted
+    let logged: Vec<_> = wanted
         .fields
         .iter()
-        .map(|&field| fields.given(field).map(as_sent));
-    let given: Vec<Option<Cow<[u8]>>> = given.collect();
+        .map(|&field| fields.given(field))
+        .collect();
+    let given: Vec<_> = logged
+        .iter()
+        .map(|text| text.as_deref().map(without_log_escapes))
+        .collect();
     let mut routed = wanted
         .router
         .route(&|field| given[field].as_deref(), client);
@@ -266,13 +276,16 @@ fn is_absent(value: &[u8]) -> bool {
 /// Writes a key as the reader writes a client's, so that the two can be seen to be the same.
 fn write_key<'a>(
     recipe: &KeyRecipe,
-    parts: impl ExactSizeIterator<Item = &'a [u8]>,
+    parts: impl ExactSizeIterator<Item = Cow<'a, [u8]>>,
     key: &mut Vec<u8>,
 ) -> Result<(), Message> {
     let is_alone = parts.len() == 1;
     let mut lacks_an_address = recipe.prefix.is_some();
     for (index, part) in parts.enumerate() {
-        key.extend((index > 0).then_some(b'|'));
+        let part = &*part;
+        if index > 0 {
+            key.push(b'|');
+        }
         let network = recipe
             .prefix
             .and_then(|prefix| Some((parse_address(part)?, prefix)));

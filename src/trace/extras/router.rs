@@ -1,9 +1,6 @@
 //! A selector that is more than a list of conditions, as a gateway's own configuration is.
 
-use std::borrow::Cow;
-use std::sync::{Arc, LazyLock};
-
-use regex::bytes::{Captures, Regex};
+use std::sync::Arc;
 
 use super::Mark;
 use crate::model::Place;
@@ -21,16 +18,6 @@ pub trait Router: Send + Sync {
 
     /// `field` takes a place in `fields`, and gives `None` if the trace has no such field.
     fn route<'a>(&self, field: &dyn Fn(usize) -> Option<&'a [u8]>, client: &'a [u8]) -> Routed;
-}
-
-/// Undoes the escapes in nginx's log, which has `\x22` where the gateway itself saw a quote.
-pub(super) fn as_sent(logged: &[u8]) -> Cow<'_, [u8]> {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\\x([0-9A-F]{2})").expect("it is a sound expression"));
-    ESCAPE.replace_all(logged, |escape: &Captures| {
-        let digits = String::from_utf8_lossy(&escape[1]);
-        [u8::from_str_radix(&digits, 16).expect("they are hexadecimal digits")]
-    })
 }
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Router, WantedRouter};
 use crate::model::text::count;
 use crate::model::{Place, Result};
-use crate::trace::read::{Filter, Prefix, Test};
+use crate::trace::read::{Filter, Part, Prefix, Test};
 
 const MOST_TESTS: usize = 20_000;
 /// The marks of routers come after those of tests, and end here.
@@ -41,6 +41,8 @@ impl Mark {
 #[derive(Debug, Clone)]
 pub struct WantedField {
     pub name: String,
+    /// What counts of the field's text, unless a log's format knows better.
+    pub part: Part,
     /// Whether it is part of a key. A forwarded-for list then stands for one of its addresses.
     pub is_in_a_key: bool,
     /// Whether a file may lack it. It is then empty.
@@ -80,11 +82,11 @@ pub struct Wants {
 
 /// A filter and its opposite are answered by one test.
 fn text_of_test(filter: &Filter) -> String {
-    Filter {
-        negated: false,
-        ..filter.clone()
+    if filter.negated {
+        filter.opposite().to_string()
+    } else {
+        filter.to_string()
     }
-    .to_string()
 }
 
 impl Wants {
@@ -102,6 +104,7 @@ impl Wants {
             .unwrap_or_else(|| {
                 self.fields.push(WantedField {
                     name: name.into(),
+                    part: Part::by_name(name),
                     is_in_a_key,
                     is_optional: false,
                     is_the_duration: false,
@@ -207,6 +210,7 @@ impl Wants {
     pub fn add_duration(&mut self, place: &Place, is_optional: bool) {
         let field = WantedField {
             name: "duration".into(),
+            part: Part::Whole,
             is_in_a_key: false,
             is_optional,
             is_the_duration: true,

@@ -1,5 +1,6 @@
 //! Client addresses as keys.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
@@ -127,6 +128,35 @@ pub fn client(text: &[u8]) -> &[u8] {
         hop(text, Hop::First).unwrap_or(text)
     } else {
         without_any_port(text)
+    }
+}
+
+/// Writes an address that has no port in its one usual spelling. `::ffff:192.0.2.1` is `192.0.2.1`,
+/// and `2001:DB8:0::1` is `2001:db8::1`. Any other text stays as it is.
+#[inline]
+pub fn canonical(text: &[u8]) -> Cow<'_, [u8]> {
+    // IPv4 has only one spelling.
+    if is_shaped_like_ipv4(text) || !text.contains(&b':') {
+        return text.into();
+    }
+    canonical_ipv6(text)
+}
+
+fn canonical_ipv6(text: &[u8]) -> Cow<'_, [u8]> {
+    const LONGEST_ADDRESS: usize = 39;
+    let Some(address) = str::from_utf8(text)
+        .ok()
+        .and_then(|text| text.parse::<Ipv6Addr>().ok())
+    else {
+        return text.into();
+    };
+    let mut buffer = std::io::Cursor::new([0; LONGEST_ADDRESS]);
+    write!(buffer, "{}", address.to_canonical()).expect("no address is longer");
+    let usual = &buffer.get_ref()[..buffer.position() as usize];
+    if usual == text {
+        text.into()
+    } else {
+        usual.to_vec().into()
     }
 }
 

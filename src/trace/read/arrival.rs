@@ -110,7 +110,7 @@ impl Arrival {
         };
         let mut elapsed = Micros::ZERO;
         for duration in &self.elapsed {
-            let is_absent = duration.field.get(cells).is_none_or(|text| text.is_empty());
+            let is_absent = duration.field.cell(cells).is_none_or(<[u8]>::is_empty);
             if is_absent && !self.is_asked_for {
                 return Ok(None);
             }

@@ -145,8 +145,7 @@ impl DurationField {
     }
 
     pub fn read(&self, layout: &FileLayout, cells: &Cells) -> Result<Micros, Message> {
-        let text = self.field.require(cells)?;
-        let text = text.trim_ascii();
+        let text = self.field.require_cell(cells)?.trim_ascii();
         let read = |number: &[u8]| self.read_number(layout, number.trim_ascii(), text);
         match self.form {
             Form::Number => read(without_label(text)),

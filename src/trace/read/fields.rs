@@ -1,10 +1,12 @@
 //! Finds fields by the names that people and servers give them.
 
-use super::address;
+use std::borrow::Cow;
+
 use super::layout::{FileLayout, MOST_JSON_FIELDS, Syntax};
 use super::names::{
     KEY_NAMES, TIME_NAMES, folded, is_key_name, may_hold_an_address, same_name, stem_and_unit,
 };
+use super::{address, path};
 use crate::model::text::{did_you_mean, listed, quoted, shortened};
 use crate::model::{Error, Message, OptionName, Result, bad_input, message};
 
@@ -220,47 +222,63 @@ pub enum Part {
     /// The client's address, from a field that always ends in a port.
     AddressBeforePort,
     /// `Method`, `Url` and `Path` are parts of a request line such as `GET /a?b HTTP/1.1`. The last
-    /// two also work on a bare URL.
+    /// two also work on a bare URL. The URL is as it was sent, and the path as servers route it.
     Method,
     Url,
     Path,
+    /// A path that the server decoded and tidied before it logged it, as nginx's `$uri` is.
+    RoutedPath,
     /// A path, to which the query is joined if the log has that in a field of its own.
     PathAndQuery,
 }
 
 impl Part {
-    #[inline]
-    pub fn of(self, value: &[u8]) -> &[u8] {
-        let words = || value.split(|&byte| byte == b' ');
-        match self {
-            Self::Whole | Self::PathAndQuery => value,
-            Self::Address => address::client(value),
-            Self::AddressBeforePort => address::without_last_port(value),
-            Self::Method => words().next().unwrap_or(value),
-            Self::Url => words().nth(1).unwrap_or(value),
-            Self::Path => {
-                let url = Self::Url.of(value);
-                let path = url.split(|&byte| byte == b'?').next().unwrap_or(url);
-                match path
-                    .strip_prefix(b"http://")
-                    .or(path.strip_prefix(b"https://"))
-                {
-                    Some(rest) => memchr::memchr(b'/', rest).map_or(b"/", |slash| &rest[slash..]),
-                    None => path,
-                }
-            }
+    /// The part that counts in a field with this name.
+    pub fn by_name(name: &str) -> Self {
+        if may_hold_an_address(name) {
+            Self::Address
+        } else if same_name(name, "path") {
+            Self::Path
+        } else {
+            Self::Whole
         }
+    }
+
+    #[inline]
+    pub fn of(self, value: &[u8]) -> Cow<'_, [u8]> {
+        match self {
+            Self::Whole | Self::RoutedPath | Self::PathAndQuery => value.into(),
+            Self::Address => address::canonical(address::client(value)),
+            Self::AddressBeforePort => address::canonical(address::without_last_port(value)),
+            Self::Method => value
+                .split(|&byte| byte == b' ')
+                .next()
+                .unwrap_or(value)
+                .into(),
+            Self::Url => target_in(value).into(),
+            Self::Path => path::routed(target_in(value)),
+        }
+    }
+}
+
+/// The target of a request line, or the whole text if it is no such line.
+#[inline]
+fn target_in(text: &[u8]) -> &[u8] {
+    let mut words = text.split(|&byte| byte == b' ');
+    match (words.next(), words.next()) {
+        (Some(method), Some(target))
+            if !method.iter().any(|byte| matches!(byte, b'/' | b'a'..=b'z')) =>
+        {
+            target
+        }
+        _ => text,
     }
 }
 
 impl FileLayout {
     pub fn whole(&self, column: usize) -> Field {
         let name = self.fields[column].clone();
-        let part = if may_hold_an_address(&name) {
-            Part::Address
-        } else {
-            Part::Whole
-        };
+        let part = Part::by_name(&name);
         Field { name, column, part }
     }
 
@@ -311,6 +329,10 @@ impl FileLayout {
                     .fields
                     .iter()
                     .position(|field| folded(field) == wanted)?;
+                let is_routed = part == Part::Path
+                    && wanted == "uri"
+                    && matches!(self.syntax, Syntax::Template { .. });
+                let part = if is_routed { Part::RoutedPath } else { part };
                 let is_log_spelling = matches!(self.syntax, Syntax::Combined | Syntax::W3c(_))
                     || !matches!(part, Part::Whole | Part::Address);
                 Some(Field {

@@ -5,7 +5,9 @@ use std::str::FromStr;
 
 use regex::bytes::Regex;
 
+use super::fields::Part;
 use super::value_set::ValueSet;
+use super::{address, path};
 use crate::model::parse::deserialize_from_text;
 use crate::model::text::{did_you_mean, printable};
 use crate::model::{Error, Result, bad_input};
@@ -46,6 +48,8 @@ pub struct Filter {
     pub field: String,
     pub negated: bool,
     pub test: Test,
+    /// The operator and the value as they were written, without any `!`.
+    written: String,
 }
 
 #[derive(Debug, Clone)]
@@ -66,6 +70,48 @@ impl Test {
 }
 
 impl Filter {
+    pub fn matching(field: &str, expression: &str) -> Result<Self> {
+        Self::new(field, false, "~", expression)
+    }
+
+    /// A path or an address is spelled as the trace's are, so that any spelling matches.
+    fn new(field: &str, negated: bool, operator: &str, value: &str) -> Result<Self> {
+        let part = Part::by_name(field);
+        let respelled = |text: &str| {
+            let usual = match part {
+                Part::Path => path::respelled(text.as_bytes()),
+                Part::Address => address::canonical(text.as_bytes()),
+                _ => return text.to_owned(),
+            };
+            String::from_utf8_lossy(&usual).into_owned()
+        };
+        let test = match operator {
+            "=" => Test::Equals(respelled(value)),
+            "~" if part == Part::Path => Test::Matches(compile(&with_escapes_as_bytes(value))?),
+            "~" => Test::Matches(compile(value)?),
+            _ => Test::In(ValueSet::new(
+                value
+                    .split(',')
+                    .map(|item| respelled(item.trim()))
+                    .collect(),
+            )?),
+        };
+        Ok(Self {
+            field: field.into(),
+            negated,
+            test,
+            written: format!("{operator}{value}"),
+        })
+    }
+
+    /// The filter that keeps the rows that this one drops.
+    pub fn opposite(&self) -> Self {
+        Self {
+            negated: !self.negated,
+            ..self.clone()
+        }
+    }
+
     pub fn keeps(&self, value: &[u8]) -> bool {
         self.negated != self.test.holds_for(value)
     }
@@ -74,12 +120,19 @@ impl Filter {
 impl fmt::Display for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let not = if self.negated { "!" } else { "" };
-        match &self.test {
-            Test::Equals(value) => write!(f, "{}{not}={value}", self.field),
-            Test::Matches(regex) => write!(f, "{}{not}~{regex}", self.field),
-            Test::In(set) => write!(f, "{} {not}in {}", self.field, set.items.join(",")),
-        }
+        let space = if matches!(self.test, Test::In(_)) {
+            " "
+        } else {
+            ""
+        };
+        write!(f, "{}{space}{not}{}", self.field, self.written)
     }
+}
+
+/// A path is matched after it is decoded, so `%20` in an expression stands for a space.
+fn with_escapes_as_bytes(expression: &str) -> String {
+    let escape = regex::Regex::new("%([[:xdigit:]]{2})").expect("it is a sound expression");
+    escape.replace_all(expression, r"\x$1").into_owned()
 }
 
 /// Splits `FIELD in A,B` or `FIELD !in A,B` into the field, whether it is negated, and the list.
@@ -111,11 +164,8 @@ impl FromStr for Filter {
                     printable(field)
                 ));
             }
-            return Ok(Self {
-                field: field.into(),
-                negated,
-                test: Test::In(list.parse()?),
-            });
+            let items: Vec<&str> = list.split(',').map(str::trim).collect();
+            return Self::new(field, negated, "in ", &items.join(","));
         }
         let Some((field, rest)) = text
             .find(['=', '~'])
@@ -132,15 +182,17 @@ impl FromStr for Filter {
                 )
             ));
         };
-        let test = match rest.strip_prefix("=~").or(rest.strip_prefix('~')) {
-            Some(expression) => Test::Matches(compile(expression)?),
-            None => Test::Equals(rest.strip_prefix("==").unwrap_or(&rest[1..]).trim().into()),
-        };
-        Ok(Self {
-            field: field.trim_end_matches('!').trim().into(),
-            negated: field.ends_with('!'),
-            test,
-        })
+        let negated = field.ends_with('!');
+        let field = field.trim_end_matches('!').trim();
+        match rest.strip_prefix("=~").or(rest.strip_prefix('~')) {
+            Some(expression) => Self::new(field, negated, "~", expression),
+            None => Self::new(
+                field,
+                negated,
+                "=",
+                rest.strip_prefix("==").unwrap_or(&rest[1..]).trim(),
+            ),
+        }
     }
 }
 

@@ -27,6 +27,7 @@ mod option_list;
 mod options;
 mod other_lines;
 mod pasted_format;
+pub mod path;
 mod pipeline;
 mod plain_row;
 mod plan;
@@ -46,9 +47,12 @@ mod value_set;
 mod w3c;
 mod wanted;
 
-pub use address::{Hop, Prefix, is_address, parse as parse_address, write_network};
+pub use address::{
+    Hop, Prefix, canonical as canonical_address, is_address, parse as parse_address, write_network,
+};
 pub use dates::{Moment, TimeUnit, Zone};
 pub use doubt::doubt_about_keys;
+pub use fields::Part;
 pub use filter::{Filter, Pattern, Test};
 pub use formats::Format;
 pub use lookup::{Lookup, LookupFile};

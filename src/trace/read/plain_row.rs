@@ -2,12 +2,13 @@
 //! padding. Any other row is left to the general reader, which gives the same result for plain
 //! rows.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::delimited::CellEnds;
 use super::fields::Part;
+use super::numbers;
 use super::times::TimeReader;
-use super::{address, numbers};
 use crate::model::{MAX_AMOUNT, Message, Micros};
 use crate::trace::extras::{Extractor, Fields, Wants};
 use crate::trace::{Batch, MAX_KEY_BYTES, Name};
@@ -41,8 +42,19 @@ struct PlainFields<'a> {
 impl Fields for PlainFields<'_> {
     #[inline(always)]
     fn text(&self, field: usize) -> &[u8] {
-        let (column, part) = self.fields[field];
-        part.of(self.block[self.cells[column].clone()].trim_ascii_end())
+        let (column, _) = self.fields[field];
+        self.block[self.cells[column].clone()].trim_ascii_end()
+    }
+
+    #[inline(always)]
+    fn value(&self, field: usize, _: &Wants) -> Cow<'_, [u8]> {
+        let (_, part) = self.fields[field];
+        part.of(self.text(field))
+    }
+
+    fn given(&self, field: usize) -> Option<Cow<'_, [u8]>> {
+        let (_, part) = self.fields[field];
+        Some(part.of(self.text(field)))
     }
 
     /// The error has no words, since the general reader then reads the row again.
@@ -127,8 +139,10 @@ impl PlainRow<'_> {
         if !is_plain_key || at - start > MAX_KEY_BYTES || cost > MAX_AMOUNT {
             return None;
         }
+        let address;
         let key = if self.key_is_an_address {
-            Name::alone(address::client(key.bytes()))
+            address = Part::Address.of(key.bytes());
+            Name::alone(&address)
         } else {
             key
         };

@@ -1,5 +1,6 @@
 //! Which fields give a request's time, key and cost.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -70,12 +71,12 @@ pub fn time_text<'t>(
     cells: &'t Cells,
     joined: &'t mut Vec<u8>,
 ) -> Result<&'t [u8], Message> {
-    let first = time[0].require(cells)?;
+    let first = time[0].require_cell(cells)?;
     let Some(second) = time.get(1) else {
         return Ok(first.trim_ascii());
     };
     joined.clear();
-    joined.extend(first.iter().chain(b" ").chain(second.require(cells)?));
+    joined.extend(first.iter().chain(b" ").chain(second.require_cell(cells)?));
     Ok(joined)
 }
 
@@ -300,32 +301,36 @@ impl KeyPart {
     /// Returns this part of a row's key. Adds one to `unforwarded` if it has to fall back on the
     /// address that connected.
     #[inline(always)]
-    pub fn value<'c>(&self, cells: &'c Cells, unforwarded: &mut u64) -> Result<&'c [u8], Message> {
+    pub fn value<'c>(
+        &self,
+        cells: &'c Cells,
+        unforwarded: &mut u64,
+    ) -> Result<Cow<'c, [u8]>, Message> {
         let Some(hop) = self.hop else {
             return self.field.require(cells);
         };
         if let Some(address) = self
             .field
-            .get(cells)
+            .cell(cells)
             .and_then(|list| address::hop(list, hop))
         {
-            return Ok(address);
+            return Ok(address::canonical(address));
         }
         // Some servers are set to write the list in the peer's place.
         let in_peers_place = self
             .peer
             .as_ref()
-            .and_then(|peer| cells.values[peer.slot].as_deref())
+            .and_then(|peer| peer.cell(cells))
             .filter(|list| list.contains(&b','));
         if let Some(address) = in_peers_place.and_then(|list| address::hop(list, hop)) {
-            return Ok(address);
+            return Ok(address::canonical(address));
         }
         match &self.peer {
             Some(peer) => {
                 *unforwarded += 1;
                 peer.require(cells)
             }
-            None => Ok(b"-"),
+            None => Ok(b"-".into()),
         }
     }
 }

@@ -228,7 +228,7 @@ impl Plan {
         }
         let cells = &*cells;
         let kept =
-            |(field, filter): &(Used, Filter)| filter.keeps(field.get(cells).unwrap_or_default());
+            |(field, filter): &(Used, Filter)| filter.keeps(&field.get(cells).unwrap_or_default());
         let is_absent = |field: &Used| cells.values[field.slot].is_none();
         let lacks_a_request =
             !self.request_fields.is_empty() && self.request_fields.iter().all(is_absent);
@@ -271,10 +271,13 @@ impl Plan {
             self.sum_of(self.cost.iter(), cells)?
         };
         let key = match &self.key[..] {
-            [] => ONE_KEY,
+            [] => ONE_KEY.into(),
             [only @ KeyPart { prefix: None, .. }] => only.value(cells, &mut parsed.unforwarded)?,
-            _ => self.built_key(cells, &mut scratch.joined, &mut parsed.unforwarded)?,
+            _ => self
+                .built_key(cells, &mut scratch.joined, &mut parsed.unforwarded)?
+                .into(),
         };
+        let key = &*key;
         match key.len() {
             0 => return Err(self.key[0].field.absent("empty").into()),
             1..=MAX_KEY_BYTES => {}
@@ -302,7 +305,7 @@ impl Plan {
         parsed.status_429 += u64::from(
             self.status
                 .as_ref()
-                .is_some_and(|status| status.get(cells) == Some(b"429")),
+                .is_some_and(|status| status.cell(cells) == Some(b"429")),
         );
         parsed.batch.push(time, Name::alone(key), cost);
         if !self.arrival.is_as_logged() {
@@ -348,7 +351,7 @@ impl Plan {
     ) -> Result<u64, Message> {
         let decimal_commas = self.layout.has_decimal_commas();
         terms.try_fold(0u64, |total, field| {
-            let text = field.require(cells)?.trim_ascii();
+            let text = field.require_cell(cells)?.trim_ascii();
             let problem = match numbers::whole(text, decimal_commas) {
                 // An access log writes `-` when no bytes were sent.
                 _ if text == b"-" && self.layout.is_access_log() => return Ok(total),
@@ -383,7 +386,7 @@ impl Plan {
         key.clear();
         for (index, part) in self.key.iter().enumerate() {
             key.extend((index > 0).then_some(b'|'));
-            let value = part.value(cells, unforwarded)?;
+            let value = &*part.value(cells, unforwarded)?;
             match part.prefix.filter(|_| value != b"-") {
                 Some(prefix) => match address::parse(value) {
                     Some(address) => address::write_network(address, prefix, key),

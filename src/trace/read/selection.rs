@@ -17,9 +17,9 @@ use crate::model::text::{listed, quoted};
 pub enum Meaning {
     Address,
     Method,
+    /// The path once it is decoded, and its dots and doubled slashes are resolved.
     Path,
-    /// The path once nginx has decoded it and resolved its dots and doubled slashes.
-    TidiedPath,
+    PathAsSent,
     PathAndQuery,
     Host,
     User,
@@ -229,9 +229,9 @@ fn meaning(plan: &Plan, used: &Used, values: &[Vec<u8>]) -> Meaning {
             && !has_a_query;
         match used.part {
             _ if !mostly(|value| value.starts_with(b"/")) => Meaning::Unknown,
-            Part::Path | Part::Whole if is_nginxs_uri => Meaning::TidiedPath,
-            Part::Path => Meaning::Path,
-            Part::Whole if !has_a_query && by_name != Meaning::PathAndQuery => Meaning::Path,
+            Part::Path | Part::RoutedPath => Meaning::Path,
+            Part::Whole if is_nginxs_uri => Meaning::Path,
+            Part::Whole if !has_a_query && by_name != Meaning::PathAndQuery => Meaning::PathAsSent,
             _ => Meaning::PathAndQuery,
         }
     } else if is_the("agent") {

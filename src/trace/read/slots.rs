@@ -19,18 +19,29 @@ pub struct Used {
 
 impl Used {
     #[inline(always)]
-    pub fn get<'c>(&self, cells: &'c Cells) -> Option<&'c [u8]> {
-        let value = cells.values[self.slot].as_deref();
+    pub fn get<'c>(&self, cells: &'c Cells) -> Option<Cow<'c, [u8]>> {
+        let value = self.cell(cells)?;
         if self.part == Part::Whole {
-            value
+            Some(value.into())
         } else {
-            value.map(|value| self.part.of(value))
+            Some(self.part.of(value))
         }
     }
 
     #[inline(always)]
-    pub fn require<'c>(&self, cells: &'c Cells) -> Result<&'c [u8], Message> {
+    pub fn require<'c>(&self, cells: &'c Cells) -> Result<Cow<'c, [u8]>, Message> {
         self.get(cells).ok_or_else(|| self.absent("missing"))
+    }
+
+    /// The whole cell, as the file has it.
+    #[inline(always)]
+    pub fn cell<'c>(&self, cells: &'c Cells) -> Option<&'c [u8]> {
+        cells.values[self.slot].as_deref()
+    }
+
+    #[inline(always)]
+    pub fn require_cell<'c>(&self, cells: &'c Cells) -> Result<&'c [u8], Message> {
+        self.cell(cells).ok_or_else(|| self.absent("missing"))
     }
 
     #[cold]
@@ -90,7 +101,7 @@ impl Join {
     pub fn fill<'a>(&'a self, cells: &mut Cells<'a>) -> bool {
         let found = self
             .table
-            .values_for(self.by.get(cells).unwrap_or_default());
+            .values_for(&self.by.get(cells).unwrap_or_default());
         let is_listed = found.is_some();
         let mut values = found.into_iter().flatten();
         for slot in &mut cells.values[self.first_slot..][..self.table.fields.len()] {

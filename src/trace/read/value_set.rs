@@ -2,17 +2,15 @@
 
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
-use std::str::FromStr;
 
 use foldhash::HashSet;
 
 use super::address;
 use crate::model::text::quoted;
-use crate::model::{Error, Result, bad_input};
+use crate::model::{Result, bad_input};
 
 #[derive(Debug, Clone)]
 pub struct ValueSet {
-    /// The items as they were written.
     pub items: Vec<String>,
     texts: HashSet<Box<[u8]>>,
     /// The addresses among the items, as ranges that are sorted and do not overlap.
@@ -71,11 +69,8 @@ pub fn address_range(text: &str) -> Result<Option<RangeInclusive<Address>>> {
     Ok(Some((is_v6, bits & !free)..=(is_v6, bits | free)))
 }
 
-impl FromStr for ValueSet {
-    type Err = Error;
-
-    fn from_str(list: &str) -> Result<Self> {
-        let items: Vec<String> = list.split(',').map(|item| item.trim().into()).collect();
+impl ValueSet {
+    pub fn new(items: Vec<String>) -> Result<Self> {
         let mut texts = HashSet::default();
         let mut ranges = Vec::new();
         for item in &items {
@@ -105,9 +100,7 @@ impl FromStr for ValueSet {
             ranges,
         })
     }
-}
 
-impl ValueSet {
     pub fn has_addresses(&self) -> bool {
         !self.ranges.is_empty()
     }
@@ -133,10 +126,14 @@ impl ValueSet {
 mod tests {
     use super::*;
 
+    fn parse(list: &str) -> Result<ValueSet> {
+        ValueSet::new(list.split(',').map(|item| item.trim().into()).collect())
+    }
+
     #[test]
     fn a_list_holds_its_texts_and_every_address_of_its_ranges() {
         let list = "10.1.0.0/16, 10.0.0.0/8,192.0.2.7,2001:db8::/32,/login,1.2.3";
-        let set: ValueSet = list.parse().unwrap();
+        let set = parse(list).unwrap();
         let inside =
             "10.0.0.0 10.255.255.255 ::ffff:10.2.0.1 192.0.2.7:80 2001:DB8::1 /login 1.2.3";
         let outside = "9.255.255.255 11.0.0.0 192.0.2.70 2001:db9:: ::a00:1 /logins 10.0.0.0/8 -";
@@ -146,7 +143,7 @@ mod tests {
         for value in outside.split(' ') {
             assert!(!set.contains(value.as_bytes()), "{value}");
         }
-        let all_ipv4: ValueSet = "0.0.0.0/0".parse().unwrap();
+        let all_ipv4 = parse("0.0.0.0/0").unwrap();
         assert!(all_ipv4.contains(b"255.255.255.255") && !all_ipv4.contains(b"::1"));
     }
 
@@ -154,7 +151,7 @@ mod tests {
     fn a_damaged_list_is_refused() {
         let lists = "10.0.0.0/33|10.0.0/8|10.0.0.256|10.0.*.*|::/129|a,,b|[a,b]|10.0.0.1 10.0.0.2";
         for list in lists.split('|') {
-            assert!(list.parse::<ValueSet>().is_err(), "{list}");
+            assert!(parse(list).is_err(), "{list}");
         }
     }
 }

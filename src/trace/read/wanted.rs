@@ -1,5 +1,6 @@
 //! Finds the fields that a policy wants in a file's rows.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::address::Hop;
@@ -31,6 +32,7 @@ impl Wanted {
             is_optional,
             is_the_duration,
             place,
+            ..
         } in &extractor.wants.fields
         {
             let mut field = match slots.find(name, place.to_string().into()) {
@@ -68,6 +70,14 @@ pub struct WantedCells<'a> {
 impl Fields for WantedCells<'_> {
     #[inline]
     fn text(&self, field: usize) -> &[u8] {
+        self.wanted.fields[field]
+            .field
+            .cell(self.cells)
+            .unwrap_or_default()
+    }
+
+    #[inline]
+    fn value(&self, field: usize, _: &Wants) -> Cow<'_, [u8]> {
         match &self.wanted.fields[field] {
             KeyPart {
                 field, hop: None, ..
@@ -78,13 +88,13 @@ impl Fields for WantedCells<'_> {
 
     /// Logs write `-` for no value, but in a table it may be the value itself. A line of a log may
     /// also end before a field that its format allows.
-    fn given(&self, field: usize) -> Option<&[u8]> {
+    fn given(&self, field: usize) -> Option<Cow<'_, [u8]>> {
         let used = &self.wanted.fields[field].field;
         let layout = &self.plan.layout;
         match used.get(self.cells) {
             _ if self.plan.columns[used.slot] == Slots::NO_COLUMN => None,
             None if matches!(layout.syntax, Syntax::Combined) => None,
-            Some(b"-") if layout.delimiter().is_none() => Some(b""),
+            Some(text) if *text == *b"-" && layout.delimiter().is_none() => Some(Cow::default()),
             text => Some(text.unwrap_or_default()),
         }
     }

@@ -31,11 +31,8 @@ const ANY_STATUS: &str = "[1-5][0-9][0-9]";
 impl StatusField {
     /// The test that the field starts with a status that fits this expression.
     fn test(&self, expression: impl Display) -> Filter {
-        let filter = format!(r"status~^{expression}\b").parse();
-        Filter {
-            field: self.name.clone(),
-            ..filter.expect("a status is a sound expression")
-        }
+        Filter::matching(&self.name, &format!(r"^{expression}\b"))
+            .expect("a status is a sound expression")
     }
 
     pub fn add_to(&self, wants: &mut Wants) -> Result<()> {

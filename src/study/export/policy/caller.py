@@ -1,8 +1,10 @@
 """Decides requests with the exported script. It needs `pip install redis`."""
 
 import ipaddress
+import posixpath
 import re
 from typing import Any
+from urllib.parse import unquote
 
 import redis
 
@@ -12,9 +14,19 @@ Request = dict[str, str]
 POLICY: dict[str, Any] = {}
 
 
+def value_of(field: str, request: Request) -> str:
+    """Gives `path` and `ip` in their one spelling, so that no other spelling escapes a rule."""
+    value = request.get(field, "")
+    if field == "path" and value.startswith("/"):
+        path = unquote(re.split("[?#]", value)[0])
+        tidy = posixpath.normpath("/" + path.lstrip("/"))
+        return tidy.rstrip("/") + "/" if path.endswith(("/", "/.", "/..")) else tidy
+    return value.lower().removeprefix("::ffff:") if field == "ip" else value
+
+
 def holds(condition: list[Any], request: Request) -> bool:
     field, negated, kind, values = condition
-    value = request.get(field, "")
+    value = value_of(field, request)
     if kind == "matches":
         return bool(re.search(values[0], value, re.ASCII)) != bool(negated)
     if kind == "within":
@@ -47,7 +59,7 @@ class Limiter:
         groups: set[str] = set()
         is_exempt = any(holds(condition, request) for condition in POLICY["exempt"])
         for rule in [] if is_exempt else POLICY["rules"]:
-            parts = [request.get(field, "") for field in rule["key"]]
+            parts = [value_of(field, request) for field in rule["key"]]
             lacks_key = parts and all(part in ("", "-") for part in parts)
             applies = all(holds(condition, request) for condition in rule["where"])
             if not applies or lacks_key or groups & set(rule["group"]):

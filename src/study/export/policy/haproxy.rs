@@ -235,20 +235,21 @@ impl Frontend {
             _ if wanted.hop.is_some() => "src".into(),
             Meaning::Address => "src".into(),
             Meaning::Method => "method".into(),
-            Meaning::Path => "path".into(),
+            Meaning::Path | Meaning::PathAsSent => "path".into(),
             Meaning::PathAndQuery => "pathq".into(),
             Meaning::Host => "req.hdr(host),field(1,:),lower".into(),
             Meaning::User => "http_auth_user".into(),
             Meaning::Header(name) => format!("req.fhdr({})", header_name(name)),
             Meaning::Argument(name) => format!("url_param({name})"),
             Meaning::Cookie(name) => format!("req.cook({name})"),
-            _ => {
-                return Err(bad_input!(
-                    "HAProxy has the path only as it was sent, and this log has it decoded"
-                ));
+            Meaning::PlainKey | Meaning::Unknown => {
+                unreachable!("a blueprint has only known parts")
             }
         };
         self.request(&format!("{set} %[{fetch}{mask}]"), "");
+        if wanted.part == Meaning::Path {
+            self.tidy_path(&format!("txn.part{}", self.parts.len()));
+        }
         if let (Some(hop), Meaning::Header(name)) = (wanted.hop, &wanted.part) {
             let forwarded = format!(
                 "req.hdr_ip({},{})",
@@ -262,6 +263,27 @@ impl Frontend {
         }
         self.parts.push(wanted.clone());
         self.variable(wanted)
+    }
+
+    /// HAProxy has the path only as it was sent. `normalize-uri` would change the request itself.
+    fn tidy_path(&mut self, variable: &str) {
+        const REPLACEMENTS: [(&str, &str); 4] = [
+            // A final `.` or `..` gets a slash, like any other.
+            (r"/(\.\.?)$", r"/\1/"),
+            (r"/(\.?/)+", "/"),
+            // A segment goes with the `..` that undoes it, and with any such pairs between them.
+            (r"/(?!\.\./)[^/]+(?R)*+/\.\.(?=/)", ""),
+            (r"^(/\.\.)+/", "/"),
+        ];
+        self.comment("The path as servers route it: decoded, with its slashes and dots resolved.");
+        self.request(&format!("set-var({variable}) path,url_dec"), "");
+        for (expression, replacement) in REPLACEMENTS {
+            let replace = format!(r#"regsub('"{expression}"','"{replacement}"',g)"#);
+            self.request(
+                &format!("set-var({variable}) var({variable}),{replace}"),
+                "",
+            );
+        }
     }
 
     /// Returns a fetch that has the variable's value only if that is one address and no more.

@@ -49,10 +49,7 @@ impl OddHosts {
         else {
             return Ok(Self(None));
         };
-        let test = Filter {
-            field: field.name,
-            ..format!("host~{NOT_BARE}").parse()?
-        };
+        let test = Filter::matching(&field.name, NOT_BARE)?;
         wants.add_test(&test, &field.place)?;
         Ok(Self(Some(test)))
     }

@@ -18,14 +18,10 @@ pub fn may_overlap(one: &WrittenRule, other: &WrittenRule) -> bool {
 
 /// Whether no value that passes `one` passes `other`.
 fn excludes(one: &Filter, other: &Filter) -> bool {
-    let opposite = Filter {
-        negated: !other.negated,
-        ..other.clone()
-    };
     let none_passes = |values: &[String]| !values.iter().any(|value| other.keeps(value.as_bytes()));
     same_name(&one.field, &other.field)
         && match &one.test {
-            _ if one.to_string() == opposite.to_string() => true,
+            _ if one.to_string() == other.opposite().to_string() => true,
             _ if one.negated => false,
             Test::Equals(value) => none_passes(std::slice::from_ref(value)),
             Test::In(set) => !set.has_addresses() && none_passes(&set.items),

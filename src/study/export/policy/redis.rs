@@ -83,12 +83,7 @@ pub fn suffixes(set: &RuleSet, rule: RuleId) -> Vec<String> {
 /// The policy goes in as JSON with no true, false or null, which Python reads as its own.
 fn caller(order: &PolicyOrder, set: &RuleSet) -> Result<String> {
     let filters = order.fields.selection.filters.iter();
-    let left_out = filters.map(|(_, filter)| {
-        condition(&Filter {
-            negated: !filter.negated,
-            ..filter.clone()
-        })
-    });
+    let left_out = filters.map(|(_, filter)| condition(&filter.opposite()));
     let exempt: Vec<Value> = conditions(set.book.exempt())
         .chain(left_out)
         .collect::<Result<_>>()?;

@@ -223,41 +223,34 @@ fn rule_of(limit: &Limit) -> Result<String> {
     })
 }
 
-/// Traefik decodes a path before it matches it. Its versions differ on the reserved characters.
-fn on_decoded_path(condition: &Condition) -> Result<Check> {
+/// Traefik decodes a path before it matches it, but its versions differ on the reserved characters.
+/// Its expressions also match characters, where an escape stands for a byte.
+fn require_no_escapes(condition: &Condition) -> Result<()> {
     const RESERVED: &[u8] = b":/?#[]@!$&'()*+,;=%";
-    let decode = |path: &String| {
-        let first_byte = |after: &str| u8::from_str_radix(after.get(..2)?, 16).ok();
-        let mut escaped = path.split('%').skip(1).map(first_byte);
-        let is_certain = escaped.all(|byte| byte.is_some_and(|byte| !RESERVED.contains(&byte)));
-        let decoded = percent_encoding::percent_decode_str(path)
-            .decode_utf8()
-            .ok();
-        decoded.filter(|_| is_certain).map(Into::into)
+    let is_doubtful = |after_percent: &str| {
+        let byte = after_percent
+            .get(..2)
+            .and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        let is_an_expression = matches!(condition.check, Check::Regex(_));
+        is_an_expression
+            || condition.part == Meaning::PathAsSent
+            || byte.is_none_or(|byte| RESERVED.contains(&byte))
     };
-    let check = match &condition.check {
-        Check::OneOf(paths) => paths
-            .iter()
-            .map(decode)
-            .collect::<Option<_>>()
-            .map(Check::OneOf),
-        other => Some(other.clone())
-            .filter(|other| !matches!(other, Check::Regex(expression) if expression.contains('%'))),
-    };
-    check.ok_or_else(|| {
-        bad_input!(
+    if condition.text.split('%').skip(1).any(is_doubtful) {
+        return Err(bad_input!(
             "Traefik decodes a path, so it cannot test the escapes in {}. The nearest is to match \
              the part before them",
             quoted(&condition.text)
-        )
-    })
+        ));
+    }
+    Ok(())
 }
 
 fn matcher(condition: &Condition) -> Result<String> {
-    let check = match condition.part {
-        Meaning::Path => on_decoded_path(condition)?,
-        _ => condition.check.clone(),
-    };
+    if matches!(condition.part, Meaning::Path | Meaning::PathAsSent) {
+        require_no_escapes(condition)?;
+    }
+    let check = &condition.check;
     let expressions = check.expressions(|character| format!("\\x{{{:x}}}", u32::from(character)));
     let with_each = |start: &str| -> Vec<String> {
         let call = |expression: &String| format!("{start}`{}`)", expression.replace('`', r"\x60"));
@@ -283,7 +276,7 @@ fn matcher(condition: &Condition) -> Result<String> {
             .filter(is_matched)
             .map(|method| format!("Method(`{method}`)"))
             .collect(),
-        (Meaning::Path | Meaning::TidiedPath, _) => with_each("PathRegexp("),
+        (Meaning::Path | Meaning::PathAsSent, _) => with_each("PathRegexp("),
         (Meaning::Host, Check::OneOf(_) | Check::Regex(_)) => with_each("HostRegexp("),
         (Meaning::Header(name), Check::OneOf(_) | Check::Regex(_)) => {
             with_absence(format!("HeaderRegexp(`{}`, ", header_name(name)))
