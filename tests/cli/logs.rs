@@ -88,12 +88,46 @@ fn a_users_name_may_hold_anything() {
         "build [ci]",
         "a [b",
         "x [01/Jan/2020:00:00:00 +0000]",
-        "192.0.2.7 - -",
+        "192.0.2.7",
         "\"\"",
     ] {
         let line = format!("192.0.2.1 - {user} {AFTER_CLIENT}\n");
         assert_eq!(keys(&line, ""), ["192.0.2.1"], "{user}");
     }
+}
+
+#[test]
+fn a_record_that_follows_a_cut_one_on_its_line_is_never_lost_in_silence() {
+    let sandbox = Sandbox::new();
+    for name in [
+        "combined.log",
+        "alb.log",
+        "haproxy.log",
+        "envoy.log",
+        "s3.log",
+        "iis.log",
+        "cloudfront.log",
+        "caddy.jsonl",
+    ] {
+        let clean = sandbox.read(&format!("files/formats/{name}"));
+        let record = clean.lines().last().unwrap();
+        let place = format!("a.log:{}", clean.lines().count() + 1);
+        let before_a_value = record.find("\":{").map(|at| at + 2);
+        for kept in [record.len(), record.len() - 3, 2 * record.len() / 3]
+            .into_iter()
+            .chain(before_a_value)
+        {
+            let damaged = format!("{clean}{}{record}\n", &record[..kept]);
+            generate(&damaged, "").failed(2, &place);
+        }
+    }
+    let line = format!("10.0.0.2 - - {AFTER_CLIENT}\n");
+    for kept in (3..line.len()).filter(|&kept| kept != "10.0.0.2 ".len()) {
+        generate(&format!("{line}{line}{}{line}", &line[..kept]), "").failed(2, "a.log:3");
+    }
+    let format = r#"--log-format '$remote_addr $msec "$request" $http_user_agent'"#;
+    let line = "192.0.2.1 1772625600.000 \"GET /\" curl";
+    generate(&format!("{line}\n{line}{line}\n"), format).failed(2, "more than one record");
 }
 
 #[test]

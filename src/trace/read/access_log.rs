@@ -5,6 +5,7 @@ use std::ops::Range;
 use memchr::{memchr, memchr_iter, memchr2};
 
 use super::address;
+use super::dates::is_shaped_like;
 use super::duration::without_label;
 
 pub const COMBINED_FIELDS: &[&str] = &[
@@ -20,6 +21,12 @@ const VHOST: usize = COMBINED_FIELDS.len() - 1;
 pub enum Lists {
     HaveSpaces,
     HaveNoSpaces,
+}
+
+/// How many records a line holds. A crash or two writers can leave several on one line.
+pub enum Records {
+    One,
+    Several,
 }
 
 /// Calls `cell` with each space-separated field in `columns`, without its quotes. A field whose
@@ -107,8 +114,11 @@ fn bracketed_time(text: &[u8]) -> Option<Range<usize>> {
 fn starts_with_the_client(ip: &[u8], ident: &[u8], user: &[u8], has_request: bool) -> bool {
     let is_address = || address::is_address(address::client(ip));
     let is_stray = |word: &[u8]| word == b"-" || address::is_address(word);
+    let words = || user.rsplit(|&byte| byte == b' ');
+    // A whole record that follows a cut one leaves its own `client - user` here.
+    let ends_as_a_record_starts = || words().count() >= 3 && words().nth(1) == Some(b"-");
     let user_is_a_name =
-        || ident == b"-" && (is_address() || !user.split(|&byte| byte == b' ').any(is_stray));
+        || ident == b"-" && !ends_as_a_record_starts() && (is_address() || !words().any(is_stray));
     address::could_be_a_client(ip)
         && (has_request || ident == b"-" || is_address())
         && (user == b"-" || !user.contains(&b' ') || user_is_a_name())
@@ -126,6 +136,19 @@ fn usual_time(text: &[u8]) -> Option<Range<usize>> {
     (!has_a_bracket && time[time.len() - 1].is_ascii_digit()).then_some(3..3 + time.len())
 }
 
+/// Whether the text after a line's time has another such time, with a request after it. A client
+/// cannot forge one, since servers escape the quotes that it sends.
+#[inline]
+fn has_another_record(after_time: &[u8], time: &[u8]) -> bool {
+    memchr_iter(b'[', after_time).any(|opening| {
+        let rest = after_time[opening + 1..].split_at_checked(time.len());
+        rest.is_some_and(|(other, after)| {
+            matches!(after, [b']', b' ', b'"', next, ..] if *next != b' ')
+                && is_shaped_like(other, time)
+        })
+    })
+}
+
 /// Splits `ip ident user [time] "request" status bytes` and what follows, up to `columns` fields.
 /// Returns `None` if the line does not have that form as far as its time.
 #[inline]
@@ -133,7 +156,7 @@ pub fn split_combined<'a>(
     line: &'a [u8],
     columns: usize,
     mut cell: impl FnMut(usize, &'a [u8]),
-) -> Option<()> {
+) -> Option<Records> {
     let (mut ip, rest) = first_word(line)?;
     let (mut ident, mut rest) = first_word(rest)?;
     // Apache's vhost_combined puts the server's name first.
@@ -149,11 +172,14 @@ pub fn split_combined<'a>(
     if !starts_with_the_client(ip, ident, user, after_time.starts_with(b" \"")) {
         return None;
     }
+    if has_another_record(after_time, &rest[time.clone()]) {
+        return Some(Records::Several);
+    }
     for (column, value) in [ip, ident, user, &rest[time]].into_iter().enumerate() {
         cell(column, value);
     }
     split_words(after_time, 4..columns.min(VHOST), Lists::HaveSpaces, cell);
-    Some(())
+    Some(Records::One)
 }
 
 pub fn is_combined(line: &[u8]) -> bool {

@@ -177,13 +177,31 @@ pub fn hop(list: &[u8], hop: Hop) -> Option<&[u8]> {
     Some(without_any_port(entry)).filter(|address| parse_bare(address).is_some())
 }
 
+/// Whether the word is digits and at least three dots, but no address. A line that is cut in its
+/// address and followed by a whole one starts with such a word, as in `10.0.10.0.0.2`.
+#[inline]
+fn is_a_damaged_ipv4(word: &[u8]) -> bool {
+    let mut dots = 0;
+    let mut number = 0u32;
+    let mut largest = 0;
+    for &byte in word {
+        match byte {
+            b'.' => (dots, number) = (dots + 1, 0),
+            b'0'..=b'9' => number = (10 * number + u32::from(byte - b'0')).min(256),
+            _ => return false,
+        }
+        largest = largest.max(number);
+    }
+    dots > 3 || dots == 3 && largest > 255
+}
+
 /// Whether a word can stand for a client: it is an address, or a name with no address stuck to its
 /// end. `access.log:192.0.2.1` is neither.
 #[inline]
 pub fn could_be_a_client(word: &[u8]) -> bool {
     let is_dotted = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
     if is_shaped_like_ipv4(word) || word.iter().all(is_dotted) || parse(client(word)).is_some() {
-        return !word.is_empty();
+        return !word.is_empty() && !is_a_damaged_ipv4(word);
     }
     let port_length = word
         .iter()

@@ -152,6 +152,17 @@ pub(super) fn could_be_a_day_number(cell: &[u8]) -> bool {
     )
 }
 
+/// Whether two texts have their digits, letters and punctuation in the same places, as two times of
+/// one log do.
+pub fn is_shaped_like(one: &[u8], other: &[u8]) -> bool {
+    let shape = |byte: &u8| match byte {
+        b'0'..=b'9' => b'0',
+        b'a'..=b'z' | b'A'..=b'Z' => b'a',
+        punctuation => *punctuation,
+    };
+    one.iter().map(shape).eq(other.iter().map(shape))
+}
+
 pub fn looks_like_time(cell: &[u8]) -> bool {
     numbers::scaled(cell, 0, true).is_ok()
         || unambiguous_date(cell)

@@ -39,6 +39,15 @@ pub fn walk<'a>(
     }
 }
 
+/// Whether a line that seems cut off ends with a whole record, which starts as the line itself does.
+pub fn ends_with_another_object(line: &[u8]) -> bool {
+    let Some(first_name_end) = memchr::memchr_iter(b'"', line).nth(1) else {
+        return false;
+    };
+    memchr::memmem::rfind(line, &line[..=first_name_end])
+        .is_some_and(|start| walk(&line[start..], &mut Vec::new(), |_, _| {}).is_ok())
+}
+
 struct Walker<'a, 'p, F> {
     line: &'a [u8],
     at: usize,

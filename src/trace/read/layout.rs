@@ -6,16 +6,20 @@ use std::ops::Range;
 use memchr::memchr2;
 use regex::bytes::{CaptureLocations, Regex};
 
+use super::access_log::Records;
 use super::dates::{TimeUnit, Zone};
 use super::formats::LogFormat;
 use super::template::{Extent, Template};
 use super::w3c::Directives;
 use super::{access_log, delimited, json, other_lines};
+use crate::model::text::quoted;
 use crate::model::{Message, OptionName, message};
 
 /// JSON that uses data as member names can have any number of paths, so only this many become
 /// fields.
 pub const MOST_JSON_FIELDS: usize = 5000;
+
+const SEVERAL_RECORDS: &str = "holds more than one record. Put each on a line of its own";
 
 pub struct FileLayout {
     pub syntax: Syntax,
@@ -91,7 +95,7 @@ impl<'a> Cells<'a> {
     fn take_from(&mut self, template: &Template, extent: Extent, line: &'a [u8]) -> bool {
         let mut places = std::mem::take(&mut self.places);
         let fits = template.split(line, extent, &mut places);
-        for (column, place) in places.drain(..).enumerate().filter(|_| fits) {
+        for (column, place) in places.iter().cloned().enumerate().filter(|_| fits) {
             self.set(column, &line[place]);
         }
         self.places = places;
@@ -224,82 +228,56 @@ impl FileLayout {
     }
 
     fn split_line<'a>(&self, line: &'a [u8], cells: &mut Cells<'a>) -> Record {
-        let width = cells.slots.len();
-        let problem: Option<Message> = match &self.syntax {
-            _ if line.is_empty() => return Record::Blank,
-            Syntax::W3c(_) if line[0] == b'#' => return Record::Blank,
-            Syntax::W3c(_) if line.contains(&b'\t') => {
-                (0..width)
-                    .zip(line.split(|&byte| byte == b'\t'))
-                    .for_each(|(column, value)| cells.set(column, value));
-                None
-            }
-            // A server's message can begin with a date and a time, as a row does.
-            Syntax::W3c(_) if other_lines::is_a_known_message(line) => {
-                Some("is a server's message".into())
-            }
-            Syntax::W3c(_) | Syntax::Delimited { .. } => {
-                access_log::split_words(
-                    line,
-                    0..width,
-                    access_log::Lists::HaveNoSpaces,
-                    |column, value| cells.set(column, value),
-                );
-                None
-            }
-            Syntax::Combined => {
-                access_log::split_combined(line, width, |column, value| cells.set(column, value))
-                    .is_none()
-                    .then(|| {
-                        message![
-                            "is not in Common Log Format. For another layout give ",
-                            OptionName::LogFormat
-                        ]
-                    })
-            }
+        let split = match &self.syntax {
+            _ if line.is_empty() => Ok(Record::Blank),
+            Syntax::W3c(_) | Syntax::Delimited { .. } => self.split_w3c(line, cells),
+            Syntax::Combined => split_combined(line, cells),
             Syntax::Template {
                 template,
                 sure_after,
-            } => {
-                if split_by_template(template, *sure_after, line, cells) {
-                    return Record::Row;
-                }
-                if !other_lines::is_a_known_message(line)
-                    && cells.take_from(template, Extent::CutOff, line)
-                {
-                    return Record::CutOff;
-                }
-                Some("is not in the format of the others. Mend it".into())
-            }
+            } => split_by_template(template, *sure_after, line, cells),
             Syntax::JsonLines => match self.split_json(line, cells) {
-                Ok(()) => None,
-                Err(json::Flaw::CutOff) => return Record::CutOff,
-                Err(json::Flaw::Malformed) => Some("is not one JSON object. Mend the line".into()),
+                Ok(()) => Ok(Record::Row),
+                Err(json::Flaw::CutOff) if json::ends_with_another_object(line) => {
+                    Err(SEVERAL_RECORDS.into())
+                }
+                Err(json::Flaw::CutOff) => Ok(Record::CutOff),
+                Err(json::Flaw::Malformed) => Err("is not one JSON object. Mend the line".into()),
                 Err(json::Flaw::TooDeep) => {
-                    Some("is nested deeper than the limit of 128. Flatten it".into())
+                    Err("is nested deeper than the limit of 128. Flatten it".into())
                 }
             },
-            Syntax::Pattern(regex) => {
-                let groups = cells
-                    .captures
-                    .get_or_insert_with(|| regex.capture_locations());
-                let matched = regex.captures_read(groups, line).is_some();
-                for (value, &group) in cells
-                    .values
-                    .iter_mut()
-                    .zip(&cells.columns)
-                    .filter(|_| matched)
-                {
-                    *value = groups
-                        .get(group)
-                        .map(|(start, end)| line[start..end].into());
-                }
-                (!matched).then(|| "does not match the pattern. Widen the pattern".into())
-            }
+            Syntax::Pattern(regex) => split_by_pattern(regex, line, cells),
         };
-        problem.map_or(Record::Row, |problem| {
-            Record::Bad(message![crate::model::text::quoted(line), " ", problem])
-        })
+        split.unwrap_or_else(|problem| Record::Bad(message![quoted(line), " ", problem]))
+    }
+
+    fn split_w3c<'a>(&self, line: &'a [u8], cells: &mut Cells<'a>) -> Result<Record, Message> {
+        if line[0] == b'#' {
+            return Ok(Record::Blank);
+        }
+        let declared = self.fields.len();
+        let mut has_too_many = false;
+        let mut set = |column, value: &'a [u8]| {
+            has_too_many |= column == declared;
+            cells.set(column, value);
+        };
+        if line.contains(&b'\t') {
+            for (column, value) in line.split(|&byte| byte == b'\t').enumerate() {
+                set(column, value);
+            }
+        } else if other_lines::is_a_known_message(line) {
+            // A server's message can begin with a date and a time, as a row does.
+            return Err("is a server's message".into());
+        } else {
+            access_log::split_words(line, 0..declared + 1, access_log::Lists::HaveNoSpaces, set);
+        }
+        if has_too_many {
+            return Err(message![
+                "has more than the {declared} fields that #Fields names. Mend the line"
+            ]);
+        }
+        Ok(Record::Row)
     }
 
     fn split_json<'a>(&self, line: &'a [u8], cells: &mut Cells<'a>) -> Result<(), json::Flaw> {
@@ -321,21 +299,69 @@ impl FileLayout {
     }
 }
 
-/// Splits a line and returns whether it fits. A known format is read only as far as the fields in
-/// use, which is quicker and tolerates versions with other trailing fields.
+fn split_combined<'a>(line: &'a [u8], cells: &mut Cells<'a>) -> Result<Record, Message> {
+    let width = cells.slots.len();
+    match access_log::split_combined(line, width, |column, value| cells.set(column, value)) {
+        Some(Records::One) => Ok(Record::Row),
+        Some(Records::Several) => Err(SEVERAL_RECORDS.into()),
+        None => Err(message![
+            "is not in Common Log Format. Mend the line, or for another layout give ",
+            OptionName::LogFormat
+        ]),
+    }
+}
+
+/// A known format is read only as far as the fields in use, which is quicker and tolerates versions
+/// with other trailing fields.
 fn split_by_template<'a>(
     template: &Template,
     sure_after: Option<usize>,
     line: &'a [u8],
     cells: &mut Cells<'a>,
-) -> bool {
-    let Some(sure_after) = sure_after else {
-        return cells.take_from(template, Extent::Whole, line);
+) -> Result<Record, Message> {
+    let fits = match sure_after {
+        None => cells.take_from(template, Extent::Whole, line),
+        Some(sure_after) => (sure_after..=cells.slots.len().max(sure_after))
+            .rev()
+            .any(|fields| {
+                let ends_in_use = fields == sure_after || cells.slots[fields - 1].is_some();
+                ends_in_use && cells.take_from(template, Extent::First(fields), line)
+            }),
     };
-    (sure_after..=cells.slots.len().max(sure_after))
-        .rev()
-        .any(|fields| {
-            let ends_in_use = fields == sure_after || cells.slots[fields - 1].is_some();
-            ends_in_use && cells.take_from(template, Extent::First(fields), line)
-        })
+    let record = if fits {
+        Record::Row
+    } else if !other_lines::is_a_known_message(line)
+        && cells.take_from(template, Extent::CutOff, line)
+    {
+        Record::CutOff
+    } else {
+        return Err("is not in the format of the others. Mend it".into());
+    };
+    if template.has_another_record(
+        line,
+        &cells.places,
+        sure_after.map_or(Extent::Whole, Extent::First),
+    ) {
+        return Err(SEVERAL_RECORDS.into());
+    }
+    Ok(record)
+}
+
+fn split_by_pattern<'a>(
+    regex: &Regex,
+    line: &'a [u8],
+    cells: &mut Cells<'a>,
+) -> Result<Record, Message> {
+    let groups = cells
+        .captures
+        .get_or_insert_with(|| regex.capture_locations());
+    if regex.captures_read(groups, line).is_none() {
+        return Err("does not match the pattern. Widen the pattern".into());
+    }
+    for (value, &group) in cells.values.iter_mut().zip(&cells.columns) {
+        *value = groups
+            .get(group)
+            .map(|(start, end)| line[start..end].into());
+    }
+    Ok(Record::Row)
 }

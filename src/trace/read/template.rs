@@ -3,9 +3,10 @@
 
 use std::ops::Range;
 
-use memchr::memchr_iter;
+use memchr::{memchr_iter, memmem};
 
 use super::address;
+use super::dates::is_shaped_like;
 
 /// Caps the backtracking on one line. Only a line that is not in the format needs this many tries.
 const MOST_TRIES: u32 = 2000;
@@ -246,6 +247,42 @@ impl Template {
             places,
         };
         line.starts_with(&self.opening) && self.fits_from(self.opening.len(), &mut search)
+    }
+
+    /// Whether a second record starts in a line that was split into `places`. It shows as another
+    /// time, after which the line fits the template again, as far as `extent`.
+    pub fn has_another_record(&self, line: &[u8], places: &[Range<usize>], extent: Extent) -> bool {
+        let Some((column, own)) = self
+            .time_column()
+            .and_then(|column| Some((column, places.get(column)?)))
+        else {
+            return false;
+        };
+        let time = &line[own.clone()];
+        // Two neighbouring records nearly always share their year, or the first digits of their epoch.
+        let Some(offset) = time
+            .windows(4)
+            .position(|four| four.iter().all(u8::is_ascii_digit))
+        else {
+            return false;
+        };
+        let text_before = self.steps[..column]
+            .last()
+            .map_or(&self.opening, |step| &step.then);
+        let later = line.get(own.end + offset..).unwrap_or_default();
+        memmem::find_iter(later, &time[offset..offset + 4]).any(|found| {
+            let start = own.end + found;
+            let other = line.get(start..start + time.len());
+            let mut search = Search {
+                line,
+                extent,
+                tries_left: MOST_TRIES,
+                places: &mut places[..column].to_vec(),
+            };
+            other.is_some_and(|other| is_shaped_like(other, time))
+                && line[..start].ends_with(text_before)
+                && self.fits_from(start, &mut search)
+        })
     }
 
     /// Tries each place at which the next field could end, until the rest of the line fits too.
