@@ -1,11 +1,9 @@
 //! The list in a condition such as `ip in 10.0.0.0/8,192.0.2.7`.
 
-use std::net::IpAddr;
-use std::ops::RangeInclusive;
-
 use foldhash::HashSet;
 
 use super::address;
+use super::networks::{Networks, address_range, is_meant_as_an_address};
 use crate::model::text::quoted;
 use crate::model::{Result, bad_input};
 
@@ -13,66 +11,13 @@ use crate::model::{Result, bad_input};
 pub struct ValueSet {
     pub items: Vec<String>,
     texts: HashSet<Box<[u8]>>,
-    /// The addresses among the items, as ranges that are sorted and do not overlap.
-    ranges: Vec<RangeInclusive<Address>>,
-}
-
-/// An address in a form that sorts: whether it is IPv6, and its bits.
-type Address = (bool, u128);
-
-fn sortable(address: IpAddr) -> Address {
-    match address {
-        IpAddr::V4(v4) => (false, v4.to_bits().into()),
-        IpAddr::V6(v6) => (true, v6.to_bits()),
-    }
-}
-
-/// Whether the text begins as an address does, so that it must be a sound one.
-fn is_meant_as_an_address(text: &str) -> bool {
-    let (before_slash, _) = text.split_once('/').unwrap_or((text, ""));
-    let is_dotted = before_slash
-        .bytes()
-        .all(|byte| b"0123456789.*".contains(&byte));
-    let dots = before_slash.matches('.').count();
-    let has_length = before_slash != text;
-    is_dotted && (dots >= 3 || dots > 0 && has_length) || before_slash.parse::<IpAddr>().is_ok()
-}
-
-/// Reads an address or a CIDR range. Returns `None` for any other text.
-pub fn address_range(text: &str) -> Result<Option<RangeInclusive<Address>>> {
-    if !is_meant_as_an_address(text) {
-        return Ok(None);
-    }
-    let malformed = || {
-        bad_input!(
-            "{} is not an address or a range: write one such as 192.0.2.7, 10.0.0.0/8 or \
-             2001:db8::/32",
-            quoted(text)
-        )
-    };
-    let (start, length) = match text.split_once('/') {
-        Some((start, length)) => (start, Some(length.parse().map_err(|_| malformed())?)),
-        None => (text, None),
-    };
-    let start: IpAddr = start.parse().map_err(|_| malformed())?;
-    let width: u32 = if start.is_ipv6() { 128 } else { 32 };
-    let free_bits = width
-        .checked_sub(length.unwrap_or(width))
-        .ok_or_else(malformed)?;
-    let free = u128::MAX.checked_shr(128 - free_bits).unwrap_or(0);
-    // An IPv4 address that is written as IPv6 is compared as IPv4, as the trace's are.
-    let (is_v6, bits) = sortable(if free_bits <= 32 {
-        start.to_canonical()
-    } else {
-        start
-    });
-    Ok(Some((is_v6, bits & !free)..=(is_v6, bits | free)))
+    networks: Networks<()>,
 }
 
 impl ValueSet {
     pub fn new(items: Vec<String>) -> Result<Self> {
         let mut texts = HashSet::default();
-        let mut ranges = Vec::new();
+        let mut networks = Networks::default();
         for item in &items {
             if item.is_empty() || item.starts_with(['[', '(', '{', '"', '\'']) {
                 return Err(bad_input!(
@@ -87,38 +32,25 @@ impl ValueSet {
                 ));
             }
             match address_range(item)? {
-                Some(range) => ranges.push(range),
+                Some(network) => networks.insert(network, ()),
                 None => drop(texts.insert(item.as_bytes().into())),
             }
         }
-        // Two CIDR ranges are either apart or nested, so only the outer ones need be kept.
-        ranges.sort_by_key(|range| (*range.start(), std::cmp::Reverse(*range.end())));
-        ranges.dedup_by(|inner, outer| outer.contains(inner.start()));
         Ok(Self {
             items,
             texts,
-            ranges,
+            networks,
         })
     }
 
     pub fn has_addresses(&self) -> bool {
-        !self.ranges.is_empty()
+        !self.networks.is_empty()
     }
 
     pub fn contains(&self, value: &[u8]) -> bool {
-        let is_in_a_range = |address: Address| {
-            let later = self
-                .ranges
-                .partition_point(|range| *range.start() <= address);
-            self.ranges[..later]
-                .last()
-                .is_some_and(|range| range.contains(&address))
-        };
+        let is_in_a_network = |address| self.networks.narrowest(address).is_some();
         self.texts.contains(value)
-            || self.has_addresses()
-                && address::parse(value)
-                    .map(sortable)
-                    .is_some_and(is_in_a_range)
+            || self.has_addresses() && address::parse(value).is_some_and(is_in_a_network)
     }
 }
 
