@@ -79,7 +79,7 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
             warnings.push(message![
                 "{file} lists no request's ",
                 quoted(&table.by),
-                ", so its fields are all empty: write its first column as the trace does"
+                ", so its fields are all empty: write that column as the trace does"
             ]);
         }
         if let Some([one, other]) = &table.two_spellings {

@@ -12,6 +12,7 @@ mod files;
 mod lessons;
 mod live;
 mod logs;
+mod lookups;
 mod memcached;
 mod nginx;
 mod nginx_differential;

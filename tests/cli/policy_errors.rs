@@ -148,7 +148,7 @@ fn a_mistake_in_a_lookup_table_is_named() {
     for (table, words) in [
         (
             "ipp,tier\nalice,a\n",
-            "no column \"ipp\" for the first column of l.csv (did you mean \"ip\"?)",
+            "no column \"ipp\" for l.csv, one of whose columns must be a field of the trace (did you mean \"ip\"?)",
         ),
         ("ip,plan\nalice,a\n", "have that field already"),
         (

@@ -96,30 +96,47 @@ fn header_at(delimiter: u8, rows: &[Row], index: usize) -> Header {
     }
 }
 
-/// Looks for the row that names the time column, which is the surest sign of a header.
-fn naming_the_time(tables: &[(u8, Vec<Row>)], options: &ReadOptions) -> Option<Header> {
-    let names_time = |cell: &String| match options.time.0.first() {
-        Some(given) => same_name(cell, given),
-        None => is_time_name(cell),
-    };
-    let named = tables
-        .iter()
-        .filter(|_| !options.no_header)
-        .flat_map(|(delimiter, rows)| {
-            let indexes = (0..rows.len()).filter(|&index| rows[index].cells.iter().any(names_time));
-            let plausible = indexes
-                .filter(|&index| !rows[index].cells.iter().any(|cell| is_epoch_or_date(cell)));
-            plausible.map(move |index| (*delimiter, rows, index))
-        });
-    let (delimiter, rows, index) = named.min_by_key(|&(_, rows, index)| {
+/// Looks for the first row that has one of the names sought, which is the surest sign of a header.
+/// Returns the delimiter, the rows and the header's place among them.
+fn row_naming<'a>(
+    tables: &'a [(u8, Vec<Row>)],
+    is_sought: &dyn Fn(&str) -> bool,
+) -> Option<(u8, &'a [Row], usize)> {
+    let named = tables.iter().flat_map(|(delimiter, rows)| {
+        let is_a_header = |&index: &usize| {
+            let mut cells = rows[index].cells.iter();
+            cells.clone().any(|cell| is_sought(cell)) && !cells.any(|cell| is_epoch_or_date(cell))
+        };
+        (0..rows.len())
+            .filter(is_a_header)
+            .map(|index| (*delimiter, &rows[..], index))
+    });
+    named.min_by_key(|&(_, rows, index)| {
         (
             rows[index].filled() < 2,
             rows[index].span.start,
             std::cmp::Reverse(rows[index].filled()),
         )
-    })?;
+    })
+}
+
+/// Finds the header of a lookup table, which names a field of the trace.
+pub fn naming_a_field(sample: &[u8], is_a_field: &dyn Fn(&str) -> bool) -> Result<Header> {
+    let tables = candidate_tables(sample, None);
+    let (delimiter, rows, index) =
+        row_naming(&tables, is_a_field).map_or_else(|| first_of_the_usual_shape(&tables), Ok)?;
+    Ok(header_at(delimiter, rows, index))
+}
+
+fn naming_the_time(tables: &[(u8, Vec<Row>)], options: &ReadOptions) -> Option<Header> {
+    let names_time = |cell: &str| match options.time.0.first() {
+        Some(given) => same_name(cell, given),
+        None => is_time_name(cell),
+    };
+    let (delimiter, rows, index) =
+        row_naming(tables, &names_time).filter(|_| !options.no_header)?;
     let mut header = header_at(delimiter, rows, index);
-    let time_column = header.names.iter().position(names_time)?;
+    let time_column = header.names.iter().position(|name| names_time(name))?;
     if let Some(below) = rows.get(index + 1)
         && let Some(unit) = below.time_unit(time_column, &header.names)
     {
@@ -134,14 +151,9 @@ pub fn names_the_time(sample: &[u8], options: &ReadOptions) -> bool {
     naming_the_time(&candidate_tables(sample, None), options).is_some()
 }
 
-pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Result<Header> {
-    let tables = candidate_tables(sample, delimiter);
-    if let Some(header) = naming_the_time(&tables, options) {
-        return Ok(header);
-    }
-
-    // No row names the time, so choose the delimiter that cuts the most rows into the same number
-    // of cells.
+/// Chooses the delimiter that cuts the most rows into the same number of cells, and the first of
+/// those rows.
+fn first_of_the_usual_shape(tables: &[(u8, Vec<Row>)]) -> Result<(u8, &[Row], usize)> {
     let shapes = tables.iter().rev().flat_map(|(delimiter, rows)| {
         let alike = |row: &Row| {
             rows.iter()
@@ -162,6 +174,16 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
             "no row can be read: it is empty, or its first quote is never closed"
         ));
     };
+    Ok((delimiter, rows, index))
+}
+
+pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Result<Header> {
+    let tables = candidate_tables(sample, delimiter);
+    if let Some(header) = naming_the_time(&tables, options) {
+        return Ok(header);
+    }
+
+    let (delimiter, rows, index) = first_of_the_usual_shape(&tables)?;
     let first = &rows[index];
     if options.no_header {
         let names = (1..=first.cells.len())

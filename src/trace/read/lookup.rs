@@ -1,14 +1,19 @@
 //! A table that gives a trace more fields, such as each client's plan.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::blocks::{count_lines, read_error};
-use super::delimited::{UnclosedQuote, split_record};
-use super::names::same_name;
+use super::blocks::{MAX_RECORD_BYTES, Origin, count_lines, read_error};
+use super::fields::Part;
+use super::layout::{Cells, FileLayout, Record};
+use super::names::{is_key_name, same_name};
+use super::networks::{Networks, address_range, parse_network};
+use super::recognise::recognise_lookup;
+use super::selection::Meaning;
 use super::source::Source;
-use crate::model::text::{count, printable, quoted};
+use super::{address, unwrap};
+use crate::model::text::{count, quoted};
 use crate::model::{Result, Silent, bad_input};
 use crate::trace::{KeyId, KeyTable, MAX_KEY_BYTES};
 
@@ -21,14 +26,18 @@ const MAX_BYTES: u64 = 512 << 20;
 #[serde(from = "String")]
 pub struct LookupFile {
     pub path: PathBuf,
-    table: OnceLock<Result<Arc<Lookup>>>,
+    /// The text is kept because it may come from a pipe, and each file of a trace may match the
+    /// table by another column.
+    text: OnceLock<Result<Arc<Text>>>,
+    last_table: Arc<Mutex<Option<Arc<Lookup>>>>,
 }
 
 impl From<String> for LookupFile {
     fn from(path: String) -> Self {
         Self {
             path: path.into(),
-            table: OnceLock::new(),
+            text: OnceLock::new(),
+            last_table: Arc::default(),
         }
     }
 }
@@ -40,81 +49,148 @@ impl std::fmt::Debug for LookupFile {
 }
 
 impl LookupFile {
+    /// The table, matched by the first of its columns that is a field of the trace.
+    pub fn matched_by(&self, is_a_field: &dyn Fn(&str) -> bool) -> Result<Arc<Lookup>> {
+        let text = self
+            .text
+            .get_or_init(|| Text::read(&Source::File(self.path.clone())).map(Arc::new))
+            .clone()?;
+        let sample = &text.bytes[..text.bytes.len().min(MAX_RECORD_BYTES)];
+        let layout =
+            recognise_lookup(sample, is_a_field).map_err(|error| error.at(&text.origin.name))?;
+        let by = layout
+            .fields
+            .iter()
+            .position(|name| is_a_field(name))
+            .unwrap_or(0);
+        let mut last_table = self.last_table.lock().expect("no reader panics");
+        match &*last_table {
+            Some(table) if table.by == layout.fields[by] => Ok(Arc::clone(table)),
+            _ => Ok(Arc::clone(
+                last_table.insert(Arc::new(Lookup::parse(&text, &layout, by)?)),
+            )),
+        }
+    }
+
+    /// The table as the trace last used it. With no trace, a column with a usual name is matched.
     pub fn table(&self) -> Result<Arc<Lookup>> {
-        self.table
-            .get_or_init(|| Lookup::load(&self.path).map(Arc::new))
-            .clone()
+        let last_table = self.last_table.lock().expect("no reader panics").clone();
+        let is_usual = |name: &str| is_key_name(name) || Meaning::of_name(name) != Meaning::Unknown;
+        last_table.map_or_else(|| self.matched_by(&is_usual), Ok)
+    }
+}
+
+struct Text {
+    origin: Origin,
+    bytes: Vec<u8>,
+}
+
+impl Text {
+    fn read(source: &Source) -> Result<Self> {
+        let name = source.name();
+        let too_large =
+            || bad_input!("{name} is over 512 MiB: keep only the rows and columns in use");
+        if source.size()? > MAX_BYTES {
+            return Err(too_large());
+        }
+        let unreadable = |cause| read_error(&name, &cause);
+        let unwrapped = unwrap::document(source.open(&Silent)?).map_err(unreadable)?;
+        let mut bytes = Vec::new();
+        unwrapped
+            .records
+            .take(MAX_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .map_err(unreadable)?;
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(too_large());
+        }
+        if count_lines(&bytes) > MAX_ROWS + 1 {
+            return Err(bad_input!(
+                "{name} has over {} rows: keep only the clients that are in the trace",
+                count(MAX_ROWS)
+            ));
+        }
+        let origin = Origin {
+            name,
+            counts_entries: unwrapped.counts_entries,
+        };
+        Ok(Self { origin, bytes })
+    }
+
+    fn place(&self, offset: usize) -> String {
+        self.origin.place(count_lines(&self.bytes[..offset]))
     }
 }
 
 pub struct Lookup {
     pub file: String,
-    /// The field of the trace whose values the first column holds.
+    /// The name of the column that is matched with a field of the trace.
     pub by: String,
     /// The names of the other columns.
     pub fields: Vec<String>,
+    /// The cells of the matched column. Each one's number is its row's.
     ids: KeyTable,
-    /// The cells of those other columns, row by row, as numbers in `texts`.
+    /// The rows whose id is a range of addresses.
+    ranges: Networks<KeyId>,
+    /// The cells of the other columns, row by row, as numbers in `texts`.
     cells: Vec<KeyId>,
     texts: KeyTable,
 }
 
-fn read_bytes(source: &Source) -> Result<Vec<u8>> {
-    let file = source.name();
-    let too_large = || bad_input!("{file} is over 512 MiB: keep only the rows and columns in use");
-    if source.size()? > MAX_BYTES {
-        return Err(too_large());
-    }
-    let mut bytes = Vec::new();
-    let mut input = source.open(&Silent)?.take(MAX_BYTES + 1);
-    input
-        .read_to_end(&mut bytes)
-        .map_err(|cause| read_error(&file, &cause))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(too_large());
-    }
-    if count_lines(&bytes) > MAX_ROWS + 1 {
+fn check_header(names: &[String]) -> Result<()> {
+    if !(2..=MAX_COLUMNS).contains(&names.len()) {
         return Err(bad_input!(
-            "{file} has over {} rows: keep only the clients that are in the trace",
-            count(MAX_ROWS)
+            "a lookup table needs a header of 2 to {MAX_COLUMNS} columns: a field of the trace and \
+             the new fields, as in ip,plan"
         ));
     }
-    Ok(bytes)
+    for (index, name) in names.iter().enumerate() {
+        if !name.is_empty()
+            && names[..index]
+                .iter()
+                .any(|earlier| same_name(earlier, name))
+        {
+            return Err(bad_input!(
+                "two columns are named {}: rename one",
+                quoted(name)
+            ));
+        }
+    }
+    Ok(())
 }
 
 impl Lookup {
-    fn load(path: &Path) -> Result<Self> {
-        let source = Source::File(path.into());
-        let bytes = read_bytes(&source)?;
-        let delimiter = bytes.iter().find(|byte| b",;\t|".contains(byte));
-        let delimiter = delimiter.copied().unwrap_or(b',');
+    fn parse(text: &Text, layout: &FileLayout, by: usize) -> Result<Self> {
+        let mut fields = layout.fields.clone();
+        while fields.pop_if(|name| name.is_empty()).is_some() {}
+        check_header(&fields).map_err(|error| {
+            error.at(text.place(text.bytes[..layout.rows_start].trim_ascii_end().len()))
+        })?;
+        let mut columns = vec![by];
+        columns.extend((0..fields.len()).filter(|&column| column != by));
         let mut lookup = Self {
-            file: source.name(),
-            by: String::new(),
-            fields: Vec::new(),
+            file: text.origin.name.clone(),
+            by: fields.remove(by),
+            fields,
             ids: KeyTable::default(),
+            ranges: Networks::default(),
             cells: Vec::new(),
             texts: KeyTable::default(),
         };
-        let mut row = Vec::new();
-        let mut start = 0;
-        while start < bytes.len() {
-            let place = || format!("{}:{}", source.name(), count_lines(&bytes[..start]) + 1);
-            row.clear();
-            let end = split_record(&bytes, start, delimiter, |_, cell| row.push(cell)).map_err(
-                |UnclosedQuote| {
-                    bad_input!("a quote is opened here and never closed. Close it, or remove it")
-                        .at(place())
-                },
-            )?;
-            while row.pop_if(|cell| cell.is_empty()).is_some() {}
-            let added = match &row[..] {
-                [] => Ok(()),
-                [only] if only.starts_with(b"sep=") && lookup.fields.is_empty() => Ok(()),
-                header if lookup.fields.is_empty() => lookup.take_header(header),
-                cells => lookup.add_row(cells),
+        let part = Part::by_name(&lookup.by);
+        let mut cells = Cells::of(&columns);
+        let mut start = layout.rows_start;
+        while start < text.bytes.len() {
+            let (end, record) = layout.split(&text.bytes, start, &mut cells);
+            let added = match record {
+                _ if layout.is_header(&text.bytes[start..end]) => Ok(()),
+                Record::Blank => Ok(()),
+                Record::Row => lookup.add_row(&cells, part),
+                Record::CutOff => Err(bad_input!("the line is cut off: mend it")),
+                Record::Bad(problem) => Err(bad_input!([problem])),
+                Record::Fatal(problem) => Err(bad_input!("{problem}")),
             };
-            added.map_err(|error| error.at(place()))?;
+            added.map_err(|error| error.at(text.place(start)))?;
             start = end;
         }
         if lookup.ids.len() == 0 {
@@ -126,69 +202,67 @@ impl Lookup {
         Ok(lookup)
     }
 
-    fn take_header(&mut self, cells: &[impl AsRef<[u8]>]) -> Result<()> {
-        let mut names: Vec<String> = cells.iter().map(printable).collect();
-        if !(2..=MAX_COLUMNS).contains(&names.len()) {
-            return Err(bad_input!(
-                "a lookup table needs a header of 2 to {MAX_COLUMNS} columns: a field of the trace \
-                 and then the new fields, as in ip,plan"
-            ));
-        }
-        for (index, name) in names
+    /// The first of `cells` is the row's id, of which `part` counts.
+    fn add_row(&mut self, cells: &Cells, part: Part) -> Result<()> {
+        let mut row = cells
+            .values
             .iter()
-            .enumerate()
-            .filter(|(_, name)| !name.is_empty())
-        {
-            if names[..index]
-                .iter()
-                .any(|earlier| same_name(earlier, name))
-            {
-                return Err(bad_input!(
-                    "two columns are named {}: rename one",
-                    quoted(name)
-                ));
-            }
-        }
-        self.by = names.remove(0);
-        self.fields = names;
-        Ok(())
-    }
-
-    fn add_row(&mut self, row: &[impl AsRef<[u8]>]) -> Result<()> {
-        let width = self.fields.len();
-        if row.len() > width + 1 {
-            return Err(bad_input!(
-                "{} cells where the header has {}. Quote any cell that holds the delimiter",
-                row.len(),
-                width + 1
-            ));
-        }
-        if row.iter().any(|cell| cell.as_ref().len() > MAX_KEY_BYTES) {
+            .map(|cell| cell.as_deref().unwrap_or_default());
+        if row.clone().any(|cell| cell.len() > MAX_KEY_BYTES) {
             return Err(bad_input!("a cell is longer than 16 KiB: shorten it"));
         }
-        let id = row[0].as_ref();
-        if id.is_empty() {
+        let written = row.next().unwrap_or_default();
+        if written.is_empty() {
             return Err(bad_input!(
                 "{} is empty: fill it in, or remove the row",
                 quoted(&self.by)
             ));
         }
-        let new_row = self.cells.len();
-        for column in 1..=width {
-            let text = row.get(column).map_or(&[][..], AsRef::as_ref);
-            self.cells.push(self.texts.intern(text));
+        if part == Part::Address
+            && written.contains(&b',')
+            && address::hop(written, address::Hop::First).is_some()
+        {
+            return Err(bad_input!(
+                "{} lists several addresses: give each a row",
+                quoted(written)
+            ));
         }
-        let first_row = self.ids.intern(id) as usize * width;
+        let id = part.of(written);
+        let id_text = String::from_utf8_lossy(&id);
+        let network = if part == Part::Address {
+            address_range(&id_text)?
+        } else {
+            parse_network(&id_text).filter(|_| id.contains(&b'/'))
+        };
+        let new_row = self.cells.len();
+        self.cells.extend(row.map(|cell| self.texts.intern(cell)));
+        let number = match network {
+            Some(address) if address.prefix_len() == address.max_prefix_len() => {
+                self.ids.intern(address.addr().to_string().as_bytes())
+            }
+            Some(range) => {
+                let number = self.ids.intern(range.to_string().as_bytes());
+                self.ranges.insert(range, number);
+                number
+            }
+            None => self.ids.intern(&id),
+        };
+        let width = self.fields.len();
+        let first_row = number as usize * width;
         if first_row < new_row {
             let repeated = self.cells.split_off(new_row);
             if self.cells[first_row..][..width] != repeated {
                 return Err(bad_input!(
                     "{} is listed above with other values: keep one row",
-                    quoted(id)
+                    quoted(written)
                 ));
             }
         }
         Ok(())
+    }
+
+    pub fn has_ranges(&self) -> bool {
+        !self.ranges.is_empty()
     }
 
     /// Finds two values of one column that differ only in case, as in a table that is kept by hand.
@@ -220,11 +294,15 @@ impl Lookup {
     /// Returns the new fields' values for a request, or `None` if the table does not list it.
     pub fn values_for<'a>(&'a self, id: &[u8]) -> Option<impl Iterator<Item = &'a [u8]> + use<'a>> {
         let width = self.fields.len();
-        let row = &self.cells[self.ids.find(id)? as usize * width..][..width];
+        let in_a_range = || {
+            let address = self.has_ranges().then(|| address::parse(id))??;
+            self.ranges.narrowest(address).copied()
+        };
+        let row = &self.cells[self.ids.find(id).or_else(in_a_range)? as usize * width..][..width];
         Some(row.iter().map(|&text| self.texts.name(text)))
     }
 
-    /// Yields each row's first cell, and its cell in the column with this place in `fields`.
+    /// Yields each row's id, and its cell in the column with this place in `fields`.
     pub fn column(&self, column: usize) -> impl Iterator<Item = (&[u8], &[u8])> {
         let cells = self.cells.iter().skip(column).step_by(self.fields.len());
         (0..)

@@ -69,7 +69,6 @@ pub use source::{RESULTS_MANIFEST, Source, decoded};
 
 use self::blocks::{Blocks, Origin, read_error};
 use self::plan::Plan;
-use self::reading::LookupUse;
 use super::Collector;
 use crate::model::text::{count, listed, plural, quoted};
 use crate::model::{OptionName, Progress, Result, bad_input};
@@ -84,16 +83,6 @@ pub fn read(
 ) -> Result<()> {
     options.check()?;
     let sizes: Result<Vec<u64>> = sources.iter().map(Source::size).collect();
-    for file in &options.lookup.0 {
-        let table = file.table()?;
-        reading.lookups.push(LookupUse {
-            file: table.file.clone(),
-            by: table.by.clone(),
-            requests: 0,
-            unlisted: 0,
-            two_spellings: table.two_spellings().map(|pair| pair.map(quoted)),
-        });
-    }
     progress.stage("reading", sizes?.iter().sum());
     let before = reading.requests;
     for source in sources {

@@ -17,6 +17,7 @@ const MOST_THREADS: usize = 6;
 const BLOCKS_IN_FLIGHT: usize = 24;
 
 struct Receiver<'a> {
+    plan: &'a Plan,
     origin: Origin,
     lines_before: u64,
     latest: Micros,
@@ -32,6 +33,7 @@ pub fn read_rows(
 ) -> Result<()> {
     const NO_PANIC: &str = "no reader thread panics";
     let mut receiver = Receiver {
+        plan,
         origin: blocks.origin.clone(),
         lines_before: blocks.lines_before,
         latest: Micros::ZERO,
@@ -128,16 +130,10 @@ impl Receiver<'_> {
         self.reading.dash_keys += parsed.dash_keys;
         self.reading.without_duration += parsed.without_duration;
         self.reading.unforwarded += parsed.unforwarded;
-        // The tables of the source that is being read are the last in the list.
-        for (table, unlisted) in self
-            .reading
-            .lookups
-            .iter_mut()
-            .rev()
-            .zip(parsed.unlisted.iter().rev())
-        {
-            table.requests += parsed.batch.len() as u64;
-            table.unlisted += unlisted;
+        for (join, &unlisted) in self.plan.joins.iter().zip(&parsed.unlisted) {
+            let used = self.reading.use_of(&join.table);
+            used.requests += parsed.batch.len() as u64 + parsed.filtered;
+            used.unlisted += unlisted;
         }
         self.collector.append(&parsed.batch)
     }

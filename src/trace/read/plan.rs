@@ -355,7 +355,7 @@ impl Plan {
     ) -> Result<Self> {
         let mut slots = Slots::new(&layout);
         for file in &options.lookup.0 {
-            slots.join(file.table()?)?;
+            slots.join(file)?;
         }
         let time = time_fields(&layout, sample, options)?;
         let values = sampled_times(&layout, sample, &time);

@@ -1,8 +1,9 @@
 //! What was learnt in reading, for the user to check.
 
+use super::lookup::Lookup;
 use super::selection::Selection;
 use crate::model::Message;
-use crate::model::text::{printable, shortened};
+use crate::model::text::{printable, quoted, shortened};
 
 /// How many skipped rows are shown.
 pub const EXAMPLES: usize = 5;
@@ -44,7 +45,7 @@ pub struct Reading {
     pub keyed_by_address: bool,
 }
 
-/// How well a lookup table covered the requests.
+/// How well a lookup table covered the requests, including those that a filter left out.
 #[derive(Debug)]
 pub struct LookupUse {
     pub file: String,
@@ -56,6 +57,21 @@ pub struct LookupUse {
 }
 
 impl Reading {
+    pub(super) fn use_of(&mut self, table: &Lookup) -> &mut LookupUse {
+        let known = self.lookups.iter().position(|used| used.file == table.file);
+        let place = known.unwrap_or_else(|| {
+            self.lookups.push(LookupUse {
+                file: table.file.clone(),
+                by: table.by.clone(),
+                requests: 0,
+                unlisted: 0,
+                two_spellings: table.two_spellings().map(|pair| pair.map(quoted)),
+            });
+            self.lookups.len() - 1
+        });
+        &mut self.lookups[place]
+    }
+
     /// Counts lines that are not requests. `first` is the first of them, and `place` is where it
     /// stands.
     pub(super) fn pass_over(&mut self, lines: u64, place: &str, first: &[u8]) {

@@ -70,11 +70,10 @@ pub fn recognise(
     let mut layout = match kind {
         Kind::Text(format) => return text_log(format, sample),
         Kind::Json => FileLayout::new(Syntax::JsonLines, json_fields(sample)?, "JSON"),
-        Kind::Table => delimited(
-            sample,
-            delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t')),
-            options,
-        )?,
+        Kind::Table => {
+            let delimiter = delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t'));
+            delimited(sample, header::find(sample, delimiter, options)?)
+        }
     };
     let marked = formats
         .iter()
@@ -88,6 +87,22 @@ pub fn recognise(
         layout.description = format!("{}, as {}", format.title, layout.description);
     }
     Ok(layout)
+}
+
+/// Works out the layout of a lookup table, whose header names a field of the trace.
+pub fn recognise_lookup(sample: &[u8], is_a_field: &dyn Fn(&str) -> bool) -> Result<FileLayout> {
+    let lines = judged_lines(sample);
+    if 2 * count_fitting(Kind::Json, &lines) > lines.len() {
+        return Ok(FileLayout::new(
+            Syntax::JsonLines,
+            json_fields(sample)?,
+            "JSON",
+        ));
+    }
+    Ok(delimited(
+        sample,
+        header::naming_a_field(sample, is_a_field)?,
+    ))
 }
 
 /// Whether the sample is all a server's own lines, so that it says nothing about the format of the
@@ -264,8 +279,7 @@ fn w3c_log(format: &'static LogFormat, sample: &[u8], earlier: Directives) -> Re
     })
 }
 
-fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Result<FileLayout> {
-    let found = header::find(sample, delimiter, options)?;
+fn delimited(sample: &[u8], found: header::Header) -> FileLayout {
     let mut description = match found.delimiter {
         b',' => "CSV".to_owned(),
         b'\t' => "tab-separated text".to_owned(),
@@ -288,11 +302,11 @@ fn delimited(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Res
         delimiter: found.delimiter,
         header,
     };
-    Ok(FileLayout {
+    FileLayout {
         rows_start: found.rows_start,
         time_unit: found.time_unit,
         ..FileLayout::new(syntax, found.names, &description)
-    })
+    }
 }
 
 fn json_fields(sample: &[u8]) -> Result<Vec<String>> {

@@ -35,6 +35,14 @@ pub struct Parsed {
     pub unlisted: Vec<u64>,
 }
 
+impl Parsed {
+    fn count_unlisted(&mut self, tables: &[usize]) {
+        for &table in tables {
+            self.unlisted[table] += 1;
+        }
+    }
+}
+
 /// Why a record gave no request.
 enum Untaken {
     NotARequest,
@@ -222,9 +230,9 @@ impl Plan {
         }
         scratch.unlisted_in.clear();
         for (table, join) in self.joins.iter().enumerate() {
-            scratch
-                .unlisted_in
-                .extend((!join.fill(cells)).then_some(table));
+            if !join.fill(cells) {
+                scratch.unlisted_in.push(table);
+            }
         }
         let cells = &*cells;
         let kept =
@@ -256,6 +264,7 @@ impl Plan {
         }
         if !self.filters.iter().all(kept) {
             parsed.filtered += 1;
+            parsed.count_unlisted(&scratch.unlisted_in);
             return Ok(());
         }
         let logged = self.time_of(cells, scratch)?;
@@ -263,6 +272,7 @@ impl Plan {
         let time = arrival.unwrap_or(logged);
         if !self.range.contains(&time) {
             parsed.filtered += 1;
+            parsed.count_unlisted(&scratch.unlisted_in);
             return Ok(());
         }
         let cost = if self.cost.is_empty() {
@@ -312,9 +322,7 @@ impl Plan {
             parsed.batch.logged_times.push(logged);
             parsed.without_duration += u64::from(arrival.is_none());
         }
-        for &table in &scratch.unlisted_in {
-            parsed.unlisted[table] += 1;
-        }
+        parsed.count_unlisted(&scratch.unlisted_in);
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::fields::{Field, Part};
 use super::layout::{Cells, FileLayout};
-use super::lookup::Lookup;
+use super::lookup::{Lookup, LookupFile};
 use super::names::same_name;
 use crate::model::text::quoted;
 use crate::model::{Message, OptionName, Result, bad_input, message};
@@ -91,7 +91,7 @@ impl JoinedUrl {
 
 /// A lookup table, the field that finds its row, and the slots that the row's values go into.
 pub struct Join {
-    table: Arc<Lookup>,
+    pub table: Arc<Lookup>,
     by: Used,
     first_slot: usize,
 }
@@ -135,8 +135,15 @@ impl<'a> Slots<'a> {
     }
 
     /// Makes the table's columns fields that can be asked for.
-    pub fn join(&mut self, table: Arc<Lookup>) -> Result<()> {
-        let purpose = format!("the first column of {}", table.file);
+    pub fn join(&mut self, file: &LookupFile) -> Result<()> {
+        // A number would stand for a column of the trace, and is no name.
+        let is_a_field =
+            |name: &str| name.contains(char::is_alphabetic) && self.find(name, "".into()).is_ok();
+        let table = file.matched_by(&is_a_field)?;
+        let purpose = format!(
+            "{}, one of whose columns must be a field of the trace",
+            table.file
+        );
         let by = self.find(&table.by, purpose.into())?;
         let by = self.take(by);
         let first_slot = self.columns.len();

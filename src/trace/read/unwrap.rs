@@ -27,7 +27,24 @@ pub struct Unwrapped<'a> {
     pub counts_entries: bool,
 }
 
-pub fn unwrap<'a>(mut input: Input<'a>, options: &ReadOptions) -> io::Result<Unwrapped<'a>> {
+pub fn unwrap<'a>(input: Input<'a>, options: &ReadOptions) -> io::Result<Unwrapped<'a>> {
+    take_off(input, |sample| wrappings(sample, options))
+}
+
+/// The same for a file that is no log, and so has no envelopes.
+pub fn document(input: Input) -> io::Result<Unwrapped> {
+    take_off(input, |sample| {
+        Ok((Vec::new(), Document::beginning_with(sample)))
+    })
+}
+
+/// The envelopes from the outermost in, and the kind of JSON document inside them, if there is one.
+type Wrappings = (Vec<&'static Envelope>, Option<Document>);
+
+fn take_off<'a>(
+    mut input: Input<'a>,
+    find: impl Fn(&[u8]) -> io::Result<Wrappings>,
+) -> io::Result<Unwrapped<'a>> {
     let mut start = Vec::new();
     let is_whole = input
         .by_ref()
@@ -39,7 +56,7 @@ pub fn unwrap<'a>(mut input: Input<'a>, options: &ReadOptions) -> io::Result<Unw
     } else {
         last_line_end(&start).unwrap_or(start.len())
     };
-    let (envelopes, document) = wrappings(&start[..sample_end], options)?;
+    let (envelopes, document) = find(&start[..sample_end])?;
     let mut records: Input = Box::new(Cursor::new(start).chain(input));
     let mut wrappings = Vec::new();
     for envelope in envelopes {
@@ -64,12 +81,7 @@ fn document_in(sample: &[u8], options: &ReadOptions) -> Option<Document> {
     Document::beginning_with(sample).filter(|_| may_be_json)
 }
 
-/// Returns the envelopes from the outermost in, and the kind of JSON document inside them, if there
-/// is one.
-fn wrappings(
-    sample: &[u8],
-    options: &ReadOptions,
-) -> io::Result<(Vec<&'static Envelope>, Option<Document>)> {
+fn wrappings(sample: &[u8], options: &ReadOptions) -> io::Result<Wrappings> {
     let envelope_around =
         |text: &[u8]| Envelope::around(&lines(text).take(JUDGED_LINES).collect::<Vec<_>>());
     let document = document_in(sample, options);

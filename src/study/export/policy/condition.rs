@@ -4,6 +4,7 @@ use super::hosts;
 use crate::model::text::quoted;
 use crate::model::{Result, bad_input};
 use crate::study::export::nginx_key::check_portable;
+use crate::trace::read::networks::{parse_network, without_holes};
 use crate::trace::read::{Filter, Lookup, Meaning, Test, address_range};
 
 /// Servers limit the length of a line, so a long list becomes several expressions.
@@ -58,7 +59,7 @@ impl Condition {
     }
 
     /// A condition on a column of a lookup table becomes a list of the rows that it singles out.
-    /// `part` holds what the table's first column does.
+    /// `part` holds what the table's matched column does.
     pub fn of_lookup(
         filter: &Filter,
         table: &Lookup,
@@ -66,12 +67,31 @@ impl Condition {
         part: Meaning,
     ) -> Result<Self> {
         let keeps_unlisted = filter.keeps(b"");
-        let unlike_the_rest = table
-            .column(column)
-            .filter(|(_, value)| filter.keeps(value) != keeps_unlisted);
-        let ids: Vec<String> = unlike_the_rest
-            .map(|(id, _)| String::from_utf8_lossy(id).into())
-            .collect();
+        let rows = |are_like_the_unlisted: bool| {
+            let rows = table.column(column);
+            rows.filter(move |(_, value)| {
+                (filter.keeps(value) == keeps_unlisted) == are_like_the_unlisted
+            })
+            .map(|(id, _)| String::from_utf8_lossy(id).into_owned())
+        };
+        let mut ids: Vec<String> = rows(false).collect();
+        let has_ranges = table.has_ranges() && !ids.is_empty();
+        if has_ranges {
+            if !are_networks(&ids) {
+                return Err(bad_input!(
+                    "{} mixes ranges of addresses with other values: make two tables",
+                    table.file
+                ));
+            }
+            // A narrower row wins over the range that holds it.
+            let mut holes: Vec<_> = rows(true).filter_map(|id| parse_network(&id)).collect();
+            holes.sort_unstable();
+            let networks = ids.iter().filter_map(|id| parse_network(id));
+            ids = networks
+                .flat_map(|network| without_holes(network, &holes))
+                .map(|network| network.to_string())
+                .collect();
+        }
         if ids.len() > MOST_LISTED {
             return Err(bad_input!(
                 "{} holds for over 20,000 rows of {}, which is too many to write out: have a \
@@ -82,7 +102,11 @@ impl Condition {
         }
         let text = format!("{filter}, by {}", table.file);
         let holds_if_absent = ids.iter().any(|id| id == "-");
-        let check = Check::of_values(ids, &part);
+        let check = if has_ranges {
+            Check::Networks(ids)
+        } else {
+            Check::of_values(ids, &part)
+        };
         if part == Meaning::Host {
             hosts::require_bare(&check, &text)?;
         }
