@@ -59,6 +59,23 @@ fn every_log_knows_its_fields_by_the_common_names() {
 }
 
 #[test]
+fn each_header_in_a_list_of_them_is_a_field() {
+    for key in [
+        "x-api-key",
+        "http_x_api_key",
+        "httpRequest.headers.x-api-key",
+    ] {
+        let flags = format!(
+            "--key {key} --key host --key agent --key method --key url --where path=/api/items"
+        );
+        let found = keys(&format!(
+            "files/formats/waf.json {flags} --until 2026-03-04T12:00:01Z"
+        ));
+        assert_eq!(found, "k1|example.com|curl/8.5.0|GET|/api/items?page=1");
+    }
+}
+
+#[test]
 fn url_is_the_path_and_query_where_a_log_writes_no_whole_url() {
     let with_no_query = ["api-gateway.jsonl", "cloudfront.log", "iis.log"];
     let with_whole_urls = ["alb.log", "alb-old.log", "elb.log", "google.jsonl"];

@@ -89,20 +89,6 @@ impl From<Value> for HarLine {
         ] {
             entry.pointer_mut(body).map(Value::take);
         }
-        // A list of names and values becomes an object, so that each header is a field.
-        for list in ["/request/headers", "/request/cookies", "/response/headers"] {
-            if let Some(list) = entry.pointer_mut(list) {
-                let member = |item: &Value| {
-                    Some((item["name"].as_str()?.to_lowercase(), item["value"].clone()))
-                };
-                *list = list
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(member)
-                    .collect();
-            }
-        }
         Self(entry.to_string())
     }
 }

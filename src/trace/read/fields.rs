@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::layout::{FileLayout, MOST_JSON_FIELDS, Syntax};
 use super::names::{
-    KEY_NAMES, TIME_NAMES, folded, is_key_name, may_hold_an_address, same_name, stem_and_unit,
+    KEY_NAMES, TIME_NAMES, folded, header_in, is_key_name, may_hold_an_address, same_name,
+    stem_and_unit,
 };
 use super::{address, path};
 use crate::model::text::{did_you_mean, listed, quoted, shortened};
@@ -30,6 +31,7 @@ const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
         &[
             "downstreamremoteaddress",
             "httprequestremoteip",
+            "httprequestclientip",
             "requestremoteaddr",
             "clientaddr",
         ],
@@ -74,6 +76,7 @@ const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
         &[
             "httprequestrequestmethod",
             "httprequestmethod",
+            "httprequesthttpmethod",
             "datatagsmethod",
         ],
     ),
@@ -101,7 +104,11 @@ const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
             "httprequestrequesturl",
         ],
     ),
-    ("path", Part::Path, &["datatagsurl", "resourcepath"]),
+    (
+        "path",
+        Part::Path,
+        &["datatagsurl", "resourcepath", "httprequesturi"],
+    ),
     (
         "url",
         Part::Url,
@@ -124,6 +131,7 @@ const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
             "clientrequestpath",
             "path",
             "resourcepath",
+            "httprequesturi",
         ],
     ),
     (
@@ -185,6 +193,7 @@ const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
             "requestuseragent",
             "clientrequestuseragent",
             "httprequestuseragent",
+            "httprequestheadersuseragent",
         ],
     ),
     (
@@ -198,13 +207,20 @@ const COMMON_NAMES: &[(&str, Part, &[&str])] = &[
         &[
             "requestheadersxforwardedfor",
             "requestxforwardedfor",
+            "httprequestheadersxforwardedfor",
             "extra1",
         ],
     ),
 ];
 
 /// The names of a query that a log writes apart from its path.
-const QUERY_NAMES: &[&str] = &["csuriquery", "args", "querystring", "clientrequestquery"];
+const QUERY_NAMES: &[&str] = &[
+    "csuriquery",
+    "args",
+    "querystring",
+    "clientrequestquery",
+    "httprequestargs",
+];
 
 /// A column, or a part of one.
 #[derive(Debug, Clone)]
@@ -348,7 +364,23 @@ impl FileLayout {
         let numbered = name.parse().ok().filter(|number| {
             self.delimiter().is_some() && (1..=self.fields.len()).contains(number)
         });
-        Ok(aliased.or(numbered.map(|number: usize| self.whole(number - 1))))
+        let column = numbered
+            .map(|number: usize| number - 1)
+            .or_else(|| self.header_column(name));
+        Ok(aliased.or(column.map(|column| self.whole(column))))
+    }
+
+    /// Finds a request's header by its own name, such as `x-api-key`, or by nginx's name for it.
+    fn header_column(&self, name: &str) -> Option<usize> {
+        // A client can send a header of any name, so a plain word such as "cost" is never one.
+        const PLAIN_HEADERS: [&str; 5] = ["authorization", "cookie", "host", "origin", "referer"];
+        let header = name.strip_prefix("http_").unwrap_or(name);
+        if !name.contains(['-', '_']) && !PLAIN_HEADERS.contains(&folded(name).as_str()) {
+            return None;
+        }
+        self.fields
+            .iter()
+            .position(|field| header_in(field).is_some_and(|own| same_name(&own, header)))
     }
 
     pub fn require(&self, name: &str, option: OptionName) -> Result<Field> {

@@ -287,6 +287,13 @@ pub const LOG_FORMATS: &[LogFormat] = &[
         ..USUAL
     },
     LogFormat {
+        name: "waf",
+        title: "AWS WAF's log",
+        form: Form::Json(&["webaclId", "httpRequest.clientIp"]),
+        time: &["timestamp"],
+        ..USUAL
+    },
+    LogFormat {
         name: "har",
         title: "a browser's recording",
         form: Form::Json(&["startedDateTime", "request.url"]),

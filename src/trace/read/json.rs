@@ -151,7 +151,7 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
                 let start = self.at;
                 self.skip_value(depth)?;
                 if has_path {
-                    (self.value)(self.path, &self.line[start..self.at]);
+                    self.hand_over(&self.line[start..self.at]);
                 }
             }
             self.path.truncate(parent);
@@ -161,6 +161,23 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
             }
         }
         Ok(())
+    }
+
+    /// A list of headers or cookies, each with a `name` and a `value`, gives a field for each name.
+    #[inline(always)]
+    fn hand_over(&mut self, text: &'a [u8]) {
+        let may_have_names =
+            text[0] == b'[' && (self.path.ends_with(b"headers") || self.path.ends_with(b"cookies"));
+        if !may_have_names {
+            return (self.value)(self.path, text);
+        }
+        let parent = self.path.len();
+        for (name, value) in named_values(text) {
+            self.path.push(b'.');
+            self.path.extend(unquote(name).to_ascii_lowercase());
+            (self.value)(self.path, value);
+            self.path.truncate(parent);
+        }
     }
 
     fn list(&mut self, depth: usize) -> Result<(), Flaw> {
@@ -241,6 +258,30 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
         self.at += usize::from(found);
         found
     }
+}
+
+/// The `name` and the `value` of each object in a list that is known to be well formed.
+fn named_values(list: &[u8]) -> Vec<(&[u8], &[u8])> {
+    let mut pairs = Vec::new();
+    let (mut name, mut value) = (None, None);
+    let mut walker = Walker {
+        line: list,
+        at: 1,
+        path: &mut Vec::new(),
+        value: |member: &[u8], text| {
+            let text: &[u8] = text;
+            match (member, text) {
+                (b"name", &[b'"', ..]) => name = Some(text),
+                (b"value", _) => value = Some(text),
+                _ => {}
+            }
+            if name.is_some() && value.is_some() {
+                pairs.extend(name.take().zip(value.take()));
+            }
+        },
+    };
+    while walker.object(1, true).is_ok() && walker.take(b',') == Ok(true) {}
+    pairs
 }
 
 /// How many bytes come before the first quote, backslash or control character. It looks at 16 at a

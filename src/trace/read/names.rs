@@ -68,6 +68,7 @@ const OTHER_ADDRESS_NAMES: &[&str] = &[
     "clientaddress",
     "clienthost",
     "downstreamremoteaddress",
+    "httprequestclientip",
     "httprequestremoteip",
     "httpcfconnectingip",
     "httptrueclientip",
@@ -85,6 +86,16 @@ const OTHER_ADDRESS_NAMES: &[&str] = &[
 pub fn may_hold_an_address(name: &str) -> bool {
     let name = folded(name);
     ADDRESS_NAMES.contains(&name.as_str()) || OTHER_ADDRESS_NAMES.contains(&name.as_str())
+}
+
+/// The request header that a log's field holds, in lower case and with underscores for hyphens.
+pub fn header_in(field: &str) -> Option<String> {
+    const PREFIXES: [&str; 4] = ["http_", "request.headers.", "httprequest.headers.", "cs("];
+    let lower = field.to_lowercase().replace('-', "_");
+    let name = PREFIXES
+        .iter()
+        .find_map(|prefix| lower.strip_prefix(prefix))?;
+    Some(name.trim_end_matches(')').into())
 }
 
 /// Lowers a name's case and drops its spaces and punctuation, so that spellings compare equal.

@@ -4,7 +4,7 @@ use super::address::{Hop, Prefix};
 use super::fields::Part;
 use super::filter::Filter;
 use super::layout::{Cells, Syntax};
-use super::names::folded;
+use super::names::{folded, header_in};
 use super::options::ReadOptions;
 use super::plan::Plan;
 use super::sample;
@@ -23,8 +23,9 @@ pub enum Meaning {
     PathAndQuery,
     Host,
     User,
-    /// `Header`, `Argument` and `Cookie` hold the name in lower case, with underscores for hyphens.
+    /// The name is in lower case, with underscores for hyphens.
     Header(String),
+    /// The names of an argument and a cookie keep their case, since most servers tell cases apart.
     Argument(String),
     Cookie(String),
     /// A table's own `key`, which could stand for anything.
@@ -36,11 +37,9 @@ pub enum Meaning {
 impl Meaning {
     /// Guesses a field's meaning from its name alone, as servers' logs spell it.
     pub fn of_name(name: &str) -> Self {
-        let lower = name.to_lowercase().replace('-', "_");
         let after = |prefix: &str| {
-            lower
-                .strip_prefix(prefix)
-                .map(|rest| rest.trim_end_matches(')').to_owned())
+            let (start, rest) = name.split_at_checked(prefix.len())?;
+            start.eq_ignore_ascii_case(prefix).then(|| rest.to_owned())
         };
         match folded(name).as_str() {
             "ip" | "remoteaddr" => Self::Address,
@@ -54,13 +53,11 @@ impl Meaning {
             "agent" | "useragent" => Self::Header("user_agent".into()),
             "referer" => Self::Header("referer".into()),
             "forwardedfor" | "xforwardedfor" => Self::Header("x_forwarded_for".into()),
-            _ => (after("http_")
-                .or(after("request.headers."))
-                .or(after("cs("))
-                .map(Self::Header))
-            .or(after("arg_").map(Self::Argument))
-            .or(after("cookie_").map(Self::Cookie))
-            .unwrap_or(Self::Unknown),
+            _ => header_in(name)
+                .map(Self::Header)
+                .or(after("arg_").map(Self::Argument))
+                .or(after("cookie_").map(Self::Cookie))
+                .unwrap_or(Self::Unknown),
         }
     }
 }
