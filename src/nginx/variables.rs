@@ -114,7 +114,7 @@ impl Reader<'_> {
              {name}=VALUE"
         );
         let dash = format!(
-            "the table has - for ${name}, which is taken for a real value. If it means none, \
+            "the trace has - for ${name}, which is taken for a real value. If it means none, \
              leave the cell empty"
         );
         Input {

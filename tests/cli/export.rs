@@ -8,10 +8,6 @@ use crate::support::{Sandbox, column};
 fn a_key_or_filter_that_nginx_cannot_have_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.link("a.log", "tests/files/formats/combined.log");
-    sandbox.write(
-        "empty.log",
-        sandbox.read("a.log").replacen("curl/8.5.0", "", 1),
-    );
     sandbox.write("t.csv", "time,user_id\n1,acme\n");
     for (arguments, words) in [
         (
@@ -21,10 +17,6 @@ fn a_key_or_filter_that_nginx_cannot_have_is_refused() {
         ("--where plan=pro", "cannot choose requests by"),
         ("a.log --where 'path~\\p{Greek}|/'", "would not read"),
         (r"a.log --where 'agent!=\x22'", "log escapes"),
-        (
-            "empty.log --where agent!=",
-            "an empty value from an absent one",
-        ),
         ("a.log --key extra1", "--zone-key"),
         ("t.csv", "keyed by \"user_id\""),
         ("t.csv --zone-key '$binary_remote_addr'", "would not hold"),

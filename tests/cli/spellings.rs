@@ -1,4 +1,4 @@
-//! A path or an address is one thing, however a log spells it.
+//! A path, an address or an absent value is one thing, however a log spells it.
 
 use crate::support::Sandbox;
 
@@ -58,4 +58,46 @@ fn an_address_is_one_client_in_the_log_and_on_the_command_line() {
     let tuned = sandbox
         .json("tune a.log --window 1m --max-rejected 0% --exclude ::ffff:192.0.2.1 --no-files");
     assert_eq!(tuned["results"][0]["limit"], 2);
+}
+
+#[test]
+fn a_logged_dash_is_an_absent_value_unless_absent_values_are_left_empty() {
+    let kept = |text: &str, flags: &str, condition: &str| {
+        let sandbox = Sandbox::new();
+        let policy = format!("[[rule]]\nname = 'a'\nwhere = '{condition}'\nlimit = '9/1m'");
+        sandbox.write("a.log", text).write("p.toml", policy);
+        let by_rule = sandbox.in_memory(&format!("a.log {flags} --policy p.toml"));
+        let by_flag =
+            sandbox.in_memory(&format!("a.log {flags} --where '{condition}' --limit 9/1m"));
+        assert_eq!(
+            by_rule["results"][0]["rules"][0]["applied"],
+            by_flag["trace"]["requests"]
+        );
+        by_flag["trace"]["requests"].clone()
+    };
+    let log = "1772625600.000 192.0.2.1 \"-\"\n".repeat(2) + "1772625600.000 192.0.2.1 \"k\"\n";
+    let format = r#"'$msec $remote_addr "$http_key"'"#;
+    for (condition, requests) in [
+        ("http_key~.", 1),
+        ("http_key!=", 1),
+        ("http_key=", 2),
+        ("http_key=-", 2),
+        ("http_key~^-$", 2),
+    ] {
+        assert_eq!(
+            kept(&log, &format!("--log-format {format}"), condition),
+            requests,
+            "{condition}"
+        );
+    }
+    let escaped = shlex::try_quote(&format!("log_format a escape=json {format};"))
+        .unwrap()
+        .into_owned();
+    assert_eq!(
+        kept(&log, &format!("--log-format {escaped}"), "http_key~."),
+        3
+    );
+    let json =
+        ["-", "", "k"].map(|key| format!("{{\"time\":1,\"ip\":\"a\",\"http_key\":\"{key}\"}}\n"));
+    assert_eq!(kept(&json.concat(), "", "http_key~."), 2);
 }

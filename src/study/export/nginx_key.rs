@@ -63,19 +63,7 @@ impl ZoneKey {
                 None if is_the_key && key.assumes_addresses => ADDRESS.into(),
                 None => maps.variable(field).ok_or_else(|| cannot_filter(filter))?,
             };
-            // An empty key is never limited, whatever a filter on it says.
-            let passes = |absent: &&str| filter.keeps(absent.as_bytes());
-            if !is_the_key
-                && field.when_absent.iter().any(passes)
-                && !field.when_absent.iter().all(passes)
-            {
-                return Err(bad_input!(
-                    "{} tells an empty value from an absent one, and nginx cannot. Treat both \
-                     alike, as '^-?$' does",
-                    quoted(filter.to_string())
-                ));
-            }
-            key.expression = maps.filter(&variable, field, filter, &key.expression)?;
+            key.expression = maps.filter(&variable, filter, &key.expression)?;
         }
         key.notes.push(match order.selection.describe_filters() {
             Some(filters) => {
@@ -351,13 +339,7 @@ impl<'a> Maps<'a> {
 
     /// Writes a map that gives `key` for requests that pass the filter and an empty string for the
     /// rest, and returns its variable.
-    fn filter(
-        &mut self,
-        variable: &str,
-        field: &ChosenField,
-        filter: &Filter,
-        key: &str,
-    ) -> Result<String> {
+    fn filter(&mut self, variable: &str, filter: &Filter, key: &str) -> Result<String> {
         // A map's plain strings ignore case, so even equality is written as an expression.
         let expression = match &filter.test {
             Test::Equals(value) => format!("^{}$", regex::escape(value)),
@@ -378,7 +360,7 @@ impl<'a> Maps<'a> {
         let matching = format!("~{expression}");
         let mut cases = vec![(matching.as_str(), result(!filter.negated))];
         // A map tries no expression on an empty value.
-        let absent_passes = filter.keeps(field.when_absent[0].as_bytes());
+        let absent_passes = filter.keeps_if_absent();
         if absent_passes != filter.negated {
             cases.push(("", result(absent_passes)));
         }

@@ -28,6 +28,11 @@ pub trait Fields {
         wants.fields[field].part.of(self.text(field))
     }
 
+    /// Whether the value is how the trace says that a request lacks the field.
+    fn means_absent(&self, _field: usize, _value: &[u8]) -> bool {
+        false
+    }
+
     /// The field as a gateway saw it, or `None` if the whole trace has no such field.
     fn given(&self, field: usize) -> Option<Cow<'_, [u8]>> {
         Some(self.text(field).into())
@@ -98,10 +103,14 @@ struct FieldTests {
     /// The tests that name whole values are answered together, however many there are.
     by_value: MarksByValue,
     others: Vec<(Mark, Test)>,
+    if_absent: Vec<Mark>,
 }
 
 impl FieldTests {
     fn add(&mut self, mark: Mark, test: &Test) {
+        if test.holds_if_absent() {
+            self.if_absent.push(mark);
+        }
         let values = match test {
             Test::Equals(value) => std::slice::from_ref(value),
             Test::In(set) if !set.has_addresses() => &set.items[..],
@@ -181,7 +190,12 @@ impl Extractor {
             .remembered
             .resize_with(self.tests.len(), MarksByValue::default);
         for ((field, tests), remembered) in self.tests.iter().zip(&mut batch.remembered) {
-            tests.mark(&fields.value(*field, wants), remembered, &mut draft.marks);
+            let value = fields.value(*field, wants);
+            if fields.means_absent(*field, &value) {
+                draft.marks.extend(&tests.if_absent);
+            } else {
+                tests.mark(&value, remembered, &mut draft.marks);
+            }
         }
 
         draft.keys.resize_with(wants.keys.len(), Vec::new);

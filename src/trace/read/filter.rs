@@ -67,6 +67,15 @@ impl Test {
             Self::In(set) => set.contains(value),
         }
     }
+
+    /// Whether the test holds for a request that lacks the field. Logs write that as nothing or as a
+    /// dash, so a test that names either one means it.
+    pub fn holds_if_absent(&self) -> bool {
+        let holds_for = |text: &str| self.holds_for(text.as_bytes());
+        let matches_any_character =
+            matches!(self, Self::Matches(_)) && ["a", "A", "0"].into_iter().any(holds_for);
+        holds_for("") || holds_for("-") && !matches_any_character
+    }
 }
 
 impl Filter {
@@ -110,6 +119,10 @@ impl Filter {
             negated: !self.negated,
             ..self.clone()
         }
+    }
+
+    pub fn keeps_if_absent(&self) -> bool {
+        self.negated != self.test.holds_if_absent()
     }
 
     pub fn keeps(&self, value: &[u8]) -> bool {

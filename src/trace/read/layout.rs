@@ -39,6 +39,8 @@ pub struct FileLayout {
     pub time_is_end: Option<bool>,
     /// The column after the user agent that holds nginx's `$request_time`, in a combined log.
     pub request_time_column: Option<usize>,
+    /// The fields that are left empty for no value, so that a dash in one is what a client sent.
+    pub left_empty: Vec<usize>,
 }
 
 pub enum Syntax {
@@ -134,6 +136,7 @@ impl FileLayout {
             time_unit: None,
             time_is_end: None,
             request_time_column: None,
+            left_empty: Vec::new(),
         }
     }
 
@@ -146,9 +149,15 @@ impl FileLayout {
         }
     }
 
-    /// Whether the file is a server's log, in which `-` stands for a missing value.
+    /// Whether the file is a server's log, and not a table or JSON of the user's own.
     pub fn is_access_log(&self) -> bool {
         self.format.is_some() || matches!(self.syntax, Syntax::Template { .. })
+    }
+
+    pub fn dash_means_absent(&self, column: usize) -> bool {
+        self.delimiter().is_none()
+            && column < Cells::OUTSIDE_THE_FILE
+            && !self.left_empty.contains(&column)
     }
 
     /// Semicolons are what spreadsheets write where the comma is the decimal mark.

@@ -15,6 +15,8 @@ pub struct PastedFormat {
     /// Whether the time is the request's end. For nginx this is `None`, since the name of the
     /// variable tells.
     pub(super) time_is_end: Option<bool>,
+    /// With `escape=json` or `escape=none`, nginx writes nothing for no value, and not a dash.
+    pub(super) leaves_absent_empty: bool,
 }
 
 impl FromStr for PastedFormat {
@@ -30,6 +32,8 @@ impl FromStr for PastedFormat {
                 template: Template::new(pieces_of(&text)),
                 time_format: None,
                 time_is_end: None,
+                leaves_absent_empty: pasted.contains("escape=json")
+                    || pasted.contains("escape=none"),
             }
         } else {
             of_apache(&text.replace("%U%q", "%{request_uri}x"))?
@@ -215,6 +219,7 @@ fn of_apache(text: &str) -> Result<PastedFormat> {
         template: Template::new(pieces),
         time_format: time.is_a_date.then_some(time.format),
         time_is_end: Some(time.is_the_end),
+        leaves_absent_empty: false,
     })
 }
 

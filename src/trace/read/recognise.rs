@@ -1,6 +1,6 @@
 //! Tells a file's format and fields from its first lines.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::access_log::{self, COMBINED_FIELDS};
 use super::dates::looks_like_time;
@@ -69,7 +69,7 @@ pub fn recognise(
     };
     let mut layout = match kind {
         Kind::Text(format) => return text_log(format, sample),
-        Kind::Json => FileLayout::new(Syntax::JsonLines, json_fields(sample)?, "JSON"),
+        Kind::Json => json_lines(sample)?,
         Kind::Table => {
             let delimiter = delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t'));
             delimited(sample, header::find(sample, delimiter, options)?)
@@ -93,11 +93,7 @@ pub fn recognise(
 pub fn recognise_lookup(sample: &[u8], is_a_field: &dyn Fn(&str) -> bool) -> Result<FileLayout> {
     let lines = judged_lines(sample);
     if 2 * count_fitting(Kind::Json, &lines) > lines.len() {
-        return Ok(FileLayout::new(
-            Syntax::JsonLines,
-            json_fields(sample)?,
-            "JSON",
-        ));
+        return json_lines(sample);
     }
     Ok(delimited(
         sample,
@@ -216,6 +212,9 @@ fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<FileLayout> 
             " the one that wrote this file"
         ]));
     }
+    let left_empty = (0..fields.len())
+        .filter(|_| pasted.leaves_absent_empty)
+        .collect();
     let layout = FileLayout::new(
         Syntax::Template {
             template: template.clone(),
@@ -227,6 +226,7 @@ fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<FileLayout> 
     Ok(FileLayout {
         time_format: pasted.time_format.clone(),
         time_is_end: pasted.time_is_end,
+        left_empty,
         ..layout
     })
 }
@@ -309,30 +309,38 @@ fn delimited(sample: &[u8], found: header::Header) -> FileLayout {
     }
 }
 
-fn json_fields(sample: &[u8]) -> Result<Vec<String>> {
-    let mut fields = Vec::new();
-    let mut seen = HashSet::<Vec<u8>>::new();
+fn json_lines(sample: &[u8]) -> Result<FileLayout> {
+    let mut layout = FileLayout::new(Syntax::JsonLines, Vec::new(), "JSON");
+    let mut columns = HashMap::<Vec<u8>, usize>::new();
     let mut scratch = Vec::new();
     let mut too_deep = false;
     let mut has_an_object = false;
     for line in lines(sample) {
-        let walked = json::walk(line, &mut scratch, |path, _| {
-            if fields.len() < MOST_JSON_FIELDS && !seen.contains(path) {
-                seen.insert(path.to_vec());
-                fields.push(printable(path));
+        let walked = json::walk(line, &mut scratch, |path, text| {
+            if columns.len() < MOST_JSON_FIELDS && !columns.contains_key(path) {
+                columns.insert(path.to_vec(), columns.len());
+                layout.fields.push(printable(path));
+            }
+            if text == b"\"\""
+                && let Some(column) = columns.get(path)
+                && !layout.left_empty.contains(column)
+            {
+                layout.left_empty.push(*column);
             }
         });
         has_an_object |= walked != Err(json::Flaw::Malformed);
         too_deep |= walked == Err(json::Flaw::TooDeep);
     }
-    match fields.is_empty() || !has_an_object {
-        true if too_deep => Err(bad_input!(
+    if has_an_object && !columns.is_empty() {
+        Ok(layout)
+    } else if too_deep {
+        Err(bad_input!(
             "the JSON is nested deeper than the limit of 128. Flatten it"
-        )),
-        true => Err(bad_input!([
+        ))
+    } else {
+        Err(bad_input!([
             "no line is a valid JSON object with fields. Mend the lines, or check ",
             OptionName::Format
-        ])),
-        false => Ok(fields),
+        ]))
     }
 }

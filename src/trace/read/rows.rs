@@ -235,8 +235,7 @@ impl Plan {
             }
         }
         let cells = &*cells;
-        let kept =
-            |(field, filter): &(Used, Filter)| filter.keeps(&field.get(cells).unwrap_or_default());
+        let kept = |(field, filter): &(Used, Filter)| field.passes(filter, cells);
         let is_absent = |field: &Used| cells.values[field.slot].is_none();
         let lacks_a_request =
             !self.request_fields.is_empty() && self.request_fields.iter().all(is_absent);

@@ -66,8 +66,6 @@ impl Meaning {
 pub struct ChosenField {
     pub name: String,
     pub meaning: Meaning,
-    /// What the log has in this field for a request whose value is absent or empty.
-    pub when_absent: Vec<&'static str>,
 }
 
 #[derive(Debug, Clone)]
@@ -91,7 +89,6 @@ impl Selection {
         let field = |name: &str| ChosenField {
             name: name.into(),
             meaning: Meaning::of_name(name),
-            when_absent: vec!["-"],
         };
         let usual = if options.forwarded.is_some() {
             "forwarded-for"
@@ -188,16 +185,9 @@ impl Selection {
 
 fn chosen_field(plan: &Plan, used: &Used, sample: &[u8]) -> ChosenField {
     let values = sampled_values(plan, used, sample);
-    let writes_dashes = !matches!(
-        plan.layout.syntax,
-        Syntax::JsonLines | Syntax::Delimited { .. }
-    ) || values.iter().any(|value| value == b"-");
-    let mut when_absent = Vec::from_iter(writes_dashes.then_some("-"));
-    when_absent.extend((!writes_dashes || values.iter().any(Vec::is_empty)).then_some(""));
     ChosenField {
         name: used.name.clone(),
         meaning: meaning(plan, used, &values),
-        when_absent,
     }
 }
 

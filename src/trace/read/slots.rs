@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::fields::{Field, Part};
+use super::filter::Filter;
 use super::layout::{Cells, FileLayout};
 use super::lookup::{Lookup, LookupFile};
 use super::names::same_name;
@@ -15,9 +16,27 @@ pub struct Used {
     pub name: String,
     pub slot: usize,
     pub part: Part,
+    /// Whether the file writes `-` where a request lacks the field.
+    pub dash_means_absent: bool,
 }
 
 impl Used {
+    /// Whether a value of this field stands for none. A table's cell is only what it says.
+    #[inline(always)]
+    pub fn means_absent(&self, value: &[u8]) -> bool {
+        self.dash_means_absent && matches!(value, b"" | b"-")
+    }
+
+    #[inline(always)]
+    pub fn passes(&self, filter: &Filter, cells: &Cells) -> bool {
+        let value = self.get(cells).unwrap_or_default();
+        if self.means_absent(&value) {
+            filter.keeps_if_absent()
+        } else {
+            filter.keeps(&value)
+        }
+    }
+
     #[inline(always)]
     pub fn get<'c>(&self, cells: &'c Cells) -> Option<Cow<'c, [u8]>> {
         let value = self.cell(cells)?;
@@ -237,6 +256,7 @@ impl<'a> Slots<'a> {
             name: field.name,
             slot,
             part: field.part,
+            dash_means_absent: self.layout.dash_means_absent(field.column),
         }
     }
 }

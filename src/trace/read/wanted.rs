@@ -86,15 +86,19 @@ impl Fields for WantedCells<'_> {
         }
     }
 
-    /// Logs write `-` for no value, but in a table it may be the value itself. A line of a log may
-    /// also end before a field that its format allows.
+    #[inline]
+    fn means_absent(&self, field: usize, value: &[u8]) -> bool {
+        self.wanted.fields[field].field.means_absent(value)
+    }
+
+    /// A line of a combined log may end before a field that its format allows.
     fn given(&self, field: usize) -> Option<Cow<'_, [u8]>> {
         let used = &self.wanted.fields[field].field;
         let layout = &self.plan.layout;
         match used.get(self.cells) {
             _ if self.plan.columns[used.slot] == Slots::NO_COLUMN => None,
             None if matches!(layout.syntax, Syntax::Combined) => None,
-            Some(text) if *text == *b"-" && layout.delimiter().is_none() => Some(Cow::default()),
+            Some(text) if used.means_absent(&text) => Some(Cow::default()),
             text => Some(text.unwrap_or_default()),
         }
     }

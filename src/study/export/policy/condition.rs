@@ -47,13 +47,11 @@ impl Condition {
         if part == Meaning::Host {
             hosts::require_bare(&check, &filter.to_string())?;
         }
-        // A log writes a dash for a part that is absent, so a condition that names one means that.
-        let names_a_dash = matches!(check, Check::OneOf(_)) && filter.test.holds_for(b"-");
         Ok(Self {
             text: filter.to_string(),
             part,
             check,
-            holds_if_absent: names_a_dash || filter.test.holds_for(b""),
+            holds_if_absent: filter.test.holds_if_absent(),
             is_negated: filter.negated,
         })
     }

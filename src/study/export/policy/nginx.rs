@@ -199,7 +199,6 @@ fn chosen(KeyPart { part, hop, prefix }: &KeyPart) -> ChosenKey {
     let field = ChosenField {
         name: String::new(),
         meaning: part.clone(),
-        when_absent: Vec::new(),
     };
     ChosenKey {
         field,

@@ -20,6 +20,7 @@ pub fn may_overlap(one: &WrittenRule, other: &WrittenRule) -> bool {
 fn excludes(one: &Filter, other: &Filter) -> bool {
     let none_passes = |values: &[String]| !values.iter().any(|value| other.keeps(value.as_bytes()));
     same_name(&one.field, &other.field)
+        && !(one.keeps_if_absent() && other.keeps_if_absent())
         && match &one.test {
             _ if one.to_string() == other.opposite().to_string() => true,
             _ if one.negated => false,
