@@ -141,11 +141,7 @@ impl<'c, 'a: 'c> Request<'c, 'a> {
         let source = &self.configuration.sources[variable];
         if matches!(
             source,
-            Source::RequestUri
-                | Source::Uri
-                | Source::Arguments
-                | Source::HasArguments
-                | Source::Argument(_)
+            Source::RequestUri | Source::Uri | Source::Arguments | Source::HasArguments
         ) {
             self.use_target();
         }
@@ -169,7 +165,13 @@ impl<'c, 'a: 'c> Request<'c, 'a> {
             Source::Uri => self.path.clone(),
             Source::Arguments => self.query.clone(),
             Source::HasArguments => if self.query.is_empty() { "" } else { "?" }.into(),
-            Source::Argument(name) => value_in(&self.query, b'&', name).into(),
+            Source::Argument(name, own) => match self.given(own) {
+                Some(logged) if self.query.is_empty() => logged.into(),
+                _ => {
+                    self.use_target();
+                    value_in(&self.query, b'&', name).into()
+                }
+            },
             Source::Cookie(name, own, header) => match (self.given(own), self.given(header)) {
                 (None, Some(cookies)) => value_in(cookies, b';', name).into(),
                 _ => self.input(own).into(),

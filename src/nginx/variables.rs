@@ -46,7 +46,8 @@ pub enum Source {
     Uri,
     Arguments,
     HasArguments,
-    Argument(String),
+    /// The argument's name, and a field of its own, for a log that lacks the query.
+    Argument(String, Input),
     /// The cookie's name, a field of its own, and the whole header.
     Cookie(String, Input, Input),
     ServerName,
@@ -166,7 +167,9 @@ impl Reader<'_> {
             }
             _ if self.assigned_names.contains(name) => Source::Assigned,
             _ => match (name.strip_prefix("arg_"), name.strip_prefix("cookie_")) {
-                (Some(argument), _) => Source::Argument(argument.into()),
+                (Some(argument), _) => {
+                    Source::Argument(argument.into(), self.input(name, place, EMPTY))
+                }
                 (_, Some(cookie)) => Source::Cookie(
                     cookie.into(),
                     self.input(name, place, EMPTY),
