@@ -640,3 +640,18 @@ fn a_connection_or_a_summary_is_not_a_request() {
         ["all"]
     );
 }
+
+#[test]
+fn a_jmeter_sample_with_parts_is_no_request_of_its_own() {
+    // There are enough rows for many blocks, so some sample lies across each boundary.
+    let labels = ["home,t1", "page-0,t2", "home-0,t1", "home-1,t1"]
+        .map(|row| format!("1772625600000,5,{row}\n"));
+    let together =
+        ["home,t1", "home-0,t1", "home-1,t1"].map(|row| format!("1772625600000,5,{row}\n"));
+    let text = format!(
+        "timeStamp,elapsed,label,threadName\n{}{}",
+        labels.concat(),
+        together.concat().repeat(40_000)
+    );
+    assert_eq!(keys(&text, "").len(), 3 + 2 * 40_000);
+}

@@ -4,6 +4,7 @@ use std::io::Read;
 
 use super::layout::FileLayout;
 use super::source::Input;
+use super::sub_samples;
 use crate::model::{Error, Result, bad_input, failed};
 
 /// The longest record allowed. This also stops a quote that is never closed from swallowing the
@@ -121,7 +122,7 @@ impl<'a> Blocks<'a> {
             }
             match layout.last_record_end(block) {
                 _ if self.ended => break block.len(),
-                Some(end) => break end,
+                Some(end) => break sub_samples::end_between_samples(layout, block, end),
                 None if block.len() > MAX_RECORD_BYTES => return Ok(Next::TooLong),
                 None => wanted = block.len() + BLOCK_BYTES,
             }

@@ -39,6 +39,7 @@ mod sample;
 mod selection;
 mod slots;
 mod source;
+mod sub_samples;
 mod template;
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use super::plan::{KeyPart, Plan, time_text};
 use super::reading::EXAMPLES;
 use super::slots::{Slots, Used};
 use super::wanted::WantedCells;
-use super::{address, other_lines};
+use super::{address, other_lines, sub_samples};
 use crate::model::text::quoted;
 use crate::model::{MAX_AMOUNT, Message, Micros, OptionName, message};
 use crate::trace::{Batch, MAX_KEY_BYTES, Name, ONE_KEY};
@@ -87,7 +87,8 @@ impl Plan {
         else {
             return None;
         };
-        let uses_no_more = self.filters.is_empty()
+        let uses_no_more = self.layout.format.is_none()
+            && self.filters.is_empty()
             && self.request_filters.is_empty()
             && self.status.is_none()
             && self.duration.is_none()
@@ -142,6 +143,7 @@ impl Plan {
         let mut cells = Cells::of(&self.columns);
         let mut scratch = Scratch::default();
         let plain_row = self.plain_row();
+        let parents = sub_samples::parents(&self.layout, block);
         let mut start = 0;
         while parsed.fatal.is_none() {
             if let Some(plain_row) = &plain_row {
@@ -159,6 +161,7 @@ impl Plan {
                     Ok(())
                 }
                 _ if text.len() > MAX_RECORD_BYTES + 2 => Err(Untaken::Fatal(TOO_LONG)),
+                Record::Row if parents.contains(&start) => Err(Untaken::NotARequest),
                 Record::Row => self.take_row(&mut cells, false, &mut scratch, parsed),
                 Record::CutOff => self.take_row(&mut cells, true, &mut scratch, parsed),
                 Record::Blank => Ok(()),
