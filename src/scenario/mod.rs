@@ -6,6 +6,7 @@ mod document;
 mod expect;
 mod format;
 mod lesson;
+mod other_gateways;
 mod overrides;
 mod policy_file;
 mod sweep;

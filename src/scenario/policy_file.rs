@@ -4,6 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::document::{Table, read_text};
+use super::other_gateways;
 use crate::algorithm::Algorithm;
 use crate::model::parse::{amount, deserialize_from_text};
 use crate::model::text::{count, path_name, printable, quoted};
@@ -39,10 +40,20 @@ const RULE_KEYS: &[&str] = &[
 pub fn read_policy(path: &Path, how: nginx::Options) -> Result<Rulebook> {
     let read = |path: &Path| read_text(path, "move long lists of clients to a lookup table");
     let text = read(path)?;
-    match nginx::is_configuration(path, &text) {
-        true => nginx::read(path, &text, how, &read),
-        false => parse_policy(&path_name(path), &text),
-    }
+    let name = path_name(path);
+    let book = if nginx::is_configuration(path, &text) {
+        nginx::read(path, &text, how, &read)
+    } else {
+        parse_policy(&name, &text)
+    };
+    let has_limits_of_ours = ["[[rule]]", "limit_req", "limit_conn"]
+        .iter()
+        .any(|sign| text.contains(sign));
+    book.map_err(|error| {
+        other_gateways::refusal(&name, &text)
+            .filter(|_| !has_limits_of_ours)
+            .unwrap_or(error)
+    })
 }
 
 /// Parses a policy file. `place` names it in messages and reports.

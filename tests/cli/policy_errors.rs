@@ -207,3 +207,39 @@ fn the_most_rules_and_a_million_lookup_rows_run_and_one_more_rule_is_refused() {
         .run("run t.csv --policy p.toml")
         .failed(2, "p.toml:10001: a policy has at most 2,000 rules");
 }
+
+#[test]
+fn another_gateways_file_is_named_and_its_advice_is_a_policy_that_runs() {
+    for (file, text, product) in [
+        ("haproxy.cfg", "frontend web\n  bind :80\n", "HAProxy"),
+        ("haproxy.conf", "defaults\n  mode http\n", "HAProxy"),
+        (
+            "a.yml",
+            "http:\n  middlewares:\n    a:\n      rateLimit:\n",
+            "Traefik",
+        ),
+        (
+            "a.toml",
+            "[http.middlewares.a.rateLimit]\naverage = 10\n",
+            "Traefik",
+        ),
+        ("a.yaml", "_format_version: \"3.0\"\n", "Kong"),
+        ("a.yaml", "static_resources:\n  listeners: []\n", "Envoy"),
+        (
+            "a.yaml",
+            "metadata:\n  nginx.ingress.kubernetes.io/limit-rps: \"5\"\n",
+            "ingress-nginx",
+        ),
+        ("a.yaml", "# Ours\n---\nroutes:\n  - uri: /\n", "a gateway"),
+    ] {
+        let sandbox = Sandbox::new();
+        let ended = sandbox
+            .write(file, text)
+            .run(&format!("run boundary --policy {file}"));
+        let said = ended
+            .failed(2, &format!("configuration for {product}"))
+            .stderr;
+        sandbox.write("advice.toml", &said[said.find("[[rule]]").unwrap()..]);
+        sandbox.in_memory("boundary --policy advice.toml");
+    }
+}
