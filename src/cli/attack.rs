@@ -48,7 +48,7 @@ impl Attack {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
             None => self
                 .output
-                .prepare_named_reading("attack", &self.policy.files.policies)?,
+                .prepare_named_reading("attack", variant.book.files())?,
         };
         let file = self
             .save_trace

@@ -1,5 +1,6 @@
 //! A policy as it was written: one bare limit, or named rules and exemptions.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::matcher::Matcher;
@@ -20,6 +21,8 @@ pub struct Rulebook {
     routing: Option<Routing>,
     /// The rule that `tune` and `sweep` move. It is the first unless the user names another.
     lead: usize,
+    /// The files that it was read from, with all that they include.
+    files: Arc<Vec<PathBuf>>,
 }
 
 impl Rulebook {
@@ -33,6 +36,7 @@ impl Rulebook {
             exempt: Arc::new(exempt),
             routing: None,
             lead: 0,
+            files: Arc::default(),
         }
     }
 
@@ -41,6 +45,17 @@ impl Rulebook {
             routing: Some(routing),
             ..Self::new(title, rules, Vec::new())
         }
+    }
+
+    pub fn read_from(self, files: Vec<PathBuf>) -> Self {
+        Self {
+            files: Arc::new(files),
+            ..self
+        }
+    }
+
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     pub fn routing(&self) -> Option<&Routing> {

@@ -56,7 +56,9 @@ impl Overrides {
             .as_ref()
             .is_some_and(|lesson| lesson.answer.is_some());
         let books = self.books()?;
-        scenario.policy_files.extend_from_slice(&self.policies);
+        scenario
+            .policy_files
+            .extend(books.iter().flat_map(Rulebook::files).cloned());
         // Choosing algorithms changes no result of those that still run, but a lesson's answer speaks
         // of its own choice.
         if !self.algorithms.is_empty() {

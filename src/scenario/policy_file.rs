@@ -1,5 +1,6 @@
 //! `[[rule]]` tables and `exempt`, in a policy file or in a scenario.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -38,7 +39,11 @@ const RULE_KEYS: &[&str] = &[
 
 /// Reads a file of rules, or an nginx configuration.
 pub fn read_policy(path: &Path, how: nginx::Options) -> Result<Rulebook> {
-    let read = |path: &Path| read_text(path, "move long lists of clients to a lookup table");
+    let files = RefCell::new(Vec::new());
+    let read = |path: &Path| {
+        files.borrow_mut().push(path.to_owned());
+        read_text(path, "move long lists of clients to a lookup table")
+    };
     let text = read(path)?;
     let name = path_name(path);
     let book = if nginx::is_configuration(path, &text) {
@@ -49,11 +54,12 @@ pub fn read_policy(path: &Path, how: nginx::Options) -> Result<Rulebook> {
     let has_limits_of_ours = ["[[rule]]", "limit_req", "limit_conn"]
         .iter()
         .any(|sign| text.contains(sign));
-    book.map_err(|error| {
+    let book = book.map_err(|error| {
         other_gateways::refusal(&name, &text)
             .filter(|_| !has_limits_of_ours)
             .unwrap_or(error)
-    })
+    })?;
+    Ok(book.read_from(files.into_inner()))
 }
 
 /// Parses a policy file. `place` names it in messages and reports.

@@ -25,7 +25,7 @@ impl PolicyFiles<'_> {
         };
         let mut book = read_policy(&path, Default::default())?;
         book.retitle(printable(name));
-        self.read.push(path);
+        self.read.extend_from_slice(book.files());
         Ok(book)
     }
 }

@@ -167,3 +167,27 @@ fn a_hang_up_ends_a_run_unless_it_is_under_nohup() {
         );
     }
 }
+
+#[test]
+fn a_file_that_a_configuration_includes_is_an_input() {
+    let sandbox = Sandbox::new();
+    let zones = "limit_req_zone $binary_remote_addr zone=a:1m rate=1r/s;";
+    sandbox.write("zones.inc", zones).write(
+        "n.conf",
+        "http { include *.inc; server { limit_req zone=a; } }",
+    );
+    sandbox.write(
+        "s.toml",
+        "policy.file = 'n.conf'\n[[traffic]]\ntype = 'file'\npath = 'files/formats/combined.log'",
+    );
+    for command in [
+        "run files/formats/combined.log --policy n.conf --decisions",
+        "run s.toml --limit 1/1s --decisions",
+        "attack --policy n.conf --save-trace",
+    ] {
+        sandbox
+            .run(&format!("{command} zones.inc --no-files"))
+            .failed(2, "zones.inc");
+        assert_eq!(sandbox.read("zones.inc"), zones);
+    }
+}

@@ -76,10 +76,7 @@ impl Export {
         policy::as_counted(&written, platform, false)?;
         let output = match &scenario {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
-            None => self
-                .output
-                .without_folder()
-                .guarding(&self.policy.files.policies),
+            None => self.output.without_folder().guarding(variant.book.files()),
         };
         let caller_file = flags
             .caller

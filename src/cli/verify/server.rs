@@ -82,7 +82,7 @@ impl Verify {
                 (output, plan, loaded.workload)
             }
             None => {
-                let policies = &self.policy.files.policies;
+                let policies = variant.book.files();
                 let (plan, workload) = server::probe(&variant, &settings)?;
                 (
                     self.output.prepare_named_reading("verify", policies)?,
