@@ -110,6 +110,9 @@ pub struct FleetArgs {
     /// How a request finds its gateway [default: round-robin]
     #[arg(long, value_parser = word::<Routing>())]
     routing: Option<Routing>,
+    /// The round trip to the store [default: 1ms for racy and cas, and otherwise none]
+    #[arg(long, value_name = "DURATION")]
+    latency: Option<Span>,
     /// A limit for each key, or one for all keys together [default: key]
     #[arg(long, value_parser = word::<Scope>(), help_heading = "Policy")]
     scope: Option<Scope>,
@@ -155,7 +158,10 @@ impl PolicyFileArgs {
 
 impl FleetArgs {
     pub fn is_given(&self) -> bool {
-        self.gateways.is_some() || self.store.is_some() || self.routing.is_some()
+        self.gateways.is_some()
+            || self.store.is_some()
+            || self.routing.is_some()
+            || self.latency.is_some()
     }
 
     /// The same, for gateways that each count alone unless the flags say otherwise, as nginx's do.
@@ -171,6 +177,7 @@ impl FleetArgs {
             gateways: self.gateways,
             store: self.store,
             routing: self.routing,
+            latency: self.latency,
             scope: self.scope,
             ..overrides
         }

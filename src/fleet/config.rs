@@ -95,8 +95,8 @@ pub struct Fleet {
     pub routing: Routing,
     pub store: Sharing,
     pub placement: Placement,
-    /// The round trip to the store.
-    pub latency: Span,
+    /// The round trip to the store, if it is set.
+    pub latency: Option<Span>,
     /// The round trip to a limiter service.
     pub hop: Span,
     pub sync_interval: Option<Span>,
@@ -232,11 +232,18 @@ impl Fleet {
     }
 
     /// Whether each decision waits for the store.
-    pub(super) fn asks_store(&self) -> bool {
+    pub fn asks_store(&self) -> bool {
         matches!(
             self.store,
             Sharing::Shared | Sharing::Racy | Sharing::Replicated | Sharing::CompareAndSwap
         )
+    }
+
+    /// A race needs time between a read and its write, so the stores that show one have some.
+    fn round_trip(&self) -> Micros {
+        let can_race = matches!(self.store, Sharing::Racy | Sharing::CompareAndSwap);
+        let usual = if can_race { MILLISECOND } else { Micros::ZERO };
+        self.latency.map_or(usual, |set| set.0)
     }
 
     /// How long a charge takes to get from the primary to its replica.
@@ -269,7 +276,7 @@ impl Fleet {
             };
             Gateway {
                 node,
-                latency: latency.unwrap_or(self.latency).0,
+                latency: latency.map_or(self.round_trip(), |own| own.0),
                 skew,
             }
         };
@@ -357,12 +364,7 @@ impl Fleet {
                 self.skew.0.len()
             ));
         }
-        let waits = [
-            Some(self.latency),
-            Some(self.hop),
-            self.timeout,
-            self.replica_lag,
-        ];
+        let waits = [self.latency, Some(self.hop), self.timeout, self.replica_lag];
         let waits = waits
             .into_iter()
             .chain(self.regions.iter().map(|region| region.latency))
@@ -446,6 +448,9 @@ impl Fleet {
     pub fn summary(&self) -> String {
         let lag = match self.store {
             Sharing::Replicated => format!(" with a lag of {}", Span(self.lag_of_replica())),
+            Sharing::Racy | Sharing::CompareAndSwap if self.regions.is_empty() => {
+                format!(" with a round trip of {}", Span(self.round_trip()))
+            }
             _ => String::new(),
         };
         format!(

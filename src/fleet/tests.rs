@@ -118,7 +118,7 @@ fn these_fleets_equal_the_plain_run() {
             "store = 'synced'",
             "gateways = 7; store = 'shared'; routing = 'random'; shards = 3",
             "gateways = 7; store = 'shared'; latency = '3ms'",
-            "gateways = 7; store = 'racy'",
+            "gateways = 7; store = 'racy'; latency = '0s'",
             "gateways = 7; store = 'replicated'; replica_lag = '0s'; latency = '3ms'",
             "gateways = 7; store = 'local'; routing = 'hash'",
             "gateways = 2; clock = 'store'; skew = '1h'",
@@ -422,7 +422,7 @@ fn only_the_naive_clock_makes_tokens_out_of_skew() {
 fn rules_decide_as_in_one_limiter_wherever_every_gateway_knows_everything() {
     let fleets = [
         "gateways = 3",
-        "gateways = 3; store = 'racy'",
+        "gateways = 3; store = 'racy'; latency = '0s'",
         "store = 'local'",
         "store = 'split'",
         "store = 'synced'",
@@ -539,7 +539,11 @@ fn cas_with_no_latency_decides_as_the_shared_store_does() {
         let workload = workload(&[requests(&mut random, &policy, true)]);
         for &algorithm in Algorithm::ALL {
             let on = |store| decisions(store, Rule { algorithm, policy }, &workload);
-            assert_eq!(on("store = 'cas'"), on("store = 'shared'"), "case {case}");
+            assert_eq!(
+                on("store = 'cas'; latency = '0s'"),
+                on("store = 'shared'"),
+                "case {case}"
+            );
         }
     }
 }

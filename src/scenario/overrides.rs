@@ -32,6 +32,7 @@ pub struct Overrides {
     pub gateways: Option<usize>,
     pub store: Option<Sharing>,
     pub routing: Option<Routing>,
+    pub latency: Option<Span>,
     pub workers: Option<u64>,
     pub queue: Option<u64>,
     pub timeout: Option<Span>,
@@ -163,11 +164,16 @@ impl Overrides {
 
     fn variants_of(&self, base: &Variant, books: &[Rulebook]) -> Result<Vec<Variant>> {
         let mut base = base.clone();
-        if self.gateways.is_some() || self.store.is_some() || self.routing.is_some() {
+        if self.gateways.is_some()
+            || self.store.is_some()
+            || self.routing.is_some()
+            || self.latency.is_some()
+        {
             let fleet = base.fleet.get_or_insert_default();
             fleet.gateways = self.gateways.or(fleet.gateways);
             fleet.store = self.store.unwrap_or(fleet.store);
             fleet.routing = self.routing.unwrap_or(fleet.routing);
+            fleet.latency = self.latency.or(fleet.latency);
         }
         base.upstream = self.upstream(base.upstream)?;
         let limits = self.limits.len();

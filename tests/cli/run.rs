@@ -458,3 +458,18 @@ fn an_outage_may_be_given_by_its_date_and_time() {
     run("'1s'", "2026-03-04T12:00:05Z").failed(2, "mix dates and durations");
     run("'1s'", "5").failed(2, "is not a time");
 }
+
+#[test]
+fn a_racy_store_races_unless_its_round_trip_is_set_to_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", format!("time,key\n{}", "0,app\n".repeat(10)));
+    for (latency, rejected) in [("", 0), ("--latency 0s", 5)] {
+        let flags = format!(
+            "t.csv --limit 5/1s --algorithm fixed-window --gateways 10 --store racy {latency}"
+        );
+        assert_eq!(
+            sandbox.in_memory(&flags)["results"][0]["rejected"],
+            rejected
+        );
+    }
+}
