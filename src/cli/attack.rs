@@ -9,7 +9,7 @@ use super::console::Console;
 use super::input::InputArgs;
 use super::one_limiter::{FLEET_LEFT_OUT, policy_from};
 use super::output::OutputArgs;
-use crate::model::Result;
+use crate::model::{Result, bad_input};
 use crate::report::views;
 use crate::scenario::Overrides;
 use crate::study::attack;
@@ -44,6 +44,15 @@ impl Attack {
             ..self.policy.overrides()
         };
         let (variant, scenario) = policy_from(&self.policy, overrides, &self.input)?;
+        let is_a_trace = scenario
+            .as_ref()
+            .is_some_and(|scenario| scenario.text.is_empty());
+        if is_a_trace || self.input.reading().is_given() {
+            return Err(bad_input!(
+                "attack makes its own traffic, so it takes no trace, and no flag such as --where \
+                 that reads one: drop them"
+            ));
+        }
         let output = match &scenario {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
             None => self

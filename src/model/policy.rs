@@ -171,6 +171,10 @@ impl Policy {
         self.burst
     }
 
+    pub(crate) fn sets_sub_windows(&self) -> bool {
+        self.sub_windows != DEFAULT_SUB_WINDOWS
+    }
+
     pub(crate) fn largest_burst(rate: Rate) -> u64 {
         let refilled = u128::from(MAX_REFILL) * u128::from(rate.amount) / u128::from(rate.per);
         refilled.min(MAX_AMOUNT.into()) as u64
@@ -224,7 +228,7 @@ impl fmt::Display for Policy {
         if self.at_once > 1 {
             write!(f, ", {} at once", self.at_once)?;
         }
-        if self.sub_windows != DEFAULT_SUB_WINDOWS {
+        if self.sets_sub_windows() {
             write!(f, " in {} sub-windows", self.sub_windows)?;
         }
         Ok(())

@@ -64,6 +64,14 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
                 .into(),
         );
     }
+    if reading.has_idle_durations {
+        warnings.push(message![
+            "the durations change nothing here, since they need ",
+            OptionName::Workers,
+            ", a `concurrent` rule or ",
+            OptionName::TimeIsEnd
+        ]);
+    }
     warnings.extend(doubt_about_keys(reading, facts));
     if reading.unforwarded > 0 {
         warnings.push(message![format!(

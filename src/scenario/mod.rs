@@ -5,6 +5,7 @@ mod builtin;
 mod document;
 mod expect;
 mod format;
+mod idle_settings;
 mod lesson;
 mod other_gateways;
 mod overrides;

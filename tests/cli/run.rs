@@ -473,3 +473,28 @@ fn a_racy_store_races_unless_its_round_trip_is_set_to_nothing() {
         );
     }
 }
+
+#[test]
+fn a_setting_that_can_change_nothing_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "time,key,took\n0,a,1\n");
+    let warnings = |flags: &str| {
+        sandbox.in_memory(&format!("t.csv --limit 5/1s {flags}"))["warnings"].to_string()
+    };
+    for (idle, what_it_needs) in [
+        ("--algorithm sliding-log --burst 2", "--algorithm gcra"),
+        ("--sub-windows 5", "--algorithm sub-window"),
+        ("--routing hash", "--gateways 2"),
+        ("--duration took", "--workers 2"),
+    ] {
+        assert!(warnings(idle).contains("nothing here"), "{idle}");
+        assert!(
+            !warnings(&format!("{idle} {what_it_needs}")).contains("nothing here"),
+            "{idle}"
+        );
+    }
+    assert!(warnings("--store local --latency 5ms").contains("latency changes nothing"));
+    sandbox
+        .run("attack --limit 5/1s --where path=/a")
+        .failed(2, "makes its own traffic");
+}

@@ -60,6 +60,12 @@ fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
         warnings: loaded.warnings(),
         ..Report::default()
     };
+    // A sweep gives its settings other values, which may bring them into use.
+    if scenario.sweep.is_none() {
+        report
+            .warnings
+            .extend(scenario.idle_settings().into_iter().map(Into::into));
+    }
     let facts = &loaded.workload.facts;
     let reading = &loaded.reading;
     report

@@ -71,7 +71,7 @@ pub use source::{RESULTS_MANIFEST, Source, decoded};
 use self::blocks::{Blocks, Origin, read_error};
 use self::plan::Plan;
 use super::Collector;
-use crate::model::text::{count, listed, plural, quoted};
+use crate::model::text::{count, listed, plural};
 use crate::model::{OptionName, Progress, Result, bad_input};
 
 /// Adds the requests in `sources` to the collector, and what was learnt to `reading`.
@@ -182,6 +182,9 @@ fn read_one(
         reading.seems_to_log_the_end |= plan.arrival.is_in_doubt;
         reading.has_times_as_logged |= plan.arrival.is_as_logged();
         reading.has_coarse_ends |= plan.has_coarse_ends;
+        let names_durations = options.duration.is_some() || options.duration_unit.is_some();
+        reading.has_idle_durations |=
+            names_durations && plan.duration.is_none() && plan.arrival.is_as_logged();
         reading.sole_sender = reading.sole_sender.or(plan.sole_sender);
         reading.expects_several_keys |= plan.expects_several_keys();
         reading.keyed_by_address |= plan.keyed_by_address;

@@ -41,6 +41,8 @@ pub struct Reading {
     /// Requests whose end was taken for their arrival, because their line has no duration.
     pub without_duration: u64,
     pub has_coarse_ends: bool,
+    /// Whether the user said how to read durations, and nothing used them.
+    pub has_idle_durations: bool,
     pub expects_several_keys: bool,
     pub keyed_by_address: bool,
 }
