@@ -19,6 +19,8 @@ use crate::trace::Workload;
 /// The walk replays about this many requests for each algorithm, within these numbers of steps.
 const REQUESTS_TO_REPLAY: u64 = 10_000_000;
 const STEPS: RangeInclusive<u64> = 20..=1000;
+/// The gap above a limit that meets the target is walked in steps of this part of it.
+const FINER_STEPS: u64 = 8;
 
 pub struct Question {
     /// It has an upstream. The search moves its lead rule.
@@ -105,7 +107,8 @@ impl Search<'_> {
             }
             limit = match holds {
                 0 => fails.saturating_sub(((fails as f64 * step) as u64).max(1)),
-                _ => holds.midpoint(fails).min(2 * holds),
+                // Coming down again, and not bisecting, finds the highest of several edges.
+                _ => (fails - (fails - holds).div_ceil(FINER_STEPS)).min(2 * holds),
             };
         }
         let tenths = [5, 7, 9, 10, 11, 13, 16, 20].into_iter();

@@ -1,8 +1,9 @@
 //! Finds the limit at which a target is just met: doubling until it holds, then bisecting.
 //!
-//! Rejections are not always monotonic in the limit. The search keeps one limit that fails and one
-//! that holds, so it ends on a true edge, though not always on the lowest.
+//! A higher limit can do worse, as when it lets in a large cost that shuts out many small ones.
+//! Bisection then ends on a true edge, but not always the lowest, so lower limits are tried too.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -84,6 +85,8 @@ pub enum Given {
     Neither,
     Burst(u64),
     Limit(u64),
+    /// The limit is sought, and the queue holds as much as it can serve within this time.
+    LongestWait(Micros),
 }
 
 impl Given {
@@ -165,6 +168,9 @@ impl Setup {
     }
 }
 
+/// A value that fails the target and, once one is known, a higher one that meets it, both in steps.
+type Bracket = (u64, Option<u64>);
+
 pub struct Searcher<'a> {
     pub workload: &'a Workload,
     setup: &'a Setup,
@@ -243,6 +249,7 @@ impl<'a> Searcher<'a> {
             Given::Limit(limit) => (limit, value),
             Given::Burst(burst) if algorithm.has_burst() => (value, burst),
             Given::Burst(_) | Given::Neither => (value, value),
+            Given::LongestWait(wait) => (value, self.queue_for(value, wait)),
         };
         let template = self.setup.template;
         let rate = Rate {
@@ -255,8 +262,20 @@ impl<'a> Searcher<'a> {
         })
     }
 
-    /// For each shape, a rule that meets the target and fails it at one `step` less, if there is
-    /// one.
+    /// The size of a queue that refuses only what would wait longer than `wait`.
+    fn queue_for(&self, limit: u64, wait: Micros) -> u64 {
+        let template = self.setup.template;
+        let rate = Rate {
+            amount: limit,
+            per: template.window,
+        };
+        let waiting = u128::from(wait) * u128::from(limit) / u128::from(template.window);
+        let size =
+            waiting + u128::from(template.at_once - 1 + self.workload.facts.highest_cost.max(1));
+        size.min(Policy::largest_burst(rate).into()) as u64
+    }
+
+    /// For each shape, the lowest rule found that meets the target. It fails at one `step` less.
     pub fn solve(
         &self,
         shapes: &[Shape],
@@ -284,7 +303,7 @@ impl<'a> Searcher<'a> {
         } else {
             allowed
         };
-        let mut rules = self.bisect(shapes, while_searching, step, progress)?;
+        let mut rules = self.lowest(shapes, while_searching, step, progress)?;
         for rule in rules
             .iter_mut()
             .filter(|_| seeks_burst && target.delay.is_some())
@@ -295,17 +314,85 @@ impl<'a> Searcher<'a> {
         Ok(rules)
     }
 
-    fn bisect(
+    fn lowest(
         &self,
         shapes: &[Shape],
         allowed: Harm,
         step: u64,
         progress: &dyn Progress,
     ) -> Result<Vec<Option<Rule>>> {
-        // Limits are counted in steps. All the searches go in rounds, so that a split trace is read
-        // once a round.
-        let mut brackets = vec![(0, None::<u64>); shapes.len()];
         progress.stage("searching", 0);
+        let mut brackets = vec![(0, None); shapes.len()];
+        self.bisect(shapes, &mut brackets, allowed, step)?;
+        let mut rules = Vec::new();
+        for (&shape, mut bracket) in shapes.iter().zip(brackets) {
+            while let (_, Some(holds)) = bracket
+                && self.may_do_worse_when_higher(shape.algorithm)
+                && let Some(lower) = self.bracket_below(shape, holds, allowed, step)?
+            {
+                bracket = lower;
+                self.bisect(&[shape], std::slice::from_mut(&mut bracket), allowed, step)?;
+            }
+            rules.push(bracket.1.and_then(|holds| self.rule(shape, holds * step)));
+        }
+        Ok(rules)
+    }
+
+    /// With one exact limit on each client and equal costs, more room never refuses more.
+    fn may_do_worse_when_higher(&self, algorithm: Algorithm) -> bool {
+        let is_exact = algorithm.has_burst()
+            || matches!(algorithm, Algorithm::FixedWindow | Algorithm::SlidingLog);
+        !is_exact || self.workload.facts.weighted || !self.probes_each_client()
+    }
+
+    /// Whether a rule can be tried on the busiest clients alone, which is much quicker.
+    fn probes_each_client(&self) -> bool {
+        self.setup.book.is_bare() && self.setup.fleet.is_none() && !self.setup.mixes_clients()
+    }
+
+    /// Looks for a value below `holds` that meets the target too. It tries them all if there is time,
+    /// and otherwise the nearest ones and an even spread of the rest.
+    fn bracket_below(
+        &self,
+        shape: Shape,
+        holds: u64,
+        allowed: Harm,
+        step: u64,
+    ) -> Result<Option<Bracket>> {
+        let requests_to_replay = if self.probes_each_client() {
+            10_000_000
+        } else {
+            1_000_000
+        };
+        let tries = (requests_to_replay / self.requests).clamp(8, 2000);
+        let spread = (1..holds).step_by(holds.div_ceil(tries) as usize);
+        let nearest = holds.saturating_sub(tries).max(1)..holds;
+        let values: BTreeSet<u64> = spread.chain(nearest).collect();
+        let with_rule = |steps: u64| Some((steps, self.rule(shape, steps * step)?));
+        let tried: Vec<(u64, Rule)> = values.into_iter().filter_map(with_rule).collect();
+        let mut fails = 0;
+        // A few at a time, since each may need a replay's memory.
+        for some in tried.chunks(16) {
+            let rules: Vec<Rule> = some.iter().map(|&(_, rule)| rule).collect();
+            for (harm, &(steps, _)) in self.harm_up_to(&rules, allowed)?.iter().zip(some) {
+                if !harm.exceeds(&allowed) {
+                    return Ok(Some((fails, Some(steps))));
+                }
+                fails = steps;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Narrows each bracket to neighbouring values. All the searches go in rounds, so that a split
+    /// trace is read once a round.
+    fn bisect(
+        &self,
+        shapes: &[Shape],
+        brackets: &mut [Bracket],
+        allowed: Harm,
+        step: u64,
+    ) -> Result<()> {
         loop {
             let mut probes = Vec::new();
             for (index, (fails, holds)) in brackets.iter_mut().enumerate() {
@@ -330,15 +417,13 @@ impl<'a> Searcher<'a> {
             }
             let (rules, tried): (Vec<Rule>, Vec<_>) = probes.into_iter().unzip();
             if rules.is_empty() {
-                let answer = |(&shape, (_, holds)): (&Shape, (u64, Option<u64>))| {
-                    self.rule(shape, holds? * step)
-                };
-                return Ok(shapes.iter().zip(brackets).map(answer).collect());
+                return Ok(());
             }
             for (harm, (index, steps)) in self.harm_up_to(&rules, allowed)?.into_iter().zip(tried) {
-                match harm.exceeds(&allowed) {
-                    true => brackets[index].0 = steps,
-                    false => brackets[index].1 = Some(steps),
+                if harm.exceeds(&allowed) {
+                    brackets[index].0 = steps;
+                } else {
+                    brackets[index].1 = Some(steps);
                 }
             }
         }

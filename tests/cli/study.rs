@@ -457,3 +457,35 @@ fn a_warning_under_explain_names_explains_own_flag() {
         ended.stderr
     );
 }
+
+#[test]
+fn a_queue_is_sized_from_the_longest_wait() {
+    let sandbox = Sandbox::new();
+    let steady: String = (0..600).map(|second| format!("{second},a\n")).collect();
+    sandbox.write(
+        "t.csv",
+        format!("time,key\n{steady}{}", "600,a\n".repeat(60)),
+    );
+    let flags =
+        "--window 1m --max-rejected 10% --max-delay 10s --algorithm leaky-bucket --no-files";
+    let found = &sandbox.json(&format!("tune t.csv {flags}"))["results"][0];
+    let figure = |name: &str| found[name].as_u64().unwrap();
+    assert!(
+        figure("limit") <= 60 && figure("max_delay_us") <= 10_000_000,
+        "{found}"
+    );
+    assert_eq!(figure("burst"), figure("limit") / 6 + 1);
+}
+
+#[test]
+fn the_lowest_limit_is_found_where_a_higher_one_refuses_more() {
+    // From 16 on, the large cost gets in and shuts out the small ones, until all fit at 25.
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.csv",
+        format!("time,key,cost\n0,a,16\n{}", "1,a,1\n".repeat(9)),
+    );
+    let tuned = sandbox
+        .json("tune t.csv --window 1m --max-rejected 10% --algorithm fixed-window --no-files");
+    assert_eq!(tuned["results"][0]["limit"], 9);
+}

@@ -92,7 +92,7 @@ pub fn tune<'a>(
     report.tables.push(Block::Table(answers(tuning)));
     if !tuning.answers.is_empty() {
         report.tables.push(Block::Note(format!(
-            "Each {} meets the target, and the next one down does not.",
+            "Each {} is the lowest found that meets the target. The next one down does not.",
             question.given.sought_name()
         )));
 

@@ -5,7 +5,7 @@ use super::question::Question;
 use crate::audit::{Audit, Throttled};
 use crate::model::{Progress, Result};
 use crate::rules::Rule;
-use crate::study::search::{Searcher, Shape};
+use crate::study::search::Searcher;
 use crate::trace::Workload;
 
 /// "A few" is at most this many clients, and at most a quarter of them all.
@@ -33,10 +33,7 @@ pub fn find(
     let workload = of_all.workload;
     let most =
         (workload.facts.keys / 4).clamp(u64::from(workload.facts.keys > 2), MOST_CLIENTS) as usize;
-    let shape = Shape {
-        algorithm: recommended.algorithm,
-        given: question.given,
-    };
+    let shape = question.shape_of(recommended.algorithm);
     let mut keys: Vec<Vec<u8>> = Vec::new();
     let mut rule = recommended;
     let mut rest: Option<Workload> = None;

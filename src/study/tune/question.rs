@@ -3,7 +3,7 @@
 use crate::algorithm::Algorithm;
 use crate::fleet::Sharing;
 use crate::model::parse::{Share, word_enum};
-use crate::model::{MAX_AMOUNT, Micros, OptionName, Result, bad_input, message};
+use crate::model::{MAX_AMOUNT, Micros, OptionName, Result, Span, bad_input, message};
 use crate::study::export;
 use crate::study::search::{Given, Setup, Shape, Target};
 
@@ -115,13 +115,18 @@ impl Question {
         Err(bad_input!([problem]))
     }
 
+    pub(super) fn shape_of(&self, algorithm: Algorithm) -> Shape {
+        let given = match (self.given, self.target.delay) {
+            (Given::Neither, Some(Span(wait))) if algorithm.queues() => Given::LongestWait(wait),
+            (given, _) => given,
+        };
+        Shape { algorithm, given }
+    }
+
     pub(super) fn shapes(&self) -> Vec<Shape> {
         self.algorithms
             .iter()
-            .map(|&algorithm| Shape {
-                algorithm,
-                given: self.given,
-            })
+            .map(|&algorithm| self.shape_of(algorithm))
             .collect()
     }
 

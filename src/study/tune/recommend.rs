@@ -165,7 +165,7 @@ fn why_unmet(question: &Question, unmet: &[Algorithm], spread: &[Edge]) -> Vec<S
                  the rate"
             }
             (None, Some(_)) => {
-                "Requests that come at one instant must wait, so allow a longer --max-delay"
+                "Requests that come at one instant must wait or be refused, so allow a longer --max-delay"
             }
             (None, None) => "Loosen the target",
         };
