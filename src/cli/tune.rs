@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::args::{AlgorithmArgs, FleetArgs, PolicyFileArgs, UpstreamArgs, amount, word};
 use super::console::Console;
+use super::export;
 use super::input::{InputArgs, load};
 use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, template};
 use super::output::OutputArgs;
@@ -173,12 +174,16 @@ impl Tune {
             *key = loaded.workload.key_meant_by(key)?;
         }
         let tuning = tune::tune(&loaded.workload, &question, console)?;
+        let export = tuning.recommendation.rule.map_or(Ok(()), |rule| {
+            let platform = self.platform.unwrap_or(Platform::Redis);
+            export::check(platform, rule, &scenario, &loaded)
+        });
         let mut report = views::tune(
             &scenario,
             &loaded,
             &question,
             &tuning,
-            &self.input.as_typed(),
+            export.map(|()| self.input.as_typed()),
         );
         report
             .warnings

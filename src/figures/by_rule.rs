@@ -21,7 +21,9 @@ impl RuleFigure {
         match self {
             Self::Applied => "Requests that the rule applied to.",
             Self::Rejected => "Requests that it was the first in the policy to refuse.",
-            Self::KeysThrottled => "How many of its own keys those requests had.",
+            Self::KeysThrottled => {
+                "How many of its own keys it refused. For a global rule, the table counts clients."
+            }
             Self::PeakWindow => {
                 "The most that one of its keys was served in any stretch as long as its window."
             }

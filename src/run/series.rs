@@ -4,8 +4,8 @@ use crate::audit::{Audit, Episode, Throttled};
 use crate::backend::{Backend, Mismatches, ShardLoad, StoreKind};
 use crate::figures::{Figure, Measurements, RuleFigure};
 use crate::fleet::{FleetFigures, Resharded};
-use crate::model::Policy;
 use crate::model::text::printable;
+use crate::model::{Micros, Policy};
 use crate::replay::{MemoryPeak, RuleAudit};
 use crate::rules::{Contender, Rule, RuleSet};
 use crate::scenario::Variant;
@@ -159,6 +159,16 @@ impl Series {
     /// Whether the policy is one limit on a rate, against which what was served can be judged.
     pub fn has_one_limit(&self) -> bool {
         matches!(&self.set.terms[..], [only] if !only.is_concurrent())
+    }
+
+    pub fn has_one_global_limit(&self) -> bool {
+        self.set.terms.len() == 1 && self.variant.scope().mixes_clients()
+    }
+
+    /// The window over which a client's peak is counted. A limit on requests in flight has none.
+    pub fn window_of_peaks(&self) -> Option<Micros> {
+        let lead = self.set.book.lead();
+        (!lead.is_concurrent()).then_some(lead.policy.window)
     }
 
     /// The places of the `most` rules that refused the most, in the policy's order.

@@ -9,6 +9,7 @@ mod durations;
 mod export;
 mod export_policy;
 mod files;
+mod headlines;
 mod lessons;
 mod live;
 mod logs;

@@ -108,6 +108,24 @@ fn selection_of(loaded: &Loaded) -> Result<Selection> {
     }
 }
 
+/// Fails as `export` would for this limit on this traffic, with no further flags.
+pub fn check(platform: Platform, rule: Rule, scenario: &Scenario, loaded: &Loaded) -> Result<()> {
+    let variant = &scenario.variants[0];
+    let order = Order {
+        platform,
+        rule,
+        scope: variant.scope(),
+        is_global: scenario.is_global(),
+        selection: selection_of(loaded)?,
+        fleet: variant.fleet.clone(),
+        name: None,
+        zone_key: None,
+        sets_status: true,
+        is_dry_run: false,
+    };
+    export::export(&order).map(drop)
+}
+
 impl Export {
     pub fn run(mut self, console: &Console) -> Result<()> {
         if self.platform != Platform::Redis {

@@ -5,12 +5,14 @@ use super::clients::name_among;
 use super::{short_key, times};
 use crate::audit::Throttled;
 use crate::figures::{Figure, UpstreamFigure};
-use crate::model::text::{count, listed, percent, plural};
+use crate::fleet::{Fleet, Sharing};
+use crate::model::text::{count, listed, percent, plural, printable};
 use crate::report::document::{Answer, Block, Table};
 use crate::report::plots::Comparison;
-use crate::run::{Change, Run, Series};
+use crate::run::{Change, Loaded, Run, Series};
 use crate::scenario::Scenario;
-use crate::trace::Facts;
+use crate::study::Given;
+use crate::trace::read::{Reading, Selection};
 
 /// Two policies under five algorithms must fit.
 const MOST_ROWS: usize = 10;
@@ -42,6 +44,42 @@ pub fn refusals(series: &Series, keys: u64) -> String {
     }
 }
 
+/// What a limit in a headline holds for, as in " for all clients together, at each of 3 gateways".
+/// It is empty for a limit on each client of one limiter that sees every request.
+pub fn conditions(is_global: bool, fleet: Option<&Fleet>, reading: &Reading) -> String {
+    let mut parts = Vec::new();
+    if is_global {
+        parts.push("for all clients together".into());
+    }
+    if let Some(fleet) = fleet.filter(|fleet| fleet.gateway_count() > 1) {
+        let gateways = count(fleet.gateway_count() as u64);
+        parts.push(match fleet.store {
+            Sharing::Local => format!("at each of {gateways} gateways"),
+            store => format!("across {gateways} gateways with the {store} store"),
+        });
+    }
+    if let Some(filters) = reading
+        .selections
+        .first()
+        .and_then(Selection::describe_filters)
+    {
+        parts.push(format!("where {}", printable(filters)));
+    }
+    if parts.is_empty() {
+        String::new()
+    } else {
+        format!(" {}", parts.join(", "))
+    }
+}
+
+fn conditions_of(series: &Series, reading: &Reading) -> String {
+    conditions(
+        series.has_one_global_limit(),
+        series.variant.fleet.as_ref(),
+        reading,
+    )
+}
+
 fn under(series: &Series) -> String {
     series
         .algorithm
@@ -49,7 +87,7 @@ fn under(series: &Series) -> String {
         .map_or(String::new(), |algorithm| format!(" under {algorithm}"))
 }
 
-fn of_a_change(all: &[Series], change: &Change, keys: u64) -> String {
+fn of_a_change(all: &[Series], change: &Change, keys: u64, reading: &Reading) -> String {
     let (from, to) = (&all[change.from], &all[change.to]);
     let [old, new] = names_of(from, to);
     let hurt = &change.newly_throttled;
@@ -61,7 +99,7 @@ fn of_a_change(all: &[Series], change: &Change, keys: u64) -> String {
     format!(
         "Going from {old} to {new}{} newly throttles {}{names}, and frees {}. The new one refuses {} \
          of {} from {} of {}; the old one refused {}.",
-        under(to),
+        conditions_of(to, reading) + &under(to),
         plural(hurt.count(), "client"),
         count(change.newly_free.count()),
         count(to.audit.rejected),
@@ -72,15 +110,20 @@ fn of_a_change(all: &[Series], change: &Change, keys: u64) -> String {
     )
 }
 
-fn of_a_policy(all: &[Series], keys: u64) -> Option<String> {
+fn of_a_policy(all: &[Series], keys: u64, reading: &Reading) -> Option<String> {
     let strictest = all
         .iter()
         .rev()
         .max_by_key(|series| series.audit.rejected)?;
     let mildest = all.iter().min_by_key(|series| series.audit.rejected)?;
     let name = |series: &Series| match &series.variant.name {
-        Some(_) => series.full_label(),
-        None => format!("{}{}", series.set.book.label(), under(series)),
+        Some(_) => series.full_label() + &conditions_of(series, reading),
+        None => format!(
+            "{}{}{}",
+            series.set.book.label(),
+            conditions_of(series, reading),
+            under(series)
+        ),
     };
     let others = match all.len() {
         1 => String::new(),
@@ -101,17 +144,40 @@ fn of_a_policy(all: &[Series], keys: u64) -> Option<String> {
     ))
 }
 
-/// A few figures of each series. `limits` adds each one's limit, for when a search has set them.
-pub fn small_table(all: &[&Series], keys: u64, limits: bool) -> Table {
+/// A few figures of each series. `search` says what a search was given, if one set their limits.
+pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
+    let limits = search.is_some();
+    let seeks_burst = search.is_some_and(Given::seeks_burst);
+    let has_a_burst = |series: &&Series| series.policy().burst != series.policy().limit;
     type Cell = fn(&Series) -> String;
     let of_figure = |figure: Figure| figure.definition().meaning;
     let has_an_upstream = all.iter().all(|series| series.upstream.is_some());
-    let columns: [(bool, &str, &str, Cell); 6] = [
+    let columns: [(bool, &str, &str, Cell); 7] = [
         (
             limits,
             "limit",
-            "The lowest that meets the target.",
+            if seeks_burst {
+                "The rate that was given."
+            } else {
+                "The lowest found that meets the target."
+            },
             |series| series.set.book.lead().limit(),
+        ),
+        (
+            seeks_burst || limits && all.iter().any(has_a_burst),
+            "burst",
+            if seeks_burst {
+                "The lowest found that meets the target."
+            } else {
+                "The size of the bucket."
+            },
+            |series| {
+                if series.rule().algorithm.has_burst() {
+                    count(series.policy().burst)
+                } else {
+                    "-".into()
+                }
+            },
         ),
         (!limits, "accepted", of_figure(Figure::Accepted), |series| {
             count(series.audit.accepted)
@@ -128,7 +194,11 @@ pub fn small_table(all: &[&Series], keys: u64, limits: bool) -> Table {
         (
             !limits && !has_an_upstream && all.iter().all(|series| series.has_one_limit()),
             "worst window",
-            "The most that one client was served in any stretch as long as the window, in times the limit.",
+            if all.iter().any(|series| series.has_one_global_limit()) {
+                "The most that was served against one limit in any stretch as long as the window, in times the limit. A global limit counts all clients together."
+            } else {
+                "The most that one client was served in any stretch as long as the window, in times the limit."
+            },
             |series| times(series.audit.worst.peak, series.policy().limit),
         ),
         (
@@ -164,7 +234,8 @@ pub fn small_table(all: &[&Series], keys: u64, limits: bool) -> Table {
     table
 }
 
-pub fn of_run(scenario: &Scenario, run: &Run, compared: Comparison, facts: &Facts) -> Answer {
+pub fn of_run(scenario: &Scenario, run: &Run, compared: Comparison, loaded: &Loaded) -> Answer {
+    let (facts, reading) = (&loaded.workload.facts, &loaded.reading);
     let written = scenario
         .lesson
         .as_ref()
@@ -178,15 +249,18 @@ pub fn of_run(scenario: &Scenario, run: &Run, compared: Comparison, facts: &Fact
             compared.all,
             change,
             facts.keys,
+            reading,
         ))],
-        (None, None) => Vec::from_iter(of_a_policy(compared.all, facts.keys).map(Block::Paragraph)),
+        (None, None) => {
+            Vec::from_iter(of_a_policy(compared.all, facts.keys, reading).map(Block::Paragraph))
+        }
     };
     Answer {
         sentences,
         table: Some(small_table(
             &compared.all.iter().collect::<Vec<_>>(),
             facts.keys,
-            false,
+            None,
         )),
     }
 }

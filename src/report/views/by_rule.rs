@@ -19,6 +19,11 @@ use crate::trace::Facts;
 const MOST_ROWS: usize = 20;
 
 fn figure(series: &Series, rule: usize, figure: RuleFigure) -> String {
+    // A global rule has one key, so what matters is how many clients it refused.
+    if figure == RuleFigure::KeysThrottled && series.set.book.rules()[rule].scope().mixes_clients()
+    {
+        return count(series.rules[rule].refused.count());
+    }
     series
         .rule_figure(Backend::MEMORY, rule, figure)
         .map_or("-".into(), count)
@@ -253,6 +258,7 @@ pub fn sheets(all: &[Series], clock: Clock) -> [Sheet<'_>; 2] {
             let variant = series.variant.name.as_deref().unwrap_or_default();
             let policy = series.set.book.label();
             for (id, rule) in (0..).zip(&series.rules) {
+                let has_a_window = !series.set.terms[usize::from(id)].is_concurrent();
                 for key in rule.refused.iter() {
                     let key = key?;
                     rows.text(series.algorithm.name())
@@ -262,7 +268,7 @@ pub fn sheets(all: &[Series], clock: Clock) -> [Sheet<'_>; 2] {
                     rows.text(&key.key)
                         .number(key.offered)
                         .number(key.rejected)
-                        .number(key.peak);
+                        .optional(has_a_window.then_some(key.peak));
                     rows.number(key.first_refusal.0)
                         .text(clock.show(key.first_refusal))
                         .end()?;

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::answer::conditions;
 use super::results::{figures, object, upstream_fields};
 use super::upstream::cell;
 use super::{about, traffic_line};
@@ -54,13 +55,20 @@ pub fn capacity<'a>(
     let mut report = about(scenario, loaded);
     let unlimited = upstream_of(&capacity.unlimited);
     let book = &question.variant.book;
-    let whose = match book.is_bare() {
-        true => format!("limit {}", question.variant.scope().describe()),
-        false => format!("limit of the rule {}", quoted(&book.lead().name)),
-    };
+    let mut whose = String::new();
+    if !book.is_bare() {
+        whose = format!(" of the rule {}", quoted(&book.lead().name));
+    } else if !question.variant.scope().mixes_clients() {
+        whose += " for each client";
+    }
+    whose += &conditions(
+        question.variant.scope().mixes_clients(),
+        question.variant.fleet.as_ref(),
+        &loaded.reading,
+    );
     report.intro.extend([
         Block::Heading(format!(
-            "The highest {whose} for a p99 latency of {}",
+            "The highest limit{whose} that was found to keep a p99 latency of {}",
             Span(question.p99)
         )),
         Block::Paragraph(format!(

@@ -112,10 +112,18 @@ fn table(clients: &Clients) -> Table {
             true => each.clone().min().into_iter().chain(each.max()).collect(),
             false => each.collect(),
         };
-        let figures = [worst.offered, worst.peak]
+        let has_a_window = clients
+            .all
+            .iter()
+            .all(|series| series.window_of_peaks().is_some());
+        let peak = if has_a_window {
+            count(worst.peak)
+        } else {
+            "-".into()
+        };
+        let figures = [count(worst.offered), peak]
             .into_iter()
-            .chain(rejected)
-            .map(count);
+            .chain(rejected.into_iter().map(count));
         let names = [
             shortened(&short_key(&worst.key), 24),
             clients.clock.show(worst.first_refusal),

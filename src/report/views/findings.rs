@@ -96,7 +96,11 @@ fn leak(compared: Comparison, clock: Clock) -> Option<String> {
     Some(format!(
         "{} let {amount} through for {} {within} {}: {} the limit.{}",
         series.rule().algorithm,
-        quoted(&worst.key),
+        if series.has_one_global_limit() {
+            "all clients together".into()
+        } else {
+            quoted(&worst.key)
+        },
         clock.show(worst.start),
         times(worst.peak, policy.limit),
         others.collect::<String>()
@@ -117,10 +121,19 @@ fn burst(all: &[Series]) -> Option<String> {
     ))
 }
 
+fn whom(series: &Series) -> &'static str {
+    if series.has_one_global_limit() {
+        "all clients together"
+    } else {
+        "a key"
+    }
+}
+
 fn held(all: &[Series]) -> Option<String> {
     Some(format!(
-        "{} never served a key more than the limit in any window.",
-        names(all.iter().filter(|series| !series.is_over_limit()))?
+        "{} never served {} more than the limit in any window.",
+        names(all.iter().filter(|series| !series.is_over_limit()))?,
+        whom(&all[0])
     ))
 }
 
@@ -128,10 +141,11 @@ fn queue(all: &[Series]) -> Option<String> {
     let series = highest(all.iter(), Figure::MaxDelay)?;
     Some(format!(
         "{} smoothed its output by making requests wait: up to {}, with up to {} queued for \
-         one key.",
+         {}.",
         series.rule().algorithm,
         approximate(series.audit.max_delay),
-        count(series.audit.queue_depth)
+        count(series.audit.queue_depth),
+        whom(series)
     ))
 }
 

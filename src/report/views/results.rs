@@ -89,7 +89,7 @@ pub fn in_full(series: &Series, backend: Backend) -> Object {
         "worst_key": judged.map(|audit| json_key(&audit.worst.key)),
         "worst_window_start_us": judged.map(|audit| audit.worst.start),
         "burst_profile": judged.map(|audit| &audit.burst_profile),
-        "most_throttled": most_throttled(audit.throttled.top()),
+        "most_throttled": most_throttled(audit.throttled.top(), series.window_of_peaks().is_some()),
         "rules": each_rule(series, backend),
     })));
     let upstream = series.upstream.as_ref().map(upstream_fields);
@@ -116,7 +116,7 @@ pub fn each_rule(series: &Series, backend: Backend) -> Vec<Object> {
         if let Some(audit) = series.rules_on(backend).get(index) {
             fields.insert(
                 "most_throttled".into(),
-                json!(most_throttled(audit.refused.top())),
+                json!(most_throttled(audit.refused.top(), !terms.is_concurrent())),
             );
         }
         fields
@@ -132,14 +132,14 @@ pub fn each_rule(series: &Series, backend: Backend) -> Vec<Object> {
         .collect()
 }
 
-pub fn most_throttled(ranked: &[Throttled]) -> Vec<Value> {
+pub fn most_throttled(ranked: &[Throttled], has_a_window: bool) -> Vec<Value> {
     let entry = |Throttled {
                      key,
                      offered,
                      rejected,
                      peak,
                      first_refusal,
-                 }: &Throttled| json!({ "key": json_key(key), "offered": offered, "rejected": rejected, "peak": peak, "first_refusal_us": first_refusal });
+                 }: &Throttled| json!({ "key": json_key(key), "offered": offered, "rejected": rejected, "peak": has_a_window.then_some(peak), "first_refusal_us": first_refusal });
     ranked.iter().take(KEYS_IN_JSON).map(entry).collect()
 }
 
@@ -162,6 +162,7 @@ pub fn throttled_sheet<'a>(all: Vec<&'a Series>, clock: Clock) -> Sheet<'a> {
         for series in &all {
             let policy = series.policy();
             let only = series.has_one_limit().then_some(policy);
+            let window = series.window_of_peaks();
             let label = series.set.book.label();
             let variant = series.variant.name.as_deref().unwrap_or_default();
             for key in series.audit.throttled.iter() {
@@ -169,12 +170,12 @@ pub fn throttled_sheet<'a>(all: Vec<&'a Series>, clock: Clock) -> Sheet<'a> {
                 rows.text(series.algorithm.name())
                     .text(variant)
                     .optional(only.map(|policy| policy.limit))
-                    .number(policy.window.0)
+                    .optional(window.map(|window| window.0))
                     .optional(only.map(|policy| policy.burst));
                 rows.text(&key.key)
                     .number(key.offered)
                     .number(key.rejected)
-                    .number(key.peak)
+                    .optional(window.map(|_| key.peak))
                     .number(key.first_refusal.0)
                     .text(clock.show(key.first_refusal))
                     .text(&label)

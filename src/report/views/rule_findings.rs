@@ -1,5 +1,6 @@
 //! Sentences on the rules that did nothing, and on what surprises people where it has happened.
 
+use super::times;
 use crate::model::text::{count, did_you_mean, listed, percent, plural, quoted};
 use crate::rules::{Coverage, RuleCost, RuleKey, Rulebook, Unmatched, WrittenRule};
 use crate::run::Series;
@@ -20,6 +21,7 @@ pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
         )
     };
     [
+        each_rule(&|index, rule| bunched_by_a_queue(rule, group, index)),
         each_rule(&|index, rule| Some(unmatched(rule, coverage.unmatched[index]?))),
         idle_exemptions(book, coverage),
         never_alone(group),
@@ -27,7 +29,6 @@ pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
         each_rule(&|index, rule| keyless(rule, coverage.keyless[index])),
         each_rule(&|_, rule| lone_group(rule, book)),
         each_rule(&|index, rule| shuts_out_all(rule, group, index)),
-        each_rule(&|index, rule| broken_pace(rule, group, index)),
         each_rule(&|_, rule| known_only_afterwards(rule)),
     ]
     .concat()
@@ -181,28 +182,27 @@ fn shuts_out_all(rule: &WrittenRule, group: &[Series], index: usize) -> Option<S
     })
 }
 
-fn broken_pace(rule: &WrittenRule, group: &[Series], index: usize) -> Option<String> {
-    let is_broken = |series: &Series| {
-        let queues = series
-            .set
-            .terms
-            .iter()
-            .filter(|terms| terms.algorithm.queues());
+/// A rule counts a request when it arrives, so another rule's queue can bunch what it had spaced out.
+fn bunched_by_a_queue(rule: &WrittenRule, group: &[Series], index: usize) -> Option<String> {
+    group.iter().find_map(|series| {
         let own = series.set.terms[index];
         let audit = &series.rules[index];
-        own.algorithm.queues()
-            && own.native.is_none()
-            && queues.count() > 1
-            && audit.highest_cost <= 1
-            && series.fleet.is_none()
-            && audit.audit.worst.peak > own.algorithm.bound(&own.policy)
-    };
-    group.iter().any(is_broken).then(|| {
-        format!(
-            "The queue of the rule {} did not keep its pace: another queue held some requests \
-             longer, and they were then served together.",
-            quoted(&rule.name)
-        )
+        let peak = audit.audit.worst.peak;
+        let has_a_bound = own.native.is_none() && series.fleet.is_none() && (audit.highest_cost <= 1 || !own.algorithm.queues());
+        if !has_a_bound || peak <= own.algorithm.bound(&own.policy) {
+            return None;
+        }
+        let mut others = series.set.book.rules().iter().zip(&series.set.terms);
+        let (queue, _) = others.find(|(other, terms)| other.name != rule.name && terms.algorithm.queues())?;
+        Some(format!(
+            "The rule {} served {} its limit in one window, more than {} allows by itself. It counts \
+             requests when they arrive, and the queue of the rule {} held some back and then served \
+             them together.",
+            quoted(&rule.name),
+            times(peak, own.policy.limit),
+            own.algorithm,
+            quoted(&queue.name)
+        ))
     })
 }
 

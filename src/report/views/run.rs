@@ -151,7 +151,7 @@ pub fn run<'a>(
     report
         .charts
         .splice(..0, upstream_chart(&protections, run.grid, facts.clock()));
-    report.answer = answer::of_run(scenario, run, compared, facts);
+    report.answer = answer::of_run(scenario, run, compared, loaded);
     report
 }
 

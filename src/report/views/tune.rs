@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::answer::{refusals, small_table};
+use super::answer::{conditions, refusals, small_table};
 use super::results::{Object, each_rule, most_throttled, object, rule_fields, throttled_sheet};
 use super::tune_charts::{curves_chart, frontier_chart, limits_chart};
 use super::{about, json_key, short_key, tables, traffic_line};
@@ -13,7 +13,7 @@ use crate::fleet::Sharing;
 use crate::model::text::{bytes, count, listed, percent, plural, printable, quoted, shell_word};
 use crate::model::time::MINUTE;
 use crate::model::time::{DAY, HOUR, approximate, utc};
-use crate::model::{Clock, Policy, Span};
+use crate::model::{Clock, Policy, Result, Span};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
@@ -22,15 +22,16 @@ use crate::run::Loaded;
 use crate::scenario::Scenario;
 use crate::study::Given;
 use crate::study::tune::{Answer, Drivers, Edge, Period, Question, Tuning};
+use crate::trace::read::Reading;
 
-/// Builds the report. `traffic` holds the arguments that chose the traffic, for the suggested
-/// export command to repeat.
+/// Builds the report. `export` holds the arguments that chose the traffic, for the suggested export
+/// command to repeat, or else the reason why the recommendation cannot be exported as it is.
 pub fn tune<'a>(
     scenario: &Scenario,
     loaded: &Loaded,
     question: &Question,
     tuning: &'a Tuning,
-    traffic: &[String],
+    export: Result<Vec<String>>,
 ) -> Report<'a> {
     let mut report = about(scenario, loaded);
     let clock = loaded.workload.facts.clock();
@@ -115,20 +116,20 @@ pub fn tune<'a>(
             Block::Table(edges(&tuning.frontier, tuning)),
         ]);
     }
-    conclude(&mut report, question, tuning, traffic);
+    conclude(&mut report, question, tuning, &loaded.reading, export);
     let all: Vec<_> = tuning.answers.iter().map(|answer| &answer.series).collect();
     let recommended = all
         .iter()
         .find(|series| Some(series.rule()) == tuning.recommendation.rule);
     if let Some(series) = recommended {
-        let Rule { algorithm, policy } = series.rule();
         let sentence = format!(
-            "For {}, use {algorithm} at {policy}. It {}",
+            "For {}, use {}. It {}",
             question.target,
+            advice(question, series.rule(), &loaded.reading),
             refusals(series, tuning.keys)
         );
         report.answer.sentences.push(Block::Paragraph(sentence));
-        report.answer.table = Some(small_table(&all, tuning.keys, true));
+        report.answer.table = Some(small_table(&all, tuning.keys, Some(question.given)));
     }
 
     let results: Vec<Object> = tuning.answers.iter().map(answer_fields).collect();
@@ -158,6 +159,35 @@ pub fn tune<'a>(
     .flatten()
     .collect();
     report
+}
+
+/// The setting to use, with all that it holds for.
+fn advice(question: &Question, Rule { algorithm, policy }: Rule, reading: &Reading) -> String {
+    let setup = &question.setup;
+    let mut advice = if question.given.seeks_burst() {
+        format!(
+            "{algorithm} with a burst of {} at {}",
+            count(policy.burst),
+            policy.rate()
+        )
+    } else {
+        format!("{algorithm} at {policy}")
+    };
+    if !setup.book.is_bare() {
+        advice += &format!(" for the rule {}", quoted(&setup.book.lead().name));
+    }
+    advice += &conditions(setup.scope().mixes_clients(), setup.fleet.as_ref(), reading);
+    match &question.excluded[..] {
+        [] => {}
+        few @ ([_] | [_, _] | [_, _, _]) => {
+            advice += &format!(
+                ", leaving out {}",
+                listed(few.iter().map(|key| short_key(key)))
+            )
+        }
+        many => advice += &format!(", leaving out {}", plural(many.len() as u64, "client")),
+    }
+    advice
 }
 
 fn names(drivers: &Drivers) -> String {
@@ -445,31 +475,41 @@ fn as_settings(book: &Rulebook, Rule { algorithm, policy }: Rule) -> String {
     lines
 }
 
-fn conclude(report: &mut Report, question: &Question, tuning: &Tuning, traffic: &[String]) {
+fn conclude(
+    report: &mut Report,
+    question: &Question,
+    tuning: &Tuning,
+    reading: &Reading,
+    export: Result<Vec<String>>,
+) {
     let chosen = tuning.recommendation.rule;
     let reasons = &tuning.recommendation.reasons;
     report.conclusion.push(Block::Heading(match chosen {
-        Some(Rule { algorithm, policy }) => {
+        Some(rule) => {
             let without = tuning
                 .drivers
                 .as_ref()
                 .map(|drivers| format!(", or {} without {}", drivers.rule.policy, names(drivers)));
             format!(
-                "Recommendation: {algorithm} at {policy}{}",
+                "Recommendation: {}{}",
+                advice(question, rule, reading),
                 without.unwrap_or_default()
             )
         }
         None => "No setting meets all that was asked".into(),
     }));
     report.conclusion.push(Block::Bullets(reasons.clone()));
-    report.conclusion.extend(
-        chosen
-            .and_then(|rule| match question.setup.book.is_bare() {
-                true => export_command(question, rule, traffic),
-                false => Some(as_settings(&question.setup.book, rule)),
-            })
-            .map(Block::Code),
-    );
+    report
+        .conclusion
+        .extend(chosen.and_then(|rule| match export {
+            _ if !question.setup.book.is_bare() => {
+                Some(Block::Code(as_settings(&question.setup.book, rule)))
+            }
+            Ok(traffic) => export_command(question, rule, &traffic).map(Block::Code),
+            Err(obstacle) => Some(Block::Paragraph(format!(
+                "`ratesim export` cannot write this as it is: {obstacle}."
+            ))),
+        }));
     let mut fields = chosen.map_or_else(|| object(json!({ "algorithm": null })), rule_fields);
     fields.insert("reasons".into(), json!(reasons));
     report.set("recommendation", fields);
@@ -500,7 +540,7 @@ fn answer_fields(
         "headroom_burst": with_headroom.0.burst,
         "headroom_rejected": with_headroom.1.rejected,
         "worst_period": period,
-        "most_throttled": most_throttled(series.audit.throttled.top()), })));
+        "most_throttled": most_throttled(series.audit.throttled.top(), true), })));
     if !series.set.book.is_bare() {
         fields.insert("rules".into(), json!(each_rule(series, Backend::MEMORY)));
     }

@@ -52,7 +52,15 @@ pub fn recommend(
     let window = approximate(question.window());
     let worst = count(series.audit.worst.peak);
     let bound = series.bound().map_or("unknown".into(), count);
+    let is_global = series.variant.scope().mixes_clients();
     let mut reasons = vec![match question.need {
+        Some(Need::HardCap) if is_global => {
+            format!("It is a hard cap: no more than {bound} can be served in any {window}.")
+        }
+        Some(Need::Bursts) if is_global => format!(
+            "It welcomes bursts: after a rest, {} may come at once, and nobody waits.",
+            count(series.policy().burst)
+        ),
         Some(Need::HardCap) => {
             format!("It is a hard cap: no key can be served more than {bound} in any {window}.")
         }
@@ -61,7 +69,7 @@ pub fn recommend(
             count(series.policy().burst)
         ),
         Some(Need::Steady) => format!(
-            "It serves each key at a steady rate. The price is a wait of {} at p99 and {} at most.",
+            "It serves at a steady rate. The price is a wait of {} at p99 and {} at most.",
             approximate(Micros(series.figure(Figure::P99Delay))),
             approximate(series.audit.max_delay)
         ),
