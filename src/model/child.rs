@@ -3,30 +3,59 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 
-/// Starts the command in a process group of its own. Ctrl-C goes to our whole group, so the child
-/// then runs until we stop it.
-pub fn spawn_apart(command: &mut Command) -> io::Result<Child> {
-    command.process_group(0);
-    #[cfg(target_os = "linux")]
-    // SAFETY: `prctl` is safe between fork and exec. It ends the child even if we are killed
-    // outright.
-    unsafe {
-        command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
-        });
-    }
-    command.spawn()
+/// A child in a process group of its own, with all that it starts. Dropping this ends them.
+///
+/// Ctrl-C goes to our whole group and not to this one, so the child runs until we stop it.
+pub struct Group {
+    leader: Child,
+    has_ended: bool,
 }
 
-/// Ends a child from [`spawn_apart`], and the processes that it has started in its group.
-pub fn kill_group(mut child: Child) {
-    // SAFETY: `killpg` takes no pointer. A group's id is not given out again while it has a member.
-    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
-    // This fails only if the child has been waited for already.
-    let _ = child.wait();
+impl Group {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        command.process_group(0);
+        #[cfg(target_os = "linux")]
+        // SAFETY: `prctl` is safe between fork and exec. It ends the child even if we are killed
+        // outright.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                Ok(())
+            });
+        }
+        Ok(Self {
+            leader: command.spawn()?,
+            has_ended: false,
+        })
+    }
+
+    /// Returns the child's exit status, if it has exited.
+    pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.leader.try_wait()
+    }
+
+    pub fn signal(&self, signal: libc::c_int) {
+        // Once the group is gone, its id may be given to another.
+        if !self.has_ended {
+            // SAFETY: `killpg` takes no pointer.
+            unsafe { libc::killpg(self.leader.id() as libc::pid_t, signal) };
+        }
+    }
+
+    pub fn end(&mut self) {
+        self.signal(libc::SIGKILL);
+        self.has_ended = true;
+        // This fails only if the child has been waited for already.
+        let _ = self.leader.wait();
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.end();
+    }
 }
 
 /// Finds a program on the PATH. The path is absolute, so it holds in any working folder.

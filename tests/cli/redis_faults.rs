@@ -173,6 +173,8 @@ fn ctrl_c_removes_our_keys_from_the_users_server() {
 fn a_private_server_and_its_folder_go_on_every_way_out() {
     for (to_server, fault, code) in [
         (false, libc::SIGINT, 130),
+        (false, libc::SIGQUIT, 130),
+        (false, libc::SIGUSR2, 130),
         (true, libc::SIGKILL, 1),
         (true, libc::SIGSTOP, 1),
     ] {

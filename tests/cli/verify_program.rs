@@ -317,7 +317,17 @@ fn has_ended(sandbox: &Sandbox, process: u32) -> bool {
 
 #[test]
 fn no_process_is_left_behind() {
-    for (rest, interrupts, code) in [("wait", true, 130), ("sed s/.*/1/", false, 3)] {
+    let signals = [
+        libc::SIGINT,
+        libc::SIGQUIT,
+        libc::SIGTERM,
+        libc::SIGABRT,
+        libc::SIGALRM,
+        libc::SIGUSR1,
+        libc::SIGXCPU,
+    ];
+    let interrupted = signals.map(|sent| ("wait", Some(sent), 130));
+    for (rest, sent, code) in interrupted.into_iter().chain([("sed s/.*/1/", None, 3)]) {
         let sandbox = Sandbox::new();
         sandbox.write("ids", "");
         let command = format!("sleep 500 & echo $! >>ids; {rest}");
@@ -325,8 +335,8 @@ fn no_process_is_left_behind() {
             format!("verify --limit 5/1s --timeout 9m --no-files --command '{command}'");
         let running = sandbox.command(&arguments).spawn().unwrap();
         wait_until("the command starts", || sandbox.read("ids").ends_with('\n'));
-        if interrupts {
-            signal(running.id(), libc::SIGINT);
+        if let Some(sent) = sent {
+            signal(running.id(), sent);
         }
         assert_eq!(Ended::of(running).code, Some(code));
         for id in sandbox.read("ids").lines() {

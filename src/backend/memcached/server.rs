@@ -2,7 +2,7 @@
 
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -19,7 +19,7 @@ pub fn server_program() -> Option<PathBuf> {
 }
 
 pub struct Server {
-    process: Child,
+    process: child::Group,
     folder: ScratchFolder,
     _cleanup: Cleanup,
 }
@@ -49,7 +49,7 @@ impl Server {
             .stdout(Stdio::null())
             .stderr(log);
         let mut server = Self {
-            process: child::spawn_apart(&mut command).map_err(cannot_start)?,
+            process: child::Group::start(&mut command).map_err(cannot_start)?,
             folder,
             _cleanup: cleanup,
         };
@@ -80,12 +80,5 @@ impl Server {
             std::thread::sleep(Duration::from_millis(2));
         }
         Ok(())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        // It fails only if the process has ended already.
-        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }

@@ -3,7 +3,7 @@
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -20,7 +20,7 @@ pub fn server_program() -> Option<PathBuf> {
 }
 
 pub struct Server {
-    process: Child,
+    process: child::Group,
     pub port: u16,
     pub bus_port: u16,
     program: PathBuf,
@@ -103,19 +103,12 @@ impl Server {
     }
 
     pub fn set_frozen(&self, frozen: bool) {
-        // SAFETY: `kill` takes no pointer, and the id is that of our child, which has not been
-        // reaped.
-        unsafe {
-            libc::kill(
-                self.process.id() as libc::pid_t,
-                if frozen { libc::SIGSTOP } else { libc::SIGCONT },
-            )
-        };
+        let signal = if frozen { libc::SIGSTOP } else { libc::SIGCONT };
+        self.process.signal(signal);
     }
 
     pub fn kill(&mut self) {
-        // It fails only if the process has ended already.
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        self.process.end();
     }
 
     /// Starts the server again on the same port, with no data.
@@ -126,7 +119,7 @@ impl Server {
     }
 }
 
-fn spawn(program: &PathBuf, folder: &ScratchFolder) -> io::Result<Child> {
+fn spawn(program: &PathBuf, folder: &ScratchFolder) -> io::Result<child::Group> {
     let log = fs::File::create(folder.path().join("log"))?;
     let mut command = Command::new(program);
     command
@@ -135,11 +128,5 @@ fn spawn(program: &PathBuf, folder: &ScratchFolder) -> io::Result<Child> {
         .stdin(Stdio::null())
         .stderr(log.try_clone()?)
         .stdout(log);
-    child::spawn_apart(&mut command)
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.kill();
-    }
+    child::Group::start(&mut command)
 }

@@ -5,7 +5,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use super::answers::read_answers;
@@ -84,7 +84,7 @@ enum Ending {
 
 /// A running command. Dropping it ends the command and all that it has started.
 struct Run {
-    process: Option<Child>,
+    process: child::Group,
     output: File,
     notes: File,
 }
@@ -109,7 +109,7 @@ impl Run {
             .stdout(output.try_clone()?)
             .stderr(notes.try_clone()?);
         Ok(Self {
-            process: Some(child::spawn_apart(&mut command)?),
+            process: child::Group::start(&mut command)?,
             output,
             notes,
         })
@@ -118,10 +118,9 @@ impl Run {
     fn wait(&mut self, timeout: Micros, most_output: u64) -> Result<Ending> {
         let started = Instant::now();
         let size = |file: &File| file.metadata().map_or(0, |found| found.len());
-        let process = self.process.as_mut().expect("it has not been stopped");
         loop {
             interrupt::check()?;
-            let status = process.try_wait().map_err(cannot_run)?;
+            let status = self.process.try_wait().map_err(cannot_run)?;
             if size(&self.output) > most_output {
                 return Ok(Ending::Flooded("output", most_output));
             } else if let Some(status) = status {
@@ -137,7 +136,7 @@ impl Run {
 
     /// Ends whatever is still running, and returns the standard output.
     fn stop(&mut self) -> io::Result<Vec<u8>> {
-        self.process.take().into_iter().for_each(child::kill_group);
+        self.process.end();
         let mut output = Vec::new();
         self.output.rewind()?;
         (&self.output).take(MOST_NOTES).read_to_end(&mut output)?;
@@ -159,11 +158,5 @@ impl Run {
             true => Message::default(),
             false => message!["\nIts standard error ends:", shown.collect::<String>()],
         })
-    }
-}
-
-impl Drop for Run {
-    fn drop(&mut self) {
-        self.process.take().into_iter().for_each(child::kill_group);
     }
 }
