@@ -10,8 +10,8 @@ use crate::model::{Histogram, Micros, Rate, Result};
 use crate::rules::Rule;
 
 const KEYS: usize = 1000;
-/// The percentage of its measured speed at which a shard is assumed to run, when estimating how
-/// many shards a load needs.
+/// The percentage of one core that a shard is assumed to use, when estimating how many shards a
+/// load needs.
 pub const PLANNED_UTILISATION: u64 = 70;
 
 #[derive(Clone, Copy)]
@@ -25,8 +25,6 @@ pub struct CostPlan {
 
 pub struct Cost {
     pub backend: Backend,
-    /// How many shards shared the work.
-    pub shards: usize,
     pub algorithm: Algorithm,
     pub accepted: u64,
     pub took: Micros,
@@ -36,6 +34,8 @@ pub struct Cost {
     /// Requests that were due but not sent, because the time was up.
     pub unsent: u64,
     pub effort: Effort,
+    /// The processor time that the servers used meanwhile, by their own count.
+    pub server_time: Option<Micros>,
 }
 
 impl Cost {
@@ -43,9 +43,18 @@ impl Cost {
         self.latency.len() * SECOND / self.took.max(MICROSECOND)
     }
 
-    /// Estimates how many shards `load` decisions a second would need.
-    pub fn shards_for(&self, load: u64) -> u64 {
-        (load * self.shards as u64 * 100).div_ceil((self.per_second() * PLANNED_UTILISATION).max(1))
+    /// The servers' processor time for one decision, in microseconds.
+    pub fn server_micros_each(&self) -> Option<f64> {
+        let time = self.server_time.filter(|_| self.latency.len() > 0)?;
+        Some(time.as_f64() / self.latency.len() as f64)
+    }
+
+    /// Estimates how many shards `load` decisions a second would need. The rate that was reached
+    /// plays no part, since it also depends on the gateways and on all else that the machine does.
+    pub fn shards_for(&self, load: u64) -> Option<u64> {
+        let needed = u128::from(self.server_time?) * u128::from(load) * 100;
+        let of_a_shard = u128::from(SECOND * PLANNED_UTILISATION) * u128::from(self.latency.len());
+        (of_a_shard > 0).then(|| needed.div_ceil(of_a_shard) as u64)
     }
 
     fn measure(&mut self, gateways: Vec<&mut dyn Gateway>, plan: CostPlan) -> Result<()> {
@@ -93,16 +102,21 @@ pub fn cost(venue: &dyn Venue, rule: Rule, plan: CostPlan) -> Result<Cost> {
         .collect();
     let mut cost = Cost {
         backend: venue.backend(),
-        shards: venue.shards(),
         algorithm: rule.algorithm,
         accepted: 0,
         took: Micros::ZERO,
         latency: Histogram::default(),
         unsent: 0,
         effort: Effort::default(),
+        server_time: None,
     };
     venue.with_gateways(rule, &clients, plan.gateways, &mut |gateways| {
-        cost.measure(gateways, plan)
+        let before = venue.processor_time()?;
+        cost.measure(gateways, plan)?;
+        let both = before.zip(venue.processor_time()?);
+        let used = both.and_then(|(before, after)| after.checked_sub(before));
+        cost.server_time = used.filter(|&used| used > Micros::ZERO);
+        Ok(())
     })?;
     Ok(cost)
 }

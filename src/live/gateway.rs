@@ -15,7 +15,8 @@ pub const TTL: Micros = crate::model::time::MINUTE.times(30);
 
 /// A store that experiments can be run on.
 pub trait Venue: Store {
-    fn shards(&self) -> usize;
+    /// The processor time that all its servers have used so far, or `None` if one will not say.
+    fn processor_time(&self) -> Result<Option<Micros>>;
 
     /// How a decision is made atomic, such as "script". With no algorithm, these are the commands of
     /// a limiter that takes no care.

@@ -5,6 +5,8 @@ use std::time::SystemTime;
 use super::gateway::{Effort, Gateway, TTL, Venue};
 use crate::algorithm::Algorithm;
 use crate::backend::memcached::{Client, Deployment, Keyspace, Method};
+use crate::model::parse::scaled_decimal;
+use crate::model::time::SECOND;
 use crate::model::{Micros, Result};
 use crate::rules::{Claim, Rule, RuleSet, Scope, Terms};
 use crate::trace::KeyId;
@@ -54,8 +56,14 @@ impl Gateway for MemcachedGateway<'_> {
 }
 
 impl Venue for Deployment {
-    fn shards(&self) -> usize {
-        1
+    fn processor_time(&self) -> Result<Option<Micros>> {
+        let stats = self.stats()?;
+        let seconds = |wanted: &str| {
+            let (_, value) = stats.iter().find(|(name, _)| name == wanted)?;
+            scaled_decimal(value, SECOND.0).map(Micros)
+        };
+        let both = seconds("rusage_user").zip(seconds("rusage_system"));
+        Ok(both.map(|(user, system)| user + system))
     }
 
     fn method(&self, algorithm: Option<Algorithm>) -> &'static str {

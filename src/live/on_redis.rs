@@ -5,8 +5,9 @@ use redis::cmd;
 use super::gateway::{Effort, Gateway, TTL, Venue};
 use crate::algorithm::Algorithm;
 use crate::backend::redis::{Deployment, Keyspace, Link, Script, decision_from};
-use crate::model::time::MILLISECOND;
-use crate::model::{Decision, Result};
+use crate::model::parse::scaled_decimal;
+use crate::model::time::{MILLISECOND, SECOND};
+use crate::model::{Decision, Micros, Result};
 use crate::rules::Rule;
 
 const TTL_MS: u64 = TTL.0 / MILLISECOND.0;
@@ -64,8 +65,19 @@ impl Gateway for RedisGateway<'_> {
 }
 
 impl Venue for Deployment {
-    fn shards(&self) -> usize {
-        self.topology.shards.len()
+    fn processor_time(&self) -> Result<Option<Micros>> {
+        let mut total = Micros::ZERO;
+        for shard in 0..self.shards() {
+            let reply = self.connect(shard)?.ask(cmd("INFO").arg("cpu"))?;
+            let info: Option<String> = reply
+                .ok()
+                .and_then(|text| redis::from_redis_value(text).ok());
+            match info.as_deref().and_then(time_of_main_thread) {
+                Some(time) => total += time,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(total))
     }
 
     fn method(&self, algorithm: Option<Algorithm>) -> &'static str {
@@ -90,6 +102,19 @@ impl Venue for Deployment {
         let outcome = work(opened.iter_mut().map(|gateway| gateway as _).collect());
         keyspace.clear_after(outcome, self, clients.iter().map(Vec::as_slice))
     }
+}
+
+/// One thread runs all scripts, so it is what fills a shard. Some servers give only the time of the
+/// whole process.
+fn time_of_main_thread(info: &str) -> Option<Micros> {
+    let field = |name: String| {
+        let seconds = info.lines().find_map(|line| line.strip_prefix(&name))?;
+        scaled_decimal(seconds, SECOND.0).map(Micros)
+    };
+    let total = |of: &str| {
+        Some(field(format!("used_cpu_user{of}:"))? + field(format!("used_cpu_sys{of}:"))?)
+    };
+    total("_main_thread").or_else(|| total(""))
 }
 
 /// Asks Redis to decide one request of cost 1, at the time on the server's clock.

@@ -96,3 +96,32 @@ fn in_an_outage_each_gateway_can_apply_the_limit_or_its_share_alone() {
         );
     }
 }
+
+#[test]
+fn shards_follow_from_the_processor_time_that_the_server_counts() {
+    let server = Server::start("");
+    let spent_us = || {
+        let info: String = server.ask("INFO cpu");
+        let fields = info.lines().filter_map(|line| line.split_once(':'));
+        let own = fields.filter(|(name, _)| ["used_cpu_sys", "used_cpu_user"].contains(name));
+        own.map(|(_, seconds)| seconds.parse::<f64>().unwrap() * 1e6)
+            .sum::<f64>()
+    };
+    let flags = "--algorithm gcra --requests 3000 --duration 1m --load 7000000 --no-files";
+    let run = || {
+        let arguments = format!("live cost {flags} --redis-url {}", server.url(""));
+        Sandbox::new().json(&arguments)["cost"].take()
+    };
+    let before = spent_us();
+    let cost = run();
+    let used = column(&cost, "server_cpu_us")[0];
+    assert!(used > 0 && used as f64 <= spent_us() - before);
+    // At 70% busy, 7,000,000 a second need 10 shards for each microsecond that a decision takes.
+    assert_eq!(
+        column(&cost, "estimated_shards"),
+        [(10 * used).div_ceil(3000)]
+    );
+
+    server.ask::<()>("ACL SETUSER default -info");
+    assert!(run()[0]["estimated_shards"].is_null());
+}

@@ -219,6 +219,7 @@ fn live_shows_the_price_of_cas_beside_a_script() {
     assert!(retries[1] > 0);
     assert_eq!(trips[1], 3000 + 2000 + 2 * retries[1]);
     assert_eq!((retries[0], trips[4], retries[4]), (0, 3000, 0));
-    assert_eq!(summary["cost"].as_array().unwrap().len(), 4);
+    let server_times = column(&summary["cost"], "server_cpu_us");
+    assert!(server_times.len() == 4 && !server_times.contains(&0));
     assert_eq!(server.stat("curr_items"), 0);
 }

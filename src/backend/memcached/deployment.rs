@@ -74,7 +74,7 @@ impl Deployment {
     pub(super) fn named(address: Address) -> Result<Self> {
         let mut link = Link::open(&address, PATIENCE)?;
         let version = link.version()?;
-        let settings = link.settings()?;
+        let settings = link.stats("stats settings")?;
         let setting = |wanted: &str| {
             let found = settings.iter().find(|(name, _)| name == wanted);
             found.map(|(_, value)| value.as_str())
@@ -92,6 +92,11 @@ impl Deployment {
             largest_item: largest_item.unwrap_or(DEFAULT_LARGEST_ITEM),
             private: None,
         })
+    }
+
+    /// The server's counters, by name.
+    pub fn stats(&self) -> Result<Vec<(String, String)>> {
+        self.connect()?.stats("stats")
     }
 
     pub(super) fn connect(&self) -> Result<Link> {

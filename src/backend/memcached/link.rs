@@ -112,20 +112,21 @@ impl Link {
         version.ok_or_else(|| self.unexpected(&reply))
     }
 
-    /// The server's settings, by name. There are none if it will not say, as a proxy may not.
-    pub fn settings(&mut self) -> Result<Vec<(String, String)>> {
-        const MOST_SETTINGS: usize = 1000;
-        let mut settings = Vec::new();
-        let mut reply = self.ask("stats settings")?;
-        while let Some(setting) = reply.strip_prefix("STAT ") {
-            if settings.len() == MOST_SETTINGS {
+    /// The figures that a `stats` command gives, by name. There are none if the server will not
+    /// say, as a proxy may not.
+    pub fn stats(&mut self, command: &str) -> Result<Vec<(String, String)>> {
+        const MOST_FIGURES: usize = 1000;
+        let mut figures = Vec::new();
+        let mut reply = self.ask(command)?;
+        while let Some(figure) = reply.strip_prefix("STAT ") {
+            if figures.len() == MOST_FIGURES {
                 return Err(self.unexpected(&reply));
             }
-            let (name, value) = setting.split_once(' ').unwrap_or((setting, ""));
-            settings.push((name.into(), value.into()));
+            let (name, value) = figure.split_once(' ').unwrap_or((figure, ""));
+            figures.push((name.into(), value.into()));
             reply = self.line()?;
         }
-        Ok(settings)
+        Ok(figures)
     }
 
     /// Reads several items in one round trip.

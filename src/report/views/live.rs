@@ -183,6 +183,7 @@ pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Pol
             "p50",
             "p99",
             "p99.9",
+            "server\nCPU",
             "shards\n(estimate)",
         ],
     );
@@ -191,22 +192,23 @@ pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Pol
         let needed = cost.shards_for(load);
         let [p50, p99, p999] = latencies(cost);
         let counts = [cost.latency.len(), cost.accepted, cost.per_second()].map(count);
-        let estimate = format!(
-            "{}{}",
-            if plan.rate.is_some() && cost.unsent == 0 {
-                "≤ "
-            } else {
-                ""
-            },
-            count(needed)
-        );
+        // A server that sleeps between requests spends more on each than a full one does.
+        let bound = if plan.rate.is_some() && cost.unsent == 0 {
+            "≤ "
+        } else {
+            ""
+        };
+        let estimate = needed.map_or("-".into(), |needed| format!("{bound}{}", count(needed)));
+        let server_time = cost
+            .server_micros_each()
+            .map_or("-".into(), |each| format!("{each:.1} µs"));
         table.push(
             [name(cost)]
                 .into_iter()
                 .chain(counts)
                 .chain([trips_each(cost.effort, cost.latency.len())])
                 .chain([p50, p99, p999].map(approximate))
-                .chain([estimate]),
+                .chain([server_time, estimate]),
         );
         results.push(json!({
             "algorithm": cost.algorithm,
@@ -217,6 +219,7 @@ pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Pol
             "p50_latency_us": p50,
             "p99_latency_us": p99,
             "p999_latency_us": p999,
+            "server_cpu_us": cost.server_time,
             "estimated_shards": needed,
             "backend": cost.backend,
             "round_trips": cost.effort.round_trips,
@@ -230,13 +233,19 @@ pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Pol
             )]);
         }
     }
+    if costs.iter().any(|cost| cost.server_time.is_none()) {
+        report.warnings.push(message![
+            "the server gave no processor time, so there is no estimate of shards. It comes from \
+             Redis's INFO or Memcached's stats"
+        ]);
+    }
     let pace = plan.rate.map_or("flat out".into(), |rate| {
         format!("at {rate}, timed from when each was due")
     });
     let note = format!(
-        "Shards are an estimate for {} requests a second with each shard \
-         {PLANNED_UTILISATION}% busy. It is made from this machine, with no pipelining and \
-         with the gateways' own work counted in.",
+        "Server CPU is the processor time for one decision, by the server's own count, which takes \
+         in any work for its other clients. Shards are an estimate from it for {} requests a \
+         second, with no pipelining and each shard using {PLANNED_UTILISATION}% of one core.",
         count(load)
     );
     report.tables.extend([
