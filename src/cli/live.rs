@@ -7,6 +7,7 @@ use super::console::Console;
 use super::one_limiter::require_bare_limit;
 use super::output::OutputArgs;
 use super::store_args::StoreArgs;
+use super::unused_flags::refuse;
 use crate::algorithm::Algorithm;
 use crate::backend::memcached::{self, MEMCACHED};
 use crate::backend::redis::{self, REDIS};
@@ -133,6 +134,45 @@ impl Live {
         }
     }
 
+    /// Refuses the flags of experiments that will not run.
+    fn refuse_unused_flags(&self, obstacle_to_outage: Option<&str>) -> Result<()> {
+        let runs_race = self.wants(Experiment::Race);
+        let runs_cost = self.wants(Experiment::Cost);
+        let runs_outage = self.wants(Experiment::Outage) && obstacle_to_outage.is_none();
+        if !runs_cost {
+            refuse(
+                &["load"],
+                "is for the cost: add that experiment, or drop it",
+            )?;
+        }
+        if !runs_outage {
+            let why = match obstacle_to_outage {
+                Some(obstacle) => format!("is for the outage, and {obstacle}: drop it"),
+                None => "is for the outage: add that experiment, or drop it".into(),
+            };
+            refuse(&["fault", "timeout", "on-failure"], &why)?;
+        }
+        if !runs_cost && !runs_outage {
+            refuse(
+                &["rate", "duration", "burst", "sub-windows"],
+                "is for the cost or the outage. A race runs flat out, and takes only the number of \
+                 --limit: drop it",
+            )?;
+        }
+        if !runs_race && !runs_cost {
+            refuse(
+                &["requests"],
+                "is for the race or the cost. The outage takes --rate and --duration: drop it",
+            )?;
+            if self.policy.algorithms.algorithms.len() > 1 {
+                return Err(bad_input!(
+                    "the outage runs one algorithm: give one --algorithm"
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub fn run(mut self, console: &Console) -> Result<()> {
         let variant = self.checked_variant()?;
         let mut choice = self.store.choice()?;
@@ -146,6 +186,7 @@ impl Live {
         {
             return Err(bad_input!("{obstacle}: give --backend redis, and no URL"));
         }
+        self.refuse_unused_flags(obstacle)?;
         let (memcached, mut redis) = if choice.kind.one_server == MEMCACHED.one_server {
             let beside = (REDIS.is_installed)().then(|| redis::deploy(&Servers::default()));
             (

@@ -22,6 +22,7 @@ mod spelling;
 mod store_args;
 mod sweep;
 mod tune;
+mod unused_flags;
 mod verify;
 
 use std::process::ExitCode;

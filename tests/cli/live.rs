@@ -98,6 +98,35 @@ fn in_an_outage_each_gateway_can_apply_the_limit_or_its_share_alone() {
 }
 
 #[test]
+fn a_flag_of_an_experiment_that_will_not_run_is_refused() {
+    for (flags, words) in [
+        ("race --load 5", "--load is for the cost"),
+        (
+            "race --duration 1s",
+            "--duration is for the cost or the outage",
+        ),
+        ("race --burst 5", "--burst is for the cost or the outage"),
+        ("cost --fault freeze", "--fault is for the outage"),
+        (
+            "--backend memcached --timeout 9ms",
+            "the outage runs only on Redis",
+        ),
+        (
+            "outage --requests 5",
+            "--requests is for the race or the cost",
+        ),
+        (
+            "outage --algorithm gcra,sliding-log",
+            "give one --algorithm",
+        ),
+    ] {
+        Sandbox::new()
+            .run(&format!("live {flags}"))
+            .failed(2, words);
+    }
+}
+
+#[test]
 fn shards_follow_from_the_processor_time_that_the_server_counts() {
     let server = Server::start("");
     let spent_us = || {

@@ -353,6 +353,24 @@ fn flags_that_cannot_be_tried_are_refused() {
     for (flags, words) in [
         ("--limit 5/1s", "say what to verify"),
         ("--command true", "give the limit"),
+        ("--command true --header 'A: b'", "--header is for a server"),
+        (
+            "--command true --ignore-headers",
+            "--ignore-headers is for a server",
+        ),
+        ("--command true --where a=b", "--where is for reading"),
+        (
+            "--command true --max-memory 1GiB",
+            "--max-memory is for reading",
+        ),
+        ("t.csv --weighted", "--weighted is for a program"),
+        ("t.csv --max-requests 5", "--max-requests is for a server"),
+        ("t.csv --timeout 1s", "--timeout is for --command or --url"),
+        ("t.csv --seed 2", "--seed varies"),
+        (
+            "t.csv --for nginx --algorithm gcra,token-bucket",
+            "give one --algorithm",
+        ),
         ("--command true --limit 5/1s+9/1m", "one plain --limit"),
         ("--command true --limit 20000/1s", "the most is 10,000"),
         (

@@ -14,6 +14,8 @@ use super::args::{PolicyArgs, word};
 use super::console::Console;
 use super::input::InputArgs;
 use super::output::OutputArgs;
+use super::read_flags::ReadFlags;
+use super::unused_flags::{refuse, refuse_all_of};
 use crate::algorithm::Algorithm;
 use crate::model::{Result, Span, bad_input};
 use crate::scenario::{Overrides, Variant};
@@ -68,6 +70,7 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, console: &Console) -> Result<Ending> {
         self.policy.require_single()?;
+        self.refuse_unused_flags()?;
         let matches = if let Some(command) = &self.program.command {
             self.verify_program(command, console)?
         } else if let Some(url) = &self.server.url {
@@ -83,6 +86,38 @@ impl Verify {
             true => Ending::Done,
             false => Ending::ExpectationMissed,
         })
+    }
+
+    fn refuse_unused_flags(&self) -> Result<()> {
+        let has_program = self.program.command.is_some();
+        let has_server = self.server.url.is_some();
+        let has_files = !self.input.inputs.is_empty();
+        if !has_program {
+            refuse_all_of::<ProgramArgs>("is for a program: give --command, or drop it")?;
+        }
+        if !has_server {
+            refuse_all_of::<ServerArgs>("is for a server: give --url, or drop it")?;
+        }
+        if !has_files {
+            let why = "is for reading a log or a trace, and none is named: drop it";
+            refuse_all_of::<ReadFlags>(why)?;
+            refuse(&["max-memory"], why)?;
+        }
+        if !has_program && !has_server {
+            refuse(&["timeout"], "is for --command or --url: drop it")?;
+        }
+        if !has_program && !(has_server && has_files) {
+            refuse(
+                &["seed"],
+                "varies the trials of --command, or traffic that --url replays: drop it",
+            )?;
+        }
+        if self.platform.is_some() && self.policy.algorithms.algorithms.len() > 1 {
+            return Err(bad_input!(
+                "--for counts in one way: give one --algorithm, or none"
+            ));
+        }
+        Ok(())
     }
 
     /// The policy's flags. Unless algorithms are named, any of them may match.

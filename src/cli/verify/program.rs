@@ -30,13 +30,13 @@ pub struct ProgramArgs {
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["inputs", "policies", "url"])]
     pub command: Option<String>,
     /// Send costs other than 1 too
-    #[arg(long, requires = "command")]
+    #[arg(long)]
     weighted: bool,
     /// With ms, send only whole milliseconds, for a limiter whose clock is no finer [default: us]
-    #[arg(long, value_parser = word::<Tick>(), requires = "command")]
+    #[arg(long, value_parser = word::<Tick>())]
     clock: Option<Tick>,
     /// Write the requests that show a difference as a plain trace
-    #[arg(long, value_name = "FILE", requires = "command")]
+    #[arg(long, value_name = "FILE")]
     save_trace: Option<PathBuf>,
 }
 

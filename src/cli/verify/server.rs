@@ -23,7 +23,7 @@ pub struct ServerArgs {
     #[arg(long, value_name = "URL")]
     pub url: Option<String>,
     /// The header by which the server tells clients apart, such as X-Api-Key
-    #[arg(long, value_name = "NAME", requires = "url")]
+    #[arg(long, value_name = "NAME")]
     client_header: Option<String>,
     /// A value for that header, if the server knows only certain ones. Give two, for two clients
     /// [default: made up]
@@ -35,17 +35,17 @@ pub struct ServerArgs {
     )]
     clients: Vec<String>,
     /// Another header to send, as 'Name: text'. In a replay, {field} in the text is the trace's
-    #[arg(long = "header", value_name = "HEADER", requires = "url")]
+    #[arg(long = "header", value_name = "HEADER")]
     headers: Vec<String>,
     /// The most requests to send, up to 5,000 [default: 300]
-    #[arg(long, value_name = "N", requires = "url")]
+    #[arg(long, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=5000))]
     max_requests: Option<u16>,
     /// The longest time to send for [default: 15s]
-    #[arg(long, value_name = "SPAN", requires = "url")]
+    #[arg(long, value_name = "SPAN")]
     max_duration: Option<Span>,
     /// Compare only the statuses, and not Retry-After or the RateLimit headers
-    #[arg(long, requires = "url")]
+    #[arg(long)]
     ignore_headers: bool,
 }
 
