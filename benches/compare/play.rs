@@ -11,7 +11,9 @@ use crate::header;
 use crate::inputs::{Inputs, LIMIT};
 use crate::process::{once, ratesim, spread};
 
-fn ask(host: &str, question: &str, body: &Value) -> Value {
+/// `page` is the address that was printed, without its scheme.
+fn ask(page: &str, question: &str, body: &Value) -> Value {
+    let (host, folder) = page.split_once('/').unwrap();
     let (body, mut reply) = (body.to_string(), String::new());
     let mut stream = TcpStream::connect(host).unwrap();
     let head = format!(
@@ -19,7 +21,9 @@ fn ask(host: &str, question: &str, body: &Value) -> Value {
         body.len()
     );
     stream
-        .write_all(format!("POST /api/{question} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())
+        .write_all(
+            format!("POST /{folder}api/{question} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes(),
+        )
         .unwrap();
     stream.read_to_string(&mut reply).unwrap();
     reply.split_once("\r\n\r\n").unwrap().1.parse().unwrap()
@@ -52,11 +56,8 @@ pub fn updates(inputs: &Inputs) {
         BufReader::new(server.stdout.take().unwrap())
             .read_line(&mut url)
             .unwrap();
-        let host = url
-            .trim()
-            .trim_start_matches("http://")
-            .trim_end_matches('/');
-        let rules = ask(host, "start", &json!({}))["recorded"]["rules"].take();
+        let page = url.trim().trim_start_matches("http://");
+        let rules = ask(page, "start", &json!({}))["recorded"]["rules"].take();
         let mut limits: Vec<Value> = rules
             .as_array()
             .unwrap()
@@ -67,7 +68,7 @@ pub fn updates(inputs: &Inputs) {
             limits[0] = limit.into();
             let started = Instant::now();
             ask(
-                host,
+                page,
                 "recorded",
                 &json!({ "algorithm": "sliding-log", "limits": limits }),
             );

@@ -6,9 +6,10 @@ use super::args::PolicyArgs;
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::read_flags::ReadFlags;
+use super::unused_flags;
 use crate::model::text::quoted;
-use crate::model::{Policy, Result, bad_input, failed};
-use crate::play::{Flags, Recorded, serve};
+use crate::model::{Policy, Result, failed, interrupt};
+use crate::play::{Flags, Recorded, open_in_browser, serve};
 use crate::run::budget_for;
 use crate::scenario::Scenario;
 
@@ -26,6 +27,9 @@ pub struct Play {
     /// Open the page in a browser
     #[arg(long)]
     open: bool,
+    /// The port of 127.0.0.1 to listen on [default: a free one]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    port: Option<u16>,
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
@@ -34,15 +38,15 @@ pub struct Play {
 
 impl Play {
     pub fn run(self, console: &Console) -> Result<()> {
-        let (address, server) = serve(self.recorded(console)?)?;
-        let url = format!("http://{address}/");
+        let (url, server) = serve(self.recorded(console)?, self.port)?;
         console.clear();
         console.print(|out| writeln!(out, "{url}"))?;
-        console.note("Open that in a browser. Ctrl-C ends it.");
-        if let Some(Err(cause)) = self.open.then(|| open::that_detached(&url)) {
-            console.warn(&format!(
-                "cannot open a browser ({cause}): open it yourself"
-            ));
+        console.note("Open that in a browser, and keep it to yourself. Ctrl-C ends it.");
+        if self.open
+            && let Err(error) = open_in_browser(&url)
+        {
+            interrupt::check()?;
+            console.warn(&error.to_string());
         }
         server
             .join()
@@ -53,15 +57,14 @@ impl Play {
         self.policy.require_single()?;
         let overrides = self.policy.overrides();
         if self.input.inputs.is_empty() {
-            return match overrides.starting_policy()?.is_some()
-                || !overrides.bursts.is_empty()
-                || !overrides.algorithms.is_empty()
-            {
-                true => Err(bad_input!(
-                    "a policy needs traffic: name a log or a scenario, or set the limit on the page"
-                )),
-                false => Ok(None),
-            };
+            unused_flags::refuse_all_of::<PolicyArgs>(
+                "is for a policy, and a policy needs traffic: name a log or a scenario, or set the \
+                 limit on the page",
+            )?;
+            unused_flags::refuse_all_of::<InputArgs>(
+                "is for a log or a scenario: name one, or drop it",
+            )?;
+            return Ok(None);
         }
         let (mut scenario, _) = self
             .input

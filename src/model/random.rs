@@ -33,8 +33,13 @@ pub fn scramble(seed: u64, index: u64) -> u64 {
     mixed ^ (mixed >> 31)
 }
 
-/// Draws a number from the system's random source, for passwords and key prefixes. It is not
+/// Draws a number from the system's random source, for secrets and key prefixes. It is not
 /// seeded, so no result may depend on it.
 pub fn random_token() -> Result<u64> {
     getrandom::u64().map_err(|cause| failed!("cannot get random bytes from the system: {cause}"))
+}
+
+/// Makes a password of 128 bits, in hexadecimal.
+pub fn random_secret() -> Result<String> {
+    Ok(format!("{:016x}{:016x}", random_token()?, random_token()?))
 }

@@ -4,10 +4,12 @@
 //! going back in time is only asking about an earlier instant.
 
 mod bench;
+mod browser;
 mod recorded;
 mod save;
 mod server;
 
+pub use browser::open_in_browser;
 pub use recorded::Recorded;
 pub use save::Flags;
 pub use server::serve;

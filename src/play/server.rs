@@ -1,22 +1,28 @@
 //! Serves the page and answers its questions. No address that a request gives is ever a file's.
 
-use std::io::Read;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::io::{self, Read};
+use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
+use std::time::Duration;
 
-use oxhttp::model::header::{CONTENT_TYPE, HOST, ORIGIN};
+use oxhttp::model::header::{CONTENT_TYPE, HOST, LOCATION, ORIGIN};
 use oxhttp::model::{Body, Method, Request, Response, StatusCode};
 use oxhttp::{ListeningServer, Server};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use subtle::ConstantTimeEq;
 
 use super::Recorded;
 use super::bench::Bench;
+use crate::model::random::random_secret;
 use crate::model::{Result, bad_input, failed};
 use crate::report::{LANES_SCRIPT, STYLE};
 
 const MOST_BODY_BYTES: u64 = 128 * 1024;
-const MOST_CONNECTIONS: usize = 64;
+/// A connection is closed after this much silence. It is longer than a browser keeps an unused one.
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+/// With the usual allowance of 256 or 1,024 open files, idle connections could shut out the page.
+const WANTED_OPEN_FILES: u64 = 1 << 16;
 const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const SHEET: &str = "text/css; charset=utf-8";
@@ -36,26 +42,49 @@ const FILES: [(&str, &str, &str); 8] = [
     ("/play.js", SCRIPT, include_str!("page/play.js")),
 ];
 
-/// Starts to serve on a free port of 127.0.0.1, and returns the address.
-pub fn serve(recorded: Option<Recorded>) -> Result<(SocketAddr, ListeningServer)> {
-    let recorded = Arc::new(recorded);
-    // The server cannot be asked for its port, so a free one is found first. Another process may take
-    // it in between.
-    let start = || {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        let recorded = Arc::clone(&recorded);
-        let server = Server::new(move |request| {
-            respond(request, address.port(), recorded.as_ref().as_ref())
-        });
-        let listening = server
-            .bind(address)
-            .with_max_concurrent_connections(MOST_CONNECTIONS)
-            .spawn()?;
-        std::io::Result::Ok((address, listening))
+struct Site {
+    /// Every path starts with this, since any user of the machine can connect to the port.
+    secret: String,
+    recorded: Option<Recorded>,
+}
+
+/// Starts to serve on this port of 127.0.0.1, or on a free one. Returns the page's secret address.
+pub fn serve(recorded: Option<Recorded>, port: Option<u16>) -> Result<(String, ListeningServer)> {
+    // If the system will not allow more, the server works with what it has.
+    let _ = rlimit::increase_nofile_limit(WANTED_OPEN_FILES);
+    let secret = random_secret()?;
+    let site = Arc::new(Site { secret, recorded });
+    let Some(port) = port else {
+        // The server cannot be asked for its port, so a free one is found first. Another process
+        // may take it in between.
+        let start = || listen(&site, free_port()?);
+        return start()
+            .or_else(|_| start())
+            .map_err(|cause| failed!("cannot listen on 127.0.0.1: {cause}"));
     };
-    start()
-        .or_else(|_| start())
-        .map_err(|cause| failed!("cannot listen on 127.0.0.1: {cause}"))
+    listen(&site, port).map_err(|cause| {
+        let problem = match cause.kind() {
+            io::ErrorKind::AddrInUse => "is in use".into(),
+            _ => format!("cannot be used ({cause})"),
+        };
+        failed!("port {port} of 127.0.0.1 {problem}: give another --port, or none for a free one")
+    })
+}
+
+fn free_port() -> io::Result<u16> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    Ok(listener.local_addr()?.port())
+}
+
+/// Each connection has a thread, and their number has no cap, so a slow one holds up no other.
+fn listen(site: &Arc<Site>, port: u16) -> io::Result<(String, ListeningServer)> {
+    let url = format!("http://127.0.0.1:{port}/{}/", site.secret);
+    let site = Arc::clone(site);
+    let server = Server::new(move |request| respond(request, port, &site))
+        .bind((Ipv4Addr::LOCALHOST, port))
+        .with_global_timeout(LONGEST_SILENCE)
+        .spawn()?;
+    Ok((url, server))
 }
 
 fn response(status: StatusCode, kind: &str, body: String) -> Response<Body> {
@@ -77,9 +106,9 @@ fn refusal(status: StatusCode, why: impl ToString) -> Response<Body> {
 fn is_from_our_page(request: &Request<Body>, port: u16) -> bool {
     let headers = request.headers();
     let is_ours = |host: &&str| {
-        [format!("127.0.0.1:{port}"), format!("localhost:{port}")]
-            .iter()
-            .any(|ours| ours == host)
+        // A browser leaves out the default port.
+        let (name, given_port) = host.split_once(':').unwrap_or((host, "80"));
+        matches!(name, "127.0.0.1" | "localhost") && given_port == port.to_string()
     };
     let host = headers
         .get(HOST)
@@ -93,14 +122,31 @@ fn is_from_our_page(request: &Request<Body>, port: u16) -> bool {
     })
 }
 
-fn respond(request: &mut Request<Body>, port: u16, recorded: Option<&Recorded>) -> Response<Body> {
-    if !is_from_our_page(request, port) {
+/// Returns the rest of a path that starts with the secret.
+fn after_secret<'a>(path: &'a str, secret: &str) -> Option<&'a str> {
+    let (given, rest) = path.strip_prefix('/')?.split_at_checked(secret.len())?;
+    // The time that the comparison takes must not tell how much of a guess was right.
+    let is_right: bool = given.as_bytes().ct_eq(secret.as_bytes()).into();
+    is_right.then_some(rest)
+}
+
+fn respond(request: &mut Request<Body>, port: u16, site: &Site) -> Response<Body> {
+    let path = after_secret(request.uri().path(), &site.secret).map(str::to_owned);
+    let Some(path) = path.filter(|_| is_from_our_page(request, port)) else {
         return refusal(
             StatusCode::FORBIDDEN,
-            format!("open http://127.0.0.1:{port}/"),
+            "open the whole address that `ratesim play` printed, which is new at each start",
         );
+    };
+    // The page's links are relative, so they keep the secret only if a slash follows it.
+    if path.is_empty() {
+        let redirect = Response::builder()
+            .status(StatusCode::PERMANENT_REDIRECT)
+            .header(LOCATION, format!("/{}/", site.secret));
+        return redirect
+            .body(Body::empty())
+            .expect("the secret is hexadecimal");
     }
-    let path = request.uri().path().to_owned();
     if let Some((_, kind, text)) = FILES
         .iter()
         .find(|file| file.0 == path && request.method() == Method::GET)
@@ -127,7 +173,7 @@ fn respond(request: &mut Request<Body>, port: u16, recorded: Option<&Recorded>) 
             );
         }
     }
-    match answer(question, &body, recorded) {
+    match answer(question, &body, site.recorded.as_ref()) {
         Ok(answer) => response(StatusCode::OK, "application/json", answer.to_string()),
         Err(error) => refusal(StatusCode::BAD_REQUEST, error),
     }

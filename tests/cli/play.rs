@@ -1,45 +1,58 @@
 //! `ratesim play`: its server, and its page in a real browser.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::support::browser::Browser;
-use crate::support::{Running, Sandbox, wait_until};
+use crate::support::{Running, Sandbox, free_port, names_in, signal, wait_until};
 
 struct Play {
     /// Such as `127.0.0.1:4000`.
     host: String,
-    _process: Running,
+    secret: String,
+    process: Running,
 }
 
 impl Play {
     fn start(sandbox: &Sandbox, arguments: &str) -> Self {
-        let mut process = Running(
-            sandbox
-                .command(&format!("play {arguments}"))
-                .spawn()
-                .unwrap(),
-        );
+        Self::of(&mut sandbox.command(&format!("play {arguments}")))
+    }
+
+    fn of(command: &mut Command) -> Self {
+        let mut process = Running(command.spawn().unwrap());
         let mut url = String::new();
         BufReader::new(process.0.stdout.as_mut().unwrap())
             .read_line(&mut url)
             .unwrap();
-        assert!(url.starts_with("http://127.0.0.1:"), "{arguments}");
+        assert!(url.starts_with("http://127.0.0.1:"), "{command:?}");
+        let parts: Vec<&str> = url.split('/').collect();
         Self {
-            host: url
-                .trim()
-                .trim_start_matches("http://")
-                .trim_end_matches('/')
-                .into(),
-            _process: process,
+            host: parts[2].into(),
+            secret: parts[3].into(),
+            process,
         }
     }
 
     /// Returns the status and the body. HOST in the headers stands for the server's own.
     fn send(&self, line: &str, headers: &str, body: &str) -> (u16, String) {
+        self.send_as_written(
+            &line.replacen('/', &format!("/{}/", self.secret), 1),
+            headers,
+            body,
+        )
+    }
+
+    /// The same, without putting the secret before the path.
+    fn send_as_written(&self, line: &str, headers: &str, body: &str) -> (u16, String) {
         let mut stream = TcpStream::connect(&self.host).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(60)))
+            .unwrap();
         let (headers, length) = (headers.replace("HOST", &self.host), body.len());
         write!(stream, "{line} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
         let mut reply = String::new();
@@ -62,7 +75,7 @@ impl Play {
     }
 
     fn browser(&self) -> Browser {
-        let mut browser = Browser::at(format!("http://{}/", self.host));
+        let mut browser = Browser::at(format!("http://{}/{}/", self.host, self.secret));
         browser.wait_for("document.querySelector('main:not([hidden]) td') != null");
         browser
     }
@@ -112,6 +125,115 @@ fn it_answers_only_its_own_page_within_bounds_and_serves_no_file() {
         ("POST /api/recorded", "Host: HOST", "{}", 400),
     ] {
         assert_eq!(play.send(line, headers, body).0, status, "{line} {headers}");
+    }
+}
+
+#[test]
+fn nothing_is_answered_without_the_secret_of_this_start() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "time,key\n1,alice\n");
+    let play = Play::start(&sandbox, "t.csv");
+    let other = Play::start(&sandbox, "t.csv");
+    assert_eq!(play.secret.len(), 32);
+    for start in [
+        "",
+        "/",
+        &format!("/{}", other.secret),
+        &format!("/{}", &play.secret[..31]),
+    ] {
+        for (method, path) in [
+            ("GET", "/"),
+            ("POST", "/api/start"),
+            ("POST", "/api/recorded"),
+        ] {
+            let line = format!("{method} {start}{path}");
+            let (status, reply) = play.send_as_written(&line, "Host: HOST", "{}");
+            assert!(
+                status >= 400 && !reply.contains(&play.secret),
+                "{line}: {reply}"
+            );
+        }
+    }
+    assert_eq!(
+        play.send_as_written("POST /api/start", "Host: HOST", "").0,
+        403
+    );
+    let without_slash = format!("GET /{}", play.secret);
+    assert_eq!(
+        play.send_as_written(&without_slash, "Host: HOST", "").0,
+        308
+    );
+}
+
+#[test]
+fn it_listens_on_the_port_that_is_named_unless_that_is_taken() {
+    let sandbox = Sandbox::new();
+    let port = free_port();
+    let play = Play::start(&sandbox, &format!("--port {port}"));
+    assert_eq!(play.host, format!("127.0.0.1:{port}"));
+    assert_eq!(play.send("GET /", "Host: HOST", "").0, 200);
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port();
+    sandbox
+        .run(&format!("play --port {port}"))
+        .failed(1, &format!("port {port} of 127.0.0.1 is in use"));
+}
+
+#[test]
+fn idle_and_unfinished_requests_hold_up_no_other() {
+    let play = Play::start(&Sandbox::new(), "");
+    let half_a_body = format!(
+        "POST /{}/api/bench HTTP/1.1\r\nHost: {}\r\nContent-Length: 9\r\n\r\n{{",
+        play.secret, play.host
+    );
+    let mut waiting = Vec::new();
+    for beginning in ["", "GET / HT", &half_a_body].repeat(70) {
+        let mut stream = TcpStream::connect(&play.host).unwrap();
+        stream.write_all(beginning.as_bytes()).unwrap();
+        waiting.push(stream);
+    }
+    assert!(play.ask("start", &json!({}))["bench"].is_object());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn the_browser_is_led_to_the_page_by_a_private_file_and_not_by_its_arguments() {
+    let sandbox = Sandbox::new();
+    let script = format!("#!/bin/sh\necho \"$@\" > {:?}\n", sandbox.path("opened"));
+    sandbox.write("opened", "").write("script", script);
+    sandbox
+        .shell("cp script xdg-open; chmod +x xdg-open")
+        .done();
+    let mut play = Play::of(sandbox.command("play --open").env("PATH", sandbox.path("")));
+    wait_until("it opens a file", || sandbox.read("opened").ends_with('\n'));
+    let file = sandbox.read("opened").trim().to_owned();
+    assert!(!file.contains(&play.secret));
+    assert_eq!(
+        std::fs::metadata(&file).unwrap().permissions().mode() & 0o077,
+        0
+    );
+
+    let mut browser = Browser::at(format!("file://{file}"));
+    browser.wait_for("document.querySelector('main:not([hidden]) td') != null");
+    signal(play.process.0.id(), libc::SIGINT);
+    assert_eq!(play.process.0.wait().unwrap().code(), Some(130));
+    assert!(names_in(&sandbox.temporary).is_empty());
+}
+
+#[test]
+fn flags_for_traffic_are_refused_when_there_is_none() {
+    for flag in [
+        "--limit 5/1s",
+        "--sub-windows 5",
+        "--key ip",
+        "--seed 2",
+        "--max-memory 1GiB",
+    ] {
+        let name = flag.split(' ').next().unwrap();
+        Sandbox::new()
+            .run(&format!("play {flag}"))
+            .failed(2, &format!("{name} is for"));
     }
 }
 

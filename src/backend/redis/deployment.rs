@@ -9,7 +9,7 @@ use super::link::Link;
 use super::server::Server;
 use super::slots::{SLOTS, shard_of_slot, slot_of};
 use crate::backend::socket::PATIENCE;
-use crate::model::random::random_token;
+use crate::model::random::random_secret;
 use crate::model::text::printable;
 use crate::model::{Error, Result, bad_input, failed, interrupt};
 
@@ -48,7 +48,7 @@ pub struct Topology {
 impl Deployment {
     /// Starts one server, or a cluster of `masters`.
     pub fn private(masters: Option<usize>) -> Result<Self> {
-        let password = format!("{:016x}{:016x}", random_token()?, random_token()?);
+        let password = random_secret()?;
         let start = |_| Server::start(&password, masters.is_some());
         let private: Vec<Server> = (0..masters.unwrap_or(1))
             .map(start)
