@@ -18,12 +18,12 @@ pub trait Venue: Store {
     /// The processor time that all its servers have used so far, or `None` if one will not say.
     fn processor_time(&self) -> Result<Option<Micros>>;
 
-    /// How a decision is made atomic, such as "script". With no algorithm, these are the commands of
-    /// a limiter that takes no care.
+    /// How a decision is made atomic, such as "script". With no algorithm, these are the commands
+    /// of a limiter that takes no care.
     fn method(&self, algorithm: Option<Algorithm>) -> &'static str;
 
-    /// Opens `gateways` that share fresh state for `clients`, hands them to `work`, and then removes
-    /// that state.
+    /// Opens `gateways` that share fresh state for `clients`, hands them to `work`, and then
+    /// removes that state.
     fn with_gateways(
         &self,
         rule: Rule,
