@@ -106,7 +106,8 @@ impl Verify {
         if !has_program && !has_server {
             refuse(&["timeout"], "is for --command or --url: drop it")?;
         }
-        if !has_program && !(has_server && has_files) {
+        let replays_to_server = has_server && has_files;
+        if !has_program && !replays_to_server {
             refuse(
                 &["seed"],
                 "varies the trials of --command, or traffic that --url replays: drop it",
