@@ -13,44 +13,84 @@ pub const SLACK: Micros = MILLISECOND.times(10);
 const DOUBT: Micros = MILLISECOND.times(100);
 const DOUBT_WITH_NO_DATE: Micros = MILLISECOND.times(1500);
 
-/// The times on the server's clock at which the first request may have been sent, the likeliest
-/// first.
-pub fn possible_starts(set: &RuleSet, replies: &[Reply]) -> Vec<Micros> {
-    let ours = replies[0].sent;
-    // Each date is the second that the clock showed at some time between sending and answer.
-    let by_each_date = replies.iter().filter_map(|reply| {
-        let second = server_time(&reply.headers)? + ours;
-        Some((
-            second.saturating_sub(reply.answered),
-            (second + SECOND).saturating_sub(reply.sent),
-        ))
-    });
-    let by_dates = by_each_date.reduce(|one, other| (one.0.max(other.0), one.1.min(other.1)));
-    let around = |time: Micros, doubt| (time.saturating_sub(doubt), time + doubt);
-    let (likeliest, ranges) = match by_dates {
-        None => (ours, vec![around(ours, DOUBT_WITH_NO_DATE)]),
-        Some((earliest, latest)) => {
-            // Some servers renew the date only once a second, so it may lag behind a right clock.
-            let is_near = (earliest.saturating_sub(SECOND)..=earliest + 2 * SECOND).contains(&ours);
-            let end = if latest < earliest {
-                earliest + SECOND
-            } else {
-                latest
-            };
-            let mut ranges = vec![(earliest.saturating_sub(DOUBT), end + DOUBT)];
-            ranges.extend(is_near.then(|| around(ours, DOUBT)));
-            (if is_near { ours } else { earliest }, ranges)
+/// How far the limiter's clock may be from the one on which a comparison is made.
+#[derive(Clone, Copy, Default)]
+pub struct Doubt {
+    pub behind: Micros,
+    pub ahead: Micros,
+}
+
+/// What the server's clock may have shown when the first request was sent.
+pub struct ServerClock {
+    likeliest: Micros,
+    ranges: Vec<(Micros, Micros)>,
+}
+
+impl ServerClock {
+    pub fn from_replies(replies: &[Reply]) -> Self {
+        let ours = replies[0].sent;
+        // Each date is the second that the clock showed at some time between sending and answer.
+        let by_each_date = replies.iter().filter_map(|reply| {
+            let second = server_time(&reply.headers)? + ours;
+            Some((
+                second.saturating_sub(reply.answered),
+                (second + SECOND).saturating_sub(reply.sent),
+            ))
+        });
+        let by_dates = by_each_date.reduce(|one, other| (one.0.max(other.0), one.1.min(other.1)));
+        let around = |time: Micros, doubt| (time.saturating_sub(doubt), time + doubt);
+        let (likeliest, ranges) = match by_dates {
+            None => (ours, vec![around(ours, DOUBT_WITH_NO_DATE)]),
+            Some((earliest, latest)) => {
+                // Some servers renew the date only once a second, so it may lag behind a right
+                // clock.
+                let is_near =
+                    (earliest.saturating_sub(SECOND)..=earliest + 2 * SECOND).contains(&ours);
+                let end = if latest < earliest {
+                    earliest + SECOND
+                } else {
+                    latest
+                };
+                let mut ranges = vec![(earliest.saturating_sub(DOUBT), end + DOUBT)];
+                if is_near {
+                    ranges.push(around(ours, DOUBT));
+                }
+                (if is_near { ours } else { earliest }, ranges)
+            }
+        };
+        Self { likeliest, ranges }
+    }
+
+    /// The times of the first request that are worth trying for these rules, the likeliest first.
+    pub fn possible_starts(&self, set: &RuleSet) -> Vec<Micros> {
+        let mut starts = vec![self.likeliest];
+        if is_on_the_clock(set) {
+            for &(first, last) in &self.ranges {
+                starts.extend(first.every(SLACK).take_while(|&start| start <= last));
+            }
         }
-    };
-    let is_on_the_clock = set.terms.iter().any(|terms| {
+        starts.sort_by_key(|start| start.0.abs_diff(self.likeliest.0));
+        starts
+    }
+
+    /// Where every possible start is tried, each try leaves no doubt.
+    pub fn doubt(&self, set: &RuleSet) -> Doubt {
+        let mut doubt = Doubt::default();
+        if !is_on_the_clock(set) {
+            for &(first, last) in &self.ranges {
+                doubt.behind = doubt.behind.max(self.likeliest.saturating_sub(first));
+                doubt.ahead = doubt.ahead.max(last.saturating_sub(self.likeliest));
+            }
+        }
+        doubt
+    }
+}
+
+/// Whether any rule's windows start at multiples of their length.
+pub fn is_on_the_clock(set: &RuleSet) -> bool {
+    set.terms.iter().any(|terms| {
         use Algorithm::{FixedWindow, SlidingCounter, SubWindow};
         matches!(terms.algorithm, FixedWindow | SlidingCounter | SubWindow)
             && terms.native.is_none()
-    });
-    let mut starts = vec![likeliest];
-    for (first, last) in ranges.into_iter().filter(|_| is_on_the_clock) {
-        starts.extend(first.every(SLACK).take_while(|&start| start <= last));
-    }
-    starts.sort_by_key(|start| start.0.abs_diff(likeliest.0));
-    starts
+    })
 }

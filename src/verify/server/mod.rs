@@ -20,7 +20,7 @@ pub use self::replay::Replay;
 pub use self::send::{Reply, send};
 pub use self::target::{Target, header_name};
 
-use self::clock::{SLACK, possible_starts};
+use self::clock::{SLACK, ServerClock};
 use super::RefusalStatuses;
 use super::timing::{Accounts, Judgement, Sighting};
 use crate::model::{Micros, Result};
@@ -90,6 +90,7 @@ pub fn judge(
 ) -> Result<Verdict> {
     let sets: Vec<RuleSet> = variant.sets().collect();
     let accounts = Accounts::of(&sets[0], workload)?;
+    let clock = ServerClock::from_replies(&replies);
     // The first request was sent at `start` on the server's clock.
     let sightings = |start: Micros| -> Vec<Sighting> {
         let first_sent = replies[0].sent;
@@ -112,6 +113,7 @@ pub fn judge(
                 &replies,
                 &sightings,
                 &accounts.plausible(set, &sightings),
+                clock.doubt(set),
             ),
             false => Vec::new(),
         };
@@ -124,7 +126,7 @@ pub fn judge(
 
     let mut comparisons = Vec::new();
     for set in &sets {
-        let mut starts = possible_starts(set, &replies).into_iter();
+        let mut starts = clock.possible_starts(set).into_iter();
         let mut best = compare(set, starts.next().expect("there is a likeliest"));
         while !best.matches()
             && let Some(start) = starts.next()
