@@ -83,7 +83,7 @@ fn confirm(platform: &str, policy: &str, flags: &str) -> u64 {
         .clone();
     let gateway = Gateway::start(&sandbox, platform, &flags);
     let report = sandbox.verdict(&format!(
-        "{flags} --for {platform} --url {} --client-header X-Api-Key",
+        "{flags} --for {platform} --url {} --client-header X-Api-Key --allow-untested",
         gateway.url
     ));
     assert!(
@@ -163,7 +163,7 @@ fn long_lists_load_and_a_list_of_addresses_is_no_address() {
         );
         let gateway = Gateway::start(&sandbox, platform, "--policy p.toml");
         let report = sandbox.verdict(&format!(
-            "t.csv --policy p.toml --for {platform} --url {}",
+            "t.csv --policy p.toml --for {platform} --url {} --allow-untested",
             gateway.url
         ));
         assert!(
@@ -233,7 +233,7 @@ fn every_gateway_keeps_to_its_model_as_time_passes() {
         let gateway = Gateway::start(&sandbox, platform, "--policy p.toml");
         let report = sandbox.verdict(&format!(
             "--policy p.toml --for {platform} --url {}/page --client-header X-Api-Key \
-             --max-requests 100",
+             --max-requests 100 --allow-untested",
             gateway.url
         ));
         assert!(
@@ -274,7 +274,7 @@ fn real_servers_depart_from_the_policy_just_as_their_models_do() {
         ));
         let gateway = Gateway::start(&sandbox, platform, "--policy p.toml");
         let report = sandbox.verdict(&format!(
-            "t.csv --policy p.toml --for {platform} --url {}",
+            "t.csv --policy p.toml --for {platform} --url {} --allow-untested",
             gateway.url
         ));
         assert!(
@@ -292,7 +292,7 @@ fn a_dry_run_refuses_nothing() {
         let sandbox = with(TIERS);
         let gateway = Gateway::start(&sandbox, platform, &format!("{REPLAY} --dry-run"));
         let report = sandbox.verdict(&format!(
-            "{REPLAY} --url {} --client-header X-Api-Key",
+            "{REPLAY} --url {} --client-header X-Api-Key --allow-untested",
             gateway.url
         ));
         assert_eq!(report["refused"], 0);

@@ -265,7 +265,7 @@ fn nginx_drains_and_queues_as_ratesim_reads_it() {
     let server = "limit_req zone=fast burst=9 delay=4; limit_req zone=slow burst=14 nodelay;";
     let nginx = Nginx::start(&sandbox, http, server);
     let report = sandbox.verdict(&format!(
-        "--url {} --policy nginx.conf --max-duration 3s",
+        "--url {} --policy nginx.conf --max-duration 3s --allow-untested",
         nginx.url("/page")
     ));
     assert!(

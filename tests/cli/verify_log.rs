@@ -138,8 +138,11 @@ fn the_log_of_real_nginx_is_within_timing_of_its_own_limit_only() {
         "limit_req zone=a burst=19 nodelay; limit_req_status 429;",
     );
     let policy = "--limit 1/1s --burst 20 --algorithm token-bucket --no-files";
-    let sent =
-        sandbox.verdict(&format!("--url {} {policy}", nginx.url("/page")))["requests"].clone();
+    let sent = sandbox.verdict(&format!(
+        "--url {} {policy} --allow-untested",
+        nginx.url("/page")
+    ))["requests"]
+        .clone();
     wait_until("all is logged", || {
         sent == sandbox.read("access.log").lines().count()
     });

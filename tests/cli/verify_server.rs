@@ -1,11 +1,12 @@
 //! `verify --url`, on real servers on loopback.
 //!
-//! The limits are slow to refill, so that no verdict depends on how busy the machine is.
+//! The limits are slow to refill, so that no verdict depends on how busy the machine is. Most tests
+//! do not wait a window out, and so give `--allow-untested`.
 
 use std::fs::File;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::nginx::Nginx;
 use crate::support::{Running, Sandbox, column, free_port, in_project, wait_until};
@@ -17,11 +18,11 @@ struct Limiting {
 }
 
 impl Limiting {
-    fn start(sandbox: &Sandbox, fault: &str) -> Self {
+    fn start(sandbox: &Sandbox, arguments: &str) -> Self {
         let mut command = Command::new("python3");
         command
             .arg(in_project("tests/files/limiting_server.py"))
-            .arg(fault);
+            .args(arguments.split(' '));
         let output = File::create(sandbox.path("output")).unwrap();
         let process = Running(command.stdout(output).spawn().unwrap());
         wait_until("the server starts", || {
@@ -43,7 +44,8 @@ fn received(sandbox: &Sandbox) -> Vec<String> {
         .collect()
 }
 
-const LOG_OF_FIVE: &str = "--limit 5/1m --client-header X-Api-Key --max-duration 3s";
+const LOG_OF_FIVE: &str =
+    "--limit 5/1m --client-header X-Api-Key --max-duration 3s --allow-untested";
 
 fn against(fault: &str, flags: &str) -> Value {
     let sandbox = Sandbox::new();
@@ -74,6 +76,155 @@ fn a_wrong_header_differs_unless_headers_are_ignored() {
     );
     says(&against("remaining", ""), "X-RateLimit-Remaining is wrong");
     assert_eq!(against("retry", "--ignore-headers")["matches"], true);
+}
+
+/// Returns the exit status and the report, of a test that must be able to catch an error.
+fn strictly(server: &str, flags: &str) -> (i32, Value) {
+    let sandbox = Sandbox::new();
+    let server = Limiting::start(&sandbox, server);
+    let ended = sandbox.run(&format!(
+        "verify --url {} {flags} --client-header X-Api-Key --no-files --json",
+        server.url
+    ));
+    let report: Value = serde_json::from_str(&ended.stdout).expect(&ended.stderr);
+    assert_eq!(report["matches"], ended.code == Some(0));
+    assert_eq!(
+        ended.stderr.contains("could not be tested"),
+        ended.code == Some(1)
+    );
+    (ended.code.unwrap(), report)
+}
+
+/// The cases only wait for their servers, so they run side by side.
+fn for_each_at_once<Case: Send>(cases: impl IntoIterator<Item = Case>, test: impl Fn(Case) + Sync) {
+    std::thread::scope(|scope| {
+        for case in cases {
+            scope.spawn(|| test(case));
+        }
+    });
+}
+
+#[test]
+fn a_malformed_or_wrong_header_is_named_after_the_algorithm_that_fits() {
+    let cases = [
+        (
+            "fraction",
+            "Retry-After",
+            "must be a whole number of seconds or an HTTP date",
+        ),
+        ("start", "X-RateLimit-Reset", "where the policy gives"),
+        ("iso-start", "X-RateLimit-Reset", "where the policy gives"),
+        ("unix-reset", "RateLimit-Reset", "not a Unix time"),
+        ("unix-t", "RateLimit, t", "not a Unix time"),
+        ("quota", "RateLimit-Policy", "where the policy gives 5."),
+        ("q", "RateLimit-Policy, q", "where the policy gives 5."),
+    ];
+    for_each_at_once(cases, |(fault, header, words)| {
+        let (code, report) = strictly(&format!("{fault} --window 2"), "--limit 5/2s");
+        assert_eq!(code, 3, "{fault}: {report:#}");
+        let finding = |index: usize| report["findings"][index].as_str().unwrap();
+        assert!(
+            finding(0).starts_with("The statuses are") && finding(0).contains("sliding-log"),
+            "{report:#}"
+        );
+        assert!(
+            finding(1).starts_with(&format!("{header} is wrong")) && finding(1).contains(words),
+            "{report:#}"
+        );
+    });
+}
+
+#[test]
+fn times_may_be_given_as_dates() {
+    let report = against("dates", "--algorithm sliding-log");
+    assert_eq!(column(&report["headers"], "wrong"), [0; 8], "{report:#}");
+}
+
+#[test]
+fn a_right_server_passes_a_whole_test_however_slow_its_handler() {
+    for_each_at_once(["", " --handler 6"], |handler| {
+        let (code, report) = strictly(&format!("none --window 5{handler}"), "--limit 5/5s");
+        assert_eq!(
+            (code, &report["blind_spots"]),
+            (0, &json!([])),
+            "{report:#}"
+        );
+    });
+}
+
+#[test]
+fn a_slow_handler_does_not_hide_a_higher_limit() {
+    let (code, report) = strictly(
+        "silent --limit 15 --window 2 --handler 2.5",
+        "--limit 10/2s",
+    );
+    assert_eq!(code, 3, "{report:#}");
+    says(&report, "had no room for");
+}
+
+#[test]
+fn an_error_of_a_fifth_never_passes() {
+    let errors = [
+        "--limit 4 --window 2",
+        "--limit 6 --window 2",
+        "--window 1.6",
+        "--window 2.4",
+    ];
+    let delays = ["", " --handler 2.5", " --handler 2.5 --refusal 2.5"];
+    let servers = errors
+        .iter()
+        .flat_map(|error| delays.map(|delay| format!("silent {error}{delay}")));
+    for_each_at_once(servers, |server| {
+        let (code, report) = strictly(&server, "--limit 5/2s --max-duration 6s");
+        assert_ne!(code, 0, "{server}: {report:#}");
+    });
+}
+
+#[test]
+fn a_test_that_is_shorter_than_the_window_passes_nothing_and_names_the_cap_to_raise() {
+    let (code, report) = strictly(
+        "none",
+        "--limit 5/1m --algorithm sliding-log --max-duration 3s",
+    );
+    assert_eq!(code, 1);
+    assert_eq!(
+        column(&report["blind_spots"], "value"),
+        [48_000_000, 72_000_000]
+    );
+    says(&report, "would also fit a window of 48s or 72s");
+    says(&report, "give --max-duration 133s");
+}
+
+#[test]
+fn a_replay_that_fills_no_limit_passes_nothing() {
+    let sandbox = Sandbox::new();
+    let server = Limiting::start(&sandbox, "silent");
+    sandbox.write("t.csv", "time,key,path\n0,a,/\n").write(
+        "login.toml",
+        "[[rule]]\nname = 'login'\nwhere = ['path=/login']\nlimit = '5/1m'\n",
+    );
+    for policy in ["--limit 5/1m", "--policy login.toml"] {
+        let ended = sandbox.run(&format!("verify t.csv --url {} {policy}", server.url));
+        assert!(
+            ended.code == Some(1) && ended.stdout.contains("could not be tested"),
+            "{ended:?}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs nginx: tests/run.sh --all"]
+fn a_bucket_on_nginx_is_tested_without_waiting_for_its_window() {
+    let sandbox = Sandbox::new();
+    let nginx = Nginx::start(&sandbox, &ZONE.replace("6r/m", "30r/m"), LIMITED);
+    let report = sandbox.verdict(&format!(
+        "--url {} --policy nginx.conf --client-header X-Key",
+        nginx.url("/page")
+    ));
+    assert!(
+        report["matches"] == true && report["blind_spots"] == json!([]),
+        "{report:#}"
+    );
 }
 
 #[test]
@@ -255,7 +406,8 @@ fn nginx_matches_only_when_it_is_configured_rightly() {
     ] {
         let sandbox = Sandbox::new();
         let nginx = Nginx::start(&sandbox, &http, &server);
-        let policy = "--limit 6/1m --burst 10 --algorithm token-bucket --max-duration 3s";
+        let policy =
+            "--limit 6/1m --burst 10 --algorithm token-bucket --max-duration 3s --allow-untested";
         let report = sandbox.verdict(&format!(
             "--url {} {policy} --client-header X-Key",
             nginx.url("/page")
@@ -279,7 +431,7 @@ fn a_fast_limit_on_nginx_raises_no_false_alarm() {
             &ZONE.replace("6r/m", "20r/s"),
             &LIMITED.replace("nodelay", manner),
         );
-        let policy = format!("--limit 20/1s --burst 10 --algorithm {algorithm}");
+        let policy = format!("--limit 20/1s --burst 10 --algorithm {algorithm} --allow-untested");
         let report = sandbox.verdict(&format!(
             "--url {} {policy} --client-header X-Key",
             nginx.url("/page")
@@ -333,7 +485,7 @@ fn a_replay_confirms_a_policy_of_rules_on_nginx() {
         let own = Sandbox::new();
         let nginx = Nginx::start(&own, http, server);
         sandbox.verdict(&format!(
-            "t.csv --url {} --policy {policy} --client-header X-Key",
+            "t.csv --url {} --policy {policy} --client-header X-Key --allow-untested",
             nginx.url("")
         ))
     };

@@ -6,11 +6,11 @@ use super::Verify;
 use crate::cli::console::Console;
 use crate::cli::input::load_wanting;
 use crate::cli::one_limiter::policy_from;
-use crate::model::text::{listed, plural};
+use crate::model::text::{count, listed, plural};
 use crate::model::time::{SECOND, approximate};
 use crate::model::{Micros, Result, Span, bad_input, failed};
 use crate::report::views;
-use crate::verify::server::{self, Plan, Replay, Settings, Target, header_name};
+use crate::verify::server::{self, Caps, Outcome, Plan, Replay, Settings, Target, header_name};
 
 const MOST_REQUESTS: u16 = 300;
 const MOST_TIME: Micros = SECOND.times(15);
@@ -39,7 +39,7 @@ pub struct ServerArgs {
     headers: Vec<String>,
     /// The most requests to send, up to 5,000 [default: 300]
     #[arg(long, value_name = "N")]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=5000))]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=Caps::HIGHEST.most_requests as i64))]
     max_requests: Option<u16>,
     /// The longest time to send for [default: 15s]
     #[arg(long, value_name = "SPAN")]
@@ -47,6 +47,9 @@ pub struct ServerArgs {
     /// Compare only the statuses, and not Retry-After or the RateLimit headers
     #[arg(long)]
     ignore_headers: bool,
+    /// Let the server match even if the test could not have caught an error of a fifth
+    #[arg(long)]
+    allow_untested: bool,
 }
 
 impl ServerArgs {
@@ -60,8 +63,12 @@ impl ServerArgs {
             client_header: self.client_header.as_deref().map(header_name).transpose()?,
             clients: self.clients.clone(),
             headers: headers.collect::<Result<_>>()?,
-            most_requests: self.max_requests.unwrap_or(MOST_REQUESTS).into(),
-            most_time: self.max_duration.map_or(MOST_TIME, |Span(most)| most),
+            caps: Caps {
+                most_requests: self.max_requests.unwrap_or(MOST_REQUESTS).into(),
+                most_time: self.max_duration.map_or(MOST_TIME, |Span(most)| most),
+            },
+            checks_headers: !self.ignore_headers,
+            allows_untested: self.allow_untested,
         })
     }
 }
@@ -97,23 +104,17 @@ impl Verify {
         let usual_timeout = TIME_TO_ANSWER + longest_queue.unwrap_or_default();
         let timeout = self.timeout.map_or(usual_timeout, |Span(timeout)| timeout);
         let replies = server::send(&plan, &settings.target, timeout, console)?;
-        let checks_headers = !self.server.ignore_headers;
-        let verdict = server::judge(
-            &variant,
-            &workload,
-            plan,
-            replies,
-            self.refusals(&variant),
-            checks_headers,
-        )?;
-        if scenario.is_none() && verdict.matches() && verdict.refused() == 0 {
+        let refusals = self.refusals(&variant);
+        let verdict = server::judge(&variant, &workload, plan, replies, refusals, &settings)?;
+        output.deliver(&views::verify_server(&verdict, &settings), console)?;
+        if verdict.outcome == Outcome::Untested {
             return Err(failed!(
-                "the server refused nothing, but the requests were answered too slowly to be sure \
-                 that they passed the limit. Test a lower limit, or from a nearer machine"
+                "{} could not be tested: an error of a fifth would not have shown. To accept what \
+                 was tested, give --allow-untested",
+                settings.target
             ));
         }
-        output.deliver(&views::verify_server(&verdict, &settings), console)?;
-        Ok(verdict.matches())
+        Ok(verdict.outcome == Outcome::Follows)
     }
 }
 
@@ -125,11 +126,21 @@ fn announcement(plan: &Plan, settings: &Settings) -> String {
         .collect();
     methods.sort_unstable();
     methods.dedup();
-    format!(
+    let usual = plan.usual_requests();
+    let duration = usual.last().map_or(Micros::ZERO, |last| last.at);
+    let mut text = format!(
         "sending {} ({}) to {} over {}",
-        plural(plan.requests.len() as u64, "request"),
+        plural(usual.len() as u64, "request"),
         listed(methods),
         settings.target,
-        approximate(plan.duration().max(Micros(1)))
-    )
+        approximate(duration.max(Micros(1)))
+    );
+    if plan.requests.len() > usual.len() {
+        text += &format!(
+            ", or {} over {} if it answers slowly",
+            count(plan.requests.len() as u64),
+            approximate(plan.duration())
+        );
+    }
+    text
 }

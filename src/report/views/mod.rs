@@ -26,6 +26,7 @@ mod tune_charts;
 mod upstream;
 mod verify_log;
 mod verify_program;
+mod verify_sensitivity;
 mod verify_server;
 
 pub use attack::attack;

@@ -3,16 +3,17 @@
 use serde::Serialize;
 use serde_json::json;
 
+use super::verify_sensitivity::about_sensitivity;
+use crate::model::Micros;
 use crate::model::text::{count, listed, plural, quoted};
-use crate::model::time::{MILLISECOND, SECOND, approximate};
-use crate::model::{Micros, Span};
+use crate::model::time::MILLISECOND;
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::plots::verify::server_chart;
 use crate::report::sheet::Sheet;
 use crate::rules::RuleId;
 use crate::verify::Contradiction;
-use crate::verify::server::{Comparison, Phase, Settings, Verdict};
+use crate::verify::server::{BlindSpot, Comparison, Outcome, Phase, Setting, Settings, Verdict};
 
 #[derive(Serialize)]
 struct PhaseResult {
@@ -27,15 +28,18 @@ pub fn verify_server<'a>(verdict: &'a Verdict, settings: &Settings) -> Report<'a
     let closest = verdict.closest();
     let policy = closest.set.book.label();
     let phases = phases(verdict);
+    let matches = verdict.outcome == Outcome::Follows;
+    let target = &settings.target;
     let mut report = Report {
-        title: match verdict.matches() {
-            true if longest_window(verdict) > verdict.plan.duration() => format!(
-                "✓ {} follows {policy}, as far as {} can show",
-                settings.target,
-                approximate(verdict.plan.duration().max(Micros(1)))
-            ),
-            true => format!("✓ {} follows {policy}", settings.target),
-            false => format!("✗ {} departs from {policy}", settings.target),
+        title: match verdict.outcome {
+            Outcome::Follows if verdict.sensitivity.is_enough() => {
+                format!("✓ {target} follows {policy}")
+            }
+            Outcome::Follows => {
+                format!("✓ {target} follows {policy}, as far as this test can show")
+            }
+            Outcome::Departs => format!("✗ {target} departs from {policy}"),
+            Outcome::Untested => format!("? {target} could not be tested against {policy}"),
         },
         warnings: verdict.plan.warnings.clone(),
         ..Report::default()
@@ -75,13 +79,13 @@ pub fn verify_server<'a>(verdict: &'a Verdict, settings: &Settings) -> Report<'a
         }
         report.tables.push(Block::Table(table));
     }
-    let findings = match verdict.matches() {
-        true => agreement(verdict),
-        false => differences(verdict, &phases, settings),
+    let findings = match verdict.outcome {
+        Outcome::Follows | Outcome::Untested => agreement(verdict, settings),
+        Outcome::Departs => differences(verdict, &phases, settings),
     };
     let untested = untested(verdict, settings);
     report.conclusion = vec![Block::Bullets(findings.clone())];
-    if verdict.matches() && !untested.is_empty() {
+    if verdict.outcome != Outcome::Departs && !untested.is_empty() {
         report
             .conclusion
             .push(Block::Note(format!("Not tested: {}.", untested.join("; "))));
@@ -98,11 +102,15 @@ pub fn verify_server<'a>(verdict: &'a Verdict, settings: &Settings) -> Report<'a
             "wrong_headers": comparison.wrong_headers(),
         })
     };
-    report.set("matches", verdict.matches());
-    report.set(
-        "algorithm",
-        verdict.matches().then_some(closest.set.contender),
-    );
+    let blind_spot = |spot: &BlindSpot| json!({"rule": closest.set.name_of(spot.rule), "setting": spot.setting, "value": spot.value});
+    let blind_spots: Vec<_> = verdict
+        .sensitivity
+        .blind_spots
+        .iter()
+        .map(blind_spot)
+        .collect();
+    report.set("matches", matches);
+    report.set("algorithm", matches.then_some(closest.set.contender));
     report.set("closest", closest.set.contender);
     report.set("requests", verdict.replies.len());
     report.set("refused", verdict.refused());
@@ -115,6 +123,7 @@ pub fn verify_server<'a>(verdict: &'a Verdict, settings: &Settings) -> Report<'a
     );
     report.set("findings", findings);
     report.set("untested", untested);
+    report.set("blind_spots", blind_spots);
     report
 }
 
@@ -149,30 +158,31 @@ fn phases(verdict: &Verdict) -> Vec<PhaseResult> {
     results
 }
 
-fn agreement(verdict: &Verdict) -> Vec<String> {
-    let fitting = verdict
+/// Names the algorithms that are as close as the closest, as in " under gcra".
+fn under_the_closest(verdict: &Verdict) -> String {
+    let distance = verdict.closest().distance();
+    let closest = verdict
         .comparisons
         .iter()
-        .filter(|comparison| comparison.matches());
-    let names: Vec<String> = fitting
+        .filter(|comparison| comparison.distance() == distance);
+    let names: Vec<String> = closest
         .filter_map(|comparison| Some(comparison.set.contender.algorithm()?.to_string()))
         .collect();
-    let under = match names.len() {
+    match names.len() {
         0 => String::new(),
         1 => format!(" under {}", names[0]),
         _ => format!(" under any of {}", listed(names)),
-    };
-    let slowest = verdict
-        .replies
-        .iter()
-        .map(|reply| reply.answered - reply.sent)
-        .max();
+    }
+}
+
+fn agreement(verdict: &Verdict, settings: &Settings) -> Vec<String> {
     let mut lines = vec![format!(
-        "Every reply is one that the policy could give{under}. The slowest took {}, and the \
-         server's clock may differ from ours, so a small error in timing would not show.",
-        approximate(slowest.unwrap_or_default())
+        "Every reply is one that the policy could give{}.",
+        under_the_closest(verdict)
     )];
-    if slowest > Some(250 * MILLISECOND) && verdict.closest().set.longest_queue() == Micros::ZERO {
+    lines.extend(about_sensitivity(verdict, settings));
+    let slowest = verdict.slowest_answer();
+    if slowest > 250 * MILLISECOND && verdict.closest().set.longest_queue() == Micros::ZERO {
         lines.push(
             "Nothing waits under this policy. If the slow replies were queued, the server is a \
              leaky-bucket."
@@ -202,7 +212,12 @@ fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) -
         .map(|algorithm| format!(" under {algorithm}"))
         .unwrap_or_default();
     let mut lines = Vec::from_iter(at_the_start(verdict, phases));
-    if verdict.comparisons.len() > 1 {
+    if closest.judgement.count() == 0 {
+        lines.push(format!(
+            "The statuses are ones that the policy could give{}.",
+            under_the_closest(verdict)
+        ));
+    } else if verdict.comparisons.len() > 1 {
         lines.push(
             "No algorithm fits. The figures are those of the closest; --algorithm names the one \
              that is meant."
@@ -243,17 +258,19 @@ fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) -
             plural(refused, "request")
         ));
     }
-    lines.extend(likely_cause(verdict, phases, settings));
+    if closest.judgement.count() > 0 {
+        lines.extend(likely_cause(verdict, phases, settings));
+    }
     let wrong_headers = closest.headers.iter();
     lines.extend(wrong_headers.filter_map(|result| {
         Some(format!(
-            "{} is wrong{under}: {}.",
+            "{} is wrong: {}.",
             result.header,
             result.example.as_ref()?
         ))
     }));
     if closest.wrong_headers() > 0 {
-        lines.push("The statuses are right. To check only those, give --ignore-headers.".into());
+        lines.push("To check only the statuses, give --ignore-headers.".into());
     }
     lines.extend(about_statuses(verdict));
     lines
@@ -354,20 +371,6 @@ fn about_statuses(verdict: &Verdict) -> Vec<String> {
         .collect()
 }
 
-/// The longest window among the rules that may have refused a request.
-fn longest_window(verdict: &Verdict) -> Micros {
-    let Comparison { set, judgement, .. } = verdict.closest();
-    let reached = set
-        .terms
-        .iter()
-        .zip(&judgement.may_have_refused)
-        .filter(|(_, is_reached)| **is_reached);
-    reached
-        .map(|(terms, _)| terms.policy.window)
-        .max()
-        .unwrap_or_default()
-}
-
 /// What a match does not show.
 fn untested(verdict: &Verdict, settings: &Settings) -> Vec<String> {
     let Comparison {
@@ -387,11 +390,13 @@ fn untested(verdict: &Verdict, settings: &Settings) -> Vec<String> {
             listed(idle.iter().map(|(rule, _)| quoted(&rule.name)))
         ));
     }
-    if longest_window(verdict) > verdict.plan.duration() {
-        let needed = Span((longest_window(verdict) * 5 / 2).next_multiple_of(SECOND));
-        untested.push(format!(
-            "the length of the window, which needs --max-duration {needed}"
-        ));
+    if verdict
+        .sensitivity
+        .blind_spots
+        .iter()
+        .any(|spot| spot.setting == Setting::Window)
+    {
+        untested.push("the length of the window".into());
     }
     if settings.client_header.is_none() {
         untested.push("that clients are counted apart, for want of --client-header".into());

@@ -2,9 +2,12 @@
 //!
 //! A request reached the limiter between its sending and its answer. A difference is reported only
 //! if no such timing explains it, so a busy machine weakens the test but raises no false alarm.
+//! A test that is too weak to have caught an error of a fifth passes nothing.
 
+mod blind_spots;
 mod check_headers;
 mod clock;
+mod evidence;
 mod headers;
 mod plan;
 mod probe;
@@ -13,16 +16,19 @@ mod schedule;
 mod send;
 mod target;
 
+pub use self::blind_spots::{BlindSpot, Sensitivity, Setting};
 pub use self::check_headers::HeaderResult;
-pub use self::plan::{Phase, Plan, Settings};
+pub use self::plan::{Caps, Phase, Plan, Settings};
 pub use self::probe::probe;
 pub use self::replay::Replay;
 pub use self::send::{Reply, send};
 pub use self::target::{Target, header_name};
 
-use self::clock::{SLACK, ServerClock};
+use self::check_headers::check_headers;
+use self::clock::ServerClock;
+use self::evidence::Evidence;
 use super::RefusalStatuses;
-use super::timing::{Accounts, Judgement, Sighting};
+use super::timing::{Accounts, Judgement};
 use crate::model::{Micros, Result};
 use crate::rules::RuleSet;
 use crate::scenario::Variant;
@@ -41,9 +47,11 @@ impl Comparison {
         self.headers.iter().map(|header| header.wrong).sum()
     }
 
-    /// The fewer, the closer. Wrong statuses count before wrong headers.
-    fn distance(&self) -> (u64, u64) {
-        (self.judgement.count(), self.wrong_headers())
+    /// The fewer, the closer. Wrong statuses count before wrong headers. A header counts once,
+    /// since an algorithm with wide ranges lets more of a wrong header's values through.
+    pub fn distance(&self) -> (u64, usize) {
+        let wrong = self.headers.iter().filter(|header| header.wrong > 0);
+        (self.judgement.count(), wrong.count())
     }
 
     pub fn matches(&self) -> bool {
@@ -51,12 +59,23 @@ impl Comparison {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Follows,
+    Departs,
+    /// The replies fit the policy, but they would fit a wrong one too.
+    Untested,
+}
+
 pub struct Verdict {
+    pub outcome: Outcome,
     pub plan: Plan,
     pub replies: Vec<Reply>,
     pub refusals: RefusalStatuses,
     /// The closest comes first.
     pub comparisons: Vec<Comparison>,
+    /// It is worked out only if the replies fit the policy.
+    pub sensitivity: Sensitivity,
 }
 
 impl Verdict {
@@ -64,8 +83,12 @@ impl Verdict {
         &self.comparisons[0]
     }
 
-    pub fn matches(&self) -> bool {
-        self.closest().matches()
+    pub fn slowest_answer(&self) -> Micros {
+        self.replies
+            .iter()
+            .map(Reply::took)
+            .max()
+            .unwrap_or_default()
     }
 
     pub fn is_refused(&self, row: usize) -> bool {
@@ -79,71 +102,82 @@ impl Verdict {
     }
 }
 
-/// The trace, the plan and the replies each have an item for every request, in the same order.
+/// The trace and the plan each have an item for every request, in the same order. The replies are
+/// to the first of those.
 pub fn judge(
     variant: &Variant,
     workload: &Workload,
-    plan: Plan,
+    mut plan: Plan,
     replies: Vec<Reply>,
     refusals: RefusalStatuses,
-    checks_headers: bool,
+    settings: &Settings,
 ) -> Result<Verdict> {
     let sets: Vec<RuleSet> = variant.sets().collect();
-    let accounts = Accounts::of(&sets[0], workload)?;
-    let clock = ServerClock::from_replies(&replies);
-    // The first request was sent at `start` on the server's clock.
-    let sightings = |start: Micros| -> Vec<Sighting> {
-        let first_sent = replies[0].sent;
-        let sighting = |reply: &Reply| Sighting {
-            earliest: (start + reply.sent).saturating_sub(first_sent + SLACK),
-            latest: (start + reply.answered + SLACK).saturating_sub(first_sent),
-            is_refused: refusals.contains(reply.status),
-        };
-        replies.iter().map(sighting).collect()
+    let mut accounts = Accounts::of(&sets[0], workload)?;
+    accounts.truncate(replies.len());
+    plan.requests.truncate(replies.len());
+    let evidence = Evidence {
+        replies: &replies,
+        refusals: &refusals,
+        accounts: &accounts,
+        clock: &ServerClock::from_replies(&replies),
+        arrives_within: None,
     };
-    let compare = |set: &RuleSet, start: Micros| {
-        let sightings = sightings(start);
-        let mut judgement = accounts.judge(set, &sightings);
-        accounts.check_queues(set, &sightings, &mut judgement);
-        let has_figures = replies
-            .iter()
-            .any(|reply| !headers::statements(&reply.headers).is_empty());
-        let headers = match checks_headers && has_figures && judgement.count() == 0 {
-            true => check_headers::check_headers(
-                &replies,
-                &sightings,
-                &accounts.plausible(set, &sightings),
-                clock.doubt(set),
-            ),
-            false => Vec::new(),
-        };
+    let has_figures = |reply: &Reply| !headers::statements(&reply.headers).is_empty();
+    let checks_headers = settings.checks_headers && replies.iter().any(has_figures);
+    let compare = |set| compare(evidence, set, checks_headers);
+    let mut comparisons: Vec<Comparison> = sets.iter().map(compare).collect();
+    comparisons.sort_by_key(Comparison::distance);
+
+    let (outcome, sensitivity) = if comparisons[0].matches() {
+        let sensitivity = Sensitivity::of(evidence, &sets);
+        // Slow answers let nearly any algorithm fit, so one that fits prompt arrivals is named.
+        let prompt = evidence.as_prompt_as_refusals();
+        comparisons.sort_by_cached_key(|found| (found.distance(), !prompt.fits(&found.set)));
+        if sensitivity.is_enough() || settings.allows_untested {
+            (Outcome::Follows, sensitivity)
+        } else {
+            (Outcome::Untested, sensitivity)
+        }
+    } else {
+        (Outcome::Departs, Sensitivity::default())
+    };
+    Ok(Verdict {
+        outcome,
+        plan,
+        replies,
+        refusals,
+        comparisons,
+        sensitivity,
+    })
+}
+
+/// Compares on whichever of the server's possible clocks suits these rules best.
+fn compare(evidence: Evidence, set: &RuleSet, checks_headers: bool) -> Comparison {
+    let starting_at = |start: Micros| {
+        let judgement = evidence.judge(set, start);
+        let mut headers = Vec::new();
+        if checks_headers && judgement.count() == 0 {
+            let sightings = evidence.sightings(start);
+            let plausible = evidence.accounts.plausible(set, &sightings);
+            let doubt = evidence.clock.doubt(set);
+            headers = check_headers(evidence.replies, &sightings, &plausible, doubt);
+        }
         Comparison {
             set: set.clone(),
             judgement,
             headers,
         }
     };
-
-    let mut comparisons = Vec::new();
-    for set in &sets {
-        let mut starts = clock.possible_starts(set).into_iter();
-        let mut best = compare(set, starts.next().expect("there is a likeliest"));
-        while !best.matches()
-            && let Some(start) = starts.next()
-        {
-            // A less likely clock that only moves the blame to another header is no better.
-            let other = compare(set, start);
-            if other.matches() || other.judgement.count() < best.judgement.count() {
-                best = other;
-            }
+    let mut starts = evidence.clock.possible_starts(set).into_iter();
+    let mut best = starting_at(starts.next().expect("there is a likeliest"));
+    while !best.matches()
+        && let Some(start) = starts.next()
+    {
+        let other = starting_at(start);
+        if other.distance() < best.distance() {
+            best = other;
         }
-        comparisons.push(best);
     }
-    comparisons.sort_by_key(Comparison::distance);
-    Ok(Verdict {
-        plan,
-        replies,
-        refusals,
-        comparisons,
-    })
+    best
 }

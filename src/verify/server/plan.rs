@@ -5,6 +5,7 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 use super::target::{Header, Target};
 use crate::model::parse::word_enum;
 use crate::model::text::quoted;
+use crate::model::time::MAX_TIME;
 use crate::model::{Message, Micros, Result, bad_input};
 
 /// What the user has said about the test.
@@ -14,8 +15,24 @@ pub struct Settings {
     /// Values for the client header. With none, fresh ones are made up.
     pub clients: Vec<String>,
     pub headers: Vec<Header>,
+    pub caps: Caps,
+    pub checks_headers: bool,
+    /// Whether replies that fit the policy pass, even if they would fit a wrong one too.
+    pub allows_untested: bool,
+}
+
+/// The most that a test may send.
+#[derive(Clone, Copy)]
+pub struct Caps {
     pub most_requests: usize,
     pub most_time: Micros,
+}
+
+impl Caps {
+    pub const HIGHEST: Self = Self {
+        most_requests: 5000,
+        most_time: MAX_TIME,
+    };
 }
 
 word_enum! {
@@ -25,6 +42,7 @@ word_enum! {
         OneByOne = "a second client, one by one",
         Steady = "a steady overload",
         Rested = "a burst after a rest",
+        Prolonged = "more overload, as answers are slow",
         Replay = "the trace",
     }
 }
@@ -42,9 +60,22 @@ pub struct Planned {
 pub struct Plan {
     pub requests: Vec<Planned>,
     pub warnings: Vec<Message>,
+    /// The requests of [`Phase::Prolonged`] come last, and are sent only if the first answer takes
+    /// longer than this.
+    pub slow_answer: Micros,
+    /// The caps that would cut no phase short. A replay has none.
+    pub wanted_caps: Option<Caps>,
 }
 
 impl Plan {
+    /// The requests that are sent however fast the server answers.
+    pub fn usual_requests(&self) -> &[Planned] {
+        let usual = self
+            .requests
+            .partition_point(|request| request.phase != Phase::Prolonged);
+        &self.requests[..usual]
+    }
+
     pub fn duration(&self) -> Micros {
         self.requests.last().map_or(Micros::ZERO, |last| last.at)
     }

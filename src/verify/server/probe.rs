@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ureq::http::{HeaderName, Method};
 
 use super::plan::{Plan, Planned, Settings};
-use super::schedule::{Aim, schedule};
+use super::schedule::{Aim, schedule, wanted_caps};
 use crate::model::text::{listed, quoted};
 use crate::model::time::{MICROSECOND, approximate};
 use crate::model::{Micros, OptionName, Result, bad_input, failed, message};
@@ -58,7 +58,8 @@ pub fn probe(variant: &Variant, settings: &Settings) -> Result<(Plan, Workload)>
         &made_up.trace([(Micros::ZERO, clients[0].as_str())])?,
         settings,
     )?;
-    let slots = schedule(aim, clients.len() > 1, settings)?;
+    let has_two_clients = clients.len() > 1;
+    let slots = schedule(aim, has_two_clients, settings.caps)?;
 
     let uri = settings
         .target
@@ -77,8 +78,10 @@ pub fn probe(variant: &Variant, settings: &Settings) -> Result<(Plan, Workload)>
     let mut plan = Plan {
         requests,
         warnings: Vec::new(),
+        slow_answer: aim.slow_answer(),
+        wanted_caps: Some(wanted_caps(aim, has_two_clients)?),
     };
-    if plan.duration() > settings.most_time {
+    if plan.duration() > settings.caps.most_time {
         return Err(bad_input!([
             format!(
                 "it takes {} to reach this limit: raise ",
@@ -136,12 +139,15 @@ fn aim(variant: &Variant, sample: &Workload, settings: &Settings) -> Result<Aim>
                 capacity: claim.terms.capacity() / claim.cost,
                 interval: policy.rate().time_of(claim.cost).max(MICROSECOND),
                 window: policy.window,
+                is_bucket: claim.terms.algorithm.has_burst(),
             }
         });
         aims.extend(each.min_by_key(|aim| aim.capacity));
     }
+    let is_bucket = aims.iter().all(|aim| aim.is_bucket);
     aims.into_iter()
         .max_by_key(|aim| aim.capacity)
+        .map(|aim| Aim { is_bucket, ..aim })
         .ok_or_else(|| {
             bad_input!(
                 "no rule of {} limits a GET of {}: give a URL that one does, or a short trace to \

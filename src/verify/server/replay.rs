@@ -2,11 +2,11 @@
 
 use ureq::http::Method;
 
-use super::plan::{Phase, Plan, Planned, Settings};
+use super::plan::{Caps, Phase, Plan, Planned, Settings};
 use super::target::{Header, header_name};
 use crate::model::text::{count, listed, quoted};
 use crate::model::time::approximate;
-use crate::model::{OptionName, Place, Result, bad_input, message};
+use crate::model::{Micros, OptionName, Place, Result, bad_input, message};
 use crate::trace::Workload;
 use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::read::{may_hold_an_address, same_name};
@@ -103,16 +103,17 @@ impl<'a> Replay<'a> {
         Ok(Plan {
             requests: rows.map(plan_row).collect::<Result<_>>()?,
             warnings: unsent.into_iter().collect(),
+            slow_answer: Micros::MAX,
+            wanted_caps: None,
         })
     }
 
     fn check_size(&self, workload: &Workload) -> Result<()> {
         let facts = &workload.facts;
-        let Settings {
+        let Caps {
             most_requests,
             most_time,
-            ..
-        } = *self.settings;
+        } = self.settings.caps;
         let (problem, cap) = if facts.requests > most_requests as u64 {
             let problem = format!(
                 "has {} requests, and the cap is {}",

@@ -25,6 +25,12 @@ pub struct Reply {
     pub headers: HeaderMap,
 }
 
+impl Reply {
+    pub fn took(&self) -> Micros {
+        self.answered - self.sent
+    }
+}
+
 fn agent(timeout: Micros) -> Agent {
     let authorities = tls::authorities();
     let authorities = authorities
@@ -49,16 +55,18 @@ fn agent(timeout: Micros) -> Agent {
         .into()
 }
 
-/// Returns a reply for each request. After a failure, no more are sent.
+/// Returns a reply for each request that was sent. After a failure, no more are sent.
 pub fn send(
     plan: &Plan,
     target: &Target,
     timeout: Micros,
     progress: &dyn Progress,
 ) -> Result<Vec<Reply>> {
-    progress.stage("sending", plan.requests.len() as u64);
+    let usual = plan.usual_requests().len();
+    progress.stage("sending", usual as u64);
     let agent = agent(timeout);
     let failure = OnceLock::<Error>::new();
+    let first_took = OnceLock::<Micros>::new();
     let start = Instant::now() + HEAD_START;
     let since_epoch = (SystemTime::now() + HEAD_START).duration_since(SystemTime::UNIX_EPOCH);
     let epoch_at_start = Micros::from(since_epoch.unwrap_or_default());
@@ -72,18 +80,32 @@ pub fn send(
         let outcome = ask(&agent, planned)
             .map_err(|cause| failure.set(unanswered(cause, index, target, timeout)));
         let (status, headers) = outcome.ok()?;
-        Some(Reply {
+        let reply = Reply {
             sent,
             answered: now(),
             status,
             headers,
-        })
+        };
+        if index == 0 {
+            first_took.get_or_init(|| reply.took());
+        }
+        Some(reply)
     };
     let replies = thread::scope(|scope| {
         let mut threads = Vec::new();
         for (index, planned) in plan.requests.iter().enumerate() {
             if failure.get().is_some() {
                 break;
+            }
+            if index == usual {
+                // The first request goes alone, so no queue has held it.
+                if first_took
+                    .get()
+                    .is_some_and(|&took| took <= plan.slow_answer)
+                {
+                    break;
+                }
+                progress.stage("sending more", (plan.requests.len() - usual) as u64);
             }
             sleep_until(start + Duration::from(planned.at) - HEAD_START);
             match thread::Builder::new().spawn_scoped(scope, move || exchange(index, planned)) {

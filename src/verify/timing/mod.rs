@@ -100,6 +100,7 @@ struct Entry {
 }
 
 /// The requests that each rule sees of each key. They do not depend on the algorithm.
+#[derive(Clone)]
 pub struct Accounts {
     /// They are sorted, so that each account's are together.
     entries: Vec<Entry>,
@@ -141,6 +142,39 @@ impl Accounts {
         }
         entries.par_sort_unstable();
         Ok(Self { entries })
+    }
+
+    /// Leaves out the rows from `rows` on.
+    pub fn truncate(&mut self, rows: usize) {
+        self.entries.retain(|entry| (entry.row as usize) < rows);
+    }
+
+    /// The requests that this rule could refuse.
+    fn enforced(&self, rule: RuleId) -> impl Iterator<Item = &Entry> {
+        let is_enforced = move |entry: &&Entry| {
+            entry.account.0 == rule && entry.cost > 0 && !entry.route.is_dry_run
+        };
+        self.entries.iter().filter(is_enforced)
+    }
+
+    pub fn is_enforced(&self, rule: RuleId) -> bool {
+        self.enforced(rule).next().is_some()
+    }
+
+    /// It is `None` if the policy has no routes.
+    pub fn largest_route_burst(&self, rule: RuleId) -> Option<u64> {
+        let bursts = self
+            .enforced(rule)
+            .map(|entry| u64::from(entry.route.burst));
+        bursts.max().filter(|&burst| burst > 0)
+    }
+
+    pub fn change_route_bursts(&mut self, rule: RuleId, change: fn(u64) -> u64) {
+        for Entry { account, route, .. } in &mut self.entries {
+            if account.0 == rule && route.burst > 0 {
+                route.burst = change(route.burst.into()).try_into().unwrap_or(u32::MAX);
+            }
+        }
     }
 
     /// Yields each account's rule, and its events in the order of their earliest times.
