@@ -69,7 +69,7 @@ use crate::model::{Clock, Micros, Policy};
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Gcra {
     /// When the next request is due, for a client that keeps to the schedule.
-    theoretical_arrival_time: Ticks,
+    pub theoretical_arrival_time: Ticks,
 }
 
 impl KeyState for Gcra {

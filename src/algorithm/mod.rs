@@ -32,13 +32,13 @@
 //! 3. [`token_bucket`] sets the burst apart from the rate. [`leaky_bucket`] makes the burst wait in a queue,
 //!    and [`gcra`] gives the token bucket's decisions from one stored time.
 //! 4. [`naive_token_bucket`] is wrong on purpose, to show a common bug. It is not in the list.
-//! 5. [`native`] has the ways in which nginx, HAProxy and Traefik really count.
+//! 5. [`native`] lets a gateway bring its own way of counting, as nginx, HAProxy and Traefik do.
 //! 6. [`in_flight`] limits no rate, but the requests that are being worked on at once.
 
 mod any_state;
 mod limiter;
 mod rate_limiter;
-mod reasoning;
+pub mod reasoning;
 mod script;
 #[cfg(test)]
 mod tests;
@@ -48,7 +48,6 @@ use std::fmt;
 use std::str::FromStr;
 
 pub use limiter::{Entry, HasInfo, Info, KeyState, Kind, Limiter};
-pub use native::Native;
 pub use rate_limiter::RateLimiter;
 pub use reasoning::Reasoning;
 pub use script::SCRIPT_TOOLS;
@@ -91,9 +90,7 @@ macro_rules! register {
         #[derive(Clone, serde::Serialize, serde::Deserialize)]
         pub enum AnyState {
             $($name($module::$name),)+
-            Nginx(native::nginx::Nginx),
-            Haproxy(native::haproxy::Haproxy),
-            Traefik(native::traefik::Traefik),
+            Native(native::NativeKey),
             InFlight(in_flight::InFlight),
         }
 
@@ -111,9 +108,7 @@ macro_rules! register {
             ($dollar any:expr, $dollar state:ident => $dollar body:expr) => {
                 match $dollar any {
                     $(AnyState::$name($dollar state) => $dollar body,)+
-                    AnyState::Nginx($dollar state) => $dollar body,
-                    AnyState::Haproxy($dollar state) => $dollar body,
-                    AnyState::Traefik($dollar state) => $dollar body,
+                    AnyState::Native($dollar state) => $dollar body,
                     AnyState::InFlight($dollar state) => $dollar body,
                 }
             };

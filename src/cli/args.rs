@@ -8,9 +8,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
+use crate::gateway::Assumption;
 use crate::model::parse::{self, Words};
 use crate::model::{Error, Result, Span, bad_input};
-use crate::nginx::Assumption;
 use crate::rules::{Scope, Stack};
 use crate::scenario::Overrides;
 

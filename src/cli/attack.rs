@@ -64,7 +64,7 @@ impl Attack {
             .as_ref()
             .map(|path| output.named_file(path))
             .transpose()?;
-        let mut report = if variant.book.is_bare() {
+        let mut report = if variant.book.is_plain() {
             let attacks = attack::attack(variant.sets().map(|set| set.lead()))?;
             file.map(|file| file.keep_trace(&attacks.trace()?, &[]))
                 .transpose()?;

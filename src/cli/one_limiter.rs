@@ -55,7 +55,7 @@ pub fn policy_from(
 
 /// Refuses a policy of rules, for a command that takes only a bare limit.
 pub fn require_bare_limit(variant: &Variant, command: &str, instead: &str) -> Result<()> {
-    match variant.book.is_bare() {
+    match variant.book.is_unnamed() {
         true => Ok(()),
         false => Err(bad_input!(
             "{command} takes one plain --limit, and cannot take {}: {instead}",

@@ -56,7 +56,7 @@ impl Script {
             ..Overrides::default()
         };
         let book = overrides.variant_of(Policy::stand_in(None)?)?.book;
-        if book.is_bare() {
+        if book.is_unnamed() {
             return Err(bad_input!(
                 "the script for one limit takes that limit as its arguments: drop --limit, or let \
                  `ratesim export --for redis` write them out"

@@ -8,11 +8,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::args::{AlgorithmArgs, FleetArgs, PolicyFileArgs, UpstreamArgs, amount, word};
 use super::console::Console;
-use super::export;
 use super::input::{InputArgs, load};
 use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, template};
 use super::output::OutputArgs;
 use crate::algorithm::Algorithm;
+use crate::export;
+use crate::gateway::{Feature, Platform};
 use crate::model::parse::Share;
 use crate::model::text::quoted;
 use crate::model::time::SECOND;
@@ -21,7 +22,6 @@ use crate::report::views;
 use crate::run::{after_run, budget_for};
 use crate::scenario::{Overrides, Variant};
 use crate::study::clients::Clients;
-use crate::study::export::Platform;
 use crate::study::tune::Need;
 use crate::study::{Given, Setup, Target, capacity, tune};
 
@@ -70,7 +70,7 @@ pub struct Tune {
     #[arg(long, value_name = "SHARE", default_value = "20%")]
     headroom: Share,
     /// Keep to what this platform can express
-    #[arg(long = "for", value_name = "PLATFORM", value_parser = PossibleValuesParser::new(["nginx", "redis"]).try_map(|name| name.parse::<Platform>()))]
+    #[arg(long = "for", value_name = "PLATFORM", value_parser = PossibleValuesParser::new(tunable()).try_map(|name| name.parse::<Platform>()))]
     platform: Option<Platform>,
     /// The rule of the policy whose limit is to be found. The others stay as they are
     #[arg(long, value_name = "NAME", help_heading = "Policy")]
@@ -99,8 +99,8 @@ impl Tune {
                 "an upstream bears only on --max-p99: give that, or drop the upstream"
             ));
         }
-        let for_nginx = self.platform == Some(Platform::Nginx);
-        let fleet = if for_nginx {
+        let platform = self.platform.unwrap_or(Platform::MOST_ABLE);
+        let fleet = if !platform.has(Feature::SharedCounts) {
             self.fleet.counting_alone()
         } else {
             self.fleet
@@ -111,7 +111,8 @@ impl Tune {
             assumed: self.files.assumed,
             ..self.algorithms.overrides()
         });
-        if (for_nginx || self.limit.is_some()) && overrides.algorithms.is_empty() {
+        let has_only_buckets = !tune::can_express(platform, Algorithm::FixedWindow, false);
+        if (has_only_buckets || self.limit.is_some()) && overrides.algorithms.is_empty() {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
         }
         let window = self.window.or(self.limit.map(|rate| Span(rate.per)));
@@ -161,7 +162,7 @@ impl Tune {
                 delay: self.max_delay,
             },
             excluded: self.exclude.into_iter().map(OsString::into_vec).collect(),
-            for_nginx,
+            platform,
             headroom: self.headroom,
             need: self.need,
             wants_frontier: self.frontier,
@@ -174,16 +175,19 @@ impl Tune {
             *key = loaded.workload.key_meant_by(key)?;
         }
         let tuning = tune::tune(&loaded.workload, &question, console)?;
-        let export = tuning.recommendation.rule.map_or(Ok(()), |rule| {
-            let platform = self.platform.unwrap_or(Platform::Redis);
-            export::check(platform, rule, &scenario, &loaded)
+        let exportable = tuning.recommendation.rule.map_or(Ok(()), |rule| {
+            let variant = question.setup.variants(&[rule]).remove(0);
+            let fields = export::fields_of(Some((&scenario, &loaded)), &self.input.reading())?;
+            export::Question::plain(platform, variant, Some(rule.algorithm))
+                .export(&fields, None)
+                .map(drop)
         });
         let mut report = views::tune(
             &scenario,
             &loaded,
             &question,
             &tuning,
-            export.map(|()| self.input.as_typed()),
+            exportable.map(|()| self.input.as_typed()),
         );
         report
             .warnings
@@ -261,6 +265,11 @@ impl Tune {
             .extend(after_run(&scenario, &loaded.workload.facts, unlimited));
         output.deliver(&report, console)
     }
+}
+
+fn tunable() -> impl Iterator<Item = &'static str> {
+    let platforms = Platform::all().filter(|platform| platform.limit_step(SECOND).is_some());
+    platforms.map(|platform| platform.name)
 }
 
 /// Makes the named rule the one that moves. If it is pinned, only its own algorithm is tried.

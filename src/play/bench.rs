@@ -50,7 +50,7 @@ impl Bench {
         if facts.keys > 1
             || facts.weighted
             || facts.requests > MOST_REQUESTS as u64
-            || !variant.book.is_bare()
+            || !variant.book.is_plain()
         {
             return None;
         }

@@ -65,7 +65,7 @@ impl Recorded {
         let book = &self.variant().book;
         let rule = |rule: &WrittenRule| {
             json!({
-                "name": if book.is_bare() { "the limit" } else { &rule.name },
+                "name": if book.is_unnamed() { "the limit" } else { &rule.name },
                 "about": rule.describe(),
                 "limit": rule.policy.limit,
                 "unit": if rule.is_concurrent() { "in flight".into() } else { format!("per {}", Span(rule.policy.window)) },

@@ -1,10 +1,11 @@
 //! A report's content, independent of how it is rendered. Its text is unescaped, so each renderer
 //! must escape it.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::chart::Chart;
-use super::sheet::Sheet;
+use super::sheet::{Sheet, fields_of};
 use crate::model::Message;
 use crate::model::text::printable;
 
@@ -44,6 +45,11 @@ pub struct Answer {
 impl Report<'_> {
     pub(super) fn set(&mut self, field: &str, value: impl serde::Serialize) {
         self.fields.insert(field.into(), json!(value));
+    }
+
+    /// Adds the fields of a command's result to the JSON.
+    pub(super) fn set_result(&mut self, result: &impl Serialize) {
+        self.fields.extend(fields_of(result));
     }
 
     pub fn warning_texts(&self) -> Vec<String> {

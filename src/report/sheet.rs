@@ -3,9 +3,17 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 type Fill<'a> = Box<dyn Fn(&mut Rows<&mut dyn Write>) -> io::Result<()> + Sync + 'a>;
+
+pub(super) fn fields_of(result: &impl Serialize) -> Map<String, Value> {
+    match serde_json::to_value(result) {
+        Ok(Value::Object(fields)) => fields,
+        _ => unreachable!("a result is a struct of plain values"),
+    }
+}
 
 /// A CSV file whose rows are worked out only if it is written.
 pub struct Sheet<'a> {
@@ -24,9 +32,13 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// Makes a sheet with a row for each JSON object, and a column for each field that is not a
+    /// Makes a sheet with a row for each result, and a column for each of its fields that is not a
     /// list or an object.
-    pub fn of_objects(name: &'static str, objects: Vec<Map<String, Value>>) -> Self {
+    pub fn of_objects(name: &'static str, results: impl IntoIterator<Item: Serialize>) -> Self {
+        let objects: Vec<_> = results
+            .into_iter()
+            .map(|result| fields_of(&result))
+            .collect();
         Self::new(name, move |rows| {
             let mut columns: Vec<&str> = Vec::new();
             for (field, value) in objects.iter().flatten() {

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{RuleId, Terms};
-use crate::algorithm::{AnyState, Limiter, Native};
+use crate::algorithm::{AnyState, Limiter};
 use crate::model::{Decision, Micros};
 use crate::trace::KeyId;
 
@@ -128,7 +128,7 @@ pub fn enforce(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> V
         });
         if !is_banned && claim.terms.ban.is_some() {
             accounts.change(claim, Change::Ban, now);
-        } else if claim.terms.native == Some(Native::Traefik) {
+        } else if claim.terms.notes_refusals() {
             accounts.change(claim, Change::Touch, now);
         }
     }

@@ -9,6 +9,7 @@
 //! or conditions. [`admit`] decides them against [`Accounts`], wherever those are kept.
 
 mod contender;
+mod counting;
 mod coverage;
 mod decide;
 mod matcher;
@@ -25,6 +26,7 @@ mod tables;
 mod written;
 
 pub use contender::Contender;
+pub use counting::Counting;
 pub use coverage::{Coverage, Unmatched};
 pub use decide::{
     Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, enforce, is_charged, report,

@@ -4,9 +4,10 @@ use crate::algorithm::Algorithm;
 use crate::model::{Decision, HttpReply, Micros, Policy};
 
 /// An algorithm under a policy.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub struct Rule {
     pub algorithm: Algorithm,
+    #[serde(flatten)]
     pub policy: Policy,
 }
 

@@ -1,4 +1,4 @@
-//! A policy as it was written: one bare limit, or named rules and exemptions.
+//! A policy as it was written: its rules and its exemptions.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::trace::extras::Wants;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rulebook {
-    /// What reports call the policy. A bare limit has no title, and its reports speak of no rule.
+    /// What reports call the policy. A limit that was written alone has no title.
     title: Option<String>,
     rules: Arc<Vec<WrittenRule>>,
     /// No rule applies to a request for which any of these holds.
@@ -62,7 +62,7 @@ impl Rulebook {
         self.routing.as_ref()
     }
 
-    pub fn bare(policy: Policy, scope: Scope) -> Self {
+    pub fn of_limit(policy: Policy, scope: Scope) -> Self {
         let rule = WrittenRule {
             key: scope.into(),
             ..WrittenRule::new(policy.rate().to_string(), policy)
@@ -73,7 +73,7 @@ impl Rulebook {
         }
     }
 
-    /// Makes a rule of each limit in the stack. A single one is a bare limit.
+    /// Makes a rule of each limit in the stack.
     pub fn stacked(Stack(limits): &Stack) -> Result<Self> {
         let rule = |(name, rate): &(String, Rate)| {
             Ok(WrittenRule::new(
@@ -89,8 +89,18 @@ impl Rulebook {
         })
     }
 
-    pub fn is_bare(&self) -> bool {
+    /// Whether it was written as a limit alone, such as `100/60s`. This bears only on names, and on
+    /// how flags are laid over it.
+    pub fn is_unnamed(&self) -> bool {
         self.title.is_none()
+    }
+
+    /// Whether it is one limit on a rate, for every request of each client or of all together. Such
+    /// a policy has a plain table and a short export, however it was written.
+    pub fn is_plain(&self) -> bool {
+        matches!(&self.rules[..], [only] if only.is_plain())
+            && self.exempt.is_empty()
+            && self.routing.is_none()
     }
 
     /// The policy's title, or else its one limit.
@@ -167,7 +177,7 @@ impl Rulebook {
 
     /// Changes the lead rule's limit, and leaves the others as they are.
     pub fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
-        let is_named_for_its_rate = self.is_bare() && self.lead().policy.rate() != rate;
+        let is_named_for_its_rate = self.is_unnamed() && self.lead().policy.rate() != rate;
         let lead = self.lead;
         let rule = &mut self.rules_mut()[lead];
         if is_named_for_its_rate {
@@ -186,7 +196,7 @@ impl Rulebook {
     }
 
     pub fn set_burst(&mut self, burst: u64) -> Result<()> {
-        if !self.is_bare() {
+        if !self.is_unnamed() {
             return Err(bad_input!(
                 "a burst belongs to one limit, and {} is not just one: write each rule's `burst` \
                  in a [[rule]] table, as `ratesim init --policy` shows",

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use foldhash::HashSet;
 
 use super::{RuleId, RuleSet, Terms};
-use crate::algorithm::{Info, Native, SCRIPT_TOOLS};
+use crate::algorithm::{Info, SCRIPT_TOOLS};
 use crate::model::Policy;
 
 /// Writes text as a Lua string in which no byte can be taken for code.
@@ -75,10 +75,12 @@ impl RuleSet {
                 ),
                 None => format!("place = {}", id + 1),
             };
-            let kind = match terms.native {
-                Some(Native::InFlight) => ", concurrent = true",
-                Some(Native::Nginx) => ", charged_first = true",
-                _ => "",
+            let kind = if terms.is_concurrent() {
+                ", concurrent = true"
+            } else if terms.is_charged_first() {
+                ", charged_first = true"
+            } else {
+                ""
             };
             let policy = terms.policy;
             let _ = writeln!(heading, "--   {name}: {}", rule.describe());

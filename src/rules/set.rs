@@ -1,7 +1,8 @@
 //! A policy whose every rule has an algorithm, ready to decide.
 
-use super::{Contender, Route, Routing, Rule, RuleUse, Rulebook, Scope, WrittenRule};
-use crate::algorithm::{Algorithm, AnyState, Info, Limiter, Native};
+use super::{Contender, Counting, Route, Routing, Rule, RuleUse, Rulebook, Scope, WrittenRule};
+use crate::algorithm::native::NativeKey;
+use crate::algorithm::{Algorithm, AnyState, HasInfo, Info, Limiter};
 use crate::model::{Decision, HttpReply, MAX_AMOUNT, Micros, Policy};
 
 /// A rule's place in its policy, counted from 0.
@@ -14,7 +15,7 @@ pub struct Terms {
     pub policy: Policy,
     pub ban: Option<Micros>,
     pub counts_refused: bool,
-    pub native: Option<Native>,
+    pub counting: Counting,
     /// All the claims of one request agree on this.
     pub is_dry_run: bool,
     pub refusal_status: u16,
@@ -28,28 +29,46 @@ impl Terms {
         }
     }
 
-    /// Whether the rule limits the requests in flight. Its places are then its policy's burst, and
-    /// its algorithm and window mean nothing.
     #[inline(always)]
     pub fn is_concurrent(&self) -> bool {
-        self.native == Some(Native::InFlight)
+        matches!(self.counting, Counting::InFlight)
     }
 
-    /// Whether a request counts as accepted by this rule. nginx has charged its rates by the time
-    /// that `limit_conn` refuses.
+    pub fn counts_by_algorithm(&self) -> bool {
+        matches!(self.counting, Counting::ByAlgorithm)
+    }
+
+    /// Whether a request counts as accepted by this rule. A gateway may have charged its rates by
+    /// the time that a limit on requests in flight refuses.
     #[inline(always)]
     pub fn has_passed(&self, is_accepted: bool, rates_have_room: bool) -> bool {
-        is_accepted || rates_have_room && self.native == Some(Native::Nginx)
+        is_accepted || rates_have_room && self.is_charged_first()
+    }
+
+    #[inline(always)]
+    pub fn is_charged_first(&self) -> bool {
+        self.counting
+            .native()
+            .is_some_and(|native| native.is_charged_first)
+    }
+
+    #[inline(always)]
+    pub fn notes_refusals(&self) -> bool {
+        self.counting
+            .native()
+            .is_some_and(|native| native.notes_refusals)
     }
 
     pub fn new_state(&self) -> AnyState {
-        self.native
-            .map_or_else(|| self.algorithm.new_state(), Native::new_state)
+        match self.counting {
+            Counting::ByAlgorithm => self.algorithm.new_state(),
+            Counting::InFlight => AnyState::InFlight(Default::default()),
+            Counting::Natively(native) => AnyState::Native(NativeKey::new(native)),
+        }
     }
 
     pub fn info(&self) -> &'static Info {
-        self.native
-            .map_or_else(|| self.algorithm.info(), Native::info)
+        self.new_state().info()
     }
 
     /// These terms as a route uses them. Once `tune` or `sweep` has moved the rule's burst from
@@ -127,7 +146,7 @@ impl RuleSet {
             policy: rule.policy,
             ban: rule.ban,
             counts_refused: rule.counts_refused,
-            native: rule.native,
+            counting: rule.counting,
             is_dry_run: false,
             refusal_status: 429,
         };
@@ -153,7 +172,7 @@ impl RuleSet {
     }
 
     pub fn of_one(rule: Rule, scope: Scope) -> Self {
-        Rulebook::bare(rule.policy, scope).following(rule.algorithm)
+        Rulebook::of_limit(rule.policy, scope).following(rule.algorithm)
     }
 
     pub fn lead(&self) -> Rule {
@@ -162,7 +181,7 @@ impl RuleSet {
 
     /// Returns the scope of a bare limit. Such a limit needs no selector, and has faster paths.
     pub fn bare_scope(&self) -> Option<Scope> {
-        self.book.is_bare().then(|| self.book.lead().scope())
+        self.book.is_plain().then(|| self.book.lead().scope())
     }
 
     pub fn name_of(&self, rule: RuleId) -> &str {
@@ -178,8 +197,8 @@ impl RuleSet {
 
     /// Whether any rule may make requests wait.
     pub fn queues(&self) -> bool {
-        self.terms.iter().any(|terms| {
-            terms.algorithm.queues() || terms.native.is_some() && !terms.is_concurrent()
-        })
+        self.terms
+            .iter()
+            .any(|terms| terms.algorithm.queues() || terms.counting.native().is_some())
     }
 }

@@ -1,7 +1,7 @@
 //! One rule of a policy, as it was written.
 
-use super::Scope;
-use crate::algorithm::{Algorithm, Native};
+use super::{Counting, Scope};
+use crate::algorithm::Algorithm;
 use crate::model::text::{count, listed, printable};
 use crate::model::time::SECOND;
 use crate::model::{Micros, Place, Policy, Rate, Result, Span, bad_input};
@@ -13,8 +13,7 @@ pub struct WrittenRule {
     pub name: String,
     /// A rule that names an algorithm is *pinned*. Any other follows the one being compared.
     pub algorithm: Option<Algorithm>,
-    /// The gateway whose own way of counting takes the place of the algorithm.
-    pub native: Option<Native>,
+    pub counting: Counting,
     pub policy: Policy,
     /// The burst that the user set, or `None` if the burst follows the limit.
     pub fixed_burst: Option<u64>,
@@ -96,7 +95,7 @@ impl WrittenRule {
         Self {
             name,
             algorithm: None,
-            native: None,
+            counting: Counting::ByAlgorithm,
             policy,
             fixed_burst: None,
             key: RuleKey::Client,
@@ -113,14 +112,24 @@ impl WrittenRule {
         check_places(places)?;
         Ok(Self {
             algorithm: Some(Algorithm::TokenBucket),
-            native: Some(Native::InFlight),
+            counting: Counting::InFlight,
             cost: RuleCost::Fixed(1),
             ..Self::new(name, Policy::per(places, SECOND)?)
         })
     }
 
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.key, RuleKey::Client | RuleKey::Global)
+            && self.cost == RuleCost::Request
+            && self.conditions.is_empty()
+            && self.group.is_none()
+            && self.ban.is_none()
+            && !self.counts_refused
+            && self.counting == Counting::ByAlgorithm
+    }
+
     pub fn is_concurrent(&self) -> bool {
-        self.native == Some(Native::InFlight)
+        self.counting == Counting::InFlight
     }
 
     /// The limit alone, as in "5/60s" or "20 in flight".

@@ -25,7 +25,7 @@ pub fn baseline<'a>(variants: &'a [Variant], later: &Variant) -> Option<&'a Vari
         return Some(namesake);
     }
     let first = &variants[0];
-    let has_rules = !first.book.is_bare() || !later.book.is_bare();
+    let has_rules = !first.book.is_unnamed() || !later.book.is_unnamed();
     let has_no_namesake = variants
         .iter()
         .filter(|other| other.name == later.name)

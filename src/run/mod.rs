@@ -102,7 +102,7 @@ pub fn run(
     let unprotected = Unprotected::all(scenario, workload, grid)?;
     let (expectations_checked, expectations_missed) = check_expectations(&series, &unprotected);
     let coverage = |Variant { book, .. }: &Variant| {
-        (!book.is_bare())
+        (!book.is_plain())
             .then(|| Coverage::of(book, workload))
             .transpose()
     };

@@ -113,7 +113,7 @@ impl Recording {
     pub fn of_only_key(workload: &Workload, all: &[Series]) -> Result<Option<Self>> {
         const MOST_REQUESTS: u64 = 30;
         let facts = &workload.facts;
-        let is_plain = |series: &Series| series.set.book.is_bare() && series.fleet.is_none();
+        let is_plain = |series: &Series| series.set.book.is_plain() && series.fleet.is_none();
         if facts.keys > 1 || facts.requests > MOST_REQUESTS || !all.iter().all(is_plain) {
             return Ok(None);
         }

@@ -73,7 +73,11 @@ impl Series {
             .iter()
             .filter(|terms| terms.algorithm.queues())
             .count();
-        let is_as_written = self.set.terms.iter().all(|terms| terms.native.is_none());
+        let is_as_written = self
+            .set
+            .terms
+            .iter()
+            .all(|terms| terms.counts_by_algorithm());
         (is_as_written && queues == usize::from(algorithm.queues()))
             .then(|| limiters * algorithm.bound(&policy))
     }

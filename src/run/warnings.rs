@@ -168,7 +168,7 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
     let highest = facts.highest_cost;
     let capacities = all
         .iter()
-        .filter(|series| series.set.book.is_bare())
+        .filter(|series| series.set.book.is_plain())
         .map(|series| series.rule().algorithm.capacity(&series.policy()));
     if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
         warnings.push(message![format!(

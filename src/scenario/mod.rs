@@ -7,7 +7,6 @@ mod expect;
 mod format;
 mod idle_settings;
 mod lesson;
-mod other_gateways;
 mod overrides;
 mod policy_file;
 mod sweep;
@@ -81,7 +80,7 @@ pub struct Variant {
 
 impl Variant {
     pub fn plain(policy: Policy, algorithms: &[Algorithm]) -> Self {
-        Self::of(Rulebook::bare(policy, Scope::Key), algorithms)
+        Self::of(Rulebook::of_limit(policy, Scope::Key), algorithms)
     }
 
     pub fn of(book: Rulebook, algorithms: &[Algorithm]) -> Self {
@@ -304,7 +303,7 @@ impl Scenario {
 
     /// Whether any policy is more than a bare limit.
     pub fn has_rules(&self) -> bool {
-        self.variants.iter().any(|variant| !variant.book.is_bare())
+        self.variants.iter().any(|variant| !variant.book.is_plain())
     }
 
     /// What the policies need to know of each request's fields.
@@ -396,13 +395,6 @@ impl Scenario {
                     .map(Source::File),
             )
             .collect()
-    }
-
-    /// Whether the first variant's limit is on all the traffic together.
-    pub fn is_global(&self) -> bool {
-        let has_no_keys = self.generators().next().is_none()
-            && self.recordings().all(|(_, options)| options.no_key);
-        self.variants[0].scope().mixes_clients() || has_no_keys
     }
 
     /// Whether any times come from a file as recorded, without being spread.

@@ -6,9 +6,9 @@ use super::policy_file::read_policy;
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
+use crate::gateway::Assumption;
 use crate::model::text::quoted;
 use crate::model::{OptionName, Policy, Result, Span, bad_input};
-use crate::nginx::{self, Assumption};
 use crate::rules::{RuleKey, Rulebook, Scope, Stack};
 use crate::trace::read::ReadOptions;
 use crate::upstream::Upstream;
@@ -141,13 +141,7 @@ impl Overrides {
     fn books(&self) -> Result<Vec<Rulebook>> {
         let mut books: Vec<Rulebook> = Vec::new();
         for path in &self.policies {
-            let mut book = read_policy(
-                path,
-                nginx::Options {
-                    assumed: &self.assumed,
-                    leaves_out_limit_conn: self.takes_only_rates,
-                },
-            )?;
+            let mut book = read_policy(path, &self.assumed, self.takes_only_rates)?;
             if books.iter().any(|earlier| earlier.label() == book.label()) {
                 book.retitle(format!("{} ({})", book.label(), books.len() + 1));
             }
@@ -229,16 +223,18 @@ impl Overrides {
         let old = base.lead();
         let mut book = base.clone();
         let is_unchanged = |Stack(limits): &Stack| {
-            base.is_bare() && matches!(limits[..], [(_, rate)] if rate == old.policy.rate())
+            base.is_unnamed() && matches!(limits[..], [(_, rate)] if rate == old.policy.rate())
         };
         if let Some(stack) = limit.filter(|stack| !is_unchanged(stack)) {
             book = Rulebook::stacked(stack)?;
             book.set_sub_windows(old.policy.sub_windows)?;
-            if base.is_bare() {
+            if base.is_unnamed() {
                 book.set_scope(old.scope());
             }
         }
-        let inherited = old.fixed_burst.filter(|_| base.is_bare() && book.is_bare());
+        let inherited = old
+            .fixed_burst
+            .filter(|_| base.is_unnamed() && book.is_unnamed());
         if let Some(burst) = burst.or(inherited) {
             book.set_burst(burst)?;
         }

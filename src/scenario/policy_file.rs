@@ -5,13 +5,12 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::document::{Table, read_text};
-use super::other_gateways;
 use crate::algorithm::Algorithm;
+use crate::gateway::{self, Assumption, Configuration};
 use crate::model::parse::{amount, deserialize_from_text};
 use crate::model::text::{count, path_name, printable, quoted};
 use crate::model::time::{DAY, MILLISECOND};
 use crate::model::{Error, MAX_AMOUNT, Place, Policy, Result, Span, bad_input};
-use crate::nginx;
 use crate::rules::{Condition, RuleCost, RuleKey, Rulebook, Scope, Stack, WrittenRule};
 use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::read::{Filter, OneOrMany, Test, address_range};
@@ -37,8 +36,12 @@ const RULE_KEYS: &[&str] = &[
     "sub_windows",
 ];
 
-/// Reads a file of rules, or an nginx configuration.
-pub fn read_policy(path: &Path, how: nginx::Options) -> Result<Rulebook> {
+/// Reads a file of rules, or a gateway's own configuration.
+pub fn read_policy(
+    path: &Path,
+    assumed: &[Assumption],
+    takes_only_rates: bool,
+) -> Result<Rulebook> {
     let files = RefCell::new(Vec::new());
     let read = |path: &Path| {
         files.borrow_mut().push(path.to_owned());
@@ -46,18 +49,20 @@ pub fn read_policy(path: &Path, how: nginx::Options) -> Result<Rulebook> {
     };
     let text = read(path)?;
     let name = path_name(path);
-    let book = if nginx::is_configuration(path, &text) {
-        nginx::read(path, &text, how, &read)
-    } else {
-        parse_policy(&name, &text)
+    let configuration = Configuration {
+        path,
+        text: &text,
+        read_text: &read,
+        assumed,
+        takes_only_rates,
     };
-    let has_limits_of_ours = ["[[rule]]", "limit_req", "limit_conn"]
-        .iter()
-        .any(|sign| text.contains(sign));
-    let book = book.map_err(|error| {
-        other_gateways::refusal(&name, &text)
-            .filter(|_| !has_limits_of_ours)
-            .unwrap_or(error)
+    let book = gateway::read(&configuration).unwrap_or_else(|| {
+        parse_policy(&name, &text).map_err(|error| {
+            let of_a_gateway = gateway::refuse_unread(&name, &text);
+            of_a_gateway
+                .filter(|_| !text.contains("[[rule]]"))
+                .unwrap_or(error)
+        })
     })?;
     Ok(book.read_from(files.into_inner()))
 }

@@ -5,7 +5,6 @@ pub mod attack_stacked;
 pub mod capacity;
 pub mod clients;
 pub mod explain;
-pub mod export;
 pub mod inspect;
 mod search;
 pub mod story;

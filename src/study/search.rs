@@ -132,7 +132,7 @@ impl Setup {
     pub fn plain(template: Policy) -> Self {
         Self {
             template,
-            book: Rulebook::bare(template, Scope::Key),
+            book: Rulebook::of_limit(template, Scope::Key),
             fleet: None,
             seed: 0,
         }
@@ -159,7 +159,7 @@ impl Setup {
         book
     }
 
-    fn variants(&self, rules: &[Rule]) -> Vec<Variant> {
+    pub fn variants(&self, rules: &[Rule]) -> Vec<Variant> {
         let variant = |&rule: &Rule| Variant {
             fleet: self.fleet.clone(),
             ..Variant::of(self.book_with(rule), &[rule.algorithm])
@@ -186,7 +186,7 @@ impl<'a> Searcher<'a> {
         let mut reach = Vec::new();
         let traffic = setup
             .book
-            .is_bare()
+            .is_plain()
             .then(|| select(workload, setup.scope()))
             .transpose()?;
         traffic.iter().try_for_each(|keyed| {
@@ -214,7 +214,7 @@ impl<'a> Searcher<'a> {
 
     /// The most that a key offers in two windows: no larger burst or limit can make a difference.
     pub fn highest_reach(&self) -> Result<u64> {
-        if !self.setup.book.is_bare() {
+        if !self.setup.book.is_plain() {
             return Ok(2 * self.with_no_limit(Algorithm::FixedWindow)?.audit.worst.peak);
         }
         let highest = self
@@ -347,7 +347,7 @@ impl<'a> Searcher<'a> {
 
     /// Whether a rule can be tried on the busiest clients alone, which is much quicker.
     fn probes_each_client(&self) -> bool {
-        self.setup.book.is_bare() && self.setup.fleet.is_none() && !self.setup.mixes_clients()
+        self.setup.book.is_plain() && self.setup.fleet.is_none() && !self.setup.mixes_clients()
     }
 
     /// Looks for a value below `holds` that meets the target too. It tries them all if there is time,
@@ -466,7 +466,7 @@ impl<'a> Searcher<'a> {
                 .measure(&self.setup.variants(&[rule]), Some(&mut note))
                 .map(drop);
         }
-        if !set.book.is_bare() {
+        if !set.book.is_plain() {
             let mut replay = ClientReplay::new(&selector, None);
             return self.workload.for_each_part(|part| {
                 for client in part.keys() {
@@ -502,7 +502,7 @@ impl<'a> Searcher<'a> {
 
     /// Measures each rule's harm. Counting may stop early once a rule exceeds `allowed`.
     fn harm_up_to(&self, rules: &[Rule], allowed: Harm) -> Result<Vec<Harm>> {
-        let has_rules = !self.setup.book.is_bare();
+        let has_rules = !self.setup.book.is_plain();
         if self.setup.fleet.is_some() || has_rules && self.workload.is_split() {
             let all = self
                 .measurer(Detail::Figures, &Silent)

@@ -116,7 +116,7 @@ impl<'a> Plan<'a> {
     fn unmatched_rules(&self, loaded: &Loaded) -> Result<Vec<Message>> {
         let mut names = Vec::new();
         for Variant { book, .. } in &self.base.variants {
-            if book.is_bare() {
+            if book.is_unnamed() {
                 continue;
             }
             let unmatched = Coverage::of(book, &loaded.workload)?.unmatched;

@@ -166,7 +166,7 @@ impl<'a> Client<'a> {
 
     fn account_in(&self, item: Option<Item>, claim: &Claim, name: &str) -> Result<FetchedAccount> {
         let account = match &item {
-            Some(item) => item::decode(&item.value).ok_or_else(|| overwritten(name))?,
+            Some(item) => item::decode(&item.value, claim).ok_or_else(|| overwritten(name))?,
             None => self
                 .check_is_new(name)
                 .map(|()| Account::new(claim.terms))?,

@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
 use super::Deployment;
 use super::link::Link;
-use crate::algorithm::Algorithm;
+use crate::algorithm::{Algorithm, AnyState};
 use crate::backend::prefix::{Prefix, REMOVAL_TIMEOUT};
 use crate::model::time::{DAY, SECOND};
 use crate::model::{Micros, Result};
@@ -99,8 +99,12 @@ pub(super) fn encode(account: &Account) -> Vec<u8> {
     postcard::to_allocvec(account).expect("an account holds only numbers and lists of them")
 }
 
-pub(super) fn decode(value: &[u8]) -> Option<Account> {
-    postcard::from_bytes(value).ok()
+pub(super) fn decode(value: &[u8], claim: &Claim) -> Option<Account> {
+    let mut account: Account = postcard::from_bytes(value).ok()?;
+    if let AnyState::Native(state) = &mut account.state {
+        state.native = Some(claim.terms.counting.native()?);
+    }
+    Some(account)
 }
 
 /// The bytes that the server counts for an item.

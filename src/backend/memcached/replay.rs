@@ -50,7 +50,7 @@ fn method_for(calls: Calls) -> Method {
     let set = calls.selector.set;
     let has_unit_cost = |call| calls.claims(call).iter().all(|claim| claim.cost <= 1);
     let is_on_one_clock = calls.list.is_sorted_by_key(|call| call.stamp);
-    if set.book.is_bare() && is_on_one_clock && calls.list.iter().all(has_unit_cost) {
+    if set.book.is_plain() && is_on_one_clock && calls.list.iter().all(has_unit_cost) {
         Method::for_unit_costs(set.lead().algorithm)
     } else {
         Method::CompareAndSwap

@@ -20,7 +20,7 @@ impl KeyNames {
     /// Rules that share a key share its hash tag, and so its shard.
     pub fn of(claim: &Claim, calls: &Calls, keyspace: &Keyspace) -> Self {
         let mut state = keyspace.name(calls.key_name(claim));
-        if !calls.selector.set.book.is_bare() {
+        if !calls.selector.set.book.is_plain() {
             state += &format!(":{}", claim.rule);
         }
         Self {
@@ -52,7 +52,7 @@ impl<'a> Protocol<'a> {
     /// Loads the script into the server. Call it again if the server has forgotten the script.
     pub fn load(link: &mut Link, calls: Calls<'a>, keyspace: &'a Keyspace) -> Result<Self> {
         let set = calls.selector.set;
-        let script = match set.book.is_bare() {
+        let script = match set.book.is_plain() {
             true => Loaded::Bare(Script::load(link, set.lead(), Some(keyspace.ttl_ms()))?),
             false => Loaded::Rules {
                 sha: link.query(cmd("SCRIPT").arg("LOAD").arg(set.script()))?,

@@ -17,9 +17,10 @@ use super::output::OutputArgs;
 use super::read_flags::ReadFlags;
 use super::unused_flags::{refuse, refuse_all_of};
 use crate::algorithm::Algorithm;
+use crate::export;
+use crate::gateway::Platform;
 use crate::model::{Result, Span, bad_input};
 use crate::scenario::{Overrides, Variant};
-use crate::study::export::{Platform, policy};
 use crate::verify::RefusalStatuses;
 
 /// Tell whether a limiter is right: a program of yours, a gateway's log, or a running server
@@ -137,8 +138,8 @@ impl Verify {
             return Ok(variant.clone());
         };
         let named = self.policy.algorithms.algorithms.first().copied();
-        let book = policy::as_counted(
-            &policy::pinned(&variant.book, platform, named)?,
+        let book = export::as_counted(
+            &export::pinned(&variant.book, platform, named)?,
             platform,
             false,
         )?;

@@ -63,7 +63,11 @@ impl Simulation<'_, '_> {
             Terms {
                 algorithm,
                 policy,
-                native: terms.native.filter(|_| policy.limit > 0),
+                counting: if policy.limit > 0 {
+                    terms.counting
+                } else {
+                    crate::rules::Counting::ByAlgorithm
+                },
                 ..*terms
             }
         };

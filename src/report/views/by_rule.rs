@@ -135,7 +135,7 @@ pub fn tables(compared: Comparison) -> Vec<Block> {
     let with_rules = || {
         compared
             .groups()
-            .filter(|group| !group[0].set.book.is_bare())
+            .filter(|group| !group[0].set.book.is_plain())
     };
     let mut blocks = Vec::new();
     let mut figures = figures_table();

@@ -56,7 +56,7 @@ pub fn capacity<'a>(
     let unlimited = upstream_of(&capacity.unlimited);
     let book = &question.variant.book;
     let mut whose = String::new();
-    if !book.is_bare() {
+    if !book.is_unnamed() {
         whose = format!(" of the rule {}", quoted(&book.lead().name));
     } else if !question.variant.scope().mixes_clients() {
         whose += " for each client";

@@ -126,7 +126,7 @@ pub fn add_changes<'a>(report: &mut Report<'a>, all: &'a [Series], changes: &'a 
             "newly_free_keys": names(freed),
         }));
     }
-    let has_rules = all.iter().any(|series| !series.set.book.is_bare());
+    let has_rules = all.iter().any(|series| !series.set.book.is_unnamed());
     let mut blocks = match changes {
         [only] if has_rules => client_by_client(all, only),
         _ => vec![

@@ -152,7 +152,7 @@ fn step_data(lanes: &[&Series], story: &Story, step: &Step, clock: Clock) -> Val
 /// What the page needs to draw a state as what it is.
 pub fn picture(terms: &Terms, reasoning: &Reasoning) -> Value {
     let kind = match terms.algorithm {
-        _ if terms.native.is_some() => "counter",
+        _ if !terms.counts_by_algorithm() => "counter",
         Algorithm::SlidingLog | Algorithm::SubWindow => "log",
         Algorithm::SlidingCounter => "windows",
         Algorithm::TokenBucket => "tokens",
@@ -184,7 +184,7 @@ fn checked(
         .iter()
         .find(|check| Some(check.rule) == verdict.ruling.tightest);
     let (state, arithmetic) = match &verdict.checks[..] {
-        [only] if set.book.is_bare() => (
+        [only] if set.book.is_plain() => (
             only.reasoning.state.clone(),
             only.reasoning.arithmetic.clone(),
         ),

@@ -1,11 +1,13 @@
 //! `ratesim export`.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::results::{Object, object, rule_fields};
 use super::{about, tables, traffic_line};
+use crate::export::{Export, Prediction, Question};
 use crate::figures::Figure;
-use crate::model::text::{count, percent, plural, printable, quoted};
+use crate::gateway::writing::{Memory, algorithm_of};
+use crate::model::Micros;
+use crate::model::text::{count, percent, plural, quoted};
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
 use crate::report::document::{Block, Table};
@@ -16,232 +18,199 @@ use crate::report::sheet::Sheet;
 use crate::rules::Rule;
 use crate::run::{Loaded, Series};
 use crate::scenario::Scenario;
-use crate::study::export::policy::{PolicyExport, PolicyOrder};
-use crate::study::export::{Export, Order, Platform, Prediction};
 use crate::trace::read::is_address;
+
+#[derive(Serialize)]
+struct ExportResult<'a> {
+    #[serde(rename = "for")]
+    platform: &'a str,
+    policy: String,
+    /// The limit, if the policy has just one.
+    #[serde(flatten)]
+    limit: Option<Rule>,
+    exact: bool,
+    export_name: &'a str,
+    differences: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predicted: Option<&'a Predicted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    as_written: Option<&'a Predicted>,
+    text: &'a str,
+    caller: Option<&'a str>,
+    memory: Option<&'a Memory>,
+}
+
+#[derive(Serialize)]
+struct Predicted {
+    variant: String,
+    accepted: u64,
+    rejected: u64,
+    keys_throttled: u64,
+    max_delay_us: Micros,
+    unlimited: u64,
+}
+
+impl Predicted {
+    fn of(Series { variant, audit, .. }: &Series, unlimited: u64) -> Self {
+        Self {
+            variant: variant.name.clone().unwrap_or_default(),
+            accepted: audit.accepted + unlimited,
+            rejected: audit.rejected,
+            keys_throttled: audit.keys_throttled,
+            max_delay_us: audit.max_delay,
+            unlimited,
+        }
+    }
+}
 
 /// Returns the report, and the configuration text to deploy.
 pub fn export<'a>(
-    order: &Order,
+    question: &Question,
     export: &Export,
-    traffic: Option<(&Scenario, &Loaded, &Prediction)>,
+    traffic: Option<(&Scenario, &Loaded, Prediction)>,
 ) -> (Report<'a>, String) {
-    let Order {
-        platform,
-        rule: rule @ Rule { algorithm, policy },
-        ..
-    } = *order;
-    let mut report = traffic.map_or_else(Report::default, |(scenario, loaded, _)| {
-        about(scenario, loaded)
+    let (platform, written) = (question.platform, &export.written);
+    let mut report = traffic
+        .as_ref()
+        .map_or_else(Report::default, |(scenario, loaded, _)| {
+            about(scenario, loaded)
+        });
+    let policy = question.variant.book.label();
+    let limit = export.asked.is_plain().then(|| Rule {
+        algorithm: algorithm_of(export.asked.lead()),
+        policy: question.variant.policy(),
     });
-    report.title = format!("{algorithm} at {policy}, for {platform}");
-    if let Some((_, loaded, prediction)) = traffic {
+    let source = limit.map_or(policy.clone(), |Rule { algorithm, policy }| {
+        format!("{algorithm} at {policy}")
+    });
+    report.title = format!("{source}, for {}", platform.product());
+
+    let mut predicted = Vec::new();
+    if let Some((scenario, loaded, prediction)) = &traffic {
+        predicted.extend(
+            prediction
+                .series
+                .iter()
+                .map(|series| Predicted::of(series, prediction.unlimited)),
+        );
+        report.findings = harm(question, &predicted);
+        report.intro.push(Block::Paragraph(traffic_line(loaded)));
         report
-            .findings
-            .push(harm(&prediction.series, prediction.unlimited));
-        add_prediction(&mut report, loaded, prediction);
-        let key = &loaded.workload.facts.busiest_key;
-        if export.assumes_addresses
-            && !is_address(key)
-            && loaded.reading.requests > 0
-            && loaded.reading.sole_sender.is_none()
-        {
-            let doubt = format!(
-                "The prediction holds only if each key of the trace, such as {}, is one address. \
-                 If not, give --zone-key.",
-                quoted(key)
-            );
+            .tables
+            .push(Block::Table(table(&predicted, &prediction.series)));
+        report
+            .sheets
+            .push(Sheet::of_objects("summary.csv", &predicted));
+        add_charts(&mut report, scenario, loaded, prediction);
+        if let Some(doubt) = doubt_about_keys(loaded).filter(|_| written.assumes_addresses) {
             report.findings.push(doubt.clone());
             report.warnings.push(doubt.into());
         }
     }
-    report.findings.extend(export.differences.iter().cloned());
-    let source = format!("{algorithm} at {policy}, from ratesim.");
-    let text = add_text(&mut report, platform, &source, &export.text);
-    report.settings.push(("policy".into(), policy.to_string()));
-    report.fields.extend(rule_fields(rule));
-    report.set("exact", export.enforced == export.intended);
-    report.set("export_name", order.name());
-    report.set("differences", &export.differences);
-    (report, text)
-}
-
-/// The same, for a whole policy.
-pub fn export_policy<'a>(
-    order: &PolicyOrder,
-    export: &PolicyExport,
-    traffic: Option<(&Scenario, &Loaded, &Prediction)>,
-) -> (Report<'a>, String) {
-    let (policy, product) = (order.book.label(), order.platform.product());
-    let mut report = traffic.map_or_else(Report::default, |(scenario, loaded, _)| {
-        about(scenario, loaded)
-    });
-    report.title = format!("{policy}, for {product}");
-    if let Some((_, loaded, prediction)) = traffic {
-        let [counted, written] =
-            [0, prediction.series.len() - 1].map(|index| &prediction.series[index].audit);
-        report.findings.push(format!(
-            "As {product} counts it, this {} {} of {}, from {}, where the policy as written \
-             refuses {}.",
-            if order.is_dry_run {
-                "would refuse"
-            } else {
-                "refuses"
-            },
-            count(counted.rejected),
-            plural(counted.requests(), "request"),
-            plural(counted.keys_throttled, "client"),
-            count(written.rejected)
-        ));
-        add_prediction(&mut report, loaded, prediction);
-        report.set(
-            "as_written",
-            figures(&prediction.series[prediction.series.len() - 1], 0),
-        );
-    }
-    report.findings.extend(export.notes.iter().cloned());
-    let text = add_text(
-        &mut report,
-        order.platform,
-        &format!("{policy}, from ratesim."),
-        &export.text,
-    );
-    report.set("policy", &policy);
-    report.set("export_name", &order.name);
-    report.set("differences", &export.notes);
-    report.set("caller", &export.caller);
-    report.set("memory", &export.memory);
-    report.settings.push(("policy".into(), policy));
-    (report, text)
-}
-
-/// Puts the source and the findings before the configuration as comments, and returns the whole.
-fn add_text(
-    report: &mut Report,
-    platform: Platform,
-    source: &String,
-    configuration: &str,
-) -> String {
-    let comment = if platform == Platform::Redis {
-        "-- "
-    } else {
-        "# "
-    };
-    let options = textwrap::Options::new(100)
-        .initial_indent(comment)
-        .subsequent_indent(comment);
-    let notes = [source].into_iter().chain(&report.findings);
-    let notes: String = notes
-        .map(|note| textwrap::fill(&printable(note), &options) + "\n")
-        .collect();
-    let mut text = format!("{notes}\n{configuration}");
-    if platform == Platform::Traefik {
-        // Traefik runs the file as a Go template first, comments and all.
-        text = text.replace("{{", r#"{{"{{"}}"#);
-    }
+    let differences = [&written.roundings[..], &written.notes].concat();
+    report.findings.extend_from_slice(&differences);
+    let heading = [&[format!("{source}, from ratesim.")][..], &report.findings].concat();
+    let text = platform.with_heading(&heading, &written.text);
     report.details = vec![
         Block::Heading("The text to deploy".into()),
         Block::Code(text.clone()),
     ];
-    report.set("for", platform);
-    report.set("text", &text);
-    text
+    report.settings.push(("policy".into(), policy.clone()));
+    report.set_result(&ExportResult {
+        platform: platform.name,
+        policy,
+        limit,
+        exact: written.roundings.is_empty(),
+        export_name: &export.name,
+        differences,
+        predicted: predicted.first(),
+        as_written: predicted.last(),
+        text: &text,
+        caller: written.caller.as_deref(),
+        memory: written.memory.as_ref(),
+    });
+    (report, text)
 }
 
-fn harm(all: &[Series], unlimited: u64) -> String {
-    let audit = &all[0].audit;
-    let as_asked = all
-        .get(1)
-        .map(|asked| asked.audit.rejected)
-        .filter(|&asked| asked != audit.rejected);
-    format!(
-        "On the traffic given, this rejects {} of {}, from {}.{}",
-        count(audit.rejected),
-        plural(audit.requests() + unlimited, "request"),
-        plural(audit.keys_throttled, "key"),
-        as_asked
-            .map(|asked| format!(" The policy as asked for rejects {}.", count(asked)))
-            .unwrap_or_default()
-    )
+fn doubt_about_keys(loaded: &Loaded) -> Option<String> {
+    let key = &loaded.workload.facts.busiest_key;
+    let is_of_clients = loaded.reading.requests > 0 && loaded.reading.sole_sender.is_none();
+    (is_of_clients && !is_address(key)).then(|| {
+        format!(
+            "The prediction holds only if each key of the trace, such as {}, is one address. If \
+             not, name the header that carries it with --field.",
+            quoted(key)
+        )
+    })
 }
 
-fn figures(Series { variant, audit, .. }: &Series, unlimited: u64) -> Object {
-    object(json!({
-        "variant": variant.name,
-        "accepted": audit.accepted + unlimited,
-        "rejected": audit.rejected,
-        "keys_throttled": audit.keys_throttled,
-        "max_delay_us": audit.max_delay,
-        "unlimited": unlimited,
-    }))
+fn harm(question: &Question, predicted: &[Predicted]) -> Vec<String> {
+    let (counted, written) = (&predicted[0], &predicted[predicted.len() - 1]);
+    let mut sentences = vec![format!(
+        "As {} counts it, this {} {} of {}, from {}.",
+        question.platform.product(),
+        if question.is_dry_run {
+            "would refuse"
+        } else {
+            "refuses"
+        },
+        count(counted.rejected),
+        plural(counted.accepted + counted.rejected, "request"),
+        plural(counted.keys_throttled, "client")
+    )];
+    if written.rejected != counted.rejected {
+        sentences.push(format!(
+            "The policy as written refuses {}.",
+            count(written.rejected)
+        ));
+    }
+    if counted.unlimited > 0 {
+        sentences.push(format!(
+            "It never limits the {} with no key, and the charts leave them out.",
+            plural(counted.unlimited, "request")
+        ));
+    }
+    sentences
 }
 
-fn add_prediction(report: &mut Report, loaded: &Loaded, prediction: &Prediction) {
-    let Prediction {
-        series: ref all,
-        window,
-        unlimited,
-        ref offered,
-    } = *prediction;
-    let facts = &loaded.workload.facts;
-    let compared = Comparison {
-        all,
-        weighted: facts.weighted,
-    };
-    let mut table = Table::new(
-        1,
-        [
-            "predicted",
-            "accepted",
-            "rejected",
-            "share",
-            "keys\nthrottled",
-            "longest\nwait",
-        ],
-    );
-    for series @ Series { audit, .. } in all {
-        // A whole policy has no one algorithm to name.
-        let of_a_policy = series
-            .variant
-            .name
-            .clone()
-            .filter(|_| !series.set.book.is_bare());
+fn table(predicted: &[Predicted], all: &[Series]) -> Table {
+    let headers = [
+        "predicted",
+        "accepted",
+        "rejected",
+        "share",
+        "keys\nthrottled",
+        "longest\nwait",
+    ];
+    let mut table = Table::new(1, headers);
+    for (row, series) in predicted.iter().zip(all) {
         table.push([
-            of_a_policy.unwrap_or_else(|| compared.series(series)),
-            count(audit.accepted + unlimited),
-            count(audit.rejected),
-            percent(audit.rejected, audit.requests() + unlimited),
-            count(audit.keys_throttled),
+            row.variant.clone(),
+            count(row.accepted),
+            count(row.rejected),
+            percent(row.rejected, row.accepted + row.rejected),
+            count(row.keys_throttled),
             tables::longest_wait(series),
         ]);
     }
-    report.intro.push(Block::Paragraph(traffic_line(loaded)));
-    report.tables.push(Block::Table(table));
-    if unlimited > 0 {
-        report.findings.push(format!(
-            "It never limits the {} with no key, and the charts leave them out.",
-            plural(unlimited, "request")
-        ));
-    }
-    report.set("predicted", figures(&all[0], unlimited));
-    report.sheets.push(Sheet::of_objects(
-        "summary.csv",
-        all.iter()
-            .map(|series| figures(series, unlimited))
-            .collect(),
-    ));
+    table
+}
 
+fn add_charts(report: &mut Report, scenario: &Scenario, loaded: &Loaded, prediction: &Prediction) {
+    let facts = &loaded.workload.facts;
+    let compared = Comparison {
+        all: &prediction.series,
+        weighted: facts.weighted,
+    };
     let timelines = Timelines {
         compared,
         clock: facts.clock(),
         has_many_keys: facts.keys > 1,
-        window: Some(window),
+        window: Some(scenario.shortest_window()),
     };
-    report.charts.extend(
-        offered
-            .as_ref()
-            .and_then(|(grid, offered)| timelines.flow(*grid, offered)),
-    );
+    report
+        .charts
+        .extend(timelines.flow(prediction.grid, &prediction.offered));
     let bars = vec![
         compared.bars("accepted", Unit::Count, "requests", Figure::Accepted),
         compared.bars("rejected", Unit::Count, "requests", Figure::Rejected),

@@ -35,7 +35,7 @@ pub use capacity::capacity;
 pub use clients::{add_clients, picture};
 pub use explain::{explain, http_reply};
 pub use explain_rules::explain_rules;
-pub use export::{export, export_policy};
+pub use export::export;
 pub use inspect::inspect;
 pub use list::list;
 pub use live::{add_cost, add_outage, add_race, live};

@@ -188,7 +188,7 @@ fn bunched_by_a_queue(rule: &WrittenRule, group: &[Series], index: usize) -> Opt
         let own = series.set.terms[index];
         let audit = &series.rules[index];
         let peak = audit.audit.worst.peak;
-        let has_a_bound = own.native.is_none() && series.fleet.is_none() && (audit.highest_cost <= 1 || !own.algorithm.queues());
+        let has_a_bound = own.counts_by_algorithm() && series.fleet.is_none() && (audit.highest_cost <= 1 || !own.algorithm.queues());
         if !has_a_bound || peak <= own.algorithm.bound(&own.policy) {
             return None;
         }

@@ -52,7 +52,7 @@ pub fn run<'a>(
             .map(|rule| (format!("rule {}", rule.name), rule.describe()));
         report
             .settings
-            .extend(exemptions.chain(rules).filter(|_| !book.is_bare()));
+            .extend(exemptions.chain(rules).filter(|_| !book.is_plain()));
     }
     report
         .settings
@@ -208,7 +208,7 @@ fn add_rules<'a>(report: &mut Report<'a>, run: &'a Run, compared: Comparison, fa
 
 /// Describes a variant's limiter, as in "100/60s for each key".
 fn setup(variant: &Variant) -> String {
-    let limit = match variant.book.is_bare() {
+    let limit = match variant.book.is_plain() {
         true => format!("{} {}", variant.policy(), variant.scope().describe()),
         false => variant.book.label(),
     };

@@ -456,7 +456,7 @@ fn row(
     let mut row =
         object(json!({ "setting": setting, "value": value, "seed": seed, "requests": requests }));
     row.extend(figures(series, backend));
-    if !series.set.book.is_bare() {
+    if !series.set.book.is_unnamed() {
         row.insert("rules".into(), json!(each_rule(series, backend)));
     }
     row

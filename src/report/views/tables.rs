@@ -54,7 +54,7 @@ fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn<'static>
         .into_iter()
         .filter(|(_, column)| is_worth_room(column.when))
         .filter(|(figure, _)| {
-            !figure.needs_one_limit() || all.iter().all(|series| series.set.book.is_bare())
+            !figure.needs_one_limit() || all.iter().all(|series| series.set.book.is_plain())
         })
         .map(|(figure, column)| SeriesColumn {
             heading: column.heading.into(),

@@ -42,7 +42,7 @@ pub fn tune<'a>(
         Span(question.window())
     );
     let book = &question.setup.book;
-    if !book.is_bare() {
+    if !book.is_unnamed() {
         let lead = book.lead();
         target += &format!(
             " The rule {} moves from {}, and the target counts every rule's refusals.",
@@ -74,10 +74,11 @@ pub fn tune<'a>(
     }
     if let Given::Limit(limit) = question.given {
         target += &format!(" The rate is held at {limit}/{}.", Span(question.window()));
-    } else if question.for_nginx {
+    } else if tuning.step > 1 {
         target += &format!(
-            " Limits go in steps of {}, which nginx can express exactly.",
-            count(tuning.step)
+            " Limits go in steps of {}, which {} can express exactly.",
+            count(tuning.step),
+            question.platform.product()
         );
     }
     report
@@ -173,7 +174,7 @@ fn advice(question: &Question, Rule { algorithm, policy }: Rule, reading: &Readi
     } else {
         format!("{algorithm} at {policy}")
     };
-    if !setup.book.is_bare() {
+    if !setup.book.is_unnamed() {
         advice += &format!(" for the rule {}", quoted(&setup.book.lead().name));
     }
     advice += &conditions(setup.scope().mixes_clients(), setup.fleet.as_ref(), reading);
@@ -420,7 +421,7 @@ fn export_command(
     Rule { algorithm, policy }: Rule,
     traffic: &[String],
 ) -> Option<String> {
-    let platform = if question.for_nginx { "nginx" } else { "redis" };
+    let platform = question.platform.name;
     let mut command = format!(
         "ratesim export --for {platform} --algorithm {algorithm} --limit {}",
         policy.rate()
@@ -435,7 +436,6 @@ fn export_command(
         command += &format!(" --scope {}", question.setup.scope());
     }
     if let Some(fleet) = &question.setup.fleet {
-        matches!(fleet.store, Sharing::Local | Sharing::Shared).then_some(())?;
         command += &format!(
             " --gateways {} --store {} --routing {}",
             fleet.gateway_count(),
@@ -502,7 +502,7 @@ fn conclude(
     report
         .conclusion
         .extend(chosen.and_then(|rule| match export {
-            _ if !question.setup.book.is_bare() => {
+            _ if !question.setup.book.is_unnamed() => {
                 Some(Block::Code(as_settings(&question.setup.book, rule)))
             }
             Ok(traffic) => export_command(question, rule, &traffic).map(Block::Code),
@@ -541,7 +541,7 @@ fn answer_fields(
         "headroom_rejected": with_headroom.1.rejected,
         "worst_period": period,
         "most_throttled": most_throttled(series.audit.throttled.top(), true), })));
-    if !series.set.book.is_bare() {
+    if !series.set.book.is_unnamed() {
         fields.insert("rules".into(), json!(each_rule(series, Backend::MEMORY)));
     }
     fields

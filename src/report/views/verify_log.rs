@@ -300,7 +300,7 @@ fn add_places(report: &mut Report, closest: &Comparison, facts: &Facts, columns:
     let Comparison {
         set, differences, ..
     } = closest;
-    if !set.book.is_bare() {
+    if !set.book.is_unnamed() {
         let by_rule = shares(differences, |difference| difference.rule);
         add_shares(report, "rule", ["by_rule", "rule"], &by_rule, |rule| {
             let name = rule.map(|rule| set.name_of(rule));

@@ -57,7 +57,7 @@ fn hidden_errors(verdict: &Verdict, spots: &[BlindSpot]) -> String {
         .map(in_words)
         .collect();
     let set = &verdict.closest().set;
-    let of_rule = if set.book.is_bare() {
+    let of_rule = if set.book.is_unnamed() {
         String::new()
     } else {
         format!(" in the rule {}", quoted(set.name_of(spots[0].rule)))

@@ -235,7 +235,7 @@ fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) -
                 .filter(|&number| number > 0)
                 .map(|number| plural(number, "request"))
         };
-        let limit = match closest.set.book.is_bare() {
+        let limit = match closest.set.book.is_unnamed() {
             true => "the limit".into(),
             false => format!("the rule {}", quoted(closest.set.name_of(rule))),
         };

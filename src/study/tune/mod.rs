@@ -9,7 +9,7 @@ mod recommend;
 pub use answer::{Answer, Edge};
 pub use drivers::Drivers;
 pub use periods::Period;
-pub use question::{Need, Question};
+pub use question::{Need, Question, can_express};
 
 use self::recommend::{Recommendation, recommend};
 use super::search::{Given, Harm, Searcher, Shape};
@@ -42,18 +42,18 @@ pub struct Tuning {
 }
 
 pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -> Result<Tuning> {
-    if question.for_nginx && workload.facts.weighted {
+    if workload.facts.weighted && !can_express(question.platform, Algorithm::TokenBucket, true) {
         return Err(bad_input!([
-            "nginx counts requests, not costs: drop the cost column, or ",
-            OptionName::For,
-            " nginx"
+            question.platform.product(),
+            " counts requests, not costs: drop the cost column, or ",
+            OptionName::For
         ]));
     }
     let whole = workload;
     let rest = without_excluded(whole, &question.excluded)?;
     let workload = rest.as_ref().unwrap_or(whole);
     let book = &question.setup.book;
-    if !book.is_bare() && Coverage::of(book, workload)?.unmatched[book.lead_index()].is_some() {
+    if !book.is_plain() && Coverage::of(book, workload)?.unmatched[book.lead_index()].is_some() {
         return Err(bad_input!(
             "the rule {} matches no request, so any limit would do: `ratesim run` says why",
             quoted(&book.lead().name)

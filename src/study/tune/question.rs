@@ -2,9 +2,10 @@
 
 use crate::algorithm::Algorithm;
 use crate::fleet::Sharing;
+use crate::gateway::{Feature, Platform};
 use crate::model::parse::{Share, word_enum};
-use crate::model::{MAX_AMOUNT, Micros, OptionName, Result, Span, bad_input, message};
-use crate::study::export;
+use crate::model::{MAX_AMOUNT, Micros, OptionName, Policy, Result, Span, bad_input, message};
+use crate::rules::WrittenRule;
 use crate::study::search::{Given, Setup, Shape, Target};
 
 word_enum! {
@@ -23,7 +24,8 @@ pub struct Question {
     pub target: Target,
     /// Keys that are left out of the traffic.
     pub excluded: Vec<Vec<u8>>,
-    pub for_nginx: bool,
+    /// The search keeps to what this can express.
+    pub platform: Platform,
     pub headroom: Share,
     pub need: Option<Need>,
     pub wants_frontier: bool,
@@ -40,6 +42,7 @@ impl Question {
 
     pub fn check(&self) -> Result<()> {
         let any = |test: fn(Algorithm) -> bool| self.algorithms.iter().copied().any(test);
+        let product = self.platform.product();
         let problem = if self.target.rejected.is_none() && self.target.throttled_keys.is_none() {
             message![
                 "give a target: ",
@@ -74,22 +77,28 @@ impl Question {
                 OptionName::Algorithm,
                 " out"
             ]
-        } else if matches!(self.given, Given::Limit(limit) if self.for_nginx && limit % export::nginx_step(self.window()) != 0)
+        } else if matches!(self.given, Given::Limit(limit) if limit % self.limit_step() != 0) {
+            message![
+                "{product} cannot hold that rate exactly: give a ",
+                OptionName::Limit,
+                format!(
+                    " that is a multiple of {} for this window",
+                    self.limit_step()
+                )
+            ]
+        } else if self
+            .algorithms
+            .iter()
+            .any(|&algorithm| !can_express(self.platform, algorithm, false))
         {
             message![
-                "nginx cannot hold that rate exactly: give a ",
-                OptionName::Limit,
-                " that is a multiple of 3 a minute"
-            ]
-        } else if self.for_nginx && any(|algorithm| !algorithm.has_burst()) {
-            message![
-                "nginx has only the buckets: give ",
+                "{product} has only the buckets: give ",
                 OptionName::Algorithm,
                 " token-bucket,leaky-bucket, or leave ",
                 OptionName::Algorithm,
                 " out"
             ]
-        } else if self.for_nginx
+        } else if !self.platform.has(Feature::SharedCounts)
             && self
                 .setup
                 .fleet
@@ -97,7 +106,7 @@ impl Question {
                 .is_some_and(|fleet| fleet.store != Sharing::Local)
         {
             message![
-                "each nginx server counts alone: give ",
+                "each {product} server counts alone: give ",
                 OptionName::Store,
                 " local, or leave ",
                 OptionName::Store,
@@ -130,11 +139,25 @@ impl Question {
             .collect()
     }
 
+    fn limit_step(&self) -> u64 {
+        self.platform.limit_step(self.window()).unwrap_or(1)
+    }
+
     pub(super) fn step(&self) -> u64 {
-        if self.for_nginx && !self.given.seeks_burst() {
-            export::nginx_step(self.window())
-        } else {
+        if self.given.seeks_burst() {
             1
+        } else {
+            self.limit_step()
         }
     }
+}
+
+/// Whether the platform has this algorithm, at an ordinary rate.
+pub fn can_express(platform: Platform, algorithm: Algorithm, has_costs: bool) -> bool {
+    let policy = Policy::stand_in(None).expect("its own window is in range");
+    let mut rule = WrittenRule {
+        algorithm: Some(algorithm),
+        ..WrittenRule::new(String::new(), policy)
+    };
+    platform.count(&mut rule, has_costs).is_empty()
 }

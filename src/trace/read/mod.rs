@@ -65,7 +65,7 @@ pub use options::{OneOrMany, ReadOptions};
 pub use pasted_format::PastedFormat;
 pub use reading::Reading;
 pub use rows::write_key_part;
-pub use selection::{ChosenField, ChosenKey, Meaning, Selection};
+pub use selection::{ChosenKey, Meaning, Selection};
 pub use source::{RESULTS_MANIFEST, Source, decoded};
 
 use self::blocks::{Blocks, Origin, read_error};

@@ -28,6 +28,8 @@ pub enum Meaning {
     /// The names of an argument and a cookie keep their case, since most servers tell cases apart.
     Argument(String),
     Cookie(String),
+    /// What the user says holds the field, in a gateway's own variables.
+    Variables(String),
     /// A table's own `key`, which could stand for anything.
     PlainKey,
     /// A part of the response, such as the status, or a field that only its author understands.

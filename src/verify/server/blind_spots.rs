@@ -182,7 +182,7 @@ mod tests {
     /// Asks a right fixed window of 5 a minute twice a second, from 7 s before a minute ends.
     fn hidden_windows(seconds: u64) -> Vec<Micros> {
         let policy = "5/1m".parse().unwrap();
-        let set = Rulebook::bare(policy, Scope::Key).following(Algorithm::FixedWindow);
+        let set = Rulebook::of_limit(policy, Scope::Key).following(Algorithm::FixedWindow);
         let mut collector = Collector::new(Budget::unlimited());
         let mut replies = Vec::new();
         for index in 0..2 * seconds {

@@ -91,6 +91,6 @@ pub fn is_on_the_clock(set: &RuleSet) -> bool {
     set.terms.iter().any(|terms| {
         use Algorithm::{FixedWindow, SlidingCounter, SubWindow};
         matches!(terms.algorithm, FixedWindow | SlidingCounter | SubWindow)
-            && terms.native.is_none()
+            && terms.counts_by_algorithm()
     })
 }

@@ -1,10 +1,12 @@
 use rand::RngExt;
 
 use super::{Accounts, Sighting};
-use crate::algorithm::{Algorithm, Native};
+use crate::algorithm::Algorithm;
+use crate::gateway::{haproxy, nginx};
 use crate::model::random::{Random, stream};
 use crate::model::{Micros, Policy};
 use crate::replay::{Wanted, in_time_order};
+use crate::rules::Counting;
 use crate::rules::{RuleSet, Rulebook, Ruling, WrittenRule};
 use crate::trace::{Budget, Collector, Workload};
 
@@ -137,13 +139,12 @@ fn a_gateways_own_counting_is_never_contradicted() {
         }
         let workload = collector.finish().unwrap();
         for (native, algorithm) in [
-            (Native::Nginx, Algorithm::TokenBucket),
-            (Native::Haproxy, Algorithm::SlidingCounter),
+            (&nginx::COUNTING, Algorithm::TokenBucket),
+            (&haproxy::COUNTING, Algorithm::SlidingCounter),
         ] {
-            let native = Some(native);
             let set = set(
                 vec![WrittenRule {
-                    native,
+                    counting: Counting::Natively(native),
                     ..rule(1 + seed % 7, WINDOW * SCALE)
                 }],
                 algorithm,

@@ -1,0 +1,209 @@
+//! `ratesim export`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::args::{FleetArgs, PolicyArgs, word};
+use super::console::Console;
+use super::input::{InputArgs, load_wanting};
+use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, policy_from};
+use super::output::OutputArgs;
+use crate::export::{Prediction, Question, fields_of};
+use crate::gateway::writing::{Carrier, Fields, OddHosts};
+use crate::gateway::{Feature, Platform};
+use crate::model::{Error, Result, bad_input};
+use crate::report::views;
+use crate::run::budget_for;
+
+/// Print a policy as configuration for nginx, HAProxy or Traefik, or as a Redis script
+#[derive(Args)]
+#[command(
+    mut_arg("inputs", |inputs| inputs.required(false).help("A scenario to take the policy from, or traces to predict the rejections on")),
+    mut_arg("json", |flag| flag.help("Print one JSON object, with the text in it")),
+    mut_arg("policies", |flag| flag.help("A file of several limits, as `ratesim init --policy` writes")),
+    mut_arg("assumed", |flag| flag.hide(true)),
+    mut_arg("out", |flag| flag.requires("inputs")),
+    mut_arg("open", |flag| flag.requires("inputs")),
+    mut_arg("algorithms", |flag| flag.help("The algorithm for rules that name none [default: token-bucket; for HAProxy, sliding-counter]")),
+    after_help = "Examples:
+  ratesim export --for nginx --limit 120/1m --burst 20 > ratelimit.conf
+  ratesim export --for nginx --limit 100/1m --algorithm leaky-bucket access.log
+  ratesim export --for haproxy --policy policy.toml --field plan=X-Plan access.log > haproxy.cfg
+  ratesim export --for redis --limit 100/1m --algorithm sliding-log > limit.lua"
+)]
+pub struct Export {
+    /// What is to enforce the policy
+    #[arg(long = "for", value_name = "PLATFORM", value_parser = word::<Platform>())]
+    platform: Platform,
+    /// The nginx variables that hold the key, such as '$http_x_api_key' [default: those for the
+    /// trace's key]
+    #[arg(long, value_name = "VARIABLES")]
+    zone_key: Option<String>,
+    /// The name of nginx's zone, or of the keys in Redis [default: one that differs wherever the
+    /// limits do]
+    #[arg(long, value_parser = name)]
+    name: Option<String>,
+    /// Leave out limit_req_status and Retry-After, for a block of nginx that has them already
+    #[arg(long)]
+    no_status: bool,
+    /// Have the server note what it would refuse, and serve it
+    #[arg(long)]
+    dry_run: bool,
+    /// The header that carries a field of the policy, such as plan=X-Plan
+    #[arg(long = "field", value_name = "FIELD=HEADER")]
+    carriers: Vec<Carrier>,
+    /// Where HAProxy listens [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "HOST:PORT", value_parser = address)]
+    listen: Option<String>,
+    /// Where HAProxy or Traefik sends the requests that it accepts [default: 127.0.0.1:8000]
+    #[arg(long, value_name = "HOST:PORT", value_parser = address)]
+    upstream: Option<String>,
+    /// For Redis, write the Python program that calls the script to this file
+    #[arg(long, value_name = "FILE")]
+    caller: Option<PathBuf>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    fleet: FleetArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+fn name(text: &str) -> Result<String> {
+    let is_plain = text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    match is_plain
+        && text.len() <= 32
+        && text.starts_with(|first: char| first.is_ascii_alphabetic())
+    {
+        true => Ok(text.into()),
+        false => Err(bad_input!(
+            "write up to 32 letters, digits and underscores, with a letter first"
+        )),
+    }
+}
+
+fn address(text: &str) -> Result<String> {
+    let is_plain = |host: &str| {
+        host.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]*".contains(&byte))
+    };
+    match text.rsplit_once(':') {
+        Some((host, port)) if is_plain(host) && port.parse::<u16>().is_ok() => Ok(text.into()),
+        _ => Err(bad_input!(
+            "write a host and a port, such as 127.0.0.1:8000"
+        )),
+    }
+}
+
+impl Export {
+    pub fn run(mut self, console: &Console) -> Result<()> {
+        self.check_flags()?;
+        let platform = self.platform;
+        if !platform.has(Feature::SharedCounts) {
+            self.fleet = self.fleet.counting_alone();
+        }
+        let overrides = self.fleet.added_to(self.policy.overrides());
+        let (mut variant, mut scenario) = policy_from(&self.policy, overrides, &self.input)?;
+        let leaves_fleet_out = keep_fleet_if_asked(&mut variant, &self.fleet);
+        let algorithm = match variant.algorithms[..] {
+            [only] => Some(only),
+            _ if self.policy.algorithms.algorithms.is_empty() => None,
+            _ => return Err(bad_input!("export takes one --algorithm")),
+        };
+        let question = Question {
+            name: self.name,
+            is_dry_run: self.dry_run,
+            sets_status: !self.no_status,
+            wants_a_caller: self.caller.is_some() || !self.carriers.is_empty(),
+            listen: self.listen,
+            upstream: self.upstream,
+            ..Question::plain(platform, variant.clone(), algorithm)
+        };
+        question.check()?;
+        let output = match &scenario {
+            Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
+            None => self.output.without_folder().guarding(variant.book.files()),
+        };
+        let caller_file = self
+            .caller
+            .map(|path| output.named_file(&path))
+            .transpose()?;
+
+        let (mut loaded, mut about_hosts) = (None, None);
+        if let Some(scenario) = &mut scenario {
+            let budget = budget_for([&variant].into_iter(), self.input.max_memory);
+            scenario.variants[0] = variant.clone();
+            let mut wants = scenario.wants()?;
+            let odd_hosts = OddHosts::add_to(&mut wants)?;
+            let read = loaded.insert(load_wanting(scenario, wants, budget, console)?);
+            about_hosts = odd_hosts
+                .warning(&read.workload)?
+                .filter(|_| !platform.has(Feature::Caller));
+        }
+        let traffic = scenario.as_ref().zip(loaded.as_ref());
+        let fields = Fields {
+            carriers: self.carriers,
+            key_variables: self.zone_key,
+            ..fields_of(traffic, &self.input.reading())?
+        };
+        let is_for_each_client = !fields.has_no_keys
+            && variant
+                .book
+                .rules()
+                .iter()
+                .any(|rule| !rule.scope().mixes_clients());
+        if fields.key_variables.is_some() && !is_for_each_client {
+            return Err(bad_input!(
+                "--zone-key is for a limit on each client: drop it"
+            ));
+        }
+        let mut export =
+            question.export(&fields, loaded.as_ref().map(|loaded| &loaded.workload))?;
+        export.written.notes.splice(..0, about_hosts);
+        let predicted = match traffic {
+            Some((scenario, loaded)) => {
+                let prediction =
+                    Prediction::of(&question, &export, scenario, &loaded.workload, console)?;
+                Some((scenario, loaded, prediction))
+            }
+            None => None,
+        };
+        if let Some((mut file, caller)) = caller_file.zip(export.written.caller.as_ref()) {
+            file.write_all(caller.as_bytes())
+                .map_err(|cause| Error::writing(file.name(), cause))?;
+            file.keep()?;
+        }
+        let (mut report, text) = views::export(&question, &export, predicted);
+        if leaves_fleet_out {
+            report.warnings.push(FLEET_LEFT_OUT.into());
+        }
+        for rounding in &export.written.roundings {
+            console.warn(rounding);
+        }
+        output.deliver_text(&text, &report, console)
+    }
+
+    fn check_flags(&self) -> Result<()> {
+        let flags = [
+            ("--zone-key", self.zone_key.is_some(), Feature::KeyVariables),
+            ("--listen", self.listen.is_some(), Feature::Listener),
+            ("--upstream", self.upstream.is_some(), Feature::Upstream),
+            ("--caller", self.caller.is_some(), Feature::Caller),
+        ];
+        for (flag, is_given, feature) in flags {
+            if is_given && !self.platform.has(feature) {
+                return Err(bad_input!(
+                    "a policy for {} cannot take {flag}: drop it",
+                    self.platform.product()
+                ));
+            }
+        }
+        Ok(())
+    }
+}

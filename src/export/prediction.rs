@@ -1,0 +1,81 @@
+//! What an exported configuration would have done to some traffic.
+
+use super::{Export, Question};
+use crate::algorithm::Algorithm;
+use crate::audit::{Detail, Grid, Timeline};
+use crate::fleet::{Fleet, Sharing};
+use crate::model::{OptionName, Progress, Result, bad_input};
+use crate::rules::Rulebook;
+use crate::run::{Measurer, Series};
+use crate::scenario::{Scenario, Variant};
+use crate::trace::Workload;
+
+pub struct Prediction {
+    /// The results as the platform counts, and then as written if that differs.
+    pub series: Vec<Series>,
+    /// Requests that the platform lets through without counting them. The series leave them out.
+    pub unlimited: u64,
+    pub grid: Grid,
+    pub offered: Timeline,
+}
+
+impl Prediction {
+    pub fn of(
+        question: &Question,
+        export: &Export,
+        scenario: &Scenario,
+        traffic: &Workload,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let limited = if export.written.passes_keyless {
+            with_keys(traffic)?
+        } else {
+            None
+        };
+        let workload = limited.as_ref().unwrap_or(traffic);
+        let mut fleet: Option<Fleet> = question.variant.fleet.clone();
+        // Each server's policy is its share already.
+        if let Some(fleet) = fleet.as_mut().filter(|fleet| fleet.store == Sharing::Split) {
+            fleet.store = Sharing::Local;
+        }
+        let variant = |name: String, book: &Rulebook| Variant {
+            name: Some(name),
+            fleet: fleet.clone(),
+            ..Variant::of(book.clone(), &[Algorithm::TokenBucket])
+        };
+        let mut variants = vec![variant("as written".into(), &export.asked)];
+        if export.counted != export.asked {
+            let name = format!("as {} counts it", question.platform.product());
+            variants.insert(0, variant(name, &export.counted));
+        }
+        let grid = Grid::covering(&workload.facts, scenario.shortest_window());
+        let measurer = Measurer {
+            seed: scenario.seed,
+            ..Measurer::plain(workload, Detail::Full(grid), progress)
+        };
+        Ok(Self {
+            series: measurer.measure(&variants, None)?,
+            unlimited: traffic.facts.requests - workload.facts.requests,
+            offered: Timeline::offered(workload, grid)?,
+            grid,
+        })
+    }
+}
+
+/// The traffic without the requests whose key is `-`, or `None` if there are no such requests.
+fn with_keys(traffic: &Workload) -> Result<Option<Workload>> {
+    const NO_KEY: &[u8] = b"-";
+    if traffic.history_of(NO_KEY)?.is_none() {
+        return Ok(None);
+    }
+    let none_left = || {
+        bad_input!([
+            "no request has this key, so none would be limited: choose another ",
+            OptionName::Key
+        ])
+    };
+    traffic
+        .without(&[NO_KEY.into()])?
+        .ok_or_else(none_left)
+        .map(Some)
+}

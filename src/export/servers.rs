@@ -1,0 +1,75 @@
+//! What each server of a fleet is given.
+
+use crate::fleet::{Fleet, Sharing};
+use crate::gateway::writing::algorithm_of;
+use crate::gateway::{Feature, Platform};
+use crate::model::text::{count, quoted};
+use crate::model::{OptionName, Rate, Result, bad_input};
+use crate::rules::Rulebook;
+
+/// Returns each server's policy, and a sentence on what the servers then allow together.
+pub fn share_out(
+    mut book: Rulebook,
+    fleet: Option<&Fleet>,
+    platform: Platform,
+) -> Result<(Rulebook, Option<String>)> {
+    let product = platform.product();
+    let can_share = platform.has(Feature::SharedCounts);
+    let Some(fleet) = fleet else {
+        let note = format!(
+            "Each {product} server counts alone, so N of them let a client through up to N times as \
+             often. --gateways N predicts that."
+        );
+        return Ok((book, Some(note).filter(|_| !can_share)));
+    };
+    let servers = fleet.gateway_count() as u64;
+    let each = format!(
+        "This is for each of {} {product} servers, with {} routing. Each counts alone",
+        count(servers),
+        fleet.routing
+    );
+    let note = match fleet.store {
+        Sharing::Shared if can_share => format!("All the gateways must call the same {product}."),
+        Sharing::Local => format!(
+            "{each}, so together they allow up to {} times the limit. --store split divides it among them.",
+            count(servers)
+        ),
+        Sharing::Split => {
+            divide(&mut book, servers)?;
+            format!("{each}, against its share of the rate and the burst.")
+        }
+        store => {
+            let (why, choices) = if can_share {
+                ("decide each request in one step", "shared")
+            } else {
+                ("count alone", "local or split")
+            };
+            return Err(bad_input!([
+                "{product} servers {why}, so they cannot be the {store} store: give ",
+                OptionName::Store.set_to(choices)
+            ]));
+        }
+    };
+    Ok((book, Some(note)))
+}
+
+/// A bucket's share is the same limit over a longer window, which needs no rounding.
+fn divide(book: &mut Rulebook, servers: u64) -> Result<()> {
+    for rule in book.rules_mut() {
+        if rule.is_concurrent() || !algorithm_of(rule).has_burst() {
+            return Err(bad_input!([
+                format!(
+                    "only a bucket can be split, and {} is none: divide its limit yourself, and give ",
+                    quoted(&rule.name)
+                ),
+                OptionName::Store.set_to(Sharing::Local)
+            ]));
+        }
+        let share = Rate {
+            amount: rule.policy.limit,
+            per: rule.policy.window * servers,
+        };
+        rule.set_limit(share, Some(rule.policy.burst.div_ceil(servers)))?;
+    }
+    Ok(())
+}

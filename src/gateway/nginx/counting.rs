@@ -1,0 +1,120 @@
+//! **nginx's `limit_req`**: a leaky bucket in whole milliseconds and thousandths of a request.
+//!
+//! The rate is rounded down to thousandths of a request a second, so `2r/m` is 33. What has drained
+//! since the last accepted request is rounded down too. The state does not depend on the burst, so
+//! locations with different bursts can share it.
+//!
+//! nginx's `burst=N` is a burst of `N + 1` here, and its `delay=N` is an `at_once` of `N + 1`.
+
+use crate::algorithm::native::{Bounds, Native, NativeState, Packed};
+use crate::algorithm::reasoning::decimal;
+use crate::algorithm::{Algorithm, Info, KeyState, Kind, Limiter, Reasoning};
+use crate::model::text::count;
+use crate::model::time::{MILLISECOND, SECOND};
+use crate::model::{Clock, Micros, Policy};
+
+/// One request, in the thousandths that nginx counts.
+const REQUEST: u64 = 1000;
+
+pub static COUNTING: Native = Native::of::<Nginx>();
+
+#[derive(Clone, Default)]
+pub struct Nginx {
+    /// The thousandths in the bucket. nginx stores this less one request, and calls it the excess.
+    level: u64,
+    /// The millisecond of the last accepted request.
+    last: u64,
+}
+
+impl KeyState for Nginx {
+    const INFO: Info = Info {
+        name: "nginx",
+        kind: Kind::Queue,
+        bound: |policy| policy.burst + policy.limit,
+        bound_formula: "B+L",
+        key_bytes: 16,
+        entry_bytes: 0,
+        lua: include_str!("counting.lua"),
+        redis_layout: "a hash: the thousandths in the bucket, and a millisecond",
+    };
+}
+
+/// The thousandths of a request that drain in a second.
+fn rate_of(policy: &Policy) -> u64 {
+    let a_second = u128::from(policy.limit * REQUEST) * u128::from(SECOND);
+    ((a_second / u128::from(policy.window)) as u64).max(1)
+}
+
+impl Nginx {
+    fn level_at(&self, policy: &Policy, now: Micros) -> u64 {
+        let elapsed = (now / MILLISECOND).saturating_sub(self.last);
+        let drained = u128::from(rate_of(policy)) * u128::from(elapsed) / 1000;
+        u128::from(self.level).saturating_sub(drained) as u64
+    }
+}
+
+impl Limiter for Nginx {
+    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
+        (policy.burst * REQUEST).saturating_sub(self.level_at(policy, now)) / REQUEST
+    }
+
+    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
+        let ahead = self.level_at(policy, now);
+        self.level = ahead + cost * REQUEST;
+        self.last = self.last.max(now / MILLISECOND);
+        let to_wait_for = ahead.saturating_sub((policy.at_once - 1) * REQUEST);
+        MILLISECOND * (to_wait_for * 1000 / rate_of(policy))
+    }
+
+    fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
+        let to_drain = self.level - (policy.burst - cost) * REQUEST;
+        MILLISECOND
+            * (self.last + (u128::from(to_drain) * 1000).div_ceil(rate_of(policy).into()) as u64)
+    }
+
+    fn describe(&self, policy: &Policy, now: Micros, cost: u64, _clock: Clock) -> Reasoning {
+        let excess = self.level_at(policy, now);
+        let verdict = if self.allows(policy, now, cost) {
+            "within"
+        } else {
+            "over"
+        };
+        Reasoning {
+            state: format!("excess {}", decimal(excess.into(), REQUEST)),
+            arithmetic: format!("{verdict} burst={}", count(policy.burst - 1)),
+            gauge: vec![excess as f64 / REQUEST as f64],
+        }
+    }
+}
+
+impl NativeState for Nginx {
+    /// `limit_conn` comes after `limit_req`.
+    const IS_CHARGED_FIRST: bool = true;
+
+    fn bounds(policy: &Policy) -> Bounds {
+        let rate = rate_of(policy);
+        let with_a_request_of = |thousandths: u64| Policy {
+            limit: rate,
+            window: thousandths * SECOND,
+            ..*policy
+        };
+        let mut bounds = Bounds::exactly(Algorithm::Gcra, with_a_request_of(REQUEST));
+        // Rounding loses less than a thousandth of a request each time that one is accepted.
+        if !rate.is_multiple_of(1000) {
+            bounds.strict.1 = with_a_request_of(REQUEST + 1);
+        }
+        bounds
+    }
+}
+
+impl From<Packed> for Nginx {
+    fn from([level, last, _]: Packed) -> Self {
+        Self { level, last }
+    }
+}
+
+impl From<Nginx> for Packed {
+    fn from(state: Nginx) -> Self {
+        [state.level, state.last, 0]
+    }
+}

@@ -1,0 +1,90 @@
+//! nginx: how `limit_req` counts, its configuration as a policy, and a policy as its configuration.
+
+mod counting;
+mod maps;
+mod rate;
+mod read;
+mod write;
+mod zone_key;
+
+#[cfg(test)]
+pub use self::counting::COUNTING;
+use self::rate::NginxRate;
+use super::writing::{Order, Written, algorithm_of, beyond_a_plain_bucket};
+use super::{Configuration, Feature, Gateway};
+use crate::model::time::MINUTE;
+use crate::model::{MAX_AMOUNT, Micros, Policy, Result};
+use crate::rules::{Counting, Rulebook, WrittenRule};
+
+pub const NAME: &str = "nginx";
+pub const GATEWAY: &dyn Gateway = &Nginx;
+
+struct Nginx;
+
+impl Gateway for Nginx {
+    fn product(&self) -> &'static str {
+        "nginx"
+    }
+
+    fn features(&self) -> &'static [Feature] {
+        &[
+            Feature::RequestsInFlight,
+            Feature::DryRun,
+            Feature::KeyVariables,
+        ]
+    }
+
+    fn count(&self, rule: &mut WrittenRule, has_costs: bool) -> Vec<String> {
+        if rule.is_concurrent() {
+            return beyond_limit_conn(rule);
+        }
+        let mut obstacles = beyond_a_plain_bucket(rule, has_costs);
+        match in_whole_requests_a_minute(rule) {
+            Some(policy) => rule.policy = policy,
+            None => obstacles.push(format!(
+                "is {}, and nginx's rates go from 1/1m to 1M/1s, with a burst of up to 10^9. Use \
+                 the nearest limit in that range",
+                rule.policy
+            )),
+        }
+        rule.counting = Counting::Natively(&counting::COUNTING);
+        obstacles
+    }
+
+    fn write(&self, order: &Order) -> Result<Written> {
+        write::write(order)
+    }
+
+    fn limit_step(&self, window: Micros) -> Option<u64> {
+        Some(rate::exact_step(window))
+    }
+
+    fn read(&self, configuration: &Configuration) -> Option<Result<Rulebook>> {
+        read::is_configuration(configuration.path, configuration.text)
+            .then(|| read::read(configuration))
+    }
+}
+
+fn in_whole_requests_a_minute(rule: &WrittenRule) -> Option<Policy> {
+    let Policy { burst, at_once, .. } = rule.policy;
+    let at_once = if algorithm_of(rule).queues() {
+        at_once
+    } else {
+        MAX_AMOUNT
+    };
+    let rate = NginxRate::nearest_to(rule.policy)?;
+    let policy = Policy::per(rate.a_minute, MINUTE).and_then(|policy| policy.with_burst(burst));
+    policy.ok()?.with_at_once(at_once).ok()
+}
+
+/// What keeps a limit on requests in flight from being written as `limit_conn`.
+fn beyond_limit_conn(rule: &WrittenRule) -> Vec<String> {
+    let mut obstacles = Vec::new();
+    if rule.policy.burst > u16::MAX.into() {
+        obstacles.push("has over 65,535 places. The nearest is that many".into());
+    }
+    if rule.ban.is_some() {
+        obstacles.push("has a ban. The nearest is no ban".into());
+    }
+    obstacles
+}

@@ -1,0 +1,81 @@
+//! The Python program that chooses a request's rules and keys, and calls the policy's script.
+
+use serde_json::{Value, json};
+
+use crate::gateway::writing::{Check, Condition, Order};
+use crate::model::Result;
+use crate::rules::{self, RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
+use crate::trace::read::{Filter, Meaning};
+
+const CALLER: &str = include_str!("caller.py");
+
+/// What follows the key in the names of a rule's Redis keys: that of its state, and that of its
+/// ban.
+pub fn suffixes(set: &RuleSet, rule: RuleId) -> Vec<String> {
+    let terms = set.terms[usize::from(rule)];
+    // Another algorithm could not read the state, so it gets other keys.
+    let state = format!("{}:{}", set.name_of(rule), terms.algorithm);
+    let ban = terms.ban.map(|_| format!("{state}:ban"));
+    [state].into_iter().chain(ban).collect()
+}
+
+/// The policy goes in as JSON with no true, false or null, which Python reads as its own.
+pub fn write(order: &Order) -> Result<String> {
+    let set = order.set;
+    let filters = order.fields.selection.filters.iter();
+    let left_out = filters.map(|(_, filter)| condition(&filter.opposite()));
+    let exempt: Vec<Value> = conditions(set.book.exempt())
+        .chain(left_out)
+        .collect::<Result<_>>()?;
+    let mut lines = format!(
+        "{{\n    \"name\": {},\n    \"exempt\": {},\n    \"rules\": [\n",
+        json!(order.name),
+        json!(exempt)
+    );
+    for (id, rule) in (0..).zip(set.book.rules()) {
+        lines += &format!("        {},\n", rule_as_json(rule, suffixes(set, id))?);
+    }
+    Ok(CALLER.replacen("Any] = {}", &format!("Any] = {lines}    ],\n}}"), 1))
+}
+
+fn rule_as_json(rule: &WrittenRule, suffixes: Vec<String>) -> Result<Value> {
+    let recipe = if let RuleKey::Made(recipe, _) = &rule.key {
+        Some(recipe)
+    } else {
+        None
+    };
+    Ok(json!({
+        "name": rule.name,
+        "where": conditions(&rule.conditions).collect::<Result<Vec<_>>>()?,
+        "group": Vec::from_iter(&rule.group),
+        "global": u8::from(rule.key == RuleKey::Global),
+        "key": recipe.map_or(&[][..], |recipe| &recipe.fields),
+        "prefix": recipe.and_then(|recipe| recipe.prefix).map_or(Vec::new(), |prefix| vec![prefix.v4, prefix.v6]),
+        "cost": match &rule.cost {
+            RuleCost::Request => json!([]),
+            RuleCost::Fixed(cost) => json!([cost]),
+            RuleCost::Fields(terms, _) => json!(terms),
+        },
+        "suffixes": suffixes,
+    }))
+}
+
+fn conditions(written: &[rules::Condition]) -> impl Iterator<Item = Result<Value>> {
+    written
+        .iter()
+        .map(|written| condition(&written.filter).map_err(|error| error.at(&written.place)))
+}
+
+fn condition(filter: &Filter) -> Result<Value> {
+    let (kind, values) = match Condition::of(filter, Meaning::Unknown)?.check {
+        Check::OneOf(values) => ("is", values),
+        Check::Regex(expression) => ("matches", vec![expression]),
+        Check::Networks(networks) => ("within", networks),
+    };
+    Ok(json!([
+        filter.field,
+        u8::from(filter.negated),
+        kind,
+        values
+    ]))
+}

@@ -1,0 +1,201 @@
+//! Measures what a trace's live keys take on a private Redis.
+//!
+//! It goes by `used_memory`. `MEMORY USAGE` leaves out the server's own tables of keys and of
+//! expiries, which are a third of the whole for small keys.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use redis::cmd;
+
+use super::caller::suffixes;
+use crate::algorithm::Limiter;
+use crate::audit::{Detail, Grid};
+use crate::backend::Store;
+use crate::backend::redis::{Deployment, Link};
+use crate::gateway::writing::{Memory, Order};
+use crate::model::time::{DAY, MILLISECOND, SECOND};
+use crate::model::{MAX_AMOUNT, Micros, Result, Silent, failed, interrupt};
+use crate::replay;
+use crate::rules::{Account, Accounts, RuleId, RuleSet, Selector, Tables, admit, is_charged};
+use crate::trace::Workload;
+
+/// Above this many calls for one rule, only some of its keys are written.
+const MOST_CALLS: usize = 20_000;
+const CALLS_AT_ONCE: usize = 500;
+
+/// One rule's state for one key.
+#[derive(Default)]
+struct Live {
+    /// The times and costs of calls that build such a state.
+    calls: VecDeque<(Micros, u64)>,
+    expires_at: Micros,
+    banned_until: Micros,
+}
+
+type Named<'a> = ((RuleId, &'a [u8]), Live);
+
+pub fn measure(order: &Order, workload: &Workload) -> Result<Memory> {
+    let set = order.set;
+    let detail = Detail::Full(Grid::covering(&workload.facts, set.lead().policy.window));
+    let replayed = replay::measure(workload, &[set], detail, &Silent)?;
+    let now = replayed[0].memory.unwrap_or_default().at;
+    let selector = Selector::new(set, &workload.legend);
+    let live = live_states(&selector, workload, now)?;
+    let deployment = Deployment::private(None)?;
+    let mut link = deployment.connect(0)?;
+    let sha = link.query(cmd("SCRIPT").arg("LOAD").arg(set.script()))?;
+    let mut scale = Scale {
+        link,
+        sha,
+        name: &order.name,
+        set,
+    };
+
+    // Each batch stands for this many times itself. The small rules are weighed together.
+    let mut batches: Vec<(Vec<&Named>, usize)> = vec![(Vec::new(), 1)];
+    for of_a_rule in live.chunk_by(|one, other| one.0.0 == other.0.0) {
+        let calls: usize = of_a_rule.iter().map(|(_, live)| live.calls.len()).sum();
+        match calls.div_ceil(MOST_CALLS).min(of_a_rule.len()) {
+            0 | 1 => batches[0].0.extend(of_a_rule),
+            stride => batches.push((of_a_rule.iter().step_by(stride).collect(), stride)),
+        }
+    }
+    let mut total = |copies: usize| -> Result<u64> {
+        let weights = batches
+            .iter()
+            .map(|(batch, stride)| Ok(scale.weigh(batch, copies)? * *stride as u64));
+        weights.sum()
+    };
+    // The server sets memory aside the first time that it runs each command.
+    total(1)?;
+    Ok(Memory {
+        bytes: total(1)?,
+        bytes_for_ten_times: total(10)?,
+        bytes_when_empty: scale.used_memory()?,
+        server: deployment.describe(),
+        live_keys: live
+            .iter()
+            .map(|(_, live)| u64::from(live.expires_at > now) + u64::from(live.banned_until > now))
+            .sum(),
+        is_sampled: batches.len() > 1,
+    })
+}
+
+/// The states that have not expired at the fullest instant, in the order of their rules.
+fn live_states<'a>(
+    selector: &'a Selector,
+    workload: &'a Workload,
+    fullest_at: Micros,
+) -> Result<Vec<Named<'a>>> {
+    let columns = workload.in_memory()?.0;
+    let mut accounts = Tables::<Account>::for_rules(selector.set.terms.len());
+    let mut all = BTreeMap::<(RuleId, &[u8]), Live>::new();
+    let mut claims = Vec::new();
+    for (row, &now) in columns
+        .times
+        .iter()
+        .take_while(|&&time| time <= fullest_at)
+        .enumerate()
+    {
+        selector.select_row(&mut claims, columns, row);
+        let is_accepted = admit(&claims, &mut accounts, now).is_ok();
+        for claim in &claims {
+            let (account, terms) = (accounts.get(claim), claim.terms);
+            let live = all
+                .entry((claim.rule, selector.key_name(claim, &columns.names)))
+                .or_default();
+            live.banned_until = account.banned_until;
+            if is_charged(claim, is_accepted, || account.is_banned(now)) {
+                // Only a log grows with its charges. Any other state has its size after one.
+                let kept_for = if terms.info().entry_bytes > 0 {
+                    terms.policy.window
+                } else {
+                    Micros::ZERO
+                };
+                while live
+                    .calls
+                    .pop_front_if(|(time, _)| *time + kept_for <= now)
+                    .is_some()
+                {}
+                live.calls.push_back((now, claim.cost));
+                let matters_for = account.state.wait_for(&terms.policy, now, terms.capacity());
+                live.expires_at = now + matters_for.unwrap_or_default() + SECOND;
+            }
+        }
+    }
+    let now = fullest_at;
+    for live in all.values_mut() {
+        live.calls.retain(|_| live.expires_at > now);
+        // A cost that never fits starts a ban.
+        live.calls
+            .extend((live.banned_until > now).then_some((now, MAX_AMOUNT)));
+    }
+    Ok(all
+        .into_iter()
+        .filter(|(_, live)| !live.calls.is_empty())
+        .collect())
+}
+
+struct Scale<'a> {
+    link: Link,
+    sha: String,
+    name: &'a str,
+    set: &'a RuleSet,
+}
+
+impl Scale<'_> {
+    fn used_memory(&mut self) -> Result<u64> {
+        let info: String = self.link.query(cmd("INFO").arg("memory"))?;
+        let figure = |name: &str| {
+            info.lines()
+                .find_map(|line| line.strip_prefix(name)?.trim().parse::<u64>().ok())
+        };
+        figure("used_memory:").ok_or_else(|| failed!("Redis does not report used_memory"))
+    }
+
+    /// Writes the states, and returns how much memory removing them gives back.
+    fn weigh(&mut self, states: &[&Named], copies: usize) -> Result<u64> {
+        let mut calls = Vec::new();
+        for (((rule, key), live), copy) in states
+            .iter()
+            .flat_map(|state| (0..copies).map(move |copy| (*state, copy)))
+        {
+            // The copies differ in one character, so their names are as long as the real ones.
+            let prefix = format!("{copy}{}:{{", &self.name[1..]);
+            let name =
+                |suffix: &String| [prefix.as_bytes(), key, b"}:", suffix.as_bytes()].concat();
+            let keys: Vec<Vec<u8>> = suffixes(self.set, *rule).iter().map(name).collect();
+            for &(time, cost) in &live.calls {
+                let mut call = cmd("EVALSHA");
+                call.arg(&self.sha)
+                    .arg(keys.len())
+                    .arg(&keys)
+                    .arg(time.0)
+                    .arg(DAY / MILLISECOND);
+                calls.push(
+                    call.arg(self.set.name_of(*rule))
+                        .arg(cost)
+                        .get_packed_command(),
+                );
+                if calls.len() == CALLS_AT_ONCE {
+                    self.send(&mut calls)?;
+                }
+            }
+        }
+        self.send(&mut calls)?;
+        let full = self.used_memory()?;
+        self.link.query::<()>(&cmd("FLUSHALL"))?;
+        Ok(full.saturating_sub(self.used_memory()?))
+    }
+
+    fn send(&mut self, calls: &mut Vec<Vec<u8>>) -> Result<()> {
+        interrupt::check()?;
+        self.link.send(&calls.concat())?;
+        for _ in calls.drain(..) {
+            self.link
+                .receive()?
+                .map_err(|refusal| self.link.explain(&refusal))?;
+        }
+        Ok(())
+    }
+}
