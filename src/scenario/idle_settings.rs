@@ -4,7 +4,7 @@ use super::{Scenario, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Fleet, OnFailure, Routing, Sharing};
 use crate::model::text::quoted;
-use crate::rules::WrittenRule;
+use crate::rules::{Counting, WrittenRule};
 
 /// A setting, whether it is set, whether it has an effect, and what it would need to have one.
 struct Setting<Holder, Context> {
@@ -23,7 +23,7 @@ const OF_A_RULE: &[Setting<WrittenRule, Algorithm>] = &[
     },
     Setting {
         name: "at_once",
-        is_set: |rule| rule.policy.at_once > 1 && rule.native.is_none(),
+        is_set: |rule| rule.policy.at_once > 1 && rule.counting == Counting::ByAlgorithm,
         has_an_effect: |algorithm| algorithm.queues(),
         needs: "leaky-bucket",
     },
@@ -45,8 +45,8 @@ const OF_A_FLEET: &[Setting<Fleet, Fleet>] = &[
     Setting {
         name: "latency",
         is_set: |fleet| fleet.latency.is_some(),
-        has_an_effect: Fleet::asks_store,
-        needs: "a store that each decision waits for, such as shared",
+        has_an_effect: |fleet| !matches!(fleet.store, Sharing::Local | Sharing::Split),
+        needs: "a store that the gateways share",
     },
     Setting {
         name: "timeout",
