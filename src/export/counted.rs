@@ -33,8 +33,11 @@ pub fn as_counted(book: &Rulebook, platform: Platform, has_costs: bool) -> Resul
     let mut obstacles = Vec::from_iter(platform.clash(book));
     for rule in counted.rules_mut() {
         let found = if rule.is_concurrent() && !platform.has(Feature::RequestsInFlight) {
-            vec!["limits the requests in flight, which ratesim does not write for it. Leave the rule out, and \
-                  add that limit yourself".into()]
+            vec![format!(
+                "limits the requests in flight, which ratesim does not write for {}. Leave the rule out, and \
+                  add that limit yourself",
+                platform.product()
+            )]
         } else {
             platform.count(rule, has_costs)
         };

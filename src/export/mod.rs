@@ -83,6 +83,7 @@ impl Question {
             .unwrap_or_else(|| usual_name(&asked, fields));
         let mut written = self.platform.write(&Order {
             product: self.platform.product(),
+            features: self.platform.features(),
             book: &asked,
             set: &counted.following(Algorithm::TokenBucket),
             workload,

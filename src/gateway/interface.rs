@@ -1,8 +1,8 @@
 //! What ratesim must know of a gateway.
 
-use super::Configuration;
 use super::unread::Unread;
 use super::writing::{Order, Written};
+use super::{Configuration, Feature};
 use crate::algorithm::Algorithm;
 use crate::model::{Micros, Result};
 use crate::rules::{Rulebook, WrittenRule};
@@ -53,23 +53,4 @@ pub trait Gateway: Sync {
     fn unread(&self) -> Option<&'static Unread> {
         None
     }
-}
-
-/// What only some gateways, or their exports, have.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Feature {
-    /// Many servers can count together. Without it, each counts alone.
-    SharedCounts,
-    /// `concurrent` rules can be written.
-    RequestsInFlight,
-    DryRun,
-    /// The text has an address to listen on.
-    Listener,
-    /// The text has the address that accepted requests go to.
-    Upstream,
-    /// The user can name the key in the gateway's own variables.
-    KeyVariables,
-    /// A program of ours calls it. That program is given the trace's fields as they are, so nothing
-    /// has to be found in an HTTP request.
-    Caller,
 }

@@ -1,6 +1,7 @@
 //! The servers that can enforce a policy. Each is a folder that implements [`Gateway`], and its
 //! name in this file. `writing/` has what their writers share.
 
+mod feature;
 pub mod haproxy;
 mod interface;
 pub mod nginx;
@@ -13,7 +14,8 @@ pub mod writing;
 use std::ops::Deref;
 use std::str::FromStr;
 
-pub use self::interface::{Feature, Gateway};
+pub use self::feature::Feature;
+pub use self::interface::Gateway;
 pub use self::reading::{Assumption, Configuration};
 use self::unread::Unread;
 use crate::model::parse::{Words, unknown_word};

@@ -135,10 +135,10 @@ fn bad_flags_are_refused_with_their_fix() {
         ),
         (
             "export --for nginx --limit 5/1s --algorithm sliding-log",
-            "cannot express sliding-log",
+            "is a sliding-log",
         ),
         ("export --for nginx --limit 5/1s --out charts", "<INPUT>"),
-        ("export --for nginx --limit 5/1h", "from 1r/m"),
+        ("export --for nginx --limit 5/1h", "from 1/1m"),
         (
             "export --for nginx --limit 5/1s --zone-key '$a; b'",
             "must be nginx variables",

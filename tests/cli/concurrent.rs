@@ -95,7 +95,7 @@ fn what_has_no_meaning_for_requests_in_flight_is_refused() {
         ("", "tune t.csv --max-rejected 1%", "--max-p99"),
         ("", "attack", "only limits on a rate"),
         ("", "verify t.csv", "only limits on a rate"),
-        ("", "export --for haproxy", "only for nginx"),
+        ("", "export --for haproxy", "does not write for HAProxy"),
     ] {
         let sandbox = with(&format!("{BUSY}{more}"));
         sandbox

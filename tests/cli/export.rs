@@ -12,13 +12,13 @@ fn a_key_or_filter_that_nginx_cannot_have_is_refused() {
     for (arguments, words) in [
         (
             "a.log --where status=200",
-            "cannot choose requests by \"status=200\"",
+            "cannot choose requests by \"status\"",
         ),
-        ("--where plan=pro", "cannot choose requests by"),
+        ("--where plan=pro", "does not know the field"),
         ("a.log --where 'path~\\p{Greek}|/'", "would not read"),
         (r"a.log --where 'agent!=\x22'", "log escapes"),
         ("a.log --key extra1", "--zone-key"),
-        ("t.csv", "keyed by \"user_id\""),
+        ("t.csv", "the field \"user_id\""),
         ("t.csv --zone-key '$binary_remote_addr'", "would not hold"),
         ("a.log --zone-key '$http_x_api_key'", "would not hold"),
         (
@@ -96,7 +96,7 @@ fn tune_suggests_an_export_of_the_same_key_and_filter() {
     assert!(
         text.contains("$http_user_agent")
             && text.contains("\"~^/api\"")
-            && text.contains("rejects 0 of 4"),
+            && text.contains("refuses 0 of 4"),
         "{text}"
     );
 }

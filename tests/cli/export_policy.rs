@@ -131,7 +131,7 @@ fn no_spelling_of_a_path_escapes_an_exported_rule() {
         sandbox.write("t.csv", format!("time_ms,ip,url\n{rows}"));
         let gateway = Gateway::start(&sandbox, platform, "t.csv --policy p.toml");
         let report = sandbox.verdict(&format!(
-            "t.csv --policy p.toml --for {platform} --url {}",
+            "t.csv --policy p.toml --for {platform} --allow-untested --url {}",
             gateway.url
         ));
         assert!(

@@ -68,7 +68,7 @@ fn a_global_limit_is_not_one_clients() {
     sandbox.write("t.csv", "time,key\n0,a\n0,b\n0,c\n0,d\n");
     sandbox.write(
         "g.toml",
-        "[[rule]]\nname = 'all'\nscope = 'global'\nlimit = '1/1m'\nalgorithm = 'gcra'",
+        "[[rule]]\nname = 'all'\nscope = 'global'\nlimit = '1/1m'\nban = '1m'\nalgorithm = 'gcra'",
     );
     let text = sandbox
         .run("run t.csv --policy g.toml --backend memory --no-files")

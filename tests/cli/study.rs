@@ -99,12 +99,11 @@ fn export_predicts_at_nginxs_own_rate_and_prints_only_the_configuration() {
         .run("export --for nginx --limit 1/1m t.csv --out out")
         .done();
     assert!(
-        ended
-            .stdout
-            .lines()
-            .all(|line| line.is_empty() || line.starts_with('#') || line.ends_with(';'))
+        ended.stdout.lines().all(|line| line.is_empty()
+            || line.starts_with('#')
+            || line.ends_with([';', '{', '}']))
     );
-    assert!(ended.stderr.contains("at nginx's rate") && ended.stderr.contains("as asked for"));
+    assert!(ended.stderr.contains("as nginx counts it") && ended.stderr.contains("as written"));
     let rejected: Vec<_> = sandbox
         .rows("out/summary.csv")
         .iter()
@@ -114,7 +113,7 @@ fn export_predicts_at_nginxs_own_rate_and_prints_only_the_configuration() {
     assert!(
         sandbox
             .read("out/timeline.svg")
-            .contains("as asked for: 4 accepted")
+            .contains("as written: 4 accepted")
     );
     assert!(sandbox.read("out/report.html").contains("rate=1r/m;"));
 

@@ -26,11 +26,13 @@ pub fn plain_variable(meaning: &Meaning) -> Option<String> {
 
 /// Quotes and escapes text so that nginx reads it as one word.
 pub fn nginx_string(text: &str) -> String {
-    let is_a_variable = text.starts_with('$')
-        && text[1..]
+    let is_one_word = !text.is_empty()
+        && text
+            .strip_prefix('$')
+            .unwrap_or(text)
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if is_a_variable {
+    if is_one_word {
         return text.into();
     }
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))

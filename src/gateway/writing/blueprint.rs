@@ -3,8 +3,9 @@
 use super::condition::Condition;
 use super::order::{Order, Written};
 use super::usage::{self, Usage};
+use crate::gateway::Feature;
 use crate::model::text::{printable, quoted};
-use crate::model::{OptionName, Result, bad_input};
+use crate::model::{Error, OptionName, Result, bad_input, message};
 use crate::rules::{self, RuleKey, Terms, WrittenRule};
 use crate::trace::read::{Hop, Meaning, Prefix, may_hold_an_address, same_name};
 
@@ -149,9 +150,8 @@ impl Translator<'_> {
     /// The part of a request that a field holds. `by_name` is what its name or its log suggests.
     fn part(&mut self, field: &str, by_name: Meaning) -> Result<Meaning> {
         let fields = self.order.fields;
-        let is_the_key = matches!(&fields.selection.key[..], [only] if only.field.name == field);
         if let Some(variables) = &fields.key_variables
-            && is_the_key
+            && self.is_the_key(field)
             && by_name != Meaning::Address
         {
             return Ok(Meaning::Variables(variables.clone()));
@@ -203,20 +203,43 @@ impl Translator<'_> {
                 Ok(part)
             }
             Meaning::Header(_) | Meaning::Argument(_) | Meaning::Cookie(_) | Meaning::Unknown => {
-                Err(bad_input!([
-                    format!(
-                        "{} does not know the field {} when a request comes. If a header carries \
-                         it, give ",
-                        self.order.product,
-                        quoted(field)
-                    ),
-                    OptionName::Field.set_to(format!("{}=HEADER", printable(field))),
-                    ". If a table gives it, give ",
-                    OptionName::Lookup
-                ]))
+                Err(self.unknown(field))
             }
             _ => Ok(part),
         }
+    }
+
+    fn unknown(&self, field: &str) -> Error {
+        const OF_THE_RESPONSE: [&str; 3] = ["status", "bytes", "duration"];
+        let product = self.order.product;
+        if OF_THE_RESPONSE.iter().any(|name| same_name(name, field)) {
+            return bad_input!(
+                "{product} cannot choose requests by {}, which is known only from the response. Use \
+                 the method, the path, the address or a header",
+                quoted(field)
+            );
+        }
+        let mut advice = message![
+            format!(
+                "{product} does not know the field {} when a request comes. If a header carries it, give ",
+                quoted(field)
+            ),
+            OptionName::Field.set_to(format!("{}=HEADER", printable(field))),
+            ". If a table gives it, give ",
+            OptionName::Lookup
+        ];
+        if self.order.features.contains(&Feature::KeyVariables) && self.is_the_key(field) {
+            advice = message![
+                advice,
+                ". If a variable holds it, give ",
+                OptionName::ZoneKey
+            ];
+        }
+        bad_input!([advice])
+    }
+
+    fn is_the_key(&self, field: &str) -> bool {
+        matches!(&self.order.fields.selection.key[..], [only] if only.field.name == field)
     }
 
     fn part_named(&mut self, field: &str) -> Result<Meaning> {

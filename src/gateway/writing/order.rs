@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::gateway::Feature;
 use crate::model::text::{bytes, count};
 use crate::model::{Error, Result, bad_input};
 use crate::rules::{RuleSet, Rulebook};
@@ -13,6 +14,7 @@ use crate::trace::read::{Hop, Lookup, Selection};
 
 pub struct Order<'a> {
     pub product: &'static str,
+    pub features: &'static [Feature],
     /// The policy as written, with every rule pinned.
     pub book: &'a Rulebook,
     /// The policy as the gateway will count it.
