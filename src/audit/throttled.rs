@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{Overflow, peak};
 use crate::model::{Error, Micros, Result};
@@ -82,7 +83,8 @@ impl Order {
 pub struct ThrottledList {
     order: Order,
     overflow: Overflow,
-    in_memory: Vec<Throttled>,
+    /// Copies of a list share these entries.
+    in_memory: Arc<Vec<Throttled>>,
     bytes_in_memory: usize,
     /// The ranges of the overflow file that hold the other entries. Each range is sorted.
     on_disk: Vec<Range<u64>>,
@@ -98,7 +100,7 @@ impl ThrottledList {
         Self {
             order: Order::Ranked,
             overflow: overflow.clone(),
-            in_memory: Vec::new(),
+            in_memory: Arc::default(),
             bytes_in_memory: 0,
             on_disk: Vec::new(),
             failure: None,
@@ -124,7 +126,7 @@ impl ThrottledList {
     pub fn push(&mut self, entry: Throttled) {
         self.count += 1;
         self.bytes_in_memory += entry.bytes_in_memory();
-        self.in_memory.push(entry);
+        Arc::make_mut(&mut self.in_memory).push(entry);
         if self.bytes_in_memory > self.overflow.bytes_in_memory {
             self.move_to_disk();
         }
@@ -135,15 +137,14 @@ impl ThrottledList {
         self.count += other.count - other.in_memory.len() as u64;
         self.on_disk.extend(other.on_disk);
         self.failure = self.failure.take().or(other.failure);
-        other
-            .in_memory
+        Arc::unwrap_or_clone(other.in_memory)
             .into_iter()
             .for_each(|entry| self.push(entry));
     }
 
     fn sort_in_memory(&mut self) {
         let order = self.order;
-        self.in_memory.sort_unstable_by(|one, other| {
+        Arc::make_mut(&mut self.in_memory).sort_unstable_by(|one, other| {
             (order.rank(one), &one.key).cmp(&(order.rank(other), &other.key))
         });
     }
@@ -152,7 +153,7 @@ impl ThrottledList {
     fn move_to_disk(&mut self) {
         self.sort_in_memory();
         let mut bytes = Vec::new();
-        self.in_memory
+        Arc::make_mut(&mut self.in_memory)
             .drain(..)
             .for_each(|entry| entry.write_to(&mut bytes));
         self.bytes_in_memory = 0;

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::args::{PolicyArgs, word};
 use super::console::Console;
-use super::one_limiter::require_bare_limit;
+use super::one_limiter::require_plain_limit;
 use super::output::OutputArgs;
 use super::store_args::StoreArgs;
 use super::unused_flags::refuse;
@@ -104,7 +104,7 @@ impl Live {
             .policy
             .overrides()
             .variant_of(Policy::per(100, SECOND)?)?;
-        require_bare_limit(&variant, "live", "give the limits one at a time")?;
+        require_plain_limit(&variant, "live", "give the limits one at a time")?;
         let problem = if self.store.backend.as_deref() == Some(Backend::MEMORY.0) {
             "live needs a real store: give --backend redis, redis-cluster or memcached"
         } else if !(10 * MILLISECOND..=10 * MINUTE).contains(&self.duration_or(SECOND)) {

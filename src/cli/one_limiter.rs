@@ -53,13 +53,13 @@ pub fn policy_from(
     Ok((overrides.variant_of(start)?, None))
 }
 
-/// Refuses a policy of rules, for a command that takes only a bare limit.
-pub fn require_bare_limit(variant: &Variant, command: &str, instead: &str) -> Result<()> {
-    match variant.book.is_unnamed() {
-        true => Ok(()),
-        false => Err(bad_input!(
-            "{command} takes one plain --limit, and cannot take {}: {instead}",
-            variant.book.label()
-        )),
+/// For a command that takes only one plain limit.
+pub fn require_plain_limit(variant: &Variant, command: &str, instead: &str) -> Result<()> {
+    if variant.book.is_plain() {
+        return Ok(());
     }
+    Err(bad_input!(
+        "{command} takes one plain --limit, and cannot take {}: {instead}",
+        variant.book.label()
+    ))
 }

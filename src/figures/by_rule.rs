@@ -1,9 +1,7 @@
 //! The figures of one rule in a result.
 
-use crate::audit::Audit;
 use crate::model::parse::word_enum;
 use crate::replay::RuleAudit;
-use crate::rules::Scope;
 
 word_enum! {
     pub enum RuleFigure {
@@ -44,19 +42,9 @@ impl RuleFigure {
             Self::Rejected => rule.rejected,
             Self::KeysThrottled => rule.keys_throttled,
             Self::RefusedAlone => rule.refused_alone,
-            _ => self.of_bare_limit(&rule.audit, Scope::Key),
-        }
-    }
-
-    /// A bare limit is a policy of one rule, whose audit is that of the whole result.
-    pub fn of_bare_limit(self, audit: &Audit, scope: Scope) -> u64 {
-        match self {
-            Self::Applied => audit.requests(),
-            Self::Rejected | Self::RefusedAlone => audit.rejected,
-            Self::KeysThrottled if scope == Scope::Global => audit.keys_throttled.min(1),
-            Self::KeysThrottled => audit.keys_throttled,
-            Self::PeakWindow => audit.worst.peak,
-            Self::Leaked => audit.leaked,
+            Self::Applied => rule.audit.requests(),
+            Self::PeakWindow => rule.audit.worst.peak,
+            Self::Leaked => rule.audit.leaked,
         }
     }
 }

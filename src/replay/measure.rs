@@ -24,47 +24,72 @@ const IN_ORDER_AT_ONCE: usize = 2;
 pub struct Measured {
     /// What the clients met. Its worst window, leakage and the like are those of the lead rule.
     pub audit: Audit,
-    /// This is empty for a bare limit.
     pub rules: Vec<RuleAudit>,
-    /// `memory` may be `None` if only figures were asked for, and so may a bare limit's `episode`.
+    /// `memory` may be `None` if only figures were asked for.
     pub memory: Option<MemoryPeak>,
+    /// The worst window up close, for a full audit of a plain policy.
     pub episode: Option<Episode>,
 }
 
 impl Measured {
     fn of_rules(
         set: &RuleSet,
-        SetAudit { mut clients, rules }: SetAudit,
+        SetAudit {
+            mut clients,
+            mut rules,
+        }: SetAudit,
         memory: Option<MemoryPeak>,
-    ) -> Self {
+    ) -> Result<Self> {
         clients.adopt_judgement(&rules[set.book.lead_index()].audit);
-        Self {
+        clients.throttled.finish()?;
+        rules
+            .iter_mut()
+            .try_for_each(|rule| rule.refused.finish())?;
+        Ok(Self {
             audit: clients,
             rules,
             memory,
             episode: None,
-        }
+        })
     }
 
-    /// Puts the lists of throttled keys in order, once nothing more will be added.
-    pub fn finish(&mut self) -> Result<()> {
-        self.rules
-            .iter_mut()
-            .try_for_each(|rule| rule.refused.finish())?;
-        self.audit.throttled.finish()
+    fn of_plain(
+        mut audit: Audit,
+        keyed: Keyed,
+        memory: Option<MemoryPeak>,
+        episode: Option<Episode>,
+    ) -> Result<Self> {
+        audit.throttled.finish()?;
+        let scope = if keyed.keys_are_clients() {
+            Scope::Key
+        } else {
+            Scope::Global
+        };
+        let rules = vec![RuleAudit::of_only_rule(
+            &audit,
+            scope,
+            keyed.clients.facts.highest_cost,
+        )];
+        Ok(Self {
+            audit,
+            rules,
+            memory,
+            episode,
+        })
     }
 }
 
+/// The ways to replay a policy, the quickest first. All give the same figures.
 #[derive(PartialEq)]
 enum Path {
-    Bare(Scope),
+    Plain(Scope),
     ByClient,
     InOrder,
 }
 
 fn path_for(selector: &Selector) -> Path {
-    match selector.set.bare_scope() {
-        Some(scope) => Path::Bare(scope),
+    match selector.set.plain_scope() {
+        Some(scope) => Path::Plain(scope),
         None if selector.shared_column() == Some(KeyColumn::Clients) => Path::ByClient,
         None => Path::InOrder,
     }
@@ -84,7 +109,7 @@ pub fn measure(
     let mut all = Vec::new();
     for alike in selectors.chunk_by(|one, other| path_for(one) == path_for(other)) {
         match path_for(&alike[0]) {
-            Path::Bare(scope) => {
+            Path::Plain(scope) => {
                 let rules: Vec<Rule> = alike.iter().map(|selector| selector.set.lead()).collect();
                 all.extend(key_by_key(
                     select(clients, scope)?,
@@ -95,9 +120,13 @@ pub fn measure(
             }
             Path::ByClient => {
                 let audited = audit_each_client(clients, alike, detail, progress)?;
-                for (selector, (audit, memory)) in alike.iter().zip(audited) {
-                    all.push(Measured::of_rules(selector.set, audit, memory));
-                }
+                let finished = alike
+                    .par_iter()
+                    .zip(audited)
+                    .map(|(selector, (audit, memory))| {
+                        Measured::of_rules(selector.set, audit, memory)
+                    });
+                all.extend(finished.collect::<Result<Vec<_>>>()?);
             }
             Path::InOrder => {
                 let replay = |selector: &Selector| {
@@ -130,18 +159,14 @@ fn key_by_key(
             let is_refused = refusals_of_the_only_key(keyed.traffic, rule)?;
             count_clients(&mut audit, keyed, |row| is_refused[row])?;
         }
-        Ok(Measured {
-            audit,
-            rules: Vec::new(),
-            memory,
-            episode,
-        })
+        Measured::of_plain(audit, keyed, memory, episode)
     };
     // Replaying the worst key of a split trace loads a part, and the budget allows only one part at
     // a time.
-    match keyed.traffic.is_split() {
-        true => rules.iter().zip(audited).map(finish).collect(),
-        false => rules.par_iter().zip(audited).map(finish).collect(),
+    if keyed.traffic.is_split() {
+        rules.iter().zip(audited).map(finish).collect()
+    } else {
+        rules.par_iter().zip(audited).map(finish).collect()
     }
 }
 
@@ -218,17 +243,13 @@ pub(super) fn through_outcomes(
     };
     in_time_order(clients, set, wanted, |decided| {
         verdicts.refusals.push(decided.verdict.err());
-        verdicts
-            .waits
-            .extend(queues.then(|| decided.verdict.unwrap_or_default()));
+        if queues {
+            verdicts.waits.push(decided.verdict.unwrap_or_default());
+        }
         Ok(ControlFlow::Continue(()))
     })?;
     let audit = audit_by_rule(clients, set, &verdicts, detail)?;
-    Ok(Measured::of_rules(
-        set,
-        audit,
-        footprint.map(Footprint::peak),
-    ))
+    Measured::of_rules(set, audit, footprint.map(Footprint::peak))
 }
 
 struct Listed<'a> {
@@ -259,7 +280,7 @@ pub fn audit_in_order(
     outcomes: &[Outcome],
     grid: Grid,
 ) -> Result<Measured> {
-    let Some(scope) = set.bare_scope() else {
+    let Some(scope) = set.plain_scope() else {
         let times = &clients.in_memory()?.0.times;
         let has_retries = outcomes
             .iter()
@@ -274,17 +295,12 @@ pub fn audit_in_order(
             },
             Detail::Full(grid),
         )?;
-        return Ok(Measured::of_rules(set, audit, None));
+        return Measured::of_rules(set, audit, None);
     };
     let keyed = select(clients, scope)?;
     let (mut audit, episode) = audit_outcomes(keyed.traffic, outcomes, set.lead().policy, grid)?;
     count_clients(&mut audit, keyed, |row| outcomes[row].ending.is_err())?;
-    Ok(Measured {
-        audit,
-        rules: Vec::new(),
-        memory: None,
-        episode,
-    })
+    Measured::of_plain(audit, keyed, None, episode)
 }
 
 /// Where a rule's keys are not the clients' own, replaces the audit's throttled keys with the

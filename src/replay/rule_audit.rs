@@ -3,7 +3,7 @@
 use super::outcomes::Outcome;
 use crate::audit::{Audit, Detail, Overflow, Scratch, Throttled, ThrottledList, peak};
 use crate::model::Micros;
-use crate::rules::{KeyColumn, RuleId, RuleSet, Selector, Terms};
+use crate::rules::{KeyColumn, RuleId, RuleSet, Scope, Selector, Terms};
 use crate::trace::extras::Extras;
 use crate::trace::{Budget, Requests};
 
@@ -18,10 +18,31 @@ pub struct RuleAudit {
     pub refused_alone: u64,
     /// How many of the rule's own keys it refused.
     pub keys_throttled: u64,
-    /// The highest cost of a request under the rule, or 0 if every cost is 1.
+    /// The highest cost of a request under the rule. It may be 0 if every cost is 1.
     pub highest_cost: u64,
     /// Whom it refused: its own keys, or the clients if it has one key for everyone.
     pub refused: ThrottledList,
+}
+
+impl RuleAudit {
+    /// The audit of a plain policy's one rule, which met just what the clients did. Their list of
+    /// throttled keys must be finished.
+    pub fn of_only_rule(clients: &Audit, scope: Scope, highest_cost: u64) -> Self {
+        let mut audit = clients.clone();
+        audit.served = None;
+        let refused = std::mem::replace(&mut audit.throttled, clients.throttled.empty_like());
+        Self {
+            rejected: audit.rejected,
+            refused_alone: audit.rejected,
+            keys_throttled: match scope {
+                Scope::Key => audit.keys_throttled,
+                Scope::Global => audit.keys_throttled.min(1),
+            },
+            highest_cost,
+            refused,
+            audit,
+        }
+    }
 }
 
 pub struct SetAudit {

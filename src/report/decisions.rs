@@ -45,7 +45,7 @@ impl DecisionLog {
         let terms = tightest.and_then(|rule| selector.terms_for(profile, rule));
         let rule = terms
             .map(Terms::rule)
-            .or(set.book.is_plain().then(|| set.lead()));
+            .or(set.plain_scope().map(|_| set.lead()));
         let refused_by = ruling.and_then(|ruling| Some(ruling.refusal?.rule));
         let refusing = refused_by.and_then(|rule| selector.terms_for(profile, rule));
         let refusal_status = refusing.map_or(429, |terms| terms.refusal_status);

@@ -179,8 +179,8 @@ impl RuleSet {
         self.terms[self.book.lead_index()].rule()
     }
 
-    /// Returns the scope of a bare limit. Such a limit needs no selector, and has faster paths.
-    pub fn bare_scope(&self) -> Option<Scope> {
+    /// Returns the scope of a plain policy, which needs no selector and so has a faster loop.
+    pub fn plain_scope(&self) -> Option<Scope> {
         self.book.is_plain().then(|| self.book.lead().scope())
     }
 

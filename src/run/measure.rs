@@ -73,9 +73,8 @@ impl<'a> Measurer<'a> {
             .grid_for(&self.workload.facts, job.set.lead().policy.window)
     }
 
-    fn series(&self, job: &Job, mut measured: Measured) -> Result<Series> {
-        measured.finish()?;
-        Ok(Series {
+    fn series(&self, job: &Job, measured: Measured) -> Series {
+        Series {
             variant: job.variant.clone(),
             algorithm: job.set.contender,
             set: job.set.clone(),
@@ -88,16 +87,17 @@ impl<'a> Measurer<'a> {
             fleet: None,
             upstream: None,
             on_store: None,
-        })
+        }
     }
 
     fn in_memory(&self, jobs: &[Job]) -> Result<Vec<Series>> {
         let sets: Vec<&RuleSet> = jobs.iter().map(|job| &job.set).collect();
         let measured = replay::measure(self.workload, &sets, self.detail, self.progress)?;
-        jobs.par_iter()
+        Ok(jobs
+            .iter()
             .zip(measured)
             .map(|(job, measured)| self.series(job, measured))
-            .collect()
+            .collect())
     }
 
     fn through_fleets(&self, jobs: &[Job]) -> Result<Vec<Series>> {
@@ -127,7 +127,7 @@ impl<'a> Measurer<'a> {
             offered_cost: audited.facts.total_cost,
             fleet: job.variant.fleet.as_ref().map(|_| simulated.figures),
             upstream: simulated.upstream,
-            ..self.series(job, measured)?
+            ..self.series(job, measured)
         })
     }
 

@@ -65,8 +65,7 @@ impl Repetition<'_> {
             false => {
                 let outcome = |call: Call| Outcome::of(call.at, call.ruling.verdict());
                 let outcomes: Vec<Outcome> = answered().map(outcome).collect();
-                let mut measured = audit_in_order(job.workload, &job.set, &outcomes, grid)?;
-                measured.finish()?;
+                let measured = audit_in_order(job.workload, &job.set, &outcomes, grid)?;
                 (measured.audit, measured.rules)
             }
         };

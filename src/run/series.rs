@@ -20,7 +20,6 @@ pub struct Series {
     pub offered_cost: u64,
     /// What the clients met. Its worst window, leakage and the like are those of the lead rule.
     pub audit: Audit,
-    /// This is empty for a bare limit.
     pub rules: Vec<RuleAudit>,
     /// `memory` and `episode` may be `None` if only figures were asked for.
     pub memory: Option<MemoryPeak>,
@@ -194,11 +193,8 @@ impl Series {
 
     /// Returns a figure of the rule at this place in the policy, or `None` if it has no such figure.
     pub fn rule_figure(&self, backend: Backend, rule: usize, figure: RuleFigure) -> Option<u64> {
-        match self.set.bare_scope() {
-            Some(scope) => Some(figure.of_bare_limit(self.audit_on(backend), scope)),
-            None if figure.needs_a_rate() && self.set.terms[rule].is_concurrent() => None,
-            None => Some(figure.of(&self.rules_on(backend)[rule])),
-        }
+        let lacks_it = figure.needs_a_rate() && self.set.terms[rule].is_concurrent();
+        (!lacks_it).then(|| figure.of(&self.rules_on(backend)[rule]))
     }
 
     /// Returns a figure from the in-memory run, or 0 if it was not measured.

@@ -165,19 +165,6 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
             " scatters each tick's requests over the tick"
         ]);
     }
-    let highest = facts.highest_cost;
-    let capacities = all
-        .iter()
-        .filter(|series| series.set.book.is_plain())
-        .map(|series| series.rule().algorithm.capacity(&series.policy()));
-    if let Some(capacity) = capacities.min().filter(|&capacity| capacity < highest) {
-        warnings.push(message![format!(
-            "some requests cost up to {}, and none above {} can ever pass: raise the limit or the \
-             burst to that cost",
-            count(highest),
-            count(capacity)
-        )]);
-    }
     warnings.extend(costs_that_never_fit(all));
     for series in all
         .chunk_by(|one, other| one.variant == other.variant)

@@ -116,9 +116,6 @@ impl<'a> Plan<'a> {
     fn unmatched_rules(&self, loaded: &Loaded) -> Result<Vec<Message>> {
         let mut names = Vec::new();
         for Variant { book, .. } in &self.base.variants {
-            if book.is_unnamed() {
-                continue;
-            }
             let unmatched = Coverage::of(book, &loaded.workload)?.unmatched;
             for (rule, why) in book.rules().iter().zip(unmatched) {
                 names.extend(why.map(|_| quoted(&rule.name)));

@@ -307,6 +307,9 @@ impl Workload {
 
     /// Counts the requests that have each profile.
     pub fn requests_by_profile(&self) -> Result<Vec<u64>> {
+        if self.legend.profiles().len() == 1 {
+            return Ok(vec![self.facts.requests]);
+        }
         let mut counts = vec![0; self.legend.profiles().len()];
         self.for_each_part(|part| {
             for place in part.keys().flat_map(|key| part.places(key)) {

@@ -7,7 +7,7 @@ use clap::Args;
 use super::Verify;
 use crate::cli::args::word;
 use crate::cli::console::Console;
-use crate::cli::one_limiter::{policy_from, require_bare_limit};
+use crate::cli::one_limiter::{policy_from, require_plain_limit};
 use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::time::{MICROSECOND, MILLISECOND};
@@ -48,7 +48,7 @@ impl Verify {
             ));
         }
         let (variant, _) = policy_from(&self.policy, self.policy.overrides(), &self.input)?;
-        require_bare_limit(&variant, "verify --command", "try each limit by itself")?;
+        require_plain_limit(&variant, "verify --command", "try each limit by itself")?;
         let named = match self.policy.algorithms.algorithms[..] {
             [] => None,
             [algorithm] => Some(algorithm),

@@ -53,7 +53,7 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
     let rest = without_excluded(whole, &question.excluded)?;
     let workload = rest.as_ref().unwrap_or(whole);
     let book = &question.setup.book;
-    if !book.is_plain() && Coverage::of(book, workload)?.unmatched[book.lead_index()].is_some() {
+    if Coverage::of(book, workload)?.unmatched[book.lead_index()].is_some() {
         return Err(bad_input!(
             "the rule {} matches no request, so any limit would do: `ratesim run` says why",
             quoted(&book.lead().name)
