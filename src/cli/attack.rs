@@ -12,8 +12,7 @@ use super::output::OutputArgs;
 use crate::model::{Result, bad_input};
 use crate::report::views;
 use crate::scenario::Overrides;
-use crate::study::attack;
-use crate::study::attack_stacked::{attack_stacked, joined_trace};
+use crate::study::attack::{attack, joined_trace};
 
 /// Build the trace that gets the most past each algorithm, and hold it against the proven bound
 #[derive(Args)]
@@ -64,20 +63,14 @@ impl Attack {
             .as_ref()
             .map(|path| output.named_file(path))
             .transpose()?;
-        let mut report = if variant.book.is_plain() {
-            let attacks = attack::attack(variant.sets().map(|set| set.lead()))?;
-            file.map(|file| file.keep_trace(&attacks.trace()?, &[]))
-                .transpose()?;
-            views::attack(&attacks)
-        } else {
-            let attacks = attack_stacked(&variant)?;
-            file.map(|file| file.keep_trace(&joined_trace(&attacks)?, &[]))
-                .transpose()?;
-            views::attack_stacked(&attacks)
-        };
-        report
-            .warnings
-            .extend(variant.fleet.map(|_| FLEET_LEFT_OUT.into()));
+        let attacks = attack(&variant)?;
+        if let Some(file) = file {
+            file.keep_trace(&joined_trace(&attacks)?, &[])?;
+        }
+        let mut report = views::attack(attacks);
+        if variant.fleet.is_some() {
+            report.warnings.push(FLEET_LEFT_OUT.into());
+        }
         output.deliver(&report, console)
     }
 }

@@ -11,8 +11,8 @@ use crate::report::views::{http_reply, picture};
 use crate::report::{colour_of, in_hex};
 use crate::rules::{Rule, RuleSet, Scope};
 use crate::run::load;
-use crate::scenario::Scenario;
-use crate::study::attack::attack;
+use crate::scenario::{Scenario, Variant};
+use crate::study::attack::{attack, joined_trace};
 use crate::trace::{Budget, Requests, Workload};
 
 const MOST_REQUESTS: usize = 5000;
@@ -170,7 +170,10 @@ impl Bench {
             "boundary" => String::new(),
             algorithm => {
                 let algorithm = algorithm.parse()?;
-                return times_of(&attack([Rule { algorithm, policy }].into_iter())?.trace()?);
+                return times_of(&joined_trace(&attack(&Variant::plain(
+                    policy,
+                    &[algorithm],
+                ))?)?);
             }
         };
         let text = format!(

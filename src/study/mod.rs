@@ -1,7 +1,6 @@
 //! Questions that take more than one run to answer.
 
 pub mod attack;
-pub mod attack_stacked;
 pub mod capacity;
 pub mod clients;
 pub mod explain;

@@ -8,14 +8,12 @@ use crate::audit::{Audit, Detail, Grid};
 use crate::model::{Micros, Policy, Silent, Span};
 use crate::replay;
 use crate::rules::{Rule, RuleSet, Scope};
+use crate::scenario::Variant;
 use crate::testing::{brute_peak, cases, one_of, requests, small_policy, workload};
 use crate::trace::Workload;
 
 fn achieved(rule: Rule) -> u64 {
-    attack([rule].into_iter()).unwrap().series[0]
-        .audit
-        .worst
-        .peak
+    attack(&Variant::plain(rule.policy, &[rule.algorithm])).unwrap()[0].peak()
 }
 
 #[test]

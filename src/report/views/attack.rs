@@ -1,163 +1,256 @@
 //! `ratesim attack`.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::findings::names;
-use super::results::{Object, object, rule_fields};
 use super::times;
-use crate::figures::Figure;
-use crate::model::text::count;
+use crate::model::text::{count, listed, shortened};
 use crate::model::time::approximate;
-use crate::model::{Clock, Micros};
+use crate::model::{Clock, Micros, Policy};
 use crate::report::Report;
+use crate::report::chart::palette::colour_of;
 use crate::report::chart::{Chart, Unit};
 use crate::report::document::{Block, Table};
 use crate::report::plots::Comparison;
 use crate::report::plots::bars::{Bars, bar_chart};
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
+use crate::rules::{Contender, Rule};
 use crate::run::Series;
-use crate::study::attack::Attacks;
+use crate::study::attack::Attack;
 
-/// The time from the first to the last request served in the worst window.
-fn took(series: &Series) -> u64 {
-    series
-        .episode
-        .as_ref()
-        .map_or(Micros::ZERO.0, |episode| episode.took.0)
+#[derive(Serialize)]
+struct AttackResult<'a> {
+    results: &'a [Achieved],
 }
 
-pub fn attack<'a>(attacks: &Attacks) -> Report<'a> {
-    let all = &attacks.series[..];
-    let policy = attacks.series[0].policy();
+#[derive(Serialize)]
+struct Achieved {
+    algorithm: Contender,
+    #[serde(flatten)]
+    policy: Policy,
+    rule: String,
+    peak_window: u64,
+    bound: u64,
+    /// The worst case of the rule under attack, if it were the only one.
+    bound_alone: u64,
+    /// The time from the first to the last request served in the worst window, under one limit.
+    took_us: Option<Micros>,
+    requests: u64,
+    #[serde(skip)]
+    target: Rule,
+}
+
+impl Achieved {
+    fn of(attack: &Attack) -> Self {
+        let series = &attack.series;
+        let target = series.rule();
+        Self {
+            algorithm: series.algorithm,
+            policy: target.policy,
+            rule: series.set.book.lead().name.clone(),
+            peak_window: attack.peak(),
+            bound: attack.bound,
+            bound_alone: target.algorithm.bound(&target.policy),
+            took_us: series.episode.as_ref().map(|episode| episode.took),
+            requests: series.audit.accepted,
+            target,
+        }
+    }
+}
+
+pub fn attack<'a>(attacks: Vec<Attack>) -> Report<'a> {
+    let results: Vec<Achieved> = attacks.iter().map(Achieved::of).collect();
+    let are_bundled = attacks.iter().any(Attack::is_bundled);
+    let all: Vec<Series> = attacks.into_iter().map(|attack| attack.series).collect();
+    let is_stacked = all[0].set.terms.len() > 1;
+    let (label, span) = if is_stacked {
+        (
+            all[0].set.book.label(),
+            "each limit's window, with all the limits in force".into(),
+        )
+    } else {
+        (
+            results[0].policy.to_string(),
+            format!("any {}", approximate(results[0].policy.window)),
+        )
+    };
     let mut report = Report {
-        title: format!("The worst case at {policy}"),
+        title: format!("The worst case at {label}"),
         ..Report::default()
     };
     report.intro.push(Block::Paragraph(format!(
-        "The most that one client can be served in any {}.",
-        approximate(policy.window)
+        "The most that one client can be served in {span}."
     )));
-    let mut table = Table::new(
-        1,
-        [
-            "algorithm",
-            "achieved",
-            "times\nthe limit",
-            "proven\nbound",
-            "formula",
-            "first to last\nrequest",
-        ],
-    );
-    let mut results: Vec<Object> = Vec::new();
-    for series in all {
-        let algorithm = series.rule().algorithm;
-        let peak = series.audit.worst.peak;
-        let bound = series.rule().algorithm.bound(&policy);
-        let formula = algorithm.info().bound_formula;
-        table.push([
-            algorithm.to_string(),
-            count(peak),
-            times(peak, policy.limit),
-            count(bound),
-            formula.into(),
-            approximate(Micros(took(series))),
-        ]);
-        let figures = json!({ "peak_window": peak, "bound": bound, "took_us": took(series), "requests": series.audit.accepted });
-        results.push(
-            rule_fields(series.rule())
-                .into_iter()
-                .chain(object(figures))
-                .collect(),
-        );
+    report
+        .tables
+        .push(Block::Table(table(&results, is_stacked)));
+    report.findings = if is_stacked {
+        findings_together(&results)
+    } else {
+        findings_alone(&results)
+    };
+    if are_bundled {
+        report.warnings.push("the attack is so large that it was sent as fewer requests with larger costs; the totals are the same".into());
     }
-    report.tables.push(Block::Table(table));
-    report.findings = findings(all);
-    if attacks.are_bundled() {
-        report.warnings.push(
-            "so many requests were sent as fewer with larger costs; the totals are the same".into(),
-        );
-    }
-    report.settings.push(("policy".into(), policy.to_string()));
-    report.set("results", &results);
+    report.settings.push(("policy".into(), label));
+    report.set_result(&AttackResult { results: &results });
     report
         .sheets
-        .push(Sheet::of_objects("summary.csv", results));
-
-    let compared = Comparison {
-        all,
-        weighted: attacks.are_bundled(),
-    };
-    let figures = vec![
-        compared
-            .bars(
-                "achieved",
-                Unit::Count,
-                compared.amount(),
-                Figure::PeakWindow,
-            )
-            .against(policy.limit as f64),
-        Bars::of_counts(
-            "how long it took",
-            Unit::Micros,
-            "first to last request",
-            all.iter().map(took),
-        ),
-    ];
-    let caption = "The most served in one window by an attacker who knows the algorithm. The dashed \
-         line is the limit.";
-    report.charts.push(bar_chart(
-        Chart::new("attack", &report.title, caption),
-        &compared.rows(),
-        figures,
-    ));
-    report.charts.extend(
-        Timelines {
+        .push(Sheet::of_objects("summary.csv", &results));
+    report
+        .charts
+        .push(bars(&report.title, &results, is_stacked));
+    if !is_stacked {
+        let compared = Comparison {
+            all: &all,
+            weighted: are_bundled,
+        };
+        let timelines = Timelines {
             compared,
             clock: Clock::Relative,
             has_many_keys: false,
             window: None,
-        }
-        .load(),
-    );
+        };
+        report.charts.extend(timelines.load());
+    }
     report
 }
 
-fn findings(all: &[Series]) -> Vec<String> {
-    let policy = all[0].policy();
-
-    let sentence = |test: &dyn Fn(&Series) -> bool, claim: &str| {
-        Some(format!(
-            "{}: {claim}.",
-            names(all.iter().filter(|series| test(series)))?
-        ))
+fn table(results: &[Achieved], is_stacked: bool) -> Table {
+    let more: &[&str] = if is_stacked {
+        &["this limit\nalone"]
+    } else {
+        &["formula", "first to last\nrequest"]
     };
-    let is_sudden = |series: &Series| took(series) * 10 < policy.window.0;
+    let mut table = Table::new(
+        1,
+        [
+            &["algorithm", "achieved", "times\nthe limit", "proven\nbound"],
+            more,
+        ]
+        .concat(),
+    );
+    for result in results {
+        let mut cells = vec![
+            result.algorithm.to_string(),
+            count(result.peak_window),
+            times(result.peak_window, result.policy.limit),
+            count(result.bound),
+        ];
+        if is_stacked {
+            table.group(&format!(
+                "In any {}, against {}",
+                approximate(result.policy.window),
+                result.rule
+            ));
+            cells.push(count(result.bound_alone));
+        } else {
+            cells.push(result.target.algorithm.info().bound_formula.into());
+            cells.push(approximate(result.took_us.unwrap_or_default()));
+        }
+        table.push(cells);
+    }
+    table
+}
+
+fn bars(title: &str, results: &[Achieved], is_stacked: bool) -> Chart {
+    let row = |result: &Achieved| {
+        let rule = if is_stacked {
+            format!("{}: ", shortened(&result.rule, 24))
+        } else {
+            String::new()
+        };
+        (
+            format!("{rule}{}", result.algorithm),
+            colour_of(result.algorithm),
+        )
+    };
+    let rows: Vec<_> = results.iter().map(row).collect();
+    let in_limits = |title, amount: fn(&Achieved) -> u64| {
+        let ratio = |result: &Achieved| Some(amount(result) as f64 / result.policy.limit as f64);
+        Bars::new(
+            title,
+            Unit::Times,
+            "times the limit",
+            results.iter().map(ratio),
+        )
+        .against(1.0)
+    };
+    let caption = "The most served in a limit's own window by an attacker who knows the algorithm. The dashed line is that limit.";
+    let chart = Chart::new("attack", title, caption);
+    let achieved = in_limits("achieved", |result| result.peak_window);
+    if is_stacked {
+        let alone = in_limits("against that limit alone", |result| result.bound_alone);
+        return bar_chart(chart, &rows, vec![achieved, alone]).on_one_scale();
+    }
+    let took = results
+        .iter()
+        .map(|result| result.took_us.unwrap_or_default().0);
+    let took = Bars::of_counts(
+        "how long it took",
+        Unit::Micros,
+        "first to last request",
+        took,
+    );
+    bar_chart(chart, &rows, vec![achieved, took])
+}
+
+fn findings_alone(results: &[Achieved]) -> Vec<String> {
+    let is_over = |result: &Achieved| result.peak_window > result.policy.limit;
+    let is_a_leak = |result: &Achieved| is_over(result) && !result.target.algorithm.has_burst();
+    let is_sudden =
+        |result: &Achieved| 10 * result.took_us.unwrap_or_default() < result.policy.window;
+    let sentence = |holds: &dyn Fn(&Achieved) -> bool, claim: &str| {
+        let names = listed(
+            results
+                .iter()
+                .filter(|result| holds(result))
+                .map(|result| result.target.algorithm.name()),
+        );
+        (!names.is_empty()).then(|| format!("{names}: {claim}."))
+    };
     let sentences = [
         sentence(
-            &|series| {
-                series.is_over_limit() && is_sudden(series) && !series.rule().algorithm.has_burst()
-            },
+            &|result| is_a_leak(result) && is_sudden(result),
             "the whole excess lands at once, across a window's edge",
         ),
         sentence(
-            &|series| {
-                series.is_over_limit() && !is_sudden(series) && !series.rule().algorithm.has_burst()
-            },
+            &|result| is_a_leak(result) && !is_sudden(result),
             "the excess takes most of a window",
         ),
         sentence(
-            &|series| series.is_over_limit() && series.rule().algorithm.has_burst(),
+            &|result| is_over(result) && !is_a_leak(result),
             "the excess is the intended burst, and then the refill",
         ),
+        sentence(&|result| !is_over(result), "nothing gets past the limit"),
         sentence(
-            &|series| !series.is_over_limit(),
-            "nothing gets past the limit",
-        ),
-        sentence(
-            &|series| series.audit.worst.peak < series.rule().algorithm.bound(&policy),
+            &|result| result.peak_window < result.bound,
             "the bound is out of reach here, since requests come on whole microseconds",
         ),
     ];
     sentences.into_iter().flatten().collect()
+}
+
+fn findings_together(results: &[Achieved]) -> Vec<String> {
+    let mut findings = Vec::new();
+    if results
+        .iter()
+        .any(|result| result.peak_window < result.bound)
+    {
+        findings.push(
+            "Where the attack falls short of the bound, the true worst case lies between the two."
+                .into(),
+        );
+    }
+    if results
+        .iter()
+        .any(|result| result.peak_window > result.bound_alone)
+    {
+        findings.push(
+            "A limit can be passed by more than it would be alone: another limit's queue holds \
+             requests back, and they are then served together."
+                .into(),
+        );
+    }
+    findings
 }

@@ -2,7 +2,6 @@
 
 mod answer;
 mod attack;
-mod attack_stacked;
 mod by_rule;
 mod capacity;
 mod changes;
@@ -30,7 +29,6 @@ mod verify_sensitivity;
 mod verify_server;
 
 pub use attack::attack;
-pub use attack_stacked::attack_stacked;
 pub use capacity::capacity;
 pub use clients::{add_clients, picture};
 pub use explain::{explain, http_reply};

@@ -12,8 +12,8 @@ use crate::model::random::{Random, stream};
 use crate::model::text::count;
 use crate::model::time::{DAY, MAX_TIME, SECOND};
 use crate::model::{Micros, OptionName, Policy, Result, bad_input};
-use crate::rules::Rule;
-use crate::study::attack::worst_cases;
+use crate::rules::{Rule, RuleSet, Scope};
+use crate::study::attack::Attacker;
 
 /// The most requests that it may take to use up the limit or the burst.
 const MOST_TO_FILL: u64 = 10_000;
@@ -302,7 +302,13 @@ fn attacks(builder: &mut Builder) {
         |algorithm: &&Algorithm| !algorithm.has_burst() || **algorithm == Algorithm::TokenBucket;
     for &algorithm in Algorithm::ALL.iter().filter(is_distinct) {
         let policy = setup.policy;
-        for attack in worst_cases(Rule { algorithm, policy }, setup.piece()) {
+        let rules = &RuleSet::of_one(Rule { algorithm, policy }, Scope::Key).terms;
+        let attacker = Attacker {
+            rules,
+            span: policy.window,
+            bundle: setup.piece(),
+        };
+        for attack in attacker.attempts().map(|sent| sent.requests) {
             let key = builder.new_key();
             for &(time, cost) in attack.iter().chain(attack.last()) {
                 builder.send(key, time, cost);

@@ -1,0 +1,218 @@
+//! Builds the trace that gets the most past a policy in each of its windows, and replays it.
+//!
+//! Against one limit the attack is the worst case. Against several it is not proved to be, and is
+//! shown beside a bound that is proved.
+
+mod bound;
+mod greedy;
+
+use rayon::prelude::*;
+
+use self::bound::most_served;
+pub use self::greedy::Attacker;
+use self::greedy::Sent;
+use crate::algorithm::Algorithm;
+use crate::audit::{Detail, Grid};
+use crate::model::text::{count, quoted};
+use crate::model::{Micros, Result, Silent, bad_input};
+use crate::rules::{RuleCost, Rulebook, Terms, WrittenRule};
+use crate::run::{Measurer, Series};
+use crate::scenario::Variant;
+use crate::trace::{Budget, Collector, Workload};
+
+const MOST_RULES: usize = 6;
+/// A larger attack is sent as fewer requests with larger costs.
+const MOST_UNIT_REQUESTS: u64 = 2_000_000;
+const BUNDLES: u64 = 100_000;
+
+/// The best attack that was found on one rule's window.
+pub struct Attack {
+    /// A real replay of the attack. Its lead rule is the one under attack.
+    pub series: Series,
+    pub bound: u64,
+    requests: Vec<(Micros, u64)>,
+}
+
+/// Returns the attacks in the order of the rules, and for each rule in that of the algorithms.
+pub fn attack(variant: &Variant) -> Result<Vec<Attack>> {
+    let mut variant = Variant::of(on_one_key(&variant.book)?, &variant.algorithms);
+    let mut targets = Vec::new();
+    for rule in variant.book.clone().rules() {
+        variant.book.choose_lead(Some(&rule.name))?;
+        let tried = variant.algorithms.iter().take(variant.sets().count());
+        targets.extend(tried.map(|&algorithm| (variant.book.clone(), algorithm)));
+    }
+    targets
+        .into_par_iter()
+        .map(|(book, algorithm)| on_the_lead_rule(book, algorithm))
+        .collect()
+}
+
+/// Returns the rules as limits on the attacker's own key, or says why they are not stacked limits.
+fn on_one_key(book: &Rulebook) -> Result<Rulebook> {
+    let first = &book.rules()[0];
+    let how =
+        "attack takes limits that count every request under one key, such as --limit 10/1s+1000/1h";
+    if book.rules().len() > MOST_RULES {
+        return Err(bad_input!("{how}, and at most {MOST_RULES} of them"));
+    }
+    let has_routes = book
+        .routing()
+        .is_some_and(|routing| routing.routes.len() > 1 || routing.has_a_dry_run());
+    let mut rules = Vec::new();
+    for rule in book.rules() {
+        let problem = if !rule.conditions.is_empty() || rule.group.is_some() || has_routes {
+            "applies to only some requests"
+        } else if !matches!(rule.cost, RuleCost::Request | RuleCost::Fixed(1)) {
+            "has a cost of its own"
+        } else if !rule.key.is_same_as(&first.key) {
+            "has another key than the first rule"
+        } else {
+            // The attacker is never refused, so bans and counted refusals play no part.
+            rules.push(WrittenRule {
+                algorithm: rule.algorithm,
+                ..WrittenRule::new(rule.name.clone(), rule.policy)
+            });
+            continue;
+        };
+        return Err(bad_input!(
+            "{how}, but the rule {} {problem}",
+            quoted(&rule.name)
+        ));
+    }
+    Ok(Rulebook::new(book.label(), rules, Vec::new()))
+}
+
+fn on_the_lead_rule(book: Rulebook, algorithm: Algorithm) -> Result<Attack> {
+    let set = book.following(algorithm);
+    let span = set.lead().policy.window;
+    let bound = most_served(&set.terms, span);
+    let attacker = Attacker {
+        rules: &set.terms,
+        span,
+        bundle: bundle_for(&set.terms, bound),
+    };
+    let most = if set.terms.len() == 1 {
+        5 * MOST_UNIT_REQUESTS
+    } else {
+        MOST_UNIT_REQUESTS
+    };
+    if bound / attacker.bundle > most {
+        return Err(bad_input!(
+            "an attack on {} under {algorithm} takes about {} requests, and the most is {}: scale \
+             the limits down, or raise the burst",
+            book.label(),
+            count(bound / attacker.bundle),
+            count(most)
+        ));
+    }
+    let mut best = Sent::default();
+    for tried in attacker.attempts() {
+        best = std::cmp::max_by_key(tried, best, |sent| sent.peak);
+        if best.peak == bound {
+            break;
+        }
+    }
+    let workload = &trace_of([(set.contender.to_string(), &best.requests)])?;
+    let grid = Grid {
+        start: Micros::ZERO,
+        end: 3 * span,
+        width: span.part_rounded_up(60),
+    };
+    let detail = if book.is_plain() {
+        Detail::Full(grid)
+    } else {
+        Detail::Figures
+    };
+    let mut replayed = Measurer::plain(workload, detail, &Silent)
+        .measure(&[Variant::of(book, &[algorithm])], None)?;
+    Ok(Attack {
+        series: replayed.remove(0),
+        bound,
+        requests: best.requests,
+    })
+}
+
+/// The cost of each request in an attack. Among several limits, a large cost could waste room.
+fn bundle_for(rules: &[Terms], bound: u64) -> u64 {
+    match rules {
+        [only] if bound > MOST_UNIT_REQUESTS => (bound / BUNDLES).min(only.capacity().div_ceil(2)),
+        _ => 1,
+    }
+}
+
+fn trace_of<'a>(
+    attacks: impl IntoIterator<Item = (String, &'a Vec<(Micros, u64)>)>,
+) -> Result<Workload> {
+    let mut collector = Collector::new(Budget::unlimited());
+    for (key, requests) in attacks {
+        for &(time, cost) in requests {
+            collector.push(time, key.as_bytes(), cost)?;
+        }
+    }
+    collector.finish()
+}
+
+/// Joins the attacks into one trace. Each one's key is its algorithm, and its rule if there are
+/// several.
+pub fn joined_trace(attacks: &[Attack]) -> Result<Workload> {
+    let key = |Series { set, .. }: &Series| match set.terms.len() {
+        1 => set.contender.to_string(),
+        _ => format!("{} on {}", set.contender, set.book.lead().name),
+    };
+    trace_of(
+        attacks
+            .iter()
+            .map(|attack| (key(&attack.series), &attack.requests)),
+    )
+}
+
+impl Attack {
+    pub fn peak(&self) -> u64 {
+        self.series.audit.worst.peak
+    }
+
+    pub fn is_bundled(&self) -> bool {
+        self.requests.iter().any(|&(_, cost)| cost > 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::replay::measure;
+    use crate::testing::{cases, one_of, requests, small_policy, workload};
+
+    #[test]
+    fn neither_the_attack_nor_random_traffic_passes_the_bound() {
+        let mut reached = 0;
+        let mut tried = 0;
+        for (case, mut random) in cases(300) {
+            let mut rules = Vec::new();
+            for number in 0..random.random_range(2..=3) {
+                let policy = small_policy(&mut random).with_at_once(one_of(&mut random, &[1, 3]));
+                let algorithm = Some(one_of(&mut random, Algorithm::ALL));
+                rules.push(WrittenRule {
+                    algorithm,
+                    ..WrittenRule::new(number.to_string(), policy.unwrap())
+                });
+            }
+            let traffic = workload(&[requests(&mut random, &rules[0].policy, false)]);
+            let variant = Variant::of(
+                Rulebook::new("test".into(), rules, Vec::new()),
+                Algorithm::ALL,
+            );
+            for attack in attack(&variant).unwrap() {
+                let by_chance =
+                    measure(&traffic, &[&attack.series.set], Detail::Figures, &Silent).unwrap();
+                let by_chance = by_chance[0].audit.worst.peak;
+                assert!(attack.peak().max(by_chance) <= attack.bound, "case {case}");
+                tried += 1;
+                reached += usize::from(attack.peak() == attack.bound);
+            }
+        }
+        assert!(2 * reached > tried, "{reached} of {tried}");
+    }
+}
