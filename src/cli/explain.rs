@@ -78,14 +78,8 @@ impl Explain {
             request: self.request,
             count,
         };
-        let workload = &loaded.workload;
-        let mut report = if scenario.has_rules() {
-            let explanation = explain::explain_rules(&scenario, workload, &question, console)?;
-            views::explain_rules(&scenario, &loaded, &explanation)
-        } else {
-            let explanation = explain::explain(&scenario, workload, &question, console)?;
-            views::explain(&scenario, &loaded, &explanation)
-        };
+        let explanation = explain::explain(&scenario, &loaded.workload, &question, console)?;
+        let mut report = views::explain(&scenario, &loaded, &explanation);
         for warning in &mut report.warnings {
             *warning = warning.clone().spelled(under_explain);
         }

@@ -21,7 +21,7 @@ pub use dry_run::DryRun;
 pub use flow::Flow;
 pub use load::{Loaded, budget_for, load, load_wanting};
 pub use measure::Measurer;
-pub use recording::{Recording, Step, request_title};
+pub use recording::Recording;
 pub use series::{OnStore, Series};
 pub use store_choice::{StoreChoice, StoreUse};
 pub use unprotected::Unprotected;

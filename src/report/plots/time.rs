@@ -449,17 +449,18 @@ impl Timelines<'_> {
 
     /// Draws each request of a very short trace as a dot or a cross.
     pub fn requests(&self, recording: &Recording, grid: Grid) -> Option<Chart> {
-        let steps = &recording.steps;
-        if self.compared.has_groups() || steps.windows(2).any(|pair| pair[0].time == pair[1].time) {
+        let Recording(rows) = recording;
+        if self.compared.has_groups()
+            || rows[0]
+                .1
+                .windows(2)
+                .any(|pair| pair[0].time == pair[1].time)
+        {
             return None;
         }
-        let last_served = steps
-            .iter()
-            .flat_map(|step| {
-                step.verdicts
-                    .iter()
-                    .map(|(_, decision)| step.time + Micros(decision.delay_us))
-            })
+        let all_fates = rows.iter().flat_map(|(_, fates)| fates);
+        let last_served = all_fates
+            .map(|fate| fate.time + fate.queued.unwrap_or_default())
             .max()?;
         let margin = (last_served - grid.start) / 20 + MICROSECOND;
         let Drawn(mut panel, has) = self.backdrop(
@@ -469,18 +470,13 @@ impl Timelines<'_> {
             1,
         );
         panel.x.min -= margin.as_f64();
-        panel.y = Axis::rows(
-            recording
-                .rules
-                .iter()
-                .map(|rule| rule.algorithm.to_string()),
-        );
-        for step in steps {
-            for ((row, rule), (_, decision)) in (0..).zip(&recording.rules).zip(&step.verdicts) {
-                let at = (step.time.as_f64(), -f64::from(row));
+        panel.y = Axis::rows(rows.iter().map(|(rule, _)| rule.algorithm.to_string()));
+        for (row, (rule, fates)) in (0..).zip(rows) {
+            for fate in fates {
+                let at = (fate.time.as_f64(), -f64::from(row));
                 let colour = colour_of(rule.algorithm);
-                if decision.delay_us > 0 {
-                    let served = (at.0 + decision.delay_us as f64, at.1 - 0.3);
+                if let Some(wait) = fate.queued.filter(|&wait| wait > Micros::ZERO) {
+                    let served = (at.0 + wait.as_f64(), at.1 - 0.3);
                     panel.marks.push(Mark::Line {
                         points: vec![at, served],
                         colour,
@@ -493,7 +489,7 @@ impl Timelines<'_> {
                         radius: 6.0,
                     });
                 }
-                let (shape, colour) = if decision.accepted {
+                let (shape, colour) = if fate.queued.is_some() {
                     (Shape::Circle, colour)
                 } else {
                     (Shape::Cross, INK)

@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::explain::reply_in_words;
-use super::explain_rules::{check_row, headline, tightest_terms};
 use super::short_key;
+use super::verdict::{check_row, headline, reply_in_words, request_title, tightest_terms};
 use crate::algorithm::{Algorithm, Reasoning};
 use crate::fleet::Attempt;
 use crate::model::text::{count, plural, printable, shortened};
@@ -14,7 +13,7 @@ use crate::report::Report;
 use crate::report::chart::palette::{colour_of, in_hex};
 use crate::report::document::{Block, Table};
 use crate::rules::Terms;
-use crate::run::{Series, request_title};
+use crate::run::Series;
 use crate::study::clients::Clients;
 use crate::study::explain::{RuleVerdict, Standing};
 use crate::study::story::{Moment, Reasons, Step, Story};

@@ -1,126 +1,245 @@
 //! `ratesim explain`.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::results::{object, rule_fields};
+use super::results::{Object, terms_fields};
+use super::verdict::{
+    check_row, headline, reply_in_words, request_title, standing, tightest_terms,
+};
 use super::{about, json_key};
 use crate::model::text::{count, quoted};
-use crate::model::time::approximate;
-use crate::model::{Decision, HttpReply, Micros};
+use crate::model::{HttpReply, Micros, Policy};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
-use crate::rules::Rule;
-use crate::run::{Loaded, Recording, Step};
+use crate::rules::Contender;
+use crate::run::Loaded;
 use crate::scenario::Scenario;
-use crate::study::explain::Explanation;
+use crate::study::explain::{Explanation, Lane, RuleCheck};
 
-/// The status and headers that the client would get.
-pub fn http_reply(rule: Rule, time: Micros, decision: &Decision) -> String {
-    reply_in_words(&rule.http(time, decision), decision)
+#[derive(Serialize)]
+struct ExplainResult<'a> {
+    key: String,
+    key_requests: usize,
+    steps: Vec<ExplainedRequest<'a>>,
 }
 
-pub(super) fn reply_in_words(http: &HttpReply, decision: &Decision) -> String {
-    let retry = http
-        .retry_after
-        .map(|seconds| format!(", Retry-After: {seconds}"))
-        .unwrap_or_default();
-    let wait = if decision.delay_us > 0 {
-        format!(" after {}", approximate(Micros(decision.delay_us)))
+#[derive(Serialize)]
+struct ExplainedRequest<'a> {
+    request: usize,
+    time_us: Micros,
+    cost: u64,
+    decisions: Vec<ExplainedDecision<'a>>,
+}
+
+#[derive(Serialize)]
+struct ExplainedDecision<'a> {
+    algorithm: Contender,
+    variant: Option<&'a str>,
+    policy: String,
+    #[serde(flatten)]
+    of_the_only_rule: Option<OnlyRule<'a>>,
+    accepted: bool,
+    delay_us: u64,
+    remaining: Option<u64>,
+    retry_after_us: Option<u64>,
+    reset_us: Option<u64>,
+    http: Option<HttpReply>,
+    refused_by: Option<&'a str>,
+    exempt_by: Option<&'a str>,
+    rules: Vec<ExplainedRule<'a>>,
+}
+
+#[derive(Serialize)]
+struct OnlyRule<'a> {
+    #[serde(flatten)]
+    policy: Policy,
+    state: &'a str,
+    arithmetic: &'a str,
+}
+
+#[derive(Serialize)]
+struct ExplainedRule<'a> {
+    name: &'a str,
+    key: String,
+    cost: u64,
+    standing: &'static str,
+    state: &'a str,
+    arithmetic: &'a str,
+    charged: bool,
+    banned_until_us: Option<Micros>,
+    #[serde(flatten)]
+    terms: Object,
+}
+
+impl<'a> ExplainedDecision<'a> {
+    fn of(
+        Lane {
+            variant,
+            set,
+            verdicts,
+        }: &'a Lane,
+        index: usize,
+        time: Micros,
+    ) -> Self {
+        let verdict = &verdicts[index];
+        let (ruling, decision) = (verdict.ruling, verdict.ruling.decision);
+        let rule = |check: &'a RuleCheck| ExplainedRule {
+            name: set.name_of(check.rule),
+            key: json_key(&check.key),
+            cost: check.cost,
+            standing: standing(check),
+            state: &check.reasoning.state,
+            arithmetic: &check.reasoning.arithmetic,
+            charged: check.is_charged,
+            banned_until_us: check.banned_until,
+            terms: terms_fields(&check.terms),
+        };
+        let only = verdict.checks.first().filter(|_| set.book.is_plain());
+        Self {
+            algorithm: set.contender,
+            variant: variant.as_deref(),
+            policy: set.book.label(),
+            of_the_only_rule: only.map(
+                |RuleCheck {
+                     terms, reasoning, ..
+                 }| OnlyRule {
+                    policy: terms.policy,
+                    state: &reasoning.state,
+                    arithmetic: &reasoning.arithmetic,
+                },
+            ),
+            accepted: decision.accepted,
+            delay_us: decision.delay_us,
+            remaining: ruling.tightest.map(|_| decision.remaining),
+            retry_after_us: decision.retry_after_us,
+            reset_us: ruling.tightest.map(|_| decision.reset_us),
+            http: tightest_terms(verdict).map(|terms| terms.http(time, &decision)),
+            refused_by: ruling.refusal.map(|refusal| set.name_of(refusal.rule)),
+            exempt_by: verdict.exemption.as_deref(),
+            rules: verdict.checks.iter().map(rule).collect(),
+        }
+    }
+}
+
+pub fn explain<'a>(scenario: &Scenario, loaded: &Loaded, explanation: &Explanation) -> Report<'a> {
+    let Explanation {
+        key,
+        clock,
+        total,
+        first,
+        lanes,
+        ..
+    } = explanation;
+    let mut report = about(scenario, loaded);
+    let under = if has_one_policy(lanes) {
+        format!(" under {}", lanes[0].set.book.label())
     } else {
         String::new()
     };
-    format!(
-        "{}{wait}{retry}, X-RateLimit-Limit: {}, X-RateLimit-Remaining: {}, X-RateLimit-Reset: {}",
-        http.status, http.limit, http.remaining, http.reset
-    )
-}
+    report.title = format!("Key {}{under}, step by step", quoted(key));
+    report.intro = explanation
+        .choices
+        .iter()
+        .cloned()
+        .map(Block::Paragraph)
+        .collect();
 
-/// Says how to see other requests, unless all are shown.
-pub(super) fn where_to_go_on(first: usize, shown: usize, total: usize) -> Option<Block> {
-    (shown < total).then(|| {
-        Block::Paragraph(format!(
+    let mut steps = Vec::new();
+    for (index, request) in explanation.requests.iter().enumerate() {
+        let decisions: Vec<_> = lanes
+            .iter()
+            .map(|lane| ExplainedDecision::of(lane, index, request.time))
+            .collect();
+        report.tables.extend([
+            Block::Heading(request_title(
+                first + index,
+                *total,
+                request.time,
+                request.cost,
+                *clock,
+            )),
+            Block::Table(table(explanation, index, &decisions)),
+        ]);
+        steps.push(ExplainedRequest {
+            request: first + index + 1,
+            time_us: request.time,
+            cost: request.cost,
+            decisions,
+        });
+    }
+    if steps.len() < *total {
+        report.conclusion.push(Block::Paragraph(format!(
             "This is {} of the key's {} requests; all before were replayed. For others give \
              --request {} or --at TIME, and --count for more.",
-            count(shown as u64),
-            count(total as u64),
-            (first + shown) % total + 1
-        ))
-    })
+            count(steps.len() as u64),
+            count(*total as u64),
+            (first + steps.len()) % total + 1
+        )));
+    }
+    report.set_result(&ExplainResult {
+        key: json_key(key),
+        key_requests: *total,
+        steps,
+    });
+    report
 }
 
-pub fn explain<'a>(
-    scenario: &Scenario,
-    loaded: &Loaded,
-    Explanation { recording, choices }: &Explanation,
-) -> Report<'a> {
-    let mut report = about(scenario, loaded);
-    let Recording {
-        key,
-        rules,
-        steps,
-        total,
-        clock,
-    } = recording;
-    let has_one_policy = recording.has_one_policy();
-    let policy = if has_one_policy {
-        format!(" under {}", rules[0].policy)
-    } else {
-        String::new()
-    };
-    report.title = format!("Key {}{policy}, step by step", quoted(key));
-    report.intro = choices.iter().cloned().map(Block::Paragraph).collect();
-    for step in steps {
-        let mut table = Table::new(3, ["", "", ""]);
-        for (&rule, (reasoning, decision)) in rules.iter().zip(&step.verdicts) {
-            if !has_one_policy {
-                table.group(&rule.policy.to_string());
-            }
-            let verdict = match decision {
-                Decision { accepted: true, .. } => "✓ accepted",
-                Decision {
-                    retry_after_us: None,
-                    ..
-                } => "✗ never fits",
-                _ => "✗ refused",
+fn has_one_policy(lanes: &[Lane]) -> bool {
+    lanes.iter().all(|lane| lane.set.book == lanes[0].set.book)
+}
+
+/// A plain policy has three rows for each algorithm, and any other a row for each rule.
+fn table(explanation: &Explanation, index: usize, decisions: &[ExplainedDecision]) -> Table {
+    let are_all_plain = decisions
+        .iter()
+        .all(|decision| decision.of_the_only_rule.is_some());
+    let mut table = Table::new(3, ["", "", ""]);
+    for (Lane { set, verdicts, .. }, decision) in explanation.lanes.iter().zip(decisions) {
+        let verdict = &verdicts[index];
+        let policy = (!has_one_policy(&explanation.lanes))
+            .then(|| decision.variant.unwrap_or(&decision.policy));
+        let reply = decision
+            .http
+            .as_ref()
+            .map(|http| reply_in_words(http, &verdict.ruling.decision));
+        if let Some(only) = decision.of_the_only_rule.as_ref().filter(|_| are_all_plain) {
+            let outcome = match decision.retry_after_us {
+                _ if decision.accepted => "✓ accepted",
+                None => "✗ never fits",
+                Some(_) => "✗ refused",
             };
+            if policy.is_some() {
+                table.group(&decision.policy);
+            }
+            table.push([set.lead().algorithm.name(), "state", only.state].map(String::from));
             table.push([
-                rule.algorithm.to_string(),
-                "state".into(),
-                reasoning.state.clone(),
-            ]);
-            table.push([
-                format!("  {verdict}"),
+                format!("  {outcome}"),
                 "check".into(),
-                reasoning.arithmetic.clone(),
+                only.arithmetic.into(),
             ]);
-            table.push([
-                String::new(),
-                "HTTP".into(),
-                http_reply(rule, step.time, decision),
-            ]);
+            table.push([String::new(), "HTTP".into(), reply.unwrap_or_default()]);
+            continue;
         }
-        report.tables.extend([
-            Block::Heading(step.title(*total, *clock)),
-            Block::Table(table),
-        ]);
-    }
-    report
-        .conclusion
-        .extend(where_to_go_on(steps[0].index, steps.len(), *total));
-    let step_fields = |step: &Step| {
-        let verdicts = rules.iter().zip(&step.verdicts).map(|(&rule, (reasoning, decision))| {
-            let mut fields = rule_fields(rule);
-            let http = rule.http(step.time, decision);
-            fields.extend(object(
-                json!({ "state": reasoning.state, "arithmetic": reasoning.arithmetic, "http": http }),
+        let policy = policy
+            .map(|policy| format!("{policy}, "))
+            .unwrap_or_default();
+        table.group(&format!(
+            "{policy}{}: {}",
+            set.contender,
+            headline(set, verdict)
+        ));
+        for check in &verdict.checks {
+            table.push(check_row(
+                set,
+                check,
+                verdict,
+                &explanation.key,
+                explanation.clock,
             ));
-            fields.extend(object(json!(decision)));
-            fields
-        });
-        json!({ "request": step.index + 1, "time_us": step.time, "cost": step.cost, "decisions": verdicts.collect::<Vec<_>>() })
-    };
-    report.set("key", json_key(key));
-    report.set("key_requests", total);
-    report.set("steps", steps.iter().map(step_fields).collect::<Vec<_>>());
-    report
+        }
+        if let Some(reply) = reply {
+            table.push(["  HTTP".into(), String::new(), reply]);
+        }
+    }
+    table
 }

@@ -9,7 +9,7 @@ use crate::audit::{Detail, Grid};
 use crate::model::text::quoted;
 use crate::model::time::MINUTE;
 use crate::model::{Clock, Error, Micros, OptionName, Progress, Result, bad_input};
-use crate::run::{Measurer, Recording, Series};
+use crate::run::{Measurer, Series};
 use crate::scenario::{Scenario, Variant};
 use crate::trace::read::Moment;
 use crate::trace::{Facts, Workload};
@@ -89,7 +89,7 @@ pub fn stretch(
                 );
             }
             let refusal = first_refusal(index).filter(soon);
-            Recording::around(
+            around(
                 refusal
                     .filter(|_| facts.clock() == Clock::Dated)
                     .unwrap_or(index),
@@ -97,8 +97,14 @@ pub fn stretch(
                 total,
             )
         }
-        (None, None) => Recording::around(first_refusal(0).unwrap_or(0), question.count, total),
+        (None, None) => around(first_refusal(0).unwrap_or(0), question.count, total),
     })
+}
+
+/// Chooses at most `length` of `total` requests, centred on `index` where there is room.
+fn around(index: usize, length: usize, total: usize) -> Range<usize> {
+    let end = total.min(index.saturating_sub(length / 2).saturating_add(length));
+    end.saturating_sub(length)..end
 }
 
 /// Parses a full time, or a time of day if all the key's requests fall on one day.

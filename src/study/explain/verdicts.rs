@@ -1,0 +1,102 @@
+//! Each rule's part in deciding a request.
+
+use crate::algorithm::{Limiter, Reasoning};
+use crate::model::{Micros, Result};
+use crate::rules::{
+    Account, Accounts, Claim, RuleId, RuleSet, Ruling, Selector, Tables, Terms, admit, enforce,
+    is_charged, report,
+};
+use crate::trace::Workload;
+
+pub struct RuleVerdict {
+    pub ruling: Ruling,
+    pub checks: Vec<RuleCheck>,
+    /// The exemption that kept every rule away, if one did.
+    pub exemption: Option<String>,
+}
+
+/// What one rule made of a request.
+pub struct RuleCheck {
+    pub rule: RuleId,
+    pub terms: Terms,
+    pub key: Vec<u8>,
+    pub cost: u64,
+    pub standing: Standing,
+    pub reasoning: Reasoning,
+    /// When the ban ends, if the key is banned after this decision.
+    pub banned_until: Option<Micros>,
+    pub is_charged: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    HasRoom,
+    LacksRoom,
+    /// A ban had started before this request.
+    Banned,
+}
+
+/// Replays the trace up to the last of `rows`, and notes each rule's part in deciding those.
+pub fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Vec<RuleVerdict>> {
+    let columns = workload.in_memory()?.0;
+    let selector = Selector::new(set, &workload.legend);
+    let mut accounts = Tables::<Account>::for_rules(set.terms.len());
+    let mut claims = Vec::new();
+    let mut verdicts = Vec::new();
+    for (row, &now) in columns.times.iter().enumerate() {
+        let Some(&next_shown) = rows.get(verdicts.len()) else {
+            break;
+        };
+        selector.select_row(&mut claims, columns, row);
+        if row != next_shown {
+            let _ = admit(&claims, &mut accounts, now);
+            continue;
+        }
+        let check = |claim: &Claim| {
+            let account = accounts.get(claim);
+            RuleCheck {
+                rule: claim.rule,
+                terms: *claim.terms,
+                key: selector.key_name(claim, &columns.names).into(),
+                cost: claim.cost,
+                standing: match (account.is_banned(now), account.has_room(claim, now)) {
+                    (true, _) => Standing::Banned,
+                    (false, true) => Standing::HasRoom,
+                    (false, false) => Standing::LacksRoom,
+                },
+                reasoning: account.state.describe(
+                    &claim.terms.policy,
+                    now,
+                    claim.cost,
+                    workload.facts.clock(),
+                ),
+                banned_until: None,
+                is_charged: false,
+            }
+        };
+        let mut checks: Vec<RuleCheck> = claims.iter().map(check).collect();
+        let enforced = enforce(&claims, &mut accounts, now);
+        let is_dry_run = claims.iter().any(|claim| claim.terms.is_dry_run);
+        let verdict = if is_dry_run {
+            Ok(Micros::ZERO)
+        } else {
+            enforced
+        };
+        let mut rates = checks.iter().filter(|check| !check.terms.is_concurrent());
+        let rates_have_room = rates.all(|check| check.standing == Standing::HasRoom);
+        for (check, claim) in checks.iter_mut().zip(&claims) {
+            let account = accounts.get(claim);
+            check.banned_until = account.is_banned(now).then_some(account.banned_until);
+            let has_passed = claim.terms.has_passed(enforced.is_ok(), rates_have_room);
+            check.is_charged = is_charged(claim, has_passed, || account.is_banned(now));
+        }
+        verdicts.push(RuleVerdict {
+            ruling: report(&claims, &mut accounts, now, verdict),
+            checks,
+            exemption: selector
+                .exemption(columns.extras.profile(row))
+                .map(|condition| condition.text.clone()),
+        });
+    }
+    Ok(verdicts)
+}
