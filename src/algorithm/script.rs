@@ -6,7 +6,7 @@ use super::Algorithm;
 pub const SCRIPT_TOOLS: &str = include_str!("script_tools.lua");
 
 impl Algorithm {
-    /// The whole Lua script. Replays on Redis run the same text that `ratesim script` prints.
+    /// The whole Lua script.
     pub(crate) fn script(self) -> String {
         let info = self.info();
         let heading = format!(

@@ -4,11 +4,11 @@ use redis::cmd;
 
 use super::gateway::{Effort, Gateway, TTL, Venue};
 use crate::algorithm::Algorithm;
-use crate::backend::redis::{Deployment, Keyspace, Link, Script, decision_from};
+use crate::backend::redis::{Deployment, Keyspace, Link, Script};
 use crate::model::parse::scaled_decimal;
 use crate::model::time::{MILLISECOND, SECOND};
-use crate::model::{Decision, Micros, Result};
-use crate::rules::Rule;
+use crate::model::{Micros, Result};
+use crate::rules::{Rule, RuleSet, Scope};
 
 const TTL_MS: u64 = TTL.0 / MILLISECOND.0;
 
@@ -28,7 +28,7 @@ impl<'a> RedisGateway<'a> {
             .collect::<Result<_>>()?;
         let scripts: Result<Vec<Script>> = links
             .iter_mut()
-            .map(|link| Script::load(link, rule, Some(TTL_MS)))
+            .map(|link| Script::load(link, RuleSet::of_one(rule, Scope::Key), Some(TTL_MS)))
             .collect();
         Ok(Self {
             script: scripts?.swap_remove(0),
@@ -43,7 +43,7 @@ impl Gateway for RedisGateway<'_> {
     fn decide(&mut self, client: usize) -> Result<bool> {
         let (shard, key) = &self.keys[client];
         self.effort.round_trips += 1;
-        Ok(decide(&mut self.links[*shard], &self.script, key)?.accepted)
+        Ok(self.script.decide(&mut self.links[*shard], key)?.accepted)
     }
 
     fn read_count(&mut self, client: usize) -> Result<u64> {
@@ -115,22 +115,4 @@ fn time_of_main_thread(info: &str) -> Option<Micros> {
         Some(field(format!("used_cpu_user{of}:"))? + field(format!("used_cpu_sys{of}:"))?)
     };
     total("_main_thread").or_else(|| total(""))
-}
-
-/// Asks Redis to decide one request of cost 1, at the time on the server's clock.
-pub fn decide(link: &mut Link, script: &Script, key: &str) -> Result<Decision> {
-    let mut call = Vec::new();
-    script.encode(&mut call, key, 1, None);
-    link.send(&call)?;
-    let mut reply = link.receive()?;
-    // Only NOSCRIPT is retried, since after that error the call is sure not to have run.
-    if reply
-        .as_ref()
-        .is_err_and(|refusal| refusal.code == "NOSCRIPT")
-    {
-        script.reload(link)?;
-        link.send(&call)?;
-        reply = link.receive()?;
-    }
-    decision_from(&reply.map_err(|refusal| link.explain(&refusal))?)
 }

@@ -4,13 +4,12 @@
 use std::time::{Duration, Instant};
 
 use super::gateway::{TTL, all_at_once, sleep_until};
-use super::on_redis::decide;
 use crate::algorithm::Limiter;
 use crate::backend::redis::{Deployment, Keyspace, Link, Script};
 use crate::fleet::OnFailure;
 use crate::model::parse::word_enum;
 use crate::model::{Micros, Rate, Result};
-use crate::rules::Rule;
+use crate::rules::{Rule, RuleSet, Scope};
 
 const KEY: &[u8] = b"client";
 
@@ -90,7 +89,11 @@ impl Outage {
 pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
     let keyspace = Keyspace::new(TTL)?;
     let shard = deployment.topology.shard_of(KEY);
-    let script = Script::load(&mut deployment.connect(shard)?, plan.rule, None)?;
+    let script = Script::load(
+        &mut deployment.connect(shard)?,
+        RuleSet::of_one(plan.rule, Scope::Key),
+        None,
+    )?;
     let node = &deployment.topology.shards[shard];
     let key = keyspace.name(KEY);
     let timeout = Duration::from(plan.timeout);
@@ -125,7 +128,7 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
             }
             let decision = link
                 .as_mut()
-                .and_then(|link| decide(link, &script, &key).ok());
+                .and_then(|link| script.decide(link, &key).ok());
             link = link.filter(|_| decision.is_some());
             sent.push(Sent {
                 due,

@@ -22,6 +22,19 @@ pub struct Claim<'a> {
     pub duration: Micros,
 }
 
+impl<'a> Claim<'a> {
+    /// A claim on a policy's only rule, by its only key.
+    pub fn alone(terms: &'a Terms, cost: u64) -> Self {
+        Self {
+            rule: 0,
+            terms,
+            key: 0,
+            cost,
+            duration: Micros::ZERO,
+        }
+    }
+}
+
 /// All that a rule remembers of one key.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Account {

@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use foldhash::HashSet;
 
-use super::{RuleId, RuleSet, Terms};
+use super::{Claim, RuleId, RuleSet, Terms};
 use crate::algorithm::{Info, SCRIPT_TOOLS};
-use crate::model::Policy;
+use crate::model::{Micros, Policy};
 
 /// Writes text as a Lua string in which no byte can be taken for code.
 fn lua_string(text: &str) -> String {
@@ -34,7 +34,7 @@ fn opener(info: &Info) -> String {
 
 impl RuleSet {
     /// The name by which the script knows a rule on these terms. A route's terms are part of it.
-    pub fn name_in_script(&self, rule: RuleId, terms: &Terms) -> String {
+    fn name_in_script(&self, rule: RuleId, terms: &Terms) -> String {
         let mut name = self.name_of(rule).to_owned();
         if self.book.routing().is_some() && terms.is_concurrent() {
             let _ = write!(name, " {}", terms.policy.burst);
@@ -51,7 +51,58 @@ impl RuleSet {
         name
     }
 
-    /// The whole script. Replays on Redis run the same text that `ratesim script` prints.
+    /// The script that replays run, which is one that `ratesim script` prints. A plain policy needs
+    /// only its algorithm's own.
+    pub fn shortest_script(&self) -> String {
+        if self.book.is_plain() {
+            self.lead().algorithm.script()
+        } else {
+            self.script()
+        }
+    }
+
+    /// Hands over each argument that follows the keys in a call to that script. An empty one leaves
+    /// the choice to the script.
+    pub fn script_arguments(
+        &self,
+        claims: &[Claim],
+        now: Option<Micros>,
+        ttl_ms: Option<u64>,
+        argument: &mut dyn FnMut(&str),
+    ) {
+        let mut digits = itoa::Buffer::new();
+        let now = now.map(|now| now.0);
+        if self.book.is_plain() {
+            let Policy {
+                limit,
+                window,
+                burst,
+                sub_windows,
+                at_once,
+            } = claims[0].terms.policy;
+            let before = [limit, window.0, burst, claims[0].cost].map(Some);
+            for number in before
+                .into_iter()
+                .chain([now, ttl_ms, Some(sub_windows), Some(at_once)])
+            {
+                argument(number.map_or("", |number| digits.format(number)));
+            }
+            return;
+        }
+        for number in [now, ttl_ms] {
+            argument(number.map_or("", |number| digits.format(number)));
+        }
+        for claim in claims {
+            argument(&self.name_in_script(claim.rule, claim.terms));
+            argument(digits.format(if claim.terms.is_concurrent() {
+                claim.duration.0
+            } else {
+                claim.cost
+            }));
+        }
+    }
+
+    /// The script that takes rules by name.
     pub fn script(&self) -> String {
         let mut heading = String::from("-- ratesim: a policy\n--\n");
         let mut rules = String::new();

@@ -1,9 +1,9 @@
 //! The Lua twins on real Redis or Valkey: private or the user's, standalone or a cluster.
 
 mod deployment;
+mod key_names;
 mod keyspace;
 mod link;
-mod protocol;
 mod replay;
 mod script;
 mod server;
@@ -16,6 +16,6 @@ mod tests;
 pub use deployment::Deployment;
 pub use keyspace::Keyspace;
 pub use link::Link;
-pub use script::{Script, decision_from};
+pub use script::Script;
 pub use slots::{SLOTS, shard_of_slot, slot_of};
 pub use store::{REDIS, deploy};

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use foldhash::{HashMap, HashSet};
 use redis::{Value, cmd};
 
-use super::protocol::{KeyNames, Protocol};
+use super::Script;
+use super::key_names::KeyNames;
 use super::{Deployment, Keyspace, Link};
 use crate::backend::store::{Answers, Call, Calls, ShardLoad};
 use crate::model::text::quoted;
@@ -101,7 +102,11 @@ impl Replay<'_> {
 
     fn on_shard(&self, shard: usize, rows: &[u32]) -> Result<(Vec<Ruling>, ShardLoad)> {
         let mut link = self.deployment.connect(shard)?;
-        let script = Protocol::load(&mut link, self.calls, self.keyspace)?;
+        let script = Script::load(
+            &mut link,
+            self.calls.selector.set.clone(),
+            Some(self.keyspace.ttl_ms()),
+        )?;
         let (before, after) = rows.split_at(
             rows.iter()
                 .take_while(|&&row| self.call(row).at <= self.calls.measure_at)
@@ -125,10 +130,13 @@ impl Replay<'_> {
         ))
     }
 
-    fn encode(&self, script: &Protocol, rows: &[u32]) -> Vec<u8> {
+    fn encode(&self, script: &Script, rows: &[u32]) -> Vec<u8> {
         let mut commands = Vec::new();
         for call in rows.iter().map(|&row| self.call(row)) {
-            script.encode(&mut commands, call);
+            let claims = self.calls.claims(call);
+            let names = |claim| KeyNames::of(claim, &self.calls, self.keyspace).all();
+            let keys: Vec<String> = claims.iter().flat_map(names).collect();
+            script.encode(&mut commands, &keys, &claims, Some(call.stamp));
         }
         commands
     }
@@ -136,7 +144,7 @@ impl Replay<'_> {
     fn decide(
         &self,
         link: &mut Link,
-        script: &Protocol,
+        script: &Script,
         rows: &[u32],
         answers: &mut Vec<Ruling>,
     ) -> Result<()> {
@@ -152,7 +160,7 @@ impl Replay<'_> {
     fn pipeline(
         &self,
         link: &mut Link,
-        script: &Protocol,
+        script: &Script,
         mut rows: &[u32],
         answers: &mut Vec<Ruling>,
         in_flight: &mut usize,
@@ -189,7 +197,7 @@ impl Replay<'_> {
                 if !none_ran || reloads > MOST_RELOADS_IN_A_ROW {
                     return Err(link.explain(refusal));
                 }
-                Protocol::load(link, self.calls, self.keyspace)?;
+                script.send_text(link)?;
             }
         }
         Ok(())

@@ -1,99 +1,139 @@
-//! Calls an algorithm's Lua script, and reads its reply.
+//! Calls a policy's Lua script, and reads its reply.
 
 use redis::{Value, cmd};
 
 use super::Link;
 use crate::model::{Decision, Micros, Result, failed};
-use crate::rules::Rule;
+use crate::rules::{Claim, Refusal, RuleId, RuleSet, Ruling};
 
 pub struct Script {
-    rule: Rule,
-    /// The encoded arguments that are the same in every call: before the key, after it, and at the
-    /// end.
-    fixed: [Vec<u8>; 3],
-}
-
-pub(super) fn push_argument(out: &mut Vec<u8>, argument: &[u8]) {
-    for part in [
-        b"$",
-        itoa::Buffer::new().format(argument.len()).as_bytes(),
-        b"\r\n",
-        argument,
-        b"\r\n",
-    ] {
-        out.extend_from_slice(part);
-    }
+    set: RuleSet,
+    sha: String,
+    ttl_ms: Option<u64>,
 }
 
 impl Script {
     /// Loads the script into the server. With no `ttl_ms`, keys expire as they do in production,
     /// soon after their state stops mattering.
-    pub fn load(link: &mut Link, rule: Rule, ttl_ms: Option<u64>) -> Result<Self> {
-        let sha = send_text(link, rule)?;
-        let policy = rule.policy;
-        let mut fixed = [b"*12\r\n".to_vec(), Vec::new(), Vec::new()];
-        let arguments = [
-            vec!["EVALSHA".into(), sha, "1".into()],
-            [policy.limit, policy.window.0, policy.burst]
-                .map(|number| number.to_string())
-                .into(),
-            vec![
-                ttl_ms.map(|ttl| ttl.to_string()).unwrap_or_default(),
-                policy.sub_windows.to_string(),
-                policy.at_once.to_string(),
-            ],
-        ];
-        for (out, arguments) in fixed.iter_mut().zip(arguments) {
-            arguments
-                .iter()
-                .for_each(|argument| push_argument(out, argument.as_bytes()));
-        }
-        Ok(Self { rule, fixed })
+    pub fn load(link: &mut Link, set: RuleSet, ttl_ms: Option<u64>) -> Result<Self> {
+        let mut script = Self {
+            set,
+            sha: String::new(),
+            ttl_ms,
+        };
+        script.sha = script.send_text(link)?;
+        Ok(script)
     }
 
-    /// Loads the script again, after a restart or a SCRIPT FLUSH has made the server forget it.
-    pub fn reload(&self, link: &mut Link) -> Result<()> {
-        send_text(link, self.rule).map(drop)
+    /// Returns the text's SHA-1. Call it again after a restart or a SCRIPT FLUSH.
+    pub fn send_text(&self, link: &mut Link) -> Result<String> {
+        link.query(cmd("SCRIPT").arg("LOAD").arg(self.set.shortest_script()))
     }
 
     /// Appends one call. With no `now`, the script reads the server's clock.
-    pub fn encode(&self, out: &mut Vec<u8>, key: &str, cost: u64, now: Option<Micros>) {
-        let mut number = itoa::Buffer::new();
-        out.extend_from_slice(&self.fixed[0]);
-        push_argument(out, key.as_bytes());
-        out.extend_from_slice(&self.fixed[1]);
-        push_argument(out, number.format(cost).as_bytes());
-        push_argument(out, now.map_or("", |now| number.format(now.0)).as_bytes());
-        out.extend_from_slice(&self.fixed[2]);
+    pub fn encode(
+        &self,
+        out: &mut Vec<u8>,
+        keys: &[impl AsRef<str>],
+        claims: &[Claim],
+        now: Option<Micros>,
+    ) {
+        let mut call = cmd("EVALSHA");
+        call.arg(&self.sha).arg(keys.len());
+        for key in keys {
+            call.arg(key.as_ref());
+        }
+        self.set
+            .script_arguments(claims, now, self.ttl_ms, &mut |argument| {
+                drop(call.arg(argument))
+            });
+        call.write_packed_command(out);
     }
-}
 
-fn send_text(link: &mut Link, rule: Rule) -> Result<String> {
-    link.query(cmd("SCRIPT").arg("LOAD").arg(rule.algorithm.script()))
-}
+    /// Asks for a decision on one request of cost 1 under the first rule, on the server's clock.
+    pub fn decide(&self, link: &mut Link, key: &str) -> Result<Decision> {
+        let mut call = Vec::new();
+        self.encode(
+            &mut call,
+            &[key],
+            &[Claim::alone(&self.set.terms[0], 1)],
+            None,
+        );
+        link.send(&call)?;
+        let mut reply = link.receive()?;
+        // Only NOSCRIPT is retried, since after that error the call is sure not to have run.
+        if reply
+            .as_ref()
+            .is_err_and(|refusal| refusal.code == "NOSCRIPT")
+        {
+            self.send_text(link)?;
+            link.send(&call)?;
+            reply = link.receive()?;
+        }
+        Ok(self
+            .decode(&reply.map_err(|refusal| link.explain(&refusal))?)?
+            .decision)
+    }
 
-pub fn decision_from(reply: &Value) -> Result<Decision> {
-    use Value::Int;
-    match reply.as_sequence() {
-        Some(
-            &[
-                Int(accepted),
-                Int(delay),
-                Int(remaining),
-                ref retry_after,
-                Int(reset),
-            ],
-        ) => Ok(Decision {
-            accepted: accepted == 1,
-            delay_us: delay as u64,
-            remaining: remaining as u64,
+    pub fn decode(&self, reply: &Value) -> Result<Ruling> {
+        self.ruling_in(reply)
+            .ok_or_else(|| failed!("the script's reply is not a decision: {reply:?}"))
+    }
+
+    fn ruling_in(&self, reply: &Value) -> Option<Ruling> {
+        use Value::Int;
+        let [
+            Int(accepted),
+            Int(delay),
+            Int(remaining),
+            retry_after,
+            Int(reset),
+            about_rules @ ..,
+        ] = reply.as_sequence()?
+        else {
+            return None;
+        };
+        let decision = Decision {
+            accepted: *accepted == 1,
+            delay_us: *delay as u64,
+            remaining: *remaining as u64,
             retry_after_us: if let Int(wait) = retry_after {
                 Some(*wait as u64)
             } else {
                 None
             },
-            reset_us: reset as u64,
-        }),
-        _ => Err(failed!("the script's reply is not a decision: {reply:?}")),
+            reset_us: *reset as u64,
+        };
+        // One algorithm's script has no rules to name.
+        let [tightest, _capacity, refusing] = about_rules else {
+            return about_rules
+                .is_empty()
+                .then(|| Ruling::of_only_rule(decision));
+        };
+        let refusal = match refusing.as_sequence()? {
+            [] => None,
+            [first, others @ ..] => Some(Refusal {
+                rule: self.rule_named(first)?,
+                is_alone: others.is_empty(),
+            }),
+        };
+        Some(Ruling {
+            decision,
+            refusal,
+            tightest: Some(self.rule_named(tightest)?),
+        })
+    }
+
+    fn rule_named(&self, name: &Value) -> Option<RuleId> {
+        let Value::BulkString(name) = name else {
+            return None;
+        };
+        let place = self
+            .set
+            .book
+            .rules()
+            .iter()
+            .position(|rule| rule.name.as_bytes() == name)?;
+        Some(place as RuleId)
     }
 }
