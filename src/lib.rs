@@ -50,10 +50,10 @@ mod trace;
 mod upstream;
 mod verify;
 
-pub use algorithm::{Algorithm, RateLimiter};
+pub use algorithm::Algorithm;
 pub use library::{
-    RuleSummary, Rules, RulesDecision, RulesLimiter, RulesSummary, Summary, Trace, TraceBuilder,
-    simulate, simulate_rules,
+    RateLimiter, RuleSummary, Rules, RulesDecision, RulesLimiter, RulesSummary, Summary, Trace,
+    TraceBuilder, simulate, simulate_rules,
 };
 pub use model::{Decision, Error, Policy};
 

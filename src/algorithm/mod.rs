@@ -37,7 +37,6 @@
 
 mod any_state;
 mod limiter;
-mod rate_limiter;
 pub mod reasoning;
 mod script;
 #[cfg(test)]
@@ -48,7 +47,6 @@ use std::fmt;
 use std::str::FromStr;
 
 pub use limiter::{Entry, HasInfo, Info, KeyState, Kind, Limiter};
-pub use rate_limiter::RateLimiter;
 pub use reasoning::Reasoning;
 pub use script::SCRIPT_TOOLS;
 

@@ -8,6 +8,7 @@ use governor::clock::FakeRelativeClock;
 use rand::RngExt;
 
 use super::*;
+use crate::RateLimiter;
 use crate::model::random::Random;
 use crate::model::time::SECOND;
 use crate::model::{Clock, Decision, Micros};

@@ -1,15 +1,10 @@
-//! Whole traces, and one limit on them.
+//! Whole traces.
 
 use std::sync::Arc;
 
 use super::Rules;
-use crate::algorithm::Algorithm;
-use crate::audit::{Detail, Grid};
-use crate::figures::Figure;
 use crate::model::text::{did_you_mean, quoted};
-use crate::model::{Micros, Policy, Result, Silent, bad_input, check_request};
-use crate::run::Measurer;
-use crate::scenario::Variant;
+use crate::model::{Micros, Result, bad_input, check_request};
 use crate::trace::extras::Wants;
 use crate::trace::{Budget, Collector, MAX_KEY_BYTES, Workload};
 
@@ -131,48 +126,4 @@ pub(super) fn wanted_values<'a>(wants: &Wants, fields: &[(&str, &'a str)]) -> Re
         values.push(value);
     }
     Ok(values)
-}
-
-/// What an algorithm did to a trace.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Summary {
-    /// Requests that were accepted.
-    pub accepted: u64,
-    /// Requests that were rejected.
-    pub rejected: u64,
-    /// The most cost served for one key in any span as long as the window.
-    pub peak_window: u64,
-    /// Served requests that an exact limiter behind this one would have refused.
-    pub leaked: u64,
-    /// Rejected requests that had room in their window.
-    pub wrongly_rejected: u64,
-    /// Keys with at least one rejection.
-    pub keys_throttled: u64,
-    /// The longest wait in the leaky bucket's queue.
-    pub max_delay_us: u64,
-    /// The state of all live keys at its fullest, by the memory model.
-    pub memory_bytes: u64,
-}
-
-/// Replays the trace through the algorithm, each key on its own, and audits the outcome.
-///
-/// It fails only if a trace in a temporary file cannot be read back.
-pub fn simulate(trace: &Trace, algorithm: Algorithm, policy: Policy) -> Result<Summary> {
-    let workload = &trace.workload;
-    let detail = Detail::Full(Grid::covering(&trace.workload.facts, policy.window));
-    let measurer = Measurer::plain(workload, detail, &Silent);
-    let series = measurer
-        .measure(&[Variant::plain(policy, &[algorithm])], None)?
-        .remove(0);
-    Ok(Summary {
-        accepted: series.audit.accepted,
-        rejected: series.audit.rejected,
-        peak_window: series.audit.worst.peak,
-        leaked: series.audit.leaked,
-        wrongly_rejected: series.audit.wrongly_rejected,
-        keys_throttled: series.audit.keys_throttled,
-        max_delay_us: series.audit.max_delay.0,
-        memory_bytes: series.figure(Figure::MemoryBytes),
-    })
 }

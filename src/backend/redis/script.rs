@@ -45,7 +45,7 @@ impl Script {
         }
         self.set
             .script_arguments(claims, now, self.ttl_ms, &mut |argument| {
-                drop(call.arg(argument))
+                call.arg(argument);
             });
         call.write_packed_command(out);
     }

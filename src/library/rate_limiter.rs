@@ -1,7 +1,8 @@
-//! The limiter for Rust callers.
+//! A policy of one rule with one key, one request at a time.
 
-use super::{Algorithm, AnyState, Limiter};
+use crate::algorithm::Algorithm;
 use crate::model::{Decision, Micros, Policy, Result, check_request};
+use crate::rules::{Account, Claim, Rule, RuleSet, Scope, Tables, Terms, admit, report};
 
 /// Decides one key's requests, one at a time.
 ///
@@ -16,16 +17,16 @@ use crate::model::{Decision, Micros, Policy, Result, check_request};
 /// # Ok::<(), ratesim::Error>(())
 /// ```
 pub struct RateLimiter {
-    policy: Policy,
-    state: AnyState,
+    terms: Terms,
+    accounts: Tables<Account>,
 }
 
 impl RateLimiter {
     /// A limiter for a key that has sent nothing yet.
     pub fn new(algorithm: Algorithm, policy: Policy) -> Self {
         Self {
-            policy,
-            state: algorithm.new_state(),
+            terms: RuleSet::of_one(Rule { algorithm, policy }, Scope::Key).terms[0],
+            accounts: Tables::for_rules(1),
         }
     }
 
@@ -33,7 +34,10 @@ impl RateLimiter {
     ///
     /// It is an error only if the time is after the year 2200 or the cost is above 10^12.
     pub fn decide(&mut self, time_us: u64, cost: u64) -> Result<Decision> {
-        check_request(Micros(time_us), cost)?;
-        Ok(self.state.decide(&self.policy, Micros(time_us), cost))
+        let now = Micros(time_us);
+        check_request(now, cost)?;
+        let claims = [Claim::alone(&self.terms, cost)];
+        let verdict = admit(&claims, &mut self.accounts, now);
+        Ok(report(&claims, &mut self.accounts, now, verdict).decision)
     }
 }
