@@ -56,7 +56,9 @@ fn has_room(before: &[(Micros, u64)], (now, cost): (Micros, u64), policy: &Polic
 fn leaked(rows: &[Row], policy: &Policy) -> u64 {
     let mut passed = Vec::new();
     for request in served(rows) {
-        passed.extend(has_room(&passed, request, policy).then_some(request));
+        if has_room(&passed, request, policy) {
+            passed.push(request);
+        }
     }
     (served(rows).len() - passed.len()) as u64
 }

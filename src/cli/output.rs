@@ -104,7 +104,8 @@ fn default_folder(name: &str, inputs: &[PathBuf]) -> PathBuf {
     Path::new("ratesim-out").join(folder_name(name, inputs, std::env::args_os().skip(1)))
 }
 
-/// `name`, then the flags that change the results, so that one experiment does not replace another.
+/// The folder is called `name`, followed by the flags that change the results. One experiment then
+/// never replaces another.
 fn folder_name(
     name: &str,
     inputs: &[PathBuf],

@@ -133,11 +133,11 @@ impl RunCommand {
             .name
             .as_ref()
             .map(|_| ". They apply to every variant, whatever its name says");
-        report.warnings.extend(
-            set_aside
-                .everything
-                .then(|| message![format!("{SET_ASIDE}{}", names.unwrap_or_default())]),
-        );
+        if set_aside.everything {
+            report
+                .warnings
+                .push(format!("{SET_ASIDE}{}", names.unwrap_or_default()).into());
+        }
         if let Some(name) = main_chart.map(LeadChart::name).filter(|name| {
             !report.lead_with(name) && output.writes_files() && !set_aside.everything
         }) {

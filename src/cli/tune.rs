@@ -189,9 +189,9 @@ impl Tune {
             &tuning,
             exportable.map(|()| self.input.as_typed()),
         );
-        report
-            .warnings
-            .extend(leaves_fleet_out.then(|| FLEET_LEFT_OUT.into()));
+        if leaves_fleet_out {
+            report.warnings.push(FLEET_LEFT_OUT.into());
+        }
         if first.upstream.is_some() && first.book.concurrent_rule().is_some() {
             report.warnings.push(
                 "the upstream is left out, so no request is in flight while it waits for a worker"
@@ -272,7 +272,8 @@ fn tunable() -> impl Iterator<Item = &'static str> {
     platforms.map(|platform| platform.name)
 }
 
-/// Makes the named rule the one that moves. If it is pinned, only its own algorithm is tried.
+/// Chooses the rule whose limit is searched for. A pinned rule is tried only with its own
+/// algorithm.
 fn choose_rule(variant: &mut Variant, name: Option<&str>, asked_for: &[Algorithm]) -> Result<()> {
     variant.book.choose_lead(name)?;
     let lead = variant.book.lead();

@@ -60,7 +60,7 @@ impl Question {
         if self.is_dry_run && !self.platform.has(Feature::DryRun) {
             return Err(bad_input!([
                 self.platform.product(),
-                " has no dry run. The nearest is a prediction from a log: drop ",
+                " has no dry run. The closest choice is a prediction from a log: drop ",
                 OptionName::DryRun
             ]));
         }

@@ -40,7 +40,7 @@ pub enum Unit {
 
 /// How a figure is worked out.
 pub enum Value {
-    /// Any run can have the figure. The function returns `None` if this one did not measure it.
+    /// Any run can have the figure. The function returns `None` if the run did not measure it.
     Run(fn(&Measurements) -> Option<u64>),
     /// A policy of several rules has no such figure, since it has no one limit.
     AgainstTheLimit(fn(&Audit) -> u64),

@@ -1,4 +1,4 @@
-//! The fast path, for a bare limit. One key's requests go through in one run, with its state in
+//! The fast path, for a plain policy. One key's requests go through in one run, with its state in
 //! registers, and the keys are spread over the threads.
 
 use std::ops::Range;

@@ -79,8 +79,8 @@ impl<'a> Footprint<'a> {
             lifetime.from = at;
         }
         lifetime.until = at + (state.ready_at(policy, stamp, state.capacity(policy)) - stamp);
-        // The newest entry is new only if it holds exactly this cost. A larger one has been counted
-        // already.
+        // A charge has made a new entry only if the newest entry holds exactly the cost charged. An
+        // entry that holds more was there before, and has been counted.
         if state.newest_entry().is_some_and(|entry| entry.cost == cost) {
             self.gauge
                 .hold(at, lifetime.until, self.copies * state.info().entry_bytes);

@@ -1,8 +1,8 @@
 //! Puts requests through a policy, in this process, and audits what became of them.
 //!
 //! Where every key is a client's own, the clients are independent and are replayed one by one,
-//! which is fast: `by_key` does that for a bare limit, and `by_client` for rules. Otherwise the
-//! requests go through `in_order`, and their outcomes are grouped by key afterwards.
+//! which is fast: `by_key` does that for a plain policy, and `by_client` for any other. Otherwise
+//! the requests go through `in_order`, and their outcomes are grouped by key afterwards.
 
 mod by_client;
 mod by_key;

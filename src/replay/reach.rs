@@ -38,7 +38,7 @@ impl Reaches {
 }
 
 /// A key is *calm* if the limit is out of its reach. Every algorithm without a queue serves such a
-/// key's requests as they arrive, so one audit of it does for them all.
+/// key's requests as they arrive, so one audit of the key serves for all those algorithms.
 pub fn shares_calm_keys(rule: &Rule) -> bool {
     !rule.algorithm.queues()
 }

@@ -20,7 +20,7 @@ pub struct RuleAudit {
     pub keys_throttled: u64,
     /// The highest cost of a request under the rule. It may be 0 if every cost is 1.
     pub highest_cost: u64,
-    /// Whom it refused: its own keys, or the clients if it has one key for everyone.
+    /// Whom the rule refused: its own keys or, for a global rule, the clients.
     pub refused: ThrottledList,
 }
 
@@ -151,8 +151,8 @@ impl<'a> ColumnAuditor<'a> {
             let is_judged = own == column;
             let lists_keys = wants_lists && listed == column;
             let picks = (is_judged || lists_keys) && !selector.always_applies(rule);
-            // A rule that stands alone gives the result its wrongly rejected, and so needs a walk
-            // of its own.
+            // A policy's only rule must also count the wrongly rejected requests, which needs a
+            // walk through the requests for that rule.
             let sees_what_the_client_sent = column == KeyColumn::Clients
                 && !picks
                 && selector.charges_own_cost(rule)
@@ -224,7 +224,9 @@ impl<'a> ColumnAuditor<'a> {
             for &rule in self.selector.rules_for(profile) {
                 if self.roles[usize::from(rule)].picks {
                     let picked = &mut self.met[usize::from(rule)].picked;
-                    self.due.extend(picked.is_empty().then_some(rule));
+                    if picked.is_empty() {
+                        self.due.push(rule);
+                    }
                     picked.push(index as u32);
                 }
             }

@@ -143,11 +143,7 @@ fn each_rules_figures_are_those_of_a_plain_count_over_the_rulings() {
                 match ruling.refusal {
                     None => served.entry(claim.key).or_default().push((at, claim.cost)),
                     Some(refusal) => {
-                        refused_keys.extend((refusal.rule == rule).then_some(claim.key))
-                    }
-                }
-            }
-            let window = found.audit.reference.window;
+                        if refusal.rule == rule { refused_keys.insert(claim.key); }
             let peak = served.values().map(|key| brute_peak(key, window)).max();
             let keys = BTreeSet::from_iter(&refused_keys).len() as u64;
             assert_eq!(

@@ -12,8 +12,8 @@ pub struct Coverage {
     pub by_exemption: Vec<u64>,
     /// The requests that are not exempt, and still meet no rule.
     pub unlimited: u64,
-    /// For each rule, the requests that it misses only for want of its key, and that no other rule
-    /// of its group takes.
+    /// For each rule, how many requests escape the rule only because they lack its key. A request
+    /// that another rule of the group takes is not counted.
     pub keyless: Vec<u64>,
     /// For each rule that applies to no request, why.
     pub unmatched: Vec<Option<Unmatched>>,

@@ -51,8 +51,8 @@ impl RuleSet {
         name
     }
 
-    /// The script that replays run, which is one that `ratesim script` prints. A plain policy needs
-    /// only its algorithm's own.
+    /// The script that a replay on Redis runs. `ratesim script` prints the same text. A plain
+    /// policy needs only its algorithm's own.
     pub fn shortest_script(&self) -> String {
         if self.book.is_plain() {
             self.lead().algorithm.script()
@@ -61,8 +61,8 @@ impl RuleSet {
         }
     }
 
-    /// Hands over each argument that follows the keys in a call to that script. An empty one leaves
-    /// the choice to the script.
+    /// Hands over each argument that follows the keys in a call to that script. An empty argument
+    /// leaves the choice to the script.
     pub fn script_arguments(
         &self,
         claims: &[Claim],

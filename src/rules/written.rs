@@ -33,7 +33,8 @@ pub enum RuleKey {
     Client,
     Global,
     Made(KeyRecipe, Place),
-    /// The router makes it. These are its number among the router's keys, and how it was written.
+    /// A gateway's router makes the key. The variant holds the key's number in the router, and its
+    /// text in the configuration.
     Routed(usize, String),
 }
 

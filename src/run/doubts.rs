@@ -37,7 +37,9 @@ pub fn warnings(workload: &Workload) -> Result<Vec<Message>> {
         ) in all
         {
             let Some((time, client)) = first else {
-                idle.extend(doubt.is_a_directive.then_some(doubt.place.name.as_str()));
+                if doubt.is_a_directive {
+                    idle.push(doubt.place.name.as_str());
+                }
                 continue;
             };
             sentences.push(format!(

@@ -38,7 +38,9 @@ impl DryRun {
                 dry_run.requests += 1;
                 dry_run.would_reject += u64::from(verdict.is_err());
                 dry_run.would_delay += u64::from(verdict.is_ok_and(|wait| wait > Micros::ZERO));
-                throttled.extend(verdict.is_err().then_some(request.key));
+                if verdict.is_err() {
+                    throttled.insert(request.key);
+                }
             }
         }
         dry_run.would_throttle = throttled.len() as u64;

@@ -94,7 +94,7 @@ impl Variant {
         }
     }
 
-    /// The limit of the lead rule, which for a bare limit is the only one.
+    /// The limit of the lead rule.
     pub fn policy(&self) -> Policy {
         self.book.lead().policy
     }
@@ -301,7 +301,7 @@ impl Scenario {
         windows.fold(Micros::MAX, Micros::min)
     }
 
-    /// Whether any policy is more than a bare limit.
+    /// Whether any policy is more than one plain limit.
     pub fn has_rules(&self) -> bool {
         self.variants.iter().any(|variant| !variant.book.is_plain())
     }

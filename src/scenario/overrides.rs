@@ -42,8 +42,8 @@ pub struct Overrides {
 /// The parts of a scenario that no longer apply because of the flags.
 #[derive(Clone, Copy, Default)]
 pub struct SetAside {
-    /// Whether they changed its results, so that none of its expectations or its written answer
-    /// still applies.
+    /// Whether the flags changed the scenario's results, so that neither its expectations nor its
+    /// written answer still apply.
     pub everything: bool,
     /// How many expectations will not be checked, including those of algorithms that no longer run.
     pub expectations: usize,
@@ -60,8 +60,8 @@ impl Overrides {
         scenario
             .policy_files
             .extend(books.iter().flat_map(Rulebook::files).cloned());
-        // Choosing algorithms changes no result of those that still run, but a lesson's answer speaks
-        // of its own choice.
+        // Choosing algorithms changes no result of the algorithms that still run. But a lesson's
+        // answer speaks of the lesson's own algorithms, and so is dropped.
         if !self.algorithms.is_empty() {
             for variant in &mut scenario.variants {
                 let written_for = variant.contenders();
@@ -130,7 +130,7 @@ impl Overrides {
         }
     }
 
-    /// Applies the flags to a bare policy, and returns the first variant that results.
+    /// Applies the flags to a policy of one limit, and returns the first variant that results.
     pub fn variant_of(&self, policy: Policy) -> Result<Variant> {
         let mut scenario = Scenario::of_policy(policy);
         self.apply_to(&mut scenario)?;
@@ -218,7 +218,8 @@ impl Overrides {
         }
     }
 
-    /// Lays one limit and one burst over a policy. What a bare limit had besides its rate is kept.
+    /// Lays one limit and one burst over a policy. If the policy was written as a limit alone, its
+    /// scope and burst are kept.
     fn book(&self, base: &Rulebook, limit: Option<&Stack>, burst: Option<u64>) -> Result<Rulebook> {
         let old = base.lead();
         let mut book = base.clone();

@@ -19,7 +19,7 @@ use crate::trace::Workload;
 /// The walk replays about this many requests for each algorithm, within these numbers of steps.
 const REQUESTS_TO_REPLAY: u64 = 10_000_000;
 const STEPS: RangeInclusive<u64> = 20..=1000;
-/// The gap above a limit that meets the target is walked in steps of this part of it.
+/// Once a limit meets the target, the gap above that limit is walked in this many steps.
 const FINER_STEPS: u64 = 8;
 
 pub struct Question {

@@ -34,7 +34,8 @@ impl<'a> Clients<'a> {
         &self.all[..self.all.len().min(MOST_LANES)]
     }
 
-    /// Tells of those that a change hurts most, the listed clients, and the one that was served most.
+    /// Tells the stories of the clients that a change hurts most, of the listed clients, and of the
+    /// client that was served most.
     pub fn tell_stories(
         &mut self,
         workload: &Workload,
@@ -59,7 +60,9 @@ impl<'a> Clients<'a> {
             .map(|client| &client.key[..])
             .chain([&worst.key[..]])
         {
-            keys.extend((!keys.iter().any(|known| known == key)).then(|| key.to_vec()));
+            if !keys.iter().any(|known| known == key) {
+                keys.push(key.to_vec());
+            }
         }
         // A global limit's worst key is no client.
         if self.listed.is_empty() && !keys.contains(&workload.facts.busiest_key) {

@@ -119,7 +119,7 @@ impl Given {
 /// Everything about a limiter that a search leaves as it is.
 #[derive(Clone)]
 pub struct Setup {
-    /// The search leaves all of this policy as it is but for its limit and burst.
+    /// The search changes only the limit and the burst of this template.
     pub template: Policy,
     /// The search moves the lead rule.
     pub book: Rulebook,
@@ -175,7 +175,7 @@ pub struct Searcher<'a> {
     pub workload: &'a Workload,
     setup: &'a Setup,
     /// For each part of the trace, its keys with their reach, highest first. A key's reach is the
-    /// most that it offers in any span of two windows. This is kept only for a bare limit.
+    /// most that it offers in any span of two windows. This is kept only for a plain policy.
     reach: Vec<Vec<(u64, KeyId)>>,
     pub requests: u64,
     pub keys: u64,

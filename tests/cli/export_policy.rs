@@ -416,12 +416,12 @@ fn what_a_server_cannot_express_is_refused_with_the_nearest_thing() {
         (
             "nginx",
             "ban = '1m'",
-            "the rule \"a\" has a ban. The nearest is",
+            "the rule \"a\" has a ban. The closest choice is",
         ),
         (
             "nginx",
             "algorithm = 'sliding-log'",
-            "is a sliding-log. The nearest is algorithm = \"token-bucket\"",
+            "is a sliding-log. The closest choice is algorithm = \"token-bucket\"",
         ),
         ("nginx", "cost = 'tokens'", "has costs"),
         (
@@ -433,7 +433,7 @@ fn what_a_server_cannot_express_is_refused_with_the_nearest_thing() {
         (
             "haproxy",
             "algorithm = 'sliding-log'",
-            "The nearest is algorithm = \"sliding-counter\"",
+            "The closest choice is algorithm = \"sliding-counter\"",
         ),
         ("haproxy", "algorithm = 'leaky-bucket'", "has a queue"),
         (

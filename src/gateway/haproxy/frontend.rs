@@ -93,8 +93,8 @@ impl Frontend {
         }
     }
 
-    /// Returns a fetch that has the variable's value only if that is one address and no more.
-    /// HAProxy would take a whole list for the address that it starts with.
+    /// Returns a fetch that has a value only if the variable holds exactly one address. HAProxy
+    /// would read a list of addresses as the first address in the list.
     fn lone_address(&mut self, variable: &str) -> String {
         let name = format!("txn.address{}", self.acls);
         self.request(
@@ -140,11 +140,9 @@ impl Frontend {
                     .map(|some| format!("{address} -m ip {}", some.join(" "))),
             );
         }
-        tests.extend(
-            condition
-                .holds_if_absent
-                .then(|| format!("{variable} -m len 0")),
-        );
+        if condition.holds_if_absent {
+            tests.push(format!("{variable} -m len 0"));
+        }
         let not = if condition.is_negated { "!" } else { "" };
         format!(" {not}{}", self.any_of(tests))
     }

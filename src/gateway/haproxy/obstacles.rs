@@ -28,24 +28,24 @@ pub fn of_rule(rule: &WrittenRule, has_costs: bool) -> Vec<String> {
         match algorithm {
             SlidingCounter | FixedWindow | TokenBucket | Gcra => None,
             LeakyBucket => Some(
-                "has a queue. The nearest is algorithm = \"token-bucket\", which accepts the same \
+                "has a queue. The closest choice is algorithm = \"token-bucket\", which accepts the same \
                  requests"
                     .into(),
             ),
             _ => Some(format!(
-                "is a {algorithm}. The nearest is algorithm = \"sliding-counter\""
+                "is a {algorithm}. The closest choice is algorithm = \"sliding-counter\""
             )),
         },
         match rule.cost {
             _ if is_plain => None,
             RuleCost::Fixed(1..WORD) if algorithm != SlidingCounter => None,
             RuleCost::Fixed(1..WORD) => Some(
-                "has a cost, and a rate counts requests. The nearest is algorithm = \
+                "has a cost, and a rate counts requests. The closest choice is algorithm = \
                  \"token-bucket\""
                     .into(),
             ),
             _ => Some(
-                "has costs that are not known when a request comes. The nearest is a fixed cost \
+                "has costs that are not known when a request comes. The closest choice is a fixed cost \
                  for each route"
                     .into(),
             ),
@@ -54,11 +54,11 @@ pub fn of_rule(rule: &WrittenRule, has_costs: bool) -> Vec<String> {
             || !times.iter().all(|time| time.is_multiple_of(MILLISECOND)))
         .then(|| {
             "has a window, a ban or a refill that is not whole milliseconds up to 12 days. The \
-             nearest is a shorter one at the same rate"
+             closest choice is a shorter one at the same rate"
                 .into()
         }),
         (policy.limit > 1_000_000 || policy.burst > 1_000_000_000).then(|| {
-            "has a limit over a million. The nearest is a shorter window at the same rate".into()
+            "has a limit over a million. The closest choice is a shorter window at the same rate".into()
         }),
     ];
     obstacles.into_iter().flatten().collect()
@@ -78,7 +78,7 @@ pub fn counters(book: &Rulebook) -> Result<Vec<usize>, String> {
         counters.push(free.ok_or_else(|| {
             format!(
                 "the rule {} may apply together with {}, and a request has only three counters. \
-                 The nearest is to drop one, or to give two of them one `group`",
+                 The closest choice is to drop one, or to give two of them one `group`",
                 quoted(&rule.name),
                 listed(rivals().take(6).map(|(earlier, _)| quoted(&earlier.name)))
             )

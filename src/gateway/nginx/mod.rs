@@ -81,10 +81,10 @@ fn in_whole_requests_a_minute(rule: &WrittenRule) -> Option<Policy> {
 fn beyond_limit_conn(rule: &WrittenRule) -> Vec<String> {
     let mut obstacles = Vec::new();
     if rule.policy.burst > u16::MAX.into() {
-        obstacles.push("has over 65,535 places. The nearest is that many".into());
+        obstacles.push("has over 65,535 places. The closest choice is that many".into());
     }
     if rule.ban.is_some() {
-        obstacles.push("has a ban. The nearest is no ban".into());
+        obstacles.push("has a ban. The closest choice is no ban".into());
     }
     obstacles
 }

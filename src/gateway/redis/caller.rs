@@ -9,8 +9,7 @@ use crate::trace::read::{Filter, Meaning};
 
 const CALLER: &str = include_str!("caller.py");
 
-/// What follows the key in the names of a rule's Redis keys: that of its state, and that of its
-/// ban.
+/// The endings of the names of a rule's Redis keys: one for its state, and one for any ban.
 pub fn suffixes(set: &RuleSet, rule: RuleId) -> Vec<String> {
     let terms = set.terms[usize::from(rule)];
     // Another algorithm could not read the state, so it gets other keys.

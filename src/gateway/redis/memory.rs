@@ -106,7 +106,8 @@ fn live_states<'a>(
                 .or_default();
             live.banned_until = account.banned_until;
             if is_charged(claim, is_accepted, || account.is_banned(now)) {
-                // Only a log grows with its charges. Any other state has its size after one.
+                // Only a log grows with its charges. Any other state has its full size after one
+                // charge.
                 let kept_for = if terms.info().entry_bytes > 0 {
                     terms.policy.window
                 } else {
@@ -127,8 +128,9 @@ fn live_states<'a>(
     for live in all.values_mut() {
         live.calls.retain(|_| live.expires_at > now);
         // A cost that never fits starts a ban.
-        live.calls
-            .extend((live.banned_until > now).then_some((now, MAX_AMOUNT)));
+        if live.banned_until > now {
+            live.calls.push_back((now, MAX_AMOUNT));
+        }
     }
     Ok(all
         .into_iter()

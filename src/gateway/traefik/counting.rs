@@ -16,7 +16,7 @@ pub static COUNTING: Native = Native::of::<Traefik>();
 #[derive(Clone, Default)]
 pub struct Traefik {
     bucket: Gcra,
-    /// Every request puts this off, even one that is refused.
+    /// When the key will be forgotten. Every request postpones that, even a refused request.
     forgotten_at: Micros,
 }
 

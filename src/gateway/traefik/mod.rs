@@ -30,7 +30,7 @@ impl Gateway for Traefik {
         let mut obstacles = beyond_a_plain_bucket(rule, has_costs);
         if algorithm_of(rule).queues() {
             obstacles.push(
-                "has a queue. The nearest is algorithm = \"token-bucket\", which accepts the same \
+                "has a queue. The closest choice is algorithm = \"token-bucket\", which accepts the same \
                  requests"
                     .into(),
             );
@@ -45,7 +45,7 @@ impl Gateway for Traefik {
             let earlier = rules[..index].iter().find(|earlier| may_overlap(rule, earlier))?;
             Some(format!(
                 "the rules {} and {} may apply to one request, and a chain of limiters charges the \
-                 first for what the second refuses. The nearest is to give them one `group`, so that \
+                 first for what the second refuses. The closest choice is to give them one `group`, so that \
                  only the first applies",
                 quoted(&earlier.name),
                 quoted(&rule.name)

@@ -137,7 +137,7 @@ fn rate_limit(
         ] => "requestHost: true".into(),
         _ => {
             return Err(bad_input!(
-                "Traefik cannot make this key. The nearest is one of the whole address, the last \
+                "Traefik cannot make this key. The closest choice is one of the whole address, the last \
                  forwarded address, a header or the host"
             ));
         }
@@ -194,7 +194,7 @@ fn require_no_escapes(condition: &Condition) -> Result<()> {
     };
     if condition.text.split('%').skip(1).any(is_doubtful) {
         return Err(bad_input!(
-            "Traefik decodes a path, so it cannot test the escapes in {}. The nearest is to match \
+            "Traefik decodes a path, so it cannot test the escapes in {}. The closest choice is to match \
              the part before them",
             quoted(&condition.text)
         ));
@@ -242,13 +242,15 @@ fn matcher(condition: &Condition) -> Result<String> {
         }
         _ => {
             return Err(bad_input!(
-                "Traefik cannot test {}. The nearest is a test of the path, the method, the host, \
+                "Traefik cannot test {}. The closest choice is a test of the path, the method, the host, \
                  a header or the client's network",
                 quoted(&condition.text)
             ));
         }
     };
-    any.extend(any.is_empty().then(|| format!("!{EVERY_REQUEST}")));
+    if any.is_empty() {
+        any.push(format!("!{EVERY_REQUEST}"));
+    }
     let not = if condition.is_negated { "!" } else { "" };
     Ok(match &any[..] {
         [only] if !only.starts_with('!') => format!("{not}{only}"),

@@ -43,7 +43,7 @@ pub struct Limit<'a> {
     pub conditions: Vec<Condition>,
     /// It is empty if all requests share one key.
     pub key: Vec<KeyPart>,
-    /// Whether it passes over a request that has no part of its key.
+    /// Whether the limit skips a request that lacks every part of the key.
     pub needs_its_key: bool,
     pub usage: Option<Usage>,
 }
@@ -147,7 +147,8 @@ impl Translator<'_> {
         }
     }
 
-    /// The part of a request that a field holds. `by_name` is what its name or its log suggests.
+    /// The part of a request that a field holds. `by_name` is what the field's name or the log's
+    /// format suggests.
     fn part(&mut self, field: &str, by_name: Meaning) -> Result<Meaning> {
         let fields = self.order.fields;
         if let Some(variables) = &fields.key_variables

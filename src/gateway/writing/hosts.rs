@@ -27,7 +27,7 @@ pub fn require_bare(check: &Check, written: &str) -> Result<()> {
         false => Ok(()),
         true => Err(bad_input!(
             "a gateway has the host in lower case and with no port, so it cannot test {}. The \
-             nearest is the same host written that way",
+             closest choice is the same host written that way",
             quoted(written)
         )),
     }

@@ -11,25 +11,25 @@ pub fn counts_each_as_one(rule: &WrittenRule, has_costs: bool) -> bool {
     rule.cost == RuleCost::Fixed(1) || rule.cost == RuleCost::Request && !has_costs
 }
 
-/// What a server cannot do if all that it has is a bucket that counts requests.
+/// What the rule needs beyond a bucket that counts requests, which is all that some servers have.
 pub fn beyond_a_plain_bucket(rule: &WrittenRule, has_costs: bool) -> Vec<String> {
     let algorithm = algorithm_of(rule);
     let obstacles = [
         (!algorithm.has_burst()).then(|| {
             format!(
-                "is a {algorithm}. The nearest is algorithm = \"token-bucket\", with the same \
+                "is a {algorithm}. The closest choice is algorithm = \"token-bucket\", with the same \
                  limit"
             )
         }),
         (!counts_each_as_one(rule, has_costs)).then(|| {
-            "has costs. The nearest is to count requests, against the limit divided by a usual cost"
+            "has costs. The closest choice is to count requests, against the limit divided by a usual cost"
                 .into()
         }),
         rule.ban.map(|_| {
-            "has a ban. The nearest is no ban, with a lower limit and a small burst".into()
+            "has a ban. The closest choice is no ban, with a lower limit and a small burst".into()
         }),
         rule.counts_refused
-            .then(|| "counts refusals. The nearest is to count only what is accepted".into()),
+            .then(|| "counts refusals. The closest choice is to count only what is accepted".into()),
     ];
     obstacles.into_iter().flatten().collect()
 }

@@ -3,7 +3,7 @@
 use crate::rules::WrittenRule;
 use crate::trace::read::{Filter, Test, same_name};
 
-/// It is false only where that is certain.
+/// Returns false only if the rules are certain never to apply together.
 pub fn may_overlap(one: &WrittenRule, other: &WrittenRule) -> bool {
     let are_tiers = one.group.is_some() && one.group == other.group;
     let mut pairs = one

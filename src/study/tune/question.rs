@@ -30,8 +30,8 @@ pub struct Question {
     pub need: Option<Need>,
     pub wants_frontier: bool,
     pub wants_curves: bool,
-    /// Whether any times are as a file recorded them. If those are coarse, the search is repeated
-    /// with them spread out.
+    /// Whether any times come straight from a file. If such times are coarse, the search is
+    /// repeated with the requests spread over each tick.
     pub has_raw_times: bool,
 }
 
