@@ -6,7 +6,7 @@ use super::*;
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Detail, Grid};
 use crate::model::{Micros, Silent};
-use crate::rules::{Rule, RuleSet, Rulebook, Scope, Selector};
+use crate::rules::{Rule, RuleSet, Scope, Selector};
 use crate::testing::{
     any_rules, brute_peak, cases, one_of, requests, rulings, small_policy, workload,
 };
@@ -35,23 +35,45 @@ fn figures(audit: &Audit) -> [u64; 7] {
 }
 
 #[test]
-fn one_named_rule_gives_the_figures_of_a_bare_limit() {
+fn the_fast_loop_gives_the_figures_of_the_general_one() {
     for (case, mut random) in cases(300) {
         let rule = Rule {
             algorithm: one_of(&mut random, Algorithm::ALL),
             policy: small_policy(&mut random),
         };
-        let bare = RuleSet::of_one(rule, one_of(&mut random, &[Scope::Key, Scope::Global]));
-        let named = Rulebook::new("named".into(), bare.book.rules().into(), Vec::new())
-            .following(rule.algorithm);
+        let plain = RuleSet::of_one(rule, one_of(&mut random, &[Scope::Key, Scope::Global]));
+        // A group of one changes no decision, but makes the policy more than plain.
+        let mut general = plain.book.clone();
+        general.rules_mut()[0].group = Some("alone".into());
+        let general = general.following(rule.algorithm);
         let workload = workload(
             &[true, false, true].map(|weighted| requests(&mut random, &rule.policy, weighted)),
         );
-        let [bare, named] = [bare, named].map(|set| {
-            let Measured { audit, memory, .. } = measured(&workload, &set);
-            (figures(&audit), audit.burst_profile, memory.unwrap().bytes)
+        let [plain, general] = [plain, general].map(|set| {
+            let Measured {
+                audit,
+                rules,
+                memory,
+                ..
+            } = measured(&workload, &set);
+            let rule = &rules[0];
+            let of_the_rule = (
+                rule.audit.worst.peak,
+                rule.audit.leaked,
+                rule.rejected,
+                rule.refused_alone,
+                rule.keys_throttled,
+            );
+            let refused = rule.refused.top().to_vec();
+            (
+                figures(&audit),
+                audit.burst_profile,
+                memory.unwrap().bytes,
+                of_the_rule,
+                refused,
+            )
         });
-        assert_eq!(bare, named, "case {case}");
+        assert_eq!(plain, general, "case {case}");
     }
 }
 
@@ -142,8 +164,11 @@ fn each_rules_figures_are_those_of_a_plain_count_over_the_rulings() {
                 let at = columns.times[row] + Micros(ruling.decision.delay_us);
                 match ruling.refusal {
                     None => served.entry(claim.key).or_default().push((at, claim.cost)),
-                    Some(refusal) => {
-                        if refusal.rule == rule { refused_keys.insert(claim.key); }
+                    Some(refusal) if refusal.rule == rule => refused_keys.push(claim.key),
+                    Some(_) => {}
+                }
+            }
+            let window = found.audit.reference.window;
             let peak = served.values().map(|key| brute_peak(key, window)).max();
             let keys = BTreeSet::from_iter(&refused_keys).len() as u64;
             assert_eq!(

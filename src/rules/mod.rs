@@ -23,6 +23,8 @@ mod selector;
 mod set;
 mod stack;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod written;
 
 pub use contender::Contender;

@@ -12,6 +12,8 @@ mod recording;
 mod repeat;
 mod series;
 mod store_choice;
+#[cfg(test)]
+mod tests;
 mod unprotected;
 mod warnings;
 
