@@ -45,10 +45,11 @@ pub fn write(order: &Order) -> Result<Written> {
     ) in blueprint.limits.iter().enumerate()
     {
         let written = &order.book.rules()[index];
-        maps.text += &format!(
-            "\n{}",
-            comment(&format!("{}: {}", rule.name, written.describe()))
-        );
+        if !maps.text.is_empty() {
+            maps.text += "
+";
+        }
+        maps.text += &comment(&format!("{}: {}", rule.name, written.describe()));
         let mut flags = not_exempt.clone();
         let taken = groups
             .iter()

@@ -166,7 +166,7 @@ impl Translator<'_> {
             (Some(carrier), _) => Meaning::Header(carrier.header.clone()),
             (None, Meaning::PlainKey) => {
                 self.note(format!(
-                    "{} is taken to be the client's address. If a header carries it, give --field \
+                    "The field {} is taken to be the client's address. If a header carries it, give --field \
                      {}=HEADER.",
                     quoted(field),
                     printable(field)

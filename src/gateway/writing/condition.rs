@@ -43,6 +43,14 @@ impl Condition {
                 Check::Regex(regex.as_str().into())
             }
         };
+        // A log writes `\x22` where the request had a quote.
+        if matches!(&check, Check::OneOf(values) if values.iter().any(|value| value.contains(r"\x")))
+        {
+            return Err(bad_input!(
+                "{} has log escapes, which a server never sees: match the text around them",
+                quoted(filter.to_string())
+            ));
+        }
         if part == Meaning::Host {
             hosts::require_bare(&check, &filter.to_string())?;
         }
