@@ -6,6 +6,7 @@
 mod live_accounts;
 pub mod memcached;
 mod mismatch;
+mod on_failure;
 mod prefix;
 pub mod redis;
 mod socket;
@@ -14,6 +15,7 @@ mod store;
 mod tests;
 
 pub use mismatch::Mismatches;
+pub use on_failure::OnFailure;
 pub use store::{Backend, Call, Calls, Servers, ShardLoad, Store, StoreKind};
 
 /// The first store is the one that a run tries when the user names none.

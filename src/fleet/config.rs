@@ -9,6 +9,7 @@ use super::retry::Retry;
 use super::sharding::Sharding;
 use super::when::When;
 use crate::algorithm::Algorithm;
+use crate::backend::OnFailure;
 use crate::model::parse::{deserialize_from_text, word_enum};
 use crate::model::text::{plural, quoted};
 use crate::model::time::{DAY, MAX_TIME, MILLISECOND};
@@ -73,18 +74,6 @@ word_enum! {
         #[default]
         Monotonic = "monotonic",
         Naive = "naive",
-    }
-}
-
-word_enum! {
-    /// What a gateway does when the store does not answer in time.
-    #[derive(Default)]
-    pub enum OnFailure {
-        #[default]
-        Open = "open",
-        Closed = "closed",
-        Local = "local",
-        Split = "split",
     }
 }
 

@@ -16,7 +16,7 @@ mod synced;
 mod tests;
 mod when;
 
-pub use config::{Fleet, OnFailure, Routing, Sharing, Skew};
+pub use config::{Fleet, Routing, Sharing, Skew};
 pub use figures::{FleetFigures, PeakRate, Resharded};
 pub use simulation::{
     Attempt, BYTES_PER_REQUEST, FleetRun, Observer, simulate, simulate_unprotected,

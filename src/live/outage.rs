@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::gateway::{TTL, all_at_once, sleep_until};
 use crate::algorithm::Limiter;
+use crate::backend::OnFailure;
 use crate::backend::redis::{Deployment, Keyspace, Link, Script};
-use crate::fleet::OnFailure;
 use crate::model::parse::word_enum;
 use crate::model::{Micros, Rate, Result};
 use crate::rules::{Rule, RuleSet, Scope};

@@ -2,7 +2,8 @@
 
 use super::{Scenario, Variant};
 use crate::algorithm::Algorithm;
-use crate::fleet::{Fleet, OnFailure, Routing, Sharing};
+use crate::backend::OnFailure;
+use crate::fleet::{Fleet, Routing, Sharing};
 use crate::model::text::quoted;
 use crate::rules::{Counting, WrittenRule};
 

@@ -3,7 +3,8 @@
 use super::answer::Answer;
 use super::{Attempt, Simulation};
 use crate::audit::Served;
-use crate::fleet::config::{OnFailure, Placement, Sharing};
+use crate::backend::OnFailure;
+use crate::fleet::config::{Placement, Sharing};
 use crate::fleet::events::{Flight, Step};
 use crate::fleet::retry::Advice;
 use crate::model::time::MAX_TIME;

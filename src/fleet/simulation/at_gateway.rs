@@ -5,7 +5,7 @@ use super::Simulation;
 use super::answer::Answer;
 use super::own_slots::OwnSlots;
 use crate::algorithm::Algorithm;
-use crate::fleet::config::OnFailure;
+use crate::backend::OnFailure;
 use crate::fleet::events::Flight;
 use crate::fleet::synced::{NodeView, SyncedKey, Unexchanged};
 use crate::model::time::{MICROSECOND, SECOND};

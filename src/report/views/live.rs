@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::times;
-use crate::fleet::OnFailure;
+use crate::backend::OnFailure;
 use crate::live::{Cost, CostPlan, Effort, Outage, PLANNED_UTILISATION, Race, Tally};
 use crate::model::text::{count, plural};
 use crate::model::time::{approximate, round_step};
