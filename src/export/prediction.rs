@@ -35,7 +35,7 @@ impl Prediction {
         let workload = limited.as_ref().unwrap_or(traffic);
         let mut fleet: Option<Fleet> = question.variant.fleet.clone();
         // Each server's policy is its share already.
-        if let Some(fleet) = fleet.as_mut().filter(|fleet| fleet.store == Sharing::Split) {
+        if let Some(fleet) = fleet.as_mut().filter(|fleet| fleet.store.splits_limit()) {
             fleet.store = Sharing::Local;
         }
         let variant = |name: String, book: &Rulebook| Variant {

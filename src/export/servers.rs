@@ -29,12 +29,12 @@ pub fn share_out(
         fleet.routing
     );
     let note = match fleet.store {
-        Sharing::Shared if can_share => format!("All the gateways must call the same {product}."),
-        Sharing::Local => format!(
+        store if store.is_exact() && can_share => format!("All the gateways must call the same {product}."),
+        store if store.applies_whole_limit_alone() => format!(
             "{each}, so together they allow up to {} times the limit. --store split divides it among them.",
             count(servers)
         ),
-        Sharing::Split => {
+        store if store.splits_limit() => {
             divide(&mut book, servers)?;
             format!("{each}, against its share of the rate and the burst.")
         }

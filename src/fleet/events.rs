@@ -8,10 +8,10 @@ use crate::model::Micros;
 /// What happens in an event. Events at one instant run in this order, with writes first and new
 /// attempts last, so that with no network delay each attempt is over before the next begins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
+pub enum EventKind {
     Write,
     ReachUpstream,
-    AskStore,
+    ReachStore,
     GiveUpOnStore,
     Arrive,
 }
@@ -19,8 +19,8 @@ pub enum Step {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Event {
     pub time: Micros,
-    pub step: Step,
-    /// Keeps events with the same time and step in the order in which they were scheduled.
+    pub kind: EventKind,
+    /// Keeps events with the same time and kind in the order in which they were scheduled.
     pub sequence: u64,
     pub flight: Flight,
 }
@@ -50,11 +50,11 @@ pub struct Queue {
 
 impl Queue {
     /// Adds an event to the queue, and returns its sequence number.
-    pub fn schedule(&mut self, time: Micros, step: Step, flight: Flight) -> u64 {
+    pub fn schedule(&mut self, time: Micros, kind: EventKind, flight: Flight) -> u64 {
         self.sequence += 1;
         self.events.push(Reverse(Event {
             time,
-            step,
+            kind,
             sequence: self.sequence,
             flight,
         }));

@@ -4,19 +4,17 @@
 mod config;
 mod events;
 mod figures;
-mod racy;
-mod replica;
-mod reshard;
-mod retry;
+mod reply;
 mod sharding;
+mod shards;
+mod sharing;
 mod simulation;
-mod store;
-mod synced;
 #[cfg(test)]
 mod tests;
-mod when;
+mod world;
 
-pub use config::{Fleet, Routing, Sharing, Skew};
+pub use config::{Fleet, Routing, Skew};
+pub use sharing::{Sharing, StoreSetting};
 pub use figures::{FleetFigures, PeakRate, Resharded};
 pub use simulation::{
     Attempt, BYTES_PER_REQUEST, FleetRun, Observer, simulate, simulate_unprotected,

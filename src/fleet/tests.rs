@@ -235,7 +235,9 @@ fn a_replica_decides_on_the_charges_that_are_a_lag_old() {
             let has_room =
                 request.cost == 0 || seen.allows(&rule.policy, request.time, request.cost);
             assert_eq!(attempt.accepted, has_room, "{case}");
-            accepted.extend((has_room && request.cost > 0).then_some(request));
+            if has_room && request.cost > 0 {
+ accepted.push(request);
+}
         }
     });
 }

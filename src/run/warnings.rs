@@ -181,7 +181,7 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
     let shares_zones = |series: &Series| {
         let fleet = series.variant.fleet.as_ref();
         series.set.book.routing().is_some()
-            && fleet.is_some_and(|fleet| fleet.store != Sharing::Local)
+            && fleet.is_some_and(|fleet| !fleet.store.applies_whole_limit_alone())
     };
     if all.iter().any(shares_zones) {
         warnings.push(message![

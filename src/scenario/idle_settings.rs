@@ -3,7 +3,7 @@
 use super::{Scenario, Variant};
 use crate::algorithm::Algorithm;
 use crate::backend::OnFailure;
-use crate::fleet::{Fleet, Routing, Sharing};
+use crate::fleet::{Fleet, Routing, StoreSetting};
 use crate::model::text::quoted;
 use crate::rules::{Counting, WrittenRule};
 
@@ -46,19 +46,19 @@ const OF_A_FLEET: &[Setting<Fleet, Fleet>] = &[
     Setting {
         name: "latency",
         is_set: |fleet| fleet.latency.is_some(),
-        has_an_effect: |fleet| !matches!(fleet.store, Sharing::Local | Sharing::Split),
+        has_an_effect: |fleet| !fleet.store.counts_alone(),
         needs: "a store that the gateways share",
     },
     Setting {
         name: "timeout",
         is_set: |fleet| fleet.timeout.is_some(),
-        has_an_effect: Fleet::asks_store,
+        has_an_effect: |fleet| fleet.store.is_waited_for(),
         needs: "a store that each decision waits for, such as shared",
     },
     Setting {
         name: "sync_interval",
         is_set: |fleet| fleet.sync_interval.is_some(),
-        has_an_effect: |fleet| fleet.store == Sharing::Synced,
+        has_an_effect: |fleet| fleet.store.takes(StoreSetting::SyncInterval),
         needs: "the synced store",
     },
     Setting {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::{Scenario, Traffic};
-use crate::fleet::{Sharing, Skew};
+use crate::fleet::{Sharing, Skew, StoreSetting};
 use crate::model::parse::{amount, scaled_decimal, word_enum};
 use crate::model::text::quoted;
 use crate::model::{Error, Micros, OptionName, Rate, Result, Span, bad_input};
@@ -265,7 +265,7 @@ impl Scenario {
                 Setting::ReplicaLag => variant
                     .fleet
                     .iter_mut()
-                    .filter(|fleet| fleet.store == Sharing::Replicated)
+                    .filter(|fleet| fleet.store.takes(StoreSetting::ReplicaLag))
                     .for_each(|fleet| fleet.replica_lag = Some(Span(Micros(value)))),
                 _ => variant
                     .fleet
@@ -273,13 +273,14 @@ impl Scenario {
                     .for_each(|fleet| fleet.sync_interval = Some(Span(Micros(value)))),
             }
         }
-        let (store, what) = match setting {
-            Setting::SyncInterval => (Sharing::Synced, "an interval"),
-            Setting::ReplicaLag => (Sharing::Replicated, "a lag"),
+        let (needed, what) = match setting {
+            Setting::SyncInterval => (StoreSetting::SyncInterval, "an interval"),
+            Setting::ReplicaLag => (StoreSetting::ReplicaLag, "a lag"),
             _ => return Ok(()),
         };
         let mut fleets = self.variants.iter().flat_map(|variant| &variant.fleet);
-        if !fleets.any(|fleet| fleet.store == store) {
+        if !fleets.any(|fleet| fleet.store.takes(needed)) {
+            let store = Sharing::all_that_take(needed);
             return Err(bad_input!([
                 "only the {store} store has {what}: give ",
                 OptionName::Store,

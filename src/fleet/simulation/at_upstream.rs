@@ -1,28 +1,26 @@
 //! Accepted attempts on their way through the upstream.
 //!
-//! Two things reach back from there to the limiter. A request holds its place under a `concurrent`
-//! rule until its work ends, and a client that gets no answer in time may send it again.
+//! The upstream affects the limiter in two ways. A request holds its place under a `concurrent`
+//! rule until its work ends, and a client that gets no answer in time may try again.
 
 use foldhash::HashMap;
 
 use super::Simulation;
-use super::own_slots::OwnSlots;
 use crate::audit::{Grid, Served};
-use crate::fleet::config::{Fleet, Sharing};
-use crate::fleet::events::{Event, Flight, Step};
-use crate::fleet::retry::Advice;
+use crate::fleet::config::Advice;
+use crate::fleet::events::{Event, EventKind, Flight};
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, OptionName, Result, bad_input};
-use crate::replay::Slots;
 use crate::rules::Change;
 use crate::upstream::{Tally, Upstream, Workers};
 
+/// The upstream behind the gateways, while it is being simulated.
 pub(super) struct Behind {
     timeout: Option<Micros>,
     workers: Workers,
     pub tally: Tally,
-    /// For each attempt on its way that holds places, by its event's sequence number: when it will
-    /// reach the upstream, by the clock that those places are kept on.
+    /// When each attempt that holds places will reach the upstream, by the clock that decided the
+    /// attempt. The key is the sequence number of the attempt's event.
     reaches_by_its_clock: HashMap<u64, Micros>,
 }
 
@@ -43,25 +41,6 @@ impl Behind {
     }
 }
 
-/// Fails if a place could be held in a copy of an account, where its end could not be put right.
-pub(super) fn check_for_places(fleet: &Fleet) -> Result<()> {
-    let has_no_copies = matches!(
-        fleet.store,
-        Sharing::Local | Sharing::Split | Sharing::Shared
-    );
-    if has_no_copies
-        && fleet.outages.is_empty()
-        && fleet.timeout.is_none()
-        && fleet.reshards.is_empty()
-    {
-        return Ok(());
-    }
-    Err(bad_input!(
-        "a concurrent rule in front of an upstream needs the shared, local or split store, with no \
-         `outage`, `timeout` or `reshard` in the fleet: change that, or drop the upstream"
-    ))
-}
-
 impl Simulation<'_, '_> {
     fn behind(&mut self) -> &mut Behind {
         self.behind
@@ -69,8 +48,8 @@ impl Simulation<'_, '_> {
             .expect("only a run with an upstream sends to it")
     }
 
-    /// Call this while `claims` are still the attempt's. It was accepted at `now`, by a clock that
-    /// read `stamp`.
+    /// Sends on an attempt that was accepted at `now`, by a clock that read `stamp`. The world must
+    /// still hold the attempt's claims.
     pub(super) fn send_upstream(
         &mut self,
         flight: Flight,
@@ -78,8 +57,8 @@ impl Simulation<'_, '_> {
         stamp: Micros,
         now: Micros,
     ) {
-        let event = self.queue.schedule(served.at, Step::ReachUpstream, flight);
-        if self.claims.iter().any(|claim| claim.terms.is_concurrent()) {
+        let event = self.world.queue.schedule(served.at, EventKind::ReachUpstream, flight);
+        if self.world.claims.iter().any(|claim| claim.terms.is_concurrent()) {
             let reaches = stamp + (served.at - now);
             self.behind().reaches_by_its_clock.insert(event, reaches);
         }
@@ -93,9 +72,8 @@ impl Simulation<'_, '_> {
         let Event {
             flight, time: now, ..
         } = event;
-        let duration = self
-            .selector
-            .duration(&self.columns.extras, flight.row as usize);
+        let duration = self.world.selector
+            .duration(&self.world.columns.extras, flight.row as usize);
         let behind = self.behind();
         let turn = behind.workers.take(now, duration);
         let end = turn.map_or(now, |turn| turn.end);
@@ -112,7 +90,7 @@ impl Simulation<'_, '_> {
             self.move_end(flight, reaches, reaches + (end - now), end);
         }
         if turn.is_some() && end <= deadline {
-            let first_sent = self.request(flight).time;
+            let first_sent = self.world.request(flight).time;
             self.figures.time_to_success.record(end - first_sent);
         } else if now <= deadline {
             self.send_again(flight, end.min(deadline));
@@ -120,31 +98,25 @@ impl Simulation<'_, '_> {
         Ok(())
     }
 
-    /// The places were taken as if the request would not wait for a worker. Now that its end is
-    /// known, they are held until then. `now` and `end` are by the places' own clock.
+    /// Holds the request's places until its real end. They were taken as if the request would not
+    /// wait for a worker. `now` and `end` are by the clock that decided the request.
     fn move_end(&mut self, flight: Flight, now: Micros, end: Micros, true_end: Micros) {
-        self.select(flight);
-        for claim in self
-            .claims
+        self.world.select(flight);
+        for claim in self.world.claims
             .iter()
             .filter(|claim| claim.terms.is_concurrent())
         {
-            let mut own = OwnSlots {
-                of_all: &mut self.local,
-                machine: flight.gateway,
-            };
-            let slot = match self.fleet.store {
-                Sharing::Shared => self.central.slots.slot(claim),
-                _ => own.slot(claim),
-            };
+            let slot = self.state.only_slot(claim, flight.gateway);
+            let slot = slot.expect("a run that could hold a place in a copy is refused");
             slot.account
                 .apply(claim, Change::Release(now + claim.duration), now);
             slot.account.apply(claim, Change::Hold(end), now);
-            self.footprint.in_flight(flight.arrived, true_end);
+            self.world.footprint.in_flight(flight.arrived, true_end);
         }
     }
 
-    /// The limiter let this attempt through, so its outcome is kept beside that of the next.
+    /// Retries an attempt that failed upstream. The limiter had accepted that attempt, so its
+    /// outcome is kept for the audit.
     fn send_again(&mut self, flight: Flight, now: Micros) {
         if self.retry(flight, now, Advice::None) {
             self.sent_again

@@ -5,7 +5,7 @@ use super::clients::name_among;
 use super::{short_key, times};
 use crate::audit::Throttled;
 use crate::figures::{Figure, UpstreamFigure};
-use crate::fleet::{Fleet, Sharing};
+use crate::fleet::Fleet;
 use crate::model::text::{count, listed, percent, plural, printable};
 use crate::report::document::{Answer, Block, Table};
 use crate::report::plots::Comparison;
@@ -53,9 +53,10 @@ pub fn conditions(is_global: bool, fleet: Option<&Fleet>, reading: &Reading) -> 
     }
     if let Some(fleet) = fleet.filter(|fleet| fleet.gateway_count() > 1) {
         let gateways = count(fleet.gateway_count() as u64);
-        parts.push(match fleet.store {
-            Sharing::Local => format!("at each of {gateways} gateways"),
-            store => format!("across {gateways} gateways with the {store} store"),
+        parts.push(if fleet.store.applies_whole_limit_alone() {
+            format!("at each of {gateways} gateways")
+        } else {
+            format!("across {gateways} gateways with the {} store", fleet.store)
         });
     }
     if let Some(filters) = reading

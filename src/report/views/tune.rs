@@ -9,7 +9,6 @@ use super::{about, json_key, short_key, tables, traffic_line};
 use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::figures::Figure;
-use crate::fleet::Sharing;
 use crate::model::text::{bytes, count, listed, percent, plural, printable, quoted, shell_word};
 use crate::model::time::MINUTE;
 use crate::model::time::{DAY, HOUR, approximate, utc};
@@ -65,7 +64,7 @@ pub fn tune<'a>(
         target += " The limit is on all keys together.";
     }
     if let Some(fleet) = &question.setup.fleet {
-        let whose = if fleet.store == Sharing::Local {
+        let whose = if fleet.store.applies_whole_limit_alone() {
             "Each gateway applies the limit alone"
         } else {
             "The limit is for all the gateways together"

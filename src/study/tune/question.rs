@@ -1,7 +1,6 @@
 //! What the user asks `tune`.
 
 use crate::algorithm::Algorithm;
-use crate::fleet::Sharing;
 use crate::gateway::{Feature, Platform};
 use crate::model::parse::{Share, word_enum};
 use crate::model::{MAX_AMOUNT, Micros, OptionName, Policy, Result, Span, bad_input, message};
@@ -103,7 +102,7 @@ impl Question {
                 .setup
                 .fleet
                 .as_ref()
-                .is_some_and(|fleet| fleet.store != Sharing::Local)
+                .is_some_and(|fleet| !fleet.store.applies_whole_limit_alone())
         {
             message![
                 "each {product} server counts alone: give ",

@@ -3,21 +3,18 @@
 use crate::model::Micros;
 use crate::rules::{Accounts, Claim, Refusal, Ruling, admit, report};
 
-pub struct Answer {
-    /// The wait in the queue, or the refusal. A refusal names no rule if none was asked.
+pub struct Reply {
+    /// The wait in the queue, or the refusal. The refusal is `None` if the gateway failed closed.
     pub verdict: Result<Micros, Option<Refusal>>,
     pub ruling: Option<Ruling>,
-    /// Whether the gateway's fallback decided, because the store did not answer.
-    pub is_fallback: bool,
-    /// The time that the rules were told.
+    /// The reading of the clock by which the attempt was decided.
     pub stamp: Micros,
 }
 
-impl Answer {
-    /// Decides an attempt. Every kind of store goes through here, and differs only in the accounts
-    /// that it passes.
+impl Reply {
+    /// Decides an attempt. Every way of sharing calls this function, each with its own accounts.
     #[inline(always)]
-    pub fn reach(
+    pub fn decide(
         claims: &[Claim],
         accounts: &mut impl Accounts,
         stamp: Micros,
@@ -27,7 +24,6 @@ impl Answer {
         Self {
             verdict: verdict.map_err(Some),
             ruling: wants_ruling.then(|| report(claims, accounts, stamp, verdict)),
-            is_fallback: false,
             stamp,
         }
     }

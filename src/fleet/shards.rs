@@ -1,16 +1,12 @@
-//! The central store: its shards, its outages, and what a failover loses.
-
-use foldhash::HashMap;
+//! The store's shards: which keys each one holds, how busy it is, and when it is down.
 
 use super::config::{Fleet, Outage};
 use super::sharding::Directory;
 use crate::backend::ShardLoad;
 use crate::model::Micros;
-use crate::replay::{Slot, Slots};
-use crate::rules::{Account, Claim, RuleId, Tables};
 use crate::trace::{KeyId, KeyTable};
 
-/// Where the keys are, from the start or from one change in the number of shards.
+/// Where the keys are during one period in which the number of shards does not change.
 struct Layout {
     from: Micros,
     of_key: Vec<u16>,
@@ -20,7 +16,7 @@ struct Layout {
 
 pub(super) struct Shards<'a> {
     layouts: Vec<Layout>,
-    /// The calls are those of the whole run, and the keys those at its end.
+    /// Each shard's calls over the whole run, and the keys that it holds at the end.
     pub load: Vec<ShardLoad>,
     /// The keys whose shard changes at least once.
     pub keys_moved: u64,
@@ -82,6 +78,11 @@ impl<'a> Shards<'a> {
             .find(|outage| self.stretch(outage).contains(&time) && outage.hits(self.of(key, time)))
     }
 
+    /// Returns the outage if the key's shard gives no answer at all at this time.
+    pub fn downtime(&self, key: KeyId, time: Micros) -> Option<&'a Outage> {
+        self.outage(key, time).filter(|outage| outage.slow.is_none())
+    }
+
     pub fn stretch(&self, outage: &Outage) -> std::ops::Range<Micros> {
         outage.stretch(self.origin)
     }
@@ -112,60 +113,3 @@ fn lay_out(fleet: &Fleet, names: &KeyTable, origin: Micros) -> Vec<Layout> {
     layouts
 }
 
-/// The accounts that a lagging replica holds, for each that has been used since it fell behind.
-type Standby<'a> = HashMap<(RuleId, KeyId), (Claim<'a>, Account)>;
-
-pub(super) struct CentralStore<'a> {
-    pub slots: Tables<Slot>,
-    /// The failovers still to come, each with what it will restore.
-    failovers: Vec<(&'a Outage, Standby<'a>)>,
-}
-
-impl<'a> CentralStore<'a> {
-    pub fn new(fleet: &'a Fleet, rules: usize) -> Self {
-        let failovers = fleet.outages.iter().filter(|outage| outage.lose.is_some());
-        Self {
-            slots: Tables::for_rules(rules),
-            failovers: failovers
-                .map(|outage| (outage, Standby::default()))
-                .collect(),
-        }
-    }
-
-    /// Applies any failover that is due by `now`. Call it before the claims' accounts are read or
-    /// written. They are on the shard of `shard_key`.
-    #[inline]
-    pub fn prepare(
-        &mut self,
-        shards: &Shards,
-        shard_key: KeyId,
-        claims: &[Claim<'a>],
-        now: Micros,
-    ) {
-        if !self.failovers.is_empty() {
-            self.replicate(shards, shard_key, claims, now);
-        }
-    }
-
-    fn replicate(&mut self, shards: &Shards, shard_key: KeyId, claims: &[Claim<'a>], now: Micros) {
-        self.failovers.retain_mut(|(outage, replica)| {
-            let has_happened = shards.stretch(outage).start <= now;
-            if has_happened {
-                for (claim, account) in std::mem::take(replica).into_values() {
-                    self.slots.slot(&claim).account = account;
-                }
-            }
-            !has_happened
-        });
-        for (outage, replica) in &mut self.failovers {
-            let lags = now + outage.lose.unwrap_or_default().0 >= shards.stretch(outage).start;
-            for claim in claims
-                .iter()
-                .filter(|_| lags && outage.hits(shards.of(shard_key, now)))
-            {
-                let held = replica.entry((claim.rule, claim.key));
-                held.or_insert_with(|| (*claim, self.slots.slot(claim).account.clone()));
-            }
-        }
-    }
-}

@@ -18,7 +18,12 @@ pub(super) struct OwnSlots<'a> {
 impl Slots for OwnSlots<'_> {
     #[inline(always)]
     fn slot(&mut self, claim: &Claim) -> &mut Slot {
-        let slot = self.of_all.entry((self.machine, claim.rule, claim.key));
-        slot.or_insert_with(|| Slot::new(claim))
+        slot_on(self.machine, claim, self.of_all)
     }
+}
+
+#[inline(always)]
+pub(super) fn slot_on<'s>(machine: u16, claim: &Claim, of_all: &'s mut SlotsByMachine) -> &'s mut Slot {
+    let slot = of_all.entry((machine, claim.rule, claim.key));
+    slot.or_insert_with(|| Slot::new(claim))
 }

@@ -2,12 +2,14 @@
 
 use serde::Deserialize;
 
-use super::config::{Fleet, MAX_SHARDS, Sharing};
-use super::sharding::{Directory, Sharding};
+use super::Fleet;
+use super::check::MAX_SHARDS;
 use super::when::When;
+use crate::fleet::sharding::{Directory, Sharding};
+use crate::fleet::sharing::StoreSetting;
 use crate::model::{Micros, Result, bad_input};
 
-/// This is what the ketama ring of Memcached's clients gives each server.
+/// Memcached's clients give each server this many points on their ring, which is called ketama.
 const DEFAULT_VIRTUAL_NODES: usize = 160;
 const MAX_VIRTUAL_NODES: usize = 1000;
 const MAX_RESHARDS: usize = 10;
@@ -15,7 +17,7 @@ const MAX_RESHARDS: usize = 10;
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reshard {
-    pub(super) at: When,
+    pub at: When,
     /// The number of shards from then on.
     pub shards: usize,
 }
@@ -27,16 +29,16 @@ impl Fleet {
         [self.shard_count()].into_iter().chain(later)
     }
 
-    pub(super) fn most_shards(&self) -> usize {
+    pub fn most_shards(&self) -> usize {
         self.shard_counts().fold(1, usize::max)
     }
 
     /// Whether some keys move without their state. Redis migrates a slot's keys along with it.
-    pub(super) fn leaves_state_behind(&self) -> bool {
+    pub fn leaves_state_behind(&self) -> bool {
         !self.reshards.is_empty() && self.sharding != Sharding::Slots
     }
 
-    pub(super) fn first_directory(&self) -> Directory {
+    pub(in crate::fleet) fn first_directory(&self) -> Directory {
         let virtual_nodes = self.virtual_nodes.unwrap_or(DEFAULT_VIRTUAL_NODES);
         Directory::new(self.sharding, self.shard_count(), virtual_nodes)
     }
@@ -48,7 +50,7 @@ impl Fleet {
                 && earlier.at.time(Micros::ZERO) < later.at.time(Micros::ZERO)
         };
         let problem = if self.virtual_nodes.is_some() && self.sharding != Sharding::Ring {
-            "only a ring has `virtual_nodes`: set sharding = \"ring\", or drop it"
+            "only a ring has `virtual_nodes`: set sharding = \"ring\", or drop `virtual_nodes`"
         } else if self
             .virtual_nodes
             .is_some_and(|nodes| !(1..=MAX_VIRTUAL_NODES).contains(&nodes))
@@ -64,9 +66,9 @@ impl Fleet {
         } else if !self.reshards.array_windows().all(is_in_order) {
             "each `reshard` must come after the one before: write them in order, and all as dates \
              or all as durations"
-        } else if changes && self.store != Sharing::Shared {
-            "`reshard` needs the shared store: use that, or set reshard = []"
-        } else if changes && self.outages.iter().any(|outage| outage.lose.is_some()) {
+        } else if changes && !self.store.takes(StoreSetting::Reshard) {
+            "`reshard` needs the shared store: use that store, or set reshard = []"
+        } else if changes && self.has_a_failover() {
             "`reshard` cannot go with an outage that has `lose`: drop one of them"
         } else {
             return Ok(());

@@ -39,7 +39,7 @@ fn default_attempts() -> u8 {
 /// What a refusal tells the client about retrying: nothing, how long to wait, or that the request
 /// can never be accepted.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Advice {
+pub enum Advice {
     None,
     Wait(Micros),
     Never,
@@ -67,13 +67,13 @@ impl Retry {
         Ok(())
     }
 
-    pub(super) fn reads_advice(&self) -> bool {
+    pub fn reads_advice(&self) -> bool {
         self.strategy == Strategy::RetryAfter
     }
 
     /// Returns the wait after attempt number `made`, or `None` if the client gives up. `last_wait`
     /// is the wait that came before that attempt.
-    pub(super) fn wait(
+    pub fn wait(
         &self,
         made: u8,
         last_wait: Micros,

@@ -9,7 +9,7 @@ use crate::model::{Error, Micros, Result, Span, bad_input};
 use crate::trace::read::Moment;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum When {
+pub enum When {
     /// An offset from time 0, or from the first request if the trace has dates.
     After(Micros),
     At(Micros),
