@@ -29,7 +29,9 @@ pub fn share_out(
         fleet.routing
     );
     let note = match fleet.store {
-        store if store.is_exact() && can_share => format!("All the gateways must call the same {product}."),
+        store if store.is_exact() && can_share => {
+            format!("All the gateways must call the same {product}.")
+        }
         store if store.applies_whole_limit_alone() => format!(
             "{each}, so together they allow up to {} times the limit. --store split divides it among them.",
             count(servers)

@@ -14,8 +14,8 @@ mod tests;
 mod world;
 
 pub use config::{Fleet, Routing, Skew};
-pub use sharing::{Sharing, StoreSetting};
 pub use figures::{FleetFigures, PeakRate, Resharded};
+pub use sharing::{Sharing, StoreSetting};
 pub use simulation::{
     Attempt, BYTES_PER_REQUEST, FleetRun, Observer, simulate, simulate_unprotected,
 };

@@ -80,7 +80,8 @@ impl<'a> Shards<'a> {
 
     /// Returns the outage if the key's shard gives no answer at all at this time.
     pub fn downtime(&self, key: KeyId, time: Micros) -> Option<&'a Outage> {
-        self.outage(key, time).filter(|outage| outage.slow.is_none())
+        self.outage(key, time)
+            .filter(|outage| outage.slow.is_none())
     }
 
     pub fn stretch(&self, outage: &Outage) -> std::ops::Range<Micros> {
@@ -112,4 +113,3 @@ fn lay_out(fleet: &Fleet, names: &KeyTable, origin: Micros) -> Vec<Layout> {
     }
     layouts
 }
-

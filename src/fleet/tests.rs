@@ -236,8 +236,8 @@ fn a_replica_decides_on_the_charges_that_are_a_lag_old() {
                 request.cost == 0 || seen.allows(&rule.policy, request.time, request.cost);
             assert_eq!(attempt.accepted, has_room, "{case}");
             if has_room && request.cost > 0 {
- accepted.push(request);
-}
+                accepted.push(request);
+            }
         }
     });
 }

@@ -78,7 +78,8 @@ impl<'a> World<'a> {
     /// Fills `claims` with what this attempt asks of each rule.
     #[inline]
     pub fn select(&mut self, flight: Flight) {
-        self.selector.select_row(&mut self.claims, self.columns, flight.row as usize);
+        self.selector
+            .select_row(&mut self.claims, self.columns, flight.row as usize);
     }
 
     /// The key whose shard holds the request's accounts.

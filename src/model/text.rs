@@ -145,7 +145,10 @@ pub fn bytes(size: u64) -> String {
 
 /// Joins items as in a sentence: `a`, `a and b`, or `a, b and c`.
 pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    joined(items.into_iter().map(|item| item.as_ref().to_owned()), "and")
+    joined(
+        items.into_iter().map(|item| item.as_ref().to_owned()),
+        "and",
+    )
 }
 
 /// Joins choices as in a sentence: `a`, `a or b`, or `a, b or c`.
@@ -156,7 +159,9 @@ pub fn alternatives(choices: impl IntoIterator<Item = impl ToString>) -> String 
 fn joined(items: impl Iterator<Item = String>, conjunction: &str) -> String {
     let items: Vec<String> = items.collect();
     match items.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} {conjunction} {last}", rest.join(", ")),
+        Some((last, rest)) if !rest.is_empty() => {
+            format!("{} {conjunction} {last}", rest.join(", "))
+        }
         _ => items.concat(),
     }
 }

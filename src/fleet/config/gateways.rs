@@ -91,5 +91,4 @@ impl Fleet {
         };
         (0..count).map(gateway).collect()
     }
-
 }

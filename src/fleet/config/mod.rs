@@ -9,9 +9,9 @@ mod when;
 
 use serde::Deserialize;
 
-pub use self::gateways::Skew;
 pub(super) use self::gateways::Gateway;
 use self::gateways::Region;
+pub use self::gateways::Skew;
 pub(super) use self::outage::Outage;
 use self::reshard::Reshard;
 pub(super) use self::retry::{Advice, Retry};

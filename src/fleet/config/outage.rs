@@ -72,7 +72,10 @@ impl Fleet {
                 )
             } else if start > end || (start == end && outage.lose.is_none()) {
                 "`until` must be after `from`".into()
-            } else if outage.shard.is_some_and(|shard| !(1..=shards).contains(&shard)) {
+            } else if outage
+                .shard
+                .is_some_and(|shard| !(1..=shards).contains(&shard))
+            {
                 format!("`shard` must be from 1 to {shards}, the number of shards")
             } else if outage.lose.is_some() && outage.slow.is_some() {
                 "`lose` is a failover, and cannot go with `slow`: drop one of them".into()
@@ -81,7 +84,10 @@ impl Fleet {
                     "`lose` is a failover, which the {store} store does not have: use {}",
                     Sharing::all_that_take(StoreSetting::Failover)
                 )
-            } else if self.outages[..index].iter().any(|earlier| outage.overlaps(earlier)) {
+            } else if self.outages[..index]
+                .iter()
+                .any(|earlier| outage.overlaps(earlier))
+            {
                 "it overlaps an earlier outage of the same shard: join the two".into()
             } else {
                 continue;

@@ -5,17 +5,17 @@
 
 use foldhash::HashMap;
 
-use super::interface::{Characteristics, Enforcement, SharedState};
 use super::copies::{Write, decide_on_copies};
-use crate::model::time::MILLISECOND;
-use crate::trace::KeyId;
+use super::interface::{Characteristics, Enforcement, SharedState};
 use crate::fleet::events::{Event, EventKind, Flight};
 use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
-use crate::model::{Micros};
+use crate::model::Micros;
+use crate::model::time::MILLISECOND;
 use crate::replay::{Footprint, Slot};
 use crate::rules::{Claim, RuleId, Tables};
+use crate::trace::KeyId;
 
 pub(super) static CAS: Characteristics = Characteristics {
     enforcement: Enforcement::Together,
@@ -27,7 +27,14 @@ pub(super) static CAS: Characteristics = Characteristics {
     usual_round_trip: MILLISECOND,
     settings: &[],
     copies_in_memory: |_| 1,
-    start: |world| { Box::new(CompareAndSwap { slots: world.new_tables(), versions: HashMap::default(), pending: HashMap::default(), restarts: 0 }) },
+    start: |world| {
+        Box::new(CompareAndSwap {
+            slots: world.new_tables(),
+            versions: HashMap::default(),
+            pending: HashMap::default(),
+            restarts: 0,
+        })
+    },
 };
 
 /// After this many restarts, a gateway gives up on the store and follows `on_failure`.
@@ -59,8 +66,15 @@ impl<'a> SharedState<'a> for CompareAndSwap<'a> {
             return Some(reply);
         };
         let account = (write.claim.rule, write.claim.key);
-        let swap = Swap { write, version_read: *self.versions.entry(account).or_default(), stamp, reply };
-        let event = world.queue.schedule(now + round_trip, EventKind::Write, flight);
+        let swap = Swap {
+            write,
+            version_read: *self.versions.entry(account).or_default(),
+            stamp,
+            reply,
+        };
+        let event = world
+            .queue
+            .schedule(now + round_trip, EventKind::Write, flight);
         self.pending.insert(event, swap);
         None
     }
@@ -68,7 +82,12 @@ impl<'a> SharedState<'a> for CompareAndSwap<'a> {
     fn write(&mut self, world: &mut World<'a>, event: Event) -> Option<(Reply, Micros)> {
         let Event { flight, time, .. } = event;
         let swap = self.pending.remove(&event.sequence);
-        let Swap { write, version_read, stamp, reply } = swap.expect("each write is scheduled once");
+        let Swap {
+            write,
+            version_read,
+            stamp,
+            reply,
+        } = swap.expect("each write is scheduled once");
         world.shards.count_call(world.shard_key(flight), time);
         let round_trip = world.gateway(flight).latency;
         let answered = flight.answered + round_trip;
@@ -80,12 +99,20 @@ impl<'a> SharedState<'a> for CompareAndSwap<'a> {
             return Some((reply, answered));
         }
         if flight.restarts == MOST_RESTARTS {
-            world.queue.schedule(answered, EventKind::GiveUpOnStore, flight);
+            world
+                .queue
+                .schedule(answered, EventKind::GiveUpOnStore, flight);
             return None;
         }
         self.restarts += 1;
-        let again = Flight { restarts: flight.restarts + 1, answered: answered + round_trip, ..flight };
-        world.queue.schedule(time + round_trip, EventKind::ReachStore, again);
+        let again = Flight {
+            restarts: flight.restarts + 1,
+            answered: answered + round_trip,
+            ..flight
+        };
+        world
+            .queue
+            .schedule(time + round_trip, EventKind::ReachStore, again);
         None
     }
 

@@ -16,7 +16,13 @@ pub(super) struct Write<'a> {
 impl Write<'_> {
     /// Replaces the whole stored account, and with it whatever was written since the copy was read.
     /// The attempt arrived at the true time `arrived`, and was decided by a clock that read `stamp`.
-    pub fn overwrite(self, stored: &mut Tables<Slot>, footprint: &mut Footprint, arrived: Micros, stamp: Micros) {
+    pub fn overwrite(
+        self,
+        stored: &mut Tables<Slot>,
+        footprint: &mut Footprint,
+        arrived: Micros,
+        stamp: Micros,
+    ) {
         let Slot { account, lifetime } = stored.slot(&self.claim);
         *account = self.account;
         footprint.changed(account, lifetime, &self.claim, self.change, arrived, stamp);
@@ -24,8 +30,16 @@ impl Write<'_> {
 }
 
 /// Decides on the stored accounts, and returns the changes without making them.
-pub(super) fn decide_on_copies<'a>(stored: &mut Tables<Slot>, world: &World<'a>, stamp: Micros) -> (Reply, Vec<Write<'a>>) {
-    let mut read = Read { stored, terms: &world.selector.set.terms, writes: Vec::new() };
+pub(super) fn decide_on_copies<'a>(
+    stored: &mut Tables<Slot>,
+    world: &World<'a>,
+    stamp: Micros,
+) -> (Reply, Vec<Write<'a>>) {
+    let mut read = Read {
+        stored,
+        terms: &world.selector.set.terms,
+        writes: Vec::new(),
+    };
     let reply = Reply::decide(&world.claims, &mut read, stamp, world.wants_rulings);
     (reply, read.writes)
 }

@@ -21,7 +21,11 @@ pub(super) struct CentralStore<'a> {
 
 impl<'a> CentralStore<'a> {
     pub fn new(world: &World<'a>) -> Self {
-        let failovers = world.fleet.outages.iter().filter(|outage| outage.lose.is_some());
+        let failovers = world
+            .fleet
+            .outages
+            .iter()
+            .filter(|outage| outage.lose.is_some());
         Self {
             slots: world.new_tables(),
             failovers: failovers

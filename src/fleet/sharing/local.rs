@@ -2,13 +2,13 @@
 
 use super::interface::{Characteristics, Enforcement, SharedState};
 use super::own_slots::{OwnSlots, SlotsByMachine, slot_on};
-use crate::fleet::events::{Flight};
+use crate::fleet::events::Flight;
 use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
-use crate::model::{Micros};
+use crate::model::Micros;
 use crate::replay::{Footprint, Ledger, Slot};
-use crate::rules::{Claim};
+use crate::rules::Claim;
 
 pub(super) static LOCAL: Characteristics = Characteristics {
     enforcement: Enforcement::WholeLimitAlone,
@@ -31,10 +31,19 @@ pub(super) struct Local {
 impl Local {
     /// Decides on the gateway's own accounts, under the terms that these claims bring.
     #[inline]
-    pub fn decide_claims(&mut self, claims: &[Claim], world: &mut World, flight: Flight, now: Micros) -> Reply {
+    pub fn decide_claims(
+        &mut self,
+        claims: &[Claim],
+        world: &mut World,
+        flight: Flight,
+        now: Micros,
+    ) -> Reply {
         let stamp = world.gateway(flight).clock(now);
         let mut ledger = Ledger {
-            slots: &mut OwnSlots { of_all: &mut self.slots, machine: flight.gateway },
+            slots: &mut OwnSlots {
+                of_all: &mut self.slots,
+                machine: flight.gateway,
+            },
             footprint: Some(&mut world.footprint),
             at: now,
         };

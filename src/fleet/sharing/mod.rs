@@ -15,9 +15,9 @@ mod shared;
 mod split;
 mod synced;
 
-use self::interface::{Characteristics, Enforcement};
 pub(super) use self::interface::SharedState;
 pub use self::interface::StoreSetting;
+use self::interface::{Characteristics, Enforcement};
 use crate::model::parse::{Words, word_enum};
 use crate::model::text::alternatives;
 

@@ -23,7 +23,11 @@ impl Slots for OwnSlots<'_> {
 }
 
 #[inline(always)]
-pub(super) fn slot_on<'s>(machine: u16, claim: &Claim, of_all: &'s mut SlotsByMachine) -> &'s mut Slot {
+pub(super) fn slot_on<'s>(
+    machine: u16,
+    claim: &Claim,
+    of_all: &'s mut SlotsByMachine,
+) -> &'s mut Slot {
     let slot = of_all.entry((machine, claim.rule, claim.key));
     slot.or_insert_with(|| Slot::new(claim))
 }

@@ -3,17 +3,17 @@
 
 use foldhash::HashMap;
 
-use super::interface::{Characteristics, Enforcement, SharedState, StoreSetting};
 use super::copies::{Write, decide_on_copies};
 use super::failover::CentralStore;
-use crate::model::time::MILLISECOND;
+use super::interface::{Characteristics, Enforcement, SharedState, StoreSetting};
 use crate::fleet::events::{Event, EventKind, Flight};
 use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
-use crate::model::{Micros};
-use crate::replay::{Footprint};
-use crate::rules::{Claim};
+use crate::model::Micros;
+use crate::model::time::MILLISECOND;
+use crate::replay::Footprint;
+use crate::rules::Claim;
 
 pub(super) static RACY: Characteristics = Characteristics {
     enforcement: Enforcement::Together,
@@ -25,7 +25,12 @@ pub(super) static RACY: Characteristics = Characteristics {
     usual_round_trip: MILLISECOND,
     settings: &[StoreSetting::Failover],
     copies_in_memory: |_| 1,
-    start: |world| { Box::new(Racy { central: CentralStore::new(world), pending: HashMap::default() }) },
+    start: |world| {
+        Box::new(Racy {
+            central: CentralStore::new(world),
+            pending: HashMap::default(),
+        })
+    },
 };
 
 struct Racy<'a> {
@@ -57,8 +62,14 @@ impl<'a> SharedState<'a> for Racy<'a> {
         if world.shards.downtime(key, time).is_none() {
             world.shards.count_call(key, time);
             for write in writes {
-                self.central.prepare(&world.shards, key, &[write.claim], time);
-                write.overwrite(&mut self.central.slots, &mut world.footprint, flight.arrived, stamp);
+                self.central
+                    .prepare(&world.shards, key, &[write.claim], time);
+                write.overwrite(
+                    &mut self.central.slots,
+                    &mut world.footprint,
+                    flight.arrived,
+                    stamp,
+                );
             }
         }
         None

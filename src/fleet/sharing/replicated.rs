@@ -5,13 +5,13 @@
 
 use std::collections::VecDeque;
 
-use super::interface::{Characteristics, Enforcement, SharedState, StoreSetting};
 use super::copies::{Write, decide_on_copies};
-use crate::fleet::events::{Flight};
+use super::interface::{Characteristics, Enforcement, SharedState, StoreSetting};
+use crate::fleet::events::Flight;
 use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
-use crate::model::{Micros};
+use crate::model::Micros;
 use crate::replay::{Footprint, Ledger, Slot, Slots};
 use crate::rules::{Accounts, Change, Claim, Tables};
 
@@ -25,7 +25,13 @@ pub(super) static REPLICATED: Characteristics = Characteristics {
     usual_round_trip: Micros::ZERO,
     settings: &[StoreSetting::ReplicaLag],
     copies_in_memory: |_| 2,
-    start: |world| { Box::new(Replicated { primary: world.new_tables(), replica: world.new_tables(), backlog: VecDeque::new() }) },
+    start: |world| {
+        Box::new(Replicated {
+            primary: world.new_tables(),
+            replica: world.new_tables(),
+            backlog: VecDeque::new(),
+        })
+    },
 };
 
 struct Replicated<'a> {
@@ -54,11 +60,20 @@ impl<'a> SharedState<'a> for Replicated<'a> {
         if !writes.is_empty() {
             world.shards.count_call(world.shard_key(flight), now);
         }
-        let mut primary = Ledger { slots: &mut self.primary, footprint: Some(&mut world.footprint), at: flight.arrived };
+        let mut primary = Ledger {
+            slots: &mut self.primary,
+            footprint: Some(&mut world.footprint),
+            at: flight.arrived,
+        };
         let due = now + world.fleet.lag_of_replica();
         for Write { claim, change, .. } in writes {
             primary.change(&claim, change, stamp);
-            self.backlog.push_back(Pending { due, claim, change, stamp });
+            self.backlog.push_back(Pending {
+                due,
+                claim,
+                change,
+                stamp,
+            });
         }
         Some(reply)
     }

@@ -1,17 +1,17 @@
 //! One store checks and charges each attempt in a single step, as a Redis script does.
 
-use super::interface::{Characteristics, Enforcement, SharedState, StoreSetting};
 use super::failover::CentralStore;
+use super::interface::{Characteristics, Enforcement, SharedState, StoreSetting};
 use super::own_slots::{OwnSlots, SlotsByMachine};
 use crate::algorithm::naive_token_bucket::NaiveTokenBucket;
 use crate::fleet::config::BucketClock;
-use crate::fleet::events::{Flight};
+use crate::fleet::events::Flight;
 use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
-use crate::model::{Micros};
+use crate::model::Micros;
 use crate::replay::{Footprint, Ledger, Slot, Slots};
-use crate::rules::{Claim};
+use crate::rules::Claim;
 
 pub(super) static SHARED: Characteristics = Characteristics {
     enforcement: Enforcement::Together,
@@ -21,9 +21,18 @@ pub(super) static SHARED: Characteristics = Characteristics {
     decides_on_copies: false,
     takes_several_rules: true,
     usual_round_trip: Micros::ZERO,
-    settings: &[StoreSetting::Failover, StoreSetting::Reshard, StoreSetting::NaiveClock],
+    settings: &[
+        StoreSetting::Failover,
+        StoreSetting::Reshard,
+        StoreSetting::NaiveClock,
+    ],
     copies_in_memory: |_| 1,
-    start: |world| { Box::new(Shared { central: CentralStore::new(world), on_servers: SlotsByMachine::default() }) },
+    start: |world| {
+        Box::new(Shared {
+            central: CentralStore::new(world),
+            on_servers: SlotsByMachine::default(),
+        })
+    },
 };
 
 struct Shared<'a> {
@@ -55,7 +64,10 @@ impl<'a> SharedState<'a> for Shared<'a> {
         let key = world.shard_key(flight);
         let stamp = world.stamp_at_store(flight, flight.arrived, now);
         if world.leaves_state_behind {
-            let mut slots = OwnSlots { of_all: &mut self.on_servers, machine: world.shards.server_of(key, now) };
+            let mut slots = OwnSlots {
+                of_all: &mut self.on_servers,
+                machine: world.shards.server_of(key, now),
+            };
             return Some(decide_on(&mut slots, world, flight, stamp));
         }
         self.central.prepare(&world.shards, key, &world.claims, now);

@@ -3,11 +3,11 @@
 use super::interface::{Characteristics, Enforcement, SharedState};
 use super::local::Local;
 use crate::algorithm::Algorithm;
-use crate::fleet::events::{Flight};
+use crate::fleet::events::Flight;
 use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
-use crate::model::{Micros};
+use crate::model::Micros;
 use crate::replay::{Footprint, Slot};
 use crate::rules::{Claim, Counting, Terms};
 
@@ -28,7 +28,10 @@ pub(super) static SPLIT: Characteristics = Characteristics {
 struct Split(Local);
 
 fn share_of(whole: &Terms, gateway: usize, gateways: usize) -> Terms {
-    let mut share = Terms { policy: whole.policy.share(gateway, gateways), ..*whole };
+    let mut share = Terms {
+        policy: whole.policy.share(gateway, gateways),
+        ..*whole
+    };
     // With more gateways than the limit, some have no share at all. A window can count to 0, but a
     // bucket cannot refill at that rate.
     if share.policy.limit == 0 {
@@ -40,10 +43,13 @@ fn share_of(whole: &Terms, gateway: usize, gateways: usize) -> Terms {
 
 impl<'a> SharedState<'a> for Split {
     fn decide(&mut self, world: &mut World<'a>, flight: Flight, now: Micros) -> Option<Reply> {
-        let share = |claim: &Claim| share_of(claim.terms, flight.gateway.into(), world.gateways.len());
+        let share =
+            |claim: &Claim| share_of(claim.terms, flight.gateway.into(), world.gateways.len());
         let shares: Vec<Terms> = world.claims.iter().map(share).collect();
         let on_shares = world.claims.iter().zip(&shares);
-        let claims: Vec<Claim> = on_shares.map(|(&claim, terms)| Claim { terms, ..claim }).collect();
+        let claims: Vec<Claim> = on_shares
+            .map(|(&claim, terms)| Claim { terms, ..claim })
+            .collect();
         Some(self.0.decide_claims(&claims, world, flight, now))
     }
 

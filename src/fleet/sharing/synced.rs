@@ -10,15 +10,15 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 use super::interface::{Characteristics, Enforcement, SharedState, StoreSetting};
-use crate::model::time::{MICROSECOND, SECOND};
-use crate::trace::KeyId;
-use crate::fleet::events::{Flight};
+use crate::fleet::events::Flight;
 use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
-use crate::model::{Micros};
+use crate::model::Micros;
+use crate::model::time::{MICROSECOND, SECOND};
 use crate::replay::{Footprint, Lifetime};
 use crate::rules::{Account, Accounts, Change, Claim, RuleId, Tables};
+use crate::trace::KeyId;
 
 pub(super) static SYNCED: Characteristics = Characteristics {
     enforcement: Enforcement::Together,
@@ -73,7 +73,8 @@ impl<'a> SharedState<'a> for Synced {
                 known_at,
             });
             let mut lifetime = synced.lifetime;
-            world.footprint
+            world
+                .footprint
                 .changed(synced.view(node), &mut lifetime, claim, change, now, stamp);
             synced.lifetime = lifetime;
         }
@@ -94,7 +95,11 @@ impl<'a> SharedState<'a> for Synced {
 impl Synced {
     fn new(world: &World) -> Self {
         let round_trips = world.gateways.iter().map(|gateway| gateway.latency);
-        Self { keys: world.new_tables(), last_exchange: HashMap::default(), slowest_round_trip: round_trips.max().unwrap_or_default() }
+        Self {
+            keys: world.new_tables(),
+            last_exchange: HashMap::default(),
+            slowest_round_trip: round_trips.max().unwrap_or_default(),
+        }
     }
 
     /// Returns when the other nodes will learn of a charge made now. In each exchange a node sends

@@ -13,13 +13,12 @@ use crate::trace::Request;
 
 impl Simulation<'_, '_> {
     /// The gateway has its reply at `now`, and tells the client.
-    pub(super) fn conclude(
-        &mut self,
-        flight: Flight,
-        now: Micros,
-        reply: Reply,
-    ) -> Result<()> {
-        let Reply { verdict, ruling, stamp } = reply;
+    pub(super) fn conclude(&mut self, flight: Flight, now: Micros, reply: Reply) -> Result<()> {
+        let Reply {
+            verdict,
+            ruling,
+            stamp,
+        } = reply;
         // The store's reply to an abandoned call never gets here, so the fallback made this one.
         let is_fallback = flight.abandoned;
         let fleet = self.world.fleet;
@@ -36,7 +35,11 @@ impl Simulation<'_, '_> {
                 time: flight.arrived,
                 ..request
             };
-            let decider = if is_fallback { fleet.fallback() } else { Some(fleet.store) };
+            let decider = if is_fallback {
+                fleet.fallback()
+            } else {
+                Some(fleet.store)
+            };
             observe(Attempt {
                 row: flight.row as usize,
                 request,
@@ -83,7 +86,9 @@ impl Simulation<'_, '_> {
             waited,
             ..flight
         };
-        self.world.queue.schedule(next.arrived, EventKind::Arrive, next);
+        self.world
+            .queue
+            .schedule(next.arrived, EventKind::Arrive, next);
         true
     }
 }

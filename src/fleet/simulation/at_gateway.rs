@@ -28,7 +28,11 @@ impl Simulation<'_, '_> {
         }
         let reply = if self.world.claims.is_empty() {
             // The gateway sees for itself that no rule applies, and asks no one.
-            Some(Reply { verdict: Ok(Micros::ZERO), ruling: Some(Ruling::UNLIMITED), stamp: now })
+            Some(Reply {
+                verdict: Ok(Micros::ZERO),
+                ruling: Some(Ruling::UNLIMITED),
+                stamp: now,
+            })
         } else if self.world.fleet.store.is_waited_for() {
             self.send_to_store(flight);
             None
@@ -45,7 +49,10 @@ impl Simulation<'_, '_> {
         let round_trip = world.gateway(flight).latency + world.fleet.hop.0;
         let reaches = flight.arrived + round_trip / 2;
         let answered = flight.arrived + round_trip;
-        let deadline = world.fleet.timeout.map(|timeout| flight.arrived + timeout.0);
+        let deadline = world
+            .fleet
+            .timeout
+            .map(|timeout| flight.arrived + timeout.0);
         // The slowness is `None` if the store is down.
         let slowness = world
             .shards
@@ -63,7 +70,8 @@ impl Simulation<'_, '_> {
                 abandoned: given_up.is_some(),
                 ..flight
             };
-            world.queue
+            world
+                .queue
                 .schedule(reaches + slowness, EventKind::ReachStore, call);
         }
         if let Some(time) = given_up {
@@ -79,7 +87,12 @@ impl Simulation<'_, '_> {
             return Ok(());
         };
         if let (Some(calls), Some(ruling)) = (&mut self.observer.store_calls, reply.ruling) {
-            calls.push(Call { at: flight.arrived, stamp: reply.stamp, row: flight.row, ruling });
+            calls.push(Call {
+                at: flight.arrived,
+                stamp: reply.stamp,
+                row: flight.row,
+                ruling,
+            });
         }
         if flight.abandoned {
             return Ok(());
@@ -98,11 +111,18 @@ impl Simulation<'_, '_> {
         flight.abandoned = true;
         let world = &mut self.world;
         world.select(flight);
-        let counted = self.fallback.as_mut().and_then(|own| own.decide(world, flight, now));
+        let counted = self
+            .fallback
+            .as_mut()
+            .and_then(|own| own.decide(world, flight, now));
         let is_refused = world.fleet.on_failure == OnFailure::Closed
             && world.claims.iter().any(|claim| claim.cost > 0);
         let unchecked = Reply {
-            verdict: if is_refused { Err(None) } else { Ok(Micros::ZERO) },
+            verdict: if is_refused {
+                Err(None)
+            } else {
+                Ok(Micros::ZERO)
+            },
             ruling: None,
             stamp: now,
         };

@@ -57,8 +57,16 @@ impl Simulation<'_, '_> {
         stamp: Micros,
         now: Micros,
     ) {
-        let event = self.world.queue.schedule(served.at, EventKind::ReachUpstream, flight);
-        if self.world.claims.iter().any(|claim| claim.terms.is_concurrent()) {
+        let event = self
+            .world
+            .queue
+            .schedule(served.at, EventKind::ReachUpstream, flight);
+        if self
+            .world
+            .claims
+            .iter()
+            .any(|claim| claim.terms.is_concurrent())
+        {
             let reaches = stamp + (served.at - now);
             self.behind().reaches_by_its_clock.insert(event, reaches);
         }
@@ -72,7 +80,9 @@ impl Simulation<'_, '_> {
         let Event {
             flight, time: now, ..
         } = event;
-        let duration = self.world.selector
+        let duration = self
+            .world
+            .selector
             .duration(&self.world.columns.extras, flight.row as usize);
         let behind = self.behind();
         let turn = behind.workers.take(now, duration);
@@ -102,7 +112,9 @@ impl Simulation<'_, '_> {
     /// wait for a worker. `now` and `end` are by the clock that decided the request.
     fn move_end(&mut self, flight: Flight, now: Micros, end: Micros, true_end: Micros) {
         self.world.select(flight);
-        for claim in self.world.claims
+        for claim in self
+            .world
+            .claims
             .iter()
             .filter(|claim| claim.terms.is_concurrent())
         {

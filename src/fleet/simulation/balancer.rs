@@ -29,7 +29,9 @@ impl Balancer {
     #[inline]
     pub fn choose(&mut self, flight: Flight, key: KeyId, gateways: usize) -> u16 {
         match self {
-            Self::RoundRobin => ((flight.row + u32::from(flight.number) - 1) % gateways as u32) as u16,
+            Self::RoundRobin => {
+                ((flight.row + u32::from(flight.number) - 1) % gateways as u32) as u16
+            }
             Self::Random(random) => random.random_range(0..gateways as u16),
             Self::Hash(homes) => homes[key as usize],
         }

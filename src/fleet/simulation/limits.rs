@@ -42,7 +42,10 @@ fn check_copying(run: FleetRun, Rule { algorithm, policy }: Rule) -> Result<()> 
     let facts = &run.workload.facts;
     let entries = policy.limit.min(facts.busiest_requests);
     let keeps_entries = algorithm.info().entry_bytes > 0;
-    if keeps_entries && entries > 1000 && entries.saturating_mul(facts.requests) > MOST_ENTRIES_COPIED {
+    if keeps_entries
+        && entries > 1000
+        && entries.saturating_mul(facts.requests) > MOST_ENTRIES_COPIED
+    {
         return Err(bad_input!([
             format!(
                 "{algorithm} cannot run on the {} store at this size: it would copy up to {} \
@@ -62,7 +65,11 @@ fn check_copying(run: FleetRun, Rule { algorithm, policy }: Rule) -> Result<()> 
 /// into a copy of an account. So this fails if a place could be held in a copy.
 fn check_for_places(FleetRun { fleet, .. }: FleetRun) -> Result<()> {
     let has_no_copies = |store: Sharing| !store.characteristics().decides_on_copies;
-    if has_no_copies(fleet.store) && fleet.outages.is_empty() && fleet.timeout.is_none() && fleet.reshards.is_empty() {
+    if has_no_copies(fleet.store)
+        && fleet.outages.is_empty()
+        && fleet.timeout.is_none()
+        && fleet.reshards.is_empty()
+    {
         return Ok(());
     }
     Err(bad_input!(

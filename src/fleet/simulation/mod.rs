@@ -192,15 +192,17 @@ impl<'a, 'o> Simulation<'a, 'o> {
     }
 
     fn finish(self) -> Simulated {
-        let World { fleet, shards, mut footprint, .. } = self.world;
+        let World {
+            fleet,
+            shards,
+            mut footprint,
+            ..
+        } = self.world;
         let mut figures = self.figures;
         for state in self.fallback.iter().chain([&self.state]) {
             state.finish(&mut footprint, &mut figures);
         }
-        let stretches = fleet
-            .outages
-            .iter()
-            .map(|outage| shards.stretch(outage));
+        let stretches = fleet.outages.iter().map(|outage| shards.stretch(outage));
         figures.outages = stretches
             .map(|stretch| (stretch.start, stretch.end))
             .collect();
@@ -223,5 +225,4 @@ impl<'a, 'o> Simulation<'a, 'o> {
             sent_again: self.sent_again,
         }
     }
-
 }

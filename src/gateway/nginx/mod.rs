@@ -1,9 +1,12 @@
 //! nginx: how `limit_req` counts, its configuration as a policy, and a policy as its configuration.
 
+mod config;
 mod counting;
 mod maps;
+mod parse;
 mod rate;
 mod read;
+mod route;
 mod write;
 mod zone_key;
 

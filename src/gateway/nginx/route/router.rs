@@ -1,40 +1,23 @@
 //! Takes a request through the configuration, as far as `limit_req`.
 
-use super::location::{Block, Found};
+use super::location::Found;
 use super::request::Request;
-use super::script::{self, Ending};
-use super::server::{Server, Servers};
-use super::unseen::{EARLY_STATUSES, Unlogged, is_turned_away};
-use super::variables::{Input, Source};
-use super::zones::{Key, Zone};
-use crate::rules::Route;
+use super::script::run_script;
+use crate::gateway::nginx::config::{Block, Configuration, Ending, Server, Unlogged};
 use crate::trace::extras::{Doubt, Routed, Router};
 
 /// nginx gives up after this many searches for a location.
 const MOST_SEARCHES: usize = 10;
 const LONGEST_KEY: usize = 65_535;
 
-pub struct Configuration {
-    pub zones: Vec<Zone>,
-    pub keys: Vec<Key>,
-    pub routes: Vec<Route>,
-    pub servers: Servers,
-    /// There is one for each variable in use.
-    pub sources: Vec<Source>,
-    pub address: Input,
-    pub target: Input,
-    pub host: Input,
-    pub port: Input,
-    pub method: Input,
-    pub status: Input,
-    pub merges_slashes: bool,
-    /// The doubts for a path with a doubled slash, and for a status that can come before any limit.
-    pub if_slashes_double: Option<usize>,
-    pub if_answered_early: usize,
-    pub unlogged: Vec<Unlogged>,
-    pub fields: Vec<String>,
-    pub doubts: Vec<Doubt>,
-    pub always_in_doubt: Vec<usize>,
+/// nginx gives these statuses to a request that it cannot read, before any limit. An application may give
+/// them too.
+const EARLY_STATUSES: [&[u8]; 3] = [b"400", b"413", b"414"];
+
+/// Whether nginx answers a request with this method at once, with 400 or 405.
+fn is_turned_away(method: &[u8]) -> bool {
+    let is_sound = |byte: &u8| byte.is_ascii_uppercase() || b"_-".contains(byte);
+    [&b"TRACE"[..], b"CONNECT"].contains(&method) || !method.iter().all(is_sound)
 }
 
 impl Router for Configuration {
@@ -91,7 +74,7 @@ impl Configuration {
         request: &mut Request<'c, '_>,
     ) -> (&'c Block, Option<u16>) {
         let mut block = &server.block;
-        let mut ending = script::run(&block.script, request);
+        let mut ending = run_script(&block.script, request);
         let mut is_rewritten = ending == Ending::SearchAgain;
         if let Ending::Answered(status) = ending {
             return (block, Some(status));
@@ -113,7 +96,7 @@ impl Configuration {
             let runs_script =
                 !std::ptr::eq(block, &server.block) && self.has_a_usual_method(block, request);
             ending = if runs_script {
-                script::run(&block.script, request)
+                run_script(&block.script, request)
             } else {
                 Ending::Stay
             };
@@ -162,9 +145,9 @@ impl Configuration {
         request
             .doubts
             .extend(unlogged.map(|unlogged| unlogged.doubt));
-        request
-            .doubts
-            .extend(may_be_early.then_some(self.if_answered_early));
+        if may_be_early {
+            request.doubts.push(self.if_answered_early);
+        }
         request.doubts.extend(block.if_refused);
     }
 
@@ -184,7 +167,7 @@ impl Configuration {
             if !is_possible {
                 continue;
             }
-            // What the other location would need to know is no doubt about this request.
+            // Trying the detour may raise doubts of its own, which are dropped afterwards.
             let doubts = request.doubts.len();
             let to = request.text(&detour.to);
             let reached = match server.block.find(&to, request) {
@@ -195,7 +178,9 @@ impl Configuration {
             let is_limited =
                 reached.is_some_and(|block| !self.keys_on(block.route, request).is_empty());
             request.doubts.truncate(doubts);
-            request.doubts.extend(is_limited.then_some(detour.doubt));
+            if is_limited {
+                request.doubts.push(detour.doubt);
+            }
         }
     }
 }

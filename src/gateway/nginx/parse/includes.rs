@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::syntax::{Directive, parse};
+use super::directive::Directive;
+use super::syntax::parse;
 use crate::model::text::{count, path_name};
 use crate::model::{Place, Result};
 use crate::trace::extras::Doubt;
@@ -14,7 +15,7 @@ const MOST_NESTED_FILES: usize = 32;
 
 pub struct Expanded {
     pub directives: Vec<Directive>,
-    /// These touch every request.
+    /// These doubts are about files that may be missing, so they touch every request.
     pub doubts: Vec<Doubt>,
 }
 
@@ -41,7 +42,7 @@ pub fn expand(
     })
 }
 
-/// The files in the output of `nginx -T`, the main one first. Any other text has none.
+/// The files in the output of `nginx -T`, the main one first. Any other text gives no files.
 fn files_of_dump(text: &str) -> Vec<(PathBuf, String)> {
     let mut files: Vec<(PathBuf, String)> = Vec::new();
     let is_nginxs_own = |line: &&str| line.starts_with("nginx: ") || line.trim().is_empty();
@@ -165,7 +166,7 @@ impl Expander<'_> {
             Some((_, text)) => text.clone(),
             None if self.dump.is_empty() => (self.read_text)(path).map_err(|error| {
                 place.blame(format!(
-                    "{error}. The output of `nginx -T` has every file in one"
+                    "{error}. The output of `nginx -T` holds every file, so give that instead"
                 ))
             })?,
             None => {

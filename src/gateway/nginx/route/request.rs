@@ -1,22 +1,21 @@
 //! One request on its way through the configuration, and the values of its variables.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
-use super::pattern::Pattern;
-use super::router::Configuration;
 use super::target::{Target, bare_host, value_in};
-use super::template::{Piece, Template};
-use super::variables::{Input, Source, VariableId};
+use crate::gateway::nginx::config::{
+    Configuration, Geo, Input, Map, Pattern, Piece, Source, Template, VariableId,
+};
 use crate::trace::read::parse_address;
 
-/// nginx takes no longer key, and a map that feeds on itself must not fill the memory.
+/// nginx takes no key that is longer, and a map that uses its own value must not fill the memory.
 const LONGEST_TEXT: usize = 65_536;
 
 pub struct Request<'c, 'a> {
     configuration: &'c Configuration,
     field: &'c dyn Fn(usize) -> Option<&'a [u8]>,
     client: &'a [u8],
-    /// It is `None` if the trace has no targets.
+    /// The target as the client sent it, or `None` if the trace has no targets.
     as_sent: Option<&'c [u8]>,
     host_in_target: Option<&'c [u8]>,
     /// The path and the query, which a rewrite may change.
@@ -92,7 +91,7 @@ impl<'c, 'a: 'c> Request<'c, 'a> {
             .map(bare_host)
     }
 
-    /// The client's address. A trace with no field for it may have addresses as its keys.
+    /// The client's address. A trace with no address field may have addresses as its keys.
     pub fn address(&mut self) -> &'c [u8] {
         let input = &self.configuration.address;
         let given = self.given(input);
@@ -146,8 +145,8 @@ impl<'c, 'a: 'c> Request<'c, 'a> {
             self.use_target();
         }
         match source {
-            Source::Map(map) => self.remembered(variable, |request| map.value(request)),
-            Source::Geo(geo) => self.remembered(variable, |request| geo.value(request)),
+            Source::Map(map) => self.remembered(variable, |request| request.map_value(map)),
+            Source::Geo(geo) => self.remembered(variable, |request| request.geo_value(geo)),
             Source::Assigned => Vec::new(),
             Source::Alias(template) => self.text(template),
             Source::Input(input) => self.input(input).into(),
@@ -156,8 +155,9 @@ impl<'c, 'a: 'c> Request<'c, 'a> {
             Source::Host => match self.host() {
                 Some(host) if !host.is_empty() => host,
                 host => {
-                    self.doubts
-                        .extend(host.is_none().then_some(self.configuration.host.if_missing));
+                    if host.is_none() {
+                        self.doubts.push(self.configuration.host.if_missing);
+                    }
                     self.server_name.into()
                 }
             },
@@ -178,6 +178,32 @@ impl<'c, 'a: 'c> Request<'c, 'a> {
             },
             Source::ServerName => self.server_name.into(),
         }
+    }
+
+    fn map_value(&mut self, map: &Map) -> Vec<u8> {
+        let source = self.text(&map.source);
+        let lower_case = source.to_ascii_lowercase();
+        let plain = map
+            .by_text
+            .get(&lower_case)
+            .or_else(|| map.wildcards.find(&lower_case));
+        let chosen = plain.or_else(|| {
+            let mut patterns = map.patterns.iter().filter(|_| !source.is_empty());
+            patterns.find_map(|(pattern, value)| self.matches(pattern, &source).then_some(value))
+        });
+        self.text(chosen.unwrap_or(&map.default))
+    }
+
+    fn geo_value(&mut self, geo: &Geo) -> Vec<u8> {
+        self.doubts.extend(geo.doubt);
+        // nginx reads any text that is not an address as 255.255.255.255.
+        let address = parse_address(&self.text(&geo.source)).unwrap_or(Ipv4Addr::BROADCAST.into());
+        let in_a_network = geo.networks.narrowest(address);
+        let holds_it = |(first, last, _): &&(Ipv4Addr, Ipv4Addr, String)| {
+            (IpAddr::from(*first)..=IpAddr::from(*last)).contains(&address)
+        };
+        let value = in_a_network.or_else(|| Some(&geo.ranges.iter().rfind(holds_it)?.2));
+        value.unwrap_or(&geo.default).clone().into()
     }
 
     /// The variable is empty while it is being worked out, which ends any circle of maps.

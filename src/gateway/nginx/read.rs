@@ -1,35 +1,15 @@
-//! Reads an nginx configuration as a policy.
+//! Reads an nginx configuration as a policy. Each of the three jobs is a folder, and imports only
+//! from those before it.
 //!
 //! ```text
-//! files ─▶ directives ─▶ zones, servers and variables ─▶ a rule for each zone, and a router
+//! files ─parse─▶ directives ─config─▶ zones, servers and variables ─route─▶ a request's rules
 //! ```
-//!
-//! The router does for each request what nginx does before `limit_req`: it chooses the server, runs
-//! its script, finds the location, runs that one's script, and works out the zones' keys. Whatever
-//! it cannot know becomes a *doubt*, which the report names with the requests that it touches.
-
-mod files;
-mod geo;
-mod limit_conn;
-mod location;
-mod map;
-mod pattern;
-mod reader;
-mod request;
-mod router;
-mod script;
-mod server;
-mod settings;
-mod syntax;
-mod target;
-mod template;
-mod unseen;
-mod variables;
-mod zones;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use super::config::read::read_http;
+use super::parse::{DUMP_HEADING, expand};
 use crate::gateway::Configuration;
 use crate::model::Result;
 use crate::model::text::path_name;
@@ -43,9 +23,7 @@ pub fn is_configuration(path: &Path, text: &str) -> bool {
         Some("conf") => text.contains(';') || text.trim().is_empty(),
         Some("toml") => false,
         _ => {
-            text.contains("limit_req")
-                || text.contains("limit_conn")
-                || text.contains(files::DUMP_HEADING)
+            text.contains("limit_req") || text.contains("limit_conn") || text.contains(DUMP_HEADING)
         }
     }
 }
@@ -58,8 +36,8 @@ pub fn read(configuration: &Configuration) -> Result<Rulebook> {
         ..
     } = *configuration;
     let title = path_name(path);
-    let expanded = files::expand(path, text, read_text)?;
-    let read = reader::read(&title, &expanded, configuration)?;
+    let expanded = expand(path, text, read_text)?;
+    let read = read_http(&title, &expanded, configuration)?;
     let rules = read.zones.iter().zip(0..);
     let rules = rules.map(|(zone, id)| zone.rule(id, &read.routes));
     let rules = rules.collect::<Result<_>>()?;

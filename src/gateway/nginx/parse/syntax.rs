@@ -1,34 +1,10 @@
 //! Splits one file of nginx's configuration into directives.
 
+use super::directive::Directive;
 use crate::model::text::{printable, quoted, shortened};
-use crate::model::{Error, Place, Result};
+use crate::model::{Place, Result};
 
 const MOST_DEPTH: usize = 64;
-
-#[derive(Clone)]
-pub struct Directive {
-    pub name: String,
-    pub arguments: Vec<String>,
-    /// It is `None` if the directive ends in a semicolon.
-    pub block: Option<Vec<Directive>>,
-    pub place: Place,
-}
-
-impl Directive {
-    pub fn children(&self) -> &[Self] {
-        self.block.as_deref().unwrap_or_default()
-    }
-
-    pub fn words(&self) -> Vec<&str> {
-        self.arguments.iter().map(String::as_str).collect()
-    }
-
-    /// Says how the directive should be written.
-    pub fn malformed(&self, example: &str) -> Error {
-        self.place
-            .blame(format!("write {} as in: {example}", printable(&self.name)))
-    }
-}
 
 pub fn parse(file: &str, text: &str) -> Result<Vec<Directive>> {
     let mut parser = Parser {
@@ -82,7 +58,7 @@ impl Parser<'_> {
         }
     }
 
-    /// `opened_at` is the directive that the block belongs to, unless it is the whole file.
+    /// `opened_at` is the place of the directive that owns the block, or `None` for a whole file.
     fn block(&mut self, opened_at: Option<&Place>, depth: usize) -> Result<Vec<Directive>> {
         let mut directives = Vec::new();
         loop {

@@ -1,0 +1,85 @@
+//! What reading gathers from all over a configuration: its zones, routes, variables and doubts.
+
+use fancy_regex::Regex;
+use foldhash::{HashMap, HashSet};
+
+use crate::gateway::Assumption;
+use crate::gateway::nginx::config::{Unlogged, VariableId, Zone};
+use crate::gateway::nginx::parse::Directive;
+use crate::model::Place;
+use crate::rules::Route;
+use crate::trace::extras::Doubt;
+
+#[derive(Default)]
+pub struct Reader<'a> {
+    pub http: &'a [Directive],
+    pub assumed: &'a [Assumption],
+    pub leaves_out_limit_conn: bool,
+    pub zones: Vec<Zone>,
+    pub routes: Vec<Route>,
+    /// Each variable that can bear on a limit, and where it is first used.
+    pub variables: Vec<(String, Place)>,
+    pub assigned_names: HashSet<String>,
+    pub fields: Vec<String>,
+    pub regexes: HashMap<(String, bool), Option<Regex>>,
+    pub unlogged: Vec<Unlogged>,
+    pub doubts: Vec<Doubt>,
+    pub doubt_numbers: HashMap<(String, String), usize>,
+}
+
+impl Reader<'_> {
+    /// Numbers a variable, which is from then on in use.
+    pub fn variable(&mut self, name: &str, place: &Place) -> VariableId {
+        let name = name.to_ascii_lowercase();
+        self.variables
+            .iter()
+            .position(|(known, _)| *known == name)
+            .unwrap_or_else(|| {
+                self.variables.push((name, place.clone()));
+                self.variables.len() - 1
+            })
+    }
+
+    /// Notes that something gives the variable a value. Returns its number if it is in use.
+    pub fn assigned(&mut self, name: &str) -> Option<VariableId> {
+        let name = name.to_ascii_lowercase();
+        let variable = self.variables.iter().position(|(known, _)| *known == name);
+        self.assigned_names.insert(name);
+        variable
+    }
+
+    pub fn field(&mut self, name: &str) -> usize {
+        self.fields
+            .iter()
+            .position(|known| known == name)
+            .unwrap_or_else(|| {
+                self.fields.push(name.into());
+                self.fields.len() - 1
+            })
+    }
+
+    /// Numbers a route. Blocks that limit alike share one.
+    pub fn route(&mut self, route: Route) -> usize {
+        self.routes
+            .iter()
+            .position(|known| *known == route)
+            .unwrap_or_else(|| {
+                self.routes.push(route);
+                self.routes.len() - 1
+            })
+    }
+
+    pub fn doubt(&mut self, place: &Place, text: String, is_a_directive: bool) -> usize {
+        *self
+            .doubt_numbers
+            .entry((place.name.clone(), text.clone()))
+            .or_insert_with(|| {
+                self.doubts.push(Doubt {
+                    place: place.clone(),
+                    text,
+                    is_a_directive,
+                });
+                self.doubts.len() - 1
+            })
+    }
+}
