@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 use std::io::Write;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv6Addr};
 use std::str::FromStr;
 
+use ipnet::IpNet;
 use wide::u8x16;
 
 use crate::model::parse::{deserialize_from_text, word_enum};
@@ -222,24 +223,16 @@ pub fn could_be_a_client(word: &[u8]) -> bool {
 /// Writes the network that holds `address`, as in `192.0.2.0/24`, or the address if no bit is
 /// dropped.
 pub fn write_network(address: IpAddr, prefix: Prefix, out: &mut Vec<u8>) {
-    let written = match address {
-        IpAddr::V4(v4) if prefix.v4 < 32 => {
-            write!(
-                out,
-                "{}/{}",
-                Ipv4Addr::from_bits(v4.to_bits() & !(u32::MAX >> prefix.v4)),
-                prefix.v4
-            )
+    let bits = if address.is_ipv4() {
+        prefix.v4
+    } else {
+        prefix.v6
+    };
+    let written = match IpNet::new(address, bits as u8) {
+        Ok(network) if network.prefix_len() < network.max_prefix_len() => {
+            write!(out, "{}", network.trunc())
         }
-        IpAddr::V6(v6) if prefix.v6 < 128 => {
-            write!(
-                out,
-                "{}/{}",
-                Ipv6Addr::from_bits(v6.to_bits() & !(u128::MAX >> prefix.v6)),
-                prefix.v6
-            )
-        }
-        whole => write!(out, "{whole}"),
+        _ => write!(out, "{address}"),
     };
     written.expect("a Vec takes any write");
 }
