@@ -270,3 +270,16 @@ fn a_log_that_could_mislead_gets_a_warning() {
     assert_eq!(column(&raw["results"], "rejected"), [150]);
     assert!(column(&spread["results"], "rejected")[0] < 20);
 }
+
+#[test]
+fn a_file_that_is_not_text_is_refused_with_advice() {
+    let sandbox = Sandbox::new();
+    let unmarked = "time,key\n1,a\n".encode_utf16().flat_map(u16::to_le_bytes);
+    let spreadsheet = b"PK\x03\x04\x14\0\x06\0[Content_Types].xml \xa2\x04\x02(\xa0\0";
+    for bytes in [unmarked.collect(), spreadsheet.to_vec(), vec![0; 100]] {
+        sandbox
+            .write("saved", bytes)
+            .run("generate saved")
+            .failed(2, "not text");
+    }
+}

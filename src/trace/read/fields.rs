@@ -7,6 +7,7 @@ use super::names::{
     KEY_NAMES, TIME_NAMES, folded, header_in, is_key_name, may_hold_an_address, same_name,
     stem_and_unit,
 };
+use super::source::IF_NOT_TEXT;
 use super::{address, path};
 use crate::model::text::{did_you_mean, listed, quoted, shortened};
 use crate::model::{Error, Message, OptionName, Result, bad_input, message};
@@ -459,7 +460,7 @@ impl FileLayout {
         }
         Err(self.missing(
             "no column looks like the time".into(),
-            message!["Name it with ", OptionName::Time, ". "],
+            message!["Name it with ", OptionName::Time, ". {IF_NOT_TEXT}. "],
         ))
     }
 

@@ -4,6 +4,7 @@ use super::dates::{TimeUnit, looks_like_time};
 use super::delimited::split_record;
 use super::names::{folded, is_key_name, is_time_name, same_name, unit_in_cell};
 use super::options::ReadOptions;
+use super::source::IF_NOT_TEXT;
 use crate::model::text::{printable, quoted};
 use crate::model::{OptionName, Result, bad_input};
 
@@ -199,12 +200,6 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
         });
     }
     let line = quoted(sample[first.span.clone()].trim_ascii());
-    if sample[..sample.len().min(512)].contains(&0) {
-        return Err(bad_input!(
-            "this is not text. Save a spreadsheet as CSV; unpack anything but gzip and zstd; \
-             give UTF-16 a byte-order mark"
-        ));
-    }
     if first
         .cells
         .iter()
@@ -217,7 +212,8 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
             " and the columns by number, as in ",
             OptionName::Time.set_to(1),
             " ",
-            OptionName::Key.set_to(2)
+            OptionName::Key.set_to(2),
+            ". {IF_NOT_TEXT}"
         ]));
     }
     if first.cells.len() == 1 && first.cells[0].contains(' ') {
@@ -227,7 +223,8 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
             ", ",
             OptionName::Delimiter,
             " or ",
-            OptionName::Pattern
+            OptionName::Pattern,
+            ". {IF_NOT_TEXT}"
         ]));
     }
     Ok(header_at(delimiter, rows, index))

@@ -173,9 +173,7 @@ impl FileLayout {
 
     /// Whether a record is the header again, as in files joined with `cat`.
     pub fn is_header(&self, record: &[u8]) -> bool {
-        let record = record.trim_ascii();
-        let record = record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record);
-        matches!(&self.syntax, Syntax::Delimited { header, .. } if header == record)
+        matches!(&self.syntax, Syntax::Delimited { header, .. } if header == record.trim_ascii())
     }
 
     pub fn last_record_end(&self, block: &[u8]) -> Option<usize> {

@@ -14,6 +14,10 @@ use crate::model::{Error, Fingerprint, Progress, Result, bad_input};
 /// The file that lists a run's results in their folder.
 pub const RESULTS_MANIFEST: &str = ".ratesim-files";
 
+/// A file that is not text fails as a table with a strange header, so those errors give this advice.
+pub(super) const IF_NOT_TEXT: &str = "If the file is not text, save a spreadsheet as CSV, unpack \
+    anything but gzip and zstd, and give UTF-16 a byte-order mark";
+
 #[derive(Debug, Clone)]
 pub enum Source {
     File(PathBuf),
@@ -29,7 +33,8 @@ pub enum Source {
 
 pub(super) type Input<'a> = Box<dyn Read + Send + 'a>;
 
-/// Drops a byte-order mark and turns UTF-16 into UTF-8. Other bytes pass unchanged.
+/// Drops a byte-order mark and turns UTF-16 into UTF-8. Other bytes pass unchanged, since
+/// replacing those that are not UTF-8 could merge two keys into one.
 pub fn decoded(bytes: impl Read + Send) -> impl Read + Send {
     encoding_rs_io::DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
