@@ -8,6 +8,7 @@ pub mod memcached;
 mod mismatch;
 mod on_failure;
 mod prefix;
+mod private;
 pub mod redis;
 mod socket;
 mod store;
