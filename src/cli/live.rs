@@ -192,8 +192,13 @@ impl Live {
                 Some(memcached::deploy(&choice.servers)?),
                 beside.transpose()?,
             )
-        } else {
+        } else if choice.kind.one_server == REDIS.one_server {
             (None, Some(redis::deploy(&choice.servers)?))
+        } else {
+            return Err(bad_input!(
+                "live has no experiments for {}: give --backend redis or memcached",
+                choice.kind.product
+            ));
         };
         let mut venues: Vec<&dyn Venue> = Vec::new();
         venues.extend(memcached.iter().map(|store| store as &dyn Venue));
