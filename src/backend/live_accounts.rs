@@ -38,12 +38,14 @@ impl<'a> Calls<'a> {
                 .wait_for(&terms.policy, call.stamp, terms.capacity());
             let has_state = reset.is_some_and(lasts);
             let has_ban = lasts(account.banned_until.saturating_sub(call.stamp));
-            live.extend((has_state || has_ban).then_some(LiveAccount {
-                claim,
-                call,
-                has_state,
-                has_ban,
-            }));
+            if has_state || has_ban {
+                live.push(LiveAccount {
+                    claim,
+                    call,
+                    has_state,
+                    has_ban,
+                });
+            }
         }
         live
     }

@@ -33,8 +33,9 @@ pub fn request() -> bool {
 }
 
 pub fn check() -> Result<()> {
-    match REQUESTED.load(SeqCst) {
-        true => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
-        false => Ok(()),
+    if REQUESTED.load(SeqCst) {
+        Err(Error::new(ErrorKind::Interrupted, "interrupted"))
+    } else {
+        Ok(())
     }
 }

@@ -19,9 +19,10 @@ impl Place {
     }
 
     pub fn shown_under(&self, error: Error) -> Error {
-        match self.line.is_empty() {
-            true => error,
-            false => bad_input!([error.into_message(), format!("\n    {}", self.line)]),
+        if self.line.is_empty() {
+            error
+        } else {
+            bad_input!([error.into_message(), format!("\n    {}", self.line)])
         }
     }
 }

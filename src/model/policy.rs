@@ -236,11 +236,12 @@ impl fmt::Display for Policy {
 }
 
 pub fn check_request(time: Micros, cost: u64) -> Result<()> {
-    match time <= MAX_TIME && cost <= MAX_AMOUNT {
-        true => Ok(()),
-        false => Err(bad_input!(
+    if time <= MAX_TIME && cost <= MAX_AMOUNT {
+        Ok(())
+    } else {
+        Err(bad_input!(
             "a time is at most 2200-01-01, in microseconds, and a cost at most 10^12"
-        )),
+        ))
     }
 }
 
@@ -255,12 +256,13 @@ fn check_amount(what: &str, amount: u64) -> Result<()> {
 }
 
 fn check_window(window: Micros) -> Result<()> {
-    match (MILLISECOND..=MAX_WINDOW).contains(&window) {
-        true => Ok(()),
-        false => Err(bad_input!(
+    if (MILLISECOND..=MAX_WINDOW).contains(&window) {
+        Ok(())
+    } else {
+        Err(bad_input!(
             "a window must be from 1ms to 366d, not {}",
             Span(window)
-        )),
+        ))
     }
 }
 

@@ -23,7 +23,9 @@ fn stepped(upstream: Upstream, requests: &[(u64, u64)]) -> Vec<Option<Turn>> {
                     start: Micros(now),
                     end: Micros(end),
                 });
-                busy_until.extend((end > now).then_some(end));
+                if end > now {
+                    busy_until.push(end);
+                }
             }
         };
         start_waiting(&mut queue);

@@ -189,9 +189,10 @@ impl<'a> Client<'a> {
     }
 
     fn check_is_new(&self, name: &str) -> Result<()> {
-        match self.written.contains(name) {
-            true => Err(lost(name)),
-            false => Ok(()),
+        if self.written.contains(name) {
+            Err(lost(name))
+        } else {
+            Ok(())
         }
     }
 

@@ -172,7 +172,9 @@ impl Topology {
                 .iter()
                 .take_while(|known| known.addr() != node.addr())
                 .count();
-            shards.extend((shard == shards.len()).then_some(node));
+            if shard == shards.len() {
+                shards.push(node);
+            }
             if first == owners.len() && last < SLOTS {
                 owners.resize(last + 1, shard as u16);
             }

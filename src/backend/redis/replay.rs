@@ -212,9 +212,10 @@ impl Replay<'_> {
         let claims = self.calls.claims(call);
         let mut fresh = Tables::<Account>::Map(HashMap::default());
         let verdict = admit(&claims, &mut fresh, call.stamp);
-        match answer == report(&claims, &mut fresh, call.stamp, verdict) {
-            true => Err(self.lost(&claims[0])),
-            false => Ok(answer),
+        if answer == report(&claims, &mut fresh, call.stamp, verdict) {
+            Err(self.lost(&claims[0]))
+        } else {
+            Ok(answer)
         }
     }
 

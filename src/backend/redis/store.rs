@@ -79,9 +79,10 @@ impl Store for Deployment {
             .product
             .as_deref()
             .unwrap_or("Redis (version missing: INFO is denied)");
-        match self.topology.is_cluster() {
-            true => format!("a cluster of {} {product} masters", self.shards()),
-            false => product.into(),
+        if self.topology.is_cluster() {
+            format!("a cluster of {} {product} masters", self.shards())
+        } else {
+            product.into()
         }
     }
 

@@ -18,12 +18,13 @@ const MOST_COLUMNS: usize = 32;
 const MOST_ROUTED_COLUMNS: usize = 255;
 
 fn check_room(used: usize, most: usize, what: &str, place: &Place) -> Result<()> {
-    match used < most {
-        true => Ok(()),
-        false => Err(place.blame(format!(
+    if used < most {
+        Ok(())
+    } else {
+        Err(place.blame(format!(
             "the rules have over {} different {what}: use fewer",
             count(most as u64)
-        ))),
+        )))
     }
 }
 
@@ -253,9 +254,10 @@ impl Wants {
     /// The memory that the extras take for each request: in time order, grouped by key, and while
     /// they are sorted.
     pub fn bytes_per_request(&self) -> u64 {
-        match self.is_empty() {
-            true => 0,
-            false => 12 * (1 + self.keys.len() + 2 * self.costs.len()) as u64,
+        if self.is_empty() {
+            0
+        } else {
+            12 * (1 + self.keys.len() + 2 * self.costs.len()) as u64
         }
     }
 }

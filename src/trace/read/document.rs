@@ -61,11 +61,14 @@ fn har_lines(input: impl Read) -> io::Result<String> {
     struct Log {
         entries: Vec<HarLine>,
     }
-    let har: Har = serde_json::from_reader(input).map_err(|error| match error.is_io() {
-        true => error.into(),
-        false => io::Error::other(bad_input!(
-            "this HAR file is cut off or damaged ({error}). Save it again"
-        )),
+    let har: Har = serde_json::from_reader(input).map_err(|error| {
+        if error.is_io() {
+            error.into()
+        } else {
+            io::Error::other(bad_input!(
+                "this HAR file is cut off or damaged ({error}). Save it again"
+            ))
+        }
     })?;
     Ok(har
         .log

@@ -312,14 +312,15 @@ impl FileLayout {
             return Ok(columns.first().map(|&column| self.whole(column)));
         };
         let names = listed(columns.iter().map(|&column| quoted(&self.fields[column])));
-        let choice = match self.fields[first] == self.fields[second] {
-            true => message!["by its number, as in ", option.set_to(first + 1)],
-            false => message![
+        let choice = if self.fields[first] == self.fields[second] {
+            message!["by its number, as in ", option.set_to(first + 1)]
+        } else {
+            message![
                 "with ",
                 option,
                 ", as in ",
                 option.set_to(quoted(&self.fields[first]))
-            ],
+            ]
         };
         Err(bad_input!([
             "{names} could each be the {option} column. Choose one ",

@@ -105,9 +105,10 @@ impl<'a, F: FnMut(&[u8], &'a [u8])> Walker<'a, '_, F> {
         let opening = self.at;
         let has_an_escape = self.string()?;
         let name = &self.line[opening..self.at];
-        match has_an_escape {
-            true => self.path.extend_from_slice(&unquote(name)),
-            false => self.path.extend_from_slice(&name[1..name.len() - 1]),
+        if has_an_escape {
+            self.path.extend_from_slice(&unquote(name))
+        } else {
+            self.path.extend_from_slice(&name[1..name.len() - 1])
         }
         Ok(())
     }

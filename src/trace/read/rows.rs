@@ -395,7 +395,9 @@ impl Plan {
     ) -> Result<&'k [u8], Message> {
         key.clear();
         for (index, part) in self.key.iter().enumerate() {
-            key.extend((index > 0).then_some(b'|'));
+            if index > 0 {
+                key.push(b'|');
+            }
             let value = &*part.value(cells, unforwarded)?;
             match part.prefix.filter(|_| value != b"-") {
                 Some(prefix) => match address::parse(value) {
@@ -419,7 +421,9 @@ impl Plan {
 /// give one key.
 pub fn write_key_part(part: &[u8], key: &mut Vec<u8>) {
     for &byte in part {
-        key.extend(b"|\\".contains(&byte).then_some(b'\\'));
+        if matches!(byte, b'|' | b'\\') {
+            key.push(b'\\');
+        }
         key.push(byte);
     }
 }
