@@ -1,6 +1,6 @@
 //! Compares a store's answers with memory's.
 
-use super::store::{Answers, Calls};
+use super::store::{Calls, Replayed};
 use crate::model::text::quoted;
 use crate::model::time::seconds;
 
@@ -13,7 +13,7 @@ pub struct Mismatches {
 
 impl Mismatches {
     /// `product` is the name of the store that gave the answers.
-    pub fn between(calls: Calls, answers: &Answers, product: &str) -> Self {
+    pub fn between(calls: Calls, answers: &Replayed, product: &str) -> Self {
         assert_eq!(
             calls.list.len(),
             answers.rulings.len(),

@@ -71,7 +71,7 @@ pub trait Store: Sync {
     fn describe(&self) -> String;
 
     /// Answers every call from a clean state, and leaves no key behind.
-    fn repeat(&self, calls: Calls, progress: &dyn Progress) -> Result<Answers>;
+    fn repeat(&self, calls: Calls, progress: &dyn Progress) -> Result<Replayed>;
 }
 
 /// One question put to the limiter's store, and the answer that the Rust algorithm gave.
@@ -114,7 +114,7 @@ impl<'a> Calls<'a> {
     }
 }
 
-pub struct Answers {
+pub struct Replayed {
     /// The store's answer to each call.
     pub rulings: Vec<Ruling>,
     pub shards: Vec<ShardLoad>,

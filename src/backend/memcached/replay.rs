@@ -6,7 +6,7 @@ use super::Deployment;
 use super::client::{Client, lost};
 use super::item::{self, BATCH, Keyspace, Method};
 use super::link::Size;
-use crate::backend::store::{Answers, Call, Calls, ShardLoad};
+use crate::backend::store::{Call, Calls, Replayed, ShardLoad};
 use crate::model::text::{bytes, quoted};
 use crate::model::{Progress, Result, failed, interrupt};
 use crate::rules::{Account, Accounts, Ruling, Tables, admit};
@@ -18,7 +18,7 @@ struct Replay<'a> {
     progress: &'a dyn Progress,
 }
 
-pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) -> Result<Answers> {
+pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) -> Result<Replayed> {
     let keyspace = Keyspace::new(calls.ttl())?;
     let method = method_for(calls);
     let replay = Replay {
@@ -40,7 +40,7 @@ pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) ->
             .count() as u64,
         memory_bytes,
     };
-    Ok(Answers {
+    Ok(Replayed {
         rulings,
         shards: vec![load],
     })

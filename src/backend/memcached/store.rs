@@ -4,7 +4,7 @@ use super::deployment::Deployment;
 use super::link::Address;
 use super::replay::replay;
 use super::server::{INSTALL_HINT, server_program};
-use crate::backend::store::{Answers, Backend, Calls, Servers, Store, StoreKind};
+use crate::backend::store::{Backend, Calls, Replayed, Servers, Store, StoreKind};
 use crate::model::{Progress, Result};
 
 pub static MEMCACHED: StoreKind = StoreKind {
@@ -44,7 +44,7 @@ impl Store for Deployment {
         format!("Memcached {}", self.version)
     }
 
-    fn repeat(&self, calls: Calls, progress: &dyn Progress) -> Result<Answers> {
+    fn repeat(&self, calls: Calls, progress: &dyn Progress) -> Result<Replayed> {
         replay(self, calls, progress)
     }
 }

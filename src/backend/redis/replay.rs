@@ -8,7 +8,7 @@ use redis::{Value, cmd};
 use super::Script;
 use super::key_names::KeyNames;
 use super::{Deployment, Keyspace, Link};
-use crate::backend::store::{Answers, Call, Calls, ShardLoad};
+use crate::backend::store::{Call, Calls, Replayed, ShardLoad};
 use crate::model::text::quoted;
 use crate::model::{Error, Progress, Result, failed, interrupt};
 use crate::rules::{Account, Claim, Ruling, Tables, admit, report};
@@ -25,7 +25,7 @@ struct Replay<'a> {
     abandoned: AtomicBool,
 }
 
-pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) -> Result<Answers> {
+pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) -> Result<Replayed> {
     let keyspace = Keyspace::new(calls.ttl())?;
     // On a cluster the rules share a key, so any claim of a call tells its shard.
     let shard_of = |claim: &Claim| deployment.topology.shard_of(calls.key_name(claim));
@@ -92,7 +92,7 @@ pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) ->
         .collect();
     keys.into_iter()
         .for_each(|(shard, ..)| shards[shard].keys += 1);
-    Ok(Answers { rulings, shards })
+    Ok(Replayed { rulings, shards })
 }
 
 impl Replay<'_> {

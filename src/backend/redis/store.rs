@@ -4,7 +4,7 @@ use super::deployment::{Deployment, RedisUrl};
 use super::replay::replay;
 use super::server::{INSTALL_HINT, server_program};
 use crate::algorithm::Algorithm;
-use crate::backend::store::{Answers, Backend, Calls, Servers, Store, StoreKind};
+use crate::backend::store::{Backend, Calls, Replayed, Servers, Store, StoreKind};
 use crate::model::{OptionName, Progress, Result, bad_input};
 use crate::rules::Rule;
 use crate::trace::Facts;
@@ -86,7 +86,7 @@ impl Store for Deployment {
         }
     }
 
-    fn repeat(&self, calls: Calls, progress: &dyn Progress) -> Result<Answers> {
+    fn repeat(&self, calls: Calls, progress: &dyn Progress) -> Result<Replayed> {
         replay(self, calls, progress)
     }
 }

@@ -131,12 +131,12 @@ pub fn pieces_of(text: &str) -> Vec<Piece> {
 pub struct Template {
     /// The fixed text before the first field.
     opening: Vec<u8>,
-    steps: Vec<Step>,
+    segments: Vec<Segment>,
 }
 
 /// A field, and the fixed text after it.
 #[derive(Debug, Clone)]
-struct Step {
+struct Segment {
     name: String,
     shape: Shape,
     then: Vec<u8>,
@@ -163,10 +163,10 @@ impl Template {
     pub fn new(pieces: Vec<Piece>) -> Self {
         let mut template = Self {
             opening: Vec::new(),
-            steps: Vec::new(),
+            segments: Vec::new(),
         };
         for piece in pieces {
-            match (piece, template.steps.last_mut()) {
+            match (piece, template.segments.last_mut()) {
                 (Piece::Fixed(text), None) => template.opening.extend(text.bytes()),
                 (Piece::Fixed(text), Some(last)) => last.then.extend(text.bytes()),
                 // With nothing between them, two fields cannot be told apart unless the second is a
@@ -177,7 +177,7 @@ impl Template {
                     last.name += &format!("+{name}");
                     last.shape = Shape::Word;
                 }
-                (Piece::Field { name, shape }, _) => template.steps.push(Step {
+                (Piece::Field { name, shape }, _) => template.segments.push(Segment {
                     name,
                     shape,
                     then: Vec::new(),
@@ -191,31 +191,31 @@ impl Template {
     /// A word may hold spaces wherever something other than a space marks its end.
     fn fit_shapes_to_their_surroundings(&mut self) {
         let mut before = self.opening.last().copied();
-        for step in &mut self.steps {
-            let ends_at_a_space = match step.then.first() {
-                Some(b' ') => !step.then.contains(&b'|'),
+        for segment in &mut self.segments {
+            let ends_at_a_space = match segment.then.first() {
+                Some(b' ') => !segment.then.contains(&b'|'),
                 Some(_) => false,
                 None => before == Some(b' '),
             };
-            let is_quoted = before == Some(b'"') && step.then.starts_with(b"\"");
-            step.shape = match step.shape {
+            let is_quoted = before == Some(b'"') && segment.then.starts_with(b"\"");
+            segment.shape = match segment.shape {
                 Shape::Word | Shape::RequestLine | Shape::Text if is_quoted => Shape::Quoted,
                 Shape::Word | Shape::RequestLine if !ends_at_a_space => Shape::Text,
                 shape => shape,
             };
-            before = step.then.last().copied();
+            before = segment.then.last().copied();
         }
     }
 
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<String> = Vec::new();
-        for step in &self.steps {
+        for segment in &self.segments {
             // A field that is written twice has the same value both times, so only the first keeps
             // its name.
-            names.push(if names.contains(&step.name) {
+            names.push(if names.contains(&segment.name) {
                 String::new()
             } else {
-                step.name.clone()
+                segment.name.clone()
             });
         }
         names
@@ -223,18 +223,18 @@ impl Template {
 
     /// Counts the fields up to and including the named one.
     pub fn fields_through(&self, name: &str) -> usize {
-        self.steps
+        self.segments
             .iter()
-            .take_while(|step| step.name != name)
+            .take_while(|segment| segment.name != name)
             .count()
             + 1
     }
 
     /// The first field that is a time.
     pub fn time_column(&self) -> Option<usize> {
-        self.steps
+        self.segments
             .iter()
-            .position(|step| matches!(step.shape, Shape::Time(_)))
+            .position(|segment| matches!(segment.shape, Shape::Time(_)))
     }
 
     /// Whether the line fits. If it does, `places` is where each field's value lies in it.
@@ -266,9 +266,9 @@ impl Template {
         else {
             return false;
         };
-        let text_before = self.steps[..column]
+        let text_before = self.segments[..column]
             .last()
-            .map_or(&self.opening, |step| &step.then);
+            .map_or(&self.opening, |segment| &segment.then);
         let later = line.get(own.end + offset..).unwrap_or_default();
         memmem::find_iter(later, &time[offset..offset + 4]).any(|found| {
             let start = own.end + found;
@@ -289,48 +289,52 @@ impl Template {
     fn fits_from(&self, start: usize, search: &mut Search) -> bool {
         let index = search.places.len();
         let rest = &search.line[start..];
-        let Some(step) = self
-            .steps
+        let Some(segment) = self
+            .segments
             .get(index)
             .filter(|_| search.extent != Extent::First(index))
         else {
             // A line may go on after the template's last fixed text, but not after its last field.
-            let ends_in_a_field = self.steps.last().is_some_and(|last| last.then.is_empty());
+            let ends_in_a_field = self
+                .segments
+                .last()
+                .is_some_and(|last| last.then.is_empty());
             return matches!(search.extent, Extent::First(_))
                 || rest.is_empty()
                 || !ends_in_a_field;
         };
-        let is_last = index + 1 == self.steps.len();
+        let is_last = index + 1 == self.segments.len();
         let may_end_early = search.extent == Extent::First(index + 1);
         let may_be_cut = search.extent == Extent::CutOff;
-        let longest = step.shape.longest(rest);
+        let longest = segment.shape.longest(rest);
         let mut ends_here = |length: usize| {
             search.tries_left = search.tries_left.saturating_sub(1);
-            if search.tries_left == 0 || !step.shape.accepts(&rest[..length]) {
+            if search.tries_left == 0 || !segment.shape.accepts(&rest[..length]) {
                 return false;
             }
             search.places.truncate(index);
             search.places.push(start..start + length);
             self.fits_from(
-                search.line.len().min(start + length + step.then.len()),
+                search.line.len().min(start + length + segment.then.len()),
                 search,
             )
         };
-        if is_last && step.then.is_empty() {
+        if is_last && segment.then.is_empty() {
             return ends_here(longest);
         }
         let is_followed_by_its_text = |&length: &usize| {
             let after = &rest[length..];
-            after.starts_with(&step.then)
-                || ((may_end_early || may_be_cut) && step.then.starts_with(after))
+            after.starts_with(&segment.then)
+                || ((may_end_early || may_be_cut) && segment.then.starts_with(after))
         };
-        let marker = step.then.first().copied().unwrap_or(b'/');
-        let keeps_its_spaces = marker == b' ' && matches!(step.shape, Shape::Word | Shape::Client);
+        let marker = segment.then.first().copied().unwrap_or(b'/');
+        let keeps_its_spaces =
+            marker == b' ' && matches!(segment.shape, Shape::Word | Shape::Client);
         let mut ends = memchr_iter(marker, &rest[..rest.len().min(longest + 1)])
             .filter(is_followed_by_its_text)
             .filter(|&length| length == longest || !keeps_its_spaces);
         let has_no_end = longest == rest.len() && ends.clone().next().is_none();
-        let fits = match step.shape {
+        let fits = match segment.shape {
             Shape::Quoted => ends
                 .find(|&length| !is_escaped(&rest[..length]))
                 .is_some_and(ends_here),
