@@ -17,7 +17,7 @@ pub struct LiveAccount<'a> {
 }
 
 impl<'a> Calls<'a> {
-    /// A reply speaks of only one rule, so the calls are decided once more.
+    /// A ruling describes only one rule, so the calls are decided again to learn every account.
     pub fn live_accounts(&self, so_far: impl Iterator<Item = &'a Call>) -> Vec<LiveAccount<'a>> {
         let mut accounts = Tables::<Account>::for_rules(self.selector.set.terms.len());
         let mut last_calls = HashMap::default();

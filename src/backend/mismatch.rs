@@ -7,7 +7,7 @@ use crate::model::time::seconds;
 /// The calls whose answers differ in any field.
 pub struct Mismatches {
     pub count: u64,
-    /// The first of them, in words.
+    /// A description of the first call that differs.
     pub first: Option<String>,
 }
 

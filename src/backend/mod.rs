@@ -1,7 +1,7 @@
 //! Real stores, which repeat the decisions that were made in memory and so prove them.
 //!
-//! A store is a folder here and a line in [`STORES`]. The rest of the program knows it only as a
-//! [`StoreKind`], and once it is running as a [`Store`].
+//! A store is a folder here and a line in [`STORES`]. The rest of the program sees a [`StoreKind`]
+//! before the store starts, and a [`Store`] afterwards.
 
 mod live_accounts;
 pub mod memcached;

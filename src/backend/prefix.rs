@@ -31,7 +31,8 @@ impl Prefix {
         })
     }
 
-    /// Gives the outcome of the work, or an error that says so if its keys were not all `removed`.
+    /// Returns the outcome of the work. If `removed` is an error, this fails and says that keys may
+    /// be left.
     pub fn conclude<T>(self, outcome: Result<T>, removed: Result<()>) -> Result<T> {
         match (outcome, removed) {
             (outcome, Ok(())) => outcome,

@@ -38,7 +38,7 @@ pub struct StoreKind {
     pub memory_command: &'static str,
     /// How many of the simplest calls take as long as one call under this rule on this trace.
     pub work_in_a_call: fn(Rule, &Facts) -> u64,
-    /// The most that a rule which counts refusals may be sent, for its sums to stay exact.
+    /// The largest total cost that the store can add up exactly, under a rule that counts refusals.
     pub most_counted: u64,
     /// Whether one decision can change the state of several rules in a single step.
     pub is_atomic_across_keys: bool,
@@ -55,9 +55,9 @@ impl StoreKind {
 /// Which servers to use. This has no `Debug`, since a URL may hold a password.
 #[derive(Clone, Default)]
 pub struct Servers {
-    /// The user's own server. Without it, private ones are started.
+    /// The user's own server. Without a URL, private servers are started.
     pub url: Option<String>,
-    /// This is set when a cluster is wanted. A private one gets this many shards.
+    /// This is set when a cluster is wanted. A private cluster gets this many shards.
     pub cluster_size: Option<usize>,
 }
 

@@ -65,7 +65,7 @@ impl FleetFigures {
     }
 }
 
-/// The rate over the busiest 100 ms. A herd is over too soon to show in a whole second.
+/// The rate over the busiest 100 ms. A surge of retries is over too soon to show in a whole second.
 #[derive(Clone, Default)]
 pub struct PeakRate {
     recent: VecDeque<Micros>,

@@ -5,9 +5,10 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 
-/// A child in a process group of its own, with all that it starts. Dropping this ends them.
+/// A child in a process group of its own, with every process that it starts. Dropping the group
+/// ends them all.
 ///
-/// Ctrl-C goes to our whole group and not to this one, so the child runs until we stop it.
+/// Ctrl-C goes to ratesim's own process group, so the child runs until ratesim stops it.
 pub struct Group {
     leader: Child,
     has_ended: bool,
@@ -37,7 +38,7 @@ impl Group {
     }
 
     pub fn signal(&self, signal: libc::c_int) {
-        // Once the group is gone, its id may be given to another.
+        // Once the group is gone, its id may be given to another group.
         if !self.has_ended {
             // SAFETY: `killpg` takes no pointer.
             unsafe { libc::killpg(self.leader.id() as libc::pid_t, signal) };

@@ -28,7 +28,7 @@ pub struct HttpReply {
     pub remaining: u64,
     /// When the allowance is full again, in Unix seconds.
     pub reset: u64,
-    /// How many seconds to wait. It is sent only with a refusal that waiting can cure.
+    /// How many seconds to wait. The header is sent only if waiting would let the request pass.
     pub retry_after: Option<u64>,
 }
 

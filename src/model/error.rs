@@ -33,7 +33,7 @@ impl Error {
         self.kind
     }
 
-    /// Puts the place where it happened before the message.
+    /// Puts the place where the error happened before the message.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
         Self {
             message: message!["{place}: ", self.message],

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-/// The length and checksum of everything that has been written to it.
+/// The length and checksum of all the bytes that have been added.
 #[derive(Debug, Clone, Default)]
 pub struct Fingerprint {
     length: u64,

@@ -1,4 +1,4 @@
-//! Text for the user, in which the options that it mentions stay values until it is shown.
+//! Text for the user. Any option that it mentions is spelt out only when the text is shown.
 
 use super::option_name::{Mention, OptionName};
 

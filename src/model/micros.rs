@@ -56,7 +56,7 @@ impl Micros {
         Self(self.0.div_ceil(parts))
     }
 
-    /// This time and every one that is a whole number of steps after it.
+    /// This time, and every time that is a whole number of steps after it.
     pub fn every(self, step: Self) -> impl Iterator<Item = Self> {
         (0..).map(move |steps| self + step * steps)
     }

@@ -13,7 +13,7 @@ pub struct Place {
 }
 
 impl Place {
-    /// Puts the place before the problem, and shows the line under it.
+    /// Puts the place before the problem, and shows the line below both.
     pub fn blame(&self, problem: impl Into<Message>) -> Error {
         self.shown_under(bad_input!([problem.into()]).at(self))
     }

@@ -11,8 +11,8 @@ use tempfile::TempDir;
 /// when the process dies, so an unlocked file marks an abandoned folder.
 const LOCK: &str = ".in-use";
 
-/// A folder that is removed when dropped. If a killed process leaves one behind, it is removed when
-/// the next one is created with the same parent and prefix.
+/// A folder that is removed when dropped. If a killed process leaves its folder behind, that folder
+/// is removed when another is created with the same parent and prefix.
 pub struct ScratchFolder {
     folder: TempDir,
     _lock: File,

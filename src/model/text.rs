@@ -47,7 +47,7 @@ pub fn needless_folder(
     folder.filter(|_| path.is_absolute())
 }
 
-/// Shortens text to at most `most` characters. It cuts out the middle, since keys tend to differ at
+/// Shortens text to at most `most` characters. The middle is cut out, since keys tend to differ at
 /// one end.
 pub fn shortened(text: &str, most: usize) -> String {
     let characters: Vec<char> = text.chars().collect();

@@ -17,7 +17,7 @@ pub const DAY: Micros = HOUR.times(24);
 pub const MAX_TIME: Micros = SECOND.times(7_258_118_400);
 /// The longest that one request may take.
 pub const MAX_DURATION: Micros = SECOND.times(1_000_000);
-/// March 1973. A later time is taken for a date, an earlier one for an offset from a start.
+/// March 1973. A later time is read as a date, and an earlier time as an offset from a start.
 pub const FIRST_DATE: Micros = SECOND.times(100_000_000);
 
 /// A duration that reads and prints exactly, with its unit: `60s`, `1.5m`, `1h30m`.

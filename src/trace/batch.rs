@@ -8,7 +8,8 @@ pub const MAX_KEY_BYTES: usize = 16 * 1024;
 #[derive(Default)]
 pub struct Batch {
     pub(super) times: Vec<Micros>,
-    /// The times as a log wrote them. This stays empty unless `times` are worked out from them.
+    /// The times as a log wrote them. The list stays empty unless `times` differ from the logged
+    /// times.
     pub(super) logged_times: Vec<Micros>,
     /// This stays empty as long as every cost is 1.
     pub(super) costs: Vec<u64>,

@@ -115,7 +115,7 @@ impl Budget {
 /// The memory for each request that is needed to decide in time order and audit by other keys.
 const OTHER_KEYS_BYTES_PER_REQUEST: u64 = 32;
 
-/// Adds to a total of costs. With this checked once, no later sum of them can overflow.
+/// Adds to a total of costs. Since the total is checked here, no later sum of costs can overflow.
 pub fn add_costs(total: u64, more: u64) -> Result<u64> {
     total
         .checked_add(more)
@@ -196,8 +196,8 @@ impl Collector {
         self.push(time, key, cost)
     }
 
-    /// Gives the next request that is pushed the extras of one in another trace with the same
-    /// wants.
+    /// Copies the extras of a request in another trace, for the next request that is pushed. The
+    /// two traces must have the same wants.
     pub(super) fn copy_extras(&mut self, legend: &Legend, extras: &Extras, row: usize, key: &[u8]) {
         if self.extractor.is_some() {
             self.pending.extras.copy(legend, extras, row, key);
@@ -251,7 +251,7 @@ impl Collector {
             .take_in(&batch.extras, &mut self.columns.extras, first_row)?;
         if self.legend.has_other_keys() && !had_other_keys {
             self.budget = self.budget.whole_for(
-                "a policy with a rule that is not keyed as the trace is",
+                "a policy with a rule whose key differs from the trace's",
                 OTHER_KEYS_BYTES_PER_REQUEST,
             );
         }

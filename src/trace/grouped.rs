@@ -111,7 +111,8 @@ fn work_runs(starts: &[u32]) -> Vec<(Range<KeyId>, u64)> {
     runs
 }
 
-/// Takes a column of plain words as times. The vector is reused, since both have one size.
+/// Takes a column of plain words as times. The vector is reused, since a word and a time have the
+/// same size.
 pub(super) fn as_times(words: Vec<u64>) -> Vec<Micros> {
     words.into_iter().map(Micros).collect()
 }

@@ -54,7 +54,8 @@ impl KeyTable {
         self.intern_hashed(Name::alone(name), Name::alone(name).hash())
     }
 
-    /// Returns a table without the names in `left_out`, and each old id's new id in it.
+    /// Returns a table without the names in `left_out`, and a list that maps each old id to its new
+    /// id.
     pub(super) fn without(&self, left_out: &[Vec<u8>]) -> (Self, Vec<Option<KeyId>>) {
         let left_out: Vec<KeyId> = left_out.iter().filter_map(|name| self.find(name)).collect();
         let mut others = Self::default();

@@ -40,7 +40,7 @@ struct Chunk {
     rows_before: Vec<u32>,
     times: u64,
     costs: Option<u64>,
-    /// The offset of each column of the extras, unless it is all 0.
+    /// The offset of each column of the extras, or `None` for a column of zeros.
     extras: Vec<Option<u64>>,
     /// The offset of a second copy of the times, which is sorted for `every_nth_time`.
     sorted_times: u64,
@@ -50,7 +50,7 @@ struct Chunk {
 type Listing = Vec<(KeyId, u32)>;
 
 fn bucket_of(name: &[u8]) -> usize {
-    // These bits of the hash are ones that the key table does not use, so that the keys of one
+    // The key table does not use these bits of the hash, so the keys of one
     // bucket still spread evenly over a table.
     (Name::alone(name).hash() >> 30) as usize % BUCKETS
 }

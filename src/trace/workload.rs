@@ -18,7 +18,7 @@ pub struct Facts {
     pub requests: u64,
     pub keys: u64,
     pub total_cost: u64,
-    /// The highest cost of a request. It is 0 if every cost is 1.
+    /// The highest cost of a request. This is left at 0 if every cost is 1.
     pub highest_cost: u64,
     pub weighted: bool,
     /// The times of the first and the last request.
@@ -27,7 +27,7 @@ pub struct Facts {
     /// The resolution of the trace's clock: the largest power of ten, up to a second, that divides
     /// every logged time.
     pub tick: Micros,
-    /// How many requests follow one with a later time in the input.
+    /// How many requests come, in the input, after a request with a later time.
     pub out_of_order: u64,
     pub busiest_key: Vec<u8>,
     pub busiest_requests: u64,
@@ -325,7 +325,8 @@ impl Workload {
         Collector::wanting(Arc::clone(self.legend.wants()), self.budget)
     }
 
-    /// Makes a trace of these rows, each at a new time. They must be in order of those times.
+    /// Makes a trace of these rows, each at a new time. The rows must be in order of their new
+    /// times.
     pub fn at_other_times(&self, rows: impl Iterator<Item = (u32, Micros)>) -> Result<Self> {
         let columns = self.in_memory()?.0;
         let mut collector = self.collector();

@@ -14,8 +14,8 @@ pub fn io_error(error: csv::Error) -> io::Error {
     }
 }
 
-/// Writes a plain trace. Keys are written unchanged, so that it reads back as the same trace. Each
-/// of the trace's wanted keys is one more column, under the name in `fields`, and so are any
+/// Writes a plain trace. Keys are written unchanged, so that the file reads back as the same trace.
+/// Each of the trace's wanted keys is one more column, under the name in `fields`, and so are any
 /// durations.
 pub fn write_csv(
     legend: &Legend,

@@ -10,11 +10,11 @@ pub struct UpstreamFigures {
     pub completed: u64,
     pub dropped: u64,
     pub timed_out: u64,
-    /// The wait for a worker and the latency are those of the requests that were not dropped.
+    /// The wait for a worker and the latency leave out the requests that were dropped.
     pub mean_wait: Micros,
     pub p99_latency: Micros,
-    /// The same percentile if a dropped request never ends. It is `None` if over 1% were dropped,
-    /// or if nothing came.
+    /// The 99th percentile of latency when a dropped request counts as never ending. It is `None`
+    /// if over 1% were dropped, or if no request came.
     pub p99_with_drops: Option<Micros>,
     pub over_time: Option<OverTime>,
 }
@@ -22,7 +22,7 @@ pub struct UpstreamFigures {
 /// Counts of requests, whatever they cost.
 #[derive(Clone)]
 pub struct OverTime {
-    /// All that clients sent, retries included, whether or not the limiter let it through.
+    /// Every attempt that clients made, whether or not the limiter accepted it.
     pub offered: Timeline,
     /// The completed requests, each at its end.
     pub goodput: Timeline,
@@ -91,7 +91,7 @@ impl Tally {
 
     pub fn finish(mut self) -> UpstreamFigures {
         let worked = self.latencies.len();
-        // The percentile is the least latency that 99% of so many requests stay within.
+        // The percentile is the least latency that 99% of this many requests stay within.
         let mut p99_of = |requests: usize| {
             let rank = (requests * 99).div_ceil(100).checked_sub(1)?;
             (rank < worked).then(|| *self.latencies.select_nth_unstable(rank).1)

@@ -23,9 +23,9 @@ const MOST_WORKERS: u64 = 1_000_000;
 #[serde(deny_unknown_fields)]
 pub struct Upstream {
     pub workers: u64,
-    /// How many requests can wait for a worker. Without it, any number can.
+    /// How many requests can wait for a worker. Without this setting, the queue has no bound.
     pub queue: Option<u64>,
-    /// How long a client waits for its answer. The work is done even after it has given up.
+    /// How long a client waits for its answer. The work is done even after the client has given up.
     pub timeout: Option<Span>,
 }
 
@@ -39,7 +39,7 @@ impl Upstream {
             ))
         } else if self.timeout.is_some_and(is_unfit) {
             Err(bad_input!(
-                "an upstream's timeout is over 0 and at most 366d. For none, leave it out"
+                "an upstream's timeout is over 0 and at most 366d. For no timeout, leave the setting out"
             ))
         } else {
             Ok(())

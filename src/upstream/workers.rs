@@ -1,5 +1,5 @@
-//! First come, first served. No later request can overtake, so a request's fate is known as it
-//! comes.
+//! First come, first served. No later request can overtake, so a request's fate is known as soon as
+//! it arrives.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -16,7 +16,7 @@ pub struct Turn {
 
 pub struct Workers {
     upstream: Upstream,
-    /// For each worker that has work, when all that it has been given will be done.
+    /// For each worker that has work, the time at which it will have finished all of that work.
     free_at: BinaryHeap<Reverse<Micros>>,
     /// When each waiting request will start, earliest first.
     waiting: VecDeque<Micros>,
@@ -31,8 +31,8 @@ impl Workers {
         }
     }
 
-    /// Takes a request that comes at `now`, which must not be before the last one came. Returns
-    /// `None` if it is dropped.
+    /// Takes a request that comes at `now`, which must not be earlier than the previous request.
+    /// Returns `None` if the request is dropped.
     pub fn take(&mut self, now: Micros, duration: Micros) -> Option<Turn> {
         while self.waiting.pop_front_if(|start| *start <= now).is_some() {}
         while self

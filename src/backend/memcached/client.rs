@@ -1,4 +1,5 @@
-//! Makes decisions with the state in Memcached and the algorithm here, as a gateway would.
+//! Makes decisions with the state in Memcached and the algorithm in this process, as a gateway
+//! would.
 //!
 //! Redis runs the algorithm beside the data, in one step. Memcached can only add to a counter, or
 //! refuse a write if the item has changed since it was read. So a client reads, decides and writes,
@@ -141,7 +142,8 @@ impl<'a> Client<'a> {
         let accounts = claims.iter().zip(names).zip(items).map(read);
         let mut fetched = Fetched(accounts.collect::<Result<_>>()?);
 
-        // The time is taken after the read, so that it is not before a rival's last write.
+        // The time is taken after the read, so that it is never earlier than another client's
+        // write.
         let now = clock();
         let verdict = admit(claims, &mut fetched, now);
         let ruling = report(claims, &mut fetched, now, verdict);

@@ -15,8 +15,8 @@ const LONGEST_NAME: usize = 250;
 const ITEM_HEADER: usize = 59;
 /// Memcached reads a longer lifetime as a date, and would drop the item at once.
 const LONGEST_TTL: Micros = DAY.times(30);
-/// This many commands go in one round trip. Their replies fit the socket's buffer, so that the
-/// server never waits for us to read while we wait for it.
+/// This many commands go in one round trip. Their replies fit the socket's buffer, so the server
+/// never waits for the client to read while the client is still writing.
 pub(super) const BATCH: usize = 128;
 
 /// How a client keeps a decision atomic.
@@ -76,8 +76,7 @@ impl Keyspace {
         format!("{}{part}:#{}", self.prefix, claim.key)
     }
 
-    /// Removes the items whether `outcome` is a success or an error. If some could not be removed,
-    /// it returns an error that says so.
+    /// Removes the items whether `outcome` is a success or an error. Fails if any item is left.
     pub fn clear_after<T>(
         self,
         outcome: Result<T>,

@@ -11,7 +11,7 @@ use crate::model::text::{printable, quoted};
 use crate::model::time::approximate;
 use crate::model::{Error, Result, failed};
 
-/// No line of a reply comes near this length, so a longer one is not from Memcached.
+/// No line of a reply comes near this length, so a longer line is not from Memcached.
 const LONGEST_LINE: u64 = 4096;
 
 #[derive(Clone)]
@@ -227,7 +227,7 @@ impl Link {
 pub enum Size {
     Bytes(u64),
     Absent,
-    /// The `me` command came with Memcached 1.6, and a proxy may not pass it on.
+    /// The `me` command came with Memcached 1.6, and a proxy may not pass the command on.
     Untold,
 }
 
@@ -238,7 +238,7 @@ fn in_plain_words(error: &io::Error, address: &Address, timeout: Duration) -> Er
             approximate(timeout.into())
         ),
         ErrorKind::ConnectionRefused | ErrorKind::NotFound => {
-            "refused the connection. Check that it is running, and the address".into()
+            "refused the connection. Check the address, and that the server is running".into()
         }
         ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
             "closed the connection: it was stopped or killed, or it wants TLS or the binary \

@@ -1,4 +1,4 @@
-//! Puts the calls that memory answered to Memcached, one at a time.
+//! Repeats on Memcached, one at a time, the calls that were answered in memory.
 
 use foldhash::HashMap;
 
@@ -58,8 +58,8 @@ fn method_for(calls: Calls) -> Method {
 }
 
 impl Replay<'_> {
-    /// Fails if an account would outgrow an item, and otherwise counts the keys. A log travels whole
-    /// at every call, so the server itself would say so only after gigabytes.
+    /// Fails if an account would outgrow an item, and otherwise counts the keys. A log travels
+    /// whole at every call, so the server itself would say so only after gigabytes.
     fn check_sizes(&self, largest_item: usize) -> Result<u64> {
         /// One call adds at most a log's entry, and a few digits to the other numbers.
         const MOST_GROWTH: usize = 64;
@@ -129,7 +129,8 @@ impl Replay<'_> {
         Ok(())
     }
 
-    /// Asks the server how many bytes its live items take. Returns `None` if it will not say.
+    /// Asks the server how many bytes its live items take. Returns `None` if the server will not
+    /// say.
     fn measure(&self, client: &mut Client, so_far: &[Call]) -> Result<Option<u64>> {
         let live = self.calls.live_accounts(so_far.iter());
         let names = live.iter().map(|account| {

@@ -27,7 +27,7 @@ impl Server {
             // Memory is taken only as it is needed. Past this many megabytes, -M makes the server
             // refuse a write, where it would otherwise evict a live key.
             .args(["-m", "4096", "-M"])
-            // Memcached will not run as root unless it is told to, and ignores this otherwise.
+            // Memcached will not run as root without this flag, and ignores it for any other user.
             .args(["-u", "root"]);
         let mut process = PrivateProcess::start(command, "ratesim-mc-", &[])?;
         process.wait_until(is_listening)?;

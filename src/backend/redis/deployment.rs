@@ -35,7 +35,7 @@ pub struct Deployment {
     /// The server's name and version, such as "Redis 7.0.15", or `None` if it will not say.
     pub product: Option<String>,
     pub topology: Topology,
-    /// The servers that ratesim started itself. This is empty if the user supplied them.
+    /// The servers that ratesim started itself. The list is empty if the user named a server.
     pub private: Vec<Server>,
 }
 
@@ -132,8 +132,7 @@ impl Topology {
             Err(refusal) if refusal.code == "NOAUTH" => return Err(link.explain(&refusal)),
             Err(refusal) if refusal.code == "NOPERM" && behaves_as_cluster(link)? => {
                 return Err(failed!(
-                    "Redis at {} is a cluster, and does not allow this user CLUSTER SLOTS, \
-                     which finds its nodes. Add +cluster|slots +asking to the user's rights \
+                    "Redis at {} is a cluster, and does not allow this user CLUSTER SLOTS, which lists the nodes. Add +cluster|slots +asking to the user's rights \
                      (NOPERM {})",
                     info.addr(),
                     refusal.detail
@@ -181,7 +180,7 @@ impl Topology {
         }
         if owners.len() < SLOTS {
             return Err(failed!(
-                "the cluster at {} does not serve every slot. Repair it and run again",
+                "the cluster at {} does not serve every slot. Repair the cluster and run again",
                 info.addr()
             ));
         }

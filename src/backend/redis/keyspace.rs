@@ -30,8 +30,7 @@ impl Keyspace {
         self.prefix.ttl / MILLISECOND
     }
 
-    /// Removes `keys` whether `outcome` is a success or an error. If some could not be removed, it
-    /// returns an error that says so.
+    /// Removes `keys` whether `outcome` is a success or an error. Fails if any key is left.
     pub fn clear_after<'k, T>(
         self,
         outcome: Result<T>,
@@ -44,7 +43,7 @@ impl Keyspace {
         self.clear_names_after(outcome, deployment, names.into_iter())
     }
 
-    /// The same, for keys that are given by their shards and their whole names.
+    /// Works like `clear_after`, for keys that are given by their shards and their whole names.
     pub fn clear_names_after<T>(
         self,
         outcome: Result<T>,

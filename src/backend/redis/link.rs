@@ -117,9 +117,11 @@ impl Link {
         let Refusal { code, detail } = refusal;
         let cause = match refusal.cause() {
             "OOM" => "is out of memory. Raise its maxmemory, or replay fewer keys",
-            "NOAUTH" => "needs a password. Put it in the URL, as in redis://:PASSWORD@host",
+            "NOAUTH" => {
+                "needs a password. Put the password in the URL, as in redis://:PASSWORD@host"
+            }
             "NOPERM" => {
-                "does not allow this user a command or key. Give it the rights that \
+                "does not allow this user a command or key. Give the user the rights that \
                  docs/redis.md lists"
             }
             "MOVED" | "ASK" | "TRYAGAIN" => {
@@ -141,7 +143,7 @@ fn in_plain_words(error: &RedisError, address: &str, timeout: Duration) -> Error
             approximate(timeout.into())
         )
     } else if error.is_connection_refusal() {
-        "refused the connection. Check that it is running, and the host and port".into()
+        "refused the connection. Check the host and port, and that the server is running".into()
     } else if error.to_string().contains("certificate") {
         format!(
             "has a certificate that is not trusted ({error}). For a private authority, set \

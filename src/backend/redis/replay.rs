@@ -150,8 +150,8 @@ impl Replay<'_> {
     ) -> Result<()> {
         let mut in_flight = 0;
         let outcome = self.pipeline(link, script, rows, answers, &mut in_flight);
-        // Wait for the calls in flight. After an early stop, one could otherwise recreate a key
-        // that the cleanup had just removed.
+        // Wait for the calls in flight. After an early stop, such a call could otherwise recreate a
+        // key that the cleanup had just removed.
         outcome.and((0..in_flight).try_for_each(|_| link.receive().map(drop)))
     }
 
@@ -172,8 +172,8 @@ impl Replay<'_> {
             if let unsent @ [_, ..] = &batch[std::mem::take(in_flight)..] {
                 link.send(&self.encode(script, unsent))?;
             }
-            // Half the replies are left for later, so that the server has work while these are
-            // read.
+            // Half the replies are left for later, so that the server has work while the first half
+            // is read.
             let mut replies = Vec::new();
             while replies.len() < batch.len()
                 && (replies.len() != PIPELINE_DEPTH / 2 || replies.iter().any(Result::is_err))
@@ -189,7 +189,7 @@ impl Replay<'_> {
             rows = &rows[ran..];
             reloads = if ran == 0 { reloads + 1 } else { 0 };
             if let Some(Err(refusal)) = replies.get(ran) {
-                // Only calls that certainly did not run are sent again, and only if none after them
+                // Only calls that certainly did not run are sent again, and only if no later call
                 // ran.
                 let none_ran = replies[ran..]
                     .iter()
@@ -247,7 +247,8 @@ impl Replay<'_> {
         live
     }
 
-    /// Asks the server how many bytes its live keys take. Returns `None` if it will not say.
+    /// Asks the server how many bytes its live keys take. Returns `None` if the server will not
+    /// say.
     fn measure(&self, link: &mut Link, rows_so_far: &[u32]) -> Result<Option<u64>> {
         let live = self.live_keys(rows_so_far);
         let mut total = Some(0);

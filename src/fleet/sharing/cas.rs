@@ -1,7 +1,7 @@
 //! A store that has only compare-and-swap, as Memcached has.
 //!
-//! A gateway reads an account, decides, and writes it back. The store takes the write only if no one
-//! has written since the read. Otherwise the gateway starts again, so no update is lost.
+//! A gateway reads an account, decides, and writes it back. The store takes the write only if no
+//! one has written since the read. Otherwise the gateway starts again, so no update is lost.
 
 use foldhash::HashMap;
 

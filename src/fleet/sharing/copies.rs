@@ -15,7 +15,8 @@ pub(super) struct Write<'a> {
 
 impl Write<'_> {
     /// Replaces the whole stored account, and with it whatever was written since the copy was read.
-    /// The attempt arrived at the true time `arrived`, and was decided by a clock that read `stamp`.
+    /// The attempt arrived at the true time `arrived`, and was decided by a clock that read
+    /// `stamp`.
     pub fn overwrite(
         self,
         stored: &mut Tables<Slot>,

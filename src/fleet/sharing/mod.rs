@@ -1,7 +1,7 @@
 //! The ways in which gateways can share the limiter's state, which users call the fleet's `store`.
 //!
-//! Each way is one file, which declares its [`Characteristics`] and implements [`SharedState`]. Code
-//! outside this folder asks for a characteristic, and never matches on the way.
+//! Each way is one file, which declares its [`Characteristics`] and implements [`SharedState`].
+//! Code outside this folder asks for a characteristic, and never matches on the way.
 
 mod cas;
 mod copies;

@@ -10,8 +10,9 @@ pub struct Extras {
     pub(in crate::trace) columns: Vec<Vec<u32>>,
 }
 
-// The profile comes first. After it, each wanted key has a column and each wanted cost has two, one
-// for each half of its 64 bits, taking turns so that no place depends on how many there are.
+// The profile comes first. After the profile, each wanted key has one column, and each wanted cost
+// has two for its 64 bits. Keys and costs alternate, so that a column's index does not depend on
+// how many keys or costs there are.
 const PROFILE: usize = 0;
 
 fn key_column(key: usize) -> usize {

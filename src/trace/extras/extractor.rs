@@ -22,8 +22,8 @@ pub trait Fields {
     /// A field that the request does not have is empty.
     fn text(&self, field: usize) -> &[u8];
 
-    /// What a condition tests and a key holds: an address or a path in its one spelling, or else the
-    /// text.
+    /// The value that a condition tests and a key holds. An address or a path is given in its
+    /// standard spelling, and any other text as it is.
     fn value(&self, field: usize, wants: &Wants) -> Cow<'_, [u8]> {
         wants.fields[field].part.of(self.text(field))
     }
@@ -38,7 +38,7 @@ pub trait Fields {
         Some(self.text(field).into())
     }
 
-    /// Reads how long the request takes, in seconds. It takes no time if the trace does not say.
+    /// Reads how long the request takes, in seconds. The duration is 0 if the trace has none.
     fn duration(&self, field: usize) -> Result<Micros, Message> {
         let Some(text) = self.given(field) else {
             return Ok(Micros::ZERO);

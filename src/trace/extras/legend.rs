@@ -70,7 +70,7 @@ impl Legend {
         self.keys[key].name(id)
     }
 
-    /// Returns a request's value for a wanted key, which is empty if it has none.
+    /// Returns a request's value for a wanted key, which is empty if the request lacks that key.
     pub fn text_of_key<'a>(
         &'a self,
         key: usize,
@@ -139,7 +139,8 @@ impl Legend {
         Ok(())
     }
 
-    /// Where a wanted key is only sometimes the client's own, gives those requests an id too.
+    /// A wanted key may equal the client's key in only some requests. This gives those requests an
+    /// id in the wanted key's column too.
     pub(in crate::trace) fn complete_keys(&mut self, columns: &mut Columns) {
         for key in 0..self.keys.len() {
             if self.key_names(key).is_none() {

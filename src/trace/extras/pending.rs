@@ -17,7 +17,7 @@ pub struct PendingExtras {
     pub(super) profiles: KeyTable,
     pub(super) keys: Vec<OtherKeys>,
     pub(super) costs: Vec<Vec<u64>>,
-    /// The request that is being worked on. It joins the batch only if nothing is wrong with it.
+    /// The request that is being worked on. It joins the batch only if all its fields can be read.
     pub(super) draft: Draft,
     /// For each field that is slow to test, the marks that some of its values gave.
     pub(super) remembered: Vec<MarksByValue>,

@@ -7,7 +7,7 @@ use crate::model::Place;
 
 /// Works out from a request's fields which route it takes, and its keys there.
 pub trait Router: Send + Sync {
-    /// The fields that it can use. A trace need have none of them.
+    /// The fields that the router can use. A trace may lack any of them.
     fn fields(&self) -> &[String];
 
     fn route_count(&self) -> usize;
@@ -22,7 +22,7 @@ pub trait Router: Send + Sync {
 
 #[derive(Default)]
 pub struct Routed {
-    /// It is `None` if the request is answered before it reaches a limiter.
+    /// The route is `None` if the request is answered before it reaches a limiter.
     pub route: Option<usize>,
     /// The keys that the route needs and that are not empty, each with its number.
     pub keys: Vec<(usize, Vec<u8>)>,
@@ -33,9 +33,9 @@ pub struct Routed {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Doubt {
     pub place: Place,
-    /// What it is and what was assumed, with no full stop.
+    /// What is in doubt and what was assumed, with no full stop.
     pub text: String,
-    /// Whether it is a directive, which is worth naming even if it touches no request.
+    /// Whether the doubt is about a directive. Such a doubt is named even if it touches no request.
     pub is_a_directive: bool,
 }
 

@@ -10,11 +10,11 @@ use crate::model::{Place, Result};
 use crate::trace::read::{Filter, Part, Prefix, Test};
 
 const MOST_TESTS: usize = 20_000;
-/// The marks of routers come after those of tests, and end here.
+/// The marks of routers come after the marks of tests. Together they may not exceed this number.
 const MOST_MARKS: usize = 65_000;
 /// The most different keys, and the most different costs. Each is a column as long as the trace.
 const MOST_COLUMNS: usize = 32;
-/// A router leaves most of its keys empty for most requests, so it may have more.
+/// A router leaves most of its keys empty for most requests, so it is allowed more columns.
 const MOST_ROUTED_COLUMNS: usize = 255;
 
 fn check_room(used: usize, most: usize, what: &str, place: &Place) -> Result<()> {
@@ -44,13 +44,14 @@ pub struct WantedField {
     pub name: String,
     /// What counts of the field's text, unless a log's format knows better.
     pub part: Part,
-    /// Whether it is part of a key. A forwarded-for list then stands for one of its addresses.
+    /// Whether the field is part of a key. A forwarded-for list then stands for one of its
+    /// addresses.
     pub is_in_a_key: bool,
-    /// Whether a file may lack it. It is then empty.
+    /// Whether a file may lack the field, whose value is then empty.
     pub is_optional: bool,
-    /// Whether it is how long the request takes, which a file may have under any name.
+    /// Whether the field is the duration, which a file may have under any name.
     pub is_the_duration: bool,
-    /// Where it was first named.
+    /// Where the field was first named.
     pub place: Place,
 }
 
@@ -72,12 +73,12 @@ pub struct Wants {
     pub fields: Vec<WantedField>,
     pub(super) tests: Vec<(usize, Test)>,
     marks: HashMap<String, Mark>,
-    /// A key with no recipe is one that a router makes.
+    /// A key that has no recipe is made by a router.
     pub(super) keys: Vec<Option<(KeyRecipe, Vec<usize>)>>,
     pub routers: Vec<WantedRouter>,
     /// The duration is kept as one more cost, in microseconds, which has no terms.
     pub(super) costs: Vec<(Vec<String>, Vec<usize>)>,
-    /// A request that no one charges may have anything in its cost fields.
+    /// A request that no rule charges may have anything in its cost fields.
     pub cost_tests: Vec<CostTest>,
 }
 
@@ -206,8 +207,8 @@ impl Wants {
         Ok(())
     }
 
-    /// Asks for how long each request takes. If that `is_optional`, a trace may lack it, and each
-    /// request then takes no time.
+    /// Asks for how long each request takes. With `is_optional`, a trace may lack durations, and
+    /// each request then takes no time.
     pub fn add_duration(&mut self, place: &Place, is_optional: bool) {
         let field = WantedField {
             name: "duration".into(),

@@ -51,7 +51,7 @@ impl Field {
         let total: f64 = choices.iter().map(|(_, weight)| weight).sum();
         if !(total > 0.0 && total.is_finite()) || choices.iter().any(|&(_, weight)| weight < 0.0) {
             return Err(bad_input!(
-                "give at least one value, and weights from 0 that are not all 0"
+                "give at least one value, with no weight below 0 and at least one above 0"
             ));
         }
         if choices
@@ -81,7 +81,8 @@ impl Field {
                 .map(with_running_total)
                 .collect(),
             random: stream(seed, &format!("field {}", self.name), source),
-            // This leaves the source out, so that a client is the same in all of them.
+            // The seed does not depend on the source, so a client has the same value in every
+            // source.
             client_seed: scramble(seed, stable_hash(self.name.as_bytes())),
         }
     }

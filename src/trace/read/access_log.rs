@@ -115,7 +115,7 @@ fn starts_with_the_client(ip: &[u8], ident: &[u8], user: &[u8], has_request: boo
     let is_address = || address::is_address(address::client(ip));
     let is_stray = |word: &[u8]| word == b"-" || address::is_address(word);
     let words = || user.rsplit(|&byte| byte == b' ');
-    // A whole record that follows a cut one leaves its own `client - user` here.
+    // A whole record that follows a truncated record leaves its own `client - user` here.
     let ends_as_a_record_starts = || words().count() >= 3 && words().nth(1) == Some(b"-");
     let user_is_a_name =
         || ident == b"-" && !ends_as_a_record_starts() && (is_address() || !words().any(is_stray));
@@ -124,7 +124,8 @@ fn starts_with_the_client(ip: &[u8], ident: &[u8], user: &[u8], has_request: boo
         && (user == b"-" || !user.contains(&b' ') || user_is_a_name())
 }
 
-/// The place of the time in the usual text, `- [15/Jan/2027:08:00:00 +0000] "`, found with no search.
+/// The place of the time in the usual text, `- [15/Jan/2027:08:00:00 +0000] "`, found with no
+/// search.
 #[inline(always)]
 fn usual_time(text: &[u8]) -> Option<Range<usize>> {
     let [b'-', b' ', b'[', time @ .., b']', b' ', b'"'] = text.first_chunk::<32>()? else {
@@ -190,8 +191,9 @@ pub fn is_combined(line: &[u8]) -> bool {
     is_dated
 }
 
-/// Finds nginx's `$request_time` among the fields after the user agent, where ingress-nginx and many
-/// sites put it. It is known by its three decimals, and comes before any time of the upstream's.
+/// Finds nginx's `$request_time` among the fields after the user agent, where ingress-nginx and
+/// many sites put it. The field is recognised by its three decimals, and comes before any of the
+/// upstream's times.
 pub fn request_time_column(lines: &[&[u8]]) -> Option<usize> {
     let is_a_request_time = |value: &[u8]| match without_label(value) {
         [whole @ .., b'.', a, b, c] => {

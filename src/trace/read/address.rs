@@ -178,8 +178,8 @@ pub fn hop(list: &[u8], hop: Hop) -> Option<&[u8]> {
     Some(without_any_port(entry)).filter(|address| parse_bare(address).is_some())
 }
 
-/// Whether the word is digits and at least three dots, but no address. A line that is cut in its
-/// address and followed by a whole one starts with such a word, as in `10.0.10.0.0.2`.
+/// Whether the word is digits and at least three dots, but no address. Such a word appears when a
+/// line is cut off in its address and the next line follows at once, as in `10.0.10.0.0.2`.
 #[inline]
 fn is_a_damaged_ipv4(word: &[u8]) -> bool {
     let mut dots = 0;

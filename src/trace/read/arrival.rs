@@ -31,9 +31,9 @@ const PARTS_OF_ALB: [&str; 3] = [
 #[derive(Default)]
 pub struct Arrival {
     /// The fields that add up to the time from a request's arrival to its logged time. There are
-    /// none if the logged time is taken for the arrival.
+    /// none if the logged time is read as the arrival.
     pub elapsed: Vec<DurationField>,
-    /// Whether the logged time is taken for the arrival, although it seems to be the end.
+    /// Whether the logged time is read as the arrival, although it seems to be the end.
     pub is_in_doubt: bool,
     /// Whether the user said that the time is the end, so that every row must have a duration.
     is_asked_for: bool,
@@ -93,7 +93,7 @@ impl Arrival {
         format!(", the request's end, less {}", fields.join(" and "))
     }
 
-    /// When a request that ended at `end` arrived. It is `None` if the row has no duration.
+    /// When a request that ended at `end` arrived. Returns `None` if the row has no duration.
     #[inline]
     pub fn before(
         &self,
@@ -134,8 +134,8 @@ fn is_the_end(layout: &FileLayout, time: &str) -> bool {
     layout.request_time_column.is_some() || layout.time_is_end.unwrap_or(is_by_name)
 }
 
-/// Prefers the format's own field to one that the user named, since that may be only a part of the
-/// request's time, such as the upstream's.
+/// Prefers the format's own field to a field that the user named. The user's field may hold only a
+/// part of the request's time, such as the time in the upstream.
 fn elapsed_fields(
     layout: &FileLayout,
     sample: &[u8],

@@ -76,7 +76,7 @@ fn cell_end(bytes: &[u8], at: usize, delimiter: u8) -> usize {
     CellEnds::from(bytes, at, delimiter).next()
 }
 
-/// The position of the quote that closes the one at `opening`; a doubled quote does not.
+/// The position of the quote that closes the quote at `opening`. A doubled quote closes nothing.
 fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
     let mut at = opening + 1;
     loop {
@@ -111,8 +111,8 @@ fn quoted_cell(
     Ok((value.into(), end))
 }
 
-/// Hands each cell of the record at `start` to `cell`, with its column. Returns where the next one
-/// starts.
+/// Hands each cell of the record at `start` to `cell`, with its column. Returns where the next
+/// record starts.
 #[inline(always)]
 pub fn split_record<'a>(
     bytes: &'a [u8],

@@ -32,7 +32,7 @@ pub fn doubt_about_keys(reading: &Reading, facts: &Facts) -> Option<Message> {
     if dominates && reading.keyed_by_address && is_address {
         return Some(message![
             format!(
-                "one address, {shown}, sent {} of the requests. If it is a load balancer, take \
+                "one address, {shown}, sent {} of the requests. If that address is a load balancer, take \
              the client from the forwarded-for field with ",
                 percent(facts.busiest_requests, facts.requests)
             ),
@@ -62,12 +62,11 @@ fn why_so_many(key: &[u8]) -> Message {
     let is_date = |part: &[u8]| part.len() >= 10 && dates::looks_like_time(part);
     if parts.clone().any(has_port) {
         message![
-            "They hold a port, which changes with each connection: name the column ip or \
-             client_ip, and it is dropped"
+            "The keys hold a port, which changes with each connection: name the column ip or client_ip, and the port is dropped"
         ]
     } else if parts.any(is_date) {
         message![
-            "They look like times, so the wrong field is being read: name the client's with ",
+            "The keys look like times, so the wrong field is being read: name the client's with ",
             OptionName::Key,
             " or ",
             OptionName::LogFormat
@@ -80,7 +79,7 @@ fn why_so_many(key: &[u8]) -> Message {
         ]
     } else {
         message![
-            "They may be the ids of requests, and not of clients: name the client's field \
+            "The keys may be the ids of requests, and not of clients: name the client's field \
              with ",
             OptionName::Key
         ]

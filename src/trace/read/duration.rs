@@ -13,7 +13,8 @@ use crate::model::text::{listed, quoted};
 use crate::model::time::MAX_DURATION;
 use crate::model::{Message, Micros, OptionName, Result, bad_input, message};
 
-/// The names that any file may use, perhaps with a unit after them. The first that is there counts.
+/// The names that any file may use, perhaps with a unit after them. The first name that a file has
+/// is used.
 const USUAL_NAMES: &[&str] = &[
     "duration",
     "requesttime",
@@ -165,7 +166,7 @@ impl DurationField {
         number: &[u8],
         text: &[u8],
     ) -> Result<Micros, Message> {
-        // A server writes these for a request that it never passed on.
+        // A server writes these values for a request that it never passed on.
         if layout.is_access_log() && matches!(number, b"-" | b"-1") {
             return Ok(Micros::ZERO);
         }
@@ -177,7 +178,8 @@ impl DurationField {
                 OptionName::DurationUnit
             ],
             Err(Flaw::AmbiguousMark) => {
-                "has a mark that may be for thousands or for decimals. Write a point".into()
+                "has a mark that may be for thousands or for decimals. Write a point for decimals"
+                    .into()
             }
             Err(_) if text.is_empty() => return Err(self.field.absent("empty")),
             Err(_) => match in_several_units(text) {

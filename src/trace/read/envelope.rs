@@ -51,8 +51,8 @@ fn prefix(title: &'static str, is_mistakable: bool, text: &str) -> Envelope {
     }
 }
 
-/// The first envelope that matches is taken, so a general one must come after the specific ones
-/// that begin like it.
+/// The first envelope that matches is taken, so a general envelope must come after the specific
+/// envelopes that begin the same way.
 static ENVELOPES: LazyLock<Vec<Envelope>> = LazyLock::new(|| {
     let cri = expression(r"^TIME std(out|err) [FP](:\S+)?( |$)");
     let file_name =
@@ -233,7 +233,7 @@ struct Records<'a> {
     envelope: &'static Envelope,
     input: BufReader<Input<'a>>,
     line: Vec<u8>,
-    /// The parts so far of a record on standard output, and of one on standard error.
+    /// The unfinished record on standard output, and the unfinished record on standard error.
     unfinished: [Vec<u8>; 2],
     is_inside_a_long_line: bool,
     ready: io::Cursor<Vec<u8>>,

@@ -374,7 +374,8 @@ impl FileLayout {
 
     /// Finds a request's header by its own name, such as `x-api-key`, or by nginx's name for it.
     fn header_column(&self, name: &str) -> Option<usize> {
-        // A client can send a header of any name, so a plain word such as "cost" is never one.
+        // A client can send a header of any name, so a plain word such as "cost" is never read as a
+        // header.
         const PLAIN_HEADERS: [&str; 5] = ["authorization", "cookie", "host", "origin", "referer"];
         let header = name.strip_prefix("http_").unwrap_or(name);
         if !name.contains(['-', '_']) && !PLAIN_HEADERS.contains(&folded(name).as_str()) {

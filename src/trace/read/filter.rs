@@ -68,8 +68,8 @@ impl Test {
         }
     }
 
-    /// Whether the test holds for a request that lacks the field. Logs write that as nothing or as a
-    /// dash, so a test that names either one means it.
+    /// Whether the test holds for a request that lacks the field. Logs write a missing field as
+    /// nothing or as a dash, so a test for either value matches a missing field.
     pub fn holds_if_absent(&self) -> bool {
         let holds_for = |text: &str| self.holds_for(text.as_bytes());
         let matches_any_character =

@@ -1,4 +1,5 @@
-//! The logs that are read without any flag. A new one is a row here and a sample in `tests/files`.
+//! The logs that are read without any flag. A new format is a row here and a sample in
+//! `tests/files`.
 
 use std::str::FromStr;
 
@@ -15,7 +16,7 @@ pub struct LogFormat {
     pub form: Form,
     /// The time is the first of these fields that holds dates, or else the field with a usual name.
     pub time: &'static [&'static str],
-    /// The time fields that say when a request ended. Any other says when it arrived.
+    /// The time fields that say when a request ended. Any other time field says when it arrived.
     pub ends: &'static [&'static str],
     /// The format's own field for how long a request took, and its unit. The first that a file has
     /// counts.
@@ -31,8 +32,8 @@ pub enum Form {
     Combined,
     /// A log that lists its own fields after `#Fields:`.
     W3c,
-    /// A template in nginx's notation. A line is known to be in it once it fits as far as
-    /// `known_by`.
+    /// A template in nginx's notation. A line is recognised as this format once it fits the
+    /// template as far as `known_by`.
     Template {
         text: &'static str,
         known_by: &'static str,
@@ -63,7 +64,7 @@ const USUAL: LogFormat = LogFormat {
     requests: &[],
 };
 
-/// nginx's variables for the time. It writes a line when the request ends.
+/// nginx's variables for the time. nginx writes a line when the request ends.
 pub const NGINX_TIMES: &[&str] = &["msec", "time_iso8601", "time_local"];
 
 const NOT_ENVOYS_TCP: &[&str] = &["request!=- - -"];

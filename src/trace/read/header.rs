@@ -230,8 +230,8 @@ pub fn find(sample: &[u8], delimiter: Option<u8>, options: &ReadOptions) -> Resu
     Ok(header_at(delimiter, rows, index))
 }
 
-/// Whether a cell holds a time. No header does, so this keeps a row of data with the word "time" in
-/// it from being taken for the header.
+/// Whether a cell holds a time. A header never holds a time, so this check keeps a row of data that
+/// contains the word "time" from being mistaken for the header.
 fn is_epoch_or_date(cell: &str) -> bool {
     (cell.len() > 4 || cell.contains('.')) && looks_like_time(cell.as_bytes())
 }

@@ -39,7 +39,8 @@ pub fn walk<'a>(
     }
 }
 
-/// Whether a line that seems cut off ends with a whole record, which starts as the line itself does.
+/// Whether a line that seems cut off ends with a whole record, which starts as the line itself
+/// does.
 pub fn ends_with_another_object(line: &[u8]) -> bool {
     let Some(first_name_end) = memchr::memchr_iter(b'"', line).nth(1) else {
         return false;
@@ -285,8 +286,8 @@ fn named_values(list: &[u8]) -> Vec<(&[u8], &[u8])> {
     pairs
 }
 
-/// How many bytes come before the first quote, backslash or control character. It looks at 16 at a
-/// time.
+/// How many bytes come before the first quote, backslash or control character. The search reads 16
+/// bytes at a time.
 #[inline(always)]
 fn plain_length(text: &[u8]) -> usize {
     let (chunks, rest) = text.as_chunks::<16>();

@@ -39,7 +39,8 @@ pub struct FileLayout {
     pub time_is_end: Option<bool>,
     /// The column after the user agent that holds nginx's `$request_time`, in a combined log.
     pub request_time_column: Option<usize>,
-    /// The fields that are left empty for no value, so that a dash in one is what a client sent.
+    /// The fields that the log leaves empty when there is no value. A dash in such a field was
+    /// really sent by a client.
     pub left_empty: Vec<usize>,
 }
 
@@ -192,7 +193,7 @@ impl FileLayout {
         directives.change_in(block, is_last)
     }
 
-    /// Splits the record at `start` into `cells`. Returns where the next one starts.
+    /// Splits the record at `start` into `cells`. Returns where the next record starts.
     #[inline(always)]
     pub fn split<'a>(
         &self,
@@ -342,7 +343,7 @@ fn split_by_template<'a>(
     {
         Record::CutOff
     } else {
-        return Err("is not in the format of the others. Mend it".into());
+        return Err("is not in the format of the other lines. Mend the line".into());
     };
     if template.has_another_record(
         line,

@@ -72,7 +72,8 @@ impl LookupFile {
         }
     }
 
-    /// The table as the trace last used it. With no trace, a column with a usual name is matched.
+    /// The table, matched by the column that the trace last used. With no trace, a column with a
+    /// usual name is matched.
     pub fn table(&self) -> Result<Arc<Lookup>> {
         let last_table = self.last_table.lock().expect("no reader panics").clone();
         let is_usual = |name: &str| is_key_name(name) || Meaning::of_name(name) != Meaning::Unknown;
@@ -128,7 +129,7 @@ pub struct Lookup {
     pub by: String,
     /// The names of the other columns.
     pub fields: Vec<String>,
-    /// The cells of the matched column. Each one's number is its row's.
+    /// The cells of the matched column. Each cell's id is the index of its row.
     ids: KeyTable,
     /// The rows whose id is a range of addresses.
     ranges: Networks<KeyId>,
@@ -223,7 +224,7 @@ impl Lookup {
             && address::hop(written, address::Hop::First).is_some()
         {
             return Err(bad_input!(
-                "{} lists several addresses: give each a row",
+                "{} lists several addresses: give each address a row",
                 quoted(written)
             ));
         }

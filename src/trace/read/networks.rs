@@ -64,7 +64,7 @@ pub fn parse_network(text: &str) -> Option<IpNet> {
     IpNet::new(start, network.prefix_len() - BITS_BEFORE_IPV4).ok()
 }
 
-/// Whether the text begins as an address does, so that it must be a sound one.
+/// Whether the text begins as an address does, so that failing to parse it is an error.
 pub fn is_meant_as_an_address(text: &str) -> bool {
     let start = text.split(['/', '-']).next().unwrap_or_default().trim_end();
     let is_dotted = start.bytes().all(|byte| b"0123456789.*".contains(&byte));

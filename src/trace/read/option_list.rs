@@ -1,7 +1,7 @@
 //! The one list of what the user can say about a file.
 
-/// Hands the list to the macro `$declare`. The reader makes its options of it, and the command line
-/// its flags.
+/// Hands the list to the macro `$declare`. The reader makes its options from the list, and the
+/// command line makes its flags.
 ///
 /// An entry is the help text, the name, the type and what help calls the value. `as` gives the name
 /// that users write, where Rust does not allow it for a field.

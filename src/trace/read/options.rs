@@ -208,7 +208,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
         impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Either<T> {
             type Value = Vec<T>;
             fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("text in quotes, or a list of such")
+                f.write_str("text in quotes, or a list of such texts")
             }
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
                 T::deserialize(text.into_deserializer()).map(|one| vec![one])

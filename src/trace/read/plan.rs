@@ -49,8 +49,8 @@ pub struct Plan {
     /// The fields that only a request has in a server's JSON log. A record with none of them is one
     /// of the server's own messages.
     pub request_fields: Vec<Used>,
-    /// Whether each request's line names its method, so that a line with no sign of one is
-    /// something else.
+    /// Whether each request's line names its method, so that a line with no method is not a
+    /// request.
     pub writes_methods: bool,
     pub range: Range<Micros>,
     pub skip_bad_rows: bool,
@@ -244,7 +244,7 @@ fn cost_fields(
     Ok(fields)
 }
 
-/// The field of durations, if anything has use for it.
+/// The field of durations, if anything needs durations.
 fn duration_field(
     layout: &FileLayout,
     options: &ReadOptions,
@@ -266,8 +266,8 @@ fn duration_field(
     Ok(found)
 }
 
-/// Returns the format's filters that tell requests from other records. One is dropped if the user
-/// filters on the same field, so that the user can choose other records.
+/// Returns the format's filters that tell requests from other records. A filter is dropped if the
+/// user filters on the same field, so that the user can choose other records.
 fn request_filters(
     layout: &FileLayout,
     chosen: &[(Used, Filter)],
@@ -336,8 +336,8 @@ impl KeyPart {
 }
 
 impl Plan {
-    /// Whether a single key for all requests would be suspicious. It is not in a plain trace, or
-    /// where a filter may have chosen that key.
+    /// Whether a single key for all requests would be suspicious. A single key is expected in a
+    /// plain trace, or where a filter may have chosen that key.
     pub fn expects_several_keys(&self) -> bool {
         let is_plain_trace = self.layout.delimiter().is_some()
             && self

@@ -200,7 +200,7 @@ fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<FileLayout> 
             .copied()
             .unwrap_or_default();
         let place = match fields.get(fitting_fields(closest)) {
-            Some(field) => format!("parts from it at the field {}", quoted(field)),
+            Some(field) => format!("stops fitting the format at the field {}", quoted(field)),
             None => "goes on after its last field".into(),
         };
         return Err(bad_input!([

@@ -7,8 +7,8 @@ use super::slots::Slots;
 
 const SAMPLED_ROWS: usize = 2000;
 
-/// Calls `visit` with the cells of each row that can be split, until it has taken enough of them.
-/// It returns whether it took the row.
+/// Calls `visit` with the cells of each row that can be split, until enough rows have been taken.
+/// `visit` returns whether it took the row.
 pub fn visit_rows<'a>(
     layout: &FileLayout,
     sample: &'a [u8],

@@ -172,7 +172,8 @@ impl Selection {
         .filter(|text| !text.is_empty())
     }
 
-    /// Whether one configuration can serve both, whatever each calls its fields.
+    /// Whether one gateway configuration can serve both selections, whatever their fields are
+    /// called.
     pub fn means_the_same_as(&self, other: &Self) -> bool {
         let key = |selection: &Self| {
             selection

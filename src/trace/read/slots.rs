@@ -21,7 +21,7 @@ pub struct Used {
 }
 
 impl Used {
-    /// Whether a value of this field stands for none. A table's cell is only what it says.
+    /// Whether a value of this field stands for none. In a table, a dash is a real value.
     #[inline(always)]
     pub fn means_absent(&self, value: &[u8]) -> bool {
         self.dash_means_absent && matches!(value, b"" | b"-")
@@ -171,8 +171,7 @@ impl<'a> Slots<'a> {
             let mut known = self.layout.fields.iter().chain(looked_up);
             if !name.is_empty() && known.any(|other| same_name(other, name)) {
                 return Err(bad_input!(
-                    "{} has a column {}, and the requests have that field already: rename or \
-                     remove it",
+                    "{} has a column {}, and the requests have that field already: rename or remove the column",
                     table.file,
                     quoted(name)
                 ));

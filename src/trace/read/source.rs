@@ -14,7 +14,8 @@ use crate::model::{Error, Fingerprint, Progress, Result, bad_input};
 /// The file that lists a run's results in their folder.
 pub const RESULTS_MANIFEST: &str = ".ratesim-files";
 
-/// A file that is not text fails as a table with a strange header, so those errors give this advice.
+/// A file that is not text fails as a table with a strange header, so those errors give this
+/// advice.
 pub(super) const IF_NOT_TEXT: &str = "If the file is not text, save a spreadsheet as CSV, unpack \
     anything but gzip and zstd, and give UTF-16 a byte-order mark";
 

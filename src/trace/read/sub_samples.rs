@@ -40,7 +40,8 @@ pub fn parents(layout: &FileLayout, block: &[u8]) -> HashSet<usize> {
     parents
 }
 
-/// Moves the end of a block back until it parts no parent from its first part.
+/// Moves the end of a block back until the cut does not separate a parent sample from its first
+/// part.
 pub fn end_between_samples(layout: &FileLayout, block: &[u8], mut end: usize) -> usize {
     let Some(columns) = columns(layout) else {
         return end;

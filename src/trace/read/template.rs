@@ -19,7 +19,7 @@ pub enum Shape {
     Number,
     /// A time that has this many spaces in it.
     Time(usize),
-    /// Text without spaces, but for those of a list such as `502, 200`.
+    /// Text without spaces, except in a list such as `502, 200`.
     Word,
     /// A method, a target and a protocol.
     RequestLine,
@@ -249,8 +249,8 @@ impl Template {
         line.starts_with(&self.opening) && self.fits_from(self.opening.len(), &mut search)
     }
 
-    /// Whether a second record starts in a line that was split into `places`. It shows as another
-    /// time, after which the line fits the template again, as far as `extent`.
+    /// Whether a second record starts in a line that was split into `places`. A second record shows
+    /// as another time, after which the line fits the template again, as far as `extent`.
     pub fn has_another_record(&self, line: &[u8], places: &[Range<usize>], extent: Extent) -> bool {
         let Some((column, own)) = self
             .time_column()
@@ -259,7 +259,8 @@ impl Template {
             return false;
         };
         let time = &line[own.clone()];
-        // Two neighbouring records nearly always share their year, or the first digits of their epoch.
+        // Two neighbouring records nearly always share their year, or the first digits of their
+        // epoch.
         let Some(offset) = time
             .windows(4)
             .position(|four| four.iter().all(u8::is_ascii_digit))
@@ -342,7 +343,7 @@ impl Template {
             // tried first.
             Shape::Client | Shape::RequestLine => ends.rev().any(ends_here),
             Shape::Text => ends.any(ends_here),
-            // An older version of a format may end where a newer one goes on.
+            // An older version of a format may end where a newer version goes on.
             _ => {
                 ends.any(&mut ends_here)
                     || (may_end_early && longest == rest.len() && longest > 0 && ends_here(longest))

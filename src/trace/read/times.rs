@@ -139,7 +139,7 @@ impl TimeReader {
         }
     }
 
-    /// Whether the times are dates. Those are slow to parse, so the last one is worth caching.
+    /// Whether the times are dates. Dates are slow to parse, so the last date is worth caching.
     #[inline]
     pub fn reads_dates(&self) -> bool {
         !matches!(self.style, Style::Number { .. })

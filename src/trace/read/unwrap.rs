@@ -148,7 +148,7 @@ impl Trial {
     }
 
     /// Whether to take `envelope` off. `self` is the trial of its contents, and `outer` is the best
-    /// trial with it still on.
+    /// trial with the envelope still on.
     fn is_better_than(&self, outer: &Self, envelope: &Envelope) -> bool {
         match (envelope.is_mistakable, self.is_table) {
             // Where neither can be read, the error should be about the record.

@@ -13,7 +13,7 @@ const OFFSET: &[u8] = b"#GMT-Offset:";
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Directives {
     pub fields: Vec<String>,
-    /// The zone of the times, such as `-0800`. Without it they are UTC.
+    /// The zone of the times, such as `-0800`. Without an offset, the times are UTC.
     pub offset: Option<String>,
     software: String,
 }
@@ -59,7 +59,8 @@ impl Directives {
         }
     }
 
-    /// Whether IIS wrote the log. It names itself, and it alone has certain fields.
+    /// Whether IIS wrote the log. IIS names itself in the log, and has fields that no other server
+    /// has.
     pub fn are_of_iis(&self) -> bool {
         let is_its_own =
             |name: &String| ["s-ip", "s-sitename", "sc-win32-status"].contains(&&**name);

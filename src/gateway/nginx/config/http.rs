@@ -21,7 +21,8 @@ pub struct Configuration {
     pub method: Input,
     pub status: Input,
     pub merges_slashes: bool,
-    /// The doubt that is raised for a path with a doubled slash, if the servers treat it differently.
+    /// The doubt that is raised for a path with a doubled slash, if the servers treat it
+    /// differently.
     pub if_slashes_double: Option<usize>,
     /// The doubt that is raised for a logged status that nginx can give before any limit.
     pub if_answered_early: usize,

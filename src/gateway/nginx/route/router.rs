@@ -10,8 +10,8 @@ use crate::trace::extras::{Doubt, Routed, Router};
 const MOST_SEARCHES: usize = 10;
 const LONGEST_KEY: usize = 65_535;
 
-/// nginx gives these statuses to a request that it cannot read, before any limit. An application may give
-/// them too.
+/// nginx gives these statuses to a request that it cannot read, before any limit. An application
+/// may give them too.
 const EARLY_STATUSES: [&[u8]; 3] = [b"400", b"413", b"414"];
 
 /// Whether nginx answers a request with this method at once, with 400 or 405.

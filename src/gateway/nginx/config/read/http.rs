@@ -34,8 +34,8 @@ pub fn read_http(
         name: title.into(),
         line: String::new(),
     };
-    // A `set` matters only if its variable is used, and may itself use other variables. So the servers are
-    // read again until no more variables turn up.
+    // A `set` matters only if its variable is used, and may itself use other variables. So the
+    // servers are read again until no more variables turn up.
     let (servers, sources) = loop {
         let known = (reader.variables.len(), reader.assigned_names.len());
         let servers = read_servers(reader, &whole_file)?;

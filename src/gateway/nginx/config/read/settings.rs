@@ -130,7 +130,8 @@ fn read_detour(
     }))
 }
 
-/// Unknown directives are passed over, so a misspelt limiting directive would silently drop a limit.
+/// Unknown directives are passed over, so a misspelt limiting directive would silently drop a
+/// limit.
 fn check_spelling(
     Directive {
         name,
