@@ -78,20 +78,53 @@ fn a_folder_from_the_first_release_can_be_written_again() {
     assert!(sandbox.read("d/report.html").contains("<svg") && !sandbox.path("d/old.png").exists());
 }
 
+/// The test plays the other run, by holding the folder's lock. Linux lists who waits for a lock.
 #[test]
+#[cfg(target_os = "linux")]
 fn runs_that_share_a_folder_take_turns() {
-    let sandbox = Sandbox::new();
-    let start = |limit| {
-        sandbox
-            .command(&format!(
-                "run boundary --backend memory --limit {limit}/60s --out d"
-            ))
-            .spawn()
+    use std::io::Read;
+    use std::os::fd::AsRawFd;
+
+    let waits_for_its_turn = |run: &mut std::process::Child| {
+        let id = format!(" {} ", run.id());
+        let is_waiting = || {
+            let locks = std::fs::read_to_string("/proc/locks").unwrap();
+            locks
+                .lines()
+                .any(|line| line.contains("->") && line.contains(&id))
+        };
+        wait_until("the run waits or ends", || {
+            is_waiting() || run.try_wait().unwrap().is_some()
+        });
+        run.try_wait().unwrap().is_none()
     };
-    for run in [1, 2, 3, 4].map(start) {
-        Ended::of(run.unwrap()).done();
-    }
-    sandbox.run("run boundary --backend memory --out d").done();
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkdir d").done();
+    let folder = std::fs::File::open(sandbox.path("d")).unwrap();
+    let (mut printed, pipe) = std::io::pipe().unwrap();
+    // SAFETY: this `fcntl` takes no pointer.
+    let pipe_size = unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, 1) };
+
+    // A run that looked at the folder now would refuse to replace a file that is not listed.
+    folder.lock().unwrap();
+    sandbox.write("d/summary.json", "unlisted");
+    let arguments = "run boundary --backend memory --json --out d";
+    let mut run = sandbox.command(arguments).stdout(pipe).spawn().unwrap();
+    assert!(waits_for_its_turn(&mut run), "it checked out of turn");
+    std::fs::remove_file(sandbox.path("d/summary.json")).unwrap();
+    folder.unlock().unwrap();
+
+    // The run prints between its last check and its writing, and the small pipe holds it there.
+    printed.read_exact(&mut [0]).unwrap();
+    folder.lock().unwrap();
+    let rest = std::thread::spawn(move || std::io::read_to_string(printed).unwrap());
+    assert!(waits_for_its_turn(&mut run), "it wrote out of turn");
+    assert!(!sandbox.path("d/summary.json").exists());
+    folder.unlock().unwrap();
+
+    Ended::of(run).done();
+    assert!(rest.join().unwrap().len() > pipe_size as usize);
+    assert!(sandbox.read("d/report.html").contains("<svg"));
 }
 
 #[test]
