@@ -530,7 +530,7 @@ fn keys_that_do_not_look_like_clients_are_doubted_with_the_likely_cause() {
     };
     assert!(
         warnings("key", &|number| format!("192.0.2.1:{}", 5000 + number))
-            .contains("They hold a port")
+            .contains("The keys hold a port")
     );
     assert!(
         warnings("key", &|number| format!("2026-03-04T12:00:{number:02}Z"))

@@ -76,7 +76,7 @@ fn what_is_not_modelled_is_named_with_the_requests_that_it_touches() {
     for (inside, words, touched) in [
         (
             "limit_req zone=ip; rewrite ^/old/ /b;",
-            "this rewrite is followed",
+            "ratesim applies this rewrite",
             "1 request (33.3%) of 1 client",
         ),
         (

@@ -292,7 +292,7 @@ fn rules_that_share_a_key_give_the_same_bytes_under_any_budget_and_others_say_wh
     }
     for (rule, words) in [
         ("scope = 'global'", "a global limit needs the whole trace"),
-        ("key = 'path'", "not keyed as the trace is"),
+        ("key = 'path'", "whose key differs from the trace"),
     ] {
         sandbox.write(
             "p.toml",

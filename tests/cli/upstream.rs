@@ -210,7 +210,7 @@ fn an_upstream_that_makes_no_sense_is_refused() {
         ("run s.toml --workers 1 --timeout 0s", "over 0"),
         (
             "run s.toml --workers 1 --store synced",
-            "needs the shared, local or split store",
+            "needs the local, split or shared store",
         ),
         (
             "run s.toml --workers 1 --backend redis",
