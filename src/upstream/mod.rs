@@ -39,7 +39,8 @@ impl Upstream {
             ))
         } else if self.timeout.is_some_and(is_unfit) {
             Err(bad_input!(
-                "an upstream's timeout is over 0 and at most 366d. For no timeout, leave the setting out"
+                "an upstream's timeout is over 0 and at most 366d. For no timeout, leave the \
+                 setting out"
             ))
         } else {
             Ok(())

@@ -221,7 +221,7 @@ fn a_pasted_format_that_is_not_the_files_is_refused() {
     for (format, words) in [
         (
             "$remote_addr [$time_local] \"$request\"",
-            "parts from it at the field \"remote_addr\"",
+            "stops fitting the format at the field \"remote_addr\"",
         ),
         (
             "$remote_addr - - [$time_local] \"$request\" $api_key",

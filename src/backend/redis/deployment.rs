@@ -132,7 +132,8 @@ impl Topology {
             Err(refusal) if refusal.code == "NOAUTH" => return Err(link.explain(&refusal)),
             Err(refusal) if refusal.code == "NOPERM" && behaves_as_cluster(link)? => {
                 return Err(failed!(
-                    "Redis at {} is a cluster, and does not allow this user CLUSTER SLOTS, which lists the nodes. Add +cluster|slots +asking to the user's rights \
+                    "Redis at {} is a cluster, and does not allow this user CLUSTER SLOTS, \
+                     which lists the nodes. Add +cluster|slots +asking to the user's rights \
                      (NOPERM {})",
                     info.addr(),
                     refusal.detail

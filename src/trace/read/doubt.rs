@@ -32,8 +32,8 @@ pub fn doubt_about_keys(reading: &Reading, facts: &Facts) -> Option<Message> {
     if dominates && reading.keyed_by_address && is_address {
         return Some(message![
             format!(
-                "one address, {shown}, sent {} of the requests. If that address is a load balancer, take \
-             the client from the forwarded-for field with ",
+                "one address, {shown}, sent {} of the requests. If that address is a load \
+                 balancer, take the client from the forwarded-for field with ",
                 percent(facts.busiest_requests, facts.requests)
             ),
             OptionName::Forwarded.set_to("first"),
@@ -62,7 +62,8 @@ fn why_so_many(key: &[u8]) -> Message {
     let is_date = |part: &[u8]| part.len() >= 10 && dates::looks_like_time(part);
     if parts.clone().any(has_port) {
         message![
-            "The keys hold a port, which changes with each connection: name the column ip or client_ip, and the port is dropped"
+            "The keys hold a port, which changes with each connection: name the column ip or \
+             client_ip, and the port is dropped"
         ]
     } else if parts.any(is_date) {
         message![

@@ -171,7 +171,8 @@ impl<'a> Slots<'a> {
             let mut known = self.layout.fields.iter().chain(looked_up);
             if !name.is_empty() && known.any(|other| same_name(other, name)) {
                 return Err(bad_input!(
-                    "{} has a column {}, and the requests have that field already: rename or remove the column",
+                    "{} has a column {}, and the requests have that field already: \
+                     rename or remove the column",
                     table.file,
                     quoted(name)
                 ));

@@ -56,7 +56,10 @@ impl Block {
 
     /// Inside a regular expression's location, nginx tries only other regular expressions.
     fn first_regex(&self, path: &[u8], request: &mut Request) -> Option<&Self> {
-        let is_a_match = |(form, _): &&(Form, Self)| matches!(form, Form::Regex(pattern) if request.matches(pattern, path));
+        let is_a_match = |(form, _): &&(Form, Self)| match form {
+            Form::Regex(pattern) => request.matches(pattern, path),
+            _ => false,
+        };
         let (_, block) = self.locations.iter().find(is_a_match)?;
         Some(block.first_regex(path, request).unwrap_or(block))
     }

@@ -10,7 +10,7 @@ use crate::gateway::nginx::config::{Configuration, Servers};
 use crate::gateway::nginx::parse::{Directive, Expanded};
 use crate::model::{Place, Result, bad_input};
 
-/// This also bounds how deeply maps can use one another, and so protects the stack.
+/// Bounding the variables bounds how deeply maps can use one another, which protects the stack.
 const MOST_VARIABLES: usize = 500;
 
 pub fn read_http(

@@ -27,17 +27,20 @@ pub struct Reader<'a> {
     pub doubt_numbers: HashMap<(String, String), usize>,
 }
 
+/// The index of the first item that `is_same`. If there is none, `new` is added and numbered.
+fn number_in<T>(list: &mut Vec<T>, new: T, is_same: impl Fn(&T) -> bool) -> usize {
+    list.iter().position(is_same).unwrap_or_else(|| {
+        list.push(new);
+        list.len() - 1
+    })
+}
+
 impl Reader<'_> {
     /// Numbers a variable, which is from then on in use.
     pub fn variable(&mut self, name: &str, place: &Place) -> VariableId {
         let name = name.to_ascii_lowercase();
-        self.variables
-            .iter()
-            .position(|(known, _)| *known == name)
-            .unwrap_or_else(|| {
-                self.variables.push((name, place.clone()));
-                self.variables.len() - 1
-            })
+        let is_known = |(known, _): &(String, Place)| *known == name;
+        number_in(&mut self.variables, (name.clone(), place.clone()), is_known)
     }
 
     /// Notes that something gives the variable a value. Returns its number if it is in use.
@@ -49,24 +52,12 @@ impl Reader<'_> {
     }
 
     pub fn field(&mut self, name: &str) -> usize {
-        self.fields
-            .iter()
-            .position(|known| known == name)
-            .unwrap_or_else(|| {
-                self.fields.push(name.into());
-                self.fields.len() - 1
-            })
+        number_in(&mut self.fields, name.into(), |known| known == name)
     }
 
     /// Numbers a route. Blocks that limit alike share one.
     pub fn route(&mut self, route: Route) -> usize {
-        self.routes
-            .iter()
-            .position(|known| *known == route)
-            .unwrap_or_else(|| {
-                self.routes.push(route);
-                self.routes.len() - 1
-            })
+        number_in(&mut self.routes, route.clone(), |known| *known == route)
     }
 
     pub fn doubt(&mut self, place: &Place, text: String, is_a_directive: bool) -> usize {
