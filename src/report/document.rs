@@ -16,7 +16,7 @@ pub struct Report<'a> {
     pub title: String,
     pub(super) intro: Vec<Block>,
     /// What the page opens with. A terminal leaves it out, since it repeats the rest in brief.
-    pub(super) answer: Answer,
+    pub(super) answer: FirstScreen,
     pub(super) tables: Vec<Block>,
     pub(super) findings: Vec<String>,
     /// The clients that were refused most.
@@ -37,7 +37,7 @@ pub struct Report<'a> {
 }
 
 #[derive(Default)]
-pub struct Answer {
+pub struct FirstScreen {
     pub sentences: Vec<Block>,
     pub table: Option<Table>,
 }

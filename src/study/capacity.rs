@@ -36,12 +36,12 @@ pub struct Capacity {
     /// The policy with its lead rule as loose as a rule can be.
     pub unlimited: Series,
     /// There are none if that meets the target already.
-    pub answers: Vec<Answer>,
+    pub answers: Vec<HighestLimit>,
     /// Each step of the walk was this share of the limit, or 1 if that is more.
     pub step: f64,
 }
 
-pub struct Answer {
+pub struct HighestLimit {
     pub algorithm: Algorithm,
     /// The run at the highest limit that meets the target, if any does.
     pub found: Option<Series>,
@@ -91,7 +91,7 @@ impl Search<'_> {
     }
 
     /// `first_try` is a limit that refuses little or nothing.
-    fn answer(&self, algorithm: Algorithm, first_try: u64, step: f64) -> Result<Answer> {
+    fn answer(&self, algorithm: Algorithm, first_try: u64, step: f64) -> Result<HighestLimit> {
         let question = self.question;
         let burst = question.burst.filter(|_| algorithm.has_burst());
         let at = |limit| self.at(algorithm, limit, burst);
@@ -117,7 +117,7 @@ impl Search<'_> {
             question.wants_curves && (1..=question.highest_limit()).contains(limit)
         });
         around.dedup();
-        Ok(Answer {
+        Ok(HighestLimit {
             algorithm,
             found,
             curve: around.into_iter().map(at).collect::<Result<_>>()?,

@@ -30,10 +30,10 @@ pub struct Story {
     pub key: Vec<u8>,
     /// How many requests the client has in all. The last is always among the steps.
     pub total: usize,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ShownRequest>,
 }
 
-pub struct Step {
+pub struct ShownRequest {
     /// The request's index among the client's own.
     pub index: usize,
     pub request: Request,
@@ -143,7 +143,7 @@ impl Teller<'_> {
 
         let story = |(key, rows, shown): (&Vec<u8>, Vec<usize>, Vec<usize>)| {
             let mut counts = vec![(0, 0); self.all.len()];
-            let mut steps: Vec<Step> = Vec::new();
+            let mut steps: Vec<ShownRequest> = Vec::new();
             for (index, &row) in rows.iter().enumerate() {
                 for ((accepted, rejected), lane) in counts.iter_mut().zip(&endings) {
                     *accepted += u64::from(lane[row].times_accepted);
@@ -156,7 +156,7 @@ impl Teller<'_> {
                             rejected,
                             reasons: lane.remove(&row).expect("every request is decided"),
                         };
-                    steps.push(Step {
+                    steps.push(ShownRequest {
                         index,
                         request: columns.get(row),
                         moments: counts.iter().zip(&mut reasons).map(moment).collect(),

@@ -7,7 +7,7 @@ use crate::audit::Throttled;
 use crate::figures::{Figure, UpstreamFigure};
 use crate::fleet::Fleet;
 use crate::model::text::{count, listed, percent, plural, printable};
-use crate::report::document::{Answer, Block, Table};
+use crate::report::document::{Block, FirstScreen, Table};
 use crate::report::plots::Comparison;
 use crate::run::{Change, Loaded, Run, Series};
 use crate::scenario::Scenario;
@@ -235,7 +235,12 @@ pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
     table
 }
 
-pub fn of_run(scenario: &Scenario, run: &Run, compared: Comparison, loaded: &Loaded) -> Answer {
+pub fn of_run(
+    scenario: &Scenario,
+    run: &Run,
+    compared: Comparison,
+    loaded: &Loaded,
+) -> FirstScreen {
     let (facts, reading) = (&loaded.workload.facts, &loaded.reading);
     let written = scenario
         .lesson
@@ -256,7 +261,7 @@ pub fn of_run(scenario: &Scenario, run: &Run, compared: Comparison, loaded: &Loa
             Vec::from_iter(of_a_policy(compared.all, facts.keys, reading).map(Block::Paragraph))
         }
     };
-    Answer {
+    FirstScreen {
         sentences,
         table: Some(small_table(
             &compared.all.iter().collect::<Vec<_>>(),

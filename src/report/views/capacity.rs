@@ -18,7 +18,7 @@ use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
 use crate::run::{Loaded, Series};
 use crate::scenario::Scenario;
-use crate::study::capacity::{Answer, Capacity, Question};
+use crate::study::capacity::{Capacity, HighestLimit, Question};
 use crate::upstream::UpstreamFigures;
 
 const SHOWN: [UpstreamFigure; 4] = [Completed, Dropped, TimedOut, P99Latency];
@@ -30,7 +30,7 @@ fn upstream_of(series: &Series) -> &UpstreamFigures {
         .expect("the question has an upstream")
 }
 
-fn name_of(question: &Question, answer: &Answer) -> String {
+fn name_of(question: &Question, answer: &HighestLimit) -> String {
     match question.variant.book.lead().is_concurrent() {
         true => "concurrent".into(),
         false => answer.algorithm.to_string(),
@@ -82,7 +82,7 @@ pub fn capacity<'a>(
         Block::Note(format!("A dropped request counts as late, and a refused one does not count. The search came down in steps of {}, or of 1 where that is more.", percent((capacity.step * 1e6) as u64, 1_000_000))),
     ]);
     report.findings = findings(question, capacity);
-    let result = |answer: &Answer| {
+    let result = |answer: &HighestLimit| {
         let mut fields = object(json!({ "algorithm": name_of(question, answer), "limit": null }));
         if let Some(series) = &answer.found {
             fields.extend(figures(series, Backend::MEMORY));
@@ -166,7 +166,8 @@ fn findings(question: &Question, capacity: &Capacity) -> Vec<String> {
             )
         },
     )];
-    let is_an_unmet_queue = |answer: &Answer| answer.found.is_none() && answer.algorithm.queues();
+    let is_an_unmet_queue =
+        |answer: &HighestLimit| answer.found.is_none() && answer.algorithm.queues();
     if best.is_some() && capacity.answers.iter().any(is_an_unmet_queue) {
         findings.push(
             "The wait in the leaky bucket's own queue is part of the latency. A smaller --burst \

@@ -16,7 +16,7 @@ use crate::rules::Terms;
 use crate::run::Series;
 use crate::study::clients::Clients;
 use crate::study::explain::{RuleVerdict, Standing};
-use crate::study::story::{Moment, Reasons, Step, Story};
+use crate::study::story::{Moment, Reasons, ShownRequest, Story};
 
 /// With more series than this, the table gives only the fewest and the most rejections.
 const MOST_COLUMNS: usize = 5;
@@ -132,7 +132,7 @@ fn table(clients: &Clients) -> Table {
     table
 }
 
-fn step_data(lanes: &[&Series], story: &Story, step: &Step, clock: Clock) -> Value {
+fn step_data(lanes: &[&Series], story: &Story, step: &ShownRequest, clock: Clock) -> Value {
     let verdict = |(series, moment): (&&Series, &Moment)| {
         let mut verdict = match &moment.reasons {
             Reasons::Checked(verdict) => checked(series, verdict, story, step, clock),
@@ -170,7 +170,7 @@ fn checked(
     series: &Series,
     verdict: &RuleVerdict,
     story: &Story,
-    step: &Step,
+    step: &ShownRequest,
     clock: Clock,
 ) -> Value {
     let (set, decision) = (&series.set, &verdict.ruling.decision);

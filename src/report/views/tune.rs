@@ -20,7 +20,7 @@ use crate::rules::{Rule, Rulebook};
 use crate::run::Loaded;
 use crate::scenario::Scenario;
 use crate::study::Given;
-use crate::study::tune::{Answer, Drivers, Edge, Period, Question, Tuning};
+use crate::study::tune::{Drivers, Edge, Period, Question, TunedLimit, Tuning};
 use crate::trace::read::Reading;
 
 /// Builds the report. `export` holds the arguments that chose the traffic, for the suggested export
@@ -278,7 +278,7 @@ fn answers(tuning: &Tuning) -> Table {
         "state\nmodel",
     ];
     let mut table = Table::new(1, headers);
-    for Answer { series, harm, .. } in &tuning.answers {
+    for TunedLimit { series, harm, .. } in &tuning.answers {
         let algorithm = series.rule().algorithm;
         let policy = series.policy();
         table.push([
@@ -376,7 +376,7 @@ fn margins(question: &Question, tuning: &Tuning, clock: Clock) -> Table {
             "share\nrejected",
         ],
     );
-    for Answer {
+    for TunedLimit {
         series,
         worst_period,
         with_headroom: (policy, harm),
@@ -515,13 +515,13 @@ fn conclude(
 }
 
 fn answer_fields(
-    Answer {
+    TunedLimit {
         series,
         harm,
         excluded_rejected,
         worst_period,
         with_headroom,
-    }: &Answer,
+    }: &TunedLimit,
 ) -> Object {
     let mut fields = rule_fields(series.rule());
     let period = worst_period.as_ref().map(|Period { start, length, offered, rejected }| {

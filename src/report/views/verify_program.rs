@@ -10,7 +10,9 @@ use crate::model::{Clock, Micros};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
-use crate::verify::program::{Counterexample, Finding, Kind, OVERLOAD, Setup, Step, Verdict};
+use crate::verify::program::{
+    CheckedRequest, Counterexample, Finding, Kind, OVERLOAD, Setup, Verdict,
+};
 
 const COUNTEREXAMPLE: &str = "counterexample.csv";
 const MOST_ROWS: usize = 16;
@@ -44,8 +46,9 @@ pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
     ];
 
     let steps = verdict.counterexample.as_ref().map(|found| &found.steps);
-    let as_list =
-        |Step { request, .. }: &Step| json!([request.time, request.key_name(), request.cost]);
+    let as_list = |CheckedRequest { request, .. }: &CheckedRequest| {
+        json!([request.time, request.key_name(), request.cost])
+    };
     let last = steps.and_then(|steps| steps.last()).map(|step| {
         json!({
             "state": step.reasoning.state,
@@ -194,9 +197,10 @@ fn shown(Counterexample { steps, clock }: &Counterexample, verdict: &Verdict) ->
         5,
         ["request", "", "state and check", &algorithm, "the program"],
     );
-    let is_alike =
-        |one: &Step, other: &Step| one.request == other.request && one.answer == other.answer;
-    let runs: Vec<&[Step]> = before
+    let is_alike = |one: &CheckedRequest, other: &CheckedRequest| {
+        one.request == other.request && one.answer == other.answer
+    };
+    let runs: Vec<&[CheckedRequest]> = before
         .chunk_by(is_alike)
         .chain([std::slice::from_ref(last)])
         .collect();
@@ -249,7 +253,11 @@ fn shown(Counterexample { steps, clock }: &Counterexample, verdict: &Verdict) ->
     blocks
 }
 
-fn request_in_words(Step { request, .. }: &Step, clock: Clock, with_key: bool) -> String {
+fn request_in_words(
+    CheckedRequest { request, .. }: &CheckedRequest,
+    clock: Clock,
+    with_key: bool,
+) -> String {
     let mut words = format!("at {}", clock.show_briefly(request.time));
     if with_key {
         words += &format!(", key {}", request.key_name());
@@ -261,7 +269,7 @@ fn request_in_words(Step { request, .. }: &Step, clock: Clock, with_key: bool) -
 }
 
 /// The expected answer and the program's. Waits are shown only where they are the difference.
-fn answers(step: &Step, is_wrong: bool) -> (String, String) {
+fn answers(step: &CheckedRequest, is_wrong: bool) -> (String, String) {
     let shows_waits = is_wrong && step.expected.accepted == step.answer.accepted;
     let in_words = |accepted: bool, wait: Option<Micros>| match wait.filter(|_| shows_waits) {
         _ if accepted => "accepts".to_owned(),

@@ -13,7 +13,7 @@ pub struct Edge {
     pub found: Option<(Policy, Harm)>,
 }
 
-pub struct Answer {
+pub struct TunedLimit {
     pub series: Series,
     pub harm: Harm,
     /// How many more requests are rejected when the excluded keys are in the traffic.
@@ -53,7 +53,7 @@ pub fn answers(
     searcher: &Searcher,
     edges: &[Edge],
     progress: &dyn Progress,
-) -> Result<Vec<Answer>> {
+) -> Result<Vec<TunedLimit>> {
     let rules: Vec<Rule> = edges.iter().filter_map(Edge::rule).collect();
     let with_headroom = |edge: &Edge| {
         let rule = edge.rule()?;
@@ -73,7 +73,7 @@ pub fn answers(
         .zip(harms)
         .enumerate()
     {
-        answers.push(Answer {
+        answers.push(TunedLimit {
             series,
             harm,
             excluded_rejected: 0,

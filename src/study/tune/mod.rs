@@ -6,7 +6,7 @@ mod periods;
 mod question;
 mod recommend;
 
-pub use answer::{Answer, Edge};
+pub use answer::{Edge, TunedLimit};
 pub use drivers::Drivers;
 pub use periods::Period;
 pub use question::{Need, Question, can_express};
@@ -27,7 +27,7 @@ pub struct Tuning {
     pub keys: u64,
     /// The search tries only multiples of this step.
     pub step: u64,
-    pub answers: Vec<Answer>,
+    pub answers: Vec<TunedLimit>,
     /// The algorithms for which no limit meets the target.
     pub unmet: Vec<Algorithm>,
     /// The answers when coarse timestamps are spread over their tick. This is empty if the times
@@ -192,7 +192,7 @@ fn frontier(
 fn curves(
     question: &Question,
     searcher: &Searcher,
-    answers: &[Answer],
+    answers: &[TunedLimit],
 ) -> Result<Vec<(Rule, Harm)>> {
     let found = || {
         answers

@@ -1,6 +1,6 @@
 //! Picks one of the tuned answers for the user's need, and says why from the figures.
 
-use super::answer::{Answer, Edge};
+use super::answer::{Edge, TunedLimit};
 use super::question::{Need, Question};
 use crate::algorithm::Algorithm;
 use crate::figures::Figure;
@@ -17,14 +17,14 @@ pub struct Recommendation {
 
 pub fn recommend(
     question: &Question,
-    answers: &[Answer],
+    answers: &[TunedLimit],
     unmet: &[Algorithm],
     spread: &[Edge],
     requests: u64,
 ) -> Recommendation {
-    let bound = |answer: &Answer| answer.series.bound().unwrap_or(u64::MAX);
-    let memory = |answer: &Answer| answer.series.figure(Figure::MemoryBytes);
-    let suits = |answer: &&Answer| {
+    let bound = |answer: &TunedLimit| answer.series.bound().unwrap_or(u64::MAX);
+    let memory = |answer: &TunedLimit| answer.series.figure(Figure::MemoryBytes);
+    let suits = |answer: &&TunedLimit| {
         let algorithm = answer.series.rule().algorithm;
         let policy = answer.series.policy();
         match question.need {
@@ -38,7 +38,7 @@ pub fn recommend(
     };
     // A queue ranks last, so that nobody waits unless the user asked for that or nothing else will
     // do.
-    let rank = |answer: &&Answer| match question.need {
+    let rank = |answer: &&TunedLimit| match question.need {
         Some(Need::LeastMemory) => (answer.series.set.queues(), memory(answer), bound(answer)),
         _ => (answer.series.set.queues(), bound(answer), memory(answer)),
     };
@@ -140,7 +140,7 @@ pub fn recommend(
 
 fn why_none(
     question: &Question,
-    answers: &[Answer],
+    answers: &[TunedLimit],
     unmet: &[Algorithm],
     spread: &[Edge],
 ) -> Vec<String> {

@@ -1,11 +1,11 @@
 //! Reads what a program printed.
 
-use super::request::{Answer, Request};
+use super::request::{ProgramAnswer, Request};
 use crate::model::Micros;
 use crate::model::text::{count, plural, quoted};
 
 /// Reads one answer for each request. An error is the rest of a sentence about the command.
-pub fn read_answers(output: &[u8], requests: &[Request]) -> Result<Vec<Answer>, String> {
+pub fn read_answers(output: &[u8], requests: &[Request]) -> Result<Vec<ProgramAnswer>, String> {
     let output = String::from_utf8_lossy(output);
     let mut answers = Vec::new();
     for (line, number) in output.trim_end().lines().zip(1..) {
@@ -30,7 +30,7 @@ pub fn read_answers(output: &[u8], requests: &[Request]) -> Result<Vec<Answer>, 
     ))
 }
 
-fn answer(line: &str) -> Option<Answer> {
+fn answer(line: &str) -> Option<ProgramAnswer> {
     let (accepted, retry_after) = match line.split_whitespace().collect::<Vec<_>>()[..] {
         ["1"] => (true, None),
         ["1", wait] if wait.parse() == Ok(0.0) => (true, None),
@@ -43,7 +43,7 @@ fn answer(line: &str) -> Option<Answer> {
         }
         _ => return None,
     };
-    Some(Answer {
+    Some(ProgramAnswer {
         accepted,
         retry_after,
     })

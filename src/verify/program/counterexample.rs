@@ -2,7 +2,7 @@
 
 use super::imitation::Imitation;
 use super::process::Program;
-use super::request::{Answer, Exchange, Request, expected, new_states};
+use super::request::{Exchange, ProgramAnswer, Request, expected, new_states};
 use super::shrink::shrink;
 use super::waits::is_right_wait;
 use crate::algorithm::{Limiter, Reasoning};
@@ -16,15 +16,15 @@ const MOST_RUNS: usize = 40;
 /// An imitation costs far less than a run. It is tried on about this many requests in all.
 const MOST_IMITATED: usize = 20_000_000;
 
-pub struct Step {
+pub struct CheckedRequest {
     pub request: Request,
     pub reasoning: Reasoning,
     pub expected: Decision,
-    pub answer: Answer,
+    pub answer: ProgramAnswer,
 }
 
 pub struct Counterexample {
-    pub steps: Vec<Step>,
+    pub steps: Vec<CheckedRequest>,
     pub clock: Clock,
 }
 
@@ -32,9 +32,9 @@ impl Counterexample {
     fn of(rule: Rule, exchange: &Exchange, last: usize) -> Self {
         let clock = Clock::starting_at(exchange.requests[0].time);
         let mut states = new_states(rule, &exchange.requests);
-        let step = |(request, answer): (Request, Answer)| {
+        let step = |(request, answer): (Request, ProgramAnswer)| {
             let Request { time, key, cost } = request;
-            Step {
+            CheckedRequest {
                 request,
                 reasoning: states[key].describe(&rule.policy, time, cost, clock),
                 expected: states[key].decide(&rule.policy, time, cost),
@@ -47,7 +47,7 @@ impl Counterexample {
 
     pub fn trace(&self) -> Result<Workload> {
         let mut collector = Collector::new(Budget::unlimited());
-        for Step { request, .. } in &self.steps {
+        for CheckedRequest { request, .. } in &self.steps {
             collector.push(request.time, request.key_name().as_bytes(), request.cost)?;
         }
         collector.finish()
@@ -148,7 +148,7 @@ impl Search<'_> {
 }
 
 fn imitated(imitation: Imitation, requests: &[Request]) -> Exchange {
-    let answer = |accepted| Answer {
+    let answer = |accepted| ProgramAnswer {
         accepted,
         retry_after: None,
     };

@@ -22,7 +22,7 @@ mod waits;
 
 use serde::Serialize;
 
-pub use self::counterexample::{Counterexample, Step};
+pub use self::counterexample::{CheckedRequest, Counterexample};
 pub use self::exercise::Language;
 pub use self::harm::Harm;
 pub use self::process::Program;

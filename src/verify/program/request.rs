@@ -24,7 +24,7 @@ impl Request {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Answer {
+pub struct ProgramAnswer {
     pub accepted: bool,
     /// The wait that came with a refusal, if the program gave one.
     pub retry_after: Option<Micros>,
@@ -34,11 +34,11 @@ pub struct Answer {
 #[derive(Clone, Default)]
 pub struct Exchange {
     pub requests: Vec<Request>,
-    pub answers: Vec<Answer>,
+    pub answers: Vec<ProgramAnswer>,
 }
 
 impl Exchange {
-    pub fn iter(&self) -> impl Iterator<Item = (Request, Answer)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Request, ProgramAnswer)> {
         let answers = self.answers.iter().copied();
         self.requests.iter().copied().zip(answers)
     }

@@ -2,19 +2,19 @@
 
 use super::Finding;
 use super::quirk::Kind;
-use super::request::{Answer, Exchange, expected};
+use super::request::{Exchange, ProgramAnswer, expected};
 use crate::model::time::{MICROSECOND, MILLISECOND, SECOND, approximate};
 use crate::model::{Decision, Micros};
 use crate::rules::Rule;
 
 /// The exact wait and the program's, if there are both.
-fn both_waits(decision: &Decision, answer: &Answer) -> Option<(Micros, Micros)> {
+fn both_waits(decision: &Decision, answer: &ProgramAnswer) -> Option<(Micros, Micros)> {
     let exact = decision.retry_after_us.filter(|_| !decision.accepted)?;
     Some((Micros(exact), answer.retry_after?))
 }
 
 /// A wait may be rounded up to the clock's tick.
-pub fn is_right_wait(decision: &Decision, answer: &Answer, tick: Micros) -> bool {
+pub fn is_right_wait(decision: &Decision, answer: &ProgramAnswer, tick: Micros) -> bool {
     both_waits(decision, answer)
         .is_none_or(|(exact, given)| (exact..=exact.next_multiple_of(tick)).contains(&given))
 }
