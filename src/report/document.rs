@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::chart::Chart;
 use super::sheet::{Sheet, fields_of};
+pub use super::table::Table;
 use crate::model::Message;
-use crate::model::text::printable;
 
 const SCHEMA: u64 = 1;
 
@@ -15,17 +15,21 @@ const SCHEMA: u64 = 1;
 pub struct Report<'a> {
     pub title: String,
     pub(super) intro: Vec<Block>,
-    /// What the page opens with. A terminal leaves it out, since it repeats the rest in brief.
+    /// What the page opens with. A terminal omits this summary of the other parts.
     pub(super) answer: FirstScreen,
     pub(super) tables: Vec<Block>,
     pub(super) findings: Vec<String>,
     /// The clients that were refused most.
     pub(super) clients: Vec<Block>,
-    /// A terminal leaves them out where the tables by rule have named whom they refused.
+    /// The tables by rule name the most refused clients too, so a terminal then omits `clients`.
     pub(super) has_tables_by_rule: bool,
     pub(super) details: Vec<Block>,
     /// The answer. A terminal shows it last, where the eye ends up, and the page first.
     pub(super) conclusion: Vec<Block>,
+    /// A lesson's written answer. Only a terminal shows it, since the page opens with the same text.
+    pub(super) lesson_answer: Vec<Block>,
+    /// What a lesson suggests trying next.
+    pub(super) next_steps: Vec<Block>,
     pub(super) settings: Vec<(String, String)>,
     pub(super) fields: Map<String, Value>,
     /// The first chart is the main one.
@@ -101,58 +105,5 @@ impl Block {
             .into_iter()
             .filter(|text| !text.is_empty())
             .map(Self::Paragraph)
-    }
-}
-
-pub struct Table {
-    /// A newline in a header is where it may break.
-    pub headers: Vec<String>,
-    /// How many leading columns hold text. The rest hold figures.
-    pub text_columns: usize,
-    /// What each column of figures means, from the first of them on. This may be empty.
-    pub meanings: Vec<&'static str>,
-    /// A column whose cells hold a count and then its ratio to the limit. The page gives each a
-    /// heading of its own.
-    pub paired_column: Option<usize>,
-    pub rows: Vec<Row>,
-}
-
-pub enum Row {
-    /// A heading for the rows under it.
-    Group(String),
-    Cells(Vec<String>),
-}
-
-impl Table {
-    pub fn new<H: ToString>(text_columns: usize, headers: impl IntoIterator<Item = H>) -> Self {
-        Self {
-            headers: headers
-                .into_iter()
-                .map(|header| header.to_string())
-                .collect(),
-            text_columns,
-            meanings: Vec::new(),
-            paired_column: None,
-            rows: Vec::new(),
-        }
-    }
-
-    pub fn push(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows
-            .push(Row::Cells(cells.into_iter().map(printable).collect()));
-    }
-
-    /// Starts a group with this name, unless it is already the current group.
-    pub fn group(&mut self, name: &str) {
-        let current = self.rows.iter().rev().find_map(|row| {
-            if let Row::Group(name) = row {
-                Some(name)
-            } else {
-                None
-            }
-        });
-        if current != Some(&printable(name)) {
-            self.rows.push(Row::Group(printable(name)));
-        }
     }
 }

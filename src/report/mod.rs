@@ -10,6 +10,7 @@ mod named_file;
 mod page;
 mod plots;
 mod sheet;
+mod table;
 mod terminal;
 pub mod views;
 

@@ -6,7 +6,8 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::Report;
-use super::document::{Block, Row, Table};
+use super::document::Block;
+use super::table::{Cell, Row, Table};
 use crate::model::text::printable;
 
 const WIDTH: usize = 100;
@@ -24,9 +25,12 @@ pub fn write_terminal(report: &Report, has_files: bool, out: &mut dyn Write) -> 
         .chain(&report.tables)
         .chain(findings)
         .chain(report.clients.iter().filter(|_| !report.has_tables_by_rule))
-        .chain(&report.details);
+        .chain(&report.details)
+        .chain(&report.conclusion)
+        .chain(&report.lesson_answer)
+        .chain(&report.next_steps);
     let shown = blocks.filter(|block| has_files || !matches!(block, Block::AboutFile(_)));
-    write_blocks(out, shown.chain(&report.conclusion), true)
+    write_blocks(out, shown, true)
 }
 
 pub fn write_tables(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -78,95 +82,111 @@ fn write_wrapped(
         .try_for_each(|line| writeln!(out, "{style}{line}{style:#}"))
 }
 
+fn cell_text(cell: &Cell) -> String {
+    cell.texts().join(" ")
+}
+
 /// A table that is too wide wraps its text if it has no figures. Otherwise it is cut into parts
 /// that each repeat the first column.
 fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
-    let widest = |column: usize| {
-        let cells = table.rows.iter().filter_map(|row| match row {
-            Row::Cells(cells) => cells.get(column).map(String::as_str),
-            Row::Group(_) => None,
-        });
-        cells
-            .chain(table.headers[column].lines())
-            .map(str::width)
-            .max()
-            .unwrap_or(0)
-    };
-    let mut widths: Vec<usize> = (0..table.headers.len()).map(widest).collect();
-    let total =
-        |widths: &[usize], gap: usize| widths.iter().sum::<usize>() + gap * (widths.len() - 1);
-    while table.text_columns == widths.len() && total(&widths, 2) > WIDTH {
-        widths
-            .iter_mut()
-            .max()
-            .into_iter()
-            .for_each(|width| *width -= 1);
-    }
-    let gap = if total(&widths, 2) > WIDTH && total(&widths, 1) <= WIDTH {
-        1
-    } else {
-        2
-    };
-    let mut parts = vec![vec![0]];
-    for column in 1..widths.len() {
-        match parts.last_mut() {
-            Some(part)
-                if part.iter().map(|&shown| widths[shown] + gap).sum::<usize>()
-                    + widths[column]
-                    <= WIDTH =>
-            {
-                part.push(column);
-            }
-            _ => parts.push(vec![0, column]),
-        }
-    }
-    for (index, part) in parts.iter().enumerate() {
-        let write_row = |out: &mut dyn Write, cells: &[String], is_header: bool| {
-            let wrapped = |&column: &usize| {
-                textwrap::wrap(
-                    cells.get(column).map_or("", String::as_str),
-                    options(widths[column].max(1)),
-                )
-            };
-            let cells: Vec<_> = part.iter().map(wrapped).collect();
-            let height = cells.iter().map(Vec::len).max().unwrap_or(0);
-            for line in 0..height {
-                let mut text = String::new();
-                for (&column, lines) in part.iter().zip(&cells) {
-                    // Headers are aligned at the bottom, so a short one gets blank lines above it.
-                    let line = if is_header {
-                        (line + lines.len()).checked_sub(height)
-                    } else {
-                        Some(line)
-                    };
-                    let cell = line
-                        .and_then(|line| lines.get(line))
-                        .map_or("", |cell| cell.as_ref());
-                    let padding = " ".repeat(widths[column].saturating_sub(cell.width()));
-                    let (left, right) = if column < table.text_columns {
-                        (cell, &*padding)
-                    } else {
-                        (&*padding, cell)
-                    };
-                    text += &format!("{left}{right}{:gap$}", "");
-                }
-                let style = if is_header { DIM } else { Style::new() };
-                writeln!(out, "{style}{}{style:#}", text.trim_end())?;
-            }
-            io::Result::Ok(())
-        };
+    let layout = Layout::of(table);
+    for (index, columns) in layout.parts().iter().enumerate() {
         if index > 0 {
             writeln!(out)?;
         }
         if table.headers.iter().any(|header| !header.is_empty()) {
-            write_row(out, &table.headers, true)?;
+            for line in layout.lines(columns, &table.headers, true) {
+                writeln!(out, "{DIM}{line}{DIM:#}")?;
+            }
         }
         for row in &table.rows {
             match row {
                 Row::Group(name) => write_wrapped(out, name, BOLD, "")?,
-                Row::Cells(cells) => write_row(out, cells, false)?,
+                Row::Cells(cells) => {
+                    let texts: Vec<String> = cells.iter().map(cell_text).collect();
+                    for line in layout.lines(columns, &texts, false) {
+                        writeln!(out, "{line}")?;
+                    }
+                }
             }
         }
     }
     Ok(())
+}
+
+struct Layout {
+    widths: Vec<usize>,
+    /// The spaces between two columns.
+    gap: usize,
+    text_columns: usize,
+}
+
+impl Layout {
+    fn of(table: &Table) -> Self {
+        let widest = |(index, header): (usize, &String)| {
+            let cells = table.column(index).map(|cell| cell_text(cell).width());
+            cells
+                .chain(header.lines().map(str::width))
+                .max()
+                .unwrap_or(0)
+        };
+        let mut widths: Vec<usize> = table.headers.iter().enumerate().map(widest).collect();
+        let fits = |widths: &[usize], gap| {
+            widths.iter().sum::<usize>() + gap * (widths.len() - 1) <= WIDTH
+        };
+        while table.text_columns == widths.len() && !fits(&widths, 2) {
+            *widths.iter_mut().max().expect("a table has a column") -= 1;
+        }
+        let is_tight = !fits(&widths, 2) && fits(&widths, 1);
+        Self {
+            widths,
+            gap: if is_tight { 1 } else { 2 },
+            text_columns: table.text_columns,
+        }
+    }
+
+    /// Divides the columns into parts that each fit the terminal.
+    fn parts(&self) -> Vec<Vec<usize>> {
+        let used = |part: &[usize]| -> usize {
+            part.iter()
+                .map(|&column| self.widths[column] + self.gap)
+                .sum()
+        };
+        let mut parts = vec![vec![0]];
+        for (column, width) in self.widths.iter().enumerate().skip(1) {
+            match parts.last_mut() {
+                Some(part) if used(part) + width <= WIDTH => part.push(column),
+                _ => parts.push(vec![0, column]),
+            }
+        }
+        parts
+    }
+
+    /// Lays out these columns of one row, which takes several lines if a cell wraps.
+    fn lines(&self, columns: &[usize], texts: &[String], is_header: bool) -> Vec<String> {
+        let wrap = |&column: &usize| {
+            let text = texts.get(column).map_or("", String::as_str);
+            textwrap::wrap(text, options(self.widths[column].max(1)))
+        };
+        let cells: Vec<_> = columns.iter().map(wrap).collect();
+        let mut lines = vec![String::new(); cells.iter().map(Vec::len).max().unwrap_or(0)];
+        for (&column, mut cell) in columns.iter().zip(cells) {
+            let blanks = lines.len() - cell.len();
+            cell.resize(lines.len(), "".into());
+            // Headers are aligned at the bottom, so a short one gets its blank lines above it.
+            if is_header {
+                cell.rotate_right(blanks);
+            }
+            for (line, text) in lines.iter_mut().zip(cell) {
+                let padding = " ".repeat(self.widths[column].saturating_sub(text.width()));
+                if column < self.text_columns {
+                    line.extend([&*text, &*padding]);
+                } else {
+                    line.extend([&*padding, &*text]);
+                }
+                *line += &" ".repeat(self.gap);
+            }
+        }
+        lines.iter().map(|line| line.trim_end().into()).collect()
+    }
 }

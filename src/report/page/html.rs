@@ -1,123 +1,88 @@
-//! Text and tables as HTML.
+//! Text and tables as HTML. `maud` escapes markup, and `printable` escapes control characters.
+
+use maud::{Markup, html};
 
 use crate::model::text::printable;
-use crate::report::document::{Block, Row, Table};
+use crate::report::document::Block;
+use crate::report::table::{Cell, Row, Table};
 
-pub fn escaped(text: &str) -> String {
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-}
-
-pub fn element(tag: &str, text: &str) -> String {
-    format!("<{tag}>{}</{tag}>\n", escaped(text))
-}
-
-pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
-    let block = |block: &Block| match block {
-        Block::Heading(text) => element("h3", text),
-        Block::Paragraph(text) => element("p", text),
-        Block::Note(text) | Block::AboutFile(text) => {
-            format!("<p class=\"note\">{}</p>\n", escaped(text))
+pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> Markup {
+    html! {
+        @for block in blocks {
+            @match block {
+                Block::Heading(text) => { h3 { (printable(text)) } }
+                Block::Paragraph(text) => { p { (printable(text)) } }
+                Block::Note(text) | Block::AboutFile(text) => { p.note { (printable(text)) } }
+                Block::Bullets(items) => { (bullets(items)) }
+                Block::Code(text) => { (code(text)) }
+                Block::Table(found) => {
+                    (table(found))
+                    @if !found.meanings.is_empty() {
+                        details { summary { "What these columns mean" } (terms(found)) }
+                    }
+                }
+            }
+            "\n"
         }
-        Block::Bullets(items) if items.is_empty() => String::new(),
-        Block::Bullets(items) => {
-            format!(
-                "<ul>\n{}</ul>\n",
-                items
-                    .iter()
-                    .map(|item| element("li", item))
-                    .collect::<String>()
-            )
-        }
-        Block::Code(text) => format!(
-            "<pre tabindex=\"0\">{}</pre>\n",
-            text.lines().map(escaped).collect::<Vec<_>>().join("\n")
-        ),
-        Block::Table(found) => table(found) + &folded_terms(found),
-    };
-    blocks.into_iter().map(block).collect()
-}
-
-fn heading(text: &str) -> String {
-    text.replace("-\n", "-").replace('\n', " ")
-}
-
-/// Says what each column means.
-pub fn terms(table: &Table) -> String {
-    let columns = table
-        .headers
-        .iter()
-        .skip(table.text_columns)
-        .zip(&table.meanings);
-    let entry = |(name, meaning): (&String, &&str)| {
-        format!(
-            "<div>{}{}</div>",
-            element("dt", &heading(name)),
-            element("dd", meaning)
-        )
-    };
-    format!(
-        "<dl class=\"terms\">{}</dl>\n",
-        columns.map(entry).collect::<String>()
-    )
-}
-
-fn folded_terms(table: &Table) -> String {
-    match table.meanings.is_empty() {
-        true => String::new(),
-        false => format!(
-            "<details><summary>What these columns mean</summary>\n{}</details>\n",
-            terms(table)
-        ),
     }
 }
 
-pub fn table(table: &Table) -> String {
-    let row = |is_heading: bool, cells: &[String]| {
-        let mut html = String::from("<tr>");
-        for (column, text) in cells.iter().enumerate() {
-            let texts = match text.split_once(' ') {
-                _ if is_heading && table.paired_column == Some(column) => {
-                    vec![heading(text), "times the limit".into()]
-                }
-                _ if is_heading => vec![heading(text)],
-                Some((count, ratio)) if table.paired_column == Some(column) => {
-                    vec![count.into(), ratio.into()]
-                }
-                _ => vec![text.clone()],
-            };
-            let class = if column < table.text_columns {
-                ""
-            } else {
-                " class=\"figure\""
-            };
-            let (tag, scope) = if is_heading {
-                ("th", " scope=\"col\"")
-            } else {
-                ("td", "")
-            };
-            html.extend(
-                texts
-                    .iter()
-                    .map(|text| format!("<{tag}{scope}{class}>{}</{tag}>", escaped(text))),
-            );
+pub fn bullets(items: &[String]) -> Markup {
+    html! {
+        @if !items.is_empty() {
+            ul { @for item in items { li { (printable(item)) } "\n" } }
         }
-        html + "</tr>\n"
-    };
-    let width = table.headers.len() + usize::from(table.paired_column.is_some());
-    let body = table.rows.iter().map(|each| match each {
-        Row::Group(name) => format!(
-            "<tr class=\"group\"><th colspan=\"{width}\">{}</th></tr>\n",
-            escaped(name)
-        ),
-        Row::Cells(texts) => row(false, texts),
-    });
-    format!(
-        "<div class=\"scrolls\" tabindex=\"0\"><table>\n<thead>{}</thead>\n<tbody>\n{}</tbody></table></div>\n",
-        row(true, &table.headers),
-        body.collect::<String>()
-    )
+    }
+}
+
+pub fn code(text: &str) -> Markup {
+    let lines: Vec<String> = text.lines().map(printable).collect();
+    html! { pre tabindex="0" { (lines.join("\n")) } }
+}
+
+/// Joins the lines into which a header is broken for a terminal.
+fn heading(header: &str) -> String {
+    printable(header.replace("-\n", "-").replace('\n', " "))
+}
+
+/// Says what each column means.
+pub fn terms(table: &Table) -> Markup {
+    let headers = table.headers.iter().skip(table.text_columns);
+    html! {
+        dl.terms {
+            @for (header, meaning) in headers.zip(&table.meanings) {
+                div { dt { (heading(header)) } " " dd { (meaning) } }
+            }
+        }
+    }
+}
+
+pub fn table(table: &Table) -> Markup {
+    let class = |column| (column >= table.text_columns).then_some("figure");
+    let mut headings = Vec::new();
+    for (column, header) in table.headers.iter().enumerate() {
+        headings.push((heading(header), class(column)));
+        if table
+            .column(column)
+            .any(|cell| matches!(cell, Cell::AgainstLimit { .. }))
+        {
+            headings.push(("times the limit".into(), class(column)));
+        }
+    }
+    html! {
+        div.scrolls tabindex="0" { table {
+            thead { tr { @for (text, class) in &headings { th scope="col" class=[class] { (text) } } } }
+            tbody { @for row in &table.rows {
+                @match row {
+                    Row::Group(name) => { tr.group { th colspan=(headings.len()) { (name) } } }
+                    Row::Cells(cells) => { tr {
+                        @for (column, cell) in cells.iter().enumerate() {
+                            @for text in cell.texts() { td class=[class(column)] { (text) } }
+                        }
+                    } }
+                }
+                "\n"
+            } }
+        } }
+    }
 }

@@ -3,13 +3,15 @@
 
 mod html;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use self::html::{blocks, element, escaped, table, terms};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use self::html::{blocks, bullets, code, table, terms};
 use super::Report;
 use super::chart::Chart;
 use super::document::{Block, Table};
-use crate::model::text::{needless_folder, path_name};
+use crate::model::text::{needless_folder, path_name, printable};
 
 /// The style, and the script that draws a limiter, which `ratesim play` shares.
 pub const STYLE: &str = include_str!("page.css");
@@ -23,119 +25,99 @@ const POLICY: &str =
 /// How a report was made.
 pub struct Origin {
     pub command: String,
-    /// The files that were named. The page gives no folder of those that are absolute.
+    /// The files that the command names. The page hides the folders of the absolute paths.
     pub paths: Vec<PathBuf>,
 }
 
-struct Section {
-    id: &'static str,
-    heading: &'static str,
-    body: String,
+/// `svg` is safe to include as it is, since the chart's backend has escaped the text in it.
+fn figure(chart: &Chart, svg: &str) -> Markup {
+    let label = printable(format!("{}. {}", chart.title, chart.caption));
+    html! {
+        figure {
+            div.scrolls tabindex="0" role="img" aria-label=(label) { (PreEscaped(svg)) }
+            label.enlarge { input type="checkbox"; " Enlarge" }
+        }
+    }
 }
 
-fn figure(chart: &Chart, svg: &str) -> String {
-    let text = escaped(&format!("{}. {}", chart.title, chart.caption));
-    format!(
-        "<figure><div class=\"scrolls\" tabindex=\"0\" role=\"img\" aria-label=\"{text}\">{svg}</div>\
-         <label class=\"enlarge\"><input type=\"checkbox\"> Enlarge</label></figure>\n"
-    )
+fn player(data: &serde_json::Value) -> Markup {
+    // A script's text is not parsed as HTML, but a key that holds "</script>" would end it.
+    let json = data.to_string().replace('<', "\\u003c");
+    html! {
+        (PreEscaped(include_str!("player.html")))
+        script type="application/json" id="recording" { (PreEscaped(json)) }
+        script { (PreEscaped(LANES_SCRIPT)) (PreEscaped(include_str!("player.js"))) }
+    }
 }
 
-fn player(data: &serde_json::Value) -> String {
-    format!(
-        "{}<script type=\"application/json\" id=\"recording\">{}</script>\n<script>\n{LANES_SCRIPT}{}</script>\n",
-        include_str!("player.html"),
-        data.to_string().replace('<', "\\u003c"),
-        include_str!("player.js")
-    )
+/// An introduction's heading is the question that the report answers.
+fn is_heading(block: &&Block) -> bool {
+    matches!(block, Block::Heading(_))
 }
 
 /// The question, its answer, the main chart and a small table.
-fn first_screen(report: &Report, main_chart: Option<String>) -> String {
-    let is_the_question = |block: &&Block| matches!(block, Block::Heading(_));
-    let sentences = match &report.answer.sentences[..] {
-        [] if report.findings.is_empty() => blocks(report.conclusion.iter().take(2)),
-        [] => element("p", &report.findings[0]),
-        own => blocks(own),
+fn first_screen(report: &Report, main_chart: Option<Markup>) -> Markup {
+    let lead = match (&report.answer.sentences[..], report.findings.first()) {
+        ([], None) => blocks(report.conclusion.iter().take(2)),
+        ([], Some(finding)) => html! { p { (printable(finding)) } },
+        (sentences, _) => blocks(sentences),
     };
-    let warnings = match report.warnings.len() {
-        0 => String::new(),
-        1 => "<p class=\"caution\"><a href=\"#warnings\">A note bears on this.</a></p>".into(),
-        more => {
-            format!("<p class=\"caution\"><a href=\"#warnings\">{more} notes bear on this.</a></p>")
+    let notes = report.warnings.len();
+    html! {
+        header id="answer" {
+            h1 { (printable(&report.title)) } "\n"
+            (blocks(report.intro.iter().find(is_heading)))
+            div.lead { (lead) }
+            @if notes > 0 {
+                p.caution { a href="#warnings" {
+                    @if notes == 1 { "A note bears on this." } @else { (notes) " notes bear on this." }
+                } }
+            }
+            div.beside {
+                @if let Some(small) = &report.answer.table { div.brief { (table(small)) (terms(small)) } }
+                @if let Some(chart) = main_chart { (chart) }
+            }
         }
-    };
-    let small = report.answer.table.as_ref();
-    let small = small.map(|small| {
-        format!(
-            "<div class=\"brief\">{}{}</div>",
-            table(small),
-            terms(small)
-        )
-    });
-    format!(
-        "<header id=\"answer\">\n{}{}<div class=\"lead\">{sentences}</div>{warnings}\n<div class=\"beside\">{}{}</div>\n</header>\n",
-        element("h1", &report.title),
-        blocks(report.intro.iter().filter(is_the_question).take(1)),
-        small.unwrap_or_default(),
-        main_chart.unwrap_or_default()
-    )
+    }
 }
 
-fn sections(report: &Report, charts: String, command: &str) -> Vec<Section> {
-    let mut settings = Table::new(2, ["setting", "value"]);
-    for (name, value) in &report.settings {
-        settings.push([name.clone(), value.clone()]);
-    }
-    let in_one_line = |warning: String| warning.split_whitespace().collect::<Vec<_>>().join(" ");
-    let warnings = report.warning_texts().into_iter().map(in_one_line);
-    let setting = blocks(
-        report
-            .intro
-            .iter()
-            .filter(|block| !matches!(block, Block::Heading(_))),
-    );
-    // A lesson's written answer stands at the top already.
-    let is_the_answer =
-        matches!(report.conclusion.first(), Some(Block::Heading(text)) if text == "Answer");
-    let repeated = if is_the_answer {
-        1 + report.answer.sentences.len()
-    } else {
-        0
+/// Returns the id, the heading and the body of each section that is not empty.
+fn sections(
+    report: &Report,
+    charts: Markup,
+    command: &str,
+) -> Vec<(&'static str, &'static str, Markup)> {
+    let in_one_line = |text: &String| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let warnings: Vec<String> = report.warning_texts().iter().map(in_one_line).collect();
+    let findings = html! {
+        (blocks(report.intro.iter().filter(|block| !is_heading(block))))
+        (bullets(&report.findings))
+        (blocks(report.conclusion.iter().chain(&report.next_steps)))
     };
-    let findings = blocks([&Block::Bullets(report.findings.clone())])
-        + &blocks(report.conclusion.iter().skip(repeated));
-    let player = report.player.as_ref().map(player).unwrap_or_default();
-    let all = [
-        (
-            "warnings",
-            "Notes",
-            blocks([&Block::Bullets(warnings.collect())]),
-        ),
-        ("findings", "Findings", setting + &findings),
-        (
-            "player",
-            "Request by request",
-            blocks(&report.clients) + &player,
-        ),
+    let clients = html! {
+        (blocks(&report.clients))
+        @if let Some(data) = &report.player { (player(data)) }
+    };
+    let settings = Table::of(&report.settings)
+        .text("setting", |(name, _)| name.clone())
+        .text("value", |(_, value)| value.clone());
+    let reproduction = html! { (code(command)) (table(&settings.finish())) };
+    let mut sections = vec![
+        ("warnings", "Notes", bullets(&warnings)),
+        ("findings", "Findings", findings),
+        ("player", "Request by request", clients),
         ("comparison", "All the figures", blocks(&report.tables)),
         ("charts", "More charts", charts),
         ("details", "Details", blocks(&report.details)),
-        (
-            "settings",
-            "To reproduce this",
-            blocks(&[Block::Code(command.into()), Block::Table(settings)]),
-        ),
+        ("settings", "To reproduce this", reproduction),
     ];
-    let section = |(id, heading, body)| Section { id, heading, body };
-    all.into_iter()
-        .map(section)
-        .filter(|section| !section.body.is_empty())
-        .collect()
+    sections.retain(|(.., body)| !body.0.trim().is_empty());
+    sections
 }
 
 /// A page is made to be shared, and a folder's name is often a person's.
 fn without_folders(mut page: String, paths: &[PathBuf]) -> String {
+    let in_html = |path: &Path| html! { (printable(path_name(path))) }.into_string();
     let mut paths: Vec<&PathBuf> = paths.iter().filter(|path| path.is_absolute()).collect();
     paths.sort_by_key(|path| std::cmp::Reverse(path.as_os_str().len()));
     for &path in &paths {
@@ -145,8 +127,8 @@ fn without_folders(mut page: String, paths: &[PathBuf]) -> String {
         let name = path.strip_prefix(folder).unwrap_or(path);
         // A folder as short as /tmp could be the start of a request's own path.
         page = match folder.components().count() {
-            ..=2 => page.replace(&escaped(&path_name(path)), &escaped(&path_name(name))),
-            _ => page.replace(&format!("{}/", escaped(&path_name(folder))), ""),
+            ..=2 => page.replace(&in_html(path), &in_html(name)),
+            _ => page.replace(&format!("{}/", in_html(folder)), ""),
         };
     }
     page
@@ -159,31 +141,33 @@ pub fn render(report: &Report, svgs: &[String], origin: &Origin) -> String {
         .iter()
         .zip(svgs)
         .map(|(chart, svg)| figure(chart, svg));
-    let mut body = first_screen(report, figures.next());
-    let sections = sections(report, figures.collect(), &origin.command);
-    let link = |Section { id, heading, .. }: &Section| format!("<a href=\"#{id}\">{heading}</a>\n");
-    body += &format!(
-        "<nav aria-label=\"Contents\">\n{}</nav>\n",
-        sections.iter().map(link).collect::<String>()
-    );
-    for Section {
-        id,
-        heading,
-        body: inside,
-    } in sections
-    {
-        body += &format!(
-            "<section id=\"{id}\">\n{}{inside}</section>\n",
-            element("h2", heading)
-        );
-    }
-    let page = format!(
-        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n<link rel=\"icon\" href=\"data:,\">\n\
-         {}<style>\n{STYLE}</style>\n</head>\n<body>\n<main>\n{body}</main>\n<footer>ratesim {}</footer>\n</body>\n</html>\n",
-        element("title", &report.title),
-        env!("CARGO_PKG_VERSION")
-    );
-    without_folders(page, &origin.paths)
+    let first_screen = first_screen(report, figures.next());
+    let other_charts = html! { @for figure in figures { (figure) } };
+    let sections = sections(report, other_charts, &origin.command);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                link rel="icon" href="data:,";
+                title { (printable(&report.title)) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                main {
+                    (first_screen)
+                    nav aria-label="Contents" {
+                        @for (id, heading, _) in &sections { a href={ "#" (id) } { (heading) } "\n" }
+                    }
+                    @for (id, heading, body) in &sections {
+                        section id=(id) { h2 { (heading) } "\n" (body) }
+                    }
+                }
+                footer { "ratesim " (env!("CARGO_PKG_VERSION")) }
+            }
+        }
+    };
+    without_folders(page.into_string(), &origin.paths)
 }

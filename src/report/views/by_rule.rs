@@ -186,13 +186,11 @@ pub fn served(run: &Run, series: &Series, backend: Backend, facts: &Facts) -> Op
 
 /// The main table's columns for the total rate served.
 pub fn rate_columns<'a>(run: &'a Run, facts: &'a Facts) -> Vec<SeriesColumn<'a>> {
-    let column = |heading: &str, meaning, rate: fn(Flow) -> f64| SeriesColumn {
-        heading: heading.into(),
-        meaning,
-        cell: Box::new(move |series| {
+    let column = |heading, meaning, rate: fn(Flow) -> f64| {
+        SeriesColumn::new(heading, meaning, move |series| {
             served(run, series, Backend::MEMORY, facts)
                 .map_or("-".into(), |flow| significant(rate(flow)))
-        }),
+        })
     };
     vec![
         column(
@@ -202,7 +200,7 @@ pub fn rate_columns<'a>(run: &'a Run, facts: &'a Facts) -> Vec<SeriesColumn<'a>>
         ),
         column(
             "served/s\npeak",
-            "The same, in the busiest stretch.",
+            "What was served in a second, of all keys together, in the busiest stretch.",
             |flow| flow.peak_per_second,
         ),
     ]

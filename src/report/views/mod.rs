@@ -48,7 +48,8 @@ use serde_json::json;
 
 use super::Report;
 use super::document::Block;
-use crate::model::text::{count, printable, shortened, significant};
+use super::table::times;
+use crate::model::text::{count, printable, shortened};
 use crate::run::Loaded;
 use crate::scenario::Scenario;
 
@@ -119,13 +120,4 @@ fn short_key(key: &[u8]) -> String {
 /// escaped.
 fn json_key(key: &[u8]) -> String {
     std::str::from_utf8(key).map_or_else(|_| printable(key), str::to_owned)
-}
-
-fn times(part: u64, whole: u64) -> String {
-    let ratio = part as f64 / whole.max(1) as f64;
-    if ratio < 10.0 {
-        format!("{ratio:.2}×")
-    } else {
-        format!("{}×", significant(ratio))
-    }
 }

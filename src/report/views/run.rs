@@ -244,21 +244,8 @@ fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
                     .into(),
             );
         }
-        for (heading, text) in [("Answer", &lesson.answer), ("Try next", &lesson.next)] {
-            let Some(text) = text else { continue };
-            // A line that is a command is kept whole, so that it can be copied.
-            let (commands, prose): (Vec<&str>, Vec<&str>) = text
-                .lines()
-                .partition(|line| line.trim().starts_with("ratesim "));
-            report.conclusion.push(Block::Heading(heading.into()));
-            report
-                .conclusion
-                .extend(Block::paragraphs(&prose.join("\n")));
-            let commands: Vec<&str> = commands.into_iter().map(str::trim).collect();
-            report
-                .conclusion
-                .extend((!commands.is_empty()).then(|| Block::Code(commands.join("\n"))));
-        }
+        report.lesson_answer = lesson_part("Answer", lesson.answer.as_deref());
+        report.next_steps = lesson_part("Try next", lesson.next.as_deref());
         report.set("lesson", lesson);
     }
     if run.expectations_checked > 0 {
@@ -270,6 +257,19 @@ fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
             checked - missed
         )));
     }
+}
+
+/// A line that is a command is kept whole, so that it can be copied.
+fn lesson_part(heading: &str, text: Option<&str>) -> Vec<Block> {
+    let Some(text) = text else { return Vec::new() };
+    let lines = text.lines().map(str::trim);
+    let (commands, prose): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("ratesim "));
+    let mut blocks = vec![Block::Heading(heading.into())];
+    blocks.extend(Block::paragraphs(&prose.join("\n")));
+    if !commands.is_empty() {
+        blocks.push(Block::Code(commands.join("\n")));
+    }
+    blocks
 }
 
 fn charts(

@@ -7,6 +7,7 @@ use crate::model::text::{bytes, count, percent, significant};
 use crate::model::time::approximate;
 use crate::report::document::{Block, Table};
 use crate::report::plots::Comparison;
+use crate::report::table::{Cell, Row};
 use crate::run::Series;
 
 const MOST_SHARDS: usize = 16;
@@ -15,31 +16,48 @@ const MOST_SHARDS: usize = 16;
 pub struct SeriesColumn<'a> {
     pub heading: String,
     pub meaning: &'static str,
-    pub cell: Box<dyn Fn(&Series) -> String + 'a>,
+    pub cell: Box<dyn Fn(&Series) -> Cell + 'a>,
 }
 
-fn figure_cell(series: &Series, figure: Figure, column: Column) -> String {
+impl<'a> SeriesColumn<'a> {
+    pub fn new<C: Into<Cell>>(
+        heading: &str,
+        meaning: &'static str,
+        cell: impl Fn(&Series) -> C + 'a,
+    ) -> Self {
+        Self {
+            heading: heading.into(),
+            meaning,
+            cell: Box::new(move |series| cell(series).into()),
+        }
+    }
+}
+
+fn figure_cell(series: &Series, figure: Figure, column: Column) -> Cell {
     if column.when == When::AnyQueues && !series.set.queues() {
-        return "-".into();
+        return Cell::Text("-".into());
     }
     let value = series.figure(figure);
     let requests = series.requests;
-    match (column.shown, figure.definition().unit) {
+    Cell::Text(match (column.shown, figure.definition().unit) {
         (Shown::InItsUnit, Unit::Count) => count(value),
         (Shown::InItsUnit, Unit::Time) => approximate(Micros(value)),
         (Shown::InItsUnit, Unit::Bytes) => bytes(value),
         (Shown::WithTimesTheLimit, _) => {
-            format!("{} {}", count(value), times(value, series.policy().limit))
+            let limit = series.policy().limit;
+            return Cell::AgainstLimit {
+                amount: value,
+                limit,
+            };
         }
         (Shown::PerRequest, _) => significant(value as f64 / requests as f64),
         (Shown::AsShareOfRequests, _) => percent(value, requests),
-    }
+    })
 }
 
 /// Returns the columns that the figures declare for `table`, except those that do not apply to any
 /// of these series.
 fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn<'static>> {
-    // What is judged against a limit stands in the table by rule, if there is one.
     let is_worth_room = |when| match when {
         When::Always => true,
         When::AnyQueues => all.iter().any(|series| series.set.queues()),
@@ -53,13 +71,13 @@ fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn<'static>
     Figure::columns_of(table)
         .into_iter()
         .filter(|(_, column)| is_worth_room(column.when))
+        // With several rules, the table by rule has the figures that need one limit.
         .filter(|(figure, _)| {
             !figure.needs_one_limit() || all.iter().all(|series| series.set.book.is_plain())
         })
-        .map(|(figure, column)| SeriesColumn {
-            heading: column.heading.into(),
-            meaning: figure.definition().meaning,
-            cell: Box::new(move |series| figure_cell(series, figure, column)),
+        .map(|(figure, column)| {
+            let cell = move |series: &Series| figure_cell(series, figure, column);
+            SeriesColumn::new(column.heading, figure.definition().meaning, cell)
         })
         .collect()
 }
@@ -89,11 +107,9 @@ fn by_series(
         } else {
             series.algorithm.to_string()
         };
-        table.push(
-            [name]
-                .into_iter()
-                .chain(columns.iter().map(|column| (column.cell)(series))),
-        );
+        let mut cells = vec![Cell::Text(name)];
+        cells.extend(columns.iter().map(|column| (column.cell)(series)));
+        table.rows.push(Row::Cells(cells));
     }
     (!table.rows.is_empty()).then_some(Block::Table(table))
 }
@@ -110,27 +126,23 @@ pub fn longest_wait(series: &Series) -> String {
 pub fn comparison(compared: Comparison, more: Vec<SeriesColumn>) -> Option<Block> {
     let mut columns = figure_columns(compared.all, TableName::Comparison);
     columns.extend(more);
-    columns.extend(Series::store_among(compared.all).map(|kind| SeriesColumn {
-        heading: format!("{}\nmemory", kind.product),
-        meaning: "What the real server says that the same keys take. A tick means that it made \
-                  the same decisions.",
-        cell: Box::new(|series| match &series.on_store {
-            Some(store) if store.mismatches.count > 0 => {
-                format!("{} differ ✗", count(store.mismatches.count))
-            }
-            Some(store) => format!("{} ✓", store.memory_bytes().map_or("missing".into(), bytes)),
-            None => "-".into(),
-        }),
-    }));
-    let mut block = by_series(compared, &columns, |_| true)?;
-    let worst_window = Figure::PeakWindow.definition().meaning;
-    if let Block::Table(table) = &mut block {
-        table.paired_column = columns
-            .iter()
-            .position(|column| column.meaning == worst_window)
-            .map(|figure| figure + 1);
+    if let Some(kind) = Series::store_among(compared.all) {
+        let heading = format!("{}\nmemory", kind.product);
+        let meaning = "The memory that the real server reports for the same keys. A tick means \
+                       that the server made the same decisions.";
+        columns.push(SeriesColumn::new(&heading, meaning, memory_on_store));
     }
-    Some(block)
+    by_series(compared, &columns, |_| true)
+}
+
+fn memory_on_store(series: &Series) -> String {
+    match &series.on_store {
+        Some(store) if store.mismatches.count > 0 => {
+            format!("{} differ ✗", count(store.mismatches.count))
+        }
+        Some(store) => format!("{} ✓", store.memory_bytes().map_or("missing".into(), bytes)),
+        None => "-".into(),
+    }
 }
 
 pub fn fleet(compared: Comparison) -> Option<Block> {
@@ -151,10 +163,10 @@ pub fn retries(compared: Comparison) -> Option<Block> {
 }
 
 pub fn resharding(compared: Comparison) -> Option<Block> {
-    let column = |heading: &str, meaning, cell: fn(&Series) -> Option<String>| SeriesColumn {
-        heading: heading.into(),
-        meaning,
-        cell: Box::new(move |series| cell(series).unwrap_or_default()),
+    let column = |heading, meaning, cell: fn(&Series) -> Option<String>| {
+        SeriesColumn::new(heading, meaning, move |series| {
+            cell(series).unwrap_or_default()
+        })
     };
     let meaning = |figure: Figure| figure.definition().meaning;
     let columns = [
@@ -163,12 +175,8 @@ pub fn resharding(compared: Comparison) -> Option<Block> {
             "The number of shards at the start, and after each change.",
             |series| {
                 let counts = series.variant.fleet.as_ref()?.shard_counts();
-                Some(
-                    counts
-                        .map(|shards| count(shards as u64))
-                        .collect::<Vec<_>>()
-                        .join(" → "),
-                )
+                let counts: Vec<String> = counts.map(|shards| count(shards as u64)).collect();
+                Some(counts.join(" → "))
             },
         ),
         column("keys\nmoved", meaning(Figure::KeysMoved), |series| {
@@ -217,36 +225,21 @@ pub fn shards(compared: Comparison) -> Vec<Block> {
                 .shards()
                 .is_some_and(|shards| shards[0].memory_bytes.is_some())
     };
-    let measured: Vec<&Series> = compared.all.iter().filter(is_measured).collect();
-    let memory_headers = measured
-        .iter()
-        .map(|series| format!("{}\nmemory", series.algorithm));
-    let mut table = Table::new(
-        1,
-        ["shard", "keys", "calls", "share"]
-            .map(String::from)
-            .into_iter()
-            .chain(memory_headers),
-    );
-    let mut order: Vec<usize> = (0..shards.len()).collect();
+
     let total: u64 = shards.iter().map(|shard| shard.calls).sum();
-    order.sort_by_key(|&index| std::cmp::Reverse(shards[index].calls));
-    for &index in order.iter().take(MOST_SHARDS) {
-        let shard = &shards[index];
-        let memory_of = |series: &&Series| series.shards()?[index].memory_bytes;
-        let cells = [
-            count(index as u64 + 1),
-            count(shard.keys),
-            count(shard.calls),
-            percent(shard.calls, total),
-        ];
-        table.push(
-            cells.into_iter().chain(
-                measured
-                    .iter()
-                    .map(|series| memory_of(series).map_or("missing".into(), bytes)),
-            ),
-        );
+    let mut busiest: Vec<usize> = (0..shards.len()).collect();
+    busiest.sort_by_key(|&index| std::cmp::Reverse(shards[index].calls));
+    busiest.truncate(MOST_SHARDS);
+    let mut table = Table::of(&busiest)
+        .text("shard", |&index| count(index as u64 + 1))
+        .count("keys", |&index| shards[index].keys)
+        .count("calls", |&index| shards[index].calls)
+        .figure("share", |&index| percent(shards[index].calls, total));
+    for series in compared.all.iter().filter(is_measured) {
+        table = table.figure(&format!("{}\nmemory", series.algorithm), |&index| {
+            let memory = series.shards().and_then(|all| all[index].memory_bytes);
+            memory.map_or("missing".into(), bytes)
+        });
     }
     let variant = if compared.has_groups() {
         format!(" of {}", compared.group(&first.variant))
@@ -255,6 +248,6 @@ pub fn shards(compared: Comparison) -> Vec<Block> {
     };
     vec![
         Block::Heading(format!("Shards{variant}, busiest first")),
-        Block::Table(table),
+        Block::Table(table.finish()),
     ]
 }

@@ -1,0 +1,128 @@
+//! A table of a report, and two ways to fill one: row by row, or column by column.
+
+use crate::model::text::{count, printable, significant};
+
+#[derive(Default)]
+pub struct Table {
+    /// A newline in a header is where it may break.
+    pub headers: Vec<String>,
+    /// How many leading columns hold text. The rest hold figures.
+    pub text_columns: usize,
+    /// What each column of figures means, from left to right. This may be empty.
+    pub meanings: Vec<&'static str>,
+    pub rows: Vec<Row>,
+}
+
+pub enum Row {
+    /// A heading for the rows under it.
+    Group(String),
+    Cells(Vec<Cell>),
+}
+
+pub enum Cell {
+    Text(String),
+    /// Shown as the amount and its ratio to the limit. The page gives each a column of its own.
+    AgainstLimit {
+        amount: u64,
+        limit: u64,
+    },
+}
+
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl Cell {
+    /// Returns the one or two texts to show, with control characters escaped.
+    pub fn texts(&self) -> Vec<String> {
+        match *self {
+            Self::Text(ref text) => vec![printable(text)],
+            Self::AgainstLimit { amount, limit } => vec![count(amount), times(amount, limit)],
+        }
+    }
+}
+
+/// Formats a ratio, as in "1.95×".
+pub fn times(part: u64, whole: u64) -> String {
+    let ratio = part as f64 / whole.max(1) as f64;
+    if ratio < 10.0 {
+        format!("{ratio:.2}×")
+    } else {
+        format!("{}×", significant(ratio))
+    }
+}
+
+impl Table {
+    pub fn new(text_columns: usize, headers: impl IntoIterator<Item: ToString>) -> Self {
+        Self {
+            headers: headers.into_iter().map(|text| text.to_string()).collect(),
+            text_columns,
+            ..Self::default()
+        }
+    }
+
+    /// Starts a table with a row for each item. The caller then adds the columns.
+    pub fn of<T>(items: &[T]) -> TableOf<'_, T> {
+        let mut table = Self::default();
+        table
+            .rows
+            .resize_with(items.len(), || Row::Cells(Vec::new()));
+        TableOf { items, table }
+    }
+
+    pub fn push(&mut self, texts: impl IntoIterator<Item = String>) {
+        let cells = texts.into_iter().map(Cell::Text);
+        self.rows.push(Row::Cells(cells.collect()));
+    }
+
+    /// Starts a group with this name, unless it is already the current group.
+    pub fn group(&mut self, name: &str) {
+        let name = printable(name);
+        let current = self.rows.iter().rfind(|row| matches!(row, Row::Group(_)));
+        if !matches!(current, Some(Row::Group(current)) if *current == name) {
+            self.rows.push(Row::Group(name));
+        }
+    }
+
+    /// The cells of one column, from top to bottom.
+    pub fn column(&self, index: usize) -> impl Iterator<Item = &Cell> {
+        self.rows.iter().filter_map(move |row| match row {
+            Row::Cells(cells) => cells.get(index),
+            Row::Group(_) => None,
+        })
+    }
+}
+
+/// Builds a table column by column, so that each heading stands beside the code for its cells.
+pub struct TableOf<'a, T> {
+    items: &'a [T],
+    table: Table,
+}
+
+impl<T> TableOf<'_, T> {
+    /// Adds a column of text. These must come before the figures.
+    pub fn text<S: ToString>(mut self, heading: &str, text: impl Fn(&T) -> S) -> Self {
+        self.table.text_columns += 1;
+        self.figure(heading, |item| text(item).to_string())
+    }
+
+    pub fn figure(mut self, heading: &str, text: impl Fn(&T) -> String) -> Self {
+        self.table.headers.push(heading.into());
+        for (item, row) in self.items.iter().zip(&mut self.table.rows) {
+            if let Row::Cells(cells) = row {
+                cells.push(text(item).into());
+            }
+        }
+        self
+    }
+
+    pub fn count(self, heading: &str, amount: impl Fn(&T) -> u64) -> Self {
+        self.figure(heading, |item| count(amount(item)))
+    }
+
+    pub fn finish(self) -> Table {
+        self.table
+    }
+}
