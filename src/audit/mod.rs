@@ -12,7 +12,7 @@ mod tests;
 mod throttled;
 mod timeline;
 
-pub use auditor::{Audit, Detail, Scratch, Served};
+pub use auditor::{Audit, Detail, Scratch, Served, SpanPeak};
 pub use episode::{Episode, Stretch};
 pub use gauge::{Gauge, Instants};
 pub use overflow::Overflow;

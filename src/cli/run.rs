@@ -126,9 +126,9 @@ impl RunCommand {
             recording.transpose()?.flatten(),
         );
         views::add_clients(&mut report, &clients);
-        swept
-            .iter()
-            .for_each(|swept| views::add_sweep(&mut report, &scenario, swept, "sweep"));
+        if let Some(swept) = &swept {
+            views::add_sweep(&mut report, &scenario, swept);
+        }
         let names = scenario.variants[0]
             .name
             .as_ref()

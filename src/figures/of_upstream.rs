@@ -1,7 +1,7 @@
 //! The figures of the upstream behind a limiter.
 
 use super::Unit;
-use crate::model::parse::word_enum;
+use crate::model::parse::{Words, word_enum};
 use crate::upstream::UpstreamFigures;
 
 word_enum! {
@@ -55,5 +55,11 @@ impl UpstreamFigure {
             Self::MeanWait => figures.mean_wait.0,
             Self::P99Latency => figures.p99_latency.0,
         }
+    }
+}
+
+impl serde::Serialize for UpstreamFigures {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(UpstreamFigure::all().map(|figure| (figure, figure.of(self))))
     }
 }

@@ -2,7 +2,7 @@
 //! must escape it.
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::chart::Chart;
 use super::sheet::{Sheet, fields_of};
@@ -48,7 +48,8 @@ pub struct FirstScreen {
 
 impl Report<'_> {
     pub(super) fn set(&mut self, field: &str, value: impl serde::Serialize) {
-        self.fields.insert(field.into(), json!(value));
+        let value = serde_json::to_value(value).expect("a field is a plain value");
+        self.fields.insert(field.into(), value);
     }
 
     /// Adds the fields of a command's result to the JSON.
@@ -61,9 +62,9 @@ impl Report<'_> {
     }
 
     pub fn json(&self) -> String {
-        let mut object = Map::from_iter([("schema".into(), json!(SCHEMA))]);
+        let mut object = Map::from_iter([("schema".into(), SCHEMA.into())]);
         object.extend(self.fields.clone());
-        object.insert("warnings".into(), json!(self.warning_texts()));
+        object.insert("warnings".into(), self.warning_texts().into());
         format!("{:#}\n", Value::Object(object))
     }
 

@@ -1,10 +1,11 @@
 //! What each rule of a policy saw and refused, and the total rate before and after.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::results::{Object, each_rule, object};
+use super::results::{Figures, RateLimit, RuleResult};
 use super::tables::SeriesColumn;
 use super::{short_key, times};
+use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::figures::RuleFigure;
 use crate::model::Clock;
@@ -206,7 +207,7 @@ pub fn rate_columns<'a>(run: &'a Run, facts: &'a Facts) -> Vec<SeriesColumn<'a>>
     ]
 }
 
-/// The rate before any limit, to hold the table's rates against.
+/// Gives the rate before any limit, for comparison with the rates in the table.
 pub fn offered_note(offered: Flow, compared: Comparison) -> Block {
     let stretch = match offered.peak_span_us {
         SECOND => "second".into(),
@@ -221,24 +222,36 @@ pub fn offered_note(offered: Flow, compared: Comparison) -> Block {
     ))
 }
 
+/// A row of `rules.csv`, where `algorithm` is the series' and `rule_algorithm` is the rule's own.
+#[derive(Serialize)]
+struct RuleRow<'a> {
+    algorithm: &'a str,
+    variant: Option<&'a str>,
+    policy: String,
+    rule: &'a str,
+    #[serde(flatten)]
+    figures: Figures<RuleFigure>,
+    rule_algorithm: Option<Algorithm>,
+    #[serde(flatten)]
+    rate: RateLimit,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    concurrent: Option<u64>,
+}
+
 pub fn sheets(all: &[Series], clock: Clock) -> [Sheet<'_>; 2] {
-    let mut rows: Vec<Object> = Vec::new();
-    for series in all {
-        for rule in each_rule(series, Backend::MEMORY) {
-            let mut row = object(json!({
-                "algorithm": series.algorithm,
-                "variant": series.variant.name,
-                "policy": series.set.book.label(),
-            }));
-            let renamed = |name: String| match name.as_str() {
-                "name" => "rule".into(),
-                "algorithm" => "rule_algorithm".into(),
-                _ => name,
-            };
-            row.extend(rule.into_iter().map(|(name, value)| (renamed(name), value)));
-            rows.push(row);
-        }
-    }
+    let rows = all.iter().flat_map(|series| {
+        let rules = RuleResult::all(series, Backend::MEMORY);
+        rules.into_iter().map(move |rule| RuleRow {
+            algorithm: series.algorithm.name(),
+            variant: series.variant.name.as_deref(),
+            policy: series.set.book.label(),
+            rule: rule.name,
+            figures: rule.figures,
+            rule_algorithm: rule.terms.algorithm,
+            rate: rule.terms.rate,
+            concurrent: rule.terms.concurrent,
+        })
+    });
     let refused = Sheet::new("refused-by-rule.csv", move |rows| {
         rows.header(&[
             "algorithm",

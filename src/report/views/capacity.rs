@@ -1,15 +1,15 @@
 //! `ratesim tune --max-p99`.
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::answer::conditions;
-use super::results::{figures, object, upstream_fields};
+use super::results::SeriesResult;
 use super::upstream::cell;
 use super::{about, traffic_line};
 use crate::backend::Backend;
 use crate::figures::UpstreamFigure::{self, Completed, Dropped, P99Latency, TimedOut};
-use crate::model::Span;
 use crate::model::text::{count, percent, quoted};
+use crate::model::{Micros, Span};
 use crate::report::Report;
 use crate::report::chart::palette::INK;
 use crate::report::chart::{Axis, Chart, Unit};
@@ -23,6 +23,58 @@ use crate::upstream::UpstreamFigures;
 
 const SHOWN: [UpstreamFigure; 4] = [Completed, Dropped, TimedOut, P99Latency];
 
+#[derive(Serialize)]
+struct CapacityResult<'a> {
+    target: Target,
+    needs_a_limit: bool,
+    unlimited: Unlimited<'a>,
+    results: Vec<LimitResult<'a>>,
+}
+
+#[derive(Serialize)]
+struct Target {
+    max_p99_us: Micros,
+}
+
+#[derive(Serialize)]
+struct Unlimited<'a> {
+    upstream: &'a UpstreamFigures,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum LimitResult<'a> {
+    Found {
+        #[serde(flatten)]
+        figures: Box<SeriesResult<'a>>,
+        upstream: &'a UpstreamFigures,
+    },
+    NotFound {
+        algorithm: &'a str,
+        limit: Option<u64>,
+    },
+}
+
+impl<'a> LimitResult<'a> {
+    fn of(question: &Question, answer: &'a HighestLimit) -> Self {
+        let algorithm = name_of(question, answer);
+        let Some(series) = &answer.found else {
+            return Self::NotFound {
+                algorithm,
+                limit: None,
+            };
+        };
+        // These two describe the rule that the search moved, even if the policy has others.
+        let mut figures = Box::new(SeriesResult::of(series, Backend::MEMORY));
+        figures.algorithm = algorithm;
+        figures.rate.limit = Some(series.policy().limit);
+        Self::Found {
+            figures,
+            upstream: upstream_of(series),
+        }
+    }
+}
+
 fn upstream_of(series: &Series) -> &UpstreamFigures {
     series
         .upstream
@@ -30,10 +82,10 @@ fn upstream_of(series: &Series) -> &UpstreamFigures {
         .expect("the question has an upstream")
 }
 
-fn name_of(question: &Question, answer: &HighestLimit) -> String {
+fn name_of(question: &Question, answer: &HighestLimit) -> &'static str {
     match question.variant.book.lead().is_concurrent() {
-        true => "concurrent".into(),
-        false => answer.algorithm.to_string(),
+        true => "concurrent",
+        false => answer.algorithm.name(),
     }
 }
 
@@ -77,34 +129,30 @@ pub fn capacity<'a>(
             unlimited.upstream
         )),
     ]);
-    report.tables.extend([
-        Block::Table(table(question, capacity)),
-        Block::Note(format!("A dropped request counts as late, and a refused one does not count. The search came down in steps of {}, or of 1 where that is more.", percent((capacity.step * 1e6) as u64, 1_000_000))),
-    ]);
-    report.findings = findings(question, capacity);
-    let result = |answer: &HighestLimit| {
-        let mut fields = object(json!({ "algorithm": name_of(question, answer), "limit": null }));
-        if let Some(series) = &answer.found {
-            fields.extend(figures(series, Backend::MEMORY));
-            fields.extend(object(json!({
-                "algorithm": name_of(question, answer),
-                "limit": series.policy().limit,
-                "upstream": upstream_fields(upstream_of(series)),
-            })));
-        }
-        fields
-    };
-    let results: Vec<_> = capacity.answers.iter().map(result).collect();
-    report.set("target", json!({ "max_p99_us": question.p99 }));
-    report.set("needs_a_limit", !results.is_empty());
-    report.set(
-        "unlimited",
-        json!({ "upstream": upstream_fields(unlimited) }),
+    let note = format!(
+        "A dropped request counts as late, and a refused one does not count. The search came down \
+         in steps of {}, or of 1 where that is more.",
+        percent((capacity.step * 1e6) as u64, 1_000_000)
     );
-    report.set("results", &results);
+    report.tables = vec![Block::Table(table(question, capacity)), Block::Note(note)];
+    report.findings = findings(question, capacity);
+    let answers = capacity.answers.iter();
+    let results: Vec<_> = answers
+        .map(|answer| LimitResult::of(question, answer))
+        .collect();
     report
         .sheets
-        .push(Sheet::of_objects("summary.csv", results));
+        .push(Sheet::of_objects("summary.csv", &results));
+    report.set_result(&CapacityResult {
+        target: Target {
+            max_p99_us: question.p99,
+        },
+        needs_a_limit: !results.is_empty(),
+        unlimited: Unlimited {
+            upstream: unlimited,
+        },
+        results,
+    });
     report.charts.extend(chart(question, capacity));
     report
 }
@@ -128,7 +176,7 @@ fn table(question: &Question, capacity: &Capacity) -> Table {
     };
     table.push(row(String::new(), "no limit".into(), &capacity.unlimited));
     for answer in &capacity.answers {
-        let name = name_of(question, answer);
+        let name = name_of(question, answer).to_owned();
         table.push(match &answer.found {
             Some(series) => row(name, limit_of(series), series),
             None => [vec![name, "none will do".into()], vec!["-".into(); 6]].concat(),
@@ -151,24 +199,21 @@ fn findings(question: &Question, capacity: &Capacity) -> Vec<String> {
     let best = found
         .rev()
         .max_by_key(|(_, series)| upstream_of(series).completed);
-    let mut findings = vec![best.map_or_else(
-        || {
-            "None of the limits tried meets the target. The slowest requests may take longer than \
- that by themselves, or even the lowest limit may let too many in at once."
-                .into()
-        },
-        |(answer, series)| {
-            format!(
-                "{} at {} completes the most while it meets the target: {} of requests.",
-                name_of(question, answer),
-                limit_of(series),
-                percent(upstream_of(series).completed, series.requests)
-            )
-        },
+    let Some((answer, series)) = best else {
+        let finding = "None of the limits tried meets the target. The slowest requests may take \
+                       longer than the target by themselves, or even the lowest limit may let too \
+                       many in at once.";
+        return vec![finding.into()];
+    };
+    let mut findings = vec![format!(
+        "{} at {} completes the most while it meets the target: {} of requests.",
+        name_of(question, answer),
+        limit_of(series),
+        percent(upstream_of(series).completed, series.requests)
     )];
     let is_an_unmet_queue =
         |answer: &HighestLimit| answer.found.is_none() && answer.algorithm.queues();
-    if best.is_some() && capacity.answers.iter().any(is_an_unmet_queue) {
+    if capacity.answers.iter().any(is_an_unmet_queue) {
         findings.push(
             "The wait in the leaky bucket's own queue is part of the latency. A smaller --burst \
              shortens it."

@@ -1,14 +1,55 @@
 //! Between two policies on one trace: who is newly throttled, and who is newly free.
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::{json_key, short_key};
 use crate::audit::ThrottledList;
+use crate::model::Policy;
 use crate::model::text::{count, plural, quoted, shortened};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
+use crate::rules::Contender;
 use crate::run::{Change, Series};
+
+#[derive(Clone, Serialize)]
+pub struct ChangeResult<'a> {
+    algorithm: Contender,
+    variant: Option<&'a str>,
+    from: Option<Policy>,
+    to: Option<Policy>,
+    from_policy: String,
+    to_policy: String,
+    newly_throttled: u64,
+    newly_free: u64,
+    newly_throttled_keys: Vec<String>,
+    newly_free_keys: Vec<String>,
+    /// Holds the whole lists of keys, which may be on disk.
+    #[serde(skip)]
+    change: &'a Change,
+}
+
+impl<'a> ChangeResult<'a> {
+    pub fn of(all: &'a [Series], change: &'a Change) -> Self {
+        let (from, to) = (&all[change.from], &all[change.to]);
+        let [from_policy, to_policy] = names_of(from, to);
+        let names =
+            |keys: &ThrottledList| keys.top().iter().map(|key| json_key(&key.key)).collect();
+        Self {
+            algorithm: change.contender(all),
+            variant: to.variant.name.as_deref(),
+            from: from.has_one_limit().then(|| from.policy()),
+            to: to.has_one_limit().then(|| to.policy()),
+            from_policy,
+            to_policy,
+            newly_throttled: change.newly_throttled.count(),
+            newly_free: change.newly_free.count(),
+            newly_throttled_keys: names(&change.newly_throttled),
+            newly_free_keys: names(&change.newly_free),
+            change,
+        }
+    }
+}
 
 fn first_few(keys: &ThrottledList) -> String {
     let names: Vec<String> = keys
@@ -40,27 +81,25 @@ fn kinds(change: &Change) -> [(&'static str, &ThrottledList); 2] {
 }
 
 /// Answers a single comparison in a sentence, and lists the clients that it matters most to.
-fn client_by_client(all: &[Series], change: &Change) -> Vec<Block> {
+fn client_by_client(result: &ChangeResult) -> Vec<Block> {
     const MOST_LISTED: usize = 5;
-    let [old, new] = names_of(&all[change.from], &all[change.to]);
+
     let mut blocks = vec![Block::Heading(format!(
         "From {} to {}: {} newly throttled, {} newly free",
-        quoted(old),
-        quoted(new),
-        plural(change.newly_throttled.count(), "client"),
-        count(change.newly_free.count())
+        quoted(&result.from_policy),
+        quoted(&result.to_policy),
+        plural(result.newly_throttled, "client"),
+        count(result.newly_free)
     ))];
-    let mut table = Table::new(
-        2,
-        [
-            "",
-            "client",
-            "requests",
-            "rejected\nbefore",
-            "rejected\nafter",
-        ],
-    );
-    for ((kind, keys), side) in kinds(change).into_iter().zip([1, 0]) {
+    let headers = [
+        "",
+        "client",
+        "requests",
+        "rejected\nbefore",
+        "rejected\nafter",
+    ];
+    let mut table = Table::new(2, headers);
+    for ((kind, keys), side) in kinds(result.change).into_iter().zip([1, 0]) {
         for (rank, key) in keys.top().iter().take(MOST_LISTED).enumerate() {
             let mut rejected = [0; 2];
             rejected[side] = key.rejected;
@@ -80,77 +119,65 @@ fn client_by_client(all: &[Series], change: &Change) -> Vec<Block> {
             ]);
         }
     }
-    blocks.extend((!table.rows.is_empty()).then_some(Block::Table(table)));
+    if !table.rows.is_empty() {
+        blocks.push(Block::Table(table));
+    }
     blocks
 }
 
-pub fn add_changes<'a>(report: &mut Report<'a>, all: &'a [Series], changes: &'a [Change]) {
-    if changes.is_empty() {
-        return;
-    }
+fn overview(all: &[Series], results: &[ChangeResult]) -> Vec<Block> {
     let mut table = Table::new(3, ["algorithm", "newly throttled", "newly free"]);
-    let mut objects = Vec::new();
-    for change in changes {
-        let Change {
-            newly_throttled: throttled,
-            newly_free: freed,
-            ..
-        } = change;
-        let from = &all[change.from];
-        let to = &all[change.to];
-        let [old, new] = names_of(from, to);
-        table.group(&format!("from {old} to {new}"));
-        let label = if from.variant.name == to.variant.name && change.contender(all) == to.algorithm
-        {
+    for result in results {
+        let change = result.change;
+        let (from, to) = (&all[change.from], &all[change.to]);
+        table.group(&format!(
+            "from {} to {}",
+            result.from_policy, result.to_policy
+        ));
+        let label = if from.variant.name == to.variant.name && result.algorithm == to.algorithm {
             to.full_label()
         } else {
-            change.contender(all).to_string()
+            result.algorithm.to_string()
         };
-        table.push([label, first_few(throttled), first_few(freed)]);
-        let names = |keys: &ThrottledList| {
-            keys.top()
-                .iter()
-                .map(|key| json_key(&key.key))
-                .collect::<Vec<_>>()
-        };
-        objects.push(json!({
-            "algorithm": change.contender(all),
-            "variant": to.variant.name,
-            "from": from.has_one_limit().then(|| from.policy()),
-            "to": to.has_one_limit().then(|| to.policy()),
-            "from_policy": old,
-            "to_policy": new,
-            "newly_throttled": throttled.count(),
-            "newly_free": freed.count(),
-            "newly_throttled_keys": names(throttled),
-            "newly_free_keys": names(freed),
-        }));
+        table.push([
+            label,
+            first_few(&change.newly_throttled),
+            first_few(&change.newly_free),
+        ]);
+    }
+    let heading = "Keys that are newly throttled or newly free";
+    vec![Block::Heading(heading.into()), Block::Table(table)]
+}
+
+pub fn add_changes<'a>(report: &mut Report<'a>, all: &[Series], results: &[ChangeResult<'a>]) {
+    if results.is_empty() {
+        return;
+    }
+    report.sheets.push(sheet(results.to_vec()));
+    // A scenario's variants are compared unasked, which is worth the room only if clients differ.
+    let is_idle = |result: &ChangeResult| {
+        all[result.change.from].variant.name.as_deref() != result.variant
+            && result.newly_throttled + result.newly_free == 0
+    };
+    if results.iter().all(is_idle) {
+        return;
     }
     let has_rules = all.iter().any(|series| !series.set.book.is_unnamed());
-    let mut blocks = match changes {
-        [only] if has_rules => client_by_client(all, only),
-        _ => vec![
-            Block::Heading("Keys that are newly throttled or newly free".into()),
-            Block::Table(table),
-        ],
+    let mut blocks = match results {
+        [only] if has_rules => client_by_client(only),
+        _ => overview(all, results),
     };
     blocks.push(Block::AboutFile("All of them are in changes.csv.".into()));
-    // A scenario's variants are compared unasked, which is worth the room only if clients differ.
-    let is_idle = |change: &Change| {
-        all[change.from].variant.name != all[change.to].variant.name
-            && kinds(change).iter().all(|(_, keys)| keys.count() == 0)
-    };
-    if changes.iter().all(is_idle) {
-        blocks.clear();
-    }
     // Between two policies of rules, this is the answer that the user came for.
     if has_rules {
         report.conclusion.extend(blocks);
     } else {
         report.details.extend(blocks);
     }
-    report.set("changes", objects);
-    report.sheets.push(Sheet::new("changes.csv", move |rows| {
+}
+
+fn sheet(results: Vec<ChangeResult<'_>>) -> Sheet<'_> {
+    Sheet::new("changes.csv", move |rows| {
         rows.header(&[
             "algorithm",
             "variant",
@@ -161,22 +188,18 @@ pub fn add_changes<'a>(report: &mut Report<'a>, all: &'a [Series], changes: &'a 
             "offered",
             "rejected",
         ])?;
-        for change in changes {
-            let to = &all[change.to];
-            let [old, new] = names_of(&all[change.from], to);
-            for (kind, keys) in kinds(change) {
+        for result in &results {
+            for (kind, keys) in kinds(result.change) {
                 for key in keys.iter() {
                     let key = key?;
-                    rows.text(change.contender(all).name())
-                        .text(to.variant.name.as_deref().unwrap_or_default());
-                    rows.text(&old).text(&new).text(kind);
-                    rows.text(&key.key)
-                        .number(key.offered)
-                        .number(key.rejected)
-                        .end()?;
+                    rows.text(result.algorithm.name())
+                        .text(result.variant.unwrap_or_default());
+                    rows.text(&result.from_policy).text(&result.to_policy);
+                    rows.text(kind).text(&key.key);
+                    rows.number(key.offered).number(key.rejected).end()?;
                 }
             }
         }
         Ok(())
-    }));
+    })
 }

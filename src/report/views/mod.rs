@@ -15,12 +15,13 @@ mod live;
 mod results;
 mod rule_findings;
 mod run;
+mod run_result;
 mod sweep;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod tune;
-mod tune_charts;
+
 mod upstream;
 mod verdict;
 mod verify_log;
@@ -44,59 +45,77 @@ pub use verify_log::verify_log;
 pub use verify_program::verify_program;
 pub use verify_server::verify_server;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::Report;
 use super::document::Block;
 use super::table::times;
+use crate::model::Micros;
 use crate::model::text::{count, printable, shortened};
 use crate::run::Loaded;
 use crate::scenario::Scenario;
 
+/// The fields that open the result of every command that reads traffic.
+#[derive(Serialize)]
+struct About<'a> {
+    name: &'a str,
+    title: &'a str,
+    seed: u64,
+    trace: TraceFacts,
+}
+
+#[derive(Serialize)]
+struct TraceFacts {
+    requests: u64,
+    keys: u64,
+    skipped_rows: u64,
+    filtered_rows: u64,
+    other_lines: u64,
+    total_cost: u64,
+    start_us: Micros,
+    end_us: Micros,
+    tick_us: Micros,
+}
+
 /// Starts a report with the scenario's title and a description of its traffic.
 fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
+    let facts = &loaded.workload.facts;
+    let reading = &loaded.reading;
+    let synthetic = || format!("synthetic; {}", loaded.extent());
     let mut report = Report {
         title: scenario.title.clone(),
+        intro: Block::paragraphs(&scenario.description).collect(),
+        settings: vec![
+            (
+                "traffic".into(),
+                loaded.understood().unwrap_or_else(synthetic),
+            ),
+            ("seed".into(), scenario.seed.to_string()),
+        ],
         warnings: loaded.warnings(),
         ..Report::default()
     };
     // A sweep gives its settings other values, which may bring them into use.
     if scenario.sweep.is_none() {
-        report
-            .warnings
-            .extend(scenario.idle_settings().into_iter().map(Into::into));
+        let idle = scenario.idle_settings();
+        report.warnings.extend(idle.into_iter().map(Into::into));
     }
-    let facts = &loaded.workload.facts;
-    let reading = &loaded.reading;
-    report
-        .intro
-        .extend(Block::paragraphs(&scenario.description));
-    report.settings.push((
-        "traffic".into(),
-        loaded
-            .understood()
-            .unwrap_or_else(|| format!("synthetic; {}", loaded.extent())),
-    ));
-    report
-        .settings
-        .push(("seed".into(), scenario.seed.to_string()));
-    report.set("name", &scenario.name);
-    report.set("title", &scenario.title);
-    report.set("seed", scenario.seed);
-    report.set(
-        "trace",
-        json!({
-            "requests": facts.requests,
-            "keys": facts.keys,
-            "skipped_rows": reading.skipped,
-            "filtered_rows": reading.filtered,
-            "other_lines": reading.other_lines,
-            "total_cost": facts.total_cost,
-            "start_us": facts.start,
-            "end_us": facts.end,
-            "tick_us": facts.tick,
-        }),
-    );
+    report.set_result(&About {
+        name: &scenario.name,
+        title: &scenario.title,
+        seed: scenario.seed,
+        trace: TraceFacts {
+            requests: facts.requests,
+            keys: facts.keys,
+            skipped_rows: reading.skipped,
+            filtered_rows: reading.filtered,
+            other_lines: reading.other_lines,
+            total_cost: facts.total_cost,
+            start_us: facts.start,
+            end_us: facts.end,
+            tick_us: facts.tick,
+        },
+    });
     report
 }
 

@@ -1,146 +1,192 @@
-//! A series as JSON and CSV.
+//! The parts that the results of several commands share. The order of the fields is the order of
+//! the columns in a CSV file.
 
-use serde_json::{Map, Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use super::json_key;
+use crate::algorithm::Algorithm;
 use crate::audit::Throttled;
 use crate::backend::Backend;
 use crate::figures::{Figure, RuleFigure, UpstreamFigure};
-use crate::model::Clock;
 use crate::model::parse::Words;
-use crate::report::sheet::Sheet;
-use crate::rules::{Rule, Terms, WrittenRule};
+use crate::model::{Clock, Micros, Policy};
+use crate::report::sheet::{Sheet, fields_of};
+use crate::rules::{Rule, Scope, Terms};
 use crate::run::Series;
-use crate::upstream::UpstreamFigures;
 
 const KEYS_IN_JSON: usize = 10;
 
 pub type Object = Map<String, Value>;
 
 pub fn object(value: Value) -> Object {
-    if let Value::Object(object) = value {
-        object
-    } else {
-        Object::new()
-    }
+    fields_of(&value)
 }
 
-pub fn rule_fields(Rule { algorithm, policy }: Rule) -> Object {
-    let mut fields = object(json!({ "algorithm": algorithm }));
-    fields.extend(object(json!(policy)));
-    fields
+pub fn rule_fields(rule: Rule) -> Object {
+    fields_of(&rule)
 }
 
-/// The same for a rule of a policy. One on requests in flight has only its number of places.
 pub fn terms_fields(terms: &Terms) -> Object {
-    let mut fields = rule_fields(terms.rule());
-    if terms.is_concurrent() {
-        fields.values_mut().for_each(|value| *value = Value::Null);
-        fields.insert("concurrent".into(), terms.capacity().into());
-    }
-    fields
+    fields_of(&TermsResult::of(terms))
 }
 
-/// Returns the fields that identify a result, and its figures. A figure that was not measured is
-/// left out, except for the memory and those that need one limit, which are then null.
-pub fn figures(series: &Series, backend: Backend) -> Object {
-    let mut fields = rule_fields(series.rule());
-    fields.extend(object(json!({ "algorithm": series.algorithm, "backend": backend, "variant": series.variant.name, "scope": series.variant.scope() })));
-    if !series.has_one_limit() {
-        for name in ["limit", "window_us", "burst", "sub_windows", "scope"] {
-            fields.insert(name.into(), Value::Null);
+/// Figures that are declared in `figures/`, each under its own name. `None` is written as null.
+pub struct Figures<Name>(Vec<(Name, Option<u64>)>);
+
+impl<Name: Serialize> Serialize for Figures<Name> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+/// The numbers of a limit on a rate. They are all null where there is no one such limit.
+#[derive(Serialize)]
+pub struct RateLimit {
+    pub limit: Option<u64>,
+    window_us: Option<Micros>,
+    burst: Option<u64>,
+    sub_windows: Option<u64>,
+}
+
+impl RateLimit {
+    fn of(policy: Option<Policy>) -> Self {
+        Self {
+            limit: policy.map(|policy| policy.limit),
+            window_us: policy.map(|policy| policy.window),
+            burst: policy.map(|policy| policy.burst),
+            sub_windows: policy.map(|policy| policy.sub_windows),
         }
     }
-    for figure in Figure::all() {
-        let value = series.figure_on(backend, figure);
-        fields.extend(
-            (value.is_some() || figure == Figure::MemoryBytes || figure.needs_one_limit())
-                .then(|| (figure.to_string(), json!(value))),
-        );
-    }
-    let store = series
-        .on_store
-        .as_ref()
-        .filter(|_| backend != Backend::MEMORY);
-    fields.insert(
-        "memory_source".into(),
-        json!(if store.is_some() { "measured" } else { "model" }),
-    );
-    fields.extend(store.map(|store| ("mismatches".into(), json!(store.mismatches.count))));
-    fields.insert("policy".into(), json!(series.set.book.label()));
-    // A CSV file has no room for an object, so the upstream's figures stand on their own too.
-    for (name, value) in series.upstream.iter().flat_map(upstream_fields) {
-        fields.insert(format!("upstream_{name}"), value);
-    }
-    fields
 }
 
-pub fn upstream_fields(figures: &UpstreamFigures) -> Object {
-    let field = |figure: UpstreamFigure| (figure.to_string(), figure.of(figures).into());
-    UpstreamFigure::all().map(field).collect()
+/// How a rule counts. A rule on requests in flight has only `concurrent`, its number of places.
+#[derive(Serialize)]
+pub struct TermsResult {
+    pub algorithm: Option<Algorithm>,
+    #[serde(flatten)]
+    pub rate: RateLimit,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrent: Option<u64>,
 }
 
-/// Returns the figures together with the details that only JSON holds, such as lists.
-pub fn in_full(series: &Series, backend: Backend) -> Object {
-    let mut fields = figures(series, backend);
-    let audit = series.audit_on(backend);
-    let judged = series.has_one_limit().then_some(audit);
-    fields.extend(object(json!({
-        "worst_key": judged.map(|audit| json_key(&audit.worst.key)),
-        "worst_window_start_us": judged.map(|audit| audit.worst.start),
-        "burst_profile": judged.map(|audit| &audit.burst_profile),
-        "most_throttled": most_throttled(audit.throttled.top(), series.window_of_peaks().is_some()),
-        "rules": each_rule(series, backend),
-    })));
-    let upstream = series.upstream.as_ref().map(upstream_fields);
-    fields.extend(upstream.map(|upstream| ("upstream".into(), upstream.into())));
-    let shards = match backend {
-        Backend::MEMORY => series.fleet.as_ref().map(|fleet| &fleet.shards),
-        _ => series.on_store.as_ref().map(|store| &store.shards),
-    };
-    fields.extend(shards.map(|shards| ("shards".into(), json!(shards))));
-    fields
-}
-
-/// Returns each rule's name, figures and terms, and whom it refused most.
-pub fn each_rule(series: &Series, backend: Backend) -> Vec<Object> {
-    let of_rule = |(index, (rule, terms)): (usize, (&WrittenRule, &Terms))| {
-        let mut fields = object(json!({ "name": rule.name }));
-        for figure in RuleFigure::all() {
-            fields.insert(
-                figure.to_string(),
-                json!(series.rule_figure(backend, index, figure)),
-            );
+impl TermsResult {
+    pub fn of(terms: &Terms) -> Self {
+        let rule = (!terms.is_concurrent()).then(|| terms.rule());
+        Self {
+            algorithm: rule.map(|rule| rule.algorithm),
+            rate: RateLimit::of(rule.map(|rule| rule.policy)),
+            concurrent: terms.is_concurrent().then(|| terms.capacity()),
         }
-        fields.extend(terms_fields(terms));
-        if let Some(audit) = series.rules_on(backend).get(index) {
-            fields.insert(
-                "most_throttled".into(),
-                json!(most_throttled(audit.refused.top(), !terms.is_concurrent())),
-            );
-        }
-        fields
-    };
-    series
-        .set
-        .book
-        .rules()
-        .iter()
-        .zip(&series.set.terms)
-        .enumerate()
-        .map(of_rule)
-        .collect()
+    }
 }
 
-pub fn most_throttled(ranked: &[Throttled], has_a_window: bool) -> Vec<Value> {
-    let entry = |Throttled {
-                     key,
-                     offered,
-                     rejected,
-                     peak,
-                     first_refusal,
-                 }: &Throttled| json!({ "key": json_key(key), "offered": offered, "rejected": rejected, "peak": has_a_window.then_some(peak), "first_refusal_us": first_refusal });
-    ranked.iter().take(KEYS_IN_JSON).map(entry).collect()
+/// What identifies a series on one backend, and its figures.
+#[derive(Serialize)]
+pub struct SeriesResult<'a> {
+    pub algorithm: &'static str,
+    #[serde(flatten)]
+    pub rate: RateLimit,
+    backend: Backend,
+    variant: Option<&'a str>,
+    scope: Option<Scope>,
+    /// A figure that was not measured is left out. The exceptions are the memory and the figures
+    /// that need one limit, which are then null.
+    #[serde(flatten)]
+    figures: Figures<Figure>,
+    memory_source: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mismatches: Option<u64>,
+    policy: String,
+    /// A CSV file has no room for an object, so each of these is a field of its own.
+    #[serde(flatten)]
+    upstream_figures: Figures<String>,
+}
+
+impl<'a> SeriesResult<'a> {
+    pub fn of(series: &'a Series, backend: Backend) -> Self {
+        let store = series
+            .on_store
+            .as_ref()
+            .filter(|_| backend != Backend::MEMORY);
+        let figures = Figure::all()
+            .map(|figure| (figure, series.figure_on(backend, figure)))
+            .filter(|&(figure, value)| {
+                value.is_some() || figure == Figure::MemoryBytes || figure.needs_one_limit()
+            });
+        let upstream_figures = series.upstream.iter().flat_map(|upstream| {
+            UpstreamFigure::all()
+                .map(move |name| (format!("upstream_{name}"), Some(name.of(upstream))))
+        });
+        Self {
+            algorithm: series.algorithm.name(),
+            rate: RateLimit::of(series.has_one_limit().then(|| series.rule().policy)),
+            backend,
+            variant: series.variant.name.as_deref(),
+            scope: series.has_one_limit().then(|| series.variant.scope()),
+            figures: Figures(figures.collect()),
+            memory_source: if store.is_some() { "measured" } else { "model" },
+            mismatches: store.map(|store| store.mismatches.count),
+            policy: series.set.book.label(),
+            upstream_figures: Figures(upstream_figures.collect()),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct RuleResult<'a> {
+    pub name: &'a str,
+    #[serde(flatten)]
+    pub figures: Figures<RuleFigure>,
+    #[serde(flatten)]
+    pub terms: TermsResult,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    most_throttled: Option<Vec<ThrottledKey>>,
+}
+
+impl<'a> RuleResult<'a> {
+    /// Returns a result for each rule of the series' policy.
+    pub fn all(series: &'a Series, backend: Backend) -> Vec<Self> {
+        let of_rule = |(index, terms): (usize, &Terms)| {
+            let figure = |name| (name, series.rule_figure(backend, index, name));
+            let audit = series.rules_on(backend).get(index);
+            Self {
+                name: &series.set.book.rules()[index].name,
+                figures: Figures(RuleFigure::all().map(figure).collect()),
+                terms: TermsResult::of(terms),
+                most_throttled: audit
+                    .map(|audit| ThrottledKey::top(audit.refused.top(), !terms.is_concurrent())),
+            }
+        };
+        series.set.terms.iter().enumerate().map(of_rule).collect()
+    }
+
+    /// A study lists the rules only if they have names.
+    pub fn if_named(series: &'a Series, backend: Backend) -> Option<Vec<Self>> {
+        (!series.set.book.is_unnamed()).then(|| Self::all(series, backend))
+    }
+}
+
+#[derive(Serialize)]
+pub struct ThrottledKey {
+    key: String,
+    offered: u64,
+    rejected: u64,
+    peak: Option<u64>,
+    first_refusal_us: Micros,
+}
+
+impl ThrottledKey {
+    pub fn top(ranked: &[Throttled], has_a_window: bool) -> Vec<Self> {
+        let entry = |client: &Throttled| Self {
+            key: json_key(&client.key),
+            offered: client.offered,
+            rejected: client.rejected,
+            peak: has_a_window.then_some(client.peak),
+            first_refusal_us: client.first_refusal,
+        };
+        ranked.iter().take(KEYS_IN_JSON).map(entry).collect()
+    }
 }
 
 pub fn throttled_sheet<'a>(all: Vec<&'a Series>, clock: Clock) -> Sheet<'a> {

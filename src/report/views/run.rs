@@ -1,11 +1,10 @@
 //! `ratesim run`.
 
-use serde_json::json;
-
 use super::changes::add_changes;
 use super::findings::findings;
-use super::results::{in_full, object, throttled_sheet};
+use super::results::throttled_sheet;
 use super::rule_findings::rule_findings;
+use super::run_result::{DryRunResult, RunResult};
 use super::{about, answer, by_rule, tables, traffic_line, upstream};
 use crate::audit::Grid;
 use crate::model::text::{count, listed, plural};
@@ -16,9 +15,8 @@ use crate::report::plots::Comparison;
 use crate::report::plots::time::Timelines;
 use crate::report::plots::upstream::upstream_chart;
 use crate::report::sheet::Sheet;
-use crate::run::{Loaded, OnStore, Recording, Run, Series};
-use crate::scenario::{LeadChart, Scenario, Variant};
-use crate::trace::Facts;
+use crate::run::{Loaded, OnStore, Recording, Run};
+use crate::scenario::{LeadChart, Lesson, Scenario, Variant};
 
 const PEAK_RATES: &str = "A peak is the count in the busiest 100 ms, times ten.";
 
@@ -35,132 +33,107 @@ pub fn run<'a>(
         all: &run.series,
         weighted: facts.weighted,
     };
+    let mut result = RunResult::of(scenario, run, facts);
     report.warnings.extend(run.warnings.iter().cloned());
-    for variant in &scenario.variants {
-        report.settings.push((
-            variant.name.clone().unwrap_or("policy".into()),
-            setup(variant),
-        ));
-        let book = &variant.book;
-        let exemptions = book
-            .exempt()
-            .iter()
-            .map(|condition| ("exempt".into(), condition.text.clone()));
-        let rules = book
-            .rules()
-            .iter()
-            .map(|rule| (format!("rule {}", rule.name), rule.describe()));
-        report
-            .settings
-            .extend(exemptions.chain(rules).filter(|_| !book.is_plain()));
-    }
-    report
-        .settings
-        .extend(run.server.clone().map(|server| ("server".into(), server)));
-    report.intro.extend(
-        scenario
-            .lesson
-            .iter()
-            .map(|lesson| Block::Heading(lesson.question.clone())),
-    );
-    let first = &scenario.variants[0];
-    let is_uniform = scenario
-        .variants
-        .iter()
-        .all(|variant| setup(variant) == setup(first));
-    let policy = match compared.all.iter().all(|series| {
-        series.set.book.label() == first.book.label()
-            && series.set.book.rules()[0].name == first.book.rules()[0].name
-    }) {
-        true if is_uniform => format!(" Policy: {}.", setup(first)),
-        true => format!(" Policy: {}.", first.book.label()),
-        false => String::new(),
-    };
-    report
-        .intro
-        .push(Block::Paragraph(traffic_line(loaded) + &policy));
+    add_setting(&mut report, scenario, loaded, run);
 
     let has_rules = scenario.has_rules();
-    let offered = run.flow(&run.offered, facts);
-    let rates = if has_rules {
-        by_rule::rate_columns(run, facts)
-    } else {
-        Vec::new()
-    };
-    report.tables.extend(tables::comparison(compared, rates));
-    report
-        .tables
-        .extend(has_rules.then(|| by_rule::offered_note(offered, compared)));
-    report.tables.extend(agreement(run));
-    let protections = compared.protections(&run.unprotected);
-    report.tables.extend(upstream::table(&protections));
-    report.tables.extend(
-        tables::fleet(compared)
-            .into_iter()
-            .chain(
-                tables::retries(compared)
-                    .into_iter()
-                    .flat_map(|table| [table, Block::Note(PEAK_RATES.into())]),
-            )
-            .chain(tables::resharding(compared))
-            .chain(tables::shards(compared)),
-    );
+    let tables = &mut report.tables;
     if has_rules {
-        add_rules(&mut report, run, compared, facts);
+        tables.extend(tables::comparison(
+            compared,
+            by_rule::rate_columns(run, facts),
+        ));
+        tables.push(by_rule::offered_note(result.offered_rate, compared));
     } else {
-        report.findings = findings(compared, facts.clock());
+        tables.extend(tables::comparison(compared, Vec::new()));
     }
-    report
-        .findings
-        .splice(..0, upstream::findings(&protections, facts.requests));
-    upstream::set_unprotected(&mut report, &run.unprotected);
-    add_changes(&mut report, &run.series, &run.changes);
-    add_lesson(&mut report, scenario, run);
-    let result = |series: &Series, backend| {
-        let mut fields = in_full(series, backend);
-        fields.insert(
-            "served_rate".into(),
-            json!(by_rule::served(run, series, backend, facts)),
-        );
-        fields
-    };
+    tables.extend(agreement(run));
+    let protections = compared.protections(&run.unprotected);
+    tables.extend(upstream::table(&protections));
+    tables.extend(tables::fleet(compared));
+    if let Some(retries) = tables::retries(compared) {
+        tables.extend([retries, Block::Note(PEAK_RATES.into())]);
+    }
+    tables.extend(tables::resharding(compared));
+    tables.extend(tables::shards(compared));
 
-    let results: Vec<_> = run
-        .series
-        .iter()
-        .flat_map(|series| {
-            series
-                .backends()
-                .map(move |backend| result(series, backend))
-        })
-        .collect();
-    report.set("server", &run.server);
-    report.set("offered_rate", offered);
-    report.set("results", &results);
-    report.set(
-        "expectations",
-        json!({ "checked": run.expectations_checked, "missed": run.expectations_missed }),
-    );
-    report
-        .sheets
-        .push(Sheet::of_objects("summary.csv", results));
-    report
-        .sheets
-        .push(throttled_sheet(run.series.iter().collect(), facts.clock()));
-    report.charts = charts(scenario, loaded, run, recording.as_ref());
+    report.findings = upstream::findings(&protections, facts.requests);
+    if has_rules {
+        report.has_tables_by_rule = true;
+        report.tables.extend(by_rule::tables(compared));
+        report
+            .sheets
+            .extend(by_rule::sheets(&run.series, facts.clock()));
+        let dry_runs = result.dry_runs.iter().flatten().map(dry_run_finding);
+        let of_rules: Vec<String> = dry_runs.chain(findings_by_policy(run, compared)).collect();
+        report.findings.extend_from_slice(&of_rules);
+        result.findings = Some(of_rules);
+    } else {
+        report.findings.extend(findings(compared, facts.clock()));
+    }
+    add_changes(&mut report, &run.series, &result.changes);
+    if let (Some(written), Some(kept)) = (&scenario.lesson, &result.lesson) {
+        add_lesson(&mut report, written, kept);
+    }
+    report.tables.extend(expectations(run));
+
+    report.sheets.extend([
+        Sheet::of_objects("summary.csv", &result.results),
+        throttled_sheet(run.series.iter().collect(), facts.clock()),
+    ]);
     report
         .charts
-        .splice(..0, upstream_chart(&protections, run.grid, facts.clock()));
+        .extend(upstream_chart(&protections, run.grid, facts.clock()));
+    report
+        .charts
+        .extend(charts(scenario, loaded, run, recording.as_ref()));
     report.answer = answer::of_run(scenario, run, compared, loaded);
+    report.set_result(&result);
     report
 }
 
-fn add_rules<'a>(report: &mut Report<'a>, run: &'a Run, compared: Comparison, facts: &Facts) {
-    report.has_tables_by_rule = true;
-    report.tables.extend(by_rule::tables(compared));
-    report
-        .sheets
-        .extend(by_rule::sheets(&run.series, facts.clock()));
+/// Says what was run: the question, the traffic, and each variant's policy.
+fn add_setting(report: &mut Report, scenario: &Scenario, loaded: &Loaded, run: &Run) {
+    let settings = &mut report.settings;
+    for variant in &scenario.variants {
+        settings.push((
+            variant.name.clone().unwrap_or("policy".into()),
+            setup(variant),
+        ));
+        if !variant.book.is_plain() {
+            for condition in variant.book.exempt() {
+                settings.push(("exempt".into(), condition.text.clone()));
+            }
+            for rule in variant.book.rules() {
+                settings.push((format!("rule {}", rule.name), rule.describe()));
+            }
+        }
+    }
+    settings.extend(run.server.clone().map(|server| ("server".into(), server)));
+    if let Some(lesson) = &scenario.lesson {
+        report.intro.push(Block::Heading(lesson.question.clone()));
+    }
+    let first = &scenario.variants[0];
+    let has_one_setup = scenario
+        .variants
+        .iter()
+        .all(|variant| setup(variant) == setup(first));
+    let has_one_policy = run.series.iter().all(|series| {
+        series.set.book.label() == first.book.label()
+            && series.set.book.rules()[0].name == first.book.rules()[0].name
+    });
+    let mut line = traffic_line(loaded);
+    if has_one_policy && has_one_setup {
+        line += &format!(" Policy: {}.", setup(first));
+    } else if has_one_policy {
+        line += &format!(" Policy: {}.", first.book.label());
+    }
+    report.intro.push(Block::Paragraph(line));
+}
+
+/// Gives each finding about rules once. It names its policies, unless it is true of them all.
+fn findings_by_policy(run: &Run, compared: Comparison) -> Vec<String> {
     let mut findings: Vec<(String, Vec<String>)> = Vec::new();
     for (group, coverage) in compared.groups().zip(&run.coverage) {
         for sentence in coverage
@@ -182,28 +155,17 @@ fn add_rules<'a>(report: &mut Report<'a>, run: &'a Run, compared: Comparison, fa
             format!("{}: {sentence}", listed(policies))
         }
     };
-    report.findings = findings.into_iter().map(finding).collect();
-    let mut dry_runs = Vec::new();
-    for (series, dry_run) in run.series.iter().zip(&run.dry_runs) {
-        let Some(dry_run) = dry_run else { continue };
-        let policy = series.set.book.label();
-        report.findings.insert(
-            dry_runs.len(),
-            format!(
-                "Of the {} under a dry run in {policy}, it would have refused {}, from {}, and \
-                 delayed {}.",
-                plural(dry_run.requests, "request"),
-                count(dry_run.would_reject),
-                plural(dry_run.would_throttle, "client"),
-                count(dry_run.would_delay)
-            ),
-        );
-        let mut fields = object(json!({ "policy": policy }));
-        fields.extend(object(json!(dry_run)));
-        dry_runs.push(fields);
-    }
-    report.set("dry_runs", dry_runs);
-    report.set("findings", report.findings.clone());
+    findings.into_iter().map(finding).collect()
+}
+
+fn dry_run_finding(DryRunResult { policy, counts }: &DryRunResult) -> String {
+    format!(
+        "Of the {} under a dry run in {policy}, it would have refused {}, from {}, and delayed {}.",
+        plural(counts.requests, "request"),
+        count(counts.would_reject),
+        plural(counts.would_throttle, "client"),
+        count(counts.would_delay)
+    )
 }
 
 /// Describes a variant's limiter, as in "100/60s for each key".
@@ -234,29 +196,21 @@ fn agreement(run: &Run) -> Option<Block> {
     ))
 }
 
-fn add_lesson(report: &mut Report, scenario: &Scenario, run: &Run) {
-    if let Some(lesson) = &scenario.lesson {
-        let mut lesson = lesson.clone();
-        if !run.expectations_missed.is_empty() && lesson.answer.take().is_some() {
-            report.warnings.push(
-                "an expectation is missed, so the lesson's written answer may no longer be true, \
-                 and is left out"
-                    .into(),
-            );
-        }
-        report.lesson_answer = lesson_part("Answer", lesson.answer.as_deref());
-        report.next_steps = lesson_part("Try next", lesson.next.as_deref());
-        report.set("lesson", lesson);
+fn add_lesson(report: &mut Report, written: &Lesson, kept: &Lesson) {
+    if kept.answer != written.answer {
+        let warning = "an expectation is missed, so the lesson's written answer may no longer be \
+                       true, and is left out";
+        report.warnings.push(warning.into());
     }
-    if run.expectations_checked > 0 {
-        let checked = run.expectations_checked as u64;
-        let missed = run.expectations_missed.len() as u64;
-        let mark = if missed == 0 { '✓' } else { '✗' };
-        report.tables.push(Block::Note(format!(
-            "{mark} Expectations met: {} of {checked}.",
-            checked - missed
-        )));
-    }
+    report.lesson_answer = lesson_part("Answer", kept.answer.as_deref());
+    report.next_steps = lesson_part("Try next", kept.next.as_deref());
+}
+
+fn expectations(run: &Run) -> Option<Block> {
+    let checked = run.expectations_checked;
+    let met = checked - run.expectations_missed.len();
+    let mark = if met == checked { '✓' } else { '✗' };
+    (checked > 0).then(|| Block::Note(format!("{mark} Expectations met: {met} of {checked}.")))
 }
 
 /// A line that is a command is kept whole, so that it can be copied.

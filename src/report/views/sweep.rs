@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::Number;
 
-use super::results::{Object, each_rule, figures, object, throttled_sheet};
+use super::results::{RuleResult, SeriesResult, throttled_sheet};
 use super::{about, traffic_line};
 use crate::backend::Backend;
-use crate::model::Message;
-use crate::model::text::{plural, printable, quoted};
+use crate::model::text::{plural, printable, quoted, shortened};
+use crate::model::time::approximate;
 use crate::report::Report;
 use crate::report::chart::{Axis, Chart, Panel, Unit};
 use crate::report::document::{Block, Table};
@@ -21,6 +22,49 @@ use crate::study::sweep::{Point, Swept};
 
 const MOST_ROWS: usize = 25;
 const MOST_VARIANTS_DRAWN: usize = 6;
+
+#[derive(Serialize)]
+struct SweepResult<'a> {
+    server: Option<&'a str>,
+    results: Vec<PointResult<'a>>,
+}
+
+/// What a scenario's sweep adds to the result of `run`.
+#[derive(Serialize)]
+struct SweepInARun<'a> {
+    sweep: Vec<PointResult<'a>>,
+}
+
+#[derive(Serialize)]
+struct PointResult<'a> {
+    setting: Setting,
+    value: Option<Number>,
+    seed: u64,
+    requests: u64,
+    #[serde(flatten)]
+    figures: SeriesResult<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rules: Option<Vec<RuleResult<'a>>>,
+}
+
+impl<'a> PointResult<'a> {
+    fn of(point: &'a Point, backend: Backend) -> Self {
+        let number = point.setting.number(point.value);
+        Self {
+            setting: point.setting,
+            // A whole value is written without a decimal point.
+            value: if number.fract() == 0.0 {
+                Some((number as u64).into())
+            } else {
+                Number::from_f64(number)
+            },
+            seed: point.seed,
+            requests: point.requests,
+            figures: SeriesResult::of(&point.series, backend),
+            rules: RuleResult::if_named(&point.series, backend),
+        }
+    }
+}
 
 /// A figure that can be followed along a sweep.
 #[derive(Clone, Copy)]
@@ -103,9 +147,11 @@ fn is_of_places(variant: &Variant, swept: &Swept) -> bool {
 
 fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
     let mut settings: Vec<Setting> = Vec::new();
-    swept.points.iter().for_each(|point| {
-        settings.extend((!settings.contains(&point.setting)).then_some(point.setting))
-    });
+    for point in &swept.points {
+        if !settings.contains(&point.setting) {
+            settings.push(point.setting);
+        }
+    }
     let slice = |setting: Setting, index: usize| {
         let variant = &scenario.variants[index];
         let of = |&algorithm: &Contender| {
@@ -179,7 +225,9 @@ impl Slice<'_> {
                 let ends = found.iter().fold((f64::MAX, 0.0f64), |(low, high), &one| {
                     (low.min(one), high.max(one))
                 });
-                curve.spread.extend((found.len() > 1).then_some(ends));
+                if found.len() > 1 {
+                    curve.spread.push(ends);
+                }
             }
             Some(curve)
         };
@@ -189,28 +237,18 @@ impl Slice<'_> {
     fn panel(&self, measure: Measure) -> Option<Panel> {
         let curves = self.curves(measure)?;
         let lead = self.points[0].1.values().next()?[0].series.set.book.lead();
-        let policy = lead.policy;
+        let window = approximate(lead.policy.window);
+        let name = self.setting.to_string().replace('_', " ");
         let (unit, label) = match self.setting {
             Setting::Limit if lead.is_concurrent() => (Unit::Count, "requests in flight".into()),
-            Setting::Limit => (
-                Unit::Count,
-                format!(
-                    "limit per {}",
-                    crate::model::time::approximate(policy.window)
-                ),
-            ),
+            Setting::Limit => (Unit::Count, format!("limit per {window}")),
             Setting::Load => (Unit::Times, "offered load".into()),
-            other => (
-                if other.is_duration() {
-                    Unit::Micros
-                } else {
-                    Unit::Count
-                },
-                other.to_string().replace('_', " "),
-            ),
+            other if other.is_duration() => (Unit::Micros, name),
+            _ => (Unit::Count, name),
         };
         let x = Axis::fitting(self.values().map(|value| self.x(value)), unit, label);
-        // A log takes a hundred times what a counter does, which would press the counters flat.
+        // A sliding log takes a hundred times a counter's memory, so a linear axis would flatten
+        // the counters' curves.
         let heights = curves
             .iter()
             .flat_map(|curve| &curve.points)
@@ -248,8 +286,9 @@ impl Slice<'_> {
         };
         let heading = format!("{} ({}{thinned})", self.named(measure.title), measure.label);
         let mut blocks = vec![Block::Heading(heading), Block::Table(table)];
-        blocks
-            .extend((stride > 1).then(|| Block::AboutFile("Every value is in sweep.csv.".into())));
+        if stride > 1 {
+            blocks.push(Block::AboutFile("Every value is in sweep.csv.".into()));
+        }
         Some(blocks)
     }
 
@@ -300,25 +339,15 @@ pub fn sweep<'a>(
 ) -> Report<'a> {
     let mut report = about(scenario, loaded);
     report.title = format!("Sweep of {}", scenario.title);
-    let rule = swept
-        .rule
-        .as_ref()
-        .map(|rule| {
-            format!(
-                " The rule {} is followed, and the others stay as they are.",
-                quoted(rule)
-            )
-        })
-        .unwrap_or_default();
-    let seeds = if swept.seeds > 1 {
-        format!(" Figures are means over {}.", plural(swept.seeds, "seed"))
-    } else {
-        String::new()
-    };
-    report.intro.push(Block::Paragraph(format!(
-        "{}{rule}{seeds}",
-        traffic_line(loaded)
-    )));
+    let mut intro = traffic_line(loaded);
+    if let Some(rule) = &swept.rule {
+        let rule = quoted(rule);
+        intro += &format!(" The rule {rule} is followed, and the others stay as they are.");
+    }
+    if swept.seeds > 1 {
+        intro += &format!(" Figures are means over {}.", plural(swept.seeds, "seed"));
+    }
+    report.intro.push(Block::Paragraph(intro));
     for slice in slices(scenario, swept) {
         report.tables.extend(
             slice.measures[..2]
@@ -333,20 +362,31 @@ pub fn sweep<'a>(
             .collect();
         report.settings.push((
             slice.named(&slice.setting.to_string()),
-            crate::model::text::shortened(&values.join(", "), 200),
+            shortened(&values.join(", "), 200),
         ));
     }
     let clock = loaded.workload.facts.clock();
     report
         .sheets
         .push(throttled_sheet(start.iter().collect(), clock));
-    report.set("server", &swept.server);
-    add_sweep(&mut report, scenario, swept, "results");
+    let results = add_points(&mut report, scenario, swept);
+    let server = swept.server.as_deref();
+    report.set_result(&SweepResult { server, results });
     report
 }
 
-/// Adds the sweep's memory tables, its charts and its rows, which go under `field` in the JSON.
-pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field: &str) {
+/// Adds a scenario's sweep to the report of its run.
+pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept) {
+    let sweep = add_points(report, scenario, swept);
+    report.set_result(&SweepInARun { sweep });
+}
+
+/// Adds the sweep's memory tables, its charts and `sweep.csv`. Returns the rows of that file.
+fn add_points<'a>(
+    report: &mut Report,
+    scenario: &Scenario,
+    swept: &'a Swept,
+) -> Vec<PointResult<'a>> {
     let slices = slices(scenario, swept);
     let algorithms = || legend(swept.points.iter().map(|point| point.series.algorithm));
     let of_rule = swept
@@ -420,44 +460,16 @@ pub fn add_sweep(report: &mut Report, scenario: &Scenario, swept: &Swept, field:
             .charts
             .push(chart.with_panels(kinds.len(), panels.collect()));
     }
-    let rows: Vec<Object> = swept
-        .points
-        .iter()
-        .flat_map(|point| point.series.backends().map(|backend| row(point, backend)))
-        .collect();
-    report.set(field, &rows);
-    report.sheets.push(Sheet::of_objects("sweep.csv", rows));
-    let unsaid: Vec<Message> = swept
-        .warnings
-        .iter()
-        .filter(|warning| !report.warnings.contains(warning))
-        .cloned()
-        .collect();
-    report.warnings.extend(unsaid);
-}
-
-fn row(
-    Point {
-        setting,
-        value,
-        seed,
-        requests,
-        series,
-        ..
-    }: &Point,
-    backend: Backend,
-) -> Object {
-    let number = setting.number(*value);
-    let value = if number.fract() == 0.0 {
-        json!(number as u64)
-    } else {
-        json!(number)
-    };
-    let mut row =
-        object(json!({ "setting": setting, "value": value, "seed": seed, "requests": requests }));
-    row.extend(figures(series, backend));
-    if !series.set.book.is_unnamed() {
-        row.insert("rules".into(), json!(each_rule(series, backend)));
+    for warning in &swept.warnings {
+        if !report.warnings.contains(warning) {
+            report.warnings.push(warning.clone());
+        }
     }
-    row
+    let mut rows = Vec::new();
+    for point in &swept.points {
+        let backends = point.series.backends();
+        rows.extend(backends.map(|backend| PointResult::of(point, backend)));
+    }
+    report.sheets.push(Sheet::of_objects("sweep.csv", &rows));
+    rows
 }

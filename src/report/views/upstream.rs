@@ -2,18 +2,15 @@
 
 use std::cmp::Reverse;
 
-use serde_json::json;
-
-use super::results::upstream_fields;
 use crate::figures::{Unit, UpstreamFigure};
 use crate::model::Micros;
 use crate::model::parse::Words;
 use crate::model::text::{count, percent};
 use crate::model::time::approximate;
-use crate::report::Report;
+
 use crate::report::document::{Block, Table};
 use crate::report::plots::upstream::Protection;
-use crate::run::Unprotected;
+
 use crate::upstream::UpstreamFigures;
 
 pub fn cell(figures: &UpstreamFigures, figure: UpstreamFigure) -> String {
@@ -55,7 +52,7 @@ pub fn table(rows: &[Protection]) -> Vec<Block> {
     vec![Block::Heading(heading), Block::Table(table)]
 }
 
-/// Holds each run with no limiter against the limiter behind which the fewest requests failed.
+/// Compares each run that has no limiter with the limiter behind which the fewest requests failed.
 pub fn findings(rows: &[Protection], requests: u64) -> Vec<String> {
     let failures = |figures: &UpstreamFigures| figures.dropped + figures.timed_out;
     let outcome = |figures: &UpstreamFigures| {
@@ -92,11 +89,4 @@ pub fn findings(rows: &[Protection], requests: u64) -> Vec<String> {
     rows.chunk_by(|_, next| next.has_a_limiter)
         .filter_map(sentence)
         .collect()
-}
-
-pub fn set_unprotected(report: &mut Report, all: &[Unprotected]) {
-    let entry = |run: &Unprotected| json!({ "variant": run.variant.name, "upstream": upstream_fields(&run.figures) });
-    if !all.is_empty() {
-        report.set("no_limiter", all.iter().map(entry).collect::<Vec<_>>());
-    }
 }

@@ -7,8 +7,11 @@ use crate::model::{Micros, Result};
 use crate::rules::Rule;
 use crate::study::search::Searcher;
 
+#[derive(serde::Serialize)]
 pub struct Period {
+    #[serde(rename = "start_us")]
     pub start: Micros,
+    #[serde(rename = "length_us")]
     pub length: Micros,
     pub offered: u64,
     pub rejected: u64,

@@ -1,0 +1,139 @@
+//! The result of `ratesim tune`, which its tables, JSON and CSV files all read.
+
+use serde::Serialize;
+
+use crate::algorithm::Algorithm;
+use crate::backend::Backend;
+use crate::figures::Figure;
+use crate::model::{Micros, Policy};
+use crate::report::views::json_key;
+use crate::report::views::results::{RuleResult, ThrottledKey};
+use crate::rules::Rule;
+use crate::study::tune::{Edge, Period, Question, TunedLimit, Tuning};
+
+#[derive(Serialize)]
+pub struct TuneResult<'a> {
+    /// The name of the rule that was tuned, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<&'a str>,
+    recommendation: Recommendation<'a>,
+    pub results: Vec<LimitResult<'a>>,
+    drivers: Option<DriversResult>,
+    pub unmet: &'a [Algorithm],
+    pub spread_results: Vec<EdgeResult>,
+    pub frontier: Vec<EdgeResult>,
+}
+
+#[derive(Serialize)]
+struct Recommendation<'a> {
+    algorithm: Option<Algorithm>,
+    #[serde(flatten)]
+    policy: Option<Policy>,
+    reasons: &'a [String],
+}
+
+#[derive(Serialize)]
+pub struct LimitResult<'a> {
+    pub algorithm: Algorithm,
+    #[serde(flatten)]
+    pub policy: Policy,
+    pub rejected: u64,
+    pub keys_throttled: u64,
+    excluded_rejected: u64,
+    pub peak_window: u64,
+    pub bound: Option<u64>,
+    max_delay_us: Micros,
+    pub memory_bytes: u64,
+    headroom_limit: u64,
+    headroom_burst: u64,
+    pub headroom_rejected: u64,
+    pub worst_period: Option<&'a Period>,
+    most_throttled: Vec<ThrottledKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rules: Option<Vec<RuleResult<'a>>>,
+    #[serde(skip)]
+    pub tuned: &'a TunedLimit,
+}
+
+#[derive(Serialize)]
+struct DriversResult {
+    keys: Vec<String>,
+    requests: u64,
+    results: Vec<EdgeResult>,
+    recommendation: Rule,
+}
+
+/// The lowest limit that meets the target. The figures are null if no limit does.
+#[derive(Serialize)]
+pub struct EdgeResult {
+    pub algorithm: Algorithm,
+    pub limit: Option<u64>,
+    pub burst: Option<u64>,
+    pub rejected: Option<u64>,
+    pub keys_throttled: Option<u64>,
+}
+
+impl<'a> TuneResult<'a> {
+    pub fn of(question: &'a Question, tuning: &'a Tuning) -> Self {
+        let book = &question.setup.book;
+        let recommended = tuning.recommendation.rule;
+        let edges = |edges: &[Edge]| edges.iter().map(EdgeResult::of).collect();
+        Self {
+            rule: (!book.is_unnamed()).then(|| book.lead().name.as_str()),
+            recommendation: Recommendation {
+                algorithm: recommended.map(|rule| rule.algorithm),
+                policy: recommended.map(|rule| rule.policy),
+                reasons: &tuning.recommendation.reasons,
+            },
+            results: tuning.answers.iter().map(LimitResult::of).collect(),
+            drivers: tuning.drivers.as_ref().map(|drivers| DriversResult {
+                keys: drivers.keys.iter().map(|key| json_key(key)).collect(),
+                requests: drivers.requests,
+                results: edges(&drivers.edges),
+                recommendation: drivers.rule,
+            }),
+            unmet: &tuning.unmet,
+            spread_results: edges(&tuning.spread),
+            frontier: edges(&tuning.frontier),
+        }
+    }
+}
+
+impl<'a> LimitResult<'a> {
+    fn of(tuned: &'a TunedLimit) -> Self {
+        let series = &tuned.series;
+        let Rule { algorithm, policy } = series.rule();
+        let (roomier, roomier_harm) = tuned.with_headroom;
+        Self {
+            algorithm,
+            policy,
+            rejected: tuned.harm.rejected,
+            keys_throttled: tuned.harm.keys,
+            excluded_rejected: tuned.excluded_rejected,
+            peak_window: series.audit.worst.peak,
+            bound: series.bound(),
+            max_delay_us: series.audit.max_delay,
+            memory_bytes: series.figure(Figure::MemoryBytes),
+            headroom_limit: roomier.limit,
+            headroom_burst: roomier.burst,
+            headroom_rejected: roomier_harm.rejected,
+            worst_period: tuned.worst_period.as_ref(),
+            most_throttled: ThrottledKey::top(series.audit.throttled.top(), true),
+            rules: RuleResult::if_named(series, Backend::MEMORY),
+            tuned,
+        }
+    }
+}
+
+impl EdgeResult {
+    fn of(Edge { shape, found }: &Edge) -> Self {
+        let (policy, harm) = found.unzip();
+        Self {
+            algorithm: shape.algorithm,
+            limit: policy.map(|policy| policy.limit),
+            burst: policy.map(|policy| policy.burst).or(shape.given.burst()),
+            rejected: harm.map(|harm| harm.rejected),
+            keys_throttled: harm.map(|harm| harm.keys),
+        }
+    }
+}
