@@ -58,9 +58,11 @@ impl Grid {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub struct Timeline {
+    #[serde(rename = "start_us")]
     pub start: Micros,
+    #[serde(rename = "bin_us")]
     pub width: Micros,
     pub bins: Vec<u64>,
 }

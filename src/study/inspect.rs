@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
+use serde::Serialize;
 
 use super::Target;
 use super::search::{Given, Searcher, Setup, Shape};
@@ -19,9 +20,15 @@ pub struct Inspection {
     pub busiest: Vec<BusyKey>,
     /// The most that each key offers in one window, sorted in ascending order.
     pub peaks: Vec<u64>,
-    /// For each algorithm, a limit that refuses nobody, while a limit one lower would refuse
-    /// someone.
-    pub harmless: Vec<(Algorithm, Option<u64>)>,
+    pub harmless: Vec<HarmlessLimit>,
+}
+
+/// A limit that refuses nobody, while a limit one lower would refuse someone.
+#[derive(Serialize)]
+pub struct HarmlessLimit {
+    pub algorithm: Algorithm,
+    /// This is `None` if even the highest limit refuses someone.
+    pub limit: Option<u64>,
 }
 
 pub struct BusyKey {
@@ -32,6 +39,7 @@ pub struct BusyKey {
 }
 
 /// How unevenly the traffic fills the timeline's bins.
+#[derive(Serialize)]
 pub struct Burstiness {
     pub peak_to_mean: f64,
     /// Variance over mean. It is 1 for Poisson arrivals at unit cost.
@@ -83,8 +91,11 @@ pub fn inspect(
         Searcher::new(workload, &setup)?.solve(&shapes, Target::nobody_refused(), 1, progress)?;
     let harmless = algorithms
         .iter()
-        .copied()
-        .zip(rules.into_iter().map(|rule| Some(rule?.policy.limit)))
+        .zip(rules)
+        .map(|(&algorithm, rule)| HarmlessLimit {
+            algorithm,
+            limit: rule.map(|rule| rule.policy.limit),
+        })
         .collect();
     let grid = Grid::covering(&workload.facts, template.window);
     Ok(Inspection {

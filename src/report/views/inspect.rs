@@ -1,9 +1,10 @@
 //! `ratesim inspect`.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::results::{Object, object};
+use super::results::Figures;
 use super::{about, json_key, short_key, traffic_line};
+use crate::audit::Timeline;
 use crate::model::text::{compact, count, percent, quoted, significant};
 use crate::model::time::{SECOND, approximate};
 use crate::model::{Micros, Span};
@@ -17,7 +18,7 @@ use crate::report::plots::time::COLUMNS;
 use crate::report::sheet::Sheet;
 use crate::run::Loaded;
 use crate::scenario::Scenario;
-use crate::study::inspect::{BusyKey, Inspection};
+use crate::study::inspect::{Burstiness, HarmlessLimit, Inspection};
 use crate::trace::Facts;
 
 const PERCENTILES: [(&str, usize); 5] = [
@@ -27,6 +28,25 @@ const PERCENTILES: [(&str, usize); 5] = [
     ("p99.9", 999),
     ("max", 1000),
 ];
+
+#[derive(Serialize)]
+struct InspectResult<'a> {
+    window_us: Micros,
+    smallest_limit: u64,
+    results: &'a [HarmlessLimit],
+    key_peaks: Figures<&'static str>,
+    busiest_keys: Vec<BusyKeyResult>,
+    burstiness: Burstiness,
+    timeline: &'a Timeline,
+}
+
+#[derive(Serialize)]
+struct BusyKeyResult {
+    key: String,
+    requests: u64,
+    cost: u64,
+    peak: u64,
+}
 
 pub fn inspect<'a>(
     scenario: &Scenario,
@@ -41,86 +61,55 @@ pub fn inspect<'a>(
     report.title = format!("The traffic of {}", scenario.title);
     report.intro.push(Block::Paragraph(traffic_line(loaded)));
 
-    let peak = format!("peak {amount} {per_window}");
-    let mut headers = vec!["busiest keys", "requests", "share of\nrequests"];
-    if facts.weighted {
-        headers.extend(["cost", "share of\ncost"]);
-    }
-    let mut busiest = Table::new(1, headers.into_iter().chain([peak.as_str()]));
-    for key in &seen.busiest {
-        let mut cells = vec![
-            short_key(&key.key),
-            count(key.requests),
-            percent(key.requests, facts.requests),
-        ];
-        if facts.weighted {
-            cells.extend([count(key.cost), percent(key.cost, facts.total_cost)]);
-        }
-        cells.push(count(key.peak));
-        busiest.push(cells);
-    }
-    let mut peaks = Table::new(
-        1,
-        ["over all keys"]
-            .into_iter()
-            .chain(PERCENTILES.map(|(name, _)| name)),
-    );
-    peaks.push(
-        [format!("a key's {peak}")]
-            .into_iter()
-            .chain(PERCENTILES.map(|(_, rank)| count(seen.peak_within(rank)))),
-    );
-    let mut harmless = Table::new(
-        1,
-        [
-            "algorithm",
-            &format!("smallest limit on {amount} that refuses nobody"),
-        ],
-    );
-    for (algorithm, limit) in &seen.harmless {
-        harmless.push([
-            algorithm.to_string(),
-            limit.map_or("over 10^12".into(), |limit| {
-                format!("{limit}/{}", Span(window))
-            }),
-        ]);
-    }
-    report.tables = [busiest, peaks, harmless].map(Block::Table).into();
-    report.findings = findings(facts, seen, amount, window);
-
-    let key_fields = |BusyKey {
-                          key,
-                          requests,
-                          cost,
-                          peak,
-                      }: &BusyKey| {
-        object(json!({ "key": json_key(key), "requests": requests, "cost": cost, "peak": peak }))
+    let busiest_keys = seen.busiest.iter().map(|busy| BusyKeyResult {
+        key: json_key(&busy.key),
+        requests: busy.requests,
+        cost: busy.cost,
+        peak: busy.peak,
+    });
+    let key_peaks = PERCENTILES.map(|(name, rank)| (name, Some(seen.peak_within(rank))));
+    let result = InspectResult {
+        window_us: window,
+        smallest_limit: seen.peak_within(1000),
+        results: &seen.harmless,
+        key_peaks: Figures(key_peaks.into()),
+        busiest_keys: busiest_keys.collect(),
+        burstiness: seen.burstiness(),
+        timeline: &seen.offered,
     };
-    let keys: Vec<Object> = seen.busiest.iter().map(key_fields).collect();
-    let burstiness = seen.burstiness();
-    let results = seen
-        .harmless
-        .iter()
-        .map(|(algorithm, limit)| json!({ "algorithm": algorithm, "limit": limit }));
-    report.set("window_us", window);
-    report.set("smallest_limit", seen.peak_within(1000));
-    report.set("results", results.collect::<Vec<_>>());
-    report.set(
-        "key_peaks",
-        Object::from_iter(
-            PERCENTILES.map(|(name, rank)| (name.into(), json!(seen.peak_within(rank)))),
-        ),
-    );
-    report.set("busiest_keys", &keys);
-    report.set(
-        "burstiness",
-        json!({ "peak_to_mean": burstiness.peak_to_mean, "dispersion": burstiness.dispersion }),
-    );
-    report.set(
-        "timeline",
-        json!({ "start_us": seen.offered.start, "bin_us": seen.offered.width, "bins": seen.offered.bins }),
-    );
-    report.sheets.push(Sheet::of_objects("busiest.csv", keys));
+
+    let peak = format!("peak {amount} {per_window}");
+    let mut busiest = Table::of(&result.busiest_keys)
+        .text("busiest keys", |row| short_key(row.key.as_bytes()))
+        .count("requests", |row| row.requests)
+        .figure("share of\nrequests", |row| {
+            percent(row.requests, facts.requests)
+        });
+    if facts.weighted {
+        busiest = busiest
+            .count("cost", |row| row.cost)
+            .figure("share of\ncost", |row| percent(row.cost, facts.total_cost));
+    }
+    let busiest = busiest.count(&peak, |row| row.peak);
+    let mut peaks = Table::of(&[()]).text("over all keys", |()| format!("a key's {peak}"));
+    for (name, value) in key_peaks {
+        peaks = peaks.count(name, |()| value.unwrap_or(0));
+    }
+    let heading = format!("smallest limit on {amount} that refuses nobody");
+    let harmless = Table::of(result.results)
+        .text("algorithm", |row| row.algorithm)
+        .figure(&heading, |row| match row.limit {
+            Some(limit) => format!("{limit}/{}", Span(window)),
+            None => "over 10^12".into(),
+        });
+    report.tables = [busiest.finish(), peaks.finish(), harmless.finish()]
+        .map(Block::Table)
+        .into();
+    report.findings = findings(facts, seen, amount, window);
+    report
+        .sheets
+        .push(Sheet::of_objects("busiest.csv", &result.busiest_keys));
+    report.set_result(&result);
     report.charts = charts(facts, seen, amount, &per_window);
     report
 }
@@ -129,13 +118,8 @@ fn findings(facts: &Facts, seen: &Inspection, amount: &str, window: Micros) -> V
     let offered = &seen.offered;
     let burstiness = seen.burstiness();
     let highest = offered.bins.iter().copied().max().unwrap_or(0);
-    let when = offered.start
-        + offered.width
-            * offered
-                .bins
-                .iter()
-                .take_while(|&&bin| bin < highest)
-                .count() as u64;
+    let bins_before = offered.bins.iter().take_while(|&&bin| bin < highest);
+    let when = offered.start + offered.width * bins_before.count() as u64;
     let mean =
         facts.total_cost as f64 * SECOND.as_f64() / (facts.end - facts.start + facts.tick).as_f64();
     vec![

@@ -1,32 +1,50 @@
 //! `ratesim list`.
 
-use serde_json::json;
+use serde::Serialize;
 
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::scenario::Scenario;
 
+#[derive(Serialize)]
+struct ListResult<'a> {
+    scenarios: Vec<Entry<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    name: &'a str,
+    title: &'a str,
+    /// Only a lesson has a question.
+    question: Option<&'a str>,
+}
+
 pub fn list<'a>(scenarios: &[Scenario]) -> Report<'a> {
+    let entries = scenarios.iter().map(|scenario| Entry {
+        name: &scenario.name,
+        title: &scenario.title,
+        question: scenario.lesson.as_ref().map(|lesson| &*lesson.question),
+    });
+    let scenarios: Vec<Entry> = entries.collect();
     let mut report = Report {
         title: "Built-in scenarios".into(),
         ..Report::default()
     };
     let mut table = Table::new(3, ["", "", ""]);
-    let mut numbered: Vec<(u32, &Scenario)> = (1..).zip(scenarios).collect();
-    numbered.sort_by_key(|(_, scenario)| scenario.lesson.is_none());
-    for (number, scenario) in numbered {
-        let (group, text) = match &scenario.lesson {
-            Some(lesson) => ("Lessons, in teaching order", &lesson.question),
-            None => ("Traffic to start from", &scenario.title),
+    let mut numbered: Vec<(u32, &Entry)> = (1..).zip(&scenarios).collect();
+    numbered.sort_by_key(|(_, entry)| entry.question.is_none());
+    for (number, entry) in numbered {
+        let (group, text) = match entry.question {
+            Some(question) => ("Lessons, in teaching order", question),
+            None => ("Traffic to start from", entry.title),
         };
         table.group(group);
-        table.push([format!("{number:2}"), scenario.name.clone(), text.clone()]);
+        table.push([format!("{number:2}"), entry.name.into(), text.into()]);
     }
     report.tables.push(Block::Table(table));
     report.conclusion.push(Block::Paragraph(
         "Run one with `ratesim run NAME`, or copy it with `ratesim init --from NAME`.".into(),
     ));
-    let entry = |scenario: &Scenario| json!({ "name": scenario.name, "title": scenario.title, "question": scenario.lesson.as_ref().map(|lesson| &lesson.question) });
-    report.set("scenarios", scenarios.iter().map(entry).collect::<Vec<_>>());
+    report.set_result(&ListResult { scenarios });
     report
 }

@@ -31,8 +31,8 @@ pub fn terms_fields(terms: &Terms) -> Object {
     fields_of(&TermsResult::of(terms))
 }
 
-/// Figures that are declared in `figures/`, each under its own name. `None` is written as null.
-pub struct Figures<Name>(Vec<(Name, Option<u64>)>);
+/// Figures that are each written as a field under their own name. `None` is written as null.
+pub struct Figures<Name>(pub Vec<(Name, Option<u64>)>);
 
 impl<Name: Serialize> Serialize for Figures<Name> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
