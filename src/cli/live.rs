@@ -12,12 +12,12 @@ use crate::algorithm::Algorithm;
 use crate::backend::memcached::{self, MEMCACHED};
 use crate::backend::redis::{self, REDIS};
 use crate::backend::{Backend, OnFailure, Servers};
-use crate::live::{self, CostPlan, Fault, MAX_RACE_CAPACITY, OutagePlan, Venue};
+use crate::live::{self, Cost, CostPlan, Experiments, Fault, MAX_RACE_CAPACITY, OutagePlan, Venue};
 use crate::model::parse::word_enum;
 use crate::model::text::count;
 use crate::model::time::{MILLISECOND, MINUTE, SECOND};
 use crate::model::{Micros, Policy, Progress, Rate, Result, Span, bad_input, failed};
-use crate::report::{Report, views};
+use crate::report::views;
 use crate::rules::Rule;
 use crate::run::StoreChoice;
 use crate::scenario::Variant;
@@ -204,36 +204,35 @@ impl Live {
         venues.extend(memcached.iter().map(|store| store as &dyn Venue));
         venues.extend(redis.iter().map(|store| store as &dyn Venue));
         let servers: Vec<String> = venues.iter().map(|venue| venue.describe()).collect();
-        let mut report = views::live(&servers, self.gateways.into());
+        let mut result = Experiments {
+            server: servers.join(" and "),
+            gateways: self.gateways.into(),
+            ..Experiments::default()
+        };
+        let mut warnings = Vec::new();
         if redis.is_none() {
-            let hint = format!("to see Redis beside it, {}", REDIS.install_hint);
-            report.warnings.push(hint.into());
+            warnings.push(format!("to see Redis beside it, {}", REDIS.install_hint));
         }
-
-        let mut verdict = Ok(());
         if self.wants(Experiment::Race) {
             console.stage("racing", 0);
-            let races = self.races(&venues, &variant)?;
-            verdict = check_exact(&races, variant.policy().limit);
-            views::add_race(&mut report, &races, variant.policy().limit);
+            result.race = self.races(&venues, &variant)?;
         }
         if self.wants(Experiment::Cost) {
-            self.add_cost(&mut report, &venues, &variant, console)?;
+            result.cost = self.costs(&venues, &variant, console)?;
         }
-        match (obstacle, &mut redis) {
-            _ if !self.wants(Experiment::Outage) => {}
-            (None, Some(redis)) => {
+        if self.wants(Experiment::Outage) {
+            if let Some(why) = obstacle {
+                warnings.push(format!("{why}, and is left out"));
+            } else if let Some(redis) = &mut redis {
                 console.stage("in an outage", 0);
-                let outage = live::outage(redis, self.outage_plan(variant.policy()))?;
-                views::add_outage(&mut report, &outage);
+                result.outage = Some(live::outage(redis, self.outage_plan(variant.policy()))?);
             }
-            (obstacle, _) => report
-                .warnings
-                .extend(obstacle.map(|why| format!("{why}, and is left out").into())),
         }
         drop((memcached, redis));
+        let mut report = views::live(&result, self.cost_plan(), variant.policy());
+        report.warnings.extend(warnings.into_iter().map(Into::into));
         output.deliver(&report, console)?;
-        verdict
+        check_exact(&result.race)
     }
 
     fn races(&self, venues: &[&dyn Venue], variant: &Variant) -> Result<Vec<live::Race>> {
@@ -255,32 +254,32 @@ impl Live {
         Ok(races)
     }
 
-    fn add_cost(
+    fn costs(
         &self,
-        report: &mut Report,
         venues: &[&dyn Venue],
         variant: &Variant,
         console: &Console,
-    ) -> Result<()> {
-        console.stage(
-            "measuring",
-            (venues.len() * variant.algorithms.len()) as u64,
-        );
-        let plan = CostPlan {
+    ) -> Result<Vec<Cost>> {
+        let measurements = venues.len() * variant.algorithms.len();
+        console.stage("measuring", measurements as u64);
+        let mut costs = Vec::new();
+        for &venue in venues {
+            for set in variant.sets() {
+                costs.push(live::cost(venue, set.lead(), self.cost_plan())?);
+                console.advance(1);
+            }
+        }
+        Ok(costs)
+    }
+
+    fn cost_plan(&self) -> CostPlan {
+        CostPlan {
             gateways: self.gateways.into(),
             rate: self.rate,
             duration: self.duration_or(SECOND),
             most_requests: self.requests.unwrap_or(MAX_REQUESTS),
-        };
-        let mut costs = Vec::new();
-        for &venue in venues {
-            for set in variant.sets() {
-                costs.push(live::cost(venue, set.lead(), plan)?);
-                console.advance(1);
-            }
+            load: self.load,
         }
-        views::add_cost(report, &costs, plan, variant.policy(), self.load);
-        Ok(())
     }
 
     fn outage_plan(&self, policy: Policy) -> OutagePlan {
@@ -301,9 +300,9 @@ impl Live {
 }
 
 /// Fails unless every atomic race accepted just what it had room for.
-fn check_exact(races: &[live::Race], capacity: u64) -> Result<()> {
+fn check_exact(races: &[live::Race]) -> Result<()> {
     for race in races {
-        let due = capacity.min(race.requests);
+        let due = race.capacity.min(race.requests);
         if let Some(algorithm) = race.algorithm.filter(|_| race.accepted != due) {
             return Err(failed!(
                 "{algorithm} on {} accepted {}, not {}: the server must have lost its key",

@@ -1,12 +1,11 @@
 //! The parts that all experiments share: a gateway, its thread and its timing.
 
-use std::ops::AddAssign;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 use crate::algorithm::Algorithm;
 use crate::backend::Store;
-use crate::model::{Micros, Result, interrupt};
+use crate::model::{Histogram, Micros, Result, interrupt};
 use crate::rules::Rule;
 
 /// How long an experiment's keys last if the process is killed before it can remove them. An
@@ -18,8 +17,8 @@ pub trait Venue: Store {
     /// The processor time that all its servers have used so far, or `None` if one will not say.
     fn processor_time(&self) -> Result<Option<Micros>>;
 
-    /// How a decision is made atomic, such as "script". With no algorithm, these are the commands
-    /// of a limiter that takes no care.
+    /// Names the commands that make a decision, such as "script". With no algorithm, it names the
+    /// separate read and write of the naive limiter.
     fn method(&self, algorithm: Option<Algorithm>) -> &'static str;
 
     /// Opens `gateways` that share fresh state for `clients`, hands them to `work`, and then
@@ -47,17 +46,32 @@ pub trait Gateway: Send {
 }
 
 /// What a gateway's decisions have taken so far.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize)]
 pub struct Effort {
     pub round_trips: u64,
     /// How many times a decision started again because another gateway had written first.
+    #[serde(rename = "cas_retries")]
     pub retries: u64,
 }
 
-impl AddAssign for Effort {
-    fn add_assign(&mut self, other: Self) {
-        self.round_trips += other.round_trips;
-        self.retries += other.retries;
+/// What the gateways of a race or of a measurement have seen.
+#[derive(Default)]
+pub struct Observed {
+    pub accepted: u64,
+    pub latency: Histogram,
+    pub effort: Effort,
+}
+
+impl Observed {
+    pub fn total(each: Vec<Self>) -> Self {
+        let mut total = Self::default();
+        for one in each {
+            total.accepted += one.accepted;
+            total.latency.merge(&one.latency);
+            total.effort.round_trips += one.effort.round_trips;
+            total.effort.retries += one.effort.retries;
+        }
+        total
     }
 }
 

@@ -1,7 +1,10 @@
 //! Freezes or kills a private server for the middle third of a steady load, and then brings it
 //! back.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
+
+use serde::Serialize;
 
 use super::gateway::{TTL, all_at_once, sleep_until};
 use crate::algorithm::Limiter;
@@ -31,10 +34,22 @@ pub struct OutagePlan {
     pub on_failure: OnFailure,
 }
 
+#[derive(Serialize)]
 pub struct Outage {
-    pub plan: OutagePlan,
+    pub fault: Fault,
+    pub on_failure: OnFailure,
+    pub timeout_us: Micros,
     /// When the fault began and ended, measured from the start of the experiment.
-    pub down: std::ops::Range<Micros>,
+    pub from_us: Micros,
+    pub until_us: Micros,
+    /// The time from the end of the fault to Redis's next decision, if it made one.
+    pub recovery_us: Option<Micros>,
+    pub before: Tally,
+    pub during: Tally,
+    pub after: Tally,
+    #[serde(skip)]
+    pub plan: OutagePlan,
+    #[serde(skip)]
     requests: Vec<Sent>,
 }
 
@@ -46,7 +61,7 @@ struct Sent {
     is_decided_by_redis: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Tally {
     pub accepted: u64,
     pub rejected: u64,
@@ -54,15 +69,10 @@ pub struct Tally {
     pub policy_rejected: u64,
 }
 
-impl Outage {
-    /// Counts the outcomes of the requests that were due in `stretch`.
-    pub fn tally(&self, stretch: std::ops::Range<Micros>) -> Tally {
-        let mut tally = Tally::default();
-        for request in self
-            .requests
-            .iter()
-            .filter(|request| stretch.contains(&request.due))
-        {
+impl Tally {
+    fn of(requests: &[Sent], stretch: Range<Micros>) -> Self {
+        let mut tally = Self::default();
+        for request in requests.iter().filter(|sent| stretch.contains(&sent.due)) {
             *match (request.is_decided_by_redis, request.accepted) {
                 (true, true) => &mut tally.accepted,
                 (true, false) => &mut tally.rejected,
@@ -72,16 +82,30 @@ impl Outage {
         }
         tally
     }
+}
 
-    /// Returns the time from the end of the fault to Redis's next decision, if it made one.
-    pub fn recovery(&self) -> Option<Micros> {
-        let decided = self
-            .requests
-            .iter()
-            .filter(|request| request.is_decided_by_redis);
-        decided
-            .filter_map(|request| request.answered.checked_sub(self.down.end))
-            .min()
+impl Outage {
+    fn new(plan: OutagePlan, down: Range<Micros>, requests: Vec<Sent>) -> Self {
+        let decided = requests.iter().filter(|sent| sent.is_decided_by_redis);
+        let waits = decided.filter_map(|sent| sent.answered.checked_sub(down.end));
+        Self {
+            fault: plan.fault,
+            on_failure: plan.on_failure,
+            timeout_us: plan.timeout,
+            from_us: down.start,
+            until_us: down.end,
+            recovery_us: waits.min(),
+            before: Tally::of(&requests, Micros::ZERO..down.start),
+            after: Tally::of(&requests, down.end..plan.duration),
+            during: Tally::of(&requests, down),
+            plan,
+            requests,
+        }
+    }
+
+    /// Counts the outcomes of the requests that were due in `stretch`.
+    pub fn tally(&self, stretch: Range<Micros>) -> Tally {
+        Tally::of(&self.requests, stretch)
     }
 }
 
@@ -162,9 +186,9 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
         };
         (inflict(), load.join().expect("no gateway's thread panics"))
     });
-    Ok(Outage {
+    Ok(Outage::new(
         plan,
-        down: down?,
-        requests: sent?.into_iter().flatten().collect(),
-    })
+        down?,
+        sent?.into_iter().flatten().collect(),
+    ))
 }

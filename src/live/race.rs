@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use super::gateway::{Effort, Gateway, Venue, all_at_once};
+use super::gateway::{Effort, Gateway, Observed, Venue, all_at_once};
 use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::model::time::DAY;
@@ -16,17 +16,24 @@ pub const MAX_RACE_CAPACITY: u64 = 100_000;
 const LONGEST: Duration = Duration::from_secs(60);
 const KEY: &[u8] = b"client";
 
+#[derive(serde::Serialize)]
 pub struct Race {
     pub backend: Backend,
     /// The commands that made each decision.
+    #[serde(skip)]
     pub method: &'static str,
     /// The algorithm that ran, or `None` for the naive read followed by a write.
     pub algorithm: Option<Algorithm>,
+    pub atomic: bool,
     pub requests: u64,
+    pub capacity: u64,
     pub accepted: u64,
-    pub took: Micros,
-    /// How long a round trip took. In the naive race, these are the reads.
-    pub round_trip: Histogram,
+    /// How many more were accepted than there was room for.
+    pub overshoot: u64,
+    /// In the naive race, only the reads are timed.
+    pub p50_round_trip_us: Micros,
+    pub took_us: Micros,
+    #[serde(flatten)]
     pub effort: Effort,
 }
 
@@ -59,32 +66,32 @@ pub fn race(
             algorithm: algorithm.unwrap_or(algorithms[0]),
             policy,
         };
-        let mut race = Race {
-            backend: venue.backend(),
-            method: venue.method(algorithm),
-            algorithm,
-            requests,
-            accepted: 0,
-            took: Micros::ZERO,
-            round_trip: Histogram::default(),
-            effort: Effort::default(),
-        };
+        let mut seen = Observed::default();
+        let mut took = Micros::ZERO;
         venue.with_gateways(rule, &[KEY.into()], gateways, &mut |opened| {
             let started = Instant::now();
-            let tallies = all_at_once(opened, |index, gateway| {
+            let each = all_at_once(opened, |index, gateway| {
                 let own_requests = (index as u64..requests).step_by(gateways).count();
                 let naive_capacity = algorithm.is_none().then_some(capacity);
                 send(gateway, own_requests, naive_capacity, started)
             })?;
-            race.took = Micros::from(started.elapsed());
-            for (accepted, round_trip, effort) in tallies {
-                race.accepted += accepted;
-                race.round_trip.merge(&round_trip);
-                race.effort += effort;
-            }
+            took = Micros::from(started.elapsed());
+            seen = Observed::total(each);
             Ok(())
         })?;
-        Ok(race)
+        Ok(Race {
+            backend: venue.backend(),
+            method: venue.method(algorithm),
+            algorithm,
+            atomic: algorithm.is_some(),
+            requests,
+            capacity,
+            accepted: seen.accepted,
+            overshoot: seen.accepted.saturating_sub(capacity),
+            p50_round_trip_us: seen.latency.percentile(50.0),
+            took_us: took,
+            effort: seen.effort,
+        })
     };
     algorithms
         .iter()
@@ -95,14 +102,14 @@ pub fn race(
         .collect()
 }
 
-/// Sends one gateway's requests, and returns how many were accepted. Given a `naive_capacity`, the
+/// Sends one gateway's requests, and times each round trip. Given a `naive_capacity`, the
 /// gateway reads a count and then writes it, in two steps.
 fn send(
     gateway: &mut dyn Gateway,
     requests: usize,
     naive_capacity: Option<u64>,
     started: Instant,
-) -> Result<(u64, Histogram, Effort)> {
+) -> Result<Observed> {
     let mut accepted = 0;
     let mut round_trip = Histogram::default();
     for _ in 0..requests {
@@ -128,5 +135,9 @@ fn send(
             accepted += 1;
         }
     }
-    Ok((accepted, round_trip, gateway.effort()))
+    Ok(Observed {
+        accepted,
+        latency: round_trip,
+        effort: gateway.effort(),
+    })
 }

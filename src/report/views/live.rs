@@ -1,10 +1,8 @@
 //! `ratesim live`.
 
-use serde_json::json;
-
 use super::times;
-use crate::backend::OnFailure;
-use crate::live::{Cost, CostPlan, Effort, Outage, PLANNED_UTILISATION, Race, Tally};
+use crate::backend::{Backend, OnFailure};
+use crate::live::{Cost, CostPlan, Effort, Experiments, Outage, PLANNED_UTILISATION, Race, Tally};
 use crate::model::text::{count, plural};
 use crate::model::time::{approximate, round_step};
 use crate::model::{Clock, Micros, Policy, message};
@@ -14,18 +12,20 @@ use crate::report::chart::{Axis, Chart, Mark, Panel, Swatch, Unit};
 use crate::report::document::{Block, Table};
 use crate::report::plots::bars::{Bars, bar_chart};
 
-pub fn live<'a>(servers: &[String], gateways: usize) -> Report<'a> {
-    let server = &servers.join(" and ");
+/// Builds the report. `plan` and `policy` are the settings under which any costs were measured.
+pub fn live<'a>(result: &Experiments, plan: CostPlan, policy: Policy) -> Report<'a> {
+    let server = &result.server;
     let mut report = Report {
         title: format!("Live on {server}"),
         ..Report::default()
     };
     let about = format!(
         "{}, each with its own thread and connection, on the real clock.",
-        plural(gateways as u64, "gateway")
+        plural(result.gateways as u64, "gateway")
     );
     report.intro.push(Block::Paragraph(about));
-    if servers.len() > 1 {
+    let compares_stores = result.compares_stores();
+    if compares_stores {
         report.findings.push(
             "Compare the two stores' round trips, not their times: a private Memcached is reached \
              by a Unix socket and Redis by TCP, and neither crosses a network."
@@ -33,8 +33,27 @@ pub fn live<'a>(servers: &[String], gateways: usize) -> Report<'a> {
         );
     }
     report.settings.push(("server".into(), server.into()));
-    report.set("server", server);
-    report.set("gateways", gateways);
+    let row_name = |backend: Backend, name: String| {
+        if compares_stores {
+            format!("{backend}: {name}")
+        } else {
+            name
+        }
+    };
+    if !result.race.is_empty() {
+        add_race(&mut report, &result.race, |race| match race.algorithm {
+            Some(algorithm) => row_name(race.backend, format!("{algorithm} {}", race.method)),
+            None => row_name(race.backend, race.method.into()),
+        });
+    }
+    if !result.cost.is_empty() {
+        let name = |cost: &Cost| row_name(cost.backend, cost.algorithm.to_string());
+        add_cost(&mut report, &result.cost, plan, policy, name);
+    }
+    if let Some(outage) = &result.outage {
+        add_outage(&mut report, outage);
+    }
+    report.set_result(result);
     report
 }
 
@@ -43,60 +62,18 @@ fn trips_each(effort: Effort, decisions: u64) -> String {
     format!("{:.2}", effort.round_trips as f64 / decisions.max(1) as f64)
 }
 
-pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
-    let has_rival = races.iter().any(|race| race.backend != races[0].backend);
-    let name = |race: &Race| {
-        let how = match race.algorithm {
-            Some(algorithm) => format!("{algorithm} {}", race.method),
-            None => race.method.into(),
-        };
-        match has_rival {
-            true => format!("{}: {how}", race.backend),
-            false => how,
-        }
-    };
-    let mut table = Table::new(
-        1,
-        [
-            "",
-            "requests",
-            "accepted",
-            "overshoot",
-            "trips\neach",
-            "cas\nretries",
-            "trip\np50",
-            "took",
-        ],
-    );
-    let mut results = Vec::new();
-    for race in races {
-        let overshoot = race.accepted.saturating_sub(capacity);
-        let round_trip = race.round_trip.percentile(50.0);
-        let counts = [race.requests, race.accepted, overshoot].map(count);
-        table.push(
-            [name(race)]
-                .into_iter()
-                .chain(counts)
-                .chain([
-                    trips_each(race.effort, race.requests),
-                    count(race.effort.retries),
-                ])
-                .chain([round_trip, race.took].map(approximate)),
-        );
-        results.push(json!({
-            "algorithm": race.algorithm,
-            "atomic": race.algorithm.is_some(),
-            "requests": race.requests,
-            "capacity": capacity,
-            "accepted": race.accepted,
-            "overshoot": overshoot,
-            "p50_round_trip_us": round_trip,
-            "took_us": race.took,
-            "backend": race.backend,
-            "round_trips": race.effort.round_trips,
-            "cas_retries": race.effort.retries,
-        }));
-    }
+fn add_race(report: &mut Report, races: &[Race], name: impl Fn(&Race) -> String) {
+    let capacity = races[0].capacity;
+    let table = Table::of(races)
+        .text("", &name)
+        .count("requests", |race| race.requests)
+        .count("accepted", |race| race.accepted)
+        .count("overshoot", |race| race.overshoot)
+        .figure("trips\neach", |race| trips_each(race.effort, race.requests))
+        .count("cas\nretries", |race| race.effort.retries)
+        .figure("trip\np50", |race| approximate(race.p50_round_trip_us))
+        .figure("took", |race| approximate(race.took_us))
+        .finish();
     let heading = format!(
         "The race: one key, room for {}, and nothing refills",
         count(capacity)
@@ -109,7 +86,7 @@ pub fn add_race(report: &mut Report, races: &[Race], capacity: u64) {
         Block::Note(note.into()),
     ]);
     report.findings.extend(race_findings(races, capacity));
-    report.set("race", results);
+
     let rows: Vec<_> = races
         .iter()
         .map(|race| (name(race), race.algorithm.map_or(EDGE, colour_of)))
@@ -163,68 +140,43 @@ fn race_findings(races: &[Race], capacity: u64) -> Vec<String> {
     findings
 }
 
-/// Adds the measured cost of decisions. `load` is the decisions a second to estimate shards for.
-pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Policy, load: u64) {
-    let has_rival = costs.iter().any(|cost| cost.backend != costs[0].backend);
-    let name = |cost: &Cost| match has_rival {
-        true => format!("{}: {}", cost.backend, cost.algorithm),
-        false => cost.algorithm.to_string(),
-    };
-    let latencies =
-        |cost: &Cost| [50.0, 99.0, 99.9].map(|percent| cost.latency.percentile(percent));
-    let mut table = Table::new(
-        1,
+fn add_cost(
+    report: &mut Report,
+    costs: &[Cost],
+    plan: CostPlan,
+    policy: Policy,
+    name: impl Fn(&Cost) -> String,
+) {
+    let latencies = |cost: &Cost| {
         [
-            "algorithm",
-            "decisions",
-            "accepted",
-            "a second",
-            "trips\neach",
-            "p50",
-            "p99",
-            "p99.9",
-            "server\nCPU",
-            "shards\n(estimate)",
-        ],
-    );
-    let mut results = Vec::new();
+            cost.p50_latency_us,
+            cost.p99_latency_us,
+            cost.p999_latency_us,
+        ]
+    };
+    let table = Table::of(costs)
+        .text("algorithm", &name)
+        .count("decisions", |cost| cost.decisions)
+        .count("accepted", |cost| cost.accepted)
+        .count("a second", |cost| cost.decisions_per_second)
+        .figure("trips\neach", |cost| {
+            trips_each(cost.effort, cost.decisions)
+        })
+        .figure("p50", |cost| approximate(cost.p50_latency_us))
+        .figure("p99", |cost| approximate(cost.p99_latency_us))
+        .figure("p99.9", |cost| approximate(cost.p999_latency_us))
+        .figure("server\nCPU", |cost| match cost.server_micros_each() {
+            Some(each) => format!("{each:.1} µs"),
+            None => "-".into(),
+        })
+        .figure("shards\n(estimate)", |cost| match cost.estimated_shards {
+            // A server that sleeps between requests spends more on each than a busy one does.
+            Some(most) if plan.rate.is_some() && cost.unsent == 0 => format!("≤ {}", count(most)),
+            Some(shards) => count(shards),
+            None => "-".into(),
+        })
+        .finish();
     for cost in costs {
-        let needed = cost.shards_for(load);
-        let [p50, p99, p999] = latencies(cost);
-        let counts = [cost.latency.len(), cost.accepted, cost.per_second()].map(count);
-        // A server that sleeps between requests spends more on each than a full one does.
-        let bound = if plan.rate.is_some() && cost.unsent == 0 {
-            "≤ "
-        } else {
-            ""
-        };
-        let estimate = needed.map_or("-".into(), |needed| format!("{bound}{}", count(needed)));
-        let server_time = cost
-            .server_micros_each()
-            .map_or("-".into(), |each| format!("{each:.1} µs"));
-        table.push(
-            [name(cost)]
-                .into_iter()
-                .chain(counts)
-                .chain([trips_each(cost.effort, cost.latency.len())])
-                .chain([p50, p99, p999].map(approximate))
-                .chain([server_time, estimate]),
-        );
-        results.push(json!({
-            "algorithm": cost.algorithm,
-            "decisions": cost.latency.len(),
-            "accepted": cost.accepted,
-            "unsent": cost.unsent,
-            "decisions_per_second": cost.per_second(),
-            "p50_latency_us": p50,
-            "p99_latency_us": p99,
-            "p999_latency_us": p999,
-            "server_cpu_us": cost.server_time,
-            "estimated_shards": needed,
-            "backend": cost.backend,
-            "round_trips": cost.effort.round_trips,
-            "cas_retries": cost.effort.retries,
-        }));
         if cost.unsent > 0 {
             let unsent = plural(cost.unsent, "request");
             report.warnings.push(message![format!(
@@ -233,7 +185,7 @@ pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Pol
             )]);
         }
     }
-    if costs.iter().any(|cost| cost.server_time.is_none()) {
+    if costs.iter().any(|cost| cost.server_cpu_us.is_none()) {
         report.warnings.push(message![
             "the server gave no processor time, so there is no estimate of shards. It comes from \
              Redis's INFO or Memcached's stats"
@@ -246,14 +198,14 @@ pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Pol
         "Server CPU is the processor time for one decision, by the server's own count, which takes \
          in any work for its other clients. Shards are an estimate from it for {} requests a \
          second, with no pipelining and each shard using {PLANNED_UTILISATION}% of one core.",
-        count(load)
+        count(plan.load)
     );
     report.tables.extend([
         Block::Heading(format!("The cost: 1,000 keys under {policy}, {pace}")),
         Block::Table(table),
         Block::Note(note),
     ]);
-    report.set("cost", results);
+
     let rows: Vec<_> = costs
         .iter()
         .map(|cost| (name(cost), colour_of(cost.algorithm)))
@@ -262,7 +214,7 @@ pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Pol
         "decisions",
         Unit::Count,
         "a second",
-        costs.iter().map(Cost::per_second),
+        costs.iter().map(|cost| cost.decisions_per_second),
     )];
     let percentiles = ["p50", "p99", "p99.9"].into_iter().enumerate();
     figures.extend(percentiles.map(|(index, title)| {
@@ -281,61 +233,35 @@ pub fn add_cost(report: &mut Report, costs: &[Cost], plan: CostPlan, policy: Pol
     report.charts.push(bar_chart(chart, &rows, figures));
 }
 
-pub fn add_outage(report: &mut Report, outage: &Outage) {
-    let plan = outage.plan;
-    let down = &outage.down;
-    let phases = [
-        ("before", Micros::ZERO..down.start),
-        ("during", down.clone()),
-        ("after", down.end..plan.duration),
-    ];
-    let mut table = Table::new(
-        1,
-        [
-            "",
-            "accepted\nby Redis",
-            "rejected\nby Redis",
-            "no answer:\naccepted",
-            "no answer:\nrejected",
-        ],
-    );
-    let mut fields = super::results::object(json!({
-        "fault": plan.fault,
-        "on_failure": plan.on_failure,
-        "timeout_us": plan.timeout,
-        "from_us": down.start,
-        "until_us": down.end,
-        "recovery_us": outage.recovery(),
-    }));
-    for (name, stretch) in phases {
-        let tally = outage.tally(stretch);
-        table.push(
-            [name.into()].into_iter().chain(
-                [
-                    tally.accepted,
-                    tally.rejected,
-                    tally.policy_accepted,
-                    tally.policy_rejected,
-                ]
-                .map(count),
-            ),
-        );
-        fields.insert(name.into(), json!(tally));
-    }
+fn add_outage(report: &mut Report, outage: &Outage) {
+    let Outage {
+        plan,
+        before,
+        during,
+        after,
+        ..
+    } = outage;
+    let table = Table::of(&[("before", before), ("during", during), ("after", after)])
+        .text("", |&(phase, _)| phase)
+        .count("accepted\nby Redis", |(_, tally)| tally.accepted)
+        .count("rejected\nby Redis", |(_, tally)| tally.rejected)
+        .count("no answer:\naccepted", |(_, tally)| tally.policy_accepted)
+        .count("no answer:\nrejected", |(_, tally)| tally.policy_rejected)
+        .finish();
     let heading = format!(
         "The outage: {} offered to {} at {}; {} for {}; timeout {}; fail {}",
         plan.rate,
         plan.rule.algorithm,
         plan.rule.policy,
         plan.fault,
-        approximate(down.end - down.start),
+        approximate(outage.until_us - outage.from_us),
         approximate(plan.timeout),
         plan.on_failure
     );
     report
         .tables
         .extend([Block::Heading(heading.clone()), Block::Table(table)]);
-    let during = outage.tally(down.clone());
+
     let effect = match plan.on_failure {
         OnFailure::Open => format!(
             "Failing open let {} through unchecked",
@@ -351,18 +277,19 @@ pub fn add_outage(report: &mut Report, outage: &Outage) {
             count(during.policy_rejected)
         ),
     };
-    let recovery = outage
-        .recovery()
-        .map_or("decided nothing more before the end".into(), |wait| {
-            format!(
-                "was deciding again {} after it came back",
-                approximate(wait)
-            )
-        });
+    let recovery =
+        outage
+            .recovery_us
+            .map_or("decided nothing more before the end".into(), |wait| {
+                format!(
+                    "was deciding again {} after it came back",
+                    approximate(wait)
+                )
+            });
     report
         .findings
         .push(format!("{effect} while Redis was away. Redis {recovery}."));
-    report.set("outage", fields);
+
     report.charts.push(outage_chart(outage, &heading));
 }
 
@@ -376,8 +303,8 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
         (EDGE, "no answer: rejected"),
     ];
     let mut marks = vec![Mark::Block {
-        from: (outage.down.start.as_f64(), 0.0),
-        to: (outage.down.end.as_f64(), f64::MAX),
+        from: (outage.from_us.as_f64(), 0.0),
+        to: (outage.until_us.as_f64(), f64::MAX),
         colour: OUTAGE,
     }];
     let mut highest = 0;
@@ -401,7 +328,9 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
                 start.as_f64() + 0.85 * width.as_f64(),
                 (below + height) as f64,
             );
-            marks.extend((height > 0).then_some(Mark::Block { from, to, colour }));
+            if height > 0 {
+                marks.push(Mark::Block { from, to, colour });
+            }
             below += height;
         }
         highest = highest.max(below);

@@ -36,7 +36,7 @@ pub use explain::explain;
 pub use export::export;
 pub use inspect::inspect;
 pub use list::list;
-pub use live::{add_cost, add_outage, add_race, live};
+pub use live::live;
 pub use run::run;
 pub use sweep::{add_sweep, sweep};
 pub use tune::tune;
