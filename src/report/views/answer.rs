@@ -9,6 +9,7 @@ use crate::fleet::Fleet;
 use crate::model::text::{count, listed, percent, plural, printable};
 use crate::report::document::{Block, FirstScreen, Table};
 use crate::report::plots::Comparison;
+use crate::rules::Contender;
 use crate::run::{Change, Loaded, Run, Series};
 use crate::scenario::Scenario;
 use crate::study::Given;
@@ -81,11 +82,10 @@ fn conditions_of(series: &Series, reading: &Reading) -> String {
     )
 }
 
-fn under(series: &Series) -> String {
-    series
-        .algorithm
-        .algorithm()
-        .map_or(String::new(), |algorithm| format!(" under {algorithm}"))
+/// As in " under gcra". It is empty if every rule names its own algorithm.
+pub fn under(contender: Contender) -> String {
+    let algorithm = contender.algorithm();
+    algorithm.map_or(String::new(), |algorithm| format!(" under {algorithm}"))
 }
 
 fn of_a_change(all: &[Series], change: &Change, keys: u64, reading: &Reading) -> String {
@@ -100,7 +100,7 @@ fn of_a_change(all: &[Series], change: &Change, keys: u64, reading: &Reading) ->
     format!(
         "Going from {old} to {new}{} newly throttles {}{names}, and frees {}. The new one refuses {} \
          of {} from {} of {}; the old one refused {}.",
-        conditions_of(to, reading) + &under(to),
+        conditions_of(to, reading) + &under(to.algorithm),
         plural(hurt.count(), "client"),
         count(change.newly_free.count()),
         count(to.audit.rejected),
@@ -123,7 +123,7 @@ fn of_a_policy(all: &[Series], keys: u64, reading: &Reading) -> Option<String> {
             "{}{}{}",
             series.set.book.label(),
             conditions_of(series, reading),
-            under(series)
+            under(series.algorithm)
         ),
     };
     let others = match all.len() {

@@ -24,10 +24,7 @@ mod tune;
 
 mod upstream;
 mod verdict;
-mod verify_log;
-mod verify_program;
-mod verify_sensitivity;
-mod verify_server;
+mod verify;
 
 pub use attack::attack;
 pub use capacity::capacity;
@@ -41,9 +38,7 @@ pub use run::run;
 pub use sweep::{add_sweep, sweep};
 pub use tune::tune;
 pub use verdict::http_reply;
-pub use verify_log::verify_log;
-pub use verify_program::verify_program;
-pub use verify_server::verify_server;
+pub use verify::{verify_log, verify_program, verify_server};
 
 use serde::Serialize;
 

@@ -1,21 +1,47 @@
 //! `ratesim verify --command`.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::results::rule_fields;
-use super::times;
+use super::Match;
+use crate::algorithm::Algorithm;
 use crate::model::text::{count, listed, plural};
 use crate::model::time::{MILLISECOND, approximate};
-use crate::model::{Clock, Micros};
+use crate::model::{Clock, Decision, Micros};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
+use crate::report::table::times;
+use crate::rules::Rule;
 use crate::verify::program::{
-    CheckedRequest, Counterexample, Finding, Kind, OVERLOAD, Setup, Verdict,
+    CheckedRequest, Counterexample, Finding, Kind, OVERLOAD, Setup, TrialResult, Verdict,
 };
 
 const COUNTEREXAMPLE: &str = "counterexample.csv";
 const MOST_ROWS: usize = 16;
+
+#[derive(Serialize)]
+struct ProgramResult<'a> {
+    #[serde(flatten)]
+    outcome: Match<Algorithm>,
+    same_decisions: &'a [Algorithm],
+    held_against: Rule,
+    findings: &'a [Finding],
+    costs: &'a [String],
+    /// Each request's time, key and cost.
+    counterexample: Option<Vec<(Micros, String, u64)>>,
+    last_request: Option<WrongAnswer<'a>>,
+    trials: &'a [TrialResult],
+    seed: u64,
+}
+
+#[derive(Serialize)]
+struct WrongAnswer<'a> {
+    state: &'a str,
+    arithmetic: &'a str,
+    expected: Decision,
+    accepted: bool,
+    retry_after_us: Option<Micros>,
+}
 
 pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
     let algorithm = verdict.reference.algorithm;
@@ -47,56 +73,42 @@ pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
 
     let steps = verdict.counterexample.as_ref().map(|found| &found.steps);
     let as_list = |CheckedRequest { request, .. }: &CheckedRequest| {
-        json!([request.time, request.key_name(), request.cost])
+        (request.time, request.key_name(), request.cost)
     };
-    let last = steps.and_then(|steps| steps.last()).map(|step| {
-        json!({
-            "state": step.reasoning.state,
-            "arithmetic": step.reasoning.arithmetic,
-            "expected": step.expected,
-            "accepted": step.answer.accepted,
-            "retry_after_us": step.answer.retry_after,
-        })
+    report.set_result(&ProgramResult {
+        outcome: Match {
+            closest: verdict.closest,
+            ..Match::new(verdict.matches(), algorithm)
+        },
+        same_decisions: &verdict.alike,
+        held_against: verdict.reference,
+        findings: &verdict.findings,
+        costs: &costs,
+        counterexample: steps.map(|steps| steps.iter().map(as_list).collect()),
+        last_request: steps
+            .and_then(|steps| steps.last())
+            .map(|step| WrongAnswer {
+                state: &step.reasoning.state,
+                arithmetic: &step.reasoning.arithmetic,
+                expected: step.expected,
+                accepted: step.answer.accepted,
+                retry_after_us: step.answer.retry_after,
+            }),
+        trials: &verdict.trials,
+        seed: setup.seed,
     });
-    report.set("matches", verdict.matches());
-    report.set("algorithm", verdict.matches().then_some(algorithm));
-    report.set("closest", verdict.closest);
-    report.set("same_decisions", &verdict.alike);
-    report.set("held_against", rule_fields(verdict.reference));
-    report.set("findings", &verdict.findings);
-    report.set("costs", costs);
-    report.set(
-        "counterexample",
-        steps.map(|steps| steps.iter().map(as_list).collect::<Vec<_>>()),
-    );
-    report.set("last_request", last);
-    report.set("trials", &verdict.trials);
-    report.set("seed", setup.seed);
     report
 }
 
 fn trials(verdict: &Verdict) -> Table {
     let expected = format!("{}\naccepts", verdict.reference.algorithm);
-    let mut table = Table::new(
-        1,
-        [
-            "trial",
-            "requests",
-            &expected,
-            "the program\naccepts",
-            "decisions\nthat differ",
-        ],
-    );
-    for trial in &verdict.trials {
-        let figures = [
-            trial.requests,
-            trial.expected_accepted,
-            trial.accepted,
-            trial.differing,
-        ];
-        table.push([trial.name.into()].into_iter().chain(figures.map(count)));
-    }
-    table
+    Table::of(&verdict.trials)
+        .text("trial", |trial| trial.name)
+        .count("requests", |trial| trial.requests)
+        .count(&expected, |trial| trial.expected_accepted)
+        .count("the program\naccepts", |trial| trial.accepted)
+        .count("decisions\nthat differ", |trial| trial.differing)
+        .finish()
 }
 
 fn praise(verdict: &Verdict, setup: &Setup) -> String {

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::{about, json_key, short_key, traffic_line};
+use super::Match;
 use crate::audit::{Grid, Timeline};
 use crate::model::text::{count, percent, plural, shortened};
 use crate::model::time::{MICROSECOND, approximate, round_step};
@@ -14,6 +14,9 @@ use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::plots::verify::log_chart;
 use crate::report::sheet::Sheet;
+use crate::report::views::answer::under;
+use crate::report::views::{about, json_key, short_key, traffic_line};
+use crate::rules::Contender;
 use crate::run::Loaded;
 use crate::scenario::Scenario;
 use crate::trace::{Columns, Facts};
@@ -24,6 +27,49 @@ const MOST_ROWS: usize = 5;
 const MOST_IN_JSON: usize = 100;
 const SERVED: &str = "served, but\npredicted refused";
 const REFUSED: &str = "refused, but\npredicted served";
+
+#[derive(Serialize)]
+struct LogResult<'a> {
+    #[serde(flatten)]
+    outcome: Match<Contender>,
+    differing: u64,
+    beyond_timing: u64,
+    logged_refused: u64,
+    gateways: Option<u64>,
+    results: Vec<AlgorithmResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by_rule: Option<&'a [Share<'a>]>,
+    by_client: &'a [Share<'a>],
+    by_time: &'a [Share<'a>],
+    period_us: Micros,
+}
+
+#[derive(Serialize)]
+struct AlgorithmResult {
+    algorithm: Contender,
+    predicted_refused: u64,
+    differing: u64,
+    wrongly_served: u64,
+    wrongly_refused: u64,
+    beyond_timing: u64,
+}
+
+/// The differences of one rule, client or period.
+#[derive(Serialize)]
+struct Share<'a> {
+    #[serde(flatten)]
+    place: Place<'a>,
+    wrongly_served: u64,
+    wrongly_refused: u64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Place<'a> {
+    Rule(Option<&'a str>),
+    Key(String),
+    StartUs(Micros),
+}
 
 pub fn verify_log<'a>(
     scenario: &Scenario,
@@ -50,7 +96,7 @@ pub fn verify_log<'a>(
         plural(verdict.logged.refusals, "request"),
         field.refusals
     ))];
-    report.tables.push(Block::Table(summary(verdict)));
+
     if verdict.logged.without_status > 0 {
         let requests = plural(verdict.logged.without_status, "request");
         report
@@ -60,65 +106,71 @@ pub fn verify_log<'a>(
     report.conclusion = vec![Block::Bullets(conclusion(verdict, field, facts, columns))];
     report.settings.push(("policy".into(), policy));
 
-    let result = |comparison: &Comparison| {
-        json!({
-            "algorithm": comparison.set.contender,
-            "predicted_refused": comparison.predicted_refusals,
-            "differing": comparison.differing(),
-            "wrongly_served": comparison.wrongly_served(),
-            "wrongly_refused": comparison.wrongly_refused(),
-            "beyond_timing": comparison.beyond_timing(),
-        })
+    let Comparison {
+        set, differences, ..
+    } = closest;
+    let period = round_step((facts.end - facts.start) / 24).max(facts.tick);
+    let by_rule = (!set.book.is_unnamed()).then(|| {
+        let place = |rule: Option<_>| Place::Rule(rule.map(|rule| set.name_of(rule)));
+        shares(differences, |difference| difference.rule, place)
+    });
+    let key_of = |difference: &Difference| columns.names.name(columns.keys[difference.row]);
+    let by_client = shares(differences, key_of, |key| Place::Key(json_key(key)));
+    let start_of = |difference: &Difference| columns.times[difference.row] / period * period;
+    let by_time = shares(differences, start_of, Place::StartUs);
+    let results = verdict
+        .comparisons
+        .iter()
+        .map(|comparison| AlgorithmResult {
+            algorithm: comparison.set.contender,
+            predicted_refused: comparison.predicted_refusals,
+            differing: comparison.differing(),
+            wrongly_served: comparison.wrongly_served(),
+            wrongly_refused: comparison.wrongly_refused(),
+            beyond_timing: comparison.beyond_timing(),
+        });
+    let result = LogResult {
+        outcome: Match::new(verdict.matches(), set.contender),
+        differing: closest.differing(),
+        beyond_timing: closest.beyond_timing(),
+        logged_refused: verdict.logged.refusals,
+        gateways: match verdict.gateways {
+            Some(Gateways::About(gateways)) => Some(gateways),
+            Some(Gateways::AtLeast(_)) | None => None,
+        },
+        results: results.collect(),
+        by_rule: by_rule.as_deref().map(|all| first(all, MOST_IN_JSON)),
+        by_client: first(&by_client, MOST_IN_JSON),
+        by_time: first(&by_time, MOST_IN_JSON),
+        period_us: period,
     };
-    report.set("matches", verdict.matches());
-    report.set(
-        "algorithm",
-        verdict.matches().then_some(closest.set.contender),
-    );
-    report.set("closest", closest.set.contender);
-    report.set("differing", closest.differing());
-    report.set("beyond_timing", closest.beyond_timing());
-    report.set("logged_refused", verdict.logged.refusals);
-    let gateways = match verdict.gateways {
-        Some(Gateways::About(gateways)) => Some(gateways),
-        Some(Gateways::AtLeast(_)) | None => None,
-    };
-    report.set("gateways", gateways);
-    report.set(
-        "results",
-        verdict.comparisons.iter().map(result).collect::<Vec<_>>(),
-    );
-    add_places(&mut report, closest, facts, columns);
+    report.tables.push(Block::Table(summary(&result.results)));
+    if !differences.is_empty() {
+        let table = |noun: &str, shares: &[Share]| table_of_shares(noun, shares, facts);
+        report
+            .details
+            .extend(by_rule.as_deref().map(|all| table("rule", all)));
+        report.details.extend([
+            table("client", &by_client),
+            table(&format!("the {} from", approximate(period)), &by_time),
+            Block::AboutFile("Each such request is listed in differences.csv.".into()),
+        ]);
+    }
+    report.set_result(&result);
     add_chart(&mut report, verdict, facts, columns);
     report.sheets.push(sheet(closest, facts, columns));
     Ok(report)
 }
 
-fn summary(verdict: &Verdict) -> Table {
-    let headers = [
-        "algorithm",
-        "predicted\nrefusals",
-        SERVED,
-        REFUSED,
-        "differing",
-        "beyond\ntiming",
-    ];
-    let mut table = Table::new(1, headers);
-    for comparison in &verdict.comparisons {
-        let figures = [
-            comparison.predicted_refusals,
-            comparison.wrongly_served(),
-            comparison.wrongly_refused(),
-            comparison.differing(),
-            comparison.beyond_timing(),
-        ];
-        table.push(
-            [comparison.set.contender.to_string()]
-                .into_iter()
-                .chain(figures.map(count)),
-        );
-    }
-    table
+fn summary(results: &[AlgorithmResult]) -> Table {
+    Table::of(results)
+        .text("algorithm", |row| row.algorithm)
+        .count("predicted\nrefusals", |row| row.predicted_refused)
+        .count(SERVED, |row| row.wrongly_served)
+        .count(REFUSED, |row| row.wrongly_refused)
+        .count("differing", |row| row.differing)
+        .count("beyond\ntiming", |row| row.beyond_timing)
+        .finish()
 }
 
 fn conclusion(
@@ -128,17 +180,14 @@ fn conclusion(
     columns: &Columns,
 ) -> Vec<String> {
     let closest = verdict.closest();
-    let under = closest
-        .set
-        .contender
-        .algorithm()
-        .map(|algorithm| format!(" under {algorithm}"));
-    let under = under.unwrap_or_default();
+    let under = under(closest.set.contender);
     let differing = closest.differing();
     if differing == 0 {
         let mut lines = vec![format!("Every status is the one predicted{under}.")];
         let untested = "No request reached the limit, so this log cannot show that there is one.";
-        lines.extend((verdict.logged.refusals == 0).then(|| untested.into()));
+        if verdict.logged.refusals == 0 {
+            lines.push(untested.into());
+        }
         return lines;
     }
     let mut lines = vec![
@@ -232,101 +281,44 @@ fn about_timing(verdict: &Verdict, facts: &Facts) -> String {
     format!("The log's times {}. {reach}", causes.join(", and "))
 }
 
-/// The differences of one rule, client or period.
-struct Share<T> {
-    of: T,
-    served: u64,
-    refused: u64,
+fn first<T>(all: &[T], most: usize) -> &[T] {
+    &all[..all.len().min(most)]
 }
 
 /// Groups the differences, the largest group first.
-fn shares<T: Hash + Ord + Copy>(
+fn shares<'a, T: Hash + Ord + Copy>(
     differences: &[Difference],
-    group: impl Fn(&Difference) -> T,
-) -> Vec<Share<T>> {
+    group_of: impl Fn(&Difference) -> T,
+    place_of: impl Fn(T) -> Place<'a>,
+) -> Vec<Share<'a>> {
     let mut counts: HashMap<T, [u64; 2]> = HashMap::new();
     for difference in differences {
-        counts.entry(group(difference)).or_default()[usize::from(difference.was_refused)] += 1;
+        counts.entry(group_of(difference)).or_default()[usize::from(difference.was_refused)] += 1;
     }
-    let mut shares: Vec<_> = counts
-        .into_iter()
-        .map(|(of, [served, refused])| Share {
-            of,
-            served,
-            refused,
-        })
-        .collect();
-    shares.sort_by_key(|share| (std::cmp::Reverse(share.served + share.refused), share.of));
-    shares
-}
-
-/// Adds a table and a JSON list of the largest shares. `name` gives each one's text for both.
-fn add_shares<T>(
-    report: &mut Report,
-    noun: &str,
-    json_field: [&str; 2],
-    shares: &[Share<T>],
-    name: impl Fn(&T) -> (String, Value),
-) {
-    let [list, field] = json_field;
-    let entry = |share: &Share<T>| json!({ field: name(&share.of).1, "wrongly_served": share.served, "wrongly_refused": share.refused });
-    report.set(
-        list,
-        shares
-            .iter()
-            .take(MOST_IN_JSON)
-            .map(entry)
-            .collect::<Vec<_>>(),
-    );
-    if shares.is_empty() {
-        return;
-    }
-    let heading = match shares.len() > MOST_ROWS {
-        true => format!(
-            "{noun} (the worst {MOST_ROWS} of {})",
-            count(shares.len() as u64)
-        ),
-        false => noun.into(),
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|&(group, [served, refused])| (std::cmp::Reverse(served + refused), group));
+    let share = |(group, [wrongly_served, wrongly_refused]): (T, [u64; 2])| Share {
+        place: place_of(group),
+        wrongly_served,
+        wrongly_refused,
     };
-    let mut table = Table::new(1, [&heading, SERVED, REFUSED]);
-    for share in shares.iter().take(MOST_ROWS) {
-        table.push([name(&share.of).0, count(share.served), count(share.refused)]);
-    }
-    report.details.push(Block::Table(table));
+    counts.into_iter().map(share).collect()
 }
 
-/// Shows where the differences are: by rule, by client and by time.
-fn add_places(report: &mut Report, closest: &Comparison, facts: &Facts, columns: &Columns) {
-    let Comparison {
-        set, differences, ..
-    } = closest;
-    if !set.book.is_unnamed() {
-        let by_rule = shares(differences, |difference| difference.rule);
-        add_shares(report, "rule", ["by_rule", "rule"], &by_rule, |rule| {
-            let name = rule.map(|rule| set.name_of(rule));
-            (shortened(name.unwrap_or("(none applies)"), 40), json!(name))
-        });
+fn table_of_shares(noun: &str, shares: &[Share], facts: &Facts) -> Block {
+    let mut heading = noun.to_owned();
+    if shares.len() > MOST_ROWS {
+        heading += &format!(" (the worst {MOST_ROWS} of {})", count(shares.len() as u64));
     }
-    let by_client = shares(differences, |difference| {
-        columns.names.name(columns.keys[difference.row])
-    });
-    add_shares(report, "client", ["by_client", "key"], &by_client, |key| {
-        (short_key(key), json!(json_key(key)))
-    });
-    let period = round_step((facts.end - facts.start) / 24).max(facts.tick);
-    let by_time = shares(differences, |difference| {
-        columns.times[difference.row] / period * period
-    });
-    let noun = format!("the {} from", approximate(period));
-    add_shares(report, &noun, ["by_time", "start_us"], &by_time, |&start| {
-        (facts.clock().show(start), json!(start))
-    });
-    report.set("period_us", period);
-    if !differences.is_empty() {
-        report.details.push(Block::AboutFile(
-            "Each such request is listed in differences.csv.".into(),
-        ));
-    }
+    let table = Table::of(first(shares, MOST_ROWS))
+        .text(&heading, |share| match &share.place {
+            Place::Rule(name) => shortened(name.unwrap_or("(none applies)"), 40),
+            Place::Key(key) => short_key(key.as_bytes()),
+            Place::StartUs(start) => facts.clock().show(*start),
+        })
+        .count(SERVED, |share| share.wrongly_served)
+        .count(REFUSED, |share| share.wrongly_refused);
+    Block::Table(table.finish())
 }
 
 fn add_chart(report: &mut Report, verdict: &Verdict, facts: &Facts, columns: &Columns) {

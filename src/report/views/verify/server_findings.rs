@@ -1,162 +1,14 @@
-//! `ratesim verify --url`.
+//! Says how a server's replies agree with the policy, or how they differ and why they might.
 
-use serde::Serialize;
-use serde_json::json;
-
-use super::verify_sensitivity::about_sensitivity;
+use super::sensitivity::about_sensitivity;
+use super::server::PhaseResult;
 use crate::model::Micros;
 use crate::model::text::{count, listed, plural, quoted};
 use crate::model::time::MILLISECOND;
-use crate::report::Report;
-use crate::report::document::{Block, Table};
-use crate::report::plots::verify::server_chart;
-use crate::report::sheet::Sheet;
+use crate::report::views::answer::under;
 use crate::rules::RuleId;
 use crate::verify::Contradiction;
-use crate::verify::server::{BlindSpot, Comparison, Outcome, Phase, Setting, Settings, Verdict};
-
-#[derive(Serialize)]
-struct PhaseResult {
-    phase: Phase,
-    sent: u64,
-    refused: u64,
-    wrongly_served: u64,
-    wrongly_refused: u64,
-}
-
-pub fn verify_server<'a>(verdict: &'a Verdict, settings: &Settings) -> Report<'a> {
-    let closest = verdict.closest();
-    let policy = closest.set.book.label();
-    let phases = phases(verdict);
-    let matches = verdict.outcome == Outcome::Follows;
-    let target = &settings.target;
-    let mut report = Report {
-        title: match verdict.outcome {
-            Outcome::Follows if verdict.sensitivity.is_enough() => {
-                format!("✓ {target} follows {policy}")
-            }
-            Outcome::Follows => {
-                format!("✓ {target} follows {policy}, as far as this test can show")
-            }
-            Outcome::Departs => format!("✗ {target} departs from {policy}"),
-            Outcome::Untested => format!("? {target} could not be tested against {policy}"),
-        },
-        warnings: verdict.plan.warnings.clone(),
-        ..Report::default()
-    };
-    let headers = [
-        "phase",
-        "sent",
-        "served",
-        "refused",
-        "served with\nno room",
-        "refused\nwith room",
-    ];
-    let mut table = Table::new(1, headers);
-    for result in &phases {
-        let figures = [
-            result.sent,
-            result.sent - result.refused,
-            result.refused,
-            result.wrongly_served,
-            result.wrongly_refused,
-        ];
-        table.push(
-            [result.phase.to_string()]
-                .into_iter()
-                .chain(figures.map(count)),
-        );
-    }
-    report.tables.push(Block::Table(table));
-    if !closest.headers.is_empty() {
-        let mut table = Table::new(1, ["header", "checked", "wrong"]);
-        for result in &closest.headers {
-            table.push([
-                result.header.clone(),
-                count(result.checked),
-                count(result.wrong),
-            ]);
-        }
-        report.tables.push(Block::Table(table));
-    }
-    let findings = match verdict.outcome {
-        Outcome::Follows | Outcome::Untested => agreement(verdict, settings),
-        Outcome::Departs => differences(verdict, &phases, settings),
-    };
-    let untested = untested(verdict, settings);
-    report.conclusion = vec![Block::Bullets(findings.clone())];
-    if verdict.outcome != Outcome::Departs && !untested.is_empty() {
-        report
-            .conclusion
-            .push(Block::Note(format!("Not tested: {}.", untested.join("; "))));
-    }
-    report.settings.push(("policy".into(), policy));
-    report.charts.push(server_chart(verdict));
-    report.sheets.push(sheet(verdict));
-
-    let result = |comparison: &Comparison| {
-        json!({
-            "algorithm": comparison.set.contender,
-            "matches": comparison.matches(),
-            "differing": comparison.judgement.count(),
-            "wrong_headers": comparison.wrong_headers(),
-        })
-    };
-    let blind_spot = |spot: &BlindSpot| json!({"rule": closest.set.name_of(spot.rule), "setting": spot.setting, "value": spot.value});
-    let blind_spots: Vec<_> = verdict
-        .sensitivity
-        .blind_spots
-        .iter()
-        .map(blind_spot)
-        .collect();
-    report.set("matches", matches);
-    report.set("algorithm", matches.then_some(closest.set.contender));
-    report.set("closest", closest.set.contender);
-    report.set("requests", verdict.replies.len());
-    report.set("refused", verdict.refused());
-    report.set("differing", closest.judgement.count());
-    report.set("phases", phases);
-    report.set("headers", &closest.headers);
-    report.set(
-        "results",
-        verdict.comparisons.iter().map(result).collect::<Vec<_>>(),
-    );
-    report.set("findings", findings);
-    report.set("untested", untested);
-    report.set("blind_spots", blind_spots);
-    report
-}
-
-fn phases(verdict: &Verdict) -> Vec<PhaseResult> {
-    let mut results: Vec<PhaseResult> = Vec::new();
-    for (row, planned) in verdict.plan.requests.iter().enumerate() {
-        let phase = planned.phase;
-        let index = results
-            .iter()
-            .position(|known| known.phase == phase)
-            .unwrap_or_else(|| {
-                results.push(PhaseResult {
-                    phase,
-                    sent: 0,
-                    refused: 0,
-                    wrongly_served: 0,
-                    wrongly_refused: 0,
-                });
-                results.len() - 1
-            });
-        let result = &mut results[index];
-        result.sent += 1;
-        result.refused += u64::from(verdict.is_refused(row));
-        match verdict.closest().judgement.contradictions[row] {
-            Some(Contradiction::Served(_) | Contradiction::NotHeld(_)) => {
-                result.wrongly_served += 1
-            }
-            Some(Contradiction::Refused) => result.wrongly_refused += 1,
-            None => {}
-        }
-    }
-    results
-}
+use crate::verify::server::{Comparison, Phase, Setting, Settings, Verdict};
 
 /// Names the algorithms that are as close as the closest, as in " under gcra".
 fn under_the_closest(verdict: &Verdict) -> String {
@@ -175,7 +27,7 @@ fn under_the_closest(verdict: &Verdict) -> String {
     }
 }
 
-fn agreement(verdict: &Verdict, settings: &Settings) -> Vec<String> {
+pub fn agreement(verdict: &Verdict, settings: &Settings) -> Vec<String> {
     let mut lines = vec![format!(
         "Every reply is one that the policy could give{}.",
         under_the_closest(verdict)
@@ -205,12 +57,9 @@ fn agreement(verdict: &Verdict, settings: &Settings) -> Vec<String> {
     lines
 }
 
-fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) -> Vec<String> {
+pub fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Settings) -> Vec<String> {
     let closest = verdict.closest();
-    let algorithm = closest.set.contender.algorithm();
-    let under = algorithm
-        .map(|algorithm| format!(" under {algorithm}"))
-        .unwrap_or_default();
+    let under = under(closest.set.contender);
     let mut lines = Vec::from_iter(at_the_start(verdict, phases));
     if closest.judgement.count() == 0 {
         lines.push(format!(
@@ -372,7 +221,7 @@ fn about_statuses(verdict: &Verdict) -> Vec<String> {
 }
 
 /// What a match does not show.
-fn untested(verdict: &Verdict, settings: &Settings) -> Vec<String> {
+pub fn untested(verdict: &Verdict, settings: &Settings) -> Vec<String> {
     let Comparison {
         set,
         judgement,
@@ -405,36 +254,4 @@ fn untested(verdict: &Verdict, settings: &Settings) -> Vec<String> {
         untested.push("Retry-After and the RateLimit headers".into());
     }
     untested
-}
-
-fn sheet(verdict: &Verdict) -> Sheet<'_> {
-    Sheet::new("replies.csv", |rows| {
-        rows.header(&[
-            "request",
-            "phase",
-            "sent_us",
-            "answered_us",
-            "method",
-            "path",
-            "status",
-            "contradicts",
-        ])?;
-        let both = verdict.plan.requests.iter().zip(&verdict.replies);
-        for (row, (planned, reply)) in both.enumerate() {
-            rows.number(row as u64 + 1)
-                .text(planned.phase.to_string())
-                .number(reply.sent.0)
-                .number(reply.answered.0)
-                .text(planned.method.as_str())
-                .text(planned.uri.path())
-                .number(reply.status.into())
-                .number(
-                    verdict.closest().judgement.contradictions[row]
-                        .is_some()
-                        .into(),
-                )
-                .end()?;
-        }
-        Ok(())
-    })
 }
