@@ -1,13 +1,12 @@
 //! The workbench: one client's requests, decided by five limiters side by side.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::peak;
 use crate::model::time::{DAY, HOUR, SECOND, seconds};
 use crate::model::{Clock, Micros, Policy, Result, Silent, Span, bad_input};
-use crate::report::views::{http_reply, picture};
+use crate::report::views::{Picture, Verdict, http_reply, picture};
 use crate::report::{colour_of, in_hex};
 use crate::rules::{Rule, RuleSet, Scope};
 use crate::run::load;
@@ -29,6 +28,28 @@ pub struct Bench {
     /// When each request is sent, in order. Those after `now_us` are still to come.
     times_us: Vec<Micros>,
     now_us: Micros,
+}
+
+/// One limiter, as it stands at the bench's time.
+#[derive(Serialize)]
+pub struct Lane {
+    name: Algorithm,
+    colour: String,
+    /// The last decision, if a request has been sent.
+    verdict: Option<Verdict>,
+    picture: Picture,
+    remaining: u64,
+    room_in_us: Option<Micros>,
+    in_last_window: usize,
+    in_this_window: usize,
+    /// The age of each request that was accepted within the last window.
+    ages_us: Vec<Micros>,
+    accepted: usize,
+    rejected: usize,
+    /// Each request's wait in the queue, or `None` if it was refused.
+    waits_us: Vec<Option<Micros>>,
+    worst_window: u64,
+    bound: u64,
 }
 
 impl Default for Bench {
@@ -89,7 +110,7 @@ impl Bench {
         &self.times_us[..self.times_us.partition_point(|&time| time <= self.now_us)]
     }
 
-    pub fn lanes(&self) -> Result<Vec<Value>> {
+    pub fn lanes(&self) -> Result<Vec<Lane>> {
         let policy = self.policy()?;
         Ok(Algorithm::CLASSIC
             .iter()
@@ -97,10 +118,10 @@ impl Bench {
             .collect())
     }
 
-    fn lane(&self, rule: Rule) -> Value {
+    fn lane(&self, rule: Rule) -> Lane {
         let (Rule { algorithm, policy }, now) = (rule, self.now_us);
         let mut state = algorithm.new_state();
-        let mut verdict = Value::Null;
+        let mut verdict = None;
         let mut waits: Vec<Option<Micros>> = Vec::new();
         for &time in self.sent() {
             if waits.len() + 1 < self.sent().len() {
@@ -110,11 +131,12 @@ impl Bench {
             let reasoning = state.describe(&policy, time, 1, Clock::Relative);
             let decision = state.decide(&policy, time, 1);
             waits.push(decision.accepted.then_some(Micros(decision.delay_us)));
-            verdict = json!({
-                "accepted": decision.accepted,
-                "state": format!("At {}: {}", Clock::Relative.show(time), reasoning.state),
-                "arithmetic": reasoning.arithmetic,
-                "reply": format!("HTTP {}", http_reply(rule, time, &decision).replace(", ", "\n")),
+            let reply = http_reply(rule, time, &decision).replace(", ", "\n");
+            verdict = Some(Verdict {
+                accepted: decision.accepted,
+                state: format!("At {}: {}", Clock::Relative.show(time), reasoning.state),
+                arithmetic: reasoning.arithmetic,
+                reply: format!("HTTP {reply}"),
             });
         }
         let accepted = || {
@@ -135,22 +157,26 @@ impl Bench {
             .map(|(time, _)| now - time)
             .filter(|&age| age < policy.window);
         let terms = RuleSet::of_one(rule, Scope::Key).terms[0];
-        json!({
-            "name": algorithm,
-            "colour": in_hex(colour_of(algorithm)),
-            "verdict": verdict,
-            "picture": picture(&terms, &state.describe(&policy, now, 1, Clock::Relative)),
-            "remaining": state.remaining(&policy, now),
-            "room_in_us": state.wait_for(&policy, now, 1),
-            "in_last_window": last_window.map_or(0, accepted_in),
-            "in_this_window": accepted_in(this_window),
-            "ages_us": in_the_log.collect::<Vec<_>>(),
-            "waits_us": waits,
-            "accepted": served.len(),
-            "rejected": waits.len() - served.len(),
-            "worst_window": peak(Requests { times: &served, costs: None }, policy.window),
-            "bound": algorithm.bound(&policy),
-        })
+        let served_requests = Requests {
+            times: &served,
+            costs: None,
+        };
+        Lane {
+            name: algorithm,
+            colour: in_hex(colour_of(algorithm)),
+            verdict,
+            picture: picture(&terms, &state.describe(&policy, now, 1, Clock::Relative)),
+            remaining: state.remaining(&policy, now),
+            room_in_us: state.wait_for(&policy, now, 1),
+            in_last_window: last_window.map_or(0, accepted_in),
+            in_this_window: accepted_in(this_window),
+            ages_us: in_the_log.collect(),
+            accepted: served.len(),
+            rejected: waits.len() - served.len(),
+            waits_us: waits,
+            worst_window: peak(served_requests, policy.window),
+            bound: algorithm.bound(&policy),
+        }
     }
 
     /// The times of some ready-made traffic. `kind` is a type of traffic, or an algorithm to attack.
@@ -214,8 +240,8 @@ impl Bench {
             text += &format!("  {}\n", times.join(" "));
         }
         text += "]\n\n[expect]\n";
-        for (algorithm, lane) in Algorithm::CLASSIC.iter().zip(self.lanes()?) {
-            let (accepted, worst) = (&lane["accepted"], &lane["worst_window"]);
+        for lane in self.lanes()? {
+            let (algorithm, accepted, worst) = (lane.name, lane.accepted, lane.worst_window);
             text += &format!("{algorithm} = {{ accepted = {accepted}, peak_window = {worst} }}\n");
         }
         Ok(text)

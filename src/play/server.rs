@@ -190,7 +190,7 @@ fn answer(question: &str, body: &[u8], recorded: Option<&Recorded>) -> Result<Va
             "bench": recorded.and_then(Recorded::bench).unwrap_or_default(),
             "recorded": recorded.map(Recorded::describe),
         }),
-        ("bench", _) => bench()?.lanes()?.into(),
+        ("bench", _) => json!(bench()?.lanes()?),
         ("bench/scenario", _) => bench()?.scenario()?.into(),
         ("recorded", Some(recorded)) => recorded.outcome(&parsed(body)?)?,
         ("recorded/scenario", Some(recorded)) => recorded.scenario(&parsed(body)?)?.into(),
