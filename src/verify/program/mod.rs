@@ -35,7 +35,7 @@ use self::quirk::Quirk;
 use self::request::{Exchange, expected};
 use crate::algorithm::Algorithm;
 use crate::model::parse::Words;
-use crate::model::time::approximate;
+use crate::model::time::{MILLISECOND, approximate};
 use crate::model::{Micros, Progress, Result};
 use crate::rules::Rule;
 
@@ -45,6 +45,9 @@ pub struct Finding {
     pub kind: Kind,
     pub name: String,
     pub text: String,
+    /// Whether the error is the one that a clock in whole milliseconds would make.
+    #[serde(skip)]
+    pub is_of_a_millisecond: bool,
 }
 
 #[derive(Serialize)]
@@ -169,6 +172,7 @@ fn findings_from(imitation: Option<Imitation>, reference: Rule) -> Vec<Finding> 
         kind,
         name: name.into(),
         text,
+        is_of_a_millisecond: false,
     };
     let Some(imitation) = imitation else {
         let text = "It is not one that ratesim knows by name, so study the requests above.";
@@ -189,7 +193,10 @@ fn findings_from(imitation: Option<Imitation>, reference: Rule) -> Vec<Finding> 
     }
     for quirk in Quirk::all().filter(|&quirk| imitation.quirks.has(quirk)) {
         let (kind, text) = quirk.told();
-        findings.push(finding(kind, &quirk.to_string(), text.into()));
+        findings.push(Finding {
+            is_of_a_millisecond: quirk == Quirk::MillisecondClock,
+            ..finding(kind, &quirk.to_string(), text.into())
+        });
     }
     if imitation.tolerance > Micros::ZERO {
         let text = format!(
@@ -197,7 +204,10 @@ fn findings_from(imitation: Option<Imitation>, reference: Rule) -> Vec<Finding> 
              point or a rounded interval does.",
             approximate(imitation.tolerance)
         );
-        findings.push(finding(Kind::Rounding, "inexact-arithmetic", text));
+        findings.push(Finding {
+            is_of_a_millisecond: imitation.tolerance == MILLISECOND,
+            ..finding(Kind::Rounding, "inexact-arithmetic", text)
+        });
     }
     findings
 }
@@ -206,6 +216,7 @@ fn unrepeatable() -> Finding {
     Finding {
         kind: Kind::Fault,
         name: "unrepeatable".into(),
+        is_of_a_millisecond: false,
         text:
             "It answers the same requests differently from run to run. It must take the time from \
                each request and not from a real clock, and keep nothing between runs."

@@ -72,6 +72,7 @@ pub fn judge_waits(rule: Rule, exchanges: &[&Exchange], tick: Micros) -> Option<
     Some(Finding {
         kind,
         name: "wrong-wait".into(),
+        is_of_a_millisecond: error == MILLISECOND,
         text: format!("Every decision is right, but the waits after its refusals {how}"),
     })
 }

@@ -141,7 +141,7 @@ fn diagnosis(verdict: &Verdict, setup: &Setup, costs: &[String]) -> Vec<Block> {
     };
     let mut lines: Vec<String> = verdict.findings.iter().map(line).collect();
     lines.extend_from_slice(costs);
-    let counts_milliseconds = |finding: &Finding| finding.text.contains("up to 1 ms");
+    let counts_milliseconds = |finding: &Finding| finding.is_of_a_millisecond;
     if setup.tick < MILLISECOND && verdict.findings.iter().any(counts_milliseconds) {
         lines.push("If it is meant to count milliseconds, give --clock ms.".into());
     }
