@@ -220,9 +220,10 @@ impl Bench {
     pub fn scenario(&self) -> Result<String> {
         let policy = self.policy()?;
         if self.sent().is_empty() {
-            let remedy = match self.times_us.is_empty() {
-                true => "send a request",
-                false => "move the clock on, past the requests that are to be saved",
+            let remedy = if self.times_us.is_empty() {
+                "send a request"
+            } else {
+                "move the clock on, past the requests that are to be saved"
             };
             return Err(bad_input!("there is nothing to save yet: {remedy}"));
         }

@@ -59,9 +59,10 @@ impl Question {
     }
 
     fn highest_limit(&self) -> u64 {
-        match self.variant.book.lead().is_concurrent() {
-            true => WrittenRule::MOST_PLACES,
-            false => MAX_AMOUNT,
+        if self.variant.book.lead().is_concurrent() {
+            WrittenRule::MOST_PLACES
+        } else {
+            MAX_AMOUNT
         }
     }
 }
@@ -134,9 +135,10 @@ pub fn capacity(
     let algorithms = &question.variant.algorithms;
     progress.stage("searching", algorithms.len() as u64);
     let unlimited = search.at(algorithms[0], question.highest_limit(), None)?;
-    let first_try = match question.variant.book.lead().is_concurrent() {
-        true => unlimited.audit.requests(),
-        false => 2 * unlimited.audit.worst.peak,
+    let first_try = if question.variant.book.lead().is_concurrent() {
+        unlimited.audit.requests()
+    } else {
+        2 * unlimited.audit.worst.peak
     };
     let first_try = first_try.max(1);
     let steps =

@@ -184,12 +184,13 @@ impl Teller<'_> {
             endings[row].times_accepted += u8::from(is_accepted);
             endings[row].is_rejected = !is_accepted;
         };
-        match needs_the_event_loop(series) {
-            true => self.simulate(series, |attempt| note(attempt.row, attempt.accepted))?,
-            false => in_time_order(self.workload, &series.set, Wanted::default(), |decided| {
+        if needs_the_event_loop(series) {
+            self.simulate(series, |attempt| note(attempt.row, attempt.accepted))?;
+        } else {
+            in_time_order(self.workload, &series.set, Wanted::default(), |decided| {
                 note(decided.row, decided.verdict.is_ok());
                 Ok(ControlFlow::Continue(()))
-            })?,
+            })?;
         }
         Ok(endings)
     }

@@ -138,14 +138,15 @@ impl<'a> Plan<'a> {
         let requests = self.requests(loaded.reading.requests)?;
         let mut warnings = self.unmatched_rules(loaded)?;
         let wants_memory = self.sweep.memory || choice.is_required();
-        let store = match wants_memory {
-            true => choice.open(
+        let store = if wants_memory {
+            choice.open(
                 &self.cases[0].2.variants,
                 &loaded.workload,
                 requests as u64,
                 &mut warnings,
-            )?,
-            false => None,
+            )?
+        } else {
+            None
         };
         let mut points = Vec::new();
         let same_traffic = |one: &(Setting, u64, Scenario), other: &(Setting, u64, Scenario)| {

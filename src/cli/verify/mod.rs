@@ -83,9 +83,10 @@ impl Verify {
                 "say what to verify: a program with --command, a log file, or a server with --url"
             ));
         };
-        Ok(match matches {
-            true => Ending::Done,
-            false => Ending::ExpectationMissed,
+        Ok(if matches {
+            Ending::Done
+        } else {
+            Ending::ExpectationMissed
         })
     }
 
@@ -150,9 +151,10 @@ impl Verify {
     }
 
     fn refusals(&self, variant: &Variant) -> RefusalStatuses {
-        match self.refusal_status.is_empty() {
-            true => RefusalStatuses::of(&variant.book),
-            false => RefusalStatuses::named(&self.refusal_status),
+        if self.refusal_status.is_empty() {
+            RefusalStatuses::of(&variant.book)
+        } else {
+            RefusalStatuses::named(&self.refusal_status)
         }
     }
 }

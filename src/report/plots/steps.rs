@@ -41,10 +41,12 @@ impl Steps {
     pub fn width_to_fit(finest: Micros, shown: &Range<Micros>, most_columns: usize) -> Micros {
         let least = (shown.end - shown.start).part_rounded_up(most_columns as u64);
         let round = round_step(least);
-        match least <= finest {
-            true => finest,
-            false if round % finest == Micros::ZERO => round,
-            false => least.next_multiple_of(finest),
+        if least <= finest {
+            finest
+        } else if round % finest == Micros::ZERO {
+            round
+        } else {
+            least.next_multiple_of(finest)
         }
     }
 
@@ -108,7 +110,9 @@ impl Steps {
                 column += level.len();
             }
             outline.push((x(column), floor as f64));
-            marks.extend((stretch[0] > floor).then_some(Mark::Area { outline, colour }));
+            if stretch[0] > floor {
+                marks.push(Mark::Area { outline, colour });
+            }
         }
         marks
     }

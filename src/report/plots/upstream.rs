@@ -44,9 +44,10 @@ impl<'a> Comparison<'a> {
                     .groups()
                     .any(|group| matches!(group, [only] if std::ptr::eq(only, series)));
                 rows.extend(series.upstream.as_ref().map(|figures| Protection {
-                    name: match is_alone && self.has_groups() {
-                        true => self.group(&series.variant),
-                        false => self.series(series),
+                    name: if is_alone && self.has_groups() {
+                        self.group(&series.variant)
+                    } else {
+                        self.series(series)
                     },
                     colour: colour_of(series.algorithm),
                     has_a_limiter: true,
@@ -140,9 +141,10 @@ impl Scales {
                 Unit::Count,
                 "waiting for a worker",
             ),
-            latency: match slowest > 30.0 * fastest {
-                true => Axis::log(fastest, slowest, Unit::Micros, "mean latency"),
-                false => Axis::up_to(slowest, Unit::Micros, "mean latency"),
+            latency: if slowest > 30.0 * fastest {
+                Axis::log(fastest, slowest, Unit::Micros, "mean latency")
+            } else {
+                Axis::up_to(slowest, Unit::Micros, "mean latency")
             },
         }
     }
@@ -232,7 +234,9 @@ pub fn upstream_chart(all: &[Protection], grid: Grid, clock: Clock) -> Option<Ch
         (swatch, "behind a limiter".into()),
     ];
     let has_a_timeout = rows.iter().any(|row| timeout_of(row).is_some());
-    legend.extend(has_a_timeout.then(|| (Swatch::Dashes(INK), "timeout".into())));
+    if has_a_timeout {
+        legend.push((Swatch::Dashes(INK), "timeout".into()));
+    }
     let chart = Chart::new("upstream", "The server behind the limiter", caption);
     Some(Chart { legend, ..chart }.with_panels(3, panels.collect()))
 }

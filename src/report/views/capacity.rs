@@ -83,9 +83,10 @@ fn upstream_of(series: &Series) -> &UpstreamFigures {
 }
 
 fn name_of(question: &Question, answer: &HighestLimit) -> &'static str {
-    match question.variant.book.lead().is_concurrent() {
-        true => "concurrent",
-        false => answer.algorithm.name(),
+    if question.variant.book.lead().is_concurrent() {
+        "concurrent"
+    } else {
+        answer.algorithm.name()
     }
 }
 
@@ -241,9 +242,10 @@ fn chart(question: &Question, capacity: &Capacity) -> Option<Chart> {
         curves(|series| 100.0 * upstream_of(series).completed as f64 / series.requests as f64);
     let points = || latency.iter().flat_map(|curve| &curve.points);
     points().next()?;
-    let label = match question.variant.book.lead().is_concurrent() {
-        true => "requests in flight".into(),
-        false => format!("limit per {}", Span(question.window)),
+    let label = if question.variant.book.lead().is_concurrent() {
+        "requests in flight".into()
+    } else {
+        format!("limit per {}", Span(question.window))
     };
     let x = Axis::fitting(points().map(|point| point.0), Unit::Count, label);
     let heights = points().map(|point| point.1).chain([question.p99.as_f64()]);

@@ -117,26 +117,27 @@ fn add_race(report: &mut Report, races: &[Race], name: impl Fn(&Race) -> String)
 fn race_findings(races: &[Race], capacity: u64) -> Vec<String> {
     let naive = races.iter().filter(|race| race.algorithm.is_none());
     let most_accepted = naive.map(|race| race.accepted).max().unwrap_or(0);
-    let mut findings = vec![match most_accepted > capacity {
-        true => format!(
+    let mut findings = vec![if most_accepted > capacity {
+        format!(
             "Reading and then writing accepted {}, {} the capacity: gateways read the same count, \
              and each wrote one more.",
             count(most_accepted),
             times(most_accepted, capacity)
-        ),
-        false => "Reading and then writing lost no update this time: no two gateways overlapped. \
+        )
+    } else {
+        "Reading and then writing lost no update this time: no two gateways overlapped. \
                   Try more --gateways."
-            .into(),
+            .into()
     }];
     let most_retried = races.iter().max_by_key(|race| race.effort.retries);
-    findings.extend(most_retried.filter(|race| race.effort.retries > 0).map(|race| {
-        format!(
+    if let Some(race) = most_retried.filter(|race| race.effort.retries > 0) {
+        findings.push(format!(
             "With cas, {} accepted took up to {}, each of two more round trips. A script never \
              starts again, since nothing else runs while it does.",
             count(race.accepted),
             plural(race.effort.retries, "new start")
-        )
-    }));
+        ));
+    }
     findings
 }
 

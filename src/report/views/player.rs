@@ -198,9 +198,10 @@ fn attempted(series: &Series, attempts: &[Attempt], clock: Clock) -> Verdict {
                 (None, _) => format!("{} left", count(ruling.decision.remaining)),
                 (Some(refusal), wait) => {
                     let wait = wait.map_or("ever".into(), |wait| approximate(Micros(wait)));
-                    let under = match attempt.is_on_a_share {
-                        true => "in its share of",
-                        false => "under",
+                    let under = if attempt.is_on_a_share {
+                        "in its share of"
+                    } else {
+                        "under"
                     };
                     let rule = series.set.name_of(refusal.rule);
                     format!("no room {under} {rule} for {wait}")

@@ -170,9 +170,10 @@ fn dry_run_finding(DryRunResult { policy, counts }: &DryRunResult) -> String {
 
 /// Describes a variant's limiter, as in "100/60s for each key".
 fn setup(variant: &Variant) -> String {
-    let limit = match variant.book.is_plain() {
-        true => format!("{} {}", variant.policy(), variant.scope().describe()),
-        false => variant.book.label(),
+    let limit = if variant.book.is_plain() {
+        format!("{} {}", variant.policy(), variant.scope().describe())
+    } else {
+        variant.book.label()
     };
     let fleet = variant
         .fleet

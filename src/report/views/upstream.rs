@@ -45,9 +45,10 @@ pub fn table(rows: &[Protection]) -> Vec<Block> {
                 .chain(cells),
         );
     }
-    let heading = match is_one_upstream {
-        true => format!("The upstream: {}", first.figures.upstream),
-        false => "The upstreams".into(),
+    let heading = if is_one_upstream {
+        format!("The upstream: {}", first.figures.upstream)
+    } else {
+        "The upstreams".into()
     };
     vec![Block::Heading(heading), Block::Table(table)]
 }

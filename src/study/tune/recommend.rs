@@ -85,9 +85,10 @@ pub fn recommend(
         None => format!(
             "Of the answers {}, it gives an attacker the least: {bound} in any {window}. Give \
              --need if bursts, a steady output or memory matter more.",
-            match series.set.queues() {
-                true => "that meet the target",
-                false => "that make nobody wait",
+            if series.set.queues() {
+                "that meet the target"
+            } else {
+                "that make nobody wait"
             }
         ),
     }];

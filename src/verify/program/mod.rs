@@ -115,9 +115,10 @@ pub fn verify(
     let algorithm = named.unwrap_or(closest.algorithm);
     let reference = Rule { algorithm, policy };
 
-    let mut findings = match alike.contains(&algorithm) {
-        true => Vec::from_iter(waits::judge_waits(reference, &exchanges, setup.tick)),
-        false => findings_from(imitation, reference),
+    let mut findings = if alike.contains(&algorithm) {
+        Vec::from_iter(waits::judge_waits(reference, &exchanges, setup.tick))
+    } else {
+        findings_from(imitation, reference)
     };
     let mut counterexample = None;
     if !findings.is_empty() {

@@ -154,9 +154,10 @@ impl Run {
         let lines: Vec<&str> = notes.trim_end().lines().collect();
         let shown = lines[lines.len().saturating_sub(NOTE_LINES_SHOWN)..].iter();
         let shown = shown.map(|line| format!("\n    {}", shortened(&printable(line), 200)));
-        Ok(match lines.is_empty() {
-            true => Message::default(),
-            false => message!["\nIts standard error ends:", shown.collect::<String>()],
+        Ok(if lines.is_empty() {
+            Message::default()
+        } else {
+            message!["\nIts standard error ends:", shown.collect::<String>()]
         })
     }
 }

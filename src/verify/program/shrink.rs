@@ -96,7 +96,9 @@ impl Shrinker<'_, '_> {
         self.try_to(|bursts| {
             for Burst { request, .. } in bursts {
                 let known = seen.iter().position(|&key| key == request.key);
-                seen.extend(known.is_none().then_some(request.key));
+                if known.is_none() {
+                    seen.push(request.key);
+                }
                 request.key = known.unwrap_or(seen.len() - 1);
             }
         })

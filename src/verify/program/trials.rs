@@ -41,9 +41,10 @@ pub struct Setup {
 impl Setup {
     /// The cost of an ordinary request.
     fn piece(&self) -> u64 {
-        match self.is_weighted {
-            true => (self.policy.limit.min(self.policy.burst) / WEIGHTED_TO_FILL).max(1),
-            false => 1,
+        if self.is_weighted {
+            (self.policy.limit.min(self.policy.burst) / WEIGHTED_TO_FILL).max(1)
+        } else {
+            1
         }
     }
 
@@ -95,7 +96,9 @@ pub fn trials(setup: Setup) -> Result<Vec<Trial>> {
         trial("long idles", zero, &[idles]),
         trial("several keys", zero, &[several_keys]),
     ];
-    trials.extend(setup.is_weighted.then(costs));
+    if setup.is_weighted {
+        trials.push(costs());
+    }
     trials.extend([
         trial("the worst cases of `attack`", zero, &[attacks]),
         trial("random traffic", zero, &[random_traffic]),

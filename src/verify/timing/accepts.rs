@@ -44,9 +44,10 @@ pub fn ahead_of_the_queue(terms: &Terms, events: &[Event]) -> Vec<usize> {
         .collect();
     let Rule { policy, .. } = lenient(&roomiest(terms, &served));
     let highest_cost = served.iter().map(|event| event.cost).max().unwrap_or(1);
-    match terms.algorithm.queues() && policy.at_once < policy.burst {
-        true => unplaced(bucket_of(policy.at_once - 1 + highest_cost, policy), served),
-        false => Vec::new(),
+    if terms.algorithm.queues() && policy.at_once < policy.burst {
+        unplaced(bucket_of(policy.at_once - 1 + highest_cost, policy), served)
+    } else {
+        Vec::new()
     }
 }
 
@@ -151,9 +152,10 @@ fn ahead_of_the_windows(terms: &Terms, events: &[Event]) -> Vec<usize> {
         let mut served = 0;
         for event in spell {
             let windows = (event.latest - start) / window + 1;
-            match served + event.cost <= limit.saturating_mul(windows) {
-                true => served += event.cost,
-                false => rows.push(event.row),
+            if served + event.cost <= limit.saturating_mul(windows) {
+                served += event.cost;
+            } else {
+                rows.push(event.row);
             }
         }
     }

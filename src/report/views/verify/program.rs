@@ -45,14 +45,16 @@ struct WrongAnswer<'a> {
 
 pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
     let algorithm = verdict.reference.algorithm;
-    let policy = match algorithm.has_burst() {
-        true => setup.policy.to_string(),
-        false => setup.policy.rate().to_string(),
+    let policy = if algorithm.has_burst() {
+        setup.policy.to_string()
+    } else {
+        setup.policy.rate().to_string()
     };
     let mut report = Report {
-        title: match verdict.matches() {
-            true => format!("✓ The program is {algorithm} at {policy}"),
-            false => format!("✗ The program differs from {algorithm} at {policy}"),
+        title: if verdict.matches() {
+            format!("✓ The program is {algorithm} at {policy}")
+        } else {
+            format!("✗ The program differs from {algorithm} at {policy}")
         },
         ..Report::default()
     };
@@ -62,9 +64,10 @@ pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
         report.details = shown(counterexample, verdict);
         report.sheets.push(sheet(counterexample));
     }
-    report.conclusion = match verdict.matches() {
-        true => vec![Block::Paragraph(praise(verdict, setup))],
-        false => diagnosis(verdict, setup, &costs),
+    report.conclusion = if verdict.matches() {
+        vec![Block::Paragraph(praise(verdict, setup))]
+    } else {
+        diagnosis(verdict, setup, &costs)
     };
     report.settings = vec![
         ("policy".into(), setup.policy.to_string()),

@@ -84,9 +84,10 @@ pub fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Setting
                 .filter(|&number| number > 0)
                 .map(|number| plural(number, "request"))
         };
-        let limit = match closest.set.book.is_unnamed() {
-            true => "the limit".into(),
-            false => format!("the rule {}", quoted(closest.set.name_of(rule))),
+        let limit = if closest.set.book.is_unnamed() {
+            "the limit".into()
+        } else {
+            format!("the rule {}", quoted(closest.set.name_of(rule)))
         };
         lines.extend(
             number_of(Contradiction::Served(rule)).map(|requests| {

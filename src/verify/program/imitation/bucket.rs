@@ -37,9 +37,10 @@ impl Bucket {
 
     fn parts_at(&self, terms: &Terms, now: i128) -> i128 {
         let parts = self.parts + self.earned(terms, now);
-        match terms.has(Quirk::NoCap) {
-            true => parts,
-            false => parts.min(terms.capacity * terms.window),
+        if terms.has(Quirk::NoCap) {
+            parts
+        } else {
+            parts.min(terms.capacity * terms.window)
         }
     }
 }
@@ -49,9 +50,10 @@ impl State for Bucket {
 
     fn new(terms: &Terms, first_seen: i128) -> Self {
         Self {
-            parts: match terms.has(Quirk::StartsEmpty) {
-                true => 0,
-                false => terms.capacity * terms.window,
+            parts: if terms.has(Quirk::StartsEmpty) {
+                0
+            } else {
+                terms.capacity * terms.window
             },
             counted_at: first_seen,
             first_seen,
@@ -59,9 +61,10 @@ impl State for Bucket {
     }
 
     fn allows(&self, terms: &Terms, now: i128, cost: i128) -> bool {
-        let needed = match terms.has(Quirk::SpendsPartToken) {
-            true => 1,
-            false => cost * terms.window + i128::from(terms.has(Quirk::NeedsSpareToken)),
+        let needed = if terms.has(Quirk::SpendsPartToken) {
+            1
+        } else {
+            cost * terms.window + i128::from(terms.has(Quirk::NeedsSpareToken))
         };
         self.parts_at(terms, now) >= needed
     }

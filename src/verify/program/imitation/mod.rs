@@ -155,9 +155,10 @@ impl Imitation {
     fn terms(&self) -> Terms {
         let Rule { algorithm, policy } = self.rule;
         let has = |quirk| self.quirks.has(quirk);
-        let capacity = match has(Quirk::IgnoresBurst) {
-            true => policy.limit,
-            false => algorithm.capacity(&policy),
+        let capacity = if has(Quirk::IgnoresBurst) {
+            policy.limit
+        } else {
+            algorithm.capacity(&policy)
         };
         let off_by = i128::from(has(Quirk::OneOver)) - i128::from(has(Quirk::OneUnder));
         let (limit, window) = (i128::from(policy.limit), i128::from(policy.window));

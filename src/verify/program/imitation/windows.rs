@@ -146,9 +146,10 @@ impl TwoCounts {
         let was_idle = has_expired(terms, self.start + terms.window, now);
         let forgets = was_idle && !terms.has(Quirk::StalePrevious);
         Self {
-            start: match terms.has(Quirk::RestartsWindow) {
-                true => now,
-                false => window_start(terms, self.start, now),
+            start: if terms.has(Quirk::RestartsWindow) {
+                now
+            } else {
+                window_start(terms, self.start, now)
             },
             previous: if forgets { 0 } else { self.current },
             current: 0,
@@ -170,9 +171,10 @@ impl State for TwoCounts {
     fn allows(&self, terms: &Terms, now: i128, cost: i128) -> bool {
         let counts = self.as_of(terms, now);
         let passed = now - counts.start;
-        let weight = match terms.has(Quirk::ReversedWeight) {
-            true => passed,
-            false => terms.window - passed,
+        let weight = if terms.has(Quirk::ReversedWeight) {
+            passed
+        } else {
+            terms.window - passed
         };
         let scaled_estimate = counts.previous * weight + counts.current * terms.window;
         let room = terms.capacity - cost;
