@@ -1,5 +1,5 @@
-//! Shows a race by sending the same load through an atomic decision, and then through a read followed
-//! by a separate write.
+//! Shows a race by sending the same load through an atomic decision, and then through a read
+//! followed by a separate write.
 
 use std::time::{Duration, Instant, SystemTime};
 

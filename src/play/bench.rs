@@ -18,7 +18,7 @@ const MOST_REQUESTS: usize = 5000;
 const MOST_AMOUNT: u64 = 1000;
 const LAST_INSTANT: Micros = DAY;
 
-/// All that is on the workbench.
+/// The state of the workbench: its limit, its requests and its clock.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Bench {

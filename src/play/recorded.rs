@@ -31,14 +31,14 @@ pub struct Settings {
 }
 
 pub struct Recorded {
-    /// It has one variant, with no fleet and no upstream.
+    /// The scenario has one variant, with no fleet and no upstream.
     scenario: Scenario,
     loaded: Loaded,
     flags: Flags,
-    /// Warnings of what the scenario had besides.
+    /// Warnings about the parts of the scenario that the playground does not run.
     left_out: Vec<String>,
     /// The result of the policy as it was given, under each algorithm that has been asked for.
-    /// Holding this lock also keeps to one replay at a time.
+    /// Holding this lock also ensures that one replay runs at a time.
     as_given: Mutex<HashMap<Algorithm, Series>>,
 }
 

@@ -57,7 +57,8 @@ pub fn scenario_text(
     }
     if moved.traffic_depends_on(Setting::Limit) && moved.recordings().next().is_some() {
         return Err(bad_input!(
-            "boundary traffic beside a file keeps its first size here, and would not in a run"
+            "boundary traffic beside a file cannot be saved: `ratesim run` would resize it with \
+             the limit, and the playground does not"
         ));
     }
     let mut top: Table = moved
@@ -112,7 +113,8 @@ fn write_traffic(top: &mut Table, scenario: &Scenario, flags: &Flags) -> Result<
             sources.iter().map(path).collect::<Result<Vec<_>>>()?.into(),
         );
         table.extend(flags.reading.clone());
-        // These three are written as they came out, since the flags add to them or undo them.
+        // The filters, the lookups and the switches are written with their final values, since a
+        // flag may add to the scenario's own or undo them.
         let filters: Vec<String> = options.filters.0.iter().map(ToString::to_string).collect();
         table.insert("where".into(), filters.into());
         let lookups = options.lookup.0.iter().map(|file| absolute(&file.path));

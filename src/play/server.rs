@@ -1,4 +1,4 @@
-//! Serves the page and answers its questions. No address that a request gives is ever a file's.
+//! Serves the page and answers its questions. The path of a request is never used to open a file.
 
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, TcpListener};
@@ -102,7 +102,8 @@ fn refusal(status: StatusCode, why: impl ToString) -> Response<Body> {
     response(status, "text/plain; charset=utf-8", why.to_string())
 }
 
-/// Another site can make a browser ask us, from its own origin or by pointing its name at 127.0.0.1.
+/// Another site can make a browser send requests to this server, from its own origin or by pointing
+/// its name at 127.0.0.1.
 fn is_from_our_page(request: &Request<Body>, port: u16) -> bool {
     let headers = request.headers();
     let is_ours = |host: &&str| {

@@ -65,8 +65,8 @@ impl Folder {
         }
     }
 
-    /// Writes the report's files. `command` is the command line that reproduces the report, and `named`
-    /// holds the files in it.
+    /// Writes the report's files. `command` is the command line that reproduces the report, and
+    /// `named` holds the files that the command names.
     pub fn write(&self, report: &Report, command: String, named: Vec<PathBuf>) -> Result<()> {
         let inputs = self.inputs.iter().filter_map(|input| match input {
             Source::File(path) => Some(path.clone()),

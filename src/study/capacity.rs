@@ -23,7 +23,7 @@ const STEPS: RangeInclusive<u64> = 20..=1000;
 const FINER_STEPS: u64 = 8;
 
 pub struct Question {
-    /// It has an upstream. The search moves its lead rule.
+    /// The variant has an upstream. The search moves the variant's lead rule.
     pub variant: Variant,
     pub window: Micros,
     pub burst: Option<u64>,
@@ -35,7 +35,7 @@ pub struct Question {
 pub struct Capacity {
     /// The policy with its lead rule as loose as a rule can be.
     pub unlimited: Series,
-    /// There are none if that meets the target already.
+    /// This is empty if the upstream meets the target with no limit.
     pub answers: Vec<HighestLimit>,
     /// Each step of the walk was this share of the limit, or 1 if that is more.
     pub step: f64,

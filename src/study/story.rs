@@ -17,7 +17,7 @@ use crate::rules::{KeyColumn, Selector};
 use crate::run::Series;
 use crate::trace::{Request, Workload};
 
-/// These keep the page small: the steps of the first story times its lanes, and of each other one.
+/// To keep the page small, a story shows at most this many verdicts: its requests times its lanes.
 const VERDICTS_OF_THE_FIRST: usize = 2000;
 const VERDICTS_OF_THE_OTHERS: usize = 200;
 const MOST_STEPS: usize = 600;
@@ -74,7 +74,7 @@ fn needs_the_event_loop(series: &Series) -> bool {
         || variant.upstream.is_some() && variant.book.concurrent_rule().is_some()
 }
 
-/// Tells the story of each of `keys`, but for those that would take too long.
+/// Tells the story of each of `keys`, except for the stories that would take too long.
 pub fn stories(
     workload: &Workload,
     all: &[&Series],

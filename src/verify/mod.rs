@@ -1,6 +1,6 @@
-//! Holds a limiter that is not ratesim's against the model.
+//! Compares someone else's limiter with ratesim's model.
 //!
-//! A [`program`] runs on the virtual clock, so it can be held to every decision. A [`log`] and a
+//! A [`program`] runs on the virtual clock, so its every decision can be checked. A [`log`] and a
 //! [`server`] give times only roughly, and [`timing`] says what can still be proved from them.
 
 pub mod log;

@@ -55,7 +55,8 @@ pub fn legend<C: Into<Contender>>(
         .collect()
 }
 
-/// Where curves coincide the earlier is drawn wider, so that it shows on both sides of the later.
+/// Where curves coincide the earlier curve is drawn wider, so that it shows on both sides of the
+/// later curve.
 pub fn curve_panel(title: impl Into<String>, x: Axis, y: Axis, curves: &[Curve]) -> Panel {
     let mut panel = Panel::new(title, x, y);
     for curve in curves.iter().filter(|curve| !curve.spread.is_empty()) {

@@ -62,8 +62,9 @@ impl Steps {
         self
     }
 
-    /// What was refused of these offered steps. Something that is served in a later step was only
-    /// waiting, so the total refused by any time is the least that is ever unserved from then on.
+    /// Works out how much of the offered traffic was refused in each step. A request that is served
+    /// in a later step was only waiting. So the total refused up to any time is the smallest gap
+    /// between offered and served from that time on.
     pub fn refused(&self, served: &Self) -> Self {
         let steps = self.heights.len().max(served.heights.len());
         let total_by_each = |flow: &Self| -> Vec<u64> {

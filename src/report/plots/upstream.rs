@@ -26,7 +26,7 @@ pub struct Protection<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    /// Each run with no limiter, followed by the series that it is to be held against.
+    /// Each run with no limiter, followed by the series that it is compared with.
     pub fn protections(&self, unprotected: &'a [Unprotected]) -> Vec<Protection<'a>> {
         let mut rows = Vec::new();
         for run in unprotected {
@@ -184,7 +184,8 @@ pub fn upstream_chart(all: &[Protection], grid: Grid, clock: Clock) -> Option<Ch
     let rows = &all[..all.len().min(MOST_ROWS)];
     let over_time = rows.iter().map(|row| row.figures.over_time.as_ref());
     let over_time: Vec<&OverTime> = over_time.collect::<Option<_>>()?;
-    // A backlog may last far longer than the traffic, which would then be too small to see.
+    // A backlog may last far longer than the traffic, and the traffic would then be too small to
+    // see.
     let ends = over_time
         .iter()
         .map(|one| one.offered.end().max(one.goodput.end()));

@@ -45,8 +45,8 @@ pub fn refusals(series: &Series, keys: u64) -> String {
     }
 }
 
-/// What a limit in a headline holds for, as in " for all clients together, at each of 3 gateways".
-/// It is empty for a limit on each client of one limiter that sees every request.
+/// Says whom and where a limit applies to, as in " for all clients together, at each of 3
+/// gateways". It is empty for a limit on each client of one limiter that sees every request.
 pub fn conditions(is_global: bool, fleet: Option<&Fleet>, reading: &Reading) -> String {
     let mut parts = Vec::new();
     if is_global {
@@ -196,9 +196,11 @@ pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
             !limits && !has_an_upstream && all.iter().all(|series| series.has_one_limit()),
             "worst window",
             if all.iter().any(|series| series.has_one_global_limit()) {
-                "The most that was served against one limit in any stretch as long as the window, in times the limit. A global limit counts all clients together."
+                "The most that was served against one limit in any stretch as long as the window, \
+                 as a multiple of the limit. A global limit counts all clients together."
             } else {
-                "The most that one client was served in any stretch as long as the window, in times the limit."
+                "The most that one client was served in any stretch as long as the window, as a \
+                 multiple of the limit."
             },
             |series| times(series.audit.worst.peak, series.policy().limit),
         ),

@@ -189,7 +189,8 @@ fn table(question: &Question, capacity: &Capacity) -> Table {
 fn findings(question: &Question, capacity: &Capacity) -> Vec<String> {
     if capacity.answers.is_empty() {
         return vec![
-            "The upstream meets the target with no limit, so this traffic shows no highest one."
+            "The upstream meets the target with no limit, so this traffic cannot show the highest \
+             limit."
                 .into(),
         ];
     }

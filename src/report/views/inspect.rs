@@ -138,7 +138,7 @@ fn findings(facts: &Facts, seen: &Inspection, amount: &str, window: Micros) -> V
             significant(burstiness.dispersion)
         ),
         format!(
-            "An exact limiter refuses nobody at {}/{}; 99% of keys would be content with {}. \
+            "An exact limiter refuses nobody at {}/{}; 99% of keys would need no more than {}. \
              The busiest key, {}, sent {} of the requests.",
             seen.peak_within(1000),
             Span(window),

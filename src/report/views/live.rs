@@ -132,8 +132,8 @@ fn race_findings(races: &[Race], capacity: u64) -> Vec<String> {
     let most_retried = races.iter().max_by_key(|race| race.effort.retries);
     if let Some(race) = most_retried.filter(|race| race.effort.retries > 0) {
         findings.push(format!(
-            "With cas, {} accepted took up to {}, each of two more round trips. A script never \
-             starts again, since nothing else runs while it does.",
+            "With cas, accepting {} took up to {}, and each new start costs two more round trips. \
+             A script never starts again, since nothing else runs while the script does.",
             count(race.accepted),
             plural(race.effort.retries, "new start")
         ));
@@ -188,17 +188,18 @@ fn add_cost(
     }
     if costs.iter().any(|cost| cost.server_cpu_us.is_none()) {
         report.warnings.push(message![
-            "the server gave no processor time, so there is no estimate of shards. It comes from \
-             Redis's INFO or Memcached's stats"
+            "the server gave no processor time, so there is no estimate of shards. That time \
+             comes from Redis's INFO or Memcached's stats"
         ]);
     }
     let pace = plan.rate.map_or("flat out".into(), |rate| {
         format!("at {rate}, timed from when each was due")
     });
     let note = format!(
-        "Server CPU is the processor time for one decision, by the server's own count, which takes \
-         in any work for its other clients. Shards are an estimate from it for {} requests a \
-         second, with no pipelining and each shard using {PLANNED_UTILISATION}% of one core.",
+        "Server CPU is the processor time for one decision, by the server's own count, which \
+         includes any work for its other clients. Shards are estimated from that time for {} \
+         requests a second, with no pipelining and each shard using {PLANNED_UTILISATION}% of one \
+         core.",
         count(plan.load)
     );
     report.tables.extend([
@@ -269,7 +270,7 @@ fn add_outage(report: &mut Report, outage: &Outage) {
             count(during.policy_accepted)
         ),
         OnFailure::Closed => format!(
-            "Failing closed refused {} unasked",
+            "Failing closed refused {} without checking the limit",
             count(during.policy_rejected)
         ),
         OnFailure::Local | OnFailure::Split => format!(

@@ -1,4 +1,4 @@
-//! Sentences on the rules that did nothing, and on what surprises people where it has happened.
+//! Sentences on the rules that did nothing, and on effects of a policy that often surprise.
 
 use super::times;
 use crate::model::text::{count, did_you_mean, listed, percent, plural, quoted};
@@ -37,7 +37,7 @@ pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
 fn first_few(mut sentences: Vec<String>) -> Vec<String> {
     if sentences.len() > MOST_NAMED {
         let more = sentences.split_off(MOST_NAMED).len() as u64;
-        sentences.push(format!("The like is true of {} more.", count(more)));
+        sentences.push(format!("The same is true of {} more.", count(more)));
     }
     sentences
 }
@@ -148,7 +148,7 @@ fn keyless(rule: &WrittenRule, requests: u64) -> Option<String> {
     })
 }
 
-/// A group of one does nothing, so its name may be a slip for another's.
+/// A group of one does nothing, so its name may be a misspelling of another group's.
 fn lone_group(rule: &WrittenRule, book: &Rulebook) -> Option<String> {
     let group = rule.group.as_ref()?;
     let others = || {
@@ -182,22 +182,26 @@ fn shuts_out_all(rule: &WrittenRule, group: &[Series], index: usize) -> Option<S
     })
 }
 
-/// A rule counts a request when it arrives, so another rule's queue can bunch what it had spaced out.
+/// A rule counts a request when it arrives, so another rule's queue can bunch up requests that this
+/// rule had spaced out.
 fn bunched_by_a_queue(rule: &WrittenRule, group: &[Series], index: usize) -> Option<String> {
     group.iter().find_map(|series| {
         let own = series.set.terms[index];
         let audit = &series.rules[index];
         let peak = audit.audit.worst.peak;
-        let has_a_bound = own.counts_by_algorithm() && series.fleet.is_none() && (audit.highest_cost <= 1 || !own.algorithm.queues());
+        let has_a_bound = own.counts_by_algorithm()
+            && series.fleet.is_none()
+            && (audit.highest_cost <= 1 || !own.algorithm.queues());
         if !has_a_bound || peak <= own.algorithm.bound(&own.policy) {
             return None;
         }
         let mut others = series.set.book.rules().iter().zip(&series.set.terms);
-        let (queue, _) = others.find(|(other, terms)| other.name != rule.name && terms.algorithm.queues())?;
+        let (queue, _) =
+            others.find(|(other, terms)| other.name != rule.name && terms.algorithm.queues())?;
         Some(format!(
-            "The rule {} served {} its limit in one window, more than {} allows by itself. It counts \
-             requests when they arrive, and the queue of the rule {} held some back and then served \
-             them together.",
+            "The rule {} served {} its limit in one window, more than {} allows by itself. That \
+             rule counts requests when they arrive, and the queue of the rule {} held some back \
+             and then served them together.",
             quoted(&rule.name),
             times(peak, own.policy.limit),
             own.algorithm,
@@ -215,8 +219,9 @@ fn known_only_afterwards(rule: &WrittenRule) -> Option<String> {
         .iter()
         .find(|term| WORDS.iter().any(|word| term.to_lowercase().contains(word)))?;
     Some(format!(
-        "The rule {} charges {} as a request comes, but a real gateway learns it only from the \
-         response. It must charge an estimate, or charge afterwards and let more through.",
+        "The rule {} charges {} as a request comes, but a real gateway learns that amount only \
+         from the response. The gateway must charge an estimate, or charge afterwards and let \
+         more through.",
         quoted(&rule.name),
         quoted(late)
     ))

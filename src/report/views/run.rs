@@ -160,7 +160,8 @@ fn findings_by_policy(run: &Run, compared: Comparison) -> Vec<String> {
 
 fn dry_run_finding(DryRunResult { policy, counts }: &DryRunResult) -> String {
     format!(
-        "Of the {} under a dry run in {policy}, it would have refused {}, from {}, and delayed {}.",
+        "Of the {} under a dry run in {policy}, the limits would have refused {}, from {}, and \
+         delayed {}.",
         plural(counts.requests, "request"),
         count(counts.would_reject),
         plural(counts.would_throttle, "client"),

@@ -38,7 +38,8 @@ pub fn estimate(
     if logged.refusals == 0 {
         return Ok(Some(Gateways::AtLeast(refusals.len() as u64)));
     }
-    // The log lies between the last two. It must be clearly nearer to one of them.
+    // The log's refusals lie between those of the last two multiples tried. They must be clearly
+    // nearer to one of the two.
     let [.., fewer_gateways, more_gateways] = refusals[..] else {
         return Ok(None);
     };

@@ -26,7 +26,7 @@ pub struct Difference {
     pub rule: Option<RuleId>,
 }
 
-/// The log against one choice of algorithm.
+/// How the log compares with the policy under one algorithm.
 pub struct Comparison {
     pub set: RuleSet,
     pub predicted_refusals: u64,
@@ -88,9 +88,9 @@ impl Allowance {
 pub struct Verdict {
     pub logged: Logged,
     pub allowance: Allowance,
-    /// The closest comes first.
+    /// The algorithm that fits the log best comes first.
     pub comparisons: Vec<Comparison>,
-    /// The number of gateways that would give this log by each counting alone, if it looks so.
+    /// Set if the log looks like that of several gateways that each count alone.
     pub gateways: Option<Gateways>,
 }
 

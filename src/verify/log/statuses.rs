@@ -17,7 +17,7 @@ pub struct StatusField {
 }
 
 pub struct Logged {
-    /// There is one for each row of the trace.
+    /// For each row of the trace, whether the log shows a refusal.
     pub is_refused: Vec<bool>,
     pub refusals: u64,
     /// The requests whose field holds no status. They count as served.
@@ -29,7 +29,7 @@ pub struct Logged {
 const ANY_STATUS: &str = "[1-5][0-9][0-9]";
 
 impl StatusField {
-    /// The test that the field starts with a status that fits this expression.
+    /// Builds a test of whether the field starts with a status that matches this expression.
     fn test(&self, expression: impl Display) -> Filter {
         Filter::matching(&self.name, &format!(r"^{expression}\b"))
             .expect("a status is a sound expression")

@@ -11,7 +11,7 @@ use crate::model::time::{MICROSECOND, MILLISECOND};
 use crate::rules::Rule;
 
 const MOST_QUIRKS: u32 = 3;
-/// The error of 64-bit floats on today's clock is within the first of these.
+/// The error of 64-bit floats on today's clock is within the first of these tolerances.
 const TOLERANCES: [Micros; 4] = [MICROSECOND, Micros(10), Micros(100), MILLISECOND];
 
 /// `rules` are the algorithms to try, the likeliest first.
@@ -31,7 +31,7 @@ pub fn diagnose(rules: &[Rule], exchanges: &[&Exchange]) -> Option<Imitation> {
             }));
         }
     }
-    // A tolerance counts as one more quirk, and is the last resort among equals.
+    // A tolerance counts as one more quirk, and a named quirk is preferred to it.
     let oddities = |imitation: &Imitation| {
         imitation.quirks.count() + u32::from(imitation.tolerance > Micros::ZERO)
     };

@@ -17,8 +17,8 @@ pub struct Harm {
     pub wrongly_accepted: u64,
     /// The requests that it refused although the algorithm had room.
     pub wrongly_refused: u64,
-    /// The least that a key had been accepted in the last window, when it was wrongly refused while
-    /// under the limit.
+    /// Among the wrong refusals of a key that was under the limit, the least of the limit that the
+    /// key had used in the last window.
     pub least_used_when_refused: Option<u64>,
 }
 

@@ -64,7 +64,7 @@ pub struct Verdict {
     /// The algorithms whose every decision the program made.
     pub alike: Vec<Algorithm>,
     pub closest: Algorithm,
-    /// What it is held against: the algorithm that the user named, or else the closest.
+    /// What the program is compared with: the algorithm that the user named, or else the closest.
     pub reference: Rule,
     /// The worst comes first. There are none if the program matches.
     pub findings: Vec<Finding>,
@@ -108,7 +108,8 @@ pub fn verify(
     let alike: Vec<Algorithm> = alike.map(|(rule, _)| rule.algorithm).collect();
     let mut rules: Vec<Rule> = ranked.iter().map(|&(rule, _)| rule).collect();
     let nearest = rules[0];
-    // A quirk that fits every algorithm is laid to the one that the program is meant to be.
+    // A quirk that fits every algorithm is attributed to the algorithm that the program is meant to
+    // be.
     rules.sort_by_key(|rule| Some(rule.algorithm) != named);
     let imitation = diagnose::diagnose(&rules, &exchanges);
     let closest = imitation.map_or(nearest, |imitation| imitation.rule);
@@ -176,7 +177,7 @@ fn findings_from(imitation: Option<Imitation>, reference: Rule) -> Vec<Finding> 
         is_of_a_millisecond: false,
     };
     let Some(imitation) = imitation else {
-        let text = "It is not one that ratesim knows by name, so study the requests above.";
+        let text = "The fault is not one that ratesim knows by name, so study the requests above.";
         return vec![finding(Kind::Fault, "unknown", text.into())];
     };
     let mut findings = Vec::new();

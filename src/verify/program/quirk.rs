@@ -133,12 +133,12 @@ impl Quirk {
             Self::OwnWindows => (
                 Convention,
                 "Its windows are anchored at the key's first request, and follow one another from \
-                 there. The model's start at the multiples of the window.",
+                 there. The model's windows start at the multiples of the window.",
             ),
             Self::RestartsWindow => (
                 Convention,
                 "A window is anchored at the first request after the last one ended. The model's \
-                 start at the multiples of the window.",
+                 windows start at the multiples of the window.",
             ),
             Self::RefusalOpensWindow => (
                 Convention,
@@ -157,7 +157,7 @@ impl Quirk {
             Self::StartsEmpty => (
                 Convention,
                 "A new key's bucket starts empty, so its first request is refused. The model's \
-                 starts full.",
+                 bucket starts full.",
             ),
             Self::RefillsByToken => (
                 Convention,

@@ -250,7 +250,8 @@ fn idles(builder: &mut Builder) {
     }
 }
 
-/// Three keys take turns. Then many others pass by, which must not make it forget the three.
+/// Three keys take turns. Then many others pass by, which must not make the program forget the
+/// three.
 fn several_keys(builder: &mut Builder) {
     let setup = builder.setup;
     let keys = [(); 3].map(|()| builder.new_key());

@@ -154,8 +154,9 @@ impl Mistake {
     }
 }
 
-/// Moves the starts, so that windows of the wrong length end where one of the first two right ones
-/// does. One edge does not show a length: a window of 20 s ends on the minute too.
+/// Shifts the server's clock so that a window of the wrong length ends on one of the right window's
+/// first two edges. One edge does not show a window's length: a window of 20 s ends on the minute
+/// too.
 fn sharing_an_edge(starts: &[Micros], right: Micros, wrong: Micros) -> Vec<Micros> {
     let moved = |&start: &Micros| {
         let until_first_edge = right - start % right;

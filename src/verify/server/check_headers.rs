@@ -1,4 +1,4 @@
-//! Holds the figures in replies' headers against what the policy could have given.
+//! Compares the figures in replies' headers with what the policy could have given.
 
 use std::ops::RangeInclusive;
 
@@ -19,7 +19,7 @@ pub struct HeaderResult {
     pub header: String,
     pub checked: u64,
     pub wrong: u64,
-    /// The first that is wrong, in words.
+    /// Describes the first wrong value of this header.
     pub example: Option<String>,
     /// Whether it is a `Retry-After` that is always the policy's longest wait. That is never too
     /// short, and is all that nginx can send, so it passes.
@@ -155,7 +155,8 @@ fn right_counts(meaning: Meaning, rules: &[Plausible]) -> Vec<RangeInclusive<u64
         return rules.iter().map(|rule| rule.remaining.clone()).collect();
     }
     let mut quotas: Vec<_> = rules.iter().flat_map(descriptions).collect();
-    // A window that belongs to no rule is blamed by itself, and its quota may be that of any.
+    // A window that matches no rule is reported as wrong already, so the quota beside it may be any
+    // rule's.
     if let Meaning::LimitPer(given) = meaning
         && quotas.iter().any(|(_, window)| window.contains(&given))
     {

@@ -73,7 +73,8 @@ impl ServerClock {
         starts
     }
 
-    /// Where every possible start is tried, each try leaves no doubt.
+    /// If every possible start is tried, then no single try needs to allow for an error in the
+    /// clock.
     pub fn doubt(&self, set: &RuleSet) -> Doubt {
         let mut doubt = Doubt::default();
         if !is_on_the_clock(set) {

@@ -19,8 +19,8 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// From each request's sending to its answer, if the first was sent at `start` on the server's
-    /// clock.
+    /// Returns the interval from each request's sending to its answer, given that the first request
+    /// was sent at `start` on the server's clock.
     pub fn sightings(&self, start: Micros) -> Vec<Sighting> {
         let first_sent = self.replies[0].sent;
         let sighting = |reply: &Reply| Sighting {

@@ -194,7 +194,8 @@ fn whole_seconds(text: &str) -> Value {
     }
 }
 
-/// RFC 9110 lets a server send only these two. Some clients raise an error on anything else.
+/// RFC 9110 allows only whole seconds or an HTTP date. Some clients raise an error on anything
+/// else.
 fn seconds_or_http_date(text: &str) -> Value {
     if digits(text).is_some() {
         return whole_seconds(text);

@@ -1,8 +1,8 @@
-//! Sends real requests to the user's server, and holds its replies against the policy.
+//! Sends real requests to the user's server, and compares its replies with the policy.
 //!
 //! A request reached the limiter between its sending and its answer. A difference is reported only
-//! if no such timing explains it, so a busy machine weakens the test but raises no false alarm.
-//! A test that is too weak to have caught an error of a fifth passes nothing.
+//! if no such timing explains it, so a busy machine weakens the test but raises no false alarm. If
+//! the test could not have caught a setting that is wrong by a fifth, the server does not pass.
 
 mod blind_spots;
 mod check_headers;
@@ -34,7 +34,7 @@ use crate::rules::RuleSet;
 use crate::scenario::Variant;
 use crate::trace::Workload;
 
-/// The replies against one choice of algorithm.
+/// How the replies compare with the policy under one algorithm.
 pub struct Comparison {
     pub set: RuleSet,
     pub judgement: Judgement,
@@ -47,8 +47,9 @@ impl Comparison {
         self.headers.iter().map(|header| header.wrong).sum()
     }
 
-    /// The fewer, the closer. Wrong statuses count before wrong headers. A header counts once,
-    /// since an algorithm with wide ranges lets more of a wrong header's values through.
+    /// How far the replies are from this algorithm; lower is closer. Wrong statuses count before
+    /// wrong headers. A header counts once, since an algorithm with wide ranges lets more of a
+    /// wrong header's values through.
     pub fn distance(&self) -> (u64, usize) {
         let wrong = self.headers.iter().filter(|header| header.wrong > 0);
         (self.judgement.count(), wrong.count())
@@ -72,9 +73,10 @@ pub struct Verdict {
     pub plan: Plan,
     pub replies: Vec<Reply>,
     pub refusals: RefusalStatuses,
-    /// The closest comes first.
+    /// The algorithm that fits the replies best comes first.
     pub comparisons: Vec<Comparison>,
-    /// It is worked out only if the replies fit the policy.
+    /// Which errors the test would have caught. This is worked out only if the replies fit the
+    /// policy.
     pub sensitivity: Sensitivity,
 }
 
@@ -102,8 +104,8 @@ impl Verdict {
     }
 }
 
-/// The trace and the plan each have an item for every request, in the same order. The replies are
-/// to the first of those.
+/// The trace and the plan each have an item for every request, in the same order. There may be
+/// fewer replies, since the last requests may not have been sent.
 pub fn judge(
     variant: &Variant,
     workload: &Workload,

@@ -38,12 +38,13 @@ impl Aim {
 
 pub struct Slot {
     pub at: Micros,
-    /// It is 0 or 1.
+    /// Which of the two clients sends the request: 0 or 1.
     pub client: usize,
     pub phase: Phase,
 }
 
-/// The phases come in the order of their worth, and the later ones take what the caps leave.
+/// The most telling phases come first. The later phases get whatever requests and time the caps
+/// leave.
 pub fn schedule(aim: Aim, has_two_clients: bool, caps: Caps) -> Result<Vec<Slot>> {
     let most = caps.most_requests as u64;
     let mut slots = Vec::new();
@@ -53,7 +54,7 @@ pub fn schedule(aim: Aim, has_two_clients: bool, caps: Caps) -> Result<Vec<Slot>
         start + gap * requests
     };
 
-    // One request goes alone, so that a server that is down gets no more.
+    // One request goes alone, so that nothing more is sent if the server is down.
     let fill = aim.capacity.saturating_sub(1 + HALF_A_BURST);
     let fill_gap = (aim.interval / 10).min(2 * MILLISECOND);
     let refilled = fill / 10;
@@ -96,7 +97,8 @@ pub fn schedule(aim: Aim, has_two_clients: bool, caps: Caps) -> Result<Vec<Slot>
         let rested = aim.capacity + 3;
         let rested = rested * u64::from(has_two_clients && span > aim.window && 3 * rested <= left);
         left -= rested;
-        // Requests that are spread too thinly overload nothing, so too few are sent in less time.
+        // Requests that are spread too thinly overload nothing, so if the cap leaves too few, they
+        // are sent over a shorter time.
         let affordable = aim.interval.saturating_mul(left) / 3 * 2;
         let shortest = if aim.is_bucket {
             aim.interval

@@ -12,7 +12,7 @@ use crate::model::{Error, Result, bad_input};
 pub struct Target(Uri);
 
 impl Target {
-    /// It is not read by clap, whose error would repeat a password in the URL.
+    /// The URL is parsed here and not by clap, whose error would repeat a password in the URL.
     pub fn new(url: &str) -> Result<Self> {
         let is_http = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https"));
         let uri = url.parse().ok().filter(is_http);
@@ -41,7 +41,8 @@ impl Target {
         self.0.path_and_query().map_or("/", |both| both.as_str())
     }
 
-    /// Another resource on the same server. Whatever it holds, it cannot lead to another host.
+    /// Another resource on the same server. Whatever the path holds, it cannot lead to another
+    /// host.
     pub fn with_resource(&self, resource: &[u8]) -> Option<Uri> {
         let mut parts = self.0.clone().into_parts();
         parts.path_and_query = Some(resource.try_into().ok()?);
@@ -51,7 +52,7 @@ impl Target {
     }
 }
 
-/// It leaves out the login and the query, which may hold secrets.
+/// The displayed address leaves out the login and the query, which may hold secrets.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scheme = self.0.scheme_str().unwrap_or_default();

@@ -15,7 +15,8 @@ pub fn beyond_the_limit(terms: &Terms, events: &[Event]) -> Vec<usize> {
         .partition(|event| event.cost > terms.capacity());
     let rule = lenient(&roomiest(terms, &served));
     let mut rows = if rule.algorithm == Algorithm::AnchoredWindow {
-        // Wherever its windows fall, it accepts nothing that a bucket of two limits would refuse.
+        // Wherever its windows fall, this algorithm accepts nothing that a bucket of twice the
+        // limit would refuse.
         let bucket = bucket_of(2 * rule.policy.limit, rule.policy);
         let lists = (
             unplaced(bucket, served),

@@ -1,5 +1,6 @@
-//! Plain algorithms that a rule lies between. The tests of timing need ones whose room never
-//! shrinks when a request comes earlier, and not every way of counting is so.
+//! Simpler algorithms that bound a rule: one is at least as strict, and one at least as lenient.
+//! The tests of timing need an algorithm whose room never shrinks when a request comes earlier, and
+//! some ways of counting lack that property.
 
 use crate::algorithm::Algorithm;
 use crate::algorithm::native::Bounds;

@@ -32,11 +32,11 @@ pub struct Sighting {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Contradiction {
-    /// It was served, although this rule cannot have had room.
+    /// The request was served, although this rule cannot have had room.
     Served(RuleId),
-    /// It was answered before its turn in this rule's queue can have come.
+    /// The request was answered before its turn in this rule's queue can have come.
     NotHeld(RuleId),
-    /// It was refused, although every rule must have had room.
+    /// The request was refused, although every rule must have had room.
     Refused,
 }
 
@@ -102,7 +102,7 @@ struct Entry {
 /// The requests that each rule sees of each key. They do not depend on the algorithm.
 #[derive(Clone)]
 pub struct Accounts {
-    /// They are sorted, so that each account's are together.
+    /// These are sorted, so that the entries of one account are together.
     entries: Vec<Entry>,
 }
 

@@ -80,8 +80,9 @@ pub fn served_in_a_ban(terms: &Terms, events: &[Event], causes: &[u16]) -> Vec<u
         return Vec::new();
     };
     let starts = may_lack_room(terms, events);
-    // A refusal that only this rule explains shows that a ban is on. That ban began no earlier than
-    // the first refusal that could have started one which is still running.
+    // A refusal that only this rule explains shows that a ban is on. Take the earliest refusal
+    // whose ban, if it started one, would still be running. The ban began no earlier than that
+    // refusal.
     let mut first_start = 0;
     let mut sure_bans = Vec::new();
     for refusal in starts.iter().filter(|refusal| causes[refusal.row] == 1) {

@@ -215,8 +215,8 @@ fn conclusion(
         .filter(|_| verdict.logged.suspects > 0)
     {
         lines.push(format!(
-            "{} had status {status}, which nginx gives to refusals unless told otherwise. If that \
-             is what they are, give --refusal-status {status}.",
+            "{} had status {status}, which nginx gives to refusals unless told otherwise. If they \
+             are refusals, give --refusal-status {status}.",
             plural(verdict.logged.suspects, "request")
         ));
     } else if verdict.logged.refusals == 0 {
@@ -241,8 +241,8 @@ fn conclusion(
         && closest.contradictions.iter().all(is_early_refusal)
     {
         lines.push(
-            "Those beyond timing are all refusals near the start of the log. Requests from before \
-             it may have caused them."
+            "The differences that timing cannot explain are all refusals near the start of the \
+             log. Requests from before the log began may have caused them."
                 .into(),
         );
     }

@@ -146,7 +146,7 @@ fn diagnosis(verdict: &Verdict, setup: &Setup, costs: &[String]) -> Vec<Block> {
     lines.extend_from_slice(costs);
     let counts_milliseconds = |finding: &Finding| finding.is_of_a_millisecond;
     if setup.tick < MILLISECOND && verdict.findings.iter().any(counts_milliseconds) {
-        lines.push("If it is meant to count milliseconds, give --clock ms.".into());
+        lines.push("If the program is meant to count milliseconds, give --clock ms.".into());
     }
     vec![
         Block::Heading("How it differs".into()),
@@ -178,8 +178,8 @@ fn costs(verdict: &Verdict) -> Vec<String> {
             plural(harm.wrongly_accepted, "request")
         ));
     }
-    // A convention that is a shade stricter refuses such clients too, by a moment or by one
-    // request.
+    // A slightly stricter convention also refuses clients who have room, but only by a moment or by
+    // one request, so that is not reported.
     let is_harsh =
         |finding: &Finding| finding.kind == Kind::Fault || finding.name == "counts-refusals";
     if harm.wrongly_refused > 0 && verdict.findings.iter().any(is_harsh) {
@@ -259,11 +259,11 @@ fn shown(Counterexample { steps, clock }: &Counterexample, verdict: &Verdict) ->
     ];
     if runs.iter().any(|run| run.len() > 1) {
         blocks.push(Block::Note(
-            "A row of several requests shows the check of its last.".into(),
+            "A row of several requests shows the check of the last of them.".into(),
         ));
     }
     blocks.push(Block::AboutFile(format!(
-        "They are saved as the trace {COUNTEREXAMPLE}, which `ratesim explain` reads."
+        "These requests are saved as the trace {COUNTEREXAMPLE}, which `ratesim explain` reads."
     )));
     blocks
 }

@@ -42,7 +42,7 @@ pub fn about_sensitivity(verdict: &Verdict, settings: &Settings) -> Vec<String> 
     lines
 }
 
-/// The spots are those of one rule.
+/// All of `spots` must belong to one rule.
 fn hidden_errors(verdict: &Verdict, spots: &[BlindSpot]) -> String {
     let value = |spot: &BlindSpot| match spot.setting {
         Setting::Window => Span(Micros(spot.value)).to_string(),

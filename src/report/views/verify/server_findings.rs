@@ -204,8 +204,8 @@ fn about_statuses(verdict: &Verdict) -> Vec<String> {
         let status = same[0];
         let advice = match status {
             _ if Some(status) == verdict.refusals.suspect() => format!(
-                " It is what nginx gives to refusals unless limit_req_status is set; if they are \
-                 refusals, give --refusal-status {status}."
+                " nginx gives that status to refusals unless limit_req_status is set; if these \
+                 are refusals, give --refusal-status {status}."
             ),
             300..400 => " No redirect is followed.".into(),
             _ => String::new(),
@@ -249,7 +249,7 @@ pub fn untested(verdict: &Verdict, settings: &Settings) -> Vec<String> {
         untested.push("the length of the window".into());
     }
     if settings.client_header.is_none() {
-        untested.push("that clients are counted apart, for want of --client-header".into());
+        untested.push("that clients are counted apart, since there is no --client-header".into());
     }
     if headers.is_empty() {
         untested.push("Retry-After and the RateLimit headers".into());

@@ -16,7 +16,8 @@ use crate::model::Micros;
 use crate::model::time::{MILLISECOND, SECOND};
 use crate::rules::Rule;
 
-/// The most readings of its past that an imitation with a tolerance keeps for one key.
+/// With a tolerance, several states may explain a key's answers so far. An imitation keeps at most
+/// this many.
 const MOST_READINGS: usize = 8;
 
 #[derive(Debug, Clone, Copy)]
@@ -68,7 +69,7 @@ impl Imitation {
         }
     }
 
-    /// Whether it could have given every one of these answers.
+    /// Whether the imitation could have given every one of these answers.
     pub fn follows(&self, exchange: &Exchange) -> bool {
         self.play(&exchange.requests, &mut |index, could_answer| {
             let answer = exchange.answers[index].accepted;
@@ -76,7 +77,8 @@ impl Imitation {
         })
     }
 
-    /// Its own answers. It must have no tolerance.
+    /// Returns the answers that the imitation would give by itself. The imitation must have no
+    /// tolerance.
     pub fn decide(&self, requests: &[Request]) -> Vec<bool> {
         let mut answers = Vec::new();
         self.play(requests, &mut |_, could_answer| {
