@@ -21,9 +21,9 @@ impl DecisionLog {
             name: file.name(),
             rows: Rows::new(file),
         };
-        let columns: Vec<&str> = COLUMNS.split(',').collect();
+
         log.rows
-            .header(&columns)
+            .header(COLUMNS)
             .map_err(|cause| Error::writing(&log.name, cause))?;
         Ok(log)
     }

@@ -46,7 +46,8 @@ impl<'a> Sheet<'a> {
                     columns.push(field);
                 }
             }
-            rows.header(&columns)?;
+            rows.row.extend(&columns);
+            rows.end()?;
             for object in &objects {
                 for &column in &columns {
                     match object.get(column) {
@@ -83,8 +84,9 @@ impl<W: Write> Rows<W> {
         }
     }
 
-    pub fn header(&mut self, columns: &[&str]) -> io::Result<()> {
-        self.row.extend(columns);
+    /// `columns` holds the names with commas between them, as the file will.
+    pub fn header(&mut self, columns: &str) -> io::Result<()> {
+        self.row.extend(columns.split(','));
         self.end()
     }
 

@@ -253,18 +253,10 @@ pub fn sheets(all: &[Series], clock: Clock) -> [Sheet<'_>; 2] {
         })
     });
     let refused = Sheet::new("refused-by-rule.csv", move |rows| {
-        rows.header(&[
-            "algorithm",
-            "variant",
-            "policy",
-            "rule",
-            "key",
-            "offered",
-            "rejected",
-            "peak",
-            "first_refusal_us",
-            "first_refusal",
-        ])?;
+        rows.header(
+            "algorithm,variant,policy,rule,key,offered,rejected,peak,first_refusal_us,\
+             first_refusal",
+        )?;
         for series in all {
             let variant = series.variant.name.as_deref().unwrap_or_default();
             let policy = series.set.book.label();

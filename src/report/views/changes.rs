@@ -178,16 +178,7 @@ pub fn add_changes<'a>(report: &mut Report<'a>, all: &[Series], results: &[Chang
 
 fn sheet(results: Vec<ChangeResult<'_>>) -> Sheet<'_> {
     Sheet::new("changes.csv", move |rows| {
-        rows.header(&[
-            "algorithm",
-            "variant",
-            "from",
-            "to",
-            "change",
-            "key",
-            "offered",
-            "rejected",
-        ])?;
+        rows.header("algorithm,variant,from,to,change,key,offered,rejected")?;
         for result in &results {
             for (kind, keys) in kinds(result.change) {
                 for key in keys.iter() {

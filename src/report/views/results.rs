@@ -191,20 +191,10 @@ impl ThrottledKey {
 
 pub fn throttled_sheet<'a>(all: Vec<&'a Series>, clock: Clock) -> Sheet<'a> {
     Sheet::new("throttled.csv", move |rows| {
-        rows.header(&[
-            "algorithm",
-            "variant",
-            "limit",
-            "window_us",
-            "burst",
-            "key",
-            "offered",
-            "rejected",
-            "peak",
-            "first_refusal_us",
-            "first_refusal",
-            "policy",
-        ])?;
+        rows.header(
+            "algorithm,variant,limit,window_us,burst,key,offered,rejected,peak,\
+             first_refusal_us,first_refusal,policy",
+        )?;
         for series in &all {
             let policy = series.policy();
             let only = series.has_one_limit().then_some(policy);

@@ -352,7 +352,7 @@ fn add_chart(report: &mut Report, verdict: &Verdict, facts: &Facts, columns: &Co
 
 fn sheet<'a>(closest: &'a Comparison, facts: &'a Facts, columns: &'a Columns) -> Sheet<'a> {
     Sheet::new("differences.csv", move |rows| {
-        rows.header(&["time_us", "when", "key", "logged", "predicted", "rule"])?;
+        rows.header("time_us,when,key,logged,predicted,rule")?;
         for difference in &closest.differences {
             let request = columns.get(difference.row);
             let outcome = |is_refused| if is_refused { "refused" } else { "served" };

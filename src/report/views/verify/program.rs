@@ -304,7 +304,7 @@ fn answers(step: &CheckedRequest, is_wrong: bool) -> (String, String) {
 
 fn sheet(counterexample: &Counterexample) -> Sheet<'_> {
     Sheet::new(COUNTEREXAMPLE, |rows| {
-        rows.header(&["time_us", "key", "cost", "expected", "answer"])?;
+        rows.header("time_us,key,cost,expected,answer")?;
         counterexample.steps.iter().try_for_each(|step| {
             rows.number(step.request.time.0)
                 .text(step.request.key_name())

@@ -164,16 +164,7 @@ fn phases(verdict: &Verdict) -> Vec<PhaseResult> {
 
 fn sheet(verdict: &Verdict) -> Sheet<'_> {
     Sheet::new("replies.csv", |rows| {
-        rows.header(&[
-            "request",
-            "phase",
-            "sent_us",
-            "answered_us",
-            "method",
-            "path",
-            "status",
-            "contradicts",
-        ])?;
+        rows.header("request,phase,sent_us,answered_us,method,path,status,contradicts")?;
         let contradictions = &verdict.closest().judgement.contradictions;
         let both = verdict.plan.requests.iter().zip(&verdict.replies);
         for (row, (planned, reply)) in both.enumerate() {
