@@ -28,18 +28,19 @@ pub struct Chart {
 
 impl Chart {
     pub fn new(name: &str, title: impl Into<String>, caption: impl Into<String>) -> Self {
-        let name = name.into();
-        let title = title.into();
-        let caption = caption.into();
         Self {
-            name,
-            title,
-            caption,
+            name: name.into(),
+            title: title.into(),
+            caption: caption.into(),
             legend: Vec::new(),
             panels: Vec::new(),
             columns: 1,
             panel_height: 400.0,
         }
+    }
+
+    pub fn with_legend(self, legend: Vec<(Swatch, String)>) -> Self {
+        Self { legend, ..self }
     }
 
     /// Gives every panel the horizontal axis that reaches furthest, so that they can be compared.

@@ -35,12 +35,12 @@ impl Bars {
         label: &str,
         values: impl IntoIterator<Item = u64>,
     ) -> Self {
-        Self::new(
-            title,
-            unit,
-            label,
-            values.into_iter().map(|value| Some(value as f64)),
-        )
+        let values = values.into_iter().map(|value| Some(value as f64));
+        Self::new(title, unit, label, values)
+    }
+
+    pub fn counting(title: &str, label: &str, values: impl IntoIterator<Item = u64>) -> Self {
+        Self::of_counts(title, Unit::Count, label, values)
     }
 
     pub fn against(self, reference: f64) -> Self {
@@ -58,13 +58,8 @@ impl Bars {
 pub fn bar_chart(chart: Chart, rows: &[(String, Colour)], figures: Vec<Bars>) -> Chart {
     let columns = figures.len();
     let panel = |(column, bars): (usize, Bars)| {
-        let highest = bars
-            .values
-            .iter()
-            .flatten()
-            .chain(&bars.reference)
-            .copied()
-            .fold(0.0, f64::max);
+        let lengths = bars.values.iter().flatten().chain(&bars.reference);
+        let highest = lengths.copied().fold(0.0, f64::max);
         let mut x = Axis {
             has_grid: false,
             ..Axis::up_to(highest, bars.unit, bars.label)
@@ -98,19 +93,17 @@ pub fn bar_chart(chart: Chart, rows: &[(String, Colour)], figures: Vec<Bars>) ->
                 text,
             });
         }
-        bars.reference
-            .into_iter()
-            .for_each(|line| panel.upright(line, INK));
+        if let Some(line) = bars.reference {
+            panel.upright(line, INK);
+        }
         panel
     };
     let panel_height = (rows.len() as f64 * 64.0)
         .min(380.0)
         .max(rows.len() as f64 * 25.0);
+    let panels = figures.into_iter().enumerate().map(panel).collect();
     Chart {
         panel_height,
-        ..chart.with_panels(
-            columns,
-            figures.into_iter().enumerate().map(panel).collect(),
-        )
+        ..chart.with_panels(columns, panels)
     }
 }

@@ -24,12 +24,17 @@ impl Comparison<'_> {
     }
 
     pub fn bars(&self, title: &str, unit: Unit, label: &str, figure: Figure) -> Bars {
-        Bars::of_counts(
-            title,
-            unit,
-            label,
-            self.all.iter().map(|series| series.figure(figure)),
-        )
+        let values = self.all.iter().map(|series| series.figure(figure));
+        Bars::of_counts(title, unit, label, values)
+    }
+
+    fn requests(&self, title: &str, figure: Figure) -> Bars {
+        self.bars(title, Unit::Count, "requests", figure)
+    }
+
+    /// A chart with a row of bars for each series.
+    fn bar_chart(&self, name: &str, title: &str, caption: &str, figures: Vec<Bars>) -> Chart {
+        bar_chart(Chart::new(name, title, caption), &self.rows(), figures)
     }
 
     fn ratios(
@@ -53,18 +58,12 @@ impl Comparison<'_> {
     pub fn counts(&self) -> Chart {
         let caption = "Leaked requests were served, but an exact limiter behind this one would \
                        have refused them. Each panel has its own scale.";
-        let figures = [
-            ("accepted", Figure::Accepted),
-            ("rejected", Figure::Rejected),
-            ("leaked", Figure::Leaked),
+        let figures = vec![
+            self.requests("accepted", Figure::Accepted),
+            self.requests("rejected", Figure::Rejected),
+            self.requests("leaked", Figure::Leaked),
         ];
-        let figures =
-            figures.map(|(title, figure)| self.bars(title, Unit::Count, "requests", figure));
-        bar_chart(
-            Chart::new("counts", "Accepted, rejected and leaked", caption),
-            &self.rows(),
-            figures.into(),
-        )
+        self.bar_chart("counts", "Accepted, rejected and leaked", caption, figures)
     }
 
     pub fn memory(&self, server: Option<&str>) -> Chart {
@@ -92,9 +91,10 @@ impl Comparison<'_> {
                 measured,
             ),
         ];
-        bar_chart(
-            Chart::new("memory", "Memory: modelled beside measured", caption),
-            &self.rows(),
+        self.bar_chart(
+            "memory",
+            "Memory: modelled beside measured",
+            caption,
             figures,
         )
     }
@@ -142,22 +142,13 @@ impl Comparison<'_> {
             )
         };
         let curve = |series: &Series| {
-            Curve::new(
-                series.algorithm,
-                series
-                    .audit
-                    .burst_profile
-                    .iter()
-                    .map(|at| (at.span_us.as_f64(), at.peak as f64)),
-            )
+            let peaks = series.audit.burst_profile.iter();
+            let points = peaks.map(|at| (at.span_us.as_f64(), at.peak as f64));
+            Curve::new(series.algorithm, points)
         };
         let y = (Unit::Count, &*format!("most {} served", self.amount()));
-        let mut chart = self.curves(
-            Chart::new("burst-profile", "Burst profile", caption),
-            x,
-            y,
-            curve,
-        );
+        let chart = Chart::new("burst-profile", "Burst profile", caption);
+        let mut chart = self.curves(chart, x, y, curve);
         for (panel, group) in chart.panels.iter_mut().zip(self.groups()) {
             let policy = group[0].policy();
             let drawn = panel.marks.len();
@@ -198,12 +189,8 @@ impl Comparison<'_> {
             max: 100.0,
             ..Axis::up_to(100.0, Unit::Percent, "share of accepted requests")
         };
-        Some(self.curves(
-            Chart::new("queue-delay", "Queue delay", caption),
-            x,
-            (Unit::Micros, "waited at most"),
-            curve,
-        ))
+        let chart = Chart::new("queue-delay", "Queue delay", caption);
+        Some(self.curves(chart, x, (Unit::Micros, "waited at most"), curve))
     }
 
     pub fn fleet(&self) -> Option<Chart> {
@@ -221,36 +208,23 @@ impl Comparison<'_> {
                 "for each attempt",
                 Figure::P99Latency,
             ),
-            Bars::of_counts(
+            Bars::counting(
                 "refused inside the app",
-                Unit::Count,
                 "attempts",
                 self.all.iter().map(wasted),
             ),
             self.ratios("store calls", Unit::Number, "for each request", |series| {
                 (series.figure(Figure::StoreCalls), series.requests)
             }),
-            self.bars(
-                "wrongly rejected",
-                Unit::Count,
-                "requests",
-                Figure::WronglyRejected,
-            ),
+            self.requests("wrongly rejected", Figure::WronglyRejected),
         ];
         figures.retain(|bars| !bars.is_all_zero());
         figures.truncate(2);
         figures.insert(0, self.worst_windows());
         let caption =
             "The worst window is judged on true time, against the one global limit (dashed).";
-        Some(bar_chart(
-            Chart::new(
-                "fleet",
-                "What the fleet lets through, and at what price",
-                caption,
-            ),
-            &self.rows(),
-            figures,
-        ))
+        let title = "What the fleet lets through, and at what price";
+        Some(self.bar_chart("fleet", title, caption, figures))
     }
 
     pub fn resharding(&self) -> Option<Chart> {
@@ -261,12 +235,7 @@ impl Comparison<'_> {
                     .resharded()
                     .map_or((0, 1), |change| (change.keys_moved, change.keys))
             }),
-            self.bars(
-                "extra accepted",
-                Unit::Count,
-                "requests",
-                Figure::ExtraAccepted,
-            ),
+            self.requests("extra accepted", Figure::ExtraAccepted),
             Bars::new(
                 "fullest shard",
                 Unit::Times,
@@ -300,90 +269,49 @@ impl Comparison<'_> {
             .map(|(number, _)| (format!("shard {number}"), colour_of(series.algorithm)))
             .collect();
         let mean = shards.iter().map(|shard| shard.calls).sum::<u64>() as f64 / shards.len() as f64;
+        let keys = busiest.iter().map(|(_, shard)| shard.keys);
+        let calls = busiest.iter().map(|(_, shard)| shard.calls);
         let figures = vec![
-            Bars::of_counts(
-                "keys",
-                Unit::Count,
-                "keys",
-                busiest.iter().map(|(_, shard)| shard.keys),
-            ),
-            Bars::of_counts(
-                "calls",
-                Unit::Count,
-                "calls",
-                busiest.iter().map(|(_, shard)| shard.calls),
-            )
-            .against(mean),
+            Bars::counting("keys", "keys", keys),
+            Bars::counting("calls", "calls", calls).against(mean),
         ];
         let caption = format!(
             "Keys spread evenly, but all of a key's calls go to its one shard. The dashed line is \
              an even share. Under {}.",
             series.full_label()
         );
-        Some(bar_chart(
-            Chart::new("shards", "The load on each shard", caption),
-            &rows,
-            figures,
-        ))
+        let chart = Chart::new("shards", "The load on each shard", caption);
+        Some(bar_chart(chart, &rows, figures))
     }
 
     pub fn clients(&self, top: &MostThrottled) -> Chart {
         let title = format!("rejected: {}", shortened(&printable(&top.key), 18));
+        let both = self.all.iter().zip(&top.rejected);
+        let of_others = both.map(|(series, of_top)| series.audit.rejected - of_top);
         let figures = vec![
-            Bars::of_counts(
-                &title,
-                Unit::Count,
-                "requests",
-                top.rejected.iter().copied(),
-            ),
-            Bars::of_counts(
-                "rejected: all others",
-                Unit::Count,
-                "requests",
-                self.all
-                    .iter()
-                    .zip(&top.rejected)
-                    .map(|(series, of_top)| series.audit.rejected - of_top),
-            ),
+            Bars::counting(&title, "requests", top.rejected.iter().copied()),
+            Bars::counting("rejected: all others", "requests", of_others),
             self.bars("keys throttled", Unit::Count, "keys", Figure::KeysThrottled),
         ];
         let caption = "The most throttled key beside everyone else. Each panel has its own scale.";
-        bar_chart(
-            Chart::new("clients", "Who is refused", caption),
-            &self.rows(),
-            figures,
-        )
+        self.bar_chart("clients", "Who is refused", caption, figures)
     }
 
     pub fn costs(&self) -> Chart {
-        let mean =
-            |cost, requests| move |series: &Series| (series.figure(cost), series.figure(requests));
+        let mean = |title, cost, requests| {
+            self.ratios(title, Unit::Number, "mean cost", |series| {
+                (series.figure(cost), series.figure(requests))
+            })
+        };
         let figures = vec![
-            self.ratios(
-                "accepted requests",
-                Unit::Number,
-                "mean cost",
-                mean(Figure::AcceptedCost, Figure::Accepted),
-            ),
-            self.ratios(
-                "rejected requests",
-                Unit::Number,
-                "mean cost",
-                mean(Figure::RejectedCost, Figure::Rejected),
-            ),
+            mean("accepted requests", Figure::AcceptedCost, Figure::Accepted),
+            mean("rejected requests", Figure::RejectedCost, Figure::Rejected),
         ];
         let caption = "A small request fits where a large one does not, so near the limit the \
                        large ones are refused.";
-        bar_chart(
-            Chart::new(
-                "costs",
-                "The size of what is accepted and rejected",
-                caption,
-            ),
-            &self.rows(),
-            figures,
-        )
-        .on_one_scale()
+        let title = "The size of what is accepted and rejected";
+        self.bar_chart("costs", title, caption, figures)
+            .on_one_scale()
     }
 
     pub fn accuracy(&self) -> Chart {
@@ -397,14 +325,7 @@ impl Comparison<'_> {
         wrong.values.push(Some(CLOUDFLARE_WRONG));
         let caption = "Leaked plus wrongly rejected requests. Cloudflare's published figure is \
                        for its own traffic and by its own measure.";
-        bar_chart(
-            Chart::new(
-                "accuracy",
-                "Decisions that differ from an exact limiter's",
-                caption,
-            ),
-            &rows,
-            vec![wrong],
-        )
+        let title = "Decisions that differ from an exact limiter's";
+        bar_chart(Chart::new("accuracy", title, caption), &rows, vec![wrong])
     }
 }

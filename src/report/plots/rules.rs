@@ -39,19 +39,11 @@ impl Comparison<'_> {
         let loads = values(RuleFigure::PeakWindow)
             .zip(limits)
             .map(|(peak, limit)| Some(peak? as f64 / limit as f64));
+        let rejected = values(RuleFigure::Rejected).flatten();
+        let throttled = values(RuleFigure::KeysThrottled).flatten();
         let figures = vec![
-            Bars::of_counts(
-                "rejected",
-                Unit::Count,
-                "requests",
-                values(RuleFigure::Rejected).flatten(),
-            ),
-            Bars::of_counts(
-                "keys throttled",
-                Unit::Count,
-                "the rule's own keys",
-                values(RuleFigure::KeysThrottled).flatten(),
-            ),
+            Bars::counting("rejected", "requests", rejected),
+            Bars::counting("keys throttled", "the rule's own keys", throttled),
             Bars::new("worst window", Unit::Times, "times its limit", loads).against(1.0),
         ];
         let mut caption = "A refusal counts for the first rule that made it. The dashed line is \
@@ -61,12 +53,7 @@ impl Comparison<'_> {
             caption += " Only the rules that refused most are shown.";
         }
         let names: Vec<_> = rows.iter().map(name).collect();
-        (!rows.is_empty()).then(|| {
-            bar_chart(
-                Chart::new("rules", "What each rule refused", caption),
-                &names,
-                figures,
-            )
-        })
+        let chart = Chart::new("rules", "What each rule refused", caption);
+        (!rows.is_empty()).then(|| bar_chart(chart, &names, figures))
     }
 }

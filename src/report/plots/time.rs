@@ -40,8 +40,12 @@ enum FlowView {
     Refused,
 }
 
-/// A panel, and whether it has window edges and outages on it.
-struct Drawn(Panel, [bool; 2]);
+/// A panel, and what the legend must explain about its backdrop.
+struct Drawn {
+    panel: Panel,
+    has_edges: bool,
+    has_outages: bool,
+}
 
 impl Timelines<'_> {
     /// An empty panel with the series' outages and window edges.
@@ -87,7 +91,11 @@ impl Timelines<'_> {
                 colour: EDGE,
             });
         }
-        Drawn(panel, [has_edges, has_outages])
+        Drawn {
+            panel,
+            has_edges,
+            has_outages,
+        }
     }
 
     fn titled(&self, series: &Series, figure: String) -> String {
@@ -133,14 +141,15 @@ impl Timelines<'_> {
                 vec![(offered.refused(&served), colour)],
             ),
         };
-        let Drawn(mut panel, has) = self.backdrop(series, title, shown, columns);
+        let mut drawn = self.backdrop(series, title, shown, columns);
+        let panel = &mut drawn.panel;
         let highest = layers.iter().map(|(steps, _)| steps.highest()).max();
         panel.y = Axis::up_to(highest.unwrap_or(0) as f64, Unit::Count, label);
         let areas = layers
             .iter()
             .flat_map(|(steps, colour)| steps.above(0, *colour));
         panel.marks.extend(areas);
-        Drawn(panel, has)
+        drawn
     }
 
     /// The time in which anything was sent or served. A queue may drain long after the trace ends, so
@@ -166,10 +175,9 @@ impl Timelines<'_> {
         (columns, view): (usize, FlowView),
     ) -> Option<Drawn> {
         let mut attempts = offered.clone();
-        series
-            .fleet
-            .iter()
-            .for_each(|fleet| attempts.merge(fleet.retried_cost.clone()));
+        if let Some(fleet) = &series.fleet {
+            attempts.merge(fleet.retried_cost.clone());
+        }
         let figure = match view {
             FlowView::Refused => format!("{} rejected", count(series.audit.rejected)),
             _ => format!("{} accepted", count(series.audit.accepted)),
@@ -223,28 +231,21 @@ impl Timelines<'_> {
     ) -> Drawn {
         let policy = series.policy();
         let load = Steps::of(&stretch.load, &shown, COLUMNS / columns);
-        let title = self.titled(
-            series,
-            format!(
-                "peak {}{}",
-                count(series.audit.worst.peak),
-                self.of_key(series)
-            ),
-        );
-        let Drawn(mut panel, has) = self.backdrop(series, title, &shown, columns);
+        let peak = count(series.audit.worst.peak);
+        let title = self.titled(series, format!("peak {peak}{}", self.of_key(series)));
+        let mut drawn = self.backdrop(series, title, &shown, columns);
+        let panel = &mut drawn.panel;
         let label = format!(
             "{} served in the last {}",
             self.compared.amount(),
             approximate(policy.window)
         );
         panel.y = Axis::up_to(load.highest().max(policy.limit) as f64, Unit::Count, label);
-        panel.marks.extend(
-            load.above(0, colour_of(series.algorithm))
-                .into_iter()
-                .chain(load.above(policy.limit, INK)),
-        );
+        let colour = colour_of(series.algorithm);
+        panel.marks.extend(load.above(0, colour));
+        panel.marks.extend(load.above(policy.limit, INK));
         panel.level(policy.limit as f64, INK);
-        Drawn(panel, has)
+        drawn
     }
 
     fn whole_load(&self, series: &Series, columns: usize) -> Option<Drawn> {
@@ -282,74 +283,42 @@ impl Timelines<'_> {
         panel: impl Fn(&Series, usize) -> Option<Drawn>,
     ) -> Option<Chart> {
         let (columns, order) = self.compared.grid();
-        assemble(
-            chart,
-            columns,
-            order
-                .into_iter()
-                .filter_map(|series| panel(series, columns))
-                .collect(),
-        )
+        let drawn = order.into_iter().filter_map(|one| panel(one, columns));
+        assemble(chart, columns, drawn.collect())
     }
 
     pub fn flow(&self, grid: Grid, offered: &Timeline) -> Option<Chart> {
         let caption = "What arrived, from all keys together, and what each algorithm served.";
-        let chart = Chart {
-            legend: flow_legend(self.compared),
-            ..Chart::new("timeline", "Offered against served", caption)
-        };
+        let chart = Chart::new("timeline", "Offered against served", caption)
+            .with_legend(flow_legend(self.compared));
         self.chart(chart, |series, columns| {
             self.whole_flow(series, grid, offered, (columns, FlowView::ByBin))
         })
     }
 
     pub fn flow_zoom(&self) -> Option<Chart> {
+        let title = "Offered against served: the worst episode";
         let caption = "Each algorithm's worst key alone, around its worst window.";
-        let chart = Chart::new(
-            "timeline-zoom",
-            "Offered against served: the worst episode",
-            caption,
-        );
-        self.chart(
-            Chart {
-                legend: flow_legend(self.compared),
-                ..chart
-            },
-            |series, columns| self.zoomed_flow(series, columns),
-        )
+        let legend = flow_legend(self.compared);
+        let chart = Chart::new("timeline-zoom", title, caption).with_legend(legend);
+        self.chart(chart, |series, columns| self.zoomed_flow(series, columns))
     }
 
     pub fn load(&self) -> Option<Chart> {
+        let title = "The worst key's rolling window against the limit";
         let caption = "What the worst key had been served in the window ending at each instant. An \
-             exact limiter never rises above the line.";
-        let chart = Chart::new(
-            "rolling-load",
-            "The worst key's rolling window against the limit",
-            caption,
-        );
-        self.chart(
-            Chart {
-                legend: load_legend(self.compared),
-                ..chart
-            },
-            |series, columns| self.whole_load(series, columns),
-        )
+                       exact limiter never rises above the line.";
+        let legend = load_legend(self.compared);
+        let chart = Chart::new("rolling-load", title, caption).with_legend(legend);
+        self.chart(chart, |series, columns| self.whole_load(series, columns))
     }
 
     pub fn load_zoom(&self) -> Option<Chart> {
+        let title = "The rolling window against the limit: the worst episode";
         let caption = "The rolling window of each algorithm's worst key, around its peak.";
-        let chart = Chart::new(
-            "rolling-load-zoom",
-            "The rolling window against the limit: the worst episode",
-            caption,
-        );
-        self.chart(
-            Chart {
-                legend: load_legend(self.compared),
-                ..chart
-            },
-            |series, columns| self.zoomed_load(series, columns),
-        )
+        let legend = load_legend(self.compared);
+        let chart = Chart::new("rolling-load-zoom", title, caption).with_legend(legend);
+        self.chart(chart, |series, columns| self.zoomed_load(series, columns))
     }
 
     pub fn overview(&self, title: &str, grid: Grid, offered: &Timeline) -> Option<Chart> {
@@ -367,11 +336,8 @@ impl Timelines<'_> {
             let mut load = self
                 .zoomed_load(series, 2)
                 .or_else(|| self.whole_load(series, 2))?;
-            load.0.title = format!(
-                "worst window: {}{}",
-                count(series.audit.worst.peak),
-                self.of_key(series)
-            );
+            let peak = count(series.audit.worst.peak);
+            load.panel.title = format!("worst window: {peak}{}", self.of_key(series));
             Some([self.whole_flow(series, grid, offered, (2, view))?, load])
         };
         let legend = flow_legend(self.compared)
@@ -379,20 +345,9 @@ impl Timelines<'_> {
             .filter(|_| view != FlowView::Refused)
             .chain(load_legend(self.compared).into_iter().skip(1))
             .collect();
-        assemble(
-            Chart {
-                legend,
-                ..Chart::new("overview", title, caption)
-            },
-            2,
-            self.compared
-                .all
-                .iter()
-                .take(12)
-                .filter_map(pair)
-                .flatten()
-                .collect(),
-        )
+        let chart = Chart::new("overview", title, caption).with_legend(legend);
+        let pairs = self.compared.all.iter().take(12).filter_map(pair);
+        assemble(chart, 2, pairs.flatten().collect())
     }
 
     pub fn retries(&self, grid: Grid) -> Option<Chart> {
@@ -427,8 +382,8 @@ impl Timelines<'_> {
                     approximate(PeakRate::SPAN),
                     count(fleet.retry_rate.in_the_span())
                 );
-                let Drawn(mut panel, [_, has_outages]) =
-                    self.backdrop(series, self.titled(series, figure), &shown, columns);
+                let mut drawn = self.backdrop(series, self.titled(series, figure), &shown, columns);
+                let panel = &mut drawn.panel;
                 // Window edges are removed, since they could be mistaken for waves of retries.
                 panel
                     .marks
@@ -442,7 +397,8 @@ impl Timelines<'_> {
                 panel
                     .marks
                     .extend(steps.above(0, colour_of(series.algorithm)));
-                Some(Drawn(panel, [false, has_outages]))
+                drawn.has_edges = false;
+                Some(drawn)
             },
         )
     }
@@ -463,12 +419,13 @@ impl Timelines<'_> {
             .map(|fate| fate.time + fate.queued.unwrap_or_default())
             .max()?;
         let margin = (last_served - grid.start) / 20 + MICROSECOND;
-        let Drawn(mut panel, has) = self.backdrop(
+        let mut drawn = self.backdrop(
             &self.compared.all[0],
             String::new(),
             &(grid.start..last_served + margin),
             1,
         );
+        let panel = &mut drawn.panel;
         panel.x.min -= margin.as_f64();
         panel.y = Axis::rows(rows.iter().map(|(rule, _)| rule.algorithm.to_string()));
         for (row, (rule, fates)) in (0..).zip(rows) {
@@ -514,14 +471,8 @@ impl Timelines<'_> {
             "Each request under {}, as each algorithm decided it.",
             self.compared.all[0].policy()
         );
-        assemble(
-            Chart {
-                legend,
-                ..Chart::new("requests", "Request by request", caption)
-            },
-            1,
-            vec![Drawn(panel, has)],
-        )
+        let chart = Chart::new("requests", "Request by request", caption);
+        assemble(chart.with_legend(legend), 1, vec![drawn])
     }
 }
 
@@ -543,19 +494,15 @@ fn load_legend(compared: Comparison) -> Vec<(Swatch, String)> {
 
 /// Panels that measure the same thing get one scale, so that they can be compared by eye.
 fn assemble(mut chart: Chart, columns: usize, drawn: Vec<Drawn>) -> Option<Chart> {
-    let backdrops = [
-        (Swatch::Dashes(EDGE), "window edge"),
-        (Swatch::Fill(OUTAGE), "store outage"),
-    ];
-    for (index, (swatch, text)) in backdrops.into_iter().enumerate() {
-        chart.legend.extend(
-            drawn
-                .iter()
-                .any(|panel| panel.1[index])
-                .then(|| (swatch, text.into())),
-        );
+    if drawn.iter().any(|drawn| drawn.has_edges) {
+        let entry = (Swatch::Dashes(EDGE), "window edge".into());
+        chart.legend.push(entry);
     }
-    let mut panels: Vec<Panel> = drawn.into_iter().map(|drawn| drawn.0).collect();
+    if drawn.iter().any(|drawn| drawn.has_outages) {
+        let entry = (Swatch::Fill(OUTAGE), "store outage".into());
+        chart.legend.push(entry);
+    }
+    let mut panels: Vec<Panel> = drawn.into_iter().map(|drawn| drawn.panel).collect();
     let axes: Vec<Axis> = panels.iter().map(|panel| panel.y.clone()).collect();
     for panel in &mut panels {
         let alike = axes.iter().filter(|axis| axis.label == panel.y.label);

@@ -178,18 +178,12 @@ fn charts(facts: &Facts, seen: &Inspection, amount: &str, per_window: &str) -> V
         .map(|key| (short_key(&key.key), MUTED))
         .collect();
     let figures = vec![
-        Bars::of_counts(
+        Bars::counting(
             "in all",
-            Unit::Count,
             "requests",
             seen.busiest.iter().map(|key| key.requests),
         ),
-        Bars::of_counts(
-            "peak",
-            Unit::Count,
-            &label,
-            seen.busiest.iter().map(|key| key.peak),
-        ),
+        Bars::counting("peak", &label, seen.busiest.iter().map(|key| key.peak)),
     ];
     let busiest = Chart::new(
         "busiest-keys",
@@ -199,12 +193,7 @@ fn charts(facts: &Facts, seen: &Inspection, amount: &str, per_window: &str) -> V
 
     let ranks = [500, 750, 900, 950, 990, 999, 1000];
     let shares = ranks.map(|rank| (format!("{}% of keys", rank as f64 / 10.0), MUTED));
-    let peaks = Bars::of_counts(
-        "",
-        Unit::Count,
-        &label,
-        ranks.map(|rank| seen.peak_within(rank)),
-    );
+    let peaks = Bars::counting("", &label, ranks.map(|rank| seen.peak_within(rank)));
     let needs = Chart::new(
         "key-peaks",
         "The limit that keys need",

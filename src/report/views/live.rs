@@ -91,9 +91,8 @@ fn add_race(report: &mut Report, races: &[Race], name: impl Fn(&Race) -> String)
         .iter()
         .map(|race| (name(race), race.algorithm.map_or(EDGE, colour_of)))
         .collect();
-    let accepted = Bars::of_counts(
+    let accepted = Bars::counting(
         "",
-        Unit::Count,
         "requests accepted",
         races.iter().map(|race| race.accepted),
     );
@@ -109,7 +108,7 @@ fn add_race(report: &mut Report, races: &[Race], name: impl Fn(&Race) -> String)
             .map(|race| Some(race.effort.round_trips as f64 / race.requests as f64));
         let retries = races.iter().map(|race| race.effort.retries);
         figures.push(Bars::new("", Unit::Number, "round trips a decision", trips));
-        figures.push(Bars::of_counts("", Unit::Count, "cas retries", retries));
+        figures.push(Bars::counting("", "cas retries", retries));
     }
     report.charts.push(bar_chart(chart, &rows, figures));
 }
@@ -212,9 +211,8 @@ fn add_cost(
         .iter()
         .map(|cost| (name(cost), colour_of(cost.algorithm)))
         .collect();
-    let mut figures = vec![Bars::of_counts(
+    let mut figures = vec![Bars::counting(
         "decisions",
-        Unit::Count,
         "a second",
         costs.iter().map(|cost| cost.decisions_per_second),
     )];
@@ -351,13 +349,8 @@ fn outage_chart(outage: &Outage, caption: &str) -> Chart {
         marks,
         ..Panel::new("", Axis::time(Micros::ZERO, duration, Clock::Relative), y)
     };
-    Chart {
-        legend,
-        ..Chart::new(
-            "outage",
-            "An outage and the recovery",
-            format!("{caption}."),
-        )
-    }
-    .with_panels(1, vec![panel])
+    let title = "An outage and the recovery";
+    Chart::new("outage", title, format!("{caption}."))
+        .with_legend(legend)
+        .with_panels(1, vec![panel])
 }

@@ -17,6 +17,7 @@ use crate::report::plots::upstream::upstream_chart;
 use crate::report::sheet::Sheet;
 use crate::run::{Loaded, OnStore, Recording, Run};
 use crate::scenario::{LeadChart, Lesson, Scenario, Variant};
+use crate::trace::Facts;
 
 const PEAK_RATES: &str = "A peak is the count in the busiest 100 ms, times ten.";
 
@@ -87,7 +88,7 @@ pub fn run<'a>(
         .extend(upstream_chart(&protections, run.grid, facts.clock()));
     report
         .charts
-        .extend(charts(scenario, loaded, run, recording.as_ref()));
+        .extend(charts(scenario, compared, facts, run, recording.as_ref()));
     report.answer = answer::of_run(scenario, run, compared, loaded);
     report.set_result(&result);
     report
@@ -230,15 +231,11 @@ fn lesson_part(heading: &str, text: Option<&str>) -> Vec<Block> {
 
 fn charts(
     scenario: &Scenario,
-    loaded: &Loaded,
+    compared: Comparison,
+    facts: &Facts,
     run: &Run,
     recording: Option<&Recording>,
 ) -> Vec<Chart> {
-    let facts = &loaded.workload.facts;
-    let compared = Comparison {
-        all: &run.series,
-        weighted: facts.weighted,
-    };
     let timelines = Timelines {
         compared,
         clock: facts.clock(),
@@ -258,7 +255,7 @@ fn charts(
         .map(|top| compared.clients(top));
     let costs = facts.weighted.then(|| compared.costs());
     let memory = Some(compared.memory(run.server.as_deref()));
-    // The other charts hold what was served against one limit.
+    // The other charts compare what was served with one limit, which a policy of rules lacks.
     if scenario.has_rules() {
         let readable = Grid::covering(facts, scenario.shortest_window()).width;
         let mut offered = run.offered.clone();

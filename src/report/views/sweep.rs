@@ -421,13 +421,10 @@ fn add_points<'a>(
             format!("Sweep: {}{of_rule}", setting.replace('_', " ")),
             &caption,
         );
-        report.charts.push(
-            Chart {
-                legend: algorithms(),
-                ..chart
-            }
-            .with_panels(columns, panels.collect()),
-        );
+        let chart = chart
+            .with_legend(algorithms())
+            .with_panels(columns, panels.collect());
+        report.charts.push(chart);
     }
     let kinds: Vec<Measure> = [MODELLED, MEASURED]
         .into_iter()
@@ -452,13 +449,10 @@ fn add_points<'a>(
                  measured too."
                 .into(),
         };
-        let chart = Chart {
-            legend: algorithms(),
-            ..Chart::new("sweep-memory", "Memory as the settings grow", caption)
-        };
-        report
-            .charts
-            .push(chart.with_panels(kinds.len(), panels.collect()));
+        let chart = Chart::new("sweep-memory", "Memory as the settings grow", caption)
+            .with_legend(algorithms())
+            .with_panels(kinds.len(), panels.collect());
+        report.charts.push(chart);
     }
     for warning in &swept.warnings {
         if !report.warnings.contains(warning) {

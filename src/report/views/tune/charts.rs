@@ -6,6 +6,7 @@ use crate::report::chart::{Axis, Chart, Swatch, Unit};
 use crate::report::plots::bars::{Bars, bar_chart};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::rules::Rule;
+use crate::study::Harm;
 use crate::study::tune::{Edge, Question, Tuning};
 
 fn sought_label(question: &Question) -> String {
@@ -20,54 +21,29 @@ pub fn limits_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
     let all = || tuning.answers.iter().map(|answer| &answer.series);
     let per_window = format!("per {}", approximate(all().next()?.policy().window));
     let name = question.given.sought_name();
-    let rows: Vec<_> = all()
-        .map(|series| {
-            (
-                series.rule().algorithm.to_string(),
-                colour_of(series.rule().algorithm),
-            )
-        })
+    let algorithms = all().map(|series| series.rule().algorithm);
+    let rows: Vec<_> = algorithms
+        .map(|algorithm| (algorithm.to_string(), colour_of(algorithm)))
         .collect();
+    let sought = all().map(|series| question.given.sought_in(&series.policy()));
+    let peaks = all().map(|series| series.audit.worst.peak);
+    let bounds = all().map(|series| series.bound().unwrap_or(0));
+    let unit = if question.given.seeks_burst() {
+        "at once"
+    } else {
+        &per_window
+    };
     let figures = vec![
-        Bars::of_counts(
-            name,
-            Unit::Count,
-            if question.given.seeks_burst() {
-                "at once"
-            } else {
-                &per_window
-            },
-            all().map(|series| question.given.sought_in(&series.policy())),
-        ),
-        Bars::of_counts(
-            "worst window",
-            Unit::Count,
-            &per_window,
-            all().map(|series| series.audit.worst.peak),
-        ),
-        Bars::of_counts(
-            "proven worst case",
-            Unit::Count,
-            &per_window,
-            all().map(|series| series.bound().unwrap_or(0)),
-        ),
+        Bars::counting(name, unit, sought),
+        Bars::counting("worst window", &per_window, peaks),
+        Bars::counting("proven worst case", &per_window, bounds),
     ];
     let caption = format!(
         "The {name} that just meets the target, the most that one key was served under it, \
          and the most that an attacker could be. A lower {name} is not always the tighter one."
     );
-    Some(
-        bar_chart(
-            Chart::new(
-                "limits",
-                format!("The {name} that each algorithm needs"),
-                caption,
-            ),
-            &rows,
-            figures,
-        )
-        .on_one_scale(),
-    )
+    let title = format!("The {name} that each algorithm needs");
+    Some(bar_chart(Chart::new("limits", title, caption), &rows, figures).on_one_scale())
 }
 
 pub fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
@@ -82,8 +58,8 @@ pub fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
         } else {
             (tuning.requests, "requests")
         };
-        let curve = |tried: &[(Rule, crate::study::Harm)]| {
-            let share = |harm: crate::study::Harm| {
+        let curve = |tried: &[(Rule, Harm)]| {
+            let share = |harm: Harm| {
                 100.0 * if is_keys { harm.keys } else { harm.rejected } as f64 / whole as f64
             };
             Curve::new(
@@ -109,7 +85,9 @@ pub fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
             y,
             &curves,
         );
-        target.into_iter().for_each(|share| panel.level(share, INK));
+        if let Some(share) = target {
+            panel.level(share, INK);
+        }
         panel
     };
     let [rejected, keys] = [question.target.rejected, question.target.throttled_keys]
