@@ -138,7 +138,8 @@ fn write_policy(
     flags: &Flags,
 ) -> Result<()> {
     let book = &moved.variants[0].book;
-    let is_replaced = book.is_unnamed() || flags.gives_a_limit || flags.policy_file.is_some();
+    let is_a_limit_alone = book.is_unnamed();
+    let is_replaced = is_a_limit_alone || flags.gives_a_limit || flags.policy_file.is_some();
     let folder = moved
         .file
         .as_deref()
@@ -168,7 +169,7 @@ fn write_policy(
     if let Some(file) = &flags.policy_file {
         policy.insert("file".into(), absolute(file)?);
     } else if is_replaced {
-        let limit = if book.is_unnamed() {
+        let limit = if is_a_limit_alone {
             lead.policy.rate().to_string()
         } else {
             given.label()
@@ -181,7 +182,7 @@ fn write_policy(
         );
     }
     for (rule, before) in book.rules().iter().zip(given.rules()) {
-        if !book.is_unnamed() && rule.policy.limit != before.policy.limit {
+        if !is_a_limit_alone && rule.policy.limit != before.policy.limit {
             inside(policy, "limits").insert(rule.name.clone(), number(rule.policy.limit));
         }
     }

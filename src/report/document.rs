@@ -47,11 +47,6 @@ pub struct FirstScreen {
 }
 
 impl Report<'_> {
-    pub(super) fn set(&mut self, field: &str, value: impl serde::Serialize) {
-        let value = serde_json::to_value(value).expect("a field is a plain value");
-        self.fields.insert(field.into(), value);
-    }
-
     /// Adds the fields of a command's result to the JSON.
     pub(super) fn set_result(&mut self, result: &impl Serialize) {
         self.fields.extend(fields_of(result));

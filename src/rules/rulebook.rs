@@ -95,6 +95,15 @@ impl Rulebook {
         self.title.is_none()
     }
 
+    /// A rule's name for use in a sentence. A limit that was written alone has none.
+    pub fn given_name(&self, rule: usize) -> Option<&str> {
+        self.title.as_ref().map(|_| self.rules[rule].name.as_str())
+    }
+
+    pub fn name_of_lead(&self) -> Option<&str> {
+        self.given_name(self.lead)
+    }
+
     /// Whether it is one limit on a rate, for every request of each client or of all together. Such
     /// a policy has a plain table and a short export, however it was written.
     pub fn is_plain(&self) -> bool {

@@ -36,13 +36,13 @@ use crate::model::text::{count, quoted};
 use crate::model::time::SECOND;
 use crate::model::{Error, Message, Progress, Result, failed};
 use crate::rules::Coverage;
-use crate::scenario::{Scenario, Subject, Variant};
+use crate::scenario::{Scenario, Subject};
 
 pub struct Run {
     pub series: Vec<Series>,
     pub changes: Vec<Change>,
-    /// For each variant that has rules, which requests they reach.
-    pub coverage: Vec<Option<Coverage>>,
+    /// For each variant, which requests its rules reach.
+    pub coverage: Vec<Coverage>,
     /// For each series, what its dry runs would have done on one gateway.
     pub dry_runs: Vec<Option<DryRun>>,
     pub unprotected: Vec<Unprotected>,
@@ -79,7 +79,7 @@ pub fn run(
 ) -> Result<Run> {
     let workload = &loaded.workload;
     // A report on rules gives the total rate in the busiest second.
-    let finest = if scenario.has_rules() {
+    let finest = if scenario.names_its_rules() {
         scenario.shortest_window().min(SECOND)
     } else {
         scenario.shortest_window()
@@ -103,11 +103,6 @@ pub fn run(
     warnings.extend(warnings::after_run(scenario, &workload.facts, &series));
     let unprotected = Unprotected::all(scenario, workload, grid)?;
     let (expectations_checked, expectations_missed) = check_expectations(&series, &unprotected);
-    let coverage = |Variant { book, .. }: &Variant| {
-        (!book.is_plain())
-            .then(|| Coverage::of(book, workload))
-            .transpose()
-    };
     Ok(Run {
         offered: Timeline::offered(workload, grid)?,
         server: store.map(|store| store.describe()),
@@ -115,7 +110,7 @@ pub fn run(
         coverage: scenario
             .variants
             .iter()
-            .map(coverage)
+            .map(|variant| Coverage::of(&variant.book, workload))
             .collect::<Result<_>>()?,
         dry_runs: series
             .iter()

@@ -301,9 +301,15 @@ impl Scenario {
         windows.fold(Micros::MAX, Micros::min)
     }
 
-    /// Whether any policy is more than one plain limit.
-    pub fn has_rules(&self) -> bool {
-        self.variants.iter().any(|variant| !variant.book.is_plain())
+    /// Whether every policy is one plain limit, so that a report needs no table by rule.
+    pub fn is_plain(&self) -> bool {
+        self.variants.iter().all(|variant| variant.book.is_plain())
+    }
+
+    pub fn names_its_rules(&self) -> bool {
+        self.variants
+            .iter()
+            .any(|variant| !variant.book.is_unnamed())
     }
 
     /// What the policies need to know of each request's fields.

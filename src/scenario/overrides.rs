@@ -222,20 +222,21 @@ impl Overrides {
     /// scope and burst are kept.
     fn book(&self, base: &Rulebook, limit: Option<&Stack>, burst: Option<u64>) -> Result<Rulebook> {
         let old = base.lead();
+        let is_a_limit_alone = base.is_unnamed();
         let mut book = base.clone();
         let is_unchanged = |Stack(limits): &Stack| {
-            base.is_unnamed() && matches!(limits[..], [(_, rate)] if rate == old.policy.rate())
+            is_a_limit_alone && matches!(limits[..], [(_, rate)] if rate == old.policy.rate())
         };
         if let Some(stack) = limit.filter(|stack| !is_unchanged(stack)) {
             book = Rulebook::stacked(stack)?;
             book.set_sub_windows(old.policy.sub_windows)?;
-            if base.is_unnamed() {
+            if is_a_limit_alone {
                 book.set_scope(old.scope());
             }
         }
         let inherited = old
             .fixed_burst
-            .filter(|_| base.is_unnamed() && book.is_unnamed());
+            .filter(|_| is_a_limit_alone && book.is_unnamed());
         if let Some(burst) = burst.or(inherited) {
             book.set_burst(burst)?;
         }

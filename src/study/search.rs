@@ -16,7 +16,7 @@ use crate::model::parse::Share;
 use crate::model::text::listed;
 use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Rate, Result, Silent, Span};
 use crate::replay::{ClientReplay, Fate, Wanted, in_time_order, is_out_of_reach, replay_key};
-use crate::rules::{KeyColumn, Rule, RuleKey, RuleSet, Rulebook, Scope, Selector, select};
+use crate::rules::{KeyColumn, Rule, RuleKey, RuleSet, Rulebook, Scope, Selector};
 use crate::run::{DecisionRow, Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::{Grouped, KeyId, Workload};
@@ -174,8 +174,10 @@ type Bracket = (u64, Option<u64>);
 pub struct Searcher<'a> {
     pub workload: &'a Workload,
     setup: &'a Setup,
+    /// Whether a rule can be tried on the busiest clients alone, which is much quicker.
+    probes_each_client: bool,
     /// For each part of the trace, its keys with their reach, highest first. A key's reach is the
-    /// most that it offers in any span of two windows. This is kept only for a plain policy.
+    /// most that it offers in any span of two windows. This is kept only if each client is probed.
     reach: Vec<Vec<(u64, KeyId)>>,
     pub requests: u64,
     pub keys: u64,
@@ -184,13 +186,10 @@ pub struct Searcher<'a> {
 impl<'a> Searcher<'a> {
     pub fn new(workload: &'a Workload, setup: &'a Setup) -> Result<Self> {
         let mut reach = Vec::new();
-        let traffic = setup
-            .book
-            .is_plain()
-            .then(|| select(workload, setup.scope()))
-            .transpose()?;
-        traffic.iter().try_for_each(|keyed| {
-            keyed.traffic.for_each_part(|part| {
+        let probes_each_client =
+            setup.book.is_plain() && setup.fleet.is_none() && !setup.mixes_clients();
+        if probes_each_client {
+            workload.for_each_part(|part| {
                 let with_reach = part
                     .keys()
                     .into_par_iter()
@@ -201,20 +200,21 @@ impl<'a> Searcher<'a> {
                 by_reach.shrink_to_fit();
                 reach.push(by_reach);
                 Ok(())
-            })
-        })?;
+            })?;
+        }
         Ok(Self {
             workload,
             setup,
+            probes_each_client,
             reach,
             requests: workload.facts.requests,
             keys: workload.facts.keys,
         })
     }
 
-    /// The most that a key offers in two windows: no larger burst or limit can make a difference.
+    /// No burst or limit above this can make a difference.
     pub fn highest_reach(&self) -> Result<u64> {
-        if !self.setup.book.is_plain() {
+        if !self.probes_each_client {
             return Ok(2 * self.with_no_limit(Algorithm::FixedWindow)?.audit.worst.peak);
         }
         let highest = self
@@ -342,12 +342,7 @@ impl<'a> Searcher<'a> {
     fn may_do_worse_when_higher(&self, algorithm: Algorithm) -> bool {
         let is_exact = algorithm.has_burst()
             || matches!(algorithm, Algorithm::FixedWindow | Algorithm::SlidingLog);
-        !is_exact || self.workload.facts.weighted || !self.probes_each_client()
-    }
-
-    /// Whether a rule can be tried on the busiest clients alone, which is much quicker.
-    fn probes_each_client(&self) -> bool {
-        self.setup.book.is_plain() && self.setup.fleet.is_none() && !self.setup.mixes_clients()
+        !is_exact || self.workload.facts.weighted || !self.probes_each_client
     }
 
     /// Looks for a value below `holds` that meets the target too. It tries them all if there is time,
@@ -359,7 +354,7 @@ impl<'a> Searcher<'a> {
         allowed: Harm,
         step: u64,
     ) -> Result<Option<Bracket>> {
-        let requests_to_replay = if self.probes_each_client() {
+        let requests_to_replay = if self.probes_each_client {
             10_000_000
         } else {
             1_000_000
@@ -466,7 +461,7 @@ impl<'a> Searcher<'a> {
                 .measure(&self.setup.variants(&[rule]), Some(&mut note))
                 .map(drop);
         }
-        if !set.book.is_plain() {
+        if !self.probes_each_client {
             let mut replay = ClientReplay::new(&selector, None);
             return self.workload.for_each_part(|part| {
                 for client in part.keys() {
@@ -502,8 +497,7 @@ impl<'a> Searcher<'a> {
 
     /// Measures each rule's harm. Counting may stop early once a rule exceeds `allowed`.
     fn harm_up_to(&self, rules: &[Rule], allowed: Harm) -> Result<Vec<Harm>> {
-        let has_rules = !self.setup.book.is_plain();
-        if self.setup.fleet.is_some() || has_rules && self.workload.is_split() {
+        if self.setup.fleet.is_some() || !self.probes_each_client && self.workload.is_split() {
             let all = self
                 .measurer(Detail::Figures, &Silent)
                 .measure(&self.setup.variants(rules), None)?;
@@ -514,7 +508,7 @@ impl<'a> Searcher<'a> {
             };
             return Ok(all.into_iter().map(harm).collect());
         }
-        if has_rules || self.setup.mixes_clients() {
+        if !self.probes_each_client {
             let harm = |&rule: &Rule| {
                 harm_in_time_order(
                     self.workload,

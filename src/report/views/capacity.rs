@@ -109,8 +109,8 @@ pub fn capacity<'a>(
     let unlimited = upstream_of(&capacity.unlimited);
     let book = &question.variant.book;
     let mut whose = String::new();
-    if !book.is_unnamed() {
-        whose = format!(" of the rule {}", quoted(&book.lead().name));
+    if let Some(name) = book.name_of_lead() {
+        whose = format!(" of the rule {}", quoted(name));
     } else if !question.variant.scope().mixes_clients() {
         whose += " for each client";
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::results::{Object, terms_fields};
+use super::results::TermsResult;
 use super::verdict::{
     check_row, headline, reply_in_words, request_title, standing, tightest_terms,
 };
@@ -68,7 +68,7 @@ struct ExplainedRule<'a> {
     charged: bool,
     banned_until_us: Option<Micros>,
     #[serde(flatten)]
-    terms: Object,
+    terms: TermsResult,
 }
 
 impl<'a> ExplainedDecision<'a> {
@@ -92,7 +92,7 @@ impl<'a> ExplainedDecision<'a> {
             arithmetic: &check.reasoning.arithmetic,
             charged: check.is_charged,
             banned_until_us: check.banned_until,
-            terms: terms_fields(&check.terms),
+            terms: TermsResult::of(&check.terms),
         };
         let only = verdict.checks.first().filter(|_| set.book.is_plain());
         Self {

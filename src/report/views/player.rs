@@ -4,8 +4,8 @@
 use serde::Serialize;
 
 use super::clients::name_among;
-use super::verdict::{check_row, headline, reply_in_words, request_title, tightest_terms};
 use super::short_key;
+use super::verdict::{check_row, headline, reply_in_words, request_title, tightest_terms};
 use crate::algorithm::{Algorithm, Reasoning};
 use crate::fleet::Attempt;
 use crate::model::text::{count, plural, printable};

@@ -2,7 +2,6 @@
 //! the columns in a CSV file.
 
 use serde::{Serialize, Serializer};
-use serde_json::{Map, Value};
 
 use super::json_key;
 use crate::algorithm::Algorithm;
@@ -11,25 +10,11 @@ use crate::backend::Backend;
 use crate::figures::{Figure, RuleFigure, UpstreamFigure};
 use crate::model::parse::Words;
 use crate::model::{Clock, Micros, Policy};
-use crate::report::sheet::{Sheet, fields_of};
-use crate::rules::{Rule, Scope, Terms};
+use crate::report::sheet::Sheet;
+use crate::rules::{Scope, Terms};
 use crate::run::Series;
 
 const KEYS_IN_JSON: usize = 10;
-
-pub type Object = Map<String, Value>;
-
-pub fn object(value: Value) -> Object {
-    fields_of(&value)
-}
-
-pub fn rule_fields(rule: Rule) -> Object {
-    fields_of(&rule)
-}
-
-pub fn terms_fields(terms: &Terms) -> Object {
-    fields_of(&TermsResult::of(terms))
-}
 
 /// Figures that are each written as a field under their own name. `None` is written as null.
 pub struct Figures<Name>(pub Vec<(Name, Option<u64>)>);
@@ -159,11 +144,6 @@ impl<'a> RuleResult<'a> {
             }
         };
         series.set.terms.iter().enumerate().map(of_rule).collect()
-    }
-
-    /// A study lists the rules only if they have names.
-    pub fn if_named(series: &'a Series, backend: Backend) -> Option<Vec<Self>> {
-        (!series.set.book.is_unnamed()).then(|| Self::all(series, backend))
     }
 }
 

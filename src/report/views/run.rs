@@ -38,7 +38,7 @@ pub fn run<'a>(
     report.warnings.extend(run.warnings.iter().cloned());
     add_setting(&mut report, scenario, loaded, run);
 
-    let has_rules = scenario.has_rules();
+    let has_rules = !scenario.is_plain();
     let tables = &mut report.tables;
     if has_rules {
         tables.extend(tables::comparison(
@@ -63,15 +63,18 @@ pub fn run<'a>(
     if has_rules {
         report.has_tables_by_rule = true;
         report.tables.extend(by_rule::tables(compared));
+        result
+            .findings
+            .extend(result.dry_runs.iter().map(dry_run_finding));
+        result.findings.extend(findings_by_policy(run, compared));
+    } else {
+        result.findings = findings(compared, facts.clock());
+    }
+    report.findings.extend_from_slice(&result.findings);
+    if scenario.names_its_rules() {
         report
             .sheets
             .extend(by_rule::sheets(&run.series, facts.clock()));
-        let dry_runs = result.dry_runs.iter().flatten().map(dry_run_finding);
-        let of_rules: Vec<String> = dry_runs.chain(findings_by_policy(run, compared)).collect();
-        report.findings.extend_from_slice(&of_rules);
-        result.findings = Some(of_rules);
-    } else {
-        report.findings.extend(findings(compared, facts.clock()));
     }
     add_changes(&mut report, &run.series, &result.changes);
     if let (Some(written), Some(kept)) = (&scenario.lesson, &result.lesson) {
@@ -102,13 +105,11 @@ fn add_setting(report: &mut Report, scenario: &Scenario, loaded: &Loaded, run: &
             variant.name.clone().unwrap_or("policy".into()),
             setup(variant),
         ));
-        if !variant.book.is_plain() {
-            for condition in variant.book.exempt() {
-                settings.push(("exempt".into(), condition.text.clone()));
-            }
-            for rule in variant.book.rules() {
-                settings.push((format!("rule {}", rule.name), rule.describe()));
-            }
+        for condition in variant.book.exempt() {
+            settings.push(("exempt".into(), condition.text.clone()));
+        }
+        for rule in variant.book.rules() {
+            settings.push((format!("rule {}", rule.name), rule.describe()));
         }
     }
     settings.extend(run.server.clone().map(|server| ("server".into(), server)));
@@ -137,10 +138,7 @@ fn add_setting(report: &mut Report, scenario: &Scenario, loaded: &Loaded, run: &
 fn findings_by_policy(run: &Run, compared: Comparison) -> Vec<String> {
     let mut findings: Vec<(String, Vec<String>)> = Vec::new();
     for (group, coverage) in compared.groups().zip(&run.coverage) {
-        for sentence in coverage
-            .iter()
-            .flat_map(|coverage| rule_findings(group, coverage))
-        {
+        for sentence in rule_findings(group, coverage) {
             let policy = compared.group(&group[0].variant);
             match findings.iter_mut().find(|(known, _)| *known == sentence) {
                 Some((_, policies)) => policies.push(policy),
@@ -256,7 +254,7 @@ fn charts(
     let costs = facts.weighted.then(|| compared.costs());
     let memory = Some(compared.memory(run.server.as_deref()));
     // The other charts compare what was served with one limit, which a policy of rules lacks.
-    if scenario.has_rules() {
+    if !scenario.is_plain() {
         let readable = Grid::covering(facts, scenario.shortest_window()).width;
         let mut offered = run.offered.clone();
         offered.widen_to(readable.next_multiple_of(offered.width));

@@ -22,11 +22,8 @@ pub struct RunResult<'a> {
     no_limiter: Vec<NoLimiter<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<ChangeResult<'a>>,
-    /// Only a policy of rules has these two.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dry_runs: Option<Vec<DryRunResult<'a>>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub findings: Option<Vec<String>>,
+    pub dry_runs: Vec<DryRunResult<'a>>,
+    pub findings: Vec<String>,
     /// The lesson has no answer here if an expectation was missed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lesson: Option<Lesson>,
@@ -107,8 +104,8 @@ impl<'a> RunResult<'a> {
             results: results.collect(),
             no_limiter: no_limiter.collect(),
             changes: changes.collect(),
-            dry_runs: scenario.has_rules().then(|| dry_runs.collect()),
-            findings: None,
+            dry_runs: dry_runs.collect(),
+            findings: Vec::new(),
             lesson,
             expectations: Expectations {
                 checked: run.expectations_checked,

@@ -43,8 +43,7 @@ struct PointResult<'a> {
     requests: u64,
     #[serde(flatten)]
     figures: SeriesResult<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rules: Option<Vec<RuleResult<'a>>>,
+    rules: Vec<RuleResult<'a>>,
 }
 
 impl<'a> PointResult<'a> {
@@ -61,7 +60,7 @@ impl<'a> PointResult<'a> {
             seed: point.seed,
             requests: point.requests,
             figures: SeriesResult::of(&point.series, backend),
-            rules: RuleResult::if_named(&point.series, backend),
+            rules: RuleResult::all(&point.series, backend),
         }
     }
 }

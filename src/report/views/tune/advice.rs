@@ -25,8 +25,8 @@ pub fn advice(question: &Question, Rule { algorithm, policy }: Rule, reading: &R
     } else {
         format!("{algorithm} at {policy}")
     };
-    if !setup.book.is_unnamed() {
-        advice += &format!(" for the rule {}", quoted(&setup.book.lead().name));
+    if let Some(name) = setup.book.name_of_lead() {
+        advice += &format!(" for the rule {}", quoted(name));
     }
     advice += &conditions(setup.scope().mixes_clients(), setup.fleet.as_ref(), reading);
     match &question.excluded[..] {

@@ -105,11 +105,11 @@ fn describe_target(question: &Question, tuning: &Tuning) -> String {
         Span(question.window())
     );
     let book = &question.setup.book;
-    if !book.is_unnamed() {
+    if let Some(name) = book.name_of_lead() {
         let lead = book.lead();
         target += &format!(
             " The rule {} moves from {}, and the target counts every rule's refusals.",
-            quoted(&lead.name),
+            quoted(name),
             lead.policy
         );
         let mut others = book.rules().iter().filter(|rule| rule.name != lead.name);

@@ -49,8 +49,7 @@ pub struct LimitResult<'a> {
     pub headroom_rejected: u64,
     pub worst_period: Option<&'a Period>,
     most_throttled: Vec<ThrottledKey>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rules: Option<Vec<RuleResult<'a>>>,
+    rules: Vec<RuleResult<'a>>,
     #[serde(skip)]
     pub tuned: &'a TunedLimit,
 }
@@ -79,7 +78,7 @@ impl<'a> TuneResult<'a> {
         let recommended = tuning.recommendation.rule;
         let edges = |edges: &[Edge]| edges.iter().map(EdgeResult::of).collect();
         Self {
-            rule: (!book.is_unnamed()).then(|| book.lead().name.as_str()),
+            rule: book.name_of_lead(),
             recommendation: Recommendation {
                 algorithm: recommended.map(|rule| rule.algorithm),
                 policy: recommended.map(|rule| rule.policy),
@@ -119,7 +118,7 @@ impl<'a> LimitResult<'a> {
             headroom_rejected: roomier_harm.rejected,
             worst_period: tuned.worst_period.as_ref(),
             most_throttled: ThrottledKey::top(series.audit.throttled.top(), true),
-            rules: RuleResult::if_named(series, Backend::MEMORY),
+            rules: RuleResult::all(series, Backend::MEMORY),
             tuned,
         }
     }

@@ -57,11 +57,10 @@ fn hidden_errors(verdict: &Verdict, spots: &[BlindSpot]) -> String {
         .map(in_words)
         .collect();
     let set = &verdict.closest().set;
-    let of_rule = if set.book.is_unnamed() {
-        String::new()
-    } else {
-        format!(" in the rule {}", quoted(set.name_of(spots[0].rule)))
-    };
+    let name = set.book.given_name(spots[0].rule.into());
+    let of_rule = name.map_or(String::new(), |name| {
+        format!(" in the rule {}", quoted(name))
+    });
     format!(
         "The statuses would also fit {}{of_rule}.",
         errors.join(", or ")

@@ -84,11 +84,10 @@ pub fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Setting
                 .filter(|&number| number > 0)
                 .map(|number| plural(number, "request"))
         };
-        let limit = if closest.set.book.is_unnamed() {
-            "the limit".into()
-        } else {
-            format!("the rule {}", quoted(closest.set.name_of(rule)))
-        };
+        let name = closest.set.book.given_name(rule.into());
+        let limit = name.map_or("the limit".into(), |name| {
+            format!("the rule {}", quoted(name))
+        });
         lines.extend(
             number_of(Contradiction::Served(rule)).map(|requests| {
                 format!("It served {requests} that {limit} had no room for{under}.")
