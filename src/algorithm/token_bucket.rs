@@ -155,9 +155,12 @@ impl Limiter for TokenBucket {
 
     fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let show = |tokens: Parts| decimal(tokens as u128, policy.window.0);
-        let in_words = |tokens: Parts| match tokens == to_parts(policy, 1) {
-            true => "1 token".into(),
-            false => format!("{} tokens", show(tokens)),
+        let in_words = |tokens: Parts| {
+            if tokens == to_parts(policy, 1) {
+                "1 token".into()
+            } else {
+                format!("{} tokens", show(tokens))
+            }
         };
         let before = self.available(policy, self.updated_at);
         let available = self.available(policy, now);

@@ -23,12 +23,13 @@ impl Grid {
         let span = facts.end - facts.start;
         // The range is rounded out to whole windows to show their edges, unless the trace is so
         // much shorter than a window that it would be hard to see.
-        let (start, end) = match span == Micros::ZERO || window / 50 <= span {
-            true => (
+        let (start, end) = if span == Micros::ZERO || window / 50 <= span {
+            (
                 facts.start - facts.start % window,
                 facts.end - facts.end % window + window,
-            ),
-            false => (facts.start, facts.end + MICROSECOND),
+            )
+        } else {
+            (facts.start, facts.end + MICROSECOND)
         };
         // A bin wider than the window would average away what a limiter reacts to.
         let length = end - start;

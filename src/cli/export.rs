@@ -77,14 +77,12 @@ fn name(text: &str) -> Result<String> {
     let is_plain = text
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    match is_plain
-        && text.len() <= 32
-        && text.starts_with(|first: char| first.is_ascii_alphabetic())
-    {
-        true => Ok(text.into()),
-        false => Err(bad_input!(
+    if is_plain && text.len() <= 32 && text.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        Ok(text.into())
+    } else {
+        Err(bad_input!(
             "write up to 32 letters, digits and underscores, with a letter first"
-        )),
+        ))
     }
 }
 

@@ -119,13 +119,13 @@ pub fn load_wanting(
     budget: Budget,
     console: &Console,
 ) -> Result<Loaded> {
-    let loaded =
-        run::load_wanting(scenario, wants, budget, console).map_err(|error| {
-            match scenario.says_how_to_read {
-                true => error.spelled(as_scenario_key),
-                false => error,
-            }
-        })?;
+    let loaded = run::load_wanting(scenario, wants, budget, console).map_err(|error| {
+        if scenario.says_how_to_read {
+            error.spelled(as_scenario_key)
+        } else {
+            error
+        }
+    })?;
     loaded
         .understood()
         .inspect(|line| console.note(&format!("read {line}")));

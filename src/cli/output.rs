@@ -258,9 +258,10 @@ impl Output {
             .warning_texts()
             .iter()
             .for_each(|warning| console.warn(warning));
-        let printed = match self.json {
-            true => console.print(|out| out.write_all(report.json().as_bytes())),
-            false => print(),
+        let printed = if self.json {
+            console.print(|out| out.write_all(report.json().as_bytes()))
+        } else {
+            print()
         };
         // A reader that has had enough changes neither the files nor the exit status.
         printed.or_else(|error| {

@@ -274,16 +274,17 @@ impl<'a> ColumnAuditor<'a> {
             }
             if role.is_judged {
                 let served = |own, _, _| (key.outcome)(index_in_key(own)).served();
-                match role.sees_what_the_client_sent {
-                    true => tally.audit.judge_counted_key(
+                if role.sees_what_the_client_sent {
+                    tally.audit.judge_counted_key(
                         key.name,
                         requests,
                         &self.of_the_client,
                         &mut self.scratch,
-                    ),
-                    false => tally
+                    )
+                } else {
+                    tally
                         .audit
-                        .add_key(|| key.name, requests, &mut self.scratch, served),
+                        .add_key(|| key.name, requests, &mut self.scratch, served)
                 }
                 let costs = requests.costs.unwrap_or_default().iter().copied();
                 tally.highest_cost = costs.fold(tally.highest_cost, u64::max);

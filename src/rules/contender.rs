@@ -40,9 +40,10 @@ impl FromStr for Contender {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        match name == Self::AsWritten.name() {
-            true => Ok(Self::AsWritten),
-            false => name.parse().map(Self::Algorithm),
+        if name == Self::AsWritten.name() {
+            Ok(Self::AsWritten)
+        } else {
+            name.parse().map(Self::Algorithm)
         }
     }
 }

@@ -17,9 +17,10 @@ pub enum Tables<T> {
 
 impl<T> Tables<T> {
     pub fn for_rules(count: usize) -> Self {
-        match count <= MOST_RULES_IN_ARRAYS {
-            true => Self::Arrays((0..count).map(|_| Vec::new()).collect()),
-            false => Self::Map(HashMap::default()),
+        if count <= MOST_RULES_IN_ARRAYS {
+            Self::Arrays((0..count).map(|_| Vec::new()).collect())
+        } else {
+            Self::Map(HashMap::default())
         }
     }
 

@@ -80,11 +80,12 @@ impl From<Scope> for RuleKey {
 }
 
 fn check_places(places: u64) -> Result<()> {
-    match (1..=WrittenRule::MOST_PLACES).contains(&places) {
-        true => Ok(()),
-        false => Err(bad_input!(
+    if (1..=WrittenRule::MOST_PLACES).contains(&places) {
+        Ok(())
+    } else {
+        Err(bad_input!(
             "a limit on requests in flight is from 1 to 1,000,000"
-        )),
+        ))
     }
 }
 
@@ -135,9 +136,10 @@ impl WrittenRule {
 
     /// The limit alone, as in "5/60s" or "20 in flight".
     pub fn limit(&self) -> String {
-        match self.is_concurrent() {
-            true => format!("{} in flight", count(self.policy.burst)),
-            false => self.policy.rate().to_string(),
+        if self.is_concurrent() {
+            format!("{} in flight", count(self.policy.burst))
+        } else {
+            self.policy.rate().to_string()
         }
     }
 

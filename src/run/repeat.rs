@@ -58,16 +58,13 @@ impl Repetition<'_> {
                 ))
             })?;
         }
-        let (audit, rules) = match job.variant.is_simulated() {
-            // A fleet's outcomes follow from the store's answers, and any answer that differs fails
-            // the run, so memory's audit can be reused.
-            true => (series.audit.clone(), series.rules.clone()),
-            false => {
-                let outcome = |call: Call| Outcome::of(call.at, call.ruling.verdict());
-                let outcomes: Vec<Outcome> = answered().map(outcome).collect();
-                let measured = audit_in_order(job.workload, &job.set, &outcomes, grid)?;
-                (measured.audit, measured.rules)
-            }
+        let (audit, rules) = if job.variant.is_simulated() {
+            (series.audit.clone(), series.rules.clone())
+        } else {
+            let outcome = |call: Call| Outcome::of(call.at, call.ruling.verdict());
+            let outcomes: Vec<Outcome> = answered().map(outcome).collect();
+            let measured = audit_in_order(job.workload, &job.set, &outcomes, grid)?;
+            (measured.audit, measured.rules)
         };
         let kind = store.kind();
         let mismatches = Mismatches::between(asked, &answers, kind.product);

@@ -116,20 +116,23 @@ fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> R
     arrivals
         .check(policy)
         .map_err(|error| table.blame("", error))?;
-    let keys = match table.is_table("keys") {
-        true => table.get("keys")?,
-        false => table
+    let keys = if table.is_table("keys") {
+        table.get("keys")?
+    } else {
+        table
             .get("keys")
             .map_err(|_| misfit_keys(table))?
-            .map(|name| Keys::One { name }),
+            .map(|name| Keys::One { name })
     };
-    let costs = match table.is_table("cost") {
-        true => table.get("cost")?,
-        false => table.get("cost")?.map(|value| Costs::Fixed { value }),
+    let costs = if table.is_table("cost") {
+        table.get("cost")?
+    } else {
+        table.get("cost")?.map(|value| Costs::Fixed { value })
     };
-    let durations = match table.is_table("takes") {
-        true => table.get("takes")?,
-        false => table.get("takes")?.map(|value| Durations::Fixed { value }),
+    let durations = if table.is_table("takes") {
+        table.get("takes")?
+    } else {
+        table.get("takes")?.map(|value| Durations::Fixed { value })
     };
     let checked = durations.as_ref().map_or(Ok(()), Durations::check);
     checked.map_err(|error| table.blame("takes", error))?;

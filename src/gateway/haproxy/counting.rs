@@ -89,9 +89,10 @@ impl Limiter for Haproxy {
         let mut ready = self.start + 2 * (policy.window / MILLISECOND);
         while too_early + 1 < ready {
             let middle = too_early.midpoint(ready);
-            match self.allows(policy, MILLISECOND * middle, cost) {
-                true => ready = middle,
-                false => too_early = middle,
+            if self.allows(policy, MILLISECOND * middle, cost) {
+                ready = middle
+            } else {
+                too_early = middle
             }
         }
         MILLISECOND * ready

@@ -16,9 +16,10 @@ pub fn write(order: &Order) -> Result<Written> {
     frontend.request("set-var(txn.now) date(0,ms)", "");
     frontend.request("set-var(txn.wait) int(0)", "");
     frontend.line("acl refused var(txn.wait) -m int gt 0");
-    let not_exempt = match blueprint.exempt.is_empty() {
-        true => "",
-        false => " !{ var(txn.exempt) -m found }",
+    let not_exempt = if blueprint.exempt.is_empty() {
+        ""
+    } else {
+        " !{ var(txn.exempt) -m found }"
     };
     for condition in &blueprint.exempt {
         frontend.comment(&format!("Exempt: {}", condition.text));
@@ -47,12 +48,11 @@ pub fn write(order: &Order) -> Result<Written> {
     frontend.text += "\n";
     frontend.comment("Every rule has been checked, so now they are charged.");
     frontend.text += &charges.text;
-    let refusal = match order.is_dry_run {
-        true => "set-header X-RateLimit-Dry-Run refused",
-        false => {
-            "deny deny_status 429 content-type text/plain string \"Too many requests\\n\" hdr \
-             Retry-After %[var(txn.wait),add(999),div(1000)]"
-        }
+    let refusal = if order.is_dry_run {
+        "set-header X-RateLimit-Dry-Run refused"
+    } else {
+        "deny deny_status 429 content-type text/plain string \"Too many requests\\n\" hdr \
+         Retry-After %[var(txn.wait),add(999),div(1000)]"
     };
     frontend.request(refusal, " refused");
     let Order {
@@ -90,9 +90,10 @@ fn notes(order: &Order, blueprint: &Blueprint) -> Vec<String> {
             "HAProxy's rate is a sliding counter whose windows start at a key's first request. \
              Its Retry-After is the longest wait that the rule can have.",
         ),
-        Some(match is_sized {
-            true => "Each table holds at least twice the keys that it met in the trace.",
-            false => "Each table holds 100,000 keys. Give a trace to size them by its clients.",
+        Some(if is_sized {
+            "Each table holds at least twice the keys that it met in the trace."
+        } else {
+            "Each table holds 100,000 keys. Give a trace to size them by its clients."
         }),
         order.is_dry_run.then_some(
             "In this dry run, a request that would be refused goes on with the header \

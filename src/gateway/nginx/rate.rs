@@ -54,9 +54,10 @@ impl NginxRate {
 
 impl std::fmt::Display for NginxRate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.a_minute.is_multiple_of(60) {
-            true => write!(f, "{}r/s", self.a_minute / 60),
-            false => write!(f, "{}r/m", self.a_minute),
+        if self.a_minute.is_multiple_of(60) {
+            write!(f, "{}r/s", self.a_minute / 60)
+        } else {
+            write!(f, "{}r/m", self.a_minute)
         }
     }
 }

@@ -28,7 +28,7 @@ pub fn write(order: &Order) -> Result<Written> {
     let mut blueprint = Blueprint::of(order)?;
     let passes_keyless = order.book.is_plain() && leave_keyless_unlimited(&mut blueprint.limits[0]);
     let blueprint = &blueprint;
-    let mut maps = Maps::named(&order.name);
+    let mut maps = Maps::named(order.name);
     let mut not_exempt = Vec::new();
     for condition in &blueprint.exempt {
         maps.text += &comment(&format!("Exempt: {}", condition.text));

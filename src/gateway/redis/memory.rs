@@ -47,7 +47,7 @@ pub fn measure(order: &Order, workload: &Workload) -> Result<Memory> {
     let mut scale = Scale {
         link,
         sha,
-        name: &order.name,
+        name: order.name,
         set,
     };
 

@@ -48,9 +48,10 @@ pub fn memory(policy: &Policy) -> Micros {
 
 impl Traefik {
     fn bucket_at(&self, now: Micros) -> Gcra {
-        match now < self.forgotten_at {
-            true => self.bucket.clone(),
-            false => Gcra::default(),
+        if now < self.forgotten_at {
+            self.bucket.clone()
+        } else {
+            Gcra::default()
         }
     }
 }

@@ -133,9 +133,10 @@ fn are_networks(values: &[String]) -> bool {
 
 impl Check {
     fn of_values(values: Vec<String>, part: &Meaning) -> Self {
-        match *part == Meaning::Address && !values.is_empty() && are_networks(&values) {
-            true => Self::Networks(values),
-            false => Self::OneOf(values),
+        if *part == Meaning::Address && !values.is_empty() && are_networks(&values) {
+            Self::Networks(values)
+        } else {
+            Self::OneOf(values)
         }
     }
 

@@ -23,13 +23,14 @@ pub fn require_bare(check: &Check, written: &str) -> Result<()> {
         Check::Regex(own) => finds(ASKS_FOR_MORE, own) && !own.starts_with("(?i)"),
         Check::Networks(_) => false,
     };
-    match is_dead {
-        false => Ok(()),
-        true => Err(bad_input!(
+    if !is_dead {
+        Ok(())
+    } else {
+        Err(bad_input!(
             "a gateway has the host in lower case and with no port, so it cannot test {}. The \
-             closest choice is the same host written that way",
+         closest choice is the same host written that way",
             quoted(written)
-        )),
+        ))
     }
 }
 
