@@ -37,6 +37,7 @@ mod gateway;
 mod library;
 mod live;
 mod model;
+mod option_name;
 mod play;
 mod replay;
 mod report;
@@ -44,6 +45,7 @@ mod rules;
 mod run;
 mod scenario;
 mod study;
+mod system;
 #[cfg(test)]
 mod testing;
 mod trace;

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::model::interrupt::Cleanup;
 use crate::model::random::random_token;
 use crate::model::time::approximate;
 use crate::model::{Micros, Result, failed};
+use crate::system::interrupt::Cleanup;
 
 /// This is shorter than a replay's timeout, since a server that has just failed is unlikely to be
 /// back yet.

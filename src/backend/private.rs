@@ -5,9 +5,10 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use crate::model::interrupt::{self, Cleanup};
 use crate::model::text::{path_name, printable};
-use crate::model::{Error, Result, ScratchFolder, child, failed};
+use crate::model::{Error, Result, failed};
+use crate::system::interrupt::Cleanup;
+use crate::system::{ScratchFolder, child, interrupt};
 
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 const LOG: &str = "log";

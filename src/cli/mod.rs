@@ -31,7 +31,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::console::Console;
 use self::help::with_grouped_help;
-use crate::model::{ErrorKind, Result, bad_input, interrupt};
+use crate::model::{ErrorKind, Result, bad_input};
+use crate::system::interrupt;
 
 const INTERRUPTED: u8 = 130;
 

@@ -8,10 +8,11 @@ use super::input::{InputArgs, load};
 use super::read_flags::ReadFlags;
 use super::unused_flags;
 use crate::model::text::quoted;
-use crate::model::{Policy, Result, failed, interrupt};
+use crate::model::{Policy, Result, failed};
 use crate::play::{Flags, Recorded, open_in_browser, serve};
 use crate::run::budget_for;
 use crate::scenario::Scenario;
+use crate::system::interrupt;
 
 /// Try the algorithms by hand in a browser, or move a limit and see whom it throttles
 #[derive(Args)]

@@ -4,7 +4,8 @@ use std::ffi::c_int;
 
 use signal_hook::iterator::Signals;
 
-use crate::model::{Result, failed, interrupt};
+use crate::model::{Result, failed};
+use crate::system::interrupt;
 
 /// These are heard even if they were ignored at the start, as in a script's background job.
 const REQUESTS_TO_END: [c_int; 3] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];

@@ -1,6 +1,7 @@
 //! How an option that a message mentions is written, so that the user can type it where it belongs.
 
-use crate::model::{Mention, OptionName};
+use crate::model::Mention;
+use crate::option_name::OptionName;
 use crate::trace::read::with_reading_options;
 
 macro_rules! declare_file_keys {
@@ -17,7 +18,7 @@ with_reading_options!(declare_file_keys);
 
 /// Writes an option for reading files as a key of a scenario. Other options have only flags.
 pub fn as_scenario_key(mention: &Mention) -> Option<String> {
-    let wanted = mention.option.to_string().replace('-', "_");
+    let wanted = mention.option.replace('-', "_");
     let &(key, kind) = FILE_KEYS.iter().find(|(key, _)| *key == wanted)?;
     Some(match &mention.value {
         Some(value) if value.starts_with(['"', '\'']) => format!("`{key} = {value}`"),
@@ -29,5 +30,7 @@ pub fn as_scenario_key(mention: &Mention) -> Option<String> {
 
 /// `explain` has another use for `--key`, so it names the key's field with `--key-field`.
 pub fn under_explain(mention: &Mention) -> Option<String> {
-    (mention.option == OptionName::Key).then(|| mention.as_flag("key-field"))
+    mention
+        .is_of(OptionName::Key)
+        .then(|| mention.as_flag("key-field"))
 }

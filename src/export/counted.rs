@@ -3,7 +3,8 @@
 use crate::algorithm::Algorithm;
 use crate::gateway::{Feature, Platform};
 use crate::model::text::quoted;
-use crate::model::{OptionName, Result, bad_input};
+use crate::model::{Result, bad_input};
+use crate::option_name::OptionName;
 use crate::rules::Rulebook;
 
 const MOST_OBSTACLES_SHOWN: usize = 20;

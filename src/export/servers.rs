@@ -4,7 +4,8 @@ use crate::fleet::{Fleet, Sharing};
 use crate::gateway::writing::algorithm_of;
 use crate::gateway::{Feature, Platform};
 use crate::model::text::{count, quoted};
-use crate::model::{OptionName, Rate, Result, bad_input};
+use crate::model::{Rate, Result, bad_input};
+use crate::option_name::OptionName;
 use crate::rules::Rulebook;
 
 /// Returns each server's policy, and a sentence on what the servers then allow together.

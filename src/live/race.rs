@@ -7,8 +7,10 @@ use super::gateway::{Effort, Gateway, Observed, Venue, all_at_once};
 use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::model::time::DAY;
-use crate::model::{Histogram, Micros, OptionName, Policy, Result, failed, interrupt};
+use crate::model::{Histogram, Micros, Policy, Result, failed};
+use crate::option_name::OptionName;
 use crate::rules::Rule;
+use crate::system::interrupt;
 
 /// The capacity is bounded so that no token is gained during a race. With a window of a year, a
 /// bucket of this size takes over five minutes to gain one.

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{Mention, Message, OptionName, message};
+use super::{Mention, Message, message};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -42,14 +42,14 @@ impl Error {
     }
 
     /// Says that the fault is in this option's value.
-    pub(crate) fn at_option(self, option: OptionName) -> Self {
+    pub(crate) fn at_option(self, option: impl Into<Message>) -> Self {
         Self {
             message: message![option, ": ", self.message],
             ..self
         }
     }
 
-    pub(crate) fn mentions(&self, option: OptionName) -> bool {
+    pub(crate) fn mentions(&self, option: impl Into<Mention> + Copy) -> bool {
         self.message.mentions(option)
     }
 

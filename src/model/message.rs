@@ -1,7 +1,5 @@
 //! Text for the user. Any option that it mentions is spelt out only when the text is shown.
 
-use super::option_name::{Mention, OptionName};
-
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Message(Vec<Part>);
 
@@ -11,6 +9,28 @@ enum Part {
     Mention(Mention),
 }
 
+/// An option in a message, perhaps with a value to give it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mention {
+    pub option: &'static str,
+    /// The value as it is to be shown, in quotes if it needs them.
+    pub value: Option<String>,
+}
+
+impl Mention {
+    pub fn is_of(&self, option: impl Into<Self>) -> bool {
+        self.option == option.into().option
+    }
+
+    /// Writes the mention as the flag with this name.
+    pub fn as_flag(&self, name: &str) -> String {
+        match &self.value {
+            Some(value) => format!("--{name} {value}"),
+            None => format!("--{name}"),
+        }
+    }
+}
+
 impl Message {
     #[cold]
     pub fn then(mut self, more: impl Into<Self>) -> Self {
@@ -18,10 +38,10 @@ impl Message {
         self
     }
 
-    pub fn mentions(&self, option: OptionName) -> bool {
+    pub fn mentions(&self, option: impl Into<Mention> + Copy) -> bool {
         self.0
             .iter()
-            .any(|part| matches!(part, Part::Mention(mention) if mention.option == option))
+            .any(|part| matches!(part, Part::Mention(mention) if mention.is_of(option)))
     }
 
     /// Turns the mentions that `spell` has words for into text, and leaves the others for later.
@@ -64,16 +84,6 @@ impl From<&str> for Message {
 impl From<Mention> for Message {
     fn from(mention: Mention) -> Self {
         Self(vec![Part::Mention(mention)])
-    }
-}
-
-impl From<OptionName> for Message {
-    fn from(option: OptionName) -> Self {
-        Mention {
-            option,
-            value: None,
-        }
-        .into()
     }
 }
 

@@ -4,8 +4,9 @@
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use crate::model::interrupt::{self, Cleanup};
 use crate::model::{Result, failed};
+use crate::system::interrupt;
+use crate::system::interrupt::Cleanup;
 
 /// How long a browser has to start and to read the file.
 const TIME_TO_START: Duration = Duration::from_secs(60);

@@ -7,8 +7,10 @@ use super::footprint::Footprint;
 use super::ledger::{Ledger, Slot};
 use crate::algorithm::Algorithm;
 use crate::model::text::bytes;
-use crate::model::{OptionName, Result, bad_input, interrupt};
+use crate::model::{Result, bad_input};
+use crate::option_name::OptionName;
 use crate::rules::{RuleSet, Ruling, Selector, Tables, Verdict, admit, report};
+use crate::system::interrupt;
 use crate::trace::{Budget, Request, Workload};
 
 const ROWS_BETWEEN_CHECKS: usize = 1024;

@@ -10,9 +10,10 @@ use rayon::prelude::*;
 use super::Report;
 use super::manifest::Manifest;
 use super::page::{self, Origin};
-use crate::model::interrupt::{self, Cleanup};
 use crate::model::text::path_name;
-use crate::model::{Error, Result, ScratchFolder, bad_input};
+use crate::model::{Error, Result, bad_input};
+use crate::system::interrupt::Cleanup;
+use crate::system::{ScratchFolder, interrupt};
 use crate::trace::read::Source;
 
 pub const PAGE: &str = "report.html";

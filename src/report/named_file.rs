@@ -5,9 +5,10 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use super::folder::{Folder, STAGING, nearest_existing};
-use crate::model::interrupt::Cleanup;
 use crate::model::text::path_name;
-use crate::model::{Error, Result, ScratchFolder, bad_input};
+use crate::model::{Error, Result, bad_input};
+use crate::system::ScratchFolder;
+use crate::system::interrupt::Cleanup;
 use crate::trace::read::Source;
 use crate::trace::{Workload, write_csv};
 

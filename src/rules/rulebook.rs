@@ -7,7 +7,8 @@ use super::matcher::Matcher;
 use super::{Condition, Contender, Routing, RuleCost, RuleKey, RuleSet, Scope, Stack, WrittenRule};
 use crate::algorithm::Algorithm;
 use crate::model::text::{did_you_mean, listed, quoted, shortened};
-use crate::model::{OptionName, Place, Policy, Rate, Result, bad_input};
+use crate::model::{Place, Policy, Rate, Result, bad_input};
+use crate::option_name::OptionName;
 use crate::trace::extras::Wants;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,9 +1,8 @@
 //! A policy's shape, and how a rule's way of counting enters the decision.
 
 use super::*;
-use crate::algorithm::Algorithm;
 use crate::algorithm::native::{Bounds, Native, NativeState, Packed};
-use crate::algorithm::{Info, KeyState, Kind, Limiter, Reasoning};
+use crate::algorithm::{Algorithm, Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::{Clock, Micros, Policy};
 use crate::scenario::parse_policy;
 

@@ -3,9 +3,11 @@
 use crate::backend::{Servers, Store, StoreKind};
 use crate::fleet::Fleet;
 use crate::model::text::{compact, listed, quoted};
-use crate::model::{Message, OptionName, Result, bad_input, interrupt, message};
+use crate::model::{Message, Result, bad_input, message};
+use crate::option_name::OptionName;
 use crate::rules::{RuleId, RuleSet, Selector};
 use crate::scenario::Variant;
+use crate::system::interrupt;
 use crate::trace::{Budget, Workload};
 
 /// Unless the user asked for a real store, it is skipped above this many simple calls, which take a

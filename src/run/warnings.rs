@@ -1,11 +1,11 @@
 //! What in a trace or a result could mislead, and what to do about it.
 
 use super::Series;
-use crate::fleet::Fleet;
-use crate::fleet::Sharing;
+use crate::fleet::{Fleet, Sharing};
 use crate::model::text::{count, plural, quoted};
 use crate::model::time::{MICROSECOND, MILLISECOND, SECOND, approximate};
-use crate::model::{Message, Micros, OptionName, Policy, message};
+use crate::model::{Message, Micros, Policy, message};
+use crate::option_name::OptionName;
 use crate::scenario::Scenario;
 use crate::trace::Facts;
 use crate::trace::read::{Reading, doubt_about_keys};

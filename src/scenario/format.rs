@@ -7,7 +7,8 @@ use super::{Scenario, Traffic};
 use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::quoted;
-use crate::model::{OptionName, Policy, Result, bad_input};
+use crate::model::{Policy, Result, bad_input};
+use crate::option_name::OptionName;
 use crate::trace::generate::{Arrivals, Costs, Durations, Field, Generator, Keys, check_size};
 use crate::trace::read::{OneOrMany, ReadOptions, Source, same_name};
 

@@ -8,7 +8,8 @@ use super::{Scenario, Traffic};
 use crate::fleet::{Sharing, Skew, StoreSetting};
 use crate::model::parse::{amount, scaled_decimal, word_enum};
 use crate::model::text::quoted;
-use crate::model::{Error, Micros, OptionName, Rate, Result, Span, bad_input};
+use crate::model::{Error, Micros, Rate, Result, Span, bad_input};
+use crate::option_name::OptionName;
 use crate::trace::read::OneOrMany;
 
 const MAX_VALUES: usize = 1000;

@@ -10,10 +10,11 @@ use rayon::prelude::*;
 
 use crate::algorithm::Algorithm;
 use crate::audit::Detail;
-use crate::model::{MAX_AMOUNT, Micros, Progress, Rate, Result, Silent, interrupt};
+use crate::model::{MAX_AMOUNT, Micros, Progress, Rate, Result, Silent};
 use crate::rules::WrittenRule;
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
+use crate::system::interrupt;
 use crate::trace::Workload;
 
 /// The walk replays about this many requests for each algorithm, within these numbers of steps.

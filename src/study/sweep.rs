@@ -2,7 +2,8 @@
 
 use crate::audit::{Detail, Grid};
 use crate::model::text::{compact, count, listed, quoted, shortened};
-use crate::model::{Message, OptionName, Progress, Result, bad_input};
+use crate::model::{Message, Progress, Result, bad_input};
+use crate::option_name::OptionName;
 use crate::rules::Coverage;
 use crate::run::{self, Loaded, Measurer, Series, StoreChoice};
 use crate::scenario::{Scenario, Setting, Sweep, Variant};

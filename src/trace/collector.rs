@@ -8,7 +8,8 @@ use super::spill::Spill;
 use super::{Batch, Columns, Facts, Name, Workload};
 use crate::model::text::{bytes, count, quoted};
 use crate::model::time::{MICROSECOND, SECOND};
-use crate::model::{Error, Micros, OptionName, Result, bad_input};
+use crate::model::{Error, Micros, Result, bad_input};
+use crate::option_name::OptionName;
 
 /// How much memory the requests and the work on them may take.
 #[derive(Debug, Clone, Copy)]

@@ -20,7 +20,8 @@ use super::extras::Extras;
 use super::grouped::as_times;
 use super::{Budget, Columns, Facts, Grouped, KeyId, KeyTable, Name};
 use crate::model::text::{bytes, count, quoted};
-use crate::model::{Error, Micros, OptionName, Result, bad_input, failed};
+use crate::model::{Error, Micros, Result, bad_input, failed};
+use crate::option_name::OptionName;
 
 const BUCKETS: usize = 1024;
 const WORD: u64 = 8;

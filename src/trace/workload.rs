@@ -7,7 +7,8 @@ use super::spill::Spill;
 use super::{Budget, Collector, Columns, Grouped, KeyHistory, RowsByKey};
 use crate::model::random::{scramble, stable_hash};
 use crate::model::time::MAX_TIME;
-use crate::model::{Clock, Micros, OptionName, Result, bad_input};
+use crate::model::{Clock, Micros, Result, bad_input};
+use crate::option_name::OptionName;
 
 /// Memory use is sampled at up to this many instants, and at the last request.
 const MOST_INSTANTS: u64 = 16 * 1024;

@@ -12,8 +12,9 @@ use super::item::{self, Keyspace, Method};
 use super::link::{Item, Link};
 use crate::algorithm::Limiter;
 use crate::model::text::quoted;
-use crate::model::{Error, Micros, Result, failed, interrupt};
+use crate::model::{Error, Micros, Result, failed};
 use crate::rules::{Account, Accounts, Change, Claim, RuleId, Ruling, admit, report};
+use crate::system::interrupt;
 
 pub struct Client<'a> {
     pub(super) link: Link,

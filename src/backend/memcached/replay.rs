@@ -8,8 +8,9 @@ use super::item::{self, BATCH, Keyspace, Method};
 use super::link::Size;
 use crate::backend::store::{Call, Calls, Replayed, ShardLoad};
 use crate::model::text::{bytes, quoted};
-use crate::model::{Progress, Result, failed, interrupt};
+use crate::model::{Progress, Result, failed};
 use crate::rules::{Account, Accounts, Ruling, Tables, admit};
+use crate::system::interrupt;
 
 struct Replay<'a> {
     calls: Calls<'a>,

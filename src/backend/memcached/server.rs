@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::backend::private::PrivateProcess;
-use crate::model::{Result, child, failed};
+use crate::model::{Result, failed};
+use crate::system::child;
 
 pub const INSTALL_HINT: &str = "install memcached (apt install memcached, brew install memcached)";
 const SOCKET: &str = "socket";

@@ -11,7 +11,8 @@ use super::slots::{SLOTS, shard_of_slot, slot_of};
 use crate::backend::socket::PATIENCE;
 use crate::model::random::random_secret;
 use crate::model::text::printable;
-use crate::model::{Error, Result, bad_input, failed, interrupt};
+use crate::model::{Error, Result, bad_input, failed};
+use crate::system::interrupt;
 
 /// A parsed Redis URL. It has no `Debug` or `Display`, since it may hold a password.
 #[derive(Clone)]

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use foldhash::{HashMap, HashSet};
 use redis::{Value, cmd};
 
-use super::Script;
 use super::key_names::KeyNames;
-use super::{Deployment, Keyspace, Link};
+use super::{Deployment, Keyspace, Link, Script};
 use crate::backend::store::{Call, Calls, Replayed, ShardLoad};
 use crate::model::text::quoted;
-use crate::model::{Error, Progress, Result, failed, interrupt};
+use crate::model::{Error, Progress, Result, failed};
 use crate::rules::{Account, Claim, Ruling, Tables, admit, report};
+use crate::system::interrupt;
 
 const PIPELINE_DEPTH: usize = 256;
 const MOST_RELOADS_IN_A_ROW: usize = 5;

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::backend::private::{PrivateProcess, cannot_start};
-use crate::model::{Result, child, failed};
+use crate::model::{Result, failed};
+use crate::system::child;
 
 pub const INSTALL_HINT: &str =
     "install redis-server or valkey-server (apt install redis-server, brew install redis)";

@@ -11,7 +11,7 @@ use redis::ConnectionAddr;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 use crate::backend::socket::{Socket, connect_tcp, connect_unix};
-use crate::model::tls;
+use crate::system::tls;
 
 static TLS_SETTINGS: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
     let mut authorities = RootCertStore::empty();

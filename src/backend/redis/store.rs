@@ -5,7 +5,8 @@ use super::replay::replay;
 use super::server::{INSTALL_HINT, server_program};
 use crate::algorithm::Algorithm;
 use crate::backend::store::{Backend, Calls, Replayed, Servers, Store, StoreKind};
-use crate::model::{OptionName, Progress, Result, bad_input};
+use crate::model::{Progress, Result, bad_input};
+use crate::option_name::OptionName;
 use crate::rules::Rule;
 use crate::trace::Facts;
 

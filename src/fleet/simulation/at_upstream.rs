@@ -10,7 +10,8 @@ use crate::audit::{Grid, Served};
 use crate::fleet::config::Advice;
 use crate::fleet::events::{Event, EventKind, Flight};
 use crate::model::time::MAX_TIME;
-use crate::model::{Micros, OptionName, Result, bad_input};
+use crate::model::{Micros, Result, bad_input};
+use crate::option_name::OptionName;
 use crate::rules::Change;
 use crate::upstream::{Tally, Upstream, Workers};
 

@@ -3,7 +3,8 @@
 use super::FleetRun;
 use crate::fleet::sharing::Sharing;
 use crate::model::text::count;
-use crate::model::{OptionName, Result, bad_input};
+use crate::model::{Result, bad_input};
+use crate::option_name::OptionName;
 use crate::rules::{Rule, Selector};
 
 /// A way of sharing that decides on copies clones a key's state for each accepted request. Past

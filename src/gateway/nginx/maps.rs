@@ -1,7 +1,8 @@
 //! The `map` and `geo` blocks that make a request's parts into nginx variables.
 
 use crate::gateway::writing::KeyPart;
-use crate::model::{OptionName, Result, bad_input};
+use crate::model::{Result, bad_input};
+use crate::option_name::OptionName;
 use crate::trace::read::{Hop, Meaning, Prefix};
 
 pub const ADDRESS: &str = "$remote_addr";

@@ -2,7 +2,8 @@
 
 use super::maps::{ADDRESS, PACKED_ADDRESS, plain_variable};
 use crate::model::text::quoted;
-use crate::model::{OptionName, Result, bad_input};
+use crate::model::{Result, bad_input};
+use crate::option_name::OptionName;
 use crate::trace::read::{ChosenKey, Meaning, Selection};
 
 /// The variables are checked against fields whose meaning is known, and trusted for the rest.

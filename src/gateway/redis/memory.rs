@@ -14,9 +14,10 @@ use crate::backend::Store;
 use crate::backend::redis::{Deployment, Link};
 use crate::gateway::writing::{Memory, Order};
 use crate::model::time::{DAY, MILLISECOND, SECOND};
-use crate::model::{MAX_AMOUNT, Micros, Result, Silent, failed, interrupt};
+use crate::model::{MAX_AMOUNT, Micros, Result, Silent, failed};
 use crate::replay;
 use crate::rules::{Account, Accounts, RuleId, RuleSet, Selector, Tables, admit, is_charged};
+use crate::system::interrupt;
 use crate::trace::Workload;
 
 /// Above this many calls for one rule, only some of its keys are written.

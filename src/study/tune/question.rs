@@ -3,7 +3,8 @@
 use crate::algorithm::Algorithm;
 use crate::gateway::{Feature, Platform};
 use crate::model::parse::{Share, word_enum};
-use crate::model::{MAX_AMOUNT, Micros, OptionName, Policy, Result, Span, bad_input, message};
+use crate::model::{MAX_AMOUNT, Micros, Policy, Result, Span, bad_input, message};
+use crate::option_name::OptionName;
 use crate::rules::WrittenRule;
 use crate::study::search::{Given, Setup, Shape, Target};
 

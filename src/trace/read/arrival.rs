@@ -11,7 +11,8 @@ use super::names::same_name;
 use super::options::ReadOptions;
 use super::sample;
 use super::slots::Slots;
-use crate::model::{Message, Micros, OptionName, Result, bad_input, message};
+use crate::model::{Message, Micros, Result, bad_input, message};
+use crate::option_name::OptionName;
 
 /// Apache's and nginx's fields for the whole of a request's time, the most exact first.
 const WHOLE_TIMES: &[&str] = &[

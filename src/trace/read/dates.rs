@@ -10,7 +10,8 @@ use super::numbers;
 use crate::model::parse::{deserialize_from_text, word_enum};
 use crate::model::text::quoted;
 use crate::model::time::MAX_TIME;
-use crate::model::{Error, Message, Micros, OptionName, Result, Span, bad_input, message};
+use crate::model::{Error, Message, Micros, Result, Span, bad_input, message};
+use crate::option_name::OptionName;
 
 word_enum! {
     pub enum TimeUnit {

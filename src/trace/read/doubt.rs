@@ -3,7 +3,8 @@
 use super::reading::Reading;
 use super::{address, dates};
 use crate::model::text::{count, percent, quoted};
-use crate::model::{Message, OptionName, message};
+use crate::model::{Message, message};
+use crate::option_name::OptionName;
 use crate::trace::Facts;
 
 /// Keys are not doubted in a log shorter than this, where it is plausible that every visitor came

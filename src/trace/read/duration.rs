@@ -11,7 +11,8 @@ use super::options::ReadOptions;
 use super::slots::{Slots, Used};
 use crate::model::text::{listed, quoted};
 use crate::model::time::MAX_DURATION;
-use crate::model::{Message, Micros, OptionName, Result, bad_input, message};
+use crate::model::{Message, Micros, Result, bad_input, message};
+use crate::option_name::OptionName;
 
 /// The names that any file may use, perhaps with a unit after them. The first name that a file has
 /// is used.

@@ -10,7 +10,8 @@ use super::names::{
 use super::source::IF_NOT_TEXT;
 use super::{address, path};
 use crate::model::text::{did_you_mean, listed, quoted, shortened};
-use crate::model::{Error, Message, OptionName, Result, bad_input, message};
+use crate::model::{Error, Message, Result, bad_input, message};
+use crate::option_name::OptionName;
 
 /// The names that work for every access log, and the fields that each stands for.
 const COMMON_NAMES: &[(&str, Part, &[&str])] = &[

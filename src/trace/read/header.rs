@@ -6,7 +6,8 @@ use super::names::{folded, is_key_name, is_time_name, same_name, unit_in_cell};
 use super::options::ReadOptions;
 use super::source::IF_NOT_TEXT;
 use crate::model::text::{printable, quoted};
-use crate::model::{OptionName, Result, bad_input};
+use crate::model::{Result, bad_input};
+use crate::option_name::OptionName;
 
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
 /// How far down a header may be, not counting empty rows.

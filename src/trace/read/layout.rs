@@ -13,7 +13,8 @@ use super::template::{Extent, Template};
 use super::w3c::Directives;
 use super::{access_log, delimited, json, other_lines};
 use crate::model::text::quoted;
-use crate::model::{Message, OptionName, message};
+use crate::model::{Message, message};
+use crate::option_name::OptionName;
 
 /// JSON that uses data as member names can have any number of paths, so only this many become
 /// fields.

@@ -72,7 +72,8 @@ use self::blocks::{Blocks, Origin, read_error};
 use self::plan::Plan;
 use super::Collector;
 use crate::model::text::{count, listed, plural};
-use crate::model::{OptionName, Progress, Result, bad_input};
+use crate::model::{Progress, Result, bad_input};
+use crate::option_name::OptionName;
 
 /// Adds the requests in `sources` to the collector, and what was learnt to `reading`.
 pub fn read(

@@ -10,7 +10,8 @@ use super::formats::Format;
 use super::lookup::LookupFile;
 use super::option_list::with_reading_options;
 use super::pasted_format::PastedFormat;
-use crate::model::{Micros, OptionName, Result, bad_input, message};
+use crate::model::{Micros, Result, bad_input, message};
+use crate::option_name::OptionName;
 
 /// Gives an option's stored type. A `Vec` becomes `OneOrMany`, so that a scenario may write a
 /// single value in place of a list.

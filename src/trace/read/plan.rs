@@ -12,15 +12,15 @@ use super::filter::Filter;
 use super::formats::Client;
 use super::layout::{Cells, FileLayout, Syntax};
 use super::names::folded;
-use super::numbers;
 use super::options::ReadOptions;
-use super::sample;
 use super::slots::{Join, JoinedUrl, Slots, Used};
 use super::times::TimeReader;
 use super::wanted::Wanted;
+use super::{numbers, sample};
 use crate::model::text::quoted;
 use crate::model::time::{FIRST_DATE, SECOND};
-use crate::model::{Message, Micros, OptionName, Result, bad_input};
+use crate::model::{Message, Micros, Result, bad_input};
+use crate::option_name::OptionName;
 use crate::trace::extras::Extractor;
 
 pub struct Plan {

@@ -13,7 +13,8 @@ use super::template::{Extent, Template, pieces_of};
 use super::w3c::{self, Directives};
 use super::{header, json, other_lines};
 use crate::model::text::{plural, printable, quoted};
-use crate::model::{OptionName, Result, bad_input};
+use crate::model::{Result, bad_input};
+use crate::option_name::OptionName;
 
 /// How many lines a format is judged by.
 const JUDGED_LINES: usize = 2000;

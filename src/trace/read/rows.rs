@@ -13,7 +13,8 @@ use super::slots::{Slots, Used};
 use super::wanted::WantedCells;
 use super::{address, other_lines, sub_samples};
 use crate::model::text::quoted;
-use crate::model::{MAX_AMOUNT, Message, Micros, OptionName, message};
+use crate::model::{MAX_AMOUNT, Message, Micros, message};
+use crate::option_name::OptionName;
 use crate::trace::{Batch, MAX_KEY_BYTES, Name, ONE_KEY};
 
 /// The result of parsing one block. Line numbers count from the block's start.

@@ -9,8 +9,8 @@ use super::options::ReadOptions;
 use super::plan::Plan;
 use super::sample;
 use super::slots::Used;
-use crate::model::OptionName;
 use crate::model::text::{listed, quoted};
+use crate::option_name::OptionName;
 
 /// The part of a request that a field holds.
 #[derive(Debug, Clone, PartialEq, Eq)]

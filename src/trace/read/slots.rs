@@ -10,7 +10,8 @@ use super::layout::{Cells, FileLayout};
 use super::lookup::{Lookup, LookupFile};
 use super::names::same_name;
 use crate::model::text::quoted;
-use crate::model::{Message, OptionName, Result, bad_input, message};
+use crate::model::{Message, Result, bad_input, message};
+use crate::option_name::OptionName;
 
 pub struct Used {
     pub name: String,

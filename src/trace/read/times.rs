@@ -11,7 +11,8 @@ use super::numbers::{self, Flaw};
 use super::options::ReadOptions;
 use crate::model::text::quoted;
 use crate::model::time::{FIRST_DATE, MAX_TIME};
-use crate::model::{Message, Micros, OptionName, Result, bad_input, message};
+use crate::model::{Message, Micros, Result, bad_input, message};
+use crate::option_name::OptionName;
 
 /// How one file's times are read.
 pub struct TimeReader {

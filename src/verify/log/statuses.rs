@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use crate::model::text::quoted;
-use crate::model::{OptionName, Place, Result, bad_input};
+use crate::model::{Place, Result, bad_input};
+use crate::option_name::OptionName;
 use crate::rules::Selector;
 use crate::scenario::Variant;
 use crate::trace::Workload;

@@ -10,10 +10,12 @@ use std::time::{Duration, Instant};
 
 use super::answers::read_answers;
 use super::request::{Exchange, Request};
-use crate::model::interrupt::{self, Cleanup};
 use crate::model::text::{bytes, count, plural, printable, shortened};
 use crate::model::time::{MILLISECOND, SECOND, approximate};
-use crate::model::{Error, Message, Micros, OptionName, Policy, Result, child, failed, message};
+use crate::model::{Error, Message, Micros, Policy, Result, failed, message};
+use crate::option_name::OptionName;
+use crate::system::interrupt::Cleanup;
+use crate::system::{child, interrupt};
 
 /// Unless the user sets a timeout, a run may take this long and a millisecond for each request.
 const TIME_TO_START: Micros = SECOND.times(10);

@@ -11,7 +11,8 @@ use crate::algorithm::{Algorithm, Limiter};
 use crate::model::random::{Random, stream};
 use crate::model::text::count;
 use crate::model::time::{DAY, MAX_TIME, SECOND};
-use crate::model::{Micros, OptionName, Policy, Result, bad_input};
+use crate::model::{Micros, Policy, Result, bad_input};
+use crate::option_name::OptionName;
 use crate::rules::{Rule, RuleSet, Scope};
 use crate::study::attack::Attacker;
 

@@ -6,7 +6,8 @@
 use super::plan::{Caps, Phase};
 use crate::model::text::count;
 use crate::model::time::{MICROSECOND, MILLISECOND, SECOND};
-use crate::model::{Micros, OptionName, Result, bad_input};
+use crate::model::{Micros, Result, bad_input};
+use crate::option_name::OptionName;
 
 /// The simultaneous burst holds at most this many requests that fit, and as many that do not.
 const HALF_A_BURST: u64 = 20;

@@ -12,7 +12,9 @@ use super::plan::{Plan, Planned};
 use super::target::Target;
 use crate::model::text::{count, printable};
 use crate::model::time::approximate;
-use crate::model::{Error, Micros, OptionName, Progress, Result, failed, tls};
+use crate::model::{Error, Micros, Progress, Result, failed};
+use crate::option_name::OptionName;
+use crate::system::tls;
 
 /// A request's thread is started this long before it is due, so that a burst leaves together.
 const HEAD_START: Duration = Duration::from_millis(30);

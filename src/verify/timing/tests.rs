@@ -6,8 +6,7 @@ use crate::gateway::{haproxy, nginx};
 use crate::model::random::{Random, stream};
 use crate::model::{Micros, Policy};
 use crate::replay::{Wanted, in_time_order};
-use crate::rules::Counting;
-use crate::rules::{RuleSet, Rulebook, Ruling, WrittenRule};
+use crate::rules::{Counting, RuleSet, Rulebook, Ruling, WrittenRule};
 use crate::trace::{Budget, Collector, Workload};
 
 const WINDOW: u64 = 10_000;

@@ -1,6 +1,7 @@
 //! The options that a message may point to. Each front end has its own way to write them.
 
-use super::parse::word_enum;
+use crate::model::parse::{Words, word_enum};
+use crate::model::{Mention, Message};
 
 word_enum! {
     pub enum OptionName {
@@ -62,29 +63,26 @@ word_enum! {
     }
 }
 
-/// An option in a message, perhaps with a value to give it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Mention {
-    pub option: OptionName,
-    /// The value as it is to be shown, in quotes if it needs them.
-    pub value: Option<String>,
-}
-
 impl OptionName {
     pub fn set_to(self, value: impl ToString) -> Mention {
         Mention {
-            option: self,
             value: Some(value.to_string()),
+            ..self.into()
         }
     }
 }
 
-impl Mention {
-    /// Writes the mention as the flag with this name.
-    pub fn as_flag(&self, name: impl std::fmt::Display) -> String {
-        match &self.value {
-            Some(value) => format!("--{name} {value}"),
-            None => format!("--{name}"),
+impl From<OptionName> for Mention {
+    fn from(option: OptionName) -> Self {
+        Self {
+            option: OptionName::WORDS[option as usize],
+            value: None,
         }
+    }
+}
+
+impl From<OptionName> for Message {
+    fn from(option: OptionName) -> Self {
+        Mention::from(option).into()
     }
 }
