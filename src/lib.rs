@@ -36,6 +36,7 @@ mod fleet;
 mod gateway;
 mod library;
 mod live;
+mod logs;
 mod model;
 mod option_name;
 mod play;

@@ -7,12 +7,12 @@ use clap::Args;
 use super::console::Console;
 use super::read_flags::ReadFlags;
 use super::spelling::as_scenario_key;
+use crate::logs::ReadOptions;
 use crate::model::{Policy, Result, bad_input};
 use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario, SetAside};
 use crate::trace::Budget;
 use crate::trace::extras::Wants;
-use crate::trace::read::ReadOptions;
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading files")]

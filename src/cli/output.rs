@@ -7,12 +7,12 @@ use clap::Args;
 
 use super::console::Console;
 use super::store_args::is_url_flag;
+use crate::logs::Source;
 use crate::model::random::stable_hash;
 use crate::model::text::shell_word;
 use crate::model::{ErrorKind, Result};
 use crate::report::{Folder, NamedFile, PAGE, Report, write_tables, write_terminal};
 use crate::scenario::Scenario;
-use crate::trace::read::Source;
 
 const LONGEST_NAME: usize = 80;
 /// Flags that change no result, and whether each takes a value.

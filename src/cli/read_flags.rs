@@ -4,10 +4,11 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::args::word;
-use crate::trace::read::{
-    Filter, Format, Hop, LookupFile, Moment, PastedFormat, Pattern, Prefix, ReadOptions, TimeUnit,
-    Zone, with_reading_options,
+use crate::logs::{
+    Format, LookupFile, Moment, PastedFormat, Pattern, ReadOptions, TimeUnit, Zone,
+    with_reading_options,
 };
+use crate::trace::field::{Filter, Hop, Prefix};
 
 macro_rules! declare_flags {
     ($(

@@ -7,11 +7,11 @@ use clap::Args;
 use super::console::Console;
 use super::input::{InputArgs, load_wanting};
 use super::output::Output;
+use crate::logs::ReadOptions;
 use crate::model::{Place, Policy, Rate, Result};
 use crate::report::{NamedFile, views};
 use crate::scenario::{BUILT_INS, BuiltIn, Overrides};
 use crate::trace::extras::{KeyRecipe, Wants};
-use crate::trace::read::ReadOptions;
 use crate::trace::write_csv;
 
 /// List the built-in scenarios, the lessons first

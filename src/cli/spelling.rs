@@ -1,8 +1,8 @@
 //! How an option that a message mentions is written, so that the user can type it where it belongs.
 
+use crate::logs::with_reading_options;
 use crate::model::Mention;
 use crate::option_name::OptionName;
-use crate::trace::read::with_reading_options;
 
 macro_rules! declare_file_keys {
     ($(

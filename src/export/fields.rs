@@ -1,10 +1,10 @@
 //! What the traffic, or else the flags, say of the fields that a policy names.
 
 use crate::gateway::writing::Fields;
+use crate::logs::{LookupFile, ReadOptions, Selection};
 use crate::model::{Result, bad_input};
 use crate::run::Loaded;
 use crate::scenario::Scenario;
-use crate::trace::read::{LookupFile, ReadOptions, Selection};
 
 /// `flags` count only where no file was read.
 pub fn fields_of(traffic: Option<(&Scenario, &Loaded)>, flags: &ReadOptions) -> Result<Fields> {

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
 use crate::algorithm::Algorithm;
+use crate::logs::Source;
 use crate::model::{Result, bad_input};
 use crate::rules::{Rulebook, Terms};
 use crate::run::Series;
 use crate::scenario::{Scenario, Setting};
-use crate::trace::read::Source;
 
 /// What the command line said, as a scenario would say it.
 #[derive(Default)]

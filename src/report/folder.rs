@@ -10,11 +10,11 @@ use rayon::prelude::*;
 use super::Report;
 use super::manifest::Manifest;
 use super::page::{self, Origin};
+use crate::logs::Source;
 use crate::model::text::path_name;
 use crate::model::{Error, Result, bad_input};
 use crate::system::interrupt::Cleanup;
 use crate::system::{ScratchFolder, interrupt};
-use crate::trace::read::Source;
 
 pub const PAGE: &str = "report.html";
 /// The name prefix of the temporary folders that hold files until they are complete.

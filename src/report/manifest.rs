@@ -4,8 +4,8 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
+use crate::logs::RESULTS_MANIFEST;
 use crate::model::Fingerprint;
-use crate::trace::read::RESULTS_MANIFEST;
 
 /// On disk it is a line for each file: its name, a tab and its fingerprint.
 #[derive(Default)]

@@ -5,11 +5,11 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use super::folder::{Folder, STAGING, nearest_existing};
+use crate::logs::Source;
 use crate::model::text::path_name;
 use crate::model::{Error, Result, bad_input};
 use crate::system::ScratchFolder;
 use crate::system::interrupt::Cleanup;
-use crate::trace::read::Source;
 use crate::trace::{Workload, write_csv};
 
 /// An output file that appears only when complete. Until [`keep`](Self::keep), its bytes are in an

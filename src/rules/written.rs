@@ -6,7 +6,7 @@ use crate::model::text::{count, listed, printable};
 use crate::model::time::SECOND;
 use crate::model::{Micros, Place, Policy, Rate, Result, Span, bad_input};
 use crate::trace::extras::KeyRecipe;
-use crate::trace::read::Filter;
+use crate::trace::field::Filter;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct WrittenRule {

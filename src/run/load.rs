@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::{doubts, warnings};
 use crate::fleet;
+use crate::logs::{Reading, read};
 use crate::model::text::{listed, percent, plural, quoted};
 use crate::model::time::approximate;
 use crate::model::{Message, Micros, Progress, Result, message};
 use crate::option_name::OptionName;
 use crate::scenario::{Scenario, Traffic, Variant};
 use crate::trace::extras::Wants;
-use crate::trace::read::{Reading, read};
 use crate::trace::{Budget, Collector, Workload};
 
 pub struct Loaded {

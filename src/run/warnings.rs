@@ -2,13 +2,13 @@
 
 use super::Series;
 use crate::fleet::{Fleet, Sharing};
+use crate::logs::{Reading, doubt_about_keys};
 use crate::model::text::{count, plural, quoted};
 use crate::model::time::{MICROSECOND, MILLISECOND, SECOND, approximate};
 use crate::model::{Message, Micros, Policy, message};
 use crate::option_name::OptionName;
 use crate::scenario::Scenario;
 use crate::trace::Facts;
-use crate::trace::read::{Reading, doubt_about_keys};
 use crate::upstream::UpstreamFigures;
 
 pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {

@@ -1,9 +1,9 @@
 //! The files of `scenarios/`, built into the binary.
 
 use super::{Scenario, format};
+use crate::logs::Source;
 use crate::model::text::quoted;
 use crate::model::{Result, bad_input};
-use crate::trace::read::Source;
 
 pub struct BuiltIn {
     pub name: &'static str,

@@ -10,9 +10,9 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::logs::decoded;
 use crate::model::text::{did_you_mean, path_name, printable, quoted, shortened};
 use crate::model::{Error, Place, Result, bad_input};
-use crate::trace::read::decoded;
 
 #[derive(Clone)]
 pub struct Table<'a> {

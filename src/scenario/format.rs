@@ -4,13 +4,14 @@ use super::document::Table;
 use super::sweep::{Axis, Sweep, Values};
 use super::variants::{PolicyFiles, variants};
 use super::{Scenario, Traffic};
+use crate::logs::{OneOrMany, ReadOptions, Source};
 use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::quoted;
 use crate::model::{Policy, Result, bad_input};
 use crate::option_name::OptionName;
+use crate::trace::field::same_name;
 use crate::trace::generate::{Arrivals, Costs, Durations, Field, Generator, Keys, check_size};
-use crate::trace::read::{OneOrMany, ReadOptions, Source, same_name};
 
 word_enum! {
     enum SourceType {

@@ -26,13 +26,14 @@ pub use sweep::{Axis, Setting, Sweep};
 
 use crate::algorithm::Algorithm;
 use crate::fleet::Fleet;
+use crate::logs::{ReadOptions, Source};
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::{did_you_mean, listed, printable, quoted};
 use crate::model::{Micros, Place, Policy, Result, bad_input};
 use crate::rules::{Contender, RuleSet, Rulebook, Scope};
 use crate::trace::extras::{WantedField, Wants};
+use crate::trace::field::same_name;
 use crate::trace::generate::{Generator, check_size};
-use crate::trace::read::{ReadOptions, Source, same_name};
 use crate::upstream::Upstream;
 
 /// The most variants, counting each once for every limit compared. More would not fit a table or a

@@ -7,11 +7,11 @@ use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
 use crate::gateway::Assumption;
+use crate::logs::ReadOptions;
 use crate::model::text::quoted;
 use crate::model::{Policy, Result, Span, bad_input};
 use crate::option_name::OptionName;
 use crate::rules::{RuleKey, Rulebook, Scope, Stack};
-use crate::trace::read::ReadOptions;
 use crate::upstream::Upstream;
 
 #[derive(Debug, Clone, Default)]

@@ -7,13 +7,14 @@ use std::str::FromStr;
 use super::document::{Table, read_text};
 use crate::algorithm::Algorithm;
 use crate::gateway::{self, Assumption, Configuration};
+use crate::logs::OneOrMany;
 use crate::model::parse::{amount, deserialize_from_text};
 use crate::model::text::{count, path_name, printable, quoted};
 use crate::model::time::{DAY, MILLISECOND};
 use crate::model::{Error, MAX_AMOUNT, Place, Policy, Result, Span, bad_input};
 use crate::rules::{Condition, RuleCost, RuleKey, Rulebook, Scope, Stack, WrittenRule};
 use crate::trace::extras::{KeyRecipe, Wants};
-use crate::trace::read::{Filter, OneOrMany, Test, address_range};
+use crate::trace::field::{Filter, Test, address_range};
 
 /// What `ratesim init --policy` writes.
 pub const STARTER_POLICY: &str = include_str!("starter_policy.toml");

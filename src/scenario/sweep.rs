@@ -6,11 +6,11 @@ use serde::Deserialize;
 
 use super::{Scenario, Traffic};
 use crate::fleet::{Sharing, Skew, StoreSetting};
+use crate::logs::OneOrMany;
 use crate::model::parse::{amount, scaled_decimal, word_enum};
 use crate::model::text::quoted;
 use crate::model::{Error, Micros, Rate, Result, Span, bad_input};
 use crate::option_name::OptionName;
-use crate::trace::read::OneOrMany;
 
 const MAX_VALUES: usize = 1000;
 /// A load is kept in millionths, so that every setting's values are whole numbers.

@@ -7,10 +7,10 @@ use super::document::Table;
 use super::expect::expectations;
 use super::policy_file::{read_policy, rulebook};
 use crate::algorithm::Algorithm;
+use crate::logs::{OneOrMany, Source};
 use crate::model::text::{plural, printable};
 use crate::model::{Result, bad_input};
 use crate::rules::{Rulebook, Stack};
-use crate::trace::read::{OneOrMany, Source};
 
 /// Finds the policy files that a scenario names, and lists those that were read.
 pub struct PolicyFiles<'a> {

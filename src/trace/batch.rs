@@ -10,7 +10,7 @@ pub struct Batch {
     pub(super) times: Vec<Micros>,
     /// The times as a log wrote them. The list stays empty unless `times` differ from the logged
     /// times.
-    pub(super) logged_times: Vec<Micros>,
+    pub logged_times: Vec<Micros>,
     /// This stays empty as long as every cost is 1.
     pub(super) costs: Vec<u64>,
     pub(super) keys: Names,
@@ -36,7 +36,7 @@ impl Batch {
     }
 
     /// The times that a clock gave, before any duration was taken off.
-    pub(super) fn clock_readings(&self) -> &[Micros] {
+    pub fn clock_readings(&self) -> &[Micros] {
         if self.logged_times.is_empty() {
             &self.times
         } else {

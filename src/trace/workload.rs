@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::extras::Legend;
-use super::read::canonical_address;
+use super::field::canonical_address;
 use super::spill::Spill;
 use super::{Budget, Collector, Columns, Grouped, KeyHistory, RowsByKey};
 use crate::model::random::{scramble, stable_hash};

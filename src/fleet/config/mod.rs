@@ -18,12 +18,12 @@ pub(super) use self::retry::{Advice, Retry};
 use super::sharding::Sharding;
 use super::sharing::{Sharing, StoreSetting};
 use crate::backend::OnFailure;
+use crate::logs::OneOrMany;
 use crate::model::parse::word_enum;
 use crate::model::text::plural;
 use crate::model::time::MILLISECOND;
 use crate::model::{Micros, Span};
 use crate::rules::Scope;
-use crate::trace::read::OneOrMany;
 
 const DEFAULT_REPLICA_LAG: Micros = MILLISECOND.times(100);
 

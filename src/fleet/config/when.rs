@@ -2,11 +2,11 @@
 
 use jiff::tz::TimeZone;
 
+use crate::logs::Moment;
 use crate::model::parse::deserialize_from_text;
 use crate::model::text::quoted;
 use crate::model::time::FIRST_DATE;
 use crate::model::{Error, Micros, Result, Span, bad_input};
-use crate::trace::read::Moment;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum When {

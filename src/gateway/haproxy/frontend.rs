@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use crate::gateway::writing::{Check, Condition, KeyPart, as_bytes, comment, header_name};
-use crate::trace::read::{Hop, Meaning, Prefix};
+use crate::logs::Meaning;
+use crate::trace::field::{Hop, Prefix};
 
 #[derive(Default)]
 pub struct Frontend {

@@ -1,9 +1,10 @@
 //! The `map` and `geo` blocks that make a request's parts into nginx variables.
 
 use crate::gateway::writing::KeyPart;
+use crate::logs::Meaning;
 use crate::model::{Result, bad_input};
 use crate::option_name::OptionName;
-use crate::trace::read::{Hop, Meaning, Prefix};
+use crate::trace::field::{Hop, Prefix};
 
 pub const ADDRESS: &str = "$remote_addr";
 pub const PACKED_ADDRESS: &str = "$binary_remote_addr";

@@ -9,11 +9,11 @@ use super::zone_key;
 use crate::gateway::writing::{
     Blueprint, Check, Condition, Limit, Order, Usage, Written, as_bytes, comment,
 };
+use crate::logs::Meaning;
 use crate::model::text::{count, quoted, shortened};
 use crate::model::time::SECOND;
 use crate::model::{Policy, Result, bad_input};
 use crate::rules::Terms;
-use crate::trace::read::Meaning;
 
 /// nginx's buffer for a configuration holds 4,096 bytes.
 const LONGEST_LINE: usize = 4000;

@@ -1,10 +1,10 @@
 //! `--zone-key`: the nginx variables that, by the user's word, hold the trace's key.
 
 use super::maps::{ADDRESS, PACKED_ADDRESS, plain_variable};
+use crate::logs::{ChosenKey, Meaning, Selection};
 use crate::model::text::quoted;
 use crate::model::{Result, bad_input};
 use crate::option_name::OptionName;
-use crate::trace::read::{ChosenKey, Meaning, Selection};
 
 /// The variables are checked against fields whose meaning is known, and trusted for the rest.
 pub fn check(variables: &str, selection: &Selection) -> Result<()> {

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::gateway::writing::{Check, Condition, Order};
+use crate::logs::Meaning;
 use crate::model::Result;
 use crate::rules::{self, RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
-use crate::trace::read::{Filter, Meaning};
+use crate::trace::field::Filter;
 
 const CALLER: &str = include_str!("caller.py");
 

@@ -9,10 +9,11 @@ use super::counting::{longest_hold, memory};
 use crate::gateway::writing::{
     Blueprint, Check, Condition, KeyPart, Limit, Order, Written, comment, header_name,
 };
+use crate::logs::Meaning;
 use crate::model::text::quoted;
 use crate::model::time::approximate;
 use crate::model::{Policy, Result, bad_input};
-use crate::trace::read::{Hop, Meaning};
+use crate::trace::field::Hop;
 
 const EVERY_REQUEST: &str = "PathPrefix(`/`)";
 const METHODS: [&str; 9] = [

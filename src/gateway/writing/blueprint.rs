@@ -4,11 +4,12 @@ use super::condition::Condition;
 use super::order::{Order, Written};
 use super::usage::{self, Usage};
 use crate::gateway::Feature;
+use crate::logs::Meaning;
 use crate::model::text::{printable, quoted};
 use crate::model::{Error, Result, bad_input, message};
 use crate::option_name::OptionName;
 use crate::rules::{self, RuleKey, Terms, WrittenRule};
-use crate::trace::read::{Hop, Meaning, Prefix, may_hold_an_address, same_name};
+use crate::trace::field::{Hop, Prefix, may_hold_an_address, same_name};
 
 #[derive(Clone, PartialEq)]
 pub struct KeyPart {

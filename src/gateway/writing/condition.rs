@@ -1,10 +1,11 @@
 //! A policy's condition, in terms that a server has.
 
 use super::hosts;
+use crate::logs::{Lookup, Meaning};
 use crate::model::text::quoted;
 use crate::model::{Result, bad_input};
-use crate::trace::read::networks::{parse_network, without_holes};
-use crate::trace::read::{Filter, Lookup, Meaning, Test, address_range};
+use crate::trace::field::networks::{parse_network, without_holes};
+use crate::trace::field::{Filter, Test, address_range};
 
 /// Servers limit the length of a line, so a long list becomes several expressions.
 const LONGEST_EXPRESSION: usize = 1000;

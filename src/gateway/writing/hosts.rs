@@ -3,11 +3,12 @@
 use regex::Regex;
 
 use super::condition::Check;
+use crate::logs::Meaning;
 use crate::model::text::{plural, quoted};
 use crate::model::{Result, bad_input};
 use crate::trace::Workload;
 use crate::trace::extras::Wants;
-use crate::trace::read::{Filter, Meaning, same_name};
+use crate::trace::field::{Filter, same_name};
 
 /// This finds a capital or a port in a host.
 const NOT_BARE: &str = "[A-Z]|:[0-9]+$";

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::gateway::Feature;
+use crate::logs::{Lookup, Selection};
 use crate::model::text::{bytes, count};
 use crate::model::{Error, Result, bad_input};
 use crate::rules::{RuleSet, Rulebook};
 use crate::trace::Workload;
-use crate::trace::read::{Hop, Lookup, Selection};
+use crate::trace::field::Hop;
 
 pub struct Order<'a> {
     pub product: &'static str,

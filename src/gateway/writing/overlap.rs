@@ -1,7 +1,7 @@
 //! Whether two rules can apply to one request.
 
 use crate::rules::WrittenRule;
-use crate::trace::read::{Filter, Test, same_name};
+use crate::trace::field::{Filter, Test, same_name};
 
 /// Returns false only if the rules are certain never to apply together.
 pub fn may_overlap(one: &WrittenRule, other: &WrittenRule) -> bool {

@@ -6,6 +6,7 @@ use super::{short_key, times};
 use crate::audit::Throttled;
 use crate::figures::{Figure, UpstreamFigure};
 use crate::fleet::Fleet;
+use crate::logs::{Reading, Selection};
 use crate::model::text::{count, listed, percent, plural, printable};
 use crate::report::document::{Block, FirstScreen, Table};
 use crate::report::plots::Comparison;
@@ -13,7 +14,6 @@ use crate::rules::Contender;
 use crate::run::{Change, Loaded, Run, Series};
 use crate::scenario::Scenario;
 use crate::study::Given;
-use crate::trace::read::{Reading, Selection};
 
 /// Two policies under five algorithms must fit.
 const MOST_ROWS: usize = 10;

@@ -18,7 +18,7 @@ use crate::report::sheet::Sheet;
 use crate::rules::Rule;
 use crate::run::{Loaded, Series};
 use crate::scenario::Scenario;
-use crate::trace::read::is_address;
+use crate::trace::field::is_address;
 
 #[derive(Serialize)]
 struct ExportResult<'a> {

@@ -6,13 +6,13 @@ use jiff::tz::TimeZone;
 
 use super::Question;
 use crate::audit::{Detail, Grid};
+use crate::logs::Moment;
 use crate::model::text::quoted;
 use crate::model::time::MINUTE;
 use crate::model::{Clock, Error, Micros, Progress, Result, bad_input};
 use crate::option_name::OptionName;
 use crate::run::{Measurer, Series};
 use crate::scenario::{Scenario, Variant};
-use crate::trace::read::Moment;
 use crate::trace::{Facts, Workload};
 
 /// Returns the key that was asked for, or else the most throttled. `seen` describes the keys that

@@ -10,8 +10,8 @@ use crate::model::text::quoted;
 use crate::model::time::{MAX_DURATION, SECOND};
 use crate::model::{MAX_AMOUNT, Message, Micros, message};
 use crate::trace::MAX_KEY_BYTES;
-use crate::trace::read::path::without_log_escapes;
-use crate::trace::read::{Test, parse_address, write_key_part, write_network};
+use crate::trace::field::path::without_log_escapes;
+use crate::trace::field::{Test, parse_address, write_key_part, write_network};
 
 /// With more tests than this to try in turn, a field's results are remembered by value.
 const MOST_TESTS_TRIED_AFRESH: usize = 4;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Router, WantedRouter};
 use crate::model::text::count;
 use crate::model::{Place, Result};
-use crate::trace::read::{Filter, Part, Prefix, Test};
+use crate::trace::field::{Filter, Part, Prefix, Test};
 
 const MOST_TESTS: usize = 20_000;
 /// The marks of routers come after the marks of tests. Together they may not exceed this number.

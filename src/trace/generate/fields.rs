@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::Costs;
 use crate::model::random::{Random, scramble, stable_hash, stream};
 use crate::model::{Result, bad_input};
-use crate::trace::read::same_name;
+use crate::trace::field::same_name;
 
 const MAX_TEXT_BYTES: usize = 1000;
 

@@ -14,7 +14,7 @@ pub use keys::Keys;
 
 use super::Collector;
 use super::extras::{SomeFields, WantedField};
-use super::read::same_name;
+use super::field::same_name;
 use crate::model::random::stream;
 use crate::model::text::compact;
 use crate::model::time::seconds;

@@ -9,7 +9,7 @@ use crate::rules::Selector;
 use crate::scenario::Variant;
 use crate::trace::Workload;
 use crate::trace::extras::Wants;
-use crate::trace::read::Filter;
+use crate::trace::field::Filter;
 use crate::verify::RefusalStatuses;
 
 pub struct StatusField {

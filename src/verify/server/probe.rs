@@ -13,7 +13,7 @@ use crate::option_name::OptionName;
 use crate::rules::{RuleCost, Selector};
 use crate::scenario::Variant;
 use crate::trace::extras::{SomeFields, WantedField, Wants};
-use crate::trace::read::{may_hold_an_address, same_name};
+use crate::trace::field::{may_hold_an_address, same_name};
 use crate::trace::{Budget, Collector, Workload};
 
 /// The address of a client that no header names. The server sees one for all our requests.

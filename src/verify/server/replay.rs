@@ -10,7 +10,7 @@ use crate::model::{Micros, Place, Result, bad_input, message};
 use crate::option_name::OptionName;
 use crate::trace::Workload;
 use crate::trace::extras::{KeyRecipe, Wants};
-use crate::trace::read::{may_hold_an_address, same_name};
+use crate::trace::field::{may_hold_an_address, same_name};
 
 const METHOD: &str = "method";
 /// The fields that may hold what was asked for. The first that a request has is used.

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::text::{Pattern, Template};
 use super::wildcards::Wildcards;
-use crate::trace::read::networks::Networks;
+use crate::trace::field::networks::Networks;
 
 pub enum Source {
     Map(Map),

@@ -6,7 +6,7 @@ use super::target::{Target, bare_host, value_in};
 use crate::gateway::nginx::config::{
     Configuration, Geo, Input, Map, Pattern, Piece, Source, Template, VariableId,
 };
-use crate::trace::read::parse_address;
+use crate::trace::field::parse_address;
 
 /// nginx takes no key that is longer, and a map that uses its own value must not fill the memory.
 const LONGEST_TEXT: usize = 65_536;

@@ -1,6 +1,6 @@
 //! A request's target, as nginx tidies it before it looks for a location.
 
-use crate::trace::read::path::{Slashes, resolve, split_host};
+use crate::trace::field::path::{Slashes, resolve, split_host};
 
 pub struct Target<'a> {
     /// The host, if the target is a whole URL.

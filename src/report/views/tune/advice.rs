@@ -2,6 +2,7 @@
 
 use super::sought;
 use crate::algorithm::Algorithm;
+use crate::logs::Reading;
 use crate::model::Result;
 use crate::model::text::{count, listed, percent, plural, printable, quoted, shell_word};
 use crate::model::time::MINUTE;
@@ -11,7 +12,6 @@ use crate::report::views::answer::conditions;
 use crate::report::views::short_key;
 use crate::rules::{Rule, Rulebook};
 use crate::study::tune::{Drivers, Question, Tuning};
-use crate::trace::read::Reading;
 
 /// The setting to use, and the conditions under which it was found.
 pub fn advice(question: &Question, Rule { algorithm, policy }: Rule, reading: &Reading) -> String {

@@ -6,7 +6,7 @@ use crate::gateway::nginx::config::Geo;
 use crate::gateway::nginx::parse::Directive;
 use crate::model::Result;
 use crate::model::text::quoted;
-use crate::trace::read::networks::{Networks, parse_network};
+use crate::trace::field::networks::{Networks, parse_network};
 
 pub fn read_geo(reader: &mut Reader, directive: &Directive) -> Result<Geo> {
     let source = match &directive.words()[..] {

@@ -1,0 +1,114 @@
+//! Finds the fields that a policy wants in a file's rows.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::plan::{KeyPart, Plan};
+use super::slots::Slots;
+use crate::logs::format::layout::{Cells, FileLayout, Syntax};
+use crate::logs::options::ReadOptions;
+use crate::model::{Message, Micros, Result};
+use crate::trace::extras::{Extractor, Fields, WantedField, Wants};
+use crate::trace::field::address::Hop;
+use crate::trace::field::part::Part;
+
+pub struct Wanted {
+    pub extractor: Arc<Extractor>,
+    /// Where each wanted field is.
+    pub fields: Vec<KeyPart>,
+}
+
+impl Wanted {
+    pub fn find(
+        extractor: &Arc<Extractor>,
+        layout: &FileLayout,
+        options: &ReadOptions,
+        slots: &mut Slots,
+    ) -> Result<Self> {
+        let mut fields = Vec::new();
+        for WantedField {
+            name,
+            is_in_a_key,
+            is_optional,
+            is_the_duration,
+            place,
+            ..
+        } in &extractor.wants.fields
+        {
+            let mut field = match slots.find(name, place.to_string().into()) {
+                // The plan has its own way to find the duration.
+                _ if *is_the_duration => Slots::always_empty(name),
+                Err(_) if *is_optional => Slots::always_empty(name),
+                found => found.map_err(|error| place.shown_under(error))?,
+            };
+            let is_list = layout.is_forwarded_for(&field);
+            if is_list {
+                field.part = Part::Whole;
+            }
+            let hop = (is_list && *is_in_a_key).then(|| options.forwarded.unwrap_or(Hop::First));
+            fields.push(KeyPart {
+                field: slots.take(field),
+                hop,
+                peer: None,
+                prefix: None,
+            });
+        }
+        Ok(Self {
+            extractor: Arc::clone(extractor),
+            fields,
+        })
+    }
+}
+
+/// The wanted fields of one row.
+pub struct WantedCells<'a> {
+    pub plan: &'a Plan,
+    pub wanted: &'a Wanted,
+    pub cells: &'a Cells<'a>,
+}
+
+impl Fields for WantedCells<'_> {
+    #[inline]
+    fn text(&self, field: usize) -> &[u8] {
+        self.wanted.fields[field]
+            .field
+            .cell(self.cells)
+            .unwrap_or_default()
+    }
+
+    #[inline]
+    fn value(&self, field: usize, _: &Wants) -> Cow<'_, [u8]> {
+        match &self.wanted.fields[field] {
+            KeyPart {
+                field, hop: None, ..
+            } => field.get(self.cells).unwrap_or_default(),
+            list => list.value(self.cells, &mut 0).unwrap_or_default(),
+        }
+    }
+
+    #[inline]
+    fn means_absent(&self, field: usize, value: &[u8]) -> bool {
+        self.wanted.fields[field].field.means_absent(value)
+    }
+
+    /// A line of a combined log may end before a field that its format allows.
+    fn given(&self, field: usize) -> Option<Cow<'_, [u8]>> {
+        let used = &self.wanted.fields[field].field;
+        let layout = &self.plan.layout;
+        match used.get(self.cells) {
+            _ if self.plan.columns[used.slot] == Slots::NO_COLUMN => None,
+            None if matches!(layout.syntax, Syntax::Combined) => None,
+            Some(text) if used.means_absent(&text) => Some(Cow::default()),
+            text => Some(text.unwrap_or_default()),
+        }
+    }
+
+    fn duration(&self, _: usize) -> Result<Micros, Message> {
+        self.plan.duration_of(self.cells)
+    }
+
+    fn sum(&self, fields: &[usize], _: &Wants) -> Result<u64, Message> {
+        let terms = fields.iter().map(|&field| &self.wanted.fields[field].field);
+        self.plan.sum_of(terms, self.cells)
+    }
+}

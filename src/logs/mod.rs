@@ -1,0 +1,174 @@
+//! Reads recorded traffic from logs, tables and JSON files.
+//!
+//! A file goes through these stages, each of which is a folder:
+//!
+//! ```text
+//! source ─▶ envelope ─▶ format ─▶ fields and times ─▶ rows ─▶ the trace's collector
+//! ```
+//!
+//! The first four look only at a sample of the file, and end in a plan by which `rows` reads it all.
+
+mod doubt;
+mod envelope;
+mod fields;
+mod format;
+mod option_list;
+mod options;
+mod reading;
+mod rows;
+mod source;
+#[cfg(test)]
+mod tests;
+mod times;
+
+pub use self::doubt::doubt_about_keys;
+pub use self::fields::lookup::{Lookup, LookupFile};
+pub use self::fields::selection::{ChosenKey, Meaning, Selection};
+pub use self::format::known::Format;
+pub use self::format::pasted_format::PastedFormat;
+pub use self::format::pattern::Pattern;
+pub(crate) use self::option_list::with_reading_options;
+pub use self::options::{OneOrMany, ReadOptions};
+pub use self::reading::Reading;
+pub use self::source::input::{RESULTS_MANIFEST, Source, decoded};
+pub use self::times::dates::{Moment, TimeUnit, Zone};
+
+use self::envelope::unwrap;
+use self::fields::plan::Plan;
+use self::format::{delimited, recognise};
+use self::rows::pipeline;
+use self::source::blocks::{Blocks, Origin, read_error};
+use crate::model::text::{count, listed, plural};
+use crate::model::{Progress, Result, bad_input};
+use crate::option_name::OptionName;
+use crate::trace::Collector;
+
+/// Adds the requests in `sources` to the collector, and what was learnt to `reading`.
+pub fn read(
+    sources: &[Source],
+    options: &ReadOptions,
+    collector: &mut Collector,
+    reading: &mut Reading,
+    progress: &dyn Progress,
+) -> Result<()> {
+    options.check()?;
+    let sizes: Result<Vec<u64>> = sources.iter().map(Source::size).collect();
+    progress.stage("reading", sizes?.iter().sum());
+    let before = reading.requests;
+    for source in sources {
+        read_one(source, options, collector, reading, progress)?;
+    }
+    if reading.requests > before {
+        return Ok(());
+    }
+    let names = listed(sources.iter().map(Source::name));
+    Err(match (reading.filtered, reading.skipped_examples.first()) {
+        (0, None) => match &reading.first_other_line {
+            Some(first) => {
+                bad_input!(
+                    "no requests, but only other lines. Give the access log. The first line: \
+                     {first}"
+                )
+            }
+            None => bad_input!("{names}: no requests: the trace is empty"),
+        },
+        (0, Some(first)) => {
+            bad_input!([
+                "no requests: all ",
+                plural(reading.skipped, "row"),
+                " are bad. The first: ",
+                first.clone()
+            ])
+        }
+        (rows, _) => {
+            bad_input!([
+                "{names}: no requests: ",
+                OptionName::Where,
+                ", ",
+                OptionName::From,
+                " or ",
+                OptionName::Until,
+                format!(" left out all {} rows", count(rows))
+            ])
+        }
+    })
+}
+
+fn read_one(
+    source: &Source,
+    options: &ReadOptions,
+
+    collector: &mut Collector,
+    reading: &mut Reading,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let name = source.name();
+    let unwrapped = unwrap::unwrap(source.open(progress)?, options)
+        .map_err(|cause| read_error(&name, &cause))?;
+    let mut blocks = Blocks::new(
+        unwrapped.records,
+        Origin {
+            name: name.clone(),
+            counts_entries: unwrapped.counts_entries,
+        },
+        options.skip_bad_rows,
+    );
+    let mut earlier = None;
+    // This loop repeats only after a sample with no request, or when a W3C log's directives change
+    // part-way.
+    while let Some(sample) = blocks.sample()? {
+        if earlier.is_none() && recognise::holds_no_request(sample, options) {
+            let first = delimited::lines(sample).next().unwrap_or_default().to_vec();
+            let lines = delimited::lines(sample).count() as u64;
+            let length = sample.len();
+            reading.pass_over(lines, &blocks.origin.place(blocks.lines_before), &first);
+            blocks.skip(length);
+            continue;
+        }
+        let mut layout = recognise::recognise(sample, options, earlier.as_ref())
+            .map_err(|error| error.at(&name))?;
+        for wrapping in &unwrapped.wrappings {
+            layout.description += &format!(", inside {wrapping}");
+        }
+        let rows_start = layout.rows_start;
+        let plan = Plan::new(
+            layout,
+            &sample[rows_start..],
+            options,
+            collector.extractor(),
+        )
+        .map_err(|error| error.at(&name))?;
+        let selection = Selection::of_plan(&plan, &sample[rows_start..]);
+        if !reading
+            .selections
+            .iter()
+            .any(|known| known.means_the_same_as(&selection))
+        {
+            reading.selections.push(selection);
+        }
+        blocks.skip(rows_start);
+        pipeline::read_rows(&mut blocks, &plan, collector, reading)?;
+        reading.seems_to_log_the_end |= plan.arrival.is_in_doubt;
+        reading.has_times_as_logged |= plan.arrival.is_as_logged();
+        reading.has_coarse_ends |= plan.has_coarse_ends;
+        let names_durations = options.duration.is_some() || options.duration_unit.is_some();
+        reading.has_idle_durations |=
+            names_durations && plan.duration.is_none() && plan.arrival.is_as_logged();
+        reading.sole_sender = reading.sole_sender.or(plan.sole_sender);
+        reading.expects_several_keys |= plan.expects_several_keys();
+        reading.keyed_by_address |= plan.keyed_by_address;
+        match reading
+            .understood
+            .iter_mut()
+            .find(|(how, _)| *how == plan.description)
+        {
+            Some((_, names)) if names.contains(&name) => {}
+            Some((_, names)) => names.push(name.clone()),
+            None => reading
+                .understood
+                .push((plan.description, vec![name.clone()])),
+        }
+        earlier = Some(plan.layout);
+    }
+    Ok(())
+}

@@ -1,0 +1,4 @@
+//! A file's bytes, decompressed and decoded, and cut into blocks.
+
+pub mod blocks;
+pub mod input;
