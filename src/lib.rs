@@ -40,9 +40,9 @@ mod logs;
 mod model;
 mod option_name;
 mod play;
+mod policy;
 mod replay;
 mod report;
-mod rules;
 mod run;
 mod scenario;
 mod study;
@@ -58,7 +58,7 @@ pub use library::{
     RateLimiter, RuleSummary, Rules, RulesDecision, RulesLimiter, RulesSummary, Summary, Trace,
     TraceBuilder, simulate, simulate_rules,
 };
-pub use model::{Decision, Error, Policy};
+pub use model::{Decision, Error, Quota as Policy};
 
 /// The `ratesim` program, for its own binary. It is not for other callers.
 #[doc(hidden)]

@@ -9,9 +9,9 @@ use rand::seq::IndexedRandom;
 use crate::algorithm::Algorithm;
 use crate::model::random::{Random, stream};
 use crate::model::time::{DAY, MAX_DURATION, MAX_TIME, MICROSECOND, seconds};
-use crate::model::{MAX_AMOUNT, Micros, Place, Policy};
+use crate::model::{MAX_AMOUNT, Micros, Place, Quota};
+use crate::policy::{Condition, Policy, RuleCost, RuleKey, RuleSet, Ruling, WrittenRule};
 use crate::replay::{Wanted, in_time_order};
-use crate::rules::{Condition, RuleCost, RuleKey, RuleSet, Rulebook, Ruling, WrittenRule};
 use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::{Budget, Collector, Workload};
 
@@ -23,52 +23,52 @@ pub fn one_of<T: Clone>(random: &mut Random, choices: &[T]) -> T {
     choices.choose(random).unwrap().clone()
 }
 
-pub fn small_policy(random: &mut Random) -> Policy {
-    let policy = Policy::per(
+pub fn small_quota(random: &mut Random) -> Quota {
+    let quota = Quota::per(
         random.random_range(1..=12),
         one_of(
             random,
             &[Micros(1000), Micros(1001), Micros(7919), Micros(10_000_000)],
         ),
     );
-    let policy = policy
+    let quota = quota
         .unwrap()
         .with_sub_windows(one_of(random, &[1, 3, 60]))
         .unwrap();
     if random.random() {
-        policy.with_burst(random.random_range(1..=20)).unwrap()
+        quota.with_burst(random.random_range(1..=20)).unwrap()
     } else {
-        policy
+        quota
     }
 }
 
 /// Makes a policy that is often at the extremes allowed, where products exceed 2^53 and 2^64.
-pub fn extreme_policy(random: &mut Random) -> Policy {
+pub fn extreme_quota(random: &mut Random) -> Quota {
     let amount = |random: &mut Random| {
         let any = random.random_range(1..=MAX_AMOUNT);
         one_of(random, &[1, 3, 999_999_937, MAX_AMOUNT, any])
     };
     let any_window = random.random_range(1000..=366 * DAY.0);
-    let policy = Policy::per(
+    let quota = Quota::per(
         amount(random),
         one_of(random, &[Micros(1000), DAY, 366 * DAY, Micros(any_window)]),
     )
     .unwrap();
-    let policy = policy
+    let quota = quota
         .with_sub_windows(one_of(random, &[1, 7, 60, 1000]))
         .unwrap();
-    policy.with_burst(amount(random)).unwrap_or(policy)
+    quota.with_burst(amount(random)).unwrap_or(quota)
 }
 
 /// Generates one key's times and costs. The times bunch up, and fall on and beside the instants
 /// where decisions change.
-pub fn requests(random: &mut Random, policy: &Policy, weighted: bool) -> Vec<(Micros, u64)> {
-    let Policy {
+pub fn requests(random: &mut Random, quota: &Quota, weighted: bool) -> Vec<(Micros, u64)> {
+    let Quota {
         limit,
         window,
         burst,
         ..
-    } = *policy;
+    } = *quota;
     let mut time = one_of(
         random,
         &[
@@ -146,7 +146,7 @@ fn condition(text: &str) -> Condition {
     }
 }
 
-fn any_rule(random: &mut Random, name: String, policy: Policy, shares_a_key: bool) -> WrittenRule {
+fn any_rule(random: &mut Random, name: String, quota: Quota, shares_a_key: bool) -> WrittenRule {
     let algorithm = one_of(random, Algorithm::ALL);
     let field = |name: &str| {
         RuleKey::Made(
@@ -173,18 +173,18 @@ fn any_rule(random: &mut Random, name: String, policy: Policy, shares_a_key: boo
         &[&[][..], &[], &["path=/a"], &["path!=/a", "account~1"]],
     );
     // Counted refusals may add up to more than the scripts hold exactly.
-    let may_count = !algorithm.has_burst() && policy.limit < 1000;
+    let may_count = !algorithm.has_burst() && quota.limit < 1000;
     let rate = WrittenRule {
         algorithm: Some(algorithm),
         key: one_of(random, &keys[..if shares_a_key { 2 } else { 4 }]),
         cost: one_of(random, &costs),
         conditions: conditions.iter().copied().map(condition).collect(),
         group: random.random_bool(0.3).then(|| "tier".into()),
-        ban: random.random_bool(0.3).then(|| policy.window / 2),
+        ban: random.random_bool(0.3).then(|| quota.window / 2),
         counts_refused: may_count && random.random_bool(0.4),
         ..WrittenRule::new(
             name,
-            policy
+            quota
                 .with_at_once(one_of(random, &[1, 1, 3, MAX_AMOUNT]))
                 .unwrap(),
         )
@@ -204,13 +204,13 @@ fn any_rule(random: &mut Random, name: String, policy: Policy, shares_a_key: boo
 /// Makes one to six rules of every kind, and three clients' requests with fields for them.
 pub fn any_rules(
     random: &mut Random,
-    any_policy: fn(&mut Random) -> Policy,
+    any_quota: fn(&mut Random) -> Quota,
     shares_a_key: bool,
 ) -> (RuleSet, Workload) {
-    let first = any_policy(random);
+    let first = any_quota(random);
     let mut rules = Vec::new();
     for number in 0..random.random_range(1..=6) {
-        let other = any_policy(random);
+        let other = any_quota(random);
         let is_alike = number == 0 || (other.limit < 1000) != (first.limit < 1000);
         let name = format!("it's \\ \u{e9} {number}");
         rules.push(any_rule(
@@ -220,9 +220,9 @@ pub fn any_rules(
             shares_a_key,
         ));
     }
-    let book = Rulebook::new("test".into(), rules, vec![condition("path=/health")]);
+    let policy = Policy::new("test".into(), rules, vec![condition("path=/health")]);
     let mut wants = Wants::default();
-    book.add_to(&mut wants).unwrap();
+    policy.add_to(&mut wants).unwrap();
     let wants = Arc::new(wants);
     let mut collector = Collector::wanting(Arc::clone(&wants), Budget::default());
     for client in ["k0", "k1", "k2"] {
@@ -243,7 +243,10 @@ pub fn any_rules(
                 .unwrap();
         }
     }
-    (book.following(Algorithm::Gcra), collector.finish().unwrap())
+    (
+        policy.following(Algorithm::Gcra),
+        collector.finish().unwrap(),
+    )
 }
 
 /// The whole ruling on each request, in time order.

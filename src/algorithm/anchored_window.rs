@@ -53,7 +53,7 @@ use serde::{Deserialize, Serialize};
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct AnchoredWindow {
@@ -67,7 +67,7 @@ impl KeyState for AnchoredWindow {
     const INFO: Info = Info {
         name: "anchored-window",
         kind: Kind::Window,
-        bound: |policy| 2 * policy.limit - 1,
+        bound: |quota| 2 * quota.limit - 1,
         bound_formula: "2L-1",
         key_bytes: 16,
         entry_bytes: 0,
@@ -86,26 +86,26 @@ impl AnchoredWindow {
 
 impl Limiter for AnchoredWindow {
     #[inline]
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        policy.limit.saturating_sub(self.used(now))
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        quota.limit.saturating_sub(self.used(now))
     }
 
     #[inline]
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
         self.count = self.used(now) + cost;
         if now >= self.ends_at {
-            self.ends_at = now + policy.window;
+            self.ends_at = now + quota.window;
         }
         Micros::ZERO
     }
 
     /// Room comes back only when the window ends, and then all of it does.
     #[inline]
-    fn ready_at(&self, _policy: &Policy, _now: Micros, _cost: u64) -> Micros {
+    fn ready_at(&self, _policy: &Quota, _now: Micros, _cost: u64) -> Micros {
         self.ends_at
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let used = self.used(now);
         let state = match used {
             0 => "no window open".into(),
@@ -117,7 +117,7 @@ impl Limiter for AnchoredWindow {
         };
         Reasoning {
             state,
-            arithmetic: sum_against(used, cost, policy.limit),
+            arithmetic: sum_against(used, cost, quota.limit),
             gauge: vec![used as f64],
         }
     }

@@ -2,7 +2,7 @@
 //! to it.
 
 use super::{AnyState, Entry, HasInfo, Info, Limiter, Reasoning, with_inner};
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 impl HasInfo for AnyState {
     #[inline(always)]
@@ -12,31 +12,31 @@ impl HasInfo for AnyState {
 }
 
 impl Limiter for AnyState {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        with_inner!(self, state => state.remaining(policy, now))
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        with_inner!(self, state => state.remaining(quota, now))
     }
 
     #[inline(always)]
-    fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        with_inner!(self, state => state.allows(policy, now, cost))
+    fn allows(&self, quota: &Quota, now: Micros, cost: u64) -> bool {
+        with_inner!(self, state => state.allows(quota, now, cost))
     }
 
     #[inline(always)]
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        with_inner!(self, state => state.charge(policy, now, cost))
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        with_inner!(self, state => state.charge(quota, now, cost))
     }
 
-    fn note_refusal(&mut self, policy: &Policy, now: Micros) {
-        with_inner!(self, state => state.note_refusal(policy, now));
+    fn note_refusal(&mut self, quota: &Quota, now: Micros) {
+        with_inner!(self, state => state.note_refusal(quota, now));
     }
 
     #[inline(always)]
-    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        with_inner!(self, state => state.ready_at(policy, now, cost))
+    fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        with_inner!(self, state => state.ready_at(quota, now, cost))
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        with_inner!(self, state => state.describe(policy, now, cost, clock))
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+        with_inner!(self, state => state.describe(quota, now, cost, clock))
     }
 
     #[inline(always)]

@@ -50,7 +50,7 @@ use serde::{Deserialize, Serialize};
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct FixedWindow {
@@ -64,7 +64,7 @@ impl KeyState for FixedWindow {
     const INFO: Info = Info {
         name: "fixed-window",
         kind: Kind::Window,
-        bound: |policy| 2 * policy.limit,
+        bound: |quota| 2 * quota.limit,
         bound_formula: "2L",
         key_bytes: 16,
         entry_bytes: 0,
@@ -76,12 +76,12 @@ impl KeyState for FixedWindow {
 impl FixedWindow {
     /// The window that counts at `now`. It is a new, empty one if the stored window has ended.
     #[inline]
-    fn as_of(&self, policy: &Policy, now: Micros) -> Self {
-        if now < self.start + policy.window {
+    fn as_of(&self, quota: &Quota, now: Micros) -> Self {
+        if now < self.start + quota.window {
             self.clone()
         } else {
             Self {
-                start: policy.window_start(now),
+                start: quota.window_start(now),
                 count: 0,
             }
         }
@@ -90,32 +90,32 @@ impl FixedWindow {
 
 impl Limiter for FixedWindow {
     #[inline]
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        policy.limit.saturating_sub(self.as_of(policy, now).count)
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        quota.limit.saturating_sub(self.as_of(quota, now).count)
     }
 
     #[inline]
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        *self = self.as_of(policy, now);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        *self = self.as_of(quota, now);
         self.count += cost;
         Micros::ZERO
     }
 
     /// Room comes back only when the window ends, and then all of it does.
     #[inline]
-    fn ready_at(&self, policy: &Policy, _now: Micros, _cost: u64) -> Micros {
-        self.start + policy.window
+    fn ready_at(&self, quota: &Quota, _now: Micros, _cost: u64) -> Micros {
+        self.start + quota.window
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let window = self.as_of(policy, now);
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+        let window = self.as_of(quota, now);
         Reasoning {
             state: format!(
                 "{} in the window from {}",
                 count(window.count),
                 clock.show_briefly(window.start)
             ),
-            arithmetic: sum_against(window.count, cost, policy.limit),
+            arithmetic: sum_against(window.count, cost, quota.limit),
             gauge: vec![window.count as f64],
         }
     }

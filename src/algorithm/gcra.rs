@@ -64,7 +64,7 @@ use serde::{Deserialize, Serialize};
 use super::ticks::{Ticks, to_micros, to_ticks};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::time::seconds;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Gcra {
@@ -76,7 +76,7 @@ impl KeyState for Gcra {
     const INFO: Info = Info {
         name: "gcra",
         kind: Kind::Bucket,
-        bound: |policy| policy.burst + policy.limit - 1,
+        bound: |quota| quota.burst + quota.limit - 1,
         bound_formula: "B+L-1",
         key_bytes: 16,
         entry_bytes: 0,
@@ -87,62 +87,62 @@ impl KeyState for Gcra {
 
 /// The time between requests on the schedule. It is `W / L` microseconds, which is `W` ticks.
 #[inline]
-fn emission_interval(policy: &Policy) -> Ticks {
-    policy.window.0 as Ticks
+fn emission_interval(quota: &Quota) -> Ticks {
+    quota.window.0 as Ticks
 }
 
 /// How far a request of this cost moves the theoretical arrival time.
 #[inline]
-fn increment(policy: &Policy, cost: u64) -> Ticks {
-    cost as Ticks * emission_interval(policy)
+fn increment(quota: &Quota, cost: u64) -> Ticks {
+    cost as Ticks * emission_interval(quota)
 }
 
 /// How far ahead of the present an accepted request may leave the theoretical arrival time.
 #[inline]
-fn tolerance(policy: &Policy) -> Ticks {
-    policy.burst as Ticks * emission_interval(policy)
+fn tolerance(quota: &Quota) -> Ticks {
+    quota.burst as Ticks * emission_interval(quota)
 }
 
 impl Gcra {
     /// How far the client is ahead of its schedule: `max(TAT, now) − now`. Falling behind earns
     /// nothing.
     #[inline]
-    fn lead(&self, policy: &Policy, now: Micros) -> Ticks {
+    fn lead(&self, quota: &Quota, now: Micros) -> Ticks {
         self.theoretical_arrival_time
-            .saturating_sub(to_ticks(policy, now))
+            .saturating_sub(to_ticks(quota, now))
     }
 }
 
 impl Limiter for Gcra {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        let unused_tolerance = tolerance(policy).saturating_sub(self.lead(policy, now));
-        (unused_tolerance / emission_interval(policy)) as u64
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        let unused_tolerance = tolerance(quota).saturating_sub(self.lead(quota, now));
+        (unused_tolerance / emission_interval(quota)) as u64
     }
 
     #[inline]
-    fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        self.lead(policy, now) + increment(policy, cost) <= tolerance(policy)
+    fn allows(&self, quota: &Quota, now: Micros, cost: u64) -> bool {
+        self.lead(quota, now) + increment(quota, cost) <= tolerance(quota)
     }
 
     #[inline]
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let due = self.theoretical_arrival_time.max(to_ticks(policy, now));
-        self.theoretical_arrival_time = due + increment(policy, cost);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        let due = self.theoretical_arrival_time.max(to_ticks(quota, now));
+        self.theoretical_arrival_time = due + increment(quota, cost);
         Micros::ZERO
     }
 
     /// The lead shrinks as time passes, so the request must wait for as long as it is over the
     /// tolerance.
     #[inline]
-    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let too_early_by = self.lead(policy, now) + increment(policy, cost) - tolerance(policy);
-        now + to_micros(policy, too_early_by)
+    fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        let too_early_by = self.lead(quota, now) + increment(quota, cost) - tolerance(quota);
+        now + to_micros(quota, too_early_by)
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let show = |span: Ticks| seconds(to_micros(policy, span));
-        let lead = self.lead(policy, now);
-        let verdict = if self.allows(policy, now, cost) {
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+        let show = |span: Ticks| seconds(to_micros(quota, span));
+        let lead = self.lead(quota, now);
+        let verdict = if self.allows(quota, now, cost) {
             "within"
         } else {
             "over"
@@ -150,15 +150,15 @@ impl Limiter for Gcra {
         Reasoning {
             state: format!(
                 "next due at {}",
-                clock.show_briefly(now + to_micros(policy, lead))
+                clock.show_briefly(now + to_micros(quota, lead))
             ),
             arithmetic: format!(
                 "{} s ahead + {} s, {verdict} {} s",
                 show(lead),
-                show(increment(policy, cost)),
-                show(tolerance(policy))
+                show(increment(quota, cost)),
+                show(tolerance(quota))
             ),
-            gauge: vec![lead as f64 / emission_interval(policy) as f64],
+            gauge: vec![lead as f64 / emission_interval(quota) as f64],
         }
     }
 }

@@ -14,7 +14,7 @@
 //!
 //! # Guarantee
 //!
-//! At no instant are more requests in flight than it has places, which are the policy's burst. It
+//! At no instant are more requests in flight than it has places, which are the quota's burst. It
 //! has no window, and so no worst case: requests that take no time all pass.
 
 use std::collections::VecDeque;
@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
-use crate::model::{Clock, MAX_AMOUNT, Micros, Policy};
+use crate::model::{Clock, MAX_AMOUNT, Micros, Quota};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct InFlight {
@@ -72,26 +72,26 @@ impl InFlight {
 }
 
 impl Limiter for InFlight {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        policy.burst.saturating_sub(self.in_flight(now))
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        quota.burst.saturating_sub(self.in_flight(now))
     }
 
     /// A cost plays no part. It is `hold` that takes a place.
-    fn charge(&mut self, _policy: &Policy, _now: Micros, _cost: u64) -> Micros {
+    fn charge(&mut self, _policy: &Quota, _now: Micros, _cost: u64) -> Micros {
         Micros::ZERO
     }
 
     /// There are `places` free once only the last `burst - places` requests are still in flight.
-    fn ready_at(&self, policy: &Policy, _now: Micros, places: u64) -> Micros {
-        let may_stay = (policy.burst - places) as usize;
+    fn ready_at(&self, quota: &Quota, _now: Micros, places: u64) -> Micros {
+        let may_stay = (quota.burst - places) as usize;
         self.ends[self.ends.len() - may_stay - 1]
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, places: u64, _clock: Clock) -> Reasoning {
+    fn describe(&self, quota: &Quota, now: Micros, places: u64, _clock: Clock) -> Reasoning {
         let in_flight = self.in_flight(now);
         Reasoning {
             state: format!("{} in flight", count(in_flight)),
-            arithmetic: sum_against(in_flight, places, policy.burst),
+            arithmetic: sum_against(in_flight, places, quota.burst),
             gauge: vec![in_flight as f64],
         }
     }

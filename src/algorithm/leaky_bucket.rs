@@ -59,7 +59,7 @@ use super::reasoning::decimal;
 use super::ticks::{Ticks, to_micros, to_ticks};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LeakyBucket {
@@ -71,7 +71,7 @@ impl KeyState for LeakyBucket {
     const INFO: Info = Info {
         name: "leaky-bucket",
         kind: Kind::Queue,
-        bound: |policy| policy.limit + policy.at_once.min(policy.burst) - 1,
+        bound: |quota| quota.limit + quota.at_once.min(quota.burst) - 1,
         bound_formula: "L",
         key_bytes: 16,
         entry_bytes: 0,
@@ -83,60 +83,59 @@ impl KeyState for LeakyBucket {
 /// How long the queue takes to serve `cost`. Each unit takes `W / L` microseconds, which is `W`
 /// ticks.
 #[inline]
-fn time_to_serve(policy: &Policy, cost: u64) -> Ticks {
-    cost as Ticks * policy.window.0 as Ticks
+fn time_to_serve(quota: &Quota, cost: u64) -> Ticks {
+    cost as Ticks * quota.window.0 as Ticks
 }
 
 impl LeakyBucket {
     /// How long the queue needs to serve what is in it at `now`.
     #[inline]
-    fn backlog(&self, policy: &Policy, now: Micros) -> Ticks {
-        self.free_at.saturating_sub(to_ticks(policy, now))
+    fn backlog(&self, quota: &Quota, now: Micros) -> Ticks {
+        self.free_at.saturating_sub(to_ticks(quota, now))
     }
 }
 
 impl Limiter for LeakyBucket {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        let room = time_to_serve(policy, policy.burst).saturating_sub(self.backlog(policy, now));
-        (room / time_to_serve(policy, 1)) as u64
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        let room = time_to_serve(quota, quota.burst).saturating_sub(self.backlog(quota, now));
+        (room / time_to_serve(quota, 1)) as u64
     }
 
     #[inline]
-    fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        self.backlog(policy, now) + time_to_serve(policy, cost)
-            <= time_to_serve(policy, policy.burst)
+    fn allows(&self, quota: &Quota, now: Micros, cost: u64) -> bool {
+        self.backlog(quota, now) + time_to_serve(quota, cost) <= time_to_serve(quota, quota.burst)
     }
 
     #[inline]
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let backlog = self.backlog(policy, now);
-        self.free_at = to_ticks(policy, now) + backlog + time_to_serve(policy, cost);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        let backlog = self.backlog(quota, now);
+        self.free_at = to_ticks(quota, now) + backlog + time_to_serve(quota, cost);
         // A policy may let the first few requests of a burst go together, as nginx's `delay` does.
         // They still take their places in the queue.
-        let head_start = time_to_serve(policy, policy.at_once - 1);
-        to_micros(policy, backlog.saturating_sub(head_start))
+        let head_start = time_to_serve(quota, quota.at_once - 1);
+        to_micros(quota, backlog.saturating_sub(head_start))
     }
 
     /// The cost fits once the backlog has drained far enough to leave room for it.
     #[inline]
-    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let backlog_that_leaves_room = time_to_serve(policy, policy.burst - cost);
-        now + to_micros(policy, self.backlog(policy, now) - backlog_that_leaves_room)
+    fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        let backlog_that_leaves_room = time_to_serve(quota, quota.burst - cost);
+        now + to_micros(quota, self.backlog(quota, now) - backlog_that_leaves_room)
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let backlog = self.backlog(policy, now);
-        let queued = decimal(backlog, policy.window.0);
-        let total = decimal(backlog + time_to_serve(policy, cost), policy.window.0);
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+        let backlog = self.backlog(quota, now);
+        let queued = decimal(backlog, quota.window.0);
+        let total = decimal(backlog + time_to_serve(quota, cost), quota.window.0);
         let state = if backlog == 0 {
             "empty queue".into()
         } else {
             format!(
                 "{queued} queued, empty at {}",
-                clock.show_briefly(to_micros(policy, self.free_at))
+                clock.show_briefly(to_micros(quota, self.free_at))
             )
         };
-        let verdict = if self.allows(policy, now, cost) {
+        let verdict = if self.allows(quota, now, cost) {
             "within"
         } else {
             "over"
@@ -146,9 +145,9 @@ impl Limiter for LeakyBucket {
             arithmetic: format!(
                 "{queued} + {} = {total}, {verdict} {}",
                 count(cost),
-                count(policy.burst)
+                count(quota.burst)
             ),
-            gauge: vec![backlog as f64 / policy.window.as_f64()],
+            gauge: vec![backlog as f64 / quota.window.as_f64()],
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What an algorithm must provide, and the decision that follows from it.
 
 use super::reasoning::Reasoning;
-use crate::model::{Clock, Decision, Micros, Policy};
+use crate::model::{Clock, Decision, Micros, Quota};
 
 /// One key's state under one algorithm. It knows no storage and no clock: `now` is passed in.
 ///
@@ -10,29 +10,29 @@ use crate::model::{Clock, Decision, Micros, Policy};
 /// out-of-date check.
 pub trait Limiter: HasInfo + Send + Sync {
     /// The largest cost that would be accepted now.
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64;
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64;
 
     /// Whether `cost` would be accepted now. An algorithm overrides this if it has a faster way to
     /// tell.
     #[inline]
-    fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        cost <= self.remaining(policy, now)
+    fn allows(&self, quota: &Quota, now: Micros, cost: u64) -> bool {
+        cost <= self.remaining(quota, now)
     }
 
     /// Records `cost` as accepted, even if it does not fit, and returns the request's wait in the
     /// queue.
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros;
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros;
 
     /// Hears of a request that was refused. Only a limiter that forgets idle keys has use for that.
-    fn note_refusal(&mut self, _policy: &Policy, _now: Micros) {}
+    fn note_refusal(&mut self, _policy: &Quota, _now: Micros) {}
 
     /// The first time at which `cost` will fit, if nothing else is charged.
     ///
     /// The cost must be within capacity, and must not fit now.
-    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros;
+    fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros;
 
     /// The state and the arithmetic of the check, in words.
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning;
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning;
 
     /// The newest entry, for an algorithm that keeps a list of them.
     fn newest_entry(&self) -> Option<Entry> {
@@ -42,55 +42,49 @@ pub trait Limiter: HasInfo + Send + Sync {
     /// Checks a request and charges it if it fits. Returns its wait in the queue, or `None` for a
     /// refusal.
     #[inline(always)]
-    fn admit(&mut self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
+    fn admit(&mut self, quota: &Quota, now: Micros, cost: u64) -> Option<Micros> {
         if cost == 0 {
             return Some(Micros::ZERO);
         }
-        self.allows(policy, now, cost)
-            .then(|| self.charge(policy, now, cost))
+        self.allows(quota, now, cost)
+            .then(|| self.charge(quota, now, cost))
     }
 
     /// The least wait until `cost` fits, or `None` if it never will.
-    fn wait_for(&self, policy: &Policy, now: Micros, cost: u64) -> Option<Micros> {
-        if cost > self.capacity(policy) {
+    fn wait_for(&self, quota: &Quota, now: Micros, cost: u64) -> Option<Micros> {
+        if cost > self.capacity(quota) {
             return None;
         }
-        let fits = cost == 0 || self.allows(policy, now, cost);
+        let fits = cost == 0 || self.allows(quota, now, cost);
         Some(if fits {
             Micros::ZERO
         } else {
-            self.ready_at(policy, now, cost) - now
+            self.ready_at(quota, now, cost) - now
         })
     }
 
     /// The whole decision for a request that `admit` has just answered with `admitted`.
-    fn report(
-        &self,
-        policy: &Policy,
-        now: Micros,
-        cost: u64,
-        admitted: Option<Micros>,
-    ) -> Decision {
+    fn report(&self, quota: &Quota, now: Micros, cost: u64, admitted: Option<Micros>) -> Decision {
         Decision {
             accepted: admitted.is_some(),
             delay_us: admitted.unwrap_or(Micros::ZERO).0,
-            remaining: self.remaining(policy, now),
+            remaining: self.remaining(quota, now),
             retry_after_us: if admitted.is_some() {
                 Some(0)
             } else {
-                self.wait_for(policy, now, cost).map(|wait| wait.0)
+                self.wait_for(quota, now, cost).map(|wait| wait.0)
             },
             reset_us: self
-                .wait_for(policy, now, self.capacity(policy))
+                .wait_for(quota, now, self.capacity(quota))
                 .unwrap_or(Micros::ZERO)
                 .0,
         }
     }
 
     /// Admits or refuses a request, and reports the whole decision.
-    fn decide(&mut self, policy: &Policy, now: Micros, cost: u64) -> Decision {
-        let admitted = self.admit(policy, now, cost);
-        self.report(policy, now, cost, admitted)
+    fn decide(&mut self, quota: &Quota, now: Micros, cost: u64) -> Decision {
+        let admitted = self.admit(quota, now, cost);
+        self.report(quota, now, cost, admitted)
     }
 }
 
@@ -106,8 +100,8 @@ pub trait HasInfo {
 
     /// The most that can be accepted at once.
     #[inline]
-    fn capacity(&self, policy: &Policy) -> u64 {
-        self.info().kind.capacity(policy)
+    fn capacity(&self, quota: &Quota) -> u64 {
+        self.info().kind.capacity(quota)
     }
 }
 
@@ -125,7 +119,7 @@ pub struct Info {
     pub kind: Kind,
     /// The worst case: the most requests of cost 1 that one key can be served in any span of length
     /// `W`.
-    pub bound: fn(&Policy) -> u64,
+    pub bound: fn(&Quota) -> u64,
     /// The worst case as reports print it, such as `2L`.
     pub bound_formula: &'static str,
     /// The bytes that the memory model counts for each live key, at 8 bytes a word.
@@ -151,11 +145,11 @@ pub enum Kind {
 
 impl Kind {
     #[inline]
-    pub fn capacity(self, policy: &Policy) -> u64 {
+    pub fn capacity(self, quota: &Quota) -> u64 {
         if self == Self::Window {
-            policy.limit
+            quota.limit
         } else {
-            policy.burst
+            quota.burst
         }
     }
 }

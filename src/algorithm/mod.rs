@@ -51,7 +51,7 @@ pub use reasoning::Reasoning;
 pub use script::SCRIPT_TOOLS;
 
 use crate::model::parse::{Words, deserialize_from_text, unknown_word};
-use crate::model::{Error, Policy, Result};
+use crate::model::{Error, Quota, Result};
 
 pub mod anchored_window;
 pub mod fixed_window;
@@ -157,16 +157,16 @@ impl Algorithm {
     }
 
     /// The largest cost that can ever be accepted.
-    pub(crate) fn capacity(self, policy: &Policy) -> u64 {
-        self.info().kind.capacity(policy)
+    pub(crate) fn capacity(self, quota: &Quota) -> u64 {
+        self.info().kind.capacity(quota)
     }
 
     /// The most that one key can be served in any one window, at unit costs.
-    pub(crate) fn bound(self, policy: &Policy) -> u64 {
-        (self.info().bound)(policy)
+    pub(crate) fn bound(self, quota: &Quota) -> u64 {
+        (self.info().bound)(quota)
     }
 
-    /// Whether the policy's burst has any effect on this algorithm.
+    /// Whether the quota's burst has any effect on this algorithm.
     pub(crate) fn has_burst(self) -> bool {
         self.info().kind != Kind::Window
     }

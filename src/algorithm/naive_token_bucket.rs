@@ -42,7 +42,7 @@
 
 use super::AnyState;
 use super::token_bucket::TokenBucket;
-use crate::model::{Micros, Policy};
+use crate::model::{Micros, Quota};
 
 /// A stored token bucket in the hands of the faulty script.
 pub struct NaiveTokenBucket<'a> {
@@ -60,8 +60,8 @@ impl<'a> NaiveTokenBucket<'a> {
 
     /// Refills the bucket. The faulty script does this before every check, even one that then
     /// refuses.
-    pub fn refill(self, policy: &Policy, now: Micros) {
-        *self.stored = self.stored.refilled(policy, now);
+    pub fn refill(self, quota: &Quota, now: Micros) {
+        *self.stored = self.stored.refilled(quota, now);
         // This line is the bug, because `now` may be earlier than the stored time.
         self.stored.updated_at = now;
     }
@@ -75,19 +75,19 @@ mod tests {
 
     #[test]
     fn two_clocks_are_paid_again_for_the_same_seconds() {
-        let policy: Policy = "2/10s".parse().unwrap();
+        let quota: Quota = "2/10s".parse().unwrap();
         let times = [10, 5, 10, 5, 10].map(|seconds| seconds * SECOND);
 
         let mut correct = TokenBucket::default();
-        let accepted = times.map(|now| correct.decide(&policy, now, 1).accepted);
+        let accepted = times.map(|now| correct.decide(&quota, now, 1).accepted);
         assert_eq!(accepted, [true, true, false, false, false]);
 
         let mut naive = AnyState::TokenBucket(TokenBucket::default());
         let accepted = times.map(|now| {
             NaiveTokenBucket::over(&mut naive)
                 .unwrap()
-                .refill(&policy, now);
-            naive.decide(&policy, now, 1).accepted
+                .refill(&quota, now);
+            naive.decide(&quota, now, 1).accepted
         });
         assert_eq!(accepted, [true, true, true, false, true]);
     }

@@ -8,7 +8,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Algorithm, HasInfo, Info, KeyState, Limiter, Reasoning};
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 /// A key's state, packed so that any gateway's fits in an account with no allocation.
 pub type Packed = [u64; 3];
@@ -21,16 +21,16 @@ pub trait NativeState: KeyState + From<Packed> + Into<Packed> {
     /// Whether a refused request changes the state, through [`Limiter::note_refusal`].
     const NOTES_REFUSALS: bool = false;
 
-    fn bounds(policy: &Policy) -> Bounds;
+    fn bounds(quota: &Quota) -> Bounds;
 }
 
 /// Plain algorithms that a way of counting lies between. `verify` needs them to allow for inexact
 /// times, since their room never shrinks when a request comes earlier.
 pub struct Bounds {
     /// It accepts all that the gateway does, unless the gateway forgets a key.
-    pub lenient: (Algorithm, Policy),
+    pub lenient: (Algorithm, Quota),
     /// It never has more room than the gateway, after the same requests.
-    pub strict: (Algorithm, Policy),
+    pub strict: (Algorithm, Quota),
     /// The shortest silence after which a key may be forgotten while its state still matters.
     pub forgets_after: Option<Micros>,
     /// For windows that start at a key's first request, the silence after which none is open.
@@ -39,12 +39,12 @@ pub struct Bounds {
 
 impl Bounds {
     /// The bounds of a way of counting that is exactly this algorithm.
-    pub fn exactly(algorithm: Algorithm, policy: Policy) -> Self {
+    pub fn exactly(algorithm: Algorithm, quota: Quota) -> Self {
         Self {
-            lenient: (algorithm, policy),
-            strict: (algorithm, policy),
+            lenient: (algorithm, quota),
+            strict: (algorithm, quota),
             forgets_after: None,
-            closes_after: policy.window,
+            closes_after: quota.window,
         }
     }
 }
@@ -54,12 +54,12 @@ pub struct Native {
     pub info: &'static Info,
     pub is_charged_first: bool,
     pub notes_refusals: bool,
-    pub bounds: fn(&Policy) -> Bounds,
-    remaining: fn(Packed, &Policy, Micros) -> u64,
-    charge: fn(Packed, &Policy, Micros, u64) -> (Packed, Micros),
-    note_refusal: fn(Packed, &Policy, Micros) -> Packed,
-    ready_at: fn(Packed, &Policy, Micros, u64) -> Micros,
-    describe: fn(Packed, &Policy, Micros, u64, Clock) -> Reasoning,
+    pub bounds: fn(&Quota) -> Bounds,
+    remaining: fn(Packed, &Quota, Micros) -> u64,
+    charge: fn(Packed, &Quota, Micros, u64) -> (Packed, Micros),
+    note_refusal: fn(Packed, &Quota, Micros) -> Packed,
+    ready_at: fn(Packed, &Quota, Micros, u64) -> Micros,
+    describe: fn(Packed, &Quota, Micros, u64, Clock) -> Reasoning,
 }
 
 impl Native {
@@ -69,20 +69,20 @@ impl Native {
             is_charged_first: State::IS_CHARGED_FIRST,
             notes_refusals: State::NOTES_REFUSALS,
             bounds: State::bounds,
-            remaining: |packed, policy, now| State::from(packed).remaining(policy, now),
-            charge: |packed, policy, now, cost| {
+            remaining: |packed, quota, now| State::from(packed).remaining(quota, now),
+            charge: |packed, quota, now, cost| {
                 let mut state = State::from(packed);
-                let wait = state.charge(policy, now, cost);
+                let wait = state.charge(quota, now, cost);
                 (state.into(), wait)
             },
-            note_refusal: |packed, policy, now| {
+            note_refusal: |packed, quota, now| {
                 let mut state = State::from(packed);
-                state.note_refusal(policy, now);
+                state.note_refusal(quota, now);
                 state.into()
             },
-            ready_at: |packed, policy, now, cost| State::from(packed).ready_at(policy, now, cost),
-            describe: |packed, policy, now, cost, clock| {
-                State::from(packed).describe(policy, now, cost, clock)
+            ready_at: |packed, quota, now, cost| State::from(packed).ready_at(quota, now, cost),
+            describe: |packed, quota, now, cost, clock| {
+                State::from(packed).describe(quota, now, cost, clock)
             },
         }
     }
@@ -130,25 +130,25 @@ impl HasInfo for NativeKey {
 }
 
 impl Limiter for NativeKey {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        (self.native().remaining)(self.packed, policy, now)
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        (self.native().remaining)(self.packed, quota, now)
     }
 
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let (packed, wait) = (self.native().charge)(self.packed, policy, now, cost);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        let (packed, wait) = (self.native().charge)(self.packed, quota, now, cost);
         self.packed = packed;
         wait
     }
 
-    fn note_refusal(&mut self, policy: &Policy, now: Micros) {
-        self.packed = (self.native().note_refusal)(self.packed, policy, now);
+    fn note_refusal(&mut self, quota: &Quota, now: Micros) {
+        self.packed = (self.native().note_refusal)(self.packed, quota, now);
     }
 
-    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        (self.native().ready_at)(self.packed, policy, now, cost)
+    fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        (self.native().ready_at)(self.packed, quota, now, cost)
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        (self.native().describe)(self.packed, policy, now, cost, clock)
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+        (self.native().describe)(self.packed, quota, now, cost, clock)
     }
 }

@@ -66,7 +66,7 @@ use super::reasoning::{decimal, sum_against};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::time::MICROSECOND;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SlidingCounter {
@@ -82,7 +82,7 @@ impl KeyState for SlidingCounter {
     const INFO: Info = Info {
         name: "sliding-counter",
         kind: Kind::Window,
-        bound: |policy| 2 * policy.limit,
+        bound: |quota| 2 * quota.limit,
         bound_formula: "2L",
         key_bytes: 24,
         entry_bytes: 0,
@@ -94,18 +94,18 @@ impl KeyState for SlidingCounter {
 impl SlidingCounter {
     /// The counts as they are at `now`. At each edge, the current count becomes the previous one.
     #[inline]
-    fn as_of(&self, policy: &Policy, now: Micros) -> Self {
-        if now < self.start + policy.window {
+    fn as_of(&self, quota: &Quota, now: Micros) -> Self {
+        if now < self.start + quota.window {
             self.clone()
-        } else if now < self.start + 2 * policy.window {
+        } else if now < self.start + 2 * quota.window {
             Self {
-                start: self.start + policy.window,
+                start: self.start + quota.window,
                 previous: self.current,
                 current: 0,
             }
         } else {
             Self {
-                start: policy.window_start(now),
+                start: quota.window_start(now),
                 previous: 0,
                 current: 0,
             }
@@ -114,22 +114,22 @@ impl SlidingCounter {
 
     /// How long the current window has left to run. A time before the window counts as its start.
     #[inline]
-    fn time_left(&self, policy: &Policy, now: Micros) -> Micros {
-        self.start + policy.window - now.max(self.start)
+    fn time_left(&self, quota: &Quota, now: Micros) -> Micros {
+        self.start + quota.window - now.max(self.start)
     }
 
     /// The sum `previous × overlap + current`, multiplied by `W` so that it is a whole number.
     #[inline]
-    fn scaled_estimate(&self, policy: &Policy, now: Micros) -> u128 {
-        let counts = self.as_of(policy, now);
-        let from_previous = counts.previous as u128 * counts.time_left(policy, now).0 as u128;
-        let from_current = counts.current as u128 * policy.window.0 as u128;
+    fn scaled_estimate(&self, quota: &Quota, now: Micros) -> u128 {
+        let counts = self.as_of(quota, now);
+        let from_previous = counts.previous as u128 * counts.time_left(quota, now).0 as u128;
+        let from_current = counts.current as u128 * quota.window.0 as u128;
         from_previous + from_current
     }
 
     /// The estimated cost in the last `W`, rounded down.
-    fn estimate(&self, policy: &Policy, now: Micros) -> u64 {
-        (self.scaled_estimate(policy, now) / policy.window.0 as u128) as u64
+    fn estimate(&self, quota: &Quota, now: Micros) -> u64 {
+        (self.scaled_estimate(quota, now) / quota.window.0 as u128) as u64
     }
 }
 
@@ -137,41 +137,41 @@ impl SlidingCounter {
 ///
 /// The count fades evenly over the window that ends at `window_end`.
 #[inline(always)]
-fn faded_at(policy: &Policy, fading_count: u64, target: u64, window_end: Micros) -> Micros {
+fn faded_at(quota: &Quota, fading_count: u64, target: u64, window_end: Micros) -> Micros {
     // The estimate rounds down, so it is enough that `fading_count × time left / W < target + 1`.
     let too_much_time_left =
-        divide_rounding_up((target + 1) as u128 * policy.window.0 as u128, fading_count);
+        divide_rounding_up((target + 1) as u128 * quota.window.0 as u128, fading_count);
     window_end + MICROSECOND - Micros(too_much_time_left)
 }
 
 impl Limiter for SlidingCounter {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        policy.limit.saturating_sub(self.estimate(policy, now))
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        quota.limit.saturating_sub(self.estimate(quota, now))
     }
 
     /// This needs no division, because `floor(sum) + cost ≤ L` is the same as `sum < L + 1 − cost`.
     #[inline]
-    fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
-        let lowest_refused = (policy.limit + 1).saturating_sub(cost);
-        self.scaled_estimate(policy, now) < lowest_refused as u128 * policy.window.0 as u128
+    fn allows(&self, quota: &Quota, now: Micros, cost: u64) -> bool {
+        let lowest_refused = (quota.limit + 1).saturating_sub(cost);
+        self.scaled_estimate(quota, now) < lowest_refused as u128 * quota.window.0 as u128
     }
 
     #[inline]
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        *self = self.as_of(policy, now);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        *self = self.as_of(quota, now);
         self.current += cost;
         Micros::ZERO
     }
 
     #[inline(always)]
-    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let counts = self.as_of(policy, now);
-        let window_end = counts.start + policy.window;
-        let highest_allowed = policy.limit - cost;
+    fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        let counts = self.as_of(quota, now);
+        let window_end = counts.start + quota.window;
+        let highest_allowed = quota.limit - cost;
         if counts.current <= highest_allowed {
             // The current count leaves room, so only the previous count has to fade.
             faded_at(
-                policy,
+                quota,
                 counts.previous,
                 highest_allowed - counts.current,
                 window_end,
@@ -179,28 +179,28 @@ impl Limiter for SlidingCounter {
         } else {
             // The current count is too high by itself, and it does not fade until the next window.
             faded_at(
-                policy,
+                quota,
                 counts.current,
                 highest_allowed,
-                window_end + policy.window,
+                window_end + quota.window,
             )
         }
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, _clock: Clock) -> Reasoning {
-        let counts = self.as_of(policy, now);
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, _clock: Clock) -> Reasoning {
+        let counts = self.as_of(quota, now);
         let previous = count(counts.previous);
         let current = count(counts.current);
-        let time_left = counts.time_left(policy, now);
-        let overlap = decimal(time_left.into(), policy.window.0);
-        let estimate = decimal(self.scaled_estimate(policy, now), policy.window.0);
+        let time_left = counts.time_left(quota, now);
+        let overlap = decimal(time_left.into(), quota.window.0);
+        let estimate = decimal(self.scaled_estimate(quota, now), quota.window.0);
         let rounding = if estimate.contains('.') {
             ", rounded down"
         } else {
             ""
         };
-        let check = sum_against(self.estimate(policy, now), cost, policy.limit);
-        let from_previous = counts.previous as f64 * time_left.as_f64() / policy.window.as_f64();
+        let check = sum_against(self.estimate(quota, now), cost, quota.limit);
+        let from_previous = counts.previous as f64 * time_left.as_f64() / quota.window.as_f64();
         Reasoning {
             state: format!("previous window {previous}, current {current}"),
             arithmetic: format!(

@@ -58,7 +58,7 @@ use super::reasoning::sum_against;
 use super::{Entry, Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::time::approximate;
-use crate::model::{Clock, Micros, Policy, prefetch};
+use crate::model::{Clock, Micros, Quota, prefetch};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SlidingLog {
@@ -79,8 +79,8 @@ struct LoggedRequest {
 impl LoggedRequest {
     /// The first time at which this request no longer counts.
     #[inline]
-    fn expires_at(&self, policy: &Policy) -> Micros {
-        self.time + policy.window
+    fn expires_at(&self, quota: &Quota) -> Micros {
+        self.time + quota.window
     }
 }
 
@@ -88,7 +88,7 @@ impl KeyState for SlidingLog {
     const INFO: Info = Info {
         name: "sliding-log",
         kind: Kind::Window,
-        bound: |policy| policy.limit,
+        bound: |quota| quota.limit,
         bound_formula: "L",
         key_bytes: 8,
         entry_bytes: 16,
@@ -107,8 +107,8 @@ impl SlidingLog {
     /// How many entries have expired by `now`, which is also the index of the oldest that still
     /// counts.
     #[inline]
-    fn expired_count(&self, policy: &Policy, now: Micros) -> usize {
-        let has_expired = |entry: &LoggedRequest| entry.expires_at(policy) <= now;
+    fn expired_count(&self, quota: &Quota, now: Micros) -> usize {
+        let has_expired = |entry: &LoggedRequest| entry.expires_at(quota) <= now;
         // A busy log seldom has more than one expired entry, so a look at the first two spares the
         // search.
         if !self.entries.front().is_some_and(has_expired) {
@@ -122,8 +122,8 @@ impl SlidingLog {
 
     /// The cost that still counts at `now`.
     #[inline]
-    fn used(&self, policy: &Policy, now: Micros) -> u64 {
-        let oldest_counted = self.entries.get(self.expired_count(policy, now));
+    fn used(&self, quota: &Quota, now: Micros) -> u64 {
+        let oldest_counted = self.entries.get(self.expired_count(quota, now));
         oldest_counted.map_or(0, |entry| self.cost_since(entry))
     }
 
@@ -141,11 +141,11 @@ impl SlidingLog {
     }
 
     /// The cost of each entry that counts at `now`, or only their sum if they are too many to draw.
-    fn gauge(&self, policy: &Policy, now: Micros) -> Vec<f64> {
+    fn gauge(&self, quota: &Quota, now: Micros) -> Vec<f64> {
         const MOST_DRAWN: usize = 24;
-        let counted = self.entries.range(self.expired_count(policy, now)..);
+        let counted = self.entries.range(self.expired_count(quota, now)..);
         if counted.len() > MOST_DRAWN {
-            return vec![self.used(policy, now) as f64];
+            return vec![self.used(quota, now) as f64];
         }
         let costs_since: Vec<u64> = counted
             .map(|entry| self.cost_since(entry))
@@ -160,22 +160,22 @@ impl SlidingLog {
 
 impl Limiter for SlidingLog {
     #[inline]
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        policy.limit.saturating_sub(self.used(policy, now))
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        quota.limit.saturating_sub(self.used(quota, now))
     }
 
     /// If there is room even with the expired entries counted, there is no need to find them.
     #[inline]
-    fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
+    fn allows(&self, quota: &Quota, now: Micros, cost: u64) -> bool {
         let whole_log = self
             .entries
             .front()
             .map_or(0, |first| self.cost_since(first));
-        whole_log + cost <= policy.limit || cost <= self.remaining(policy, now)
+        whole_log + cost <= quota.limit || cost <= self.remaining(quota, now)
     }
 
     #[inline]
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
         // The log stays in time order even if the caller's clock goes back.
         let time = self
             .entries
@@ -184,7 +184,7 @@ impl Limiter for SlidingLog {
         while self
             .entries
             .front()
-            .is_some_and(|oldest| oldest.expires_at(policy) <= time)
+            .is_some_and(|oldest| oldest.expires_at(quota) <= time)
         {
             self.entries.pop_front();
         }
@@ -198,15 +198,15 @@ impl Limiter for SlidingLog {
 
     /// The cost fits once enough of the oldest entries have expired.
     #[inline(always)]
-    fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
-        let cost_that_may_stay = policy.limit - cost;
+    fn ready_at(&self, quota: &Quota, _now: Micros, cost: u64) -> Micros {
+        let cost_that_may_stay = quota.limit - cost;
         let entries_to_expire = if cost_that_may_stay == 0 {
             self.entries.len()
         } else {
             self.entries
                 .partition_point(|entry| self.cost_since(entry) > cost_that_may_stay)
         };
-        self.entries[entries_to_expire - 1].expires_at(policy)
+        self.entries[entries_to_expire - 1].expires_at(quota)
     }
 
     #[inline]
@@ -217,16 +217,16 @@ impl Limiter for SlidingLog {
         })
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let used = self.used(policy, now);
-        let mut state = format!("{} in the last {}", count(used), approximate(policy.window));
-        if let Some(oldest) = self.entries.get(self.expired_count(policy, now)) {
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+        let used = self.used(quota, now);
+        let mut state = format!("{} in the last {}", count(used), approximate(quota.window));
+        if let Some(oldest) = self.entries.get(self.expired_count(quota, now)) {
             state += &format!(", oldest at {}", clock.show_briefly(oldest.time));
         }
         Reasoning {
             state,
-            arithmetic: sum_against(used, cost, policy.limit),
-            gauge: self.gauge(policy, now),
+            arithmetic: sum_against(used, cost, quota.limit),
+            gauge: self.gauge(quota, now),
         }
     }
 }

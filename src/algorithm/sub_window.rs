@@ -58,7 +58,7 @@ use serde::{Deserialize, Serialize};
 use super::sliding_log::SlidingLog;
 use super::{Entry, Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SubWindow {
@@ -70,7 +70,7 @@ impl KeyState for SubWindow {
     const INFO: Info = Info {
         name: "sub-window",
         kind: Kind::Window,
-        bound: |policy| 2 * policy.limit,
+        bound: |quota| 2 * quota.limit,
         bound_formula: "2L",
         key_bytes: 8,
         entry_bytes: 16,
@@ -80,22 +80,22 @@ impl KeyState for SubWindow {
 }
 
 /// The first microsecond of the part that holds `now`.
-fn part_start(policy: &Policy, now: Micros) -> Micros {
-    let window_start = policy.window_start(now);
-    let parts_passed = (now - window_start) * policy.sub_windows / policy.window;
+fn part_start(quota: &Quota, now: Micros) -> Micros {
+    let window_start = quota.window_start(now);
+    let parts_passed = (now - window_start) * quota.sub_windows / quota.window;
     // `W / N` need not be whole, so a part starts at the first whole microsecond that is inside it.
-    window_start + (parts_passed * policy.window).part_rounded_up(policy.sub_windows)
+    window_start + (parts_passed * quota.window).part_rounded_up(quota.sub_windows)
 }
 
 impl Limiter for SubWindow {
     #[inline]
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        self.parts.remaining(policy, now)
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        self.parts.remaining(quota, now)
     }
 
     #[inline]
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let start = part_start(policy, now);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        let start = part_start(quota, now);
         // A request from a clock that has gone back is also counted in the newest part.
         let belongs_to_newest = self
             .parts
@@ -104,14 +104,14 @@ impl Limiter for SubWindow {
         if belongs_to_newest {
             self.parts.add_to_newest(cost);
         } else {
-            self.parts.charge(policy, start, cost);
+            self.parts.charge(quota, start, cost);
         }
         Micros::ZERO
     }
 
     #[inline]
-    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        self.parts.ready_at(policy, now, cost)
+    fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        self.parts.ready_at(quota, now, cost)
     }
 
     #[inline]
@@ -119,11 +119,11 @@ impl Limiter for SubWindow {
         self.parts.newest_entry()
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let reasoning = self.parts.describe(policy, now, cost, clock);
-        let used = count(policy.limit - self.remaining(policy, now));
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+        let reasoning = self.parts.describe(quota, now, cost, clock);
+        let used = count(quota.limit - self.remaining(quota, now));
         Reasoning {
-            state: format!("{used} in the last {} sub-windows", policy.sub_windows),
+            state: format!("{used} in the last {} sub-windows", quota.sub_windows),
             ..reasoning
         }
     }

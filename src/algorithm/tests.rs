@@ -12,7 +12,7 @@ use crate::RateLimiter;
 use crate::model::random::Random;
 use crate::model::time::SECOND;
 use crate::model::{Clock, Decision, Micros};
-use crate::testing::{self, brute_peak, cases, extreme_policy, small_policy};
+use crate::testing::{self, brute_peak, cases, extreme_quota, small_quota};
 
 #[derive(Clone, Copy)]
 struct Request {
@@ -26,8 +26,8 @@ enum Costs {
     Weighted,
 }
 
-fn random_requests(random: &mut Random, policy: &Policy, costs: Costs) -> Vec<Request> {
-    let requests = testing::requests(random, policy, costs == Costs::Weighted);
+fn random_requests(random: &mut Random, quota: &Quota, costs: Costs) -> Vec<Request> {
+    let requests = testing::requests(random, quota, costs == Costs::Weighted);
     requests
         .into_iter()
         .map(|(time, cost)| Request { time, cost })
@@ -44,31 +44,31 @@ fn unit_requests_at(seconds: &[u64]) -> Vec<Request> {
         .collect()
 }
 
-fn decisions(algorithm: Algorithm, policy: &Policy, requests: &[Request]) -> Vec<Decision> {
+fn decisions(algorithm: Algorithm, quota: &Quota, requests: &[Request]) -> Vec<Decision> {
     let mut state = algorithm.new_state();
     requests
         .iter()
-        .map(|request| state.decide(policy, request.time, request.cost))
+        .map(|request| state.decide(quota, request.time, request.cost))
         .collect()
 }
 
 /// Calls `check` with each algorithm, on small and on extreme policies with weighted costs.
 ///
 /// The last argument of `check` names the case, for the message of a failure.
-fn for_each_case(check: impl Fn(Algorithm, &Policy, &[Request], &str)) {
+fn for_each_case(check: impl Fn(Algorithm, &Quota, &[Request], &str)) {
     for (case, mut random) in cases(300) {
-        let policy = if case % 2 == 0 {
-            small_policy(&mut random)
+        let quota = if case % 2 == 0 {
+            small_quota(&mut random)
         } else {
-            extreme_policy(&mut random)
+            extreme_quota(&mut random)
         };
-        let requests = random_requests(&mut random, &policy, Costs::Weighted);
+        let requests = random_requests(&mut random, &quota, Costs::Weighted);
         for &algorithm in Algorithm::ALL {
             check(
                 algorithm,
-                &policy,
+                &quota,
                 &requests,
-                &format!("case {case}: {algorithm} at {policy}"),
+                &format!("case {case}: {algorithm} at {quota}"),
             );
         }
     }
@@ -77,28 +77,28 @@ fn for_each_case(check: impl Fn(Algorithm, &Policy, &[Request], &str)) {
 #[test]
 fn each_keeps_its_bound_at_unit_costs() {
     for (case, mut random) in cases(500) {
-        let policy = small_policy(&mut random);
-        let requests = random_requests(&mut random, &policy, Costs::Unit);
+        let quota = small_quota(&mut random);
+        let requests = random_requests(&mut random, &quota, Costs::Unit);
         for &algorithm in Algorithm::ALL {
             let mut state = algorithm.new_state();
             let mut served = Vec::new();
             for &Request { time, cost } in &requests {
-                if let Some(wait) = state.admit(&policy, time, cost) {
+                if let Some(wait) = state.admit(&quota, time, cost) {
                     served.push((time + wait, cost));
                 }
             }
-            let peak = brute_peak(&served, policy.window);
-            assert!(peak <= algorithm.bound(&policy), "case {case}: {algorithm}");
+            let peak = brute_peak(&served, quota.window);
+            assert!(peak <= algorithm.bound(&quota), "case {case}: {algorithm}");
         }
     }
 }
 
 #[test]
 fn a_retry_passes_at_the_promised_microsecond_and_not_before() {
-    for_each_case(|algorithm, policy, requests, case| {
+    for_each_case(|algorithm, quota, requests, case| {
         let mut state = algorithm.new_state();
         for &Request { time, cost } in requests {
-            match state.decide(policy, time, cost) {
+            match state.decide(quota, time, cost) {
                 Decision {
                     accepted: true,
                     retry_after_us,
@@ -109,14 +109,14 @@ fn a_retry_passes_at_the_promised_microsecond_and_not_before() {
                 Decision {
                     retry_after_us: None,
                     ..
-                } => assert!(cost > algorithm.capacity(policy), "{case}"),
+                } => assert!(cost > algorithm.capacity(quota), "{case}"),
                 Decision {
                     retry_after_us: Some(wait),
                     ..
                 } => {
-                    assert!(state.allows(policy, time + Micros(wait), cost), "{case}");
+                    assert!(state.allows(quota, time + Micros(wait), cost), "{case}");
                     assert!(
-                        !state.allows(policy, time + Micros(wait) - Micros(1), cost),
+                        !state.allows(quota, time + Micros(wait) - Micros(1), cost),
                         "{case}"
                     );
                 }
@@ -127,28 +127,28 @@ fn a_retry_passes_at_the_promised_microsecond_and_not_before() {
 
 #[test]
 fn remaining_and_reset_are_exact() {
-    for_each_case(|algorithm, policy, requests, case| {
+    for_each_case(|algorithm, quota, requests, case| {
         let mut state = algorithm.new_state();
-        let capacity = algorithm.capacity(policy);
+        let capacity = algorithm.capacity(quota);
         for &Request { time, cost } in requests {
             let Decision {
                 remaining,
                 reset_us,
                 ..
-            } = state.decide(policy, time, cost);
+            } = state.decide(quota, time, cost);
             assert!(
-                remaining == 0 || state.allows(policy, time, remaining),
+                remaining == 0 || state.allows(quota, time, remaining),
                 "{case}"
             );
-            assert!(!state.allows(policy, time, remaining + 1), "{case}");
+            assert!(!state.allows(quota, time, remaining + 1), "{case}");
             assert_eq!(
-                state.remaining(policy, time + Micros(reset_us)),
+                state.remaining(quota, time + Micros(reset_us)),
                 capacity,
                 "{case}"
             );
             assert!(
                 reset_us == 0
-                    || state.remaining(policy, time + Micros(reset_us) - Micros(1)) < capacity,
+                    || state.remaining(quota, time + Micros(reset_us) - Micros(1)) < capacity,
                 "{case}"
             );
         }
@@ -157,14 +157,14 @@ fn remaining_and_reset_are_exact() {
 
 #[test]
 fn a_refused_or_free_request_changes_nothing() {
-    for_each_case(|algorithm, policy, requests, case| {
+    for_each_case(|algorithm, quota, requests, case| {
         let mut sees_all = algorithm.new_state();
         let mut sees_only_charged = algorithm.new_state();
         for &Request { time, cost } in requests {
-            let decision = sees_all.decide(policy, time, cost);
+            let decision = sees_all.decide(quota, time, cost);
             if decision.accepted && cost > 0 {
                 assert_eq!(
-                    sees_only_charged.decide(policy, time, cost),
+                    sees_only_charged.decide(quota, time, cost),
                     decision,
                     "{case}"
                 );
@@ -175,19 +175,19 @@ fn a_refused_or_free_request_changes_nothing() {
 
 #[test]
 fn the_three_buckets_differ_only_in_the_wait() {
-    for_each_case(|algorithm, policy, requests, case| {
+    for_each_case(|algorithm, quota, requests, case| {
         if algorithm.has_burst() {
             let without_wait = |decision| Decision {
                 delay_us: 0,
                 ..decision
             };
-            let found: Vec<_> = decisions(algorithm, policy, requests)
+            let found: Vec<_> = decisions(algorithm, quota, requests)
                 .into_iter()
                 .map(without_wait)
                 .collect();
             assert_eq!(
                 found,
-                decisions(Algorithm::TokenBucket, policy, requests),
+                decisions(Algorithm::TokenBucket, quota, requests),
                 "{case}"
             );
         }
@@ -196,16 +196,16 @@ fn the_three_buckets_differ_only_in_the_wait() {
 
 #[test]
 fn the_words_agree_with_the_decision() {
-    for_each_case(|algorithm, policy, requests, case| {
+    for_each_case(|algorithm, quota, requests, case| {
         let mut state = algorithm.new_state();
         for &Request { time, cost } in requests.iter().filter(|request| request.cost > 0).take(20) {
             let words = state
-                .describe(policy, time, cost, Clock::Relative)
+                .describe(quota, time, cost, Clock::Relative)
                 .arithmetic;
             let says_no = words.contains("over") || words.contains("short of");
             assert_eq!(
                 says_no,
-                state.admit(policy, time, cost).is_none(),
+                state.admit(quota, time, cost).is_none(),
                 "{case}: {words}"
             );
         }
@@ -215,23 +215,23 @@ fn the_words_agree_with_the_decision() {
 #[test]
 fn one_sub_window_is_the_fixed_window_and_one_a_microsecond_is_the_log() {
     for (case, mut random) in cases(200) {
-        let policy = Policy::per(random.random_range(1..=12), Micros(1000)).unwrap();
-        let requests = random_requests(&mut random, &policy, Costs::Weighted);
+        let quota = Quota::per(random.random_range(1..=12), Micros(1000)).unwrap();
+        let requests = random_requests(&mut random, &quota, Costs::Weighted);
         let cut_into = |parts| {
             decisions(
                 Algorithm::SubWindow,
-                &policy.with_sub_windows(parts).unwrap(),
+                &quota.with_sub_windows(parts).unwrap(),
                 &requests,
             )
         };
         assert_eq!(
             cut_into(1),
-            decisions(Algorithm::FixedWindow, &policy, &requests),
+            decisions(Algorithm::FixedWindow, &quota, &requests),
             "case {case}"
         );
         assert_eq!(
             cut_into(1000),
-            decisions(Algorithm::SlidingLog, &policy, &requests),
+            decisions(Algorithm::SlidingLog, &quota, &requests),
             "case {case}"
         );
     }
@@ -251,10 +251,10 @@ fn an_anchored_window_opens_at_the_first_request() {
 
 #[test]
 fn a_clock_that_goes_back_earns_nothing() {
-    let policy: Policy = "2/10s".parse().unwrap();
+    let quota: Quota = "2/10s".parse().unwrap();
     let requests = unit_requests_at(&[25, 25, 5, 25, 15, 25]);
     for &algorithm in Algorithm::ALL {
-        let accepted = decisions(algorithm, &policy, &requests)
+        let accepted = decisions(algorithm, &quota, &requests)
             .iter()
             .filter(|found| found.accepted)
             .count();
@@ -267,19 +267,19 @@ fn the_token_bucket_equals_governor_where_its_interval_is_whole_nanoseconds() {
     let nonzero = |amount: u64| NonZeroU32::new(amount as u32).unwrap();
     let mut compared = 0;
     for (case, mut random) in cases(500) {
-        let policy = small_policy(&mut random);
-        if !(policy.window * 1000).is_multiple_of(Micros(policy.limit)) {
+        let quota = small_quota(&mut random);
+        if !(quota.window * 1000).is_multiple_of(Micros(quota.limit)) {
             continue;
         }
-        let period = Duration::from_nanos((policy.window * 1000 / policy.limit).0);
-        let quota = governor::Quota::with_period(period)
+        let period = Duration::from_nanos((quota.window * 1000 / quota.limit).0);
+        let their_quota = governor::Quota::with_period(period)
             .unwrap()
-            .allow_burst(nonzero(policy.burst));
+            .allow_burst(nonzero(quota.burst));
         let clock = FakeRelativeClock::default();
-        let theirs = governor::RateLimiter::direct_with_clock(quota, clock.clone());
-        let mut ours = RateLimiter::new(Algorithm::TokenBucket, policy);
+        let theirs = governor::RateLimiter::direct_with_clock(their_quota, clock.clone());
+        let mut ours = RateLimiter::new(Algorithm::TokenBucket, quota);
         let mut previous_time = 0;
-        let requests = random_requests(&mut random, &policy, Costs::Weighted);
+        let requests = random_requests(&mut random, &quota, Costs::Weighted);
         for &Request { time, cost } in requests.iter().filter(|request| request.cost > 0) {
             clock.advance(Duration::from_micros((time - Micros(previous_time)).0));
             previous_time = time.0;

@@ -6,19 +6,19 @@
 //! exactly `W` ticks.
 
 use super::limiter::divide_rounding_up;
-use crate::model::{Micros, Policy};
+use crate::model::{Micros, Quota};
 
 /// A time or a span, counted in ticks of `1/L` microsecond.
 pub type Ticks = u128;
 
 #[inline]
-pub fn to_ticks(policy: &Policy, time: Micros) -> Ticks {
-    time.0 as Ticks * policy.limit as Ticks
+pub fn to_ticks(quota: &Quota, time: Micros) -> Ticks {
+    time.0 as Ticks * quota.limit as Ticks
 }
 
 /// Converts back to microseconds. It rounds up, so that a client who waits that long is never
 /// early.
 #[inline]
-pub fn to_micros(policy: &Policy, ticks: Ticks) -> Micros {
-    Micros(divide_rounding_up(ticks, policy.limit))
+pub fn to_micros(quota: &Quota, ticks: Ticks) -> Micros {
+    Micros(divide_rounding_up(ticks, quota.limit))
 }

@@ -63,7 +63,7 @@ use super::limiter::divide_rounding_up;
 use super::reasoning::decimal;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::{count, plural};
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 /// An exact number of tokens, counted in parts of `1/W` token.
 type Parts = i128;
@@ -92,7 +92,7 @@ impl KeyState for TokenBucket {
     const INFO: Info = Info {
         name: "token-bucket",
         kind: Kind::Bucket,
-        bound: |policy| policy.burst + policy.limit - 1,
+        bound: |quota| quota.burst + quota.limit - 1,
         bound_formula: "B+L-1",
         key_bytes: 24,
         entry_bytes: 0,
@@ -102,18 +102,18 @@ impl KeyState for TokenBucket {
 }
 
 #[inline]
-fn to_parts(policy: &Policy, whole_tokens: u64) -> Parts {
-    whole_tokens as Parts * policy.window.0 as Parts
+fn to_parts(quota: &Quota, whole_tokens: u64) -> Parts {
+    whole_tokens as Parts * quota.window.0 as Parts
 }
 
 impl TokenBucket {
     /// The bucket as it is at `now`, with the tokens that it has gained since they were last
     /// counted.
     #[inline]
-    pub(super) fn refilled(&self, policy: &Policy, now: Micros) -> Self {
+    pub(super) fn refilled(&self, quota: &Quota, now: Micros) -> Self {
         let elapsed = now.saturating_sub(self.updated_at);
-        let gained = elapsed.0 as Parts * policy.limit as Parts;
-        let full = to_parts(policy, policy.burst);
+        let gained = elapsed.0 as Parts * quota.limit as Parts;
+        let full = to_parts(quota, quota.burst);
         Self {
             tokens: (self.tokens + gained).min(full),
             // The stored time never moves backwards, or the same seconds could earn tokens twice.
@@ -123,49 +123,49 @@ impl TokenBucket {
 
     /// The tokens that a request could take at `now`. A bucket that is in debt has none.
     #[inline]
-    fn available(&self, policy: &Policy, now: Micros) -> Parts {
-        self.refilled(policy, now).tokens.max(0)
+    fn available(&self, quota: &Quota, now: Micros) -> Parts {
+        self.refilled(quota, now).tokens.max(0)
     }
 }
 
 impl Limiter for TokenBucket {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        (self.available(policy, now) / to_parts(policy, 1)) as u64
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        (self.available(quota, now) / to_parts(quota, 1)) as u64
     }
 
     #[inline]
-    fn allows(&self, policy: &Policy, now: Micros, cost: u64) -> bool {
+    fn allows(&self, quota: &Quota, now: Micros, cost: u64) -> bool {
         // A request that costs nothing fits even in a bucket that is in debt.
-        cost == 0 || to_parts(policy, cost) <= self.refilled(policy, now).tokens
+        cost == 0 || to_parts(quota, cost) <= self.refilled(quota, now).tokens
     }
 
     #[inline]
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        *self = self.refilled(policy, now);
-        self.tokens -= to_parts(policy, cost);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        *self = self.refilled(quota, now);
+        self.tokens -= to_parts(quota, cost);
         Micros::ZERO
     }
 
     /// The cost fits once the missing parts have come in, at `L` parts a microsecond.
     #[inline]
-    fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
-        let missing = to_parts(policy, cost) - self.tokens;
-        self.updated_at + Micros(divide_rounding_up(missing as u128, policy.limit))
+    fn ready_at(&self, quota: &Quota, _now: Micros, cost: u64) -> Micros {
+        let missing = to_parts(quota, cost) - self.tokens;
+        self.updated_at + Micros(divide_rounding_up(missing as u128, quota.limit))
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let show = |tokens: Parts| decimal(tokens as u128, policy.window.0);
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+        let show = |tokens: Parts| decimal(tokens as u128, quota.window.0);
         let in_words = |tokens: Parts| {
-            if tokens == to_parts(policy, 1) {
+            if tokens == to_parts(quota, 1) {
                 "1 token".into()
             } else {
                 format!("{} tokens", show(tokens))
             }
         };
-        let before = self.available(policy, self.updated_at);
-        let available = self.available(policy, now);
-        let state = if self.tokens >= to_parts(policy, policy.burst) {
-            format!("full, {}", plural(policy.burst, "token"))
+        let before = self.available(quota, self.updated_at);
+        let available = self.available(quota, now);
+        let state = if self.tokens >= to_parts(quota, quota.burst) {
+            format!("full, {}", plural(quota.burst, "token"))
         } else {
             format!(
                 "{} left at {}",
@@ -177,7 +177,7 @@ impl Limiter for TokenBucket {
             0 => String::new(),
             gained => format!("{} + {} refilled = ", show(before), show(gained)),
         };
-        let verdict = if self.allows(policy, now, cost) {
+        let verdict = if self.allows(quota, now, cost) {
             "enough for"
         } else {
             "short of"
@@ -185,7 +185,7 @@ impl Limiter for TokenBucket {
         Reasoning {
             state,
             arithmetic: format!("{refill}{}, {verdict} {}", in_words(available), count(cost)),
-            gauge: vec![available as f64 / policy.window.as_f64()],
+            gauge: vec![available as f64 / quota.window.as_f64()],
         }
     }
 }

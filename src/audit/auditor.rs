@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::{Grid, Overflow, Throttled, ThrottledList, Timeline, peak, peak_above};
-use crate::model::{Histogram, Micros, Policy};
+use crate::model::{Histogram, Micros, Quota};
 use crate::trace::{Facts, KeyHistory, Requests};
 
 /// What became of an accepted request.
@@ -68,7 +68,7 @@ pub struct Worst {
 #[derive(Clone)]
 pub struct Audit {
     /// The limit that the outcomes are judged against.
-    pub reference: Policy,
+    pub reference: Quota,
     pub accepted: u64,
     pub rejected: u64,
     pub leaked: u64,
@@ -148,7 +148,7 @@ pub(super) fn served_history(
 }
 
 impl Audit {
-    pub fn new(reference: Policy, detail: Detail, overflow: &Overflow) -> Self {
+    pub fn new(reference: Quota, detail: Detail, overflow: &Overflow) -> Self {
         const SPANS: [(u64, u64); 10] = [
             (1, 1000),
             (1, 300),
@@ -288,7 +288,7 @@ impl Audit {
         arrivals.clear();
         costs.clear();
         served.clear();
-        let Policy { limit, window, .. } = self.reference;
+        let Quota { limit, window, .. } = self.reference;
         let mut rejected = 0;
         let mut wrongly_rejected = 0;
         let mut first_refusal = Micros::MAX;
@@ -357,7 +357,7 @@ impl Audit {
         {
             *peak = peak_above(served, *span_us, *peak).map_or(*peak, |(higher, _)| higher);
         }
-        let Policy { limit, window, .. } = self.reference;
+        let Quota { limit, window, .. } = self.reference;
         if total >= self.worst.peak {
             // If keys have equal peaks, the one with more requests is shown, and then the first by
             // name.
@@ -439,7 +439,7 @@ fn deepest_queue(arrivals: &[Micros], served: &[Micros], mut deepest: usize) -> 
 
 /// Counts the served requests that an exact limiter would refuse. This overwrites `scratch`: the
 /// requests that the exact limiter accepts are moved to the front of its lists.
-fn leaked(scratch: &mut Scratch, Policy { limit, window, .. }: Policy) -> u64 {
+fn leaked(scratch: &mut Scratch, Quota { limit, window, .. }: Quota) -> u64 {
     let times = if scratch.served.is_empty() {
         &mut scratch.arrivals
     } else {

@@ -4,21 +4,21 @@
 use rand::RngExt;
 
 use super::*;
-use crate::model::{Micros, Policy};
-use crate::testing::{brute_peak, cases, one_of, requests, small_policy};
+use crate::model::{Micros, Quota};
+use crate::testing::{brute_peak, cases, one_of, requests, small_quota};
 use crate::trace::{Budget, Requests};
 
 /// A request's time and cost, and its wait if it was served.
 type Row = (Micros, u64, Option<Micros>);
 
-fn audited(policy: Policy, weighted: bool, keys: &[(usize, &Vec<Row>)]) -> Audit {
+fn audited(quota: Quota, weighted: bool, keys: &[(usize, &Vec<Row>)]) -> Audit {
     let grid = Grid {
         start: Micros::ZERO,
         end: Micros(1),
-        width: policy.window,
+        width: quota.window,
     };
     let mut audit = Audit::new(
-        policy,
+        quota,
         Detail::Full(grid),
         &Overflow::within(Budget::default(), 1),
     );
@@ -46,28 +46,28 @@ fn served(rows: &[Row]) -> Vec<(Micros, u64)> {
     served
 }
 
-fn has_room(before: &[(Micros, u64)], (now, cost): (Micros, u64), policy: &Policy) -> bool {
+fn has_room(before: &[(Micros, u64)], (now, cost): (Micros, u64), quota: &Quota) -> bool {
     let inside = before
         .iter()
-        .filter(|&&(time, _)| time + policy.window > now);
-    inside.map(|(_, cost)| cost).sum::<u64>() + cost <= policy.limit
+        .filter(|&&(time, _)| time + quota.window > now);
+    inside.map(|(_, cost)| cost).sum::<u64>() + cost <= quota.limit
 }
 
-fn leaked(rows: &[Row], policy: &Policy) -> u64 {
+fn leaked(rows: &[Row], quota: &Quota) -> u64 {
     let mut passed = Vec::new();
     for request in served(rows) {
-        if has_room(&passed, request, policy) {
+        if has_room(&passed, request, quota) {
             passed.push(request);
         }
     }
     (served(rows).len() - passed.len()) as u64
 }
 
-fn wrongly_rejected(rows: &[Row], policy: &Policy) -> u64 {
+fn wrongly_rejected(rows: &[Row], quota: &Quota) -> u64 {
     let mut accepted = Vec::new();
     let mut wrongly = 0;
     for &(time, cost, wait) in rows {
-        wrongly += u64::from(wait.is_none() && has_room(&accepted, (time, cost), policy));
+        wrongly += u64::from(wait.is_none() && has_room(&accepted, (time, cost), quota));
         accepted.extend(wait.map(|_| (time, cost)));
     }
     wrongly
@@ -85,16 +85,16 @@ fn queue_depth(rows: &[Row]) -> u64 {
 #[test]
 fn the_audit_equals_brute_force_however_the_keys_are_split() {
     for (case, mut random) in cases(400) {
-        let policy = small_policy(&mut random);
+        let quota = small_quota(&mut random);
         let weighted = case % 2 == 0;
         let queues = case % 3 == 0;
         let key = |_| {
             let share = one_of(&mut random, &[0.1, 0.6, 1.0]);
-            let rows = requests(&mut random, &policy, weighted)
+            let rows = requests(&mut random, &quota, weighted)
                 .into_iter()
                 .map(|(time, cost)| {
                     let wait = if queues && cost > 0 {
-                        Micros(random.random_range(0..2 * policy.window.0))
+                        Micros(random.random_range(0..2 * quota.window.0))
                     } else {
                         Micros::ZERO
                     };
@@ -108,9 +108,9 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
         };
         let keys: Vec<Vec<Row>> = (0..4).map(key).collect();
         let numbered: Vec<_> = keys.iter().enumerate().collect();
-        let mut merged = audited(policy, weighted, &numbered[2..]);
-        merged.merge(audited(policy, weighted, &numbered[..2]));
-        let whole = audited(policy, weighted, &numbered);
+        let mut merged = audited(quota, weighted, &numbered[2..]);
+        merged.merge(audited(quota, weighted, &numbered[..2]));
+        let whole = audited(quota, weighted, &numbered);
         assert_eq!(
             (&merged.worst.key, merged.worst.start),
             (&whole.worst.key, whole.worst.start),
@@ -126,9 +126,9 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
             sum(&|rows| served(rows).len() as u64),
             sum(&rejected),
             sum(&|rows| rejected(rows).min(1)),
-            sum(&|rows| leaked(rows, &policy)),
-            sum(&|rows| wrongly_rejected(rows, &policy)),
-            most(&|rows| brute_peak(&served(rows), policy.window)),
+            sum(&|rows| leaked(rows, &quota)),
+            sum(&|rows| wrongly_rejected(rows, &quota)),
+            most(&|rows| brute_peak(&served(rows), quota.window)),
             most(&|rows| {
                 rows.iter()
                     .filter_map(|row| row.2)

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::store::{Call, Calls};
 use crate::algorithm::Limiter;
 use crate::model::Micros;
-use crate::rules::{Account, Accounts, Claim, Tables, admit};
+use crate::policy::{Account, Accounts, Claim, Tables, admit};
 
 /// An account with state or a ban that could still change a decision.
 pub struct LiveAccount<'a> {
@@ -35,7 +35,7 @@ impl<'a> Calls<'a> {
             let terms = claim.terms;
             let reset = account
                 .state
-                .wait_for(&terms.policy, call.stamp, terms.capacity());
+                .wait_for(&terms.quota, call.stamp, terms.capacity());
             let has_state = reset.is_some_and(lasts);
             let has_ban = lasts(account.banned_until.saturating_sub(call.stamp));
             if has_state || has_ban {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::model::time::{HOUR, MILLISECOND};
 use crate::model::{Micros, Progress, Result};
-use crate::rules::{Claim, Rule, Ruling, Selector};
+use crate::policy::{Claim, Rule, Ruling, Selector};
 use crate::trace::{Columns, Facts};
 
 /// Where decisions were made, by the name that users give and results carry.

@@ -6,9 +6,9 @@ use super::*;
 use crate::algorithm::Algorithm;
 use crate::model::random::Random;
 use crate::model::time::MAX_TIME;
-use crate::model::{Micros, Policy, Silent};
-use crate::rules::{Account, Rule, RuleSet, Scope, Selector, Tables, admit, report};
-use crate::testing::{any_rules, cases, extreme_policy, requests, small_policy, workload};
+use crate::model::{Micros, Quota, Silent};
+use crate::policy::{Account, Rule, RuleSet, Scope, Selector, Tables, admit, report};
+use crate::testing::{any_rules, cases, extreme_quota, requests, small_quota, workload};
 use crate::trace::Workload;
 
 fn on_each_store(check: impl Fn(&dyn Store)) {
@@ -60,7 +60,7 @@ fn first_mismatch(
     random: &mut Random,
 ) -> Option<String> {
     let most_steps = if case.is_multiple_of(4) { 2 } else { 0 };
-    let skew = || random.random_range(0..=most_steps) * set.lead().policy.window * 2 / 3;
+    let skew = || random.random_range(0..=most_steps) * set.lead().quota.window * 2 / 3;
     mismatches(store, set, workload, &calls(set, workload, skew)).first
 }
 
@@ -68,18 +68,18 @@ fn first_mismatch(
 fn stores_equal_memory_up_to_the_stated_limits_and_under_skewed_clocks() {
     on_each_store(|store| {
         for (case, mut random) in cases(240) {
-            let policy = if case % 3 == 0 {
-                small_policy(&mut random)
+            let quota = if case % 3 == 0 {
+                small_quota(&mut random)
             } else {
-                extreme_policy(&mut random)
+                extreme_quota(&mut random)
             };
-            let workload = workload(&[requests(&mut random, &policy, case % 6 != 0)]);
+            let workload = workload(&[requests(&mut random, &quota, case % 6 != 0)]);
             for &algorithm in Algorithm::ALL {
-                let set = RuleSet::of_one(Rule { algorithm, policy }, Scope::Key);
+                let set = RuleSet::of_one(Rule { algorithm, quota }, Scope::Key);
                 assert_eq!(
                     first_mismatch(store, &set, &workload, case, &mut random),
                     None,
-                    "case {case}: {policy}"
+                    "case {case}: {quota}"
                 );
             }
         }
@@ -90,12 +90,12 @@ fn stores_equal_memory_up_to_the_stated_limits_and_under_skewed_clocks() {
 fn stores_equal_memory_under_every_kind_of_rule() {
     on_each_store(|store| {
         for (case, mut random) in cases(400) {
-            let any_policy = if case % 3 == 0 {
-                extreme_policy
+            let any_quota = if case % 3 == 0 {
+                extreme_quota
             } else {
-                small_policy
+                small_quota
             };
-            let (set, workload) = any_rules(&mut random, any_policy, false);
+            let (set, workload) = any_rules(&mut random, any_quota, false);
             assert_eq!(
                 first_mismatch(store, &set, &workload, case, &mut random),
                 None,
@@ -111,7 +111,7 @@ fn a_difference_in_any_field_is_found() {
     on_each_store(|store| {
         let rule = Rule {
             algorithm: Algorithm::LeakyBucket,
-            policy: Policy::new(3, 10_000).unwrap(),
+            quota: Quota::new(3, 10_000).unwrap(),
         };
         let set = RuleSet::of_one(rule, Scope::Key);
         let workload = workload(&[vec![(Micros(5), 1); 6]]);

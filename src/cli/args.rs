@@ -11,7 +11,7 @@ use crate::fleet::{Routing, Sharing};
 use crate::gateway::Assumption;
 use crate::model::parse::{self, Words};
 use crate::model::{Error, Result, Span, bad_input};
-use crate::rules::{Scope, Stack};
+use crate::policy::{Scope, Stack};
 use crate::scenario::Overrides;
 
 /// Lets help, errors and completions list a word's values.

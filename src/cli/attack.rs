@@ -56,7 +56,7 @@ impl Attack {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
             None => self
                 .output
-                .prepare_named_reading("attack", variant.book.files())?,
+                .prepare_named_reading("attack", variant.policy.files())?,
         };
         let file = self
             .save_trace

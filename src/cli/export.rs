@@ -126,7 +126,10 @@ impl Export {
         question.check()?;
         let output = match &scenario {
             Some(scenario) => self.output.prepare(scenario, &self.input.inputs)?,
-            None => self.output.without_folder().guarding(variant.book.files()),
+            None => self
+                .output
+                .without_folder()
+                .guarding(variant.policy.files()),
         };
         let caller_file = self
             .caller
@@ -152,7 +155,7 @@ impl Export {
         };
         let is_for_each_client = !fields.has_no_keys
             && variant
-                .book
+                .policy
                 .rules()
                 .iter()
                 .any(|rule| !rule.scope().mixes_clients());

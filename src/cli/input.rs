@@ -8,7 +8,7 @@ use super::console::Console;
 use super::read_flags::ReadFlags;
 use super::spelling::as_scenario_key;
 use crate::logs::ReadOptions;
-use crate::model::{Policy, Result, bad_input};
+use crate::model::{Quota, Result, bad_input};
 use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario, SetAside};
 use crate::trace::Budget;
@@ -78,7 +78,7 @@ impl InputArgs {
     pub fn scenario(
         &self,
         overrides: Overrides,
-        stand_in: Option<Policy>,
+        stand_in: Option<Quota>,
     ) -> Result<(Scenario, SetAside)> {
         let overrides = Overrides {
             seed: self.seed,
@@ -93,7 +93,7 @@ impl InputArgs {
                     sources
                         .iter()
                         .try_for_each(|source| source.size().map(drop))?;
-                    let given = overrides.starting_policy()?;
+                    let given = overrides.starting_quota()?;
                     let no_limit = || {
                         bad_input!(
                             "a trace needs a limit: give one such as --limit 100/60s, or let \

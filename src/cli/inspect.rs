@@ -7,7 +7,7 @@ use super::console::Console;
 use super::input::{InputArgs, load};
 use super::one_limiter::template;
 use super::output::OutputArgs;
-use crate::model::{Policy, Result, Span};
+use crate::model::{Quota, Result, Span};
 use crate::report::views;
 use crate::study::inspect;
 
@@ -33,7 +33,7 @@ impl Inspect {
     pub fn run(self, console: &Console) -> Result<()> {
         let (scenario, _) = self.input.scenario(
             self.algorithms.overrides(),
-            Some(Policy::stand_in(self.window)?),
+            Some(Quota::stand_in(self.window)?),
         )?;
         let template = template(&scenario, self.window)?;
         let output = self.output.prepare(&scenario, &self.input.inputs)?;

@@ -16,9 +16,9 @@ use crate::live::{self, Cost, CostPlan, Experiments, Fault, MAX_RACE_CAPACITY, O
 use crate::model::parse::word_enum;
 use crate::model::text::count;
 use crate::model::time::{MILLISECOND, MINUTE, SECOND};
-use crate::model::{Micros, Policy, Progress, Rate, Result, Span, bad_input, failed};
+use crate::model::{Micros, Progress, Quota, Rate, Result, Span, bad_input, failed};
+use crate::policy::Rule;
 use crate::report::views;
-use crate::rules::Rule;
 use crate::run::StoreChoice;
 use crate::scenario::Variant;
 
@@ -102,7 +102,7 @@ impl Live {
         let variant = self
             .policy
             .overrides()
-            .variant_of(Policy::per(100, SECOND)?)?;
+            .variant_of(Quota::per(100, SECOND)?)?;
         require_plain_limit(&variant, "live", "give the limits one at a time")?;
         let problem = if self.store.backend.as_deref() == Some(Backend::MEMORY.0) {
             "live needs a real store: give --backend redis, redis-cluster or memcached"
@@ -110,7 +110,7 @@ impl Live {
             "--duration must be from 10ms to 10m"
         } else if !(MILLISECOND..=5 * SECOND).contains(&self.timeout.0) {
             "--timeout must be from 1ms to 5s"
-        } else if self.wants(Experiment::Race) && variant.policy().limit > MAX_RACE_CAPACITY {
+        } else if self.wants(Experiment::Race) && variant.quota().limit > MAX_RACE_CAPACITY {
             "a race takes a limit of at most 100,000"
         } else if self.wants(Experiment::Outage)
             && self.outage_rate().count_in(self.duration_or(3 * SECOND)) > MAX_REQUESTS
@@ -225,18 +225,18 @@ impl Live {
                 warnings.push(format!("{why}, and is left out"));
             } else if let Some(redis) = &mut redis {
                 console.stage("in an outage", 0);
-                result.outage = Some(live::outage(redis, self.outage_plan(variant.policy()))?);
+                result.outage = Some(live::outage(redis, self.outage_plan(variant.quota()))?);
             }
         }
         drop((memcached, redis));
-        let mut report = views::live(&result, self.cost_plan(), variant.policy());
+        let mut report = views::live(&result, self.cost_plan(), variant.quota());
         report.warnings.extend(warnings.into_iter().map(Into::into));
         output.deliver(&report, console)?;
         check_exact(&result.race)
     }
 
     fn races(&self, venues: &[&dyn Venue], variant: &Variant) -> Result<Vec<live::Race>> {
-        let capacity = variant.policy().limit;
+        let capacity = variant.quota().limit;
         let requests = self
             .requests
             .unwrap_or((2 * capacity * u64::from(self.gateways)).min(500_000));
@@ -282,12 +282,12 @@ impl Live {
         }
     }
 
-    fn outage_plan(&self, policy: Policy) -> OutagePlan {
+    fn outage_plan(&self, quota: Quota) -> OutagePlan {
         let named = self.policy.algorithms.algorithms.first();
         OutagePlan {
             rule: Rule {
                 algorithm: named.copied().unwrap_or(Algorithm::TokenBucket),
-                policy,
+                quota,
             },
             gateways: self.gateways.into(),
             rate: self.outage_rate(),

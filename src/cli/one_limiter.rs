@@ -3,7 +3,7 @@
 use super::args::{FleetArgs, PolicyArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
-use crate::model::{Policy, Rate, Result, Span, bad_input};
+use crate::model::{Quota, Rate, Result, Span, bad_input};
 use crate::run::{Loaded, budget_for};
 use crate::scenario::{Overrides, Scenario, Variant};
 
@@ -30,10 +30,10 @@ pub fn keep_fleet_if_asked(variant: &mut Variant, flags: &FleetArgs) -> bool {
 }
 
 /// The scenario's policy over another window, if one is given.
-pub fn template(scenario: &Scenario, window: Option<Span>) -> Result<Policy> {
-    let policy = scenario.variants[0].policy();
-    let per = window.map_or(policy.window, |Span(window)| window);
-    policy.at_rate(Rate { amount: 1, per }, None)
+pub fn template(scenario: &Scenario, window: Option<Span>) -> Result<Quota> {
+    let quota = scenario.variants[0].quota();
+    let per = window.map_or(quota.window, |Span(window)| window);
+    quota.at_rate(Rate { amount: 1, per }, None)
 }
 
 /// The variant that flags alone, or flags over an input, describe; and that input's scenario.
@@ -48,18 +48,18 @@ pub fn policy_from(
         return Ok((scenario.variants[0].clone(), Some(scenario)));
     }
     let start = overrides
-        .starting_policy()?
+        .starting_quota()?
         .ok_or_else(|| bad_input!("give a policy, such as --limit 100/60s, or a scenario"))?;
     Ok((overrides.variant_of(start)?, None))
 }
 
 /// For a command that takes only one plain limit.
 pub fn require_plain_limit(variant: &Variant, command: &str, instead: &str) -> Result<()> {
-    if variant.book.is_plain() {
+    if variant.policy.is_plain() {
         return Ok(());
     }
     Err(bad_input!(
         "{command} takes one plain --limit, and cannot take {}: {instead}",
-        variant.book.label()
+        variant.policy.label()
     ))
 }

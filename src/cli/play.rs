@@ -8,7 +8,7 @@ use super::input::{InputArgs, load};
 use super::read_flags::ReadFlags;
 use super::unused_flags;
 use crate::model::text::quoted;
-use crate::model::{Policy, Result, failed};
+use crate::model::{Quota, Result, failed};
 use crate::play::{Flags, Recorded, open_in_browser, serve};
 use crate::run::budget_for;
 use crate::scenario::Scenario;
@@ -69,7 +69,7 @@ impl Play {
         }
         let (mut scenario, _) = self
             .input
-            .scenario(overrides, Some("100/60s".parse::<Policy>()?))?;
+            .scenario(overrides, Some("100/60s".parse::<Quota>()?))?;
         let left_out = what_is_left_out(&scenario);
         left_out.iter().for_each(|warning| console.warn(warning));
         scenario.variants.truncate(1);
@@ -117,7 +117,7 @@ impl Play {
 fn what_is_left_out(scenario: &Scenario) -> Vec<String> {
     let first = &scenario.variants[0];
     let variants = (scenario.variants.len() > 1).then(|| {
-        let name = quoted(first.name.clone().unwrap_or_else(|| first.book.label()));
+        let name = quoted(first.name.clone().unwrap_or_else(|| first.policy.label()));
         format!("this is only the first variant, {name}: `ratesim run` compares them all")
     });
     let fleet = first.is_simulated().then(|| {

@@ -149,7 +149,7 @@ impl RunCommand {
         let is_all_pinned = scenario
             .variants
             .iter()
-            .all(|variant| variant.book.is_all_pinned());
+            .all(|variant| variant.policy.is_all_pinned());
         if is_all_pinned && !self.policy.algorithms.algorithms.is_empty() {
             report.warnings.push(
                 "every rule names its algorithm, so --algorithm changes nothing: take `algorithm` \
@@ -196,7 +196,7 @@ fn unchecked(set_aside: SetAside, checked: usize) -> Option<String> {
 
 /// Says under which algorithms the last policy throttles more than `most` clients anew.
 fn too_many_newly_throttled(run: &Run, most: u64) -> impl Iterator<Item = String> {
-    let policy_of = |series: usize| run.series[series].set.book.label();
+    let policy_of = |series: usize| run.series[series].set.policy.label();
     let last = policy_of(run.series.len() - 1);
     let is_too_many = move |change: &&Change| {
         policy_of(change.to) == last && change.newly_throttled.count() > most

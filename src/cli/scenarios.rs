@@ -8,7 +8,7 @@ use super::console::Console;
 use super::input::{InputArgs, load_wanting};
 use super::output::Output;
 use crate::logs::ReadOptions;
-use crate::model::{Place, Policy, Rate, Result};
+use crate::model::{Place, Quota, Rate, Result};
 use crate::report::{NamedFile, views};
 use crate::scenario::{BUILT_INS, BuiltIn, Overrides};
 use crate::trace::extras::{KeyRecipe, Wants};
@@ -57,7 +57,7 @@ impl Generate {
         };
         let (scenario, _) = self
             .input
-            .scenario(overrides, Some(Policy::stand_in(None)?))?;
+            .scenario(overrides, Some(Quota::stand_in(None)?))?;
         let out = self.out.as_ref().filter(|path| *path != Path::new("-"));
         let file = out
             .map(|path| NamedFile::create(path, scenario.inputs(), None))

@@ -5,8 +5,8 @@ use clap::Args;
 use super::args::{PolicyFileArgs, word};
 use super::console::Console;
 use crate::algorithm::Algorithm;
-use crate::model::{Policy, Result, bad_input};
-use crate::rules::Stack;
+use crate::model::{Quota, Result, bad_input};
+use crate::policy::Stack;
 use crate::scenario::Overrides;
 
 /// Print the Redis script of an algorithm or of a policy, the very one that replays run
@@ -55,20 +55,20 @@ impl Script {
             policies: self.files.policies,
             ..Overrides::default()
         };
-        let book = overrides.variant_of(Policy::stand_in(None)?)?.book;
-        if book.is_unnamed() {
+        let policy = overrides.variant_of(Quota::stand_in(None)?)?.policy;
+        if policy.is_unnamed() {
             return Err(bad_input!(
                 "the script for one limit takes that limit as its arguments: drop --limit, or let \
                  `ratesim export --for redis` write them out"
             ));
         }
-        let pinned = book.lead().algorithm.filter(|_| book.is_all_pinned());
+        let pinned = policy.lead().algorithm.filter(|_| policy.is_all_pinned());
         let unpinned = algorithm.or(pinned).ok_or_else(|| {
             no_algorithm().at(format!(
                 "not every rule of {} has an algorithm",
-                book.label()
+                policy.label()
             ))
         })?;
-        Ok(book.following(unpinned).script())
+        Ok(policy.following(unpinned).script())
     }
 }

@@ -80,7 +80,7 @@ impl SweepCommand {
             sweep
                 .rule
                 .as_ref()
-                .is_some_and(|name| variant.book.position(name).is_ok())
+                .is_some_and(|name| variant.policy.position(name).is_ok())
         };
         if scenario.variants.iter().any(has_the_rule) {
             scenario.variants.retain(has_the_rule);
@@ -93,7 +93,7 @@ impl SweepCommand {
         let swept = plan.run(&loaded, &choice, budget, console)?;
         // The report's player and throttled keys are of the settings that the sweep starts from.
         let workload = &loaded.workload;
-        let detail = Detail::Full(Grid::covering(&workload.facts, scenario.policy().window));
+        let detail = Detail::Full(Grid::covering(&workload.facts, scenario.quota().window));
         let measurer = Measurer {
             workload,
             seed: scenario.seed,

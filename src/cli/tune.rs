@@ -17,7 +17,7 @@ use crate::gateway::{Feature, Platform};
 use crate::model::parse::Share;
 use crate::model::text::quoted;
 use crate::model::time::SECOND;
-use crate::model::{Micros, Policy, Rate, Result, Span, bad_input};
+use crate::model::{Micros, Quota, Rate, Result, Span, bad_input};
 use crate::report::views;
 use crate::run::{after_run, budget_for};
 use crate::scenario::{Overrides, Variant};
@@ -118,7 +118,7 @@ impl Tune {
         let window = self.window.or(self.limit.map(|rate| Span(rate.per)));
         let (mut scenario, _) = self
             .input
-            .scenario(overrides, Some(Policy::stand_in(window)?))?;
+            .scenario(overrides, Some(Quota::stand_in(window)?))?;
         let leaves_fleet_out = keep_fleet_if_asked(&mut scenario.variants[0], &fleet);
         choose_rule(
             &mut scenario.variants[0],
@@ -126,11 +126,11 @@ impl Tune {
             &self.algorithms.algorithms,
         )?;
         let first = &scenario.variants[0];
-        if first.book.lead().is_concurrent() {
+        if first.policy.lead().is_concurrent() {
             return Err(bad_input!(
                 "the rule {} limits the requests in flight: tune it with --max-p99, or see what \
                  each limit refuses with `ratesim sweep --vary limit=1..100`",
-                quoted(&first.book.lead().name)
+                quoted(&first.policy.lead().name)
             ));
         }
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
@@ -141,7 +141,7 @@ impl Tune {
         let given = match (
             self.limit,
             self.burst
-                .or(first.book.lead().fixed_burst.filter(|_| has_buckets)),
+                .or(first.policy.lead().fixed_burst.filter(|_| has_buckets)),
         ) {
             (Some(rate), _) => Given::Limit(rate.amount),
             (None, Some(burst)) => Given::Burst(burst),
@@ -150,7 +150,7 @@ impl Tune {
         let mut question = tune::Question {
             setup: Setup {
                 template: template(&scenario, window)?,
-                book: first.book.clone(),
+                policy: first.policy.clone(),
                 fleet: first.fleet.clone(),
                 seed: scenario.seed,
             },
@@ -192,7 +192,7 @@ impl Tune {
         if leaves_fleet_out {
             report.warnings.push(FLEET_LEFT_OUT.into());
         }
-        if first.upstream.is_some() && first.book.concurrent_rule().is_some() {
+        if first.upstream.is_some() && first.policy.concurrent_rule().is_some() {
             report.warnings.push(
                 "the upstream is left out, so no request is in flight while it waits for a worker"
                     .into(),
@@ -224,12 +224,12 @@ impl Tune {
             assumed: self.files.assumed,
             ..self.algorithms.overrides()
         }));
-        let stand_in = Policy::stand_in(self.window.or(Some(Span(SECOND))))?;
+        let stand_in = Quota::stand_in(self.window.or(Some(Span(SECOND))))?;
         let (scenario, _) = self.input.scenario(overrides, Some(stand_in))?;
         let has_rule = |variant: &Variant| {
             self.rule
                 .as_ref()
-                .is_some_and(|name| variant.book.position(name).is_ok())
+                .is_some_and(|name| variant.policy.position(name).is_ok())
         };
         let chosen = scenario.variants.iter().position(has_rule).unwrap_or(0);
         let mut variant = scenario.variants[chosen].clone();
@@ -248,8 +248,8 @@ impl Tune {
         let question = capacity::Question {
             window: self
                 .window
-                .map_or(variant.policy().window, |Span(window)| window),
-            burst: self.burst.or(variant.book.lead().fixed_burst),
+                .map_or(variant.quota().window, |Span(window)| window),
+            burst: self.burst.or(variant.policy.lead().fixed_burst),
             p99,
             seed: scenario.seed,
             wants_curves: output.writes_files(),
@@ -275,8 +275,8 @@ fn tunable() -> impl Iterator<Item = &'static str> {
 /// Chooses the rule whose limit is searched for. A pinned rule is tried only with its own
 /// algorithm.
 fn choose_rule(variant: &mut Variant, name: Option<&str>, asked_for: &[Algorithm]) -> Result<()> {
-    variant.book.choose_lead(name)?;
-    let lead = variant.book.lead();
+    variant.policy.choose_lead(name)?;
+    let lead = variant.policy.lead();
     let Some(pinned) = lead.algorithm else {
         return Ok(());
     };

@@ -5,33 +5,33 @@ use crate::gateway::{Feature, Platform};
 use crate::model::text::quoted;
 use crate::model::{Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::Rulebook;
+use crate::policy::Policy;
 
 const MOST_OBSTACLES_SHOWN: usize = 20;
 
 /// Pins each rule that names no algorithm: to `named`, or else to the one that suits the platform.
-pub fn pinned(book: &Rulebook, platform: Platform, named: Option<Algorithm>) -> Result<Rulebook> {
-    if book.routing().is_some() {
+pub fn pinned(policy: &Policy, platform: Platform, named: Option<Algorithm>) -> Result<Policy> {
+    if policy.routing().is_some() {
         return Err(bad_input!(
             "{} is a gateway's configuration already, and its locations cannot be written for \
              another server: write its limits as rules, as `ratesim init --policy` shows",
-            book.label()
+            policy.label()
         ));
     }
-    let mut book = book.clone();
-    for rule in book.rules_mut() {
+    let mut policy = policy.clone();
+    for rule in policy.rules_mut() {
         rule.algorithm = rule
             .algorithm
             .or(named)
             .or(Some(platform.usual_algorithm(rule)));
     }
-    Ok(book)
+    Ok(policy)
 }
 
 /// Takes a pinned policy. Fails with all that the platform cannot express.
-pub fn as_counted(book: &Rulebook, platform: Platform, has_costs: bool) -> Result<Rulebook> {
-    let mut counted = book.clone();
-    let mut obstacles = Vec::from_iter(platform.clash(book));
+pub fn as_counted(policy: &Policy, platform: Platform, has_costs: bool) -> Result<Policy> {
+    let mut counted = policy.clone();
+    let mut obstacles = Vec::from_iter(platform.clash(policy));
     for rule in counted.rules_mut() {
         let found = if rule.is_concurrent() && !platform.has(Feature::RequestsInFlight) {
             vec![format!(
@@ -55,10 +55,10 @@ pub fn as_counted(book: &Rulebook, platform: Platform, has_costs: bool) -> Resul
     let problem = format!(
         "{} cannot express {}:\n  - {}",
         platform.product(),
-        book.label(),
+        policy.label(),
         obstacles.join("\n  - ")
     );
-    if book.concurrent_rule().is_some() {
+    if policy.concurrent_rule().is_some() {
         return Err(bad_input!([problem]));
     }
     let able = Platform::MOST_ABLE;

@@ -14,7 +14,7 @@ use crate::gateway::{Feature, Platform};
 use crate::model::random::stable_hash;
 use crate::model::{Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::Rulebook;
+use crate::policy::Policy;
 use crate::scenario::Variant;
 use crate::trace::Workload;
 
@@ -34,8 +34,8 @@ pub struct Question {
 
 pub struct Export {
     /// The policy that each server is given: as written, and as the server counts it.
-    pub asked: Rulebook,
-    pub counted: Rulebook,
+    pub asked: Policy,
+    pub counted: Policy,
     pub name: String,
     pub written: Written,
 }
@@ -69,9 +69,9 @@ impl Question {
     }
 
     /// Each server's policy, and a sentence on what the servers allow together.
-    fn for_each_server(&self) -> Result<(Rulebook, Option<String>)> {
-        let book = pinned(&self.variant.book, self.platform, self.algorithm)?;
-        servers::share_out(book, self.variant.fleet.as_ref(), self.platform)
+    fn for_each_server(&self) -> Result<(Policy, Option<String>)> {
+        let policy = pinned(&self.variant.policy, self.platform, self.algorithm)?;
+        servers::share_out(policy, self.variant.fleet.as_ref(), self.platform)
     }
 
     pub fn export(&self, fields: &Fields, workload: Option<&Workload>) -> Result<Export> {
@@ -85,7 +85,7 @@ impl Question {
         let mut written = self.platform.write(&Order {
             product: self.platform.product(),
             features: self.platform.features(),
-            book: &asked,
+            policy: &asked,
             set: &counted.following(Algorithm::TokenBucket),
             workload,
             name: &name,
@@ -107,15 +107,15 @@ impl Question {
 }
 
 /// A limit with no name gets a hash of what it does, so that different limits never share state.
-fn usual_name(book: &Rulebook, fields: &Fields) -> String {
-    if !book.is_unnamed() {
+fn usual_name(policy: &Policy, fields: &Fields) -> String {
+    if !policy.is_unnamed() {
         return "ratesim".into();
     }
-    let (rule, selection) = (book.lead(), &fields.selection);
+    let (rule, selection) = (policy.lead(), &fields.selection);
     let limit = format!(
         "{} {} {} {:?} {:?} {:?} {:?}",
         algorithm_of(rule),
-        rule.policy,
+        rule.quota,
         rule.scope().mixes_clients() || fields.has_no_keys,
         selection.describe_key(),
         selection.describe_filters(),

@@ -6,7 +6,7 @@ use crate::audit::{Detail, Grid, Timeline};
 use crate::fleet::{Fleet, Sharing};
 use crate::model::{Progress, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::Rulebook;
+use crate::policy::Policy;
 use crate::run::{Measurer, Series};
 use crate::scenario::{Scenario, Variant};
 use crate::trace::Workload;
@@ -39,10 +39,10 @@ impl Prediction {
         if let Some(fleet) = fleet.as_mut().filter(|fleet| fleet.store.splits_limit()) {
             fleet.store = Sharing::Local;
         }
-        let variant = |name: String, book: &Rulebook| Variant {
+        let variant = |name: String, policy: &Policy| Variant {
             name: Some(name),
             fleet: fleet.clone(),
-            ..Variant::of(book.clone(), &[Algorithm::TokenBucket])
+            ..Variant::of(policy.clone(), &[Algorithm::TokenBucket])
         };
         let mut variants = vec![variant("as written".into(), &export.asked)];
         if export.counted != export.asked {

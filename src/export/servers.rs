@@ -6,14 +6,14 @@ use crate::gateway::{Feature, Platform};
 use crate::model::text::{count, quoted};
 use crate::model::{Rate, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::Rulebook;
+use crate::policy::Policy;
 
 /// Returns each server's policy, and a sentence on what the servers then allow together.
 pub fn share_out(
-    mut book: Rulebook,
+    mut policy: Policy,
     fleet: Option<&Fleet>,
     platform: Platform,
-) -> Result<(Rulebook, Option<String>)> {
+) -> Result<(Policy, Option<String>)> {
     let product = platform.product();
     let can_share = platform.has(Feature::SharedCounts);
     let Some(fleet) = fleet else {
@@ -21,7 +21,7 @@ pub fn share_out(
             "Each {product} server counts alone, so N of them let a client through up to N times as \
              often. --gateways N predicts that."
         );
-        return Ok((book, Some(note).filter(|_| !can_share)));
+        return Ok((policy, Some(note).filter(|_| !can_share)));
     };
     let servers = fleet.gateway_count() as u64;
     let each = format!(
@@ -38,7 +38,7 @@ pub fn share_out(
             count(servers)
         ),
         store if store.splits_limit() => {
-            divide(&mut book, servers)?;
+            divide(&mut policy, servers)?;
             format!("{each}, against its share of the rate and the burst.")
         }
         store => {
@@ -53,12 +53,12 @@ pub fn share_out(
             ]));
         }
     };
-    Ok((book, Some(note)))
+    Ok((policy, Some(note)))
 }
 
 /// A bucket's share is the same limit over a longer window, which needs no rounding.
-fn divide(book: &mut Rulebook, servers: u64) -> Result<()> {
-    for rule in book.rules_mut() {
+fn divide(policy: &mut Policy, servers: u64) -> Result<()> {
+    for rule in policy.rules_mut() {
         if rule.is_concurrent() || !algorithm_of(rule).has_burst() {
             return Err(bad_input!([
                 format!(
@@ -69,10 +69,10 @@ fn divide(book: &mut Rulebook, servers: u64) -> Result<()> {
             ]));
         }
         let share = Rate {
-            amount: rule.policy.limit,
-            per: rule.policy.window * servers,
+            amount: rule.quota.limit,
+            per: rule.quota.window * servers,
         };
-        rule.set_limit(share, Some(rule.policy.burst.div_ceil(servers)))?;
+        rule.set_limit(share, Some(rule.quota.burst.div_ceil(servers)))?;
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! A gateway's or a store's answer to one attempt.
 
 use crate::model::Micros;
-use crate::rules::{Accounts, Claim, Refusal, Ruling, admit, report};
+use crate::policy::{Accounts, Claim, Refusal, Ruling, admit, report};
 
 pub struct Reply {
     /// The wait in the queue, or the refusal. The refusal is `None` if the gateway failed closed.

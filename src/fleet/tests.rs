@@ -4,10 +4,10 @@ use super::*;
 use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::{Audit, Grid};
 use crate::model::time::{MILLISECOND, SECOND};
-use crate::model::{Decision, Micros, Policy, Silent};
+use crate::model::{Decision, Micros, Quota, Silent};
+use crate::policy::{Rule, RuleSet, Scope};
 use crate::replay::audit_in_order;
-use crate::rules::{Rule, RuleSet, Scope};
-use crate::testing::{any_rules, cases, requests, rulings, small_policy, workload};
+use crate::testing::{any_rules, cases, requests, rulings, small_quota, workload};
 use crate::trace::Workload;
 
 struct Run {
@@ -25,7 +25,7 @@ fn run_set(settings: &str, set: &RuleSet, workload: &Workload) -> Run {
     let rule = set.lead();
     let fleet: Fleet = toml::from_str(&settings.replace("; ", "\n")).unwrap();
     fleet.check(&[rule.algorithm]).unwrap();
-    let grid = Grid::covering(&workload.facts, rule.policy.window);
+    let grid = Grid::covering(&workload.facts, rule.quota.window);
     let mut attempts = Vec::new();
     let mut keep = |attempt| {
         attempts.push(attempt);
@@ -67,7 +67,7 @@ fn decisions(settings: &str, rule: Rule, workload: &Workload) -> Vec<Decision> {
 /// `i mod count`.
 fn separate_limiters(
     count: usize,
-    Rule { algorithm, policy }: Rule,
+    Rule { algorithm, quota }: Rule,
     workload: &Workload,
 ) -> Vec<Decision> {
     let columns = workload.in_memory().unwrap().0;
@@ -76,20 +76,20 @@ fn separate_limiters(
         let state = states
             .entry((row % count, request.key))
             .or_insert_with(|| algorithm.new_state());
-        state.decide(&policy, request.time, request.cost)
+        state.decide(&quota, request.time, request.cost)
     };
     columns.iter().enumerate().map(decide).collect()
 }
 
 fn for_each_case(check: impl Fn(Rule, &Workload, &str)) {
     for (case, mut random) in cases(30) {
-        let policy = small_policy(&mut random);
+        let quota = small_quota(&mut random);
         let keys: Vec<_> = (0..5)
-            .map(|_| requests(&mut random, &policy, case % 2 == 0))
+            .map(|_| requests(&mut random, &quota, case % 2 == 0))
             .collect();
         for &algorithm in Algorithm::ALL {
             check(
-                Rule { algorithm, policy },
+                Rule { algorithm, quota },
                 &workload(&keys),
                 &format!("case {case}: {algorithm}"),
             );
@@ -97,10 +97,10 @@ fn for_each_case(check: impl Fn(Rule, &Workload, &str)) {
     }
 }
 
-fn rule(algorithm: Algorithm, policy: &str) -> Rule {
+fn rule(algorithm: Algorithm, quota: &str) -> Rule {
     Rule {
         algorithm,
-        policy: policy.parse::<Policy>().unwrap(),
+        quota: quota.parse::<Quota>().unwrap(),
     }
 }
 
@@ -221,7 +221,7 @@ fn a_replica_leaks_what_arrives_within_its_lag() {
 #[test]
 fn a_replica_decides_on_the_charges_that_are_a_lag_old() {
     for_each_case(|rule, workload, case| {
-        let lag = rule.policy.window / 3;
+        let lag = rule.quota.window / 3;
         let settings = format!("store = 'replicated'; replica_lag = '{}us'", lag.0);
         let mut accepted: Vec<crate::trace::Request> = Vec::new();
         for attempt in run(&settings, rule, workload).attempts {
@@ -229,11 +229,11 @@ fn a_replica_decides_on_the_charges_that_are_a_lag_old() {
             let mut seen = rule.algorithm.new_state();
             for earlier in &accepted {
                 if earlier.key == request.key && earlier.time + lag <= request.time {
-                    seen.charge(&rule.policy, earlier.time, earlier.cost);
+                    seen.charge(&rule.quota, earlier.time, earlier.cost);
                 }
             }
             let has_room =
-                request.cost == 0 || seen.allows(&rule.policy, request.time, request.cost);
+                request.cost == 0 || seen.allows(&rule.quota, request.time, request.cost);
             assert_eq!(attempt.accepted, has_room, "{case}");
             if has_room && request.cost > 0 {
                 accepted.push(request);
@@ -430,7 +430,7 @@ fn rules_decide_as_in_one_limiter_wherever_every_gateway_knows_everything() {
         "store = 'synced'",
     ];
     for (case, mut random) in cases(100) {
-        let (set, workload) = any_rules(&mut random, small_policy, false);
+        let (set, workload) = any_rules(&mut random, small_quota, false);
         for settings in fleets {
             let attempts = run_set(settings, &set, &workload).attempts;
             let found: Vec<_> = attempts.iter().flat_map(|attempt| attempt.ruling).collect();
@@ -537,10 +537,10 @@ fn settings_of_shards_and_replicas_that_clash_are_refused() {
 #[test]
 fn cas_with_no_latency_decides_as_the_shared_store_does() {
     for (case, mut random) in cases(40) {
-        let policy = small_policy(&mut random);
-        let workload = workload(&[requests(&mut random, &policy, true)]);
+        let quota = small_quota(&mut random);
+        let workload = workload(&[requests(&mut random, &quota, true)]);
         for &algorithm in Algorithm::ALL {
-            let on = |store| decisions(store, Rule { algorithm, policy }, &workload);
+            let on = |store| decisions(store, Rule { algorithm, quota }, &workload);
             assert_eq!(
                 on("store = 'cas'; latency = '0s'"),
                 on("store = 'shared'"),
@@ -554,7 +554,7 @@ fn cas_with_no_latency_decides_as_the_shared_store_does() {
 fn cas_lets_one_of_several_rivals_through_in_each_round() {
     let rule = Rule {
         algorithm: Algorithm::SlidingLog,
-        policy: Policy::per(3, SECOND).unwrap(),
+        quota: Quota::per(3, SECOND).unwrap(),
     };
     let settings = "store = 'cas'; latency = '1ms'; on_failure = 'closed'";
     let five = run(settings, rule, &workload(&[vec![(Micros::ZERO, 1); 5]]));
@@ -570,7 +570,7 @@ fn cas_lets_one_of_several_rivals_through_in_each_round() {
     );
 
     let roomy = Rule {
-        policy: Policy::per(100, SECOND).unwrap(),
+        quota: Quota::per(100, SECOND).unwrap(),
         ..rule
     };
     let crowd = run(settings, roomy, &workload(&[vec![(Micros::ZERO, 1); 30]]));

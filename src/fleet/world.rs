@@ -7,8 +7,8 @@ use super::shards::Shards;
 use crate::audit::Instants;
 use crate::model::time::MAX_TIME;
 use crate::model::{Clock, Micros, Result};
+use crate::policy::{Claim, KeyColumn, Selector, Tables};
 use crate::replay::Footprint;
-use crate::rules::{Claim, KeyColumn, Selector, Tables};
 use crate::trace::{Columns, KeyId, Request, Workload};
 
 pub(super) struct World<'a> {

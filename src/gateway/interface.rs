@@ -5,7 +5,7 @@ use super::writing::{Order, Written};
 use super::{Configuration, Feature};
 use crate::algorithm::Algorithm;
 use crate::model::{Micros, Result};
-use crate::rules::{Rulebook, WrittenRule};
+use crate::policy::{Policy, WrittenRule};
 
 pub trait Gateway: Sync {
     /// Its name in prose.
@@ -27,7 +27,7 @@ pub trait Gateway: Sync {
     fn count(&self, rule: &mut WrittenRule, has_costs: bool) -> Vec<String>;
 
     /// Says which rules the gateway cannot have together, if there are such.
-    fn clash(&self, _book: &Rulebook) -> Option<String> {
+    fn clash(&self, _book: &Policy) -> Option<String> {
         None
     }
 
@@ -45,7 +45,7 @@ pub trait Gateway: Sync {
     }
 
     /// Reads a configuration as a policy. Returns `None` if the file is not this gateway's.
-    fn read(&self, _configuration: &Configuration) -> Option<Result<Rulebook>> {
+    fn read(&self, _configuration: &Configuration) -> Option<Result<Policy>> {
         None
     }
 

@@ -20,7 +20,7 @@ pub use self::reading::{Assumption, Configuration};
 use self::unread::Unread;
 use crate::model::parse::{Words, unknown_word};
 use crate::model::{Error, Result};
-use crate::rules::Rulebook;
+use crate::policy::Policy;
 
 /// Lists the gateways. Each module has a `NAME` and a `GATEWAY`.
 macro_rules! register {
@@ -78,7 +78,7 @@ impl FromStr for Platform {
 }
 
 /// Reads a file as the configuration of whichever gateway takes it for its own.
-pub fn read(configuration: &Configuration) -> Option<Result<Rulebook>> {
+pub fn read(configuration: &Configuration) -> Option<Result<Policy>> {
     ALL.iter().find_map(|platform| platform.read(configuration))
 }
 

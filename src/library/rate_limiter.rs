@@ -1,8 +1,9 @@
 //! A policy of one rule with one key, one request at a time.
 
+use crate::Policy;
 use crate::algorithm::Algorithm;
-use crate::model::{Decision, Micros, Policy, Result, check_request};
-use crate::rules::{Account, Claim, Rule, RuleSet, Scope, Tables, Terms, admit, report};
+use crate::model::{Decision, Micros, Result, check_request};
+use crate::policy::{Account, Claim, Rule, RuleSet, Scope, Tables, Terms, admit, report};
 
 /// Decides one key's requests, one at a time.
 ///
@@ -25,7 +26,14 @@ impl RateLimiter {
     /// A limiter for a key that has sent nothing yet.
     pub fn new(algorithm: Algorithm, policy: Policy) -> Self {
         Self {
-            terms: RuleSet::of_one(Rule { algorithm, policy }, Scope::Key).terms[0],
+            terms: RuleSet::of_one(
+                Rule {
+                    algorithm,
+                    quota: policy,
+                },
+                Scope::Key,
+            )
+            .terms[0],
             accounts: Tables::for_rules(1),
         }
     }

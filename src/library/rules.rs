@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use crate::model::{Error, Result};
-use crate::rules::Rulebook;
+use crate::policy::Policy;
 use crate::scenario::parse_policy;
 
 /// Several limits that decide each request together. It parses from the text of a policy file.
@@ -40,7 +40,7 @@ use crate::scenario::parse_policy;
 /// # Ok::<(), ratesim::Error>(())
 /// ```
 #[derive(Debug, Clone, PartialEq)]
-pub struct Rules(pub(super) Rulebook);
+pub struct Rules(pub(super) Policy);
 
 impl FromStr for Rules {
     type Err = Error;
@@ -54,6 +54,6 @@ impl Rules {
     /// Makes limits on each client's own key from text such as `10/1s+1000/1h`. Each is named by
     /// its text.
     pub fn stacked(limits: &str) -> Result<Self> {
-        Rulebook::stacked(&limits.parse()?).map(Self)
+        Policy::stacked(&limits.parse()?).map(Self)
     }
 }

@@ -4,7 +4,7 @@ use super::Rules;
 use super::trace::{check_whole_request, wanted_values};
 use crate::algorithm::Algorithm;
 use crate::model::{Micros, Result};
-use crate::rules::OnlineLimiter;
+use crate::policy::OnlineLimiter;
 
 /// Decides the requests of any number of clients under [`Rules`], one at a time. It remembers every
 /// key that it has seen.

@@ -5,8 +5,8 @@ use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid};
 use crate::backend::Backend;
 use crate::figures::{Figure, RuleFigure};
-use crate::model::{Policy, Result, Silent, bad_input};
-use crate::rules::{Rulebook, Scope, WrittenRule};
+use crate::model::{Result, Silent, bad_input};
+use crate::policy::{Policy, Scope, WrittenRule};
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::extras::Wants;
@@ -73,8 +73,8 @@ pub struct RuleSummary {
 /// Replays the trace through the algorithm, each key on its own, and audits the outcome.
 ///
 /// It fails only if a trace in a temporary file cannot be read back.
-pub fn simulate(trace: &Trace, algorithm: Algorithm, policy: Policy) -> Result<Summary> {
-    let series = replay(trace, algorithm, Rulebook::of_limit(policy, Scope::Key))?;
+pub fn simulate(trace: &Trace, algorithm: Algorithm, policy: crate::Policy) -> Result<Summary> {
+    let series = replay(trace, algorithm, Policy::of_limit(policy, Scope::Key))?;
     Ok(Summary {
         accepted: series.audit.accepted,
         rejected: series.audit.rejected,
@@ -127,9 +127,9 @@ pub fn simulate_rules(trace: &Trace, algorithm: Algorithm, rules: &Rules) -> Res
     })
 }
 
-fn replay(Trace { workload, .. }: &Trace, algorithm: Algorithm, book: Rulebook) -> Result<Series> {
-    let detail = Detail::Full(Grid::covering(&workload.facts, book.lead().policy.window));
-    let variant = Variant::of(book, &[algorithm]);
+fn replay(Trace { workload, .. }: &Trace, algorithm: Algorithm, policy: Policy) -> Result<Series> {
+    let detail = Detail::Full(Grid::covering(&workload.facts, policy.lead().quota.window));
+    let variant = Variant::of(policy, &[algorithm]);
     Ok(Measurer::plain(workload, detail, &Silent)
         .measure(&[variant], None)?
         .remove(0))

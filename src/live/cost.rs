@@ -7,7 +7,7 @@ use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::model::time::{MICROSECOND, SECOND};
 use crate::model::{Micros, Rate, Result};
-use crate::rules::Rule;
+use crate::policy::Rule;
 
 const KEYS: usize = 1000;
 /// The percentage of one core that a shard is assumed to use, when estimating how many shards a

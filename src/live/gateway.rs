@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::algorithm::Algorithm;
 use crate::backend::Store;
 use crate::model::{Histogram, Micros, Result};
-use crate::rules::Rule;
+use crate::policy::Rule;
 use crate::system::interrupt;
 
 /// How long an experiment's keys last if the process is killed before it can remove them. An

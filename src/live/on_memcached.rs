@@ -8,7 +8,7 @@ use crate::backend::memcached::{Client, Deployment, Keyspace, Method};
 use crate::model::parse::scaled_decimal;
 use crate::model::time::SECOND;
 use crate::model::{Micros, Result};
-use crate::rules::{Claim, Rule, RuleSet, Scope, Terms};
+use crate::policy::{Claim, Rule, RuleSet, Scope, Terms};
 use crate::trace::KeyId;
 
 struct MemcachedGateway<'a> {

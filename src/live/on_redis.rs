@@ -8,7 +8,7 @@ use crate::backend::redis::{Deployment, Keyspace, Link, Script};
 use crate::model::parse::scaled_decimal;
 use crate::model::time::{MILLISECOND, SECOND};
 use crate::model::{Micros, Result};
-use crate::rules::{Rule, RuleSet, Scope};
+use crate::policy::{Rule, RuleSet, Scope};
 
 const TTL_MS: u64 = TTL.0 / MILLISECOND.0;
 

@@ -12,7 +12,7 @@ use crate::backend::OnFailure;
 use crate::backend::redis::{Deployment, Keyspace, Link, Script};
 use crate::model::parse::word_enum;
 use crate::model::{Micros, Rate, Result};
-use crate::rules::{Rule, RuleSet, Scope};
+use crate::policy::{Rule, RuleSet, Scope};
 
 const KEY: &[u8] = b"client";
 
@@ -129,15 +129,15 @@ pub fn outage(deployment: &mut Deployment, plan: OutagePlan) -> Result<Outage> {
     let one_gateway = |index: usize, mut link: Option<Link>| {
         let mut sent = Vec::new();
         let mut own_state = plan.rule.algorithm.new_state();
-        let own_policy = match plan.on_failure {
-            OnFailure::Split => plan.rule.policy.share(index, plan.gateways),
-            _ => plan.rule.policy,
+        let own_quota = match plan.on_failure {
+            OnFailure::Split => plan.rule.quota.share(index, plan.gateways),
+            _ => plan.rule.quota,
         };
         let mut fall_back = |now: Micros| match plan.on_failure {
             OnFailure::Open => true,
             OnFailure::Closed => false,
             OnFailure::Local | OnFailure::Split => {
-                own_policy.limit > 0 && own_state.admit(&own_policy, now, 1).is_some()
+                own_quota.limit > 0 && own_state.admit(&own_quota, now, 1).is_some()
             }
         };
         for due in (index as u64..plan.rate.count_in(plan.duration))

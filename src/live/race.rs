@@ -7,9 +7,9 @@ use super::gateway::{Effort, Gateway, Observed, Venue, all_at_once};
 use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::model::time::DAY;
-use crate::model::{Histogram, Micros, Policy, Result, failed};
+use crate::model::{Histogram, Micros, Quota, Result, failed};
 use crate::option_name::OptionName;
-use crate::rules::Rule;
+use crate::policy::Rule;
 use crate::system::interrupt;
 
 /// The capacity is bounded so that no token is gained during a race. With a window of a year, a
@@ -41,10 +41,10 @@ pub struct Race {
 
 /// Makes a policy under which no allowance comes back during the race. Its window is about a year
 /// long, and neither began nor ends within a day of now.
-fn frozen_policy(capacity: u64) -> Result<Policy> {
+fn frozen_quota(capacity: u64) -> Result<Quota> {
     let now = Micros::from(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     let is_calm = |&window: &Micros| (DAY..window - DAY).contains(&(now % window));
-    Policy::per(
+    Quota::per(
         capacity,
         (360..=366)
             .rev()
@@ -62,11 +62,11 @@ pub fn race(
     capacity: u64,
     requests: u64,
 ) -> Result<Vec<Race>> {
-    let policy = frozen_policy(capacity)?;
+    let quota = frozen_quota(capacity)?;
     let one_race = |algorithm: Option<Algorithm>| {
         let rule = Rule {
             algorithm: algorithm.unwrap_or(algorithms[0]),
-            policy,
+            quota,
         };
         let mut seen = Observed::default();
         let mut took = Micros::ZERO;

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::peak;
 use crate::model::time::{DAY, HOUR, SECOND, seconds};
-use crate::model::{Clock, Micros, Policy, Result, Silent, Span, bad_input};
+use crate::model::{Clock, Micros, Quota, Result, Silent, Span, bad_input};
+use crate::policy::{Rule, RuleSet, Scope};
 use crate::report::views::{Picture, Verdict, http_reply, picture};
 use crate::report::{colour_of, in_hex};
-use crate::rules::{Rule, RuleSet, Scope};
 use crate::run::load;
 use crate::scenario::{Scenario, Variant};
 use crate::study::attack::{attack, joined_trace};
@@ -71,23 +71,23 @@ impl Bench {
         if facts.keys > 1
             || facts.weighted
             || facts.requests > MOST_REQUESTS as u64
-            || !variant.book.is_plain()
+            || !variant.policy.is_plain()
         {
             return None;
         }
-        let policy = variant.policy();
+        let quota = variant.quota();
         let bench = Self {
-            limit: policy.limit,
-            window_us: policy.window,
-            burst: policy.burst,
+            limit: quota.limit,
+            window_us: quota.window,
+            burst: quota.burst,
             times_us: workload.in_memory().ok()?.0.times.clone(),
             now_us: facts.end,
         };
-        bench.policy().is_ok().then_some(bench)
+        bench.quota().is_ok().then_some(bench)
     }
 
     /// Fails if anything on the bench is out of bounds.
-    fn policy(&self) -> Result<Policy> {
+    fn quota(&self) -> Result<Quota> {
         let last = self
             .times_us
             .last()
@@ -101,7 +101,7 @@ impl Bench {
         } else if !self.times_us.is_sorted() || last > LAST_INSTANT {
             "the requests must be in order, and the clock stops after a day"
         } else {
-            return Policy::per(self.limit, self.window_us)?.with_burst(self.burst);
+            return Quota::per(self.limit, self.window_us)?.with_burst(self.burst);
         };
         Err(bad_input!("{problem}"))
     }
@@ -111,25 +111,25 @@ impl Bench {
     }
 
     pub fn lanes(&self) -> Result<Vec<Lane>> {
-        let policy = self.policy()?;
+        let quota = self.quota()?;
         Ok(Algorithm::CLASSIC
             .iter()
-            .map(|&algorithm| self.lane(Rule { algorithm, policy }))
+            .map(|&algorithm| self.lane(Rule { algorithm, quota }))
             .collect())
     }
 
     fn lane(&self, rule: Rule) -> Lane {
-        let (Rule { algorithm, policy }, now) = (rule, self.now_us);
+        let (Rule { algorithm, quota }, now) = (rule, self.now_us);
         let mut state = algorithm.new_state();
         let mut verdict = None;
         let mut waits: Vec<Option<Micros>> = Vec::new();
         for &time in self.sent() {
             if waits.len() + 1 < self.sent().len() {
-                waits.push(state.admit(&policy, time, 1));
+                waits.push(state.admit(&quota, time, 1));
                 continue;
             }
-            let reasoning = state.describe(&policy, time, 1, Clock::Relative);
-            let decision = state.decide(&policy, time, 1);
+            let reasoning = state.describe(&quota, time, 1, Clock::Relative);
+            let decision = state.decide(&quota, time, 1);
             waits.push(decision.accepted.then_some(Micros(decision.delay_us)));
             let reply = http_reply(rule, time, &decision).replace(", ", "\n");
             verdict = Some(Verdict {
@@ -148,14 +148,14 @@ impl Bench {
         let served: Vec<Micros> = accepted().map(|(time, wait)| time + wait).collect();
         let accepted_in = |window: Micros| {
             accepted()
-                .filter(|&(time, _)| time / policy.window * policy.window == window)
+                .filter(|&(time, _)| time / quota.window * quota.window == window)
                 .count()
         };
-        let this_window = policy.window_start(now);
-        let last_window = (this_window > Micros::ZERO).then(|| this_window - policy.window);
+        let this_window = quota.window_start(now);
+        let last_window = (this_window > Micros::ZERO).then(|| this_window - quota.window);
         let in_the_log = accepted()
             .map(|(time, _)| now - time)
-            .filter(|&age| age < policy.window);
+            .filter(|&age| age < quota.window);
         let terms = RuleSet::of_one(rule, Scope::Key).terms[0];
         let served_requests = Requests {
             times: &served,
@@ -165,25 +165,25 @@ impl Bench {
             name: algorithm,
             colour: in_hex(colour_of(algorithm)),
             verdict,
-            picture: picture(&terms, &state.describe(&policy, now, 1, Clock::Relative)),
-            remaining: state.remaining(&policy, now),
-            room_in_us: state.wait_for(&policy, now, 1),
+            picture: picture(&terms, &state.describe(&quota, now, 1, Clock::Relative)),
+            remaining: state.remaining(&quota, now),
+            room_in_us: state.wait_for(&quota, now, 1),
             in_last_window: last_window.map_or(0, accepted_in),
             in_this_window: accepted_in(this_window),
             ages_us: in_the_log.collect(),
             accepted: served.len(),
             rejected: waits.len() - served.len(),
             waits_us: waits,
-            worst_window: peak(served_requests, policy.window),
-            bound: algorithm.bound(&policy),
+            worst_window: peak(served_requests, quota.window),
+            bound: algorithm.bound(&quota),
         }
     }
 
     /// The times of some ready-made traffic. `kind` is a type of traffic, or an algorithm to attack.
     pub fn traffic(&self, kind: &str) -> Result<Vec<Micros>> {
-        let policy = self.policy()?;
-        let (limit, window) = (policy.limit, Span(policy.window));
-        let [quarter, length] = [policy.window / 4, 3 * policy.window].map(Span);
+        let quota = self.quota()?;
+        let (limit, window) = (quota.limit, Span(quota.window));
+        let [quarter, length] = [quota.window / 4, 3 * quota.window].map(Span);
         let settings = match kind {
             "poisson" => format!(
                 "rate = '{}/{window}'\nduration = '{length}'",
@@ -197,14 +197,14 @@ impl Bench {
             algorithm => {
                 let algorithm = algorithm.parse()?;
                 return times_of(&joined_trace(&attack(&Variant::plain(
-                    policy,
+                    quota,
                     &[algorithm],
                 ))?)?);
             }
         };
         let text = format!(
             "policy.limit = '{}'\n[[traffic]]\ntype = '{kind}'\n{settings}",
-            policy.rate()
+            quota.rate()
         );
         times_of(
             &load(
@@ -218,7 +218,7 @@ impl Bench {
 
     /// A scenario of the requests sent so far, which expects the figures that are on the screen.
     pub fn scenario(&self) -> Result<String> {
-        let policy = self.policy()?;
+        let quota = self.quota()?;
         if self.sent().is_empty() {
             let remedy = if self.times_us.is_empty() {
                 "send a request"
@@ -230,8 +230,8 @@ impl Bench {
         let mut text = format!(
             "format = 1\ntitle = \"From the playground\"\n\n[policy]\nlimit = \"{}\"\nburst = {}\n\n\
              [[traffic]]\ntype = \"times\"\ntimes = [\n",
-            policy.rate(),
-            policy.burst
+            quota.rate(),
+            quota.burst
         );
         for line in self.sent().chunks(8) {
             let times: Vec<String> = line

@@ -15,7 +15,7 @@ use crate::backend::Backend;
 use crate::figures::RuleFigure;
 use crate::model::text::{printable, shortened};
 use crate::model::{Result, Silent, Span, bad_input};
-use crate::rules::WrittenRule;
+use crate::policy::WrittenRule;
 use crate::run::{Loaded, Measurer, Series, load};
 use crate::scenario::{Scenario, Setting, Variant};
 
@@ -62,13 +62,13 @@ impl Recorded {
     }
 
     pub(super) fn describe(&self) -> Value {
-        let book = &self.variant().book;
+        let policy = &self.variant().policy;
         let rule = |rule: &WrittenRule| {
             json!({
-                "name": if book.is_unnamed() { "the limit" } else { &rule.name },
+                "name": if policy.is_unnamed() { "the limit" } else { &rule.name },
                 "about": rule.describe(),
-                "limit": rule.policy.limit,
-                "unit": if rule.is_concurrent() { "in flight".into() } else { format!("per {}", Span(rule.policy.window)) },
+                "limit": rule.quota.limit,
+                "unit": if rule.is_concurrent() { "in flight".into() } else { format!("per {}", Span(rule.quota.window)) },
             })
         };
         let warnings: Vec<String> = self
@@ -83,21 +83,21 @@ impl Recorded {
             "traffic": self.loaded.extent(),
             "warnings": warnings,
             "algorithms": self.variant().algorithms,
-            "has_a_choice": !book.is_all_pinned(),
-            "rules": book.rules().iter().map(rule).collect::<Vec<_>>(),
+            "has_a_choice": !policy.is_all_pinned(),
+            "rules": policy.rules().iter().map(rule).collect::<Vec<_>>(),
         })
     }
 
     fn moved(&self, settings: &Settings) -> Result<Scenario> {
         let mut scenario = self.scenario.clone();
         let variant = &mut scenario.variants[0];
-        if settings.limits.len() != variant.book.rules().len() {
+        if settings.limits.len() != variant.policy.rules().len() {
             return Err(bad_input!("give one limit for each rule"));
         }
         variant.algorithms = vec![settings.algorithm];
         for (rule, &limit) in settings.limits.iter().enumerate() {
-            if limit != variant.book.rules()[rule].policy.limit {
-                variant.book.move_limit(rule, limit)?;
+            if limit != variant.policy.rules()[rule].quota.limit {
+                variant.policy.move_limit(rule, limit)?;
             }
         }
         scenario.check().map(|()| scenario)
@@ -162,7 +162,7 @@ impl Recorded {
         let _one_at_a_time = self.as_given.lock().expect("no replay panics");
         scenario_text(
             &moved,
-            &self.variant().book,
+            &self.variant().policy,
             &self.flags,
             &self.replay(&moved)?,
         )

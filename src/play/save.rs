@@ -10,7 +10,7 @@ use toml::{Table, Value};
 use crate::algorithm::Algorithm;
 use crate::logs::Source;
 use crate::model::{Result, bad_input};
-use crate::rules::{Rulebook, Terms};
+use crate::policy::{Policy, Terms};
 use crate::run::Series;
 use crate::scenario::{Scenario, Setting};
 
@@ -46,7 +46,7 @@ fn inside<'t>(table: &'t mut Table, key: &str) -> &'t mut Table {
 
 pub fn scenario_text(
     moved: &Scenario,
-    given: &Rulebook,
+    given: &Policy,
     flags: &Flags,
     result: &Series,
 ) -> Result<String> {
@@ -134,11 +134,11 @@ fn write_policy(
     [top, variant]: [&mut Table; 2],
     moved: &Scenario,
     terms: &[Terms],
-    given: &Rulebook,
+    given: &Policy,
     flags: &Flags,
 ) -> Result<()> {
-    let book = &moved.variants[0].book;
-    let is_a_limit_alone = book.is_unnamed();
+    let policy = &moved.variants[0].policy;
+    let is_a_limit_alone = policy.is_unnamed();
     let is_replaced = is_a_limit_alone || flags.gives_a_limit || flags.policy_file.is_some();
     let folder = moved
         .file
@@ -155,35 +155,35 @@ fn write_policy(
             *file = absolute(&folder.join(file.as_str().unwrap_or_default()))?;
         }
     }
-    let lead = book.lead();
-    let policy = inside(variant, "policy");
-    if !book.is_all_pinned() {
+    let lead = policy.lead();
+    let settings = inside(variant, "policy");
+    if !policy.is_all_pinned() {
         let algorithm = moved.variants[0].algorithms[0];
-        policy.insert("algorithms".into(), algorithm.name().into());
+        settings.insert("algorithms".into(), algorithm.name().into());
     }
     let has_sub_windows = |terms: &Terms| terms.algorithm == Algorithm::SubWindow;
-    let is_like_the_lead = |terms: &Terms| terms.policy.sub_windows == lead.policy.sub_windows;
+    let is_like_the_lead = |terms: &Terms| terms.quota.sub_windows == lead.quota.sub_windows;
     if terms.iter().any(has_sub_windows) && terms.iter().all(is_like_the_lead) {
-        policy.insert("sub_windows".into(), number(lead.policy.sub_windows));
+        settings.insert("sub_windows".into(), number(lead.quota.sub_windows));
     }
     if let Some(file) = &flags.policy_file {
-        policy.insert("file".into(), absolute(file)?);
+        settings.insert("file".into(), absolute(file)?);
     } else if is_replaced {
         let limit = if is_a_limit_alone {
-            lead.policy.rate().to_string()
+            lead.quota.rate().to_string()
         } else {
             given.label()
         };
-        policy.insert("limit".into(), limit.into());
-        policy.insert("scope".into(), lead.scope().to_string().into());
-        policy.extend(
+        settings.insert("limit".into(), limit.into());
+        settings.insert("scope".into(), lead.scope().to_string().into());
+        settings.extend(
             lead.fixed_burst
                 .map(|burst| ("burst".into(), number(burst))),
         );
     }
-    for (rule, before) in book.rules().iter().zip(given.rules()) {
-        if !is_a_limit_alone && rule.policy.limit != before.policy.limit {
-            inside(policy, "limits").insert(rule.name.clone(), number(rule.policy.limit));
+    for (rule, before) in policy.rules().iter().zip(given.rules()) {
+        if !is_a_limit_alone && rule.quota.limit != before.quota.limit {
+            inside(settings, "limits").insert(rule.name.clone(), number(rule.quota.limit));
         }
     }
     Ok(())

@@ -10,7 +10,7 @@ use super::rule_audit::{ColumnAuditor, OneKey, SetAudit};
 use super::threads::share_out;
 use crate::audit::{Detail, Instants};
 use crate::model::{Progress, Result};
-use crate::rules::{Claim, KeyColumn, RuleId, Selector, Verdict, admit};
+use crate::policy::{Claim, KeyColumn, RuleId, Selector, Verdict, admit};
 use crate::trace::{Grouped, KeyId, Workload};
 
 /// One client's slot under each rule that it has met.

@@ -9,8 +9,8 @@ use super::tally::{Shortcut, Tally};
 use super::threads::share_out;
 use crate::algorithm::{Limiter, with_state};
 use crate::audit::{Audit, Detail, Instants, Overflow, Scratch, Served};
-use crate::model::{Micros, Policy, Progress, Result};
-use crate::rules::Rule;
+use crate::model::{Micros, Progress, Quota, Result};
+use crate::policy::Rule;
 use crate::trace::{Grouped, KeyId, Requests, Workload};
 
 /// What became of one request.
@@ -35,14 +35,14 @@ impl Fate {
 #[inline(always)]
 pub fn replay_key(
     state: &mut impl Limiter,
-    policy: Policy,
+    quota: Quota,
     requests: Requests,
 ) -> impl Iterator<Item = Fate> {
     (0..requests.len()).map(move |index| {
         let time = requests.times[index];
         Fate {
             time,
-            queued: state.admit(&policy, time, requests.cost(index)),
+            queued: state.admit(&quota, time, requests.cost(index)),
         }
     })
 }
@@ -120,7 +120,7 @@ struct Worker<'a> {
 
 impl Job<'_> {
     fn new_audit(&self, rule: &Rule) -> Audit {
-        Audit::new(rule.policy, self.detail, &self.overflow)
+        Audit::new(rule.quota, self.detail, &self.overflow)
     }
 
     fn new_tally(&self, rule: &Rule) -> Tally<'_> {
@@ -136,7 +136,7 @@ impl Job<'_> {
         let rules = self.rules;
         self.detail != Detail::Figures
             && task.rules.len() == rules.len()
-            && rules.iter().all(|rule| rule.policy == rules[0].policy)
+            && rules.iter().all(|rule| rule.quota == rules[0].quota)
             && rules.iter().filter(|rule| shares_calm_keys(rule)).count() > 1
     }
 
@@ -159,7 +159,7 @@ impl Job<'_> {
             let rule = &self.rules[index];
             let shortcut = match (self.detail, &are_calm) {
                 (Detail::Figures, _) => {
-                    Shortcut::Reaches(reaches.of(part, &task.keys, &rule.policy))
+                    Shortcut::Reaches(reaches.of(part, &task.keys, &rule.quota))
                 }
                 (_, Some(are_calm)) if shares_calm_keys(rule) => Shortcut::Calm(are_calm),
                 _ => Shortcut::None,

@@ -4,8 +4,8 @@
 use crate::algorithm::in_flight::InFlight;
 use crate::algorithm::{KeyState, Limiter};
 use crate::audit::{Detail, Gauge, Instants};
-use crate::model::{Micros, Policy};
-use crate::rules::{Account, Change, Claim, Terms};
+use crate::model::{Micros, Quota};
+use crate::policy::{Account, Change, Claim, Terms};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct MemoryPeak {
@@ -69,7 +69,7 @@ impl<'a> Footprint<'a> {
     pub fn charged(
         &mut self,
         state: &impl Limiter,
-        policy: &Policy,
+        quota: &Quota,
         lifetime: &mut Lifetime,
         charge: Charge,
     ) {
@@ -78,7 +78,7 @@ impl<'a> Footprint<'a> {
             self.close(state, *lifetime);
             lifetime.from = at;
         }
-        lifetime.until = at + (state.ready_at(policy, stamp, state.capacity(policy)) - stamp);
+        lifetime.until = at + (state.ready_at(quota, stamp, state.capacity(quota)) - stamp);
         // A charge has made a new entry only if the newest entry holds exactly the cost charged. An
         // entry that holds more was there before, and has been counted.
         if state.newest_entry().is_some_and(|entry| entry.cost == cost) {
@@ -99,11 +99,11 @@ impl<'a> Footprint<'a> {
         at: Micros,
         stamp: Micros,
     ) {
-        let Terms { policy, ban, .. } = claim.terms;
+        let Terms { quota, ban, .. } = claim.terms;
         match change {
             Change::Charge => self.charged(
                 &account.state,
-                policy,
+                quota,
                 lifetime,
                 Charge {
                     at,

@@ -9,7 +9,7 @@ use crate::algorithm::Algorithm;
 use crate::model::text::bytes;
 use crate::model::{Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::{RuleSet, Ruling, Selector, Tables, Verdict, admit, report};
+use crate::policy::{RuleSet, Ruling, Selector, Tables, Verdict, admit, report};
 use crate::system::interrupt;
 use crate::trace::{Budget, Request, Workload};
 

@@ -3,7 +3,7 @@
 use super::footprint::{Footprint, Lifetime};
 use crate::algorithm::AnyState;
 use crate::model::{Micros, prefetch_whole};
-use crate::rules::{Account, Accounts, Change, Claim, RuleId, Tables};
+use crate::policy::{Account, Accounts, Change, Claim, RuleId, Tables};
 use crate::trace::KeyId;
 
 /// A stored account, and for how long it has been taking up memory.

@@ -14,7 +14,7 @@ use super::rule_audit::{RuleAudit, SetAudit};
 use crate::algorithm::with_state;
 use crate::audit::{Audit, Detail, Episode, Grid, Instants, throttled_clients};
 use crate::model::{Micros, Progress, Result};
-use crate::rules::{KeyColumn, Keyed, Refusal, Rule, RuleSet, Scope, Selector, select};
+use crate::policy::{KeyColumn, Keyed, Refusal, Rule, RuleSet, Scope, Selector, select};
 use crate::trace::Workload;
 
 /// The memory budget allows for this many replays in time order at once.
@@ -40,7 +40,7 @@ impl Measured {
         }: SetAudit,
         memory: Option<MemoryPeak>,
     ) -> Result<Self> {
-        clients.adopt_judgement(&rules[set.book.lead_index()].audit);
+        clients.adopt_judgement(&rules[set.policy.lead_index()].audit);
         clients.throttled.finish()?;
         rules
             .iter_mut()
@@ -175,7 +175,7 @@ fn refusals_of_the_only_key(traffic: &Workload, rule: Rule) -> Result<Vec<bool>>
     let requests = traffic.in_memory()?.1.requests(0);
     Ok(with_state!(rule.algorithm, State => {
         let mut state = State::default();
-        replay_key(&mut state, rule.policy, requests).map(|fate| fate.is_refusal()).collect()
+        replay_key(&mut state, rule.quota, requests).map(|fate| fate.is_refusal()).collect()
     }))
 }
 
@@ -192,7 +192,7 @@ fn worst_episode(
     let requests = history.requests();
     Ok(Some(with_state!(rule.algorithm, State => {
         let mut state = State::default();
-        let mut fates = replay_key(&mut state, rule.policy, requests);
+        let mut fates = replay_key(&mut state, rule.quota, requests);
         Episode::of(audit, grid, requests, |_, _, _| fates.next()?.served())
     })))
 }
@@ -298,7 +298,7 @@ pub fn audit_in_order(
         return Measured::of_rules(set, audit, None);
     };
     let keyed = select(clients, scope)?;
-    let (mut audit, episode) = audit_outcomes(keyed.traffic, outcomes, set.lead().policy, grid)?;
+    let (mut audit, episode) = audit_outcomes(keyed.traffic, outcomes, set.lead().quota, grid)?;
     count_clients(&mut audit, keyed, |row| outcomes[row].ending.is_err())?;
     Measured::of_plain(audit, keyed, None, episode)
 }

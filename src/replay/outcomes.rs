@@ -3,8 +3,8 @@
 
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Detail, Episode, Grid, Overflow, Scratch, Served};
-use crate::model::{Micros, Policy, Result};
-use crate::rules::{Refusal, Verdict};
+use crate::model::{Micros, Quota, Result};
+use crate::policy::{Refusal, Verdict};
 use crate::trace::{KeyHistory, KeyId, Workload};
 
 /// What became of one request in the end.
@@ -38,7 +38,7 @@ impl Outcome {
 pub fn audit_outcomes(
     workload: &Workload,
     outcomes: &[Outcome],
-    policy: Policy,
+    quota: Quota,
     grid: Grid,
 ) -> Result<(Audit, Option<Episode>)> {
     let (columns, grouped) = workload.in_memory()?;
@@ -70,7 +70,7 @@ pub fn audit_outcomes(
     };
     // A run keeps the audits of all its algorithms at once, so they share the budget.
     let overflow = Overflow::within(workload.budget, Algorithm::ALL.len());
-    let mut audit = Audit::new(policy, Detail::Full(grid), &overflow);
+    let mut audit = Audit::new(quota, Detail::Full(grid), &overflow);
     let mut scratch = Scratch::default();
     for key in grouped.keys() {
         gather(key, &mut gathered, &mut history);

@@ -4,17 +4,17 @@
 use std::ops::Range;
 
 use crate::audit::{Audit, Scratch, Served, peak, peak_above};
-use crate::model::{Micros, Policy};
-use crate::rules::Rule;
+use crate::model::{Micros, Quota};
+use crate::policy::Rule;
 use crate::trace::{Grouped, KeyId};
 
-fn highest_safe_reach(policy: &Policy) -> u64 {
-    policy.limit.min(policy.burst)
+fn highest_safe_reach(quota: &Quota) -> u64 {
+    quota.limit.min(quota.burst)
 }
 
 /// Whether no algorithm can refuse a key that has this reach.
-pub fn is_out_of_reach(reach: u64, policy: &Policy) -> bool {
-    reach <= highest_safe_reach(policy)
+pub fn is_out_of_reach(reach: u64, quota: &Quota) -> bool {
+    reach <= highest_safe_reach(quota)
 }
 
 /// Caches each key's reach, for rules with the same window.
@@ -25,12 +25,12 @@ pub struct Reaches {
 }
 
 impl Reaches {
-    pub fn of(&mut self, part: &Grouped, keys: &Range<KeyId>, policy: &Policy) -> &[u64] {
-        if self.window != policy.window {
-            self.window = policy.window;
+    pub fn of(&mut self, part: &Grouped, keys: &Range<KeyId>, quota: &Quota) -> &[u64] {
+        if self.window != quota.window {
+            self.window = quota.window;
             self.peaks = keys
                 .clone()
-                .map(|key| peak(part.requests(key), 2 * policy.window))
+                .map(|key| peak(part.requests(key), 2 * quota.window))
                 .collect();
         }
         &self.peaks
@@ -50,11 +50,10 @@ pub fn audit_calm_keys(
     keys: Range<KeyId>,
     scratch: &mut Scratch,
 ) -> Vec<bool> {
-    let policy = audit.reference;
+    let quota = audit.reference;
     let audit_if_calm = |key| {
         let requests = part.requests(key);
-        let is_calm =
-            peak_above(requests, 2 * policy.window, highest_safe_reach(&policy)).is_none();
+        let is_calm = peak_above(requests, 2 * quota.window, highest_safe_reach(&quota)).is_none();
         if is_calm {
             let on_arrival = |_, time, _| Some(Served::after(time, Micros::ZERO));
             audit.add_key(|| part.names.name(key), requests, scratch, on_arrival);

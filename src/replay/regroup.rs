@@ -5,7 +5,7 @@ use super::rule_audit::{ColumnAuditor, OneKey, SetAudit};
 use super::threads::share_out;
 use crate::audit::{Detail, Overflow};
 use crate::model::{Micros, Result};
-use crate::rules::{KeyColumn, RuleSet, Selector};
+use crate::policy::{KeyColumn, RuleSet, Selector};
 use crate::trace::{Columns, KeyHistory, KeyId, Requests, RowsByKey, Workload};
 use rayon::prelude::*;
 

@@ -3,7 +3,7 @@
 use super::outcomes::Outcome;
 use crate::audit::{Audit, Detail, Overflow, Scratch, Throttled, ThrottledList, peak};
 use crate::model::Micros;
-use crate::rules::{KeyColumn, RuleId, RuleSet, Scope, Selector, Terms};
+use crate::policy::{KeyColumn, RuleId, RuleSet, Scope, Selector, Terms};
 use crate::trace::extras::Extras;
 use crate::trace::{Budget, Requests};
 
@@ -65,7 +65,7 @@ impl SetAudit {
             Detail::Figures
         };
         let rule = |terms: &Terms| RuleAudit {
-            audit: Audit::new(terms.policy, of_a_rule, overflow),
+            audit: Audit::new(terms.quota, of_a_rule, overflow),
             rejected: 0,
             refused_alone: 0,
             keys_throttled: 0,
@@ -73,7 +73,7 @@ impl SetAudit {
             refused: ThrottledList::new(overflow),
         };
         Self {
-            clients: Audit::new(set.lead().policy, detail, overflow),
+            clients: Audit::new(set.lead().quota, detail, overflow),
             rules: set.terms.iter().map(rule).collect(),
         }
     }

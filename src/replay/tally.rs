@@ -53,7 +53,7 @@ impl Tally<'_> {
         requests: Requests,
         scratch: &mut Scratch,
     ) {
-        let policy = self.audit.reference;
+        let quota = self.audit.reference;
         let mut state = State::default();
         let mut lifetime = Lifetime::default();
         let footprint = &mut self.footprint;
@@ -63,9 +63,9 @@ impl Tally<'_> {
             scratch,
             #[inline(always)]
             |_, time, cost| {
-                let queued = state.admit(&policy, time, cost)?;
+                let queued = state.admit(&quota, time, cost)?;
                 if let Some(footprint) = footprint.as_mut().filter(|_| cost > 0) {
-                    footprint.charged(&state, &policy, &mut lifetime, Charge::on_time(time, cost));
+                    footprint.charged(&state, &quota, &mut lifetime, Charge::on_time(time, cost));
                 }
                 Some(Served::after(time, queued))
             },
@@ -81,13 +81,13 @@ impl Tally<'_> {
         let Some(footprint) = &mut self.footprint else {
             return;
         };
-        let policy = self.audit.reference;
+        let quota = self.audit.reference;
         let mut state = State::default();
         let mut lifetime = Lifetime::default();
         for (time, cost) in requests.iter().filter(|&(_, cost)| cost > 0) {
-            debug_assert!(state.allows(&policy, time, cost));
-            state.charge(&policy, time, cost);
-            footprint.charged(&state, &policy, &mut lifetime, Charge::on_time(time, cost));
+            debug_assert!(state.allows(&quota, time, cost));
+            state.charge(&quota, time, cost);
+            footprint.charged(&state, &quota, &mut lifetime, Charge::on_time(time, cost));
         }
         footprint.close(&state, lifetime);
     }
@@ -95,12 +95,12 @@ impl Tally<'_> {
     /// Whether a key with this reach can be skipped: all its requests are sure to be accepted, and
     /// it cannot set a new worst window or longest delay.
     fn would_learn_nothing(&self, reach: u64, queues: bool) -> bool {
-        let policy = &self.audit.reference;
+        let quota = &self.audit.reference;
         let delay_is_covered = || {
-            reach as u128 * policy.window.0 as u128
-                <= self.audit.max_delay.0 as u128 * policy.limit as u128
+            reach as u128 * quota.window.0 as u128
+                <= self.audit.max_delay.0 as u128 * quota.limit as u128
         };
-        is_out_of_reach(reach, policy)
+        is_out_of_reach(reach, quota)
             && reach <= self.audit.worst.peak
             && (!queues || delay_is_covered())
     }

@@ -6,14 +6,14 @@ use super::*;
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Detail, Grid};
 use crate::model::{Micros, Silent};
-use crate::rules::{Rule, RuleSet, Scope, Selector};
+use crate::policy::{Rule, RuleSet, Scope, Selector};
 use crate::testing::{
-    any_rules, brute_peak, cases, one_of, requests, rulings, small_policy, workload,
+    any_rules, brute_peak, cases, one_of, requests, rulings, small_quota, workload,
 };
 use crate::trace::Workload;
 
 fn full_detail(workload: &Workload, set: &RuleSet) -> Detail {
-    Detail::Full(Grid::covering(&workload.facts, set.lead().policy.window))
+    Detail::Full(Grid::covering(&workload.facts, set.lead().quota.window))
 }
 
 fn measured(workload: &Workload, set: &RuleSet) -> Measured {
@@ -39,15 +39,15 @@ fn the_fast_loop_gives_the_figures_of_the_general_one() {
     for (case, mut random) in cases(300) {
         let rule = Rule {
             algorithm: one_of(&mut random, Algorithm::ALL),
-            policy: small_policy(&mut random),
+            quota: small_quota(&mut random),
         };
         let plain = RuleSet::of_one(rule, one_of(&mut random, &[Scope::Key, Scope::Global]));
         // A group of one changes no decision, but makes the policy more than plain.
-        let mut general = plain.book.clone();
+        let mut general = plain.policy.clone();
         general.rules_mut()[0].group = Some("alone".into());
         let general = general.following(rule.algorithm);
         let workload = workload(
-            &[true, false, true].map(|weighted| requests(&mut random, &rule.policy, weighted)),
+            &[true, false, true].map(|weighted| requests(&mut random, &rule.quota, weighted)),
         );
         let [plain, general] = [plain, general].map(|set| {
             let Measured {
@@ -88,16 +88,16 @@ fn algorithms_give_the_same_figures_together_as_alone() {
     };
     let mut calm_cases = 0;
     for (case, mut random) in cases(300) {
-        let policy = small_policy(&mut random);
+        let quota = small_quota(&mut random);
         let weighted = case % 3 == 0;
         let keys = [1, 3, 7, 20].map(|thinning| {
-            let all = requests(&mut random, &policy, weighted);
+            let all = requests(&mut random, &quota, weighted);
             all.into_iter().step_by(thinning).collect::<Vec<_>>()
         });
-        let reach = |key: &Vec<_>| brute_peak(key, 2 * policy.window);
-        calm_cases += u32::from(keys.iter().any(|key| is_out_of_reach(reach(key), &policy)));
+        let reach = |key: &Vec<_>| brute_peak(key, 2 * quota.window);
+        calm_cases += u32::from(keys.iter().any(|key| is_out_of_reach(reach(key), &quota)));
         let workload = workload(&keys);
-        let set_of = |&algorithm| RuleSet::of_one(Rule { algorithm, policy }, Scope::Key);
+        let set_of = |&algorithm| RuleSet::of_one(Rule { algorithm, quota }, Scope::Key);
         let sets: Vec<RuleSet> = Algorithm::ALL.iter().map(set_of).collect();
         let detail = full_detail(&workload, &sets[0]);
         let together = measure(&workload, &Vec::from_iter(&sets), detail, &Silent).unwrap();
@@ -132,7 +132,7 @@ fn rules_that_share_a_key_give_the_same_figures_on_both_paths() {
         )
     };
     for (case, mut random) in cases(300) {
-        let (set, workload) = any_rules(&mut random, small_policy, true);
+        let (set, workload) = any_rules(&mut random, small_quota, true);
         let in_order = measure::through_outcomes(&workload, &set, full_detail(&workload, &set));
         assert_eq!(
             all_figures(measured(&workload, &set)),
@@ -145,7 +145,7 @@ fn rules_that_share_a_key_give_the_same_figures_on_both_paths() {
 #[test]
 fn each_rules_figures_are_those_of_a_plain_count_over_the_rulings() {
     for (case, mut random) in cases(200) {
-        let (set, workload) = any_rules(&mut random, small_policy, false);
+        let (set, workload) = any_rules(&mut random, small_quota, false);
         let selector = Selector::new(&set, &workload.legend);
         let rulings = rulings(&workload, &set);
         let columns = workload.in_memory().unwrap().0;
@@ -193,12 +193,12 @@ fn each_rules_figures_are_those_of_a_plain_count_over_the_rulings() {
 fn the_order_of_the_rules_changes_no_outcome() {
     let mut renamed_refusals = 0;
     for (case, mut random) in cases(200) {
-        let (mut set, workload) = any_rules(&mut random, small_policy, false);
-        set.book
+        let (mut set, workload) = any_rules(&mut random, small_quota, false);
+        set.policy
             .rules_mut()
             .iter_mut()
             .for_each(|rule| rule.group = None);
-        let mut reversed = set.book.clone();
+        let mut reversed = set.policy.clone();
         reversed.rules_mut().reverse();
         let reversed = reversed.following(Algorithm::Gcra);
         for (one, other) in rulings(&workload, &set)

@@ -3,7 +3,7 @@
 use super::NamedFile;
 use super::sheet::Rows;
 use crate::model::{Error, Result};
-use crate::rules::Terms;
+use crate::policy::Terms;
 use crate::run::DecisionRow;
 
 const COLUMNS: &str = "algorithm,backend,time_us,key,cost,accepted,delay_us,remaining,retry_after_us,reset_us,\
@@ -72,9 +72,9 @@ impl DecisionLog {
             .optional(http.map(|http| http.reset))
             .optional(http.and_then(|http| http.retry_after))
             .text(row.variant.name.as_deref().unwrap_or_default())
-            .optional(rate.map(|rule| rule.policy.limit))
-            .optional(rate.map(|rule| rule.policy.window))
-            .optional(rate.map(|rule| rule.policy.burst))
+            .optional(rate.map(|rule| rule.quota.limit))
+            .optional(rate.map(|rule| rule.quota.window))
+            .optional(rate.map(|rule| rule.quota.burst))
             .optional(attempt.map(|attempt| attempt.gateway))
             .optional(attempt.map(|attempt| attempt.number))
             .text(if attempt.is_some_and(|attempt| attempt.is_fallback) {
@@ -84,9 +84,9 @@ impl DecisionLog {
             })
             .text(name(refused_by))
             .text(name(tightest))
-            .text(set.book.label())
+            .text(set.policy.label())
             .text(
-                set.book
+                set.policy
                     .routing()
                     .map_or(String::new(), |_| selector.doubts(profile).join(" ")),
             )

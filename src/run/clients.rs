@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::Series;
 use crate::audit::{Throttled, ThrottledList};
 use crate::model::Result;
-use crate::rules::Contender;
+use crate::policy::Contender;
 use crate::scenario::Variant;
 
 /// Who is refused under one policy and not under another.
@@ -21,17 +21,17 @@ pub struct Change {
 /// policy of rules, the first of all.
 pub fn baseline<'a>(variants: &'a [Variant], later: &Variant) -> Option<&'a Variant> {
     let namesake = variants.iter().find(|first| first.name == later.name)?;
-    if namesake.book.label() != later.book.label() {
+    if namesake.policy.label() != later.policy.label() {
         return Some(namesake);
     }
     let first = &variants[0];
-    let has_rules = !first.book.is_unnamed() || !later.book.is_unnamed();
+    let has_rules = !first.policy.is_unnamed() || !later.policy.is_unnamed();
     let has_no_namesake = variants
         .iter()
         .filter(|other| other.name == later.name)
         .count()
         == 1;
-    (has_rules && has_no_namesake && first.book != later.book).then_some(first)
+    (has_rules && has_no_namesake && first.policy != later.policy).then_some(first)
 }
 
 /// Compares each later policy with its baseline, under the same algorithm. A policy whose rules are

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use crate::model::{Micros, Result};
-use crate::rules::{Account, RuleSet, Selector, Tables, enforce};
+use crate::policy::{Account, RuleSet, Selector, Tables, enforce};
 use crate::trace::Workload;
 
 #[derive(Default, Serialize)]
@@ -20,7 +20,7 @@ impl DryRun {
     /// Returns `None` if the policy has no dry run.
     pub fn of(set: &RuleSet, workload: &Workload) -> Result<Option<Self>> {
         if !set
-            .book
+            .policy
             .routing()
             .is_some_and(|routing| routing.has_a_dry_run())
         {

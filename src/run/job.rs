@@ -6,7 +6,7 @@ use crate::audit::Grid;
 use crate::fleet::{Fleet, FleetRun};
 use crate::model::Result;
 use crate::model::text::quoted;
-use crate::rules::{RuleSet, Selector};
+use crate::policy::{RuleSet, Selector};
 use crate::scenario::Variant;
 use crate::trace::{Workload, add_costs};
 

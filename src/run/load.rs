@@ -25,7 +25,7 @@ pub fn budget_for<'a>(
     variants: impl Iterator<Item = &'a Variant> + Clone,
     mut budget: Budget,
 ) -> Budget {
-    let mut rules = variants.clone().flat_map(|variant| variant.book.rules());
+    let mut rules = variants.clone().flat_map(|variant| variant.policy.rules());
     if let Some(rule) = rules.find(|rule| rule.scope().mixes_clients()) {
         budget = rule.scope().budget(budget);
     }
@@ -53,13 +53,13 @@ pub fn load_wanting(
     let wants = Arc::new(wants);
     let mut collector = Collector::wanting(Arc::clone(&wants), budget);
     let mut reading = Reading::default();
-    let policy = scenario.policy();
+    let quota = scenario.quota();
     collector.expect(scenario.expected_requests() as u64)?;
     for (index, traffic) in (0..).zip(&scenario.traffic) {
         match traffic {
             Traffic::Generated(generator) => {
-                progress.stage("generating", generator.expected(&policy) as u64);
-                generator.generate(&policy, scenario.seed, index, &mut collector, progress)?;
+                progress.stage("generating", generator.expected(&quota) as u64);
+                generator.generate(&quota, scenario.seed, index, &mut collector, progress)?;
             }
             Traffic::Recorded(sources, options) if options.spread => {
                 // The tick is known only once the whole source has been read.

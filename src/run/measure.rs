@@ -11,8 +11,8 @@ use crate::audit::{Detail, Grid};
 use crate::backend::Store;
 use crate::fleet::{self, Observer};
 use crate::model::{Progress, Result};
+use crate::policy::RuleSet;
 use crate::replay::{self, Measured, audit_in_order};
-use crate::rules::RuleSet;
 use crate::scenario::Variant;
 use crate::trace::Workload;
 
@@ -70,7 +70,7 @@ impl<'a> Measurer<'a> {
 
     fn grid(&self, job: &Job) -> Grid {
         self.detail
-            .grid_for(&self.workload.facts, job.set.lead().policy.window)
+            .grid_for(&self.workload.facts, job.set.lead().quota.window)
     }
 
     fn series(&self, job: &Job, measured: Measured) -> Series {

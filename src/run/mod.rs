@@ -35,7 +35,7 @@ use crate::figures::Figure;
 use crate::model::text::{count, quoted};
 use crate::model::time::SECOND;
 use crate::model::{Error, Message, Progress, Result, failed};
-use crate::rules::Coverage;
+use crate::policy::Coverage;
 use crate::scenario::{Scenario, Subject};
 
 pub struct Run {
@@ -110,7 +110,7 @@ pub fn run(
         coverage: scenario
             .variants
             .iter()
-            .map(|variant| Coverage::of(&variant.book, workload))
+            .map(|variant| Coverage::of(&variant.policy, workload))
             .collect::<Result<_>>()?,
         dry_runs: series
             .iter()
@@ -173,7 +173,7 @@ fn check_expectations(all: &[Series], unprotected: &[Unprotected]) -> (usize, Ve
                     Subject::Rule(rule, figure) => (
                         format!(
                             "{figure} of the rule {}",
-                            quoted(&series.set.book.rules()[rule].name)
+                            quoted(&series.set.policy.rules()[rule].name)
                         ),
                         series.rule_figure(backend, rule, figure),
                     ),

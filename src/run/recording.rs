@@ -2,8 +2,8 @@
 
 use super::Series;
 use crate::model::Result;
+use crate::policy::Rule;
 use crate::replay::{Fate, replay_key};
-use crate::rules::Rule;
 use crate::trace::Workload;
 
 const MOST_REQUESTS: u64 = 30;
@@ -15,7 +15,7 @@ impl Recording {
     /// There is one only if the trace is short and has one key, and every policy is plain.
     pub fn of_only_key(workload: &Workload, all: &[Series]) -> Result<Option<Self>> {
         let facts = &workload.facts;
-        let is_plain = |series: &Series| series.set.book.is_plain() && series.fleet.is_none();
+        let is_plain = |series: &Series| series.set.policy.is_plain() && series.fleet.is_none();
         if facts.keys > 1 || facts.requests > MOST_REQUESTS || !all.iter().all(is_plain) {
             return Ok(None);
         }
@@ -23,7 +23,7 @@ impl Recording {
         let with_fates = |rule: Rule| {
             (
                 rule,
-                replay_key(&mut rule.algorithm.new_state(), rule.policy, requests).collect(),
+                replay_key(&mut rule.algorithm.new_state(), rule.quota, requests).collect(),
             )
         };
         let rules = Rule::distinct(all.iter().map(Series::rule));

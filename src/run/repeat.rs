@@ -6,8 +6,8 @@ use super::series::{OnStore, Series};
 use crate::audit::Grid;
 use crate::backend::{Call, Calls, Mismatches, Store};
 use crate::model::{Progress, Result};
+use crate::policy::Selector;
 use crate::replay::{Outcome, audit_in_order};
-use crate::rules::Selector;
 
 pub(super) struct Repetition<'a> {
     pub job: &'a Job<'a>,

@@ -5,9 +5,9 @@ use crate::backend::{Backend, Mismatches, ShardLoad, StoreKind};
 use crate::figures::{Figure, Measurements, RuleFigure};
 use crate::fleet::{FleetFigures, Resharded};
 use crate::model::text::printable;
-use crate::model::{Micros, Policy};
+use crate::model::{Micros, Quota};
+use crate::policy::{Contender, Rule, RuleSet};
 use crate::replay::{MemoryPeak, RuleAudit};
-use crate::rules::{Contender, Rule, RuleSet};
 use crate::scenario::Variant;
 use crate::upstream::UpstreamFigures;
 
@@ -50,8 +50,8 @@ impl OnStore {
 }
 
 impl Series {
-    pub fn policy(&self) -> Policy {
-        self.variant.policy()
+    pub fn quota(&self) -> Quota {
+        self.variant.quota()
     }
 
     pub fn rule(&self) -> Rule {
@@ -64,7 +64,7 @@ impl Series {
         let limiters = self.variant.fleet.as_ref().map_or(Some(1), |fleet| {
             fleet.exact_limiters_for_a_key(self.variant.scope())
         })?;
-        let Rule { algorithm, policy } = self.rule();
+        let Rule { algorithm, quota } = self.rule();
         // Another rule's queue can hold back requests that this rule had spaced out.
         let queues = self
             .set
@@ -78,7 +78,7 @@ impl Series {
             .iter()
             .all(|terms| terms.counts_by_algorithm());
         (is_as_written && queues == usize::from(algorithm.queues()))
-            .then(|| limiters * algorithm.bound(&policy))
+            .then(|| limiters * algorithm.bound(&quota))
     }
 
     pub fn resharded(&self) -> Option<&Resharded> {
@@ -95,7 +95,7 @@ impl Series {
     }
 
     pub fn is_over_limit(&self) -> bool {
-        self.audit.worst.peak > self.policy().limit
+        self.audit.worst.peak > self.quota().limit
     }
 
     /// The key with the most rejections in any of the series; the earliest series wins a tie.
@@ -170,8 +170,8 @@ impl Series {
 
     /// The window over which a client's peak is counted. A limit on requests in flight has none.
     pub fn window_of_peaks(&self) -> Option<Micros> {
-        let lead = self.set.book.lead();
-        (!lead.is_concurrent()).then_some(lead.policy.window)
+        let lead = self.set.policy.lead();
+        (!lead.is_concurrent()).then_some(lead.quota.window)
     }
 
     /// The places of the `most` rules that refused the most, in the policy's order.

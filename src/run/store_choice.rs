@@ -5,7 +5,7 @@ use crate::fleet::Fleet;
 use crate::model::text::{compact, listed, quoted};
 use crate::model::{Message, Result, bad_input, message};
 use crate::option_name::OptionName;
-use crate::rules::{RuleId, RuleSet, Selector};
+use crate::policy::{RuleId, RuleSet, Selector};
 use crate::scenario::Variant;
 use crate::system::interrupt;
 use crate::trace::{Budget, Workload};
@@ -51,7 +51,7 @@ pub(super) fn obstacle(kind: &StoreKind, variant: &Variant, workload: &Workload)
             quoted(set.name_of(rule)),
             compact(kind.most_counted as f64)
         )),
-        None if variant.upstream.is_some() && set.book.concurrent_rule().is_some() => {
+        None if variant.upstream.is_some() && set.policy.concurrent_rule().is_some() => {
             Some("a concurrent rule in front of an upstream".into())
         }
         None => variant.fleet.as_ref()?.obstacle_to_real_store(),

@@ -5,7 +5,7 @@ use crate::fleet::{Fleet, Sharing};
 use crate::logs::{Reading, doubt_about_keys};
 use crate::model::text::{count, plural, quoted};
 use crate::model::time::{MICROSECOND, MILLISECOND, SECOND, approximate};
-use crate::model::{Message, Micros, Policy, message};
+use crate::model::{Message, Micros, Quota, message};
 use crate::option_name::OptionName;
 use crate::scenario::Scenario;
 use crate::trace::Facts;
@@ -123,9 +123,9 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
 
 /// Whether timestamps are coarse enough to distort results: a tick is at least 1% of the window, or
 /// of a bucket's refill time if that is shorter.
-pub fn is_coarse(tick: Micros, policy: &Policy) -> bool {
-    let refill = u128::from(policy.burst.min(policy.limit)) * u128::from(policy.window)
-        / u128::from(policy.limit);
+pub fn is_coarse(tick: Micros, quota: &Quota) -> bool {
+    let refill = u128::from(quota.burst.min(quota.limit)) * u128::from(quota.window)
+        / u128::from(quota.limit);
     tick > MICROSECOND && u128::from(tick) * 100 >= refill
 }
 
@@ -139,7 +139,7 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
             .map(|rule| &rule.audit)
             .chain([&series.audit]);
         series.set.terms.iter().zip(audits).any(|(terms, audit)| {
-            is_coarse(tick, &terms.policy)
+            is_coarse(tick, &terms.quota)
                 && (audit.rejected > 0 || audit.worst.peak * 2 > terms.capacity())
         })
     };
@@ -180,7 +180,7 @@ pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Mess
     }
     let shares_zones = |series: &Series| {
         let fleet = series.variant.fleet.as_ref();
-        series.set.book.routing().is_some()
+        series.set.policy.routing().is_some()
             && fleet.is_some_and(|fleet| !fleet.store.applies_whole_limit_alone())
     };
     if all.iter().any(shares_zones) {

@@ -9,7 +9,7 @@ use super::document::Table;
 use crate::figures::{Figure, RuleFigure, UpstreamFigure};
 use crate::model::text::count;
 use crate::model::{Result, bad_input};
-use crate::rules::Contender;
+use crate::policy::Contender;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Expectation {
@@ -81,7 +81,7 @@ pub(super) fn expectations(expect: &Table, variant: &Variant) -> Result<Vec<Expe
         };
         for name in by_rule.keys() {
             let rule = variant
-                .book
+                .policy
                 .position(&name)
                 .map_err(|error| by_rule.blame(&name, error))?;
             let Some(figures) = by_rule.table(&name)? else {
@@ -101,7 +101,7 @@ fn contender(name: &str, variant: &Variant) -> Result<Contender> {
         return Ok(variant.contenders()[0]);
     }
     let contender = name.parse();
-    if variant.book.is_all_pinned() && !matches!(contender, Ok(Contender::AsWritten)) {
+    if variant.policy.is_all_pinned() && !matches!(contender, Ok(Contender::AsWritten)) {
         return Err(bad_input!(
             "every rule names its algorithm, so the one result is as-written: expect that"
         ));
@@ -127,7 +127,7 @@ fn upstream_figure(name: &str, variant: &Variant) -> Result<UpstreamFigure> {
 
 fn rule_figure(name: &str, rule: usize, variant: &Variant) -> Result<Subject> {
     let figure: RuleFigure = name.parse()?;
-    if figure.needs_a_rate() && variant.book.rules()[rule].is_concurrent() {
+    if figure.needs_a_rate() && variant.policy.rules()[rule].is_concurrent() {
         return Err(bad_input!("a concurrent rule has no {figure}: drop it"));
     }
     Ok(Subject::Rule(rule, figure))
@@ -138,10 +138,11 @@ fn whole_figure(name: &str, variant: &Variant) -> Result<Subject> {
     if figure.needs_fleet() && variant.fleet.is_none() {
         return Err(bad_input!("only a fleet has {figure}: add a [fleet] table"));
     }
-    if figure.needs_one_limit() && matches!(variant.book.rules(), [only] if only.is_concurrent()) {
+    if figure.needs_one_limit() && matches!(variant.policy.rules(), [only] if only.is_concurrent())
+    {
         return Err(bad_input!("a concurrent rule has no {figure}: drop it"));
     }
-    if figure.needs_one_limit() && variant.book.rules().len() > 1 {
+    if figure.needs_one_limit() && variant.policy.rules().len() > 1 {
         return Err(bad_input!(
             "several rules have no one {figure}: expect a rule's figure, as in \
              rules.NAME.peak_window"

@@ -8,7 +8,7 @@ use crate::logs::{OneOrMany, ReadOptions, Source};
 use crate::model::parse::word_enum;
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::quoted;
-use crate::model::{Policy, Result, bad_input};
+use crate::model::{Quota, Result, bad_input};
 use crate::option_name::OptionName;
 use crate::trace::field::same_name;
 use crate::trace::generate::{Arrivals, Costs, Durations, Field, Generator, Keys, check_size};
@@ -62,7 +62,7 @@ pub fn parse(
         read: Vec::new(),
     };
     let variants = variants(&top, &mut files)?;
-    let source = |table: &Table| traffic(table, &variants[0].policy(), locate);
+    let source = |table: &Table| traffic(table, &variants[0].quota(), locate);
     let traffic: Vec<Traffic> = top
         .tables("traffic")?
         .iter()
@@ -96,7 +96,7 @@ pub fn parse(
     {
         for variant in &scenario.variants {
             variant
-                .book
+                .policy
                 .position(name)
                 .map_err(|error| table.blame("rule", error))?;
         }
@@ -105,7 +105,7 @@ pub fn parse(
     Ok(scenario)
 }
 
-fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {
+fn traffic(table: &Table, quota: &Quota, locate: &dyn Fn(&str) -> Source) -> Result<Traffic> {
     const READ_APART: &[&str] = &["type", "keys", "cost", "takes", "fields", "client_fields"];
     let arrivals = match table.require("type", "\"poisson\"")? {
         SourceType::Poisson => Arrivals::Poisson(table.read_without(READ_APART)?),
@@ -116,7 +116,7 @@ fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> R
         SourceType::File => return recorded(table, locate),
     };
     arrivals
-        .check(policy)
+        .check(quota)
         .map_err(|error| table.blame("", error))?;
     let keys = if table.is_table("keys") {
         table.get("keys")?
@@ -154,7 +154,7 @@ fn traffic(table: &Table, policy: &Policy, locate: &dyn Fn(&str) -> Source) -> R
         .costs
         .check()
         .map_err(|error| table.blame("cost", error))?;
-    check_size(generator.expected(policy)).map_err(|error| table.blame("rate", error))?;
+    check_size(generator.expected(quota)).map_err(|error| table.blame("rate", error))?;
     Ok(Traffic::Generated(generator))
 }
 

@@ -5,7 +5,7 @@ use crate::algorithm::Algorithm;
 use crate::backend::OnFailure;
 use crate::fleet::{Fleet, Routing, StoreSetting};
 use crate::model::text::quoted;
-use crate::rules::{Counting, WrittenRule};
+use crate::policy::{Counting, WrittenRule};
 
 /// A setting, whether it is set, whether it has an effect, and what it would need to have one.
 struct Setting<Holder, Context> {
@@ -24,13 +24,13 @@ const OF_A_RULE: &[Setting<WrittenRule, Algorithm>] = &[
     },
     Setting {
         name: "at_once",
-        is_set: |rule| rule.policy.at_once > 1 && rule.counting == Counting::ByAlgorithm,
+        is_set: |rule| rule.quota.at_once > 1 && rule.counting == Counting::ByAlgorithm,
         has_an_effect: |algorithm| algorithm.queues(),
         needs: "leaky-bucket",
     },
     Setting {
         name: "the number of sub-windows",
-        is_set: |rule| rule.policy.sets_sub_windows(),
+        is_set: |rule| rule.quota.sets_sub_windows(),
         has_an_effect: |&algorithm| algorithm == Algorithm::SubWindow,
         needs: "the sub-window algorithm",
     },
@@ -86,7 +86,7 @@ impl Scenario {
         let sets: Vec<_> = self.variants.iter().flat_map(Variant::sets).collect();
         let rules = || {
             sets.iter()
-                .flat_map(|set| set.book.rules().iter().zip(&set.terms))
+                .flat_map(|set| set.policy.rules().iter().zip(&set.terms))
         };
         for setting in OF_A_RULE {
             let with_it = || rules().filter(|(rule, _)| (setting.is_set)(rule));

@@ -29,8 +29,8 @@ use crate::fleet::Fleet;
 use crate::logs::{ReadOptions, Source};
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::{did_you_mean, listed, printable, quoted};
-use crate::model::{Micros, Place, Policy, Result, bad_input};
-use crate::rules::{Contender, RuleSet, Rulebook, Scope};
+use crate::model::{Micros, Place, Quota, Result, bad_input};
+use crate::policy::{Contender, Policy, RuleSet, Scope};
 use crate::trace::extras::{WantedField, Wants};
 use crate::trace::field::same_name;
 use crate::trace::generate::{Generator, check_size};
@@ -71,7 +71,7 @@ pub enum Traffic {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Variant {
     pub name: Option<String>,
-    pub book: Rulebook,
+    pub policy: Policy,
     /// The algorithms to try for the rules that are not pinned.
     pub algorithms: Vec<Algorithm>,
     pub fleet: Option<Fleet>,
@@ -80,14 +80,14 @@ pub struct Variant {
 }
 
 impl Variant {
-    pub fn plain(policy: Policy, algorithms: &[Algorithm]) -> Self {
-        Self::of(Rulebook::of_limit(policy, Scope::Key), algorithms)
+    pub fn plain(quota: Quota, algorithms: &[Algorithm]) -> Self {
+        Self::of(Policy::of_limit(quota, Scope::Key), algorithms)
     }
 
-    pub fn of(book: Rulebook, algorithms: &[Algorithm]) -> Self {
+    pub fn of(policy: Policy, algorithms: &[Algorithm]) -> Self {
         Self {
             name: None,
-            book,
+            policy,
             algorithms: algorithms.to_vec(),
             fleet: None,
             upstream: None,
@@ -96,8 +96,8 @@ impl Variant {
     }
 
     /// The limit of the lead rule.
-    pub fn policy(&self) -> Policy {
-        self.book.lead().policy
+    pub fn quota(&self) -> Quota {
+        self.policy.lead().quota
     }
 
     /// Whether its requests go through the simulation of events, which needs them all in memory.
@@ -106,13 +106,13 @@ impl Variant {
     }
 
     pub fn scope(&self) -> Scope {
-        self.book.lead().scope()
+        self.policy.lead().scope()
     }
 
     /// Yields a set of rules for each result: one for each algorithm, or just one if all are
     /// pinned.
     pub fn sets(&self) -> impl Iterator<Item = RuleSet> {
-        let results = if self.book.is_all_pinned() {
+        let results = if self.policy.is_all_pinned() {
             1
         } else {
             self.algorithms.len()
@@ -120,7 +120,7 @@ impl Variant {
         self.algorithms
             .iter()
             .take(results)
-            .map(|&algorithm| self.book.following(algorithm))
+            .map(|&algorithm| self.policy.following(algorithm))
     }
 
     pub fn contenders(&self) -> Vec<Contender> {
@@ -218,7 +218,7 @@ fn stem(path: &Path) -> String {
 impl Scenario {
     /// Makes a scenario that replays trace files. It is named after `sources` as the user gave
     /// them, so a folder lends its own name.
-    pub fn of_traces(sources: Vec<Source>, policy: Policy) -> Result<Self> {
+    pub fn of_traces(sources: Vec<Source>, quota: Quota) -> Result<Self> {
         let file_name = |source: &Source| {
             source
                 .name()
@@ -247,12 +247,12 @@ impl Scenario {
             name,
             title,
             traffic,
-            ..Self::of_policy(policy)
+            ..Self::of_quota(quota)
         })
     }
 
     /// Makes a scenario with no traffic, for a command that generates its own.
-    fn of_policy(policy: Policy) -> Self {
+    fn of_quota(quota: Quota) -> Self {
         Self {
             name: String::new(),
             file: None,
@@ -264,7 +264,7 @@ impl Scenario {
             says_how_to_read: false,
             lesson: None,
             traffic: Vec::new(),
-            variants: vec![Variant::plain(policy, Algorithm::CLASSIC)],
+            variants: vec![Variant::plain(quota, Algorithm::CLASSIC)],
             sweep: None,
         }
     }
@@ -288,36 +288,38 @@ impl Scenario {
     }
 
     /// The first limit, which sets the scale of traffic that follows a policy.
-    pub fn policy(&self) -> Policy {
-        self.variants[0].book.rules()[0].policy
+    pub fn quota(&self) -> Quota {
+        self.variants[0].policy.rules()[0].quota
     }
 
     /// The shortest window of the first policy, which is the finest thing that a chart should show.
     pub fn shortest_window(&self) -> Micros {
         let windows = self.variants[0]
-            .book
+            .policy
             .rules()
             .iter()
-            .map(|rule| rule.policy.window);
+            .map(|rule| rule.quota.window);
         windows.fold(Micros::MAX, Micros::min)
     }
 
     /// Whether every policy is one plain limit, so that a report needs no table by rule.
     pub fn is_plain(&self) -> bool {
-        self.variants.iter().all(|variant| variant.book.is_plain())
+        self.variants
+            .iter()
+            .all(|variant| variant.policy.is_plain())
     }
 
     pub fn names_its_rules(&self) -> bool {
         self.variants
             .iter()
-            .any(|variant| !variant.book.is_unnamed())
+            .any(|variant| !variant.policy.is_unnamed())
     }
 
     /// What the policies need to know of each request's fields.
     pub fn wants(&self) -> Result<Wants> {
         let mut wants = Wants::default();
         for variant in &self.variants {
-            variant.book.add_to(&mut wants)?;
+            variant.policy.add_to(&mut wants)?;
             if variant.upstream.is_some() {
                 let place = Place {
                     name: "the upstream".into(),
@@ -412,7 +414,7 @@ impl Scenario {
     /// How many requests its synthetic sources make, on average.
     pub fn expected_requests(&self) -> f64 {
         self.generators()
-            .map(|generator| generator.expected(&self.policy()))
+            .map(|generator| generator.expected(&self.quota()))
             .sum()
     }
 
@@ -430,7 +432,7 @@ impl Scenario {
             })?;
         }
         for generator in self.generators() {
-            generator.arrivals.check(&self.policy())?;
+            generator.arrivals.check(&self.quota())?;
             generator.keys.check()?;
         }
         check_size(self.expected_requests())

@@ -9,9 +9,9 @@ use crate::fleet::{Routing, Sharing};
 use crate::gateway::Assumption;
 use crate::logs::ReadOptions;
 use crate::model::text::quoted;
-use crate::model::{Policy, Result, Span, bad_input};
+use crate::model::{Quota, Result, Span, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::{RuleKey, Rulebook, Scope, Stack};
+use crate::policy::{Policy, RuleKey, Scope, Stack};
 use crate::upstream::Upstream;
 
 #[derive(Debug, Clone, Default)]
@@ -57,10 +57,10 @@ impl Overrides {
             .lesson
             .as_ref()
             .is_some_and(|lesson| lesson.answer.is_some());
-        let books = self.books()?;
+        let policies = self.policies()?;
         scenario
             .policy_files
-            .extend(books.iter().flat_map(Rulebook::files).cloned());
+            .extend(policies.iter().flat_map(Policy::files).cloned());
         // Choosing algorithms changes no result of the algorithms that still run. But a lesson's
         // answer speaks of the lesson's own algorithms, and so is dropped.
         if !self.algorithms.is_empty() {
@@ -82,11 +82,13 @@ impl Overrides {
         scenario.seed = self.seed.unwrap_or(scenario.seed);
         scenario.variants.clear();
         for variant in &before.variants {
-            scenario.variants.extend(self.variants_of(variant, &books)?);
+            scenario
+                .variants
+                .extend(self.variants_of(variant, &policies)?);
         }
-        let mut books = scenario.variants.iter().map(|variant| &variant.book);
-        if let Some(rule) = books
-            .find_map(Rulebook::concurrent_rule)
+        let mut policies = scenario.variants.iter().map(|variant| &variant.policy);
+        if let Some(rule) = policies
+            .find_map(Policy::concurrent_rule)
             .filter(|_| self.takes_only_rates)
         {
             return Err(bad_input!(
@@ -122,42 +124,45 @@ impl Overrides {
 
     /// A limit to start from where there is no scenario, if the flags give any. `apply_to` then
     /// replaces it.
-    pub fn starting_policy(&self) -> Result<Option<Policy>> {
+    pub fn starting_quota(&self) -> Result<Option<Quota>> {
         match self.limits.first() {
-            Some(stack) => Ok(Some(Rulebook::stacked(stack)?.lead().policy)),
+            Some(stack) => Ok(Some(Policy::stacked(stack)?.lead().quota)),
             None => (!self.policies.is_empty())
-                .then(|| Policy::stand_in(None))
+                .then(|| Quota::stand_in(None))
                 .transpose(),
         }
     }
 
     /// Applies the flags to a policy of one limit, and returns the first variant that results.
-    pub fn variant_of(&self, policy: Policy) -> Result<Variant> {
-        let mut scenario = Scenario::of_policy(policy);
+    pub fn variant_of(&self, quota: Quota) -> Result<Variant> {
+        let mut scenario = Scenario::of_quota(quota);
         self.apply_to(&mut scenario)?;
         Ok(scenario.variants.remove(0))
     }
 
     /// Reads the policy files, and gives each a title of its own.
-    fn books(&self) -> Result<Vec<Rulebook>> {
-        let mut books: Vec<Rulebook> = Vec::new();
+    fn policies(&self) -> Result<Vec<Policy>> {
+        let mut policies: Vec<Policy> = Vec::new();
         for path in &self.policies {
-            let mut book = read_policy(path, &self.assumed, self.takes_only_rates)?;
-            if books.iter().any(|earlier| earlier.label() == book.label()) {
-                book.retitle(format!("{} ({})", book.label(), books.len() + 1));
+            let mut policy = read_policy(path, &self.assumed, self.takes_only_rates)?;
+            if policies
+                .iter()
+                .any(|earlier| earlier.label() == policy.label())
+            {
+                policy.retitle(format!("{} ({})", policy.label(), policies.len() + 1));
             }
-            books.push(book);
+            policies.push(policy);
         }
-        if !self.assumed.is_empty() && books.iter().all(|book| book.routing().is_none()) {
+        if !self.assumed.is_empty() && policies.iter().all(|policy| policy.routing().is_none()) {
             return Err(bad_input!([
                 OptionName::Assume,
                 " is for the variables of an nginx configuration: drop it"
             ]));
         }
-        Ok(books)
+        Ok(policies)
     }
 
-    fn variants_of(&self, base: &Variant, books: &[Rulebook]) -> Result<Vec<Variant>> {
+    fn variants_of(&self, base: &Variant, policies: &[Policy]) -> Result<Vec<Variant>> {
         let mut base = base.clone();
         if self.gateways.is_some()
             || self.store.is_some()
@@ -182,20 +187,20 @@ impl Overrides {
             ]));
         }
         let mut variants: Vec<Variant> = Vec::new();
-        for index in 0..limits.max(bursts).max(books.len()).max(1) {
+        for index in 0..limits.max(bursts).max(policies.len()).max(1) {
             let limit = self.limits.get(index).or(self.limits.first());
             let burst = self.bursts.get(index).or(self.bursts.first()).copied();
             let variant = Variant {
-                book: self.book(books.get(index).unwrap_or(&base.book), limit, burst)?,
+                policy: self.policy(policies.get(index).unwrap_or(&base.policy), limit, burst)?,
                 ..base.clone()
             };
             if variants
                 .iter()
-                .any(|earlier| earlier.book.label() == variant.book.label())
+                .any(|earlier| earlier.policy.label() == variant.policy.label())
             {
                 return Err(bad_input!(
                     "the policy {} is given twice: give each once",
-                    variant.book.label()
+                    variant.policy.label()
                 ));
             }
             variants.push(variant);
@@ -221,32 +226,32 @@ impl Overrides {
 
     /// Lays one limit and one burst over a policy. If the policy was written as a limit alone, its
     /// scope and burst are kept.
-    fn book(&self, base: &Rulebook, limit: Option<&Stack>, burst: Option<u64>) -> Result<Rulebook> {
+    fn policy(&self, base: &Policy, limit: Option<&Stack>, burst: Option<u64>) -> Result<Policy> {
         let old = base.lead();
         let is_a_limit_alone = base.is_unnamed();
-        let mut book = base.clone();
+        let mut policy = base.clone();
         let is_unchanged = |Stack(limits): &Stack| {
-            is_a_limit_alone && matches!(limits[..], [(_, rate)] if rate == old.policy.rate())
+            is_a_limit_alone && matches!(limits[..], [(_, rate)] if rate == old.quota.rate())
         };
         if let Some(stack) = limit.filter(|stack| !is_unchanged(stack)) {
-            book = Rulebook::stacked(stack)?;
-            book.set_sub_windows(old.policy.sub_windows)?;
+            policy = Policy::stacked(stack)?;
+            policy.set_sub_windows(old.quota.sub_windows)?;
             if is_a_limit_alone {
-                book.set_scope(old.scope());
+                policy.set_scope(old.scope());
             }
         }
         let inherited = old
             .fixed_burst
-            .filter(|_| is_a_limit_alone && book.is_unnamed());
+            .filter(|_| is_a_limit_alone && policy.is_unnamed());
         if let Some(burst) = burst.or(inherited) {
-            book.set_burst(burst)?;
+            policy.set_burst(burst)?;
         }
         if let Some(parts) = self.sub_windows {
-            book.set_sub_windows(parts)?;
+            policy.set_sub_windows(parts)?;
         }
         if let Some(scope) = self.scope {
-            if book.rules().iter().any(|rule| {
-                rule.key != book.lead().key
+            if policy.rules().iter().any(|rule| {
+                rule.key != policy.lead().key
                     || matches!(rule.key, RuleKey::Made(..) | RuleKey::Routed(..))
             }) {
                 return Err(bad_input!([
@@ -254,9 +259,9 @@ impl Overrides {
                     " would replace the keys of the rules: drop it, or change `scope` in a rule"
                 ]));
             }
-            book.set_scope(scope);
+            policy.set_scope(scope);
         }
-        Ok(book)
+        Ok(policy)
     }
 
     /// Applies the flags for reading files, and returns whether any was given.

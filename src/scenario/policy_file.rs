@@ -11,8 +11,8 @@ use crate::logs::OneOrMany;
 use crate::model::parse::{amount, deserialize_from_text};
 use crate::model::text::{count, path_name, printable, quoted};
 use crate::model::time::{DAY, MILLISECOND};
-use crate::model::{Error, MAX_AMOUNT, Place, Policy, Result, Span, bad_input};
-use crate::rules::{Condition, RuleCost, RuleKey, Rulebook, Scope, Stack, WrittenRule};
+use crate::model::{Error, MAX_AMOUNT, Place, Quota, Result, Span, bad_input};
+use crate::policy::{Condition, Policy, RuleCost, RuleKey, Scope, Stack, WrittenRule};
 use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::field::{Filter, Test, address_range};
 
@@ -38,11 +38,7 @@ const RULE_KEYS: &[&str] = &[
 ];
 
 /// Reads a file of rules, or a gateway's own configuration.
-pub fn read_policy(
-    path: &Path,
-    assumed: &[Assumption],
-    takes_only_rates: bool,
-) -> Result<Rulebook> {
+pub fn read_policy(path: &Path, assumed: &[Assumption], takes_only_rates: bool) -> Result<Policy> {
     let files = RefCell::new(Vec::new());
     let read = |path: &Path| {
         files.borrow_mut().push(path.to_owned());
@@ -57,7 +53,7 @@ pub fn read_policy(
         assumed,
         takes_only_rates,
     };
-    let book = gateway::read(&configuration).unwrap_or_else(|| {
+    let policy = gateway::read(&configuration).unwrap_or_else(|| {
         parse_policy(&name, &text).map_err(|error| {
             let of_a_gateway = gateway::refuse_unread(&name, &text);
             of_a_gateway
@@ -65,11 +61,11 @@ pub fn read_policy(
                 .unwrap_or(error)
         })
     })?;
-    Ok(book.read_from(files.into_inner()))
+    Ok(policy.read_from(files.into_inner()))
 }
 
 /// Parses a policy file. `place` names it in messages and reports.
-pub fn parse_policy(place: &str, text: &str) -> Result<Rulebook> {
+pub fn parse_policy(place: &str, text: &str) -> Result<Policy> {
     let top = Table::parse(place, text)?;
     top.check_format()?;
     if let Some(key) = ["traffic", "policy"].into_iter().find(|key| top.has(key)) {
@@ -82,10 +78,10 @@ pub fn parse_policy(place: &str, text: &str) -> Result<Rulebook> {
         ));
     }
     top.allow_only(&["format", "title", "description", "exempt", "rule"])?;
-    rulebook(&top, place.into())
+    policy_of(&top, place.into())
 }
 
-pub(super) fn rulebook(top: &Table, title: String) -> Result<Rulebook> {
+pub(super) fn policy_of(top: &Table, title: String) -> Result<Policy> {
     let tables = top.tables("rule")?;
     if tables.is_empty() {
         return Err(top.blame(
@@ -93,13 +89,13 @@ pub(super) fn rulebook(top: &Table, title: String) -> Result<Rulebook> {
             bad_input!("there is no rule: add a [[rule]] table, as `ratesim init --policy` shows"),
         ));
     }
-    if let Some(extra) = tables.get(Rulebook::MOST_RULES) {
+    if let Some(extra) = tables.get(Policy::MOST_RULES) {
         return Err(extra.blame(
             "",
             bad_input!(
                 "a policy has at most {} rules, and this has {}: to give many clients a few \
                  different limits, use a lookup table",
-                count(Rulebook::MOST_RULES as u64),
+                count(Policy::MOST_RULES as u64),
                 count(tables.len() as u64)
             ),
         ));
@@ -118,10 +114,10 @@ pub(super) fn rulebook(top: &Table, title: String) -> Result<Rulebook> {
         }
         rules.push(rule);
     }
-    let book = Rulebook::new(title, rules, conditions(top, "exempt")?);
+    let policy = Policy::new(title, rules, conditions(top, "exempt")?);
     // This finds a policy that is past the limits before any traffic is read.
-    book.add_to(&mut Wants::default())?;
-    Ok(book)
+    policy.add_to(&mut Wants::default())?;
+    Ok(policy)
 }
 
 fn rule(table: &Table) -> Result<WrittenRule> {
@@ -153,7 +149,7 @@ fn rule(table: &Table) -> Result<WrittenRule> {
             fixed_burst: table.get("burst")?.map(|Amount(burst)| burst),
             cost: cost(table)?,
             counts_refused: table.get("count_refused")?.unwrap_or(false),
-            ..WrittenRule::new(name, policy(table)?)
+            ..WrittenRule::new(name, quota(table)?)
         },
     };
     let rule = WrittenRule {
@@ -229,7 +225,7 @@ impl FromStr for CostText {
 
 deserialize_from_text!(Amount, CostText);
 
-fn policy(table: &Table) -> Result<Policy> {
+fn quota(table: &Table) -> Result<Quota> {
     let Stack(limits) = table.require("limit", "\"100/1m\"")?;
     let [(_, rate)] = limits[..] else {
         return Err(table.blame(
@@ -237,19 +233,19 @@ fn policy(table: &Table) -> Result<Policy> {
             bad_input!("a rule has one limit: write a [[rule]] for each"),
         ));
     };
-    let mut policy = Policy::per(rate.amount, rate.per)?;
-    type Setter = fn(Policy, u64) -> Result<Policy>;
+    let mut quota = Quota::per(rate.amount, rate.per)?;
+    type Setter = fn(Quota, u64) -> Result<Quota>;
     let settings: [(&str, Setter); 3] = [
-        ("burst", Policy::with_burst),
-        ("at_once", Policy::with_at_once),
-        ("sub_windows", Policy::with_sub_windows),
+        ("burst", Quota::with_burst),
+        ("at_once", Quota::with_at_once),
+        ("sub_windows", Quota::with_sub_windows),
     ];
     for (key, set) in settings {
         if let Some(Amount(value)) = table.get(key)? {
-            policy = set(policy, value).map_err(|error| table.blame(key, error))?;
+            quota = set(quota, value).map_err(|error| table.blame(key, error))?;
         }
     }
-    Ok(policy)
+    Ok(quota)
 }
 
 fn key(table: &Table) -> Result<RuleKey> {

@@ -204,7 +204,7 @@ impl Scenario {
             Setting::Load | Setting::Keys => true,
             Setting::Limit | Setting::Window => self
                 .generators()
-                .any(|source| source.arrivals.follows_policy()),
+                .any(|source| source.arrivals.follows_quota()),
             _ => false,
         }
     }
@@ -215,7 +215,7 @@ impl Scenario {
         let mut changed = self.clone();
         if rule.is_some() || matches!(setting, Setting::Limit | Setting::Burst | Setting::Window) {
             for variant in &mut changed.variants {
-                variant.book.choose_lead(rule)?;
+                variant.policy.choose_lead(rule)?;
             }
         }
         let made = changed.set(setting, value).and_then(|()| changed.check());
@@ -228,18 +228,18 @@ impl Scenario {
             return self.set_traffic(setting, value);
         }
         for variant in &mut self.variants {
-            let rate = variant.policy().rate();
-            let burst = variant.book.lead().fixed_burst;
+            let rate = variant.quota().rate();
+            let burst = variant.policy.lead().fixed_burst;
             match setting {
-                Setting::Limit => variant.book.set_limit(
+                Setting::Limit => variant.policy.set_limit(
                     Rate {
                         amount: value,
                         ..rate
                     },
                     burst,
                 )?,
-                Setting::Burst => variant.book.set_limit(rate, Some(value))?,
-                Setting::Window => variant.book.set_limit(
+                Setting::Burst => variant.policy.set_limit(rate, Some(value))?,
+                Setting::Window => variant.policy.set_limit(
                     Rate {
                         per: Micros(value),
                         ..rate

@@ -100,7 +100,7 @@ fn a_variant_lays_its_keys_over_the_scenarios() {
     let describe = |variant: &Variant| {
         format!(
             "{}; {}",
-            variant.policy(),
+            variant.quota(),
             variant.fleet.as_ref().unwrap().summary()
         )
     };

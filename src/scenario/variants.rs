@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use super::Variant;
 use super::document::Table;
 use super::expect::expectations;
-use super::policy_file::{read_policy, rulebook};
+use super::policy_file::{policy_of, read_policy};
 use crate::algorithm::Algorithm;
 use crate::logs::{OneOrMany, Source};
 use crate::model::text::{plural, printable};
 use crate::model::{Result, bad_input};
-use crate::rules::{Rulebook, Stack};
+use crate::policy::{Policy, Stack};
 
 /// Finds the policy files that a scenario names, and lists those that were read.
 pub struct PolicyFiles<'a> {
@@ -19,14 +19,14 @@ pub struct PolicyFiles<'a> {
 }
 
 impl PolicyFiles<'_> {
-    fn read(&mut self, name: &str) -> Result<Rulebook> {
+    fn read(&mut self, name: &str) -> Result<Policy> {
         let Source::File(path) = (self.locate)(name) else {
             return Err(bad_input!("a built-in scenario reads no policy file"));
         };
-        let mut book = read_policy(&path, &[], false)?;
-        book.retitle(printable(name));
-        self.read.extend_from_slice(book.files());
-        Ok(book)
+        let mut policy = read_policy(&path, &[], false)?;
+        policy.retitle(printable(name));
+        self.read.extend_from_slice(policy.files());
+        Ok(policy)
     }
 }
 
@@ -71,19 +71,19 @@ fn inherited<'a>(top: &Table<'a>, variant: &Table<'a>) -> Result<Table<'a>> {
 }
 
 /// Reads the limits, which are [[rule]] tables, a policy file, or a `limit`.
-fn book(table: &Table, settings: &Table, files: &mut PolicyFiles) -> Result<Rulebook> {
+fn policy(table: &Table, settings: &Table, files: &mut PolicyFiles) -> Result<Policy> {
     let forbid =
         |keys: &[&str], place: &Table, reason: &str| match keys.iter().find(|key| place.has(key)) {
             Some(key) => Err(place.blame(key, bad_input!("`{key}` cannot go with {reason}"))),
             None => Ok(()),
         };
-    let mut book = if table.has("rule") {
+    let mut policy = if table.has("rule") {
         forbid(
             &["file", "limit", "burst", "scope"],
             settings,
             "[[rule]] tables: write it in a rule",
         )?;
-        rulebook(table, plural(table.tables("rule")?.len() as u64, "rule"))?
+        policy_of(table, plural(table.tables("rule")?.len() as u64, "rule"))?
     } else if let Some(name) = settings.get::<String>("file")? {
         forbid(
             &["limit", "burst", "scope"],
@@ -103,28 +103,30 @@ fn book(table: &Table, settings: &Table, files: &mut PolicyFiles) -> Result<Rule
             table,
             "a plain limit: write the limit as a [[rule]] table",
         )?;
-        let mut book = Rulebook::stacked(&settings.require::<Stack>("limit", "\"100/60s\"")?)?;
+        let mut policy = Policy::stacked(&settings.require::<Stack>("limit", "\"100/60s\"")?)?;
         if let Some(burst) = settings.get("burst")? {
-            book.set_burst(burst)
+            policy
+                .set_burst(burst)
                 .map_err(|error| settings.blame("burst", error))?;
         }
-        book.set_scope(settings.get("scope")?.unwrap_or_default());
-        book
+        policy.set_scope(settings.get("scope")?.unwrap_or_default());
+        policy
     };
     if let Some(limits) = settings.table("limits")? {
         for name in limits.keys() {
             let limit = limits.require(&name, "100")?;
-            let moved = book
+            let moved = policy
                 .position(&name)
-                .and_then(|rule| book.move_limit(rule, limit));
+                .and_then(|rule| policy.move_limit(rule, limit));
             moved.map_err(|error| limits.blame(&name, error))?;
         }
     }
     if let Some(parts) = settings.get("sub_windows")? {
-        book.set_sub_windows(parts)
+        policy
+            .set_sub_windows(parts)
             .map_err(|error| settings.blame("sub_windows", error))?;
     }
-    Ok(book)
+    Ok(policy)
 }
 
 fn variant(table: &Table, files: &mut PolicyFiles) -> Result<Variant> {
@@ -138,11 +140,11 @@ fn variant(table: &Table, files: &mut PolicyFiles) -> Result<Variant> {
         "file",
         "limits",
     ])?;
-    let book = book(table, &settings, files)?;
+    let policy = policy(table, &settings, files)?;
     let algorithms = settings
         .get("algorithms")?
         .map_or(Algorithm::CLASSIC.to_vec(), |OneOrMany(named)| named);
-    let mut variant = Variant::of(book, &algorithms);
+    let mut variant = Variant::of(policy, &algorithms);
     variant
         .check()
         .map_err(|error| settings.blame("algorithms", error))?;

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use crate::algorithm::Algorithm;
 use crate::audit::Detail;
 use crate::model::{MAX_AMOUNT, Micros, Progress, Rate, Result, Silent};
-use crate::rules::WrittenRule;
+use crate::policy::WrittenRule;
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
 use crate::system::interrupt;
@@ -60,7 +60,7 @@ impl Question {
     }
 
     fn highest_limit(&self) -> u64 {
-        if self.variant.book.lead().is_concurrent() {
+        if self.variant.policy.lead().is_concurrent() {
             WrittenRule::MOST_PLACES
         } else {
             MAX_AMOUNT
@@ -82,7 +82,7 @@ impl Search<'_> {
             amount: limit,
             per: self.question.window,
         };
-        variant.book.set_limit(rate, burst)?;
+        variant.policy.set_limit(rate, burst)?;
         let measurer = Measurer {
             seed: self.question.seed,
             ..Measurer::plain(self.workload, Detail::Figures, &Silent)
@@ -136,7 +136,7 @@ pub fn capacity(
     let algorithms = &question.variant.algorithms;
     progress.stage("searching", algorithms.len() as u64);
     let unlimited = search.at(algorithms[0], question.highest_limit(), None)?;
-    let first_try = if question.variant.book.lead().is_concurrent() {
+    let first_try = if question.variant.policy.lead().is_concurrent() {
         unlimited.audit.requests()
     } else {
         2 * unlimited.audit.worst.peak

@@ -9,7 +9,7 @@ use super::Target;
 use super::search::{Given, Searcher, Setup, Shape};
 use crate::algorithm::Algorithm;
 use crate::audit::{Grid, Timeline, peak};
-use crate::model::{Policy, Progress, Result};
+use crate::model::{Progress, Quota, Result};
 use crate::trace::Workload;
 
 const BUSIEST: usize = 10;
@@ -49,7 +49,7 @@ pub struct Burstiness {
 /// Profiles the traffic. Only the window and the sub-windows of `template` are used.
 pub fn inspect(
     workload: &Workload,
-    template: Policy,
+    template: Quota,
     algorithms: &[Algorithm],
     progress: &dyn Progress,
 ) -> Result<Inspection> {
@@ -94,7 +94,7 @@ pub fn inspect(
         .zip(rules)
         .map(|(&algorithm, rule)| HarmlessLimit {
             algorithm,
-            limit: rule.map(|rule| rule.policy.limit),
+            limit: rule.map(|rule| rule.quota.limit),
         })
         .collect();
     let grid = Grid::covering(&workload.facts, template.window);

@@ -14,9 +14,9 @@ use crate::audit::{Detail, Grid, peak};
 use crate::fleet::Fleet;
 use crate::model::parse::Share;
 use crate::model::text::listed;
-use crate::model::{MAX_AMOUNT, Micros, Policy, Progress, Rate, Result, Silent, Span};
+use crate::model::{MAX_AMOUNT, Micros, Progress, Quota, Rate, Result, Silent, Span};
+use crate::policy::{KeyColumn, Policy, Rule, RuleKey, RuleSet, Scope, Selector};
 use crate::replay::{ClientReplay, Fate, Wanted, in_time_order, is_out_of_reach, replay_key};
-use crate::rules::{KeyColumn, Rule, RuleKey, RuleSet, Rulebook, Scope, Selector};
 use crate::run::{DecisionRow, Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::{Grouped, KeyId, Workload};
@@ -103,11 +103,11 @@ impl Given {
     }
 
     /// Returns whichever of the policy's limit and burst the search is looking for.
-    pub fn sought_in(self, policy: &Policy) -> u64 {
+    pub fn sought_in(self, quota: &Quota) -> u64 {
         if self.seeks_burst() {
-            policy.burst
+            quota.burst
         } else {
-            policy.limit
+            quota.limit
         }
     }
 
@@ -120,31 +120,31 @@ impl Given {
 #[derive(Clone)]
 pub struct Setup {
     /// The search changes only the limit and the burst of this template.
-    pub template: Policy,
+    pub template: Quota,
     /// The search moves the lead rule.
-    pub book: Rulebook,
+    pub policy: Policy,
     pub fleet: Option<Fleet>,
     pub seed: u64,
 }
 
 impl Setup {
     /// One limiter with a limit for each key.
-    pub fn plain(template: Policy) -> Self {
+    pub fn plain(template: Quota) -> Self {
         Self {
             template,
-            book: Rulebook::of_limit(template, Scope::Key),
+            policy: Policy::of_limit(template, Scope::Key),
             fleet: None,
             seed: 0,
         }
     }
 
     pub fn scope(&self) -> Scope {
-        self.book.lead().scope()
+        self.policy.lead().scope()
     }
 
     /// Whether one client's requests may get another's refused.
     pub fn mixes_clients(&self) -> bool {
-        self.book
+        self.policy
             .rules()
             .iter()
             .any(|rule| rule.key != RuleKey::Client)
@@ -152,17 +152,17 @@ impl Setup {
 
     /// Puts `rule` in the place of the lead rule. The other rules that are not pinned follow its
     /// algorithm.
-    fn book_with(&self, rule: Rule) -> Rulebook {
-        let mut book = self.book.clone();
-        let lead = book.lead_index();
-        book.rules_mut()[lead].policy = rule.policy;
-        book
+    fn policy_with(&self, rule: Rule) -> Policy {
+        let mut policy = self.policy.clone();
+        let lead = policy.lead_index();
+        policy.rules_mut()[lead].quota = rule.quota;
+        policy
     }
 
     pub fn variants(&self, rules: &[Rule]) -> Vec<Variant> {
         let variant = |&rule: &Rule| Variant {
             fleet: self.fleet.clone(),
-            ..Variant::of(self.book_with(rule), &[rule.algorithm])
+            ..Variant::of(self.policy_with(rule), &[rule.algorithm])
         };
         rules.iter().map(variant).collect()
     }
@@ -187,7 +187,7 @@ impl<'a> Searcher<'a> {
     pub fn new(workload: &'a Workload, setup: &'a Setup) -> Result<Self> {
         let mut reach = Vec::new();
         let probes_each_client =
-            setup.book.is_plain() && setup.fleet.is_none() && !setup.mixes_clients();
+            setup.policy.is_plain() && setup.fleet.is_none() && !setup.mixes_clients();
         if probes_each_client {
             workload.for_each_part(|part| {
                 let with_reach = part
@@ -228,14 +228,14 @@ impl<'a> Searcher<'a> {
     /// Replays the policy with the lead rule's limit as high as a limit can be.
     pub fn with_no_limit(&self, algorithm: Algorithm) -> Result<Series> {
         let per = self.setup.template.window;
-        let policy = self.setup.template.at_rate(
+        let quota = self.setup.template.at_rate(
             Rate {
                 amount: MAX_AMOUNT,
                 per,
             },
             None,
         )?;
-        let variants = self.setup.variants(&[Rule { algorithm, policy }]);
+        let variants = self.setup.variants(&[Rule { algorithm, quota }]);
         Ok(self
             .measurer(Detail::Figures, &Silent)
             .measure(&variants, None)?
@@ -258,7 +258,7 @@ impl<'a> Searcher<'a> {
         };
         Some(Rule {
             algorithm,
-            policy: template.at_rate(rate, Some(burst)).ok()?,
+            quota: template.at_rate(rate, Some(burst)).ok()?,
         })
     }
 
@@ -272,7 +272,7 @@ impl<'a> Searcher<'a> {
         let waiting = u128::from(wait) * u128::from(limit) / u128::from(template.window);
         let size =
             waiting + u128::from(template.at_once - 1 + self.workload.facts.highest_cost.max(1));
-        size.min(Policy::largest_burst(rate).into()) as u64
+        size.min(Quota::largest_burst(rate).into()) as u64
     }
 
     /// For each shape, the lowest rule found that meets the target. It fails at one `step` less.
@@ -392,7 +392,7 @@ impl<'a> Searcher<'a> {
             let mut probes = Vec::new();
             for (index, (fails, holds)) in brackets.iter_mut().enumerate() {
                 let most = match shapes[index].given {
-                    Given::Limit(limit) => Policy::largest_burst(Rate {
+                    Given::Limit(limit) => Quota::largest_burst(Rate {
                         amount: limit,
                         per: self.setup.template.window,
                     }),
@@ -447,7 +447,7 @@ impl<'a> Searcher<'a> {
 
     /// Calls `visit` with the time of each refusal, in no particular order.
     pub fn for_each_refusal(&self, rule: Rule, visit: &mut dyn FnMut(Micros)) -> Result<()> {
-        let set = self.setup.book_with(rule).following(rule.algorithm);
+        let set = self.setup.policy_with(rule).following(rule.algorithm);
         let selector = Selector::new(&set, &self.workload.legend);
         if self.setup.fleet.is_some() || selector.shared_column() != Some(KeyColumn::Clients) {
             let mut note = |row: DecisionRow| {
@@ -480,12 +480,11 @@ impl<'a> Searcher<'a> {
         let mut parts = self.reach.iter();
         self.workload.for_each_part(|part| {
             let by_reach = parts.next().into_iter().flatten();
-            for &(_, key) in
-                by_reach.take_while(|(reach, _)| !is_out_of_reach(*reach, &rule.policy))
+            for &(_, key) in by_reach.take_while(|(reach, _)| !is_out_of_reach(*reach, &rule.quota))
             {
                 replay_key(
                     &mut rule.algorithm.new_state(),
-                    rule.policy,
+                    rule.quota,
                     part.requests(key),
                 )
                 .filter(Fate::is_refusal)
@@ -512,7 +511,7 @@ impl<'a> Searcher<'a> {
             let harm = |&rule: &Rule| {
                 harm_in_time_order(
                     self.workload,
-                    &self.setup.book_with(rule).following(rule.algorithm),
+                    &self.setup.policy_with(rule).following(rule.algorithm),
                     allowed,
                 )
             };
@@ -585,15 +584,15 @@ impl Probe {
     }
 
     fn add(&self, part: &Grouped, by_reach: &[(u64, KeyId)]) {
-        let Rule { algorithm, policy } = self.rule;
+        let Rule { algorithm, quota } = self.rule;
 
         let times_waits = algorithm.queues() && self.allowed.delay < Micros::MAX;
         let may_wait_too_long = |reach: u64| {
-            u128::from(reach) * u128::from(policy.window)
-                > u128::from(self.allowed.delay) * u128::from(policy.limit)
+            u128::from(reach) * u128::from(quota.window)
+                > u128::from(self.allowed.delay) * u128::from(quota.limit)
         };
         let matters = |&(reach, _): &(u64, KeyId)| {
-            !is_out_of_reach(reach, &policy) || (times_waits && may_wait_too_long(reach))
+            !is_out_of_reach(reach, &quota) || (times_waits && may_wait_too_long(reach))
         };
         // The busiest keys go first, since they are the likeliest to exceed the allowance and end
         // the probe early.
@@ -603,7 +602,7 @@ impl Probe {
             .try_for_each(|&(_, key)| {
                 let requests = part.requests(key);
                 let harm = with_state!(algorithm, State => {
-                    self.harm_of(replay_key(&mut State::default(), policy, requests), times_waits)
+                    self.harm_of(replay_key(&mut State::default(), quota, requests), times_waits)
                 });
                 if harm.rejected > 0 || harm.delay > Micros::ZERO {
                     self.totals[0].fetch_add(harm.rejected, Relaxed);

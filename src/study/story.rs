@@ -12,8 +12,8 @@ use super::explain::{RuleVerdict, verdicts};
 use crate::audit::Grid;
 use crate::fleet::{self, Attempt, Fleet, FleetRun, Observer};
 use crate::model::{Result, Silent};
+use crate::policy::{KeyColumn, Selector};
 use crate::replay::{Wanted, in_time_order};
-use crate::rules::{KeyColumn, Selector};
 use crate::run::Series;
 use crate::trace::{Request, Workload};
 
@@ -71,7 +71,7 @@ struct Teller<'a> {
 fn needs_the_event_loop(series: &Series) -> bool {
     let variant = &series.variant;
     variant.fleet.is_some()
-        || variant.upstream.is_some() && variant.book.concurrent_rule().is_some()
+        || variant.upstream.is_some() && variant.policy.concurrent_rule().is_some()
 }
 
 /// Tells the story of each of `keys`, except for the stories that would take too long.
@@ -223,7 +223,7 @@ impl Teller<'_> {
             set: &series.set,
             upstream: series.variant.upstream,
             seed: self.seed,
-            grid: Grid::covering(&self.workload.facts, series.policy().window),
+            grid: Grid::covering(&self.workload.facts, series.quota().window),
         };
         let mut attempts = |attempt| {
             observe(attempt);

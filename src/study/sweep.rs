@@ -4,7 +4,7 @@ use crate::audit::{Detail, Grid};
 use crate::model::text::{compact, count, listed, quoted, shortened};
 use crate::model::{Message, Progress, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::Coverage;
+use crate::policy::Coverage;
 use crate::run::{self, Loaded, Measurer, Series, StoreChoice};
 use crate::scenario::{Scenario, Setting, Sweep, Variant};
 use crate::trace::Budget;
@@ -116,9 +116,9 @@ impl<'a> Plan<'a> {
     /// Warns of the rules that match no request, since they make a curve flat.
     fn unmatched_rules(&self, loaded: &Loaded) -> Result<Vec<Message>> {
         let mut names = Vec::new();
-        for Variant { book, .. } in &self.base.variants {
-            let unmatched = Coverage::of(book, &loaded.workload)?.unmatched;
-            for (rule, why) in book.rules().iter().zip(unmatched) {
+        for Variant { policy, .. } in &self.base.variants {
+            let unmatched = Coverage::of(policy, &loaded.workload)?.unmatched;
+            for (rule, why) in policy.rules().iter().zip(unmatched) {
                 names.extend(why.map(|_| quoted(&rule.name)));
             }
         }
@@ -170,7 +170,7 @@ impl<'a> Plan<'a> {
                 })
                 .transpose()?;
                 let workload = &own_traffic.as_ref().unwrap_or(loaded).workload;
-                let grid = Grid::covering(&workload.facts, first.policy().window);
+                let grid = Grid::covering(&workload.facts, first.quota().window);
                 let detail = if wants_memory {
                     Detail::Full(grid)
                 } else {

@@ -5,15 +5,15 @@ use super::search::{Searcher, Shape};
 use super::*;
 use crate::algorithm::{Algorithm, KeyState, with_state};
 use crate::audit::{Audit, Detail, Grid};
-use crate::model::{Micros, Policy, Silent, Span};
+use crate::model::{Micros, Quota, Silent, Span};
+use crate::policy::{Rule, RuleSet, Scope};
 use crate::replay;
-use crate::rules::{Rule, RuleSet, Scope};
 use crate::scenario::Variant;
-use crate::testing::{brute_peak, cases, one_of, requests, small_policy, workload};
+use crate::testing::{brute_peak, cases, one_of, requests, small_quota, workload};
 use crate::trace::Workload;
 
 fn achieved(rule: Rule) -> u64 {
-    attack(&Variant::plain(rule.policy, &[rule.algorithm])).unwrap()[0].peak()
+    attack(&Variant::plain(rule.quota, &[rule.algorithm])).unwrap()[0].peak()
 }
 
 #[test]
@@ -25,12 +25,12 @@ fn an_attack_reaches_each_bound() {
         ("1000/1d", 20),
         ("5000000/1h", 5_000_000),
     ] {
-        let policy = limit.parse::<Policy>().unwrap().with_burst(burst).unwrap();
+        let quota = limit.parse::<Quota>().unwrap().with_burst(burst).unwrap();
         for &algorithm in Algorithm::ALL {
             assert_eq!(
-                achieved(Rule { algorithm, policy }),
-                algorithm.bound(&policy),
-                "{algorithm} at {policy}"
+                achieved(Rule { algorithm, quota }),
+                algorithm.bound(&quota),
+                "{algorithm} at {quota}"
             );
         }
     }
@@ -40,16 +40,16 @@ fn an_attack_reaches_each_bound() {
 /// requests change nothing, so only accepted ones are tried.
 fn worst<State: KeyState>(
     state: &State,
-    policy: &Policy,
+    quota: &Quota,
     now: Micros,
     served: &mut Vec<(Micros, u64)>,
 ) -> u64 {
-    let mut most = brute_peak(served, policy.window);
-    for time in (now.0..=2 * policy.window.0).map(Micros) {
+    let mut most = brute_peak(served, quota.window);
+    for time in (now.0..=2 * quota.window.0).map(Micros) {
         let mut next = state.clone();
-        if let Some(wait) = next.admit(policy, time, 1) {
+        if let Some(wait) = next.admit(quota, time, 1) {
             served.push((time + wait, 1));
-            most = most.max(worst(&next, policy, time, served));
+            most = most.max(worst(&next, quota, time, served));
             served.pop();
         }
     }
@@ -67,7 +67,7 @@ fn exhaustive_search_finds_nothing_worse_than_the_attack() {
         (2, 6, 3),
         (3, 7, 2),
     ] {
-        let policy = Policy {
+        let quota = Quota {
             limit,
             window: Micros(window),
             burst,
@@ -75,12 +75,12 @@ fn exhaustive_search_finds_nothing_worse_than_the_attack() {
             at_once: 1,
         };
         for &algorithm in Algorithm::ALL {
-            let found = with_state!(algorithm, State => worst(&State::default(), &policy, Micros::ZERO, &mut Vec::new()));
-            assert!(found <= algorithm.bound(&policy), "{algorithm} at {policy}");
+            let found = with_state!(algorithm, State => worst(&State::default(), &quota, Micros::ZERO, &mut Vec::new()));
+            assert!(found <= algorithm.bound(&quota), "{algorithm} at {quota}");
             assert_eq!(
-                achieved(Rule { algorithm, policy }),
+                achieved(Rule { algorithm, quota }),
                 found,
-                "{algorithm} at {policy}"
+                "{algorithm} at {quota}"
             );
         }
     }
@@ -102,7 +102,7 @@ fn in_full(workload: &Workload, rule: Rule) -> Audit {
     audits(
         workload,
         &[rule],
-        Detail::Full(Grid::covering(&workload.facts, rule.policy.window)),
+        Detail::Full(Grid::covering(&workload.facts, rule.quota.window)),
     )
     .remove(0)
 }
@@ -110,10 +110,10 @@ fn in_full(workload: &Workload, rule: Rule) -> Audit {
 /// Makes keys that range from idle to busy, so that some can be skipped and some cannot.
 fn mixed_keys(
     random: &mut crate::model::random::Random,
-    policy: &Policy,
+    quota: &Quota,
     weighted: bool,
 ) -> Workload {
-    let key = |length| requests(random, policy, weighted)[..length].to_vec();
+    let key = |length| requests(random, quota, weighted)[..length].to_vec();
     workload(&[80, 80, 40, 20, 9, 5, 3, 2, 1, 1].map(key))
 }
 
@@ -121,7 +121,7 @@ fn mixed_keys(
 fn a_tuned_limit_meets_the_target_and_one_less_does_not() {
     let mut answers = 0;
     for (case, mut random) in cases(60) {
-        let template = small_policy(&mut random);
+        let template = small_quota(&mut random);
         let workload = mixed_keys(&mut random, &template, case % 2 == 0);
         let target = Target {
             rejected: one_of(&mut random, &["0%", "2%", "30%"]).parse().ok(),
@@ -161,12 +161,12 @@ fn a_tuned_limit_meets_the_target_and_one_less_does_not() {
                 continue;
             };
             assert!(
-                meets(rule) && rule.policy.limit % step == 0,
+                meets(rule) && rule.quota.limit % step == 0,
                 "case {case}: {rule:?}"
             );
             assert!(
                 !searcher
-                    .rule(*shape, rule.policy.limit - step)
+                    .rule(*shape, rule.quota.limit - step)
                     .is_some_and(meets),
                 "case {case}: {rule:?}"
             );
@@ -199,11 +199,11 @@ fn skipping_keys_that_cannot_reach_the_limit_changes_no_figure() {
         ]
     };
     for (case, mut random) in cases(100) {
-        let policy = small_policy(&mut random);
-        let workload = mixed_keys(&mut random, &policy, case % 2 == 0);
+        let quota = small_quota(&mut random);
+        let workload = mixed_keys(&mut random, &quota, case % 2 == 0);
         let rules: Vec<Rule> = Algorithm::ALL
             .iter()
-            .map(|&algorithm| Rule { algorithm, policy })
+            .map(|&algorithm| Rule { algorithm, quota })
             .collect();
         for (&rule, quick) in rules.iter().zip(audits(&workload, &rules, Detail::Figures)) {
             assert_eq!(

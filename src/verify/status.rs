@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::rules::Rulebook;
+use crate::policy::Policy;
 
 /// What nginx answers unless `limit_req_status` is set.
 const NGINX_REFUSAL: u16 = 503;
@@ -23,8 +23,8 @@ impl RefusalStatuses {
     }
 
     /// The statuses with which the policy refuses.
-    pub fn of(book: &Rulebook) -> Self {
-        let Some(routing) = book.routing() else {
+    pub fn of(policy: &Policy) -> Self {
+        let Some(routing) = policy.routing() else {
             return Self::named(&[429]);
         };
         let limited = routing.routes.iter().filter(|route| !route.uses.is_empty());

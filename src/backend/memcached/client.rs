@@ -13,7 +13,7 @@ use super::link::{Item, Link};
 use crate::algorithm::Limiter;
 use crate::model::text::quoted;
 use crate::model::{Error, Micros, Result, failed};
-use crate::rules::{Account, Accounts, Change, Claim, RuleId, Ruling, admit, report};
+use crate::policy::{Account, Accounts, Change, Claim, RuleId, Ruling, admit, report};
 use crate::system::interrupt;
 
 pub struct Client<'a> {
@@ -125,10 +125,10 @@ impl<'a> Client<'a> {
             }
             interrupt::check()?;
         };
-        let policy = &claim.terms.policy;
+        let quota = &claim.terms.quota;
         let mut window = claim.terms.new_state();
-        window.charge(policy, now, count_after.saturating_sub(claim.cost));
-        Ok(Ruling::of_only_rule(window.decide(policy, now, claim.cost)))
+        window.charge(quota, now, count_after.saturating_sub(claim.cost));
+        Ok(Ruling::of_only_rule(window.decide(quota, now, claim.cost)))
     }
 
     /// Makes one attempt at a decision. Returns `None` if another client wrote first.

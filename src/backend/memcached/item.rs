@@ -8,7 +8,7 @@ use crate::algorithm::{Algorithm, AnyState};
 use crate::backend::prefix::{Prefix, REMOVAL_TIMEOUT};
 use crate::model::time::{DAY, SECOND};
 use crate::model::{Micros, Result};
-use crate::rules::{Account, Claim};
+use crate::policy::{Account, Claim};
 
 const LONGEST_NAME: usize = 250;
 /// The server counts this much for each item, beside its name and its value.
@@ -65,7 +65,7 @@ impl Keyspace {
     pub(super) fn name(&self, method: Method, claim: &Claim, key: &[u8], now: Micros) -> String {
         const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'#');
         let part = match method {
-            Method::Counter => now / claim.terms.policy.window,
+            Method::Counter => now / claim.terms.quota.window,
             Method::CompareAndSwap => claim.rule.into(),
         };
         let name = format!("{}{part}:{}", self.prefix, percent_encode(key, ESCAPED));

@@ -9,7 +9,7 @@ use super::link::Size;
 use crate::backend::store::{Call, Calls, Replayed, ShardLoad};
 use crate::model::text::{bytes, quoted};
 use crate::model::{Progress, Result, failed};
-use crate::rules::{Account, Accounts, Ruling, Tables, admit};
+use crate::policy::{Account, Accounts, Ruling, Tables, admit};
 use crate::system::interrupt;
 
 struct Replay<'a> {
@@ -51,7 +51,7 @@ fn method_for(calls: Calls) -> Method {
     let set = calls.selector.set;
     let has_unit_cost = |call| calls.claims(call).iter().all(|claim| claim.cost <= 1);
     let is_on_one_clock = calls.list.is_sorted_by_key(|call| call.stamp);
-    if set.book.is_plain() && is_on_one_clock && calls.list.iter().all(has_unit_cost) {
+    if set.policy.is_plain() && is_on_one_clock && calls.list.iter().all(has_unit_cost) {
         Method::for_unit_costs(set.lead().algorithm)
     } else {
         Method::CompareAndSwap

@@ -2,7 +2,7 @@
 
 use super::Keyspace;
 use crate::backend::store::Calls;
-use crate::rules::Claim;
+use crate::policy::Claim;
 
 pub struct KeyNames {
     pub state: String,

@@ -10,7 +10,7 @@ use super::{Deployment, Keyspace, Link, Script};
 use crate::backend::store::{Call, Calls, Replayed, ShardLoad};
 use crate::model::text::quoted;
 use crate::model::{Error, Progress, Result, failed};
-use crate::rules::{Account, Claim, Ruling, Tables, admit, report};
+use crate::policy::{Account, Claim, Ruling, Tables, admit, report};
 use crate::system::interrupt;
 
 const PIPELINE_DEPTH: usize = 256;

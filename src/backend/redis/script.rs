@@ -4,7 +4,7 @@ use redis::{Value, cmd};
 
 use super::Link;
 use crate::model::{Decision, Micros, Result, failed};
-use crate::rules::{Claim, Refusal, RuleId, RuleSet, Ruling};
+use crate::policy::{Claim, Refusal, RuleId, RuleSet, Ruling};
 
 pub struct Script {
     set: RuleSet,
@@ -130,7 +130,7 @@ impl Script {
         };
         let place = self
             .set
-            .book
+            .policy
             .rules()
             .iter()
             .position(|rule| rule.name.as_bytes() == name)?;

@@ -7,7 +7,7 @@ use crate::algorithm::Algorithm;
 use crate::backend::store::{Backend, Calls, Replayed, Servers, Store, StoreKind};
 use crate::model::{Progress, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::Rule;
+use crate::policy::Rule;
 use crate::trace::Facts;
 
 const ONE_SERVER: Backend = Backend("redis");
@@ -45,14 +45,14 @@ pub fn deploy(servers: &Servers) -> Result<Deployment> {
     Ok(deployment)
 }
 
-fn work_in_a_call(Rule { algorithm, policy }: Rule, facts: &Facts) -> u64 {
+fn work_in_a_call(Rule { algorithm, quota }: Rule, facts: &Facts) -> u64 {
     // A script reads about this many fields, or bytes of a key, in the time that a simple call
     // takes.
     const FIELDS_IN_A_CALL: u64 = 8;
     const KEY_BYTES_IN_A_CALL: u64 = 1024;
-    let parts_in_use = policy
+    let parts_in_use = quota
         .sub_windows
-        .min(policy.limit)
+        .min(quota.limit)
         .min(facts.busiest_requests);
     let fields = if algorithm == Algorithm::SubWindow {
         parts_in_use

@@ -139,20 +139,20 @@ impl Verify {
             return Ok(variant.clone());
         };
         let named = self.policy.algorithms.algorithms.first().copied();
-        let book = export::as_counted(
-            &export::pinned(&variant.book, platform, named)?,
+        let policy = export::as_counted(
+            &export::pinned(&variant.policy, platform, named)?,
             platform,
             false,
         )?;
         Ok(Variant {
-            book,
+            policy,
             ..variant.clone()
         })
     }
 
     fn refusals(&self, variant: &Variant) -> RefusalStatuses {
         if self.refusal_status.is_empty() {
-            RefusalStatuses::of(&variant.book)
+            RefusalStatuses::of(&variant.policy)
         } else {
             RefusalStatuses::named(&self.refusal_status)
         }

@@ -59,7 +59,7 @@ impl Verify {
             }
         };
         let setup = Setup {
-            policy: variant.policy(),
+            quota: variant.quota(),
             is_weighted: self.program.weighted,
             tick: match self.program.clock {
                 Some(Tick::Millisecond) => MILLISECOND,
@@ -69,7 +69,7 @@ impl Verify {
         };
         let program = Program {
             command: command.into(),
-            policy: setup.policy,
+            quota: setup.quota,
             timeout: self.timeout.map(|timeout| timeout.0),
         };
         let output = self.output.prepare_named("verify")?;

@@ -89,7 +89,7 @@ impl Verify {
                 (output, plan, loaded.workload)
             }
             None => {
-                let policies = variant.book.files();
+                let policies = variant.policy.files();
                 let (plan, workload) = server::probe(&variant, &settings)?;
                 (
                     self.output.prepare_named_reading("verify", policies)?,

@@ -23,7 +23,7 @@ use crate::model::parse::word_enum;
 use crate::model::text::plural;
 use crate::model::time::MILLISECOND;
 use crate::model::{Micros, Span};
-use crate::rules::Scope;
+use crate::policy::Scope;
 
 const DEFAULT_REPLICA_LAG: Micros = MILLISECOND.times(100);
 

@@ -13,8 +13,8 @@ use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
 use crate::model::Micros;
 use crate::model::time::MILLISECOND;
+use crate::policy::{Claim, RuleId, Tables};
 use crate::replay::{Footprint, Slot};
-use crate::rules::{Claim, RuleId, Tables};
 use crate::trace::KeyId;
 
 pub(super) static CAS: Characteristics = Characteristics {

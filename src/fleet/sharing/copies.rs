@@ -3,8 +3,8 @@
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
 use crate::model::Micros;
+use crate::policy::{Account, Accounts, Change, Claim, Tables, Terms};
 use crate::replay::{Footprint, Slot, Slots};
-use crate::rules::{Account, Accounts, Change, Claim, Tables, Terms};
 
 /// A changed copy of an account, on its way to the store.
 pub(super) struct Write<'a> {

@@ -6,8 +6,8 @@ use crate::fleet::config::Outage;
 use crate::fleet::shards::Shards;
 use crate::fleet::world::World;
 use crate::model::Micros;
+use crate::policy::{Account, Claim, RuleId, Tables};
 use crate::replay::{Slot, Slots};
-use crate::rules::{Account, Claim, RuleId, Tables};
 use crate::trace::KeyId;
 
 /// A standby replica's old copy of each account that has been used since the replica fell behind.

@@ -5,8 +5,8 @@ use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
 use crate::model::Micros;
+use crate::policy::Claim;
 use crate::replay::{Footprint, Slot};
-use crate::rules::Claim;
 
 pub(in crate::fleet) struct Characteristics {
     pub enforcement: Enforcement,

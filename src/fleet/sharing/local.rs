@@ -7,8 +7,8 @@ use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
 use crate::model::Micros;
+use crate::policy::Claim;
 use crate::replay::{Footprint, Ledger, Slot};
-use crate::rules::Claim;
 
 pub(super) static LOCAL: Characteristics = Characteristics {
     enforcement: Enforcement::WholeLimitAlone,

@@ -3,8 +3,8 @@
 
 use foldhash::HashMap;
 
+use crate::policy::{Claim, RuleId};
 use crate::replay::{Slot, Slots};
-use crate::rules::{Claim, RuleId};
 use crate::trace::KeyId;
 
 pub(super) type SlotsByMachine = HashMap<(u16, RuleId, KeyId), Slot>;

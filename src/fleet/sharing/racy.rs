@@ -12,8 +12,8 @@ use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
 use crate::model::Micros;
 use crate::model::time::MILLISECOND;
+use crate::policy::Claim;
 use crate::replay::Footprint;
-use crate::rules::Claim;
 
 pub(super) static RACY: Characteristics = Characteristics {
     enforcement: Enforcement::Together,

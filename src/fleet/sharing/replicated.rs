@@ -12,8 +12,8 @@ use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
 use crate::model::Micros;
+use crate::policy::{Accounts, Change, Claim, Tables};
 use crate::replay::{Footprint, Ledger, Slot, Slots};
-use crate::rules::{Accounts, Change, Claim, Tables};
 
 pub(super) static REPLICATED: Characteristics = Characteristics {
     enforcement: Enforcement::Together,

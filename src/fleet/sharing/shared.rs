@@ -10,8 +10,8 @@ use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
 use crate::model::Micros;
+use crate::policy::Claim;
 use crate::replay::{Footprint, Ledger, Slot, Slots};
-use crate::rules::Claim;
 
 pub(super) static SHARED: Characteristics = Characteristics {
     enforcement: Enforcement::Together,
@@ -46,7 +46,7 @@ fn decide_on(slots: &mut impl Slots, world: &mut World, flight: Flight, stamp: M
     if world.fleet.token_bucket_clock == BucketClock::Naive {
         for claim in &world.claims {
             if let Some(bucket) = NaiveTokenBucket::over(&mut slots.slot(claim).account.state) {
-                bucket.refill(&claim.terms.policy, stamp);
+                bucket.refill(&claim.terms.quota, stamp);
             }
         }
     }

@@ -8,8 +8,8 @@ use crate::fleet::figures::FleetFigures;
 use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
 use crate::model::Micros;
+use crate::policy::{Claim, Counting, Terms};
 use crate::replay::{Footprint, Slot};
-use crate::rules::{Claim, Counting, Terms};
 
 pub(super) static SPLIT: Characteristics = Characteristics {
     enforcement: Enforcement::ShareAlone,
@@ -29,12 +29,12 @@ struct Split(Local);
 
 fn share_of(whole: &Terms, gateway: usize, gateways: usize) -> Terms {
     let mut share = Terms {
-        policy: whole.policy.share(gateway, gateways),
+        quota: whole.quota.share(gateway, gateways),
         ..*whole
     };
     // With more gateways than the limit, some have no share at all. A window can count to 0, but a
     // bucket cannot refill at that rate.
-    if share.policy.limit == 0 {
+    if share.quota.limit == 0 {
         share.algorithm = Algorithm::FixedWindow;
         share.counting = Counting::ByAlgorithm;
     }

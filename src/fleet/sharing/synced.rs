@@ -16,8 +16,8 @@ use crate::fleet::reply::Reply;
 use crate::fleet::world::World;
 use crate::model::Micros;
 use crate::model::time::{MICROSECOND, SECOND};
+use crate::policy::{Account, Accounts, Change, Claim, RuleId, Tables};
 use crate::replay::{Footprint, Lifetime};
-use crate::rules::{Account, Accounts, Change, Claim, RuleId, Tables};
 use crate::trace::KeyId;
 
 pub(super) static SYNCED: Characteristics = Characteristics {

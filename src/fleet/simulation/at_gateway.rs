@@ -5,7 +5,7 @@ use crate::backend::{Call, OnFailure};
 use crate::fleet::events::{Event, EventKind, Flight};
 use crate::fleet::reply::Reply;
 use crate::model::{Micros, Result};
-use crate::rules::Ruling;
+use crate::policy::Ruling;
 use crate::trace::Request;
 
 impl Simulation<'_, '_> {

@@ -12,7 +12,7 @@ use crate::fleet::events::{Event, EventKind, Flight};
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::Change;
+use crate::policy::Change;
 use crate::upstream::{Tally, Upstream, Workers};
 
 /// The upstream behind the gateways, while it is being simulated.

@@ -5,7 +5,7 @@ use crate::fleet::sharing::Sharing;
 use crate::model::text::count;
 use crate::model::{Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::{Rule, Selector};
+use crate::policy::{Rule, Selector};
 
 /// A way of sharing that decides on copies clones a key's state for each accepted request. Past
 /// this many entries in all, the copying would take minutes.
@@ -33,15 +33,15 @@ pub(super) fn check(run: FleetRun, selector: &Selector) -> Result<()> {
              use one rule, or the shared store"
         ));
     }
-    if run.upstream.is_some() && run.set.book.concurrent_rule().is_some() {
+    if run.upstream.is_some() && run.set.policy.concurrent_rule().is_some() {
         check_for_places(run)?;
     }
     Ok(())
 }
 
-fn check_copying(run: FleetRun, Rule { algorithm, policy }: Rule) -> Result<()> {
+fn check_copying(run: FleetRun, Rule { algorithm, quota }: Rule) -> Result<()> {
     let facts = &run.workload.facts;
-    let entries = policy.limit.min(facts.busiest_requests);
+    let entries = quota.limit.min(facts.busiest_requests);
     let keeps_entries = algorithm.info().entry_bytes > 0;
     if keeps_entries
         && entries > 1000

@@ -18,8 +18,8 @@ use crate::audit::{Grid, Instants};
 use crate::backend::Call;
 use crate::model::random::{Random, stream};
 use crate::model::{Micros, Progress, Result, Silent};
+use crate::policy::{RuleSet, Ruling, Selector};
 use crate::replay::{MemoryPeak, Outcome, check_room};
-use crate::rules::{RuleSet, Ruling, Selector};
 use crate::trace::{Budget, Request, Workload};
 use crate::upstream::{Upstream, UpstreamFigures};
 

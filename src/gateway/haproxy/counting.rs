@@ -10,7 +10,7 @@ use crate::algorithm::reasoning::sum_against;
 use crate::algorithm::{Algorithm, Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::time::MILLISECOND;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 pub static COUNTING: Native = Native::of::<Haproxy>();
 
@@ -26,7 +26,7 @@ impl KeyState for Haproxy {
     const INFO: Info = Info {
         name: "haproxy",
         kind: Kind::Window,
-        bound: |policy| 2 * policy.limit,
+        bound: |quota| 2 * quota.limit,
         bound_formula: "2L",
         key_bytes: 24,
         entry_bytes: 0,
@@ -37,8 +37,8 @@ impl KeyState for Haproxy {
 }
 
 impl Haproxy {
-    fn as_of(&self, policy: &Policy, now: Micros) -> Self {
-        let (now, window) = (now / MILLISECOND, policy.window / MILLISECOND);
+    fn as_of(&self, quota: &Quota, now: Micros) -> Self {
+        let (now, window) = (now / MILLISECOND, quota.window / MILLISECOND);
         if self.current == 0 || now >= self.start + 2 * window {
             Self {
                 start: now,
@@ -56,40 +56,40 @@ impl Haproxy {
         }
     }
 
-    fn reading(&self, policy: &Policy, now: Micros) -> u64 {
+    fn reading(&self, quota: &Quota, now: Micros) -> u64 {
         let Self {
             start,
             previous,
             current,
-        } = self.as_of(policy, now);
+        } = self.as_of(quota, now);
         if (previous, current) == (1, 0) {
             return 1;
         }
-        let window = policy.window / MILLISECOND;
+        let window = quota.window / MILLISECOND;
         let time_left = start + window - (now / MILLISECOND).max(start);
         (u128::from(previous) * u128::from(time_left) / u128::from(window)) as u64 + current
     }
 }
 
 impl Limiter for Haproxy {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        policy.limit.saturating_sub(self.reading(policy, now))
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        quota.limit.saturating_sub(self.reading(quota, now))
     }
 
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        *self = self.as_of(policy, now);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        *self = self.as_of(quota, now);
         self.current += cost;
         Micros::ZERO
     }
 
     /// The reading only falls as time passes, and is 0 after two windows. So a search finds the
     /// time.
-    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
+    fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros {
         let mut too_early = now / MILLISECOND;
-        let mut ready = self.start + 2 * (policy.window / MILLISECOND);
+        let mut ready = self.start + 2 * (quota.window / MILLISECOND);
         while too_early + 1 < ready {
             let middle = too_early.midpoint(ready);
-            if self.allows(policy, MILLISECOND * middle, cost) {
+            if self.allows(quota, MILLISECOND * middle, cost) {
                 ready = middle
             } else {
                 too_early = middle
@@ -98,23 +98,23 @@ impl Limiter for Haproxy {
         MILLISECOND * ready
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, _clock: Clock) -> Reasoning {
-        let reading = self.reading(policy, now);
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, _clock: Clock) -> Reasoning {
+        let reading = self.reading(quota, now);
         Reasoning {
             state: format!("a rate of {}", count(reading)),
-            arithmetic: sum_against(reading, cost, policy.limit),
+            arithmetic: sum_against(reading, cost, quota.limit),
             gauge: vec![reading as f64],
         }
     }
 }
 
 impl NativeState for Haproxy {
-    fn bounds(policy: &Policy) -> Bounds {
-        let window = 2 * policy.window;
+    fn bounds(quota: &Quota) -> Bounds {
+        let window = 2 * quota.window;
         Bounds {
-            strict: (Algorithm::SlidingLog, Policy { window, ..*policy }),
+            strict: (Algorithm::SlidingLog, Quota { window, ..*quota }),
             closes_after: window,
-            ..Bounds::exactly(Algorithm::AnchoredWindow, *policy)
+            ..Bounds::exactly(Algorithm::AnchoredWindow, *quota)
         }
     }
 }

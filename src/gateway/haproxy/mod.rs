@@ -13,7 +13,7 @@ use super::writing::{Order, Written, algorithm_of, counts_each_as_one};
 use super::{Feature, Gateway};
 use crate::algorithm::Algorithm;
 use crate::model::Result;
-use crate::rules::{Counting, Rulebook, WrittenRule};
+use crate::policy::{Counting, Policy, WrittenRule};
 
 pub const NAME: &str = "haproxy";
 pub const GATEWAY: &dyn Gateway = &Haproxy;
@@ -45,8 +45,8 @@ impl Gateway for Haproxy {
         obstacles::of_rule(rule, has_costs)
     }
 
-    fn clash(&self, book: &Rulebook) -> Option<String> {
-        obstacles::counters(book).err()
+    fn clash(&self, policy: &Policy) -> Option<String> {
+        obstacles::counters(policy).err()
     }
 
     fn write(&self, order: &Order) -> Result<Written> {

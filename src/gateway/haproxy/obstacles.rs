@@ -5,7 +5,7 @@ use crate::gateway::writing::{algorithm_of, counts_each_as_one, may_overlap};
 use crate::model::Micros;
 use crate::model::text::{listed, quoted};
 use crate::model::time::{DAY, MILLISECOND};
-use crate::rules::{RuleCost, Rulebook, WrittenRule};
+use crate::policy::{Policy, RuleCost, WrittenRule};
 
 /// A request has this many counters, `sc0` to `sc2`.
 const COUNTERS: usize = 3;
@@ -16,13 +16,13 @@ pub const WORD: u64 = 1 << 32;
 
 pub fn of_rule(rule: &WrittenRule, has_costs: bool) -> Vec<String> {
     let algorithm = algorithm_of(rule);
-    let policy = rule.policy;
+    let quota = rule.quota;
     let refill = if algorithm.has_burst() {
-        policy.rate().time_of(policy.burst)
+        quota.rate().time_of(quota.burst)
     } else {
         Micros::ZERO
     };
-    let times = [policy.window, rule.ban.unwrap_or_default()];
+    let times = [quota.window, rule.ban.unwrap_or_default()];
     let is_plain = counts_each_as_one(rule, has_costs);
     let obstacles = [
         match algorithm {
@@ -57,7 +57,7 @@ pub fn of_rule(rule: &WrittenRule, has_costs: bool) -> Vec<String> {
              closest choice is a shorter one at the same rate"
                 .into()
         }),
-        (policy.limit > 1_000_000 || policy.burst > 1_000_000_000).then(|| {
+        (quota.limit > 1_000_000 || quota.burst > 1_000_000_000).then(|| {
             "has a limit over a million. The closest choice is a shorter window at the same rate".into()
         }),
     ];
@@ -65,11 +65,12 @@ pub fn of_rule(rule: &WrittenRule, has_costs: bool) -> Vec<String> {
 }
 
 /// Gives each rule a counter. Rules that never apply together can share one.
-pub fn counters(book: &Rulebook) -> Result<Vec<usize>, String> {
+pub fn counters(policy: &Policy) -> Result<Vec<usize>, String> {
     let mut counters: Vec<usize> = Vec::new();
-    for rule in book.rules() {
+    for rule in policy.rules() {
         let rivals = || {
-            book.rules()
+            policy
+                .rules()
                 .iter()
                 .zip(&counters)
                 .filter(|(earlier, _)| may_overlap(rule, earlier))

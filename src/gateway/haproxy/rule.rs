@@ -6,8 +6,8 @@ use crate::algorithm::Algorithm;
 use crate::gateway::writing::Limit;
 use crate::model::text::quoted;
 use crate::model::time::{MILLISECOND, SECOND};
-use crate::model::{Micros, Policy, Result, bad_input};
-use crate::rules::RuleCost;
+use crate::model::{Micros, Quota, Result, bad_input};
+use crate::policy::RuleCost;
 
 /// A line has up to 64 words, and a rule needs some for itself.
 const MOST_CONDITIONS: usize = 45;
@@ -166,8 +166,8 @@ impl RuleWriter<'_> {
             number,
             counter,
         } = *self;
-        let Policy { limit, burst, .. } = terms.policy;
-        let window = terms.policy.window / MILLISECOND;
+        let Quota { limit, burst, .. } = terms.quota;
+        let window = terms.quota.window / MILLISECOND;
         let cost = if let RuleCost::Fixed(cost) = rule.cost {
             cost
         } else {
@@ -185,7 +185,7 @@ impl RuleWriter<'_> {
             return TableUse {
                 key,
                 stored: format!("http_req_rate({window}ms)"),
-                kept_for: 2 * terms.policy.window + SECOND,
+                kept_for: 2 * terms.quota.window + SECOND,
                 writes: Vec::new(),
             };
         }
@@ -206,7 +206,7 @@ impl RuleWriter<'_> {
             return TableUse {
                 key,
                 stored: "gpt0".into(),
-                kept_for: terms.policy.window + SECOND,
+                kept_for: terms.quota.window + SECOND,
                 writes: vec![format!("sc-set-gpt0({counter}) var(txn.{new})")],
             };
         }
@@ -237,7 +237,7 @@ impl RuleWriter<'_> {
         TableUse {
             key,
             stored: "gpt(2)".into(),
-            kept_for: terms.policy.rate().time_of(burst) + SECOND,
+            kept_for: terms.quota.rate().time_of(burst) + SECOND,
             writes: vec![
                 format!("sc-set-gpt(0,{counter}) var(txn.{new}),div({WORD})"),
                 format!("sc-set-gpt(1,{counter}) var(txn.{new}),mod({WORD})"),

@@ -11,7 +11,7 @@ use crate::model::{Result, bad_input};
 
 pub fn write(order: &Order) -> Result<Written> {
     let blueprint = &Blueprint::of(order)?;
-    let counters = counters(order.book).map_err(|obstacle| bad_input!("{obstacle}"))?;
+    let counters = counters(order.policy).map_err(|obstacle| bad_input!("{obstacle}"))?;
     let mut frontend = Frontend::default();
     frontend.request("set-var(txn.now) date(0,ms)", "");
     frontend.request("set-var(txn.wait) int(0)", "");

@@ -11,7 +11,7 @@ use crate::algorithm::reasoning::decimal;
 use crate::algorithm::{Algorithm, Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
 use crate::model::time::{MILLISECOND, SECOND};
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 /// One request, in the thousandths that nginx counts.
 const REQUEST: u64 = 1000;
@@ -30,7 +30,7 @@ impl KeyState for Nginx {
     const INFO: Info = Info {
         name: "nginx",
         kind: Kind::Queue,
-        bound: |policy| policy.burst + policy.limit,
+        bound: |quota| quota.burst + quota.limit,
         bound_formula: "B+L",
         key_bytes: 16,
         entry_bytes: 0,
@@ -40,48 +40,48 @@ impl KeyState for Nginx {
 }
 
 /// The thousandths of a request that drain in a second.
-fn rate_of(policy: &Policy) -> u64 {
-    let a_second = u128::from(policy.limit * REQUEST) * u128::from(SECOND);
-    ((a_second / u128::from(policy.window)) as u64).max(1)
+fn rate_of(quota: &Quota) -> u64 {
+    let a_second = u128::from(quota.limit * REQUEST) * u128::from(SECOND);
+    ((a_second / u128::from(quota.window)) as u64).max(1)
 }
 
 impl Nginx {
-    fn level_at(&self, policy: &Policy, now: Micros) -> u64 {
+    fn level_at(&self, quota: &Quota, now: Micros) -> u64 {
         let elapsed = (now / MILLISECOND).saturating_sub(self.last);
-        let drained = u128::from(rate_of(policy)) * u128::from(elapsed) / 1000;
+        let drained = u128::from(rate_of(quota)) * u128::from(elapsed) / 1000;
         u128::from(self.level).saturating_sub(drained) as u64
     }
 }
 
 impl Limiter for Nginx {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
-        (policy.burst * REQUEST).saturating_sub(self.level_at(policy, now)) / REQUEST
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
+        (quota.burst * REQUEST).saturating_sub(self.level_at(quota, now)) / REQUEST
     }
 
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        let ahead = self.level_at(policy, now);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        let ahead = self.level_at(quota, now);
         self.level = ahead + cost * REQUEST;
         self.last = self.last.max(now / MILLISECOND);
-        let to_wait_for = ahead.saturating_sub((policy.at_once - 1) * REQUEST);
-        MILLISECOND * (to_wait_for * 1000 / rate_of(policy))
+        let to_wait_for = ahead.saturating_sub((quota.at_once - 1) * REQUEST);
+        MILLISECOND * (to_wait_for * 1000 / rate_of(quota))
     }
 
-    fn ready_at(&self, policy: &Policy, _now: Micros, cost: u64) -> Micros {
-        let to_drain = self.level - (policy.burst - cost) * REQUEST;
+    fn ready_at(&self, quota: &Quota, _now: Micros, cost: u64) -> Micros {
+        let to_drain = self.level - (quota.burst - cost) * REQUEST;
         MILLISECOND
-            * (self.last + (u128::from(to_drain) * 1000).div_ceil(rate_of(policy).into()) as u64)
+            * (self.last + (u128::from(to_drain) * 1000).div_ceil(rate_of(quota).into()) as u64)
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, _clock: Clock) -> Reasoning {
-        let excess = self.level_at(policy, now);
-        let verdict = if self.allows(policy, now, cost) {
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, _clock: Clock) -> Reasoning {
+        let excess = self.level_at(quota, now);
+        let verdict = if self.allows(quota, now, cost) {
             "within"
         } else {
             "over"
         };
         Reasoning {
             state: format!("excess {}", decimal(excess.into(), REQUEST)),
-            arithmetic: format!("{verdict} burst={}", count(policy.burst - 1)),
+            arithmetic: format!("{verdict} burst={}", count(quota.burst - 1)),
             gauge: vec![excess as f64 / REQUEST as f64],
         }
     }
@@ -91,12 +91,12 @@ impl NativeState for Nginx {
     /// `limit_conn` comes after `limit_req`.
     const IS_CHARGED_FIRST: bool = true;
 
-    fn bounds(policy: &Policy) -> Bounds {
-        let rate = rate_of(policy);
-        let with_a_request_of = |thousandths: u64| Policy {
+    fn bounds(quota: &Quota) -> Bounds {
+        let rate = rate_of(quota);
+        let with_a_request_of = |thousandths: u64| Quota {
             limit: rate,
             window: thousandths * SECOND,
-            ..*policy
+            ..*quota
         };
         let mut bounds = Bounds::exactly(Algorithm::Gcra, with_a_request_of(REQUEST));
         // Rounding loses less than a thousandth of a request each time that one is accepted.

@@ -16,8 +16,8 @@ use self::rate::NginxRate;
 use super::writing::{Order, Written, algorithm_of, beyond_a_plain_bucket};
 use super::{Configuration, Feature, Gateway};
 use crate::model::time::MINUTE;
-use crate::model::{MAX_AMOUNT, Micros, Policy, Result};
-use crate::rules::{Counting, Rulebook, WrittenRule};
+use crate::model::{MAX_AMOUNT, Micros, Quota, Result};
+use crate::policy::{Counting, Policy, WrittenRule};
 
 pub const NAME: &str = "nginx";
 pub const GATEWAY: &dyn Gateway = &Nginx;
@@ -43,11 +43,11 @@ impl Gateway for Nginx {
         }
         let mut obstacles = beyond_a_plain_bucket(rule, has_costs);
         match in_whole_requests_a_minute(rule) {
-            Some(policy) => rule.policy = policy,
+            Some(quota) => rule.quota = quota,
             None => obstacles.push(format!(
                 "is {}, and nginx's rates go from 1/1m to 1M/1s, with a burst of up to 10^9. Use \
                  the nearest limit in that range",
-                rule.policy
+                rule.quota
             )),
         }
         rule.counting = Counting::Natively(&counting::COUNTING);
@@ -62,28 +62,28 @@ impl Gateway for Nginx {
         Some(rate::exact_step(window))
     }
 
-    fn read(&self, configuration: &Configuration) -> Option<Result<Rulebook>> {
+    fn read(&self, configuration: &Configuration) -> Option<Result<Policy>> {
         read::is_configuration(configuration.path, configuration.text)
             .then(|| read::read(configuration))
     }
 }
 
-fn in_whole_requests_a_minute(rule: &WrittenRule) -> Option<Policy> {
-    let Policy { burst, at_once, .. } = rule.policy;
+fn in_whole_requests_a_minute(rule: &WrittenRule) -> Option<Quota> {
+    let Quota { burst, at_once, .. } = rule.quota;
     let at_once = if algorithm_of(rule).queues() {
         at_once
     } else {
         MAX_AMOUNT
     };
-    let rate = NginxRate::nearest_to(rule.policy)?;
-    let policy = Policy::per(rate.a_minute, MINUTE).and_then(|policy| policy.with_burst(burst));
-    policy.ok()?.with_at_once(at_once).ok()
+    let rate = NginxRate::nearest_to(rule.quota)?;
+    let quota = Quota::per(rate.a_minute, MINUTE).and_then(|quota| quota.with_burst(burst));
+    quota.ok()?.with_at_once(at_once).ok()
 }
 
 /// What keeps a limit on requests in flight from being written as `limit_conn`.
 fn beyond_limit_conn(rule: &WrittenRule) -> Vec<String> {
     let mut obstacles = Vec::new();
-    if rule.policy.burst > u16::MAX.into() {
+    if rule.quota.burst > u16::MAX.into() {
         obstacles.push("has over 65,535 places. The closest choice is that many".into());
     }
     if rule.ban.is_some() {

@@ -2,7 +2,7 @@
 
 use crate::model::text::significant;
 use crate::model::time::{MINUTE, SECOND, seconds};
-use crate::model::{Micros, Policy};
+use crate::model::{Micros, Quota};
 
 /// nginx keeps a rate in thousandths of a request a second, so only multiples of 3r/m are exact.
 /// This is the smallest limit for each `window` that is such a multiple.
@@ -21,12 +21,12 @@ pub struct NginxRate {
 }
 
 impl NginxRate {
-    pub fn nearest_to(policy: Policy) -> Option<Self> {
-        let scaled = u128::from(policy.limit) * u128::from(MINUTE);
-        let window = u128::from(policy.window);
+    pub fn nearest_to(quota: Quota) -> Option<Self> {
+        let scaled = u128::from(quota.limit) * u128::from(MINUTE);
+        let window = u128::from(quota.window);
         let a_minute = ((scaled + window / 2) / window) as u64;
         let is_in_range =
-            scaled >= window && a_minute <= 60_000_000 && policy.burst <= 1_000_000_000;
+            scaled >= window && a_minute <= 60_000_000 && quota.burst <= 1_000_000_000;
         is_in_range.then_some(Self { a_minute })
     }
 
@@ -34,12 +34,12 @@ impl NginxRate {
         self.a_minute * 1000 / 60
     }
 
-    pub fn is_exactly(&self, intended: Policy) -> bool {
+    pub fn is_exactly(&self, intended: Quota) -> bool {
         u128::from(self.thousandths_a_second()) * u128::from(intended.window)
             == u128::from(intended.limit) * u128::from(1000 * SECOND)
     }
 
-    pub fn describe_rounding(&self, intended: Policy) -> String {
+    pub fn describe_rounding(&self, intended: Quota) -> String {
         let thousandths = self.thousandths_a_second();
         format!(
             "nginx allows {} a minute (one per {} s), not {}: it takes whole requests a minute, \

@@ -13,7 +13,7 @@ use super::parse::{DUMP_HEADING, expand};
 use crate::gateway::Configuration;
 use crate::model::Result;
 use crate::model::text::path_name;
-use crate::rules::{Routing, Rulebook};
+use crate::policy::{Policy, Routing};
 
 /// Whether a policy file is nginx's, and not TOML.
 pub fn is_configuration(path: &Path, text: &str) -> bool {
@@ -28,7 +28,7 @@ pub fn is_configuration(path: &Path, text: &str) -> bool {
     }
 }
 
-pub fn read(configuration: &Configuration) -> Result<Rulebook> {
+pub fn read(configuration: &Configuration) -> Result<Policy> {
     let Configuration {
         path,
         text,
@@ -45,5 +45,5 @@ pub fn read(configuration: &Configuration) -> Result<Rulebook> {
         routes: Arc::new(read.routes.clone()),
         router: Arc::new(read),
     };
-    Ok(Rulebook::routed(title, rules, routing))
+    Ok(Policy::routed(title, rules, routing))
 }

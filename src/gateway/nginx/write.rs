@@ -12,8 +12,8 @@ use crate::gateway::writing::{
 use crate::logs::Meaning;
 use crate::model::text::{count, quoted, shortened};
 use crate::model::time::SECOND;
-use crate::model::{Policy, Result, bad_input};
-use crate::rules::Terms;
+use crate::model::{Quota, Result, bad_input};
+use crate::policy::Terms;
 
 /// nginx's buffer for a configuration holds 4,096 bytes.
 const LONGEST_LINE: usize = 4000;
@@ -26,7 +26,8 @@ pub fn write(order: &Order) -> Result<Written> {
         zone_key::check(variables, &order.fields.selection)?;
     }
     let mut blueprint = Blueprint::of(order)?;
-    let passes_keyless = order.book.is_plain() && leave_keyless_unlimited(&mut blueprint.limits[0]);
+    let passes_keyless =
+        order.policy.is_plain() && leave_keyless_unlimited(&mut blueprint.limits[0]);
     let blueprint = &blueprint;
     let mut maps = Maps::named(order.name);
     let mut not_exempt = Vec::new();
@@ -44,7 +45,7 @@ pub fn write(order: &Order) -> Result<Written> {
         },
     ) in blueprint.limits.iter().enumerate()
     {
-        let written = &order.book.rules()[index];
+        let written = &order.policy.rules()[index];
         if !maps.text.is_empty() {
             maps.text += "
 ";
@@ -76,15 +77,15 @@ pub fn write(order: &Order) -> Result<Written> {
             megabytes(limit.usage)
         );
         if terms.is_concurrent() {
-            let places = terms.policy.burst;
+            let places = terms.quota.burst;
             maps.text += &format!("limit_conn_zone {zone};\nlimit_conn {name} {places};\n");
             continue;
         }
         let rate = NginxRate {
-            a_minute: terms.policy.limit,
+            a_minute: terms.quota.limit,
         };
         maps.text += &format!("limit_req_zone {zone} rate={rate};\n");
-        maps.text += &format!("limit_req zone={name}{};\n", parameters(terms.policy));
+        maps.text += &format!("limit_req zone={name}{};\n", parameters(terms.quota));
         waits.push((terms.longest_wait(1).div_ceil(SECOND), key));
     }
     if order.sets_status && !waits.is_empty() {
@@ -97,7 +98,7 @@ pub fn write(order: &Order) -> Result<Written> {
     if order.is_dry_run {
         maps.text += "limit_req_dry_run on;\n";
     }
-    let has_places = order.book.concurrent_rule().is_some();
+    let has_places = order.policy.concurrent_rule().is_some();
     if has_places && order.sets_status {
         maps.text += "limit_conn_status 429;\n";
     }
@@ -142,15 +143,15 @@ fn leave_keyless_unlimited(limit: &mut Limit) -> bool {
 
 fn roundings(order: &Order, blueprint: &Blueprint) -> Vec<String> {
     let mut roundings = Vec::new();
-    for (limit, written) in blueprint.limits.iter().zip(order.book.rules()) {
+    for (limit, written) in blueprint.limits.iter().zip(order.policy.rules()) {
         let rate = NginxRate {
-            a_minute: limit.terms.policy.limit,
+            a_minute: limit.terms.quota.limit,
         };
-        if !written.is_concurrent() && !rate.is_exactly(written.policy) {
+        if !written.is_concurrent() && !rate.is_exactly(written.quota) {
             roundings.push(format!(
                 "For {}, {}",
                 quoted(&written.name),
-                rate.describe_rounding(written.policy)
+                rate.describe_rounding(written.quota)
             ));
         }
     }
@@ -171,16 +172,16 @@ fn notes(order: &Order, blueprint: &Blueprint) -> Vec<String> {
                 .into(),
         );
     }
-    for (Limit { terms, .. }, written) in blueprint.limits.iter().zip(order.book.rules()) {
+    for (Limit { terms, .. }, written) in blueprint.limits.iter().zip(order.policy.rules()) {
         let rate = NginxRate {
-            a_minute: terms.policy.limit,
+            a_minute: terms.quota.limit,
         };
-        if !terms.is_concurrent() && rate.thousandths_a_second() > terms.policy.burst * 100_000 {
+        if !terms.is_concurrent() && rate.thousandths_a_second() > terms.quota.burst * 100_000 {
             notes.push(format!(
                 "nginx's clock ticks in milliseconds, so {} accepts at most {} in each. At this rate \
                  a larger burst is safer.",
                 quoted(&written.name),
-                count(terms.policy.burst)
+                count(terms.quota.burst)
             ));
         }
     }
@@ -259,7 +260,7 @@ fn key(maps: &mut Maps, limit: &Limit, mut flags: Vec<Flag>) -> Result<String> {
     Ok(maps.add(&source, "", &[(&format!("~^{digits}$"), &key)]))
 }
 
-fn parameters(Policy { burst, at_once, .. }: Policy) -> String {
+fn parameters(Quota { burst, at_once, .. }: Quota) -> String {
     // nginx admits its burst and one more, and refuses a burst or a delay of 0.
     match (burst - 1, at_once - 1) {
         (0, _) => String::new(),

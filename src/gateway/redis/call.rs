@@ -2,22 +2,22 @@
 
 use crate::algorithm::Algorithm;
 use crate::gateway::writing::Order;
-use crate::model::Policy;
+use crate::model::Quota;
 use crate::model::text::{printable, quoted};
-use crate::rules::Rule;
+use crate::policy::Rule;
 
 /// The script knows nothing of requests, so choosing them and their key is the caller's part.
 pub fn how_to_call(order: &Order) -> String {
-    let Rule { algorithm, policy } = order.set.lead();
+    let Rule { algorithm, quota } = order.set.lead();
     let selection = &order.fields.selection;
-    let is_global = order.book.lead().scope().mixes_clients() || order.fields.has_no_keys;
-    let Policy {
+    let is_global = order.policy.lead().scope().mixes_clients() || order.fields.has_no_keys;
+    let Quota {
         limit,
         window,
         burst,
         sub_windows,
         ..
-    } = policy;
+    } = quota;
     let mut lines = vec![match selection.describe_filters() {
         Some(filters) => format!("Call this only for a request where {filters}."),
         None => "Call this for each request.".into(),

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::gateway::writing::{Check, Condition, Order};
 use crate::logs::Meaning;
 use crate::model::Result;
-use crate::rules::{self, RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
+use crate::policy as rules;
+use crate::policy::{RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
 use crate::trace::field::Filter;
 
 const CALLER: &str = include_str!("caller.py");
@@ -24,7 +25,7 @@ pub fn write(order: &Order) -> Result<String> {
     let set = order.set;
     let filters = order.fields.selection.filters.iter();
     let left_out = filters.map(|(_, filter)| condition(&filter.opposite()));
-    let exempt: Vec<Value> = conditions(set.book.exempt())
+    let exempt: Vec<Value> = conditions(set.policy.exempt())
         .chain(left_out)
         .collect::<Result<_>>()?;
     let mut lines = format!(
@@ -32,7 +33,7 @@ pub fn write(order: &Order) -> Result<String> {
         json!(order.name),
         json!(exempt)
     );
-    for (id, rule) in (0..).zip(set.book.rules()) {
+    for (id, rule) in (0..).zip(set.policy.rules()) {
         lines += &format!("        {},\n", rule_as_json(rule, suffixes(set, id))?);
     }
     Ok(CALLER.replacen("Any] = {}", &format!("Any] = {lines}    ],\n}}"), 1))

@@ -15,8 +15,8 @@ use crate::backend::redis::{Deployment, Link};
 use crate::gateway::writing::{Memory, Order};
 use crate::model::time::{DAY, MILLISECOND, SECOND};
 use crate::model::{MAX_AMOUNT, Micros, Result, Silent, failed};
+use crate::policy::{Account, Accounts, RuleId, RuleSet, Selector, Tables, admit, is_charged};
 use crate::replay;
-use crate::rules::{Account, Accounts, RuleId, RuleSet, Selector, Tables, admit, is_charged};
 use crate::system::interrupt;
 use crate::trace::Workload;
 
@@ -37,7 +37,7 @@ type Named<'a> = ((RuleId, &'a [u8]), Live);
 
 pub fn measure(order: &Order, workload: &Workload) -> Result<Memory> {
     let set = order.set;
-    let detail = Detail::Full(Grid::covering(&workload.facts, set.lead().policy.window));
+    let detail = Detail::Full(Grid::covering(&workload.facts, set.lead().quota.window));
     let replayed = replay::measure(workload, &[set], detail, &Silent)?;
     let now = replayed[0].memory.unwrap_or_default().at;
     let selector = Selector::new(set, &workload.legend);
@@ -110,7 +110,7 @@ fn live_states<'a>(
                 // Only a log grows with its charges. Any other state has its full size after one
                 // charge.
                 let kept_for = if terms.info().entry_bytes > 0 {
-                    terms.policy.window
+                    terms.quota.window
                 } else {
                     Micros::ZERO
                 };
@@ -120,7 +120,7 @@ fn live_states<'a>(
                     .is_some()
                 {}
                 live.calls.push_back((now, claim.cost));
-                let matters_for = account.state.wait_for(&terms.policy, now, terms.capacity());
+                let matters_for = account.state.wait_for(&terms.quota, now, terms.capacity());
                 live.expires_at = now + matters_for.unwrap_or_default() + SECOND;
             }
         }

@@ -7,7 +7,7 @@ mod memory;
 use super::writing::{Order, Written, under_comments};
 use super::{Feature, Gateway};
 use crate::model::{ErrorKind, Micros, Result};
-use crate::rules::WrittenRule;
+use crate::policy::WrittenRule;
 
 pub const NAME: &str = "redis";
 pub const GATEWAY: &dyn Gateway = &Redis;
@@ -37,7 +37,7 @@ impl Gateway for Redis {
             );
         }
         // A limit with no name has its numbers as the script's arguments, and needs no program.
-        if order.book.is_unnamed() && !order.wants_a_caller {
+        if order.policy.is_unnamed() && !order.wants_a_caller {
             written.text = format!(
                 "{}--\n{}",
                 call::how_to_call(order),

@@ -9,7 +9,7 @@ use crate::algorithm::gcra::Gcra;
 use crate::algorithm::native::{Bounds, Native, NativeState, Packed};
 use crate::algorithm::{Algorithm, Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::time::SECOND;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 
 pub static COUNTING: Native = Native::of::<Traefik>();
 
@@ -24,7 +24,7 @@ impl KeyState for Traefik {
     const INFO: Info = Info {
         name: "traefik",
         kind: Kind::Queue,
-        bound: |policy| policy.burst + policy.limit,
+        bound: |quota| quota.burst + quota.limit,
         bound_formula: "B+L",
         key_bytes: 24,
         entry_bytes: 0,
@@ -35,15 +35,15 @@ impl KeyState for Traefik {
 }
 
 /// The longest that a request is held for a token.
-pub fn longest_hold(policy: &Policy) -> Micros {
+pub fn longest_hold(quota: &Quota) -> Micros {
     SECOND
         / 2
-        / (u128::from(SECOND) * u128::from(policy.limit) / u128::from(policy.window)).max(1) as u64
+        / (u128::from(SECOND) * u128::from(quota.limit) / u128::from(quota.window)).max(1) as u64
 }
 
 /// How long a key is remembered, counted from the start of the second of its last request.
-pub fn memory(policy: &Policy) -> Micros {
-    SECOND * (1 + (policy.window / policy.limit / SECOND).max(1))
+pub fn memory(quota: &Quota) -> Micros {
+    SECOND * (1 + (quota.window / quota.limit / SECOND).max(1))
 }
 
 impl Traefik {
@@ -57,40 +57,40 @@ impl Traefik {
 }
 
 impl Limiter for Traefik {
-    fn remaining(&self, policy: &Policy, now: Micros) -> u64 {
+    fn remaining(&self, quota: &Quota, now: Micros) -> u64 {
         self.bucket_at(now)
-            .remaining(policy, now + longest_hold(policy))
+            .remaining(quota, now + longest_hold(quota))
     }
 
-    fn charge(&mut self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        self.note_refusal(policy, now);
-        let hold = self.bucket.wait_for(policy, now, cost).unwrap_or_default();
-        self.bucket.charge(policy, now, cost);
+    fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        self.note_refusal(quota, now);
+        let hold = self.bucket.wait_for(quota, now, cost).unwrap_or_default();
+        self.bucket.charge(quota, now, cost);
         hold
     }
 
-    fn note_refusal(&mut self, policy: &Policy, now: Micros) {
+    fn note_refusal(&mut self, quota: &Quota, now: Micros) {
         self.bucket = self.bucket_at(now);
-        self.forgotten_at = now - now % SECOND + memory(policy);
+        self.forgotten_at = now - now % SECOND + memory(quota);
     }
 
     /// This is when the tokens are there with no hold, which is what Traefik tells the client.
-    fn ready_at(&self, policy: &Policy, now: Micros, cost: u64) -> Micros {
-        self.bucket.ready_at(policy, now, cost)
+    fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros {
+        self.bucket.ready_at(quota, now, cost)
     }
 
-    fn describe(&self, policy: &Policy, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        self.bucket_at(now).describe(policy, now, cost, clock)
+    fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
+        self.bucket_at(now).describe(quota, now, cost, clock)
     }
 }
 
 impl NativeState for Traefik {
     const NOTES_REFUSALS: bool = true;
 
-    fn bounds(policy: &Policy) -> Bounds {
+    fn bounds(quota: &Quota) -> Bounds {
         Bounds {
-            forgets_after: Some(memory(policy) - SECOND),
-            ..Bounds::exactly(Algorithm::Gcra, *policy)
+            forgets_after: Some(memory(quota) - SECOND),
+            ..Bounds::exactly(Algorithm::Gcra, *quota)
         }
     }
 }

@@ -10,7 +10,7 @@ use super::writing::{
 use super::{Feature, Gateway};
 use crate::model::Result;
 use crate::model::text::quoted;
-use crate::rules::{Counting, Rulebook, WrittenRule};
+use crate::policy::{Counting, Policy, WrittenRule};
 
 pub const NAME: &str = "traefik";
 pub const GATEWAY: &dyn Gateway = &Traefik;
@@ -39,8 +39,8 @@ impl Gateway for Traefik {
         obstacles
     }
 
-    fn clash(&self, book: &Rulebook) -> Option<String> {
-        let rules = book.rules();
+    fn clash(&self, policy: &Policy) -> Option<String> {
+        let rules = policy.rules();
         rules.iter().enumerate().find_map(|(index, rule)| {
             let earlier = rules[..index].iter().find(|earlier| may_overlap(rule, earlier))?;
             Some(format!(

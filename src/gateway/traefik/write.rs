@@ -12,7 +12,7 @@ use crate::gateway::writing::{
 use crate::logs::Meaning;
 use crate::model::text::quoted;
 use crate::model::time::approximate;
-use crate::model::{Policy, Result, bad_input};
+use crate::model::{Quota, Result, bad_input};
 use crate::trace::field::Hop;
 
 const EVERY_REQUEST: &str = "PathPrefix(`/`)";
@@ -86,16 +86,16 @@ fn notes(blueprint: &Blueprint) -> Vec<String> {
         rule, terms, usage, ..
     } in &blueprint.limits
     {
-        let policy = &terms.policy;
+        let quota = &terms.quota;
         let mut note = format!(
             "Under {}, a request waits up to {} for a token",
             quoted(&rule.name),
-            approximate(longest_hold(policy))
+            approximate(longest_hold(quota))
         );
-        if memory(policy) < policy.rate().time_of(policy.burst) {
+        if memory(quota) < quota.rate().time_of(quota.burst) {
             note += &format!(
                 ", and a client that rests for {} is forgotten and gets its whole burst back",
-                approximate(memory(policy))
+                approximate(memory(quota))
             );
         }
         if usage.is_some_and(|usage| usage.keys > 65_536) {
@@ -143,12 +143,12 @@ fn rate_limit(
             ));
         }
     };
-    let Policy {
+    let Quota {
         limit,
         window,
         burst,
         ..
-    } = terms.policy;
+    } = terms.quota;
     Ok(format!(
         "    {name}:\n      rateLimit:\n        average: {limit}\n        period: \
              {window}us\n        burst: {burst}\n        sourceCriterion:\n          {source}\n"

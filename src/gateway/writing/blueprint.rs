@@ -8,7 +8,8 @@ use crate::logs::Meaning;
 use crate::model::text::{printable, quoted};
 use crate::model::{Error, Result, bad_input, message};
 use crate::option_name::OptionName;
-use crate::rules::{self, RuleKey, Terms, WrittenRule};
+use crate::policy as rules;
+use crate::policy::{RuleKey, Terms, WrittenRule};
 use crate::trace::field::{Hop, Prefix, may_hold_an_address, same_name};
 
 #[derive(Clone, PartialEq)]
@@ -69,7 +70,7 @@ impl<'a> Blueprint<'a> {
             notes: Vec::new(),
             assumes_addresses: false,
         };
-        let mut exempt = translator.conditions(set.book.exempt())?;
+        let mut exempt = translator.conditions(set.policy.exempt())?;
         // A request that a filter left out of the prediction must meet no limit either.
         for (field, filter) in &order.fields.selection.filters {
             let mut condition =
@@ -79,7 +80,7 @@ impl<'a> Blueprint<'a> {
             exempt.push(condition);
         }
         let mut limits: Vec<Limit> = Vec::new();
-        for (index, (rule, &terms)) in set.book.rules().iter().zip(&set.terms).enumerate() {
+        for (index, (rule, &terms)) in set.policy.rules().iter().zip(&set.terms).enumerate() {
             let key = translator.key(&rule.key)?;
             let names_fields =
                 matches!(&rule.key, RuleKey::Made(recipe, _) if !recipe.fields.is_empty());
@@ -91,7 +92,7 @@ impl<'a> Blueprint<'a> {
                 }
             };
             let mut name = order.name.to_owned();
-            if !set.book.is_unnamed() {
+            if !set.policy.is_unnamed() {
                 name.push('_');
                 name.extend(rule.name.chars().take(24).map(safe));
             }

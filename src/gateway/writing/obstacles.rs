@@ -1,7 +1,7 @@
 //! What several gateways cannot express.
 
 use crate::algorithm::Algorithm;
-use crate::rules::{RuleCost, WrittenRule};
+use crate::policy::{RuleCost, WrittenRule};
 
 pub fn algorithm_of(rule: &WrittenRule) -> Algorithm {
     rule.algorithm.expect("an exported rule is pinned")

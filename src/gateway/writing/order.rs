@@ -9,7 +9,7 @@ use crate::gateway::Feature;
 use crate::logs::{Lookup, Selection};
 use crate::model::text::{bytes, count};
 use crate::model::{Error, Result, bad_input};
-use crate::rules::{RuleSet, Rulebook};
+use crate::policy::{Policy, RuleSet};
 use crate::trace::Workload;
 use crate::trace::field::Hop;
 
@@ -17,7 +17,7 @@ pub struct Order<'a> {
     pub product: &'static str,
     pub features: &'static [Feature],
     /// The policy as written, with every rule pinned.
-    pub book: &'a Rulebook,
+    pub policy: &'a Policy,
     /// The policy as the gateway will count it.
     pub set: &'a RuleSet,
     /// The traffic that sizes are taken from.

@@ -1,6 +1,6 @@
 //! Whether two rules can apply to one request.
 
-use crate::rules::WrittenRule;
+use crate::policy::WrittenRule;
 use crate::trace::field::{Filter, Test, same_name};
 
 /// Returns false only if the rules are certain never to apply together.

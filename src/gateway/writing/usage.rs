@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use crate::model::Result;
-use crate::rules::{RuleSet, Selector};
+use crate::policy::{RuleSet, Selector};
 use crate::trace::Workload;
 
 #[derive(Clone, Copy, Default)]

@@ -3,7 +3,7 @@
 
 use super::Shape;
 use crate::algorithm::Algorithm;
-use crate::rules::Contender;
+use crate::policy::Contender;
 
 pub use plotters::style::RGBColor as Colour;
 

@@ -33,7 +33,8 @@ impl<'a> Comparison<'a> {
 
     pub fn group(&self, variant: &Variant) -> String {
         let shares_name = |other: &Series| {
-            other.variant.name == variant.name && other.variant.book.label() != variant.book.label()
+            other.variant.name == variant.name
+                && other.variant.policy.label() != variant.policy.label()
         };
         match variant
             .name
@@ -41,17 +42,17 @@ impl<'a> Comparison<'a> {
             .map(|name| shortened(&printable(name), 40))
         {
             Some(name) if self.all.iter().any(shares_name) => {
-                format!("{name}, {}", variant.book.label())
+                format!("{name}, {}", variant.policy.label())
             }
             Some(name) => name,
-            None => shortened(&self.without_folders(&variant.book.label()), 40),
+            None => shortened(&self.without_folders(&variant.policy.label()), 40),
         }
     }
 
     /// Cutting an absolute path short would keep its start, which says the least.
     fn without_folders(&self, label: &str) -> String {
         let path = Path::new(label);
-        let others = self.all.iter().map(|other| other.variant.book.label());
+        let others = self.all.iter().map(|other| other.variant.policy.label());
         let name = needless_folder(path, others).and_then(|folder| path.strip_prefix(folder).ok());
         name.unwrap_or(path).display().to_string()
     }

@@ -1,9 +1,9 @@
 //! A curve for each algorithm in one panel.
 
 use crate::algorithm::Algorithm;
+use crate::policy::Contender;
 use crate::report::chart::palette::{colour_of, pale, shape_of};
 use crate::report::chart::{Axis, Mark, Panel, Point, Swatch};
-use crate::rules::Contender;
 
 const MOST_DOTS: usize = 30;
 

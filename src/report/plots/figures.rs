@@ -50,7 +50,7 @@ impl Comparison<'_> {
     }
 
     fn worst_windows(&self) -> Bars {
-        let ratio = |series: &Series| (series.audit.worst.peak, series.policy().limit);
+        let ratio = |series: &Series| (series.audit.worst.peak, series.quota().limit);
         self.ratios("worst window", Unit::Times, "times the limit", ratio)
             .against(1.0)
     }
@@ -133,7 +133,7 @@ impl Comparison<'_> {
         let caption = "The most that one key was served in any span of each length. High on the \
                        left means that a burst gets through at once.";
         let x = |series: &Series| {
-            let window = series.policy().window.as_f64();
+            let window = series.quota().window.as_f64();
             Axis::log(
                 window / 1000.0,
                 5.0 * window,
@@ -150,12 +150,12 @@ impl Comparison<'_> {
         let chart = Chart::new("burst-profile", "Burst profile", caption);
         let mut chart = self.curves(chart, x, y, curve);
         for (panel, group) in chart.panels.iter_mut().zip(self.groups()) {
-            let policy = group[0].policy();
+            let quota = group[0].quota();
             let drawn = panel.marks.len();
-            if (policy.limit as f64) < panel.y.max {
-                panel.level(policy.limit as f64, INK);
+            if (quota.limit as f64) < panel.y.max {
+                panel.level(quota.limit as f64, INK);
             }
-            panel.upright(policy.window.as_f64(), EDGE);
+            panel.upright(quota.window.as_f64(), EDGE);
             panel.marks.rotate_left(drawn);
         }
         chart.legend.extend([

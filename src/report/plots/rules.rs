@@ -21,7 +21,7 @@ impl Comparison<'_> {
             }
         }
         let name = |&(series, rule): &(&Series, usize)| {
-            let rule = shortened(&series.set.book.rules()[rule].name, 24);
+            let rule = shortened(&series.set.policy.rules()[rule].name, 24);
             let name = match self.all {
                 [_] => rule,
                 _ if self.has_groups() => format!("{}: {rule}", self.series(series)),
@@ -35,7 +35,7 @@ impl Comparison<'_> {
         };
         let limits = rows
             .iter()
-            .map(|(series, rule)| series.set.terms[*rule].policy.limit);
+            .map(|(series, rule)| series.set.terms[*rule].quota.limit);
         let loads = values(RuleFigure::PeakWindow)
             .zip(limits)
             .map(|(peak, limit)| Some(peak? as f64 / limit as f64));

@@ -70,7 +70,7 @@ impl Timelines<'_> {
             });
         }
         let has_outages = !panel.marks.is_empty();
-        let window = self.window.unwrap_or(series.policy().window);
+        let window = self.window.unwrap_or(series.quota().window);
         // Only these two have windows that start by the clock.
         let is_aligned = matches!(
             series.rule().algorithm,
@@ -214,7 +214,7 @@ impl Timelines<'_> {
                 .refused(&Steps::summed(served, &shown, width))
                 .highest()
         });
-        let is_long = width > self.compared.all[0].policy().window;
+        let is_long = width > self.compared.all[0].quota().window;
         Some(match refused.max()? {
             _ if offered.filled() < FEWEST_FILLED => FlowView::SoFar,
             most @ 1.. if is_long && most < offered.highest() / LEAST_SEEN => FlowView::Refused,
@@ -229,7 +229,7 @@ impl Timelines<'_> {
         shown: Range<Micros>,
         columns: usize,
     ) -> Drawn {
-        let policy = series.policy();
+        let quota = series.quota();
         let load = Steps::of(&stretch.load, &shown, COLUMNS / columns);
         let peak = count(series.audit.worst.peak);
         let title = self.titled(series, format!("peak {peak}{}", self.of_key(series)));
@@ -238,13 +238,13 @@ impl Timelines<'_> {
         let label = format!(
             "{} served in the last {}",
             self.compared.amount(),
-            approximate(policy.window)
+            approximate(quota.window)
         );
-        panel.y = Axis::up_to(load.highest().max(policy.limit) as f64, Unit::Count, label);
+        panel.y = Axis::up_to(load.highest().max(quota.limit) as f64, Unit::Count, label);
         let colour = colour_of(series.algorithm);
         panel.marks.extend(load.above(0, colour));
-        panel.marks.extend(load.above(policy.limit, INK));
-        panel.level(policy.limit as f64, INK);
+        panel.marks.extend(load.above(quota.limit, INK));
+        panel.level(quota.limit as f64, INK);
         drawn
     }
 
@@ -469,7 +469,7 @@ impl Timelines<'_> {
             .into();
         let caption = format!(
             "Each request under {}, as each algorithm decided it.",
-            self.compared.all[0].policy()
+            self.compared.all[0].quota()
         );
         let chart = Chart::new("requests", "Request by request", caption);
         assemble(chart.with_legend(legend), 1, vec![drawn])

@@ -8,9 +8,9 @@ use crate::figures::{Figure, UpstreamFigure};
 use crate::fleet::Fleet;
 use crate::logs::{Reading, Selection};
 use crate::model::text::{count, listed, percent, plural, printable};
+use crate::policy::Contender;
 use crate::report::document::{Block, FirstScreen, Table};
 use crate::report::plots::Comparison;
-use crate::rules::Contender;
 use crate::run::{Change, Loaded, Run, Series};
 use crate::scenario::Scenario;
 use crate::study::Given;
@@ -121,7 +121,7 @@ fn of_a_policy(all: &[Series], keys: u64, reading: &Reading) -> Option<String> {
         Some(_) => series.full_label() + &conditions_of(series, reading),
         None => format!(
             "{}{}{}",
-            series.set.book.label(),
+            series.set.policy.label(),
             conditions_of(series, reading),
             under(series.algorithm)
         ),
@@ -149,7 +149,7 @@ fn of_a_policy(all: &[Series], keys: u64, reading: &Reading) -> Option<String> {
 pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
     let limits = search.is_some();
     let seeks_burst = search.is_some_and(Given::seeks_burst);
-    let has_a_burst = |series: &&Series| series.policy().burst != series.policy().limit;
+    let has_a_burst = |series: &&Series| series.quota().burst != series.quota().limit;
     type Cell = fn(&Series) -> String;
     let of_figure = |figure: Figure| figure.definition().meaning;
     let has_an_upstream = all.iter().all(|series| series.upstream.is_some());
@@ -162,7 +162,7 @@ pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
             } else {
                 "The lowest found that meets the target."
             },
-            |series| series.set.book.lead().limit(),
+            |series| series.set.policy.lead().limit(),
         ),
         (
             seeks_burst || limits && all.iter().any(has_a_burst),
@@ -174,7 +174,7 @@ pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
             },
             |series| {
                 if series.rule().algorithm.has_burst() {
-                    count(series.policy().burst)
+                    count(series.quota().burst)
                 } else {
                     "-".into()
                 }
@@ -202,7 +202,7 @@ pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
                 "The most that one client was served in any stretch as long as the window, as a \
                  multiple of the limit."
             },
-            |series| times(series.audit.worst.peak, series.policy().limit),
+            |series| times(series.audit.worst.peak, series.quota().limit),
         ),
         (
             has_an_upstream,

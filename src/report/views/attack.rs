@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::times;
 use crate::model::text::{count, listed, shortened};
 use crate::model::time::approximate;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
+use crate::policy::{Contender, Rule};
 use crate::report::Report;
 use crate::report::chart::palette::colour_of;
 use crate::report::chart::{Chart, Unit};
@@ -14,7 +15,6 @@ use crate::report::plots::Comparison;
 use crate::report::plots::bars::{Bars, bar_chart};
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
-use crate::rules::{Contender, Rule};
 use crate::run::Series;
 use crate::study::attack::Attack;
 
@@ -27,7 +27,7 @@ struct AttackResult<'a> {
 struct Achieved {
     algorithm: Contender,
     #[serde(flatten)]
-    policy: Policy,
+    quota: Quota,
     rule: String,
     peak_window: u64,
     bound: u64,
@@ -46,11 +46,11 @@ impl Achieved {
         let target = series.rule();
         Self {
             algorithm: series.algorithm,
-            policy: target.policy,
-            rule: series.set.book.lead().name.clone(),
+            quota: target.quota,
+            rule: series.set.policy.lead().name.clone(),
             peak_window: attack.peak(),
             bound: attack.bound,
-            bound_alone: target.algorithm.bound(&target.policy),
+            bound_alone: target.algorithm.bound(&target.quota),
             took_us: series.episode.as_ref().map(|episode| episode.took),
             requests: series.audit.accepted,
             target,
@@ -65,13 +65,13 @@ pub fn attack<'a>(attacks: Vec<Attack>) -> Report<'a> {
     let is_stacked = all[0].set.terms.len() > 1;
     let (label, span) = if is_stacked {
         (
-            all[0].set.book.label(),
+            all[0].set.policy.label(),
             "each limit's window, with all the limits in force".into(),
         )
     } else {
         (
-            results[0].policy.to_string(),
-            format!("any {}", approximate(results[0].policy.window)),
+            results[0].quota.to_string(),
+            format!("any {}", approximate(results[0].quota.window)),
         )
     };
     let mut report = Report {
@@ -134,13 +134,13 @@ fn table(results: &[Achieved], is_stacked: bool) -> Table {
         let mut cells = vec![
             result.algorithm.to_string(),
             count(result.peak_window),
-            times(result.peak_window, result.policy.limit),
+            times(result.peak_window, result.quota.limit),
             count(result.bound),
         ];
         if is_stacked {
             table.group(&format!(
                 "In any {}, against {}",
-                approximate(result.policy.window),
+                approximate(result.quota.window),
                 result.rule
             ));
             cells.push(count(result.bound_alone));
@@ -167,7 +167,7 @@ fn bars(title: &str, results: &[Achieved], is_stacked: bool) -> Chart {
     };
     let rows: Vec<_> = results.iter().map(row).collect();
     let in_limits = |title, amount: fn(&Achieved) -> u64| {
-        let ratio = |result: &Achieved| Some(amount(result) as f64 / result.policy.limit as f64);
+        let ratio = |result: &Achieved| Some(amount(result) as f64 / result.quota.limit as f64);
         Bars::new(
             title,
             Unit::Times,
@@ -196,10 +196,10 @@ fn bars(title: &str, results: &[Achieved], is_stacked: bool) -> Chart {
 }
 
 fn findings_alone(results: &[Achieved]) -> Vec<String> {
-    let is_over = |result: &Achieved| result.peak_window > result.policy.limit;
+    let is_over = |result: &Achieved| result.peak_window > result.quota.limit;
     let is_a_leak = |result: &Achieved| is_over(result) && !result.target.algorithm.has_burst();
     let is_sudden =
-        |result: &Achieved| 10 * result.took_us.unwrap_or_default() < result.policy.window;
+        |result: &Achieved| 10 * result.took_us.unwrap_or_default() < result.quota.window;
     let sentence = |holds: &dyn Fn(&Achieved) -> bool, claim: &str| {
         let names = listed(
             results

@@ -21,7 +21,8 @@ const MOST_ROWS: usize = 20;
 
 fn figure(series: &Series, rule: usize, figure: RuleFigure) -> String {
     // A global rule has one key, so what matters is how many clients it refused.
-    if figure == RuleFigure::KeysThrottled && series.set.book.rules()[rule].scope().mixes_clients()
+    if figure == RuleFigure::KeysThrottled
+        && series.set.policy.rules()[rule].scope().mixes_clients()
     {
         return count(series.rules[rule].refused.count());
     }
@@ -31,14 +32,14 @@ fn figure(series: &Series, rule: usize, figure: RuleFigure) -> String {
 }
 
 fn name_and_limit(series: &Series, rule: usize) -> [String; 2] {
-    let rule = &series.set.book.rules()[rule];
+    let rule = &series.set.policy.rules()[rule];
     [shortened(&rule.name, 20), rule.limit()]
 }
 
 fn worst_window(series: &Series, rule: usize) -> String {
     let peak = series.rule_figure(Backend::MEMORY, rule, RuleFigure::PeakWindow);
     peak.map_or("-".into(), |peak| {
-        times(peak, series.set.terms[rule].policy.limit)
+        times(peak, series.set.terms[rule].quota.limit)
     })
 }
 
@@ -136,7 +137,7 @@ pub fn tables(compared: Comparison) -> Vec<Block> {
     let with_rules = || {
         compared
             .groups()
-            .filter(|group| !group[0].set.book.is_plain())
+            .filter(|group| !group[0].set.policy.is_plain())
     };
     let mut blocks = Vec::new();
     let mut figures = figures_table();
@@ -244,7 +245,7 @@ pub fn sheets(all: &[Series], clock: Clock) -> [Sheet<'_>; 2] {
         rules.into_iter().map(move |rule| RuleRow {
             algorithm: series.algorithm.name(),
             variant: series.variant.name.as_deref(),
-            policy: series.set.book.label(),
+            policy: series.set.policy.label(),
             rule: rule.name,
             figures: rule.figures,
             rule_algorithm: rule.terms.algorithm,
@@ -259,7 +260,7 @@ pub fn sheets(all: &[Series], clock: Clock) -> [Sheet<'_>; 2] {
         )?;
         for series in all {
             let variant = series.variant.name.as_deref().unwrap_or_default();
-            let policy = series.set.book.label();
+            let policy = series.set.policy.label();
             for (id, rule) in (0..).zip(&series.rules) {
                 let has_a_window = !series.set.terms[usize::from(id)].is_concurrent();
                 for key in rule.refused.iter() {

@@ -67,7 +67,7 @@ impl<'a> LimitResult<'a> {
         // These two describe the rule that the search moved, even if the policy has others.
         let mut figures = Box::new(SeriesResult::of(series, Backend::MEMORY));
         figures.algorithm = algorithm;
-        figures.rate.limit = Some(series.policy().limit);
+        figures.rate.limit = Some(series.quota().limit);
         Self::Found {
             figures,
             upstream: upstream_of(series),
@@ -83,7 +83,7 @@ fn upstream_of(series: &Series) -> &UpstreamFigures {
 }
 
 fn name_of(question: &Question, answer: &HighestLimit) -> &'static str {
-    if question.variant.book.lead().is_concurrent() {
+    if question.variant.policy.lead().is_concurrent() {
         "concurrent"
     } else {
         answer.algorithm.name()
@@ -91,11 +91,11 @@ fn name_of(question: &Question, answer: &HighestLimit) -> &'static str {
 }
 
 fn limit_of(series: &Series) -> String {
-    let lead = series.set.book.lead();
+    let lead = series.set.policy.lead();
     if lead.is_concurrent() {
         lead.limit()
     } else {
-        lead.policy.to_string()
+        lead.quota.to_string()
     }
 }
 
@@ -107,9 +107,9 @@ pub fn capacity<'a>(
 ) -> Report<'a> {
     let mut report = about(scenario, loaded);
     let unlimited = upstream_of(&capacity.unlimited);
-    let book = &question.variant.book;
+    let policy = &question.variant.policy;
     let mut whose = String::new();
-    if let Some(name) = book.name_of_lead() {
+    if let Some(name) = policy.name_of_lead() {
         whose = format!(" of the rule {}", quoted(name));
     } else if !question.variant.scope().mixes_clients() {
         whose += " for each client";
@@ -233,7 +233,7 @@ fn chart(question: &Question, capacity: &Capacity) -> Option<Chart> {
             .filter(|answer| !answer.curve.is_empty())
     };
     let curves = |height: fn(&Series) -> f64| -> Vec<Curve> {
-        let point = |series: &Series| (series.policy().limit as f64, height(series));
+        let point = |series: &Series| (series.quota().limit as f64, height(series));
         drawn()
             .map(|answer| Curve::new(answer.curve[0].algorithm, answer.curve.iter().map(point)))
             .collect()
@@ -243,7 +243,7 @@ fn chart(question: &Question, capacity: &Capacity) -> Option<Chart> {
         curves(|series| 100.0 * upstream_of(series).completed as f64 / series.requests as f64);
     let points = || latency.iter().flat_map(|curve| &curve.points);
     points().next()?;
-    let label = if question.variant.book.lead().is_concurrent() {
+    let label = if question.variant.policy.lead().is_concurrent() {
         "requests in flight".into()
     } else {
         format!("limit per {}", Span(question.window))

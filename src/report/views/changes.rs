@@ -4,20 +4,20 @@ use serde::Serialize;
 
 use super::{json_key, short_key};
 use crate::audit::ThrottledList;
-use crate::model::Policy;
+use crate::model::Quota;
 use crate::model::text::{count, plural, quoted, shortened};
+use crate::policy::Contender;
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
-use crate::rules::Contender;
 use crate::run::{Change, Series};
 
 #[derive(Clone, Serialize)]
 pub struct ChangeResult<'a> {
     algorithm: Contender,
     variant: Option<&'a str>,
-    from: Option<Policy>,
-    to: Option<Policy>,
+    from: Option<Quota>,
+    to: Option<Quota>,
     from_policy: String,
     to_policy: String,
     newly_throttled: u64,
@@ -38,8 +38,8 @@ impl<'a> ChangeResult<'a> {
         Self {
             algorithm: change.contender(all),
             variant: to.variant.name.as_deref(),
-            from: from.has_one_limit().then(|| from.policy()),
-            to: to.has_one_limit().then(|| to.policy()),
+            from: from.has_one_limit().then(|| from.quota()),
+            to: to.has_one_limit().then(|| to.quota()),
             from_policy,
             to_policy,
             newly_throttled: change.newly_throttled.count(),
@@ -69,7 +69,7 @@ fn first_few(keys: &ThrottledList) -> String {
 pub(super) fn names_of(from: &Series, to: &Series) -> [String; 2] {
     [from, to].map(|series| match &series.variant.name {
         Some(name) if from.variant.name != to.variant.name => name.clone(),
-        _ => series.set.book.label(),
+        _ => series.set.policy.label(),
     })
 }
 
@@ -162,7 +162,7 @@ pub fn add_changes<'a>(report: &mut Report<'a>, all: &[Series], results: &[Chang
     if results.iter().all(is_idle) {
         return;
     }
-    let has_rules = all.iter().any(|series| !series.set.book.is_unnamed());
+    let has_rules = all.iter().any(|series| !series.set.policy.is_unnamed());
     let mut blocks = match results {
         [only] if has_rules => client_by_client(only),
         _ => overview(all, results),

@@ -14,7 +14,7 @@ const MOST_COLUMNS: usize = 5;
 pub(super) fn name_among(all: &[&Series], series: &Series) -> String {
     let differs = |of: &dyn Fn(&Series) -> String| all.iter().any(|other| of(other) != of(series));
     let name = |series: &Series| printable(series.variant.name.as_deref().unwrap_or_default());
-    let label = |series: &Series| series.set.book.label();
+    let label = |series: &Series| series.set.policy.label();
     let has_a_namesake = all
         .iter()
         .any(|other| name(other) == name(series) && label(other) != label(series));

@@ -8,10 +8,10 @@ use super::verdict::{
 };
 use super::{about, json_key};
 use crate::model::text::{count, quoted};
-use crate::model::{HttpReply, Micros, Policy};
+use crate::model::{HttpReply, Micros, Quota};
+use crate::policy::Contender;
 use crate::report::Report;
 use crate::report::document::{Block, Table};
-use crate::rules::Contender;
 use crate::run::Loaded;
 use crate::scenario::Scenario;
 use crate::study::explain::{Explanation, Lane, RuleCheck};
@@ -52,7 +52,7 @@ struct ExplainedDecision<'a> {
 #[derive(Serialize)]
 struct OnlyRule<'a> {
     #[serde(flatten)]
-    policy: Policy,
+    quota: Quota,
     state: &'a str,
     arithmetic: &'a str,
 }
@@ -94,16 +94,16 @@ impl<'a> ExplainedDecision<'a> {
             banned_until_us: check.banned_until,
             terms: TermsResult::of(&check.terms),
         };
-        let only = verdict.checks.first().filter(|_| set.book.is_plain());
+        let only = verdict.checks.first().filter(|_| set.policy.is_plain());
         Self {
             algorithm: set.contender,
             variant: variant.as_deref(),
-            policy: set.book.label(),
+            policy: set.policy.label(),
             of_the_only_rule: only.map(
                 |RuleCheck {
                      terms, reasoning, ..
                  }| OnlyRule {
-                    policy: terms.policy,
+                    quota: terms.quota,
                     state: &reasoning.state,
                     arithmetic: &reasoning.arithmetic,
                 },
@@ -132,7 +132,7 @@ pub fn explain<'a>(scenario: &Scenario, loaded: &Loaded, explanation: &Explanati
     } = explanation;
     let mut report = about(scenario, loaded);
     let under = if has_one_policy(lanes) {
-        format!(" under {}", lanes[0].set.book.label())
+        format!(" under {}", lanes[0].set.policy.label())
     } else {
         String::new()
     };
@@ -185,7 +185,9 @@ pub fn explain<'a>(scenario: &Scenario, loaded: &Loaded, explanation: &Explanati
 }
 
 fn has_one_policy(lanes: &[Lane]) -> bool {
-    lanes.iter().all(|lane| lane.set.book == lanes[0].set.book)
+    lanes
+        .iter()
+        .all(|lane| lane.set.policy == lanes[0].set.policy)
 }
 
 /// A plain policy has three rows for each algorithm, and any other a row for each rule.

@@ -8,6 +8,7 @@ use crate::figures::Figure;
 use crate::gateway::writing::{Memory, algorithm_of};
 use crate::model::Micros;
 use crate::model::text::{count, percent, plural, quoted};
+use crate::policy::Rule;
 use crate::report::Report;
 use crate::report::chart::{Chart, Unit};
 use crate::report::document::{Block, Table};
@@ -15,7 +16,6 @@ use crate::report::plots::Comparison;
 use crate::report::plots::bars::bar_chart;
 use crate::report::plots::time::Timelines;
 use crate::report::sheet::Sheet;
-use crate::rules::Rule;
 use crate::run::{Loaded, Series};
 use crate::scenario::Scenario;
 use crate::trace::field::is_address;
@@ -75,13 +75,13 @@ pub fn export<'a>(
         .map_or_else(Report::default, |(scenario, loaded, _)| {
             about(scenario, loaded)
         });
-    let policy = question.variant.book.label();
+    let policy = question.variant.policy.label();
     let limit = export.asked.is_plain().then(|| Rule {
         algorithm: algorithm_of(export.asked.lead()),
-        policy: question.variant.policy(),
+        quota: question.variant.quota(),
     });
-    let source = limit.map_or(policy.clone(), |Rule { algorithm, policy }| {
-        format!("{algorithm} at {policy}")
+    let source = limit.map_or(policy.clone(), |Rule { algorithm, quota }| {
+        format!("{algorithm} at {quota}")
     });
     report.title = format!("{source}, for {}", platform.product());
 

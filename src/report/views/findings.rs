@@ -15,7 +15,7 @@ fn is_intended_burst(series: &Series) -> bool {
     series.is_over_limit()
         && algorithm.has_burst()
         && !algorithm.queues()
-        && peak <= algorithm.bound(&series.policy())
+        && peak <= algorithm.bound(&series.quota())
 }
 
 /// Finds the series with the highest value of `figure`, unless all are 0. The earliest wins a tie.
@@ -46,7 +46,7 @@ pub fn findings(compared: Comparison, clock: Clock) -> Vec<String> {
             && !series.is_over_limit()
     }) {
         let peak = all[0].audit.worst.peak;
-        let limit = all[0].policy().limit;
+        let limit = all[0].quota().limit;
         return vec![format!(
             "Nobody was refused or made to wait: the busiest window held {}, {} of the limit.",
             count(peak),
@@ -79,11 +79,11 @@ fn leak(compared: Comparison, clock: Clock) -> Option<String> {
             format!(
                 " {} reached {}.",
                 other.algorithm,
-                times(other.audit.worst.peak, other.policy().limit)
+                times(other.audit.worst.peak, other.quota().limit)
             )
         });
     let worst = &series.audit.worst;
-    let policy = series.policy();
+    let quota = series.quota();
     let within = match series.episode.as_ref()?.took {
         Micros::ZERO => "at one instant,".into(),
         took => format!("within {}, from", approximate(took)),
@@ -102,7 +102,7 @@ fn leak(compared: Comparison, clock: Clock) -> Option<String> {
             quoted(&worst.key)
         },
         clock.show(worst.start),
-        times(worst.peak, policy.limit),
+        times(worst.peak, quota.limit),
         others.collect::<String>()
     ))
 }
@@ -117,7 +117,7 @@ fn burst(all: &[Series]) -> Option<String> {
          plus the refill.",
         series.rule().algorithm,
         count(series.audit.worst.peak),
-        count(series.policy().burst)
+        count(series.quota().burst)
     ))
 }
 
@@ -191,7 +191,7 @@ fn failure_policy(group: &[Series]) -> Option<String> {
 fn in_brief(compared: Comparison, group: &[Series]) -> String {
     let series = highest(group.iter(), Figure::PeakWindow).unwrap_or(&group[0]);
     let audit = &series.audit;
-    let limit = series.policy().limit;
+    let limit = series.quota().limit;
     let note = if is_intended_burst(series) && series.fleet.is_none() {
         ", which is its intended burst"
     } else {

@@ -5,7 +5,7 @@ use crate::backend::{Backend, OnFailure};
 use crate::live::{Cost, CostPlan, Effort, Experiments, Outage, PLANNED_UTILISATION, Race, Tally};
 use crate::model::text::{count, plural};
 use crate::model::time::{approximate, round_step};
-use crate::model::{Clock, Micros, Policy, message};
+use crate::model::{Clock, Micros, Quota, message};
 use crate::report::Report;
 use crate::report::chart::palette::{EDGE, INK, OFFERED, OUTAGE, colour_of};
 use crate::report::chart::{Axis, Chart, Mark, Panel, Swatch, Unit};
@@ -13,7 +13,7 @@ use crate::report::document::{Block, Table};
 use crate::report::plots::bars::{Bars, bar_chart};
 
 /// Builds the report. `plan` and `policy` are the settings under which any costs were measured.
-pub fn live<'a>(result: &Experiments, plan: CostPlan, policy: Policy) -> Report<'a> {
+pub fn live<'a>(result: &Experiments, plan: CostPlan, quota: Quota) -> Report<'a> {
     let server = &result.server;
     let mut report = Report {
         title: format!("Live on {server}"),
@@ -48,7 +48,7 @@ pub fn live<'a>(result: &Experiments, plan: CostPlan, policy: Policy) -> Report<
     }
     if !result.cost.is_empty() {
         let name = |cost: &Cost| row_name(cost.backend, cost.algorithm.to_string());
-        add_cost(&mut report, &result.cost, plan, policy, name);
+        add_cost(&mut report, &result.cost, plan, quota, name);
     }
     if let Some(outage) = &result.outage {
         add_outage(&mut report, outage);
@@ -144,7 +144,7 @@ fn add_cost(
     report: &mut Report,
     costs: &[Cost],
     plan: CostPlan,
-    policy: Policy,
+    quota: Quota,
     name: impl Fn(&Cost) -> String,
 ) {
     let latencies = |cost: &Cost| {
@@ -202,7 +202,7 @@ fn add_cost(
         count(plan.load)
     );
     report.tables.extend([
-        Block::Heading(format!("The cost: 1,000 keys under {policy}, {pace}")),
+        Block::Heading(format!("The cost: 1,000 keys under {quota}, {pace}")),
         Block::Table(table),
         Block::Note(note),
     ]);
@@ -252,7 +252,7 @@ fn add_outage(report: &mut Report, outage: &Outage) {
         "The outage: {} offered to {} at {}; {} for {}; timeout {}; fail {}",
         plan.rate,
         plan.rule.algorithm,
-        plan.rule.policy,
+        plan.rule.quota,
         plan.fault,
         approximate(outage.until_us - outage.from_us),
         approximate(plan.timeout),

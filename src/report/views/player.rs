@@ -11,8 +11,8 @@ use crate::fleet::Attempt;
 use crate::model::text::{count, plural, printable};
 use crate::model::time::approximate;
 use crate::model::{Clock, Micros};
+use crate::policy::Terms;
 use crate::report::chart::palette::{colour_of, in_hex};
-use crate::rules::Terms;
 use crate::run::Series;
 use crate::study::clients::Clients;
 use crate::study::explain::{RuleVerdict, Standing};
@@ -159,7 +159,7 @@ fn checked(
         .iter()
         .find(|check| Some(check.rule) == verdict.ruling.tightest);
     let (state, arithmetic) = match &verdict.checks[..] {
-        [only] if set.book.is_plain() => (
+        [only] if set.policy.is_plain() => (
             only.reasoning.state.clone(),
             only.reasoning.arithmetic.clone(),
         ),

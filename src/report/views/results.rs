@@ -9,9 +9,9 @@ use crate::audit::Throttled;
 use crate::backend::Backend;
 use crate::figures::{Figure, RuleFigure, UpstreamFigure};
 use crate::model::parse::Words;
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
+use crate::policy::{Scope, Terms};
 use crate::report::sheet::Sheet;
-use crate::rules::{Scope, Terms};
 use crate::run::Series;
 
 const KEYS_IN_JSON: usize = 10;
@@ -35,12 +35,12 @@ pub struct RateLimit {
 }
 
 impl RateLimit {
-    fn of(policy: Option<Policy>) -> Self {
+    fn of(quota: Option<Quota>) -> Self {
         Self {
-            limit: policy.map(|policy| policy.limit),
-            window_us: policy.map(|policy| policy.window),
-            burst: policy.map(|policy| policy.burst),
-            sub_windows: policy.map(|policy| policy.sub_windows),
+            limit: quota.map(|quota| quota.limit),
+            window_us: quota.map(|quota| quota.window),
+            burst: quota.map(|quota| quota.burst),
+            sub_windows: quota.map(|quota| quota.sub_windows),
         }
     }
 }
@@ -60,7 +60,7 @@ impl TermsResult {
         let rule = (!terms.is_concurrent()).then(|| terms.rule());
         Self {
             algorithm: rule.map(|rule| rule.algorithm),
-            rate: RateLimit::of(rule.map(|rule| rule.policy)),
+            rate: RateLimit::of(rule.map(|rule| rule.quota)),
             concurrent: terms.is_concurrent().then(|| terms.capacity()),
         }
     }
@@ -105,14 +105,14 @@ impl<'a> SeriesResult<'a> {
         });
         Self {
             algorithm: series.algorithm.name(),
-            rate: RateLimit::of(series.has_one_limit().then(|| series.rule().policy)),
+            rate: RateLimit::of(series.has_one_limit().then(|| series.rule().quota)),
             backend,
             variant: series.variant.name.as_deref(),
             scope: series.has_one_limit().then(|| series.variant.scope()),
             figures: Figures(figures.collect()),
             memory_source: if store.is_some() { "measured" } else { "model" },
             mismatches: store.map(|store| store.mismatches.count),
-            policy: series.set.book.label(),
+            policy: series.set.policy.label(),
             upstream_figures: Figures(upstream_figures.collect()),
         }
     }
@@ -136,7 +136,7 @@ impl<'a> RuleResult<'a> {
             let figure = |name| (name, series.rule_figure(backend, index, name));
             let audit = series.rules_on(backend).get(index);
             Self {
-                name: &series.set.book.rules()[index].name,
+                name: &series.set.policy.rules()[index].name,
                 figures: Figures(RuleFigure::all().map(figure).collect()),
                 terms: TermsResult::of(terms),
                 most_throttled: audit
@@ -176,18 +176,18 @@ pub fn throttled_sheet<'a>(all: Vec<&'a Series>, clock: Clock) -> Sheet<'a> {
              first_refusal_us,first_refusal,policy",
         )?;
         for series in &all {
-            let policy = series.policy();
-            let only = series.has_one_limit().then_some(policy);
+            let quota = series.quota();
+            let only = series.has_one_limit().then_some(quota);
             let window = series.window_of_peaks();
-            let label = series.set.book.label();
+            let label = series.set.policy.label();
             let variant = series.variant.name.as_deref().unwrap_or_default();
             for key in series.audit.throttled.iter() {
                 let key = key?;
                 rows.text(series.algorithm.name())
                     .text(variant)
-                    .optional(only.map(|policy| policy.limit))
+                    .optional(only.map(|quota| quota.limit))
                     .optional(window.map(|window| window.0))
-                    .optional(only.map(|policy| policy.burst));
+                    .optional(only.map(|quota| quota.burst));
                 rows.text(&key.key)
                     .number(key.offered)
                     .number(key.rejected)

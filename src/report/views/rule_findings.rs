@@ -2,7 +2,7 @@
 
 use super::times;
 use crate::model::text::{count, did_you_mean, listed, percent, plural, quoted};
-use crate::rules::{Coverage, RuleCost, RuleKey, Rulebook, Unmatched, WrittenRule};
+use crate::policy::{Coverage, Policy, RuleCost, RuleKey, Unmatched, WrittenRule};
 use crate::run::Series;
 
 /// No more rules than this are named for one reason.
@@ -10,10 +10,10 @@ const MOST_NAMED: usize = 5;
 
 /// `group` holds the results of one policy.
 pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
-    let book = &group[0].set.book;
+    let policy = &group[0].set.policy;
     let requests = group[0].requests;
     let each_rule = |sentence: &dyn Fn(usize, &WrittenRule) -> Option<String>| {
-        let rules = book.rules().iter().enumerate();
+        let rules = policy.rules().iter().enumerate();
         first_few(
             rules
                 .filter_map(|(index, rule)| sentence(index, rule))
@@ -23,11 +23,11 @@ pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
     [
         each_rule(&|index, rule| bunched_by_a_queue(rule, group, index)),
         each_rule(&|index, rule| Some(unmatched(rule, coverage.unmatched[index]?))),
-        idle_exemptions(book, coverage),
+        idle_exemptions(policy, coverage),
         never_alone(group),
         reach(coverage, requests).into_iter().collect(),
         each_rule(&|index, rule| keyless(rule, coverage.keyless[index])),
-        each_rule(&|_, rule| lone_group(rule, book)),
+        each_rule(&|_, rule| lone_group(rule, policy)),
         each_rule(&|index, rule| shuts_out_all(rule, group, index)),
         each_rule(&|_, rule| known_only_afterwards(rule)),
     ]
@@ -70,8 +70,8 @@ fn unmatched(rule: &WrittenRule, why: Unmatched) -> String {
     format!("The rule {} matched nothing: {reason}.", quoted(&rule.name))
 }
 
-fn idle_exemptions(book: &Rulebook, coverage: &Coverage) -> Vec<String> {
-    let idle = book
+fn idle_exemptions(policy: &Policy, coverage: &Coverage) -> Vec<String> {
+    let idle = policy
         .exempt()
         .iter()
         .zip(&coverage.by_exemption)
@@ -94,7 +94,7 @@ fn never_alone(group: &[Series]) -> Vec<String> {
             series.rules[rule].refused_alone == 0 && series.rules[rule].audit.requests() > 0
         })
     };
-    let rules = group[0].set.book.rules();
+    let rules = group[0].set.policy.rules();
     let mut names: Vec<String> = (0..rules.len())
         .filter(is_idle)
         .map(|rule| quoted(&rules[rule].name))
@@ -149,10 +149,11 @@ fn keyless(rule: &WrittenRule, requests: u64) -> Option<String> {
 }
 
 /// A group of one does nothing, so its name may be a misspelling of another group's.
-fn lone_group(rule: &WrittenRule, book: &Rulebook) -> Option<String> {
+fn lone_group(rule: &WrittenRule, policy: &Policy) -> Option<String> {
     let group = rule.group.as_ref()?;
     let others = || {
-        book.rules()
+        policy
+            .rules()
             .iter()
             .filter(|other| other.name != rule.name)
             .flat_map(|other| &other.group)
@@ -192,10 +193,10 @@ fn bunched_by_a_queue(rule: &WrittenRule, group: &[Series], index: usize) -> Opt
         let has_a_bound = own.counts_by_algorithm()
             && series.fleet.is_none()
             && (audit.highest_cost <= 1 || !own.algorithm.queues());
-        if !has_a_bound || peak <= own.algorithm.bound(&own.policy) {
+        if !has_a_bound || peak <= own.algorithm.bound(&own.quota) {
             return None;
         }
-        let mut others = series.set.book.rules().iter().zip(&series.set.terms);
+        let mut others = series.set.policy.rules().iter().zip(&series.set.terms);
         let (queue, _) =
             others.find(|(other, terms)| other.name != rule.name && terms.algorithm.queues())?;
         Some(format!(
@@ -203,7 +204,7 @@ fn bunched_by_a_queue(rule: &WrittenRule, group: &[Series], index: usize) -> Opt
              rule counts requests when they arrive, and the queue of the rule {} held some back \
              and then served them together.",
             quoted(&rule.name),
-            times(peak, own.policy.limit),
+            times(peak, own.quota.limit),
             own.algorithm,
             quoted(&queue.name)
         ))

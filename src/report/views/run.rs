@@ -105,10 +105,10 @@ fn add_setting(report: &mut Report, scenario: &Scenario, loaded: &Loaded, run: &
             variant.name.clone().unwrap_or("policy".into()),
             setup(variant),
         ));
-        for condition in variant.book.exempt() {
+        for condition in variant.policy.exempt() {
             settings.push(("exempt".into(), condition.text.clone()));
         }
-        for rule in variant.book.rules() {
+        for rule in variant.policy.rules() {
             settings.push((format!("rule {}", rule.name), rule.describe()));
         }
     }
@@ -122,14 +122,14 @@ fn add_setting(report: &mut Report, scenario: &Scenario, loaded: &Loaded, run: &
         .iter()
         .all(|variant| setup(variant) == setup(first));
     let has_one_policy = run.series.iter().all(|series| {
-        series.set.book.label() == first.book.label()
-            && series.set.book.rules()[0].name == first.book.rules()[0].name
+        series.set.policy.label() == first.policy.label()
+            && series.set.policy.rules()[0].name == first.policy.rules()[0].name
     });
     let mut line = traffic_line(loaded);
     if has_one_policy && has_one_setup {
         line += &format!(" Policy: {}.", setup(first));
     } else if has_one_policy {
-        line += &format!(" Policy: {}.", first.book.label());
+        line += &format!(" Policy: {}.", first.policy.label());
     }
     report.intro.push(Block::Paragraph(line));
 }
@@ -170,10 +170,10 @@ fn dry_run_finding(DryRunResult { policy, counts }: &DryRunResult) -> String {
 
 /// Describes a variant's limiter, as in "100/60s for each key".
 fn setup(variant: &Variant) -> String {
-    let limit = if variant.book.is_plain() {
-        format!("{} {}", variant.policy(), variant.scope().describe())
+    let limit = if variant.policy.is_plain() {
+        format!("{} {}", variant.quota(), variant.scope().describe())
     } else {
-        variant.book.label()
+        variant.policy.label()
     };
     let fleet = variant
         .fleet

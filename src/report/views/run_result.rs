@@ -88,7 +88,7 @@ impl<'a> RunResult<'a> {
             .zip(&run.dry_runs)
             .filter_map(|(series, counts)| {
                 Some(DryRunResult {
-                    policy: series.set.book.label(),
+                    policy: series.set.policy.label(),
                     counts: counts.as_ref()?,
                 })
             });

@@ -10,12 +10,12 @@ use super::{about, traffic_line};
 use crate::backend::Backend;
 use crate::model::text::{plural, printable, quoted, shortened};
 use crate::model::time::approximate;
+use crate::policy::Contender;
 use crate::report::Report;
 use crate::report::chart::{Axis, Chart, Panel, Unit};
 use crate::report::document::{Block, Table};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
-use crate::rules::Contender;
 use crate::run::{Loaded, Series};
 use crate::scenario::{LeadChart, Scenario, Setting, Variant};
 use crate::study::sweep::{Point, Swept};
@@ -99,7 +99,7 @@ const WORST_WINDOW: Measure = Measure {
     title: "worst window",
     unit: Unit::Times,
     label: "times the limit",
-    of: |point| Some(point.series.audit.worst.peak as f64 / point.series.policy().limit as f64),
+    of: |point| Some(point.series.audit.worst.peak as f64 / point.series.quota().limit as f64),
 };
 const COMPLETED: Measure = Measure {
     title: "completed upstream",
@@ -140,8 +140,8 @@ fn is_of_places(variant: &Variant, swept: &Swept) -> bool {
     let named = swept
         .rule
         .as_ref()
-        .and_then(|name| variant.book.position(name).ok());
-    variant.book.rules()[named.unwrap_or(0)].is_concurrent()
+        .and_then(|name| variant.policy.position(name).ok());
+    variant.policy.rules()[named.unwrap_or(0)].is_concurrent()
 }
 
 fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
@@ -165,7 +165,7 @@ fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
         Slice {
             setting,
             variant: variant.name.as_deref(),
-            measures: match (variant.book.rules(), &swept.rule) {
+            measures: match (variant.policy.rules(), &swept.rule) {
                 _ if variant.upstream.is_some() => vec![REJECTED, LATENCY, COMPLETED],
                 _ if is_of_places(variant, swept) => vec![REJECTED, THROTTLED],
                 ([_], _) => vec![REJECTED, WORST_WINDOW, LEAKED],
@@ -235,8 +235,12 @@ impl Slice<'_> {
 
     fn panel(&self, measure: Measure) -> Option<Panel> {
         let curves = self.curves(measure)?;
-        let lead = self.points[0].1.values().next()?[0].series.set.book.lead();
-        let window = approximate(lead.policy.window);
+        let lead = self.points[0].1.values().next()?[0]
+            .series
+            .set
+            .policy
+            .lead();
+        let window = approximate(lead.quota.window);
         let name = self.setting.to_string().replace('_', " ");
         let (unit, label) = match self.setting {
             Setting::Limit if lead.is_concurrent() => (Unit::Count, "requests in flight".into()),

@@ -44,7 +44,7 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> Cell {
         (Shown::InItsUnit, Unit::Time) => approximate(Micros(value)),
         (Shown::InItsUnit, Unit::Bytes) => bytes(value),
         (Shown::WithTimesTheLimit, _) => {
-            let limit = series.policy().limit;
+            let limit = series.quota().limit;
             return Cell::AgainstLimit {
                 amount: value,
                 limit,
@@ -73,7 +73,7 @@ fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn<'static>
         .filter(|(_, column)| is_worth_room(column.when))
         // With several rules, the table by rule has the figures that need one limit.
         .filter(|(figure, _)| {
-            !figure.needs_one_limit() || all.iter().all(|series| series.set.book.is_plain())
+            !figure.needs_one_limit() || all.iter().all(|series| series.set.policy.is_plain())
         })
         .map(|(figure, column)| {
             let cell = move |series: &Series| figure_cell(series, figure, column);

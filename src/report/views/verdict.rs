@@ -4,7 +4,7 @@ use super::short_key;
 use crate::model::text::{count, shortened};
 use crate::model::time::approximate;
 use crate::model::{Clock, Decision, HttpReply, Micros};
-use crate::rules::{Rule, RuleSet, Terms};
+use crate::policy::{Rule, RuleSet, Terms};
 use crate::study::explain::{RuleCheck, RuleVerdict, Standing};
 
 /// Returns a title such as "Request 4 of 5, at 5 s".

@@ -2,27 +2,24 @@
 
 use crate::model::Micros;
 use crate::model::time::MICROSECOND;
-use crate::rules::Terms;
+use crate::policy::Terms;
 
 /// The most that one rule accepts in any span of this length.
 fn most_accepted(
     Terms {
-        algorithm, policy, ..
+        algorithm, quota, ..
     }: &Terms,
     span: Micros,
 ) -> u64 {
     if algorithm.has_burst() {
-        return policy
-            .rate()
-            .count_in(span)
-            .saturating_add(policy.burst - 1);
+        return quota.rate().count_in(span).saturating_add(quota.burst - 1);
     }
     // Every window algorithm accepts at most the limit in each of its own windows.
-    let windows_touched = (span - MICROSECOND).div_ceil(policy.window) + 1;
+    let windows_touched = (span - MICROSECOND).div_ceil(quota.window) + 1;
     let by_worst_case = algorithm
-        .bound(policy)
-        .saturating_mul(span.div_ceil(policy.window));
-    by_worst_case.min(policy.limit.saturating_mul(windows_touched))
+        .bound(quota)
+        .saturating_mul(span.div_ceil(quota.window));
+    by_worst_case.min(quota.limit.saturating_mul(windows_touched))
 }
 
 /// No attacker is served more than this in any span of this length.
@@ -31,20 +28,20 @@ pub fn most_served(rules: &[Terms], span: Micros) -> u64 {
         rules
             .iter()
             .filter(|terms| terms.algorithm.queues())
-            .map(|terms| terms.policy)
+            .map(|terms| terms.quota)
     };
     // What is served in the span came in the span, or at most the longest wait before it.
     let longest_wait = queues()
-        .map(|policy| policy.rate().time_of(policy.burst - 1) + MICROSECOND)
+        .map(|quota| quota.rate().time_of(quota.burst - 1) + MICROSECOND)
         .max();
     let arrival_span = span + longest_wait.unwrap_or_default();
     let accepted = rules.iter().map(|terms| most_accepted(terms, arrival_span));
     // A request is served at its turn in the slowest queue, and each queue spaces its turns.
-    let turns = queues().map(|policy| {
-        policy
+    let turns = queues().map(|quota| {
+        quota
             .rate()
             .count_in(span)
-            .saturating_add(policy.at_once.min(policy.burst) - 1)
+            .saturating_add(quota.at_once.min(quota.burst) - 1)
     });
     accepted
         .chain(turns.reduce(u64::saturating_add))

@@ -9,7 +9,7 @@ use crate::algorithm::{AnyState, Limiter};
 use crate::audit::peak;
 use crate::model::Micros;
 use crate::model::time::MICROSECOND;
-use crate::rules::Terms;
+use crate::policy::Terms;
 use crate::trace::Requests;
 
 /// The limits, and the span in which as much as possible is to be served.
@@ -37,7 +37,7 @@ impl Attacker<'_> {
         for lead in self.leads(edge) {
             starts.push((None, edge - lead));
             // A window that opens at a key's first request ends at the edge if it is opened in time.
-            let openings = self.rules.iter().map(|terms| edge - terms.policy.window);
+            let openings = self.rules.iter().map(|terms| edge - terms.quota.window);
             starts.extend(
                 openings
                     .filter(|&time| time < edge - lead)
@@ -45,10 +45,10 @@ impl Attacker<'_> {
             );
         }
         // Sub-windows may differ in length by a microsecond, and the first is never shorter.
-        for Terms { policy, .. } in self.rules {
+        for Terms { quota, .. } in self.rules {
             starts.push((
                 None,
-                edge + policy.window.part_rounded_up(policy.sub_windows) - MICROSECOND,
+                edge + quota.window.part_rounded_up(quota.sub_windows) - MICROSECOND,
             ));
         }
         starts
@@ -75,10 +75,10 @@ impl Attacker<'_> {
             .chain([self.span / 2])
         {
             leads.push(time + MICROSECOND);
-            for Terms { policy, .. } in self.rules {
-                let whole_windows = time.next_multiple_of(policy.window);
+            for Terms { quota, .. } in self.rules {
+                let whole_windows = time.next_multiple_of(quota.window);
                 leads.extend(
-                    [whole_windows, whole_windows + policy.window].map(|lead| lead + MICROSECOND),
+                    [whole_windows, whole_windows + quota.window].map(|lead| lead + MICROSECOND),
                 );
             }
         }
@@ -139,15 +139,15 @@ impl<'a> Limits<'a> {
         let each = self
             .states
             .iter()
-            .map(|(state, terms)| state.remaining(&terms.policy, now));
+            .map(|(state, terms)| state.remaining(&terms.quota, now));
         each.min().unwrap_or(0)
     }
 
     fn wait_for(&self, now: Micros, cost: u64) -> Micros {
         let each = self.states.iter().map(|(state, terms)| {
             state
-                .wait_for(&terms.policy, now, cost)
-                .unwrap_or(terms.policy.window)
+                .wait_for(&terms.quota, now, cost)
+                .unwrap_or(terms.quota.window)
         });
         each.max().unwrap_or_default()
     }
@@ -156,7 +156,7 @@ impl<'a> Limits<'a> {
         let waits = self
             .states
             .iter_mut()
-            .map(|(state, terms)| state.charge(&terms.policy, now, cost));
+            .map(|(state, terms)| state.charge(&terms.quota, now, cost));
         self.served
             .push((now + waits.max().unwrap_or_default(), cost));
         self.requests.push((now, cost));
@@ -180,7 +180,7 @@ impl<'a> Limits<'a> {
 
 /// A time at which as many of the rules' windows end as can be arranged within a few years.
 fn common_edge(rules: &[Terms]) -> Micros {
-    let mut windows: Vec<Micros> = rules.iter().map(|terms| terms.policy.window).collect();
+    let mut windows: Vec<Micros> = rules.iter().map(|terms| terms.quota.window).collect();
     windows.sort_unstable_by(|one, other| other.cmp(one));
     let latest = 100 * windows[0];
     windows.iter().fold(windows[0], |edge, &window| {

@@ -15,7 +15,7 @@ use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid};
 use crate::model::text::{count, quoted};
 use crate::model::{Micros, Result, Silent, bad_input};
-use crate::rules::{RuleCost, Rulebook, Terms, WrittenRule};
+use crate::policy::{Policy, RuleCost, Terms, WrittenRule};
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
 use crate::trace::{Budget, Collector, Workload};
@@ -35,32 +35,32 @@ pub struct Attack {
 
 /// Returns the attacks in the order of the rules, and for each rule in that of the algorithms.
 pub fn attack(variant: &Variant) -> Result<Vec<Attack>> {
-    let mut variant = Variant::of(on_one_key(&variant.book)?, &variant.algorithms);
+    let mut variant = Variant::of(on_one_key(&variant.policy)?, &variant.algorithms);
     let mut targets = Vec::new();
-    for rule in variant.book.clone().rules() {
-        variant.book.choose_lead(Some(&rule.name))?;
+    for rule in variant.policy.clone().rules() {
+        variant.policy.choose_lead(Some(&rule.name))?;
         let tried = variant.algorithms.iter().take(variant.sets().count());
-        targets.extend(tried.map(|&algorithm| (variant.book.clone(), algorithm)));
+        targets.extend(tried.map(|&algorithm| (variant.policy.clone(), algorithm)));
     }
     targets
         .into_par_iter()
-        .map(|(book, algorithm)| on_the_lead_rule(book, algorithm))
+        .map(|(policy, algorithm)| on_the_lead_rule(policy, algorithm))
         .collect()
 }
 
 /// Returns the rules as limits on the attacker's own key, or says why they are not stacked limits.
-fn on_one_key(book: &Rulebook) -> Result<Rulebook> {
-    let first = &book.rules()[0];
+fn on_one_key(policy: &Policy) -> Result<Policy> {
+    let first = &policy.rules()[0];
     let how =
         "attack takes limits that count every request under one key, such as --limit 10/1s+1000/1h";
-    if book.rules().len() > MOST_RULES {
+    if policy.rules().len() > MOST_RULES {
         return Err(bad_input!("{how}, and at most {MOST_RULES} of them"));
     }
-    let has_routes = book
+    let has_routes = policy
         .routing()
         .is_some_and(|routing| routing.routes.len() > 1 || routing.has_a_dry_run());
     let mut rules = Vec::new();
-    for rule in book.rules() {
+    for rule in policy.rules() {
         let problem = if !rule.conditions.is_empty() || rule.group.is_some() || has_routes {
             "applies to only some requests"
         } else if !matches!(rule.cost, RuleCost::Request | RuleCost::Fixed(1)) {
@@ -71,7 +71,7 @@ fn on_one_key(book: &Rulebook) -> Result<Rulebook> {
             // The attacker is never refused, so bans and counted refusals play no part.
             rules.push(WrittenRule {
                 algorithm: rule.algorithm,
-                ..WrittenRule::new(rule.name.clone(), rule.policy)
+                ..WrittenRule::new(rule.name.clone(), rule.quota)
             });
             continue;
         };
@@ -80,12 +80,12 @@ fn on_one_key(book: &Rulebook) -> Result<Rulebook> {
             quoted(&rule.name)
         ));
     }
-    Ok(Rulebook::new(book.label(), rules, Vec::new()))
+    Ok(Policy::new(policy.label(), rules, Vec::new()))
 }
 
-fn on_the_lead_rule(book: Rulebook, algorithm: Algorithm) -> Result<Attack> {
-    let set = book.following(algorithm);
-    let span = set.lead().policy.window;
+fn on_the_lead_rule(policy: Policy, algorithm: Algorithm) -> Result<Attack> {
+    let set = policy.following(algorithm);
+    let span = set.lead().quota.window;
     let bound = most_served(&set.terms, span);
     let attacker = Attacker {
         rules: &set.terms,
@@ -101,7 +101,7 @@ fn on_the_lead_rule(book: Rulebook, algorithm: Algorithm) -> Result<Attack> {
         return Err(bad_input!(
             "an attack on {} under {algorithm} takes about {} requests, and the most is {}: scale \
              the limits down, or raise the burst",
-            book.label(),
+            policy.label(),
             count(bound / attacker.bundle),
             count(most)
         ));
@@ -119,13 +119,13 @@ fn on_the_lead_rule(book: Rulebook, algorithm: Algorithm) -> Result<Attack> {
         end: 3 * span,
         width: span.part_rounded_up(60),
     };
-    let detail = if book.is_plain() {
+    let detail = if policy.is_plain() {
         Detail::Full(grid)
     } else {
         Detail::Figures
     };
     let mut replayed = Measurer::plain(workload, detail, &Silent)
-        .measure(&[Variant::of(book, &[algorithm])], None)?;
+        .measure(&[Variant::of(policy, &[algorithm])], None)?;
     Ok(Attack {
         series: replayed.remove(0),
         bound,
@@ -158,7 +158,7 @@ fn trace_of<'a>(
 pub fn joined_trace(attacks: &[Attack]) -> Result<Workload> {
     let key = |Series { set, .. }: &Series| match set.terms.len() {
         1 => set.contender.to_string(),
-        _ => format!("{} on {}", set.contender, set.book.lead().name),
+        _ => format!("{} on {}", set.contender, set.policy.lead().name),
     };
     trace_of(
         attacks
@@ -183,7 +183,7 @@ mod tests {
 
     use super::*;
     use crate::replay::measure;
-    use crate::testing::{cases, one_of, requests, small_policy, workload};
+    use crate::testing::{cases, one_of, requests, small_quota, workload};
 
     #[test]
     fn neither_the_attack_nor_random_traffic_passes_the_bound() {
@@ -192,16 +192,16 @@ mod tests {
         for (case, mut random) in cases(300) {
             let mut rules = Vec::new();
             for number in 0..random.random_range(2..=3) {
-                let policy = small_policy(&mut random).with_at_once(one_of(&mut random, &[1, 3]));
+                let quota = small_quota(&mut random).with_at_once(one_of(&mut random, &[1, 3]));
                 let algorithm = Some(one_of(&mut random, Algorithm::ALL));
                 rules.push(WrittenRule {
                     algorithm,
-                    ..WrittenRule::new(number.to_string(), policy.unwrap())
+                    ..WrittenRule::new(number.to_string(), quota.unwrap())
                 });
             }
-            let traffic = workload(&[requests(&mut random, &rules[0].policy, false)]);
+            let traffic = workload(&[requests(&mut random, &rules[0].quota, false)]);
             let variant = Variant::of(
-                Rulebook::new("test".into(), rules, Vec::new()),
+                Policy::new("test".into(), rules, Vec::new()),
                 Algorithm::ALL,
             );
             for attack in attack(&variant).unwrap() {

@@ -30,7 +30,7 @@ pub fn key(
         None if seen.keys == 1 => return Ok(seen.busiest_key.clone()),
         None => {}
     }
-    let detail = Detail::Full(Grid::covering(seen, variants[0].policy().window));
+    let detail = Detail::Full(Grid::covering(seen, variants[0].quota().window));
     let all = Measurer::plain(workload, detail, progress).measure(variants, None)?;
     let (why, key) = match Series::most_throttled(&all) {
         Some(throttled) => ("most throttled", throttled.key.to_vec()),

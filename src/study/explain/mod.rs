@@ -10,8 +10,8 @@ use rayon::prelude::*;
 
 pub use self::verdicts::{RuleCheck, RuleVerdict, Standing, verdicts};
 use crate::model::{Clock, Progress, Result};
+use crate::policy::{KeyColumn, RuleSet, Scope, Selector};
 use crate::replay::{Wanted, in_time_order};
-use crate::rules::{KeyColumn, RuleSet, Scope, Selector};
 use crate::scenario::{Scenario, Variant};
 use crate::trace::{Request, Workload};
 
@@ -58,8 +58,9 @@ pub fn explain(
         choices
             .push("This is one limiter. For a fleet's decisions, give `run` --decisions.".into());
     }
-    let holds_longer =
-        |variant: &Variant| variant.upstream.is_some() && variant.book.concurrent_rule().is_some();
+    let holds_longer = |variant: &Variant| {
+        variant.upstream.is_some() && variant.policy.concurrent_rule().is_some()
+    };
     if scenario.variants.iter().any(holds_longer) {
         choices.push(
             "The upstream is left out, so no request is in flight while it waits for a worker. For \
@@ -70,7 +71,7 @@ pub fn explain(
     let mut variants: Vec<Variant> = Vec::new();
     for variant in &scenario.variants {
         let is_new = |earlier: &Variant| {
-            (&earlier.book, &earlier.algorithms) != (&variant.book, &variant.algorithms)
+            (&earlier.policy, &earlier.algorithms) != (&variant.policy, &variant.algorithms)
         };
         if variants.iter().all(is_new) {
             variants.push(Variant {

@@ -2,7 +2,7 @@
 
 use crate::algorithm::{Limiter, Reasoning};
 use crate::model::{Micros, Result};
-use crate::rules::{
+use crate::policy::{
     Account, Accounts, Claim, RuleId, RuleSet, Ruling, Selector, Tables, Terms, admit, enforce,
     is_charged, report,
 };
@@ -65,7 +65,7 @@ pub fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Ve
                     (false, false) => Standing::LacksRoom,
                 },
                 reasoning: account.state.describe(
-                    &claim.terms.policy,
+                    &claim.terms.quota,
                     now,
                     claim.cost,
                     workload.facts.clock(),

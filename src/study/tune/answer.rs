@@ -2,15 +2,15 @@
 
 use super::periods::{Period, worst_periods};
 use super::question::Question;
-use crate::model::{Policy, Progress, Result};
-use crate::rules::Rule;
+use crate::model::{Progress, Quota, Result};
+use crate::policy::Rule;
 use crate::run::Series;
 use crate::study::search::{Harm, Searcher, Shape};
 
 pub struct Edge {
     pub shape: Shape,
     /// The policy that just meets the target and the harm it does, or `None` if no limit meets it.
-    pub found: Option<(Policy, Harm)>,
+    pub found: Option<(Quota, Harm)>,
 }
 
 pub struct TunedLimit {
@@ -19,7 +19,7 @@ pub struct TunedLimit {
     /// How many more requests are rejected when the excluded keys are in the traffic.
     pub excluded_rejected: u64,
     pub worst_period: Option<Period>,
-    pub with_headroom: (Policy, Harm),
+    pub with_headroom: (Quota, Harm),
 }
 
 pub fn edges(
@@ -34,16 +34,16 @@ pub fn edges(
         .into_iter();
     let edge = |(&shape, rule): (&Shape, Option<Rule>)| Edge {
         shape,
-        found: rule.and_then(|rule| Some((rule.policy, harms.next()?))),
+        found: rule.and_then(|rule| Some((rule.quota, harms.next()?))),
     };
     Ok(shapes.iter().zip(rules).map(edge).collect())
 }
 
 impl Edge {
     pub fn rule(&self) -> Option<Rule> {
-        self.found.map(|(policy, _)| Rule {
+        self.found.map(|(quota, _)| Rule {
             algorithm: self.shape.algorithm,
-            policy,
+            quota,
         })
     }
 }
@@ -57,7 +57,7 @@ pub fn answers(
     let rules: Vec<Rule> = edges.iter().filter_map(Edge::rule).collect();
     let with_headroom = |edge: &Edge| {
         let rule = edge.rule()?;
-        let found = question.given.sought_in(&rule.policy);
+        let found = question.given.sought_in(&rule.quota);
         let more =
             (found + question.headroom.of_rounded_up(found)).next_multiple_of(question.step());
         Some(searcher.rule(edge.shape, more).unwrap_or(rule))
@@ -78,7 +78,7 @@ pub fn answers(
             harm,
             excluded_rejected: 0,
             worst_period: periods[index].take(),
-            with_headroom: (roomier[index].policy, roomier_harms[index]),
+            with_headroom: (roomier[index].quota, roomier_harms[index]),
         });
     }
     Ok(answers)

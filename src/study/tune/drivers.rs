@@ -4,7 +4,7 @@ use super::answer::{self, Edge};
 use super::question::Question;
 use crate::audit::{Audit, Throttled};
 use crate::model::{Progress, Result};
-use crate::rules::Rule;
+use crate::policy::Rule;
 use crate::study::search::Searcher;
 use crate::trace::Workload;
 
@@ -43,7 +43,7 @@ pub fn find(
             .map(|rest| Searcher::new(rest, &question.setup))
             .transpose()?;
         let searcher = of_the_rest.as_ref().unwrap_or(of_all);
-        let half = question.given.sought_in(&rule.policy) / 2;
+        let half = question.given.sought_in(&rule.quota) / 2;
         let Some(halved) = searcher.rule(shape, half) else {
             break;
         };
@@ -66,7 +66,7 @@ pub fn find(
             question.step(),
             progress,
         )?[0];
-        let Some(lower) = lower.filter(|lower| question.given.sought_in(&lower.policy) <= half)
+        let Some(lower) = lower.filter(|lower| question.given.sought_in(&lower.quota) <= half)
         else {
             break;
         };

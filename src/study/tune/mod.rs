@@ -18,7 +18,7 @@ use crate::model::text::{percent, plural, quoted};
 use crate::model::time::MICROSECOND;
 use crate::model::{Progress, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::{Coverage, Rule};
+use crate::policy::{Coverage, Rule};
 use crate::run::is_coarse;
 use crate::trace::Workload;
 
@@ -53,11 +53,11 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
     let whole = workload;
     let rest = without_excluded(whole, &question.excluded)?;
     let workload = rest.as_ref().unwrap_or(whole);
-    let book = &question.setup.book;
-    if Coverage::of(book, workload)?.unmatched[book.lead_index()].is_some() {
+    let policy = &question.setup.policy;
+    if Coverage::of(policy, workload)?.unmatched[policy.lead_index()].is_some() {
         return Err(bad_input!(
             "the rule {} matches no request, so any limit would do: `ratesim run` says why",
-            quoted(&book.lead().name)
+            quoted(&policy.lead().name)
         ));
     }
     let searcher = Searcher::new(workload, &question.setup)?;
@@ -82,7 +82,7 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
     let is_coarse = (tick > MICROSECOND && !unmet.is_empty())
         || answers
             .iter()
-            .any(|answer| is_coarse(tick, &answer.series.policy()));
+            .any(|answer| is_coarse(tick, &answer.series.quota()));
     let mut spread = Vec::new();
     if question.has_raw_times && is_coarse {
         let mut collector = workload.collector();
@@ -96,12 +96,12 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
         .rule
         .map(|rule| rule.algorithm)
         .or(unmet.first().copied())
-        .filter(|_| book.rules().len() > 1)
+        .filter(|_| policy.rules().len() > 1)
     {
         let others = searcher.with_no_limit(algorithm)?.audit;
         recommendation.reasons.push(format!(
             "With no limit from {}, the other rules reject {} ({}) from {}.",
-            quoted(&book.lead().name),
+            quoted(&policy.lead().name),
             plural(others.rejected, "request"),
             percent(others.rejected, searcher.requests),
             plural(others.keys_throttled, "key")
@@ -198,7 +198,7 @@ fn curves(
     let found = || {
         answers
             .iter()
-            .map(|answer| question.given.sought_in(&answer.series.policy()))
+            .map(|answer| question.given.sought_in(&answer.series.quota()))
     };
     let low = found().min().unwrap_or(1) as f64 / 2.0;
     let high = found().max().unwrap_or(1) as f64 * 1.5;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::model::time::{DAY, HOUR, MINUTE};
 use crate::model::{Micros, Result};
-use crate::rules::Rule;
+use crate::policy::Rule;
 use crate::study::search::Searcher;
 
 #[derive(serde::Serialize)]

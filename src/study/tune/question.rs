@@ -3,9 +3,9 @@
 use crate::algorithm::Algorithm;
 use crate::gateway::{Feature, Platform};
 use crate::model::parse::{Share, word_enum};
-use crate::model::{MAX_AMOUNT, Micros, Policy, Result, Span, bad_input, message};
+use crate::model::{MAX_AMOUNT, Micros, Quota, Result, Span, bad_input, message};
 use crate::option_name::OptionName;
-use crate::rules::WrittenRule;
+use crate::policy::WrittenRule;
 use crate::study::search::{Given, Setup, Shape, Target};
 
 word_enum! {
@@ -154,10 +154,10 @@ impl Question {
 
 /// Whether the platform has this algorithm, at an ordinary rate.
 pub fn can_express(platform: Platform, algorithm: Algorithm, has_costs: bool) -> bool {
-    let policy = Policy::stand_in(None).expect("its own window is in range");
+    let quota = Quota::stand_in(None).expect("its own window is in range");
     let mut rule = WrittenRule {
         algorithm: Some(algorithm),
-        ..WrittenRule::new(String::new(), policy)
+        ..WrittenRule::new(String::new(), quota)
     };
     platform.count(&mut rule, has_costs).is_empty()
 }

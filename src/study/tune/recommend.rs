@@ -7,7 +7,7 @@ use crate::figures::Figure;
 use crate::model::Micros;
 use crate::model::text::{bytes, count, listed, percent, plural};
 use crate::model::time::approximate;
-use crate::rules::Rule;
+use crate::policy::Rule;
 
 pub struct Recommendation {
     /// The recommended rule, or `None` if nothing meets both the target and the need.
@@ -26,10 +26,10 @@ pub fn recommend(
     let memory = |answer: &TunedLimit| answer.series.figure(Figure::MemoryBytes);
     let suits = |answer: &&TunedLimit| {
         let algorithm = answer.series.rule().algorithm;
-        let policy = answer.series.policy();
+        let quota = answer.series.quota();
         match question.need {
             Some(Need::HardCap) => answer.series.bound().is_some_and(|bound| {
-                algorithm.bound(&policy) <= policy.limit && answer.series.audit.worst.peak <= bound
+                algorithm.bound(&quota) <= quota.limit && answer.series.audit.worst.peak <= bound
             }),
             Some(Need::Bursts) => algorithm.has_burst() && !algorithm.queues(),
             Some(Need::Steady) => algorithm.queues(),
@@ -59,14 +59,14 @@ pub fn recommend(
         }
         Some(Need::Bursts) if is_global => format!(
             "It welcomes bursts: after a rest, {} may come at once, and nobody waits.",
-            count(series.policy().burst)
+            count(series.quota().burst)
         ),
         Some(Need::HardCap) => {
             format!("It is a hard cap: no key can be served more than {bound} in any {window}.")
         }
         Some(Need::Bursts) => format!(
             "It welcomes bursts: a rested key may send {} at once, and nobody waits.",
-            count(series.policy().burst)
+            count(series.quota().burst)
         ),
         Some(Need::Steady) => format!(
             "It serves at a steady rate. The price is a wait of {} at p99 and {} at most.",
@@ -76,7 +76,7 @@ pub fn recommend(
         Some(Need::LeastMemory) => {
             "It needs the least memory, a queue's waiting requests aside.".into()
         }
-        None if question.setup.book.lead().algorithm.is_some() => {
+        None if question.setup.policy.lead().algorithm.is_some() => {
             "The rule names this algorithm.".into()
         }
         None if series.bound().is_none() => "No worst case is proven here, so this is the one \

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::model::parse::{deserialize_from_text, scaled_decimal};
 use crate::model::random::Random;
 use crate::model::time::{MAX_TIME, MICROSECOND, SECOND};
-use crate::model::{Error, Micros, Policy, Rate, Result, Span, bad_input};
+use crate::model::{Error, Micros, Quota, Rate, Result, Span, bad_input};
 
 #[derive(Debug, Clone)]
 pub enum Arrivals {
@@ -92,19 +92,19 @@ impl Bursty {
 }
 
 impl Boundary {
-    fn burst_times(&self, policy: &Policy) -> [Micros; 2] {
-        let edge = policy.window.saturating_mul(or_one(self.edge));
-        let gap = self.gap.map_or(policy.window / 60, |gap| gap.0);
+    fn burst_times(&self, quota: &Quota) -> [Micros; 2] {
+        let edge = quota.window.saturating_mul(or_one(self.edge));
+        let gap = self.gap.map_or(quota.window / 60, |gap| gap.0);
         [edge.saturating_sub(gap), edge.saturating_add(gap)]
     }
 }
 
 impl Arrivals {
-    pub fn follows_policy(&self) -> bool {
+    pub fn follows_quota(&self) -> bool {
         matches!(self, Self::Boundary(_))
     }
 
-    pub fn check(&self, policy: &Policy) -> Result<()> {
+    pub fn check(&self, quota: &Quota) -> Result<()> {
         let (start, length) = match self {
             Self::Poisson(flow) | Self::Steady(flow) => (flow.start.0, flow.duration.0),
             Self::Bursty(bursty) if bursty.on.0 == Micros::ZERO => {
@@ -112,14 +112,14 @@ impl Arrivals {
             }
             Self::Bursty(bursty) => (bursty.start.0, bursty.duration.0),
             Self::Boundary(Boundary { gap: Some(gap), .. })
-                if gap.0 == Micros::ZERO || gap.0 >= policy.window =>
+                if gap.0 == Micros::ZERO || gap.0 >= quota.window =>
             {
                 return Err(bad_input!(
                     "`gap` must be over 0 and under the window, {}",
-                    Span(policy.window)
+                    Span(quota.window)
                 ));
             }
-            Self::Boundary(boundary) => (Micros::ZERO, boundary.burst_times(policy)[1]),
+            Self::Boundary(boundary) => (Micros::ZERO, boundary.burst_times(quota)[1]),
             Self::Times(list) => match list.times.iter().map(|time| time.0).max() {
                 Some(last) => (Micros::ZERO, last.max(MICROSECOND)),
                 None => {
@@ -138,20 +138,20 @@ impl Arrivals {
         }
     }
 
-    pub(super) fn expected(&self, policy: &Policy) -> f64 {
+    pub(super) fn expected(&self, quota: &Quota) -> f64 {
         match self {
             Self::Poisson(flow) | Self::Steady(flow) => {
                 per_micro(flow.rate) * flow.duration.0.as_f64()
             }
             Self::Bursty(bursty) => per_micro(bursty.rate) * bursty.time_on().as_f64(),
-            Self::Boundary(boundary) => 2.0 * policy.limit as f64 * or_one(boundary.size) as f64,
+            Self::Boundary(boundary) => 2.0 * quota.limit as f64 * or_one(boundary.size) as f64,
             Self::Times(list) => list.times.len() as f64 * or_one(list.each) as f64,
         }
     }
 
     pub(super) fn for_each(
         &self,
-        policy: &Policy,
+        quota: &Quota,
         load: f64,
         random: Random,
         arrive: &mut dyn FnMut(Micros) -> Result<()>,
@@ -188,9 +188,9 @@ impl Arrivals {
                     .try_for_each(|offset| arrive(start.0 + Micros(offset as u64)))
             }
             Self::Boundary(boundary) => {
-                let size = policy.limit * or_one(boundary.size);
+                let size = quota.limit * or_one(boundary.size);
                 boundary
-                    .burst_times(policy)
+                    .burst_times(quota)
                     .into_iter()
                     .flat_map(|time| repeated(time, size))
                     .try_for_each(arrive)

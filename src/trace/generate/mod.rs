@@ -18,7 +18,7 @@ use super::field::same_name;
 use crate::model::random::stream;
 use crate::model::text::compact;
 use crate::model::time::seconds;
-use crate::model::{Policy, Progress, Result, bad_input};
+use crate::model::{Progress, Quota, Result, bad_input};
 
 pub const MAX_GENERATED: f64 = 100e6;
 
@@ -72,15 +72,15 @@ impl Generator {
     }
 
     /// Returns how many requests this source makes, on average.
-    pub fn expected(&self, policy: &Policy) -> f64 {
-        self.arrivals.expected(policy) * self.load
+    pub fn expected(&self, quota: &Quota) -> f64 {
+        self.arrivals.expected(quota) * self.load
     }
 
     /// Adds this source's requests to `collector`. `index` gives it random streams that differ from
     /// those of the scenario's other sources.
     pub fn generate(
         &self,
-        policy: &Policy,
+        quota: &Quota,
         seed: u64,
         index: u64,
         collector: &mut Collector,
@@ -100,7 +100,7 @@ impl Generator {
         let mut texts: Vec<Option<Vec<u8>>> = origins.iter().map(room_for).collect();
         let mut made = 0u64;
         self.arrivals.for_each(
-            policy,
+            quota,
             self.load,
             stream(seed, "arrivals", index),
             &mut |time| {

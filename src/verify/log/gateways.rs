@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 
 use super::{Comparison, Logged};
 use crate::model::Result;
+use crate::policy::RuleSet;
 use crate::replay::{Wanted, in_time_order};
-use crate::rules::RuleSet;
 use crate::trace::Workload;
 
 const MOST_GATEWAYS: u64 = 32;
@@ -59,8 +59,8 @@ pub fn estimate(
 fn refusals_times(workload: &Workload, set: &RuleSet, factor: u64) -> Result<u64> {
     let mut set = set.clone();
     for terms in &mut set.terms {
-        terms.policy.limit *= factor;
-        terms.policy.burst *= factor;
+        terms.quota.limit *= factor;
+        terms.quota.burst *= factor;
     }
     let mut refusals = 0;
     in_time_order(workload, &set, Wanted::default(), |decided| {

@@ -11,8 +11,8 @@ pub use self::statuses::{Logged, StatusField};
 use super::timing::{Accounts, Contradiction, Sighting};
 use crate::model::time::{MICROSECOND, MILLISECOND, SECOND};
 use crate::model::{Micros, Progress, Result};
+use crate::policy::{RuleId, RuleSet};
 use crate::replay::{Wanted, in_time_order};
-use crate::rules::{RuleId, RuleSet};
 use crate::scenario::Variant;
 use crate::trace::Workload;
 
@@ -108,7 +108,7 @@ impl Verdict {
 /// The memory that the comparison takes for each request, beyond the trace's own.
 pub fn bytes_per_request(variant: &Variant) -> u64 {
     const USUAL_MOST_CLAIMS: usize = 3;
-    let claims = variant.book.rules().len().min(USUAL_MOST_CLAIMS) as u64;
+    let claims = variant.policy.rules().len().min(USUAL_MOST_CLAIMS) as u64;
     2 * size_of::<Sighting>() as u64 + claims * Accounts::BYTES_PER_CLAIM
 }
 

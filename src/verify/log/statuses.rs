@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::model::text::quoted;
 use crate::model::{Place, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::Selector;
+use crate::policy::Selector;
 use crate::scenario::Variant;
 use crate::trace::Workload;
 use crate::trace::extras::Wants;

@@ -8,7 +8,7 @@ use super::waits::is_right_wait;
 use crate::algorithm::{Limiter, Reasoning};
 use crate::model::time::MILLISECOND;
 use crate::model::{Clock, Decision, Micros, Progress, Result};
-use crate::rules::Rule;
+use crate::policy::Rule;
 use crate::trace::{Budget, Collector, Workload};
 
 /// How often the program may be run to shrink a difference.
@@ -36,8 +36,8 @@ impl Counterexample {
             let Request { time, key, cost } = request;
             CheckedRequest {
                 request,
-                reasoning: states[key].describe(&rule.policy, time, cost, clock),
-                expected: states[key].decide(&rule.policy, time, cost),
+                reasoning: states[key].describe(&rule.quota, time, cost, clock),
+                expected: states[key].decide(&rule.quota, time, cost),
                 answer,
             }
         };
@@ -96,7 +96,7 @@ impl Search<'_> {
     }
 
     fn shrunk(&self, requests: &[Request], sought: Sought) -> Result<Option<Counterexample>> {
-        let window = self.rule.policy.window;
+        let window = self.rule.quota.window;
         let is_exact = |imitation: &Imitation| imitation.tolerance == Micros::ZERO;
         if let Some(imitation) = self.imitation.filter(is_exact)
             && !matches!(sought, Sought::Wait)
@@ -133,9 +133,9 @@ impl Search<'_> {
                 || matches!(sought, Sought::Wait) && !is_right_wait(&decision, answer, self.tick)
         })?;
         let is_rounding = || {
-            let policy = self.rule.policy;
+            let quota = self.rule.quota;
             let tolerant = Imitation {
-                tolerance: MILLISECOND.min(policy.window / policy.limit / 10),
+                tolerance: MILLISECOND.min(quota.window / quota.limit / 10),
                 ..Imitation::plain(self.rule)
             };
             tolerant.follows(&Exchange {

@@ -8,7 +8,7 @@ use super::request::Exchange;
 use crate::model::Micros;
 use crate::model::parse::Words;
 use crate::model::time::{MICROSECOND, MILLISECOND};
-use crate::rules::Rule;
+use crate::policy::Rule;
 
 const MOST_QUIRKS: u32 = 3;
 /// The error of 64-bit floats on today's clock is within the first of these tolerances.
@@ -20,7 +20,7 @@ pub fn diagnose(rules: &[Rule], exchanges: &[&Exchange]) -> Option<Imitation> {
     for &rule in rules {
         // A tolerance near the time between requests would excuse a real fault.
         let is_small = |tolerance: &Micros| {
-            *tolerance == MICROSECOND || *tolerance * 10 <= rule.policy.window / rule.policy.limit
+            *tolerance == MICROSECOND || *tolerance * 10 <= rule.quota.window / rule.quota.limit
         };
         let tolerances = TOLERANCES.into_iter().filter(is_small);
         for tolerance in [Micros::ZERO].into_iter().chain(tolerances) {

@@ -4,7 +4,7 @@ use super::request::{Exchange, expected, new_states};
 use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::peak;
 use crate::model::Micros;
-use crate::rules::Rule;
+use crate::policy::Rule;
 use crate::trace::Requests;
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Harm {
             for part in exchange.by_key() {
                 let given = part.answers.iter().map(|answer| answer.accepted);
                 let right = expected(rule, &part.requests).map(|decision| decision.accepted);
-                let window = rule.policy.window;
+                let window = rule.quota.window;
                 harm.peak = harm.peak.max(peak_of(&part, given, window));
                 harm.expected_peak = harm.expected_peak.max(peak_of(&part, right, window));
             }
@@ -45,7 +45,7 @@ impl Harm {
     /// The algorithm is charged for what the program accepts, so that one wrong answer does not
     /// make all the later ones look wrong.
     fn count_wrong_decisions(&mut self, rule: Rule, exchange: &Exchange) {
-        let policy = &rule.policy;
+        let quota = &rule.quota;
         let exact = Rule {
             algorithm: Algorithm::SlidingLog,
             ..rule
@@ -54,15 +54,15 @@ impl Harm {
         let mut logs = new_states(exact, &exchange.requests);
         for (request, answer) in exchange.iter() {
             let (state, log) = (&mut states[request.key], &mut logs[request.key]);
-            let has_room = state.allows(policy, request.time, request.cost);
+            let has_room = state.allows(quota, request.time, request.cost);
             if answer.accepted {
                 self.wrongly_accepted += u64::from(!has_room);
-                state.charge(policy, request.time, request.cost);
-                log.charge(policy, request.time, request.cost);
+                state.charge(quota, request.time, request.cost);
+                log.charge(quota, request.time, request.cost);
             } else if has_room {
                 self.wrongly_refused += 1;
-                let unused = log.remaining(policy, request.time);
-                let used = (request.cost <= unused).then(|| policy.limit - unused);
+                let unused = log.remaining(quota, request.time);
+                let used = (request.cost <= unused).then(|| quota.limit - unused);
                 let least = self.least_used_when_refused.into_iter().chain(used).min();
                 self.least_used_when_refused = least;
             }

@@ -37,7 +37,7 @@ use crate::algorithm::Algorithm;
 use crate::model::parse::Words;
 use crate::model::time::{MILLISECOND, approximate};
 use crate::model::{Micros, Progress, Result};
-use crate::rules::Rule;
+use crate::policy::Rule;
 
 /// One way in which the program departs from the algorithm.
 #[derive(Serialize)]
@@ -97,10 +97,10 @@ pub fn verify(
     let exchanges: Vec<&Exchange> = exchanges.iter().collect();
 
     progress.stage("looking for the cause", 0);
-    let policy = setup.policy;
+    let quota = setup.quota;
     let mut ranked: Vec<(Rule, u64)> = Vec::new();
     for &algorithm in Algorithm::ALL {
-        let rule = Rule { algorithm, policy };
+        let rule = Rule { algorithm, quota };
         ranked.push((rule, Harm::of(rule, &exchanges).wrong_decisions()));
     }
     ranked.sort_by_key(|&(rule, wrong)| (wrong, Some(rule.algorithm) != named));
@@ -114,7 +114,7 @@ pub fn verify(
     let imitation = diagnose::diagnose(&rules, &exchanges);
     let closest = imitation.map_or(nearest, |imitation| imitation.rule);
     let algorithm = named.unwrap_or(closest.algorithm);
-    let reference = Rule { algorithm, policy };
+    let reference = Rule { algorithm, quota };
 
     let mut findings = if alike.contains(&algorithm) {
         Vec::from_iter(waits::judge_waits(reference, &exchanges, setup.tick))

@@ -12,7 +12,7 @@ use super::answers::read_answers;
 use super::request::{Exchange, Request};
 use crate::model::text::{bytes, count, plural, printable, shortened};
 use crate::model::time::{MILLISECOND, SECOND, approximate};
-use crate::model::{Error, Message, Micros, Policy, Result, failed, message};
+use crate::model::{Error, Message, Micros, Quota, Result, failed, message};
 use crate::option_name::OptionName;
 use crate::system::interrupt::Cleanup;
 use crate::system::{child, interrupt};
@@ -29,7 +29,7 @@ const NOTE_LINES_SHOWN: usize = 12;
 pub struct Program {
     /// A line for `sh -c`.
     pub command: String,
-    pub policy: Policy,
+    pub quota: Quota,
     pub timeout: Option<Micros>,
 }
 
@@ -100,13 +100,13 @@ impl Run {
         }
         input.rewind()?;
         let (output, notes) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let policy = program.policy;
+        let quota = program.quota;
         let mut command = Command::new("sh");
         command
             .args(["-c", &program.command])
-            .env("RATESIM_LIMIT", policy.limit.to_string())
-            .env("RATESIM_WINDOW_US", policy.window.to_string())
-            .env("RATESIM_BURST", policy.burst.to_string())
+            .env("RATESIM_LIMIT", quota.limit.to_string())
+            .env("RATESIM_WINDOW_US", quota.window.to_string())
+            .env("RATESIM_BURST", quota.burst.to_string())
             .stdin(input.into_inner()?)
             .stdout(output.try_clone()?)
             .stderr(notes.try_clone()?);

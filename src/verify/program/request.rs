@@ -2,7 +2,7 @@
 
 use crate::algorithm::{AnyState, Limiter};
 use crate::model::{Decision, Micros};
-use crate::rules::Rule;
+use crate::policy::Rule;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Request {
@@ -73,5 +73,5 @@ pub fn expected(rule: Rule, requests: &[Request]) -> impl Iterator<Item = Decisi
     let mut states = new_states(rule, requests);
     requests
         .iter()
-        .map(move |request| states[request.key].decide(&rule.policy, request.time, request.cost))
+        .map(move |request| states[request.key].decide(&rule.quota, request.time, request.cost))
 }

@@ -2,26 +2,26 @@ use super::imitation::Imitation;
 use super::request::expected;
 use super::trials::{Setup, trials};
 use crate::algorithm::Algorithm;
-use crate::model::Policy;
+use crate::model::Quota;
 use crate::model::time::{MICROSECOND, MILLISECOND};
-use crate::rules::Rule;
+use crate::policy::Rule;
 
 fn setups() -> impl Iterator<Item = Setup> {
-    let policy = |text: &str, burst| text.parse::<Policy>().unwrap().with_burst(burst).unwrap();
+    let quota = |text: &str, burst| text.parse::<Quota>().unwrap().with_burst(burst).unwrap();
     let policies = [
-        policy("10/1s", 10),
-        policy("3/7s", 8),
-        policy("100/1m", 2),
-        policy("2/366d", 2),
+        quota("10/1s", 10),
+        quota("3/7s", 8),
+        quota("100/1m", 2),
+        quota("2/366d", 2),
     ];
     let manners = [
         (false, MICROSECOND),
         (true, MICROSECOND),
         (true, MILLISECOND),
     ];
-    policies.into_iter().flat_map(move |policy| {
+    policies.into_iter().flat_map(move |quota| {
         manners.map(|(is_weighted, tick)| Setup {
-            policy,
+            quota,
             is_weighted,
             tick,
             seed: 1,
@@ -31,10 +31,10 @@ fn setups() -> impl Iterator<Item = Setup> {
 
 /// An algorithm's decisions on all the trials.
 fn decisions(setup: Setup, algorithm: Algorithm) -> Vec<bool> {
-    let policy = setup.policy;
+    let quota = setup.quota;
     let mut all = Vec::new();
     for trial in trials(setup).unwrap() {
-        let decided = expected(Rule { algorithm, policy }, &trial.requests);
+        let decided = expected(Rule { algorithm, quota }, &trial.requests);
         all.extend(decided.map(|decision| decision.accepted));
     }
     all
@@ -44,15 +44,15 @@ fn decisions(setup: Setup, algorithm: Algorithm) -> Vec<bool> {
 fn an_imitation_with_no_quirk_is_the_real_algorithm() {
     for setup in setups() {
         for &algorithm in Algorithm::ALL {
-            let policy = setup.policy;
-            let imitation = Imitation::plain(Rule { algorithm, policy });
+            let quota = setup.quota;
+            let imitation = Imitation::plain(Rule { algorithm, quota });
             let trials = trials(setup).unwrap();
             let imitated = trials
                 .iter()
                 .flat_map(|trial| imitation.decide(&trial.requests));
             assert!(
                 imitated.eq(decisions(setup, algorithm)),
-                "{algorithm} at {policy}"
+                "{algorithm} at {quota}"
             );
         }
     }
@@ -67,7 +67,7 @@ fn the_trials_tell_all_algorithms_apart_but_the_buckets() {
                     decisions(setup, one) == decisions(setup, other),
                     one.has_burst() && other.has_burst(),
                     "{one} and {other} at {}",
-                    setup.policy
+                    setup.quota
                 );
             }
         }

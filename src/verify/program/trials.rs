@@ -11,9 +11,9 @@ use crate::algorithm::{Algorithm, Limiter};
 use crate::model::random::{Random, stream};
 use crate::model::text::count;
 use crate::model::time::{DAY, MAX_TIME, SECOND};
-use crate::model::{Micros, Policy, Result, bad_input};
+use crate::model::{Micros, Quota, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::rules::{Rule, RuleSet, Scope};
+use crate::policy::{Rule, RuleSet, Scope};
 use crate::study::attack::Attacker;
 
 /// The most requests that it may take to use up the limit or the burst.
@@ -32,7 +32,7 @@ pub struct Trial {
 
 #[derive(Clone, Copy)]
 pub struct Setup {
-    pub policy: Policy,
+    pub quota: Quota,
     pub is_weighted: bool,
     /// Every time is a multiple of this.
     pub tick: Micros,
@@ -43,7 +43,7 @@ impl Setup {
     /// The cost of an ordinary request.
     fn piece(&self) -> u64 {
         if self.is_weighted {
-            (self.policy.limit.min(self.policy.burst) / WEIGHTED_TO_FILL).max(1)
+            (self.quota.limit.min(self.quota.burst) / WEIGHTED_TO_FILL).max(1)
         } else {
             1
         }
@@ -51,13 +51,13 @@ impl Setup {
 
     /// The most that any algorithm accepts at once.
     fn capacity(&self) -> u64 {
-        self.policy.limit.max(self.policy.burst)
+        self.quota.limit.max(self.quota.burst)
     }
 
     /// The time in which the rate earns an ordinary request, times a fraction.
     fn interval(&self, numerator: u64, denominator: u64) -> Micros {
-        let earned = u128::from(self.policy.window) * u128::from(self.piece() * numerator);
-        Micros((earned / u128::from(self.policy.limit * denominator)) as u64)
+        let earned = u128::from(self.quota.window) * u128::from(self.piece() * numerator);
+        Micros((earned / u128::from(self.quota.limit * denominator)) as u64)
     }
 }
 
@@ -66,7 +66,7 @@ pub fn trials(setup: Setup) -> Result<Vec<Trial>> {
     if to_fill > MOST_TO_FILL {
         return Err(bad_input!([
             format!("it takes {} requests to use up ", count(to_fill)),
-            format!("{}, and the most is 10,000. ", setup.policy),
+            format!("{}, and the most is 10,000. ", setup.quota),
             "Code that is right at a small limit is right at a large one, so lower ",
             OptionName::Limit,
             " or ",
@@ -87,7 +87,7 @@ pub fn trials(setup: Setup) -> Result<Vec<Trial>> {
         Trial { name, requests }
     };
     let zero = Micros::ZERO;
-    let today = setup.policy.window_start(TODAY);
+    let today = setup.quota.window_start(TODAY);
     let costs = || trial("costs around the capacity", zero, &[costs]);
     let mut trials = vec![
         trial("simultaneous requests", zero, &[ties]),
@@ -125,7 +125,7 @@ impl Builder {
 
     /// A time inside the second window that is no simple fraction of it.
     fn odd_time(&mut self) -> Micros {
-        let window = self.setup.policy.window;
+        let window = self.setup.quota.window;
         let time = window + Micros(self.random.random_range(window.0 / 8..window.0 * 7 / 8));
         time - time % self.setup.tick
     }
@@ -174,8 +174,8 @@ fn ties(builder: &mut Builder) {
 /// Uses up the limit, and comes back a tick before an edge, on it, or a tick after it. The edges
 /// are those of the clock's windows, and of a window that starts with the key's first request.
 fn edges(builder: &mut Builder) {
-    let Setup { policy, tick, .. } = builder.setup;
-    let window = policy.window;
+    let Setup { quota, tick, .. } = builder.setup;
+    let window = quota.window;
     for start in [window, builder.odd_time(), 2 * window - tick] {
         let mut edges = vec![start + window, 2 * window, 3 * window];
         edges.sort();
@@ -183,7 +183,7 @@ fn edges(builder: &mut Builder) {
         for edge in edges {
             for first_return in [edge - tick, edge, edge + tick] {
                 let key = builder.new_key();
-                builder.burst(key, start, policy.limit);
+                builder.burst(key, start, quota.limit);
                 builder.send_one(key, first_return);
                 builder.overfill(key, first_return.max(edge));
             }
@@ -202,7 +202,7 @@ fn part_tokens(builder: &mut Builder) {
     let setup = builder.setup;
     for (numerator, denominator) in [(1, 10), (3, 5), (7, 10), (3, 2), (13, 5)] {
         let (key, start) = (builder.new_key(), builder.odd_time());
-        builder.burst(key, start, setup.policy.burst);
+        builder.burst(key, start, setup.quota.burst);
         for step in 1..=24 {
             let time = start + setup.interval(step * numerator, denominator);
             builder.burst(key, time, setup.piece() * numerator.div_ceil(denominator));
@@ -213,17 +213,17 @@ fn part_tokens(builder: &mut Builder) {
 /// Keeps each algorithm full, by coming back at the very moment when it has room again. A second
 /// key also asks one tick too early.
 fn due_times(builder: &mut Builder) {
-    let setup @ Setup { policy, tick, .. } = builder.setup;
+    let setup @ Setup { quota, tick, .. } = builder.setup;
     for &algorithm in Algorithm::ALL {
         let (punctual, early) = (builder.new_key(), builder.new_key());
         let mut state = algorithm.new_state();
         let mut now = builder.odd_time();
         for _ in 0..4 {
-            let room = state.remaining(&policy, now);
-            state.charge(&policy, now, room);
+            let room = state.remaining(&quota, now);
+            state.charge(&quota, now, room);
             builder.burst(punctual, now, room);
             builder.burst(early, now, room);
-            let wait = state.wait_for(&policy, now, setup.piece());
+            let wait = state.wait_for(&quota, now, setup.piece());
             now = (now + wait.unwrap_or(tick)).next_multiple_of(tick);
             builder.send_one(early, now - tick);
         }
@@ -242,7 +242,7 @@ fn overload(builder: &mut Builder) {
 /// Uses up the limit, stays away, and then floods.
 fn idles(builder: &mut Builder) {
     let setup = builder.setup;
-    let window = setup.policy.window;
+    let window = setup.quota.window;
     let longest = (1000 * window).clamp(50 * DAY, 3653 * DAY);
     for idle in [window + window / 2, 2 * window, 7 * window / 2, longest] {
         let (key, start) = (builder.new_key(), builder.odd_time());
@@ -268,12 +268,12 @@ fn several_keys(builder: &mut Builder) {
 }
 
 fn costs(builder: &mut Builder) {
-    let Policy {
+    let Quota {
         limit,
         burst,
         window,
         ..
-    } = builder.setup.policy;
+    } = builder.setup.quota;
     let mut capacities = vec![limit, burst];
     capacities.dedup();
     for capacity in capacities {
@@ -306,11 +306,11 @@ fn attacks(builder: &mut Builder) {
     let is_distinct =
         |algorithm: &&Algorithm| !algorithm.has_burst() || **algorithm == Algorithm::TokenBucket;
     for &algorithm in Algorithm::ALL.iter().filter(is_distinct) {
-        let policy = setup.policy;
-        let rules = &RuleSet::of_one(Rule { algorithm, policy }, Scope::Key).terms;
+        let quota = setup.quota;
+        let rules = &RuleSet::of_one(Rule { algorithm, quota }, Scope::Key).terms;
         let attacker = Attacker {
             rules,
-            span: policy.window,
+            span: quota.window,
             bundle: setup.piece(),
         };
         for attack in attacker.attempts().map(|sent| sent.requests) {
@@ -325,7 +325,7 @@ fn attacks(builder: &mut Builder) {
 /// Bursts of every size, at gaps of every scale.
 fn random_traffic(builder: &mut Builder) {
     let setup = builder.setup;
-    let window = setup.policy.window;
+    let window = setup.quota.window;
     let scales = [setup.tick, setup.interval(2, 1), window / 4, window];
     for _ in 0..6 {
         let (key, mut time) = (builder.new_key(), builder.odd_time());

@@ -5,7 +5,7 @@ use super::quirk::Kind;
 use super::request::{Exchange, ProgramAnswer, expected};
 use crate::model::time::{MICROSECOND, MILLISECOND, SECOND, approximate};
 use crate::model::{Decision, Micros};
-use crate::rules::Rule;
+use crate::policy::Rule;
 
 /// The exact wait and the program's, if there are both.
 fn both_waits(decision: &Decision, answer: &ProgramAnswer) -> Option<(Micros, Micros)> {

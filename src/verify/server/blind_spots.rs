@@ -7,7 +7,7 @@ use super::clock::is_on_the_clock;
 use super::evidence::Evidence;
 use crate::model::Micros;
 use crate::model::parse::word_enum;
-use crate::rules::{RuleId, RuleSet};
+use crate::policy::{RuleId, RuleSet};
 
 word_enum! {
     pub enum Setting {
@@ -118,14 +118,14 @@ impl Mistake {
         let terms = &mut wrong.terms[usize::from(rule)];
         let mut accounts = evidence.accounts.clone();
         let figure = match setting {
-            Setting::Limit => &mut terms.policy.limit,
-            Setting::Window => &mut terms.policy.window.0,
+            Setting::Limit => &mut terms.quota.limit,
+            Setting::Window => &mut terms.quota.window.0,
             Setting::Burst if terms.algorithm.has_burst() => {
-                terms.policy.burst = accounts
+                terms.quota.burst = accounts
                     .largest_route_burst(rule)
-                    .unwrap_or(terms.policy.burst);
+                    .unwrap_or(terms.quota.burst);
                 accounts.change_route_bursts(rule, change);
-                &mut terms.policy.burst
+                &mut terms.quota.burst
             }
             Setting::Burst => return None,
         };
@@ -137,7 +137,7 @@ impl Mistake {
 
         let mut starts = evidence.clock.possible_starts(right);
         if setting == Setting::Window && is_on_the_clock(right) {
-            let window = right.terms[usize::from(rule)].policy.window;
+            let window = right.terms[usize::from(rule)].quota.window;
             starts.extend(sharing_an_edge(&starts, window, Micros(value)));
         }
         let evidence = Evidence {
@@ -175,15 +175,15 @@ mod tests {
     use super::*;
     use crate::algorithm::Algorithm;
     use crate::model::time::{MILLISECOND, SECOND};
-    use crate::rules::{Rulebook, Scope};
+    use crate::policy::{Policy, Scope};
     use crate::trace::{Budget, Collector};
     use crate::verify::RefusalStatuses;
     use crate::verify::timing::Accounts;
 
     /// Asks a right fixed window of 5 a minute twice a second, from 7 s before a minute ends.
     fn hidden_windows(seconds: u64) -> Vec<Micros> {
-        let policy = "5/1m".parse().unwrap();
-        let set = Rulebook::of_limit(policy, Scope::Key).following(Algorithm::FixedWindow);
+        let quota = "5/1m".parse().unwrap();
+        let set = Policy::of_limit(quota, Scope::Key).following(Algorithm::FixedWindow);
         let mut collector = Collector::new(Budget::unlimited());
         let mut replies = Vec::new();
         for index in 0..2 * seconds {

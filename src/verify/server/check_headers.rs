@@ -10,7 +10,7 @@ use super::send::Reply;
 use crate::model::Micros;
 use crate::model::text::{count, quoted};
 use crate::model::time::{MILLISECOND, SECOND, approximate};
-use crate::rules::Terms;
+use crate::policy::Terms;
 use crate::verify::timing::{Plausible, Sighting};
 
 /// How one header fared over all the replies.
@@ -138,10 +138,10 @@ fn rounded_down(time: Micros) -> Micros {
 /// The quotas and windows that describe a rule. A bucket may give its burst and the time that this
 /// takes to refill, which is the same rate.
 fn descriptions(rule: &Plausible) -> [(u64, RangeInclusive<Micros>); 2] {
-    let Terms { policy, .. } = rule.terms;
+    let Terms { quota, .. } = rule.terms;
     let capacity = rule.terms.capacity();
-    let refill = policy.rate().time_of(capacity);
-    [(policy.limit, policy.window), (capacity, refill)].map(|(quota, window)| {
+    let refill = quota.rate().time_of(capacity);
+    [(quota.limit, quota.window), (capacity, refill)].map(|(quota, window)| {
         (
             quota,
             rounded_down(window).max(SECOND)..=window.next_multiple_of(SECOND),

@@ -5,7 +5,7 @@ use super::send::Reply;
 use crate::algorithm::Algorithm;
 use crate::model::Micros;
 use crate::model::time::{MILLISECOND, SECOND};
-use crate::rules::RuleSet;
+use crate::policy::RuleSet;
 
 /// Servers read their clocks in ticks of a few milliseconds, so every interval is widened by this.
 pub const SLACK: Micros = MILLISECOND.times(10);

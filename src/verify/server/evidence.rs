@@ -3,7 +3,7 @@
 use super::clock::{SLACK, ServerClock};
 use super::send::Reply;
 use crate::model::Micros;
-use crate::rules::RuleSet;
+use crate::policy::RuleSet;
 use crate::verify::RefusalStatuses;
 use crate::verify::timing::{Accounts, Judgement, Sighting};
 

@@ -30,7 +30,7 @@ use self::evidence::Evidence;
 use super::RefusalStatuses;
 use super::timing::{Accounts, Judgement};
 use crate::model::{Micros, Result};
-use crate::rules::RuleSet;
+use crate::policy::RuleSet;
 use crate::scenario::Variant;
 use crate::trace::Workload;
 

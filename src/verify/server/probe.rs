@@ -10,7 +10,7 @@ use crate::model::text::{listed, quoted};
 use crate::model::time::{MICROSECOND, approximate};
 use crate::model::{Micros, Result, bad_input, failed, message};
 use crate::option_name::OptionName;
-use crate::rules::{RuleCost, Selector};
+use crate::policy::{RuleCost, Selector};
 use crate::scenario::Variant;
 use crate::trace::extras::{SomeFields, WantedField, Wants};
 use crate::trace::field::{may_hold_an_address, same_name};
@@ -37,7 +37,7 @@ pub fn probe(variant: &Variant, settings: &Settings) -> Result<(Plan, Workload)>
         ));
     }
     if let Some(rule) = variant
-        .book
+        .policy
         .rules()
         .iter()
         .find(|rule| matches!(rule.cost, RuleCost::Fields(..)))
@@ -48,7 +48,7 @@ pub fn probe(variant: &Variant, settings: &Settings) -> Result<(Plan, Workload)>
         ));
     }
     let mut wants = Wants::default();
-    variant.book.add_to(&mut wants)?;
+    variant.policy.add_to(&mut wants)?;
     let made_up = MadeUp {
         wants: Arc::new(wants),
         settings,
@@ -135,11 +135,11 @@ fn aim(variant: &Variant, sample: &Workload, settings: &Settings) -> Result<Aim>
         let mut claims = Vec::new();
         Selector::new(&set, &sample.legend).select_row(&mut claims, columns, 0);
         let each = claims.iter().filter(|claim| claim.cost > 0).map(|claim| {
-            let policy = claim.terms.policy;
+            let quota = claim.terms.quota;
             Aim {
                 capacity: claim.terms.capacity() / claim.cost,
-                interval: policy.rate().time_of(claim.cost).max(MICROSECOND),
-                window: policy.window,
+                interval: quota.rate().time_of(claim.cost).max(MICROSECOND),
+                window: quota.window,
                 is_bucket: claim.terms.algorithm.has_burst(),
             }
         });
@@ -153,7 +153,7 @@ fn aim(variant: &Variant, sample: &Workload, settings: &Settings) -> Result<Aim>
             bad_input!(
                 "no rule of {} limits a GET of {}: give a URL that one does, or a short trace to \
                  replay",
-                variant.book.label(),
+                variant.policy.label(),
                 settings.target
             )
         })

@@ -4,8 +4,8 @@ use super::bounds::{closes_after, forgets_after, lenient};
 use super::{Event, OnRoute};
 use crate::algorithm::{Algorithm, AnyState, Limiter};
 use crate::model::time::MICROSECOND;
-use crate::model::{Micros, Policy};
-use crate::rules::{Rule, Terms};
+use crate::model::{Micros, Quota};
+use crate::policy::{Rule, Terms};
 
 /// Returns the rows of served requests that must be taken away for the rest to fit.
 pub fn beyond_the_limit(terms: &Terms, events: &[Event]) -> Vec<usize> {
@@ -17,7 +17,7 @@ pub fn beyond_the_limit(terms: &Terms, events: &[Event]) -> Vec<usize> {
     let mut rows = if rule.algorithm == Algorithm::AnchoredWindow {
         // Wherever its windows fall, this algorithm accepts nothing that a bucket of twice the
         // limit would refuse.
-        let bucket = bucket_of(2 * rule.policy.limit, rule.policy);
+        let bucket = bucket_of(2 * rule.quota.limit, rule.quota);
         let lists = (
             unplaced(bucket, served),
             ahead_of_the_windows(terms, events),
@@ -43,10 +43,10 @@ pub fn ahead_of_the_queue(terms: &Terms, events: &[Event]) -> Vec<usize> {
         .copied()
         .filter(Event::is_surely_charged)
         .collect();
-    let Rule { policy, .. } = lenient(&roomiest(terms, &served));
+    let Rule { quota, .. } = lenient(&roomiest(terms, &served));
     let highest_cost = served.iter().map(|event| event.cost).max().unwrap_or(1);
-    if terms.algorithm.queues() && policy.at_once < policy.burst {
-        unplaced(bucket_of(policy.at_once - 1 + highest_cost, policy), served)
+    if terms.algorithm.queues() && quota.at_once < quota.burst {
+        unplaced(bucket_of(quota.at_once - 1 + highest_cost, quota), served)
     } else {
         Vec::new()
     }
@@ -69,10 +69,10 @@ fn roomiest(terms: &Terms, events: &[Event]) -> Terms {
     route.applied_to(*terms)
 }
 
-fn bucket_of(burst: u64, policy: Policy) -> Rule {
+fn bucket_of(burst: u64, quota: Quota) -> Rule {
     Rule {
         algorithm: Algorithm::TokenBucket,
-        policy: Policy { burst, ..policy },
+        quota: Quota { burst, ..quota },
     }
 }
 
@@ -101,13 +101,13 @@ fn unplaced(rule: Rule, mut served: Vec<Event>) -> Vec<usize> {
 /// A cost may be charged in parts here. That only makes more fit, and spares a search of the
 /// orders.
 fn place(rule: Rule, state: &mut AnyState, now: &mut Micros, event: &Event) -> bool {
-    let policy = &rule.policy;
+    let quota = &rule.quota;
     let mut cost = event.cost;
-    while state.admit(policy, *now, cost).is_none() {
+    while state.admit(quota, *now, cost).is_none() {
         // A bucket keeps its room while the request waits for more. A window may end and lose it.
-        let room = state.remaining(policy, *now);
+        let room = state.remaining(quota, *now);
         if room > 0 && !rule.algorithm.has_burst() {
-            state.charge(policy, *now, room);
+            state.charge(quota, *now, room);
             cost -= room;
         }
         match next_try(rule, state, *now, cost) {
@@ -119,23 +119,23 @@ fn place(rule: Rule, state: &mut AnyState, now: &mut Micros, event: &Event) -> b
 }
 
 /// The next time at which it is worth charging some of a cost that does not fit now.
-fn next_try(Rule { algorithm, policy }: Rule, state: &AnyState, now: Micros, cost: u64) -> Micros {
+fn next_try(Rule { algorithm, quota }: Rule, state: &AnyState, now: Micros, cost: u64) -> Micros {
     match algorithm {
         // Its room grows all the time, so only the end of a window can take any away.
         Algorithm::SlidingCounter => {
-            let last_moment = policy.window_start(now) + policy.window - MICROSECOND;
-            let ready = state.ready_at(&policy, now, cost);
+            let last_moment = quota.window_start(now) + quota.window - MICROSECOND;
+            let ready = state.ready_at(&quota, now, cost);
             ready.min(last_moment).max(now + MICROSECOND)
         }
-        _ if algorithm.has_burst() => state.ready_at(&policy, now, cost),
-        _ => state.ready_at(&policy, now, 1),
+        _ if algorithm.has_burst() => state.ready_at(&quota, now, cost),
+        _ => state.ready_at(&quota, now, 1),
     }
 }
 
 /// For the anchored window. After a whole window of silence, the first window opens no sooner than
 /// the first request, and each later one a window after that. Returns the rows that come too soon.
 fn ahead_of_the_windows(terms: &Terms, events: &[Event]) -> Vec<usize> {
-    let Policy { limit, window, .. } = terms.policy;
+    let Quota { limit, window, .. } = terms.quota;
     let mut spells: Vec<Vec<&Event>> = Vec::new();
     let mut surely_closed_at = Micros::ZERO;
     for event in events.iter().filter(|event| event.may_be_charged(terms)) {

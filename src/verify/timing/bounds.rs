@@ -5,12 +5,12 @@
 use crate::algorithm::Algorithm;
 use crate::algorithm::native::Bounds;
 use crate::model::Micros;
-use crate::rules::{Rule, Terms};
+use crate::policy::{Rule, Terms};
 
 fn bounds(terms: &Terms) -> Bounds {
-    let mut bounds = Bounds::exactly(terms.algorithm, terms.policy);
+    let mut bounds = Bounds::exactly(terms.algorithm, terms.quota);
     if let Some(native) = terms.counting.native() {
-        bounds = (native.bounds)(&terms.policy);
+        bounds = (native.bounds)(&terms.quota);
     } else if terms.algorithm == Algorithm::AnchoredWindow {
         bounds.strict.0 = Algorithm::SlidingLog;
     }
@@ -18,13 +18,13 @@ fn bounds(terms: &Terms) -> Bounds {
 }
 
 pub fn lenient(terms: &Terms) -> Rule {
-    let (algorithm, policy) = bounds(terms).lenient;
-    Rule { algorithm, policy }
+    let (algorithm, quota) = bounds(terms).lenient;
+    Rule { algorithm, quota }
 }
 
 pub fn strict(terms: &Terms) -> Rule {
-    let (algorithm, policy) = bounds(terms).strict;
-    Rule { algorithm, policy }
+    let (algorithm, quota) = bounds(terms).strict;
+    Rule { algorithm, quota }
 }
 
 pub fn forgets_after(terms: &Terms) -> Option<Micros> {

@@ -18,8 +18,8 @@ use rayon::prelude::*;
 
 pub use self::plausible::Plausible;
 
-use crate::model::{Micros, Policy, Result};
-use crate::rules::{RuleId, RuleSet, Selector, Terms};
+use crate::model::{Micros, Quota, Result};
+use crate::policy::{RuleId, RuleSet, Selector, Terms};
 use crate::trace::{KeyId, Workload};
 
 /// What was seen of one request.
@@ -62,7 +62,7 @@ struct OnRoute {
 
 impl OnRoute {
     fn of(terms: &Terms) -> Self {
-        let Policy { burst, at_once, .. } = terms.policy;
+        let Quota { burst, at_once, .. } = terms.quota;
         let [burst, at_once] = [burst, at_once].map(|number| number.try_into().unwrap_or(u32::MAX));
         Self {
             burst,
@@ -73,8 +73,8 @@ impl OnRoute {
 
     fn applied_to(self, mut terms: Terms) -> Terms {
         if self.burst > 0 {
-            terms.policy.burst = self.burst.into();
-            terms.policy.at_once = self.at_once.into();
+            terms.quota.burst = self.burst.into();
+            terms.quota.at_once = self.at_once.into();
         }
         terms
     }
@@ -134,7 +134,7 @@ impl Accounts {
                     row: row as u32,
                     cost: claim.cost,
                     route: set
-                        .book
+                        .policy
                         .routing()
                         .map_or(OnRoute::default(), |_| OnRoute::of(claim.terms)),
                 }

@@ -6,7 +6,7 @@ use super::Event;
 use super::bounds::{forgets_after, lenient, strict};
 use crate::algorithm::{Algorithm, AnyState, Limiter};
 use crate::model::Micros;
-use crate::rules::{Rule, Terms};
+use crate::policy::{Rule, Terms};
 
 #[derive(Clone)]
 pub struct Plausible {
@@ -27,19 +27,19 @@ impl Plausible {
     pub(super) fn of(terms: Terms, events: &[Event], index: usize) -> Self {
         let own = events[index];
         let terms = own.route.applied_to(terms);
-        let (Rule { algorithm, policy }, strict) = (&lenient(&terms), &strict(&terms).policy);
+        let (Rule { algorithm, quota }, strict) = (&lenient(&terms), &strict(&terms).quota);
         let fullest = fullest(&terms, events, own);
         let emptiest = emptiest(&terms, events, own);
         let full_after = fullest.wait_for(strict, own.earliest, terms.capacity());
 
         let mut most_reset = full_after.unwrap_or_default();
-        let mut least_wait = emptiest.wait_for(policy, own.latest, own.cost);
+        let mut least_wait = emptiest.wait_for(quota, own.latest, own.cost);
         let mut most_wait = fullest
             .wait_for(strict, own.earliest, own.cost)
             .unwrap_or_default();
         let mut least_reset = least_wait.filter(|_| own.is_refused).unwrap_or_default();
-        let first_possible_end = events[0].earliest + policy.window;
-        let next_edge = policy.window_start(own.earliest) + policy.window;
+        let first_possible_end = events[0].earliest + quota.window;
+        let next_edge = quota.window_start(own.earliest) + quota.window;
         match algorithm {
             Algorithm::AnchoredWindow => {
                 least_reset = first_possible_end.saturating_sub(own.latest);
@@ -47,13 +47,13 @@ impl Plausible {
                 most_wait = most_reset;
             }
             Algorithm::FixedWindow | Algorithm::SlidingCounter if own.latest >= next_edge => {
-                most_wait += policy.window;
-                most_reset += policy.window;
+                most_wait += quota.window;
+                most_reset += quota.window;
             }
             Algorithm::FixedWindow => least_reset = next_edge - own.latest,
             Algorithm::SubWindow => {
-                most_wait += policy.window.part_rounded_up(policy.sub_windows);
-                most_reset += policy.window.part_rounded_up(policy.sub_windows);
+                most_wait += quota.window.part_rounded_up(quota.sub_windows);
+                most_reset += quota.window.part_rounded_up(quota.sub_windows);
             }
             _ => {}
         }
@@ -65,7 +65,7 @@ impl Plausible {
         };
         Self {
             terms,
-            remaining: least_remaining..=emptiest.remaining(policy, own.latest),
+            remaining: least_remaining..=emptiest.remaining(quota, own.latest),
             wait: least_wait.map(|least| least..=most_wait.max(ban)),
             reset: least_reset..=most_reset.max(ban),
             longest_wait: terms.longest_wait(own.cost),
@@ -86,7 +86,7 @@ fn fullest(terms: &Terms, events: &[Event], own: Event) -> AnyState {
 fn emptiest(terms: &Terms, events: &[Event], own: Event) -> AnyState {
     // Once its first window may have ended, an anchored window may have opened anew at any time.
     let rule = lenient(terms);
-    let window = (rule.algorithm == Algorithm::AnchoredWindow).then_some(rule.policy.window);
+    let window = (rule.algorithm == Algorithm::AnchoredWindow).then_some(rule.quota.window);
     let memory = window.or(forgets_after(terms));
     let may_forget = memory.is_some_and(|memory| own.latest >= events[0].earliest + memory);
     let is_before =
@@ -99,11 +99,11 @@ fn emptiest(terms: &Terms, events: &[Event], own: Event) -> AnyState {
     charged(rule, others.chain(itself).collect())
 }
 
-fn charged(Rule { algorithm, policy }: Rule, mut charges: Vec<(Micros, u64)>) -> AnyState {
+fn charged(Rule { algorithm, quota }: Rule, mut charges: Vec<(Micros, u64)>) -> AnyState {
     charges.sort();
     let mut state = algorithm.new_state();
     for (time, cost) in charges {
-        state.charge(&policy, time, cost);
+        state.charge(&quota, time, cost);
     }
     state
 }

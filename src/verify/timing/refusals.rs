@@ -4,7 +4,7 @@ use super::Event;
 use super::bounds::strict;
 use crate::algorithm::Limiter;
 use crate::model::Micros;
-use crate::rules::{Rule, Terms};
+use crate::policy::{Rule, Terms};
 
 /// Returns the rows of the refusals that the rule could have made.
 pub fn possible(terms: &Terms, events: &[Event]) -> Vec<usize> {
@@ -34,7 +34,7 @@ fn may_lack_room<'a>(terms: &Terms, events: &'a [Event]) -> Vec<&'a Event> {
     if !events.iter().any(|event| event.is_refused) {
         return Vec::new();
     }
-    let Rule { algorithm, policy } = strict(terms);
+    let Rule { algorithm, quota } = strict(terms);
     let mut charged: Vec<&Event> = events
         .iter()
         .filter(|event| event.may_be_charged(terms))
@@ -55,7 +55,7 @@ fn may_lack_room<'a>(terms: &Terms, events: &'a [Event]) -> Vec<&'a Event> {
     let mut cost_ended = 0;
     let may_lack_room = |refusal: &&Event| {
         while let Some(event) = charged.next_if(|event| event.latest < refusal.earliest) {
-            state.charge(&policy, event.latest, event.cost);
+            state.charge(&quota, event.latest, event.cost);
             cost_ended += u128::from(event.cost);
         }
         let own = if refusal.may_be_charged(terms) {
@@ -64,7 +64,7 @@ fn may_lack_room<'a>(terms: &Terms, events: &'a [Event]) -> Vec<&'a Event> {
             refusal.cost
         };
         let needed = cost_begun_by(refusal.latest) - cost_ended + u128::from(own);
-        let on_its_route = strict(&refusal.route.applied_to(*terms)).policy;
+        let on_its_route = strict(&refusal.route.applied_to(*terms)).quota;
         needed > state.remaining(&on_its_route, refusal.earliest).into()
     };
     let refusals = events

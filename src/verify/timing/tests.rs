@@ -4,9 +4,9 @@ use super::{Accounts, Sighting};
 use crate::algorithm::Algorithm;
 use crate::gateway::{haproxy, nginx};
 use crate::model::random::{Random, stream};
-use crate::model::{Micros, Policy};
+use crate::model::{Micros, Quota};
+use crate::policy::{Counting, Policy, RuleSet, Ruling, WrittenRule};
 use crate::replay::{Wanted, in_time_order};
-use crate::rules::{Counting, RuleSet, Rulebook, Ruling, WrittenRule};
 use crate::trace::{Budget, Collector, Workload};
 
 const WINDOW: u64 = 10_000;
@@ -25,11 +25,11 @@ fn traffic(random: &mut Random, highest_cost: u64) -> Workload {
 }
 
 fn rule(limit: u64, window: u64) -> WrittenRule {
-    WrittenRule::new(limit.to_string(), Policy::new(limit, window).unwrap())
+    WrittenRule::new(limit.to_string(), Quota::new(limit, window).unwrap())
 }
 
 fn set(rules: Vec<WrittenRule>, algorithm: Algorithm) -> RuleSet {
-    Rulebook::new("policy".into(), rules, Vec::new()).following(algorithm)
+    Policy::new("policy".into(), rules, Vec::new()).following(algorithm)
 }
 
 /// Decides the requests, and sees each through an interval that is at most `blur` to either side.

@@ -2,7 +2,7 @@
 
 use super::script::Instruction;
 use super::text::{Pattern, Template};
-use crate::rules::RuleId;
+use crate::policy::RuleId;
 
 /// The inside of a server or of a location.
 pub struct Block {

@@ -4,7 +4,7 @@ use super::block::Unlogged;
 use super::server::Servers;
 use super::variable::{Input, Source};
 use super::zone::{Key, Zone};
-use crate::rules::Route;
+use crate::policy::Route;
 use crate::trace::extras::Doubt;
 
 pub struct Configuration {

@@ -3,8 +3,8 @@
 use super::text::Template;
 use crate::algorithm::Algorithm;
 use crate::gateway::nginx::counting::COUNTING;
-use crate::model::{Place, Policy, Result};
-use crate::rules::{Counting, Route, RuleCost, RuleId, RuleKey, WrittenRule};
+use crate::model::{Place, Quota, Result};
+use crate::policy::{Counting, Route, RuleCost, RuleId, RuleKey, WrittenRule};
 
 pub struct Zone {
     pub name: String,
@@ -12,7 +12,7 @@ pub struct Zone {
     pub key_text: String,
     pub key: usize,
     /// The rate, which is `None` for a `limit_conn_zone`.
-    pub policy: Option<Policy>,
+    pub quota: Option<Quota>,
     pub place: Place,
 }
 
@@ -30,13 +30,13 @@ impl Zone {
         let burst = uses().map(|used| used.burst).max().unwrap_or(1);
         let queues = uses().any(|used| used.at_once.is_some_and(|at_once| at_once < used.burst));
         let key = RuleKey::Routed(self.key, self.key_text.clone());
-        let Some(policy) = self.policy else {
+        let Some(quota) = self.quota else {
             return Ok(WrittenRule {
                 key,
                 ..WrittenRule::concurrent(self.name.clone(), burst)?
             });
         };
-        let policy = policy
+        let quota = quota
             .with_burst(burst)
             .map_err(|error| error.at(&self.place))?;
         Ok(WrittenRule {
@@ -49,7 +49,7 @@ impl Zone {
             fixed_burst: Some(burst),
             key,
             cost: RuleCost::Fixed(1),
-            ..WrittenRule::new(self.name.clone(), policy)
+            ..WrittenRule::new(self.name.clone(), quota)
         })
     }
 }

@@ -6,26 +6,26 @@ use crate::logs::Reading;
 use crate::model::Result;
 use crate::model::text::{count, listed, percent, plural, printable, quoted, shell_word};
 use crate::model::time::MINUTE;
+use crate::policy::{Policy, Rule};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::views::answer::conditions;
 use crate::report::views::short_key;
-use crate::rules::{Rule, Rulebook};
 use crate::study::tune::{Drivers, Question, Tuning};
 
 /// The setting to use, and the conditions under which it was found.
-pub fn advice(question: &Question, Rule { algorithm, policy }: Rule, reading: &Reading) -> String {
+pub fn advice(question: &Question, Rule { algorithm, quota }: Rule, reading: &Reading) -> String {
     let setup = &question.setup;
     let mut advice = if question.given.seeks_burst() {
         format!(
             "{algorithm} with a burst of {} at {}",
-            count(policy.burst),
-            policy.rate()
+            count(quota.burst),
+            quota.rate()
         )
     } else {
-        format!("{algorithm} at {policy}")
+        format!("{algorithm} at {quota}")
     };
-    if let Some(name) = setup.book.name_of_lead() {
+    if let Some(name) = setup.policy.name_of_lead() {
         advice += &format!(" for the rule {}", quoted(name));
     }
     advice += &conditions(setup.scope().mixes_clients(), setup.fleet.as_ref(), reading);
@@ -70,8 +70,8 @@ pub fn lead_with_drivers(
         percent(drivers.requests, tuning.requests),
         recommended.algorithm,
         question.given.sought_name(),
-        sought(question, &recommended.policy),
-        sought(question, &drivers.rule.policy),
+        sought(question, &recommended.quota),
+        sought(question, &drivers.rule.quota),
         exclusions.collect::<Vec<_>>().join(" ")
     );
     let name = question.given.sought_name();
@@ -88,10 +88,10 @@ pub fn lead_with_drivers(
             .iter()
             .find(|answer| answer.series.rule().algorithm == edge.shape.algorithm);
         let [with, without] = [
-            answer.map(|answer| answer.series.policy()),
-            edge.rule().map(|rule| rule.policy),
+            answer.map(|answer| answer.series.quota()),
+            edge.rule().map(|rule| rule.quota),
         ]
-        .map(|policy| policy.map_or("none".into(), |policy| sought(question, &policy)));
+        .map(|quota| quota.map_or("none".into(), |quota| sought(question, &quota)));
         let share = edge.found.map_or("-".into(), |(_, harm)| {
             percent(harm.rejected, drivers.other_requests)
         });
@@ -110,19 +110,19 @@ pub fn lead_with_drivers(
 /// The command that exports the rule for the same key and filter.
 fn export_command(
     question: &Question,
-    Rule { algorithm, policy }: Rule,
+    Rule { algorithm, quota }: Rule,
     traffic: &[String],
 ) -> String {
     let platform = question.platform.name;
     let mut command = format!(
         "ratesim export --for {platform} --algorithm {algorithm} --limit {}",
-        policy.rate()
+        quota.rate()
     );
     if algorithm.has_burst() {
-        command += &format!(" --burst {}", policy.burst);
+        command += &format!(" --burst {}", quota.burst);
     }
     if algorithm == Algorithm::SubWindow {
-        command += &format!(" --sub-windows {}", policy.sub_windows);
+        command += &format!(" --sub-windows {}", quota.sub_windows);
     }
     if question.setup.scope().mixes_clients() {
         command += &format!(" --scope {}", question.setup.scope());
@@ -142,11 +142,11 @@ fn export_command(
 }
 
 /// The lines to put into the tuned rule.
-fn as_settings(book: &Rulebook, Rule { algorithm, policy }: Rule) -> String {
-    let name = &book.lead().name;
-    if book.routing().is_some() {
-        let a_minute = policy.rate().count_in(MINUTE);
-        let burst = (policy.burst > 1).then(|| format!(", and at most burst={}", policy.burst - 1));
+fn as_settings(policy: &Policy, Rule { algorithm, quota }: Rule) -> String {
+    let name = &policy.lead().name;
+    if policy.routing().is_some() {
+        let a_minute = quota.rate().count_in(MINUTE);
+        let burst = (quota.burst > 1).then(|| format!(", and at most burst={}", quota.burst - 1));
         return format!(
             "# For the zone {}: rate={a_minute}r/m{}",
             quoted(name),
@@ -156,10 +156,10 @@ fn as_settings(book: &Rulebook, Rule { algorithm, policy }: Rule) -> String {
     let mut lines = format!(
         "# In the rule {}:\nlimit = \"{}\"\nalgorithm = \"{algorithm}\"",
         quoted(name),
-        policy.rate()
+        quota.rate()
     );
     if algorithm.has_burst() {
-        lines += &format!("\nburst = {}", policy.burst);
+        lines += &format!("\nburst = {}", quota.burst);
     }
     lines
 }
@@ -177,11 +177,11 @@ pub fn conclusion(
     };
     let mut heading = format!("Recommendation: {}", advice(question, rule, reading));
     if let Some(drivers) = &tuning.drivers {
-        heading += &format!(", or {} without {}", drivers.rule.policy, names(drivers));
+        heading += &format!(", or {} without {}", drivers.rule.quota, names(drivers));
     }
-    let book = &question.setup.book;
+    let policy = &question.setup.policy;
     let next_step = match export {
-        _ if !book.is_unnamed() => Block::Code(as_settings(book, rule)),
+        _ if !policy.is_unnamed() => Block::Code(as_settings(policy, rule)),
         Ok(traffic) => Block::Code(export_command(question, rule, &traffic)),
         Err(obstacle) => Block::Paragraph(format!(
             "`ratesim export` cannot write this as it is: {obstacle}."

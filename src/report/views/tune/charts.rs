@@ -1,11 +1,11 @@
 //! The charts of `tune`.
 
 use crate::model::time::approximate;
+use crate::policy::Rule;
 use crate::report::chart::palette::{INK, colour_of};
 use crate::report::chart::{Axis, Chart, Swatch, Unit};
 use crate::report::plots::bars::{Bars, bar_chart};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
-use crate::rules::Rule;
 use crate::study::Harm;
 use crate::study::tune::{Edge, Question, Tuning};
 
@@ -19,13 +19,13 @@ fn sought_label(question: &Question) -> String {
 
 pub fn limits_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
     let all = || tuning.answers.iter().map(|answer| &answer.series);
-    let per_window = format!("per {}", approximate(all().next()?.policy().window));
+    let per_window = format!("per {}", approximate(all().next()?.quota().window));
     let name = question.given.sought_name();
     let algorithms = all().map(|series| series.rule().algorithm);
     let rows: Vec<_> = algorithms
         .map(|algorithm| (algorithm.to_string(), colour_of(algorithm)))
         .collect();
-    let sought = all().map(|series| question.given.sought_in(&series.policy()));
+    let sought = all().map(|series| question.given.sought_in(&series.quota()));
     let peaks = all().map(|series| series.audit.worst.peak);
     let bounds = all().map(|series| series.bound().unwrap_or(0));
     let unit = if question.given.seeks_burst() {
@@ -50,7 +50,7 @@ pub fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
     let most = tuning
         .curves
         .iter()
-        .map(|(rule, _)| question.given.sought_in(&rule.policy))
+        .map(|(rule, _)| question.given.sought_in(&rule.quota))
         .max()?;
     let panel = |title: &str, is_keys: bool, target: Option<f64>| {
         let (whole, noun) = if is_keys {
@@ -65,7 +65,7 @@ pub fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
             Curve::new(
                 tried[0].0.algorithm,
                 tried.iter().map(|&(rule, harm)| {
-                    (question.given.sought_in(&rule.policy) as f64, share(harm))
+                    (question.given.sought_in(&rule.quota) as f64, share(harm))
                 }),
             )
         };
@@ -111,7 +111,7 @@ pub fn curves_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
 pub fn frontier_chart(question: &Question, tuning: &Tuning) -> Option<Chart> {
     let point = |edge: &Edge| {
         edge.found
-            .map(|(policy, _)| (policy.burst as f64, policy.limit as f64))
+            .map(|(quota, _)| (quota.burst as f64, quota.limit as f64))
     };
     let curve =
         |edges: &[Edge]| Curve::new(edges[0].shape.algorithm, edges.iter().filter_map(point));

@@ -14,7 +14,7 @@ use super::{about, traffic_line};
 use crate::algorithm::Algorithm;
 use crate::model::text::{bytes, count, percent, plural, quoted};
 use crate::model::time::{DAY, HOUR, approximate, utc};
-use crate::model::{Clock, Policy, Rate, Result, Span};
+use crate::model::{Clock, Quota, Rate, Result, Span};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
@@ -104,15 +104,15 @@ fn describe_target(question: &Question, tuning: &Tuning) -> String {
         question.target,
         Span(question.window())
     );
-    let book = &question.setup.book;
-    if let Some(name) = book.name_of_lead() {
-        let lead = book.lead();
+    let policy = &question.setup.policy;
+    if let Some(name) = policy.name_of_lead() {
+        let lead = policy.lead();
         target += &format!(
             " The rule {} moves from {}, and the target counts every rule's refusals.",
             quoted(name),
-            lead.policy
+            lead.quota
         );
-        let mut others = book.rules().iter().filter(|rule| rule.name != lead.name);
+        let mut others = policy.rules().iter().filter(|rule| rule.name != lead.name);
         if others.any(|rule| rule.algorithm.is_none()) {
             target += " The other rules that name no algorithm follow this one's.";
         }
@@ -155,9 +155,9 @@ fn burst_cell(algorithm: Algorithm, burst: Option<u64>) -> String {
 fn limits(result: &TuneResult, requests: u64) -> Block {
     let mut table = Table::of(&result.results)
         .text("algorithm", |row| row.algorithm)
-        .figure("limit", |row| row.policy.rate().to_string())
+        .figure("limit", |row| row.quota.rate().to_string())
         .figure("burst", |row| {
-            burst_cell(row.algorithm, Some(row.policy.burst))
+            burst_cell(row.algorithm, Some(row.quota.burst))
         })
         .count("rejected", |row| row.rejected)
         .figure("share", |row| percent(row.rejected, requests))
@@ -190,11 +190,11 @@ fn edges(question: &Question, edges: &[EdgeResult], requests: u64) -> Block {
 }
 
 /// Formats whichever of the policy's burst and rate the search was looking for.
-fn sought(question: &Question, policy: &Policy) -> String {
+fn sought(question: &Question, quota: &Quota) -> String {
     if question.given.seeks_burst() {
-        count(policy.burst)
+        count(quota.burst)
     } else {
-        policy.rate().to_string()
+        quota.rate().to_string()
     }
 }
 

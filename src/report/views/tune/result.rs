@@ -5,10 +5,10 @@ use serde::Serialize;
 use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::figures::Figure;
-use crate::model::{Micros, Policy};
+use crate::model::{Micros, Quota};
+use crate::policy::Rule;
 use crate::report::views::json_key;
 use crate::report::views::results::{RuleResult, ThrottledKey};
-use crate::rules::Rule;
 use crate::study::tune::{Edge, Period, Question, TunedLimit, Tuning};
 
 #[derive(Serialize)]
@@ -28,7 +28,7 @@ pub struct TuneResult<'a> {
 struct Recommendation<'a> {
     algorithm: Option<Algorithm>,
     #[serde(flatten)]
-    policy: Option<Policy>,
+    quota: Option<Quota>,
     reasons: &'a [String],
 }
 
@@ -36,7 +36,7 @@ struct Recommendation<'a> {
 pub struct LimitResult<'a> {
     pub algorithm: Algorithm,
     #[serde(flatten)]
-    pub policy: Policy,
+    pub quota: Quota,
     pub rejected: u64,
     pub keys_throttled: u64,
     excluded_rejected: u64,
@@ -74,14 +74,14 @@ pub struct EdgeResult {
 
 impl<'a> TuneResult<'a> {
     pub fn of(question: &'a Question, tuning: &'a Tuning) -> Self {
-        let book = &question.setup.book;
+        let policy = &question.setup.policy;
         let recommended = tuning.recommendation.rule;
         let edges = |edges: &[Edge]| edges.iter().map(EdgeResult::of).collect();
         Self {
-            rule: book.name_of_lead(),
+            rule: policy.name_of_lead(),
             recommendation: Recommendation {
                 algorithm: recommended.map(|rule| rule.algorithm),
-                policy: recommended.map(|rule| rule.policy),
+                quota: recommended.map(|rule| rule.quota),
                 reasons: &tuning.recommendation.reasons,
             },
             results: tuning.answers.iter().map(LimitResult::of).collect(),
@@ -101,11 +101,11 @@ impl<'a> TuneResult<'a> {
 impl<'a> LimitResult<'a> {
     fn of(tuned: &'a TunedLimit) -> Self {
         let series = &tuned.series;
-        let Rule { algorithm, policy } = series.rule();
+        let Rule { algorithm, quota } = series.rule();
         let (roomier, roomier_harm) = tuned.with_headroom;
         Self {
             algorithm,
-            policy,
+            quota,
             rejected: tuned.harm.rejected,
             keys_throttled: tuned.harm.keys,
             excluded_rejected: tuned.excluded_rejected,
@@ -126,11 +126,11 @@ impl<'a> LimitResult<'a> {
 
 impl EdgeResult {
     fn of(Edge { shape, found }: &Edge) -> Self {
-        let (policy, harm) = found.unzip();
+        let (quota, harm) = found.unzip();
         Self {
             algorithm: shape.algorithm,
-            limit: policy.map(|policy| policy.limit),
-            burst: policy.map(|policy| policy.burst).or(shape.given.burst()),
+            limit: quota.map(|quota| quota.limit),
+            burst: quota.map(|quota| quota.burst).or(shape.given.burst()),
             rejected: harm.map(|harm| harm.rejected),
             keys_throttled: harm.map(|harm| harm.keys),
         }

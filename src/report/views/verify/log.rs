@@ -10,13 +10,13 @@ use crate::audit::{Grid, Timeline};
 use crate::model::text::{count, percent, plural, shortened};
 use crate::model::time::{MICROSECOND, approximate, round_step};
 use crate::model::{Micros, Result};
+use crate::policy::Contender;
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::plots::verify::log_chart;
 use crate::report::sheet::Sheet;
 use crate::report::views::answer::under;
 use crate::report::views::{about, json_key, short_key, traffic_line};
-use crate::rules::Contender;
 use crate::run::Loaded;
 use crate::scenario::Scenario;
 use crate::trace::{Columns, Facts};
@@ -80,7 +80,7 @@ pub fn verify_log<'a>(
     let facts = &loaded.workload.facts;
     let columns = loaded.workload.in_memory()?.0;
     let closest = verdict.closest();
-    let policy = closest.set.book.label();
+    let policy = closest.set.policy.label();
     let mut report = about(scenario, loaded);
     report.title = match (verdict.matches(), closest.beyond_timing()) {
         (true, _) if closest.differing() == 0 => format!("✓ The log follows {policy}"),
@@ -110,7 +110,7 @@ pub fn verify_log<'a>(
         set, differences, ..
     } = closest;
     let period = round_step((facts.end - facts.start) / 24).max(facts.tick);
-    let by_rule = (!set.book.is_unnamed()).then(|| {
+    let by_rule = (!set.policy.is_unnamed()).then(|| {
         let place = |rule: Option<_>| Place::Rule(rule.map(|rule| set.name_of(rule)));
         shares(differences, |difference| difference.rule, place)
     });
@@ -230,7 +230,7 @@ fn conclusion(
         .set
         .terms
         .iter()
-        .map(|terms| 2 * terms.policy.window)
+        .map(|terms| 2 * terms.quota.window)
         .max();
     let early = facts.start + memory.unwrap_or_default();
     let is_early_refusal = |&(row, kind): &(usize, Contradiction)| {

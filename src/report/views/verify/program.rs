@@ -7,11 +7,11 @@ use crate::algorithm::Algorithm;
 use crate::model::text::{count, listed, plural};
 use crate::model::time::{MILLISECOND, approximate};
 use crate::model::{Clock, Decision, Micros};
+use crate::policy::Rule;
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
 use crate::report::table::times;
-use crate::rules::Rule;
 use crate::verify::program::{
     CheckedRequest, Counterexample, Finding, Kind, OVERLOAD, Setup, TrialResult, Verdict,
 };
@@ -45,16 +45,16 @@ struct WrongAnswer<'a> {
 
 pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
     let algorithm = verdict.reference.algorithm;
-    let policy = if algorithm.has_burst() {
-        setup.policy.to_string()
+    let quota = if algorithm.has_burst() {
+        setup.quota.to_string()
     } else {
-        setup.policy.rate().to_string()
+        setup.quota.rate().to_string()
     };
     let mut report = Report {
         title: if verdict.matches() {
-            format!("✓ The program is {algorithm} at {policy}")
+            format!("✓ The program is {algorithm} at {quota}")
         } else {
-            format!("✗ The program differs from {algorithm} at {policy}")
+            format!("✗ The program differs from {algorithm} at {quota}")
         },
         ..Report::default()
     };
@@ -70,7 +70,7 @@ pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
         diagnosis(verdict, setup, &costs)
     };
     report.settings = vec![
-        ("policy".into(), setup.policy.to_string()),
+        ("policy".into(), setup.quota.to_string()),
         ("seed".into(), setup.seed.to_string()),
     ];
 
@@ -162,13 +162,13 @@ fn costs(verdict: &Verdict) -> Vec<String> {
     }
     let harm = &verdict.harm;
     let algorithm = verdict.reference.algorithm;
-    let policy = verdict.reference.policy;
-    let window = approximate(policy.window);
+    let quota = verdict.reference.quota;
+    let window = approximate(quota.window);
     let mut costs = Vec::new();
     if harm.peak > harm.expected_peak {
         costs.push(format!(
             "It lets {} the limit through: {} in {window}, where {algorithm} passed at most {}.",
-            times(harm.peak, policy.limit),
+            times(harm.peak, quota.limit),
             count(harm.peak),
             count(harm.expected_peak)
         ));
@@ -189,7 +189,7 @@ fn costs(verdict: &Verdict) -> Vec<String> {
                 "It refuses a client who is under the limit. It refused {refused} that had room, \
                  one of them when the client had used {} of its {} in the last {window}.",
                 count(used),
-                count(policy.limit)
+                count(quota.limit)
             ),
             None => format!("It refused {refused} that {algorithm} had room for."),
         });

@@ -57,7 +57,7 @@ fn hidden_errors(verdict: &Verdict, spots: &[BlindSpot]) -> String {
         .map(in_words)
         .collect();
     let set = &verdict.closest().set;
-    let name = set.book.given_name(spots[0].rule.into());
+    let name = set.policy.given_name(spots[0].rule.into());
     let of_rule = name.map_or(String::new(), |name| {
         format!(" in the rule {}", quoted(name))
     });

@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::Match;
 use super::server_findings::{agreement, differences, untested};
+use crate::policy::Contender;
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::plots::verify::server_chart;
 use crate::report::sheet::Sheet;
-use crate::rules::Contender;
 use crate::verify::Contradiction;
 use crate::verify::server::{HeaderResult, Outcome, Phase, Setting, Settings, Verdict};
 
@@ -53,7 +53,7 @@ struct BlindSpotResult<'a> {
 
 pub fn verify_server<'a>(verdict: &'a Verdict, settings: &Settings) -> Report<'a> {
     let closest = verdict.closest();
-    let policy = closest.set.book.label();
+    let policy = closest.set.policy.label();
     let phases = phases(verdict);
     let matches = verdict.outcome == Outcome::Follows;
     let target = &settings.target;

@@ -5,8 +5,8 @@ use super::server::PhaseResult;
 use crate::model::Micros;
 use crate::model::text::{count, listed, plural, quoted};
 use crate::model::time::MILLISECOND;
+use crate::policy::RuleId;
 use crate::report::views::answer::under;
-use crate::rules::RuleId;
 use crate::verify::Contradiction;
 use crate::verify::server::{Comparison, Phase, Setting, Settings, Verdict};
 
@@ -84,7 +84,7 @@ pub fn differences(verdict: &Verdict, phases: &[PhaseResult], settings: &Setting
                 .filter(|&number| number > 0)
                 .map(|number| plural(number, "request"))
         };
-        let name = closest.set.book.given_name(rule.into());
+        let name = closest.set.policy.given_name(rule.into());
         let limit = name.map_or("the limit".into(), |name| {
             format!("the rule {}", quoted(name))
         });
@@ -228,7 +228,7 @@ pub fn untested(verdict: &Verdict, settings: &Settings) -> Vec<String> {
         headers,
     } = verdict.closest();
     let mut untested = Vec::new();
-    let rules = set.book.rules().iter().zip(&judgement.may_have_refused);
+    let rules = set.policy.rules().iter().zip(&judgement.may_have_refused);
     let (reached, idle): (Vec<_>, Vec<_>) =
         rules.partition(|(_, may_have_refused)| **may_have_refused);
     if reached.is_empty() {

@@ -14,7 +14,7 @@ use super::request::{Exchange, Request, key_count};
 use crate::algorithm::Algorithm;
 use crate::model::Micros;
 use crate::model::time::{MILLISECOND, SECOND};
-use crate::rules::Rule;
+use crate::policy::Rule;
 
 /// With a tolerance, several states may explain a key's answers so far. An imitation keeps at most
 /// this many.
@@ -155,15 +155,15 @@ impl Imitation {
     }
 
     fn terms(&self) -> Terms {
-        let Rule { algorithm, policy } = self.rule;
+        let Rule { algorithm, quota } = self.rule;
         let has = |quirk| self.quirks.has(quirk);
         let capacity = if has(Quirk::IgnoresBurst) {
-            policy.limit
+            quota.limit
         } else {
-            algorithm.capacity(&policy)
+            algorithm.capacity(&quota)
         };
         let off_by = i128::from(has(Quirk::OneOver)) - i128::from(has(Quirk::OneUnder));
-        let (limit, window) = (i128::from(policy.limit), i128::from(policy.window));
+        let (limit, window) = (i128::from(quota.limit), i128::from(quota.window));
         let (limit, window) = if has(Quirk::WholeRate) {
             (limit * i128::from(SECOND) / window, SECOND.into())
         } else if has(Quirk::WholeInterval) {
@@ -177,7 +177,7 @@ impl Imitation {
             limit,
             window,
             capacity: i128::from(capacity) + off_by,
-            sub_windows: policy.sub_windows.into(),
+            sub_windows: quota.sub_windows.into(),
         }
     }
 

@@ -6,7 +6,7 @@ use super::zones::find_zone;
 use crate::gateway::nginx::parse::Directive;
 use crate::model::text::printable;
 use crate::model::{Place, Result};
-use crate::rules::{Route, RuleUse};
+use crate::policy::{Route, RuleUse};
 
 #[derive(Clone)]
 pub struct Connections {

@@ -7,7 +7,7 @@ use crate::gateway::Assumption;
 use crate::gateway::nginx::config::{Unlogged, VariableId, Zone};
 use crate::gateway::nginx::parse::Directive;
 use crate::model::Place;
-use crate::rules::Route;
+use crate::policy::Route;
 use crate::trace::extras::Doubt;
 
 #[derive(Default)]

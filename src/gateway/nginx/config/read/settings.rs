@@ -10,7 +10,7 @@ use crate::gateway::nginx::config::Detour;
 use crate::gateway::nginx::parse::Directive;
 use crate::model::Result;
 use crate::model::text::{did_you_mean, quoted};
-use crate::rules::Route;
+use crate::policy::Route;
 
 const KNOWN: [&str; 10] = [
     "limit_req",

@@ -5,7 +5,7 @@ use crate::gateway::nginx::config::Unlogged;
 use crate::gateway::nginx::parse::Directive;
 use crate::model::Place;
 use crate::model::text::printable;
-use crate::rules::Route;
+use crate::policy::Route;
 
 pub fn early_status_doubt(reader: &mut Reader, whole_file: &Place) -> usize {
     let text = "nginx can answer 400, 413 or 414 before any limit, and a request that is \

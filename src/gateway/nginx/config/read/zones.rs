@@ -6,8 +6,8 @@ use crate::gateway::nginx::config::{Key, Zone};
 use crate::gateway::nginx::parse::Directive;
 use crate::model::text::{count, did_you_mean, printable, quoted};
 use crate::model::time::{MINUTE, SECOND};
-use crate::model::{Place, Policy, Result};
-use crate::rules::{RuleId, RuleUse, Rulebook};
+use crate::model::{Place, Quota, Result};
+use crate::policy::{Policy, RuleId, RuleUse};
 
 const ZONE_EXAMPLE: &str = "limit_req_zone $binary_remote_addr zone=NAME:10m rate=10r/s;";
 const CONNECTIONS_EXAMPLE: &str = "limit_conn_zone $binary_remote_addr zone=NAME:10m;";
@@ -40,10 +40,10 @@ pub fn read_zones(reader: &mut Reader) -> Result<Vec<Key>> {
                 earlier.place
             )));
         }
-        if reader.zones.len() == Rulebook::MOST_RULES {
+        if reader.zones.len() == Policy::MOST_RULES {
             return Err(zone.place.blame(format!(
                 "there are over {} zones: use fewer",
-                count(Rulebook::MOST_RULES as u64)
+                count(Policy::MOST_RULES as u64)
             )));
         }
         reader.zones.push(zone);
@@ -66,11 +66,11 @@ fn read_zone(
     let [key, parameters @ ..] = &directive.words()[..] else {
         return Err(malformed());
     };
-    let (mut name, mut policy) = (None, Policy::per(1, SECOND)?);
+    let (mut name, mut quota) = (None, Quota::per(1, SECOND)?);
     for parameter in parameters {
         match parameter.split_once('=') {
             Some(("zone", value)) => name = value.split_once(':').map(|(name, _)| name),
-            Some(("rate", value)) if has_a_rate => policy = rate(value, &directive.place)?,
+            Some(("rate", value)) if has_a_rate => quota = rate(value, &directive.place)?,
             None if *parameter == "sync" => {}
             _ => return Err(malformed()),
         }
@@ -79,12 +79,12 @@ fn read_zone(
         name: printable(name.filter(|name| !name.is_empty()).ok_or_else(malformed)?),
         key_text: printable(key),
         key: number_of_key(key)?,
-        policy: has_a_rate.then_some(policy),
+        quota: has_a_rate.then_some(quota),
         place: directive.place.clone(),
     })
 }
 
-fn rate(text: &str, place: &Place) -> Result<Policy> {
+fn rate(text: &str, place: &Place) -> Result<Quota> {
     let (number, window) = match text.strip_suffix("r/m") {
         Some(number) => (number, MINUTE),
         None => (text.strip_suffix("r/s").unwrap_or(text), SECOND),
@@ -99,7 +99,7 @@ fn rate(text: &str, place: &Place) -> Result<Policy> {
             quoted(text)
         ))
     };
-    Policy::per(limit.ok_or_else(unfit)?, window)
+    Quota::per(limit.ok_or_else(unfit)?, window)
 }
 
 /// Reads one `limit_req` line.
@@ -135,7 +135,7 @@ pub fn find_zone(directive: &Directive, name: &str, zones: &[Zone]) -> Result<Ru
         zones
             .iter()
             .zip(0..)
-            .filter(|(zone, _)| zone.policy.is_some() == has_a_rate)
+            .filter(|(zone, _)| zone.quota.is_some() == has_a_rate)
     };
     let found = of_its_kind().find(|(zone, _)| zone.name == name);
     found.map(|(_, rule)| rule).ok_or_else(|| {

@@ -69,17 +69,17 @@ impl Account {
 
     #[inline(always)]
     pub fn has_room(&self, claim: &Claim, now: Micros) -> bool {
-        claim.cost == 0 || self.state.allows(&claim.terms.policy, now, claim.cost)
+        claim.cost == 0 || self.state.allows(&claim.terms.quota, now, claim.cost)
     }
 
     /// Makes the change, and returns the request's wait in this rule's queue.
     #[inline(always)]
     pub fn apply(&mut self, claim: &Claim, change: Change, now: Micros) -> Micros {
         match change {
-            Change::Charge => return self.state.charge(&claim.terms.policy, now, claim.cost),
+            Change::Charge => return self.state.charge(&claim.terms.quota, now, claim.cost),
             Change::Ban if self.is_banned(now) => {}
             Change::Ban => self.banned_until = now + claim.terms.ban.unwrap_or_default(),
-            Change::Touch => self.state.note_refusal(&claim.terms.policy, now),
+            Change::Touch => self.state.note_refusal(&claim.terms.quota, now),
             Change::Hold(_) | Change::Release(_) => self.change_places(change, now),
         }
         Micros::ZERO
@@ -236,7 +236,7 @@ pub fn report(
         let account = accounts.get(claim);
         let mut own = account
             .state
-            .report(&claim.terms.policy, now, claim.cost, verdict.ok());
+            .report(&claim.terms.quota, now, claim.cost, verdict.ok());
         if account.is_banned(now) {
             let ban_left = (account.banned_until - now).0;
             own.remaining = 0;

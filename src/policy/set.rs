@@ -1,9 +1,9 @@
 //! A policy whose every rule has an algorithm, ready to decide.
 
-use super::{Contender, Counting, Route, Routing, Rule, RuleUse, Rulebook, Scope, WrittenRule};
+use super::{Contender, Counting, Policy, Route, Routing, Rule, RuleUse, Scope, WrittenRule};
 use crate::algorithm::native::NativeKey;
 use crate::algorithm::{Algorithm, AnyState, HasInfo, Info, Limiter};
-use crate::model::{Decision, HttpReply, MAX_AMOUNT, Micros, Policy};
+use crate::model::{Decision, HttpReply, MAX_AMOUNT, Micros, Quota};
 
 /// A rule's place in its policy, counted from 0.
 pub type RuleId = u16;
@@ -12,7 +12,7 @@ pub type RuleId = u16;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Terms {
     pub algorithm: Algorithm,
-    pub policy: Policy,
+    pub quota: Quota,
     pub ban: Option<Micros>,
     pub counts_refused: bool,
     pub counting: Counting,
@@ -25,7 +25,7 @@ impl Terms {
     pub fn rule(&self) -> Rule {
         Rule {
             algorithm: self.algorithm,
-            policy: self.policy,
+            quota: self.quota,
         }
     }
 
@@ -75,16 +75,16 @@ impl Terms {
     /// what was written, every route takes that burst.
     fn on_route(self, route: &Route, used: &RuleUse, routing: &Routing) -> Self {
         let written = routing.uses_of(used.rule).map(|used| used.burst).max();
-        let burst = if written == Some(self.policy.burst) {
+        let burst = if written == Some(self.quota.burst) {
             used.burst
         } else {
-            self.policy.burst
+            self.quota.burst
         };
         Self {
-            policy: Policy {
+            quota: Quota {
                 burst,
                 at_once: used.at_once.unwrap_or(MAX_AMOUNT),
-                ..self.policy
+                ..self.quota
             },
             is_dry_run: route.is_dry_run,
             refusal_status: if self.is_concurrent() {
@@ -118,20 +118,20 @@ impl Terms {
     /// The same, leaving out any ban.
     pub fn longest_wait_for_room(&self, cost: u64) -> Micros {
         let mut state = self.new_state();
-        state.charge(&self.policy, Micros::ZERO, self.capacity());
+        state.charge(&self.quota, Micros::ZERO, self.capacity());
         state
-            .wait_for(&self.policy, Micros::ZERO, cost)
+            .wait_for(&self.quota, Micros::ZERO, cost)
             .unwrap_or_default()
     }
 
     pub fn capacity(&self) -> u64 {
-        self.algorithm.capacity(&self.policy)
+        self.algorithm.capacity(&self.quota)
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct RuleSet {
-    pub book: Rulebook,
+    pub policy: Policy,
     pub contender: Contender,
     /// Each rule's own terms.
     pub terms: Vec<Terms>,
@@ -140,19 +140,19 @@ pub struct RuleSet {
 }
 
 impl RuleSet {
-    pub(super) fn new(book: Rulebook, contender: Contender, unpinned: Algorithm) -> Self {
+    pub(super) fn new(policy: Policy, contender: Contender, unpinned: Algorithm) -> Self {
         let terms = |rule: &WrittenRule| Terms {
             algorithm: rule.algorithm.unwrap_or(unpinned),
-            policy: rule.policy,
+            quota: rule.quota,
             ban: rule.ban,
             counts_refused: rule.counts_refused,
             counting: rule.counting,
             is_dry_run: false,
             refusal_status: 429,
         };
-        let terms: Vec<Terms> = book.rules().iter().map(terms).collect();
+        let terms: Vec<Terms> = policy.rules().iter().map(terms).collect();
         let mut by_route = Vec::new();
-        if let Some(routing) = book.routing() {
+        if let Some(routing) = policy.routing() {
             for route in routing.routes.iter() {
                 let on_route = |used: &RuleUse| {
                     (
@@ -166,32 +166,32 @@ impl RuleSet {
         Self {
             terms,
             by_route,
-            book,
+            policy,
             contender,
         }
     }
 
     pub fn of_one(rule: Rule, scope: Scope) -> Self {
-        Rulebook::of_limit(rule.policy, scope).following(rule.algorithm)
+        Policy::of_limit(rule.quota, scope).following(rule.algorithm)
     }
 
     pub fn lead(&self) -> Rule {
-        self.terms[self.book.lead_index()].rule()
+        self.terms[self.policy.lead_index()].rule()
     }
 
     /// Returns the scope of a plain policy, which needs no selector and so has a faster loop.
     pub fn plain_scope(&self) -> Option<Scope> {
-        self.book.is_plain().then(|| self.book.lead().scope())
+        self.policy.is_plain().then(|| self.policy.lead().scope())
     }
 
     pub fn name_of(&self, rule: RuleId) -> &str {
-        &self.book.rules()[usize::from(rule)].name
+        &self.policy.rules()[usize::from(rule)].name
     }
 
     /// The longest that any rule can make a request wait.
     pub fn longest_queue(&self) -> Micros {
         let queues = self.terms.iter().filter(|terms| terms.algorithm.queues());
-        let waits = queues.map(|Terms { policy, .. }| policy.rate().time_of(policy.burst));
+        let waits = queues.map(|Terms { quota, .. }| quota.rate().time_of(quota.burst));
         waits.max().unwrap_or_default()
     }
 

@@ -47,7 +47,7 @@ impl<'a> Selector<'a> {
     pub fn new(set: &'a RuleSet, legend: &'a Legend) -> Self {
         let wants = legend.wants();
         let sources = |rule: &WrittenRule| {
-            let key = match key_number(&set.book, rule, wants) {
+            let key = match key_number(&set.policy, rule, wants) {
                 _ if rule.key == RuleKey::Global => KeyColumn::Everyone,
                 Some(number) if legend.key_names(number).is_some() => KeyColumn::Other(number),
                 _ => KeyColumn::Clients,
@@ -61,7 +61,7 @@ impl<'a> Selector<'a> {
             };
             (key, cost)
         };
-        let matcher = Matcher::new(&set.book, wants);
+        let matcher = Matcher::new(&set.policy, wants);
         let of_profile = |profile| {
             let marks = legend.marks(profile);
             let mut rules: Vec<(RuleId, &Terms)> = Vec::new();
@@ -95,7 +95,7 @@ impl<'a> Selector<'a> {
             legend,
             applying,
             terms,
-            sources: set.book.rules().iter().map(sources).collect(),
+            sources: set.policy.rules().iter().map(sources).collect(),
             durations: wants.number_of_duration(),
             matcher,
         }
@@ -126,7 +126,7 @@ impl<'a> Selector<'a> {
             .router
             .as_ref()?
             .route_among(&self.legend.marks(profile))?;
-        Some(self.set.book.routing()?.routes[route].refusal_status)
+        Some(self.set.policy.routing()?.routes[route].refusal_status)
     }
 
     /// The places of what could make the prediction wrong for a request with this profile.
@@ -148,7 +148,7 @@ impl<'a> Selector<'a> {
             .exempt
             .iter()
             .position(|check| check.holds(&marks))?;
-        Some(&self.set.book.exempt()[first])
+        Some(&self.set.policy.exempt()[first])
     }
 
     /// Whether the rule is sure to apply to every request.

@@ -4,7 +4,7 @@ use super::{Counting, Scope};
 use crate::algorithm::Algorithm;
 use crate::model::text::{count, listed, printable};
 use crate::model::time::SECOND;
-use crate::model::{Micros, Place, Policy, Rate, Result, Span, bad_input};
+use crate::model::{Micros, Place, Quota, Rate, Result, Span, bad_input};
 use crate::trace::extras::KeyRecipe;
 use crate::trace::field::Filter;
 
@@ -14,7 +14,7 @@ pub struct WrittenRule {
     /// A rule that names an algorithm is *pinned*. Any other follows the one being compared.
     pub algorithm: Option<Algorithm>,
     pub counting: Counting,
-    pub policy: Policy,
+    pub quota: Quota,
     /// The burst that the user set, or `None` if the burst follows the limit.
     pub fixed_burst: Option<u64>,
     pub key: RuleKey,
@@ -93,12 +93,12 @@ impl WrittenRule {
     pub const MOST_PLACES: u64 = 1_000_000;
 
     /// Makes a rule that limits every request of each client.
-    pub fn new(name: String, policy: Policy) -> Self {
+    pub fn new(name: String, quota: Quota) -> Self {
         Self {
             name,
             algorithm: None,
             counting: Counting::ByAlgorithm,
-            policy,
+            quota,
             fixed_burst: None,
             key: RuleKey::Client,
             cost: RuleCost::Request,
@@ -116,7 +116,7 @@ impl WrittenRule {
             algorithm: Some(Algorithm::TokenBucket),
             counting: Counting::InFlight,
             cost: RuleCost::Fixed(1),
-            ..Self::new(name, Policy::per(places, SECOND)?)
+            ..Self::new(name, Quota::per(places, SECOND)?)
         })
     }
 
@@ -137,9 +137,9 @@ impl WrittenRule {
     /// The limit alone, as in "5/60s" or "20 in flight".
     pub fn limit(&self) -> String {
         if self.is_concurrent() {
-            format!("{} in flight", count(self.policy.burst))
+            format!("{} in flight", count(self.quota.burst))
         } else {
-            self.policy.rate().to_string()
+            self.quota.rate().to_string()
         }
     }
 
@@ -153,14 +153,14 @@ impl WrittenRule {
 
     pub fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
         if self.is_concurrent() {
-            if rate.per != self.policy.window || fixed_burst.is_some() {
+            if rate.per != self.quota.window || fixed_burst.is_some() {
                 return Err(bad_input!(
                     "a limit on requests in flight has no window and no burst: change its limit"
                 ));
             }
             check_places(rate.amount)?;
         }
-        self.policy = self.policy.at_rate(rate, fixed_burst)?;
+        self.quota = self.quota.at_rate(rate, fixed_burst)?;
         self.fixed_burst = fixed_burst;
         Ok(())
     }
@@ -208,7 +208,7 @@ impl WrittenRule {
         let limit = if self.is_concurrent() {
             self.limit()
         } else {
-            self.policy.to_string()
+            self.quota.to_string()
         };
         printable(format!("{limit}{cost} {key}{conditions}{remarks}"))
     }

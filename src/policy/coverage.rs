@@ -1,6 +1,6 @@
 //! Which requests a policy reaches, whatever it then decides.
 
-use super::Rulebook;
+use super::Policy;
 use super::matcher::Matcher;
 use crate::model::Result;
 use crate::trace::Workload;
@@ -31,7 +31,7 @@ pub enum Unmatched {
 }
 
 impl Coverage {
-    pub fn of(book: &Rulebook, workload: &Workload) -> Result<Self> {
+    pub fn of(policy: &Policy, workload: &Workload) -> Result<Self> {
         let legend = &workload.legend;
         let counts = workload.requests_by_profile()?;
         let in_use = legend
@@ -49,7 +49,7 @@ impl Coverage {
                 .sum()
         };
 
-        let matcher = Matcher::new(book, legend.wants());
+        let matcher = Matcher::new(policy, legend.wants());
         let mut unlimited = 0;
         let mut keyless = vec![0; matcher.rules.len()];
         let mut is_matched = vec![false; matcher.rules.len()];

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::{Claim, RuleId, RuleSet, Terms};
 use crate::algorithm::{Info, SCRIPT_TOOLS};
-use crate::model::{Micros, Policy};
+use crate::model::{Micros, Quota};
 
 /// Writes text as a Lua string in which no byte can be taken for code.
 fn lua_string(text: &str) -> String {
@@ -36,10 +36,10 @@ impl RuleSet {
     /// The name by which the script knows a rule on these terms. A route's terms are part of it.
     fn name_in_script(&self, rule: RuleId, terms: &Terms) -> String {
         let mut name = self.name_of(rule).to_owned();
-        if self.book.routing().is_some() && terms.is_concurrent() {
-            let _ = write!(name, " {}", terms.policy.burst);
-        } else if self.book.routing().is_some() {
-            let Policy { burst, at_once, .. } = terms.policy;
+        if self.policy.routing().is_some() && terms.is_concurrent() {
+            let _ = write!(name, " {}", terms.quota.burst);
+        } else if self.policy.routing().is_some() {
+            let Quota { burst, at_once, .. } = terms.quota;
             let _ = write!(
                 name,
                 " burst={} delay={}",
@@ -54,7 +54,7 @@ impl RuleSet {
     /// The script that a replay on Redis runs. `ratesim script` prints the same text. A plain
     /// policy needs only its algorithm's own.
     pub fn shortest_script(&self) -> String {
-        if self.book.is_plain() {
+        if self.policy.is_plain() {
             self.lead().algorithm.script()
         } else {
             self.script()
@@ -72,14 +72,14 @@ impl RuleSet {
     ) {
         let mut digits = itoa::Buffer::new();
         let now = now.map(|now| now.0);
-        if self.book.is_plain() {
-            let Policy {
+        if self.policy.is_plain() {
+            let Quota {
                 limit,
                 window,
                 burst,
                 sub_windows,
                 at_once,
-            } = claims[0].terms.policy;
+            } = claims[0].terms.quota;
             let before = [limit, window.0, burst, claims[0].cost].map(Some);
             for number in before
                 .into_iter()
@@ -106,7 +106,7 @@ impl RuleSet {
     pub fn script(&self) -> String {
         let mut heading = String::from("-- ratesim: a policy\n--\n");
         let mut rules = String::new();
-        let all: Vec<(RuleId, Terms)> = match self.book.routing() {
+        let all: Vec<(RuleId, Terms)> = match self.policy.routing() {
             Some(_) => self.by_route.concat(),
             None => (0..).zip(self.terms.iter().copied()).collect(),
         };
@@ -116,9 +116,9 @@ impl RuleSet {
             if !names.insert(name.clone()) {
                 continue;
             }
-            let rule = &self.book.rules()[usize::from(id)];
+            let rule = &self.policy.rules()[usize::from(id)];
             // On a route, the rules are checked in the order in which the caller gives them.
-            let identity = match self.book.routing() {
+            let identity = match self.policy.routing() {
                 Some(_) => format!(
                     "zone = {}, dry_run = {}",
                     lua_string(&rule.name),
@@ -133,7 +133,7 @@ impl RuleSet {
             } else {
                 ""
             };
-            let policy = terms.policy;
+            let quota = terms.quota;
             let _ = writeln!(heading, "--   {name}: {}", rule.describe());
             let _ = writeln!(
                 rules,
@@ -141,16 +141,16 @@ impl RuleSet {
                  window = {}, burst = {},\n      sub_windows = {}, at_once = {}, ban = {}, \
                  count_refused = {}{kind} }}\n  end",
                 function_name(terms.info()),
-                policy.limit,
-                policy.window,
-                policy.burst,
-                policy.sub_windows,
-                policy.at_once,
+                quota.limit,
+                quota.window,
+                quota.burst,
+                quota.sub_windows,
+                quota.at_once,
                 terms.ban.unwrap_or_default(),
                 terms.counts_refused
             );
         }
-        for condition in self.book.exempt() {
+        for condition in self.policy.exempt() {
             let _ = writeln!(heading, "--   exempt: {}", condition.text);
         }
         heading += "--";

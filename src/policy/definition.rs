@@ -7,12 +7,12 @@ use super::matcher::Matcher;
 use super::{Condition, Contender, Routing, RuleCost, RuleKey, RuleSet, Scope, Stack, WrittenRule};
 use crate::algorithm::Algorithm;
 use crate::model::text::{did_you_mean, listed, quoted, shortened};
-use crate::model::{Place, Policy, Rate, Result, bad_input};
+use crate::model::{Place, Quota, Rate, Result, bad_input};
 use crate::option_name::OptionName;
 use crate::trace::extras::Wants;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Rulebook {
+pub struct Policy {
     /// What reports call the policy. A limit that was written alone has no title.
     title: Option<String>,
     rules: Arc<Vec<WrittenRule>>,
@@ -26,7 +26,7 @@ pub struct Rulebook {
     files: Arc<Vec<PathBuf>>,
 }
 
-impl Rulebook {
+impl Policy {
     pub const MOST_RULES: usize = 2000;
 
     /// There must be at least one rule.
@@ -63,10 +63,10 @@ impl Rulebook {
         self.routing.as_ref()
     }
 
-    pub fn of_limit(policy: Policy, scope: Scope) -> Self {
+    pub fn of_limit(quota: Quota, scope: Scope) -> Self {
         let rule = WrittenRule {
             key: scope.into(),
-            ..WrittenRule::new(policy.rate().to_string(), policy)
+            ..WrittenRule::new(quota.rate().to_string(), quota)
         };
         Self {
             title: None,
@@ -79,7 +79,7 @@ impl Rulebook {
         let rule = |(name, rate): &(String, Rate)| {
             Ok(WrittenRule::new(
                 name.clone(),
-                Policy::per(rate.amount, rate.per)?,
+                Quota::per(rate.amount, rate.per)?,
             ))
         };
         let rules = limits.iter().map(rule).collect::<Result<_>>()?;
@@ -117,7 +117,7 @@ impl Rulebook {
     pub fn label(&self) -> String {
         self.title
             .clone()
-            .unwrap_or_else(|| self.lead().policy.to_string())
+            .unwrap_or_else(|| self.lead().quota.to_string())
     }
 
     pub fn retitle(&mut self, title: String) {
@@ -187,7 +187,7 @@ impl Rulebook {
 
     /// Changes the lead rule's limit, and leaves the others as they are.
     pub fn set_limit(&mut self, rate: Rate, fixed_burst: Option<u64>) -> Result<()> {
-        let is_named_for_its_rate = self.is_unnamed() && self.lead().policy.rate() != rate;
+        let is_named_for_its_rate = self.is_unnamed() && self.lead().quota.rate() != rate;
         let lead = self.lead;
         let rule = &mut self.rules_mut()[lead];
         if is_named_for_its_rate {
@@ -199,7 +199,7 @@ impl Rulebook {
     /// Changes how much a rule allows, and leaves its window and any burst that was set.
     pub fn move_limit(&mut self, rule: usize, amount: u64) -> Result<()> {
         let lead = std::mem::replace(&mut self.lead, rule);
-        let per = self.lead().policy.window;
+        let per = self.lead().quota.window;
         let moved = self.set_limit(Rate { amount, per }, self.lead().fixed_burst);
         self.lead = lead;
         moved
@@ -213,12 +213,12 @@ impl Rulebook {
                 self.label()
             ));
         }
-        self.set_limit(self.lead().policy.rate(), Some(burst))
+        self.set_limit(self.lead().quota.rate(), Some(burst))
     }
 
     pub fn set_sub_windows(&mut self, parts: u64) -> Result<()> {
         for rule in self.rules_mut() {
-            rule.policy = rule.policy.with_sub_windows(parts)?;
+            rule.quota = rule.quota.with_sub_windows(parts)?;
         }
         Ok(())
     }

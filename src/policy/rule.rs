@@ -1,14 +1,14 @@
 //! A limit on one key.
 
 use crate::algorithm::Algorithm;
-use crate::model::{Decision, HttpReply, Micros, Policy};
+use crate::model::{Decision, HttpReply, Micros, Quota};
 
 /// An algorithm under a policy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub struct Rule {
     pub algorithm: Algorithm,
     #[serde(flatten)]
-    pub policy: Policy,
+    pub quota: Quota,
 }
 
 impl Rule {
@@ -25,6 +25,6 @@ impl Rule {
 
     /// What the client is told of a decision made at `time`.
     pub fn http(&self, time: Micros, decision: &Decision) -> HttpReply {
-        decision.http(time, self.algorithm.capacity(&self.policy))
+        decision.http(time, self.algorithm.capacity(&self.quota))
     }
 }

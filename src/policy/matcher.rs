@@ -1,18 +1,18 @@
 //! Which rules apply to a request, judged by its marks.
 
-use super::{Condition, RuleId, RuleKey, Rulebook, WrittenRule};
+use super::{Condition, Policy, RuleId, RuleKey, WrittenRule};
 use crate::trace::extras::{Mark, WantedRouter, Wants};
 
 pub(super) const WANTED: &str = "a trace is loaded with all that its policies want";
 
 /// The number among a trace's wanted keys of a rule's key, unless it is the client's or everyone's.
-pub(super) fn key_number(book: &Rulebook, rule: &WrittenRule, wants: &Wants) -> Option<usize> {
+pub(super) fn key_number(policy: &Policy, rule: &WrittenRule, wants: &Wants) -> Option<usize> {
     match &rule.key {
         RuleKey::Client | RuleKey::Global => None,
         RuleKey::Made(recipe, _) => Some(wants.number_of_key(recipe).expect(WANTED)),
         RuleKey::Routed(number, _) => Some(
             wants
-                .router(&book.routing()?.router)
+                .router(&policy.routing()?.router)
                 .expect(WANTED)
                 .first_key
                 + number,
@@ -63,16 +63,16 @@ impl RuleChecks {
 }
 
 impl Matcher {
-    pub fn new(book: &Rulebook, wants: &Wants) -> Self {
+    pub fn new(policy: &Policy, wants: &Wants) -> Self {
         let check = |Condition { filter, .. }: &Condition| Check {
             mark: wants.mark_of(filter).expect(WANTED),
             negated: filter.negated,
         };
-        let router = book
+        let router = policy
             .routing()
             .map(|routing| wants.router(&routing.router).expect(WANTED));
         let routes_of = |id: RuleId| {
-            let (routing, router) = book.routing().zip(router)?;
+            let (routing, router) = policy.routing().zip(router)?;
             let uses_it = |&route: &usize| {
                 routing.routes[route]
                     .uses
@@ -84,20 +84,21 @@ impl Matcher {
         };
         let rule_checks = |(id, rule): (RuleId, &WrittenRule)| RuleChecks {
             conditions: rule.conditions.iter().map(check).collect(),
-            has_key: key_number(book, rule, wants).map(|key| Check {
+            has_key: key_number(policy, rule, wants).map(|key| Check {
                 mark: Mark::lacking_key(key),
                 negated: true,
             }),
             routes: routes_of(id),
             group: rule.group.as_ref().and_then(|_| {
-                book.rules()
+                policy
+                    .rules()
                     .iter()
                     .position(|other| other.group == rule.group)
             }),
         };
         Self {
-            exempt: book.exempt().iter().map(check).collect(),
-            rules: (0..).zip(book.rules()).map(rule_checks).collect(),
+            exempt: policy.exempt().iter().map(check).collect(),
+            rules: (0..).zip(policy.rules()).map(rule_checks).collect(),
             router: router.cloned(),
         }
     }

@@ -3,10 +3,10 @@
 use super::*;
 use crate::algorithm::native::{Bounds, Native, NativeState, Packed};
 use crate::algorithm::{Algorithm, Info, KeyState, Kind, Limiter, Reasoning};
-use crate::model::{Clock, Micros, Policy};
+use crate::model::{Clock, Micros, Quota};
 use crate::scenario::parse_policy;
 
-fn policy(settings: &str) -> Rulebook {
+fn policy(settings: &str) -> Policy {
     parse_policy("test", &format!("[[rule]]\nname = 'a'\n{settings}")).unwrap()
 }
 
@@ -58,7 +58,7 @@ impl KeyState for Tally {
     const INFO: Info = Info {
         name: "tally",
         kind: Kind::Window,
-        bound: |policy| policy.limit,
+        bound: |quota| quota.limit,
         bound_formula: "L",
         key_bytes: 8,
         entry_bytes: 0,
@@ -68,24 +68,24 @@ impl KeyState for Tally {
 }
 
 impl Limiter for Tally {
-    fn remaining(&self, policy: &Policy, _: Micros) -> u64 {
-        policy.limit.saturating_sub(self.0)
+    fn remaining(&self, quota: &Quota, _: Micros) -> u64 {
+        quota.limit.saturating_sub(self.0)
     }
 
-    fn charge(&mut self, _: &Policy, _: Micros, cost: u64) -> Micros {
+    fn charge(&mut self, _: &Quota, _: Micros, cost: u64) -> Micros {
         self.0 += cost;
         Micros::ZERO
     }
 
-    fn note_refusal(&mut self, _: &Policy, _: Micros) {
+    fn note_refusal(&mut self, _: &Quota, _: Micros) {
         self.0 += 1;
     }
 
-    fn ready_at(&self, _: &Policy, _: Micros, _: u64) -> Micros {
+    fn ready_at(&self, _: &Quota, _: Micros, _: u64) -> Micros {
         Micros::MAX
     }
 
-    fn describe(&self, _: &Policy, _: Micros, _: u64, _: Clock) -> Reasoning {
+    fn describe(&self, _: &Quota, _: Micros, _: u64, _: Clock) -> Reasoning {
         Reasoning {
             state: self.0.to_string(),
             arithmetic: String::new(),
@@ -98,8 +98,8 @@ impl NativeState for Tally {
     const IS_CHARGED_FIRST: bool = true;
     const NOTES_REFUSALS: bool = true;
 
-    fn bounds(policy: &Policy) -> Bounds {
-        Bounds::exactly(Algorithm::FixedWindow, *policy)
+    fn bounds(quota: &Quota) -> Bounds {
+        Bounds::exactly(Algorithm::FixedWindow, *quota)
     }
 }
 
@@ -118,9 +118,9 @@ impl From<Tally> for Packed {
 #[test]
 fn the_decision_follows_the_habits_that_a_gateway_declares() {
     static TALLY: Native = Native::of::<Tally>();
-    let mut book = policy("limit = '2/1s'\n[[rule]]\nname = 'places'\nconcurrent = 1");
-    book.rules_mut()[0].counting = Counting::Natively(&TALLY);
-    let set = book.following(Algorithm::FixedWindow);
+    let mut policy = policy("limit = '2/1s'\n[[rule]]\nname = 'places'\nconcurrent = 1");
+    policy.rules_mut()[0].counting = Counting::Natively(&TALLY);
+    let set = policy.following(Algorithm::FixedWindow);
     let place = Claim {
         rule: 1,
         duration: Micros(10),
@@ -136,7 +136,7 @@ fn the_decision_follows_the_habits_that_a_gateway_declares() {
         (
             refusing,
             state
-                .describe(&set.terms[0].policy, Micros::ZERO, 1, Clock::Relative)
+                .describe(&set.terms[0].quota, Micros::ZERO, 1, Clock::Relative)
                 .state,
         )
     };

@@ -1,3 +1,5 @@
+//! A limit's numbers. The library calls a [`Quota`] a `Policy`, as a policy of one rule.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -83,7 +85,7 @@ deserialize_from_text!(Rate);
 /// # Ok::<(), ratesim::Error>(())
 /// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub struct Policy {
+pub struct Quota {
     pub(crate) limit: u64,
     #[serde(rename = "window_us")]
     pub(crate) window: Micros,
@@ -94,7 +96,7 @@ pub struct Policy {
     pub(crate) at_once: u64,
 }
 
-impl Policy {
+impl Quota {
     /// Makes a policy with a limit from 1 to 10^12 for each window of 1 ms to 366 days. The burst
     /// starts equal to the limit.
     pub fn new(limit: u64, window_us: u64) -> Result<Self> {
@@ -211,7 +213,7 @@ impl Policy {
     }
 }
 
-impl FromStr for Policy {
+impl FromStr for Quota {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
         let rate: Rate = text.parse()?;
@@ -219,7 +221,7 @@ impl FromStr for Policy {
     }
 }
 
-impl fmt::Display for Policy {
+impl fmt::Display for Quota {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.rate())?;
         if self.burst != self.limit {
@@ -298,7 +300,7 @@ mod tests {
     #[test]
     fn the_stated_limits_are_the_edge() {
         for text in ["1000000000000/366d", "1/1ms"] {
-            assert!(text.parse::<Policy>().is_ok(), "{text}");
+            assert!(text.parse::<Quota>().is_ok(), "{text}");
         }
         for text in [
             "0/1s",
@@ -310,7 +312,7 @@ mod tests {
             "-1/1s",
             "1.5/1s",
         ] {
-            assert!(text.parse::<Policy>().is_err(), "{text}");
+            assert!(text.parse::<Quota>().is_err(), "{text}");
         }
         for text in [
             "1,5/1s",
@@ -321,11 +323,11 @@ mod tests {
             "k/1s",
         ] {
             assert!(
-                text.parse::<Policy>().is_err(),
+                text.parse::<Quota>().is_err(),
                 "{text} could mean more than one thing"
             );
         }
-        let daily: Policy = "1/1d".parse().unwrap();
+        let daily: Quota = "1/1d".parse().unwrap();
         assert!(daily.with_burst(3653).is_ok());
         assert!(daily.with_burst(3654).is_err());
     }

@@ -23,11 +23,11 @@ pub struct OnlineLimiter {
 impl OnlineLimiter {
     pub fn new(set: RuleSet) -> Self {
         let mut wants = Wants::default();
-        set.book
+        set.policy
             .add_to(&mut wants)
             .expect("a policy is held to the limits when it is read");
         Self {
-            matcher: Matcher::new(&set.book, &wants),
+            matcher: Matcher::new(&set.policy, &wants),
             extractor: Extractor::new(Arc::new(wants)),
             scratch: PendingExtras::default(),
             keys: KeyTable::default(),
@@ -54,8 +54,8 @@ impl OnlineLimiter {
             .draft(fields, client, &mut self.scratch)
             .map_err(|problem| bad_input!([problem]))?;
         let claim = |rule: RuleId| {
-            let written = &self.set.book.rules()[usize::from(rule)];
-            let key = match key_number(&self.set.book, written, wants) {
+            let written = &self.set.policy.rules()[usize::from(rule)];
+            let key = match key_number(&self.set.policy, written, wants) {
                 _ if written.key == RuleKey::Global => ONE_KEY,
                 Some(number) if !found.keys[number].is_empty() => &found.keys[number],
                 _ => client,
