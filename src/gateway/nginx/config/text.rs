@@ -1,6 +1,8 @@
 //! Text with variables in it, such as `$binary_remote_addr$uri`, and regular expressions.
 
-use fancy_regex::Regex;
+use std::sync::Arc;
+
+use pcre2::bytes::Regex;
 
 pub type VariableId = usize;
 
@@ -16,10 +18,8 @@ pub enum Piece {
 }
 
 pub struct Pattern {
-    /// This is `None` if the expression uses a part of PCRE that ratesim lacks.
-    pub regex: Option<Regex>,
+    /// PCRE2 is the library that nginx uses, with the same limit on the work of one match.
+    pub regex: Arc<Regex>,
     /// The number of each named group that is in use, and the variable that it sets.
     pub named_groups: Vec<(usize, VariableId)>,
-    /// The doubt that is raised when the expression cannot be evaluated for a request.
-    pub doubt: usize,
 }

@@ -220,16 +220,11 @@ impl<'c, 'a: 'c> Request<'c, 'a> {
 
     /// Tries the pattern. A match replaces the numbered groups, and sets the named ones.
     pub fn matches(&mut self, pattern: &Pattern, text: &[u8]) -> bool {
-        let Some(Ok(found)) = pattern.regex.as_ref().map(|regex| regex.captures(text)) else {
-            self.doubts.push(pattern.doubt);
+        let Ok(Some(groups)) = pattern.regex.captures(text) else {
             return false;
         };
-        let Some(groups) = found else {
-            return false;
-        };
-        self.groups = groups
-            .iter()
-            .map(|group| group.map_or(Vec::new(), |group| group.as_bytes().into()))
+        self.groups = (0..groups.len())
+            .map(|group| groups.get(group).map_or(Vec::new(), |group| group.as_bytes().into()))
             .collect();
         for &(group, variable) in &pattern.named_groups {
             self.values[variable] = Some(self.groups[group].clone());

@@ -77,7 +77,7 @@ fn read_form(reader: &mut Reader, location: &Directive) -> Result<Form> {
             text,
             modifier == "~*",
             &location.place,
-        )),
+        )?),
         "" if text.starts_with('@') => Form::Named(text.into()),
         "" | "^~" => Form::Prefix(text.into(), modifier == "^~"),
         _ => {

@@ -35,7 +35,7 @@ pub fn read_map(reader: &mut Reader, directive: &Directive) -> Result<Map> {
                 caseless.unwrap_or(expression),
                 caseless.is_some(),
                 place,
-            );
+            )?;
             map.patterns.push((pattern, value));
         } else {
             let text = name.strip_prefix('\\').unwrap_or(name).to_ascii_lowercase();

@@ -1,7 +1,9 @@
 //! What reading gathers from all over a configuration: its zones, routes, variables and doubts.
 
-use fancy_regex::Regex;
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
+use pcre2::bytes::Regex;
 
 use crate::gateway::Assumption;
 use crate::gateway::nginx::config::{Unlogged, VariableId, Zone};
@@ -21,7 +23,7 @@ pub struct Reader<'a> {
     pub variables: Vec<(String, Place)>,
     pub assigned_names: HashSet<String>,
     pub fields: Vec<String>,
-    pub regexes: HashMap<(String, bool), Option<Regex>>,
+    pub regexes: HashMap<(String, bool), Arc<Regex>>,
     pub unlogged: Vec<Unlogged>,
     pub doubts: Vec<Doubt>,
     pub doubt_numbers: HashMap<(String, String), usize>,

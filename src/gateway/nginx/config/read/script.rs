@@ -72,7 +72,7 @@ fn read_condition(reader: &mut Reader, directive: &Directive) -> Result<Conditio
                 expression,
                 operator.ends_with('*'),
                 place,
-            )),
+            )?),
         ),
         [operator, _] if operator.trim_start_matches('!').starts_with('-') => {
             let text = "a log does not say which files exist, so this `if` is assumed to be false";
@@ -128,7 +128,7 @@ fn read_rewrite(reader: &mut Reader, directive: &Directive) -> Result<Rewrite> {
     let without_end = replacement.strip_suffix('?');
     let mut parts = without_end.unwrap_or(replacement).splitn(2, '?');
     Ok(Rewrite {
-        pattern: read_pattern(reader, expression, false, place),
+        pattern: read_pattern(reader, expression, false, place)?,
         path: read_template(reader, parts.next().unwrap_or_default(), place)?,
         query: parts
             .next()

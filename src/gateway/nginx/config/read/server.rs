@@ -68,7 +68,7 @@ pub fn add_server(
             let lower_case = name.to_ascii_lowercase();
             if let Some(expression) = name.strip_prefix('~') {
                 listener.patterns.push((
-                    read_pattern(reader, expression, lower_case != *name, place),
+                    read_pattern(reader, expression, lower_case != *name, place)?,
                     index,
                 ));
             } else if !listener.wildcards.add(&lower_case, index) {

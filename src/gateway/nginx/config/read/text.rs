@@ -1,6 +1,9 @@
 //! Reads text with variables in it, and regular expressions.
 
-use fancy_regex::{BytesMode, Regex, RegexBuilder};
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use pcre2::bytes::RegexBuilder;
 
 use super::reader::Reader;
 use crate::gateway::nginx::config::{Pattern, Piece, Template};
@@ -42,32 +45,33 @@ pub fn read_template(reader: &mut Reader, text: &str, place: &Place) -> Result<T
     Ok(Template(pieces))
 }
 
-pub fn read_pattern(reader: &mut Reader, text: &str, ignores_case: bool, place: &Place) -> Pattern {
-    let regex = reader
-        .regexes
-        .entry((text.into(), ignores_case))
-        .or_insert_with(|| {
-            let mut builder = RegexBuilder::new(text);
-            builder
-                .bytes_mode(BytesMode::Ascii)
-                .case_insensitive(ignores_case)
-                .build()
-                .ok()
-        });
-    let regex = regex.clone();
+pub fn read_pattern(
+    reader: &mut Reader,
+    text: &str,
+    ignores_case: bool,
+    place: &Place,
+) -> Result<Pattern> {
+    let regex = match reader.regexes.entry((text.into(), ignores_case)) {
+        Entry::Occupied(known) => Arc::clone(known.get()),
+        Entry::Vacant(unknown) => {
+            let compiled = RegexBuilder::new().caseless(ignores_case).build(text);
+            let refused = |cause| {
+                place.blame(format!(
+                    "nginx would refuse the regular expression {}: {cause}",
+                    quoted(text)
+                ))
+            };
+            Arc::clone(unknown.insert(Arc::new(compiled.map_err(refused)?)))
+        }
+    };
     let mut named_groups = Vec::new();
-    for (group, name) in regex.iter().flat_map(Regex::capture_names).enumerate() {
-        if let Some(variable) = name.and_then(|name| reader.assigned(name)) {
+    for (group, name) in regex.capture_names().iter().enumerate() {
+        if let Some(variable) = name.as_ref().and_then(|name| reader.assigned(name)) {
             named_groups.push((group, variable));
         }
     }
-    let text = format!(
-        "ratesim cannot evaluate the regular expression {}, and assumes that it does not match",
-        quoted(text)
-    );
-    Pattern {
-        doubt: reader.doubt(place, text, regex.is_none()),
+    Ok(Pattern {
         regex,
         named_groups,
-    }
+    })
 }
