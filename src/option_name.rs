@@ -35,6 +35,7 @@ word_enum! {
         MaxRejected = "max-rejected",
         MaxRequests = "max-requests",
         MaxThrottledKeys = "max-throttled-keys",
+        NginxRoot = "nginx-root",
         NoHeader = "no-header",
         NoKey = "no-key",
         Pattern = "pattern",

@@ -8,10 +8,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
-use crate::gateway::Assumption;
+use crate::gateway::ConfigurationOptions;
 use crate::model::parse::{self, Words};
 use crate::model::{Error, Result, Span, bad_input};
-use crate::policy::{Scope, Stack};
+use crate::policy::{Assumed, Assumption, Scope, Stack};
 use crate::scenario::Overrides;
 
 /// Lets help, errors and completions list a word's values.
@@ -72,9 +72,7 @@ impl PolicyArgs {
         Overrides {
             limits: self.limits.clone(),
             bursts: self.bursts.clone(),
-            policies: self.files.policies.clone(),
-            assumed: self.files.assumed.clone(),
-            ..self.algorithms.overrides()
+            ..self.files.added_to(self.algorithms.overrides())
         }
     }
 
@@ -93,9 +91,12 @@ pub struct PolicyFileArgs {
     /// `explain` take two, to compare them
     #[arg(long = "policy", value_name = "FILE")]
     pub policies: Vec<PathBuf>,
-    /// The value of an nginx variable that the trace lacks, such as host=api.example.com
-    #[arg(long = "assume", value_name = "VARIABLE=VALUE", requires = "policies")]
+    /// Settle a doubt, such as host=api.example.com or times=exact. An answer names the one it needs
+    #[arg(long = "assume", value_name = "NAME=VALUE")]
     pub assumed: Vec<Assumption>,
+    /// The folder of the main nginx.conf, from which includes start [default: the nearest one]
+    #[arg(long, value_name = "DIR", requires = "policies")]
+    pub nginx_root: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -104,7 +105,7 @@ pub struct FleetArgs {
     /// Spread the traffic over this many gateways, from 1 to 10,000
     #[arg(long, value_name = "N")]
     gateways: Option<usize>,
-    /// Where the limiter's state lives [default: shared; with --for nginx, local]
+    /// Where the limiter's state lives [default: shared; for nginx, local]
     #[arg(long, value_parser = word::<Sharing>())]
     store: Option<Sharing>,
     /// How a request finds its gateway [default: round-robin]
@@ -148,6 +149,19 @@ impl UpstreamArgs {
 }
 
 impl PolicyFileArgs {
+    pub fn added_to(&self, overrides: Overrides) -> Overrides {
+        Overrides {
+            policies: self.policies.clone(),
+            configuration: ConfigurationOptions {
+                assumed: Assumed(self.assumed.clone()),
+                root: self.nginx_root.clone(),
+                takes_only_rates: false,
+                is_compared: self.policies.len() > 1,
+            },
+            ..overrides
+        }
+    }
+
     pub fn require_single(&self) -> Result<()> {
         match self.policies.len() {
             0 | 1 => Ok(()),

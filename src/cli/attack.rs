@@ -11,7 +11,6 @@ use super::one_limiter::{FLEET_LEFT_OUT, policy_from};
 use super::output::OutputArgs;
 use crate::model::{Result, bad_input};
 use crate::report::views;
-use crate::scenario::Overrides;
 use crate::study::attack::{attack, joined_trace};
 
 /// Build the trace that gets the most past each algorithm, and hold it against the proven bound
@@ -38,10 +37,8 @@ pub struct Attack {
 
 impl Attack {
     pub fn run(self, console: &Console) -> Result<()> {
-        let overrides = Overrides {
-            takes_only_rates: true,
-            ..self.policy.overrides()
-        };
+        let mut overrides = self.policy.overrides();
+        overrides.configuration.takes_only_rates = true;
         let (variant, scenario) = policy_from(&self.policy, overrides, &self.input)?;
         let is_a_trace = scenario
             .as_ref()

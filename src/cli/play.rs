@@ -81,7 +81,8 @@ impl Play {
             reading: self.reading_as_settings(),
             policy_file: self.policy.files.policies.first().cloned(),
             gives_a_limit: !self.policy.limits.is_empty(),
-            assumes_variables: !self.policy.files.assumed.is_empty(),
+            has_assumptions: !self.policy.files.assumed.is_empty()
+                || self.policy.files.nginx_root.is_some(),
         };
         Ok(Some(Recorded::new(scenario, loaded, flags, left_out)))
     }

@@ -20,7 +20,7 @@ use crate::model::time::SECOND;
 use crate::model::{Micros, Quota, Rate, Result, Span, bad_input};
 use crate::report::views;
 use crate::run::{after_run, budget_for};
-use crate::scenario::{Overrides, Variant};
+use crate::scenario::Variant;
 use crate::study::clients::Clients;
 use crate::study::tune::Need;
 use crate::study::{Given, Setup, Target, capacity, tune};
@@ -106,11 +106,7 @@ impl Tune {
             self.fleet
         };
         self.files.require_single()?;
-        let mut overrides = fleet.added_to(Overrides {
-            policies: self.files.policies,
-            assumed: self.files.assumed,
-            ..self.algorithms.overrides()
-        });
+        let mut overrides = fleet.added_to(self.files.added_to(self.algorithms.overrides()));
         let has_only_buckets = !tune::can_express(platform, Algorithm::FixedWindow, false);
         if (has_only_buckets || self.limit.is_some()) && overrides.algorithms.is_empty() {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
@@ -219,11 +215,10 @@ impl Tune {
     /// The scenario's fleet takes part, since its clients' retries are part of the load.
     fn for_the_upstream(self, p99: Micros, console: &Console) -> Result<()> {
         self.files.require_single()?;
-        let overrides = self.upstream.added_to(self.fleet.added_to(Overrides {
-            policies: self.files.policies,
-            assumed: self.files.assumed,
-            ..self.algorithms.overrides()
-        }));
+        let overrides = self.upstream.added_to(
+            self.fleet
+                .added_to(self.files.added_to(self.algorithms.overrides())),
+        );
         let stand_in = Quota::stand_in(self.window.or(Some(Span(SECOND))))?;
         let (scenario, _) = self.input.scenario(overrides, Some(stand_in))?;
         let has_rule = |variant: &Variant| {

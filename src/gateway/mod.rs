@@ -16,7 +16,7 @@ use std::str::FromStr;
 
 pub use self::feature::Feature;
 pub use self::interface::Gateway;
-pub use self::reading::{Assumption, Configuration};
+pub use self::reading::{Configuration, ConfigurationOptions};
 use self::unread::Unread;
 use crate::model::parse::{Words, unknown_word};
 use crate::model::{Error, Result};

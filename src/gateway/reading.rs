@@ -1,36 +1,25 @@
 //! What a gateway is given in order to read its configuration.
 
-use std::path::Path;
-use std::str::FromStr;
+use std::path::{Path, PathBuf};
 
-use crate::model::{Error, Result, bad_input};
+use crate::model::Result;
+use crate::policy::Assumed;
 
 pub struct Configuration<'a> {
     pub path: &'a Path,
     pub text: &'a str,
     /// Reads a file that the text includes.
     pub read_text: &'a dyn Fn(&Path) -> Result<String>,
-    pub assumed: &'a [Assumption],
-    /// With this, each limit on requests in flight is a doubt, and no rule.
+    pub options: &'a ConfigurationOptions,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ConfigurationOptions {
+    pub assumed: Assumed,
+    /// The folder from which relative includes start, if the user names it.
+    pub root: Option<PathBuf>,
+    /// Whether the command has no use for limits on requests in flight.
     pub takes_only_rates: bool,
-}
-
-/// A value for a variable that the trace lacks, written as `host=api.example.com`.
-#[derive(Debug, Clone)]
-pub struct Assumption {
-    pub variable: String,
-    pub value: String,
-}
-
-impl FromStr for Assumption {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let malformed = || bad_input!("write a variable and its value, as in host=api.example.com");
-        let (variable, value) = text.split_once('=').ok_or_else(malformed)?;
-        Ok(Self {
-            variable: variable.trim_start_matches('$').to_ascii_lowercase(),
-            value: value.into(),
-        })
-    }
+    /// Whether several policies are compared, so that one of them may well limit nothing.
+    pub is_compared: bool,
 }

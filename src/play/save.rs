@@ -21,7 +21,7 @@ pub struct Flags {
     pub reading: Table,
     pub policy_file: Option<PathBuf>,
     pub gives_a_limit: bool,
-    pub assumes_variables: bool,
+    pub has_assumptions: bool,
 }
 
 fn absolute(path: &Path) -> Result<Value> {
@@ -50,9 +50,9 @@ pub fn scenario_text(
     flags: &Flags,
     result: &Series,
 ) -> Result<String> {
-    if flags.assumes_variables {
+    if flags.has_assumptions {
         return Err(bad_input!(
-            "a scenario has no place for --assume: put the new rates in nginx.conf"
+            "a scenario has no place for --assume or --nginx-root: put the new limits in the policy"
         ));
     }
     if moved.traffic_depends_on(Setting::Limit) && moved.recordings().next().is_some() {

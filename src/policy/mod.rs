@@ -9,6 +9,7 @@
 //! after it knows of fields or conditions. [`admit`] decides them against [`Accounts`], wherever
 //! those are kept.
 
+mod assumed;
 mod contender;
 mod counting;
 mod coverage;
@@ -28,6 +29,7 @@ mod tables;
 mod tests;
 mod written;
 
+pub use self::assumed::{Assumed, Assumption, Point, assumption_flag};
 pub use self::contender::Contender;
 pub use self::counting::Counting;
 pub use self::coverage::{Coverage, Unmatched};

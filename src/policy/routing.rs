@@ -13,6 +13,8 @@ use crate::trace::extras::Router;
 pub struct Routing {
     pub router: Arc<dyn Router>,
     pub routes: Arc<Vec<Route>>,
+    /// What the user should know about how the configuration was read.
+    pub warnings: Arc<[String]>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

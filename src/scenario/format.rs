@@ -86,6 +86,7 @@ pub fn parse(
         traffic,
         variants,
         sweep: top.table("sweep")?.as_ref().map(sweep).transpose()?,
+        assumed: Default::default(),
     };
     if let Some((
         table,

@@ -30,7 +30,7 @@ use crate::logs::{ReadOptions, Source};
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::{did_you_mean, listed, printable, quoted};
 use crate::model::{Micros, Place, Quota, Result, bad_input};
-use crate::policy::{Contender, Policy, RuleSet, Scope};
+use crate::policy::{Assumed, Contender, Policy, RuleSet, Scope};
 use crate::trace::extras::{WantedField, Wants};
 use crate::trace::field::same_name;
 use crate::trace::generate::{Generator, check_size};
@@ -60,6 +60,7 @@ pub struct Scenario {
     /// variant's.
     pub variants: Vec<Variant>,
     pub sweep: Option<Sweep>,
+    pub assumed: Assumed,
 }
 
 #[derive(Debug, Clone)]
@@ -266,6 +267,7 @@ impl Scenario {
             traffic: Vec::new(),
             variants: vec![Variant::plain(quota, Algorithm::CLASSIC)],
             sweep: None,
+            assumed: Assumed::default(),
         }
     }
 

@@ -6,9 +6,9 @@ use super::policy_file::read_policy;
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
-use crate::gateway::Assumption;
+use crate::gateway::ConfigurationOptions;
 use crate::logs::ReadOptions;
-use crate::model::text::quoted;
+use crate::model::text::{printable, quoted};
 use crate::model::{Quota, Result, Span, bad_input};
 use crate::option_name::OptionName;
 use crate::policy::{Policy, RuleKey, Scope, Stack};
@@ -20,10 +20,7 @@ pub struct Overrides {
     pub limits: Vec<Stack>,
     /// Policy files, which take the place of the limits. Several are compared side by side.
     pub policies: Vec<PathBuf>,
-    /// Values for the variables of an nginx configuration that the trace lacks.
-    pub assumed: Vec<Assumption>,
-    /// Whether the command has no use for limits on requests in flight.
-    pub takes_only_rates: bool,
+    pub configuration: ConfigurationOptions,
     /// There is either one burst for all the limits, or one for each.
     pub bursts: Vec<u64>,
     pub sub_windows: Option<u64>,
@@ -58,6 +55,7 @@ impl Overrides {
             .as_ref()
             .is_some_and(|lesson| lesson.answer.is_some());
         let policies = self.policies()?;
+        scenario.assumed = self.configuration.assumed.clone();
         scenario
             .policy_files
             .extend(policies.iter().flat_map(Policy::files).cloned());
@@ -89,7 +87,7 @@ impl Overrides {
         let mut policies = scenario.variants.iter().map(|variant| &variant.policy);
         if let Some(rule) = policies
             .find_map(Policy::concurrent_rule)
-            .filter(|_| self.takes_only_rates)
+            .filter(|_| self.configuration.takes_only_rates)
         {
             return Err(bad_input!(
                 "this command takes only limits on a rate, and the rule {} limits the requests in \
@@ -144,7 +142,7 @@ impl Overrides {
     fn policies(&self) -> Result<Vec<Policy>> {
         let mut policies: Vec<Policy> = Vec::new();
         for path in &self.policies {
-            let mut policy = read_policy(path, &self.assumed, self.takes_only_rates)?;
+            let mut policy = read_policy(path, &self.configuration)?;
             if policies
                 .iter()
                 .any(|earlier| earlier.label() == policy.label())
@@ -153,16 +151,21 @@ impl Overrides {
             }
             policies.push(policy);
         }
-        if !self.assumed.is_empty() && policies.iter().all(|policy| policy.routing().is_none()) {
-            return Err(bad_input!([
-                OptionName::Assume,
-                " is for the variables of an nginx configuration: drop it"
-            ]));
+        if policies.iter().all(|policy| policy.routing().is_none()) {
+            const ONLY_FOR_NGINX: &str = " is for an nginx configuration: give one, or drop it";
+            if let Some(name) = self.configuration.assumed.about_a_gateway() {
+                let assumption = OptionName::Assume.set_to(printable(name));
+                return Err(bad_input!([assumption, ONLY_FOR_NGINX]));
+            }
+            if self.configuration.root.is_some() {
+                return Err(bad_input!([OptionName::NginxRoot, ONLY_FOR_NGINX]));
+            }
         }
         Ok(policies)
     }
 
     fn variants_of(&self, base: &Variant, policies: &[Policy]) -> Result<Vec<Variant>> {
+        let has_no_store = base.fleet.is_none() && self.store.is_none();
         let mut base = base.clone();
         if self.gateways.is_some()
             || self.store.is_some()
@@ -190,10 +193,17 @@ impl Overrides {
         for index in 0..limits.max(bursts).max(policies.len()).max(1) {
             let limit = self.limits.get(index).or(self.limits.first());
             let burst = self.bursts.get(index).or(self.bursts.first()).copied();
-            let variant = Variant {
+            let mut variant = Variant {
                 policy: self.policy(policies.get(index).unwrap_or(&base.policy), limit, burst)?,
                 ..base.clone()
             };
+            // Servers that are configured this way share nothing.
+            if let Some(fleet) = &mut variant.fleet
+                && has_no_store
+                && variant.policy.routing().is_some()
+            {
+                fleet.store = Sharing::Local;
+            }
             if variants
                 .iter()
                 .any(|earlier| earlier.policy.label() == variant.policy.label())

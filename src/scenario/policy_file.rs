@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use super::document::{Table, read_text};
 use crate::algorithm::Algorithm;
-use crate::gateway::{self, Assumption, Configuration};
+use crate::gateway::{self, Configuration, ConfigurationOptions};
 use crate::logs::OneOrMany;
 use crate::model::parse::{amount, deserialize_from_text};
 use crate::model::text::{count, path_name, printable, quoted};
@@ -38,7 +38,7 @@ const RULE_KEYS: &[&str] = &[
 ];
 
 /// Reads a file of rules, or a gateway's own configuration.
-pub fn read_policy(path: &Path, assumed: &[Assumption], takes_only_rates: bool) -> Result<Policy> {
+pub fn read_policy(path: &Path, options: &ConfigurationOptions) -> Result<Policy> {
     let files = RefCell::new(Vec::new());
     let read = |path: &Path| {
         files.borrow_mut().push(path.to_owned());
@@ -50,8 +50,7 @@ pub fn read_policy(path: &Path, assumed: &[Assumption], takes_only_rates: bool) 
         path,
         text: &text,
         read_text: &read,
-        assumed,
-        takes_only_rates,
+        options,
     };
     let policy = gateway::read(&configuration).unwrap_or_else(|| {
         parse_policy(&name, &text).map_err(|error| {

@@ -23,7 +23,7 @@ impl PolicyFiles<'_> {
         let Source::File(path) = (self.locate)(name) else {
             return Err(bad_input!("a built-in scenario reads no policy file"));
         };
-        let mut policy = read_policy(&path, &[], false)?;
+        let mut policy = read_policy(&path, &Default::default())?;
         policy.retitle(printable(name));
         self.read.extend_from_slice(policy.files());
         Ok(policy)

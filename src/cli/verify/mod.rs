@@ -126,7 +126,7 @@ impl Verify {
     /// The policy's flags. Unless algorithms are named, any of them may match.
     fn overrides(&self) -> Overrides {
         let mut overrides = self.policy.overrides();
-        overrides.takes_only_rates = true;
+        overrides.configuration.takes_only_rates = true;
         if overrides.algorithms.is_empty() {
             overrides.algorithms = Algorithm::ALL.into();
         }

@@ -29,21 +29,16 @@ pub fn is_configuration(path: &Path, text: &str) -> bool {
 }
 
 pub fn read(configuration: &Configuration) -> Result<Policy> {
-    let Configuration {
-        path,
-        text,
-        read_text,
-        ..
-    } = *configuration;
-    let title = path_name(path);
-    let expanded = expand(path, text, read_text)?;
-    let read = read_http(&title, &expanded, configuration)?;
+    let title = path_name(configuration.path);
+    let expanded = expand(configuration)?;
+    let read = read_http(&title, &expanded, configuration.options)?;
     let rules = read.zones.iter().zip(0..);
     let rules = rules.map(|(zone, id)| zone.rule(id, &read.routes));
     let rules = rules.collect::<Result<_>>()?;
     let routing = Routing {
         routes: Arc::new(read.routes.clone()),
         router: Arc::new(read),
+        warnings: expanded.warnings.into(),
     };
     Ok(Policy::routed(title, rules, routing))
 }

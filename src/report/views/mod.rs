@@ -92,6 +92,11 @@ fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
         warnings: loaded.warnings(),
         ..Report::default()
     };
+    for variant in &scenario.variants {
+        let routing = variant.policy.routing();
+        let warnings = routing.iter().flat_map(|routing| &*routing.warnings);
+        report.warnings.extend(warnings.cloned().map(Into::into));
+    }
     // A sweep gives its settings other values, which may bring them into use.
     if scenario.sweep.is_none() {
         let idle = scenario.idle_settings();

@@ -20,8 +20,13 @@ fn outline(directives: &[Directive]) -> String {
 }
 
 fn parsed(text: &str) -> Result<Vec<Directive>> {
-    let read_text = |_: &Path| unreachable!("these texts include only from a dump");
-    Ok(expand(Path::new("main.conf"), text, &read_text)?.directives)
+    let given = crate::gateway::Configuration {
+        path: Path::new("main.conf"),
+        text,
+        read_text: &|_| unreachable!("these texts include only from a dump"),
+        options: &Default::default(),
+    };
+    Ok(expand(&given)?.directives)
 }
 
 #[test]

@@ -224,7 +224,11 @@ impl<'c, 'a: 'c> Request<'c, 'a> {
             return false;
         };
         self.groups = (0..groups.len())
-            .map(|group| groups.get(group).map_or(Vec::new(), |group| group.as_bytes().into()))
+            .map(|group| {
+                groups
+                    .get(group)
+                    .map_or(Vec::new(), |group| group.as_bytes().into())
+            })
             .collect();
         for &(group, variable) in &pattern.named_groups {
             self.values[variable] = Some(self.groups[group].clone());

@@ -6,6 +6,7 @@ use super::settings::{Settings, read_settings};
 use super::unseen::{early_status_doubt, slash_merging};
 use super::variables::{read_input, source_of};
 use super::zones::read_zones;
+use crate::gateway::ConfigurationOptions;
 use crate::gateway::nginx::config::{Configuration, Servers};
 use crate::gateway::nginx::parse::{Directive, Expanded};
 use crate::model::{Place, Result, bad_input};
@@ -16,7 +17,7 @@ const MOST_VARIABLES: usize = 500;
 pub fn read_http(
     title: &str,
     expanded: &Expanded,
-    options: &crate::gateway::Configuration,
+    options: &ConfigurationOptions,
 ) -> Result<Configuration> {
     // A file that is made to be included in the `http` block is read as that block.
     let http = expanded
@@ -25,7 +26,7 @@ pub fn read_http(
         .find(|directive| directive.name == "http");
     let reader = &mut Reader {
         http: http.map_or(&expanded.directives, Directive::children),
-        assumed: options.assumed,
+        assumed: options.assumed.clone(),
         leaves_out_limit_conn: options.takes_only_rates,
         ..Reader::default()
     };
@@ -100,11 +101,7 @@ pub fn read_http(
         merges_slashes,
         if_slashes_double,
         if_answered_early,
-        always_in_doubt: expanded
-            .doubts
-            .iter()
-            .map(|doubt| reader.doubt(&doubt.place, doubt.text.clone(), true))
-            .collect(),
+        always_in_doubt: Vec::new(),
         servers,
         sources,
         keys,

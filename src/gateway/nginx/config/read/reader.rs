@@ -5,17 +5,16 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use pcre2::bytes::Regex;
 
-use crate::gateway::Assumption;
 use crate::gateway::nginx::config::{Unlogged, VariableId, Zone};
 use crate::gateway::nginx::parse::Directive;
 use crate::model::Place;
-use crate::policy::Route;
+use crate::policy::{Assumed, Route};
 use crate::trace::extras::Doubt;
 
 #[derive(Default)]
 pub struct Reader<'a> {
     pub http: &'a [Directive],
-    pub assumed: &'a [Assumption],
+    pub assumed: Assumed,
     pub leaves_out_limit_conn: bool,
     pub zones: Vec<Zone>,
     pub routes: Vec<Route>,

@@ -9,18 +9,17 @@ use crate::model::Result;
 
 /// Reads the text after two zones: `a`, keyed by address, and `b`, keyed by `$key`.
 pub fn with_two_zones(text: &str) -> Result<Configuration> {
-    let options = crate::gateway::Configuration {
+    let given = crate::gateway::Configuration {
         path: Path::new("main.conf"),
         text: &format!(
             "limit_req_zone $binary_remote_addr zone=a:1m rate=1r/s;
              limit_req_zone $key zone=b:1m rate=1r/s; {text}"
         ),
         read_text: &|_| unreachable!("these texts include nothing"),
-        assumed: &[],
-        takes_only_rates: false,
+        options: &Default::default(),
     };
-    let expanded = expand(options.path, options.text, options.read_text)?;
-    read_http("main.conf", &expanded, &options)
+    let expanded = expand(&given)?;
+    read_http("main.conf", &expanded, given.options)
 }
 
 #[test]

@@ -28,10 +28,7 @@ fn usual_names(variable: &str) -> &'static [&'static str] {
 /// `without_it` says what is done if the trace lacks the variable.
 pub fn read_input(reader: &mut Reader, name: &str, place: &Place, without_it: &str) -> Input {
     let names = [name].into_iter().chain(usual_names(name).iter().copied());
-    let assumed = reader
-        .assumed
-        .iter()
-        .rfind(|assumed| assumed.variable == name);
+    let assumed = reader.assumed.value_of(name).map(String::from);
     let missing = format!(
         "the trace has no field for ${name}, so {without_it}. Log the variable, or give --assume \
          {name}=VALUE"
@@ -42,7 +39,7 @@ pub fn read_input(reader: &mut Reader, name: &str, place: &Place, without_it: &s
     );
     Input {
         fields: names.map(|name| reader.field(name)).collect(),
-        assumed: assumed.map(|assumed| assumed.value.clone()),
+        assumed,
         if_missing: reader.doubt(place, missing, false),
         if_a_dash: reader.doubt(place, dash, false),
     }
