@@ -199,7 +199,7 @@ impl Audit {
         }
     }
 
-    /// Judges against this audit's limit the key that another has just counted with `counted`. It
+    /// Checks a key against this audit's limit, reusing another audit's counts in `counted`. It
     /// leaves out the wrongly rejected, which would take another walk through the requests.
     pub fn judge_counted_key(
         &mut self,

@@ -73,8 +73,8 @@ impl InputArgs {
         words
     }
 
-    /// The scenario with the flags laid over it, and what that set aside. `stand_in` is
-    /// the policy for trace files under a command that needs no limit.
+    /// Applies the flags to the scenario, and says which of its expectations no longer apply.
+    /// `stand_in` is the policy for trace files under a command that needs no limit.
     pub fn scenario(
         &self,
         overrides: Overrides,

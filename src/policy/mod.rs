@@ -40,7 +40,7 @@ pub use self::definition::Policy;
 pub use self::online::OnlineLimiter;
 pub use self::routing::{Route, Routing, RuleUse};
 pub use self::rule::Rule;
-pub use self::scope::{Keyed, Scope, select};
+pub use self::scope::{Keyed, Scope, keyed_by_scope};
 pub use self::selector::{KeyColumn, Selector};
 pub use self::set::{RuleId, RuleSet, Terms};
 pub use self::stack::Stack;

@@ -54,7 +54,7 @@ impl Keyed<'_> {
     }
 }
 
-pub fn select(clients: &Workload, scope: Scope) -> Result<Keyed<'_>> {
+pub fn keyed_by_scope(clients: &Workload, scope: Scope) -> Result<Keyed<'_>> {
     let traffic = match scope {
         Scope::Key => clients,
         Scope::Global => clients.under_one_key()?,

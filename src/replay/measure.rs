@@ -14,7 +14,7 @@ use super::rule_audit::{RuleAudit, SetAudit};
 use crate::algorithm::with_state;
 use crate::audit::{Audit, Detail, Episode, Grid, Instants, throttled_clients};
 use crate::model::{Micros, Progress, Result};
-use crate::policy::{KeyColumn, Keyed, Refusal, Rule, RuleSet, Scope, Selector, select};
+use crate::policy::{KeyColumn, Keyed, Refusal, Rule, RuleSet, Scope, Selector, keyed_by_scope};
 use crate::trace::Workload;
 
 /// The memory budget allows for this many replays in time order at once.
@@ -22,7 +22,7 @@ const IN_ORDER_AT_ONCE: usize = 2;
 
 /// What one policy did to a trace.
 pub struct Measured {
-    /// What the clients met. Its worst window, leakage and the like are those of the lead rule.
+    /// The audit of the whole policy, by client. Its worst window and leakage are the lead rule's.
     pub audit: Audit,
     pub rules: Vec<RuleAudit>,
     /// `memory` may be `None` if only figures were asked for.
@@ -112,7 +112,7 @@ pub fn measure(
             Path::Plain(scope) => {
                 let rules: Vec<Rule> = alike.iter().map(|selector| selector.set.lead()).collect();
                 all.extend(key_by_key(
-                    select(clients, scope)?,
+                    keyed_by_scope(clients, scope)?,
                     &rules,
                     detail,
                     progress,
@@ -297,7 +297,7 @@ pub fn audit_in_order(
         )?;
         return Measured::of_rules(set, audit, None);
     };
-    let keyed = select(clients, scope)?;
+    let keyed = keyed_by_scope(clients, scope)?;
     let (mut audit, episode) = audit_outcomes(keyed.traffic, outcomes, set.lead().quota, grid)?;
     count_clients(&mut audit, keyed, |row| outcomes[row].ending.is_err())?;
     Measured::of_plain(audit, keyed, None, episode)

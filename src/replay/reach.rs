@@ -12,7 +12,7 @@ fn highest_safe_reach(quota: &Quota) -> u64 {
     quota.limit.min(quota.burst)
 }
 
-/// Whether no algorithm can refuse a key that has this reach.
+/// Whether a key with this reach sends too little for any algorithm to refuse it.
 pub fn is_out_of_reach(reach: u64, quota: &Quota) -> bool {
     reach <= highest_safe_reach(quota)
 }

@@ -43,7 +43,7 @@ pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Res
     load_wanting(scenario, scenario.wants()?, budget, progress)
 }
 
-/// Loads the traffic with other fields than its policies want.
+/// Works like [`load`], but the caller chooses which fields to keep.
 pub fn load_wanting(
     scenario: &Scenario,
     wants: Wants,

@@ -18,7 +18,7 @@ pub struct Series {
     /// The requests of the trace. The audit may count more, if some were let through again.
     pub requests: u64,
     pub offered_cost: u64,
-    /// What the clients met. Its worst window, leakage and the like are those of the lead rule.
+    /// The audit of the whole policy, by client. Its worst window and leakage are the lead rule's.
     pub audit: Audit,
     pub rules: Vec<RuleAudit>,
     /// `memory` and `episode` may be `None` if only figures were asked for.
