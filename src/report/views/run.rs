@@ -108,7 +108,12 @@ fn add_setting(report: &mut Report, scenario: &Scenario, loaded: &Loaded, run: &
         for condition in variant.policy.exempt() {
             settings.push(("exempt".into(), condition.text.clone()));
         }
-        for rule in variant.policy.rules() {
+        for rule in variant
+            .policy
+            .rules()
+            .iter()
+            .filter(|_| !variant.policy.is_unnamed())
+        {
             settings.push((format!("rule {}", rule.name), rule.describe()));
         }
     }
