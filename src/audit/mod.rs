@@ -3,6 +3,7 @@
 //! Audits of disjoint sets of keys can be merged in any order, with the same result.
 
 mod auditor;
+mod client_list;
 mod episode;
 mod gauge;
 mod overflow;
@@ -13,6 +14,7 @@ mod throttled;
 mod timeline;
 
 pub use auditor::{Audit, Detail, Scratch, Served, SpanPeak};
+pub use client_list::{ClientList, Entry};
 pub use episode::{Episode, Stretch};
 pub use gauge::{Gauge, Instants};
 pub use overflow::Overflow;

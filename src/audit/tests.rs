@@ -205,7 +205,7 @@ fn a_gauge_finds_the_fullest_of_its_instants() {
 }
 
 #[test]
-fn a_list_on_disk_ranks_and_differs_as_one_in_memory_does() {
+fn a_list_on_disk_ranks_and_pairs_up_as_one_in_memory_does() {
     for (case, mut random) in cases(30) {
         let mut overflow = Overflow::within(Budget::default(), 1);
         overflow.bytes_in_memory = one_of(&mut random, &[1, 2000, 1 << 20]);
@@ -238,16 +238,19 @@ fn a_list_on_disk_ranks_and_differs_as_one_in_memory_does() {
             "case {case}"
         );
         assert_eq!(one.0.top(), &one.1[..100], "case {case}");
-        let only_in = |ours: &[Throttled], theirs: &[Throttled]| {
-            ours.iter()
-                .filter(|entry| theirs.iter().all(|their| their.key != entry.key))
-                .cloned()
-                .collect::<Vec<_>>()
-        };
-        let found = one.0.differences(&other.0).unwrap().each_ref().map(all);
+        let mut sides = [Vec::new(), Vec::new()];
+        let paired = one.0.pair_up(&other.0, |[ours, theirs]| {
+            let key = &ours.as_ref().or(theirs.as_ref()).unwrap().key;
+            let entry_in =
+                |list: &[Throttled]| list.iter().find(|entry| entry.key == *key).cloned();
+            assert_eq!([&ours, &theirs], [&entry_in(&one.1), &entry_in(&other.1)]);
+            sides[0].extend(ours);
+            sides[1].extend(theirs);
+        });
+        paired.unwrap();
         assert_eq!(
-            found,
-            [only_in(&one.1, &other.1), only_in(&other.1, &one.1)],
+            sides.map(|side| side.len()),
+            [one.1.len(), other.1.len()],
             "case {case}"
         );
     }
