@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::pending::{Draft, MarksByValue};
-use super::{KeyRecipe, Mark, PendingExtras, WantedRouter, Wants};
+use super::routed::add_routed;
+use super::{KeyRecipe, Mark, PendingExtras, Wants};
 use crate::model::parse::scaled_decimal;
 use crate::model::text::quoted;
 use crate::model::time::{MAX_DURATION, SECOND};
 use crate::model::{MAX_AMOUNT, Message, Micros, message};
 use crate::trace::MAX_KEY_BYTES;
-use crate::trace::field::path::without_log_escapes;
 use crate::trace::field::{Test, parse_address, write_key_part, write_network};
 
 /// With more tests than this to try in turn, a field's results are remembered by value.
@@ -216,10 +216,11 @@ impl Extractor {
                 key.clear();
             }
         }
-        for wanted in &wants.routers {
-            add_routed(wanted, fields, client, draft);
+        if !wants.routers.is_empty() {
+            add_routed(&wants.routers, fields, client, draft);
         }
         draft.marks.sort_unstable();
+        draft.marks.dedup();
 
         draft.costs.clear();
         for (number, (names, terms)) in wants.costs.iter().enumerate() {
@@ -239,46 +240,6 @@ impl Extractor {
             });
         }
         Ok(draft)
-    }
-}
-
-#[inline(never)]
-fn add_routed(
-    wanted: &WantedRouter,
-    fields: &(impl Fields + ?Sized),
-    client: &[u8],
-    draft: &mut Draft,
-) {
-    let logged: Vec<_> = wanted
-        .fields
-        .iter()
-        .map(|&field| fields.given(field))
-        .collect();
-    let given: Vec<_> = logged
-        .iter()
-        .map(|text| text.as_deref().map(without_log_escapes))
-        .collect();
-    let mut routed = wanted
-        .router
-        .route(&|field| given[field].as_deref(), client);
-    routed.doubts.sort_unstable();
-    routed.doubts.dedup();
-    draft
-        .marks
-        .extend(routed.route.map(|route| wanted.mark_of_route(route)));
-    draft.marks.extend(
-        routed
-            .doubts
-            .iter()
-            .map(|&doubt| wanted.mark_of_doubt(doubt)),
-    );
-    let lacking = (0..wanted.router.key_count())
-        .filter(|key| routed.keys.iter().all(|(given, _)| given != key));
-    draft
-        .marks
-        .extend(lacking.map(|key| Mark::lacking_key(wanted.first_key + key)));
-    for (number, key) in routed.keys.into_iter().filter(|(_, key)| key != client) {
-        draft.keys[wanted.first_key + number] = key;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Extras, Mark, PendingExtras, Wants};
+use super::{Extras, Leaning, Mark, PendingExtras, WantedRouter, Wants};
 use crate::model::Result;
 use crate::trace::collector::add_costs;
 use crate::trace::{Columns, KeyId, KeyTable};
@@ -53,11 +53,30 @@ impl Legend {
 
     /// Returns the profile's marks, in ascending order.
     pub fn marks(&self, profile: Profile) -> Vec<Mark> {
+        let mut marks = Vec::from_iter(self.own_marks(profile));
+        for router in &self.wants.routers {
+            router.fill_in(&mut marks);
+        }
+        marks.sort_unstable();
+        marks.dedup();
+        marks
+    }
+
+    /// Whether any request goes another way through the router under this leaning.
+    pub fn has_departures(&self, router: &WantedRouter, leaning: Leaning) -> bool {
+        let departure = router.mark_of_departure(leaning);
+        self.profiles()
+            .any(|profile| self.has_own_mark(profile, departure))
+    }
+
+    /// The marks that were stored, without those that follow from them.
+    pub(super) fn own_marks(&self, profile: Profile) -> impl Iterator<Item = Mark> {
         let (pairs, _) = self.profiles.name(profile).as_chunks();
-        pairs
-            .iter()
-            .map(|&pair| Mark(u16::from_le_bytes(pair)))
-            .collect()
+        pairs.iter().map(|&pair| Mark(u16::from_le_bytes(pair)))
+    }
+
+    pub fn has_own_mark(&self, profile: Profile, mark: Mark) -> bool {
+        self.own_marks(profile).any(|own| own == mark)
     }
 
     /// Returns the names in a wanted key's column, or `None` if every request that has the key
@@ -80,12 +99,7 @@ impl Legend {
     ) -> &'a [u8] {
         match self.key_names(key) {
             Some(names) => names.name(extras.key(key, row)),
-            None if self
-                .marks(extras.profile(row))
-                .contains(&Mark::lacking_key(key)) =>
-            {
-                b""
-            }
+            None if self.has_own_mark(extras.profile(row), Mark::lacking_key(key)) => b"",
             None => client,
         }
     }
@@ -139,23 +153,56 @@ impl Legend {
         Ok(())
     }
 
-    /// A wanted key may equal the client's key in only some requests. This gives those requests an
-    /// id in the wanted key's column too.
+    /// A request stores a wanted key only if it differs from the client's, or under a leaning from
+    /// the likeliest reading's. This gives the other requests their ids too, in the columns that
+    /// are in use.
     pub(in crate::trace) fn complete_keys(&mut self, columns: &mut Columns) {
-        for key in 0..self.keys.len() {
-            if self.key_names(key).is_none() {
-                continue;
-            }
-            let has_the_key = |profile| !self.marks(profile).contains(&Mark::lacking_key(key));
-            let has_the_key: Vec<bool> = self.profiles().map(has_the_key).collect();
-            let names = Arc::make_mut(&mut self.keys[key]);
-            let extras = &mut columns.extras;
-            for (row, &client) in columns.keys.iter().enumerate() {
-                if extras.key(key, row) == CLIENTS_OWN && has_the_key[extras.profile(row) as usize]
-                {
-                    extras.set_key(key, row, names.intern(columns.names.name(client)));
+        let wants = Arc::clone(&self.wants);
+        for key in (0..wants.keys.len()).filter(|&key| wants.keys[key].is_some()) {
+            self.complete_key(key, None, columns);
+        }
+        for router in &wants.routers {
+            for leaning in Leaning::ALL {
+                if leaning != Leaning::Likeliest && !self.has_departures(router, leaning) {
+                    continue;
+                }
+                for own in 0..router.router.key_count() {
+                    let likeliest = router.key(Leaning::Likeliest, own);
+                    let followed =
+                        Some((likeliest, router.mark_of_departure(leaning))).filter(|_| {
+                            leaning != Leaning::Likeliest && self.key_names(likeliest).is_some()
+                        });
+                    self.complete_key(router.key(leaning, own), followed, columns);
                 }
             }
+        }
+    }
+
+    /// `followed` is a column whose key a request has too, unless the request has that mark.
+    fn complete_key(&mut self, key: usize, followed: Option<(usize, Mark)>, columns: &mut Columns) {
+        if self.key_names(key).is_none() && followed.is_none() {
+            return;
+        }
+        let marks: Vec<Vec<Mark>> = self.profiles().map(|profile| self.marks(profile)).collect();
+        let followed_names = followed.map(|(other, _)| Arc::clone(&self.keys[other]));
+        let names = Arc::make_mut(&mut self.keys[key]);
+        let extras = &mut columns.extras;
+        for (row, &client) in columns.keys.iter().enumerate() {
+            let has = |mark| {
+                marks[extras.profile(row) as usize]
+                    .binary_search(&mark)
+                    .is_ok()
+            };
+            if extras.key(key, row) != CLIENTS_OWN || has(Mark::lacking_key(key)) {
+                continue;
+            }
+            let name = match followed.zip(followed_names.as_ref()) {
+                Some(((other, departure), names)) if !has(departure) => {
+                    names.name(extras.key(other, row))
+                }
+                _ => columns.names.name(client),
+            };
+            extras.set_key(key, row, names.intern(name));
         }
     }
 }

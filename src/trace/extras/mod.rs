@@ -9,13 +9,16 @@ mod columns;
 mod extractor;
 mod legend;
 mod pending;
+mod routed;
 mod router;
 mod wants;
+mod ways;
 
 pub use columns::Extras;
 pub(super) use columns::cell;
 pub use extractor::{Extractor, Fields, SomeFields};
 pub use legend::{Legend, Profile};
 pub use pending::PendingExtras;
-pub use router::{Doubt, Routed, Router, WantedRouter};
+pub use router::{Doubt, Logged, OwnFormat, Router, WantedRouter, field_names};
 pub use wants::{KeyRecipe, Mark, WantedField, Wants};
+pub use ways::{Guess, Leaning, Way};

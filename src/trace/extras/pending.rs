@@ -69,24 +69,41 @@ impl PendingExtras {
         }
     }
 
-    /// Adds a request of another trace that has the same wants.
-    pub(in crate::trace) fn copy(
+    /// Makes the draft a copy of a request in another trace that has the same wants.
+    pub(in crate::trace) fn draft_copy(
         &mut self,
         legend: &Legend,
         extras: &Extras,
         row: usize,
         client: &[u8],
-    ) {
+    ) -> &mut Draft {
         let wants = legend.wants();
-        let key = |key| match legend.key_name(key, extras.key(key, row)) {
-            name if name == client => Vec::new(),
-            name => name.to_vec(),
-        };
-        self.draft.marks = legend.marks(extras.profile(row));
-        self.draft.keys = (0..wants.keys.len()).map(key).collect();
-        self.draft.costs = (0..wants.costs.len())
-            .map(|cost| extras.cost(cost, row))
-            .collect();
+        let draft = &mut self.draft;
+        draft.marks.clear();
+        draft.marks.extend(legend.own_marks(extras.profile(row)));
+        draft.keys.resize_with(wants.keys.len(), Vec::new);
+        for (number, key) in draft.keys.iter_mut().enumerate() {
+            let name = legend.key_name(number, extras.key(number, row));
+            key.clear();
+            if name != client {
+                key.extend(name);
+            }
+        }
+        draft.costs.clear();
+        draft
+            .costs
+            .extend((0..wants.costs.len()).map(|cost| extras.cost(cost, row)));
+        draft
+    }
+
+    /// Adds the draft as a request that may be hidden.
+    pub fn keep_draft_as(&mut self, is_hidden: bool) {
+        let marks = &mut self.draft.marks;
+        marks.retain(|&mark| mark != Mark::HIDDEN);
+        if is_hidden {
+            marks.push(Mark::HIDDEN);
+            marks.sort_unstable();
+        }
         self.keep_draft();
     }
 

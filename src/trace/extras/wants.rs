@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Router, WantedRouter};
+use super::{Leaning, Router, WantedRouter};
 use crate::model::text::count;
 use crate::model::{Place, Result};
 use crate::trace::field::{Filter, Part, Prefix, Test};
 
 const MOST_TESTS: usize = 20_000;
 /// The marks of routers come after the marks of tests. Together they may not exceed this number.
-const MOST_MARKS: usize = 65_000;
+const MOST_MARKS: usize = 63_000;
 /// The most different keys, and the most different costs. Each is a column as long as the trace.
 const MOST_COLUMNS: usize = 32;
 /// A router leaves most of its keys empty for most requests, so it is allowed more columns.
@@ -33,6 +33,9 @@ fn check_room(used: usize, most: usize, what: &str, place: &Place) -> Result<()>
 pub struct Mark(pub(super) u16);
 
 impl Mark {
+    /// The mark of a request that uses up limits, but belongs to no figure.
+    pub const HIDDEN: Self = Self(MOST_MARKS as u16);
+
     /// The mark of a request in which every field of this wanted key is empty.
     pub fn lacking_key(key: usize) -> Self {
         Self(u16::MAX - key as u16)
@@ -129,7 +132,12 @@ impl Wants {
 
     pub fn add_key(&mut self, recipe: &KeyRecipe, place: &Place) -> Result<()> {
         if self.number_of_key(recipe).is_none() {
-            check_room(self.keys.len(), MOST_COLUMNS, "keys", place)?;
+            check_room(
+                self.keys.iter().flatten().count(),
+                MOST_COLUMNS,
+                "keys",
+                place,
+            )?;
             let fields = recipe
                 .fields
                 .iter()
@@ -155,37 +163,31 @@ impl Wants {
         if self.router(router).is_some() {
             return Ok(());
         }
-        let marks_of = |router: &Arc<dyn Router>| router.route_count() + router.doubts().len();
-        let first_mark = MOST_TESTS
-            + self
-                .routers
-                .iter()
-                .map(|known| marks_of(&known.router))
-                .sum::<usize>();
-        check_room(
-            first_mark + marks_of(router) - MOST_TESTS,
-            MOST_MARKS - MOST_TESTS,
-            "routes and expressions",
-            place,
-        )?;
+        let earlier = self.routers.iter();
+        let first_mark = MOST_TESTS + earlier.map(WantedRouter::mark_count).sum::<usize>();
         let first_key = self.keys.len();
-        check_room(
-            first_key + router.key_count(),
-            MOST_ROUTED_COLUMNS + 1,
-            "keys",
-            place,
-        )?;
-        self.keys.resize(first_key + router.key_count(), None);
+        let keys = self.key_count() + router.key_count();
+        check_room(keys, MOST_ROUTED_COLUMNS + 1, "keys", place)?;
+        let columns = Leaning::ALL.len() * router.key_count();
+        self.keys.resize(first_key + columns, None);
         let names = router.fields().iter();
         let fields =
             self.optionally(|wants| names.map(|name| wants.field(name, false, place)).collect());
-        self.routers.push(WantedRouter {
+        let wanted = WantedRouter {
             router: Arc::clone(router),
             fields,
-            first_mark: first_mark as u16,
+            first_mark,
             first_key,
-        });
-        Ok(())
+        };
+        let marks = first_mark + wanted.mark_count() - MOST_TESTS;
+        self.routers.push(wanted);
+        check_room(marks, MOST_MARKS - MOST_TESTS, "routes", place)
+    }
+
+    /// The different keys, counting a router's once for all the leanings.
+    fn key_count(&self) -> usize {
+        let of_routers = self.routers.iter().map(|wanted| wanted.router.key_count());
+        self.keys.iter().flatten().count() + of_routers.sum::<usize>()
     }
 
     pub fn router(&self, router: &Arc<dyn Router>) -> Option<&WantedRouter> {
@@ -242,6 +244,12 @@ impl Wants {
         self.marks.get(&text_of_test(filter)).copied()
     }
 
+    /// Whether a filter that has been added holds for a request with these marks.
+    pub fn holds(&self, filter: &Filter, marks: &[Mark]) -> bool {
+        let mark = self.mark_of(filter).expect("its test was added");
+        marks.contains(&mark) != filter.negated
+    }
+
     pub fn number_of_key(&self, recipe: &KeyRecipe) -> Option<usize> {
         let is_it =
             |key: &Option<(KeyRecipe, _)>| key.as_ref().is_some_and(|(known, _)| known == recipe);
@@ -258,7 +266,7 @@ impl Wants {
         if self.is_empty() {
             0
         } else {
-            12 * (1 + self.keys.len() + 2 * self.costs.len()) as u64
+            12 * (1 + self.key_count() + 2 * self.costs.len()) as u64
         }
     }
 }
