@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::extras::{Extractor, Extras, Fields, Legend, Wants};
+use super::extras::{Extractor, Fields, Legend, PendingExtras, Wants};
 use super::spill::Spill;
 use super::{Batch, Columns, Facts, Name, Workload};
 use crate::model::text::{bytes, count, quoted};
@@ -197,12 +197,9 @@ impl Collector {
         self.push(time, key, cost)
     }
 
-    /// Copies the extras of a request in another trace, for the next request that is pushed. The
-    /// two traces must have the same wants.
-    pub(super) fn copy_extras(&mut self, legend: &Legend, extras: &Extras, row: usize, key: &[u8]) {
-        if self.extractor.is_some() {
-            self.pending.extras.copy(legend, extras, row, key);
-        }
+    /// The extras of the next request that is pushed.
+    pub(super) fn next_extras(&mut self) -> &mut PendingExtras {
+        &mut self.pending.extras
     }
 
     pub fn append(&mut self, batch: &Batch) -> Result<()> {

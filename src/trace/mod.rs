@@ -11,6 +11,7 @@ pub mod generate;
 mod grouped;
 mod keys;
 mod name;
+mod rewrite;
 mod spill;
 mod workload;
 mod write;

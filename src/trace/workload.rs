@@ -5,8 +5,6 @@ use super::extras::Legend;
 use super::field::canonical_address;
 use super::spill::Spill;
 use super::{Budget, Collector, Columns, Grouped, KeyHistory, RowsByKey};
-use crate::model::random::{scramble, stable_hash};
-use crate::model::time::MAX_TIME;
 use crate::model::{Clock, Micros, Result, bad_input};
 use crate::option_name::OptionName;
 
@@ -324,39 +322,6 @@ impl Workload {
     /// Starts a new trace with the same wants and budget.
     pub fn collector(&self) -> Collector {
         Collector::wanting(Arc::clone(self.legend.wants()), self.budget)
-    }
-
-    /// Makes a trace of these rows, each at a new time. The rows must be in order of their new
-    /// times.
-    pub fn at_other_times(&self, rows: impl Iterator<Item = (u32, Micros)>) -> Result<Self> {
-        let columns = self.in_memory()?.0;
-        let mut collector = self.collector();
-        for (row, time) in rows {
-            let request = columns.get(row as usize);
-            let name = columns.names.name(request.key);
-            collector.copy_extras(&self.legend, &columns.extras, row as usize, name);
-            collector.push(time, name, request.cost)?;
-        }
-        collector.finish()
-    }
-
-    /// Adds these requests to `collector`, each moved to a random time within its tick. That time
-    /// depends only on the seed, the key and the request's position among the key's requests, so
-    /// the order of files and rows does not matter.
-    pub fn spread_into(&self, collector: &mut Collector, seed: u64) -> Result<()> {
-        self.for_each_part(|part| {
-            for key in part.keys() {
-                let name = part.names.name(key);
-                let key_seed = scramble(seed, stable_hash(name));
-                for (rank, (time, cost)) in (0..).zip(part.requests(key).iter()) {
-                    let offset = Micros(scramble(key_seed, rank)) % self.facts.tick;
-                    let place = part.places(key).start + rank as usize;
-                    collector.copy_extras(&self.legend, &part.extras, place, name);
-                    collector.push(MAX_TIME.min(time + offset), name, cost)?;
-                }
-            }
-            Ok(())
-        })
     }
 }
 

@@ -1,0 +1,209 @@
+//! Copies of a trace in which something differs, such as the times.
+
+use std::cmp::Reverse;
+
+use super::extras::{Extras, Mark, Profile};
+use super::{Collector, Columns, KeyTable, Workload};
+use crate::model::random::{scramble, stable_hash};
+use crate::model::time::MAX_TIME;
+use crate::model::{Micros, Result};
+
+/// A request on its way from one trace into another.
+#[derive(Clone, Copy)]
+struct Row<'a> {
+    name: &'a [u8],
+    time: Micros,
+    cost: u64,
+    extras: &'a Extras,
+    place: usize,
+    is_hidden: bool,
+    /// A duration to replace its own.
+    duration: Option<Micros>,
+}
+
+impl Workload {
+    fn row<'a>(
+        &self,
+        name: &'a [u8],
+        (time, cost): (Micros, u64),
+        extras: &'a Extras,
+        place: usize,
+    ) -> Row<'a> {
+        Row {
+            name,
+            time,
+            cost,
+            extras,
+            place,
+            is_hidden: self
+                .legend
+                .has_own_mark(extras.profile(place), Mark::HIDDEN),
+            duration: None,
+        }
+    }
+
+    fn row_of<'a>(&self, columns: &'a Columns, row: usize) -> Row<'a> {
+        let request = columns.get(row);
+        let name = columns.names.name(request.key);
+        self.row(name, (request.time, request.cost), &columns.extras, row)
+    }
+
+    /// Visits the requests key by key, each with its position among its key's.
+    fn for_each_row_by_key(&self, mut visit: impl FnMut(Row, usize) -> Result<()>) -> Result<()> {
+        self.for_each_part(|part| {
+            for key in part.keys() {
+                let name = part.names.name(key);
+                let requests = part.requests(key);
+                for (rank, (request, place)) in requests.iter().zip(part.places(key)).enumerate() {
+                    visit(self.row(name, request, &part.extras, place), rank)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// With `hides`, the row has extras even if nothing is wanted of its fields.
+    fn copy(&self, row: Row, hides: bool, collector: &mut Collector) -> Result<()> {
+        let wants = self.legend.wants();
+        if hides || !wants.is_empty() {
+            let pending = collector.next_extras();
+            let draft = pending.draft_copy(&self.legend, row.extras, row.place, row.name);
+            if let Some((number, duration)) = wants.number_of_duration().zip(row.duration) {
+                draft.costs[number] = duration.0;
+            }
+            pending.keep_draft_as(row.is_hidden);
+        }
+        collector.push(row.time, row.name, row.cost)
+    }
+
+    /// Makes a trace in which each request is replaced by those that `edit` gives for it.
+    fn rewritten(&self, edit: impl Fn(Row) -> [Option<Row>; 2]) -> Result<Self> {
+        let mut collector = self.collector();
+        let mut add = |row: Row| {
+            let mut rows = edit(row).into_iter().flatten();
+            rows.try_for_each(|row| self.copy(row, true, &mut collector))
+        };
+        match self.in_memory() {
+            // Clients that share a limit must keep their order within an instant.
+            Ok((columns, _)) => {
+                (0..columns.len()).try_for_each(|row| add(self.row_of(columns, row)))?
+            }
+            Err(_) => self.for_each_row_by_key(|row, _| add(row))?,
+        }
+        self.finish_copy(collector)
+    }
+
+    /// The copy's times no longer show the clock that they were logged by.
+    fn finish_copy(&self, collector: Collector) -> Result<Self> {
+        let mut copy = collector.finish()?;
+        copy.facts.tick = self.facts.tick;
+        Ok(copy)
+    }
+
+    /// Makes a trace of these rows, each at a new time. The rows must be in order of their new
+    /// times.
+    pub fn at_other_times(&self, rows: impl Iterator<Item = (u32, Micros)>) -> Result<Self> {
+        let columns = self.in_memory()?.0;
+        let mut collector = self.collector();
+        for (row, time) in rows {
+            let row = self.row_of(columns, row as usize);
+            self.copy(Row { time, ..row }, false, &mut collector)?;
+        }
+        self.finish_copy(collector)
+    }
+
+    /// Adds these requests to `collector`, each moved to a random time within its tick. That time
+    /// depends only on the seed, the key and the request's position among the key's requests, so
+    /// the order of files and rows does not matter.
+    pub fn spread_into(&self, collector: &mut Collector, seed: u64) -> Result<()> {
+        let hides = self.legend.profiles().len() > 1;
+        let mut key_seed = 0;
+        self.for_each_row_by_key(|row, rank| {
+            if rank == 0 {
+                key_seed = scramble(seed, stable_hash(row.name));
+            }
+            let offset = Micros(scramble(key_seed, rank as u64)) % self.facts.tick;
+            let time = MAX_TIME.min(row.time + offset);
+            self.copy(Row { time, ..row }, hides, collector)
+        })
+    }
+
+    pub fn spread(&self, seed: u64) -> Result<Self> {
+        let mut collector = self.collector();
+        self.spread_into(&mut collector, seed)?;
+        collector.finish()
+    }
+
+    /// Hides the requests of these clients. They still use up the limits that they share.
+    pub fn hiding(&self, clients: &[Vec<u8>]) -> Result<Self> {
+        self.rewritten(|row| {
+            let is_hidden = row.is_hidden || clients.iter().any(|client| client == row.name);
+            [Some(Row { is_hidden, ..row }), None]
+        })
+    }
+
+    /// Drops the hidden requests of the clients that have other requests too.
+    pub fn hiding_only_whole_clients(&self) -> Result<Self> {
+        let mut shown = KeyTable::default();
+        self.for_each_row_by_key(|row, _| {
+            if !row.is_hidden {
+                shown.intern(row.name);
+            }
+            Ok(())
+        })?;
+        self.rewritten(|row| {
+            let stays = !row.is_hidden || shown.find(row.name).is_none();
+            [stays.then_some(row), None]
+        })
+    }
+
+    /// Follows each request whose profile passes the test with a hidden twin.
+    pub fn with_hidden_twins(&self, has_a_twin: impl Fn(Profile) -> bool) -> Result<Self> {
+        self.rewritten(|row| {
+            let twin = Row {
+                is_hidden: true,
+                ..row
+            };
+            [
+                Some(row),
+                has_a_twin(row.extras.profile(row.place)).then_some(twin),
+            ]
+        })
+    }
+
+    pub fn with_every_duration(&self, duration: Micros) -> Result<Self> {
+        let duration = Some(duration);
+        self.rewritten(|row| [Some(Row { duration, ..row }), None])
+    }
+
+    /// The rows in time order, with those of one instant ordered by their durations.
+    fn rows_by_duration(&self, is_longest_first: bool) -> Result<Vec<u32>> {
+        let columns = self.in_memory()?.0;
+        let mut rows: Vec<u32> = (0..columns.len() as u32).collect();
+        let Some(number) = self.legend.wants().number_of_duration() else {
+            return Ok(rows);
+        };
+        let time = |row: &u32| columns.times[*row as usize];
+        let duration = |row: &u32| columns.extras.cost(number, *row as usize);
+        for instant in rows.chunk_by_mut(|one, other| time(one) == time(other)) {
+            if is_longest_first {
+                instant.sort_by_key(|row| Reverse(duration(row)));
+            } else {
+                instant.sort_by_key(duration);
+            }
+        }
+        Ok(rows)
+    }
+
+    /// How many requests would move if those of each instant were put with the longest first.
+    pub fn ties_not_longest_first(&self) -> Result<u64> {
+        let rows = (0..).zip(self.rows_by_duration(true)?);
+        Ok(rows.filter(|&(place, row)| place != row).count() as u64)
+    }
+
+    pub fn with_ties_by_duration(&self, is_longest_first: bool) -> Result<Self> {
+        let times = &self.in_memory()?.0.times;
+        let rows = self.rows_by_duration(is_longest_first)?.into_iter();
+        self.at_other_times(rows.map(|row| (row, times[row as usize])))
+    }
+}
