@@ -4,7 +4,7 @@ use super::Policy;
 use super::matcher::Matcher;
 use crate::model::Result;
 use crate::trace::Workload;
-use crate::trace::extras::Mark;
+use crate::trace::extras::{Leaning, Mark};
 
 pub struct Coverage {
     pub exempt: u64,
@@ -31,6 +31,15 @@ pub enum Unmatched {
 }
 
 impl Coverage {
+    /// The likeliest comes first. A leaning that changes nothing is left out.
+    pub fn under_each_leaning(policy: &Policy, workload: &Workload) -> Result<Vec<Self>> {
+        let leaning = |leaning| policy.leaning(leaning, &workload.legend);
+        let all = [policy.clone()]
+            .into_iter()
+            .chain(Leaning::ALL.into_iter().filter_map(leaning));
+        all.map(|policy| Self::of(&policy, workload)).collect()
+    }
+
     pub fn of(policy: &Policy, workload: &Workload) -> Result<Self> {
         let legend = &workload.legend;
         let counts = workload.requests_by_profile()?;

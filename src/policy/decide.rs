@@ -116,14 +116,31 @@ pub type Verdict = Result<Micros, Refusal>;
 /// Decides a request. Its claims are in the policy's order.
 #[inline(always)]
 pub fn admit(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Verdict {
-    let verdict = enforce(claims, accounts, now);
-    match claims.first() {
-        Some(claim) if claim.terms.is_dry_run => Ok(Micros::ZERO),
-        _ => verdict,
+    let (dry_run, enforced) = dry_run_apart(claims);
+    if !dry_run.is_empty() {
+        rehearse(dry_run, accounts, now);
     }
+    enforce(enforced, accounts, now)
 }
 
-/// The same, but gives a dry run the verdict that it would have had.
+/// The claims of a dry run come first, and are decided by themselves.
+#[inline(always)]
+pub fn dry_run_apart<'c, 'a>(claims: &'c [Claim<'a>]) -> (&'c [Claim<'a>], &'c [Claim<'a>]) {
+    claims.split_at(
+        claims
+            .iter()
+            .take_while(|claim| claim.terms.is_dry_run)
+            .count(),
+    )
+}
+
+/// A dry run charges what it would have accepted, and its verdict is dropped.
+#[cold]
+fn rehearse(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) {
+    let _ = enforce(claims, accounts, now);
+}
+
+/// Decides as if no claim were a dry run.
 #[inline(always)]
 pub fn enforce(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Verdict {
     let mut refusal: Option<Refusal> = None;

@@ -9,7 +9,7 @@ use crate::algorithm::Algorithm;
 use crate::model::text::{did_you_mean, listed, quoted, shortened};
 use crate::model::{Place, Quota, Rate, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::trace::extras::Wants;
+use crate::trace::extras::{Leaning, Legend, Wants};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
@@ -61,6 +61,21 @@ impl Policy {
 
     pub fn routing(&self) -> Option<&Routing> {
         self.routing.as_ref()
+    }
+
+    /// The same policy under a leaning, or `None` if that changes no request of this trace.
+    pub fn leaning(&self, leaning: Leaning, legend: &Legend) -> Option<Self> {
+        let routing = self.routing.clone()?;
+        let router = legend.wants().router(&routing.router)?;
+        legend.has_departures(router, leaning).then(|| Self {
+            routing: Some(Routing { leaning, ..routing }),
+            ..self.clone()
+        })
+    }
+
+    /// Whether one client's requests may get another's refused.
+    pub fn mixes_clients(&self) -> bool {
+        self.rules.iter().any(|rule| rule.key != RuleKey::Client)
     }
 
     pub fn of_limit(quota: Quota, scope: Scope) -> Self {

@@ -1,7 +1,7 @@
 //! Which rules apply to a request, judged by its marks.
 
 use super::{Condition, Policy, RuleId, RuleKey, WrittenRule};
-use crate::trace::extras::{Mark, WantedRouter, Wants};
+use crate::trace::extras::{Leaning, Mark, WantedRouter, Wants};
 
 pub(super) const WANTED: &str = "a trace is loaded with all that its policies want";
 
@@ -10,13 +10,11 @@ pub(super) fn key_number(policy: &Policy, rule: &WrittenRule, wants: &Wants) -> 
     match &rule.key {
         RuleKey::Client | RuleKey::Global => None,
         RuleKey::Made(recipe, _) => Some(wants.number_of_key(recipe).expect(WANTED)),
-        RuleKey::Routed(number, _) => Some(
-            wants
-                .router(&policy.routing()?.router)
-                .expect(WANTED)
-                .first_key
-                + number,
-        ),
+        RuleKey::Routed(number, _) => {
+            let routing = policy.routing()?;
+            let router = wants.router(&routing.router).expect(WANTED);
+            Some(router.key(routing.leaning, *number))
+        }
     }
 }
 
@@ -47,6 +45,7 @@ pub(super) struct Matcher {
     pub exempt: Vec<Check>,
     pub rules: Vec<RuleChecks>,
     pub router: Option<WantedRouter>,
+    leaning: Leaning,
 }
 
 impl RuleChecks {
@@ -80,7 +79,11 @@ impl Matcher {
                     .any(|used| used.rule == id)
             };
             let routes = (0..routing.routes.len()).filter(uses_it);
-            Some(routes.map(|route| router.mark_of_route(route)).collect())
+            Some(
+                routes
+                    .map(|route| router.mark_of_route(routing.leaning, route))
+                    .collect(),
+            )
         };
         let rule_checks = |(id, rule): (RuleId, &WrittenRule)| RuleChecks {
             conditions: rule.conditions.iter().map(check).collect(),
@@ -100,7 +103,16 @@ impl Matcher {
             exempt: policy.exempt().iter().map(check).collect(),
             rules: (0..).zip(policy.rules()).map(rule_checks).collect(),
             router: router.cloned(),
+            leaning: policy
+                .routing()
+                .map(|routing| routing.leaning)
+                .unwrap_or_default(),
         }
+    }
+
+    /// The route of a request with these marks, if the policy has routes and the request takes one.
+    pub fn route(&self, marks: &[Mark]) -> Option<usize> {
+        self.router.as_ref()?.route_among(self.leaning, marks)
     }
 
     pub fn is_exempt(&self, marks: &[Mark]) -> bool {

@@ -10,6 +10,7 @@
 //! those are kept.
 
 mod assumed;
+mod classes;
 mod contender;
 mod counting;
 mod coverage;
@@ -30,11 +31,13 @@ mod tests;
 mod written;
 
 pub use self::assumed::{Assumed, Assumption, Point, assumption_flag};
+pub use self::classes::{Class, Classes};
 pub use self::contender::Contender;
 pub use self::counting::Counting;
 pub use self::coverage::{Coverage, Unmatched};
 pub use self::decide::{
-    Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, enforce, is_charged, report,
+    Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, dry_run_apart, enforce,
+    is_charged, report,
 };
 pub use self::definition::Policy;
 pub use self::online::OnlineLimiter;

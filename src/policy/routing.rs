@@ -7,7 +7,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::RuleId;
-use crate::trace::extras::Router;
+use crate::model::Place;
+use crate::trace::extras::{Leaning, Router};
 
 #[derive(Clone)]
 pub struct Routing {
@@ -15,15 +16,27 @@ pub struct Routing {
     pub routes: Arc<Vec<Route>>,
     /// What the user should know about how the configuration was read.
     pub warnings: Arc<[String]>,
+    /// Each rule that the configuration's own mistake keeps from applying, and that mistake.
+    pub faults: Arc<[(RuleId, String)]>,
+    /// Each place whose requests use up these rules, but are not logged.
+    pub unlogged: Arc<[(Place, Vec<RuleId>)]>,
+    /// Whether the configuration has limits that were left out, and that may refuse more.
+    pub has_other_limits: bool,
+    /// Which way a request goes where the trace leaves that open.
+    pub leaning: Leaning,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Route {
     /// They are in the order in which they are checked.
     pub uses: Vec<RuleUse>,
-    /// A dry run refuses and delays nothing, but charges what it would have accepted.
+    /// In a dry run, the limits on a rate refuse and delay nothing, but charge what they would have
+    /// accepted.
     pub is_dry_run: bool,
     pub refusal_status: u16,
+    /// Whether the configuration can give that status for another reason too, or change it to one
+    /// that is not known.
+    pub hides_refusals: bool,
     /// The status of a refusal by a limit on requests in flight.
     pub status_when_busy: u16,
 }
@@ -36,10 +49,26 @@ pub struct RuleUse {
     pub at_once: Option<u64>,
 }
 
+impl Route {
+    /// Whether a request's logged status says whether a limit refused it.
+    pub fn shows_refusals(&self) -> bool {
+        !self.uses.is_empty() && !self.hides_refusals
+    }
+}
+
 impl Routing {
     pub fn uses_of(&self, rule: RuleId) -> impl Iterator<Item = &RuleUse> {
         let uses = self.routes.iter().flat_map(|route| &route.uses);
         uses.filter(move |used| used.rule == rule)
+    }
+
+    /// The statuses with which a limit on a rate refuses, in ascending order.
+    pub fn refusal_statuses(&self) -> Vec<u16> {
+        let limited = self.routes.iter().filter(|route| !route.uses.is_empty());
+        let mut all: Vec<u16> = limited.map(|route| route.refusal_status).collect();
+        all.sort_unstable();
+        all.dedup();
+        all
     }
 
     pub fn has_a_dry_run(&self) -> bool {
@@ -51,7 +80,7 @@ impl Routing {
 
 impl PartialEq for Routing {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.routes, &other.routes)
+        Arc::ptr_eq(&self.routes, &other.routes) && self.leaning == other.leaning
     }
 }
 

@@ -24,7 +24,7 @@ for _, claim in ipairs(claims) do
   claim.left = claim.remaining()
   claim.ban_left = claim.ban_key and math.max(0, (tonumber(redis.call('GET', claim.ban_key)) or 0) - now) or 0
   if claim.ban_left > 0 or claim.cost > claim.left then
-    refusing[#refusing + 1] = claim.name
+    if not rule.dry_run then refusing[#refusing + 1] = claim.name end
     if not rule.concurrent then rates_have_room = false end
   end
 end
@@ -39,9 +39,11 @@ for _, claim in ipairs(claims) do
     expire(claim.ban_key, claim.ban_left, ttl)
   end
   claim.charged = claim.cost > 0 and claim.ban_left == 0
-    and (accepted or rule.count_refused or rule.charged_first and rates_have_room)
+    and (accepted and not rule.dry_run or rule.count_refused or rule.charged_first and rates_have_room)
   if claim.charged and not rule.concurrent then
-    delay, claim.left = math.max(delay, claim.charge()), math.max(0, claim.left - claim.cost)
+    local wait = claim.charge()
+    if not rule.dry_run then delay = math.max(delay, wait) end
+    claim.left = math.max(0, claim.left - claim.cost)
   end
 end
 if not accepted then delay = 0 end
@@ -72,7 +74,6 @@ for _, claim in ipairs(claims) do
 end
 
 if not tightest then return { 1, 0, false, 0, false, false, false, refusing } end
-if tightest.rule.dry_run then accepted, delay, retry_after, refusing = true, 0, 0, {} end
 return {
   accepted and 1 or 0, delay, tightest.left, retry_after, tightest.reset, tightest.name, tightest.capacity, refusing,
 }

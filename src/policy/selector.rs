@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::matcher::{Matcher, WANTED, key_number};
-use super::{Claim, Condition, RuleCost, RuleId, RuleKey, RuleSet, Terms, WrittenRule};
+use super::{Claim, Condition, Route, RuleCost, RuleId, RuleKey, RuleSet, Terms, WrittenRule};
 use crate::model::Micros;
 use crate::trace::extras::{Extras, Legend, Profile};
 use crate::trace::{Columns, Facts, KeyId, KeyTable, ONE_KEY};
@@ -65,11 +65,7 @@ impl<'a> Selector<'a> {
         let of_profile = |profile| {
             let marks = legend.marks(profile);
             let mut rules: Vec<(RuleId, &Terms)> = Vec::new();
-            match matcher
-                .router
-                .as_ref()
-                .and_then(|router| router.route_among(&marks))
-            {
+            match matcher.route(&marks) {
                 Some(route) => {
                     rules.extend(
                         set.by_route[route]
@@ -119,14 +115,10 @@ impl<'a> Selector<'a> {
         Some(self.terms[profile as usize][place])
     }
 
-    /// The status with which a request with this profile would be refused.
-    pub fn refusal_status(&self, profile: Profile) -> Option<u16> {
-        let route = self
-            .matcher
-            .router
-            .as_ref()?
-            .route_among(&self.legend.marks(profile))?;
-        Some(self.set.policy.routing()?.routes[route].refusal_status)
+    /// The route of a request with this profile, if the policy has routes and the request takes one.
+    pub fn route(&self, profile: Profile) -> Option<&'a Route> {
+        let route = self.matcher.route(&self.legend.marks(profile))?;
+        Some(&self.set.policy.routing()?.routes[route])
     }
 
     /// The places of what could make the prediction wrong for a request with this profile.
@@ -137,7 +129,7 @@ impl<'a> Selector<'a> {
             .router
             .iter()
             .flat_map(|router| router.doubts_among(&marks));
-        doubts.map(|(_, doubt)| doubt.place.name.clone()).collect()
+        doubts.map(|doubt| doubt.place.name.clone()).collect()
     }
 
     /// Returns the first exemption that holds for a request with this profile.

@@ -3,7 +3,9 @@
 use super::{Contender, Counting, Policy, Route, Routing, Rule, RuleUse, Scope, WrittenRule};
 use crate::algorithm::native::NativeKey;
 use crate::algorithm::{Algorithm, AnyState, HasInfo, Info, Limiter};
+use crate::model::time::MICROSECOND;
 use crate::model::{Decision, HttpReply, MAX_AMOUNT, Micros, Quota};
+use crate::trace::extras::{Leaning, Legend};
 
 /// A rule's place in its policy, counted from 0.
 pub type RuleId = u16;
@@ -16,7 +18,6 @@ pub struct Terms {
     pub ban: Option<Micros>,
     pub counts_refused: bool,
     pub counting: Counting,
-    /// All the claims of one request agree on this.
     pub is_dry_run: bool,
     pub refusal_status: u16,
 }
@@ -86,7 +87,7 @@ impl Terms {
                 at_once: used.at_once.unwrap_or(MAX_AMOUNT),
                 ..self.quota
             },
-            is_dry_run: route.is_dry_run,
+            is_dry_run: route.is_dry_run && !self.is_concurrent(),
             refusal_status: if self.is_concurrent() {
                 route.status_when_busy
             } else {
@@ -173,6 +174,25 @@ impl RuleSet {
 
     pub fn of_one(rule: Rule, scope: Scope) -> Self {
         Policy::of_limit(rule.quota, scope).following(rule.algorithm)
+    }
+
+    /// The same rules under a leaning, or `None` if that changes no request of this trace.
+    pub fn leaning(&self, leaning: Leaning, legend: &Legend) -> Option<Self> {
+        Some(Self {
+            policy: self.policy.leaning(leaning, legend)?,
+            ..self.clone()
+        })
+    }
+
+    /// Whether a clock with this tick is too coarse for some rule: its window, or its bucket's time
+    /// to refill, is under ten ticks.
+    pub fn needs_a_finer_clock_than(&self, tick: Micros) -> bool {
+        let on_routes = self.by_route.iter().flatten().map(|(_, terms)| terms);
+        self.terms.iter().chain(on_routes).any(|terms| {
+            let quota = terms.quota;
+            let refill = quota.rate().time_of(terms.capacity());
+            tick > MICROSECOND && quota.window.min(refill) < 10 * tick
+        })
     }
 
     pub fn lead(&self) -> Rule {

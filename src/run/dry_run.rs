@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use crate::model::{Micros, Result};
-use crate::policy::{Account, RuleSet, Selector, Tables, enforce};
+use crate::policy::{Account, RuleSet, Selector, Tables, dry_run_apart, enforce};
 use crate::trace::Workload;
 
 #[derive(Default, Serialize)]
@@ -33,8 +33,10 @@ impl DryRun {
             (Self::default(), HashSet::default(), Vec::new());
         for (row, request) in columns.iter().enumerate() {
             selector.select_row(&mut claims, columns, row);
-            let verdict = enforce(&claims, &mut accounts, request.time);
-            if claims.first().is_some_and(|claim| claim.terms.is_dry_run) {
+            let (rehearsed, enforced) = dry_run_apart(&claims);
+            let verdict = enforce(rehearsed, &mut accounts, request.time);
+            let _ = enforce(enforced, &mut accounts, request.time);
+            if !rehearsed.is_empty() {
                 dry_run.requests += 1;
                 dry_run.would_reject += u64::from(verdict.is_err());
                 dry_run.would_delay += u64::from(verdict.is_ok_and(|wait| wait > Micros::ZERO));

@@ -87,6 +87,7 @@ pub fn parse(
         variants,
         sweep: top.table("sweep")?.as_ref().map(sweep).transpose()?,
         assumed: Default::default(),
+        classes: Default::default(),
     };
     if let Some((
         table,

@@ -30,7 +30,7 @@ use crate::logs::{ReadOptions, Source};
 use crate::model::random::DEFAULT_SEED;
 use crate::model::text::{did_you_mean, listed, printable, quoted};
 use crate::model::{Micros, Place, Quota, Result, bad_input};
-use crate::policy::{Assumed, Contender, Policy, RuleSet, Scope};
+use crate::policy::{Assumed, Classes, Contender, Policy, RuleSet, Scope};
 use crate::trace::extras::{WantedField, Wants};
 use crate::trace::field::same_name;
 use crate::trace::generate::{Generator, check_size};
@@ -61,6 +61,7 @@ pub struct Scenario {
     pub variants: Vec<Variant>,
     pub sweep: Option<Sweep>,
     pub assumed: Assumed,
+    pub classes: Classes,
 }
 
 #[derive(Debug, Clone)]
@@ -268,6 +269,7 @@ impl Scenario {
             variants: vec![Variant::plain(quota, Algorithm::CLASSIC)],
             sweep: None,
             assumed: Assumed::default(),
+            classes: Classes::default(),
         }
     }
 
@@ -320,6 +322,7 @@ impl Scenario {
     /// What the policies need to know of each request's fields.
     pub fn wants(&self) -> Result<Wants> {
         let mut wants = Wants::default();
+        self.classes.add_to(&mut wants)?;
         for variant in &self.variants {
             variant.policy.add_to(&mut wants)?;
             if variant.upstream.is_some() {

@@ -11,7 +11,7 @@ use crate::logs::ReadOptions;
 use crate::model::text::{printable, quoted};
 use crate::model::{Quota, Result, Span, bad_input};
 use crate::option_name::OptionName;
-use crate::policy::{Policy, RuleKey, Scope, Stack};
+use crate::policy::{Classes, Policy, RuleKey, Scope, Stack};
 use crate::upstream::Upstream;
 
 #[derive(Debug, Clone, Default)]
@@ -35,6 +35,7 @@ pub struct Overrides {
     pub queue: Option<u64>,
     pub timeout: Option<Span>,
     pub reading: ReadOptions,
+    pub classes: Classes,
 }
 
 /// The parts of a scenario that no longer apply because of the flags.
@@ -55,6 +56,7 @@ impl Overrides {
             .as_ref()
             .is_some_and(|lesson| lesson.answer.is_some());
         let policies = self.policies()?;
+        scenario.classes = self.classes.clone();
         scenario.assumed = self.configuration.assumed.clone();
         scenario
             .policy_files

@@ -27,12 +27,8 @@ impl RefusalStatuses {
         let Some(routing) = policy.routing() else {
             return Self::named(&[429]);
         };
-        let limited = routing.routes.iter().filter(|route| !route.uses.is_empty());
-        let mut all: Vec<u16> = limited.map(|route| route.refusal_status).collect();
-        all.sort_unstable();
-        all.dedup();
         Self {
-            all,
+            all: routing.refusal_statuses(),
             goes_by_route: true,
         }
     }

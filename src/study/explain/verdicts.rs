@@ -3,8 +3,8 @@
 use crate::algorithm::{Limiter, Reasoning};
 use crate::model::{Micros, Result};
 use crate::policy::{
-    Account, Accounts, Claim, RuleId, RuleSet, Ruling, Selector, Tables, Terms, admit, enforce,
-    is_charged, report,
+    Account, Accounts, Claim, RuleId, RuleSet, Ruling, Selector, Tables, Terms, admit, is_charged,
+    report,
 };
 use crate::trace::Workload;
 
@@ -75,19 +75,14 @@ pub fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Ve
             }
         };
         let mut checks: Vec<RuleCheck> = claims.iter().map(check).collect();
-        let enforced = enforce(&claims, &mut accounts, now);
-        let is_dry_run = claims.iter().any(|claim| claim.terms.is_dry_run);
-        let verdict = if is_dry_run {
-            Ok(Micros::ZERO)
-        } else {
-            enforced
-        };
+        let verdict = admit(&claims, &mut accounts, now);
         let mut rates = checks.iter().filter(|check| !check.terms.is_concurrent());
         let rates_have_room = rates.all(|check| check.standing == Standing::HasRoom);
         for (check, claim) in checks.iter_mut().zip(&claims) {
             let account = accounts.get(claim);
             check.banned_until = account.is_banned(now).then_some(account.banned_until);
-            let has_passed = claim.terms.has_passed(enforced.is_ok(), rates_have_room);
+            let is_accepted = verdict.is_ok() && !claim.terms.is_dry_run;
+            let has_passed = claim.terms.has_passed(is_accepted, rates_have_room);
             check.is_charged = is_charged(claim, has_passed, || account.is_banned(now));
         }
         verdicts.push(RuleVerdict {
