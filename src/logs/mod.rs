@@ -8,6 +8,7 @@
 //!
 //! The first four look only at a sample of the file, and end in a plan by which `rows` reads it all.
 
+mod destination;
 mod doubt;
 mod envelope;
 mod fields;
@@ -21,6 +22,7 @@ mod source;
 mod tests;
 mod times;
 
+pub use self::destination::Destination;
 pub use self::doubt::doubt_about_keys;
 pub use self::fields::lookup::{Lookup, LookupFile};
 pub use self::fields::selection::{ChosenKey, Meaning, Selection};
@@ -41,13 +43,12 @@ use self::source::blocks::{Blocks, Origin, read_error};
 use crate::model::text::{count, listed, plural};
 use crate::model::{Progress, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::trace::Collector;
 
-/// Adds the requests in `sources` to the collector, and what was learnt to `reading`.
+/// Adds the requests in `sources` to the destination, and what was learnt to `reading`.
 pub fn read(
     sources: &[Source],
     options: &ReadOptions,
-    collector: &mut Collector,
+    destination: &mut Destination,
     reading: &mut Reading,
     progress: &dyn Progress,
 ) -> Result<()> {
@@ -56,7 +57,7 @@ pub fn read(
     progress.stage("reading", sizes?.iter().sum());
     let before = reading.requests;
     for source in sources {
-        read_one(source, options, collector, reading, progress)?;
+        read_one(source, options, destination, reading, progress)?;
     }
     if reading.requests > before {
         return Ok(());
@@ -97,8 +98,7 @@ pub fn read(
 fn read_one(
     source: &Source,
     options: &ReadOptions,
-
-    collector: &mut Collector,
+    destination: &mut Destination,
     reading: &mut Reading,
     progress: &dyn Progress,
 ) -> Result<()> {
@@ -131,13 +131,14 @@ fn read_one(
             layout.description += &format!(", inside {wrapping}");
         }
         let rows_start = layout.rows_start;
-        let plan = Plan::new(
+        let mut plan = Plan::new(
             layout,
             &sample[rows_start..],
             options,
-            collector.extractor(),
+            destination.kept.extractor(),
         )
         .map_err(|error| error.at(&name))?;
+        plan.keeps_filtered_rows = destination.unfiltered.is_some() && !plan.filters.is_empty();
         let selection = Selection::of_plan(&plan, &sample[rows_start..]);
         if !reading
             .selections
@@ -147,10 +148,11 @@ fn read_one(
             reading.selections.push(selection);
         }
         blocks.skip(rows_start);
-        pipeline::read_rows(&mut blocks, &plan, collector, reading)?;
+        pipeline::read_rows(&mut blocks, &plan, destination, reading)?;
         reading.seems_to_log_the_end |= plan.arrival.is_in_doubt;
         reading.has_times_as_logged |= plan.arrival.is_as_logged();
-        reading.has_coarse_ends |= plan.has_coarse_ends;
+        reading.has_durations |= plan.duration.is_some();
+        reading.has_times_from_ends |= !plan.arrival.is_as_logged();
         let names_durations = options.duration.is_some() || options.duration_unit.is_some();
         reading.has_idle_durations |=
             names_durations && plan.duration.is_none() && plan.arrival.is_as_logged();

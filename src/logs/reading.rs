@@ -40,7 +40,10 @@ pub struct Reading {
     pub has_times_as_logged: bool,
     /// Requests whose end was taken for their arrival, because their line has no duration.
     pub without_duration: u64,
-    pub has_coarse_ends: bool,
+    /// Whether some file's times had a duration taken off.
+    pub has_times_from_ends: bool,
+    /// Whether durations were wanted, and some file has them.
+    pub has_durations: bool,
     /// Whether the user said how to read durations, and nothing used them.
     pub has_idle_durations: bool,
     pub expects_several_keys: bool,

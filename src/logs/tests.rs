@@ -9,7 +9,7 @@ use crate::model::random::Random;
 use crate::model::time::MAX_TIME;
 use crate::model::{ErrorKind, MAX_AMOUNT, Micros, Silent};
 use crate::testing::{cases, one_of};
-use crate::trace::{Budget, Workload, write_csv};
+use crate::trace::{Budget, Collector, Workload, write_csv};
 
 type Row = (Micros, Vec<u8>, u64);
 
@@ -33,15 +33,15 @@ fn read_bytes(bytes: impl Into<Vec<u8>>, options: &str) -> Result<Vec<Row>> {
         name: "file",
         bytes: bytes.into().leak(),
     };
-    let mut collector = Collector::new(Budget::default());
+    let mut destination = Destination::new(&Default::default(), Budget::default(), false);
     read(
         &[source],
         &toml::from_str(options).unwrap(),
-        &mut collector,
+        &mut destination,
         &mut Reading::default(),
         &Silent,
     )?;
-    Ok(rows_of(&collector.finish()?))
+    Ok(rows_of(&destination.kept.finish()?))
 }
 
 fn awkward_bytes(random: &mut Random, most: usize) -> Vec<u8> {
@@ -350,12 +350,12 @@ fn every_log_format_has_a_sample_that_is_recognised_as_it() {
         .unwrap()
         {
             let mut reading = Reading::default();
-            let mut collector = Collector::new(Budget::default());
+            let mut destination = Destination::new(&Default::default(), Budget::default(), false);
             let sources = [Source::File(file.unwrap().path())];
             read(
                 &sources,
                 &ReadOptions::default(),
-                &mut collector,
+                &mut destination,
                 &mut reading,
                 &Silent,
             )

@@ -39,8 +39,6 @@ pub struct Plan {
     /// This is set only if durations are in use.
     pub duration: Option<DurationField>,
     pub arrival: Arrival,
-    /// Whether requests are in flight up to ends that are, by the sample, whole seconds.
-    pub has_coarse_ends: bool,
     pub filters: Vec<(Used, Filter)>,
     /// The filters that tell a request from the other records that its log holds.
     pub request_filters: Vec<(Used, Filter)>,
@@ -56,6 +54,8 @@ pub struct Plan {
     pub writes_methods: bool,
     pub range: Range<Micros>,
     pub skip_bad_rows: bool,
+    /// Whether the rows that the filters leave out are collected too, for a second trace.
+    pub keeps_filtered_rows: bool,
 }
 
 pub struct KeyPart {
@@ -373,11 +373,6 @@ impl Plan {
             layout.has_decimal_commas(),
             &with_the_files_word,
         )?;
-        let is_whole = |value: &Vec<u8>| {
-            times
-                .read(value)
-                .is_ok_and(|time| time % SECOND == Micros::ZERO)
-        };
         let time_name = &time[time.len() - 1].name;
         let arrival = Arrival::find(&layout, sample, time_name, options, &mut slots)?;
         let (key, keyed_by_address) = key_parts(&layout, options, &mut slots)?;
@@ -413,8 +408,6 @@ impl Plan {
         };
         let writes_methods = known("method").is_some();
         let duration = duration_field(&layout, options, extractor, &mut slots)?;
-        let has_coarse_ends =
-            duration.is_some() && !arrival.is_as_logged() && values.iter().all(is_whole);
         let wanted = extractor
             .map(|extractor| Wanted::find(extractor, &layout, options, &mut slots))
             .transpose()?;
@@ -473,7 +466,6 @@ impl Plan {
             cost,
             duration,
             arrival,
-            has_coarse_ends,
             filters,
             request_filters,
             request_fields,
@@ -485,6 +477,7 @@ impl Plan {
             status,
             range,
             skip_bad_rows,
+            keeps_filtered_rows: false,
         })
     }
 }

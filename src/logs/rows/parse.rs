@@ -1,5 +1,7 @@
 //! Reads a block of rows by a plan.
 
+use std::borrow::Cow;
+
 use super::plain_row::{PlainRow, PlainWanted};
 use crate::logs::fields::duration::DurationField;
 use crate::logs::fields::numbers;
@@ -25,6 +27,9 @@ use crate::trace::{Batch, MAX_KEY_BYTES, Name, ONE_KEY};
 #[derive(Default)]
 pub struct Parsed {
     pub batch: Batch,
+    /// The same requests, and hidden among them those that the filters leave out, if the plan keeps
+    /// those.
+    pub unfiltered: Batch,
     pub lines: u64,
     pub filtered: u64,
     pub skipped: u64,
@@ -190,6 +195,7 @@ impl Plan {
             start = end;
         }
         parsed.batch.hash_keys();
+        parsed.unfiltered.hash_keys();
     }
 
     /// Whether a line that cannot be read is a damaged request, and not one of the server's own
@@ -269,7 +275,13 @@ impl Plan {
         if !self.request_filters.iter().all(kept) {
             return Err(Untaken::NotARequest);
         }
-        if !self.filters.iter().all(kept) {
+        let is_kept = self.filters.iter().all(kept);
+        if self.keeps_filtered_rows {
+            // A filter may be there to leave out rows that cannot be read. A kept row's fault is
+            // reported below.
+            let _ = self.add_unfiltered(cells, !is_kept, scratch, &mut parsed.unfiltered);
+        }
+        if !is_kept {
             parsed.filtered += 1;
             parsed.count_unlisted(&scratch.unlisted_in);
             return Ok(());
@@ -282,32 +294,8 @@ impl Plan {
             parsed.count_unlisted(&scratch.unlisted_in);
             return Ok(());
         }
-        let cost = if self.cost.is_empty() {
-            1
-        } else {
-            self.sum_of(self.cost.iter(), cells)?
-        };
-        let key = match &self.key[..] {
-            [] => ONE_KEY.into(),
-            [only @ KeyPart { prefix: None, .. }] => only.value(cells, &mut parsed.unforwarded)?,
-            _ => self
-                .built_key(cells, &mut scratch.joined, &mut parsed.unforwarded)?
-                .into(),
-        };
-        let key = &*key;
-        match key.len() {
-            0 => return Err(self.key[0].field.absent("empty").into()),
-            1..=MAX_KEY_BYTES => {}
-            _ => {
-                return Err(self
-                    .wrong_key(
-                        &self.key[0],
-                        key,
-                        "is longer than the 16 KiB that a key may be".into(),
-                    )
-                    .into());
-            }
-        }
+        let cost = self.cost_of(cells)?;
+        let key = &*self.key_of(cells, &mut scratch.joined, &mut parsed.unforwarded)?;
         if let Some(wanted) = &self.wanted {
             let fields = WantedCells {
                 plan: self,
@@ -331,6 +319,69 @@ impl Plan {
         }
         parsed.count_unlisted(&scratch.unlisted_in);
         Ok(())
+    }
+
+    #[inline(never)]
+    fn add_unfiltered(
+        &self,
+        cells: &Cells,
+        is_hidden: bool,
+        scratch: &mut Scratch,
+        batch: &mut Batch,
+    ) -> Result<(), Message> {
+        let logged = self.time_of(cells, scratch)?;
+        let time = self
+            .arrival
+            .before(logged, &self.layout, cells)?
+            .unwrap_or(logged);
+        if !self.range.contains(&time) {
+            return Ok(());
+        }
+        let cost = self.cost_of(cells)?;
+        let key = &*self.key_of(cells, &mut scratch.joined, &mut 0)?;
+        if let Some(wanted) = &self.wanted {
+            let fields = WantedCells {
+                plan: self,
+                wanted,
+                cells,
+            };
+            wanted.extractor.draft(&fields, key, &mut batch.extras)?;
+        }
+        batch.extras.keep_draft_as(is_hidden);
+        batch.push(time, Name::alone(key), cost);
+        batch.logged_times.push(logged);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn cost_of(&self, cells: &Cells) -> Result<u64, Message> {
+        if self.cost.is_empty() {
+            Ok(1)
+        } else {
+            self.sum_of(self.cost.iter(), cells)
+        }
+    }
+
+    #[inline(always)]
+    fn key_of<'k>(
+        &self,
+        cells: &'k Cells,
+        joined: &'k mut Vec<u8>,
+        unforwarded: &mut u64,
+    ) -> Result<Cow<'k, [u8]>, Message> {
+        let key = match &self.key[..] {
+            [] => ONE_KEY.into(),
+            [only @ KeyPart { prefix: None, .. }] => only.value(cells, unforwarded)?,
+            _ => self.built_key(cells, joined, unforwarded)?.into(),
+        };
+        match key.len() {
+            0 => Err(self.key[0].field.absent("empty")),
+            1..=MAX_KEY_BYTES => Ok(key),
+            _ => {
+                let problem = "is longer than the 16 KiB that a key may be";
+                Err(self.wrong_key(&self.key[0], &key, problem.into()))
+            }
+        }
     }
 
     /// A file with no durations gives 0.

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, mpsc};
 
 use super::parse::Parsed;
+use crate::logs::Destination;
 use crate::logs::fields::plan::Plan;
 use crate::logs::reading::{EXAMPLES, Reading};
 use crate::logs::source::blocks::{Blocks, Next, Origin, TOO_LONG};
 use crate::model::{Micros, Result, bad_input, message};
-use crate::trace::Collector;
 
 /// Collecting is one thread's work, so more parsers than this only wait.
 const MOST_THREADS: usize = 6;
@@ -21,14 +21,14 @@ struct Receiver<'a> {
     origin: Origin,
     lines_before: u64,
     latest: Micros,
-    collector: &'a mut Collector,
+    destination: &'a mut Destination,
     reading: &'a mut Reading,
 }
 
 pub fn read_rows(
     blocks: &mut Blocks,
     plan: &Plan,
-    collector: &mut Collector,
+    destination: &mut Destination,
     reading: &mut Reading,
 ) -> Result<()> {
     const NO_PANIC: &str = "no reader thread panics";
@@ -37,7 +37,7 @@ pub fn read_rows(
         origin: blocks.origin.clone(),
         lines_before: blocks.lines_before,
         latest: Micros::ZERO,
-        collector,
+        destination,
         reading,
     };
     let supply = Mutex::new((&mut *blocks, 0u64));
@@ -135,7 +135,8 @@ impl Receiver<'_> {
             used.requests += parsed.batch.len() as u64 + parsed.filtered;
             used.unlisted += unlisted;
         }
-        self.collector.append(&parsed.batch)
+        self.destination
+            .append(parsed, self.plan.keeps_filtered_rows)
     }
 
     fn place(&self, lines_into_block: u64) -> String {
