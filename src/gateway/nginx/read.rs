@@ -14,6 +14,7 @@ use crate::gateway::Configuration;
 use crate::model::Result;
 use crate::model::text::path_name;
 use crate::policy::{Policy, Routing};
+use crate::trace::extras::Leaning;
 
 /// Whether a policy file is nginx's, and not TOML.
 pub fn is_configuration(path: &Path, text: &str) -> bool {
@@ -32,13 +33,24 @@ pub fn read(configuration: &Configuration) -> Result<Policy> {
     let title = path_name(configuration.path);
     let expanded = expand(configuration)?;
     let read = read_http(&title, &expanded, configuration.options)?;
+    let routes = &read.limits.routes;
     let rules = read.zones.iter().zip(0..);
-    let rules = rules.map(|(zone, id)| zone.rule(id, &read.routes));
+    let rules = rules.map(|(zone, id)| zone.rule(id, routes));
     let rules = rules.collect::<Result<_>>()?;
+    let mut warnings = expanded.warnings;
+    if read.leaves_out_limits {
+        warnings.push(format!(
+            "this command leaves out the limit_conn lines of {title}, so nginx may refuse more"
+        ));
+    }
     let routing = Routing {
-        routes: Arc::new(read.routes.clone()),
+        routes: Arc::new(routes.clone()),
+        warnings: warnings.into(),
+        faults: read.faults.clone().into(),
+        unlogged: read.unlogged.clone().into(),
+        has_other_limits: read.leaves_out_limits,
+        leaning: Leaning::Likeliest,
         router: Arc::new(read),
-        warnings: expanded.warnings.into(),
     };
     Ok(Policy::routed(title, rules, routing))
 }

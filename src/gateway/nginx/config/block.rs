@@ -1,23 +1,26 @@
 //! `server` and `location` blocks, as far as they bear on limits.
 
+use std::sync::Arc;
+
+use super::handling::Handling;
+use super::limits::BlockLimits;
+use super::open::Open;
 use super::script::Instruction;
-use super::text::{Pattern, Template};
-use crate::policy::RuleId;
+use super::text::Pattern;
+use super::variable::Input;
+use crate::trace::field::networks::Networks;
 
 /// The inside of a server or of a location.
 pub struct Block {
-    pub route: usize,
+    pub limits: BlockLimits,
     pub script: Vec<Instruction>,
-    pub doubts: Vec<usize>,
-    pub detours: Vec<Detour>,
-    /// The doubt that is raised if an `error_page` may change the status of a refusal here.
-    pub if_refused: Option<usize>,
+    /// Code in another language that runs before the limiter, and may answer the request.
+    pub early_code: Option<Open>,
+    pub real_ip: RealIp,
+    pub handling: Handling,
+    pub other_methods: Option<OtherMethods>,
     /// A request from outside gets 404 here.
     pub is_internal: bool,
-    /// Whether the block passes requests to another server.
-    pub is_proxied: bool,
-    /// The methods of the block's `limit_except`. A request with any other method skips the script.
-    pub usual_methods: Option<Vec<String>>,
     pub locations: Vec<(Form, Block)>,
 }
 
@@ -29,32 +32,30 @@ pub enum Form {
     Named(String),
 }
 
+/// A `limit_except`. A request with a method that it does not list skips the block's script.
+pub struct OtherMethods {
+    pub listed: Vec<String>,
+    pub handling: Handling,
+}
+
+/// The proxies whose word on a client's address is taken.
+#[derive(Clone, Default)]
+pub struct RealIp {
+    pub trusted: Arc<Networks<()>>,
+    pub trusts_unix_sockets: bool,
+    /// The variable that holds the header.
+    pub header_name: String,
+    /// This is set only if some proxy is trusted.
+    pub header: Option<Input>,
+    pub is_recursive: bool,
+}
+
 impl Block {
-    /// Whether this block or one inside it passes the test.
-    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
-        test(self) || self.locations.iter().any(|(_, block)| block.any(test))
+    /// Visits each location inside this block, however deep.
+    pub fn for_each_location<'a>(&'a self, visit: &mut impl FnMut(&'a Form, &'a Self)) {
+        for (form, block) in &self.locations {
+            visit(form, block);
+            block.for_each_location(visit);
+        }
     }
-}
-
-/// A way in which nginx may hand a request to another location. That location's limits then apply,
-/// unless the request has already met a limit. A log does not say whether a detour was taken.
-#[derive(Clone)]
-pub struct Detour {
-    pub directive: String,
-    pub to: Template,
-    /// For an `error_page`, the statuses that lead to the detour.
-    pub statuses: Vec<u16>,
-    pub doubt: usize,
-}
-
-impl Detour {
-    pub fn is_an_index(&self) -> bool {
-        self.directive == "index"
-    }
-}
-
-/// A block whose requests use up these zones, but are not in the log.
-pub struct Unlogged {
-    pub zones: Vec<RuleId>,
-    pub doubt: usize,
 }

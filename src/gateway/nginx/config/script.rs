@@ -1,21 +1,25 @@
 //! The directives that nginx runs in order before the limiter: `if`, `set`, `return`, `rewrite` and
 //! `break`.
 
+use super::handling::Handling;
 use super::text::{Pattern, Template, VariableId};
 
 pub enum Instruction {
     Set(VariableId, Template),
-    Return(u16),
-    Break,
-    If(Condition, Vec<Instruction>),
+    /// `set $args`, which changes the query itself.
+    SetQuery(Template),
+    Stop(Stop),
+    /// In a location, an `if` that holds brings its own handling.
+    If(Condition, Vec<Instruction>, Option<Box<Handling>>),
     Rewrite(Box<Rewrite>),
-    Doubt(usize),
 }
 
 pub struct Condition {
     pub subject: Template,
     pub test: Test,
     pub is_negated: bool,
+    /// A hash of the condition's text.
+    pub question: u64,
 }
 
 pub enum Test {
@@ -23,8 +27,14 @@ pub enum Test {
     IsSet,
     Equals(Template),
     Matches(Pattern),
-    /// The test is about a file. It is assumed to be false, and raises this doubt.
-    Unknown(usize),
+    /// The subject is a path at which one of these exists. The number is the doubt about that.
+    Exists(&'static [FileKind], usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileKind {
+    File,
+    Folder,
 }
 
 pub struct Rewrite {
@@ -32,16 +42,18 @@ pub struct Rewrite {
     pub path: Template,
     pub query: Option<Template>,
     pub keeps_query: bool,
-    /// How the script ends after this rewrite has matched. With `None`, the script goes on.
-    pub ending: Option<Ending>,
-    pub doubt: usize,
+    /// How the script stops after this rewrite has matched. With `None`, the script goes on.
+    pub stop: Option<Stop>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
+pub enum Stop {
     /// The request stays in its location.
     Stay,
     /// The path has changed, so the location is looked for again.
     SearchAgain,
-    Answered(u16),
+    /// The request ends with this status, unless an `error_page` takes it.
+    Fail(u16),
+    /// The answer is sent as it is.
+    Send(u16),
 }

@@ -23,3 +23,21 @@ pub struct Pattern {
     /// The number of each named group that is in use, and the variable that it sets.
     pub named_groups: Vec<(usize, VariableId)>,
 }
+
+impl Template {
+    pub fn variables(&self) -> impl Iterator<Item = VariableId> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Variable(variable) => Some(*variable),
+            Piece::Text(_) | Piece::Group(_) => None,
+        })
+    }
+
+    /// The text up to any query, if no variable is in that part.
+    pub fn plain_path(&self) -> Option<&str> {
+        match &self.0[..] {
+            [Piece::Text(text), ..] if text.contains('?') => text.split('?').next(),
+            [Piece::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+}

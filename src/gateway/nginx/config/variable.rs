@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use foldhash::HashMap;
 
+use super::open::Open;
 use super::text::{Pattern, Template};
 use super::wildcards::Wildcards;
 use crate::trace::field::networks::Networks;
@@ -16,9 +17,16 @@ pub enum Source {
     /// The variable is another way to write this text.
     Alias(Template),
     Input(Input),
+    /// nginx sets the variable only after the limiter. Until then it has this value, whatever the
+    /// log says.
+    Late(&'static str),
+    /// `$status`, which is late too, but has an error's status once an `error_page` has taken that.
+    Status,
     /// The address as the 4 or 16 bytes that nginx keeps.
     PackedAddress,
     Address,
+    Peer,
+    Method,
     Host,
     RequestUri,
     Uri,
@@ -28,38 +36,57 @@ pub enum Source {
     Argument(String, Input),
     /// The cookie's name, a field of its own, and the whole header.
     Cookie(String, Input, Input),
+    /// The last word of the request line, or else a field of its own.
+    Protocol(Input, Input),
     ServerName,
+    ServerAddress,
+    Port,
+    Scheme,
+    Https,
 }
 
 /// A value that comes from the trace.
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Input {
     /// The indices of the fields that may hold the value. The first that the trace has is used.
     pub fields: Vec<usize>,
     pub assumed: Option<String>,
     /// The doubt that is raised if the trace has none of the fields.
     pub if_missing: usize,
-    /// The doubt that is raised if the value is a dash.
-    pub if_a_dash: usize,
+    /// Whether a dash in a table's cell is the value itself.
+    pub if_a_dash: Open,
 }
 
-/// A `map`, which works a variable out from some text.
+/// A `map`, which works a variable out from some text. Its entries hold indexes into `values`.
 #[derive(Default)]
 pub struct Map {
     pub source: Template,
     /// These texts are in lower case, since case is ignored.
-    pub by_text: HashMap<Vec<u8>, Template>,
-    pub wildcards: Wildcards<Template>,
-    pub patterns: Vec<(Pattern, Template)>,
-    pub default: Template,
+    pub by_text: HashMap<Vec<u8>, usize>,
+    pub wildcards: Wildcards<usize>,
+    pub patterns: Vec<(Pattern, usize)>,
+    pub default: usize,
+    /// The different values, each with a hash of its text.
+    pub values: Vec<(u64, Template)>,
+    pub has_host_names: bool,
+    /// A volatile map is worked out again each time that it is used.
+    pub is_volatile: bool,
+    /// A hash of the map's first line.
+    pub question: u64,
 }
 
-/// A `geo`, which works a variable out from an address.
+/// A `geo`, which works a variable out from an address. Its entries hold indexes into `values`.
+#[derive(Default)]
 pub struct Geo {
-    pub source: Template,
-    pub networks: Networks<String>,
+    /// With no source, the address is the client's.
+    pub source: Option<Template>,
+    pub networks: Networks<usize>,
     /// Each range's first and last address, and its value. The last range that fits is used.
-    pub ranges: Vec<(Ipv4Addr, Ipv4Addr, String)>,
-    pub default: String,
-    pub doubt: Option<usize>,
+    pub ranges: Vec<(Ipv4Addr, Ipv4Addr, usize)>,
+    pub default: usize,
+    pub values: Vec<String>,
+    /// For a request from one of these, the address is taken from X-Forwarded-For.
+    pub proxies: Networks<()>,
+    pub has_recursive_proxies: bool,
+    pub question: u64,
 }

@@ -13,10 +13,16 @@ pub struct Zone {
     pub key: usize,
     /// The rate, which is `None` for a `limit_conn_zone`.
     pub quota: Option<Quota>,
+    /// The size of its memory in bytes.
+    pub size: u64,
     pub place: Place,
 }
 
-pub type Key = Template;
+pub struct Key {
+    pub template: Template,
+    /// A hash of the key's text.
+    pub question: u64,
+}
 
 impl Zone {
     /// The rule has the largest burst that any route gives it, and queues if any route does.

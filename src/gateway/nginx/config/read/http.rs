@@ -1,18 +1,22 @@
 //! Reads the `http` block, which holds everything else.
 
-use super::reader::Reader;
+use super::faults::faults;
+use super::reader::{Found, Reader};
 use super::server::add_server;
 use super::settings::{Settings, read_settings};
-use super::unseen::{early_status_doubt, slash_merging};
 use super::variables::{read_input, source_of};
-use super::zones::read_zones;
+use super::zones::{read_zones, stand_in_zone};
 use crate::gateway::ConfigurationOptions;
-use crate::gateway::nginx::config::{Configuration, Servers};
+use crate::gateway::nginx::config::{Configuration, Inputs, Rates, Servers, Source};
 use crate::gateway::nginx::parse::{Directive, Expanded};
 use crate::model::{Place, Result, bad_input};
+use crate::policy::Point;
+use crate::trace::extras::{OwnFormat, field_names};
 
 /// Bounding the variables bounds how deeply maps can use one another, which protects the stack.
 const MOST_VARIABLES: usize = 500;
+/// A trace has no room to mark more routes than this, and refuses a configuration that has.
+const MOST_ROUTES: usize = 10_000;
 
 pub fn read_http(
     title: &str,
@@ -20,26 +24,85 @@ pub fn read_http(
     options: &ConfigurationOptions,
 ) -> Result<Configuration> {
     // A file that is made to be included in the `http` block is read as that block.
-    let http = expanded
-        .directives
-        .iter()
-        .find(|directive| directive.name == "http");
-    let reader = &mut Reader {
+    let http = Directive::named(&expanded.directives, "http").next();
+    let mut reader = Reader {
         http: http.map_or(&expanded.directives, Directive::children),
         assumed: options.assumed.clone(),
         leaves_out_limit_conn: options.takes_only_rates,
         ..Reader::default()
     };
-    let keys = read_zones(reader)?;
-    let whole_file = Place {
+    let whole_file = &Place {
         name: title.into(),
         line: String::new(),
     };
-    // A `set` matters only if its variable is used, and may itself use other variables. So the
-    // servers are read again until no more variables turn up.
-    let (servers, sources) = loop {
-        let known = (reader.variables.len(), reader.assigned_names.len());
-        let servers = read_servers(reader, &whole_file)?;
+    let mut keys = read_zones(&mut reader)?;
+    let (servers, sources) = read_servers_and_variables(&mut reader, whole_file)?;
+    let limits = &mut reader.found.limits;
+    if limits.routes.iter().all(|route| route.uses.is_empty()) && !options.is_compared {
+        let lack = if options.takes_only_rates {
+            "no limit_req, and this command takes only limits on a rate"
+        } else {
+            "no limit_req or limit_conn, so it limits nothing"
+        };
+        return Err(bad_input!(
+            "{title} has {lack}. If other files hold the servers, give the main file or the output \
+             of `nginx -T`"
+        ));
+    }
+    if reader.found.has_auth_requests {
+        limits.add_variants(Rates::in_an_auth_request);
+    }
+    if reader.found.has_mirrors {
+        limits.add_variants(Rates::in_a_mirror);
+    }
+    limits.add_mixed_routes(MOST_ROUTES);
+    let mut faults = faults(&reader, &keys, &sources);
+    if reader.zones.is_empty() {
+        reader.zones.push(stand_in_zone(&mut keys, whole_file)?);
+        faults.push((0, format!("{title} has no limits.")));
+    }
+
+    Ok(Configuration {
+        inputs: read_inputs(&mut reader, whole_file),
+        files: reader.files()?,
+        if_answered_early: reader.open(Point::BadRequests, whole_file),
+        if_slashes_merge: reader.open(Point::MergeSlashes, whole_file),
+        if_address_was_replaced: reader.open(Point::Addresses, whole_file),
+        if_places_count: reader.open(Point::LimitConn, whole_file),
+        if_redirected: reader.open(Point::Redirects, whole_file),
+        log_formats: Directive::named(reader.http, "log_format")
+            .filter_map(read_log_format)
+            .collect(),
+        servers,
+        sources,
+        keys,
+        faults,
+        replaces_addresses: reader.found.replaces_addresses,
+        leaves_out_limits: reader.found.has_limit_conn,
+        unlogged: reader.found.unlogged,
+        limits: reader.found.limits,
+        zones: reader.zones,
+        fields: reader.fields,
+        doubts: reader.doubts,
+    })
+}
+
+/// A `set` matters only if its variable is used, and may itself use other variables. So the servers
+/// are read again until no more variables turn up.
+fn read_servers_and_variables(
+    reader: &mut Reader,
+    whole_file: &Place,
+) -> Result<(Servers, Vec<Source>)> {
+    let known = |reader: &Reader| {
+        (
+            reader.variables.len(),
+            reader.assigned_names.len(),
+            reader.uses_groups,
+        )
+    };
+    loop {
+        let known_before = known(reader);
+        let servers = read_servers(reader, whole_file)?;
         let mut sources = Vec::new();
         while let Some((name, place)) = reader.variables.get(sources.len()).cloned() {
             if sources.len() == MOST_VARIABLES {
@@ -49,87 +112,25 @@ pub fn read_http(
             }
             sources.push(source_of(reader, &name, &place)?);
         }
-        if known == (reader.variables.len(), reader.assigned_names.len()) {
-            break (servers, sources);
+        if known(reader) == known_before {
+            return Ok((servers, sources));
         }
-    };
-    if reader.routes.iter().all(|route| route.uses.is_empty()) {
-        let lack = if options.takes_only_rates {
-            "no limit_req, and this command takes only limits on a rate"
-        } else {
-            "no limit_req or limit_conn, so it limits nothing"
-        };
-        return Err(bad_input!(
-            "{title} has {lack}. If other files hold the servers, \
-             give the main file or the output of `nginx -T`"
-        ));
     }
-
-    let (merges_slashes, if_slashes_double) = slash_merging(reader);
-    let if_answered_early = early_status_doubt(reader, &whole_file);
-    let mut input = |name: &str, also_known_as: &[&str], without_it| {
-        let is_it = |(known, _): &&(String, Place)| {
-            known == name || also_known_as.contains(&known.as_str())
-        };
-        let place = reader
-            .variables
-            .iter()
-            .find(is_it)
-            .map_or(&whole_file, |(_, place)| place)
-            .clone();
-        read_input(reader, name, &place, without_it)
-    };
-    Ok(Configuration {
-        address: input(
-            "remote_addr",
-            &["binary_remote_addr"],
-            "each key is assumed to be one address",
-        ),
-        target: input(
-            "request_uri",
-            &["uri"],
-            "every request is assumed to be for /",
-        ),
-        host: input(
-            "host",
-            &[],
-            "the variable is assumed to be the server's name",
-        ),
-        port: input("server_port", &[], "the variable is assumed to be empty"),
-        method: input("request_method", &[], "the variable is assumed to be empty"),
-        status: input("status", &[], "the variable is assumed to be empty"),
-        merges_slashes,
-        if_slashes_double,
-        if_answered_early,
-        always_in_doubt: Vec::new(),
-        servers,
-        sources,
-        keys,
-        unlogged: std::mem::take(&mut reader.unlogged),
-        zones: std::mem::take(&mut reader.zones),
-        routes: std::mem::take(&mut reader.routes),
-        fields: std::mem::take(&mut reader.fields),
-        doubts: std::mem::take(&mut reader.doubts),
-    })
 }
 
 fn read_servers(reader: &mut Reader, whole_file: &Place) -> Result<Servers> {
     let mut servers = Servers::default();
-    reader.unlogged.clear();
-    let is_a_server =
-        |directive: &&Directive| directive.name == "server" && directive.block.is_some();
-    if !reader.http.iter().any(|directive| is_a_server(&directive)) {
-        add_server(
-            reader,
-            &mut servers,
-            reader.http,
-            whole_file,
-            &Settings::default(),
-        )?;
+    reader.found = Found::default();
+    let http = reader.http;
+    let usual = Settings::usual(reader, whole_file)?;
+    let blocks =
+        Vec::from_iter(Directive::named(http, "server").filter(|server| server.block.is_some()));
+    if blocks.is_empty() {
+        add_server(reader, &mut servers, http, whole_file, &usual)?;
         return Ok(servers);
     }
-    let settings = read_settings(reader, reader.http, &Settings::default())?;
-    for server in reader.http.iter().filter(is_a_server) {
+    let settings = read_settings(reader, http, &usual)?;
+    for server in blocks {
         add_server(
             reader,
             &mut servers,
@@ -139,4 +140,38 @@ fn read_servers(reader: &mut Reader, whole_file: &Place) -> Result<Servers> {
         )?;
     }
     Ok(servers)
+}
+
+/// The doubt about a missing input points to the first line that uses it, if any does.
+fn read_inputs(reader: &mut Reader, whole_file: &Place) -> Inputs {
+    let mut input = |name: &str| {
+        let first_use = reader.variables.iter().find(|(known, _)| known == name);
+        let place = first_use.map_or(whole_file, |(_, place)| place).clone();
+        read_input(reader, name, &place)
+    };
+    Inputs {
+        address: input(field_names::ADDRESS),
+        peer: input(field_names::PEER),
+        forwarded_for: input("http_x_forwarded_for"),
+        target: input("request_uri"),
+        final_path: input(field_names::FINAL_PATH),
+        method: input("request_method"),
+        host: input("host"),
+        server_name: input("server_name"),
+        server_address: input("server_addr"),
+        port: input("server_port"),
+        scheme: input("scheme"),
+        status: input("status"),
+    }
+}
+
+/// nginx joins all the strings after the name.
+fn read_log_format(directive: &Directive) -> Option<OwnFormat> {
+    let (name, rest) = directive.arguments.split_first()?;
+    let escape = rest.first().filter(|word| word.starts_with("escape="));
+    Some(OwnFormat {
+        name: name.clone(),
+        text: rest[usize::from(escape.is_some())..].concat(),
+        leaves_absent_empty: escape.is_some_and(|escape| escape != "escape=default"),
+    })
 }

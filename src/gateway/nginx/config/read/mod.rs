@@ -1,20 +1,24 @@
 //! Reads directives into a [`Configuration`](super::Configuration), with a file for each kind.
 
+mod faults;
 mod geo;
+mod handling;
 mod http;
-mod limit_conn;
+mod limits;
 mod location;
 mod map;
+mod points;
 mod reader;
+mod real_ip;
 mod script;
 mod server;
 mod settings;
 #[cfg(test)]
 pub mod tests;
 mod text;
-mod unseen;
 mod values;
 mod variables;
 mod zones;
 
 pub use http::read_http;
+pub use variables::ROOT;

@@ -1,35 +1,53 @@
-//! What reading gathers from all over a configuration: its zones, routes, variables and doubts.
+//! What reading gathers from all over a configuration: its zones, limits, variables and doubts.
 
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use pcre2::bytes::Regex;
 
-use crate::gateway::nginx::config::{Unlogged, VariableId, Zone};
+use crate::gateway::nginx::config::{Limits, Template, VariableId, Zone};
 use crate::gateway::nginx::parse::Directive;
-use crate::model::Place;
-use crate::policy::{Assumed, Route};
+use crate::model::{Message, Place};
+use crate::policy::{Assumed, RuleId};
 use crate::trace::extras::Doubt;
 
 #[derive(Default)]
 pub struct Reader<'a> {
     pub http: &'a [Directive],
+    /// The directives of the server that is being read.
+    pub server: &'a [Directive],
     pub assumed: Assumed,
     pub leaves_out_limit_conn: bool,
     pub zones: Vec<Zone>,
-    pub routes: Vec<Route>,
     /// Each variable that can bear on a limit, and where it is first used.
     pub variables: Vec<(String, Place)>,
+    /// Whether any text that is in use has a numbered group, such as `$1`.
+    pub uses_groups: bool,
     pub assigned_names: HashSet<String>,
     pub fields: Vec<String>,
     pub regexes: HashMap<(String, bool), Arc<Regex>>,
-    pub unlogged: Vec<Unlogged>,
     pub doubts: Vec<Doubt>,
     pub doubt_numbers: HashMap<(String, String), usize>,
+    pub found: Found,
+}
+
+/// What the servers hold. It starts empty each time that they are read.
+#[derive(Default)]
+pub struct Found {
+    pub limits: Limits,
+    pub unlogged: Vec<(Place, Vec<RuleId>)>,
+    /// Each `set` of a variable that is in use.
+    pub assignments: Vec<(VariableId, Template)>,
+    /// The variables that `auth_request_set` sets, after the limiter.
+    pub set_after_auth: HashSet<String>,
+    pub has_auth_requests: bool,
+    pub has_mirrors: bool,
+    pub replaces_addresses: bool,
+    pub has_limit_conn: bool,
 }
 
 /// The index of the first item that `is_same`. If there is none, `new` is added and numbered.
-fn number_in<T>(list: &mut Vec<T>, new: T, is_same: impl Fn(&T) -> bool) -> usize {
+pub fn number_in<T>(list: &mut Vec<T>, new: T, is_same: impl Fn(&T) -> bool) -> usize {
     list.iter().position(is_same).unwrap_or_else(|| {
         list.push(new);
         list.len() - 1
@@ -56,22 +74,15 @@ impl Reader<'_> {
         number_in(&mut self.fields, name.into(), |known| known == name)
     }
 
-    /// Numbers a route. Blocks that limit alike share one.
-    pub fn route(&mut self, route: Route) -> usize {
-        number_in(&mut self.routes, route.clone(), |known| *known == route)
-    }
-
-    pub fn doubt(&mut self, place: &Place, text: String, is_a_directive: bool) -> usize {
-        *self
-            .doubt_numbers
-            .entry((place.name.clone(), text.clone()))
-            .or_insert_with(|| {
-                self.doubts.push(Doubt {
-                    place: place.clone(),
-                    text,
-                    is_a_directive,
-                });
-                self.doubts.len() - 1
-            })
+    pub fn doubt(&mut self, place: &Place, text: String, settle_with: Message) -> usize {
+        let identity = (place.name.clone(), text.clone());
+        *self.doubt_numbers.entry(identity).or_insert_with(|| {
+            self.doubts.push(Doubt {
+                place: place.clone(),
+                text,
+                settle_with,
+            });
+            self.doubts.len() - 1
+        })
     }
 }

@@ -1,51 +1,89 @@
 //! Reads `if`, `set`, `return`, `rewrite` and `break`.
 
+use super::handling::read_handling;
 use super::reader::Reader;
 use super::text::{read_pattern, read_template};
-use super::unseen::unmodelled;
-use crate::gateway::nginx::config::{Condition, Ending, Instruction, Rewrite, Test};
+use crate::gateway::nginx::config::{
+    Condition, FileKind, Handling, Instruction, Rewrite, Stop, Test,
+};
 use crate::gateway::nginx::parse::Directive;
 use crate::model::Result;
+use crate::model::random::stable_hash;
+use crate::policy::Point;
 
 /// The instructions among a block's directives. Any that cannot bear on a limit is left out.
-pub fn read_script(reader: &mut Reader, directives: &[Directive]) -> Result<Vec<Instruction>> {
+/// `handling` is that of the block, if the block is a location.
+pub fn read_script(
+    reader: &mut Reader,
+    directives: &[Directive],
+    handling: Option<&Handling>,
+) -> Result<Vec<Instruction>> {
     let mut instructions = Vec::new();
+    // An `if` that holds replaces the handling that an earlier one has brought.
+    let mut may_change_handling = handling.is_some_and(|handling| handling.try_files.is_some());
     for directive @ Directive { name, place, .. } in directives {
         match (name.as_str(), &directive.words()[..]) {
+            ("set", ["$args", value]) => {
+                instructions.push(Instruction::SetQuery(read_template(reader, value, place)?))
+            }
             ("set", [variable, value]) => {
                 if let Some(variable) = reader.assigned(variable.trim_start_matches('$')) {
-                    instructions.push(Instruction::Set(
-                        variable,
-                        read_template(reader, value, place)?,
-                    ));
+                    let value = read_template(reader, value, place)?;
+                    reader.found.assignments.push((variable, value.clone()));
+                    instructions.push(Instruction::Set(variable, value));
                 }
             }
             ("set", _) => return Err(directive.malformed("set $name value;")),
-            ("return", [first] | [first, _]) => {
-                instructions.push(Instruction::Return(first.parse().unwrap_or(302)))
-            }
-            ("return", _) => return Err(directive.malformed("return 200 \"text\";")),
-            ("break", _) => instructions.push(Instruction::Break),
+            ("return", _) => instructions.push(Instruction::Stop(read_return(directive)?)),
+            ("break", _) => instructions.push(Instruction::Stop(Stop::Stay)),
             ("rewrite", _) => instructions.push(Instruction::Rewrite(
                 read_rewrite(reader, directive)?.into(),
             )),
             ("if", _) => {
-                let mut inner = read_script(reader, directive.children())?;
-                inner.splice(
-                    ..0,
-                    unmodelled(reader, directive.children())
-                        .into_iter()
-                        .map(Instruction::Doubt),
-                );
-                // A condition's groups may be used after it, even if it does nothing itself.
-                if !inner.is_empty() || directive.arguments.concat().contains("(?<") {
-                    instructions.push(Instruction::If(read_condition(reader, directive)?, inner));
+                let inside = directive.children();
+                let inner = read_script(reader, inside, None)?;
+                let handles =
+                    |own: &Directive| own.name == "error_page" || own.name.ends_with("_pass");
+                may_change_handling |= inside.iter().any(handles);
+                // An expression replaces the groups, even if the `if` does nothing itself.
+                let has_groups = directive
+                    .arguments
+                    .iter()
+                    .any(|word| word.trim_start_matches('!').starts_with('~'));
+                if !inner.is_empty()
+                    || may_change_handling
+                    || has_groups
+                        && (reader.uses_groups || directive.arguments.concat().contains("(?"))
+                {
+                    let own = handling
+                        .map(|outer| read_handling(reader, inside, outer.inside()).map(Box::new));
+                    instructions.push(Instruction::If(
+                        read_condition(reader, directive)?,
+                        inner,
+                        own.transpose()?,
+                    ));
                 }
             }
             _ => {}
         }
     }
     Ok(instructions)
+}
+
+fn read_return(directive: &Directive) -> Result<Stop> {
+    let malformed = || directive.malformed("return 200 \"text\";");
+    let (status, text) = match directive.words()[..] {
+        [status] => (status.parse().unwrap_or(302), ""),
+        [status, text] => (status.parse().map_err(|_| malformed())?, text),
+        _ => return Err(malformed()),
+    };
+    Ok(match status {
+        301..=303 | 307 | 308 => Stop::Fail(status),
+        // These three close the connection with no answer.
+        408 | 444 | 499 if text.is_empty() => Stop::Send(status),
+        400.. if text.is_empty() => Stop::Fail(status),
+        _ => Stop::Send(status),
+    })
 }
 
 fn read_condition(reader: &mut Reader, directive: &Directive) -> Result<Condition> {
@@ -74,12 +112,17 @@ fn read_condition(reader: &mut Reader, directive: &Directive) -> Result<Conditio
                 place,
             )?),
         ),
-        [operator, _] if operator.trim_start_matches('!').starts_with('-') => {
-            let text = "a log does not say which files exist, so this `if` is assumed to be false";
+        [operator, path] => {
+            let kinds: &[FileKind] = match operator.trim_start_matches('!') {
+                "-f" | "-x" => &[FileKind::File],
+                "-d" => &[FileKind::Folder],
+                "-e" => &[FileKind::File, FileKind::Folder],
+                _ => return Err(malformed()),
+            };
             (
-                "",
-                "",
-                Test::Unknown(reader.doubt(place, text.into(), true)),
+                path,
+                operator,
+                Test::Exists(kinds, reader.open(Point::Files, place).doubt),
             )
         }
         _ => return Err(malformed()),
@@ -88,42 +131,27 @@ fn read_condition(reader: &mut Reader, directive: &Directive) -> Result<Conditio
         subject: read_template(reader, subject, place)?,
         test,
         is_negated: operator.starts_with('!'),
+        question: stable_hash(words.join(" ").as_bytes()),
     })
 }
 
 fn read_rewrite(reader: &mut Reader, directive: &Directive) -> Result<Rewrite> {
     let place = &directive.place;
-    let (expression, replacement, ending) = match directive.words()[..] {
-        [expression, replacement, "redirect"] => {
-            (expression, replacement, Some(Ending::Answered(302)))
-        }
-        [expression, replacement, "permanent"] => {
-            (expression, replacement, Some(Ending::Answered(301)))
-        }
-        [expression, replacement, "last"] => (expression, replacement, Some(Ending::SearchAgain)),
-        [expression, replacement, "break"] => (expression, replacement, Some(Ending::Stay)),
+    let (expression, replacement, stop) = match directive.words()[..] {
+        [expression, replacement, "redirect"] => (expression, replacement, Some(Stop::Fail(302))),
+        [expression, replacement, "permanent"] => (expression, replacement, Some(Stop::Fail(301))),
+        [expression, replacement, "last"] => (expression, replacement, Some(Stop::SearchAgain)),
+        [expression, replacement, "break"] => (expression, replacement, Some(Stop::Stay)),
         [expression, replacement] => (expression, replacement, None),
         _ => return Err(directive.malformed("rewrite ^/old/(.*)$ /new/$1 last;")),
     };
     let leaves = ["http://", "https://", "$scheme"]
         .iter()
         .any(|start| replacement.starts_with(start));
-    let ending = if leaves {
-        Some(Ending::Answered(302))
-    } else {
-        ending
-    };
-    let (replacement, text) = match ending {
-        Some(Ending::Answered(_)) => (
-            "",
-            "this rewrite redirects, so the requests that it matches are assumed to reach no \
-             limiter",
-        ),
-        _ => (
-            replacement,
-            "ratesim applies this rewrite, which is right only if the trace has each target as \
-             the client sent it",
-        ),
+    let (replacement, stop) = match stop {
+        Some(Stop::Fail(_)) => ("", stop),
+        _ if leaves => ("", Some(Stop::Fail(302))),
+        _ => (replacement, stop),
     };
     let without_end = replacement.strip_suffix('?');
     let mut parts = without_end.unwrap_or(replacement).splitn(2, '?');
@@ -135,7 +163,6 @@ fn read_rewrite(reader: &mut Reader, directive: &Directive) -> Result<Rewrite> {
             .map(|query| read_template(reader, query, place))
             .transpose()?,
         keeps_query: without_end.is_none(),
-        ending,
-        doubt: reader.doubt(place, text.into(), true),
+        stop,
     })
 }

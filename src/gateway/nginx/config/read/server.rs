@@ -1,100 +1,222 @@
-//! Reads a `server`, with the ports and names that it answers to.
+//! Reads a `server`, with the addresses, ports and names that it answers to.
+
+use std::net::{IpAddr, Ipv4Addr};
 
 use super::location::read_block;
 use super::reader::Reader;
-use super::settings::Settings;
+use super::settings::{Settings, read_settings};
 use super::text::read_pattern;
-use crate::gateway::nginx::config::{Instruction, Listener, Server, Servers};
+use crate::gateway::nginx::config::{
+    Block, Content, Form, Instruction, Listener, Origin, Server, Servers, Stop,
+};
 use crate::gateway::nginx::parse::Directive;
-use crate::model::{Place, Result};
+use crate::model::random::stable_hash;
+use crate::model::text::quoted;
+use crate::model::{Place, Result, message};
+use crate::policy::assumption_flag;
 
-fn port_of(address: &str) -> &str {
-    let port = address
-        .rsplit(':')
-        .next()
-        .filter(|port| port.parse::<u16>().is_ok());
-    port.unwrap_or(if address.starts_with("unix:") {
-        address
-    } else {
-        "80"
-    })
+/// One `listen` line.
+struct Listen<'a> {
+    address: Option<IpAddr>,
+    port: &'a str,
+    has_tls: bool,
+    is_default: bool,
 }
 
-pub fn add_server(
-    reader: &mut Reader,
+impl<'a> Listen<'a> {
+    fn read(words: &[&'a str]) -> Self {
+        let written = words.first().copied().unwrap_or("80");
+        let is_a_port = |text: &str| text.parse::<u16>().is_ok();
+        let (host, port) = match written.rsplit_once(':') {
+            _ if written.starts_with("unix:") => ("", written),
+            _ if is_a_port(written) => ("*", written),
+            Some((host, port)) if is_a_port(port) => (host, port),
+            _ => (written, "80"),
+        };
+        let has = |options: [&str; 2]| words.iter().any(|word| options.contains(word));
+        Self {
+            address: match host {
+                "*" => Some(Ipv4Addr::UNSPECIFIED.into()),
+                "localhost" => Some(Ipv4Addr::LOCALHOST.into()),
+                _ => host.trim_matches(['[', ']']).parse().ok(),
+            },
+            port,
+            has_tls: has(["ssl", "quic"]),
+            is_default: has(["default_server", "default"]),
+        }
+    }
+}
+
+pub fn add_server<'a>(
+    reader: &mut Reader<'a>,
     all: &mut Servers,
-    directives: &[Directive],
+    directives: &'a [Directive],
     place: &Place,
     outer: &Settings,
 ) -> Result<()> {
     let named = |name| Directive::named(directives, name);
-    let names: Vec<(&String, &Place)> = named("server_name")
-        .flat_map(|directive| {
-            directive
-                .arguments
-                .iter()
-                .map(|name| (name, &directive.place))
-        })
+    let with_places = |directive: &'a Directive| {
+        directive
+            .arguments
+            .iter()
+            .map(|name| (name.as_str(), &directive.place))
+    };
+    let mut names: Vec<(&str, &Place)> = named("server_name").flat_map(with_places).collect();
+    if names.is_empty() {
+        names.push(("", place));
+    }
+    let mut listens: Vec<Listen> = named("listen")
+        .map(|line| Listen::read(&line.words()))
         .collect();
-    let mut ports: Vec<(&str, bool)> = named("listen")
-        .filter_map(|listen| {
-            let is_default = listen
-                .arguments
-                .iter()
-                .any(|word| word == "default_server" || word == "default");
-            Some((port_of(listen.arguments.first()?), is_default))
-        })
-        .collect();
-    if ports.is_empty() {
-        ports.push(("80", false));
+    if listens.is_empty() {
+        listens.push(Listen::read(&[]));
+    }
+    for listen in &listens {
+        add_to_listener(reader, all, listen, &names)?;
     }
 
-    let index = all.servers.len();
-    for (port, is_default) in ports {
-        if !all.listeners.iter().any(|known| known.port == port) {
-            all.listeners.push(Listener {
-                port: port.into(),
-                ..Listener::default()
-            });
+    reader.server = directives;
+    let settings = read_settings(reader, directives, outer)?;
+    let merges_slashes = settings.merges_slashes;
+    let block = read_block(reader, directives, settings, false)?;
+    let (mut limits, mut hidden_limits, mut origins) =
+        (vec![block.limits], Vec::new(), origins_in(&block));
+    block.for_each_location(&mut |form, location| {
+        limits.push(location.limits);
+        if location.is_internal || matches!(form, Form::Named(_)) {
+            hidden_limits.push(location.limits);
         }
-        let listener = all
-            .listeners
-            .iter_mut()
-            .find(|known| known.port == port)
-            .expect("it was added");
-        listener.servers.push(index);
-        listener.default = listener.default.or(is_default.then_some(index));
-        for &(name, place) in &names {
-            let lower_case = name.to_ascii_lowercase();
-            if let Some(expression) = name.strip_prefix('~') {
-                listener.patterns.push((
-                    read_pattern(reader, expression, lower_case != *name, place)?,
-                    index,
-                ));
-            } else if !listener.wildcards.add(&lower_case, index) {
-                listener.by_name.entry(lower_case.into()).or_insert(index);
-            }
-        }
-        if names.is_empty() {
-            listener.by_name.entry(Vec::new()).or_insert(index);
-        }
+        origins.extend(origins_in(location));
+    });
+    for list in [&mut limits, &mut hidden_limits] {
+        list.sort_unstable();
+        list.dedup();
     }
-    let block = read_block(reader, directives, outer)?;
-    let only_returns = block
-        .script
-        .iter()
-        .any(|instruction| matches!(instruction, Instruction::Return(_)));
-    let guess = "the trace lacks the host or the port that would tell which server took a \
-                 request, so this server is assumed. Log the host and the port, or give \
-                 --assume host=NAME --assume server_port=PORT";
+    origins.sort_by_key(|origin| (origin.limits, origin.path_end.clone()));
+    origins.dedup();
+    let name = match names[0].0 {
+        expression if expression.starts_with('~') => expression.into(),
+        plain => plain.trim_start_matches('.').to_ascii_lowercase(),
+    };
+    let ports = Vec::from_iter(listens.iter().map(|listen| listen.port)).join(" ");
     all.servers.push(Server {
-        name: names.first().map_or(String::new(), |(name, _)| {
-            name.trim_start_matches('.').to_ascii_lowercase()
-        }),
-        has_limits: !only_returns
-            && block.any(&|block| !reader.routes[block.route].uses.is_empty()),
-        if_guessed: reader.doubt(place, guess.into(), false),
+        identity: stable_hash(format!("{name} {ports}").as_bytes()),
+        if_guessed: doubt_about(reader, &name, &listens, place),
+        name,
         block,
+        merges_slashes,
+        limits,
+        hidden_limits,
+        origins,
     });
     Ok(())
+}
+
+/// The server is the next that `all` will get.
+fn add_to_listener(
+    reader: &mut Reader,
+    all: &mut Servers,
+    listen: &Listen,
+    names: &[(&str, &Place)],
+) -> Result<()> {
+    let is_the_same =
+        |known: &Listener| known.address == listen.address && known.port == listen.port;
+    let index = all
+        .listeners
+        .iter()
+        .position(is_the_same)
+        .unwrap_or(all.listeners.len());
+    if index == all.listeners.len() {
+        all.listeners.push(Listener {
+            address: listen.address,
+            port: listen.port.into(),
+            ..Listener::default()
+        });
+    }
+    let server = all.servers.len();
+    let listener = &mut all.listeners[index];
+    listener.servers.push(server);
+    listener.has_tls |= listen.has_tls;
+    listener.default = listener.default.or(listen.is_default.then_some(server));
+    for &(name, place) in names {
+        let lower_case = name.to_ascii_lowercase();
+        if let Some(expression) = name.strip_prefix('~') {
+            let pattern = read_pattern(reader, expression, lower_case != name, place)?;
+            listener.patterns.push((pattern, server));
+        } else if !listener.wildcards.add(&lower_case, server) {
+            listener.by_name.entry(lower_case.into()).or_insert(server);
+        }
+    }
+    Ok(())
+}
+
+/// The doubt's flags choose this server for every request.
+fn doubt_about(reader: &mut Reader, name: &str, listens: &[Listen], place: &Place) -> usize {
+    let listen = listens
+        .iter()
+        .find(|listen| listen.has_tls)
+        .unwrap_or(&listens[0]);
+    let is_a_host = !name.is_empty() && !name.contains(['*', '~']);
+    let mut flags = message![
+        assumption_flag(if is_a_host { "host" } else { "server_name" }, name),
+        " ",
+        assumption_flag("server_port", listen.port)
+    ];
+    if let Some(address) = listen.address.filter(|address| !address.is_unspecified()) {
+        flags = message![
+            flags,
+            " ",
+            assumption_flag("server_addr", &address.to_string())
+        ];
+    }
+    let text = format!(
+        "The log does not say which server took a request, as $host and $server_port would. It is \
+         taken to be {} on port {}",
+        quoted(name),
+        listen.port
+    );
+    reader.doubt(place, text, flags)
+}
+
+/// The ways in which a block can change a request's path after its limits have applied.
+fn origins_in(block: &Block) -> Vec<Origin> {
+    let handling = &block.handling;
+    let mut path_ends: Vec<(&str, bool)> = Vec::new();
+    if let Some(try_files) = &handling.try_files {
+        let fallback = try_files.fallback.plain_path();
+        path_ends.push((fallback.unwrap_or_default(), fallback.is_some()));
+    }
+    let pages = handling.error_pages.iter().map(|page| &page.to);
+    let index = handling
+        .index
+        .files
+        .iter()
+        .filter(|_| handling.content == Content::Files);
+    path_ends.extend(
+        pages
+            .chain(index)
+            .map(|to| (to.plain_path().unwrap_or_default(), false)),
+    );
+    if rewrites_in_place(&block.script) {
+        path_ends.push(("", false));
+    }
+    let origin = |(path_end, is_usual): (&str, bool)| Origin {
+        limits: block.limits,
+        path_end: path_end.into(),
+        is_usual,
+    };
+    let has_limits = block.limits != Default::default();
+    path_ends
+        .into_iter()
+        .filter(|_| has_limits)
+        .map(origin)
+        .collect()
+}
+
+fn rewrites_in_place(script: &[Instruction]) -> bool {
+    script.iter().any(|instruction| match instruction {
+        Instruction::Rewrite(rewrite) => matches!(rewrite.stop, Some(Stop::Stay) | None),
+        Instruction::If(_, inner, _) => rewrites_in_place(inner),
+        _ => false,
+    })
 }

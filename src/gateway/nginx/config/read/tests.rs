@@ -30,9 +30,9 @@ fn a_block_inherits_limits_only_if_it_has_none_of_its_own() {
     )
     .unwrap();
     let limits = |block: &Block| {
-        let route = &read.routes[block.route];
+        let route = &read.limits.rates[block.limits.rates];
         let uses = route.uses.iter().map(|used| (used.rule, used.burst));
-        (uses.collect::<Vec<_>>(), route.refusal_status)
+        (uses.collect::<Vec<_>>(), route.status)
     };
     let locations = &read.servers.servers[0].block.locations;
     assert_eq!(limits(&locations[0].1), (vec![(0, 6)], 429));

@@ -17,6 +17,7 @@ pub fn read_template(reader: &mut Reader, text: &str, place: &Place) -> Result<T
         pieces.push(Piece::Text(before.into()));
         if let Some(digit @ b'1'..=b'9') = after.bytes().next() {
             pieces.push(Piece::Group((digit - b'0').into()));
+            reader.uses_groups = true;
             rest = &after[1..];
             continue;
         }

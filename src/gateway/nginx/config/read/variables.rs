@@ -6,6 +6,10 @@ use super::reader::Reader;
 use super::text::read_template;
 use crate::gateway::nginx::config::{Input, Source};
 use crate::model::{Place, Result};
+use crate::policy::{Point, assumption_flag};
+
+/// Stands for the folder that files are served from, whose real name does not matter.
+pub const ROOT: &str = "/document-root";
 
 /// The names that logs give to a variable, besides its own.
 fn usual_names(variable: &str) -> &'static [&'static str] {
@@ -21,32 +25,54 @@ fn usual_names(variable: &str) -> &'static [&'static str] {
         "http_x_api_key" => &["x_api_key", "api_key"],
         "remote_user" => &["user"],
         "server_protocol" => &["protocol"],
+        "http_x_real_ip" => &["x_real_ip"],
         _ => &[],
     }
 }
 
-/// `without_it` says what is done if the trace lacks the variable.
-pub fn read_input(reader: &mut Reader, name: &str, place: &Place, without_it: &str) -> Input {
+/// What the variable is taken to be if the trace lacks it, and a value that would settle that.
+fn guess_about(variable: &str) -> (&'static str, &'static str) {
+    match variable {
+        "request_uri" => ("/", "/"),
+        "request_method" => ("GET", "GET"),
+        "host" | "http_host" => ("the server's name", "NAME"),
+        "scheme" => ("that of the server's first listen line", "https"),
+        "server_port" => ("that of the server's first listen line", "PORT"),
+        "server_addr" => ("that of the server's first listen line", "ADDRESS"),
+        "server_protocol" => ("HTTP/1.1", "HTTP/1.1"),
+        _ => ("empty, or as a whole key the client's own", ""),
+    }
+}
+
+pub fn read_input(reader: &mut Reader, name: &str, place: &Place) -> Input {
     let names = [name].into_iter().chain(usual_names(name).iter().copied());
-    let assumed = reader.assumed.value_of(name).map(String::from);
-    let missing = format!(
-        "the trace has no field for ${name}, so {without_it}. Log the variable, or give --assume \
-         {name}=VALUE"
-    );
-    let dash = format!(
-        "the trace has - for ${name}, and the dash is read as a real value. If it means no value, \
-         leave the cell empty"
-    );
+    let (guess, example) = guess_about(name);
+    let text =
+        format!("The log has no field for ${name}. Until it has, the value is taken to be {guess}");
     Input {
         fields: names.map(|name| reader.field(name)).collect(),
-        assumed,
-        if_missing: reader.doubt(place, missing, false),
-        if_a_dash: reader.doubt(place, dash, false),
+        assumed: reader.assumed.value_of(name).map(String::from),
+        if_missing: reader.doubt(place, text, assumption_flag(name, example)),
+        if_a_dash: reader.open(Point::Dashes, place),
+    }
+}
+
+/// If nginx sets the variable only after the limiter, returns what the limiter sees.
+fn early_value(name: &str) -> Option<&'static str> {
+    const LATE_FAMILIES: [&str; 3] = ["upstream_", "sent_http_", "sent_trailer_"];
+    match name {
+        "body_bytes_sent" | "bytes_sent" => Some("0"),
+        "request_time" => Some("0.000"),
+        "gzip_ratio" | "limit_conn_status" | "limit_req_status" | "proxy_host" | "proxy_port"
+        | "request_body" | "request_body_file" | "request_completion" => Some(""),
+        _ => LATE_FAMILIES
+            .iter()
+            .any(|family| name.starts_with(family))
+            .then_some(""),
     }
 }
 
 pub fn source_of(reader: &mut Reader, name: &str, place: &Place) -> Result<Source> {
-    const EMPTY: &str = "the variable is assumed to be empty";
     let defines_it = |last: &String| {
         last.strip_prefix('$')
             .is_some_and(|last| last.eq_ignore_ascii_case(name))
@@ -62,31 +88,48 @@ pub fn source_of(reader: &mut Reader, name: &str, place: &Place) -> Result<Sourc
             _ => return Err(table.malformed("map $source $result { … } or geo $result { … }")),
         });
     }
+    let mut alias = |text: &str| read_template(reader, text, place).map(Source::Alias);
     Ok(match name {
         "binary_remote_addr" => Source::PackedAddress,
         "remote_addr" => Source::Address,
+        "realip_remote_addr" => Source::Peer,
+        "request_method" => Source::Method,
         "host" => Source::Host,
         "request_uri" => Source::RequestUri,
         "uri" | "document_uri" => Source::Uri,
         "args" | "query_string" => Source::Arguments,
         "is_args" => Source::HasArguments,
         "server_name" => Source::ServerName,
-        "request" => Source::Alias(read_template(
-            reader,
-            "$request_method $request_uri HTTP/1.1",
-            place,
-        )?),
+        "server_addr" => Source::ServerAddress,
+        "server_port" => Source::Port,
+        "scheme" => Source::Scheme,
+        "https" => Source::Https,
+        "status" => Source::Status,
+        "request" => alias("$request_method $request_uri $server_protocol")?,
+        "document_root" | "realpath_root" => alias(ROOT)?,
+        "request_filename" => alias("$document_root$uri")?,
+        "fastcgi_script_name" => alias("$uri")?,
+        "server_protocol" => Source::Protocol(
+            read_input(reader, name, place),
+            read_input(reader, "request", place),
+        ),
         _ if reader.assigned_names.contains(name) => Source::Assigned,
-        _ => match (name.strip_prefix("arg_"), name.strip_prefix("cookie_")) {
-            (Some(argument), _) => {
-                Source::Argument(argument.into(), read_input(reader, name, place, EMPTY))
+        _ if reader.found.set_after_auth.contains(name) => Source::Late(""),
+        _ => match (
+            early_value(name),
+            name.strip_prefix("arg_"),
+            name.strip_prefix("cookie_"),
+        ) {
+            (Some(value), ..) => Source::Late(value),
+            (_, Some(argument), _) => {
+                Source::Argument(argument.into(), read_input(reader, name, place))
             }
-            (_, Some(cookie)) => Source::Cookie(
+            (.., Some(cookie)) => Source::Cookie(
                 cookie.into(),
-                read_input(reader, name, place, EMPTY),
-                read_input(reader, "http_cookie", place, EMPTY),
+                read_input(reader, name, place),
+                read_input(reader, "http_cookie", place),
             ),
-            _ => Source::Input(read_input(reader, name, place, EMPTY)),
+            _ => Source::Input(read_input(reader, name, place)),
         },
     })
 }

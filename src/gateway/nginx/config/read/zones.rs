@@ -2,8 +2,9 @@
 
 use super::reader::Reader;
 use super::text::read_template;
-use crate::gateway::nginx::config::{Key, Zone};
+use crate::gateway::nginx::config::{Key, Template, Zone};
 use crate::gateway::nginx::parse::Directive;
+use crate::model::random::stable_hash;
 use crate::model::text::{count, did_you_mean, printable, quoted};
 use crate::model::time::{MINUTE, SECOND};
 use crate::model::{Place, Quota, Result};
@@ -24,7 +25,10 @@ pub fn read_zones(reader: &mut Reader) -> Result<Vec<Key>> {
     for directive in named("limit_req_zone").chain(of_connections) {
         let zone = read_zone(directive, |text| {
             if !texts.iter().any(|known| known == text) {
-                keys.push(read_template(reader, text, &directive.place)?);
+                keys.push(Key {
+                    template: read_template(reader, text, &directive.place)?,
+                    question: stable_hash(text.as_bytes()),
+                });
                 texts.push(text.into());
             }
             Ok(texts.iter().take_while(|known| *known != text).count())
@@ -66,22 +70,54 @@ fn read_zone(
     let [key, parameters @ ..] = &directive.words()[..] else {
         return Err(malformed());
     };
-    let (mut name, mut quota) = (None, Quota::per(1, SECOND)?);
+    let (mut name_and_size, mut quota) = (None, Quota::per(1, SECOND)?);
     for parameter in parameters {
         match parameter.split_once('=') {
-            Some(("zone", value)) => name = value.split_once(':').map(|(name, _)| name),
+            Some(("zone", value)) => name_and_size = value.split_once(':'),
             Some(("rate", value)) if has_a_rate => quota = rate(value, &directive.place)?,
             None if *parameter == "sync" => {}
             _ => return Err(malformed()),
         }
     }
+    let (name, size) = name_and_size
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or_else(malformed)?;
     Ok(Zone {
-        name: printable(name.filter(|name| !name.is_empty()).ok_or_else(malformed)?),
+        name: printable(name),
+        size: size_in_bytes(size).ok_or_else(malformed)?,
         key_text: printable(key),
         key: number_of_key(key)?,
         quota: has_a_rate.then_some(quota),
         place: directive.place.clone(),
     })
+}
+
+/// A policy needs a rule. This one is for a configuration that is compared, and has no zone.
+pub fn stand_in_zone(keys: &mut Vec<Key>, place: &Place) -> Result<Zone> {
+    keys.push(Key {
+        template: Template::default(),
+        question: 0,
+    });
+    Ok(Zone {
+        name: "none".into(),
+        key_text: "nobody".into(),
+        key: 0,
+        quota: Some(Quota::per(1, MINUTE)?),
+        size: 0,
+        place: place.clone(),
+    })
+}
+
+fn size_in_bytes(text: &str) -> Option<u64> {
+    let unit = match text.chars().last()? {
+        'k' | 'K' => 1 << 10,
+        'm' | 'M' => 1 << 20,
+        _ => return text.parse().ok(),
+    };
+    text[..text.len() - 1]
+        .parse::<u64>()
+        .ok()?
+        .checked_mul(unit)
 }
 
 fn rate(text: &str, place: &Place) -> Result<Quota> {
