@@ -1,15 +1,17 @@
 //! The order in which nginx tries the forms of `location`.
 
 use super::request::Request;
-use crate::gateway::nginx::config::{Block, Form};
+use super::text::Text;
+use super::variables::TooMuchWork;
+use crate::gateway::nginx::config::{Block, Content, Form};
 
 pub enum Found<'c> {
     /// No location further out can beat this block.
     Final(&'c Block),
     /// A regular expression further out would beat this block.
     Prefix(&'c Block),
-    /// nginx redirects the client to the same path with a slash.
-    AddsSlash,
+    /// nginx redirects the client to the same path with a slash, which this block has.
+    AddsSlash(&'c Block),
 }
 
 impl Block {
@@ -22,18 +24,29 @@ impl Block {
     }
 
     /// Finds the block for a path, which is this one if no location inside it matches.
-    pub(super) fn find(&self, path: &[u8], request: &mut Request) -> Found<'_> {
+    pub(super) fn find(
+        &self,
+        path: &Text,
+        request: &mut Request,
+    ) -> Result<Found<'_>, TooMuchWork> {
+        let bytes = &path.bytes[..];
         let mut longest: Option<(&str, bool, &Self)> = None;
-        let mut adds_slash = false;
+        let mut with_a_slash = None;
         for (form, block) in &self.locations {
             let (Form::Exact(text) | Form::Prefix(text, _)) = form else {
                 continue;
             };
-            adds_slash |= block.is_proxied && text.as_bytes().strip_suffix(b"/") == Some(path);
+            if block.handling.content == Content::Upstream
+                && text.as_bytes().strip_suffix(b"/") == Some(bytes)
+            {
+                with_a_slash = with_a_slash
+                    .filter(|_| !matches!(form, Form::Exact(_)))
+                    .or(Some(block));
+            }
             match form {
-                Form::Exact(_) if text.as_bytes() == path => return Found::Final(block),
+                Form::Exact(_) if text.as_bytes() == bytes => return Ok(Found::Final(block)),
                 Form::Prefix(_, skips_regexes)
-                    if path.starts_with(text.as_bytes())
+                    if bytes.starts_with(text.as_bytes())
                         && longest.is_none_or(|(other, ..)| other.len() < text.len()) =>
                 {
                     longest = Some((text, *skips_regexes, block));
@@ -41,26 +54,37 @@ impl Block {
                 _ => {}
             }
         }
-        if adds_slash && longest.is_none_or(|(text, ..)| text.len() < path.len()) {
-            return Found::AddsSlash;
+        if let Some(block) =
+            with_a_slash.filter(|_| longest.is_none_or(|(text, ..)| text.len() < bytes.len()))
+        {
+            return Ok(Found::AddsSlash(block));
         }
-        let inner = longest.map_or(Found::Prefix(self), |(.., block)| block.find(path, request));
+        let inner = match longest {
+            Some((.., block)) => block.find(path, request)?,
+            None => Found::Prefix(self),
+        };
         let skips_regexes = longest.is_some_and(|(_, skips_regexes, _)| skips_regexes);
-        match inner {
+        Ok(match inner {
             Found::Prefix(_) if !skips_regexes => {
-                self.first_regex(path, request).map_or(inner, Found::Final)
+                self.first_regex(path, request)?.map_or(inner, Found::Final)
             }
             settled => settled,
-        }
+        })
     }
 
     /// Inside a regular expression's location, nginx tries only other regular expressions.
-    fn first_regex(&self, path: &[u8], request: &mut Request) -> Option<&Self> {
-        let is_a_match = |(form, _): &&(Form, Self)| match form {
-            Form::Regex(pattern) => request.matches(pattern, path),
-            _ => false,
-        };
-        let (_, block) = self.locations.iter().find(is_a_match)?;
-        Some(block.first_regex(path, request).unwrap_or(block))
+    fn first_regex(
+        &self,
+        path: &Text,
+        request: &mut Request,
+    ) -> Result<Option<&Self>, TooMuchWork> {
+        for (form, block) in &self.locations {
+            if let Form::Regex(pattern) = form
+                && request.matches(pattern, path)?
+            {
+                return Ok(Some(block.first_regex(path, request)?.unwrap_or(block)));
+            }
+        }
+        Ok(None)
     }
 }

@@ -1,10 +1,15 @@
-//! Does for each request what nginx does before `limit_req`: it chooses the server, runs the
-//! server's script, finds the location, runs the location's script, and works out the zones' keys.
+//! Does for each request what nginx does, until nothing more can bear on its limits.
 //!
-//! Whatever a log leaves unknown becomes a *doubt*, which the report names together with the
-//! requests that it touches.
+//! A log leaves much open, such as which server took a request and which files exist. Wherever
+//! that matters, the walk through the configuration makes a *guess*. The router repeats the walk
+//! with other guesses, and so finds every way that the request may have gone.
 
+mod address;
+mod content;
+mod guesser;
+mod limiter;
 mod location;
+mod phases;
 mod request;
 mod router;
 mod script;
@@ -12,3 +17,5 @@ mod server;
 mod target;
 #[cfg(test)]
 mod tests;
+mod text;
+mod variables;

@@ -1,23 +1,24 @@
-//! Takes a request through the configuration, as far as `limit_req`.
+//! Finds every way that a request may have gone, and rules out those that its status contradicts.
 
-use super::location::Found;
+use std::collections::VecDeque;
+
+use super::guesser::Guesser;
+use super::phases::Answer;
 use super::request::Request;
-use super::script::run_script;
-use crate::gateway::nginx::config::{Block, Configuration, Ending, Server, Unlogged};
-use crate::trace::extras::{Doubt, Routed, Router};
+use crate::gateway::nginx::config::Configuration;
+use crate::trace::extras::{Doubt, Logged, OwnFormat, Router, Way};
 
-/// nginx gives up after this many searches for a location.
-const MOST_SEARCHES: usize = 10;
-const LONGEST_KEY: usize = 65_535;
+/// No more walks than this are made for one request. Those with the fewest unlikely guesses come
+/// first.
+const MOST_WALKS: usize = 400;
 
-/// nginx gives these statuses to a request that it cannot read, before any limit. An application
-/// may give them too.
-const EARLY_STATUSES: [&[u8]; 3] = [b"400", b"413", b"414"];
-
-/// Whether nginx answers a request with this method at once, with 400 or 405.
-fn is_turned_away(method: &[u8]) -> bool {
-    let is_sound = |byte: &u8| byte.is_ascii_uppercase() || b"_-".contains(byte);
-    [&b"TRACE"[..], b"CONNECT"].contains(&method) || !method.iter().all(is_sound)
+/// How well a way fits the logged status, from the best on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    /// The configuration gives just that redirect or error by itself.
+    Explains,
+    Possible,
+    RuledOut,
 }
 
 impl Router for Configuration {
@@ -26,7 +27,7 @@ impl Router for Configuration {
     }
 
     fn route_count(&self) -> usize {
-        self.routes.len()
+        self.limits.routes.len()
     }
 
     fn key_count(&self) -> usize {
@@ -37,150 +38,64 @@ impl Router for Configuration {
         &self.doubts
     }
 
-    fn route<'a>(&self, field: &dyn Fn(usize) -> Option<&'a [u8]>, client: &'a [u8]) -> Routed {
-        let Some(mut request) = Request::new(self, field, client) else {
-            return Routed::default();
-        };
-        if request.given(&self.method).is_some_and(is_turned_away) {
-            return Routed::default();
+    fn log_formats(&self) -> &[OwnFormat] {
+        &self.log_formats
+    }
+
+    fn replaces_addresses(&self) -> bool {
+        self.replaces_addresses
+    }
+
+    fn ways(&self, logged: &Logged) -> Vec<Way> {
+        let mut walks = Vec::new();
+        let mut to_try = VecDeque::from([Vec::new()]);
+        while let Some(choices) = to_try.pop_front().filter(|_| walks.len() < MOST_WALKS) {
+            let mut request = Request::new(self, logged, Guesser::making(choices));
+            let answer = request.walk();
+            let fit = request.fit_of(answer);
+            let way = request.finish();
+            to_try.extend(request.guesser.others());
+            walks.push((fit, request.guesser.choices(), way));
         }
-        request.doubts.extend(&self.always_in_doubt);
-        let server = self.servers.choose(request.given(&self.port), &mut request);
-        request.server_name = &server.name;
-        let (block, status) = self.last_block(server, &mut request);
-        let route = status.is_none().then_some(block.route);
-        let keys = route.map_or(Vec::new(), |route| self.keys_on(route, &mut request));
-        if route.is_some() {
-            request.doubts.extend(&block.doubts);
-        }
-        if keys.is_empty() {
-            self.note_detours(server, block, status, &mut request);
-        } else {
-            self.note_unseen(block, &mut request);
-        }
-        Routed {
-            route,
-            keys,
-            doubts: request.doubts,
-        }
+        walks.sort_by(|one, other| (one.0, &one.1).cmp(&(other.0, &other.1)));
+        // If no way fits, another configuration wrote the log, and its status is no evidence.
+        let is_evidence = walks[0].0 != Fit::RuledOut;
+        walks.retain(|(fit, ..)| !is_evidence || *fit != Fit::RuledOut);
+        walks.into_iter().map(|(.., way)| way).collect()
     }
 }
 
-impl Configuration {
-    /// The block that the request ends in, and its status if it is answered before the limiter.
-    fn last_block<'c>(
-        &'c self,
-        server: &'c Server,
-        request: &mut Request<'c, '_>,
-    ) -> (&'c Block, Option<u16>) {
-        let mut block = &server.block;
-        let mut ending = run_script(&block.script, request);
-        let mut is_rewritten = ending == Ending::SearchAgain;
-        if let Ending::Answered(status) = ending {
-            return (block, Some(status));
-        }
-        if server
-            .block
-            .any(&|inner| inner.route != block.route || !inner.script.is_empty())
+impl Request<'_> {
+    fn fit_of(&self, answer: Answer) -> Fit {
+        let Some(logged) = self.logged_status() else {
+            return Fit::Possible;
+        };
+        let has_reached_a_limiter = self.met.has_reached_a_limiter();
+        let gives_it = match answer {
+            Answer::Exactly(status) => status == logged,
+            Answer::File => matches!(logged, 200 | 206 | 304 | 403 | 412 | 416),
+            Answer::Anything => true,
+        };
+        if answer == Answer::Exactly(logged)
+            && logged >= 300
+            && !has_reached_a_limiter
+            && !self.has_failed_early
         {
-            request.use_target();
+            Fit::Explains
+        } else if gives_it || has_reached_a_limiter && self.may_come_from_a_check(logged) {
+            Fit::Possible
+        } else {
+            Fit::RuledOut
         }
-        for _ in 0..=MOST_SEARCHES {
-            block = match server.block.find(&request.path.clone(), request) {
-                Found::Final(block) | Found::Prefix(block) => block,
-                Found::AddsSlash => return (block, Some(301)),
-            };
-            if block.is_internal && !is_rewritten {
-                return (block, Some(404));
-            }
-            let runs_script =
-                !std::ptr::eq(block, &server.block) && self.has_a_usual_method(block, request);
-            ending = if runs_script {
-                run_script(&block.script, request)
-            } else {
-                Ending::Stay
-            };
-            match ending {
-                Ending::Stay => return (block, None),
-                Ending::Answered(status) => return (block, Some(status)),
-                Ending::SearchAgain => is_rewritten = true,
-            }
-        }
-        (block, Some(500))
     }
 
-    fn has_a_usual_method<'c>(&'c self, block: &Block, request: &mut Request<'c, '_>) -> bool {
-        let methods = block
-            .usual_methods
-            .as_ref()
-            .filter(|_| !block.script.is_empty());
-        methods.is_none_or(|methods| {
-            let own = request.input(&self.method);
-            methods.iter().any(|method| method.as_bytes() == own)
-        })
-    }
-
-    fn keys_on(&self, route: usize, request: &mut Request) -> Vec<(usize, Vec<u8>)> {
-        let mut keys: Vec<(usize, Vec<u8>)> = Vec::new();
-        for used in &self.routes[route].uses {
-            let number = self.zones[usize::from(used.rule)].key;
-            if keys.iter().all(|(known, _)| *known != number) {
-                keys.push((number, request.text(&self.keys[number])));
-            }
-        }
-        keys.retain(|(_, key)| (1..=LONGEST_KEY).contains(&key.len()));
-        keys.iter_mut()
-            .for_each(|(_, key)| request.spell_out_address(key));
-        keys
-    }
-
-    /// Adds the doubts that only a request which meets a limit has.
-    fn note_unseen<'c>(&'c self, block: &Block, request: &mut Request<'c, '_>) {
-        let status = request.given(&self.status);
-        let may_be_early = status.is_some_and(|status| EARLY_STATUSES.contains(&status));
-        let uses = &self.routes[block.route].uses;
-        let shares_a_zone =
-            |unlogged: &&Unlogged| uses.iter().any(|used| unlogged.zones.contains(&used.rule));
-        let unlogged = self.unlogged.iter().filter(shares_a_zone);
-        request
-            .doubts
-            .extend(unlogged.map(|unlogged| unlogged.doubt));
-        if may_be_early {
-            request.doubts.push(self.if_answered_early);
-        }
-        request.doubts.extend(block.if_refused);
-    }
-
-    /// Adds a doubt for each detour that could take the request to a limiter.
-    fn note_detours(
-        &self,
-        server: &Server,
-        block: &Block,
-        status: Option<u16>,
-        request: &mut Request,
-    ) {
-        for detour in &block.detours {
-            let is_possible = match status {
-                Some(status) => detour.statuses.contains(&status),
-                None => !detour.is_an_index() || request.path.ends_with(b"/") && !block.is_proxied,
-            };
-            if !is_possible {
-                continue;
-            }
-            // Trying the detour may raise doubts of its own, which are dropped afterwards.
-            let doubts = request.doubts.len();
-            let to = request.text(&detour.to);
-            let reached = match server.block.find(&to, request) {
-                _ if to.starts_with(b"@") => server.block.named(&to),
-                Found::Final(block) | Found::Prefix(block) => Some(block),
-                Found::AddsSlash => None,
-            };
-            let is_limited =
-                reached.is_some_and(|block| !self.keys_on(block.route, request).is_empty());
-            request.doubts.truncate(doubts);
-            if is_limited {
-                request.doubts.push(detour.doubt);
-            }
-        }
+    /// The policy that wrote the log may have had other limits, so a refusal says nothing of where
+    /// a request would have gone after the limiter. Nor does a client's leaving, which is 499.
+    fn may_come_from_a_check(&self, status: u16) -> bool {
+        let mut routes = self.configuration.limits.routes.iter();
+        matches!(status, 429 | 499 | 503)
+            || self.may_be_unauthorised && matches!(status, 401 | 403 | 500)
+            || routes
+                .any(|route| route.refusal_status == status || route.status_when_busy == status)
     }
 }

@@ -1,74 +1,141 @@
 //! Runs a block's `if`, `set`, `return`, `rewrite` and `break` on a request.
 
 use super::request::Request;
-use crate::gateway::nginx::config::{Condition, Ending, Instruction, Rewrite, Test};
+use super::text::Text;
+use super::variables::TooMuchWork;
+use crate::gateway::nginx::config::read::ROOT;
+use crate::gateway::nginx::config::{
+    Condition, Handling, Instruction, Pattern, Rewrite, Stop, Test,
+};
 
-pub fn run_script(instructions: &[Instruction], request: &mut Request) -> Ending {
-    let mut so_far = Ending::Stay;
-    run_until_stopped(instructions, request, &mut so_far).unwrap_or(so_far)
+/// How a script has left the request.
+pub struct Ran<'a> {
+    pub stop: Stop,
+    /// The block's own handling, or that of the last `if` that held.
+    pub handling: &'a Handling,
 }
 
-/// Returns how the script was stopped, if it was. `so_far` is its ending if nothing stops it.
-fn run_until_stopped(
-    instructions: &[Instruction],
-    request: &mut Request,
-    so_far: &mut Ending,
-) -> Option<Ending> {
-    instructions
-        .iter()
-        .find_map(|instruction| match instruction {
-            Instruction::Set(variable, value) => {
-                request.values[*variable] = Some(request.text(value));
-                None
-            }
-            Instruction::Return(status) => Some(Ending::Answered(*status)),
-            Instruction::Break => Some(Ending::Stay),
-            Instruction::If(condition, inner) if condition.holds(request) => {
-                run_until_stopped(inner, request, so_far)
-            }
-            Instruction::If(..) => None,
-            Instruction::Rewrite(rewrite) if rewrite.apply(request) => {
-                *so_far = Ending::SearchAgain;
-                rewrite.ending
-            }
-            Instruction::Rewrite(_) => None,
-            Instruction::Doubt(doubt) => {
-                request.doubts.push(*doubt);
-                None
-            }
-        })
-}
+impl<'a> Request<'a> {
+    pub fn run_script(
+        &mut self,
+        instructions: &'a [Instruction],
+        handling: &'a Handling,
+    ) -> Ran<'a> {
+        let mut ran = Ran {
+            stop: Stop::Stay,
+            handling,
+        };
+        match self.run_until_stopped(instructions, &mut ran) {
+            Ok(stop) => ran.stop = stop.unwrap_or(ran.stop),
+            Err(TooMuchWork) => ran.stop = Stop::Fail(500),
+        }
+        ran
+    }
 
-impl Condition {
-    fn holds(&self, request: &mut Request) -> bool {
-        let subject = request.text(&self.subject);
-        let passes = match &self.test {
-            Test::IsSet => !matches!(&subject[..], b"" | b"0"),
-            Test::Equals(value) => subject == request.text(value),
-            Test::Matches(pattern) => request.matches(pattern, &subject),
-            Test::Unknown(doubt) => {
-                request.doubts.push(*doubt);
-                false
+    /// Returns how the script was stopped, if it was. `so_far` is what holds if nothing stops it.
+    fn run_until_stopped(
+        &mut self,
+        instructions: &'a [Instruction],
+        so_far: &mut Ran<'a>,
+    ) -> Result<Option<Stop>, TooMuchWork> {
+        for instruction in instructions {
+            let mut stop = None;
+            match instruction {
+                Instruction::Set(variable, value) => {
+                    self.values[*variable] = Some(self.text(value))
+                }
+                Instruction::SetQuery(query) => self.query = self.text(query),
+                Instruction::Stop(own) => stop = Some(*own),
+                Instruction::If(condition, inner, handling) => {
+                    if self.holds(condition)? {
+                        so_far.handling = handling.as_deref().unwrap_or(so_far.handling);
+                        stop = self.run_until_stopped(inner, so_far)?;
+                    }
+                }
+                Instruction::Rewrite(rewrite) => {
+                    if self.rewrite(rewrite)? {
+                        so_far.stop = Stop::SearchAgain;
+                        stop = if self.path.bytes.is_empty() {
+                            Some(Stop::Fail(500))
+                        } else {
+                            rewrite.stop
+                        };
+                    }
+                }
+            }
+            if stop.is_some() {
+                return Ok(stop);
+            }
+        }
+        Ok(None)
+    }
+
+    fn holds(&mut self, condition: &Condition) -> Result<bool, TooMuchWork> {
+        let subject = self.text(&condition.subject);
+        let question = condition.question;
+        let passes = match &condition.test {
+            Test::IsSet => self.tested(
+                !matches!(&subject.bytes[..], b"" | b"0"),
+                subject.doubt,
+                question,
+            ),
+            Test::Equals(value) => {
+                let value = self.text(value);
+                self.tested(
+                    subject.bytes == value.bytes,
+                    subject.doubt.or(value.doubt),
+                    question,
+                )
+            }
+            Test::Matches(pattern) => {
+                let matches = self.matches_in_a_script(pattern, &subject)?;
+                let is_taken_to = self.tested(matches, subject.doubt, question);
+                if is_taken_to && !matches {
+                    self.guess_groups(pattern, subject.doubt);
+                }
+                is_taken_to
+            }
+            Test::Exists(kinds, doubt) => {
+                let path = subject
+                    .bytes
+                    .strip_prefix(ROOT.as_bytes())
+                    .unwrap_or(&subject.bytes);
+                kinds.iter().any(|&kind| self.exists(kind, path, *doubt))
             }
         };
-        passes != self.is_negated
+        Ok(passes != condition.is_negated)
     }
-}
 
-impl Rewrite {
+    /// In a script, an expression that does not match clears the numbered groups too.
+    fn matches_in_a_script(&mut self, pattern: &Pattern, text: &Text) -> Result<bool, TooMuchWork> {
+        self.groups.clear();
+        self.matches(pattern, text)
+    }
+
     /// Returns whether the path matched.
-    fn apply(&self, request: &mut Request) -> bool {
-        request.use_target();
-        if !request.matches(&self.pattern, &request.path.clone()) {
-            return false;
+    fn rewrite(&mut self, rewrite: &Rewrite) -> Result<bool, TooMuchWork> {
+        if self.is_path_final || !self.matches_in_a_script(&rewrite.pattern, &self.path.clone())? {
+            return Ok(false);
         }
-        request.doubts.push(self.doubt);
-        let path = request.text(&self.path);
-        let new = self.query.as_ref().map(|query| request.text(query));
-        let old = Some(std::mem::take(&mut request.query))
-            .filter(|old| self.keeps_query && !old.is_empty());
-        request.query = new.into_iter().chain(old).collect::<Vec<_>>().join(&b'&');
-        request.path = path;
-        true
+        if matches!(rewrite.stop, Some(Stop::Fail(_))) {
+            return Ok(true);
+        }
+        let path = self.text(&rewrite.path);
+        let new_query = rewrite.query.as_ref().map(|query| self.text(query));
+        let old_query = std::mem::take(&mut self.query);
+        let is_kept =
+            rewrite.keeps_query && (!old_query.bytes.is_empty() || old_query.doubt.is_some());
+        if let Some(new_query) = new_query {
+            self.query = new_query;
+            if is_kept {
+                self.query.bytes.push(b'&');
+            }
+        }
+        if is_kept {
+            self.query.append(&old_query);
+        }
+        self.path = path;
+        self.is_internal = true;
+        Ok(true)
     }
 }

@@ -7,29 +7,39 @@ pub struct Target<'a> {
     pub host: Option<&'a [u8]>,
     /// The path and the query as they were sent.
     pub as_sent: &'a [u8],
-    pub path: Vec<u8>,
+    undecoded_path: &'a [u8],
     pub query: &'a [u8],
 }
 
 impl<'a> Target<'a> {
-    /// Returns `None` for a target that nginx answers with 400.
-    pub fn read(text: &'a [u8], merges_slashes: bool) -> Option<Self> {
+    pub fn split(text: &'a [u8]) -> Self {
         let (host, mut as_sent) = split_host(text);
         if host.is_some() && as_sent.is_empty() {
             as_sent = b"/";
         }
-        let before_fragment = as_sent.split(|&byte| byte == b'#').next()?;
+        let before_fragment = as_sent
+            .split(|&byte| byte == b'#')
+            .next()
+            .unwrap_or_default();
         let mut parts = before_fragment.splitn(2, |&byte| byte == b'?');
-        let path = match parts.next()? {
-            [] if host.is_some() => b"/",
-            path => path,
-        };
-        Some(Self {
+        Self {
             host,
             as_sent,
-            path: tidied(&decoded(path)?, merges_slashes)?,
+            undecoded_path: match parts.next().unwrap_or_default() {
+                [] if host.is_some() => b"/",
+                path => path,
+            },
             query: parts.next().unwrap_or_default(),
-        })
+        }
+    }
+
+    /// Returns `None` for a target that nginx answers with 400.
+    pub fn path(&self, merges_slashes: bool) -> Option<Vec<u8>> {
+        tidied(&decoded(self.undecoded_path)?, merges_slashes)
+    }
+
+    pub fn has_doubled_slashes(&self) -> bool {
+        self.path(true) != self.path(false)
     }
 }
 

@@ -1,0 +1,98 @@
+//! The client's address, which a proxy in front may stand in the way of.
+
+use std::net::IpAddr;
+
+use super::request::Request;
+use super::text::Text;
+use crate::gateway::nginx::config::RealIp;
+use crate::trace::field::parse_address;
+
+/// Stands for the address of a proxy that the log does not name.
+const UNKNOWN_PROXY: &str = "the proxy";
+
+fn entries(header: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    let entries = header.split(|byte| b", ".contains(byte));
+    entries.filter(|entry| !entry.is_empty())
+}
+
+/// The last address in a header. With `is_recursive`, trusted addresses are passed over, up to the
+/// first entry that is no address.
+pub fn forwarded(
+    header: &[u8],
+    is_recursive: bool,
+    is_trusted: impl Fn(IpAddr) -> bool,
+) -> Option<IpAddr> {
+    let mut found = None;
+    for address in entries(header).rev().map_while(parse_address) {
+        found = Some(address);
+        if !is_recursive || !is_trusted(address) {
+            break;
+        }
+    }
+    found
+}
+
+impl<'a> Request<'a> {
+    /// A trace with no field for the address has its keys taken for addresses.
+    pub fn find_peer(&mut self) {
+        let inputs = &self.configuration.inputs;
+        let logged = self.given(&inputs.address).unwrap_or(self.logged.client);
+        self.peer = match self.given(&inputs.peer).filter(|peer| !peer.is_empty()) {
+            Some(peer) => Text::known(peer),
+            None if self.was_replaced(logged) => {
+                self.met.has_a_shared_key = true;
+                Text::known(UNKNOWN_PROXY)
+            }
+            None => Text::known(logged),
+        };
+        self.address = self.peer.clone();
+    }
+
+    /// Whether the configuration that wrote the log took this address from a header, as this one
+    /// would not.
+    fn was_replaced(&mut self, logged: &[u8]) -> bool {
+        let configuration = self.configuration;
+        if configuration.replaces_addresses || !self.logged.may_have_replaced_address {
+            return false;
+        }
+        let open = &configuration.if_address_was_replaced;
+        let header = self
+            .given(&configuration.inputs.forwarded_for)
+            .unwrap_or_default();
+        let is_in_the_header =
+            entries(header).any(|entry| parse_address(entry) == parse_address(logged));
+        match open.settled {
+            Some(answer) => answer == 1,
+            None if !header.is_empty() && !is_in_the_header => false,
+            None => self
+                .guesser
+                .is_so(open.question, open.doubt, is_in_the_header),
+        }
+    }
+
+    /// Takes the client's address from a trusted proxy's header, once. A logged address that has
+    /// been replaced already is either not trusted, or is found in the header again.
+    pub fn replace_address(&mut self, real_ip: &'a RealIp) {
+        let Some(input) = real_ip
+            .header
+            .as_ref()
+            .filter(|_| !self.has_replaced_address)
+        else {
+            return;
+        };
+        let is_trusted = |address| real_ip.trusted.narrowest(address).is_some();
+        let is_from_a_proxy = parse_address(&self.address.bytes).is_some_and(is_trusted)
+            || real_ip.trusts_unix_sockets && self.address.bytes.starts_with(b"unix:");
+        if !is_from_a_proxy {
+            return;
+        }
+        let Some(header) = self.given(input) else {
+            self.address.doubt = Some(input.if_missing);
+            return;
+        };
+        if let Some(address) = forwarded(header, real_ip.is_recursive, is_trusted) {
+            self.address = Text::known(address.to_string());
+            self.has_replaced_address = true;
+        }
+    }
+}
