@@ -6,6 +6,7 @@
 
 mod by_client;
 mod by_key;
+mod each_client;
 mod footprint;
 mod in_order;
 mod ledger;
@@ -21,6 +22,7 @@ mod threads;
 
 pub use by_client::ClientReplay;
 pub use by_key::{Fate, replay_key};
+pub use each_client::{Ending, replay_each_client, visit_each_client};
 pub use footprint::{Footprint, Lifetime, MemoryPeak};
 pub use in_order::{Decided, Wanted, check_room, in_time_order};
 pub use ledger::{Ledger, Slot, Slots};

@@ -1,74 +1,10 @@
-//! Compares how clients fare across a run's series.
+//! The clients that a run's series refused most.
 
 use std::cmp::Reverse;
 
 use super::Series;
 use crate::audit::{Throttled, ThrottledList};
 use crate::model::Result;
-use crate::policy::Contender;
-use crate::scenario::Variant;
-
-/// Who is refused under one policy and not under another.
-pub struct Change {
-    /// `from` and `to` are the indexes of the two series in the run.
-    pub from: usize,
-    pub to: usize,
-    pub newly_throttled: ThrottledList,
-    pub newly_free: ThrottledList,
-}
-
-/// Returns the variant that a later one is compared with: the first of the same name, or for a
-/// policy of rules, the first of all.
-pub fn baseline<'a>(variants: &'a [Variant], later: &Variant) -> Option<&'a Variant> {
-    let namesake = variants.iter().find(|first| first.name == later.name)?;
-    if namesake.policy.label() != later.policy.label() {
-        return Some(namesake);
-    }
-    let first = &variants[0];
-    let has_rules = !first.policy.is_unnamed() || !later.policy.is_unnamed();
-    let has_no_namesake = variants
-        .iter()
-        .filter(|other| other.name == later.name)
-        .count()
-        == 1;
-    (has_rules && has_no_namesake && first.policy != later.policy).then_some(first)
-}
-
-/// Compares each later policy with its baseline, under the same algorithm. A policy whose rules are
-/// all pinned is compared with every result of the other.
-pub fn changes(variants: &[Variant], all: &[Series]) -> Result<Vec<Change>> {
-    let mut changes = Vec::new();
-    for (to, later) in all.iter().enumerate() {
-        let Some(baseline) = baseline(variants, &later.variant) else {
-            continue;
-        };
-        for (from, first) in all.iter().enumerate() {
-            let is_comparable = first.algorithm == later.algorithm
-                || [first.algorithm, later.algorithm].contains(&Contender::AsWritten);
-            if is_comparable && first.variant == *baseline {
-                let [newly_free, newly_throttled] =
-                    first.audit.throttled.differences(&later.audit.throttled)?;
-                changes.push(Change {
-                    from,
-                    to,
-                    newly_throttled,
-                    newly_free,
-                });
-            }
-        }
-    }
-    Ok(changes)
-}
-
-impl Change {
-    /// The algorithm that this is a comparison under, unless both policies are as written.
-    pub fn contender(&self, all: &[Series]) -> Contender {
-        match all[self.to].algorithm {
-            Contender::AsWritten => all[self.from].algorithm,
-            named => named,
-        }
-    }
-}
 
 /// The key with the most rejections in any series.
 pub struct MostThrottled {
@@ -83,7 +19,7 @@ pub fn most_throttled(all: &[Series]) -> Result<Option<MostThrottled>> {
     };
     let rejected = all
         .iter()
-        .map(|series| series.audit.throttled.rejections_of(&top.key));
+        .map(|series| series.audit.throttled.weight_of(&top.key));
     Ok(Some(MostThrottled {
         key: top.key.clone(),
         rejected: rejected.collect::<Result<_>>()?,
@@ -116,7 +52,7 @@ impl ListedClient {
                 |list: &ThrottledList| match list.top().iter().find(|client| client.key == top.key)
                 {
                     Some(client) => Ok(client.rejected),
-                    None => list.rejections_of(&top.key),
+                    None => list.weight_of(&top.key),
                 };
             listed.push(Self {
                 worst: top.clone(),

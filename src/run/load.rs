@@ -2,21 +2,26 @@
 
 use std::sync::Arc;
 
-use super::{doubts, warnings};
+use super::doubts::{OpenPoints, Scales};
+use super::logged::LoggedRefusals;
+use super::warnings;
 use crate::fleet;
-use crate::logs::{Reading, read};
-use crate::model::text::{listed, percent, plural, quoted};
+use crate::logs::{Destination, Reading, read};
+use crate::model::text::{listed, percent, plural, printable, quoted};
 use crate::model::time::approximate;
-use crate::model::{Message, Micros, Progress, Result, message};
+use crate::model::{Message, Micros, Progress, Result, bad_input, message};
 use crate::option_name::OptionName;
+use crate::policy::{Class, Classes};
 use crate::scenario::{Scenario, Traffic, Variant};
 use crate::trace::extras::Wants;
 use crate::trace::{Budget, Collector, Workload};
 
 pub struct Loaded {
+    /// The traffic under the likeliest reading of the inputs.
     pub workload: Workload,
+    pub open: OpenPoints,
     pub reading: Reading,
-    doubts: Vec<Message>,
+    warnings: Vec<Message>,
 }
 
 /// Adjusts the memory budget for variants that cannot be replayed key by key, and so need the whole
@@ -46,49 +51,118 @@ pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Res
 /// Works like [`load`], but the caller chooses which fields to keep.
 pub fn load_wanting(
     scenario: &Scenario,
-    wants: Wants,
+    mut wants: Wants,
     budget: Budget,
     progress: &dyn Progress,
 ) -> Result<Loaded> {
-    let wants = Arc::new(wants);
-    let mut collector = Collector::wanting(Arc::clone(&wants), budget);
+    LoggedRefusals::add_to(&mut wants, scenario)?;
     let mut reading = Reading::default();
+    let collected = collect(scenario, &Arc::new(wants), budget, &mut reading, progress)?;
+    progress.stage("grouping by key", 0);
+    let workload = collected.kept.finish()?;
+    let unfiltered = collected.unfiltered.map(Collector::finish).transpose()?;
+    let (workload, open) = OpenPoints::settle(scenario, &reading, workload, unfiltered)?;
+    let mut warnings = check_classes(&scenario.classes, &workload)?;
+    let durations = workload.legend.wants().number_of_duration();
+    let is_instant = durations.is_some_and(|number| workload.legend.total_cost(number) == 0);
+    // For a log with no durations at all, this is a doubt.
+    if is_instant && (reading.has_durations || reading.requests == 0) {
+        warnings.push(
+            "no request takes any time, so none is ever in flight, and a limit on requests in \
+             flight refuses nothing"
+                .into(),
+        );
+    }
+    Ok(Loaded {
+        workload,
+        open,
+        reading,
+        warnings,
+    })
+}
+
+fn collect(
+    scenario: &Scenario,
+    wants: &Arc<Wants>,
+    budget: Budget,
+    reading: &mut Reading,
+    progress: &dyn Progress,
+) -> Result<Destination> {
+    let has_filters = scenario
+        .recordings()
+        .any(|(_, options)| options.filters.is_given());
+    let keeps_filtered_rows = has_filters && OpenPoints::has_shared_limits(scenario);
+    let new_destination = || Destination::new(wants, budget, keeps_filtered_rows);
+    let mut destination = new_destination();
     let quota = scenario.quota();
-    collector.expect(scenario.expected_requests() as u64)?;
+    destination
+        .kept
+        .expect(scenario.expected_requests() as u64)?;
     for (index, traffic) in (0..).zip(&scenario.traffic) {
         match traffic {
             Traffic::Generated(generator) => {
-                progress.stage("generating", generator.expected(&quota) as u64);
-                generator.generate(&quota, scenario.seed, index, &mut collector, progress)?;
+                for collector in destination.collectors() {
+                    progress.stage("generating", generator.expected(&quota) as u64);
+                    generator.generate(&quota, scenario.seed, index, collector, progress)?;
+                }
             }
             Traffic::Recorded(sources, options) if options.spread => {
                 // The tick is known only once the whole source has been read.
-                let mut raw = Collector::wanting(Arc::clone(&wants), budget);
-                read(sources, options, &mut raw, &mut reading, progress)?;
-                raw.finish()?.spread_into(&mut collector, scenario.seed)?;
+                let mut raw = new_destination();
+                read(sources, options, &mut raw, reading, progress)?;
+                let raw = [raw.kept].into_iter().chain(raw.unfiltered);
+                for (raw, collector) in raw.zip(destination.collectors()) {
+                    raw.finish()?.spread_into(collector, scenario.seed)?;
+                }
             }
             Traffic::Recorded(sources, options) => {
-                read(sources, options, &mut collector, &mut reading, progress)?
+                read(sources, options, &mut destination, reading, progress)?
             }
         }
     }
-    progress.stage("grouping by key", 0);
-    let workload = collector.finish()?;
-    let mut doubts = doubts::warnings(&workload)?;
-    let durations = wants.number_of_duration();
-    if durations.is_some_and(|number| workload.legend.total_cost(number) == 0) {
-        doubts.push(message![
-            "no request takes any time, so none is ever in flight, and a limit such as limit_conn \
-             refuses nothing. A log gives durations through ",
-            OptionName::Duration,
-            ", and nginx writes them as $request_time"
-        ]);
+    Ok(destination)
+}
+
+/// Fails if no request is spared, since any target would then be met. Returns a warning for each
+/// condition that holds for no request.
+fn check_classes(classes: &Classes, workload: &Workload) -> Result<Vec<Message>> {
+    if !classes.has_conditions() {
+        return Ok(Vec::new());
     }
-    Ok(Loaded {
-        doubts,
-        workload,
-        reading,
-    })
+    let legend = &workload.legend;
+    let counts = legend.profiles().zip(workload.requests_by_profile()?);
+    let in_use = Vec::from_iter(
+        counts
+            .filter(|&(_, requests)| requests > 0)
+            .map(|(profile, _)| profile),
+    );
+    let mut warnings = Vec::new();
+    for (option, filter) in classes.conditions() {
+        let holds = |&profile: &_| legend.wants().holds(filter, &legend.marks(profile));
+        if !in_use.iter().any(holds) {
+            warnings.push(message![
+                option.set_to(printable(filter.to_string())),
+                " holds for no request"
+            ]);
+        }
+    }
+    let class_of = classes.by_profile(legend);
+    if in_use
+        .iter()
+        .any(|&profile| class_of[profile as usize] == Class::Spared)
+    {
+        return Ok(warnings);
+    }
+    let every_one = || message![OptionName::Stop, " holds for every request"];
+    let cause = warnings
+        .into_iter()
+        .next()
+        .filter(|_| !classes.spare.is_empty());
+    Err(bad_input!([
+        cause.unwrap_or_else(every_one),
+        ", so none is left to spare. To see a field's values, give ",
+        OptionName::By.set_to("FIELD")
+    ]))
 }
 
 impl Loaded {
@@ -132,8 +206,17 @@ impl Loaded {
         (!ways.is_empty()).then_some(line)
     }
 
+    pub fn scales<'a>(&'a self, scenario: &'a Scenario) -> Scales<'a> {
+        Scales {
+            workload: &self.workload,
+            open: &self.open,
+            classes: &scenario.classes,
+            seed: scenario.seed,
+        }
+    }
+
     pub fn warnings(&self) -> Vec<Message> {
         let about_reading = warnings::after_reading(&self.reading, &self.workload.facts);
-        [about_reading, self.doubts.clone()].concat()
+        [about_reading, self.warnings.clone()].concat()
     }
 }

@@ -87,6 +87,7 @@ impl<'a> Measurer<'a> {
             fleet: None,
             upstream: None,
             on_store: None,
+            tolls: Vec::new(),
         }
     }
 

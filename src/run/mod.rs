@@ -1,12 +1,16 @@
 //! Runs a scenario: loads its traffic, measures each variant and checks the expectations.
 
+mod change;
+mod check;
 mod clients;
 mod decisions;
 mod doubts;
 mod dry_run;
+mod estimate;
 mod flow;
 mod job;
 mod load;
+mod logged;
 mod measure;
 mod recording;
 mod repeat;
@@ -14,20 +18,27 @@ mod series;
 mod store_choice;
 #[cfg(test)]
 mod tests;
+mod toll;
 mod unprotected;
 mod warnings;
 
-pub use clients::{Change, ListedClient, MostThrottled, baseline};
+pub use change::{Change, Shift, Shifts, baseline};
+pub use check::{Check, Checked, Judgement};
+pub use clients::{ListedClient, MostThrottled};
 pub use decisions::{DecisionRow, DecisionSink};
+pub use doubts::{Doubt, OpenPoints, OtherTrace, Scales, TraceDoubt, leanings_of, router_doubts};
 pub use dry_run::DryRun;
+pub use estimate::Estimate;
 pub use flow::Flow;
 pub use load::{Loaded, budget_for, load, load_wanting};
+pub use logged::LoggedRefusals;
 pub use measure::Measurer;
 pub use recording::Recording;
 pub use series::{OnStore, Series};
 pub use store_choice::{StoreChoice, StoreUse};
+pub use toll::{Count, Hurt, Taken, Toll};
 pub use unprotected::Unprotected;
-pub use warnings::{after_run, is_coarse};
+pub use warnings::{after_run, already_limited};
 
 use crate::audit::{Detail, Grid, Timeline};
 use crate::backend::Backend;
@@ -41,8 +52,10 @@ use crate::scenario::{Scenario, Subject};
 pub struct Run {
     pub series: Vec<Series>,
     pub changes: Vec<Change>,
-    /// For each variant, which requests its rules reach.
-    pub coverage: Vec<Coverage>,
+    pub doubts: Vec<Doubt>,
+    pub logged_refusals: Option<LoggedRefusals>,
+    /// For each variant, which requests its rules reach under each leaning, the likeliest first.
+    pub coverage: Vec<Vec<Coverage>>,
     /// For each series, what its dry runs would have done on one gateway.
     pub dry_runs: Vec<Option<DryRun>>,
     pub unprotected: Vec<Unprotected>,
@@ -57,16 +70,16 @@ pub struct Run {
 }
 
 impl Run {
+    fn changes_to_the_last(&self) -> impl DoubleEndedIterator<Item = &Change> {
+        let last = self.series.last().map(|series| &series.variant);
+        let changes = self.changes.iter();
+        changes.filter(move |change| Some(&self.series[change.to].variant) == last)
+    }
+
     /// Of the comparisons with the last policy, the one that newly throttles the most clients.
     pub fn worst_change(&self) -> Option<&Change> {
-        let last = &self.series.last()?.variant;
-        let of_the_last = self
-            .changes
-            .iter()
-            .filter(|change| self.series[change.to].variant == *last);
-        of_the_last
-            .rev()
-            .max_by_key(|change| change.newly_throttled.count())
+        let harm = |change: &&Change| (change.counts[0].newly_throttled, change.counts[0].worse);
+        self.changes_to_the_last().rev().max_by_key(harm)
     }
 }
 
@@ -99,18 +112,23 @@ pub fn run(
         store: store.as_deref(),
         progress,
     };
-    let series = measurer.measure(&scenario.variants, decisions)?;
+    let mut series = measurer.measure(&scenario.variants, decisions)?;
+    progress.stage("weighing", 0);
+    let pairs = change::pairs(&scenario.variants, &series);
+    let weighed = loaded.scales(scenario).weigh(&mut series, &pairs)?;
     warnings.extend(warnings::after_run(scenario, &workload.facts, &series));
     let unprotected = Unprotected::all(scenario, workload, grid)?;
     let (expectations_checked, expectations_missed) = check_expectations(&series, &unprotected);
     Ok(Run {
         offered: Timeline::offered(workload, grid)?,
         server: store.map(|store| store.describe()),
-        changes: clients::changes(&scenario.variants, &series)?,
+        changes: weighed.changes,
+        doubts: weighed.doubts,
+        logged_refusals: LoggedRefusals::count(scenario, loaded, &series[0].set)?,
         coverage: scenario
             .variants
             .iter()
-            .map(|variant| Coverage::of(&variant.policy, workload))
+            .map(|variant| Coverage::under_each_leaning(&variant.policy, workload))
             .collect::<Result<_>>()?,
         dry_runs: series
             .iter()

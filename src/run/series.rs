@@ -1,5 +1,6 @@
 //! One variant under one algorithm, and its figures.
 
+use super::{Estimate, Toll};
 use crate::audit::{Audit, Episode, Throttled};
 use crate::backend::{Backend, Mismatches, ShardLoad, StoreKind};
 use crate::figures::{Figure, Measurements, RuleFigure};
@@ -27,6 +28,9 @@ pub struct Series {
     pub fleet: Option<FleetFigures>,
     pub upstream: Option<UpstreamFigures>,
     pub on_store: Option<OnStore>,
+    /// Its toll under each reading of the inputs, the likeliest first. There are none if the audit
+    /// says all that is needed.
+    pub tolls: Vec<Toll>,
 }
 
 /// The same decisions, made again by a real store.
@@ -195,6 +199,30 @@ impl Series {
     pub fn rule_figure(&self, backend: Backend, rule: usize, figure: RuleFigure) -> Option<u64> {
         let lacks_it = figure.needs_a_rate() && self.set.terms[rule].is_concurrent();
         (!lacks_it).then(|| figure.of(&self.rules_on(backend)[rule]))
+    }
+
+    pub fn estimate(&self, figure: impl Fn(&Toll) -> u64) -> Estimate {
+        Estimate::of(self.tolls.iter().map(figure))
+    }
+
+    /// A figure that is known for the likeliest reading even if the series has no tolls.
+    pub fn beside_tolls(&self, likeliest: u64, figure: impl Fn(&Toll) -> u64) -> Estimate {
+        let others = self.tolls.iter().map(figure);
+        others.fold(Estimate::exactly(likeliest), Estimate::including)
+    }
+
+    pub fn rejected(&self) -> Estimate {
+        self.beside_tolls(self.audit.rejected, |toll| toll.all.rejected)
+    }
+
+    pub fn keys_throttled(&self) -> Estimate {
+        self.beside_tolls(self.audit.keys_throttled, |toll| toll.all.keys_throttled)
+    }
+
+    pub fn rejected_by(&self, rule: usize) -> Estimate {
+        self.beside_tolls(self.rules[rule].rejected, |toll| {
+            toll.rejected_by_rule[rule]
+        })
     }
 
     /// Returns a figure from the in-memory run, or 0 if it was not measured.

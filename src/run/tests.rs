@@ -39,7 +39,10 @@ fn a_later_policy_is_compared_with_the_first() {
     let change = run.worst_change().unwrap();
     assert_eq!([change.from, change.to], [0, 1]);
     assert_eq!(
-        [change.newly_throttled.count(), change.newly_free.count()],
+        [
+            change.counts[0].newly_throttled,
+            change.counts[0].newly_free
+        ],
         [1, 0]
     );
 }

@@ -4,9 +4,10 @@ use super::Series;
 use crate::fleet::{Fleet, Sharing};
 use crate::logs::{Reading, doubt_about_keys};
 use crate::model::text::{count, plural, quoted};
-use crate::model::time::{MICROSECOND, MILLISECOND, SECOND, approximate};
-use crate::model::{Message, Micros, Quota, message};
+use crate::model::time::{MILLISECOND, SECOND, approximate};
+use crate::model::{Message, Micros, message};
 use crate::option_name::OptionName;
+use crate::policy::Point;
 use crate::scenario::Scenario;
 use crate::trace::Facts;
 use crate::upstream::UpstreamFigures;
@@ -57,13 +58,6 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
             plural(reading.requests, "request")
         )]);
     }
-    if reading.has_coarse_ends {
-        warnings.push(
-            "the times are whole seconds, so the requests of one second all seem to end together, \
-             and to overlap more than they did. Log a finer time, such as nginx's $msec"
-                .into(),
-        );
-    }
     if reading.has_idle_durations {
         warnings.push(message![
             "the durations change nothing here, since they need ",
@@ -97,17 +91,6 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
             ]);
         }
     }
-    if reading.status_429 > 0 {
-        warnings.push(message![
-            format!(
-                "{} had status 429: this traffic was limited already, so it holds clients' \
-                 retries and lacks what they gave up on. ",
-                plural(reading.status_429, "request")
-            ),
-            OptionName::Where.set_to("'status!=429'"),
-            " leaves those rows out"
-        ]);
-    }
     if reading.dash_keys > 0 {
         warnings.push(message![
             format!(
@@ -121,46 +104,37 @@ pub fn after_reading(reading: &Reading, facts: &Facts) -> Vec<Message> {
     warnings
 }
 
-/// Whether timestamps are coarse enough to distort results: a tick is at least 1% of the window, or
-/// of a bucket's refill time if that is shorter.
-pub fn is_coarse(tick: Micros, quota: &Quota) -> bool {
-    let refill = u128::from(quota.burst.min(quota.limit)) * u128::from(quota.window)
-        / u128::from(quota.limit);
-    tick > MICROSECOND && u128::from(tick) * 100 >= refill
+/// For a command that does not compare its prediction with the log's own refusals.
+pub fn already_limited(reading: &Reading) -> Option<Message> {
+    (reading.status_429 > 0).then(|| {
+        message![
+            plural(reading.status_429, "request"),
+            " had status 429: this traffic was limited already, so it holds clients' retries and \
+             lacks what they gave up on. ",
+            OptionName::Where.set_to("'status!=429'"),
+            " leaves those rows out"
+        ]
+    })
 }
 
 pub fn after_run(scenario: &Scenario, facts: &Facts, all: &[Series]) -> Vec<Message> {
     let mut warnings = Vec::new();
     let tick = facts.tick;
-    let could_change = |series: &Series| {
-        let audits = series
-            .rules
-            .iter()
-            .map(|rule| &rule.audit)
-            .chain([&series.audit]);
-        series.set.terms.iter().zip(audits).any(|(terms, audit)| {
-            is_coarse(tick, &terms.quota)
-                && (audit.rejected > 0 || audit.worst.peak * 2 > terms.capacity())
-        })
-    };
     let had_to_wait = |series: &Series| {
         let is_busy =
             |upstream: &UpstreamFigures| upstream.mean_wait > Micros::ZERO || upstream.dropped > 0;
         series.upstream.as_ref().is_some_and(is_busy) && tick >= 10 * MILLISECOND
     };
-    if scenario.has_raw_times()
-        && all
-            .iter()
-            .any(|series| could_change(series) || had_to_wait(series))
-    {
+    let are_times_open = scenario.has_raw_times() && scenario.assumed.on(Point::Times).is_none();
+    if are_times_open && all.iter().any(had_to_wait) {
         let unit = if tick == SECOND {
             "whole seconds".into()
         } else {
             format!("multiples of {}", approximate(tick))
         };
         warnings.push(message![
-            "the timestamps are {unit}, so requests seem to come at once, which can change these \
-             figures. ",
+            "the timestamps are {unit}, so requests seem to come at once, which can change the \
+             upstream's figures. ",
             OptionName::Spread,
             " scatters each tick's requests over the tick"
         ]);

@@ -53,13 +53,12 @@ impl<'a> Clients<'a> {
         };
         let hurt = change
             .into_iter()
-            .flat_map(|change| change.newly_throttled.top().iter().take(5));
-        let refused = hurt.chain(self.listed.iter().map(|client| &client.worst));
+            .flat_map(|change| change.shifts.worst_off())
+            .take(5);
+        let listed = self.listed.iter().map(|client| &client.worst.key[..]);
+        let refused = hurt.map(|client| &client.key[..]).chain(listed);
         let mut keys: Vec<Vec<u8>> = Vec::new();
-        for key in refused
-            .map(|client| &client.key[..])
-            .chain([&worst.key[..]])
-        {
+        for key in refused.chain([&worst.key[..]]) {
             if !keys.iter().any(|known| known == key) {
                 keys.push(key.to_vec());
             }
