@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::args::{FleetArgs, PolicyArgs, UpstreamArgs};
+use super::args::{ClassArgs, FleetArgs, PolicyArgs, UpstreamArgs};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
@@ -40,6 +40,8 @@ pub struct SweepCommand {
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
+    classes: ClassArgs,
+    #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     store: StoreArgs,
@@ -54,11 +56,9 @@ pub struct SweepCommand {
 impl SweepCommand {
     pub fn run(self, console: &Console) -> Result<()> {
         self.policy.require_single()?;
-        let (mut scenario, _) = self.input.scenario(
-            self.upstream
-                .added_to(self.fleet.added_to(self.policy.overrides())),
-            None,
-        )?;
+        let overrides = self.classes.added_to(self.policy.overrides());
+        let overrides = self.upstream.added_to(self.fleet.added_to(overrides));
+        let (mut scenario, _) = self.input.scenario(overrides, None)?;
         let own = scenario.sweep.clone().unwrap_or(Sweep {
             axes: Vec::new(),
             rule: None,

@@ -6,7 +6,9 @@ use std::os::unix::ffi::OsStringExt;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::args::{AlgorithmArgs, FleetArgs, PolicyFileArgs, UpstreamArgs, amount, word};
+use super::args::{
+    AlgorithmArgs, ClassArgs, FleetArgs, PolicyFileArgs, UpstreamArgs, amount, word,
+};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, load_for_one_limiter, template};
@@ -30,6 +32,7 @@ use crate::study::{Given, Setup, Target, capacity, tune};
 #[command(mut_arg("policies", |flag| flag.help("A file of several limits, of which --rule names the one to tune")), after_help = "Examples:
   ratesim tune access.log* --window 1m --max-rejected 1%
   ratesim tune access.log* --window 1m --max-throttled-keys 0.5% --exclude 203.0.113.9 --need hard-cap
+  ratesim tune access.log* --window 1m --max-rejected 0.1% --lookup plans.csv --spare plan=paid
   ratesim tune access.log* --limit 1/1s --max-rejected 1%
   ratesim tune access.log* --window 1s --max-rejected 0.1% --frontier --for nginx
   ratesim tune access.log* --policy policy.toml --rule login --max-rejected 1%
@@ -49,7 +52,7 @@ pub struct Tune {
     max_delay: Option<Span>,
     /// Find the highest limit at which an upstream's p99 latency is at most this, in place of the
     /// lowest that meets the targets above [default window: 1s]
-    #[arg(long, value_name = "DURATION", conflicts_with_all = ["max_rejected", "max_throttled_keys", "max_delay", "limit", "frontier", "exclude", "need", "headroom", "platform"])]
+    #[arg(long, value_name = "DURATION", conflicts_with_all = ["max_rejected", "max_throttled_keys", "max_delay", "limit", "frontier", "exclude", "need", "headroom", "platform", "by", "spare", "stop"])]
     max_p99: Option<Span>,
     /// Fix the buckets' burst [default: it follows the limit]
     #[arg(long, value_name = "N", value_parser = amount)]
@@ -80,6 +83,8 @@ pub struct Tune {
     #[command(flatten)]
     algorithms: AlgorithmArgs,
     #[command(flatten)]
+    classes: ClassArgs,
+    #[command(flatten)]
     fleet: FleetArgs,
     #[command(flatten)]
     upstream: UpstreamArgs,
@@ -107,6 +112,7 @@ impl Tune {
         };
         self.files.require_single()?;
         let mut overrides = fleet.added_to(self.files.added_to(self.algorithms.overrides()));
+        overrides = self.classes.added_to(overrides);
         let has_only_buckets = !tune::can_express(platform, Algorithm::FixedWindow, false);
         if (has_only_buckets || self.limit.is_some()) && overrides.algorithms.is_empty() {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
@@ -148,6 +154,7 @@ impl Tune {
                 template: template(&scenario, window)?,
                 policy: first.policy.clone(),
                 fleet: first.fleet.clone(),
+                classes: scenario.classes.clone(),
                 seed: scenario.seed,
             },
             given,
@@ -163,14 +170,13 @@ impl Tune {
             need: self.need,
             wants_frontier: self.frontier,
             wants_curves: output.writes_files(),
-            has_raw_times: scenario.has_raw_times(),
         };
         question.check()?;
         let loaded = load_for_one_limiter(&scenario, &self.input, console)?;
         for key in &mut question.excluded {
             *key = loaded.workload.key_meant_by(key)?;
         }
-        let tuning = tune::tune(&loaded.workload, &question, console)?;
+        let tuning = tune::tune(&loaded.workload, &loaded.open, &question, console)?;
         let exportable = tuning.recommendation.rule.map_or(Ok(()), |rule| {
             let variant = question.setup.variants(&[rule]).remove(0);
             let fields = export::fields_of(Some((&scenario, &loaded)), &self.input.reading())?;

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Target;
-use super::search::{Given, Searcher, Setup, Shape};
+use super::search::{Given, Searcher, Shape};
+use super::{Setup, Target};
 use crate::algorithm::Algorithm;
 use crate::audit::{Grid, Timeline, peak};
 use crate::model::{Progress, Quota, Result};

@@ -4,12 +4,16 @@ pub mod attack;
 pub mod capacity;
 pub mod clients;
 pub mod explain;
+mod harm;
 pub mod inspect;
 mod search;
+mod setup;
 pub mod story;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod tune;
 
-pub use search::{Given, Harm, Setup, Target};
+pub use harm::Harm;
+pub use search::{Given, Target};
+pub use setup::Setup;

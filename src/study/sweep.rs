@@ -5,7 +5,7 @@ use crate::model::text::{compact, count, listed, quoted, shortened};
 use crate::model::{Message, Progress, Result, bad_input};
 use crate::option_name::OptionName;
 use crate::policy::Coverage;
-use crate::run::{self, Loaded, Measurer, Series, StoreChoice};
+use crate::run::{self, Doubt, Loaded, Measurer, OtherTrace, Scales, Series, StoreChoice};
 use crate::scenario::{Scenario, Setting, Sweep, Variant};
 use crate::trace::Budget;
 
@@ -17,6 +17,7 @@ pub struct Swept {
     pub rule: Option<String>,
     pub seeds: u64,
     pub server: Option<String>,
+    pub doubts: Vec<Doubt>,
     pub warnings: Vec<Message>,
 }
 
@@ -117,9 +118,14 @@ impl<'a> Plan<'a> {
     fn unmatched_rules(&self, loaded: &Loaded) -> Result<Vec<Message>> {
         let mut names = Vec::new();
         for Variant { policy, .. } in &self.base.variants {
-            let unmatched = Coverage::of(policy, &loaded.workload)?.unmatched;
-            for (rule, why) in policy.rules().iter().zip(unmatched) {
-                names.extend(why.map(|_| quoted(&rule.name)));
+            let coverages = Coverage::under_each_leaning(policy, &loaded.workload)?;
+            for (index, rule) in policy.rules().iter().enumerate() {
+                if coverages
+                    .iter()
+                    .all(|coverage| coverage.unmatched[index].is_some())
+                {
+                    names.push(quoted(&rule.name));
+                }
             }
         }
         let names = shortened(&listed(names), 200);
@@ -150,6 +156,7 @@ impl<'a> Plan<'a> {
             None
         };
         let mut points = Vec::new();
+        let mut doubts = Vec::new();
         let same_traffic = |one: &(Setting, u64, Scenario), other: &(Setting, u64, Scenario)| {
             !self.base.traffic_depends_on(one.0) && !self.base.traffic_depends_on(other.0)
         };
@@ -169,7 +176,20 @@ impl<'a> Plan<'a> {
                     )
                 })
                 .transpose()?;
-                let workload = &own_traffic.as_ref().unwrap_or(loaded).workload;
+                let loaded = own_traffic.as_ref().unwrap_or(loaded);
+                let workload = &loaded.workload;
+                let scales = Scales {
+                    seed,
+                    ..loaded.scales(self.base)
+                };
+                let mut sets = cases
+                    .iter()
+                    .flat_map(|(.., case)| &case.variants)
+                    .flat_map(Variant::sets);
+                let times_may_matter =
+                    sets.any(|set| set.needs_a_finer_clock_than(workload.facts.tick));
+                let other_traces = loaded.open.other_traces(workload, times_may_matter);
+                let other_traces: Vec<OtherTrace> = other_traces.collect::<Result<_>>()?;
                 let grid = Grid::covering(&workload.facts, first.quota().window);
                 let detail = if wants_memory {
                     Detail::Full(grid)
@@ -200,9 +220,13 @@ impl<'a> Plan<'a> {
                             vec![(*setting, *value, index); variant.sets().count()]
                         })
                     });
-                    for ((setting, value, variant), mut series) in
-                        places.zip(measurer.measure(&variants, None)?)
-                    {
+                    let mut all = measurer.measure(&variants, None)?;
+                    let others = other_traces.iter().cloned().map(Ok);
+                    Doubt::merge_into(
+                        &mut doubts,
+                        scales.weigh_with(others, &mut all, &[])?.doubts,
+                    );
+                    for ((setting, value, variant), mut series) in places.zip(all) {
                         series.keep_only_figures();
                         points.push(Point {
                             setting,
@@ -222,6 +246,7 @@ impl<'a> Plan<'a> {
             rule: self.sweep.rule.clone(),
             seeds: self.sweep.seeds,
             server,
+            doubts,
             warnings,
         })
     }

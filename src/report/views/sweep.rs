@@ -5,18 +5,20 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Number;
 
+use super::classes::{ClassResults, add_classes_along};
+use super::doubts::add_doubts;
 use super::results::{RuleResult, SeriesResult, throttled_sheet};
 use super::{about, traffic_line};
 use crate::backend::Backend;
 use crate::model::text::{plural, printable, quoted, shortened};
 use crate::model::time::approximate;
-use crate::policy::Contender;
+use crate::policy::{Classes, Contender};
 use crate::report::Report;
 use crate::report::chart::{Axis, Chart, Panel, Unit};
 use crate::report::document::{Block, Table};
 use crate::report::plots::curves::{Curve, curve_panel, highest, legend};
 use crate::report::sheet::Sheet;
-use crate::run::{Loaded, Series};
+use crate::run::{Estimate, Loaded, Series};
 use crate::scenario::{LeadChart, Scenario, Setting, Variant};
 use crate::study::sweep::{Point, Swept};
 
@@ -44,10 +46,12 @@ struct PointResult<'a> {
     #[serde(flatten)]
     figures: SeriesResult<'a>,
     rules: Vec<RuleResult<'a>>,
+    #[serde(flatten)]
+    classes: ClassResults,
 }
 
 impl<'a> PointResult<'a> {
-    fn of(point: &'a Point, backend: Backend) -> Self {
+    fn of(point: &'a Point, classes: &Classes, backend: Backend) -> Self {
         let number = point.setting.number(point.value);
         Self {
             setting: point.setting,
@@ -61,6 +65,7 @@ impl<'a> PointResult<'a> {
             requests: point.requests,
             figures: SeriesResult::of(&point.series, backend),
             rules: RuleResult::all(&point.series, backend),
+            classes: ClassResults::of(&point.series, classes),
         }
     }
 }
@@ -72,10 +77,20 @@ struct Measure {
     unit: Unit,
     label: &'static str,
     of: fn(&Point) -> Option<f64>,
+    /// The least and the most under any reading of the inputs, if they differ.
+    range: fn(&Point) -> Option<[f64; 2]>,
 }
 
 fn share_of_requests(point: &Point, amount: u64) -> Option<f64> {
-    Some(100.0 * amount as f64 / point.requests as f64)
+    Some(share(amount, point.requests))
+}
+
+fn share(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
+
+fn shares(parts: Estimate, whole: u64) -> Option<[f64; 2]> {
+    Some(parts.range()?.map(|part| share(part, whole)))
 }
 
 const REJECTED: Measure = Measure {
@@ -83,10 +98,36 @@ const REJECTED: Measure = Measure {
     unit: Unit::Percent,
     label: "share of requests",
     of: |point| share_of_requests(point, point.series.audit.rejected),
+    range: |point| shares(point.series.rejected(), point.requests),
+};
+const SPARED: Measure = Measure {
+    title: "rejected of the traffic to spare",
+    of: |point| {
+        let spared = point.series.tolls.first()?.spared;
+        Some(share(spared.rejected, spared.requests))
+    },
+    range: |point| {
+        let rejected = point.series.estimate(|toll| toll.spared.rejected);
+        shares(rejected, point.series.tolls.first()?.spared.requests)
+    },
+    ..REJECTED
+};
+const STOPPED: Measure = Measure {
+    title: "rejected of the traffic to stop",
+    of: |point| {
+        let stopped = point.series.tolls.first()?.stopped;
+        Some(share(stopped.rejected, stopped.requests))
+    },
+    range: |point| {
+        let rejected = point.series.estimate(|toll| toll.stopped.rejected);
+        shares(rejected, point.series.tolls.first()?.stopped.requests)
+    },
+    ..REJECTED
 };
 const LEAKED: Measure = Measure {
     title: "leaked",
     of: |point| share_of_requests(point, point.series.audit.leaked),
+    range: |_| None,
     ..REJECTED
 };
 const THROTTLED: Measure = Measure {
@@ -94,16 +135,27 @@ const THROTTLED: Measure = Measure {
     unit: Unit::Count,
     label: "keys",
     of: |point| Some(point.series.audit.keys_throttled as f64),
+    range: |point| {
+        Some(
+            point
+                .series
+                .keys_throttled()
+                .range()?
+                .map(|keys| keys as f64),
+        )
+    },
 };
 const WORST_WINDOW: Measure = Measure {
     title: "worst window",
     unit: Unit::Times,
     label: "times the limit",
     of: |point| Some(point.series.audit.worst.peak as f64 / point.series.quota().limit as f64),
+    range: |_| None,
 };
 const COMPLETED: Measure = Measure {
     title: "completed upstream",
     of: |point| share_of_requests(point, point.series.upstream.as_ref()?.completed),
+    range: |_| None,
     ..REJECTED
 };
 const LATENCY: Measure = Measure {
@@ -111,12 +163,14 @@ const LATENCY: Measure = Measure {
     unit: Unit::Micros,
     label: "p99",
     of: |point| Some(point.series.upstream.as_ref()?.p99_latency.as_f64()),
+    range: |_| None,
 };
 const MODELLED: Measure = Measure {
     title: "modelled memory",
     unit: Unit::Bytes,
     label: "bytes",
     of: |point| Some(point.series.memory?.bytes as f64),
+    range: |_| None,
 };
 const MEASURED: Measure = Measure {
     title: "memory on the store",
@@ -166,6 +220,8 @@ fn slices<'a>(scenario: &'a Scenario, swept: &'a Swept) -> Vec<Slice<'a>> {
             setting,
             variant: variant.name.as_deref(),
             measures: match (variant.policy.rules(), &swept.rule) {
+                _ if !scenario.classes.stop.is_empty() => vec![SPARED, STOPPED, REJECTED],
+                _ if scenario.classes.has_conditions() => vec![SPARED, REJECTED],
                 _ if variant.upstream.is_some() => vec![REJECTED, LATENCY, COMPLETED],
                 _ if is_of_places(variant, swept) => vec![REJECTED, THROTTLED],
                 ([_], _) => vec![REJECTED, WORST_WINDOW, LEAKED],
@@ -221,12 +277,19 @@ impl Slice<'_> {
                     self.x(value),
                     found.iter().sum::<f64>() / found.len() as f64,
                 ));
-                let ends = found.iter().fold((f64::MAX, 0.0f64), |(low, high), &one| {
-                    (low.min(one), high.max(one))
-                });
-                if found.len() > 1 {
-                    curve.spread.push(ends);
-                }
+                let ranges = seeds
+                    .iter()
+                    .filter_map(|point| (measure.range)(point))
+                    .flatten();
+                let all = found.iter().copied().chain(ranges);
+                curve
+                    .spread
+                    .push(all.fold((f64::MAX, 0.0f64), |(low, high), one| {
+                        (low.min(one), high.max(one))
+                    }));
+            }
+            if curve.spread.iter().all(|(low, high)| low == high) {
+                curve.spread.clear();
             }
             Some(curve)
         };
@@ -279,7 +342,16 @@ impl Slice<'_> {
         {
             let cells = curves
                 .iter()
-                .map(|curve| measure.unit.show(curve.points[index].1));
+                .zip(&self.points)
+                .map(|(curve, (_, by_value))| {
+                    let figure = measure.unit.show(curve.points[index].1);
+                    match (measure.range)(by_value[&value][0])
+                        .map(|ends| ends.map(|end| measure.unit.show(end)))
+                    {
+                        Some([least, most]) => format!("{figure} ({least} to {most})"),
+                        None => figure,
+                    }
+                });
             table.push([self.setting.show(value)].into_iter().chain(cells));
         }
         let thinned = if stride > 1 {
@@ -314,14 +386,19 @@ impl Slice<'_> {
             Some(format!("from {} to {}", at(0), at(self.values().len() - 1)))
         };
         Some(format!(
-            "{} {} goes from {} to {}, the share rejected goes {}, and the {} {}{}.",
+            "{} {} goes from {} to {}, the share {} goes {}, and the {} {}{}.",
             self.variant
                 .map_or("As".into(), |variant| format!("{}: as", printable(variant))),
             self.setting,
             self.setting.show(first),
             self.setting.show(last),
-            ends(REJECTED)?,
-            second.title,
+            self.measures[0].title,
+            ends(self.measures[0])?,
+            if second.unit == Unit::Percent {
+                format!("share {}", second.title)
+            } else {
+                second.title.into()
+            },
             ends(second)?,
             if second.unit == Unit::Times {
                 " the limit"
@@ -372,6 +449,14 @@ pub fn sweep<'a>(
     report
         .sheets
         .push(throttled_sheet(start.iter().collect(), clock));
+    add_doubts(&mut report, &swept.doubts);
+    let of_the_first_seed = swept
+        .points
+        .iter()
+        .filter(|point| point.seed == scenario.seed);
+    let label = |point: &Point| format!("{} {}", point.setting, point.setting.show(point.value));
+    let along = Vec::from_iter(of_the_first_seed.map(|point| (label(point), &point.series)));
+    add_classes_along(&mut report, &along, &scenario.classes);
     let results = add_points(&mut report, scenario, swept);
     let server = swept.server.as_deref();
     report.set_result(&SweepResult { server, results });
@@ -398,7 +483,10 @@ fn add_points<'a>(
         .map(|rule| format!(", following the rule {}", printable(rule)))
         .unwrap_or_default();
     let caption = match swept.seeds {
-        1 => "The other settings stay as they are.".into(),
+        1 if swept.doubts.is_empty() => "The other settings stay as they are.".into(),
+        1 => {
+            "The line is the likeliest reading of the inputs, and the band holds the others.".into()
+        }
         seeds => format!(
             "The line is the mean over {seeds} seeds, and the band goes from the lowest to \
              the highest."
@@ -465,7 +553,7 @@ fn add_points<'a>(
     let mut rows = Vec::new();
     for point in &swept.points {
         let backends = point.series.backends();
-        rows.extend(backends.map(|backend| PointResult::of(point, backend)));
+        rows.extend(backends.map(|backend| PointResult::of(point, &scenario.classes, backend)));
     }
     report.sheets.push(Sheet::of_objects("sweep.csv", &rows));
     rows

@@ -4,8 +4,9 @@ use super::periods::{Period, worst_periods};
 use super::question::Question;
 use crate::model::{Progress, Quota, Result};
 use crate::policy::Rule;
-use crate::run::Series;
-use crate::study::search::{Harm, Searcher, Shape};
+use crate::run::{Estimate, Series};
+use crate::study::Harm;
+use crate::study::search::{Searcher, Shape};
 
 pub struct Edge {
     pub shape: Shape,
@@ -37,6 +38,19 @@ pub fn edges(
         found: rule.and_then(|rule| Some((rule.quota, harms.next()?))),
     };
     Ok(shapes.iter().zip(rules).map(edge).collect())
+}
+
+impl TunedLimit {
+    /// The spared requests that it refuses.
+    pub fn rejected(&self) -> Estimate {
+        self.series
+            .beside_tolls(self.harm.rejected, |toll| toll.spared.rejected)
+    }
+
+    pub fn keys_throttled(&self) -> Estimate {
+        self.series
+            .beside_tolls(self.harm.keys, |toll| toll.spared.keys_throttled)
+    }
 }
 
 impl Edge {

@@ -1,11 +1,13 @@
 //! Finds the few clients, if any, without whom a far lower limit would meet the target.
 
 use super::answer::{self, Edge};
+use super::other_traces;
 use super::question::Question;
 use crate::audit::{Audit, Throttled};
 use crate::model::{Progress, Result};
 use crate::policy::Rule;
-use crate::study::search::Searcher;
+use crate::run::OpenPoints;
+use crate::study::search::{Searcher, Shape};
 use crate::trace::Workload;
 
 /// "A few" is at most this many clients, and at most a quarter of them all.
@@ -26,6 +28,7 @@ pub struct Drivers {
 /// repeats on the rest, who may have drivers of their own.
 pub fn find(
     of_all: &Searcher,
+    open: &OpenPoints,
     question: &Question,
     recommended: Rule,
     progress: &dyn Progress,
@@ -33,6 +36,11 @@ pub fn find(
     let workload = of_all.workload;
     let most =
         (workload.facts.keys / 4).clamp(u64::from(workload.facts.keys > 2), MOST_CLIENTS) as usize;
+    let edges_without = |keys: &[Vec<u8>], rest: &Workload, shapes: &[Shape]| {
+        let other_traces = other_traces(question, &open.leaving_out(keys, workload)?, rest)?;
+        let searcher = Searcher::under_every_reading(rest, &question.setup, &other_traces)?;
+        answer::edges(question, &searcher, shapes, progress)
+    };
     let shape = question.shape_of(recommended.algorithm);
     let mut keys: Vec<Vec<u8>> = Vec::new();
     let mut rule = recommended;
@@ -60,12 +68,7 @@ pub fn find(
         let Some(others) = workload.without(&more_keys)? else {
             break;
         };
-        let lower = Searcher::new(&others, &question.setup)?.solve(
-            &[shape],
-            question.target,
-            question.step(),
-            progress,
-        )?[0];
+        let lower = edges_without(&more_keys, &others, &[shape])?[0].rule();
         let Some(lower) = lower.filter(|lower| question.given.sought_in(&lower.quota) <= half)
         else {
             break;
@@ -75,12 +78,7 @@ pub fn find(
         rest = Some(others);
     }
     let Some(rest) = rest else { return Ok(None) };
-    let edges = answer::edges(
-        question,
-        &Searcher::new(&rest, &question.setup)?,
-        &question.shapes(),
-        progress,
-    )?;
+    let edges = edges_without(&keys, &rest, &question.shapes())?;
     let other_requests = rest.facts.requests;
     Ok(Some(Drivers {
         keys,
@@ -95,7 +93,7 @@ pub fn find(
 /// meet the target.
 fn suspects<'a>(question: &Question, audit: &'a Audit, keys: u64, most: usize) -> &'a [Throttled] {
     let ranked = &audit.throttled.top()[..most.min(audit.throttled.top().len())];
-    if question.setup.mixes_clients() {
+    if question.setup.policy.mixes_clients() {
         // Under one limit for all, a heavy client gets others refused too, so only its own share
         // can be judged.
         return &ranked[..ranked.partition_point(|client| 5 * client.rejected >= audit.rejected)];

@@ -12,19 +12,20 @@ pub use periods::Period;
 pub use question::{Need, Question, can_express};
 
 use self::recommend::{Recommendation, recommend};
-use super::search::{Given, Harm, Searcher, Shape};
+use super::Harm;
+use super::search::{Given, Searcher, Shape};
 use crate::algorithm::Algorithm;
 use crate::model::text::{percent, plural, quoted};
-use crate::model::time::MICROSECOND;
 use crate::model::{Progress, Result, bad_input};
 use crate::option_name::OptionName;
 use crate::policy::{Coverage, Rule};
-use crate::run::is_coarse;
+use crate::run::{Doubt, OpenPoints, OtherTrace, Scales, Series, TraceDoubt};
 use crate::trace::Workload;
 
 pub struct Tuning {
-    /// `requests` and `keys` count the traffic that remains once excluded keys are removed.
+    /// The spared requests that remain once excluded keys are removed.
     pub requests: u64,
+    /// This counts the clients of every class.
     pub keys: u64,
     /// The search tries only multiples of this step.
     pub step: u64,
@@ -34,6 +35,10 @@ pub struct Tuning {
     /// The answers when coarse timestamps are spread over their tick. This is empty if the times
     /// are fine enough.
     pub spread: Vec<Edge>,
+    /// The answers under the likeliest reading of the inputs alone. This is empty unless another
+    /// reading has raised an answer.
+    pub likeliest: Vec<Edge>,
+    pub doubts: Vec<Doubt>,
     /// For each bucket, the limit that each burst needs.
     pub frontier: Vec<Edge>,
     /// The harm that each algorithm does at limits around its answer, for the charts.
@@ -42,7 +47,12 @@ pub struct Tuning {
     pub drivers: Option<Drivers>,
 }
 
-pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -> Result<Tuning> {
+pub fn tune(
+    workload: &Workload,
+    open: &OpenPoints,
+    question: &Question,
+    progress: &dyn Progress,
+) -> Result<Tuning> {
     if workload.facts.weighted && !can_express(question.platform, Algorithm::TokenBucket, true) {
         return Err(bad_input!([
             question.platform.product(),
@@ -54,13 +64,19 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
     let rest = without_excluded(whole, &question.excluded)?;
     let workload = rest.as_ref().unwrap_or(whole);
     let policy = &question.setup.policy;
-    if Coverage::of(policy, workload)?.unmatched[policy.lead_index()].is_some() {
+    let is_idle = |coverage: &Coverage| coverage.unmatched[policy.lead_index()].is_some();
+    if Coverage::under_each_leaning(policy, workload)?
+        .iter()
+        .all(is_idle)
+    {
         return Err(bad_input!(
             "the rule {} matches no request, so any limit would do: `ratesim run` says why",
             quoted(&policy.lead().name)
         ));
     }
-    let searcher = Searcher::new(workload, &question.setup)?;
+    let open = &open.leaving_out(&question.excluded, whole)?;
+    let other_traces = other_traces(question, open, workload)?;
+    let searcher = Searcher::under_every_reading(workload, &question.setup, &other_traces)?;
     let edges = answer::edges(question, &searcher, &question.shapes(), progress)?;
     let mut answers = answer::answers(question, &searcher, &edges, progress)?;
     if rest.is_some() {
@@ -78,19 +94,56 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
         .map(|edge| edge.shape.algorithm)
         .collect();
 
-    let tick = workload.facts.tick;
-    let is_coarse = (tick > MICROSECOND && !unmet.is_empty())
+    let scales = Scales {
+        workload,
+        open,
+        classes: &question.setup.classes,
+        seed: question.setup.seed,
+    };
+    let weigh = |all: &mut [Series]| {
+        let weighed = scales.weigh_with(other_traces.iter().cloned().map(Ok), all, &[])?;
+        Result::<_>::Ok(weighed.doubts)
+    };
+    let mut doubts = Vec::new();
+    for answer in &mut answers {
+        Doubt::merge_into(
+            &mut doubts,
+            weigh(std::slice::from_mut(&mut answer.series))?,
+        );
+    }
+    let edges_on = |workload| {
+        let searcher = Searcher::new(workload, &question.setup)?;
+        answer::edges(question, &searcher, &question.shapes(), progress)
+    };
+    let mut likeliest = Vec::new();
+    if searcher.has_other_readings() {
+        likeliest = edges_on(workload)?;
+        let lower = likeliest
+            .iter()
+            .zip(&edges)
+            .filter(|(alone, edge)| alone.rule() != edge.rule());
+        let lower: Vec<Rule> = lower.filter_map(|(alone, _)| alone.rule()).collect();
+        if lower.is_empty() {
+            likeliest.clear();
+        } else {
+            // The doubts that raised an answer may change nothing at the raised limit.
+            Doubt::merge_into(
+                &mut doubts,
+                weigh(&mut searcher.measure(&lower, progress)?)?,
+            );
+        }
+    }
+    let is_coarse = !unmet.is_empty()
         || answers
             .iter()
-            .any(|answer| is_coarse(tick, &answer.series.quota()));
-    let mut spread = Vec::new();
-    if question.has_raw_times && is_coarse {
-        let mut collector = workload.collector();
-        workload.spread_into(&mut collector, question.setup.seed)?;
-        let scattered = collector.finish()?;
-        let searcher = Searcher::new(&scattered, &question.setup)?;
-        spread = answer::edges(question, &searcher, &question.shapes(), progress)?;
-    }
+            .any(|answer| scales.is_coarse_for(&answer.series));
+    let scattered = other_traces
+        .iter()
+        .find(|other| other.doubts == [TraceDoubt::CoarseTimes]);
+    let spread = match scattered.filter(|_| is_coarse) {
+        Some(scattered) => edges_on(&scattered.workload)?,
+        None => Vec::new(),
+    };
     let mut recommendation = recommend(question, &answers, &unmet, &spread, searcher.requests);
     if let Some(algorithm) = recommendation
         .rule
@@ -103,17 +156,20 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
             "With no limit from {}, the other rules reject {} ({}) from {}.",
             quoted(&policy.lead().name),
             plural(others.rejected, "request"),
-            percent(others.rejected, searcher.requests),
+            percent(others.rejected, workload.facts.requests),
             plural(others.keys_throttled, "key")
         ));
     }
     let drivers = match recommendation.rule {
-        Some(rule) => drivers::find(&searcher, question, rule, progress)?,
-        None => None,
+        // A user who names classes has said already whom the limit is for.
+        Some(rule) if !question.setup.classes.has_conditions() => {
+            drivers::find(&searcher, open, question, rule, progress)?
+        }
+        _ => None,
     };
     Ok(Tuning {
         requests: searcher.requests,
-        keys: searcher.keys,
+        keys: workload.facts.keys,
         step: question.step(),
         frontier: if question.wants_frontier {
             frontier(question, &searcher, progress)?
@@ -130,7 +186,18 @@ pub fn tune(workload: &Workload, question: &Question, progress: &dyn Progress) -
         answers,
         unmet,
         spread,
+        likeliest,
+        doubts,
     })
+}
+
+fn other_traces(
+    question: &Question,
+    open: &OpenPoints,
+    workload: &Workload,
+) -> Result<Vec<OtherTrace>> {
+    let times_may_matter = question.may_need_a_finer_clock_than(workload.facts.tick);
+    open.other_traces(workload, times_may_matter).collect()
 }
 
 /// Returns the traffic without the excluded keys, or `None` if there are none to remove.

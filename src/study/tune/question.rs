@@ -6,7 +6,8 @@ use crate::model::parse::{Share, word_enum};
 use crate::model::{MAX_AMOUNT, Micros, Quota, Result, Span, bad_input, message};
 use crate::option_name::OptionName;
 use crate::policy::WrittenRule;
-use crate::study::search::{Given, Setup, Shape, Target};
+use crate::study::Setup;
+use crate::study::search::{Given, Shape, Target};
 
 word_enum! {
     pub enum Need {
@@ -30,9 +31,6 @@ pub struct Question {
     pub need: Option<Need>,
     pub wants_frontier: bool,
     pub wants_curves: bool,
-    /// Whether any times come straight from a file. If such times are coarse, the search is
-    /// repeated with the requests spread over each tick.
-    pub has_raw_times: bool,
 }
 
 impl Question {
@@ -122,6 +120,13 @@ impl Question {
             return Ok(());
         };
         Err(bad_input!([problem]))
+    }
+
+    /// Whether the search may try a limit for which a clock with this tick is too coarse.
+    pub(super) fn may_need_a_finer_clock_than(&self, tick: Micros) -> bool {
+        let may_refill_sooner =
+            self.given != Given::Neither || self.wants_frontier || self.target.delay.is_some();
+        may_refill_sooner || !self.setup.policy.is_plain() || self.window() < 10 * tick
     }
 
     pub(super) fn shape_of(&self, algorithm: Algorithm) -> Shape {

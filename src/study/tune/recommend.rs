@@ -5,7 +5,7 @@ use super::question::{Need, Question};
 use crate::algorithm::Algorithm;
 use crate::figures::Figure;
 use crate::model::Micros;
-use crate::model::text::{bytes, count, listed, percent, plural};
+use crate::model::text::{bytes, count, listed, percent};
 use crate::model::time::approximate;
 use crate::policy::Rule;
 
@@ -92,12 +92,17 @@ pub fn recommend(
             }
         ),
     }];
+    let noun = if question.setup.classes.has_conditions() {
+        "spared request"
+    } else {
+        "request"
+    };
     reasons.push(format!(
         "On this traffic it rejects {} ({}) from {}, and its worst window serves {worst}; the \
          proven worst case is {bound}.",
-        plural(best.harm.rejected, "request"),
+        best.rejected().with_noun(noun),
         percent(best.harm.rejected, requests),
-        plural(best.harm.keys, "key"),
+        best.keys_throttled().with_noun("key"),
     ));
     let least = answers.iter().map(memory).min().unwrap_or(0);
     let most = answers.iter().map(memory).max().unwrap_or(0);

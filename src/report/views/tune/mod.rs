@@ -8,6 +8,8 @@ use self::advice::{advice, conclusion, lead_with_drivers};
 use self::charts::{curves_chart, frontier_chart, limits_chart};
 use self::result::{EdgeResult, LimitResult, TuneResult};
 use super::answer::{refusals, small_table};
+use super::classes::add_classes;
+use super::doubts::add_doubts;
 use super::results::throttled_sheet;
 use super::tables::longest_wait;
 use super::{about, traffic_line};
@@ -57,6 +59,12 @@ pub fn tune<'a>(
         )));
         tables.push(margins(question, &result.results, tuning.requests, clock));
     }
+    if !result.likeliest_results.is_empty() {
+        let heading =
+            "Those meet the target under every reading of the inputs. Under the likeliest alone:";
+        tables.push(Block::Heading(heading.into()));
+        tables.push(edges(question, &result.likeliest_results, tuning.requests));
+    }
     if !result.spread_results.is_empty() {
         let tick = approximate(loaded.workload.facts.tick);
         tables.push(Block::Heading(format!(
@@ -73,6 +81,13 @@ pub fn tune<'a>(
     }
     report.conclusion = conclusion(question, tuning, &loaded.reading, export);
     let all: Vec<_> = tuning.answers.iter().map(|answer| &answer.series).collect();
+    add_doubts(&mut report, &tuning.doubts);
+    add_classes(
+        &mut report,
+        &all,
+        &question.setup.classes,
+        loaded.workload.facts.weighted,
+    );
     let recommended = all
         .iter()
         .find(|series| Some(series.rule()) == tuning.recommendation.rule);
@@ -117,6 +132,11 @@ fn describe_target(question: &Question, tuning: &Tuning) -> String {
             target += " The other rules that name no algorithm follow this one's.";
         }
     }
+    if question.setup.classes.has_conditions() {
+        let requests = plural(tuning.requests, "request");
+        target +=
+            &format!(" It counts only the {requests} to spare, and so do the limits' tables.");
+    }
     if !question.excluded.is_empty() {
         target += &format!(
             " It leaves out {}, and so do the counts below.",
@@ -159,9 +179,11 @@ fn limits(result: &TuneResult, requests: u64) -> Block {
         .figure("burst", |row| {
             burst_cell(row.algorithm, Some(row.quota.burst))
         })
-        .count("rejected", |row| row.rejected)
-        .figure("share", |row| percent(row.rejected, requests))
-        .count("keys\nthrottled", |row| row.keys_throttled)
+        .figure("rejected", |row| row.tuned.rejected().to_string())
+        .figure("share", |row| percent(row.tuned.harm.rejected, requests))
+        .figure("keys\nthrottled", |row| {
+            row.tuned.keys_throttled().to_string()
+        })
         .count("worst\nwindow", |row| row.peak_window)
         .figure("proven\nworst", |row| row.bound.map_or("-".into(), count))
         .figure("longest\nwait", |row| longest_wait(&row.tuned.series))

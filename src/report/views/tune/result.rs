@@ -7,8 +7,9 @@ use crate::backend::Backend;
 use crate::figures::Figure;
 use crate::model::{Micros, Quota};
 use crate::policy::Rule;
+use crate::report::views::classes::ClassResults;
 use crate::report::views::json_key;
-use crate::report::views::results::{RuleResult, ThrottledKey};
+use crate::report::views::results::{Ranges, RuleResult, ThrottledKey};
 use crate::study::tune::{Edge, Period, Question, TunedLimit, Tuning};
 
 #[derive(Serialize)]
@@ -21,6 +22,8 @@ pub struct TuneResult<'a> {
     drivers: Option<DriversResult>,
     pub unmet: &'a [Algorithm],
     pub spread_results: Vec<EdgeResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub likeliest_results: Vec<EdgeResult>,
     pub frontier: Vec<EdgeResult>,
 }
 
@@ -50,6 +53,10 @@ pub struct LimitResult<'a> {
     pub worst_period: Option<&'a Period>,
     most_throttled: Vec<ThrottledKey>,
     rules: Vec<RuleResult<'a>>,
+    #[serde(flatten)]
+    ranges: Ranges,
+    #[serde(flatten)]
+    classes: ClassResults,
     #[serde(skip)]
     pub tuned: &'a TunedLimit,
 }
@@ -84,7 +91,11 @@ impl<'a> TuneResult<'a> {
                 quota: recommended.map(|rule| rule.quota),
                 reasons: &tuning.recommendation.reasons,
             },
-            results: tuning.answers.iter().map(LimitResult::of).collect(),
+            results: tuning
+                .answers
+                .iter()
+                .map(|tuned| LimitResult::of(question, tuned))
+                .collect(),
             drivers: tuning.drivers.as_ref().map(|drivers| DriversResult {
                 keys: drivers.keys.iter().map(|key| json_key(key)).collect(),
                 requests: drivers.requests,
@@ -93,21 +104,22 @@ impl<'a> TuneResult<'a> {
             }),
             unmet: &tuning.unmet,
             spread_results: edges(&tuning.spread),
+            likeliest_results: edges(&tuning.likeliest),
             frontier: edges(&tuning.frontier),
         }
     }
 }
 
 impl<'a> LimitResult<'a> {
-    fn of(tuned: &'a TunedLimit) -> Self {
+    fn of(question: &Question, tuned: &'a TunedLimit) -> Self {
         let series = &tuned.series;
         let Rule { algorithm, quota } = series.rule();
         let (roomier, roomier_harm) = tuned.with_headroom;
         Self {
             algorithm,
             quota,
-            rejected: tuned.harm.rejected,
-            keys_throttled: tuned.harm.keys,
+            rejected: series.audit.rejected,
+            keys_throttled: series.audit.keys_throttled,
             excluded_rejected: tuned.excluded_rejected,
             peak_window: series.audit.worst.peak,
             bound: series.bound(),
@@ -119,6 +131,8 @@ impl<'a> LimitResult<'a> {
             worst_period: tuned.worst_period.as_ref(),
             most_throttled: ThrottledKey::top(series.audit.throttled.top(), true),
             rules: RuleResult::all(series, Backend::MEMORY),
+            ranges: Ranges::of(series),
+            classes: ClassResults::of(series, &question.setup.classes),
             tuned,
         }
     }
