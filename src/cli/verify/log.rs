@@ -8,6 +8,7 @@ use crate::cli::input::load_wanting;
 use crate::cli::one_limiter::FLEET_LEFT_OUT;
 use crate::model::{Result, Span, bad_input};
 use crate::report::views;
+use crate::run::Judgement;
 use crate::verify::log::{self, Allowance, StatusField};
 
 #[derive(Args)]
@@ -27,7 +28,7 @@ pub struct LogArgs {
 }
 
 impl Verify {
-    pub(super) fn verify_log(&self, console: &Console) -> Result<bool> {
+    pub(super) fn verify_log(&self, console: &Console) -> Result<Judgement> {
         if self.input.reading().spread {
             return Err(bad_input!(
                 "--spread makes times up, and verify allows for coarse ones by itself: drop it"
@@ -46,9 +47,7 @@ impl Verify {
             .input
             .max_memory
             .whole_for("verify", log::bytes_per_request(variant));
-        let mut loaded = load_wanting(&scenario, wants, budget, console)?;
-        // Other commands warn of a log that has refusals in it, but here they are the point.
-        loaded.reading.status_429 = 0;
+        let loaded = load_wanting(&scenario, wants, budget, console)?;
         let reading = &loaded.reading;
         let are_arrivals = !reading.has_times_as_logged && reading.without_duration == 0;
         let allowance = Allowance::new(
@@ -56,13 +55,12 @@ impl Verify {
             are_arrivals,
             self.log.allow_timing,
         );
-        let logged = field.read(&loaded.workload, variant)?;
-        let verdict = log::verify(&loaded.workload, variant, logged, allowance, console)?;
-        let mut report = views::verify_log(&scenario, &loaded, &field, &verdict)?;
+        let judged = log::judge(&loaded, variant, &field, allowance, console)?;
+        let mut report = views::verify_log(&scenario, &loaded, &field, &judged)?;
         report
             .warnings
             .extend(variant.fleet.as_ref().map(|_| FLEET_LEFT_OUT.into()));
         output.deliver(&report, console)?;
-        Ok(verdict.matches())
+        Ok(judged.judgement)
     }
 }

@@ -20,6 +20,7 @@ use crate::algorithm::Algorithm;
 use crate::export;
 use crate::gateway::Platform;
 use crate::model::{Result, Span, bad_input};
+use crate::run::Judgement;
 use crate::scenario::{Overrides, Variant};
 use crate::verify::RefusalStatuses;
 
@@ -33,7 +34,7 @@ use crate::verify::RefusalStatuses;
   ratesim verify access.log --policy policy.toml
   ratesim verify --url http://127.0.0.1:8080/api --limit 10/1s --client-header X-Api-Key
 
-Exit status: 0 it matches, 3 it differs, 1 it could not be tested, 2 bad input or usage."
+Exit status: 0 it matches, 3 it differs, 1 it could not be tested or judged, 2 bad input or usage."
 )]
 pub struct Verify {
     #[command(flatten)]
@@ -72,10 +73,10 @@ impl Verify {
     pub fn run(self, console: &Console) -> Result<Ending> {
         self.policy.require_single()?;
         self.refuse_unused_flags()?;
-        let matches = if let Some(command) = &self.program.command {
-            self.verify_program(command, console)?
+        let judgement = if let Some(command) = &self.program.command {
+            Judgement::of([self.verify_program(command, console)?])
         } else if let Some(url) = &self.server.url {
-            self.verify_server(url, console)?
+            Judgement::of([self.verify_server(url, console)?])
         } else if !self.input.inputs.is_empty() {
             self.verify_log(console)?
         } else {
@@ -83,11 +84,7 @@ impl Verify {
                 "say what to verify: a program with --command, a log file, or a server with --url"
             ));
         };
-        Ok(if matches {
-            Ending::Done
-        } else {
-            Ending::ExpectationMissed
-        })
+        Ok(judgement.into())
     }
 
     fn refuse_unused_flags(&self) -> Result<()> {

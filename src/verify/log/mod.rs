@@ -11,8 +11,9 @@ pub use self::statuses::{Logged, StatusField};
 use super::timing::{Accounts, Contradiction, Sighting};
 use crate::model::time::{MICROSECOND, MILLISECOND, SECOND};
 use crate::model::{Micros, Progress, Result};
-use crate::policy::{RuleId, RuleSet};
+use crate::policy::{Policy, RuleId, RuleSet};
 use crate::replay::{Wanted, in_time_order};
+use crate::run::{Doubt, Estimate, Judgement, Loaded, TraceDoubt, leanings_of, router_doubts};
 use crate::scenario::Variant;
 use crate::trace::Workload;
 
@@ -103,6 +104,20 @@ impl Verdict {
         let closest = self.closest();
         closest.differing() == 0 || self.allowance.excuses_timing && closest.beyond_timing() == 0
     }
+
+    /// A log that only its rough times keep from matching cannot be judged. Nor can one whose only
+    /// fault is more refusals, if something that is not replayed may have caused those.
+    fn judgement(&self, has_other_causes: bool) -> Judgement {
+        let closest = self.closest();
+        if self.matches() {
+            Judgement::Holds
+        } else if closest.beyond_timing() == 0 || has_other_causes && closest.wrongly_served() == 0
+        {
+            Judgement::Open
+        } else {
+            Judgement::Fails
+        }
+    }
 }
 
 /// The memory that the comparison takes for each request, beyond the trace's own.
@@ -112,7 +127,82 @@ pub fn bytes_per_request(variant: &Variant) -> u64 {
     2 * size_of::<Sighting>() as u64 + claims * Accounts::BYTES_PER_CLAIM
 }
 
-pub fn verify(
+/// The verdict under the likeliest reading of the inputs, and the judgement under them all.
+pub struct Judged {
+    pub likeliest: Verdict,
+    pub judgement: Judgement,
+    /// How many statuses differ from the closest prediction.
+    pub differing: Estimate,
+    pub doubts: Vec<Doubt>,
+}
+
+pub fn judge(
+    loaded: &Loaded,
+    variant: &Variant,
+    field: &StatusField,
+    allowance: Allowance,
+    progress: &dyn Progress,
+) -> Result<Judged> {
+    let Loaded { workload, open, .. } = loaded;
+    let under = |workload: &Workload, policy: Policy| {
+        let variant = &Variant {
+            policy,
+            ..variant.clone()
+        };
+        verify(
+            workload,
+            variant,
+            field.read(workload, variant)?,
+            allowance,
+            progress,
+        )
+    };
+    let has_other_limits = variant
+        .policy
+        .routing()
+        .is_some_and(|routing| routing.has_other_limits);
+    let has_other_causes = has_other_limits || open.has_unlogged_requests();
+    let likeliest = under(workload, variant.policy.clone())?;
+    let outcome = |verdict: &Verdict| {
+        (
+            verdict.judgement(has_other_causes),
+            verdict.closest().differing(),
+        )
+    };
+    let usual = outcome(&likeliest);
+    let mut outcomes = vec![usual];
+    let mut doubts = Vec::new();
+    for leaning in leanings_of(&workload.legend) {
+        if let Some(policy) = variant.policy.leaning(leaning, &workload.legend) {
+            outcomes.push(outcome(&under(workload, policy)?));
+        }
+    }
+    if outcomes.iter().any(|&other| other != usual) {
+        doubts = router_doubts(workload, |_| true)?;
+    }
+    if let Some(with_neighbours) = open.with_neighbours() {
+        outcomes.push(outcome(&under(with_neighbours, variant.policy.clone())?));
+        if outcomes.last() != Some(&usual) {
+            doubts.push(open.describe(TraceDoubt::Neighbours, workload)?);
+        }
+    }
+    if open.has_unlogged_requests() && likeliest.judgement(false) != usual.0 {
+        doubts.push(open.describe(TraceDoubt::Unlogged, workload)?);
+    }
+    let do_all_agree = outcomes.iter().all(|&(judgement, _)| judgement == usual.0);
+    Ok(Judged {
+        judgement: if do_all_agree {
+            usual.0
+        } else {
+            Judgement::Open
+        },
+        differing: Estimate::of(outcomes.iter().map(|&(_, differing)| differing)),
+        likeliest,
+        doubts,
+    })
+}
+
+fn verify(
     workload: &Workload,
     variant: &Variant,
     logged: Logged,
@@ -151,6 +241,7 @@ pub fn verify(
 fn compare(workload: &Workload, set: RuleSet, logged: &Logged) -> Result<Comparison> {
     let mut predicted_refusals = 0;
     let mut differences = Vec::new();
+    let extras = &workload.in_memory()?.0.extras;
     let wanted = Wanted {
         rulings: true,
         footprint: None,
@@ -159,7 +250,8 @@ fn compare(workload: &Workload, set: RuleSet, logged: &Logged) -> Result<Compari
         let refusing = decided.verdict.err().map(|refusal| refusal.rule);
         let was_refused = logged.is_refused[decided.row];
         predicted_refusals += u64::from(refusing.is_some());
-        if refusing.is_some() != was_refused {
+        let is_telling = logged.is_telling[extras.profile(decided.row) as usize];
+        if is_telling && refusing.is_some() != was_refused {
             differences.push(Difference {
                 row: decided.row,
                 was_refused,

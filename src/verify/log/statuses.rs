@@ -5,10 +5,10 @@ use std::fmt::Display;
 use crate::model::text::quoted;
 use crate::model::{Place, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::policy::Selector;
+use crate::policy::{Route, Selector};
 use crate::scenario::Variant;
 use crate::trace::Workload;
-use crate::trace::extras::Wants;
+use crate::trace::extras::{Mark, Wants};
 use crate::trace::field::Filter;
 use crate::verify::RefusalStatuses;
 
@@ -20,6 +20,9 @@ pub struct StatusField {
 pub struct Logged {
     /// For each row of the trace, whether the log shows a refusal.
     pub is_refused: Vec<bool>,
+    /// For each profile, whether its requests are compared. They are not if the configuration can
+    /// give a refusal's status by itself, or if a filter leaves them out.
+    pub is_telling: Vec<bool>,
     pub refusals: u64,
     /// The requests whose field holds no status. They count as served.
     pub without_status: u64,
@@ -72,10 +75,11 @@ impl StatusField {
         let mut is_refusal = vec![false; is_a_status.len()];
         for &status in &self.refusals.all {
             for (profile, has_it) in legend.profiles().zip(by_profile(self.test(status))) {
-                // A request in doubt may have taken any route.
+                let route = selector
+                    .route(profile)
+                    .filter(|_| self.refusals.goes_by_route);
                 let is_its_own = !self.refusals.goes_by_route
-                    || selector.refusal_status(profile) == Some(status)
-                    || !selector.doubts(profile).is_empty();
+                    || route.is_some_and(|route| route.refusal_status == status);
                 is_refusal[profile as usize] |= has_it && is_its_own;
             }
         }
@@ -96,12 +100,19 @@ impl StatusField {
                 OptionName::StatusField
             ]));
         }
+        let is_telling = |profile| {
+            let route = selector
+                .route(profile)
+                .filter(|_| self.refusals.goes_by_route);
+            route.is_none_or(Route::shows_refusals) && !legend.has_own_mark(profile, Mark::HIDDEN)
+        };
         let columns = workload.in_memory()?.0;
         let profiles = (0..columns.len()).map(|row| columns.extras.profile(row));
         Ok(Logged {
             is_refused: profiles
                 .map(|profile| is_refusal[profile as usize])
                 .collect(),
+            is_telling: legend.profiles().map(is_telling).collect(),
             refusals: count(&is_refusal),
             without_status: workload.facts.requests - count(&is_a_status),
             suspects: count(&is_suspect),

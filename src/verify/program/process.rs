@@ -129,7 +129,7 @@ impl Run {
                 return Ok(Ending::Exited(status));
             } else if size(&self.notes) > MOST_NOTES {
                 return Ok(Ending::Flooded("error", MOST_NOTES));
-            } else if started.elapsed() > timeout.into() {
+            } else if started.elapsed() > Duration::from(timeout) {
                 return Ok(Ending::TimedOut);
             }
             std::thread::sleep(Duration::from_millis(1));

@@ -16,12 +16,13 @@ use crate::report::document::{Block, Table};
 use crate::report::plots::verify::log_chart;
 use crate::report::sheet::Sheet;
 use crate::report::views::answer::under;
-use crate::report::views::{about, json_key, short_key, traffic_line};
-use crate::run::Loaded;
+use crate::report::views::doubts::{add_doubts, as_likeliest};
+use crate::report::views::{about_statuses, json_key, short_key, traffic_line};
+use crate::run::{Judgement, Loaded};
 use crate::scenario::Scenario;
 use crate::trace::{Columns, Facts};
 use crate::verify::Contradiction;
-use crate::verify::log::{Comparison, Difference, Gateways, StatusField, Verdict};
+use crate::verify::log::{Comparison, Difference, Gateways, Judged, StatusField, Verdict};
 
 const MOST_ROWS: usize = 5;
 const MOST_IN_JSON: usize = 100;
@@ -32,7 +33,10 @@ const REFUSED: &str = "refused, but\npredicted served";
 struct LogResult<'a> {
     #[serde(flatten)]
     outcome: Match<Contender>,
+    judgement: Judgement,
     differing: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    differing_range: Option<[u64; 2]>,
     beyond_timing: u64,
     logged_refused: u64,
     gateways: Option<u64>,
@@ -75,21 +79,24 @@ pub fn verify_log<'a>(
     scenario: &Scenario,
     loaded: &'a Loaded,
     field: &StatusField,
-    verdict: &'a Verdict,
+    judged: &'a Judged,
 ) -> Result<Report<'a>> {
+    let verdict = &judged.likeliest;
     let facts = &loaded.workload.facts;
     let columns = loaded.workload.in_memory()?.0;
     let closest = verdict.closest();
     let policy = closest.set.policy.label();
-    let mut report = about(scenario, loaded);
-    report.title = match (verdict.matches(), closest.beyond_timing()) {
-        (true, _) if closest.differing() == 0 => format!("✓ The log follows {policy}"),
-        (true, _) => format!("✓ The log follows {policy}, as far as its times can show"),
-        (false, 0) => {
+    let mut report = about_statuses(scenario, loaded);
+    report.title = match judged.judgement {
+        Judgement::Holds if closest.differing() == 0 => format!("✓ The log follows {policy}"),
+        Judgement::Holds => format!("✓ The log follows {policy}, as far as its times can show"),
+        Judgement::Open if !verdict.matches() && closest.beyond_timing() == 0 => {
             format!("? The log's times are too rough to tell whether it follows {policy}")
         }
-        (false, _) => format!("✗ The log departs from {policy}"),
+        Judgement::Open => format!("? Whether the log follows {policy} could not be judged"),
+        Judgement::Fails => format!("✗ The log departs from {policy}"),
     };
+    add_doubts(&mut report, &judged.doubts);
     report.intro = vec![Block::Paragraph(format!(
         "{} It has {} with status {}.",
         traffic_line(loaded),
@@ -103,7 +110,17 @@ pub fn verify_log<'a>(
             .warnings
             .push(format!("{requests} had no HTTP status, and count as served").into());
     }
-    report.conclusion = vec![Block::Bullets(conclusion(verdict, field, facts, columns))];
+    let mut sentences = conclusion(verdict, field, facts, columns);
+    if !judged.doubts.is_empty() {
+        sentences[0] = as_likeliest(&sentences[0]);
+    }
+    if let Some([least, most]) = judged.differing.range() {
+        let (least, most) = (count(least), count(most));
+        sentences.push(format!(
+            "Under other readings, from {least} to {most} statuses differ."
+        ));
+    }
+    report.conclusion = vec![Block::Bullets(sentences)];
     report.settings.push(("policy".into(), policy));
 
     let Comparison {
@@ -130,7 +147,9 @@ pub fn verify_log<'a>(
             beyond_timing: comparison.beyond_timing(),
         });
     let result = LogResult {
-        outcome: Match::new(verdict.matches(), set.contender),
+        outcome: Match::new(judged.judgement == Judgement::Holds, set.contender),
+        judgement: judged.judgement,
+        differing_range: judged.differing.range(),
         differing: closest.differing(),
         beyond_timing: closest.beyond_timing(),
         logged_refused: verdict.logged.refusals,
