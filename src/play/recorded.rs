@@ -4,19 +4,18 @@ use std::collections::hash_map::Entry;
 use std::sync::Mutex;
 
 use foldhash::HashMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::bench::Bench;
 use super::save::{Flags, scenario_text};
 use crate::algorithm::Algorithm;
-use crate::audit::{Detail, Grid, Throttled};
-use crate::backend::Backend;
-use crate::figures::RuleFigure;
+use crate::audit::{ClientList, Detail, Grid};
 use crate::model::text::{printable, shortened};
 use crate::model::{Result, Silent, Span, bad_input};
 use crate::policy::WrittenRule;
-use crate::run::{Loaded, Measurer, Series, load};
+use crate::report::views::doubt_in_words;
+use crate::run::{Doubt, Hurt, Loaded, Measurer, Series, Shifts, Taken, already_limited, load};
 use crate::scenario::{Scenario, Setting, Variant};
 
 const MOST_CLIENTS: usize = 15;
@@ -30,6 +29,46 @@ pub struct Settings {
     limits: Vec<u64>,
 }
 
+struct Replayed {
+    series: Series,
+    hurt: ClientList<Hurt>,
+    doubts: Vec<Doubt>,
+}
+
+/// What the page shows after each move. A client's row is its key, its requests and its refusals.
+#[derive(Serialize)]
+struct Outcome {
+    requests: u64,
+    keys: u64,
+    before: Counts,
+    after: Counts,
+    newly_free: u64,
+    newly_throttled: u64,
+    rejected_by_rule: Vec<u64>,
+    most_throttled: Vec<(String, u64, u64)>,
+    most_newly_throttled: Vec<(String, u64, u64)>,
+    doubts: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Counts {
+    rejected: u64,
+    throttled: u64,
+    rejected_range: Option<[u64; 2]>,
+    throttled_range: Option<[u64; 2]>,
+}
+
+impl Counts {
+    fn of(series: &Series) -> Self {
+        Self {
+            rejected: series.rejected().likeliest,
+            throttled: series.keys_throttled().likeliest,
+            rejected_range: series.rejected().range(),
+            throttled_range: series.keys_throttled().range(),
+        }
+    }
+}
+
 pub struct Recorded {
     /// The scenario has one variant, with no fleet and no upstream.
     scenario: Scenario,
@@ -39,7 +78,7 @@ pub struct Recorded {
     left_out: Vec<String>,
     /// The result of the policy as it was given, under each algorithm that has been asked for.
     /// Holding this lock also ensures that one replay runs at a time.
-    as_given: Mutex<HashMap<Algorithm, Series>>,
+    as_given: Mutex<HashMap<Algorithm, Replayed>>,
 }
 
 impl Recorded {
@@ -74,7 +113,8 @@ impl Recorded {
         let warnings: Vec<String> = self
             .loaded
             .warnings()
-            .iter()
+            .into_iter()
+            .chain(already_limited(&self.loaded.reading))
             .map(|warning| warning.with_flags())
             .chain(self.left_out.iter().cloned())
             .collect();
@@ -103,17 +143,39 @@ impl Recorded {
         scenario.check().map(|()| scenario)
     }
 
-    fn replay(&self, scenario: &Scenario) -> Result<Series> {
+    /// Replays the scenario, and gives `with` its series and the traffic that it had.
+    fn replay<T>(
+        &self,
+        scenario: &Scenario,
+        with: impl FnOnce(Series, &Loaded) -> Result<T>,
+    ) -> Result<T> {
         // Boundary traffic is as large as the limit, so it is made again, as `run` would make it.
         let again =
             scenario.traffic_depends_on(Setting::Limit) && scenario.recordings().next().is_none();
         let again = again
             .then(|| load(scenario, self.loaded.workload.budget, &Silent))
             .transpose()?;
-        let workload = &again.as_ref().unwrap_or(&self.loaded).workload;
+        let loaded = again.as_ref().unwrap_or(&self.loaded);
+        let workload = &loaded.workload;
         let detail = Detail::AuditOnly(Grid::covering(&workload.facts, scenario.shortest_window()));
         let measurer = Measurer::plain(workload, detail, &Silent);
-        Ok(measurer.measure(&scenario.variants, None)?.remove(0))
+        with(
+            measurer.measure(&scenario.variants, None)?.remove(0),
+            loaded,
+        )
+    }
+
+    fn weighed(&self, scenario: &Scenario) -> Result<Replayed> {
+        self.replay(scenario, |mut series, loaded| {
+            let weighed = loaded
+                .scales(scenario)
+                .weigh(std::slice::from_mut(&mut series), &[])?;
+            Ok(Replayed {
+                hurt: Taken::from_audit(&loaded.workload, &series)?.hurt,
+                doubts: weighed.doubts,
+                series,
+            })
+        })
     }
 
     /// Who is throttled under these settings, beside the policy as it was given.
@@ -125,36 +187,39 @@ impl Recorded {
             Entry::Vacant(place) => {
                 let mut given = self.scenario.clone();
                 given.variants[0].algorithms = vec![settings.algorithm];
-                place.insert(self.replay(&given)?)
+                place.insert(self.weighed(&given)?)
             }
         };
-        let after = self.replay(&moved)?;
-        let [newly_free, newly_throttled] =
-            before.audit.throttled.differences(&after.audit.throttled)?;
-        let counts = |series: &Series| json!({ "rejected": series.audit.rejected, "throttled": series.audit.keys_throttled });
-        let clients = |list: &[Throttled]| -> Vec<Value> {
-            let client = |client: &Throttled| {
-                json!([
-                    shortened(&printable(&client.key), 48),
-                    client.offered,
-                    client.rejected
-                ])
-            };
-            list.iter().take(MOST_CLIENTS).map(client).collect()
+        let after = self.weighed(&moved)?;
+        let shifts = Shifts::between(
+            (&before.series.set, &before.hurt),
+            (&after.series.set, &after.hurt),
+        )?;
+        let mut doubts = after.doubts;
+        Doubt::merge_into(&mut doubts, before.doubts.clone());
+        let row =
+            |key: &[u8], offered, rejected| (shortened(&printable(key), 48), offered, rejected);
+        let most = after.hurt.top().iter().take(MOST_CLIENTS);
+        let newly = shifts.newly_throttled.top().iter().take(MOST_CLIENTS);
+        let by_rule =
+            (0..settings.limits.len()).map(|rule| after.series.rejected_by(rule).likeliest);
+        let outcome = Outcome {
+            requests: after.series.requests,
+            keys: self.loaded.workload.facts.keys,
+            before: Counts::of(&before.series),
+            after: Counts::of(&after.series),
+            newly_free: shifts.newly_free.count(),
+            newly_throttled: shifts.newly_throttled.count(),
+            rejected_by_rule: by_rule.collect(),
+            most_throttled: most
+                .map(|client| row(&client.key, client.offered, client.rejected))
+                .collect(),
+            most_newly_throttled: newly
+                .map(|client| row(&client.key, client.offered, client.after))
+                .collect(),
+            doubts: doubts.iter().map(doubt_in_words).collect(),
         };
-        let by_rule = (0..settings.limits.len())
-            .map(|rule| after.rule_figure(Backend::MEMORY, rule, RuleFigure::Rejected));
-        Ok(json!({
-            "requests": after.requests,
-            "keys": self.loaded.workload.facts.keys,
-            "before": counts(before),
-            "after": counts(&after),
-            "newly_free": newly_free.count(),
-            "newly_throttled": newly_throttled.count(),
-            "rejected_by_rule": by_rule.collect::<Vec<_>>(),
-            "most_throttled": clients(after.audit.throttled.top()),
-            "most_newly_throttled": clients(newly_throttled.top()),
-        }))
+        Ok(json!(outcome))
     }
 
     pub(super) fn scenario(&self, settings: &Settings) -> Result<String> {
@@ -164,7 +229,7 @@ impl Recorded {
             &moved,
             &self.variant().policy,
             &self.flags,
-            &self.replay(&moved)?,
+            &self.replay(&moved, |series, _| Ok(series))?,
         )
     }
 }

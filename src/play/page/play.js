@@ -17,6 +17,19 @@
 /** A slider reaches this many times the given limit, and as far below it. */
 const REACH = 10;
 
+/** @param {string} text */
+function listItem(text) {
+  return Object.assign(document.createElement("li"), { textContent: text });
+}
+
+/**
+ * @param {number} figure
+ * @param {number[] | null} range What other readings of the inputs give.
+ */
+function withRange(figure, range) {
+  return inDigits(figure) + (range ? ` (${range.map(inDigits).join(" to ")})` : "");
+}
+
 /** @param {Recorded} recorded */
 function startRecorded({ title, traffic, warnings, algorithms, has_a_choice, rules }) {
   const limits = rules.map((rule) => rule.limit);
@@ -27,12 +40,16 @@ function startRecorded({ title, traffic, warnings, algorithms, has_a_choice, rul
     const share = ((100 * after.rejected) / outcome.requests).toLocaleString("en", { maximumSignificantDigits: 3 });
     const isMoved = limits.some((limit, index) => limit !== rules[index].limit);
     const change =
-      ` As given, it refused ${inDigits(before.rejected)} from ${inDigits(before.throttled)}: ` +
+      ` As given, it refused ${withRange(before.rejected, before.rejected_range)} ` +
+      `from ${withRange(before.throttled, before.throttled_range)}: ` +
       `${inDigits(newly_throttled)} newly throttled, ${inDigits(newly_free)} newly free.`;
     byId("outcome").textContent =
-      `This refuses ${inDigits(after.rejected)} of ${inDigits(outcome.requests)} requests (${share}%), ` +
-      `from ${inDigits(after.throttled)} of ${inDigits(outcome.keys)} clients.` +
+      `This refuses ${withRange(after.rejected, after.rejected_range)} ` +
+      `of ${inDigits(outcome.requests)} requests (${share}%), ` +
+      `from ${withRange(after.throttled, after.throttled_range)} of ${inDigits(outcome.keys)} clients.` +
       (isMoved ? change : "");
+    byId("doubt-list").replaceChildren(...outcome.doubts.map(listItem));
+    byId("doubts").hidden = outcome.doubts.length === 0;
     refusals.forEach((place, index) => (place.textContent = `refuses ${inDigits(outcome.rejected_by_rule[index])}`));
     for (const [id, clients] of Object.entries({ most: outcome.most_throttled, newly: outcome.most_newly_throttled })) {
       fillTable(id, clients);
@@ -69,7 +86,7 @@ function startRecorded({ title, traffic, warnings, algorithms, has_a_choice, rul
     return add(row, "counts");
   });
   byId("title").textContent = `${title}: ${traffic}`;
-  byId("notes").append(...warnings.map((text) => Object.assign(document.createElement("li"), { textContent: text })));
+  byId("notes").append(...warnings.map(listItem));
   byId("notes").hidden = warnings.length === 0;
   byId("algorithm").append(...algorithms.map((name) => new window.Option(name)));
   byId("algorithm").onchange = refresh;
