@@ -11,8 +11,9 @@ use crate::fleet::{Routing, Sharing};
 use crate::gateway::ConfigurationOptions;
 use crate::model::parse::{self, Words};
 use crate::model::{Error, Result, Span, bad_input};
-use crate::policy::{Assumed, Assumption, Scope, Stack};
+use crate::policy::{Assumed, Assumption, Classes, Scope, Stack};
 use crate::scenario::Overrides;
+use crate::trace::field::Filter;
 
 /// Lets help, errors and completions list a word's values.
 pub fn word<T: Words + FromStr<Err = Error> + Clone + Send + Sync + 'static>()
@@ -97,6 +98,34 @@ pub struct PolicyFileArgs {
     /// The folder of the main nginx.conf, from which includes start [default: the nearest one]
     #[arg(long, value_name = "DIR", requires = "policies")]
     pub nginx_root: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Classes of traffic")]
+pub struct ClassArgs {
+    /// Give the figures for each value of this field, such as a lookup table's plan
+    #[arg(long, value_name = "FIELD")]
+    by: Option<String>,
+    /// Traffic that should not be refused, written as for --where. Targets and checks count only
+    /// this. Repeat it for more [default: all that --stop does not name]
+    #[arg(long, value_name = "CONDITION")]
+    spare: Vec<Filter>,
+    /// Traffic that should be refused. Repeat it for more
+    #[arg(long, value_name = "CONDITION")]
+    stop: Vec<Filter>,
+}
+
+impl ClassArgs {
+    pub fn added_to(&self, overrides: Overrides) -> Overrides {
+        Overrides {
+            classes: Classes {
+                by: self.by.clone(),
+                spare: self.spare.clone(),
+                stop: self.stop.clone(),
+            },
+            ..overrides
+        }
+    }
 }
 
 #[derive(Args)]

@@ -13,7 +13,7 @@ use super::spelling::under_explain;
 use crate::model::Result;
 use crate::option_name::OptionName;
 use crate::report::views;
-use crate::run::budget_for;
+use crate::run::{budget_for, router_doubts};
 use crate::scenario::Variant;
 use crate::study::explain;
 
@@ -81,6 +81,9 @@ impl Explain {
         };
         let explanation = explain::explain(&scenario, &loaded.workload, &question, console)?;
         let mut report = views::explain(&scenario, &loaded, &explanation);
+        for doubt in router_doubts(&loaded.workload, |_| true)? {
+            report.warnings.push(views::doubt_in_words(&doubt).into());
+        }
         for warning in &mut report.warnings {
             *warning = warning.clone().spelled(under_explain);
         }

@@ -32,6 +32,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::console::Console;
 use self::help::with_grouped_help;
 use crate::model::{ErrorKind, Result, bad_input};
+use crate::run::Judgement;
 use crate::system::interrupt;
 
 const INTERRUPTED: u8 = 130;
@@ -48,8 +49,8 @@ const INTERRUPTED: u8 = 130;
   ratesim run access.log* --limit 100/1m                  what a limit would have done
   ratesim tune access.log* --window 1m --max-rejected 1%  find the limit
 
-Exit status: 0 done, 1 the run failed, 2 bad input or usage, 3 an expectation or a check was \
-                  missed."
+Exit status: 0 done, 1 the run failed or a check could not be judged, 2 bad input or usage,
+3 an expectation or a check was missed."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -88,7 +89,18 @@ enum Command {
 #[derive(Clone, Copy)]
 enum Ending {
     Done = 0,
+    CouldNotJudge = 1,
     ExpectationMissed = 3,
+}
+
+impl From<Judgement> for Ending {
+    fn from(judgement: Judgement) -> Self {
+        match judgement {
+            Judgement::Holds => Self::Done,
+            Judgement::Open => Self::CouldNotJudge,
+            Judgement::Fails => Self::ExpectationMissed,
+        }
+    }
 }
 
 /// The `ratesim` program.

@@ -11,17 +11,21 @@ use crate::logs::Source;
 use crate::model::random::stable_hash;
 use crate::model::text::shell_word;
 use crate::model::{ErrorKind, Result};
-use crate::report::{Folder, NamedFile, PAGE, Report, write_tables, write_terminal};
+use crate::report::{
+    Folder, NamedFile, PAGE, Report, write_markdown, write_tables, write_terminal,
+};
 use crate::scenario::Scenario;
 
 const LONGEST_NAME: usize = 80;
 /// Flags that change no result, and whether each takes a value.
 const PRESENTATION_FLAGS: &[(&str, bool)] = &[
     ("json", false),
+    ("markdown", false),
     ("open", false),
     ("no-files", false),
     ("require-expectations", false),
     ("max-newly-throttled", true),
+    ("max-worse", true),
     ("out", true),
     ("decisions", true),
     ("save-trace", true),
@@ -46,6 +50,9 @@ pub struct OutputArgs {
     /// Print one JSON object instead of tables
     #[arg(long)]
     json: bool,
+    /// Print a summary in Markdown instead, for a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
     /// The folder for charts, result files and report.html [default: ratesim-out/NAME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -59,6 +66,7 @@ pub struct OutputArgs {
 
 pub struct Output {
     json: bool,
+    markdown: bool,
     open: bool,
     folder: Option<Folder>,
     inputs: Vec<Source>,
@@ -89,6 +97,7 @@ impl OutputArgs {
             .transpose()?;
         Ok(Output {
             json: self.json,
+            markdown: self.markdown,
             open: self.open,
             folder,
             inputs,
@@ -96,7 +105,10 @@ impl OutputArgs {
     }
 
     pub fn without_folder(&self) -> Output {
-        Output::without_files(self.json)
+        Output {
+            markdown: self.markdown,
+            ..Output::without_files(self.json)
+        }
     }
 }
 
@@ -208,6 +220,7 @@ impl Output {
     pub fn without_files(json: bool) -> Self {
         Self {
             json,
+            markdown: false,
             open: false,
             folder: None,
             inputs: Vec::new(),
@@ -260,6 +273,8 @@ impl Output {
             .for_each(|warning| console.warn(warning));
         let printed = if self.json {
             console.print(|out| out.write_all(report.json().as_bytes()))
+        } else if self.markdown {
+            console.print(|out| write_markdown(report, out))
         } else {
             print()
         };

@@ -5,15 +5,17 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Ending;
-use super::args::{FleetArgs, PolicyArgs, UpstreamArgs, amount};
+use super::args::{ClassArgs, FleetArgs, PolicyArgs, UpstreamArgs, amount};
 use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
 use super::store_args::StoreArgs;
-use crate::model::text::{count, listed, plural, quoted};
-use crate::model::{Result, bad_input, message};
+use crate::model::text::{plural, quoted};
+use crate::model::{Error, Result, bad_input, message};
 use crate::report::{DecisionLog, views};
-use crate::run::{self, Change, DecisionRow, DecisionSink, Recording, Run, disagreement};
+use crate::run::{
+    self, Check, Checked, DecisionRow, DecisionSink, Judgement, Recording, disagreement,
+};
 use crate::scenario::{LeadChart, SetAside};
 use crate::study::clients::Clients;
 use crate::study::sweep::Plan;
@@ -27,7 +29,7 @@ const SET_ASIDE: &str = "the flags change this scenario's results, so its expect
   ratesim run boundary --open
   ratesim run my-scenario.toml --limit 50/45s --backend redis
   ratesim run access.log* --limit 100/1m --limit 60/1m
-  ratesim run access.log* --policy old.toml --policy new.toml --max-newly-throttled 0
+  ratesim run access.log* --policy old.toml --policy new.toml --spare plan=paid --max-worse 0
   ratesim run calls.csv --key user_id --cost input+output --limit 50000/1m --decisions \
                         decisions.csv
   ratesim run ci.toml --require-expectations --no-files
@@ -49,6 +51,12 @@ pub struct RunCommand {
     /// the first never refused
     #[arg(long, value_name = "N", value_parser = amount, help_heading = "Output")]
     max_newly_throttled: Option<u64>,
+    /// With two policies or limits, exit with status 3 if the last refuses more than N clients more
+    /// often than the first does
+    #[arg(long, value_name = "N", value_parser = amount, help_heading = "Output")]
+    max_worse: Option<u64>,
+    #[command(flatten)]
+    classes: ClassArgs,
     #[command(flatten)]
     store: StoreArgs,
     #[command(flatten)]
@@ -61,17 +69,19 @@ pub struct RunCommand {
 
 impl RunCommand {
     pub fn run(self, console: &Console) -> Result<Ending> {
-        let (scenario, set_aside) = self.input.scenario(
-            self.upstream
-                .added_to(self.fleet.added_to(self.policy.overrides())),
-            None,
-        )?;
+        let overrides = self.classes.added_to(self.policy.overrides());
+        let overrides = self.upstream.added_to(self.fleet.added_to(overrides));
+        let (scenario, set_aside) = self.input.scenario(overrides, None)?;
+        let checks = [
+            self.max_newly_throttled.map(Check::max_newly_throttled),
+            self.max_worse.map(Check::max_worse),
+        ];
+        let checks: Vec<Check> = checks.into_iter().flatten().collect();
         let last = &scenario.variants[scenario.variants.len() - 1];
-        if self.max_newly_throttled.is_some() && run::baseline(&scenario.variants, last).is_none() {
-            return Err(bad_input!(
-                "--max-newly-throttled compares two policies: give --policy old.toml --policy \
-                 new.toml, or --limit twice"
-            ));
+        if let Some(check) = checks.first()
+            && run::baseline(&scenario.variants, last).is_none()
+        {
+            return Err(nothing_to_compare(check));
         }
         let choice = self.store.choice()?;
         let output = self.output.prepare(&scenario, &self.input.inputs)?;
@@ -126,6 +136,11 @@ impl RunCommand {
             recording.transpose()?.flatten(),
         );
         views::add_clients(&mut report, &clients);
+        let checked = checks
+            .iter()
+            .map(|check| check.on(&result).ok_or_else(|| nothing_to_compare(check)));
+        let checked: Vec<Checked> = checked.collect::<Result<_>>()?;
+        views::add_checks(&mut report, &result.series, &checked);
         if let Some(swept) = &swept {
             views::add_sweep(&mut report, &scenario, swept);
         }
@@ -168,16 +183,25 @@ impl RunCommand {
         if self.require_expectations {
             missed.extend(unchecked(set_aside, result.expectations_checked));
         }
-        if let Some(most) = self.max_newly_throttled {
-            missed.extend(too_many_newly_throttled(&result, most));
-        }
         missed.iter().for_each(|missed| console.error(missed));
-        Ok(if missed.is_empty() {
-            Ending::Done
-        } else {
-            Ending::ExpectationMissed
-        })
+        let mut judgement = Judgement::of([missed.is_empty()]);
+        for checked in checked
+            .iter()
+            .filter(|checked| checked.judgement != Judgement::Holds)
+        {
+            console.error(&views::check_in_words(&result.series, checked));
+            judgement = judgement.max(checked.judgement);
+        }
+        Ok(judgement.into())
     }
+}
+
+fn nothing_to_compare(check: &Check) -> Error {
+    bad_input!([
+        check.option,
+        " compares two policies under the same algorithm: give --policy old.toml --policy new.toml, \
+         or --limit twice"
+    ])
 }
 
 /// Why the run does not count as a check of its scenario, if it does not.
@@ -192,30 +216,4 @@ fn unchecked(set_aside: SetAside, checked: usize) -> Option<String> {
             plural(unchecked as u64, "expectation")
         )),
     }
-}
-
-/// Says under which algorithms the last policy throttles more than `most` clients anew.
-fn too_many_newly_throttled(run: &Run, most: u64) -> impl Iterator<Item = String> {
-    let policy_of = |series: usize| run.series[series].set.policy.label();
-    let last = policy_of(run.series.len() - 1);
-    let is_too_many = move |change: &&Change| {
-        policy_of(change.to) == last && change.newly_throttled.count() > most
-    };
-    run.changes.iter().filter(is_too_many).map(move |change| {
-        let clients = &change.newly_throttled;
-        format!(
-            "{} newly throttles {} ({}), and --max-newly-throttled is {}. Most refused: {}",
-            policy_of(change.to),
-            plural(clients.count(), "client"),
-            change.contender(&run.series),
-            count(most),
-            listed(
-                clients
-                    .top()
-                    .iter()
-                    .take(3)
-                    .map(|client| quoted(&client.key))
-            )
-        )
-    })
 }

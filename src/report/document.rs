@@ -18,6 +18,10 @@ pub struct Report<'a> {
     /// What the page opens with. A terminal omits this summary of the other parts.
     pub(super) answer: FirstScreen,
     pub(super) tables: Vec<Block>,
+    /// The figures for each class of traffic.
+    pub(super) classes: Vec<Block>,
+    /// What the inputs leave open, where that changes a figure.
+    pub(super) doubts: Vec<String>,
     pub(super) findings: Vec<String>,
     /// The clients that were refused most.
     pub(super) clients: Vec<Block>,
@@ -26,6 +30,8 @@ pub struct Report<'a> {
     pub(super) details: Vec<Block>,
     /// The answer. A terminal shows it last, where the eye ends up, and the page first.
     pub(super) conclusion: Vec<Block>,
+    /// How each check that the user asked for came out.
+    pub(super) checks: Vec<String>,
     /// A lesson's written answer. Only a terminal shows it, since the page opens with the same text.
     pub(super) lesson_answer: Vec<Block>,
     /// What a lesson suggests trying next.
@@ -50,6 +56,21 @@ impl Report<'_> {
     /// Adds the fields of a command's result to the JSON.
     pub(super) fn set_result(&mut self, result: &impl Serialize) {
         self.fields.extend(fields_of(result));
+    }
+
+    pub(super) fn doubt_blocks(&self) -> Vec<Block> {
+        if self.doubts.is_empty() {
+            return Vec::new();
+        }
+        let heading = "In doubt. A range in brackets is what other readings of the inputs give";
+        vec![
+            Block::Heading(heading.into()),
+            Block::Bullets(self.doubts.clone()),
+        ]
+    }
+
+    pub(super) fn check_blocks(&self) -> Vec<Block> {
+        self.checks.iter().cloned().map(Block::Paragraph).collect()
     }
 
     pub fn warning_texts(&self) -> Vec<String> {

@@ -15,6 +15,21 @@ pub(super) fn fields_of(result: &impl Serialize) -> Map<String, Value> {
     }
 }
 
+fn with_ranges_apart(mut fields: Map<String, Value>) -> Map<String, Value> {
+    let mut ends = Vec::new();
+    for (field, value) in &fields {
+        if let Some((figure, [least, most])) = field
+            .strip_suffix("_range")
+            .zip(value.as_array().map(Vec::as_slice))
+        {
+            ends.push((format!("{figure}_least"), least.clone()));
+            ends.push((format!("{figure}_most"), most.clone()));
+        }
+    }
+    fields.extend(ends);
+    fields
+}
+
 /// A CSV file whose rows are worked out only if it is written.
 pub struct Sheet<'a> {
     pub name: &'static str,
@@ -33,11 +48,11 @@ impl<'a> Sheet<'a> {
     }
 
     /// Makes a sheet with a row for each result, and a column for each of its fields that is not a
-    /// list or an object.
+    /// list or an object. A range gets two, such as `rejected_least` and `rejected_most`.
     pub fn of_objects(name: &'static str, results: impl IntoIterator<Item: Serialize>) -> Self {
         let objects: Vec<_> = results
             .into_iter()
-            .map(|result| fields_of(&result))
+            .map(|result| with_ranges_apart(fields_of(&result)))
             .collect();
         Self::new(name, move |rows| {
             let mut columns: Vec<&str> = Vec::new();

@@ -11,6 +11,8 @@ pub struct Table {
     /// What each column of figures means, from left to right. This may be empty.
     pub meanings: Vec<&'static str>,
     pub rows: Vec<Row>,
+    /// How many rows of each group a terminal shows. A page shows them all.
+    pub most_at_a_glance: Option<usize>,
 }
 
 pub enum Row {
@@ -84,6 +86,20 @@ impl Table {
         if !matches!(current, Some(Row::Group(current)) if *current == name) {
             self.rows.push(Row::Group(name));
         }
+    }
+
+    /// The first rows of each group. `None` stands for the rest of a group that is cut short.
+    pub fn rows_at_a_glance(&self) -> impl Iterator<Item = Option<&Row>> {
+        let most = self.most_at_a_glance.unwrap_or(self.rows.len());
+        let mut in_group = 0;
+        self.rows.iter().filter_map(move |row| {
+            in_group = if matches!(row, Row::Group(_)) {
+                0
+            } else {
+                in_group + 1
+            };
+            (in_group <= most + 1).then(|| Some(row).filter(|_| in_group <= most))
+        })
     }
 
     /// The cells of one column, from top to bottom.

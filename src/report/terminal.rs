@@ -19,14 +19,19 @@ pub fn write_terminal(report: &Report, has_files: bool, out: &mut dyn Write) -> 
     write_wrapped(out, &report.title, BOLD, "")?;
     let findings = Block::Bullets(report.findings.clone());
     let findings = Some(&findings).filter(|_| !report.findings.is_empty());
+    let doubts = report.doubt_blocks();
+    let checks = report.check_blocks();
     let blocks = report
         .intro
         .iter()
         .chain(&report.tables)
+        .chain(&report.classes)
         .chain(findings)
         .chain(report.clients.iter().filter(|_| !report.has_tables_by_rule))
         .chain(&report.details)
         .chain(&report.conclusion)
+        .chain(&doubts)
+        .chain(&checks)
         .chain(&report.lesson_answer)
         .chain(&report.next_steps);
     let shown = blocks.filter(|block| has_files || !matches!(block, Block::AboutFile(_)));
@@ -99,10 +104,11 @@ fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
                 writeln!(out, "{DIM}{line}{DIM:#}")?;
             }
         }
-        for row in &table.rows {
+        for row in table.rows_at_a_glance() {
             match row {
-                Row::Group(name) => write_wrapped(out, name, BOLD, "")?,
-                Row::Cells(cells) => {
+                None => writeln!(out, "…")?,
+                Some(Row::Group(name)) => write_wrapped(out, name, BOLD, "")?,
+                Some(Row::Cells(cells)) => {
                     let texts: Vec<String> = cells.iter().map(cell_text).collect();
                     for line in layout.lines(columns, &texts, false) {
                         writeln!(out, "{line}")?;

@@ -67,7 +67,8 @@ fn first_screen(report: &Report, main_chart: Option<Markup>) -> Markup {
         header id="answer" {
             h1 { (printable(&report.title)) } "\n"
             (blocks(report.intro.iter().find(is_heading)))
-            div.lead { (lead) }
+            div.lead { (lead) (blocks(&report.check_blocks())) }
+            @if !report.doubts.is_empty() { div id="doubts" { (blocks(&report.doubt_blocks())) } }
             @if notes > 0 {
                 p.caution { a href="#warnings" {
                     @if notes == 1 { "A note bears on this." } @else { (notes) " notes bear on this." }
@@ -105,6 +106,7 @@ fn sections(
     let mut sections = vec![
         ("warnings", "Notes", bullets(&warnings)),
         ("findings", "Findings", findings),
+        ("classes", "By class", blocks(&report.classes)),
         ("player", "Request by request", clients),
         ("comparison", "All the figures", blocks(&report.tables)),
         ("charts", "More charts", charts),

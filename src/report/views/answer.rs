@@ -3,12 +3,11 @@
 use super::changes::names_of;
 use super::clients::name_among;
 use super::{short_key, times};
-use crate::audit::Throttled;
 use crate::figures::{Figure, UpstreamFigure};
 use crate::fleet::Fleet;
 use crate::logs::{Reading, Selection};
 use crate::model::text::{count, listed, percent, plural, printable};
-use crate::policy::Contender;
+use crate::policy::{Classes, Contender};
 use crate::report::document::{Block, FirstScreen, Table};
 use crate::report::plots::Comparison;
 use crate::run::{Change, Loaded, Run, Series};
@@ -19,28 +18,32 @@ use crate::study::Given;
 const MOST_ROWS: usize = 10;
 const MOST_NAMED: usize = 3;
 
-fn who(clients: &[Throttled]) -> String {
-    let named =
-        |client: &Throttled| format!("{} ({})", short_key(&client.key), count(client.rejected));
-    listed(clients.iter().take(MOST_NAMED).map(named))
+/// Names the first few clients, each with its refusals.
+fn who<'a>(clients: impl Iterator<Item = (&'a [u8], u64)>) -> String {
+    let named = |(key, rejected)| format!("{} ({})", short_key(key), count(rejected));
+    listed(clients.take(MOST_NAMED).map(named))
 }
 
 /// As in "refuses 409 of 1,342 requests (30.5%), from 1 of 67 clients. Most refused: …".
 pub fn refusals(series: &Series, keys: u64) -> String {
     let audit = &series.audit;
     let requests = plural(series.requests, "request");
-    if audit.rejected == 0 {
+    if series.rejected().most == 0 {
         return format!("refuses none of {requests}.");
     }
     let share = percent(audit.rejected, series.requests);
-    let how_many = format!("refuses {} of {requests} ({share})", count(audit.rejected));
+    let how_many = format!("refuses {} of {requests} ({share})", series.rejected());
     match keys {
-        1 => format!("{how_many}."),
+        _ if keys == 1 || audit.rejected == 0 => format!("{how_many}."),
         _ => format!(
             "{how_many}, from {} of {}. Most refused: {}.",
-            count(audit.keys_throttled),
+            series.keys_throttled(),
             plural(keys, "client"),
-            who(audit.throttled.top())
+            who(audit
+                .throttled
+                .top()
+                .iter()
+                .map(|client| (&client.key[..], client.rejected)))
         ),
     }
 }
@@ -88,26 +91,51 @@ pub fn under(contender: Contender) -> String {
     algorithm.map_or(String::new(), |algorithm| format!(" under {algorithm}"))
 }
 
-fn of_a_change(all: &[Series], change: &Change, keys: u64, reading: &Reading) -> String {
+fn of_a_change(
+    all: &[Series],
+    change: &Change,
+    classes: &Classes,
+    keys: u64,
+    reading: &Reading,
+) -> String {
     let (from, to) = (&all[change.from], &all[change.to]);
     let [old, new] = names_of(from, to);
-    let hurt = &change.newly_throttled;
+    let hurt = &change.shifts.newly_throttled;
+    let top = hurt
+        .top()
+        .iter()
+        .map(|client| (&client.key[..], client.after));
     let names = match hurt.count() {
         0 => String::new(),
-        few if few <= MOST_NAMED as u64 => format!(", namely {}", who(hurt.top())),
-        _ => format!(", above all {}", who(hurt.top())),
+        few if few <= MOST_NAMED as u64 => format!(", namely {}", who(top)),
+        _ => format!(", above all {}", who(top)),
+    };
+    let already = change.estimate(|counts| counts.worse - counts.newly_throttled);
+    let others = match already.most {
+        0 => String::new(),
+        _ => format!(
+            " It also refuses more of {} throttled already.",
+            already.with_noun("client")
+        ),
+    };
+    let whose = if classes.has_conditions() {
+        "Of the traffic to spare, going"
+    } else {
+        "Going"
     };
     format!(
-        "Going from {old} to {new}{} newly throttles {}{names}, and frees {}. The new one refuses {} \
-         of {} from {} of {}; the old one refused {}.",
+        "{whose} from {old} to {new}{} newly throttles {}{names}, and frees {}.{others} The new one \
+         refuses {} of {} from {} of {}; the old one refused {}.",
         conditions_of(to, reading) + &under(to.algorithm),
-        plural(hurt.count(), "client"),
-        count(change.newly_free.count()),
-        count(to.audit.rejected),
+        change
+            .estimate(|counts| counts.newly_throttled)
+            .with_noun("client"),
+        change.estimate(|counts| counts.newly_free),
+        to.rejected(),
         plural(to.requests, "request"),
-        count(to.audit.keys_throttled),
+        to.keys_throttled(),
         plural(keys, "client"),
-        count(from.audit.rejected)
+        from.rejected()
     )
 }
 
@@ -128,14 +156,16 @@ fn of_a_policy(all: &[Series], keys: u64, reading: &Reading) -> Option<String> {
     };
     let others = match all.len() {
         1 => String::new(),
-        _ if strictest.audit.rejected == 0 => " Nor do the others refuse any.".into(),
+        _ if all.iter().all(|series| series.rejected().most == 0) => {
+            " Nor do the others refuse any.".into()
+        }
         _ if mildest.audit.rejected == strictest.audit.rejected => {
             " The others refuse as many.".into()
         }
         _ => format!(
             " The mildest, {}, refuses {}.",
             mildest.full_label(),
-            count(mildest.audit.rejected)
+            mildest.rejected()
         ),
     };
     Some(format!(
@@ -184,13 +214,13 @@ pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
             count(series.audit.accepted)
         }),
         (true, "rejected", of_figure(Figure::Rejected), |series| {
-            count(series.audit.rejected)
+            series.rejected().to_string()
         }),
         (
             keys > 1 && !has_an_upstream,
             "clients throttled",
             of_figure(Figure::KeysThrottled),
-            |series| count(series.audit.keys_throttled),
+            |series| series.keys_throttled().to_string(),
         ),
         (
             !limits && !has_an_upstream && all.iter().all(|series| series.has_one_limit()),
@@ -256,6 +286,7 @@ pub fn of_run(
         (None, Some(change)) => vec![Block::Paragraph(of_a_change(
             compared.all,
             change,
+            &scenario.classes,
             facts.keys,
             reading,
         ))],

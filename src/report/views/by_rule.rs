@@ -26,6 +26,9 @@ fn figure(series: &Series, rule: usize, figure: RuleFigure) -> String {
     {
         return count(series.rules[rule].refused.count());
     }
+    if figure == RuleFigure::Rejected {
+        return series.rejected_by(rule).to_string();
+    }
     series
         .rule_figure(Backend::MEMORY, rule, figure)
         .map_or("-".into(), count)

@@ -1,18 +1,21 @@
-//! Between two policies on one trace: who is newly throttled, and who is newly free.
+//! Between two policies on one trace: who is worse off, who is better off, and by which rule.
 
 use serde::Serialize;
 
+use super::answer::under;
 use super::{json_key, short_key};
-use crate::audit::ThrottledList;
+use crate::audit::ClientList;
 use crate::model::Quota;
-use crate::model::text::{count, plural, quoted, shortened};
+use crate::model::text::{count, quoted, shortened};
 use crate::policy::Contender;
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
-use crate::run::{Change, Series};
+use crate::run::{Change, Estimate, Run, Series, Shift};
 
-#[derive(Clone, Serialize)]
+const CLIENTS_AT_A_GLANCE: usize = 10;
+
+#[derive(Serialize)]
 pub struct ChangeResult<'a> {
     algorithm: Contender,
     variant: Option<&'a str>,
@@ -24,44 +27,122 @@ pub struct ChangeResult<'a> {
     newly_free: u64,
     newly_throttled_keys: Vec<String>,
     newly_free_keys: Vec<String>,
-    /// Holds the whole lists of keys, which may be on disk.
-    #[serde(skip)]
+    /// `worse` includes the newly throttled, and `better` the newly free.
+    worse: u64,
+    better: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    newly_throttled_range: Option<[u64; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worse_range: Option<[u64; 2]>,
+    worse_clients: Vec<ShiftResult<'a>>,
+    better_clients: Vec<ShiftResult<'a>>,
+}
+
+#[derive(Serialize)]
+struct ShiftResult<'a> {
+    key: String,
+    offered: u64,
+    rejected_before: u64,
+    rejected_after: u64,
+    rule: Option<&'a str>,
+}
+
+/// A change, with the two series that it is between.
+#[derive(Clone, Copy)]
+struct Compared<'a> {
     change: &'a Change,
+    from: &'a Series,
+    to: &'a Series,
+    contender: Contender,
+}
+
+impl<'a> Compared<'a> {
+    fn of(all: &'a [Series], change: &'a Change) -> Self {
+        Self {
+            change,
+            from: &all[change.from],
+            to: &all[change.to],
+            contender: change.contender(all),
+        }
+    }
+
+    fn kinds(self) -> [(&'static str, &'a ClientList<Shift>); 4] {
+        let shifts = &self.change.shifts;
+        [
+            ("newly throttled", &shifts.newly_throttled),
+            ("refused more", &shifts.refused_more),
+            ("newly free", &shifts.newly_free),
+            ("refused less", &shifts.refused_less),
+        ]
+    }
+
+    /// The rule is one of the policy that refuses the client more.
+    fn rule_of(self, client: &Shift) -> Option<&'a str> {
+        let harsher = if client.after > client.before {
+            self.to
+        } else {
+            self.from
+        };
+        Some(harsher.set.name_of(client.rule?))
+    }
+
+    fn has_named_rules(self) -> bool {
+        !self.from.set.policy.is_unnamed() || !self.to.set.policy.is_unnamed()
+    }
+
+    fn worse(self) -> Estimate {
+        self.change.estimate(|counts| counts.worse)
+    }
+
+    fn better(self) -> Estimate {
+        self.change.estimate(|counts| counts.better)
+    }
+
+    fn newly_throttled(self) -> Estimate {
+        self.change.estimate(|counts| counts.newly_throttled)
+    }
+
+    fn newly_free(self) -> Estimate {
+        self.change.estimate(|counts| counts.newly_free)
+    }
 }
 
 impl<'a> ChangeResult<'a> {
     pub fn of(all: &'a [Series], change: &'a Change) -> Self {
-        let (from, to) = (&all[change.from], &all[change.to]);
+        let compared @ Compared { from, to, .. } = Compared::of(all, change);
         let [from_policy, to_policy] = names_of(from, to);
-        let names =
-            |keys: &ThrottledList| keys.top().iter().map(|key| json_key(&key.key)).collect();
+        let shifts = &change.shifts;
+        let keys = |list: &ClientList<Shift>| {
+            list.top()
+                .iter()
+                .map(|client| json_key(&client.key))
+                .collect()
+        };
+        let client = |client: &Shift| ShiftResult {
+            key: json_key(&client.key),
+            offered: client.offered,
+            rejected_before: client.before,
+            rejected_after: client.after,
+            rule: compared.rule_of(client),
+        };
         Self {
-            algorithm: change.contender(all),
+            algorithm: compared.contender,
             variant: to.variant.name.as_deref(),
             from: from.has_one_limit().then(|| from.quota()),
             to: to.has_one_limit().then(|| to.quota()),
             from_policy,
             to_policy,
-            newly_throttled: change.newly_throttled.count(),
-            newly_free: change.newly_free.count(),
-            newly_throttled_keys: names(&change.newly_throttled),
-            newly_free_keys: names(&change.newly_free),
-            change,
+            newly_throttled: compared.newly_throttled().likeliest,
+            newly_free: compared.newly_free().likeliest,
+            newly_throttled_keys: keys(&shifts.newly_throttled),
+            newly_free_keys: keys(&shifts.newly_free),
+            worse: compared.worse().likeliest,
+            better: compared.better().likeliest,
+            newly_throttled_range: compared.newly_throttled().range(),
+            worse_range: compared.worse().range(),
+            worse_clients: shifts.worst_off().map(client).collect(),
+            better_clients: shifts.best_off().map(client).collect(),
         }
-    }
-}
-
-fn first_few(keys: &ThrottledList) -> String {
-    let names: Vec<String> = keys
-        .top()
-        .iter()
-        .take(2)
-        .map(|key| shortened(&short_key(&key.key), 24))
-        .collect();
-    match keys.count() {
-        0 => "none".into(),
-        all @ 1..=2 => format!("{all}: {}", names.join(", ")),
-        all => format!("{}: {}, …", count(all), names.join(", ")),
     }
 }
 
@@ -73,50 +154,32 @@ pub(super) fn names_of(from: &Series, to: &Series) -> [String; 2] {
     })
 }
 
-fn kinds(change: &Change) -> [(&'static str, &ThrottledList); 2] {
-    [
-        ("newly throttled", &change.newly_throttled),
-        ("newly free", &change.newly_free),
-    ]
-}
-
-/// Answers a single comparison in a sentence, and lists the clients that it matters most to.
-fn client_by_client(result: &ChangeResult) -> Vec<Block> {
-    const MOST_LISTED: usize = 5;
-
+/// Answers a comparison in a sentence, and lists the clients that it matters to.
+fn client_by_client(compared: Compared) -> Vec<Block> {
+    let [from, to] = names_of(compared.from, compared.to).map(quoted);
     let mut blocks = vec![Block::Heading(format!(
-        "From {} to {}: {} newly throttled, {} newly free",
-        quoted(&result.from_policy),
-        quoted(&result.to_policy),
-        plural(result.newly_throttled, "client"),
-        count(result.newly_free)
+        "From {from} to {to}{}: {} worse off, {} better off",
+        under(compared.contender),
+        compared.worse().with_noun("client"),
+        compared.better()
     ))];
-    let headers = [
-        "",
-        "client",
-        "requests",
-        "rejected\nbefore",
-        "rejected\nafter",
-    ];
-    let mut table = Table::new(2, headers);
-    for ((kind, keys), side) in kinds(result.change).into_iter().zip([1, 0]) {
-        for (rank, key) in keys.top().iter().take(MOST_LISTED).enumerate() {
-            let mut rejected = [0; 2];
-            rejected[side] = key.rejected;
-            let kind = if rank == 0 { kind } else { "" };
-            table.push([
-                kind.into(),
-                short_key(&key.key),
-                count(key.offered),
-                count(rejected[0]),
-                count(rejected[1]),
-            ]);
-        }
-        if keys.count() > MOST_LISTED as u64 {
-            table.push([
-                String::new(),
-                format!("and {} more", count(keys.count() - MOST_LISTED as u64)),
-            ]);
+    let mut headers = vec!["client", "requests", "rejected\nbefore", "rejected\nafter"];
+    if compared.has_named_rules() {
+        headers.insert(1, "rule");
+    }
+    let mut table = Table {
+        most_at_a_glance: Some(CLIENTS_AT_A_GLANCE),
+        ..Table::new(headers.len() - 3, headers)
+    };
+    for (kind, clients) in compared.kinds() {
+        for client in clients.top() {
+            table.group(&format!("{} {kind}", count(clients.count())));
+            let mut cells = vec![short_key(&client.key)];
+            if compared.has_named_rules() {
+                cells.push(shortened(compared.rule_of(client).unwrap_or("-"), 24));
+            }
+            cells.extend([client.offered, client.before, client.after].map(count));
+            table.push(cells);
         }
     }
     if !table.rows.is_empty() {
@@ -125,69 +188,95 @@ fn client_by_client(result: &ChangeResult) -> Vec<Block> {
     blocks
 }
 
-fn overview(all: &[Series], results: &[ChangeResult]) -> Vec<Block> {
-    let mut table = Table::new(3, ["algorithm", "newly throttled", "newly free"]);
-    for result in results {
-        let change = result.change;
-        let (from, to) = (&all[change.from], &all[change.to]);
-        table.group(&format!(
-            "from {} to {}",
-            result.from_policy, result.to_policy
-        ));
-        let label = if from.variant.name == to.variant.name && result.algorithm == to.algorithm {
+fn first_few(clients: &ClientList<Shift>, how_many: Estimate) -> String {
+    let top = clients.top().iter().take(2);
+    let names = Vec::from_iter(top.map(|client| shortened(&short_key(&client.key), 24))).join(", ");
+    match how_many.likeliest {
+        0 if how_many.most == 0 => "none".into(),
+        0 => how_many.to_string(),
+        1..=2 => format!("{how_many}: {names}"),
+        _ => format!("{how_many}: {names}, …"),
+    }
+}
+
+fn overview(all: &[Compared]) -> Vec<Block> {
+    let headers = [
+        "algorithm",
+        "newly throttled",
+        "worse\noff",
+        "newly free",
+        "better\noff",
+    ];
+    let mut table = Table::new(headers.len(), headers);
+    for compared @ Compared {
+        change,
+        from,
+        to,
+        contender,
+    } in all
+    {
+        let [from_policy, to_policy] = names_of(from, to);
+        table.group(&format!("from {from_policy} to {to_policy}"));
+        let label = if from.variant.name == to.variant.name && *contender == to.algorithm {
             to.full_label()
         } else {
-            result.algorithm.to_string()
+            contender.to_string()
         };
         table.push([
             label,
-            first_few(&change.newly_throttled),
-            first_few(&change.newly_free),
+            first_few(&change.shifts.newly_throttled, compared.newly_throttled()),
+            compared.worse().to_string(),
+            first_few(&change.shifts.newly_free, compared.newly_free()),
+            compared.better().to_string(),
         ]);
     }
-    let heading = "Keys that are newly throttled or newly free";
+    let heading = "Clients that are worse off or better off";
     vec![Block::Heading(heading.into()), Block::Table(table)]
 }
 
-pub fn add_changes<'a>(report: &mut Report<'a>, all: &[Series], results: &[ChangeResult<'a>]) {
-    if results.is_empty() {
+pub fn add_changes<'a>(report: &mut Report<'a>, run: &'a Run) {
+    let of = |change| Compared::of(&run.series, change);
+    let all: Vec<Compared> = run.changes.iter().map(of).collect();
+    if all.is_empty() {
         return;
     }
-    report.sheets.push(sheet(results.to_vec()));
+    report.sheets.push(sheet(all.clone()));
     // A scenario's variants are compared unasked, which is worth the room only if clients differ.
-    let is_idle = |result: &ChangeResult| {
-        all[result.change.from].variant.name.as_deref() != result.variant
-            && result.newly_throttled + result.newly_free == 0
+    let is_unasked = |compared: &Compared| compared.from.variant.name != compared.to.variant.name;
+    let is_idle = |compared: &Compared| {
+        is_unasked(compared) && compared.newly_throttled().most + compared.newly_free().most == 0
     };
-    if results.iter().all(is_idle) {
+    if all.iter().all(is_idle) {
         return;
     }
-    let has_rules = all.iter().any(|series| !series.set.policy.is_unnamed());
-    let mut blocks = match results {
-        [only] if has_rules => client_by_client(only),
-        _ => overview(all, results),
-    };
-    blocks.push(Block::AboutFile("All of them are in changes.csv.".into()));
-    // Between two policies of rules, this is the answer that the user came for.
-    if has_rules {
-        report.conclusion.extend(blocks);
-    } else {
-        report.details.extend(blocks);
+    let worst = run.worst_change().map(of);
+    let mut blocks = Vec::new();
+    if all.len() > 1 || worst.is_none() {
+        blocks.extend(overview(&all));
     }
+    if let Some(worst) = worst.filter(|worst| all.len() == 1 || !is_unasked(worst)) {
+        blocks.extend(client_by_client(worst));
+    }
+    blocks.push(Block::AboutFile("All of them are in changes.csv.".into()));
+    report.conclusion.extend(blocks);
 }
 
-fn sheet(results: Vec<ChangeResult<'_>>) -> Sheet<'_> {
+fn sheet(all: Vec<Compared<'_>>) -> Sheet<'_> {
     Sheet::new("changes.csv", move |rows| {
-        rows.header("algorithm,variant,from,to,change,key,offered,rejected")?;
-        for result in &results {
-            for (kind, keys) in kinds(result.change) {
-                for key in keys.iter() {
-                    let key = key?;
-                    rows.text(result.algorithm.name())
-                        .text(result.variant.unwrap_or_default());
-                    rows.text(&result.from_policy).text(&result.to_policy);
-                    rows.text(kind).text(&key.key);
-                    rows.number(key.offered).number(key.rejected).end()?;
+        rows.header("algorithm,variant,from,to,change,key,offered,rejected,rejected_before,rejected_after,rule")?;
+        for compared in &all {
+            let [from, to] = names_of(compared.from, compared.to);
+            let variant = compared.to.variant.name.as_deref().unwrap_or_default();
+            for (kind, clients) in compared.kinds() {
+                for client in clients.iter() {
+                    let client = client?;
+                    rows.text(compared.contender.name()).text(variant);
+                    rows.text(&from).text(&to).text(kind).text(&client.key);
+                    rows.number(client.offered)
+                        .number(client.before.max(client.after));
+                    rows.number(client.before).number(client.after);
+                    rows.text(compared.rule_of(&client).unwrap_or_default())
+                        .end()?;
                 }
             }
         }

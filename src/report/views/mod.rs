@@ -5,7 +5,9 @@ mod attack;
 mod by_rule;
 mod capacity;
 mod changes;
+mod classes;
 mod clients;
+mod doubts;
 mod explain;
 mod export;
 mod findings;
@@ -30,6 +32,7 @@ mod verify;
 pub use attack::attack;
 pub use capacity::capacity;
 pub use clients::add_clients;
+pub use doubts::{add_checks, check_in_words, in_words as doubt_in_words};
 pub use explain::explain;
 pub use export::export;
 pub use inspect::inspect;
@@ -49,7 +52,7 @@ use super::document::Block;
 use super::table::times;
 use crate::model::Micros;
 use crate::model::text::{count, printable, shortened};
-use crate::run::Loaded;
+use crate::run::{Loaded, already_limited};
 use crate::scenario::Scenario;
 
 /// The fields that open the result of every command that reads traffic.
@@ -76,6 +79,13 @@ struct TraceFacts {
 
 /// Starts a report with the scenario's title and a description of its traffic.
 fn about<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
+    let mut report = about_statuses(scenario, loaded);
+    report.warnings.extend(already_limited(&loaded.reading));
+    report
+}
+
+/// The same, for a report that speaks of the log's own refusals itself.
+fn about_statuses<'a>(scenario: &Scenario, loaded: &Loaded) -> Report<'a> {
     let facts = &loaded.workload.facts;
     let reading = &loaded.reading;
     let synthetic = || format!("synthetic; {}", loaded.extent());

@@ -86,6 +86,26 @@ pub struct SeriesResult<'a> {
     /// A CSV file has no room for an object, so each of these is a field of its own.
     #[serde(flatten)]
     upstream_figures: Figures<String>,
+    #[serde(flatten)]
+    ranges: Ranges,
+}
+
+/// The least and the most that any reading of the inputs gives. There is no range where they agree.
+#[derive(Serialize)]
+pub struct Ranges {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rejected_range: Option<[u64; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    keys_throttled_range: Option<[u64; 2]>,
+}
+
+impl Ranges {
+    pub fn of(series: &Series) -> Self {
+        Self {
+            rejected_range: series.rejected().range(),
+            keys_throttled_range: series.keys_throttled().range(),
+        }
+    }
 }
 
 impl<'a> SeriesResult<'a> {
@@ -114,6 +134,7 @@ impl<'a> SeriesResult<'a> {
             mismatches: store.map(|store| store.mismatches.count),
             policy: series.set.policy.label(),
             upstream_figures: Figures(upstream_figures.collect()),
+            ranges: Ranges::of(series),
         }
     }
 }
@@ -127,6 +148,8 @@ pub struct RuleResult<'a> {
     pub terms: TermsResult,
     #[serde(skip_serializing_if = "Option::is_none")]
     most_throttled: Option<Vec<ThrottledKey>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rejected_range: Option<[u64; 2]>,
 }
 
 impl<'a> RuleResult<'a> {
@@ -141,6 +164,7 @@ impl<'a> RuleResult<'a> {
                 terms: TermsResult::of(terms),
                 most_throttled: audit
                     .map(|audit| ThrottledKey::top(audit.refused.top(), !terms.is_concurrent())),
+                rejected_range: series.rejected_by(index).range(),
             }
         };
         series.set.terms.iter().enumerate().map(of_rule).collect()

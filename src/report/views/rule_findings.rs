@@ -12,6 +12,13 @@ const MOST_NAMED: usize = 5;
 pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
     let policy = &group[0].set.policy;
     let requests = group[0].requests;
+    let has_a_fault = |index: usize| {
+        let mut faults = policy
+            .routing()
+            .into_iter()
+            .flat_map(|routing| routing.faults.iter());
+        faults.any(|(rule, _)| usize::from(*rule) == index)
+    };
     let each_rule = |sentence: &dyn Fn(usize, &WrittenRule) -> Option<String>| {
         let rules = policy.rules().iter().enumerate();
         first_few(
@@ -22,7 +29,10 @@ pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
     };
     [
         each_rule(&|index, rule| bunched_by_a_queue(rule, group, index)),
-        each_rule(&|index, rule| Some(unmatched(rule, coverage.unmatched[index]?))),
+        each_rule(&|index, rule| {
+            let why = coverage.unmatched[index].filter(|_| !has_a_fault(index))?;
+            Some(unmatched(rule, why))
+        }),
         idle_exemptions(policy, coverage),
         never_alone(group),
         reach(coverage, requests).into_iter().collect(),

@@ -1,13 +1,15 @@
 //! `ratesim run`.
 
 use super::changes::add_changes;
+use super::classes::add_classes;
+use super::doubts::{add_doubts, as_likeliest};
 use super::findings::findings;
 use super::results::throttled_sheet;
 use super::rule_findings::rule_findings;
 use super::run_result::{DryRunResult, RunResult};
-use super::{about, answer, by_rule, tables, traffic_line, upstream};
+use super::{about_statuses, answer, by_rule, tables, traffic_line, upstream};
 use crate::audit::Grid;
-use crate::model::text::{count, listed, plural};
+use crate::model::text::{alternatives, count, listed, plural};
 use crate::report::Report;
 use crate::report::chart::Chart;
 use crate::report::document::Block;
@@ -15,7 +17,7 @@ use crate::report::plots::Comparison;
 use crate::report::plots::time::Timelines;
 use crate::report::plots::upstream::upstream_chart;
 use crate::report::sheet::Sheet;
-use crate::run::{Loaded, OnStore, Recording, Run};
+use crate::run::{Estimate, Loaded, OnStore, Recording, Run, Series};
 use crate::scenario::{LeadChart, Lesson, Scenario, Variant};
 use crate::trace::Facts;
 
@@ -28,7 +30,7 @@ pub fn run<'a>(
     run: &'a Run,
     recording: Option<Recording>,
 ) -> Report<'a> {
-    let mut report = about(scenario, loaded);
+    let mut report = about_statuses(scenario, loaded);
     let facts = &loaded.workload.facts;
     let compared = Comparison {
         all: &run.series,
@@ -50,6 +52,7 @@ pub fn run<'a>(
         tables.extend(tables::comparison(compared, Vec::new()));
     }
     tables.extend(agreement(run));
+    tables.extend(against_the_log(run));
     let protections = compared.protections(&run.unprotected);
     tables.extend(upstream::table(&protections));
     tables.extend(tables::fleet(compared));
@@ -71,12 +74,24 @@ pub fn run<'a>(
         result.findings = findings(compared, facts.clock());
     }
     report.findings.extend_from_slice(&result.findings);
+    add_doubts(&mut report, &run.doubts);
+    if !run.doubts.is_empty() {
+        result
+            .findings
+            .iter_mut()
+            .for_each(|finding| *finding = as_likeliest(finding));
+    }
+    let faults = faults(compared);
+    report.findings.splice(..0, faults.clone());
+    result.findings.splice(..0, faults);
+    let all: Vec<&Series> = run.series.iter().collect();
+    add_classes(&mut report, &all, &scenario.classes, facts.weighted);
     if scenario.names_its_rules() {
         report
             .sheets
             .extend(by_rule::sheets(&run.series, facts.clock()));
     }
-    add_changes(&mut report, &run.series, &result.changes);
+    add_changes(&mut report, run);
     if let (Some(written), Some(kept)) = (&scenario.lesson, &result.lesson) {
         add_lesson(&mut report, written, kept);
     }
@@ -84,7 +99,7 @@ pub fn run<'a>(
 
     report.sheets.extend([
         Sheet::of_objects("summary.csv", &result.results),
-        throttled_sheet(run.series.iter().collect(), facts.clock()),
+        throttled_sheet(all, facts.clock()),
     ]);
     report
         .charts
@@ -143,7 +158,13 @@ fn add_setting(report: &mut Report, scenario: &Scenario, loaded: &Loaded, run: &
 fn findings_by_policy(run: &Run, compared: Comparison) -> Vec<String> {
     let mut findings: Vec<(String, Vec<String>)> = Vec::new();
     for (group, coverage) in compared.groups().zip(&run.coverage) {
-        for sentence in rule_findings(group, coverage) {
+        let mut sentences = rule_findings(group, &coverage[0]);
+        // A doubt that changes no figure is not mentioned, so nothing may be said that rests on it.
+        for other in coverage.iter().skip(1).filter(|_| run.doubts.is_empty()) {
+            let under_another_leaning = rule_findings(group, other);
+            sentences.retain(|sentence| under_another_leaning.contains(sentence));
+        }
+        for sentence in sentences {
             let policy = compared.group(&group[0].variant);
             match findings.iter_mut().find(|(known, _)| *known == sentence) {
                 Some((_, policies)) => policies.push(policy),
@@ -160,6 +181,39 @@ fn findings_by_policy(run: &Run, compared: Comparison) -> Vec<String> {
         }
     };
     findings.into_iter().map(finding).collect()
+}
+
+/// The mistakes in a gateway's configuration that keep a limit from applying.
+fn faults(compared: Comparison) -> Vec<String> {
+    let routings = compared
+        .groups()
+        .filter_map(|group| group[0].set.policy.routing());
+    let mut faults = Vec::from_iter(
+        routings.flat_map(|routing| routing.faults.iter().map(|(_, fault)| fault.clone())),
+    );
+    faults.dedup();
+    faults
+}
+
+/// Holds the first policy's prediction against the refusals that the log has of its own.
+fn against_the_log(run: &Run) -> Option<Block> {
+    let logged = run.logged_refusals.as_ref()?;
+    let first = &run.series[0];
+    let of_the_first = run
+        .series
+        .iter()
+        .filter(|series| series.variant == first.variant);
+    let by_algorithm = Estimate::of(of_the_first.map(|series| series.audit.rejected));
+    let predicted = match by_algorithm.range() {
+        Some([least, most]) => format!("{} to {}, by algorithm", count(least), count(most)),
+        None => first.rejected().to_string(),
+    };
+    Some(Block::Note(format!(
+        "The log has {} of its own (status {}), where {} predicts {predicted}.",
+        plural(logged.requests, "refusal"),
+        alternatives(&logged.statuses),
+        first.set.policy.label()
+    )))
 }
 
 fn dry_run_finding(DryRunResult { policy, counts }: &DryRunResult) -> String {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::changes::ChangeResult;
+use super::classes::ClassResults;
 use super::results::{RuleResult, SeriesResult, ThrottledKey};
 use super::{by_rule, json_key};
 use crate::audit::SpanPeak;
@@ -22,6 +23,9 @@ pub struct RunResult<'a> {
     no_limiter: Vec<NoLimiter<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<ChangeResult<'a>>,
+    /// How many refusals the log has of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    logged_refused: Option<u64>,
     pub dry_runs: Vec<DryRunResult<'a>>,
     pub findings: Vec<String>,
     /// The lesson has no answer here if an expectation was missed.
@@ -45,6 +49,8 @@ pub struct FullResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     shards: Option<&'a [ShardLoad]>,
     served_rate: Option<Flow>,
+    #[serde(flatten)]
+    classes: ClassResults,
 }
 
 #[derive(Serialize)]
@@ -72,7 +78,7 @@ impl<'a> RunResult<'a> {
         let results = run.series.iter().flat_map(|series| {
             series
                 .backends()
-                .map(move |backend| FullResult::of(run, series, backend, facts))
+                .map(move |backend| FullResult::of(scenario, run, series, backend, facts))
         });
         let no_limiter = run.unprotected.iter().map(|run| NoLimiter {
             variant: run.variant.name.as_deref(),
@@ -104,6 +110,7 @@ impl<'a> RunResult<'a> {
             results: results.collect(),
             no_limiter: no_limiter.collect(),
             changes: changes.collect(),
+            logged_refused: run.logged_refusals.as_ref().map(|logged| logged.requests),
             dry_runs: dry_runs.collect(),
             findings: Vec::new(),
             lesson,
@@ -116,7 +123,13 @@ impl<'a> RunResult<'a> {
 }
 
 impl<'a> FullResult<'a> {
-    fn of(run: &Run, series: &'a Series, backend: Backend, facts: &Facts) -> Self {
+    fn of(
+        scenario: &Scenario,
+        run: &Run,
+        series: &'a Series,
+        backend: Backend,
+        facts: &Facts,
+    ) -> Self {
         let audit = series.audit_on(backend);
         let against_the_limit = series.has_one_limit().then_some(audit);
         Self {
@@ -135,6 +148,7 @@ impl<'a> FullResult<'a> {
                 _ => series.on_store.as_ref().map(|store| &store.shards[..]),
             },
             served_rate: by_rule::served(run, series, backend, facts),
+            classes: ClassResults::of(series, &scenario.classes),
         }
     }
 }

@@ -37,6 +37,11 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> Cell {
     if column.when == When::AnyQueues && !series.set.queues() {
         return Cell::Text("-".into());
     }
+    match (figure, column.shown) {
+        (Figure::Rejected, Shown::InItsUnit) => return series.rejected().to_string().into(),
+        (Figure::KeysThrottled, _) => return series.keys_throttled().to_string().into(),
+        _ => {}
+    }
     let value = series.figure(figure);
     let requests = series.requests;
     Cell::Text(match (column.shown, figure.definition().unit) {
