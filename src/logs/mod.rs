@@ -37,6 +37,7 @@ pub use self::times::dates::{Moment, TimeUnit, Zone};
 
 use self::envelope::unwrap;
 use self::fields::plan::Plan;
+use self::format::layout::FileLayout;
 use self::format::{delimited, recognise};
 use self::rows::pipeline;
 use self::source::blocks::{Blocks, Origin, read_error};
@@ -125,19 +126,29 @@ fn read_one(
             blocks.skip(length);
             continue;
         }
-        let mut layout = recognise::recognise(sample, options, earlier.as_ref())
-            .map_err(|error| error.at(&name))?;
-        for wrapping in &unwrapped.wrappings {
-            layout.description += &format!(", inside {wrapping}");
-        }
-        let rows_start = layout.rows_start;
-        let mut plan = Plan::new(
-            layout,
-            &sample[rows_start..],
-            options,
-            destination.kept.extractor(),
-        )
-        .map_err(|error| error.at(&name))?;
+        let plan_for = |mut layout: FileLayout| {
+            for wrapping in &unwrapped.wrappings {
+                layout.description += &format!(", inside {wrapping}");
+            }
+            let rows = &sample[layout.rows_start..];
+            Plan::new(layout, rows, options, destination.kept.extractor())
+        };
+        // A gateway's own format is passed over if it lacks a field that the user names.
+        let by_own_format = |own| plan_for(recognise::by_own_format(own, sample, options)?).ok();
+        let extractor = destination.kept.extractor();
+        let routers = extractor
+            .iter()
+            .flat_map(|extractor| &extractor.wants.routers);
+        let mut plan = match routers
+            .flat_map(|wanted| wanted.router.log_formats())
+            .find_map(by_own_format)
+        {
+            Some(plan) => plan,
+            None => recognise::recognise(sample, options, earlier.as_ref())
+                .and_then(plan_for)
+                .map_err(|error| error.at(&name))?,
+        };
+        let rows_start = plan.layout.rows_start;
         plan.keeps_filtered_rows = destination.unfiltered.is_some() && !plan.filters.is_empty();
         let selection = Selection::of_plan(&plan, &sample[rows_start..]);
         if !reading

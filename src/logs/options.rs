@@ -157,6 +157,14 @@ impl ReadOptions {
         Err(bad_input!([clash]))
     }
 
+    pub(super) fn says_the_format(&self) -> bool {
+        self.format.is_some()
+            || self.log_format.is_some()
+            || self.pattern.is_some()
+            || self.delimiter.is_some()
+            || self.no_header
+    }
+
     pub fn zone(&self) -> TimeZone {
         self.timezone
             .as_ref()

@@ -1,5 +1,6 @@
 //! Finds fields by the names that people and servers give them.
 
+use crate::logs::format::access_log::FirstExtra;
 use crate::logs::format::layout::{FileLayout, MOST_JSON_FIELDS, Syntax};
 use crate::logs::source::input::IF_NOT_TEXT;
 use crate::logs::times::names::{TIME_NAMES, stem_and_unit};
@@ -283,6 +284,9 @@ impl FileLayout {
                     .fields
                     .iter()
                     .position(|field| folded(field) == wanted)?;
+                if wanted == "extra1" && self.first_extra == FirstExtra::Other {
+                    return None;
+                }
                 let is_routed = part == Part::Path
                     && wanted == "uri"
                     && matches!(self.syntax, Syntax::Template { .. });

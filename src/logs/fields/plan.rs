@@ -29,6 +29,8 @@ pub struct Plan {
     pub layout: FileLayout,
     pub description: String,
     pub keyed_by_address: bool,
+    /// Whether a gateway's configuration says which address is the client's.
+    pub is_keyed_by_the_gateway: bool,
     pub sole_sender: Option<&'static str>,
     /// The columns in use. A [`Used`] points into this list.
     pub columns: Vec<usize>,
@@ -58,6 +60,7 @@ pub struct Plan {
     pub keeps_filtered_rows: bool,
 }
 
+#[derive(Clone)]
 pub struct KeyPart {
     pub field: Used,
     pub hop: Option<Hop>,
@@ -409,8 +412,15 @@ impl Plan {
         let writes_methods = known("method").is_some();
         let duration = duration_field(&layout, options, extractor, &mut slots)?;
         let wanted = extractor
-            .map(|extractor| Wanted::find(extractor, &layout, options, &mut slots))
+            .map(|extractor| Wanted::find(extractor, &layout, options, &key, &mut slots))
             .transpose()?;
+        let is_keyed_as_usual = key.len() == 1
+            && !options.key.is_given()
+            && options.forwarded.is_none()
+            && options.prefix.is_none();
+        let is_keyed_by_the_gateway = is_keyed_as_usual
+            && (keyed_by_address || key[0].hop.is_some())
+            && extractor.is_some_and(|extractor| extractor.replacing_router().is_some());
         let Slots {
             columns,
             joined_url,
@@ -445,6 +455,7 @@ impl Plan {
             none if none.is_empty() => sole_sender.map_or("no key".into(), |sender| {
                 format!("one client, as {sender} is")
             }),
+            _ if is_keyed_by_the_gateway => "key the address that the configuration trusts".into(),
             parts => format!("key {parts}"),
         };
         if !cost.is_empty() {
@@ -459,6 +470,7 @@ impl Plan {
             layout,
             description,
             keyed_by_address,
+            is_keyed_by_the_gateway,
             columns,
             time,
             times,

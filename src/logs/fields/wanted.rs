@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::by_name::Field;
 use super::plan::{KeyPart, Plan};
 use super::slots::Slots;
+use crate::logs::format::access_log::FirstExtra;
 use crate::logs::format::layout::{Cells, FileLayout, Syntax};
 use crate::logs::options::ReadOptions;
 use crate::model::{Message, Micros, Result};
-use crate::trace::extras::{Extractor, Fields, WantedField, Wants};
+use crate::trace::extras::{Extractor, Fields, WantedField, Wants, field_names};
 use crate::trace::field::address::Hop;
 use crate::trace::field::part::Part;
 
@@ -23,8 +25,14 @@ impl Wanted {
         extractor: &Arc<Extractor>,
         layout: &FileLayout,
         options: &ReadOptions,
+        key: &[KeyPart],
         slots: &mut Slots,
     ) -> Result<Self> {
+        // The user's word on the forwarded address holds for a gateway too, unless a configuration
+        // has its own.
+        let forwarded = key.iter().find(|part| part.hop.is_some());
+        let forwarded = forwarded
+            .filter(|_| options.forwarded.is_some() && extractor.replacing_router().is_none());
         let mut fields = Vec::new();
         for WantedField {
             name,
@@ -35,10 +43,21 @@ impl Wanted {
             ..
         } in &extractor.wants.fields
         {
+            let is_the_address = *is_optional && name == field_names::ADDRESS;
+            if let Some(part) = forwarded.filter(|_| is_the_address) {
+                fields.push(part.clone());
+                continue;
+            }
             let mut field = match slots.find(name, place.to_string().into()) {
                 // The plan has its own way to find the duration.
                 _ if *is_the_duration => Slots::always_empty(name),
-                Err(_) if *is_optional => Slots::always_empty(name),
+                found if *is_optional => {
+                    let found = for_a_router(name, found.ok(), layout, slots);
+                    let is_overruled = forwarded.is_some() && name == field_names::PEER;
+                    found
+                        .filter(|_| !is_overruled)
+                        .unwrap_or_else(|| Slots::always_empty(name))
+                }
                 found => found.map_err(|error| place.shown_under(error))?,
             };
             let is_list = layout.is_forwarded_for(&field);
@@ -58,6 +77,27 @@ impl Wanted {
             fields,
         })
     }
+}
+
+/// A router makes do without a field, and so must not be given one that only may be the right one.
+fn for_a_router(
+    name: &str,
+    found: Option<Field>,
+    layout: &FileLayout,
+    slots: &Slots,
+) -> Option<Field> {
+    let path = || slots.find("url", Message::default()).ok();
+    if name == field_names::FINAL_PATH {
+        return path().filter(|_| layout.has_only_final_paths);
+    }
+    found.filter(|field| {
+        let is_a_final_path =
+            layout.has_only_final_paths && path().is_some_and(|path| path.column == field.column);
+        let is_unproved = matches!(layout.syntax, Syntax::Combined)
+            && layout.is_forwarded_for(field)
+            && layout.first_extra != FirstExtra::Addresses;
+        !is_a_final_path && !is_unproved
+    })
 }
 
 /// The wanted fields of one row.
@@ -93,7 +133,11 @@ impl Fields for WantedCells<'_> {
 
     /// A line of a combined log may end before a field that its format allows.
     fn given(&self, field: usize) -> Option<Cow<'_, [u8]>> {
-        let used = &self.wanted.fields[field].field;
+        let part = &self.wanted.fields[field];
+        if part.peer.is_some() {
+            return part.value(self.cells, &mut 0).ok();
+        }
+        let used = &part.field;
         let layout = &self.plan.layout;
         match used.get(self.cells) {
             _ if self.plan.columns[used.slot] == Slots::NO_COLUMN => None,

@@ -191,6 +191,36 @@ pub fn is_combined(line: &[u8]) -> bool {
     is_dated
 }
 
+/// nginx's sample configuration logs X-Forwarded-For after the user agent, but any other field may
+/// stand there too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FirstExtra {
+    Addresses,
+    /// It has no value in any line, and so could be anything.
+    Nothing,
+    Other,
+}
+
+pub fn first_extra(lines: &[&[u8]]) -> FirstExtra {
+    let (mut values, mut with_addresses) = (0, 0);
+    for line in lines {
+        split_combined(line, FIRST_EXTRA + 1, |column, value| {
+            if column == FIRST_EXTRA && !matches!(value, b"" | b"-") {
+                let mut entries = value.split(|&byte| byte == b',');
+                values += 1;
+                with_addresses +=
+                    usize::from(entries.any(|entry| address::is_address(entry.trim_ascii())));
+            }
+        });
+    }
+    // Clients can write anything in the header.
+    match values {
+        0 => FirstExtra::Nothing,
+        _ if 3 * with_addresses >= values => FirstExtra::Addresses,
+        _ => FirstExtra::Other,
+    }
+}
+
 /// Finds nginx's `$request_time` among the fields after the user agent, where ingress-nginx and
 /// many sites put it. The field is recognised by its three decimals, and comes before any of the
 /// upstream's times.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use memchr::memchr2;
 use regex::bytes::{CaptureLocations, Regex};
 
-use super::access_log::Records;
+use super::access_log::{FirstExtra, Records};
 use super::known::LogFormat;
 use super::template::{Extent, Template};
 use super::w3c::Directives;
@@ -40,6 +40,10 @@ pub struct FileLayout {
     pub time_is_end: Option<bool>,
     /// The column after the user agent that holds nginx's `$request_time`, in a combined log.
     pub request_time_column: Option<usize>,
+    /// What the first field after the user agent holds, in a combined log.
+    pub first_extra: FirstExtra,
+    /// Whether the log's only path is the one after any redirect.
+    pub has_only_final_paths: bool,
     /// The fields that the log leaves empty when there is no value. A dash in such a field was
     /// really sent by a client.
     pub left_empty: Vec<usize>,
@@ -138,6 +142,8 @@ impl FileLayout {
             time_unit: None,
             time_is_end: None,
             request_time_column: None,
+            first_extra: FirstExtra::Other,
+            has_only_final_paths: false,
             left_empty: Vec::new(),
         }
     }

@@ -17,6 +17,28 @@ pub struct PastedFormat {
     pub time_is_end: Option<bool>,
     /// With `escape=json` or `escape=none`, nginx writes nothing for no value, and not a dash.
     pub leaves_absent_empty: bool,
+    /// Whether its only path is nginx's `$uri`, which is the one after any redirect.
+    pub has_only_final_paths: bool,
+}
+
+impl PastedFormat {
+    pub fn of_nginx(text: &str, leaves_absent_empty: bool) -> Self {
+        let names = Template::new(pieces_of(text)).names();
+        let has = |wanted: &str| {
+            names
+                .iter()
+                .any(|name| name.split('+').any(|name| name == wanted))
+        };
+        Self {
+            template: Template::new(pieces_of(
+                &text.replace("$uri$is_args$args", "$request_uri"),
+            )),
+            time_format: None,
+            time_is_end: None,
+            leaves_absent_empty,
+            has_only_final_paths: has("uri") && !has("request") && !has("request_uri"),
+        }
+    }
 }
 
 impl FromStr for PastedFormat {
@@ -27,14 +49,10 @@ impl FromStr for PastedFormat {
         let names_a_variable =
             |after: &str| after.starts_with(|c: char| c.is_ascii_alphabetic() || c == '{');
         let format = if text.split('$').skip(1).any(names_a_variable) {
-            let text = text.replace("$uri$is_args$args", "$request_uri");
-            Self {
-                template: Template::new(pieces_of(&text)),
-                time_format: None,
-                time_is_end: None,
-                leaves_absent_empty: pasted.contains("escape=json")
-                    || pasted.contains("escape=none"),
-            }
+            Self::of_nginx(
+                text,
+                pasted.contains("escape=json") || pasted.contains("escape=none"),
+            )
         } else {
             of_apache(&text.replace("%U%q", "%{request_uri}x"))?
         };
@@ -220,6 +238,7 @@ fn of_apache(text: &str) -> Result<PastedFormat> {
         time_format: time.is_a_date.then_some(time.format),
         time_is_end: Some(time.is_the_end),
         leaves_absent_empty: false,
+        has_only_final_paths: false,
     })
 }
 

@@ -15,6 +15,7 @@ use crate::logs::times::dates::looks_like_time;
 use crate::model::text::{plural, printable, quoted};
 use crate::model::{Result, bad_input};
 use crate::option_name::OptionName;
+use crate::trace::extras::OwnFormat;
 
 /// How many lines a format is judged by.
 const JUDGED_LINES: usize = 2000;
@@ -88,6 +89,26 @@ pub fn recognise(
         layout.description = format!("{}, as {}", format.title, layout.description);
     }
     Ok(layout)
+}
+
+/// The layout by a gateway's own format, if that fits most of the lines, from end to end. The user's
+/// word on the format comes first.
+pub fn by_own_format(own: &OwnFormat, sample: &[u8], options: &ReadOptions) -> Option<FileLayout> {
+    if options.says_the_format() {
+        return None;
+    }
+    let format = PastedFormat::of_nginx(own.text.trim(), own.leaves_absent_empty);
+    let lines = judged_lines(sample);
+    let fitting = lines
+        .iter()
+        .filter(|line| format.template.fits_exactly(line));
+    if 2 * fitting.count() <= lines.len() {
+        return None;
+    }
+    Some(FileLayout {
+        description: format!("the log_format {}", quoted(&own.name)),
+        ..by_pasted_format(&format, sample).ok()?
+    })
 }
 
 /// Works out the layout of a lookup table, whose header names a field of the trace.
@@ -228,6 +249,7 @@ fn by_pasted_format(pasted: &PastedFormat, sample: &[u8]) -> Result<FileLayout> 
         time_format: pasted.time_format.clone(),
         time_is_end: pasted.time_is_end,
         left_empty,
+        has_only_final_paths: pasted.has_only_final_paths,
         ..layout
     })
 }
@@ -255,7 +277,9 @@ fn text_log(format: &'static LogFormat, sample: &[u8]) -> Result<FileLayout> {
     let mut layout = FileLayout::new(syntax, fields, format.title);
     layout.format = Some(format);
     if format.form == Form::Combined {
-        layout.request_time_column = access_log::request_time_column(&judged_lines(sample));
+        let lines = judged_lines(sample);
+        layout.request_time_column = access_log::request_time_column(&lines);
+        layout.first_extra = access_log::first_extra(&lines);
     }
     Ok(layout)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use memchr::{memchr_iter, memmem};
 
-use crate::logs::times::dates::is_shaped_like;
+use crate::logs::times::dates::{is_shaped_like, looks_like_time};
 use crate::trace::field::address;
 
 /// Caps the backtracking on one line. Only a line that is not in the format needs this many tries.
@@ -247,6 +247,17 @@ impl Template {
             places,
         };
         line.starts_with(&self.opening) && self.fits_from(self.opening.len(), &mut search)
+    }
+
+    /// Whether the line fits with nothing left over, and has a time where the template has one.
+    pub fn fits_exactly(&self, line: &[u8]) -> bool {
+        let mut places = Vec::new();
+        let Some((time, last)) = self.time_column().zip(self.segments.last()) else {
+            return false;
+        };
+        self.split(line, Extent::Whole, &mut places)
+            && places[places.len() - 1].end + last.then.len() == line.len()
+            && looks_like_time(&line[places[time].clone()])
     }
 
     /// Whether a second record starts in a line that was split into `places`. A second record shows

@@ -98,6 +98,7 @@ impl Plan {
             return None;
         };
         let uses_no_more = self.layout.format.is_none()
+            && !self.is_keyed_by_the_gateway
             && self.filters.is_empty()
             && self.request_filters.is_empty()
             && self.status.is_none()
@@ -374,6 +375,11 @@ impl Plan {
             [only @ KeyPart { prefix: None, .. }] => only.value(cells, unforwarded)?,
             _ => self.built_key(cells, joined, unforwarded)?.into(),
         };
+        let key = if self.is_keyed_by_the_gateway {
+            self.trusted_address(cells, key)
+        } else {
+            key
+        };
         match key.len() {
             0 => Err(self.key[0].field.absent("empty")),
             1..=MAX_KEY_BYTES => Ok(key),
@@ -382,6 +388,19 @@ impl Plan {
                 Err(self.wrong_key(&self.key[0], &key, problem.into()))
             }
         }
+    }
+
+    #[inline(never)]
+    fn trusted_address<'k>(&self, cells: &Cells, logged: Cow<'k, [u8]>) -> Cow<'k, [u8]> {
+        let trusted = self.wanted.as_ref().and_then(|wanted| {
+            let fields = WantedCells {
+                plan: self,
+                wanted,
+                cells,
+            };
+            wanted.extractor.trusted_address(&fields, &logged)
+        });
+        trusted.map_or(logged, Cow::Owned)
     }
 
     /// A file with no durations gives 0.

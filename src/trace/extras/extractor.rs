@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::pending::{Draft, MarksByValue};
-use super::routed::add_routed;
-use super::{KeyRecipe, Mark, PendingExtras, Wants};
+use super::routed::{add_routed, with_logged};
+use super::{KeyRecipe, Logged, Mark, PendingExtras, WantedRouter, Wants};
 use crate::model::parse::scaled_decimal;
 use crate::model::text::quoted;
 use crate::model::time::{MAX_DURATION, SECOND};
@@ -160,6 +160,19 @@ impl Extractor {
             tests: tests.into_iter().collect(),
             wants,
         }
+    }
+
+    /// The last router that takes a client's address from a proxy's header.
+    pub fn replacing_router(&self) -> Option<&WantedRouter> {
+        let mut routers = self.wants.routers.iter();
+        routers.rfind(|wanted| wanted.router.replaces_addresses())
+    }
+
+    /// The client's address according to that router.
+    pub fn trusted_address(&self, fields: &impl Fields, logged: &[u8]) -> Option<Vec<u8>> {
+        let wanted = self.replacing_router()?;
+        let address = |request: &Logged| wanted.router.trusted_address(request);
+        Some(with_logged(wanted, fields, logged, true, address))
     }
 
     /// Adds a request's extras to the batch. After an error, the batch is as it was.

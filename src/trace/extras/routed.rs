@@ -5,6 +5,31 @@ use super::ways::{choose, doubts_that_matter};
 use super::{Fields, Leaning, Logged, Mark, WantedRouter, Way};
 use crate::trace::field::path::without_log_escapes;
 
+/// Gives `ask` the request as the router is to see it.
+pub(super) fn with_logged<T>(
+    wanted: &WantedRouter,
+    fields: &(impl Fields + ?Sized),
+    client: &[u8],
+    may_have_replaced_address: bool,
+    ask: impl FnOnce(&Logged) -> T,
+) -> T {
+    let written: Vec<_> = wanted
+        .fields
+        .iter()
+        .map(|&field| fields.given(field))
+        .collect();
+    let unescaped = Vec::from_iter(
+        written
+            .iter()
+            .map(|text| text.as_deref().map(without_log_escapes)),
+    );
+    ask(&Logged {
+        fields: &Vec::from_iter(unescaped.iter().map(Option::as_deref)),
+        client,
+        may_have_replaced_address,
+    })
+}
+
 #[inline(never)]
 pub(super) fn add_routed(
     routers: &[WantedRouter],
@@ -16,20 +41,8 @@ pub(super) fn add_routed(
         .iter()
         .any(|wanted| wanted.router.replaces_addresses());
     let ways_through = |wanted: &WantedRouter| {
-        let written: Vec<_> = wanted
-            .fields
-            .iter()
-            .map(|&field| fields.given(field))
-            .collect();
-        let unescaped: Vec<_> = written
-            .iter()
-            .map(|text| text.as_deref().map(without_log_escapes))
-            .collect();
-        wanted.router.ways(&Logged {
-            fields: &Vec::from_iter(unescaped.iter().map(Option::as_deref)),
-            client,
-            may_have_replaced_address,
-        })
+        let ways = |request: &Logged| wanted.router.ways(request);
+        with_logged(wanted, fields, client, may_have_replaced_address, ways)
     };
     let all: Vec<Vec<Way>> = routers.iter().map(ways_through).collect();
     let likeliest = choose(&all, Leaning::Likeliest);

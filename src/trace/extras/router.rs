@@ -22,6 +22,9 @@ pub trait Router: Send + Sync {
     /// Whether the gateway takes a client's address from a header that a proxy sets.
     fn replaces_addresses(&self) -> bool;
 
+    /// The client's address, once any trusted proxy has been looked past.
+    fn trusted_address(&self, request: &Logged) -> Vec<u8>;
+
     /// The ways that the request may have gone, the likeliest first. There is at least one.
     fn ways(&self, request: &Logged) -> Vec<Way>;
 }

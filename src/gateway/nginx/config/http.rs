@@ -2,6 +2,7 @@
 
 use regex::bytes::Regex;
 
+use super::block::RealIp;
 use super::limits::Limits;
 use super::open::Open;
 use super::server::Servers;
@@ -30,7 +31,8 @@ pub struct Configuration {
     pub if_places_count: Open,
     /// Whether a request was redirected to the path that is logged.
     pub if_redirected: Open,
-    pub replaces_addresses: bool,
+    /// The last settings that trust some proxy, if any do.
+    pub real_ip: Option<RealIp>,
     pub log_formats: Vec<OwnFormat>,
     /// Each location whose requests use up these zones, but are not logged.
     pub unlogged: Vec<(Place, Vec<RuleId>)>,

@@ -52,7 +52,7 @@ impl<'a> Request<'a> {
     /// would not.
     fn was_replaced(&mut self, logged: &[u8]) -> bool {
         let configuration = self.configuration;
-        if configuration.replaces_addresses || !self.logged.may_have_replaced_address {
+        if configuration.real_ip.is_some() || !self.logged.may_have_replaced_address {
             return false;
         }
         let open = &configuration.if_address_was_replaced;

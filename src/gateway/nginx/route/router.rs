@@ -43,7 +43,16 @@ impl Router for Configuration {
     }
 
     fn replaces_addresses(&self) -> bool {
-        self.replaces_addresses
+        self.real_ip.is_some()
+    }
+
+    fn trusted_address(&self, logged: &Logged) -> Vec<u8> {
+        let mut request = Request::new(self, logged, Guesser::default());
+        request.find_peer();
+        if let Some(real_ip) = &self.real_ip {
+            request.replace_address(real_ip);
+        }
+        request.address.bytes
     }
 
     fn ways(&self, logged: &Logged) -> Vec<Way> {

@@ -77,7 +77,7 @@ pub fn read_http(
         sources,
         keys,
         faults,
-        replaces_addresses: reader.found.replaces_addresses,
+        real_ip: reader.found.real_ip,
         leaves_out_limits: reader.found.has_limit_conn,
         unlogged: reader.found.unlogged,
         limits: reader.found.limits,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use pcre2::bytes::Regex;
 
-use crate::gateway::nginx::config::{Limits, Template, VariableId, Zone};
+use crate::gateway::nginx::config::{Limits, RealIp, Template, VariableId, Zone};
 use crate::gateway::nginx::parse::Directive;
 use crate::model::{Message, Place};
 use crate::policy::{Assumed, RuleId};
@@ -42,7 +42,7 @@ pub struct Found {
     pub set_after_auth: HashSet<String>,
     pub has_auth_requests: bool,
     pub has_mirrors: bool,
-    pub replaces_addresses: bool,
+    pub real_ip: Option<RealIp>,
     pub has_limit_conn: bool,
 }
 

@@ -64,7 +64,7 @@ pub fn read_real_ip(
             &real_ip.header_name
         };
         real_ip.header = Some(read_input(reader, name, &line.place));
-        reader.found.replaces_addresses = true;
+        reader.found.real_ip = Some(real_ip.clone());
     }
     Ok(real_ip)
 }
