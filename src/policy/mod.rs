@@ -41,10 +41,10 @@ pub use self::decide::{
 };
 pub use self::definition::Policy;
 pub use self::online::OnlineLimiter;
-pub use self::routing::{Route, Routing, RuleUse};
+pub use self::routing::{Room, Route, Routing, RuleUse};
 pub use self::rule::Rule;
 pub use self::scope::{Keyed, Scope, keyed_by_scope};
-pub use self::selector::{KeyColumn, Selector};
+pub use self::selector::{KeyColumn, Selector, accounts_of};
 pub use self::set::{RuleId, RuleSet, Terms};
 pub use self::stack::Stack;
 pub use self::tables::Tables;

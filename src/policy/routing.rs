@@ -20,6 +20,8 @@ pub struct Routing {
     pub faults: Arc<[(RuleId, String)]>,
     /// Each place whose requests use up these rules, but are not logged.
     pub unlogged: Arc<[(Place, Vec<RuleId>)]>,
+    /// For each rule, the memory that its keys must share, if there is a bound.
+    pub rooms: Arc<[Option<Room>]>,
     /// Whether the configuration has limits that were left out, and that may refuse more.
     pub has_other_limits: bool,
     /// Which way a request goes where the trace leaves that open.
@@ -47,6 +49,14 @@ pub struct RuleUse {
     pub burst: u64,
     /// It is `None` if nothing waits.
     pub at_once: Option<u64>,
+}
+
+/// When it is full, the key that was seen longest ago is forgotten.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub bytes: u64,
+    /// The memory that a key of this length takes.
+    pub bytes_for_a_key: fn(usize) -> u64,
 }
 
 impl Route {

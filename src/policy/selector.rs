@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::matcher::{Matcher, WANTED, key_number};
 use super::{Claim, Condition, Route, RuleCost, RuleId, RuleKey, RuleSet, Terms, WrittenRule};
 use crate::model::Micros;
-use crate::trace::extras::{Extras, Legend, Profile};
+use crate::trace::extras::{Accounts, Extras, Legend, Profile};
 use crate::trace::{Columns, Facts, KeyId, KeyTable, ONE_KEY};
 
 /// Where a rule finds a request's key.
@@ -33,6 +33,9 @@ pub struct Selector<'a> {
     applying: Vec<Box<[RuleId]>>,
     terms: Vec<Box<[&'a Terms]>>,
     sources: Vec<(KeyColumn, CostColumn)>,
+    /// Where each rule finds a request's account. That is by its key, unless the rule forgets keys
+    /// for lack of room, and so gives one key several accounts in turn.
+    account_columns: Vec<KeyColumn>,
     /// The duration's number among the trace's costs, if it has been kept.
     durations: Option<usize>,
 }
@@ -42,6 +45,13 @@ static EVERYONE: LazyLock<KeyTable> = LazyLock::new(|| {
     names.intern(ONE_KEY);
     names
 });
+
+/// The name that a column of this rule's accounts has, if the trace needs one.
+pub fn accounts_of(set: &RuleSet, rule: RuleId, legend: &Legend) -> Option<Accounts> {
+    let written = &set.policy.rules()[usize::from(rule)];
+    set.policy.routing()?;
+    Some((key_number(&set.policy, written, legend.wants())?, rule))
+}
 
 impl<'a> Selector<'a> {
     pub fn new(set: &'a RuleSet, legend: &'a Legend) -> Self {
@@ -86,12 +96,19 @@ impl<'a> Selector<'a> {
             (rules.into(), terms.into())
         };
         let (applying, terms) = legend.profiles().map(of_profile).unzip();
+        let sources: Vec<_> = set.policy.rules().iter().map(sources).collect();
+        let account_column = |(rule, &(by_key, _)): (RuleId, &(KeyColumn, _))| {
+            let accounts = accounts_of(set, rule, legend);
+            let column = accounts.and_then(|accounts| legend.key_of_accounts(accounts));
+            column.map_or(by_key, KeyColumn::Other)
+        };
         Self {
+            account_columns: (0..).zip(&sources).map(account_column).collect(),
             set,
             legend,
             applying,
             terms,
-            sources: set.policy.rules().iter().map(sources).collect(),
+            sources,
             durations: wants.number_of_duration(),
             matcher,
         }
@@ -162,20 +179,23 @@ impl<'a> Selector<'a> {
         self.sources[usize::from(rule)].0
     }
 
+    #[inline(always)]
+    pub fn account_column(&self, rule: RuleId) -> KeyColumn {
+        self.account_columns[usize::from(rule)]
+    }
+
     /// Returns the column if all the rules take their keys from the same one.
     pub fn shared_column(&self) -> Option<KeyColumn> {
-        let first = self.key_column(0);
-        self.sources
-            .iter()
-            .all(|&(column, _)| column == first)
-            .then_some(first)
+        let first = self.account_column(0);
+        let is_shared = self.account_columns.iter().all(|&column| column == first);
+        is_shared.then_some(first)
     }
 
     /// Names two rules whose keys differ, as in `"login" and "all" have different keys`.
     pub fn differing_keys(&self) -> Option<String> {
         let other = self
             .rule_ids()
-            .find(|&rule| self.key_column(rule) != self.key_column(0))?;
+            .find(|&rule| self.account_column(rule) != self.account_column(0))?;
         let [first, other] =
             [0, other].map(|rule| crate::model::text::quoted(self.set.name_of(rule)));
         Some(format!("the rules {first} and {other} have different keys"))
@@ -194,7 +214,7 @@ impl<'a> Selector<'a> {
 
     /// The name of the key that a claim is on.
     pub fn key_name<'n>(&'n self, claim: &Claim, clients: &'n KeyTable) -> &'n [u8] {
-        self.names(self.key_column(claim.rule), clients)
+        self.names(self.account_column(claim.rule), clients)
             .name(claim.key)
     }
 
@@ -248,7 +268,7 @@ impl<'a> Selector<'a> {
         claims.extend(applying.map(|(&rule, terms)| Claim {
             rule,
             terms,
-            key: self.key_column(rule).key(extras, row, client),
+            key: self.account_column(rule).key(extras, row, client),
             cost: self.cost(rule, extras, row, own_cost),
             duration,
         }));

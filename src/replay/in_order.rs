@@ -62,7 +62,7 @@ pub fn in_time_order(
         let row = row.min(columns.len() - 1);
         let key = move |rule| {
             selector
-                .key_column(rule)
+                .account_column(rule)
                 .key(&columns.extras, row, columns.keys[row])
         };
         let rules = selector.rules_for(columns.extras.profile(row));

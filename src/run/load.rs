@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::doubts::{OpenPoints, Scales};
+use super::forgetting::forget_keys;
 use super::logged::LoggedRefusals;
 use super::warnings;
 use crate::fleet;
@@ -61,8 +62,9 @@ pub fn load_wanting(
     progress.stage("grouping by key", 0);
     let workload = collected.kept.finish()?;
     let unfiltered = collected.unfiltered.map(Collector::finish).transpose()?;
-    let (workload, open) = OpenPoints::settle(scenario, &reading, workload, unfiltered)?;
+    let (mut workload, open) = OpenPoints::settle(scenario, &reading, workload, unfiltered)?;
     let mut warnings = check_classes(&scenario.classes, &workload)?;
+    warnings.extend(forget_keys(&mut workload, &scenario.variants));
     let durations = workload.legend.wants().number_of_duration();
     let is_instant = durations.is_some_and(|number| workload.legend.total_cost(number) == 0);
     // For a log with no durations at all, this is a doubt.

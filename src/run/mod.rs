@@ -8,6 +8,7 @@ mod doubts;
 mod dry_run;
 mod estimate;
 mod flow;
+mod forgetting;
 mod job;
 mod load;
 mod logged;

@@ -1,10 +1,10 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::extras::Legend;
+use super::extras::{Accounts, Legend};
 use super::field::canonical_address;
 use super::spill::Spill;
-use super::{Budget, Collector, Columns, Grouped, KeyHistory, RowsByKey};
+use super::{Budget, Collector, Columns, Grouped, KeyHistory, KeyId, KeyTable, RowsByKey};
 use crate::model::{Clock, Micros, Result, bad_input};
 use crate::option_name::OptionName;
 
@@ -317,6 +317,14 @@ impl Workload {
             Ok(())
         })?;
         Ok(counts)
+    }
+
+    /// Adds a column of accounts, with an id in `names` for each row in time order. Only a replay in
+    /// time order can use it, and a copy of the trace does not have it.
+    pub fn add_accounts(&mut self, accounts: Accounts, names: KeyTable, ids: &[KeyId]) {
+        if let Storage::Whole { columns, .. } = &mut self.storage {
+            Arc::make_mut(&mut self.legend).add_accounts(accounts, names, ids, &mut columns.extras);
+        }
     }
 
     /// Starts a new trace with the same wants and budget.

@@ -9,6 +9,7 @@ mod read;
 mod route;
 mod write;
 mod zone_key;
+mod zone_memory;
 
 #[cfg(test)]
 pub use self::counting::COUNTING;

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::config::read::read_http;
 use super::parse::{DUMP_HEADING, expand};
+use super::zone_memory::room_in;
 use crate::gateway::Configuration;
 use crate::model::Result;
 use crate::model::text::path_name;
@@ -48,6 +49,11 @@ pub fn read(configuration: &Configuration) -> Result<Policy> {
         warnings: warnings.into(),
         faults: read.faults.clone().into(),
         unlogged: read.unlogged.clone().into(),
+        rooms: read
+            .zones
+            .iter()
+            .map(|zone| zone.quota.map(|_| room_in(zone.size)))
+            .collect(),
         has_other_limits: read.leaves_out_limits,
         leaning: Leaning::Likeliest,
         router: Arc::new(read),

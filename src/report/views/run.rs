@@ -10,6 +10,7 @@ use super::run_result::{DryRunResult, RunResult};
 use super::{about_statuses, answer, by_rule, tables, traffic_line, upstream};
 use crate::audit::Grid;
 use crate::model::text::{alternatives, count, listed, plural};
+use crate::policy::Coverage;
 use crate::report::Report;
 use crate::report::chart::Chart;
 use crate::report::document::Block;
@@ -81,7 +82,7 @@ pub fn run<'a>(
             .iter_mut()
             .for_each(|finding| *finding = as_likeliest(finding));
     }
-    let faults = faults(compared);
+    let faults = faults(run, compared);
     report.findings.splice(..0, faults.clone());
     result.findings.splice(..0, faults);
     let all: Vec<&Series> = run.series.iter().collect();
@@ -184,15 +185,26 @@ fn findings_by_policy(run: &Run, compared: Comparison) -> Vec<String> {
 }
 
 /// The mistakes in a gateway's configuration that keep a limit from applying.
-fn faults(compared: Comparison) -> Vec<String> {
-    let routings = compared
-        .groups()
-        .filter_map(|group| group[0].set.policy.routing());
-    let mut faults = Vec::from_iter(
-        routings.flat_map(|routing| routing.faults.iter().map(|(_, fault)| fault.clone())),
-    );
-    faults.dedup();
-    faults
+fn faults(run: &Run, compared: Comparison) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for (group, coverages) in compared.groups().zip(&run.coverage) {
+        let routing = group[0].set.policy.routing();
+        for (rule, fault) in routing
+            .into_iter()
+            .flat_map(|routing| routing.faults.iter())
+        {
+            let is_idle = |coverage: &Coverage| coverage.unmatched[usize::from(*rule)].is_some();
+            let is_in_use = routing.is_some_and(|routing| routing.uses_of(*rule).next().is_some());
+            let effect = if is_in_use && coverages.iter().all(is_idle) {
+                " So it never applies."
+            } else {
+                ""
+            };
+            sentences.push(format!("{fault}{effect}"));
+        }
+    }
+    sentences.dedup();
+    sentences
 }
 
 /// Holds the first policy's prediction against the refusals that the log has of its own.

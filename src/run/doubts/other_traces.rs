@@ -9,8 +9,9 @@ use crate::model::text::{listed, plural};
 use crate::model::time::{MICROSECOND, SECOND, approximate};
 use crate::model::{Micros, Place, Result, message};
 use crate::option_name::OptionName;
-use crate::policy::{Point, Policy, Selector, assumption_flag};
-use crate::scenario::Scenario;
+use crate::policy::{Point, Selector, assumption_flag};
+use crate::run::forgetting::forget_keys;
+use crate::scenario::{Scenario, Variant};
 use crate::trace::Workload;
 
 /// How long a request takes under the strictest reading of a log with no durations.
@@ -40,7 +41,7 @@ pub struct OtherTrace {
 #[derive(Clone, Default)]
 pub struct OpenPoints {
     seed: u64,
-    policies: Vec<Policy>,
+    variants: Vec<Variant>,
     has_rounded_times: bool,
     /// How many requests were moved to put the longest of each instant first.
     reordered: u64,
@@ -75,18 +76,19 @@ impl OpenPoints {
     ) -> Result<(Workload, Self)> {
         let assumed = &scenario.assumed;
         let is_open = |point| assumed.on(point).is_none();
-        let policies = Vec::from_iter(
+        let routings = || {
             scenario
                 .variants
                 .iter()
-                .map(|variant| variant.policy.clone()),
-        );
-        let routings = || policies.iter().filter_map(Policy::routing);
+                .filter_map(|variant| variant.policy.routing())
+        };
         let (workload, reordered) = likeliest(scenario, reading, workload)?;
         let mut with_neighbours = None;
         if let Some(unfiltered) = unfiltered.filter(|_| reading.filtered > 0) {
-            let whole = likeliest(scenario, reading, unfiltered.hiding_only_whole_clients()?)?.0;
+            let mut whole =
+                likeliest(scenario, reading, unfiltered.hiding_only_whole_clients()?)?.0;
             if whole.facts.requests > workload.facts.requests {
+                forget_keys(&mut whole, &scenario.variants);
                 with_neighbours = Some(Arc::new(whole));
             }
         }
@@ -108,7 +110,7 @@ impl OpenPoints {
                 && reading.requests > 0
                 && !reading.has_durations
                 && is_open(Point::RequestTime),
-            policies,
+            variants: scenario.variants.clone(),
         };
         Ok((workload, open))
     }
@@ -118,7 +120,7 @@ impl OpenPoints {
         let mut open = self.clone();
         if self.has_shared_limits && !clients.is_empty() {
             let fullest = self.with_neighbours.as_deref().unwrap_or(whole);
-            open.with_neighbours = Some(Arc::new(fullest.hiding(clients)?));
+            open.with_neighbours = Some(self.with_keys_forgotten(fullest.hiding(clients)?));
         }
         Ok(open)
     }
@@ -171,8 +173,13 @@ impl OpenPoints {
         })
     }
 
+    fn with_keys_forgotten(&self, mut copy: Workload) -> Arc<Workload> {
+        forget_keys(&mut copy, &self.variants);
+        Arc::new(copy)
+    }
+
     fn taken_otherwise(&self, doubt: TraceDoubt, workload: &Workload) -> Result<Arc<Workload>> {
-        Ok(Arc::new(match doubt {
+        Ok(self.with_keys_forgotten(match doubt {
             TraceDoubt::Neighbours => return Ok(self.with_neighbours.clone().expect("it is open")),
             TraceDoubt::CoarseTimes => workload.spread(self.seed)?,
             TraceDoubt::Order => workload.with_ties_by_duration(false)?,
@@ -188,7 +195,7 @@ impl OpenPoints {
     fn sharing_with_the_unlogged(&self, workload: &Workload) -> Vec<bool> {
         let legend = &workload.legend;
         let mut shares = vec![false; legend.profiles().len()];
-        for policy in &self.policies {
+        for Variant { policy, .. } in &self.variants {
             let set = policy.following(Algorithm::TokenBucket);
             let selector = Selector::new(&set, legend);
             let unlogged = policy

@@ -20,7 +20,13 @@ pub struct Legend {
     profiles: KeyTable,
     keys: Vec<Arc<KeyTable>>,
     total_costs: Vec<u64>,
+    /// The key columns that were added to the finished trace, after the wanted ones.
+    accounts: Vec<Accounts>,
 }
+
+/// Names a column that tells apart a rule's accounts, where one key can have several in turn. It
+/// holds the number of the rule's wanted key, and the rule's own number.
+pub type Accounts = (usize, u16);
 
 /// Makes a table in which id 0 is the empty name.
 fn table_with_a_blank() -> KeyTable {
@@ -39,6 +45,7 @@ impl Legend {
                 .map(|_| Arc::new(table_with_a_blank()))
                 .collect(),
             total_costs: vec![0; wants.costs.len()],
+            accounts: Vec::new(),
             wants,
         }
     }
@@ -102,6 +109,26 @@ impl Legend {
             None if self.has_own_mark(extras.profile(row), Mark::lacking_key(key)) => b"",
             None => client,
         }
+    }
+
+    /// The number among the keys of a column of accounts, if it has been added.
+    pub fn key_of_accounts(&self, accounts: Accounts) -> Option<usize> {
+        let place = self.accounts.iter().position(|&known| known == accounts)?;
+        Some(self.wants.keys.len() + place)
+    }
+
+    pub(in crate::trace) fn add_accounts(
+        &mut self,
+        accounts: Accounts,
+        names: KeyTable,
+        ids: &[KeyId],
+        extras: &mut Extras,
+    ) {
+        for (row, &id) in ids.iter().enumerate() {
+            extras.set_key(self.keys.len(), row, id);
+        }
+        self.keys.push(Arc::new(names));
+        self.accounts.push(accounts);
     }
 
     pub fn total_cost(&self, cost: usize) -> u64 {

@@ -17,7 +17,7 @@ mod ways;
 pub use columns::Extras;
 pub(super) use columns::cell;
 pub use extractor::{Extractor, Fields, SomeFields};
-pub use legend::{Legend, Profile};
+pub use legend::{Accounts, Legend, Profile};
 pub use pending::PendingExtras;
 pub use router::{Doubt, Logged, OwnFormat, Router, WantedRouter, field_names};
 pub use wants::{KeyRecipe, Mark, WantedField, Wants};

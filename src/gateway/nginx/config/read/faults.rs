@@ -18,7 +18,7 @@ pub fn faults(reader: &Reader, keys: &[Key], sources: &[Source]) -> Vec<(RuleId,
         if !uses.any(|used| used.rule == rule) {
             faults.push((
                 rule,
-                format!("No line puts the zone {name} to use ({place})."),
+                format!("No line uses the zone {name} ({place}), so it limits nothing."),
             ));
         } else if let Some(late) = late_variable(reader, &keys[zone.key].template, sources) {
             let variable = &reader.variables[late].0;
