@@ -8,7 +8,7 @@ use super::console::Console;
 use super::read_flags::ReadFlags;
 use super::spelling::as_scenario_key;
 use crate::logs::ReadOptions;
-use crate::model::{Quota, Result, bad_input};
+use crate::model::{Error, Quota, Result, bad_input};
 use crate::run::{self, Loaded};
 use crate::scenario::{Input, Overrides, Scenario, SetAside};
 use crate::trace::Budget;
@@ -119,15 +119,23 @@ pub fn load_wanting(
     budget: Budget,
     console: &Console,
 ) -> Result<Loaded> {
-    let loaded = run::load_wanting(scenario, wants, budget, console).map_err(|error| {
-        if scenario.says_how_to_read {
-            error.spelled(as_scenario_key)
-        } else {
-            error
-        }
-    })?;
-    loaded
-        .understood()
-        .inspect(|line| console.note(&format!("read {line}")));
+    let loaded = run::load_wanting(scenario, wants, budget, console)
+        .map_err(|error| as_written(scenario, error))?;
+    say_how_it_was_read(&loaded, console);
     Ok(loaded)
+}
+
+/// Spells the options in an error from reading as the user wrote them.
+pub fn as_written(scenario: &Scenario, error: Error) -> Error {
+    if scenario.says_how_to_read {
+        error.spelled(as_scenario_key)
+    } else {
+        error
+    }
+}
+
+pub fn say_how_it_was_read(loaded: &Loaded, console: &Console) {
+    if let Some(line) = loaded.understood() {
+        console.note(&format!("read {line}"));
+    }
 }

@@ -11,6 +11,7 @@
 mod destination;
 mod doubt;
 mod envelope;
+mod error_log;
 mod fields;
 mod format;
 mod option_list;
@@ -24,6 +25,7 @@ mod times;
 
 pub use self::destination::Destination;
 pub use self::doubt::doubt_about_keys;
+pub use self::error_log::{Action, Limiting};
 pub use self::fields::lookup::{Lookup, LookupFile};
 pub use self::fields::selection::{ChosenKey, Meaning, Selection};
 pub use self::format::known::Format;
@@ -63,9 +65,15 @@ pub fn read(
     if reading.requests > before {
         return Ok(());
     }
+    reading.is_only_an_error_log =
+        reading.filtered + reading.skipped == 0 && !reading.limiting.lines.is_empty();
     let names = listed(sources.iter().map(Source::name));
     Err(match (reading.filtered, reading.skipped_examples.first()) {
         (0, None) => match &reading.first_other_line {
+            Some(_) if reading.is_only_an_error_log => bad_input!(
+                "{names}: an error log has only the requests that were limited. Give the access log, \
+                 or see those with `ratesim inspect`"
+            ),
             Some(first) => {
                 bad_input!(
                     "no requests, but only other lines. Give the access log. The first line: \
@@ -122,6 +130,7 @@ fn read_one(
             let first = delimited::lines(sample).next().unwrap_or_default().to_vec();
             let lines = delimited::lines(sample).count() as u64;
             let length = sample.len();
+            delimited::lines(sample).for_each(|line| reading.limiting.note(line));
             reading.pass_over(lines, &blocks.origin.place(blocks.lines_before), &first);
             blocks.skip(length);
             continue;

@@ -1,5 +1,6 @@
 //! What was learnt in reading, for the user to check.
 
+use super::Limiting;
 use super::fields::lookup::Lookup;
 use super::fields::selection::Selection;
 use crate::model::Message;
@@ -23,6 +24,10 @@ pub struct Reading {
     /// first of them, with its file and line number.
     pub other_lines: u64,
     pub first_other_line: Option<String>,
+    /// What nginx says among those lines about the requests that it limited.
+    pub limiting: Limiting,
+    /// Whether all the files were read, and held such lines but no request.
+    pub is_only_an_error_log: bool,
     pub status_429: u64,
     /// Requests whose key is `-`, which is how logs write "none".
     pub dash_keys: u64,

@@ -7,7 +7,7 @@ use super::forgetting::forget_keys;
 use super::logged::LoggedRefusals;
 use super::warnings;
 use crate::fleet;
-use crate::logs::{Destination, Reading, read};
+use crate::logs::{Destination, Limiting, Reading, read};
 use crate::model::text::{listed, percent, plural, printable, quoted};
 use crate::model::time::approximate;
 use crate::model::{Message, Micros, Progress, Result, bad_input, message};
@@ -59,6 +59,38 @@ pub fn load_wanting(
     LoggedRefusals::add_to(&mut wants, scenario)?;
     let mut reading = Reading::default();
     let collected = collect(scenario, &Arc::new(wants), budget, &mut reading, progress)?;
+    finish(scenario, collected, reading, progress)
+}
+
+/// What `inspect` can be given.
+pub enum Inspected {
+    Traffic(Box<Loaded>),
+    /// The files have no requests, but only nginx's word on those that it limited.
+    ErrorLog(Limiting),
+}
+
+pub fn load_to_inspect(
+    scenario: &Scenario,
+    budget: Budget,
+    progress: &dyn Progress,
+) -> Result<Inspected> {
+    let mut wants = scenario.wants()?;
+    LoggedRefusals::add_to(&mut wants, scenario)?;
+    let mut reading = Reading::default();
+    match collect(scenario, &Arc::new(wants), budget, &mut reading, progress) {
+        Err(_) if reading.is_only_an_error_log => Ok(Inspected::ErrorLog(reading.limiting)),
+        collected => Ok(Inspected::Traffic(
+            finish(scenario, collected?, reading, progress)?.into(),
+        )),
+    }
+}
+
+fn finish(
+    scenario: &Scenario,
+    collected: Destination,
+    reading: Reading,
+    progress: &dyn Progress,
+) -> Result<Loaded> {
     progress.stage("grouping by key", 0);
     let workload = collected.kept.finish()?;
     let unfiltered = collected.unfiltered.map(Collector::finish).transpose()?;

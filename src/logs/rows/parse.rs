@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::plain_row::{PlainRow, PlainWanted};
+use crate::logs::Limiting;
 use crate::logs::fields::duration::DurationField;
 use crate::logs::fields::numbers;
 use crate::logs::fields::numbers::Flaw;
@@ -36,6 +37,7 @@ pub struct Parsed {
     pub skipped_examples: Vec<(u64, Message)>,
     pub other_lines: u64,
     pub first_other_line: Option<(u64, Vec<u8>)>,
+    pub limiting: Limiting,
     pub fatal: Option<(u64, Message)>,
     pub status_429: u64,
     pub dash_keys: u64,
@@ -188,6 +190,7 @@ impl Plan {
                 }
                 Err(Untaken::Bad(_) | Untaken::NotARequest) => {
                     parsed.other_lines += 1;
+                    parsed.limiting.note(text.trim_ascii());
                     parsed
                         .first_other_line
                         .get_or_insert_with(|| (line(), text.trim_ascii().into()));

@@ -118,6 +118,7 @@ impl Receiver<'_> {
             let place = self.place(*line);
             self.reading.pass_over(parsed.other_lines, &place, text);
         }
+        self.reading.limiting.merge(&parsed.limiting);
         for &time in parsed.batch.clock_readings() {
             self.reading.out_of_order += u64::from(time < self.latest);
             self.latest = self.latest.max(time);

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::error_log::add_limiting;
 use super::results::Figures;
 use super::{about, json_key, short_key, traffic_line};
 use crate::audit::Timeline;
@@ -110,6 +111,7 @@ pub fn inspect<'a>(
         .sheets
         .push(Sheet::of_objects("busiest.csv", &result.busiest_keys));
     report.set_result(&result);
+    add_limiting(&mut report, &loaded.reading.limiting);
     report.charts = charts(facts, seen, amount, &per_window);
     report
 }
