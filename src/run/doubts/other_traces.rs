@@ -125,6 +125,14 @@ impl OpenPoints {
         Ok(open)
     }
 
+    /// The same points, if no limit applies to the clients that are left out.
+    pub fn without_neighbours(&self) -> Self {
+        Self {
+            with_neighbours: None,
+            ..self.clone()
+        }
+    }
+
     pub fn has_unlogged_requests(&self) -> bool {
         !self.unlogged.is_empty()
     }

@@ -36,8 +36,10 @@ pub fn find(
     let workload = of_all.workload;
     let most =
         (workload.facts.keys / 4).clamp(u64::from(workload.facts.keys > 2), MOST_CLIENTS) as usize;
-    let edges_without = |keys: &[Vec<u8>], rest: &Workload, shapes: &[Shape]| {
-        let other_traces = other_traces(question, &open.leaving_out(keys, workload)?, rest)?;
+    // The question is what the others need if the drivers use up none of their limits.
+    let open = open.without_neighbours();
+    let edges_without = |rest: &Workload, shapes: &[Shape]| {
+        let other_traces = other_traces(question, &open, rest)?;
         let searcher = Searcher::under_every_reading(rest, &question.setup, &other_traces)?;
         answer::edges(question, &searcher, shapes, progress)
     };
@@ -68,7 +70,7 @@ pub fn find(
         let Some(others) = workload.without(&more_keys)? else {
             break;
         };
-        let lower = edges_without(&more_keys, &others, &[shape])?[0].rule();
+        let lower = edges_without(&others, &[shape])?[0].rule();
         let Some(lower) = lower.filter(|lower| question.given.sought_in(&lower.quota) <= half)
         else {
             break;
@@ -78,7 +80,7 @@ pub fn find(
         rest = Some(others);
     }
     let Some(rest) = rest else { return Ok(None) };
-    let edges = edges_without(&keys, &rest, &question.shapes())?;
+    let edges = edges_without(&rest, &question.shapes())?;
     let other_requests = rest.facts.requests;
     Ok(Some(Drivers {
         keys,

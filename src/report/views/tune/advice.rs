@@ -6,7 +6,7 @@ use crate::logs::Reading;
 use crate::model::Result;
 use crate::model::text::{count, listed, percent, plural, printable, quoted, shell_word};
 use crate::model::time::MINUTE;
-use crate::policy::{Policy, Rule};
+use crate::policy::{Point, Policy, Rule};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::views::answer::conditions;
@@ -59,10 +59,11 @@ pub fn lead_with_drivers(
         ("drive", "them")
     };
     let clients = plural(drivers.keys.len() as u64, "client");
-    let exclusions = drivers
-        .keys
-        .iter()
-        .map(|key| format!("--exclude {}", shell_word(printable(key))));
+    let exclusion = |key| format!("--exclude {}", shell_word(printable(key)));
+    let mut flags: Vec<String> = drivers.keys.iter().map(exclusion).collect();
+    if question.setup.policy.mixes_clients() {
+        flags.push(Point::Filtered.flag().with_flags());
+    }
     let story = format!(
         "{} sent {} of the requests. With {them}, {} needs a {} of {}; everyone else needs only \
          {}. To leave {them} out of every figure, give {}.",
@@ -72,7 +73,7 @@ pub fn lead_with_drivers(
         question.given.sought_name(),
         sought(question, &recommended.quota),
         sought(question, &drivers.rule.quota),
-        exclusions.collect::<Vec<_>>().join(" ")
+        flags.join(" ")
     );
     let name = question.given.sought_name();
     let headers = [
