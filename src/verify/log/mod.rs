@@ -105,6 +105,18 @@ impl Verdict {
         closest.differing() == 0 || self.allowance.excuses_timing && closest.beyond_timing() == 0
     }
 
+    /// Whether, beyond timing, the log has a refusal that is not predicted, or with `false` a request
+    /// that was served against the prediction.
+    fn is_contradicted_by(&self, was_refused: bool) -> bool {
+        let closest = self.closest();
+        let is_so = |row: usize| self.logged.is_refused[row] == was_refused;
+        closest
+            .differences
+            .iter()
+            .any(|difference| is_so(difference.row))
+            && closest.contradictions.iter().any(|&(row, _)| is_so(row))
+    }
+
     /// A log that only its rough times keep from matching cannot be judged. Nor can one whose only
     /// fault is more refusals, if something that is not replayed may have caused those.
     fn judgement(&self, has_other_causes: bool) -> Judgement {
@@ -172,10 +184,19 @@ pub fn judge(
     let usual = outcome(&likeliest);
     let mut outcomes = vec![usual];
     let mut doubts = Vec::new();
+    let sides = |verdict: &Verdict| [true, false].map(|side| verdict.is_contradicted_by(side));
+    let mut contradicted = vec![sides(&likeliest)];
     for leaning in leanings_of(&workload.legend) {
         if let Some(policy) = variant.policy.leaning(leaning, &workload.legend) {
-            outcomes.push(outcome(&under(workload, policy)?));
+            let verdict = under(workload, policy)?;
+            outcomes.push(outcome(&verdict));
+            contradicted.push(sides(&verdict));
         }
+    }
+    // If the log refuses more than one reading and less than another, some requests may have gone
+    // each way.
+    if contradicted.contains(&[true, false]) && contradicted.contains(&[false, true]) {
+        outcomes.push((Judgement::Open, usual.1));
     }
     if outcomes.iter().any(|&other| other != usual) {
         doubts = router_doubts(workload, |_| true)?;
