@@ -123,11 +123,14 @@ impl Assumed {
         seconds(self.on(Point::RequestTime)?)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|assumption| assumption.name.as_str())
+    }
+
     /// The first name that means something only to a gateway's configuration.
     pub fn about_a_gateway(&self) -> Option<&str> {
         let of_any_trace = [Point::Filtered, Point::Order, Point::Times];
-        let mut names = self.0.iter().map(|assumption| assumption.name.as_str());
-        names.find(|name| {
+        self.names().find(|name| {
             !name
                 .parse()
                 .is_ok_and(|point| of_any_trace.contains(&point))

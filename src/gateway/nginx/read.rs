@@ -39,6 +39,10 @@ pub fn read(configuration: &Configuration) -> Result<Policy> {
     let rules = rules.map(|(zone, id)| zone.rule(id, routes));
     let rules = rules.collect::<Result<_>>()?;
     let mut warnings = expanded.warnings;
+    // Another of the compared policies may have a use for them.
+    if !configuration.options.is_compared {
+        warnings.extend(read.idle_assumptions.clone());
+    }
     if read.leaves_out_limits {
         warnings.push(format!(
             "this command leaves out the limit_conn lines of {title}, so nginx may refuse more"

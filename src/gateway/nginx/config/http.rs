@@ -20,6 +20,8 @@ pub struct Configuration {
     /// The source of each variable in use, by its number.
     pub sources: Vec<Source>,
     pub inputs: Inputs,
+    /// A warning for each assumption that the configuration has no use for.
+    pub idle_assumptions: Vec<String>,
     pub files: Files,
     /// Whether a request that is logged with 400, 413 or 414 was answered before any limit.
     pub if_answered_early: Open,
@@ -31,6 +33,8 @@ pub struct Configuration {
     pub if_places_count: Open,
     /// Whether a request was redirected to the path that is logged.
     pub if_redirected: Open,
+    /// Whether a redirect let a request that ended in 404 into internal locations.
+    pub if_led_inside: Open,
     /// The last settings that trust some proxy, if any do.
     pub real_ip: Option<RealIp>,
     pub log_formats: Vec<OwnFormat>,
@@ -50,6 +54,7 @@ pub struct Inputs {
     pub forwarded_for: Input,
     pub target: Input,
     pub final_path: Input,
+    pub query: Input,
     pub method: Input,
     pub host: Input,
     pub server_name: Input,

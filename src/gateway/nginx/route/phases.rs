@@ -123,16 +123,21 @@ impl<'a> Request<'a> {
     fn guess_target(&mut self) {
         let inputs = &self.configuration.inputs;
         let doubt = inputs.target.if_missing;
-        self.query = Text::guessed("", doubt);
+        self.query = match self.given(&inputs.query) {
+            Some(query) => Text::known(query),
+            None => Text::guessed("", doubt),
+        };
         let Some(logged) = self.given(&inputs.final_path) else {
             self.path = Text::guessed("/", doubt);
             self.target = self.path.clone();
             return;
         };
-        self.target = Text::known(logged);
-        self.set_path_and_query(&Text::known(logged));
+        self.target = Text::guessed(logged, doubt);
+        self.path = Text::known(logged);
         self.is_path_final = true;
-        self.is_internal = true;
+        // An internal location answers a client's own request with 404.
+        self.is_internal = self.logged_status() != Some(404)
+            || self.guesser.settle(&self.configuration.if_led_inside, 2) == 1;
         self.meet_limits_of_an_origin();
     }
 

@@ -7,8 +7,11 @@ use super::settings::{Settings, read_settings};
 use super::variables::{read_input, source_of};
 use super::zones::{read_zones, stand_in_zone};
 use crate::gateway::ConfigurationOptions;
-use crate::gateway::nginx::config::{Configuration, Inputs, Rates, Servers, Source};
+use crate::gateway::nginx::config::{Configuration, Inputs, Open, Rates, Servers, Source};
 use crate::gateway::nginx::parse::{Directive, Expanded};
+use crate::model::parse::Words;
+use crate::model::random::stable_hash;
+use crate::model::text::{did_you_mean, quoted};
 use crate::model::{Place, Result, bad_input};
 use crate::policy::Point;
 use crate::trace::extras::{OwnFormat, field_names};
@@ -62,14 +65,20 @@ pub fn read_http(
         faults.push((0, format!("{title} has no limits.")));
     }
 
+    let if_redirected = reader.open(Point::Redirects, whole_file);
     Ok(Configuration {
         inputs: read_inputs(&mut reader, whole_file),
+        idle_assumptions: idle_assumptions(&reader, title),
         files: reader.files()?,
         if_answered_early: reader.open(Point::BadRequests, whole_file),
         if_slashes_merge: reader.open(Point::MergeSlashes, whole_file),
         if_address_was_replaced: reader.open(Point::Addresses, whole_file),
         if_places_count: reader.open(Point::LimitConn, whole_file),
-        if_redirected: reader.open(Point::Redirects, whole_file),
+        if_led_inside: Open {
+            question: stable_hash(b"internal"),
+            ..if_redirected
+        },
+        if_redirected,
         log_formats: Directive::named(reader.http, "log_format")
             .filter_map(read_log_format)
             .collect(),
@@ -155,6 +164,7 @@ fn read_inputs(reader: &mut Reader, whole_file: &Place) -> Inputs {
         forwarded_for: input("http_x_forwarded_for"),
         target: input("request_uri"),
         final_path: input(field_names::FINAL_PATH),
+        query: input("args"),
         method: input("request_method"),
         host: input("host"),
         server_name: input("server_name"),
@@ -163,6 +173,24 @@ fn read_inputs(reader: &mut Reader, whole_file: &Place) -> Inputs {
         scheme: input("scheme"),
         status: input("status"),
     }
+}
+
+/// A warning for each assumed variable that bears on no limit.
+fn idle_assumptions(reader: &Reader, title: &str) -> Vec<String> {
+    let mut known = Point::WORDS.to_vec();
+    known.extend(reader.inputs.iter().map(String::as_str));
+    known.sort();
+    let is_idle = |name: &&str| !known.contains(name);
+    let warning = |name| {
+        let (quoted, hint) = (quoted(name), did_you_mean(name, &known));
+        format!("the assumption about {quoted} changes nothing in {title}{hint}")
+    };
+    reader
+        .assumed
+        .names()
+        .filter(is_idle)
+        .map(warning)
+        .collect()
 }
 
 /// nginx joins all the strings after the name.

@@ -24,6 +24,8 @@ pub struct Reader<'a> {
     /// Whether any text that is in use has a numbered group, such as `$1`.
     pub uses_groups: bool,
     pub assigned_names: HashSet<String>,
+    /// The variables that are looked for in the trace, and so can be assumed.
+    pub inputs: HashSet<String>,
     pub fields: Vec<String>,
     pub regexes: HashMap<(String, bool), Arc<Regex>>,
     pub doubts: Vec<Doubt>,

@@ -16,6 +16,7 @@ fn usual_names(variable: &str) -> &'static [&'static str] {
     match variable {
         "remote_addr" => &["ip"],
         "request_uri" => &["url", "uri", "path"],
+        "args" => &["query_string"],
         "request_method" => &["method"],
         "host" => &["http_host", "vhost", "authority", "server_name"],
         "http_host" => &["host"],
@@ -49,6 +50,7 @@ pub fn read_input(reader: &mut Reader, name: &str, place: &Place) -> Input {
     let (guess, example) = guess_about(name);
     let text =
         format!("The log has no field for ${name}. Until it has, the value is taken to be {guess}");
+    reader.inputs.insert(name.into());
     Input {
         fields: names.map(|name| reader.field(name)).collect(),
         assumed: reader.assumed.value_of(name).map(String::from),
