@@ -59,6 +59,12 @@ fn number_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
 }
 
 impl Rates {
+    /// Whether these lines can make a request wait.
+    pub fn queues(&self) -> bool {
+        let queues = |used: &RuleUse| used.at_once.is_some_and(|at_once| at_once < used.burst);
+        !self.is_dry_run && self.uses.iter().any(queues)
+    }
+
     /// When `auth_request` meets these limits, a refusal makes the client's request fail with 500.
     pub fn in_an_auth_request(&self) -> Self {
         Self {
@@ -103,9 +109,12 @@ impl Limits {
         }
     }
 
-    /// Adds the routes whose two kinds of lines come from different blocks. Stops at `most` routes.
+    /// Adds the routes whose two kinds of lines come from different blocks, or that have only one
+    /// kind. Stops at `most` routes.
     pub fn add_mixed_routes(&mut self, most: usize) {
-        if self.routes.len() == 1 {
+        let waits_for_a_place =
+            self.places.len() > 1 && self.rates.last().is_some_and(Rates::queues);
+        if self.routes.len() == 1 && !waits_for_a_place {
             return;
         }
         let kinds_of_places = self.places.len();

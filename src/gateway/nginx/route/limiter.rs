@@ -93,11 +93,8 @@ impl Request<'_> {
     pub fn finish(&mut self) -> Way {
         let limits = &self.configuration.limits;
         let mut lines = self.met.applied;
-        let queues = |used: &RuleUse| used.at_once.is_some_and(|at_once| at_once < used.burst);
-        let rates = &limits.rates[lines.rates];
         if lines.places != 0
-            && !rates.is_dry_run
-            && rates.uses.iter().any(queues)
+            && limits.rates[lines.rates].queues()
             && self.guesser.settle(&self.configuration.if_places_count, 2) == 1
         {
             lines.places = 0;
