@@ -172,8 +172,7 @@ fn the_tick_stays_that_of_the_logged_time() {
     );
     let summary = sandbox.in_memory("a.log --limit 1/1s");
     assert_eq!(summary["trace"]["tick_us"], 1_000_000);
-    let warnings = summary["warnings"].to_string();
-    assert!(warnings.contains("whole seconds") && !warnings.contains("out of order"));
+    assert!(!summary["warnings"].to_string().contains("out of order"));
 }
 
 #[test]

@@ -107,35 +107,6 @@ fn what_has_no_meaning_for_requests_in_flight_is_refused() {
         .failed(2, "from 1 to 1,000,000");
 }
 
-#[test]
-fn limit_conn_says_where_it_is_not_exact() {
-    let zones = "limit_req_zone $remote_addr zone=rate:1m rate=9r/s; limit_conn_zone $remote_addr zone=busy:1m;";
-    for (lines, trace, words) in [
-        (
-            "limit_conn busy 1;",
-            "time,ip\n1,192.0.2.1",
-            "no request takes any time",
-        ),
-        (
-            "limit_conn busy 1; limit_conn_dry_run on; limit_req zone=rate;",
-            "time,ip\n1,192.0.2.1",
-            "where a dry run is on",
-        ),
-        (
-            "limit_conn busy 1; limit_req zone=rate burst=5;",
-            "time,ip,duration\n1,192.0.2.1,1",
-            "after that wait",
-        ),
-    ] {
-        let sandbox = Sandbox::new();
-        sandbox
-            .write("n.conf", format!("{zones} {lines}"))
-            .write("t.csv", trace);
-        let warnings = sandbox.in_memory("t.csv --policy n.conf")["warnings"].to_string();
-        assert!(warnings.contains(words), "{warnings}");
-    }
-}
-
 /// An application that answers a request only when it is told to.
 struct Application(TcpListener);
 

@@ -1,6 +1,6 @@
 //! Each format and each saved form. `generate` shows what was read.
 
-use crate::support::{Sandbox, column, in_project, names_in};
+use crate::support::{Sandbox, in_project, names_in};
 
 fn read(sandbox: &Sandbox, arguments: &str) -> String {
     sandbox.run(&format!("generate {arguments}")).done().stdout
@@ -256,19 +256,9 @@ fn a_log_that_could_mislead_gets_a_warning() {
         )
     };
     sandbox.write("a.log", (0..200).map(line).collect::<String>());
-    let run = |flags| {
-        sandbox.in_memory(&format!(
-            "a.log --limit 100/1s --burst 1 --algorithm token-bucket {flags}"
-        ))
-    };
-    let raw = run("");
-    let spread = run("--spread");
-    for words in ["--spread", "--forwarded", "status 429"] {
-        assert!(raw["warnings"].to_string().contains(words), "{words}");
-    }
-    assert!(!spread["warnings"].to_string().contains("--spread"));
-    assert_eq!(column(&raw["results"], "rejected"), [150]);
-    assert!(column(&spread["results"], "rejected")[0] < 20);
+    let summary = sandbox.in_memory("a.log --limit 100/1m");
+    assert!(summary["warnings"].to_string().contains("--forwarded"));
+    assert_eq!(summary["logged_refused"], 1);
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 mod arrivals;
 mod bad_input;
+mod classes;
 mod compatibility;
 mod concurrent;
 mod docs;
+mod doubts;
 mod durations;
 mod export;
 mod export_policy;
@@ -17,6 +19,7 @@ mod lookups;
 mod memcached;
 mod nginx;
 mod nginx_differential;
+mod nginx_files;
 mod nginx_policy;
 mod nothing_lost;
 mod page;

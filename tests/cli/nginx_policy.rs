@@ -1,4 +1,4 @@
-//! An nginx configuration as the policy. `nginx_differential.rs` holds it against real nginx.
+//! An nginx configuration as the policy. `nginx_differential` holds it against real nginx.
 
 use serde_json::Value;
 
@@ -72,62 +72,41 @@ fn includes_and_the_output_of_nginx_t_read_alike() {
 }
 
 #[test]
-fn what_is_not_modelled_is_named_with_the_requests_that_it_touches() {
-    for (inside, words, touched) in [
+fn a_mistake_that_nginx_accepts_is_pointed_out() {
+    for (rest, words) in [
         (
-            "limit_req zone=ip; rewrite ^/old/ /b;",
-            "ratesim applies this rewrite",
-            "1 request (33.3%) of 1 client",
+            "limit_req_zone $upstream_http_x_user zone=late:1m rate=1r/s; limit_req zone=late;",
+            "which nginx sets only after the limiter",
         ),
         (
-            "limit_req zone=ip; location /b { access_by_lua_block { x = \"}\" --[[ } ]] } }",
-            "access_by_lua_block runs code",
-            "1 request (33.3%) of 1 client, the first from \"192.0.2.2\" at 2026-03-04T14:00:01Z",
+            "limit_req_zone $host zone=idle:1m rate=1r/s; limit_req zone=ip;",
+            "No line uses the zone \"idle\"",
         ),
-        (
-            "limit_req zone=ip; if ($http_x_bot) { return 403; }",
-            "the trace has no field for $http_x_bot",
-            "3 requests",
-        ),
-        (
-            "location /a { try_files $uri @app; } location @app { limit_req zone=ip; }",
-            "this try_files may hand",
-            "1 request",
-        ),
-        (
-            "limit_req zone=ip; location /static/ { access_log off; }",
-            "requests here use up limits but are not logged",
-            "3 requests",
-        ),
-        (
-            "location /b { limit_req zone=ip; } error_page 503 =200 /later.html;",
-            "this error_page may give a refusal another status",
-            "1 request",
-        ),
-        (
-            "limit_req zone=ip; include /nowhere/*.conf;",
-            "the folder /nowhere is not here",
-            "3 requests",
-        ),
+        ("limit_req zone=ip; include /nowhere/*.conf;", "nowhere"),
     ] {
-        let sandbox = with(&format!("{ZONE}server {{\n{inside}\n}}"));
-        let warnings =
-            sandbox.in_memory("a.log --policy nginx.conf --decisions d.csv")["warnings"].clone();
-        let is_it = |warning: &Value| {
-            let warning = warning.as_str().unwrap();
-            warning.starts_with(&format!("nginx.conf:3: {words}")) && warning.contains(touched)
-        };
-        assert!(
-            warnings.as_array().unwrap().iter().any(is_it),
-            "{warnings:#}"
-        );
-        let marked = sandbox
-            .rows("d.csv")
-            .iter()
-            .filter(|row| row["doubts"] == "nginx.conf:3")
-            .count();
-        assert!(touched.starts_with(&marked.to_string()));
+        let ended = with(&format!("{ZONE}{rest}"))
+            .run("run a.log --policy nginx.conf --backend memory --no-files")
+            .done();
+        let said = (ended.stdout + &ended.stderr)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        assert!(said.contains(words), "{said}");
     }
+}
+
+#[test]
+fn expressions_are_pcres_and_one_that_runs_away_gives_up_as_nginx_does() {
+    let with_location = |expression: &str, path: &str| {
+        let config = format!("server {{ location ~ '{expression}' {{ limit_req zone=ip; }} }}");
+        rejected(&twice(&config, &format!("\"GET {path} HTTP/1.1\" 503 1")))
+    };
+    assert_eq!(with_location(r"^/(\w+)/(?<!x/)\1$", "/ab/ab"), 1);
+    assert_eq!(with_location(r"^/(\w+)/(?<!x/)\1$", "/ax/ax"), 0);
+    assert_eq!(
+        with_location("^/(a+)+$|b", &format!("/{}b", "a".repeat(60))),
+        0
+    );
 }
 
 #[test]
@@ -138,11 +117,8 @@ fn directives_that_cannot_change_a_limit_raise_no_doubt() {
                   all; }";
     let summary =
         with(&format!("{ZONE}server {{ {inside} }}")).in_memory("a.log --policy nginx.conf");
-    assert!(
-        !summary["warnings"].to_string().contains("nginx.conf"),
-        "{}",
-        summary["warnings"]
-    );
+    let said = format!("{}{}", summary["warnings"], summary["doubts"]);
+    assert!(!said.contains("nginx.conf"), "{said}");
 }
 
 /// Two requests at one instant, of which the second is refused if both meet a limit.
@@ -157,38 +133,16 @@ fn twice(config: &str, line: &str) -> Value {
 fn a_logged_request_is_taken_as_nginx_saw_it() {
     let by_agent = r#"map $http_user_agent $odd { '~é"' a; } limit_req_zone $odd zone=odd:1m rate=1r/s; limit_req zone=odd;"#;
     let unmerged = "server { merge_slashes off; location /a { limit_req zone=ip; } }";
-    let mixed = format!("server {{ return 444; }} {unmerged}");
-    let all = "limit_req zone=ip;";
-    for (config, line, refused, doubt) in [
+    for (config, line, refused) in [
         (
             by_agent,
             r#""GET / HTTP/1.1" 200 1 "-" "caf\xC3\xA9\x22""#,
             1,
-            None,
         ),
-        (unmerged, r#""GET //a HTTP/1.1" 200 1"#, 0, None),
-        (
-            &mixed,
-            r#""GET //a HTTP/1.1" 200 1"#,
-            1,
-            Some("the servers differ in merge_slashes"),
-        ),
-        (all, r#""TRACE / HTTP/1.1" 405 1"#, 0, None),
-        (
-            all,
-            r#""GET / HTTP/1.1" 400 1"#,
-            1,
-            Some("can answer 400, 413 or 414 before any limit"),
-        ),
+        (unmerged, r#""GET //a HTTP/1.1" 200 1"#, 0),
+        ("limit_req zone=ip;", r#""TRACE / HTTP/1.1" 405 1"#, 0),
     ] {
-        let summary = twice(config, line);
-        let warnings = summary["warnings"].to_string();
-        assert_eq!(rejected(&summary), refused, "{line}");
-        assert_eq!(
-            warnings.contains(doubt.unwrap_or("nginx.conf")),
-            doubt.is_some(),
-            "{warnings}"
-        );
+        assert_eq!(rejected(&twice(config, line)), refused, "{line}");
     }
 }
 
@@ -206,19 +160,28 @@ fn verify_counts_the_refusal_of_a_request_that_is_in_doubt() {
 }
 
 #[test]
-fn a_server_that_the_log_does_not_name_is_a_doubt_until_it_is_assumed() {
+fn a_status_that_the_configuration_gives_is_no_refusal() {
     let sandbox = with(&format!(
-        "{ZONE}server {{ server_name a; }}\nserver {{ server_name b; limit_req zone=ip; }}"
+        "{ZONE}server {{ limit_req zone=ip; location /old/ {{ return 503; }} }}"
     ));
-    let guessed = sandbox.in_memory("a.log --policy nginx.conf");
-    assert!(
-        rejected(&guessed) == 1
-            && guessed["warnings"]
-                .to_string()
-                .contains("nginx.conf:3: the trace lacks the host")
+    assert_eq!(
+        sandbox.verdict("a.log --policy nginx.conf")["matches"],
+        true
     );
-    let assumed = sandbox.in_memory("a.log --policy nginx.conf --assume host=a");
-    assert!(rejected(&assumed) == 0 && !assumed["warnings"].to_string().contains("nginx.conf"));
+}
+
+#[test]
+fn a_dry_run_beside_limit_conn_is_the_same_on_redis() {
+    let sandbox = with(&format!(
+        "{ZONE}limit_conn_zone $remote_addr zone=busy:1m; limit_conn busy 2; limit_req zone=ip; \
+         limit_req_dry_run on;"
+    ));
+    let rows = "0.001,192.0.2.1,1\n".repeat(3);
+    sandbox.write("t.csv", format!("time,ip,duration\n{rows}"));
+    let summary = sandbox.json("run t.csv --policy nginx.conf --backend redis --no-files");
+    assert_eq!(mismatches(&summary["results"]), [0]);
+    assert_eq!(rejected(&summary), 1);
+    assert_eq!(column(&summary["dry_runs"], "would_reject"), [2]);
 }
 
 #[test]
@@ -260,7 +223,7 @@ fn it_works_wherever_a_policy_does() {
     sandbox.json("tune a.log --policy nginx.conf --max-rejected 0 --no-files");
     sandbox.json("attack --policy nginx.conf --no-files");
     assert_eq!(
-        rejected(&sandbox.in_memory("a.log --policy nginx.conf --gateways 2 --store local")),
+        rejected(&sandbox.in_memory("a.log --policy nginx.conf --gateways 2")),
         0
     );
     sandbox.write(
@@ -304,8 +267,8 @@ fn a_configuration_that_nginx_would_refuse_is_refused_with_its_line() {
         ("add_header a \"b;", "is never closed"),
         ("include nginx.conf;", "includes itself"),
         (
-            "include mime.types;",
-            "nginx.conf:2: cannot read mime.types",
+            "include limits.inc;",
+            "nginx.conf:2: cannot read limits.inc",
         ),
         ("", "has no limit_req"),
         (&"a {".repeat(100), "nested over 64 deep"),

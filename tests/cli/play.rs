@@ -463,3 +463,19 @@ fn the_page_is_told_what_a_scenario_had_besides() {
     let warnings = play.ask("start", &json!({}))["recorded"]["warnings"].to_string();
     assert!(warnings.contains("only the first variant") && warnings.contains("no fleet"));
 }
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn the_page_shows_the_doubts_that_run_does() {
+    let sandbox = Sandbox::new();
+    let config = "limit_req_zone $remote_addr zone=ip:1m rate=1r/m; server { location / { \
+                  try_files $uri @app; } location @app { limit_req zone=ip; } }";
+    let rows = "0.5,192.0.2.1,/a\n".repeat(3);
+    sandbox
+        .write("n.conf", config)
+        .write("t.csv", format!("time,ip,url\n{rows}"));
+    let play = Play::start(&sandbox, "t.csv --policy n.conf");
+    let mut browser = play.browser();
+    assert!(browser.text("#doubts:not([hidden])").contains("--assume"));
+    assert!(browser.text("main:not([hidden])").contains("2 (0 to 2)"));
+}

@@ -205,11 +205,7 @@ fn comparing_two_policies_names_the_clients_and_gates_a_job() {
         ))
     };
     let within = compare("--policy new.toml --max-newly-throttled 1 --out o").done();
-    assert!(
-        within
-            .stdout
-            .contains("1 client newly throttled, 1 newly free")
-    );
+    assert!(within.stdout.contains("1 client worse off, 1 better off"));
     let changes = sandbox.rows("o/changes.csv");
     let changes: Vec<_> = changes
         .iter()
@@ -219,7 +215,7 @@ fn comparing_two_policies_names_the_clients_and_gates_a_job() {
 
     let over = compare("--policy new.toml --max-newly-throttled 0");
     assert!(
-        over.code == Some(3) && over.stderr.contains("newly throttles 1 client"),
+        over.code == Some(3) && over.stderr.contains("leaves 1 client newly throttled"),
         "{over:?}"
     );
     compare("--policy old.toml --max-newly-throttled 0").done();

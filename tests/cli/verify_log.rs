@@ -43,7 +43,9 @@ fn timing_explains_a_right_log_with_whole_seconds_and_not_a_wrong_one() {
     write_log(&sandbox, "", 1_000_000);
     let report = sandbox.verdict(flags);
     assert!(
-        report["matches"] == false && report["beyond_timing"] == 0 && report["gateways"].is_null()
+        report["judgement"] == "open"
+            && report["beyond_timing"] == 0
+            && report["gateways"].is_null()
     );
     assert_eq!(
         sandbox.verdict(&format!("{flags} --allow-timing"))["matches"],

@@ -174,10 +174,12 @@ impl Sandbox {
     pub fn verdict(&self, arguments: &str) -> Value {
         let ended = self.run(&format!("verify {arguments} --json"));
         let report: Value = serde_json::from_str(&ended.stdout).expect(&ended.stderr);
-        assert_eq!(
-            ended.code,
-            Some(if report["matches"] == true { 0 } else { 3 })
-        );
+        let code = match report["judgement"].as_str() {
+            Some("open") => 1,
+            _ if report["matches"] == true => 0,
+            _ => 3,
+        };
+        assert_eq!(ended.code, Some(code));
         report
     }
 
