@@ -13,6 +13,7 @@ word_enum! {
     /// Something that the inputs can leave open, other than the value of a variable.
     pub enum Point {
         Addresses = "addresses",
+        Auth = "auth",
         BadRequests = "bad_requests",
         Dashes = "dashes",
         Errors = "errors",
@@ -34,6 +35,7 @@ impl Point {
     fn words(self) -> &'static [&'static str] {
         match self {
             Self::Addresses => &["as-logged", "proxy"],
+            Self::Auth => &["by-status"],
             Self::BadRequests => &["limited", "early"],
             Self::Dashes => &["text", "empty"],
             Self::Errors | Self::Redirects | Self::Unlogged => &["none"],

@@ -94,6 +94,25 @@ fn a_logged_uri_is_not_rewritten_again() {
 }
 
 #[test]
+fn a_query_beside_a_logged_uri_is_read_and_a_missing_one_is_a_doubt() {
+    for (format, target, range) in [
+        ("$uri$is_args$args", "/a?id=", json!(null)),
+        ("$uri $args", "/a id=", json!(null)),
+        ("$uri $other", "/a id=", json!([0, 2])),
+    ] {
+        let config = format!(
+            "log_format own '$msec $remote_addr {format}'; limit_req_zone $arg_id zone=z:1m \
+             rate=1r/m; server {{ location = /a {{ limit_req zone=z; proxy_pass http://app; }} }}"
+        );
+        let lines = [1, 2, 2].map(|id| format!("1772632800.001 192.0.2.{id} {target}{id}\n"));
+        let sandbox = with(&[("n.conf", &config), ("a.log", &lines.concat())]);
+        let summary = sandbox.in_memory("a.log --policy n.conf");
+        assert_eq!(rejected(&summary), [1], "{format}");
+        assert_eq!(summary["results"][0]["rejected_range"], range, "{format}");
+    }
+}
+
+#[test]
 fn real_ip_is_followed_whichever_address_the_log_has() {
     let limit = format!("{ZONE}limit_req zone=ip;");
     let real_ip = "set_real_ip_from 10.0.0.0/8; real_ip_header X-Forwarded-For;";

@@ -90,6 +90,10 @@ fn for_a_router(
     if name == field_names::FINAL_PATH {
         return path().filter(|_| layout.has_only_final_paths);
     }
+    if name == field_names::FINAL_TARGET {
+        let target = slots.find("request_uri", Message::default()).ok();
+        return target.filter(|_| layout.has_only_final_paths);
+    }
     found.filter(|field| {
         let is_a_final_path =
             layout.has_only_final_paths && path().is_some_and(|path| path.column == field.column);

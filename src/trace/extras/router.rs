@@ -47,6 +47,8 @@ pub mod field_names {
     pub const PEER: &str = "realip_remote_addr";
     /// The path after every redirect, in a log that lacks the target as it was sent.
     pub const FINAL_PATH: &str = "final path";
+    /// That path with its query, as `$uri$is_args$args` logs it.
+    pub const FINAL_TARGET: &str = "final target";
 }
 
 /// A `log_format` of a configuration.

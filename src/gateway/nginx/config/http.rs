@@ -35,6 +35,8 @@ pub struct Configuration {
     pub if_redirected: Open,
     /// Whether a redirect let a request that ended in 404 into internal locations.
     pub if_led_inside: Open,
+    /// Whether a check on access, and not an upstream, gave the logged status.
+    pub if_denied: Open,
     /// The last settings that trust some proxy, if any do.
     pub real_ip: Option<RealIp>,
     pub log_formats: Vec<OwnFormat>,
@@ -54,6 +56,7 @@ pub struct Inputs {
     pub forwarded_for: Input,
     pub target: Input,
     pub final_path: Input,
+    pub final_target: Input,
     pub query: Input,
     pub method: Input,
     pub host: Input,

@@ -85,8 +85,21 @@ impl<'a> Request<'a> {
             Some(Answer::Exactly(200..300) | Answer::File) if !handling.asks_for_a_password => None,
             Some(Answer::Exactly(status @ (401 | 403))) if !handling.satisfies_any => Some(status),
             Some(Answer::Exactly(300..)) if !handling.satisfies_any => Some(500),
-            _ => self.guess_an_error(handling, |status| matches!(status, 401 | 403)),
+            _ => self
+                .guess_an_error(handling, |status| matches!(status, 401 | 403))
+                .or_else(|| self.guess_a_denial(handling)),
         }
+    }
+
+    /// Guesses whether a check that the log does not show has refused access.
+    fn guess_a_denial(&mut self, handling: &Handling) -> Option<u16> {
+        let answers = match self.logged_status() {
+            Some(status @ (401 | 403)) => [Some(status), None],
+            Some(500) if handling.auth_request.is_some() => [Some(500), None],
+            Some(_) => return None,
+            None => [None, Some(401)],
+        };
+        answers[self.guesser.settle(&self.configuration.if_denied, 2)]
     }
 
     /// Takes a request of nginx's own through the server. Limits that it meets count for the

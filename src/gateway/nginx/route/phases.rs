@@ -133,7 +133,10 @@ impl<'a> Request<'a> {
             return;
         };
         self.target = Text::guessed(logged, doubt);
-        self.path = Text::known(logged);
+        match self.given(&inputs.final_target) {
+            Some(target) => self.set_path_and_query(&Text::known(target)),
+            None => self.path = Text::known(logged),
+        }
         self.is_path_final = true;
         // An internal location answers a client's own request with 404.
         self.is_internal = self.logged_status() != Some(404)
@@ -160,7 +163,10 @@ impl<'a> Request<'a> {
         ]
         .concat();
         let choice = self.guesser.settle(open, choices.len());
+        // It had another path there, which a key may be made of.
+        self.path.doubt = Some(open.doubt);
         self.meet(choices[choice]);
+        self.path.doubt = None;
     }
 
     fn run_server_script(&mut self) -> Phase<'a> {

@@ -74,6 +74,7 @@ pub fn read_http(
         if_slashes_merge: reader.open(Point::MergeSlashes, whole_file),
         if_address_was_replaced: reader.open(Point::Addresses, whole_file),
         if_places_count: reader.open(Point::LimitConn, whole_file),
+        if_denied: reader.open(Point::Auth, whole_file),
         if_led_inside: Open {
             question: stable_hash(b"internal"),
             ..if_redirected
@@ -164,6 +165,7 @@ fn read_inputs(reader: &mut Reader, whole_file: &Place) -> Inputs {
         forwarded_for: input("http_x_forwarded_for"),
         target: input("request_uri"),
         final_path: input(field_names::FINAL_PATH),
+        final_target: input(field_names::FINAL_TARGET),
         query: input("args"),
         method: input("request_method"),
         host: input("host"),

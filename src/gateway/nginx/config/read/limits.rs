@@ -3,7 +3,7 @@
 use super::reader::Reader;
 use super::values::{status_of, switch_of};
 use super::zones::{find_zone, read_use};
-use crate::gateway::nginx::config::{BlockLimits, Handling, NewStatus, Places, Rates};
+use crate::gateway::nginx::config::{BlockLimits, Content, Handling, NewStatus, Places, Rates};
 use crate::gateway::nginx::parse::Directive;
 use crate::model::Result;
 use crate::model::text::printable;
@@ -93,7 +93,8 @@ impl Lines {
         let has_auth = handling.asks_for_a_password || handling.auth_request.is_some();
         let is_given_anyway = match self.rates.status {
             401 => has_auth,
-            403 => has_auth || denies,
+            403 => has_auth || denies || handling.content == Content::Files,
+            404 | 405 => handling.content == Content::Files,
             _ => false,
         };
         let rates = Rates {

@@ -13,6 +13,10 @@ fn text_of(point: Point) -> &'static str {
             "The log's addresses may have been taken from a header, and without set_real_ip_from \
              this configuration would see the proxy's. Logging $realip_remote_addr would tell"
         }
+        Point::Auth => {
+            "The log does not say whether auth_basic or auth_request ended a request before it was \
+             redirected. One with a status that they give is taken to have ended there"
+        }
         Point::BadRequests => {
             "nginx can answer 400, 413 or 414 before any limit. A request with such a status is \
              taken to have reached the limits"

@@ -99,8 +99,12 @@ pub fn add_server<'a>(
         plain => plain.trim_start_matches('.').to_ascii_lowercase(),
     };
     let ports = Vec::from_iter(listens.iter().map(|listen| listen.port)).join(" ");
+    let mut identity = stable_hash(format!("{name} {ports}").as_bytes());
+    while all.servers.iter().any(|twin| twin.identity == identity) {
+        identity = identity.wrapping_add(1);
+    }
     all.servers.push(Server {
-        identity: stable_hash(format!("{name} {ports}").as_bytes()),
+        identity,
         if_guessed: doubt_about(reader, &name, &listens, place),
         name,
         block,
