@@ -91,8 +91,9 @@ fn for_a_router(
         return path().filter(|_| layout.has_only_final_paths);
     }
     if name == field_names::FINAL_TARGET {
-        let target = slots.find("request_uri", Message::default()).ok();
-        return target.filter(|_| layout.has_only_final_paths);
+        let has_a_query = layout.query_column().is_some()
+            || slots.find("request_uri", Message::default()).is_ok();
+        return path().filter(|_| layout.has_only_final_paths && has_a_query);
     }
     found.filter(|field| {
         let is_a_final_path =

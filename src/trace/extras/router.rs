@@ -47,7 +47,7 @@ pub mod field_names {
     pub const PEER: &str = "realip_remote_addr";
     /// The path after every redirect, in a log that lacks the target as it was sent.
     pub const FINAL_PATH: &str = "final path";
-    /// That path with its query, as `$uri$is_args$args` logs it.
+    /// That path with its query, if the log has the query too.
     pub const FINAL_TARGET: &str = "final target";
 }
 

@@ -16,6 +16,7 @@ pub fn case_of(seed: u64) -> Case {
     let mut maker = Maker {
         random: Xoshiro256PlusPlus::seed_from_u64(seed),
         chance_of_a_setting: [0.02, 0.06, 0.15][seed as usize % 3],
+        subrequests: SUBREQUESTS[seed as usize % 2],
     };
     let http = maker.http();
     // A request shows which key it had only when another one meets the same key.
@@ -43,6 +44,7 @@ fn simple(text: impl Into<String>) -> Line {
 struct Maker {
     random: Xoshiro256PlusPlus,
     chance_of_a_setting: f64,
+    subrequests: &'static [&'static str],
 }
 
 impl Maker {
@@ -81,7 +83,8 @@ impl Maker {
             let burst = self.one_of(BURSTS);
             lines.push(simple(format!("limit_req zone=z{zone} {burst};")));
         }
-        for group in SETTINGS {
+        let subrequests = self.subrequests;
+        for group in SETTINGS.iter().chain([&subrequests]) {
             lines.extend(self.maybe(self.chance_of_a_setting, group));
         }
         lines

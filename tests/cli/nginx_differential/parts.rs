@@ -164,6 +164,9 @@ pub const SETTINGS: &[&[&str]] = &[
         "auth_basic closed; auth_basic_user_file /dev/null;",
         "auth_basic off;",
     ],
+];
+/// A case uses one of these groups, so that the error log tells which kind of request was refused.
+pub const SUBREQUESTS: [&[&str]; 2] = [
     &[
         "auth_request /b/c;",
         "auth_request /cd;",

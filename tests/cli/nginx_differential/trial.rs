@@ -85,30 +85,54 @@ pub fn trial(case: &Case, app: &App, backend: &str) -> Outcome {
             requests.retain(|_| rows.next().unwrap()["doubts"].is_empty());
             continue;
         }
-        let truth = sandbox.read("truth.log");
-        for (number, (real, row)) in truth.lines().zip(&rows).enumerate() {
-            let kind = if (real == "REJECTED") == (row["accepted"] == "true") {
+        let truths = truths(&sandbox);
+        for (number, (truth, row)) in truths.iter().zip(&rows).enumerate() {
+            let rule = &row["tightest_rule"];
+            let kind = if truth.is_refused == (row["accepted"] == "true") {
                 "another decision"
-            } else if (real == "-") == row["tightest_rule"].starts_with('z') {
+            } else if truth.meets_a_zone != rule.starts_with('z') {
                 "another route"
             } else {
                 continue;
             };
-            return differs(
-                kind,
-                format!("request {number} meets {:?}", row["tightest_rule"]),
-            );
+            return differs(kind, format!("request {number} meets {rule:?}"));
         }
-        let verified = sandbox.run(&format!("verify {input}"));
-        if verified.code == Some(3) {
-            return differs("verify finds fault with nginx", verified.stdout);
+        // An error page that cannot be served hides a refusal, which `verify` does not foresee.
+        if !sandbox.read("whole.txt").contains("error_page") {
+            let verified = sandbox.run(&format!("verify {input}"));
+            if verified.code == Some(3) {
+                return differs("verify finds fault with nginx", verified.stdout);
+            }
         }
         return Outcome::Agreed(Agreed {
             requests: rows.len(),
-            refusals: truth.lines().filter(|&real| real == "REJECTED").count(),
+            refusals: truths.iter().filter(|truth| truth.is_refused).count(),
         });
     }
     Outcome::Agreed(Agreed::default())
+}
+
+/// What nginx's limiter did with a request.
+struct Truth {
+    meets_a_zone: bool,
+    is_refused: bool,
+}
+
+fn truths(sandbox: &Sandbox) -> Vec<Truth> {
+    let errors = sandbox.read("log");
+    let has_a_mirror = sandbox.read("whole.txt").contains("mirror /");
+    let truth = |line: &str| {
+        let (connection, outcome) = line.split_once(' ').unwrap();
+        let is_its_refusal = |error: &&str| error.contains(&format!("*{connection} limiting"));
+        let mut refusals = errors.lines().filter(is_its_refusal);
+        // The client knows nothing of a mirror's refusal.
+        let is_of_a_mirror = has_a_mirror && refusals.any(|error| error.contains("subrequest"));
+        Truth {
+            meets_a_zone: outcome != "-",
+            is_refused: outcome == "REJECTED" && !is_of_a_mirror,
+        }
+    };
+    sandbox.read("truth.log").lines().map(truth).collect()
 }
 
 fn assumptions(case: &Case) -> String {
@@ -177,8 +201,8 @@ fn http_of(sandbox: &Sandbox, case: &Case, app: &App, listeners: &[String]) -> S
         Log::Combined => "access_log made.log combined;".into(),
     };
     format!(
-        "{log}\nlog_format truth $limit_req_status; access_log truth.log truth;\n\
-         root root; lingering_close off;\n{}",
+        "{log}\nlog_format truth '$connection $limit_req_status'; access_log truth.log truth;\n\
+         error_log log; root root; lingering_close off;\n{}",
         filled_in(&main)
     )
 }

@@ -29,8 +29,15 @@ impl Nginx {
         let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|name| format!("{name}_temp_path tmp;"))
             .concat();
+        // As root, nginx looks for a group of its own that this machine may lack.
+        // SAFETY: `geteuid` takes no argument.
+        let user = if unsafe { libc::geteuid() } == 0 {
+            "user root;"
+        } else {
+            ""
+        };
         let config = format!(
-            "daemon off; master_process off; pid pid; events {{}}\nhttp {{ {folders} {http} }}"
+            "{user} daemon off; master_process off; pid pid; events {{}}\nhttp {{ {folders} {http} }}"
         );
         sandbox.write("nginx.conf", config).write("pid", "");
         let mut command = Command::new(installed(&["nginx"]));

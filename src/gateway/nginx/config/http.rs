@@ -57,7 +57,6 @@ pub struct Inputs {
     pub target: Input,
     pub final_path: Input,
     pub final_target: Input,
-    pub query: Input,
     pub method: Input,
     pub host: Input,
     pub server_name: Input,

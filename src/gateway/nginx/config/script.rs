@@ -8,6 +8,8 @@ pub enum Instruction {
     Set(VariableId, Template),
     /// `set $args`, which changes the query itself.
     SetQuery(Template),
+    /// Stands for a directive that only reads these variables. nginx then keeps their values.
+    WorkOut(Template),
     Stop(Stop),
     /// In a location, an `if` that holds brings its own handling.
     If(Condition, Vec<Instruction>, Option<Box<Handling>>),

@@ -25,14 +25,16 @@ pub struct Server {
     pub if_guessed: usize,
 }
 
-/// A block that has limits, and that can change a request's path after them.
-#[derive(PartialEq)]
+/// A block that can change a request's path after its limits have applied.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
     pub limits: BlockLimits,
     /// How the new path ends. This is empty if it can be anything.
     pub path_end: String,
     /// Whether most requests for that path come this way.
     pub is_usual: bool,
+    /// Whether the block answers under the new path itself, and does not redirect.
+    pub keeps_the_request: bool,
 }
 
 /// The servers that listen on one address and port, each by its index in [`Servers`].

@@ -46,6 +46,9 @@ impl<'a> Request<'a> {
             None => Text::known(logged),
         };
         self.address = self.peer.clone();
+        if self.configuration.real_ip.is_some() && self.given(&inputs.peer).is_none() {
+            self.peer.doubt = Some(inputs.peer.if_missing);
+        }
     }
 
     /// Whether the configuration that wrote the log took this address from a header, as this one

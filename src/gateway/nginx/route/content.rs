@@ -28,9 +28,8 @@ impl<'a> Request<'a> {
             if let Some(status) = self.check_access(handling) {
                 return self.fail(status, handling);
             }
-            for mirror in handling.mirrors.iter() {
-                self.subrequest(mirror, self.query.clone(), Rates::in_a_mirror);
-            }
+            let with_query = |mirror: &'a String| (mirror.as_str(), self.query.clone());
+            self.mirrors.extend(handling.mirrors.iter().map(with_query));
         }
         if let Some(code) = &handling.late_code {
             let hidden = &self.server.hidden_limits;
@@ -77,6 +76,16 @@ impl<'a> Request<'a> {
             _ => {}
         }
         self.may_be_unauthorised = true;
+        // The password comes first, and may settle it without the other check.
+        if handling.asks_for_a_password && handling.auth_request.is_some() {
+            if handling.satisfies_any {
+                if self.guesser.settle(&self.configuration.if_denied, 2) == 1 {
+                    return None;
+                }
+            } else if let Some(status @ 401) = self.guess_a_denial(handling) {
+                return Some(status);
+            }
+        }
         let answer = handling
             .auth_request
             .as_ref()
@@ -85,14 +94,15 @@ impl<'a> Request<'a> {
             Some(Answer::Exactly(200..300) | Answer::File) if !handling.asks_for_a_password => None,
             Some(Answer::Exactly(status @ (401 | 403))) if !handling.satisfies_any => Some(status),
             Some(Answer::Exactly(300..)) if !handling.satisfies_any => Some(500),
-            _ => self
-                .guess_an_error(handling, |status| matches!(status, 401 | 403))
-                .or_else(|| self.guess_a_denial(handling)),
+            _ => self.guess_a_denial(handling),
         }
     }
 
     /// Guesses whether a check that the log does not show has refused access.
-    fn guess_a_denial(&mut self, handling: &Handling) -> Option<u16> {
+    fn guess_a_denial(&mut self, handling: &'a Handling) -> Option<u16> {
+        if let Some(status) = self.guess_an_error(handling, |status| matches!(status, 401 | 403)) {
+            return Some(status);
+        }
         let answers = match self.logged_status() {
             Some(status @ (401 | 403)) => [Some(status), None],
             Some(500) if handling.auth_request.is_some() => [Some(500), None],
@@ -100,6 +110,13 @@ impl<'a> Request<'a> {
             None => [None, Some(401)],
         };
         answers[self.guesser.settle(&self.configuration.if_denied, 2)]
+    }
+
+    /// nginx gets to a mirror's request only after the client's own has been through its redirects.
+    pub fn send_mirrors(&mut self) {
+        for (path, query) in std::mem::take(&mut self.mirrors) {
+            self.subrequest(path, query, Rates::in_a_mirror);
+        }
     }
 
     /// Takes a request of nginx's own through the server. Limits that it meets count for the

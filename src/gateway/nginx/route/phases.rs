@@ -5,9 +5,7 @@ use super::location::Found;
 use super::request::Request;
 use super::target::{Target, bare_host};
 use super::text::Text;
-use crate::gateway::nginx::config::{
-    Block, BlockLimits, Handling, Listener, NewStatus, Origin, Stop,
-};
+use crate::gateway::nginx::config::{Block, Handling, Listener, NewStatus, Origin, Stop};
 use crate::model::random::stable_hash;
 
 /// nginx gives these statuses to a request that it cannot read, before any limit. An application
@@ -42,7 +40,9 @@ fn turned_away_with(method: &[u8]) -> Option<u16> {
 impl<'a> Request<'a> {
     pub fn walk(&mut self) -> Answer {
         let first = self.receive();
-        self.walk_from(first)
+        let answer = self.walk_from(first);
+        self.send_mirrors();
+        answer
     }
 
     pub fn walk_from(&mut self, mut phase: Phase<'a>) -> Answer {
@@ -88,6 +88,9 @@ impl<'a> Request<'a> {
             return self.fail(status, &self.server.block.handling);
         }
         self.replace_address(&self.server.block.real_ip);
+        if self.is_path_final {
+            return self.meet_limits_of_an_origin();
+        }
         Phase::ServerScript
     }
 
@@ -123,10 +126,7 @@ impl<'a> Request<'a> {
     fn guess_target(&mut self) {
         let inputs = &self.configuration.inputs;
         let doubt = inputs.target.if_missing;
-        self.query = match self.given(&inputs.query) {
-            Some(query) => Text::known(query),
-            None => Text::guessed("", doubt),
-        };
+        self.query = Text::guessed("", doubt);
         let Some(logged) = self.given(&inputs.final_path) else {
             self.path = Text::guessed("/", doubt);
             self.target = self.path.clone();
@@ -141,32 +141,32 @@ impl<'a> Request<'a> {
         // An internal location answers a client's own request with 404.
         self.is_internal = self.logged_status() != Some(404)
             || self.guesser.settle(&self.configuration.if_led_inside, 2) == 1;
-        self.meet_limits_of_an_origin();
     }
 
     /// The request may have met limits in another location, which then gave it its logged path.
-    fn meet_limits_of_an_origin(&mut self) {
+    fn meet_limits_of_an_origin(&mut self) -> Phase<'a> {
         let open = &self.configuration.if_redirected;
         if open.settled.is_some() {
-            return;
+            return Phase::ServerScript;
         }
         let origins = self.server.origins.iter();
         let origins =
             origins.filter(|origin| self.path.bytes.ends_with(origin.path_end.as_bytes()));
-        let (usual, unusual): (Vec<_>, Vec<_>) = origins.partition(|origin| origin.is_usual);
-        let limits_of =
-            |origins: Vec<&Origin>| origins.into_iter().map(|origin| origin.limits).collect();
-        let choices: Vec<BlockLimits> = [
-            limits_of(usual),
-            vec![BlockLimits::default()],
-            limits_of(unusual),
-        ]
-        .concat();
-        let choice = self.guesser.settle(open, choices.len());
+        let mut choices: Vec<Option<&Origin>> = origins.map(Some).chain([None]).collect();
+        choices
+            .sort_by_key(|choice| choice.map_or(1, |origin| if origin.is_usual { 0 } else { 2 }));
+        let Some(origin) = choices[self.guesser.settle(open, choices.len())] else {
+            return Phase::ServerScript;
+        };
         // It had another path there, which a key may be made of.
         self.path.doubt = Some(open.doubt);
-        self.meet(choices[choice]);
+        self.meet(origin.limits);
         self.path.doubt = None;
+        if origin.keeps_the_request {
+            Phase::Answered(Answer::Anything)
+        } else {
+            Phase::ServerScript
+        }
     }
 
     fn run_server_script(&mut self) -> Phase<'a> {

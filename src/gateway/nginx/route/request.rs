@@ -30,6 +30,8 @@ pub struct Request<'a> {
     pub is_internal: bool,
     pub path_changes_left: u8,
     pub is_a_subrequest: bool,
+    /// The path and the query of each copy that `mirror` is yet to send.
+    pub mirrors: Vec<(&'a str, Text)>,
     /// Whether the request is guessed to have been answered before it was read in full.
     pub has_failed_early: bool,
     /// Whether a check that the log does not show may have answered 401 or 403.
@@ -65,6 +67,7 @@ impl<'a> Request<'a> {
             is_internal: false,
             path_changes_left: MOST_PATH_CHANGES,
             is_a_subrequest: false,
+            mirrors: Vec::new(),
             has_failed_early: false,
             may_be_unauthorised: false,
             peer: Text::default(),

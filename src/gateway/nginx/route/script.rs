@@ -44,6 +44,7 @@ impl<'a> Request<'a> {
                 Instruction::Set(variable, value) => {
                     self.values[*variable] = Some(self.text(value))
                 }
+                Instruction::WorkOut(variables) => drop(self.text(variables)),
                 Instruction::SetQuery(query) => self.query = self.text(query),
                 Instruction::Stop(own) => stop = Some(*own),
                 Instruction::If(condition, inner, handling) => {
@@ -114,10 +115,14 @@ impl<'a> Request<'a> {
 
     /// Returns whether the path matched.
     fn rewrite(&mut self, rewrite: &Rewrite) -> Result<bool, TooMuchWork> {
-        if self.is_path_final || !self.matches_in_a_script(&rewrite.pattern, &self.path.clone())? {
+        let leaves = matches!(rewrite.stop, Some(Stop::Fail(_)));
+        // A logged `$uri` has been rewritten already, but a redirect for the client leaves it as it is.
+        let is_done =
+            self.is_path_final && !(leaves && matches!(self.logged_status(), Some(301 | 302)));
+        if is_done || !self.matches_in_a_script(&rewrite.pattern, &self.path.clone())? {
             return Ok(false);
         }
-        if matches!(rewrite.stop, Some(Stop::Fail(_))) {
+        if leaves {
             return Ok(true);
         }
         let path = self.text(&rewrite.path);

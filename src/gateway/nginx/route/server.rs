@@ -17,7 +17,8 @@ fn narrow<T>(items: &mut Vec<T>, fits: impl Fn(&T) -> bool) {
 }
 
 impl<'a> Request<'a> {
-    /// Chooses among the servers that the log leaves possible, those that limit rates first.
+    /// Chooses among the servers that the log leaves possible. The likeliest has the host as its
+    /// name, and limits rates.
     pub fn choose_server(&mut self) {
         let servers = &self.configuration.servers;
         if let ([_], [listener]) = (&servers.servers[..], &servers.listeners[..])
@@ -34,7 +35,18 @@ impl<'a> Request<'a> {
         }
         let mut possible: Vec<usize> = reached.iter().map(|&(server, _)| server).collect();
         let limits_rates = |server: &Server| server.limits.iter().any(|limits| limits.rates != 0);
-        possible.sort_by_key(|&server| (!limits_rates(&servers.servers[server]), server));
+        let is_named = |server: usize| {
+            let mut listeners = reached.iter().map(|&(_, listener)| listener);
+            let host = self.host.as_deref();
+            listeners.any(|listener| host.and_then(|host| listener.named(host)) == Some(server))
+        };
+        possible.sort_by_cached_key(|&server| {
+            (
+                !is_named(server),
+                !limits_rates(&servers.servers[server]),
+                server,
+            )
+        });
         possible.dedup();
         let answer = |choice: usize| {
             let server = &servers.servers[possible[choice]];
@@ -93,8 +105,7 @@ impl<'a> Request<'a> {
         listeners
     }
 
-    /// Each server that the request may have reached, with the listener by which. A host that some
-    /// server has as its name is taken not to have come to a port on which none has.
+    /// Each server that the request may have reached, with the listener by which.
     fn possible_servers(&self) -> Vec<(usize, &'a Listener)> {
         let listeners = self.possible_listeners();
         let Some(host) = &self.host else {
@@ -106,15 +117,13 @@ impl<'a> Request<'a> {
             };
             return listeners.into_iter().flat_map(all).collect();
         };
-        let by_name = |&listener: &&'a Listener| Some((listener.named(host)?, listener));
-        let named: Vec<(usize, &Listener)> = listeners.iter().filter_map(by_name).collect();
-        if !named.is_empty() {
-            return named;
-        }
-        listeners
-            .into_iter()
-            .map(|listener| (listener.default_server(), listener))
-            .collect()
+        let reached = |listener: &'a Listener| {
+            (
+                listener.named(host).unwrap_or(listener.default_server()),
+                listener,
+            )
+        };
+        listeners.into_iter().map(reached).collect()
     }
 
     /// A name that is a regular expression sets its groups.

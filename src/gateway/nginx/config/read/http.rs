@@ -166,7 +166,6 @@ fn read_inputs(reader: &mut Reader, whole_file: &Place) -> Inputs {
         target: input("request_uri"),
         final_path: input(field_names::FINAL_PATH),
         final_target: input(field_names::FINAL_TARGET),
-        query: input("args"),
         method: input("request_method"),
         host: input("host"),
         server_name: input("server_name"),

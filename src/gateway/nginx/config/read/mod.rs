@@ -7,6 +7,7 @@ mod http;
 mod limits;
 mod location;
 mod map;
+mod origins;
 mod points;
 mod reader;
 mod real_ip;

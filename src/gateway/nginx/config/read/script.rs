@@ -4,7 +4,7 @@ use super::handling::read_handling;
 use super::reader::Reader;
 use super::text::{read_pattern, read_template};
 use crate::gateway::nginx::config::{
-    Condition, FileKind, Handling, Instruction, Rewrite, Stop, Test,
+    Condition, FileKind, Handling, Instruction, Piece, Rewrite, Stop, Template, Test,
 };
 use crate::gateway::nginx::parse::Directive;
 use crate::model::Result;
@@ -31,6 +31,8 @@ pub fn read_script(
                     let value = read_template(reader, value, place)?;
                     reader.found.assignments.push((variable, value.clone()));
                     instructions.push(Instruction::Set(variable, value));
+                } else {
+                    instructions.extend(working_out(reader, &[value]));
                 }
             }
             ("set", _) => return Err(directive.malformed("set $name value;")),
@@ -62,12 +64,28 @@ pub fn read_script(
                         inner,
                         own.transpose()?,
                     ));
+                } else {
+                    instructions.extend(working_out(reader, &directive.words()));
                 }
             }
             _ => {}
         }
     }
     Ok(instructions)
+}
+
+/// What is left of a directive that bears on no limit, if its words have a variable that does.
+fn working_out(reader: &Reader, words: &[&str]) -> Option<Instruction> {
+    let is_in_a_name = |character: char| character.is_ascii_alphanumeric() || character == '_';
+    let in_use = |after_dollar: &str| {
+        let name = after_dollar.trim_start_matches('{');
+        let name = name.split(|next| !is_in_a_name(next)).next()?;
+        let mut known = reader.variables.iter();
+        known.position(|(known, _)| known.eq_ignore_ascii_case(name))
+    };
+    let mentions = words.iter().flat_map(|word| word.split('$').skip(1));
+    let pieces = Vec::from_iter(mentions.filter_map(in_use).map(Piece::Variable));
+    (!pieces.is_empty()).then_some(Instruction::WorkOut(Template(pieces)))
 }
 
 fn read_return(directive: &Directive) -> Result<Stop> {

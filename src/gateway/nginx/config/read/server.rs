@@ -3,12 +3,11 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use super::location::read_block;
+use super::origins::origins_in;
 use super::reader::Reader;
 use super::settings::{Settings, read_settings};
 use super::text::read_pattern;
-use crate::gateway::nginx::config::{
-    Block, Content, Form, Instruction, Listener, Origin, Server, Servers, Stop,
-};
+use crate::gateway::nginx::config::{Form, Listener, Server, Servers};
 use crate::gateway::nginx::parse::Directive;
 use crate::model::random::stable_hash;
 use crate::model::text::quoted;
@@ -92,7 +91,7 @@ pub fn add_server<'a>(
         list.sort_unstable();
         list.dedup();
     }
-    origins.sort_by_key(|origin| (origin.limits, origin.path_end.clone()));
+    origins.sort();
     origins.dedup();
     let name = match names[0].0 {
         expression if expression.starts_with('~') => expression.into(),
@@ -180,47 +179,4 @@ fn doubt_about(reader: &mut Reader, name: &str, listens: &[Listen], place: &Plac
         listen.port
     );
     reader.doubt(place, text, flags)
-}
-
-/// The ways in which a block can change a request's path after its limits have applied.
-fn origins_in(block: &Block) -> Vec<Origin> {
-    let handling = &block.handling;
-    let mut path_ends: Vec<(&str, bool)> = Vec::new();
-    if let Some(try_files) = &handling.try_files {
-        let fallback = try_files.fallback.plain_path();
-        path_ends.push((fallback.unwrap_or_default(), fallback.is_some()));
-    }
-    let pages = handling.error_pages.iter().map(|page| &page.to);
-    let index = handling
-        .index
-        .files
-        .iter()
-        .filter(|_| handling.content == Content::Files);
-    path_ends.extend(
-        pages
-            .chain(index)
-            .map(|to| (to.plain_path().unwrap_or_default(), false)),
-    );
-    if rewrites_in_place(&block.script) {
-        path_ends.push(("", false));
-    }
-    let origin = |(path_end, is_usual): (&str, bool)| Origin {
-        limits: block.limits,
-        path_end: path_end.into(),
-        is_usual,
-    };
-    let has_limits = block.limits != Default::default();
-    path_ends
-        .into_iter()
-        .filter(|_| has_limits)
-        .map(origin)
-        .collect()
-}
-
-fn rewrites_in_place(script: &[Instruction]) -> bool {
-    script.iter().any(|instruction| match instruction {
-        Instruction::Rewrite(rewrite) => matches!(rewrite.stop, Some(Stop::Stay) | None),
-        Instruction::If(_, inner, _) => rewrites_in_place(inner),
-        _ => false,
-    })
 }

@@ -16,7 +16,6 @@ fn usual_names(variable: &str) -> &'static [&'static str] {
     match variable {
         "remote_addr" => &["ip"],
         "request_uri" => &["url", "uri", "path"],
-        "args" => &["query_string"],
         "request_method" => &["method"],
         "host" => &["http_host", "vhost", "authority", "server_name"],
         "http_host" => &["host"],
