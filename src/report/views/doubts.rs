@@ -28,7 +28,7 @@ pub fn add_doubts(report: &mut Report, doubts: &[Doubt]) {
 pub fn in_words(doubt: &Doubt) -> String {
     let requests = plural(doubt.requests, "request");
     format!(
-        "{} This is about {requests}. Settle it with {}",
+        "{} This bears on {requests}. Settle it with {}",
         doubt.text, doubt.settle_with
     )
 }

@@ -348,8 +348,10 @@ impl Slice<'_> {
                     match (measure.range)(by_value[&value][0])
                         .map(|ends| ends.map(|end| measure.unit.show(end)))
                     {
-                        Some([least, most]) => format!("{figure} ({least} to {most})"),
-                        None => figure,
+                        Some([least, most]) if least != most => {
+                            format!("{figure} ({least} to {most})")
+                        }
+                        _ => figure,
                     }
                 });
             table.push([self.setting.show(value)].into_iter().chain(cells));
