@@ -38,6 +38,8 @@ pub enum Source {
     Cookie(String, Input, Input),
     /// The last word of the request line, or else a field of its own.
     Protocol(Input, Input),
+    /// `$request`, which is made of its parts if the log does not have it whole.
+    RequestLine(Template, Input),
     ServerName,
     ServerAddress,
     Port,

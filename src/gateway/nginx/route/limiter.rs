@@ -1,7 +1,7 @@
 //! Notes which limits a request meets, and under which keys.
 
 use super::request::Request;
-use crate::gateway::nginx::config::{BlockLimits, Key};
+use crate::gateway::nginx::config::BlockLimits;
 use crate::model::time::SECOND;
 use crate::policy::RuleUse;
 use crate::trace::extras::Way;
@@ -17,6 +17,8 @@ pub struct Met {
     /// The lines of the last block whose limiter the request reached, even if it had no key there.
     last: Option<BlockLimits>,
     keys: Vec<(usize, Vec<u8>)>,
+    /// The keys that are guessed to be new in every request, and so never limit.
+    new_keys: Vec<usize>,
     /// Whether a guess has put many clients under one key.
     pub has_a_shared_key: bool,
 }
@@ -56,7 +58,9 @@ impl Request<'_> {
             let number = configuration.zones[usize::from(used.rule)].key;
             if self.met.keys.iter().any(|(known, _)| *known == number) {
                 has_found = true;
-            } else if let Some(key) = self.key(&configuration.keys[number]) {
+            } else if !self.met.new_keys.contains(&number)
+                && let Some(key) = self.key(number)
+            {
                 self.met.keys.push((number, key));
                 has_found = true;
             }
@@ -65,7 +69,8 @@ impl Request<'_> {
     }
 
     /// Returns `None` for a key that is empty or too long, which nginx does not limit.
-    fn key(&mut self, key: &Key) -> Option<Vec<u8>> {
+    fn key(&mut self, number: usize) -> Option<Vec<u8>> {
+        let key = &self.configuration.keys[number];
         let text = self.text(&key.template);
         if text.bytes.len() > LONGEST_KEY {
             return None;
@@ -81,7 +86,10 @@ impl Request<'_> {
         {
             0 if text.bytes.is_empty() => Some(self.logged.client.into()),
             0 => Some(text.readable()),
-            1 => None,
+            1 => {
+                self.met.new_keys.push(number);
+                None
+            }
             _ => {
                 self.met.has_a_shared_key = true;
                 Some(SAME_FOR_ALL.into())

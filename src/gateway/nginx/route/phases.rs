@@ -70,7 +70,7 @@ impl<'a> Request<'a> {
             Some(target) => self.take_target(&target),
             None => {
                 self.guess_target();
-                true
+                !self.path.bytes.is_empty()
             }
         };
         let turned_away = turned_away_with(&self.method.bytes);

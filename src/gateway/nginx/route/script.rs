@@ -115,17 +115,18 @@ impl<'a> Request<'a> {
 
     /// Returns whether the path matched.
     fn rewrite(&mut self, rewrite: &Rewrite) -> Result<bool, TooMuchWork> {
-        let leaves = matches!(rewrite.stop, Some(Stop::Fail(_)));
-        // A logged `$uri` has been rewritten already, but a redirect for the client leaves it as it is.
-        let is_done =
-            self.is_path_final && !(leaves && matches!(self.logged_status(), Some(301 | 302)));
-        if is_done || !self.matches_in_a_script(&rewrite.pattern, &self.path.clone())? {
+        if !self.matches_in_a_script(&rewrite.pattern, &self.path.clone())? {
             return Ok(false);
         }
-        if leaves {
-            return Ok(true);
+        // A logged `$uri` has been rewritten already, so a rewrite counts only if it leaves that path
+        // as it is, as a redirect for the client does.
+        if matches!(rewrite.stop, Some(Stop::Fail(_))) {
+            return Ok(!self.is_path_final || matches!(self.logged_status(), Some(301 | 302)));
         }
         let path = self.text(&rewrite.path);
+        if self.is_path_final && path.bytes != self.path.bytes {
+            return Ok(false);
+        }
         let new_query = rewrite.query.as_ref().map(|query| self.text(query));
         let old_query = std::mem::take(&mut self.query);
         let is_kept =

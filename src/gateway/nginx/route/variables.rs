@@ -99,6 +99,10 @@ impl<'a> Request<'a> {
                 Some(protocol) => Text::known(protocol),
                 None => self.input_or(own, "HTTP/1.1"),
             },
+            Source::RequestLine(parts, line) => match self.given(line) {
+                Some(line) if line.contains(&b' ') => Text::known(line),
+                _ => self.text(parts),
+            },
             Source::ServerName => Text::known(&*self.server.name),
             Source::ServerAddress => self.of_the_listener(&inputs.server_address, |listener| {
                 let address = listener.address.filter(|address| !address.is_unspecified());

@@ -106,7 +106,14 @@ pub fn source_of(reader: &mut Reader, name: &str, place: &Place) -> Result<Sourc
         "scheme" => Source::Scheme,
         "https" => Source::Https,
         "status" => Source::Status,
-        "request" => alias("$request_method $request_uri $server_protocol")?,
+        "request" => Source::RequestLine(
+            read_template(
+                reader,
+                "$request_method $request_uri $server_protocol",
+                place,
+            )?,
+            read_input(reader, name, place),
+        ),
         "document_root" | "realpath_root" => alias(ROOT)?,
         "request_filename" => alias("$document_root$uri")?,
         "fastcgi_script_name" => alias("$uri")?,
