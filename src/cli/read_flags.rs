@@ -8,7 +8,7 @@ use crate::logs::{
     Format, LookupFile, Moment, PastedFormat, Pattern, ReadOptions, TimeUnit, Zone,
     with_reading_options,
 };
-use crate::trace::field::{Filter, Hop, Prefix};
+use crate::trace::field::{Filter, Hop, Prefix, TrustedProxies};
 
 macro_rules! declare_flags {
     ($(

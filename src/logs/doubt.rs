@@ -38,7 +38,7 @@ pub fn doubt_about_keys(reading: &Reading, facts: &Facts) -> Option<Message> {
                  balancer, take the client from the forwarded-for field with ",
                 percent(facts.busiest_requests, facts.requests)
             ),
-            OptionName::Forwarded.set_to("first"),
+            OptionName::TrustedProxies,
             " or ",
             OptionName::Forwarded.set_to("last")
         ]);

@@ -15,6 +15,9 @@ macro_rules! with_reading_options {
             no_key: bool,
             /// Take this address of the forwarded-for list as the key
             forwarded: Option<Hop>,
+            /// The proxies in front, such as 10.0.0.0/8,192.0.2.7, or none. A client's address is
+            /// the nearest other one in the forwarded-for list
+            trusted_proxies: Option<TrustedProxies> = "RANGES",
             /// Group addresses by prefix: 24 for IPv4, 64 for IPv6, or 24,64
             prefix: Option<Prefix> = "BITS",
             /// The field that holds a request's cost, or a sum such as input+output [default: a

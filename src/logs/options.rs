@@ -11,6 +11,7 @@ use super::option_list::with_reading_options;
 use super::times::dates::{Moment, TimeUnit, Zone};
 use crate::model::{Micros, Result, bad_input, message};
 use crate::option_name::OptionName;
+use crate::trace::field::TrustedProxies;
 use crate::trace::field::address::{Hop, Prefix};
 use crate::trace::field::filter::Filter;
 

@@ -5,6 +5,7 @@ pub mod duration;
 pub mod lookup;
 pub mod numbers;
 pub mod plan;
+pub mod proxied;
 pub mod sample;
 pub mod selection;
 pub mod slots;

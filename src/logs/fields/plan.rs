@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::by_name::Field;
 use super::duration::DurationField;
+use super::proxied::Proxied;
 use super::slots::{Join, JoinedUrl, Slots, Used};
 use super::wanted::Wanted;
 use super::{numbers, sample};
@@ -45,6 +46,7 @@ pub struct Plan {
     /// The filters that tell a request from the other records that its log holds.
     pub request_filters: Vec<(Used, Filter)>,
     pub joined_url: Option<JoinedUrl>,
+    pub proxied: Option<Proxied>,
     pub joins: Vec<Join>,
     pub wanted: Option<Wanted>,
     pub status: Option<Used>,
@@ -414,6 +416,8 @@ impl Plan {
         let wanted = extractor
             .map(|extractor| Wanted::find(extractor, &layout, options, &key, &mut slots))
             .transpose()?;
+        let proxies = options.trusted_proxies.as_ref();
+        let proxied = proxies.and_then(|proxies| Proxied::find(proxies, &layout, &mut slots));
         let is_keyed_as_usual = key.len() == 1
             && !options.key.is_given()
             && options.forwarded.is_none()
@@ -458,6 +462,9 @@ impl Plan {
             _ if is_keyed_by_the_gateway => "key the address that the configuration trusts".into(),
             parts => format!("key {parts}"),
         };
+        if proxied.is_some() {
+            description += "; each address is the one behind the trusted proxies";
+        }
         if !cost.is_empty() {
             description += &format!("; cost {}", names(&cost));
         }
@@ -483,6 +490,7 @@ impl Plan {
             request_fields,
             writes_methods,
             joined_url,
+            proxied,
             joins,
             wanted,
             sole_sender,

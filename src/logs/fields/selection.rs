@@ -1,8 +1,8 @@
 //! Which requests were chosen and how they were keyed, in terms that a gateway can be given too.
 
 use super::plan::Plan;
-use super::sample;
 use super::slots::Used;
+use super::{proxied, sample};
 use crate::logs::format::layout::{Cells, Syntax};
 use crate::logs::options::ReadOptions;
 use crate::model::text::{listed, quoted};
@@ -83,6 +83,8 @@ pub struct Selection {
     pub key: Vec<ChosenKey>,
     pub filters: Vec<(ChosenField, Filter)>,
     pub cost: Vec<String>,
+    /// Whether most requests have a forwarded-for list, as they do behind a proxy.
+    pub shows_a_proxy: bool,
 }
 
 impl Selection {
@@ -125,6 +127,7 @@ impl Selection {
                 .map(|filter| (field(&filter.field), filter.clone()))
                 .collect(),
             cost: options.cost.0.clone(),
+            shows_a_proxy: false,
         }
     }
 
@@ -146,6 +149,7 @@ impl Selection {
                 .map(|(used, filter)| (field(used), filter.clone()))
                 .collect(),
             cost: plan.cost.iter().map(|used| used.name.clone()).collect(),
+            shows_a_proxy: proxied::shows_a_proxy(&plan.layout, sample),
         }
     }
 

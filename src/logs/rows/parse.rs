@@ -108,6 +108,7 @@ impl Plan {
             && self.arrival.is_as_logged()
             && self.joins.is_empty()
             && self.joined_url.is_none()
+            && self.proxied.is_none()
             && self.request_fields.is_empty()
             && time.slot != key.slot;
         let plain_field = |part: &KeyPart| {
@@ -245,6 +246,9 @@ impl Plan {
     ) -> Result<(), Untaken> {
         if let Some(url) = &self.joined_url {
             url.fill(cells);
+        }
+        if let Some(proxied) = &self.proxied {
+            proxied.fill(cells);
         }
         scratch.unlisted_in.clear();
         for (table, join) in self.joins.iter().enumerate() {

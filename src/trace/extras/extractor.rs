@@ -202,9 +202,14 @@ impl Extractor {
         batch
             .remembered
             .resize_with(self.tests.len(), MarksByValue::default);
+        let value_of = |field: usize| match wants.fields[field].as_received {
+            Some(as_received) => as_received(&fields.value(field, wants)).into(),
+            None => fields.value(field, wants),
+        };
         for ((field, tests), remembered) in self.tests.iter().zip(&mut batch.remembered) {
-            let value = fields.value(*field, wants);
-            if fields.means_absent(*field, &value) {
+            let value = value_of(*field);
+            let is_not_sent = value.is_empty() && wants.fields[*field].as_received.is_some();
+            if is_not_sent || fields.means_absent(*field, &value) {
                 draft.marks.extend(&tests.if_absent);
             } else {
                 tests.mark(&value, remembered, &mut draft.marks);
@@ -217,7 +222,7 @@ impl Extractor {
             let Some((recipe, parts)) = wanted else {
                 continue;
             };
-            let parts = parts.iter().map(|&field| fields.value(field, wants));
+            let parts = parts.iter().map(|&field| value_of(field));
             if recipe.fields.is_empty() {
                 write_key(recipe, [client.into()].into_iter(), key)?;
             } else if parts.clone().all(|part| is_absent(&part)) {

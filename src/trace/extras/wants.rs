@@ -54,6 +54,8 @@ pub struct WantedField {
     pub is_optional: bool,
     /// Whether the field is the duration, which a file may have under any name.
     pub is_the_duration: bool,
+    /// Makes a value what a gateway would have, if the trace is to be replayed as one sees it.
+    pub as_received: Option<fn(&[u8]) -> Vec<u8>>,
     /// Where the field was first named.
     pub place: Place,
 }
@@ -113,6 +115,7 @@ impl Wants {
                     is_in_a_key,
                     is_optional: false,
                     is_the_duration: false,
+                    as_received: None,
                     place: place.clone(),
                 });
                 self.fields.len() - 1
@@ -218,6 +221,7 @@ impl Wants {
             is_in_a_key: false,
             is_optional,
             is_the_duration: true,
+            as_received: None,
             place: place.clone(),
         };
         match self.fields.iter_mut().find(|known| known.is_the_duration) {

@@ -2,10 +2,12 @@
 
 pub mod address;
 pub mod filter;
+pub mod host;
 pub mod names;
 pub mod networks;
 pub mod part;
 pub mod path;
+pub mod proxies;
 pub mod value_set;
 
 pub use address::{
@@ -15,3 +17,4 @@ pub use filter::{Filter, Test};
 pub use names::{may_hold_an_address, same_name};
 pub use networks::address_range;
 pub use part::{Part, write_key_part};
+pub use proxies::TrustedProxies;

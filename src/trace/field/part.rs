@@ -46,7 +46,7 @@ impl Part {
                 .next()
                 .unwrap_or(value)
                 .into(),
-            Self::Url => target_in(value).into(),
+            Self::Url => url_in(value).into(),
             Self::Path => path::routed(target_in(value)),
         }
     }
@@ -63,6 +63,22 @@ fn target_in(text: &[u8]) -> &[u8] {
             target
         }
         _ => text,
+    }
+}
+
+/// HTTP/2 and HTTP/3 send the host apart from the target, but HAProxy logs the two as one URL.
+#[inline]
+fn url_in(text: &[u8]) -> &[u8] {
+    let target = target_in(text);
+    let is_sent_apart = || {
+        [b" HTTP/2.0", b" HTTP/3.0"]
+            .iter()
+            .any(|end| text.ends_with(*end))
+    };
+    if !target.starts_with(b"/") && is_sent_apart() {
+        path::split_host(target).1
+    } else {
+        target
     }
 }
 

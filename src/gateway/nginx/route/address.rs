@@ -1,36 +1,13 @@
 //! The client's address, which a proxy in front may stand in the way of.
 
-use std::net::IpAddr;
-
 use super::request::Request;
 use super::text::Text;
 use crate::gateway::nginx::config::RealIp;
 use crate::trace::field::parse_address;
+use crate::trace::field::proxies::{entries, forwarded};
 
 /// Stands for the address of a proxy that the log does not name.
 const UNKNOWN_PROXY: &str = "the proxy";
-
-fn entries(header: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    let entries = header.split(|byte| b", ".contains(byte));
-    entries.filter(|entry| !entry.is_empty())
-}
-
-/// The last address in a header. With `is_recursive`, trusted addresses are passed over, up to the
-/// first entry that is no address.
-pub fn forwarded(
-    header: &[u8],
-    is_recursive: bool,
-    is_trusted: impl Fn(IpAddr) -> bool,
-) -> Option<IpAddr> {
-    let mut found = None;
-    for address in entries(header).rev().map_while(parse_address) {
-        found = Some(address);
-        if !is_recursive || !is_trusted(address) {
-            break;
-        }
-    }
-    found
-}
 
 impl<'a> Request<'a> {
     /// A trace with no field for the address has its keys taken for addresses.

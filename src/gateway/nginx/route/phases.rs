@@ -3,10 +3,11 @@
 
 use super::location::Found;
 use super::request::Request;
-use super::target::{Target, bare_host};
+use super::target::Target;
 use super::text::Text;
 use crate::gateway::nginx::config::{Block, Handling, Listener, NewStatus, Origin, Stop};
 use crate::model::random::stable_hash;
+use crate::trace::field::host::bare_host;
 
 /// nginx gives these statuses to a request that it cannot read, before any limit. An application
 /// may give them too.

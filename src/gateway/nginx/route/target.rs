@@ -68,17 +68,6 @@ fn tidied(path: &[u8], merges_slashes: bool) -> Option<Vec<u8>> {
     (!resolved.climbs_above_the_root).then_some(resolved.path)
 }
 
-/// The host in lower case, with no port and no final dot.
-pub fn bare_host(host: &[u8]) -> Vec<u8> {
-    let after_brackets = memchr::memchr(b']', host).unwrap_or(0);
-    let end = memchr::memchr(b':', &host[after_brackets..])
-        .map_or(host.len(), |colon| after_brackets + colon);
-    host[..end]
-        .strip_suffix(b".")
-        .unwrap_or(&host[..end])
-        .to_ascii_lowercase()
-}
-
 /// The value of the first `name=value` in a list with this separator. The name's case is ignored.
 pub fn value_in<'a>(list: &'a [u8], separator: u8, name: &str) -> &'a [u8] {
     let value = |pair: &'a [u8]| {

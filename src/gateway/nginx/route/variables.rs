@@ -2,7 +2,6 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use super::address::forwarded;
 use super::request::Request;
 use super::target::value_in;
 use super::text::Text;
@@ -11,6 +10,7 @@ use crate::gateway::nginx::config::{
 };
 use crate::model::random::stable_hash;
 use crate::trace::field::parse_address;
+use crate::trace::field::proxies::forwarded;
 
 /// Where the source of a map or a geo is not known, no more than this many of its values are tried.
 const MOST_VALUES_TRIED: usize = 8;
