@@ -93,14 +93,17 @@ impl<'a> Request<'a> {
         match answer {
             Some(Answer::Exactly(200..300) | Answer::File) if !handling.asks_for_a_password => None,
             Some(Answer::Exactly(status @ (401 | 403))) if !handling.satisfies_any => Some(status),
-            Some(Answer::Exactly(300..)) if !handling.satisfies_any => Some(500),
+            Some(Answer::Exactly(status @ 300..)) if !matches!(status, 401 | 403) => Some(500),
             _ => self.guess_a_denial(handling),
         }
     }
 
     /// Guesses whether a check that the log does not show has refused access.
     fn guess_a_denial(&mut self, handling: &'a Handling) -> Option<u16> {
-        if let Some(status) = self.guess_an_error(handling, |status| matches!(status, 401 | 403)) {
+        let can_happen = |status| {
+            matches!(status, 401 | 403) || status == 500 && handling.auth_request.is_some()
+        };
+        if let Some(status) = self.guess_an_error(handling, can_happen) {
             return Some(status);
         }
         let answers = match self.logged_status() {

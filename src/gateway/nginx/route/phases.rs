@@ -77,7 +77,7 @@ impl<'a> Request<'a> {
         let turned_away = turned_away_with(&self.method.bytes);
         // nginx has not yet seen the host when it finds the request line malformed.
         if !is_sound || turned_away == Some(400) {
-            self.server = &configuration.servers.servers[self.listeners[0].default_server()];
+            self.choose_a_default_server();
             return self.fail(400, &self.server.block.handling);
         }
         let early = self
@@ -114,10 +114,10 @@ impl<'a> Request<'a> {
         if settings.any(|other| other != merges_slashes) && target.has_doubled_slashes() {
             merges_slashes = self.guesser.settle(&self.configuration.if_slashes_merge, 2) == 0;
         }
-        self.target = Text::known(target.as_sent);
         let Some(path) = target.path(merges_slashes) else {
             return false;
         };
+        self.target = Text::known(target.as_sent);
         self.path = Text::known(path);
         self.query = Text::known(target.query);
         true

@@ -61,6 +61,25 @@ impl<'a> Request<'a> {
         self.set_groups_of_the_name(chosen);
     }
 
+    /// Moves the request to the default server of a listener by which it may have come.
+    pub fn choose_a_default_server(&mut self) {
+        let servers = &self.configuration.servers.servers;
+        let mut defaults = Vec::from_iter(
+            self.listeners
+                .iter()
+                .map(|listener| listener.default_server()),
+        );
+        defaults.dedup();
+        let answer = |choice: usize| {
+            let server = &servers[defaults[choice]];
+            (server.identity, server.if_guessed)
+        };
+        let choice = self
+            .guesser
+            .choose(stable_hash(b"default server"), defaults.len(), answer);
+        self.server = &servers[defaults[choice]];
+    }
+
     fn possible_listeners(&self) -> Vec<&'a Listener> {
         let configuration = self.configuration;
         let mut listeners: Vec<&Listener> = configuration.servers.listeners.iter().collect();
