@@ -11,7 +11,7 @@ use super::input::{InputArgs, load_wanting};
 use super::one_limiter::{FLEET_LEFT_OUT, keep_fleet_if_asked, policy_from};
 use super::output::OutputArgs;
 use crate::export::{Prediction, Question, fields_of};
-use crate::gateway::writing::{Carrier, Fields, OddHosts};
+use crate::gateway::writing::{Carrier, Choices, Fields, see_as_received};
 use crate::gateway::{Feature, Platform};
 use crate::model::{Error, Result, bad_input};
 use crate::report::views;
@@ -45,7 +45,8 @@ pub struct Export {
     /// limits do]
     #[arg(long, value_parser = name)]
     name: Option<String>,
-    /// Leave out limit_req_status and Retry-After, for a block of nginx that has them already
+    /// Leave out limit_req_status, real_ip_header and Retry-After, for a block of nginx that has
+    /// them already
     #[arg(long)]
     no_status: bool,
     /// Have the server note what it would refuse, and serve it
@@ -60,6 +61,15 @@ pub struct Export {
     /// Where HAProxy or Traefik sends the requests that it accepts [default: 127.0.0.1:8000]
     #[arg(long, value_name = "HOST:PORT", value_parser = address)]
     upstream: Option<String>,
+    /// The Traefik service of your own that gets the requests, such as app@docker
+    #[arg(long, value_name = "NAME", value_parser = traefik_name, conflicts_with = "upstream")]
+    service: Option<String>,
+    /// A Traefik middleware of your own that they must pass too. Repeat it for more
+    #[arg(long = "middleware", value_name = "NAME", value_parser = traefik_name)]
+    middlewares: Vec<String>,
+    /// Run HAProxy on one thread, on which its limits are exact
+    #[arg(long)]
+    one_thread: bool,
     /// For Redis, write the Python program that calls the script to this file
     #[arg(long, value_name = "FILE")]
     caller: Option<PathBuf>,
@@ -84,6 +94,16 @@ fn name(text: &str) -> Result<String> {
             "write up to 32 letters, digits and underscores, with a letter first"
         ))
     }
+}
+
+fn traefik_name(text: &str) -> Result<String> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte);
+    if text.is_empty() || !text.bytes().all(is_plain) {
+        return Err(bad_input!(
+            "write a name and its provider, such as app@docker"
+        ));
+    }
+    Ok(text.into())
 }
 
 fn address(text: &str) -> Result<String> {
@@ -115,12 +135,17 @@ impl Export {
             _ => return Err(bad_input!("export takes one --algorithm")),
         };
         let question = Question {
-            name: self.name,
-            is_dry_run: self.dry_run,
-            sets_status: !self.no_status,
-            wants_a_caller: self.caller.is_some() || !self.carriers.is_empty(),
-            listen: self.listen,
-            upstream: self.upstream,
+            choices: Choices {
+                name: self.name,
+                is_dry_run: self.dry_run,
+                omits_status: self.no_status,
+                wants_a_caller: self.caller.is_some() || !self.carriers.is_empty(),
+                has_one_thread: self.one_thread,
+                listen: self.listen,
+                upstream: self.upstream,
+                service: self.service,
+                middlewares: self.middlewares,
+            },
             ..Question::plain(platform, variant.clone(), algorithm)
         };
         question.check()?;
@@ -136,16 +161,15 @@ impl Export {
             .map(|path| output.named_file(&path))
             .transpose()?;
 
-        let (mut loaded, mut about_hosts) = (None, None);
+        let mut loaded = None;
         if let Some(scenario) = &mut scenario {
             let budget = budget_for([&variant].into_iter(), self.input.max_memory);
             scenario.variants[0] = variant.clone();
             let mut wants = scenario.wants()?;
-            let odd_hosts = OddHosts::add_to(&mut wants)?;
-            let read = loaded.insert(load_wanting(scenario, wants, budget, console)?);
-            about_hosts = odd_hosts
-                .warning(&read.workload)?
-                .filter(|_| !platform.has(Feature::Caller));
+            if !platform.has(Feature::Caller) {
+                see_as_received(&mut wants);
+            }
+            loaded = Some(load_wanting(scenario, wants, budget, console)?);
         }
         let traffic = scenario.as_ref().zip(loaded.as_ref());
         let fields = Fields {
@@ -164,9 +188,7 @@ impl Export {
                 "--zone-key is for a limit on each client: drop it"
             ));
         }
-        let mut export =
-            question.export(&fields, loaded.as_ref().map(|loaded| &loaded.workload))?;
-        export.written.notes.splice(..0, about_hosts);
+        let export = question.export(&fields, loaded.as_ref().map(|loaded| &loaded.workload))?;
         let predicted = match traffic {
             Some((scenario, loaded)) => {
                 let prediction =
@@ -187,6 +209,9 @@ impl Export {
         for rounding in &export.written.roundings {
             console.warn(rounding);
         }
+        for step in &export.written.steps {
+            console.note(step);
+        }
         output.deliver_text(&text, &report, console)
     }
 
@@ -195,6 +220,13 @@ impl Export {
             ("--zone-key", self.zone_key.is_some(), Feature::KeyVariables),
             ("--listen", self.listen.is_some(), Feature::Listener),
             ("--upstream", self.upstream.is_some(), Feature::Upstream),
+            ("--service", self.service.is_some(), Feature::Routers),
+            (
+                "--middleware",
+                !self.middlewares.is_empty(),
+                Feature::Routers,
+            ),
+            ("--one-thread", self.one_thread, Feature::Threads),
             ("--caller", self.caller.is_some(), Feature::Caller),
         ];
         for (flag, is_given, feature) in flags {

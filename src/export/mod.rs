@@ -6,10 +6,11 @@ mod prediction;
 mod servers;
 
 pub use self::counted::{as_counted, pinned};
+use self::counted::{count_natively, refusal};
 pub use self::fields::fields_of;
 pub use self::prediction::Prediction;
 use crate::algorithm::Algorithm;
-use crate::gateway::writing::{Fields, Order, Written, algorithm_of};
+use crate::gateway::writing::{Choices, Fields, Obstacles, Order, Written, algorithm_of};
 use crate::gateway::{Feature, Platform};
 use crate::model::random::stable_hash;
 use crate::model::{Result, bad_input};
@@ -24,12 +25,7 @@ pub struct Question {
     pub variant: Variant,
     /// The algorithm for the rules that name none.
     pub algorithm: Option<Algorithm>,
-    pub name: Option<String>,
-    pub is_dry_run: bool,
-    pub sets_status: bool,
-    pub wants_a_caller: bool,
-    pub listen: Option<String>,
-    pub upstream: Option<String>,
+    pub choices: Choices,
 }
 
 pub struct Export {
@@ -47,25 +43,20 @@ impl Question {
             platform,
             variant,
             algorithm,
-            name: None,
-            is_dry_run: false,
-            sets_status: true,
-            wants_a_caller: false,
-            listen: None,
-            upstream: None,
+            choices: Choices::default(),
         }
     }
 
-    /// Finds what the gateway cannot do whatever the traffic, so that none need be read first.
+    /// Finds what is wrong with the choices, before any traffic is read.
     pub fn check(&self) -> Result<()> {
-        if self.is_dry_run && !self.platform.has(Feature::DryRun) {
+        if self.choices.is_dry_run && !self.platform.has(Feature::DryRun) {
             return Err(bad_input!([
                 self.platform.product(),
                 " has no dry run. The closest choice is a prediction from a log: drop ",
                 OptionName::DryRun
             ]));
         }
-        as_counted(&self.for_each_server()?.0, self.platform, false).map(drop)
+        self.for_each_server().map(drop)
     }
 
     /// Each server's policy, and a sentence on what the servers allow together.
@@ -77,25 +68,27 @@ impl Question {
     pub fn export(&self, fields: &Fields, workload: Option<&Workload>) -> Result<Export> {
         let (asked, about_servers) = self.for_each_server()?;
         let has_costs = !fields.selection.cost.is_empty();
-        let counted = as_counted(&asked, self.platform, has_costs)?;
-        let name = self
-            .name
-            .clone()
-            .unwrap_or_else(|| usual_name(&asked, fields));
-        let mut written = self.platform.write(&Order {
+        let (counted, of_counting) = count_natively(&asked, self.platform, has_costs)?;
+        let name = self.choices.name.clone();
+        let name = name.unwrap_or_else(|| usual_name(&asked, fields, self.platform));
+        let obstacles = Obstacles::default();
+        let written = self.platform.write(&Order {
             product: self.platform.product(),
             features: self.platform.features(),
             policy: &asked,
             set: &counted.following(Algorithm::TokenBucket),
-            workload,
+            // A rule that was replaced would not fit the trace.
+            workload: workload.filter(|_| of_counting.is_empty()),
             name: &name,
             fields,
-            is_dry_run: self.is_dry_run,
-            sets_status: self.sets_status,
-            wants_a_caller: self.wants_a_caller,
-            listen: self.listen.as_deref().unwrap_or("127.0.0.1:8080"),
-            upstream: self.upstream.as_deref().unwrap_or("127.0.0.1:8000"),
-        })?;
+            choices: &self.choices,
+            obstacles: &obstacles,
+        });
+        let others = obstacles.into_list();
+        if !of_counting.is_empty() || !others.is_empty() {
+            return Err(refusal(&asked, self.platform, of_counting, others));
+        }
+        let mut written = written?;
         written.notes.extend(about_servers);
         Ok(Export {
             asked,
@@ -107,9 +100,17 @@ impl Question {
 }
 
 /// A limit with no name gets a hash of what it does, so that different limits never share state.
-fn usual_name(policy: &Policy, fields: &Fields) -> String {
+/// So does a policy for a gateway that would drop one of two exports with the same names in silence.
+fn usual_name(policy: &Policy, fields: &Fields, platform: Platform) -> String {
+    let hashed = |text: String| format!("ratesim_{:06x}", stable_hash(text.as_bytes()) >> 40);
     if !policy.is_unnamed() {
-        return "ratesim".into();
+        if !platform.has(Feature::Routers) {
+            return "ratesim".into();
+        }
+        let conditions = policy.rules().iter().flat_map(|rule| &rule.conditions);
+        let rules = policy.rules().iter().map(|rule| rule.describe());
+        let all = rules.chain(conditions.map(|condition| condition.text.clone()));
+        return hashed(all.chain(fields.selection.describe_filters()).collect());
     }
     let (rule, selection) = (policy.lead(), &fields.selection);
     let limit = format!(
@@ -122,5 +123,5 @@ fn usual_name(policy: &Policy, fields: &Fields) -> String {
         selection.cost,
         fields.key_variables
     );
-    format!("ratesim_{:06x}", stable_hash(limit.as_bytes()) >> 40)
+    hashed(limit)
 }

@@ -7,6 +7,12 @@ pub enum Feature {
     /// `concurrent` rules can be written.
     RequestsInFlight,
     DryRun,
+    /// A request can be made to wait its turn.
+    Queues,
+    /// Its limits are exact only on one thread.
+    Threads,
+    /// A rule is a router, which takes requests from the user's own.
+    Routers,
     /// The text has an address to listen on.
     Listener,
     /// The text has the address that accepted requests go to.

@@ -6,6 +6,8 @@ use super::Verify;
 use crate::cli::console::Console;
 use crate::cli::input::load_wanting;
 use crate::cli::one_limiter::FLEET_LEFT_OUT;
+use crate::gateway::Feature;
+use crate::gateway::writing::see_as_received;
 use crate::model::{Result, Span, bad_input};
 use crate::report::views;
 use crate::run::Judgement;
@@ -42,6 +44,12 @@ impl Verify {
             refusals: self.refusals(variant),
         };
         let mut wants = scenario.wants()?;
+        if self
+            .platform
+            .is_some_and(|platform| !platform.has(Feature::Caller))
+        {
+            see_as_received(&mut wants);
+        }
         field.add_to(&mut wants)?;
         let budget = self
             .input

@@ -26,7 +26,12 @@ impl Gateway for Haproxy {
     }
 
     fn features(&self) -> &'static [Feature] {
-        &[Feature::DryRun, Feature::Listener, Feature::Upstream]
+        &[
+            Feature::DryRun,
+            Feature::Listener,
+            Feature::Upstream,
+            Feature::Threads,
+        ]
     }
 
     fn usual_algorithm(&self, rule: &WrittenRule) -> Algorithm {

@@ -36,9 +36,9 @@ impl RuleWriter<'_> {
         }
         let mut conditions = not_exempt.to_owned();
         for condition in &self.limit.conditions {
-            conditions += &frontend.acl(condition);
+            conditions += &frontend.acl(condition)?;
         }
-        let parts = self.limit.key.iter().map(|part| frontend.variable(part));
+        let parts = self.limit.key.iter().map(|part| frontend.key_part(part));
         let parts: Vec<String> = parts.collect();
         if self.limit.needs_its_key {
             let has_it = frontend.any_of(
@@ -50,8 +50,12 @@ impl RuleWriter<'_> {
             conditions += &format!(" {has_it}");
         }
         conditions.extend(group.map(|group| format!(" !{{ var(txn.group{group}) -m found }}")));
-        // A table cuts a long key short, which would merge clients. A hash has one length.
-        let text: String = parts.iter().map(|part| format!("|%[{part}]")).collect();
+        // A table cuts a long key short, and joined parts could run together. Either would merge
+        // clients, so hashes stand for them.
+        let text: String = parts
+            .iter()
+            .map(|part| format!("|%[{part},sha1,hex]"))
+            .collect();
         frontend.request(
             &format!("set-var-fmt(txn.key{number}) key{text}"),
             &conditions,

@@ -7,15 +7,19 @@ use super::frontend::Frontend;
 use super::obstacles::counters;
 use super::rule::RuleWriter;
 use crate::gateway::writing::{Blueprint, Order, Written};
-use crate::model::{Result, bad_input};
+use crate::model::Result;
 
 pub fn write(order: &Order) -> Result<Written> {
     let blueprint = &Blueprint::of(order)?;
-    let counters = counters(order.policy).map_err(|obstacle| bad_input!("{obstacle}"))?;
+    // A lack of counters has been found as a clash already.
+    let counters = counters(order.policy).unwrap_or(vec![0; blueprint.limits.len()]);
     let mut frontend = Frontend::default();
     frontend.request("set-var(txn.now) date(0,ms)", "");
     frontend.request("set-var(txn.wait) int(0)", "");
     frontend.line("acl refused var(txn.wait) -m int gt 0");
+    if !blueprint.proxies.is_empty() {
+        frontend.look_past(blueprint.proxies);
+    }
     let not_exempt = if blueprint.exempt.is_empty() {
         ""
     } else {
@@ -23,7 +27,10 @@ pub fn write(order: &Order) -> Result<Written> {
     };
     for condition in &blueprint.exempt {
         frontend.comment(&format!("Exempt: {}", condition.text));
-        let holds = frontend.acl(condition);
+        let holds = order
+            .obstacles
+            .or_note(frontend.acl(condition))
+            .unwrap_or_default();
         frontend.request("set-var(txn.exempt) bool(1)", &holds);
     }
     let mut tables = String::new();
@@ -42,28 +49,30 @@ pub fn write(order: &Order) -> Result<Written> {
         };
         frontend.text += "\n";
         frontend.comment(&format!("{}: {}", limit.rule.name, limit.rule.describe()));
-        writer.choose(&mut frontend, not_exempt, group)?;
+        order
+            .obstacles
+            .or_note(writer.choose(&mut frontend, not_exempt, group));
         tables += &writer.check_and_charge(&mut frontend, &mut charges);
     }
     frontend.text += "\n";
     frontend.comment("Every rule has been checked, so now they are charged.");
     frontend.text += &charges.text;
-    let refusal = if order.is_dry_run {
+    let refusal = if order.choices.is_dry_run {
         "set-header X-RateLimit-Dry-Run refused"
     } else {
         "deny deny_status 429 content-type text/plain string \"Too many requests\\n\" hdr \
          Retry-After %[var(txn.wait),add(999),div(1000)]"
     };
     frontend.request(refusal, " refused");
-    let Order {
-        name,
-        listen,
-        upstream,
-        ..
-    } = order;
+    let (name, listen, upstream) = (order.name, order.choices.listen(), order.choices.upstream());
+    let global = if order.choices.has_one_thread {
+        "global\n    nbthread 1\n\n"
+    } else {
+        ""
+    };
     let text = format!(
-        "global\n    nbthread 1\n\ndefaults\n    mode http\n    timeout connect 5s\n    timeout \
-         client 60s\n    timeout server 60s\n\n{tables}frontend {name}\n    bind {listen}\n    \
+        "{global}defaults\n    mode http\n    timeout connect 5s\n    timeout client 60s\n    timeout \
+         server 60s\n\n{tables}frontend {name}\n    bind {listen}\n    option forwardfor\n    \
          default_backend {name}-upstream\n{}\nbackend {name}-upstream\n    server upstream \
          {upstream}\n",
         frontend.text
@@ -82,9 +91,10 @@ fn notes(order: &Order, blueprint: &Blueprint) -> Vec<String> {
             "This runs as it is. For a configuration of your own, copy the tables, and the acl \
              and http-request lines.",
         ),
-        Some(
-            "A check and its charge are two steps, so with more than one thread, requests that \
-             come together can pass the limit.",
+        (!order.choices.has_one_thread).then_some(
+            "A check and its charge are two steps. Requests of one key that different threads take \
+             in the same instant can all pass, and be charged as one, so at worst N threads let N \
+             times the limit through. --one-thread makes it exact.",
         ),
         uses_rates.then_some(
             "HAProxy's rate is a sliding counter whose windows start at a key's first request. \
@@ -95,7 +105,7 @@ fn notes(order: &Order, blueprint: &Blueprint) -> Vec<String> {
         } else {
             "Each table holds 100,000 keys. Give a trace to size them by its clients."
         }),
-        order.is_dry_run.then_some(
+        order.choices.is_dry_run.then_some(
             "In this dry run, a request that would be refused goes on with the header \
              X-RateLimit-Dry-Run.",
         ),

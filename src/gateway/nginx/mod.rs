@@ -2,13 +2,11 @@
 
 mod config;
 mod counting;
-mod maps;
 mod parse;
 mod rate;
 mod read;
 mod route;
 mod write;
-mod zone_key;
 mod zone_memory;
 
 #[cfg(test)]
@@ -35,6 +33,7 @@ impl Gateway for Nginx {
             Feature::RequestsInFlight,
             Feature::DryRun,
             Feature::KeyVariables,
+            Feature::Queues,
         ]
     }
 

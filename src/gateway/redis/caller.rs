@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::gateway::writing::{Check, Condition, Order};
+use crate::gateway::writing::{Check, Condition, Dialect, Order, require_known_on_arrival};
 use crate::logs::Meaning;
 use crate::model::Result;
 use crate::policy as rules;
@@ -21,33 +21,39 @@ pub fn suffixes(set: &RuleSet, rule: RuleId) -> Vec<String> {
 }
 
 /// The policy goes in as JSON with no true, false or null, which Python reads as its own.
-pub fn write(order: &Order) -> Result<String> {
+pub fn write(order: &Order) -> String {
     let set = order.set;
     let filters = order.fields.selection.filters.iter();
-    let left_out = filters.map(|(_, filter)| condition(&filter.opposite()));
-    let exempt: Vec<Value> = conditions(set.policy.exempt())
-        .chain(left_out)
-        .collect::<Result<_>>()?;
+    let left_out = filters.filter_map(|(_, filter)| {
+        order
+            .obstacles
+            .or_note(condition(order, &filter.opposite()))
+    });
+    let mut exempt = conditions(order, set.policy.exempt());
+    exempt.extend(left_out);
     let mut lines = format!(
         "{{\n    \"name\": {},\n    \"exempt\": {},\n    \"rules\": [\n",
         json!(order.name),
         json!(exempt)
     );
     for (id, rule) in (0..).zip(set.policy.rules()) {
-        lines += &format!("        {},\n", rule_as_json(rule, suffixes(set, id))?);
+        lines += &format!(
+            "        {},\n",
+            rule_as_json(order, rule, suffixes(set, id))
+        );
     }
-    Ok(CALLER.replacen("Any] = {}", &format!("Any] = {lines}    ],\n}}"), 1))
+    CALLER.replacen("Any] = {}", &format!("Any] = {lines}    ],\n}}"), 1)
 }
 
-fn rule_as_json(rule: &WrittenRule, suffixes: Vec<String>) -> Result<Value> {
+fn rule_as_json(order: &Order, rule: &WrittenRule, suffixes: Vec<String>) -> Value {
     let recipe = if let RuleKey::Made(recipe, _) = &rule.key {
         Some(recipe)
     } else {
         None
     };
-    Ok(json!({
+    json!({
         "name": rule.name,
-        "where": conditions(&rule.conditions).collect::<Result<Vec<_>>>()?,
+        "where": conditions(order, &rule.conditions),
         "group": Vec::from_iter(&rule.group),
         "global": u8::from(rule.key == RuleKey::Global),
         "key": recipe.map_or(&[][..], |recipe| &recipe.fields),
@@ -58,20 +64,26 @@ fn rule_as_json(rule: &WrittenRule, suffixes: Vec<String>) -> Result<Value> {
             RuleCost::Fields(terms, _) => json!(terms),
         },
         "suffixes": suffixes,
-    }))
+    })
 }
 
-fn conditions(written: &[rules::Condition]) -> impl Iterator<Item = Result<Value>> {
-    written
-        .iter()
-        .map(|written| condition(&written.filter).map_err(|error| error.at(&written.place)))
+fn conditions(order: &Order, written: &[rules::Condition]) -> Vec<Value> {
+    let translate = |written: &rules::Condition| {
+        let translated = condition(order, &written.filter);
+        order
+            .obstacles
+            .or_note(translated.map_err(|error| error.at(&written.place)))
+    };
+    written.iter().filter_map(translate).collect()
 }
 
-fn condition(filter: &Filter) -> Result<Value> {
-    let (kind, values) = match Condition::of(filter, Meaning::Unknown)?.check {
-        Check::OneOf(values) => ("is", values),
-        Check::Regex(expression) => ("matches", vec![expression]),
-        Check::Networks(networks) => ("within", networks),
+fn condition(order: &Order, filter: &Filter) -> Result<Value> {
+    require_known_on_arrival(&filter.field, order.product)?;
+    let condition = Condition::of(filter, Meaning::Unknown)?;
+    let (kind, values) = match &condition.check {
+        Check::OneOf(values) => ("is", values.clone()),
+        Check::Regex(_) => ("matches", condition.expressions(Dialect::PYTHON)?),
+        Check::Networks(networks) => ("within", networks.iter().map(ToString::to_string).collect()),
     };
     Ok(json!([
         filter.field,

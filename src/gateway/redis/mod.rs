@@ -4,7 +4,7 @@ mod call;
 mod caller;
 mod memory;
 
-use super::writing::{Order, Written, under_comments};
+use super::writing::{Order, Written, require_known_on_arrival, under_comments};
 use super::{Feature, Gateway};
 use crate::model::{ErrorKind, Micros, Result};
 use crate::policy::WrittenRule;
@@ -20,7 +20,7 @@ impl Gateway for Redis {
     }
 
     fn features(&self) -> &'static [Feature] {
-        &[Feature::SharedCounts, Feature::Caller]
+        &[Feature::SharedCounts, Feature::Caller, Feature::Queues]
     }
 
     fn count(&self, _rule: &mut WrittenRule, _has_costs: bool) -> Vec<String> {
@@ -29,6 +29,11 @@ impl Gateway for Redis {
 
     fn write(&self, order: &Order) -> Result<Written> {
         let mut written = Written::default();
+        for (_, filter) in &order.fields.selection.filters {
+            order
+                .obstacles
+                .or_note(require_known_on_arrival(&filter.field, order.product));
+        }
         if order.set.queues() {
             written.notes.push(
                 "The script only books a place in a queue: the caller must hold each request for its \
@@ -37,7 +42,7 @@ impl Gateway for Redis {
             );
         }
         // A limit with no name has its numbers as the script's arguments, and needs no program.
-        if order.policy.is_unnamed() && !order.wants_a_caller {
+        if order.policy.is_unnamed() && !order.choices.wants_a_caller {
             written.text = format!(
                 "{}--\n{}",
                 call::how_to_call(order),
@@ -45,7 +50,7 @@ impl Gateway for Redis {
             );
             return Ok(written);
         }
-        let caller = caller::write(order)?;
+        let caller = caller::write(order);
         let as_comment: String = caller
             .lines()
             .map(|line| format!("-- {line}").trim_end().to_owned() + "\n")

@@ -1,6 +1,7 @@
 //! Traefik: how `rateLimit` counts, and a policy as its configuration.
 
 mod counting;
+mod matcher;
 mod write;
 
 use super::unread::Unread;
@@ -23,7 +24,7 @@ impl Gateway for Traefik {
     }
 
     fn features(&self) -> &'static [Feature] {
-        &[Feature::Upstream]
+        &[Feature::Upstream, Feature::Routers]
     }
 
     fn count(&self, rule: &mut WrittenRule, has_costs: bool) -> Vec<String> {

@@ -1,85 +1,200 @@
 //! Writes a policy as a dynamic configuration for Traefik 3.
 //!
-//! A request takes one router, and each router has buckets of its own. So each rule becomes a
-//! router, and no two rules may apply to one request.
+//! A request takes one router, and each router has buckets of its own. So each rule becomes routers
+//! that outrank the user's own, and no two rules may apply to one request. A request that no rule
+//! applies to is left to the user's routers.
 
 use serde_json::json;
 
 use super::counting::{longest_hold, memory};
+use super::matcher::{EVERY_REQUEST, from_one_of, limited_by};
 use crate::gateway::writing::{
-    Blueprint, Check, Condition, KeyPart, Limit, Order, Written, comment, header_name,
+    Blueprint, Condition, KeyPart, Limit, Order, Written, comment, header_name,
 };
 use crate::logs::Meaning;
 use crate::model::text::quoted;
 use crate::model::time::approximate;
 use crate::model::{Quota, Result, bad_input};
-use crate::trace::field::Hop;
 
-const EVERY_REQUEST: &str = "PathPrefix(`/`)";
-const METHODS: [&str; 9] = [
-    "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT",
-];
-/// For a global rule, every request is given this header with one value.
+/// Requests that are to share one bucket are all given this header with one value.
 const CONSTANT_HEADER: &str = "X-Ratesim-Key";
+/// An ordinary router's priority is the length of its rule.
+const LEAST_PRIORITY: usize = 1_000_000_000;
+/// Of two exports, the rule with more conditions takes a request that both apply to.
+const PRIORITY_OF_A_CONDITION: usize = 100_000;
+
+/// Some of a rule's requests, which find their key in one way.
+struct Lane {
+    /// What its name has after the rule's.
+    suffix: &'static str,
+    matcher: Option<String>,
+    /// It is `None` if the requests share one bucket.
+    source: Option<String>,
+}
 
 pub fn write(order: &Order) -> Result<Written> {
     let blueprint = &Blueprint::of(order)?;
-    let name = &order.name;
-    let mut routers = String::new();
-    let mut priority = blueprint.limits.len() + 2;
-    let mut add_router = |own: &str, rule: &str, middlewares: &[String]| {
-        routers += &format!(
-            "    {own}:\n      rule: {}\n      priority: {priority}\n      middlewares: {}\n      \
-             service: {name}\n",
-            json!(rule),
-            json!(middlewares)
-        );
-        priority -= 1;
+    let matchers = |conditions: &[Condition], are_exemptions| -> Vec<String> {
+        let each = |condition| limited_by(condition, are_exemptions, !blueprint.proxies.is_empty());
+        conditions
+            .iter()
+            .filter_map(|condition| order.obstacles.or_note(each(condition)))
+            .collect()
     };
-    let exempt: Vec<String> = blueprint
-        .exempt
-        .iter()
-        .map(matcher)
-        .collect::<Result<_>>()?;
-    if !exempt.is_empty() {
-        add_router(&format!("{name}-exempt"), &exempt.join(" || "), &[]);
-    }
-    let mut middlewares = String::new();
-    for limit in &blueprint.limits {
-        let in_the_rule =
-            |error: crate::Error| error.at(format!("the rule {}", quoted(&limit.rule.name)));
-        let mut chain = vec![limit.name.clone()];
-        middlewares += &format!(
+    let not_exempt = matchers(&blueprint.exempt, true);
+    let service = order.choices.service.as_deref().unwrap_or(order.name);
+    let router = |name: &str, rule: &str, priority: usize, middlewares: &[String]| {
+        // A router takes either plain requests or those with TLS.
+        let with = |suffix: &str, priority: usize, more: &str| {
+            format!(
+                "    {name}{suffix}:\n      rule: {}\n      priority: {priority}\n      middlewares: \
+                 {}\n      service: {}\n{more}",
+                json!(rule),
+                json!(middlewares),
+                json!(service)
+            )
+        };
+        with("", priority, "") + &with("-tls", priority + 1, "      tls: {}\n")
+    };
+    let (mut routers, mut middlewares) = (Vec::new(), Vec::new());
+    let mut priority = LEAST_PRIORITY;
+    // The last rule is written first, so that each earlier one can outrank it.
+    for limit in blueprint.limits.iter().rev() {
+        priority = priority.max(LEAST_PRIORITY + limit.conditions.len() * PRIORITY_OF_A_CONDITION);
+        let conditions = [matchers(&limit.conditions, false), not_exempt.clone()].concat();
+        let lanes = lanes(limit, blueprint).map_err(|error| limit.blame(error));
+        for lane in order.obstacles.or_note(lanes).into_iter().flatten().rev() {
+            let name = format!("{}{}", limit.name, lane.suffix);
+            let mut rule =
+                Vec::from_iter(conditions.iter().chain(&lane.matcher).map(String::as_str));
+            rule.extend(rule.is_empty().then_some(EVERY_REQUEST));
+            let mut chain = Vec::from_iter(lane.source.is_none().then(|| format!("{name}-key")));
+            chain.push(name.clone());
+            chain.extend_from_slice(&order.choices.middlewares);
+            routers.push(router(&name, &rule.join(" && "), priority, &chain));
+            middlewares.push(rate_limit(&name, limit.terms.quota, lane.source));
+            priority += 2;
+        }
+        routers.push(format!(
             "    {}",
             comment(&format!("{}: {}", limit.rule.name, limit.rule.describe()))
-        );
-        middlewares += &rate_limit(limit).map_err(in_the_rule)?;
-        if limit.key.is_empty() {
-            chain.insert(0, format!("{}-key", limit.name));
-            middlewares += &format!(
-                "    {}:\n      headers:\n        customRequestHeaders:\n          \
-                 {CONSTANT_HEADER}: all\n",
-                chain[0]
-            );
-        }
-        add_router(&limit.name, &rule_of(limit).map_err(in_the_rule)?, &chain);
+        ));
     }
-    add_router(&format!("{name}-others"), EVERY_REQUEST, &[]);
-    let text = format!(
-        "http:\n  routers:\n{routers}  middlewares:\n{middlewares}  services:\n    {name}:\n      \
-         loadBalancer:\n        servers:\n          - url: {}\n",
-        json!(format!("http://{}", order.upstream))
-    );
-    Ok(blueprint.written(text, notes(blueprint)))
+    let [routers, middlewares] =
+        [routers, middlewares].map(|texts| String::from_iter(texts.into_iter().rev()));
+    let mut text = format!("http:\n  routers:\n{routers}");
+    let mut services = String::new();
+    if order.choices.service.is_none() {
+        text += &format!("    {}", comment("Any router of your own outranks these."));
+        text += &router(
+            &format!("{service}-others"),
+            EVERY_REQUEST,
+            1,
+            &order.choices.middlewares,
+        );
+        let url = json!(format!("http://{}", order.choices.upstream()));
+        services = format!(
+            "  services:\n    {service}:\n      loadBalancer:\n        servers:\n          - url: {url}\n"
+        );
+    }
+    text += &format!("  middlewares:\n{middlewares}{services}");
+    Ok(Written {
+        steps: steps(order, blueprint),
+        ..blueprint.written(text, notes(blueprint))
+    })
+}
+
+/// The earlier lane takes a request that both match.
+fn lanes(limit: &Limit, blueprint: &Blueprint) -> Result<Vec<Lane>> {
+    let lane = |suffix, matcher, source| Lane {
+        suffix,
+        matcher,
+        source,
+    };
+    let part = match &limit.key[..] {
+        [] => return Ok(vec![lane("", None, None)]),
+        [KeyPart { part, prefix: None }] => part,
+        _ => &Meaning::Unknown,
+    };
+    let by_peer = lane("", None, Some("ipStrategy: { depth: 0 }".into()));
+    match part {
+        Meaning::Address if blueprint.proxies.is_empty() => Ok(vec![by_peer]),
+        Meaning::Address => {
+            let matcher = format!(
+                "{} && HeaderRegexp(`x-forwarded-for`, `.`)",
+                from_one_of(blueprint.proxies)
+            );
+            let proxies = Vec::from_iter(blueprint.proxies.iter().map(ToString::to_string));
+            let source = format!("ipStrategy: {{ excludedIPs: {} }}", json!(proxies));
+            Ok(vec![
+                lane("-forwarded", Some(matcher), Some(source)),
+                by_peer,
+            ])
+        }
+        Meaning::Header(name) => {
+            let name = header_name(name);
+            let has_it = format!("HeaderRegexp(`{name}`, `[^-]|..`)");
+            let mut lanes = vec![lane(
+                "",
+                Some(has_it),
+                Some(format!("requestHeaderName: {name}")),
+            )];
+            lanes.extend((!limit.needs_its_key).then(|| lane("-keyless", None, None)));
+            Ok(lanes)
+        }
+        _ => Err(bad_input!(
+            "Traefik cannot make this key. The closest choice is the whole address, or one header"
+        )),
+    }
+}
+
+fn rate_limit(
+    name: &str,
+    Quota {
+        limit,
+        window,
+        burst,
+        ..
+    }: Quota,
+    source: Option<String>,
+) -> String {
+    let mut text = String::new();
+    if source.is_none() {
+        text = format!(
+            "    {name}-key:\n      headers:\n        customRequestHeaders:\n          {CONSTANT_HEADER}: all\n"
+        );
+    }
+    let source = source.unwrap_or(format!("requestHeaderName: {CONSTANT_HEADER}"));
+    format!(
+        "{text}    {name}:\n      rateLimit:\n        average: {limit}\n        period: {window}us\n        \
+         burst: {burst}\n        sourceCriterion:\n          {source}\n"
+    )
+}
+
+fn steps(order: &Order, blueprint: &Blueprint) -> Vec<String> {
+    let mut steps = vec!["Save this as a .yml file for Traefik's file provider.".to_owned()];
+    if order.choices.service.is_none() {
+        steps.push(format!(
+            "Each request that a rule applies to is taken from your own routers, and sent to {}. \
+             --service and --middleware give it your own service and checks, and --where host=NAME \
+             keeps the rules to one site.",
+            order.choices.upstream()
+        ));
+    }
+    if !blueprint.proxies.is_empty() {
+        let proxies = Vec::from_iter(blueprint.proxies.iter().map(ToString::to_string)).join(",");
+        steps.push(format!(
+            "Give each entry point forwardedHeaders.trustedIPs={proxies} in the static configuration. \
+             Otherwise Traefik drops the forwarded-for list, and a proxy's clients share one bucket."
+        ));
+    }
+    steps
 }
 
 fn notes(blueprint: &Blueprint) -> Vec<String> {
     let mut notes = vec![
-        "Save this as a .yml file for Traefik's file provider. To use a service of your own, name \
-         it in each router."
-            .into(),
-        "Traefik matches the decoded and cleaned path, and remembers at most 65,536 keys for each \
-         rule. Requests that come together for a new key can each be given a bucket."
+        "Traefik counts a key's requests with and without TLS apart, and remembers at most 65,536 keys \
+         for each. Requests that come together for a new key can each be given a bucket."
             .into(),
     ];
     for Limit {
@@ -105,156 +220,4 @@ fn notes(blueprint: &Blueprint) -> Vec<String> {
         notes.push(note + ".");
     }
     notes
-}
-
-fn rate_limit(
-    Limit {
-        name, terms, key, ..
-    }: &Limit,
-) -> Result<String> {
-    let source = match &key[..] {
-        [] => format!("requestHeaderName: {CONSTANT_HEADER}"),
-        [
-            KeyPart {
-                part,
-                hop,
-                prefix: None,
-            },
-        ] if *part == Meaning::Address || *hop == Some(Hop::Last) => {
-            format!("ipStrategy: {{ depth: {} }}", u8::from(hop.is_some()))
-        }
-        [
-            KeyPart {
-                part: Meaning::Header(name),
-                hop: None,
-                ..
-            },
-        ] => format!("requestHeaderName: {}", header_name(name)),
-        [
-            KeyPart {
-                part: Meaning::Host,
-                ..
-            },
-        ] => "requestHost: true".into(),
-        _ => {
-            return Err(bad_input!(
-                "Traefik cannot make this key. The closest choice is one of the whole address, the last \
-                 forwarded address, a header or the host"
-            ));
-        }
-    };
-    let Quota {
-        limit,
-        window,
-        burst,
-        ..
-    } = terms.quota;
-    Ok(format!(
-        "    {name}:\n      rateLimit:\n        average: {limit}\n        period: \
-             {window}us\n        burst: {burst}\n        sourceCriterion:\n          {source}\n"
-    ))
-}
-
-fn rule_of(limit: &Limit) -> Result<String> {
-    let mut matchers: Vec<String> = limit
-        .conditions
-        .iter()
-        .map(matcher)
-        .collect::<Result<_>>()?;
-    if let (
-        true,
-        [
-            KeyPart {
-                part: Meaning::Header(name),
-                ..
-            },
-        ],
-    ) = (limit.needs_its_key, &limit.key[..])
-    {
-        matchers.push(format!("HeaderRegexp(`{}`, `.`)", header_name(name)));
-    }
-    Ok(if matchers.is_empty() {
-        EVERY_REQUEST.into()
-    } else {
-        matchers.join(" && ")
-    })
-}
-
-/// Traefik decodes a path before it matches it, but its versions differ on the reserved characters.
-/// Its expressions also match characters, where an escape stands for a byte.
-fn require_no_escapes(condition: &Condition) -> Result<()> {
-    const RESERVED: &[u8] = b":/?#[]@!$&'()*+,;=%";
-    let is_doubtful = |after_percent: &str| {
-        let byte = after_percent
-            .get(..2)
-            .and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        let is_an_expression = matches!(condition.check, Check::Regex(_));
-        is_an_expression
-            || condition.part == Meaning::PathAsSent
-            || byte.is_none_or(|byte| RESERVED.contains(&byte))
-    };
-    if condition.text.split('%').skip(1).any(is_doubtful) {
-        return Err(bad_input!(
-            "Traefik decodes a path, so it cannot test the escapes in {}. The closest choice is to match \
-             the part before them",
-            quoted(&condition.text)
-        ));
-    }
-    Ok(())
-}
-
-fn matcher(condition: &Condition) -> Result<String> {
-    if matches!(condition.part, Meaning::Path | Meaning::PathAsSent) {
-        require_no_escapes(condition)?;
-    }
-    let check = &condition.check;
-    let expressions = check.expressions(|character| format!("\\x{{{:x}}}", u32::from(character)));
-    let with_each = |start: &str| -> Vec<String> {
-        let call = |expression: &String| format!("{start}`{}`)", expression.replace('`', r"\x60"));
-        expressions.iter().map(call).collect()
-    };
-    let with_absence = |start: String| {
-        let absent = condition.holds_if_absent.then(|| format!("!{start}`.`)"));
-        with_each(&start).into_iter().chain(absent).collect()
-    };
-    let is_matched = |method: &&&str| {
-        let matches = |expression: &String| {
-            regex::Regex::new(expression).is_ok_and(|regex| regex.is_match(method))
-        };
-        expressions.iter().any(matches)
-    };
-    let mut any: Vec<String> = match (&condition.part, &condition.check) {
-        (Meaning::Address, Check::Networks(networks)) => networks
-            .iter()
-            .map(|network| format!("ClientIP(`{network}`)"))
-            .collect(),
-        (Meaning::Method, _) => METHODS
-            .iter()
-            .filter(is_matched)
-            .map(|method| format!("Method(`{method}`)"))
-            .collect(),
-        (Meaning::Path | Meaning::PathAsSent, _) => with_each("PathRegexp("),
-        (Meaning::Host, Check::OneOf(_) | Check::Regex(_)) => with_each("HostRegexp("),
-        (Meaning::Header(name), Check::OneOf(_) | Check::Regex(_)) => {
-            with_absence(format!("HeaderRegexp(`{}`, ", header_name(name)))
-        }
-        (Meaning::Argument(name), Check::OneOf(_) | Check::Regex(_)) => {
-            with_absence(format!("QueryRegexp(`{name}`, "))
-        }
-        _ => {
-            return Err(bad_input!(
-                "Traefik cannot test {}. The closest choice is a test of the path, the method, the host, \
-                 a header or the client's network",
-                quoted(&condition.text)
-            ));
-        }
-    };
-    if any.is_empty() {
-        any.push(format!("!{EVERY_REQUEST}"));
-    }
-    let not = if condition.is_negated { "!" } else { "" };
-    Ok(match &any[..] {
-        [only] if !only.starts_with('!') => format!("{not}{only}"),
-        _ => format!("{not}({})", any.join(" || ")),
-    })
 }

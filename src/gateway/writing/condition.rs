@@ -1,11 +1,14 @@
 //! A policy's condition, in terms that a server has.
 
-use super::hosts;
+use ipnet::IpNet;
+
+use super::expression::Dialect;
+use super::received::require_a_bare_host;
 use crate::logs::{Lookup, Meaning};
 use crate::model::text::quoted;
 use crate::model::{Result, bad_input};
 use crate::trace::field::networks::{parse_network, without_holes};
-use crate::trace::field::{Filter, Test, address_range};
+use crate::trace::field::{Filter, Test};
 
 /// Servers limit the length of a line, so a long list becomes several expressions.
 const LONGEST_EXPRESSION: usize = 1000;
@@ -24,7 +27,8 @@ pub struct Condition {
 pub enum Check {
     OneOf(Vec<String>),
     Regex(String),
-    Networks(Vec<String>),
+    /// None of them holds another.
+    Networks(Vec<IpNet>),
 }
 
 impl Condition {
@@ -32,28 +36,28 @@ impl Condition {
         let check = match &filter.test {
             Test::Equals(value) => Check::of_values(vec![value.clone()], &part),
             Test::In(set) if !set.has_addresses() => Check::OneOf(set.items.clone()),
-            Test::In(set) if are_networks(&set.items) => Check::Networks(set.items.clone()),
-            Test::In(_) => {
-                return Err(bad_input!(
+            Test::In(set) => Check::of_networks(&set.items).ok_or_else(|| {
+                bad_input!(
                     "{} mixes addresses with other values: write two conditions",
                     quoted(filter.to_string())
-                ));
-            }
-            Test::Matches(regex) => {
-                check_portable(regex.as_str(), filter)?;
-                Check::Regex(regex.as_str().into())
-            }
+                )
+            })?,
+            Test::Matches(regex) => Check::Regex(regex.as_str().into()),
         };
         // A log writes `\x22` where the request had a quote.
-        if matches!(&check, Check::OneOf(values) if values.iter().any(|value| value.contains(r"\x")))
-        {
+        let has_log_escapes = match &check {
+            Check::OneOf(values) => values.iter().any(|value| value.contains(r"\x")),
+            Check::Regex(expression) => expression.contains(r"\\x"),
+            Check::Networks(_) => false,
+        };
+        if has_log_escapes {
             return Err(bad_input!(
                 "{} has log escapes, which a server never sees: match the text around them",
                 quoted(filter.to_string())
             ));
         }
         if part == Meaning::Host {
-            hosts::require_bare(&check, &filter.to_string())?;
+            require_a_bare_host(&check, &filter.to_string())?;
         }
         Ok(Self {
             text: filter.to_string(),
@@ -83,7 +87,7 @@ impl Condition {
         let mut ids: Vec<String> = rows(false).collect();
         let has_ranges = table.has_ranges() && !ids.is_empty();
         if has_ranges {
-            if !are_networks(&ids) {
+            if Check::of_networks(&ids).is_none() {
                 return Err(bad_input!(
                     "{} mixes ranges of addresses with other values: make two tables",
                     table.file
@@ -108,13 +112,10 @@ impl Condition {
         }
         let text = format!("{filter}, by {}", table.file);
         let holds_if_absent = ids.iter().any(|id| id == "-");
-        let check = if has_ranges {
-            Check::Networks(ids)
-        } else {
-            Check::of_values(ids, &part)
-        };
+        let networks = Check::of_networks(&ids).filter(|_| has_ranges);
+        let check = networks.unwrap_or_else(|| Check::of_values(ids, &part));
         if part == Meaning::Host {
-            hosts::require_bare(&check, &text)?;
+            require_a_bare_host(&check, &text)?;
         }
         Ok(Self {
             text,
@@ -124,84 +125,63 @@ impl Condition {
             is_negated: keeps_unlisted,
         })
     }
-}
 
-fn are_networks(values: &[String]) -> bool {
-    values
-        .iter()
-        .all(|value| address_range(value).is_ok_and(|range| range.is_some()))
-}
-
-impl Check {
-    fn of_values(values: Vec<String>, part: &Meaning) -> Self {
-        if *part == Meaning::Address && !values.is_empty() && are_networks(&values) {
-            Self::Networks(values)
-        } else {
-            Self::OneOf(values)
-        }
-    }
-
-    /// Regular expressions, of which one must match. A list of networks has none. `escape` writes a
-    /// character that is not plain ASCII.
-    pub fn expressions(&self, escape: fn(char) -> String) -> Vec<String> {
-        let values = match self {
-            Self::Regex(expression) => return vec![expression.clone()],
-            Self::Networks(_) => return Vec::new(),
-            Self::OneOf(values) => values,
+    /// Regular expressions, of which one must match. A list of networks has none.
+    pub fn expressions(&self, dialect: Dialect) -> Result<Vec<String>> {
+        let unfit = |what| {
+            bad_input!(
+                "a server would not read {} as ratesim does, since it has {what}. The closest choice \
+                 is a simpler expression",
+                quoted(&self.text)
+            )
+        };
+        let values = match &self.check {
+            Check::Regex(own) => return Ok(vec![dialect.expression(own).map_err(unfit)?]),
+            Check::Networks(_) => return Ok(Vec::new()),
+            Check::OneOf(values) => values,
         };
         let mut lists: Vec<String> = Vec::new();
         for value in values {
-            let plain = |character| match character {
-                ' '..='~' => character.to_string(),
-                _ => escape(character),
-            };
-            let literal: String = regex::escape(value).chars().map(plain).collect();
-            match lists
-                .last_mut()
-                .filter(|list| list.len() + literal.len() < LONGEST_EXPRESSION)
-            {
+            let literal = dialect.literal(value.as_bytes()).map_err(unfit)?;
+            let has_room = |list: &&mut String| list.len() + literal.len() < LONGEST_EXPRESSION;
+            match lists.last_mut().filter(has_room) {
                 Some(list) => list.extend(["|", &literal]),
                 None => lists.push(literal),
             }
         }
-        let anchored = |list: String| {
-            if values.len() == 1 {
-                format!("^{list}$")
-            } else {
-                format!("^(?:{list})$")
-            }
+        let anchored = |list: String| match values.len() {
+            1 => format!("^{list}{}", dialect.end),
+            _ => format!("^(?:{list}){}", dialect.end),
         };
-        lists.into_iter().map(anchored).collect()
+        Ok(lists.into_iter().map(anchored).collect())
+    }
+
+    /// PCRE, with the usual `$` for any part that cannot hold a newline.
+    pub fn pcre(&self) -> Dialect {
+        match self.part {
+            Meaning::Path | Meaning::User | Meaning::Variables(_) => Dialect::PCRE,
+            _ => Dialect {
+                end: "$",
+                ..Dialect::PCRE
+            },
+        }
     }
 }
 
-/// Writes a character for PCRE, which matches bytes.
-pub fn as_bytes(character: char) -> String {
-    character
-        .to_string()
-        .bytes()
-        .map(|byte| format!("\\x{byte:02x}"))
-        .collect()
-}
-
-/// Fails unless other engines read the filter's expression as ratesim does.
-fn check_portable(expression: &str, filter: &Filter) -> Result<()> {
-    let differs_in_pcre = [
-        "\\p", "\\P", "\\u", "\\U", "\\<", "\\>", "\\b{", "&&", "--", "~~", "(?<", "(?P",
-    ];
-    let is_rusts_own = matches!(filter.test, Test::Matches(_))
-        && differs_in_pcre.iter().any(|mark| expression.contains(mark));
-    // A log writes `\x22` where the request had a quote.
-    let is_about_an_escape = expression.contains(r"\\x");
-    if is_rusts_own
-        || is_about_an_escape
-        || !expression.bytes().all(|byte| (b' '..=b'~').contains(&byte))
-    {
-        return Err(bad_input!(
-            "a server would not read {} as ratesim does: keep to ASCII, with no named groups, set \
-             operations or log escapes",
-            quoted(filter.to_string())
-        ));
+impl Check {
+    fn of_values(values: Vec<String>, part: &Meaning) -> Self {
+        let is_of_addresses = *part == Meaning::Address && !values.is_empty();
+        let networks = Self::of_networks(&values).filter(|_| is_of_addresses);
+        networks.unwrap_or(Self::OneOf(values))
     }
-    Ok(())
+
+    /// Returns `None` if some value is no network.
+    fn of_networks(values: &[String]) -> Option<Self> {
+        let networks: Option<Vec<IpNet>> =
+            values.iter().map(|value| parse_network(value)).collect();
+        let mut networks = networks?;
+        networks.sort_unstable();
+        networks.dedup_by(|later, earlier| earlier.contains(&*later));
+        Some(Self::Networks(networks))
+    }
 }

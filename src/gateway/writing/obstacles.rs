@@ -1,7 +1,32 @@
-//! What several gateways cannot express.
+//! What a gateway cannot express.
+
+use std::cell::RefCell;
 
 use crate::algorithm::Algorithm;
+use crate::model::{Error, Message, Result};
 use crate::policy::{RuleCost, WrittenRule};
+
+/// A writer notes each obstacle here and goes on, so that the user learns of them all at once. Its
+/// text is then thrown away.
+#[derive(Default)]
+pub struct Obstacles(RefCell<Vec<Message>>);
+
+impl Obstacles {
+    pub fn note(&self, obstacle: Error) {
+        let (obstacle, mut known) = (obstacle.into_message(), self.0.borrow_mut());
+        if !known.contains(&obstacle) {
+            known.push(obstacle);
+        }
+    }
+
+    pub fn or_note<T>(&self, result: Result<T>) -> Option<T> {
+        result.map_err(|obstacle| self.note(obstacle)).ok()
+    }
+
+    pub fn into_list(self) -> Vec<Message> {
+        self.0.into_inner()
+    }
+}
 
 pub fn algorithm_of(rule: &WrittenRule) -> Algorithm {
     rule.algorithm.expect("an exported rule is pinned")

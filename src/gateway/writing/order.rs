@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::obstacles::Obstacles;
 use crate::gateway::Feature;
 use crate::logs::{Lookup, Selection};
 use crate::model::text::{bytes, count};
 use crate::model::{Error, Result, bad_input};
 use crate::policy::{Policy, RuleSet};
 use crate::trace::Workload;
-use crate::trace::field::Hop;
+use crate::trace::field::TrustedProxies;
 
 pub struct Order<'a> {
     pub product: &'static str,
@@ -25,12 +26,35 @@ pub struct Order<'a> {
     /// It starts the names of the zones, tables and keys.
     pub name: &'a str,
     pub fields: &'a Fields,
+    pub choices: &'a Choices,
+    pub obstacles: &'a Obstacles,
+}
+
+/// What the user has asked of the text.
+#[derive(Default)]
+pub struct Choices {
+    /// The start of the names, if the user has given one.
+    pub name: Option<String>,
     pub is_dry_run: bool,
-    /// Whether to set the status of a refusal and `Retry-After`, which nginx allows once in a block.
-    pub sets_status: bool,
+    /// Whether to leave out the lines that nginx allows only once in a block.
+    pub omits_status: bool,
     pub wants_a_caller: bool,
-    pub listen: &'a str,
-    pub upstream: &'a str,
+    pub has_one_thread: bool,
+    pub listen: Option<String>,
+    pub upstream: Option<String>,
+    /// The user's own service and middlewares, for the requests that a rule's router takes.
+    pub service: Option<String>,
+    pub middlewares: Vec<String>,
+}
+
+impl Choices {
+    pub fn listen(&self) -> &str {
+        self.listen.as_deref().unwrap_or("127.0.0.1:8080")
+    }
+
+    pub fn upstream(&self) -> &str {
+        self.upstream.as_deref().unwrap_or("127.0.0.1:8000")
+    }
 }
 
 /// The header that carries a field, written as `plan=X-Plan`.
@@ -72,7 +96,9 @@ pub struct Fields {
     /// The gateway's own variables that hold the trace's key, if the user has named them.
     pub key_variables: Option<String>,
     pub lookups: Vec<Arc<Lookup>>,
-    pub hop: Option<Hop>,
+    pub proxies: Option<TrustedProxies>,
+    /// Says how the traffic shows that a proxy stands in front, if it does.
+    pub sign_of_a_proxy: Option<String>,
 }
 
 #[derive(Default)]
@@ -88,6 +114,8 @@ pub struct Written {
     /// A program that calls the text.
     pub caller: Option<String>,
     pub memory: Option<Memory>,
+    /// What must be done outside the text, without which it does not work.
+    pub steps: Vec<String>,
 }
 
 /// What the traffic's keys took on a real server.

@@ -26,7 +26,7 @@ fn excludes(one: &Filter, other: &Filter) -> bool {
             _ if one.negated => false,
             Test::Equals(value) => none_passes(std::slice::from_ref(value)),
             Test::In(set) => !set.has_addresses() && none_passes(&set.items),
-            Test::Matches(_) => match (fixed_start(one), fixed_start(other)) {
+            Test::Matches(_) => match (start_of(one), start_of(other)) {
                 (Some(mine), Some(theirs)) => {
                     !mine.starts_with(theirs) && !theirs.starts_with(mine)
                 }
@@ -35,15 +35,18 @@ fn excludes(one: &Filter, other: &Filter) -> bool {
         }
 }
 
+fn start_of(filter: &Filter) -> Option<&str> {
+    match &filter.test {
+        Test::Matches(regex) if !filter.negated => fixed_start(regex.as_str()),
+        _ => None,
+    }
+}
+
 /// The text that every match must start with, as `/api/` for `^/api/.*`.
-fn fixed_start(filter: &Filter) -> Option<&str> {
-    let Test::Matches(regex) = &filter.test else {
-        return None;
-    };
-    let expression = regex
-        .as_str()
+pub fn fixed_start(expression: &str) -> Option<&str> {
+    let expression = expression
         .strip_prefix('^')
-        .filter(|rest| !filter.negated && !rest.contains('|'))?;
+        .filter(|rest| !rest.contains('|'))?;
     let is_plain = |character: char| character.is_ascii_alphanumeric() || "/_-".contains(character);
     let rest = expression.trim_start_matches(is_plain);
     let is_last_optional = rest.starts_with(['?', '*', '{']);

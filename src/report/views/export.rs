@@ -107,7 +107,7 @@ pub fn export<'a>(
             report.warnings.push(doubt.into());
         }
     }
-    let differences = [&written.roundings[..], &written.notes].concat();
+    let differences = [&written.roundings[..], &written.steps, &written.notes].concat();
     report.findings.extend_from_slice(&differences);
     let heading = [&[format!("{source}, from ratesim.")][..], &report.findings].concat();
     let text = platform.with_heading(&heading, &written.text);
@@ -149,7 +149,7 @@ fn harm(question: &Question, predicted: &[Predicted]) -> Vec<String> {
     let mut sentences = vec![format!(
         "As {} counts it, this {} {} of {}, from {}.",
         question.platform.product(),
-        if question.is_dry_run {
+        if question.choices.is_dry_run {
             "would refuse"
         } else {
             "refuses"

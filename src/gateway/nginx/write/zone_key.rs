@@ -1,6 +1,6 @@
 //! `--zone-key`: the nginx variables that, by the user's word, hold the trace's key.
 
-use super::maps::{ADDRESS, PACKED_ADDRESS, plain_variable};
+use super::variables::{ADDRESS, PACKED_ADDRESS, plain_variable};
 use crate::logs::{ChosenKey, Meaning, Selection};
 use crate::model::text::quoted;
 use crate::model::{Result, bad_input};
