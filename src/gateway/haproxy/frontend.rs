@@ -110,8 +110,11 @@ impl Frontend {
             ),
             (Meaning::User, _) => "http_auth_user".into(),
             (Meaning::Header(name), _) => format!("req.fhdr({})", header_name(name)),
-            // Without the delimiter, a semicolon would end an argument too.
-            (Meaning::Argument(name), _) => format!("url_param({name},&)"),
+            // url_param would end an argument at a semicolon too.
+            (Meaning::Argument(name), _) => {
+                let first = format!("^(?:(?:[^&]*&)*?{name}=([^&]*))?.*");
+                format!("query{}", replacing(&[(&first, r"\1")]))
+            }
             (Meaning::Cookie(name), _) => format!("req.cook({name})"),
             (Meaning::Variables(_) | Meaning::PlainKey | Meaning::Unknown, _) => {
                 unreachable!("a blueprint has only known parts")

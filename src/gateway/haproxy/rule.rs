@@ -141,10 +141,11 @@ impl RuleWriter<'_> {
             is_charged += &format!(" {{ var(txn.{left}) -m int eq 0 }}");
             tables += &self.table(&table, "gpt0", ban + SECOND);
         }
+        // In some versions, a negative number less a positive one overflows. The wait is never negative.
         set(
             "wait",
             "var(txn.own)".into(),
-            " { var(txn.own),sub(txn.wait) -m int gt 0 }",
+            " { var(txn.wait),sub(txn.own) -m int lt 0 }",
         );
         is_charged += if terms.counts_refused {
             ""
