@@ -1,5 +1,7 @@
 //! Writes `map` and `geo` blocks, and names their variables.
 
+use std::net::Ipv4Addr;
+
 use foldhash::HashMap;
 use ipnet::IpNet;
 
@@ -124,20 +126,24 @@ impl<'a> Maps<'a> {
                 .into_iter()
                 .flatten()
         };
+        // nginx reads any text that is no address as this one, and takes it with no length.
+        let unreadable = IpNet::V4(Ipv4Addr::BROADCAST.into());
         let mut lines = vec![format!("default {outside}")];
-        lines.extend(
-            networks
-                .iter()
-                .flat_map(halved)
-                .map(|network| format!("{network} {inside}")),
-        );
-        // nginx reads any text that is no address as this one.
-        let unreadable = IpNet::V4(std::net::Ipv4Addr::BROADCAST.into());
-        if networks
+        let readable = networks
             .iter()
-            .any(|network| network.contains(&unreadable) && *network != unreadable)
+            .flat_map(halved)
+            .filter(|network| *network != unreadable);
+        lines.extend(readable.map(|network| format!("{network} {inside}")));
+        if let Some(holder) = networks
+            .iter()
+            .find(|network| network.contains(&unreadable))
         {
-            lines.push(format!("{unreadable} {outside}"));
+            let result = if *holder == unreadable {
+                inside
+            } else {
+                outside
+            };
+            lines.push(format!("{} {result}", unreadable.addr()));
         }
         self.block(purpose, format!("geo {source}"), lines)
     }
