@@ -7,7 +7,7 @@ mod memory;
 use super::writing::{Order, Written, require_known_on_arrival, under_comments};
 use super::{Feature, Gateway};
 use crate::model::{ErrorKind, Micros, Result};
-use crate::policy::WrittenRule;
+use crate::policy::{RuleKey, WrittenRule};
 
 pub const NAME: &str = "redis";
 pub const GATEWAY: &dyn Gateway = &Redis;
@@ -29,10 +29,10 @@ impl Gateway for Redis {
 
     fn write(&self, order: &Order) -> Result<Written> {
         let mut written = Written::default();
-        for (_, filter) in &order.fields.selection.filters {
+        for field in fields_of_keys_and_filters(order) {
             order
                 .obstacles
-                .or_note(require_known_on_arrival(&filter.field, order.product));
+                .or_note(require_known_on_arrival(field, order.product));
         }
         if order.set.queues() {
             written.notes.push(
@@ -89,4 +89,16 @@ impl Gateway for Redis {
     fn limit_step(&self, _window: Micros) -> Option<u64> {
         Some(1)
     }
+}
+
+fn fields_of_keys_and_filters<'a>(order: &Order<'a>) -> Vec<&'a String> {
+    let selection = &order.fields.selection;
+    let mut fields = Vec::from_iter(selection.filters.iter().map(|(_, filter)| &filter.field));
+    fields.extend(selection.key.iter().map(|part| &part.field.name));
+    for rule in order.policy.rules() {
+        if let RuleKey::Made(recipe, _) = &rule.key {
+            fields.extend(&recipe.fields);
+        }
+    }
+    fields
 }
