@@ -182,6 +182,7 @@ impl PolicyFileArgs {
         Overrides {
             policies: self.policies.clone(),
             configuration: ConfigurationOptions {
+                fields: Vec::new(),
                 assumed: Assumed(self.assumed.clone()),
                 root: self.nginx_root.clone(),
                 takes_only_rates: false,

@@ -19,10 +19,10 @@ use crate::gateway::{Feature, Platform};
 use crate::model::parse::Share;
 use crate::model::text::quoted;
 use crate::model::time::SECOND;
-use crate::model::{Micros, Quota, Rate, Result, Span, bad_input};
+use crate::model::{Micros, Quota, Rate, Result, Span, bad_input, failed};
 use crate::report::views;
 use crate::run::{after_run, budget_for};
-use crate::scenario::Variant;
+use crate::scenario::{Variant, read_deployment};
 use crate::study::clients::Clients;
 use crate::study::tune::Need;
 use crate::study::{Given, Setup, Target, capacity, tune};
@@ -36,6 +36,7 @@ use crate::study::{Given, Setup, Target, capacity, tune};
   ratesim tune access.log* --limit 1/1s --max-rejected 1%
   ratesim tune access.log* --window 1s --max-rejected 0.1% --frontier --for nginx
   ratesim tune access.log* --policy policy.toml --rule login --max-rejected 1%
+  ratesim tune access.log* --policy nginx.conf --rule login --max-rejected 1% --patch > limit.patch
   ratesim tune alb.log --scope global --workers 32 --max-p99 500ms")]
 pub struct Tune {
     /// The window of the limit to find [default: the scenario's, or 60s]
@@ -78,6 +79,14 @@ pub struct Tune {
     /// The rule of the policy whose limit is to be found. The others stay as they are
     #[arg(long, value_name = "NAME", help_heading = "Policy")]
     rule: Option<String>,
+    /// Print a patch that gives the zone of an nginx.conf the numbers that are found
+    #[arg(
+        long,
+        requires = "policies",
+        conflicts_with = "max_p99",
+        help_heading = "Policy"
+    )]
+    patch: bool,
     #[command(flatten)]
     files: PolicyFileArgs,
     #[command(flatten)]
@@ -118,6 +127,10 @@ impl Tune {
             overrides.algorithms = vec![Algorithm::TokenBucket, Algorithm::LeakyBucket];
         }
         let window = self.window.or(self.limit.map(|rate| Span(rate.per)));
+        let to_patch = overrides.policies.first().filter(|_| self.patch);
+        let to_patch = to_patch
+            .map(|path| read_deployment(path, &overrides.configuration))
+            .transpose()?;
         let (mut scenario, _) = self
             .input
             .scenario(overrides, Some(Quota::stand_in(window)?))?;
@@ -215,7 +228,19 @@ impl Tune {
             )?;
         }
         views::add_clients(&mut report, &clients);
-        output.deliver(&report, console)
+        let Some(files) = to_patch else {
+            return output.deliver(&report, console);
+        };
+        let none_found = || {
+            failed!(
+                "no setting meets the target, so there is no patch. Without --patch, the report says why"
+            )
+        };
+        let rule = tuning.recommendation.rule.ok_or_else(none_found)?;
+        let patch = files.patch_rule(&first.policy.lead().name, rule)?;
+        patch.steps.iter().for_each(|step| console.note(step));
+        views::add_patch(&mut report, &patch.text);
+        output.deliver_text(&patch.text, &report, console)
     }
 
     /// The scenario's fleet takes part, since its clients' retries are part of the load.

@@ -3,15 +3,18 @@
 mod counted;
 mod fields;
 mod prediction;
+mod read_back;
 mod servers;
+mod source;
 
 pub use self::counted::{as_counted, pinned};
 use self::counted::{count_natively, refusal};
 pub use self::fields::fields_of;
 pub use self::prediction::Prediction;
+pub use self::source::{Source, translate};
 use crate::algorithm::Algorithm;
 use crate::gateway::writing::{Choices, Fields, Obstacles, Order, Written, algorithm_of};
-use crate::gateway::{Feature, Platform};
+use crate::gateway::{Deployment, Feature, Platform};
 use crate::model::random::stable_hash;
 use crate::model::{Result, bad_input};
 use crate::option_name::OptionName;
@@ -26,6 +29,10 @@ pub struct Question {
     /// The algorithm for the rules that name none.
     pub algorithm: Option<Algorithm>,
     pub choices: Choices,
+    /// The configuration that the policy was translated from, if it was.
+    pub source: Option<Source>,
+    /// The user's own files, if the export is to be a patch for them.
+    pub deployment: Option<Box<dyn Deployment>>,
 }
 
 pub struct Export {
@@ -44,6 +51,8 @@ impl Question {
             variant,
             algorithm,
             choices: Choices::default(),
+            source: None,
+            deployment: None,
         }
     }
 
@@ -72,7 +81,7 @@ impl Question {
         let name = self.choices.name.clone();
         let name = name.unwrap_or_else(|| usual_name(&asked, fields, self.platform));
         let obstacles = Obstacles::default();
-        let written = self.platform.write(&Order {
+        let order = Order {
             product: self.platform.product(),
             features: self.platform.features(),
             policy: &asked,
@@ -83,12 +92,18 @@ impl Question {
             fields,
             choices: &self.choices,
             obstacles: &obstacles,
-        });
+        };
+        let written = match &self.deployment {
+            Some(deployment) => deployment.patch(&order),
+            None => self.platform.write(&order),
+        };
         let others = obstacles.into_list();
         if !of_counting.is_empty() || !others.is_empty() {
             return Err(refusal(&asked, self.platform, of_counting, others));
         }
         let mut written = written?;
+        let changes = self.source.iter().flat_map(|source| source.changes.clone());
+        written.notes.splice(..0, changes);
         written.notes.extend(about_servers);
         Ok(Export {
             asked,

@@ -1,6 +1,6 @@
 //! What an exported configuration would have done to some traffic.
 
-use super::{Export, Question};
+use super::{Export, Question, read_back};
 use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid, Timeline};
 use crate::fleet::{Fleet, Sharing};
@@ -12,10 +12,13 @@ use crate::scenario::{Scenario, Variant};
 use crate::trace::Workload;
 
 pub struct Prediction {
-    /// The results as the platform counts, and then as written if that differs.
+    /// The results as the platform counts, then in any patched files, and last as written if that
+    /// differs.
     pub series: Vec<Series>,
     /// Requests that the platform lets through without counting them. The series leave them out.
     pub unlimited: u64,
+    /// Requests that the patched files answer before their limiter.
+    pub answered_early: Option<u64>,
     pub grid: Grid,
     pub offered: Timeline,
 }
@@ -44,11 +47,21 @@ impl Prediction {
             fleet: fleet.clone(),
             ..Variant::of(policy.clone(), &[Algorithm::TokenBucket])
         };
-        let mut variants = vec![variant("as written".into(), &export.asked)];
-        if export.counted != export.asked {
+        let patched = export.written.patched.as_ref();
+        let answered_early = patched
+            .map(|patched| read_back::check(export, patched, traffic))
+            .transpose()?;
+        let written = question
+            .source
+            .as_ref()
+            .map_or(&export.asked, |source| &source.policy);
+        let mut variants = Vec::new();
+        if export.counted != *written {
             let name = format!("as {} counts it", question.platform.product());
-            variants.insert(0, variant(name, &export.counted));
+            variants.push(variant(name, &export.counted));
         }
+        variants.extend(patched.map(|patched| variant("in your files".into(), &patched.policy)));
+        variants.push(variant("as written".into(), written));
         let grid = Grid::covering(&workload.facts, scenario.shortest_window());
         let measurer = Measurer {
             seed: scenario.seed,
@@ -58,6 +71,7 @@ impl Prediction {
             series: measurer.measure(&variants, None)?,
             unlimited: traffic.facts.requests - workload.facts.requests,
             offered: Timeline::offered(workload, grid)?,
+            answered_early,
             grid,
         })
     }

@@ -7,6 +7,8 @@ pub enum Feature {
     /// `concurrent` rules can be written.
     RequestsInFlight,
     DryRun,
+    /// A policy can be written as a patch for the user's own files.
+    Patches,
     /// A request can be made to wait its turn.
     Queues,
     /// Its limits are exact only on one thread.

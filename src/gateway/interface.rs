@@ -2,7 +2,7 @@
 
 use super::unread::Unread;
 use super::writing::{Order, Written};
-use super::{Configuration, Feature};
+use super::{Configuration, Deployment, Feature};
 use crate::algorithm::Algorithm;
 use crate::model::{Micros, Result};
 use crate::policy::{Policy, WrittenRule};
@@ -46,6 +46,11 @@ pub trait Gateway: Sync {
 
     /// Reads a configuration as a policy. Returns `None` if the file is not this gateway's.
     fn read(&self, _configuration: &Configuration) -> Option<Result<Policy>> {
+        None
+    }
+
+    /// Reads a configuration in order to patch it. Returns `None` if the file is not this gateway's.
+    fn deployment(&self, _configuration: &Configuration) -> Option<Result<Box<dyn Deployment>>> {
         None
     }
 

@@ -1,6 +1,7 @@
 //! The servers that can enforce a policy. Each is a folder that implements [`Gateway`], and its
 //! name in this file. `writing/` has what their writers share.
 
+mod deployment;
 mod feature;
 pub mod haproxy;
 mod interface;
@@ -14,6 +15,7 @@ pub mod writing;
 use std::ops::Deref;
 use std::str::FromStr;
 
+pub use self::deployment::{Deployment, Patched};
 pub use self::feature::Feature;
 pub use self::interface::Gateway;
 pub use self::reading::{Configuration, ConfigurationOptions};
@@ -80,6 +82,12 @@ impl FromStr for Platform {
 /// Reads a file as the configuration of whichever gateway takes it for its own.
 pub fn read(configuration: &Configuration) -> Option<Result<Policy>> {
     ALL.iter().find_map(|platform| platform.read(configuration))
+}
+
+/// Reads a file as a configuration to patch, if some gateway can write patches for it.
+pub fn deployment(configuration: &Configuration) -> Option<Result<Box<dyn Deployment>>> {
+    ALL.iter()
+        .find_map(|platform| platform.deployment(configuration))
 }
 
 /// The error for a file that is a configuration which ratesim cannot read, if it is one.

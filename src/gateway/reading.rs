@@ -22,4 +22,6 @@ pub struct ConfigurationOptions {
     pub takes_only_rates: bool,
     /// Whether several policies are compared, so that one of them may well limit nothing.
     pub is_compared: bool,
+    /// Each variable that the trace has under a name of its own, with that name.
+    pub fields: Vec<(String, String)>,
 }

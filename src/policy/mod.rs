@@ -41,7 +41,7 @@ pub use self::decide::{
 };
 pub use self::definition::Policy;
 pub use self::online::OnlineLimiter;
-pub use self::routing::{Room, Route, Routing, RuleUse};
+pub use self::routing::{Room, Route, Routing, RuleUse, Translation};
 pub use self::rule::Rule;
 pub use self::scope::{Keyed, Scope, keyed_by_scope};
 pub use self::selector::{KeyColumn, Selector, accounts_of};

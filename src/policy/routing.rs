@@ -6,8 +6,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::RuleId;
-use crate::model::Place;
+use super::{RuleId, WrittenRule};
+use crate::model::{Place, Result};
 use crate::trace::extras::{Leaning, Router};
 
 #[derive(Clone)]
@@ -26,6 +26,14 @@ pub struct Routing {
     pub has_other_limits: bool,
     /// Which way a request goes where the trace leaves that open.
     pub leaning: Leaning,
+    /// Writes the routes as rules with conditions, which any gateway can be given.
+    pub as_rules: Arc<dyn Fn() -> Result<Translation> + Send + Sync>,
+}
+
+pub struct Translation {
+    pub rules: Vec<WrittenRule>,
+    /// A sentence on each way in which the rules differ from the routes.
+    pub changes: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -21,7 +21,7 @@ pub use builtin::{BUILT_INS, BuiltIn};
 pub use expect::{Expectation, Subject};
 pub use lesson::{LeadChart, Lesson};
 pub use overrides::{Overrides, SetAside};
-pub use policy_file::{STARTER_POLICY, parse_policy};
+pub use policy_file::{STARTER_POLICY, parse_policy, read_deployment};
 pub use sweep::{Axis, Setting, Sweep};
 
 use crate::algorithm::Algorithm;

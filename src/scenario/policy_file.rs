@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use super::document::{Table, read_text};
 use crate::algorithm::Algorithm;
-use crate::gateway::{self, Configuration, ConfigurationOptions};
+use crate::gateway::{self, Configuration, ConfigurationOptions, Deployment};
 use crate::logs::OneOrMany;
 use crate::model::parse::{amount, deserialize_from_text};
 use crate::model::text::{count, path_name, printable, quoted};
@@ -61,6 +61,24 @@ pub fn read_policy(path: &Path, options: &ConfigurationOptions) -> Result<Policy
         })
     })?;
     Ok(policy.read_from(files.into_inner()))
+}
+
+/// Reads a gateway's configuration in order to patch it.
+pub fn read_deployment(path: &Path, options: &ConfigurationOptions) -> Result<Box<dyn Deployment>> {
+    let read = |path: &Path| read_text(path, "move long lists of clients to a file of their own");
+    let configuration = Configuration {
+        path,
+        text: &read(path)?,
+        read_text: &read,
+        options,
+    };
+    let is_other = || {
+        bad_input!(
+            "{} is not nginx's configuration, so it cannot be patched",
+            path_name(path)
+        )
+    };
+    gateway::deployment(&configuration).ok_or_else(is_other)?
 }
 
 /// Parses a policy file. `place` names it in messages and reports.

@@ -1,8 +1,10 @@
 //! nginx: how `limit_req` counts, its configuration as a policy, and a policy as its configuration.
 
+mod as_rules;
 mod config;
 mod counting;
 mod parse;
+mod patch;
 mod rate;
 mod read;
 mod route;
@@ -13,7 +15,7 @@ mod zone_memory;
 pub use self::counting::COUNTING;
 use self::rate::NginxRate;
 use super::writing::{Order, Written, algorithm_of, beyond_a_plain_bucket};
-use super::{Configuration, Feature, Gateway};
+use super::{Configuration, Deployment, Feature, Gateway};
 use crate::model::time::MINUTE;
 use crate::model::{MAX_AMOUNT, Micros, Quota, Result};
 use crate::policy::{Counting, Policy, WrittenRule};
@@ -33,6 +35,7 @@ impl Gateway for Nginx {
             Feature::RequestsInFlight,
             Feature::DryRun,
             Feature::KeyVariables,
+            Feature::Patches,
             Feature::Queues,
         ]
     }
@@ -65,6 +68,11 @@ impl Gateway for Nginx {
     fn read(&self, configuration: &Configuration) -> Option<Result<Policy>> {
         read::is_configuration(configuration.path, configuration.text)
             .then(|| read::read(configuration))
+    }
+
+    fn deployment(&self, configuration: &Configuration) -> Option<Result<Box<dyn Deployment>>> {
+        read::is_configuration(configuration.path, configuration.text)
+            .then(|| Ok(Box::new(patch::OwnFiles::read(configuration)?) as _))
     }
 }
 

@@ -34,6 +34,13 @@ impl NginxRate {
         self.a_minute * 1000 / 60
     }
 
+    /// Whether nginx, which rounds both down, would count the quota's rate just as it does this one.
+    pub fn counts_as(&self, quota: Quota) -> bool {
+        let thousandths =
+            u128::from(quota.limit) * u128::from(1000 * SECOND) / u128::from(quota.window);
+        u128::from(self.thousandths_a_second()) == thousandths
+    }
+
     pub fn is_exactly(&self, intended: Quota) -> bool {
         u128::from(self.thousandths_a_second()) * u128::from(intended.window)
             == u128::from(intended.limit) * u128::from(1000 * SECOND)

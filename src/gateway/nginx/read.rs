@@ -8,6 +8,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::as_rules::as_rules;
 use super::config::read::read_http;
 use super::parse::{DUMP_HEADING, expand};
 use super::zone_memory::room_in;
@@ -33,7 +34,7 @@ pub fn is_configuration(path: &Path, text: &str) -> bool {
 pub fn read(configuration: &Configuration) -> Result<Policy> {
     let title = path_name(configuration.path);
     let expanded = expand(configuration)?;
-    let read = read_http(&title, &expanded, configuration.options)?;
+    let read = Arc::new(read_http(&title, &expanded, configuration.options)?);
     let routes = &read.limits.routes;
     let rules = read.zones.iter().zip(0..);
     let rules = rules.map(|(zone, id)| zone.rule(id, routes));
@@ -60,7 +61,8 @@ pub fn read(configuration: &Configuration) -> Result<Policy> {
             .collect(),
         has_other_limits: read.leaves_out_limits,
         leaning: Leaning::Likeliest,
-        router: Arc::new(read),
+        router: read.clone(),
+        as_rules: Arc::new(move || as_rules(&read)),
     };
     Ok(Policy::routed(title, rules, routing))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::obstacles::Obstacles;
-use crate::gateway::Feature;
+use crate::gateway::{Feature, Patched};
 use crate::logs::{Lookup, Selection};
 use crate::model::text::{bytes, count};
 use crate::model::{Error, Result, bad_input};
@@ -116,6 +116,8 @@ pub struct Written {
     pub memory: Option<Memory>,
     /// What must be done outside the text, without which it does not work.
     pub steps: Vec<String>,
+    /// This is set if the text is a patch.
+    pub patched: Option<Patched>,
 }
 
 /// What the traffic's keys took on a real server.

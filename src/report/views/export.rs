@@ -35,6 +35,10 @@ struct ExportResult<'a> {
     predicted: Option<&'a Predicted>,
     #[serde(skip_serializing_if = "Option::is_none")]
     as_written: Option<&'a Predicted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patched: Option<&'a Predicted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    removed: Option<&'a [String]>,
     text: &'a str,
     caller: Option<&'a str>,
     memory: Option<&'a Memory>,
@@ -93,7 +97,7 @@ pub fn export<'a>(
                 .iter()
                 .map(|series| Predicted::of(series, prediction.unlimited)),
         );
-        report.findings = harm(question, &predicted);
+        report.findings = harm(question, &predicted, prediction.answered_early);
         report.intro.push(Block::Paragraph(traffic_line(loaded)));
         report
             .tables
@@ -109,6 +113,16 @@ pub fn export<'a>(
     }
     let differences = [&written.roundings[..], &written.steps, &written.notes].concat();
     report.findings.extend_from_slice(&differences);
+    let removed = written.patched.as_ref().map(|patched| &patched.removed[..]);
+    if let Some(removed) = removed.filter(|removed| !removed.is_empty()) {
+        report
+            .findings
+            .extend(removed.iter().map(|line| format!("Removes {line}")));
+        report.tables.extend([
+            Block::Heading("The patch removes".into()),
+            Block::Bullets(removed.into()),
+        ]);
+    }
     let heading = [&[format!("{source}, from ratesim.")][..], &report.findings].concat();
     let text = platform.with_heading(&heading, &written.text);
     report.details = vec![
@@ -125,11 +139,25 @@ pub fn export<'a>(
         differences,
         predicted: predicted.first(),
         as_written: predicted.last(),
+        patched: predicted.get(1).filter(|_| written.patched.is_some()),
+        removed,
         text: &text,
         caller: written.caller.as_deref(),
         memory: written.memory.as_ref(),
     });
     (report, text)
+}
+
+/// Adds the patch that `tune` has written.
+pub fn add_patch(report: &mut Report, text: &str) {
+    #[derive(Serialize)]
+    struct PatchResult<'a> {
+        text: &'a str,
+    }
+    report.set_result(&PatchResult { text });
+    report
+        .details
+        .extend([Block::Heading("The patch".into()), Block::Code(text.into())]);
 }
 
 fn doubt_about_keys(loaded: &Loaded) -> Option<String> {
@@ -144,7 +172,7 @@ fn doubt_about_keys(loaded: &Loaded) -> Option<String> {
     })
 }
 
-fn harm(question: &Question, predicted: &[Predicted]) -> Vec<String> {
+fn harm(question: &Question, predicted: &[Predicted], answered_early: Option<u64>) -> Vec<String> {
     let (counted, written) = (&predicted[0], &predicted[predicted.len() - 1]);
     let mut sentences = vec![format!(
         "As {} counts it, this {} {} of {}, from {}.",
@@ -162,6 +190,20 @@ fn harm(question: &Question, predicted: &[Predicted]) -> Vec<String> {
         sentences.push(format!(
             "The policy as written refuses {}.",
             count(written.rejected)
+        ));
+    }
+    if let Some(early) = answered_early {
+        let mut sentence =
+            "Read back, the patched files apply the policy to every request".to_owned();
+        if early > 0 {
+            sentence += &format!(
+                " but the {} that they answer before any limit",
+                count(early)
+            );
+        }
+        sentences.push(format!(
+            "{sentence}. They refuse {}.",
+            count(predicted[1].rejected)
         ));
     }
     if counted.unlimited > 0 {

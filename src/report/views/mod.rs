@@ -36,7 +36,7 @@ pub use clients::add_clients;
 pub use doubts::{add_checks, check_in_words, in_words as doubt_in_words};
 pub use error_log::error_log;
 pub use explain::explain;
-pub use export::export;
+pub use export::{add_patch, export};
 pub use inspect::inspect;
 pub use list::list;
 pub use live::live;

@@ -37,6 +37,10 @@ impl<Value> Networks<Value> {
         self.values.remove(&network);
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (IpNet, &Value)> {
+        self.values.iter().map(|(&network, value)| (network, value))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.values.is_empty()
     }

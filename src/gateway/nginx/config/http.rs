@@ -19,6 +19,7 @@ pub struct Configuration {
     pub servers: Servers,
     /// The source of each variable in use, by its number.
     pub sources: Vec<Source>,
+    pub variable_names: Vec<String>,
     pub inputs: Inputs,
     /// A warning for each assumption that the configuration has no use for.
     pub idle_assumptions: Vec<String>,

@@ -12,6 +12,8 @@ use super::wildcards::Wildcards;
 pub struct Server {
     /// The first of its names, which is `$server_name`.
     pub name: String,
+    /// All its names, as they are written.
+    pub names: Vec<String>,
     /// A hash of its name and ports, which is the same in another version of the configuration.
     pub identity: u64,
     pub block: Block,

@@ -20,6 +20,7 @@ pub enum Piece {
 pub struct Pattern {
     /// PCRE2 is the library that nginx uses, with the same limit on the work of one match.
     pub regex: Arc<Regex>,
+    pub ignores_case: bool,
     /// The number of each named group that is in use, and the variable that it sets.
     pub named_groups: Vec<(usize, VariableId)>,
 }

@@ -22,6 +22,8 @@ pub struct Expanded {
     pub directives: Vec<Directive>,
     /// A warning for each folder that an `include` names, and that is missing.
     pub warnings: Vec<String>,
+    /// The path and the text of each file, by the number in a directive's span.
+    pub files: Vec<(PathBuf, String)>,
 }
 
 pub fn expand(given: &Configuration) -> Result<Expanded> {
@@ -31,11 +33,13 @@ pub fn expand(given: &Configuration) -> Result<Expanded> {
         loaded: HashMap::default(),
         open: Vec::new(),
         warnings: Vec::new(),
+        texts: Vec::new(),
     };
     let (path, text) = files.first();
     Ok(Expanded {
         directives: loader.file(path, text)?.directives(),
         warnings: loader.warnings,
+        files: loader.texts,
     })
 }
 
@@ -74,21 +78,24 @@ struct Loader<'a> {
     loaded: HashMap<PathBuf, Rc<Loaded>>,
     /// The files that are being included, the outermost first.
     open: Vec<PathBuf>,
+    texts: Vec<(PathBuf, String)>,
     warnings: Vec<String>,
 }
 
 impl Loader<'_> {
     fn file(&mut self, path: &Path, text: &str) -> Result<Loaded> {
         self.open.push(path.into());
-        let loaded = self.block(parse(&path_name(path), text)?);
+        self.texts.push((path.into(), text.into()));
+        let loaded = self.block(parse(&path_name(path), text)?, self.texts.len() - 1);
         self.open.pop();
         loaded
     }
 
-    fn block(&mut self, written: Vec<Directive>) -> Result<Loaded> {
+    fn block(&mut self, written: Vec<Directive>, file: usize) -> Result<Loaded> {
         let mut loaded = Loaded::default();
         for mut directive in written {
             let place = directive.place.clone();
+            directive.span.file = file;
             loaded.size += 1;
             if directive.name == "include" {
                 for path in self.paths(&directive)? {
@@ -97,7 +104,7 @@ impl Loader<'_> {
                     loaded.parts.push(Part::Included(file));
                 }
             } else {
-                let block = directive.block.take().map(|inner| self.block(inner));
+                let block = directive.block.take().map(|inner| self.block(inner, file));
                 let block = block.transpose()?;
                 loaded.size += block.as_ref().map_or(0, |block| block.size);
                 loaded.parts.push(Part::Own(directive, block));

@@ -7,6 +7,6 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use directive::Directive;
+pub use directive::{Directive, Span};
 pub use files::DUMP_HEADING;
 pub use includes::{Expanded, expand};

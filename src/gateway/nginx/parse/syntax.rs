@@ -1,6 +1,6 @@
 //! Splits one file of nginx's configuration into directives.
 
-use super::directive::Directive;
+use super::directive::{Directive, Span};
 use crate::model::text::{printable, quoted, shortened};
 use crate::model::{Place, Result};
 
@@ -10,6 +10,7 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Directive>> {
     let mut parser = Parser {
         file,
         lines: text.lines().collect(),
+        length: text.len(),
         rest: text,
         line: 1,
     };
@@ -19,6 +20,7 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Directive>> {
 struct Parser<'a> {
     file: &'a str,
     lines: Vec<&'a str>,
+    length: usize,
     rest: &'a str,
     line: usize,
 }
@@ -30,6 +32,10 @@ impl Parser<'_> {
             name: format!("{}:{}", self.file, self.line),
             line: shortened(&printable(&line[..line.floor_char_boundary(400)]), 160),
         }
+    }
+
+    fn offset(&self) -> usize {
+        self.length - self.rest.len()
     }
 
     fn skip(&mut self, bytes: usize) {
@@ -88,12 +94,15 @@ impl Parser<'_> {
 
     fn directive(&mut self, depth: usize) -> Result<Directive> {
         let place = self.place();
+        let start = self.offset();
+        let head_end;
         let name = self.word()?;
         let mut arguments = Vec::new();
         let block = loop {
             match self.peek() {
                 Some(end @ (';' | '{')) => {
                     self.skip(1);
+                    head_end = self.offset();
                     break match end {
                         ';' => None,
                         _ if name.ends_with("_by_lua_block") => Some(self.skip_lua(&place)?),
@@ -113,6 +122,12 @@ impl Parser<'_> {
             arguments,
             block,
             place,
+            span: Span {
+                file: 0,
+                start,
+                head_end,
+                end: self.offset(),
+            },
         })
     }
 

@@ -14,6 +14,7 @@ pub struct Request<'a> {
     pub logged: &'a Logged<'a>,
     pub guesser: Guesser,
     pub server: &'a Server,
+    pub is_named_by_the_host: bool,
     /// The listeners by which the request may have reached that server.
     pub listeners: Vec<&'a Listener>,
     /// The host in lower case and with no port, if the log has it.
@@ -57,6 +58,7 @@ impl<'a> Request<'a> {
             logged,
             guesser,
             server: &configuration.servers.servers[0],
+            is_named_by_the_host: false,
             listeners: Vec::new(),
             host: None,
             target: Text::default(),

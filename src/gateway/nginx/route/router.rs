@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::guesser::Guesser;
 use super::phases::Answer;
 use super::request::Request;
-use crate::gateway::nginx::config::Configuration;
+use crate::gateway::nginx::config::{Configuration, Server};
 use crate::trace::extras::{Doubt, Logged, OwnFormat, Router, Way};
 
 /// No more walks than this are made for one request. Those with the fewest unlikely guesses come
@@ -56,21 +56,60 @@ impl Router for Configuration {
     }
 
     fn ways(&self, logged: &Logged) -> Vec<Way> {
+        self.walks(logged)
+            .into_iter()
+            .map(|walk| walk.way)
+            .collect()
+    }
+}
+
+struct Walk<'a> {
+    fit: Fit,
+    choices: Vec<usize>,
+    way: Way,
+    /// The server whose limiter it reached, if it reached one.
+    server: Option<&'a Server>,
+    is_named_by_the_host: bool,
+}
+
+impl Configuration {
+    /// The likeliest comes first.
+    fn walks<'a>(&'a self, logged: &'a Logged) -> Vec<Walk<'a>> {
         let mut walks = Vec::new();
         let mut to_try = VecDeque::from([Vec::new()]);
         while let Some(choices) = to_try.pop_front().filter(|_| walks.len() < MOST_WALKS) {
             let mut request = Request::new(self, logged, Guesser::making(choices));
             let answer = request.walk();
-            let fit = request.fit_of(answer);
-            let way = request.finish();
+            walks.push(Walk {
+                fit: request.fit_of(answer),
+                way: request.finish(),
+                choices: request.guesser.choices(),
+                server: request
+                    .met
+                    .has_reached_a_limiter()
+                    .then_some(request.server),
+                is_named_by_the_host: request.is_named_by_the_host,
+            });
             to_try.extend(request.guesser.others());
-            walks.push((fit, request.guesser.choices(), way));
         }
-        walks.sort_by(|one, other| (one.0, &one.1).cmp(&(other.0, &other.1)));
+        walks.sort_by(|one, other| (one.fit, &one.choices).cmp(&(other.fit, &other.choices)));
         // If no way fits, another configuration wrote the log, and its status is no evidence.
-        let is_evidence = walks[0].0 != Fit::RuledOut;
-        walks.retain(|(fit, ..)| !is_evidence || *fit != Fit::RuledOut);
-        walks.into_iter().map(|(.., way)| way).collect()
+        let is_evidence = walks[0].fit != Fit::RuledOut;
+        walks.retain(|walk| !is_evidence || walk.fit != Fit::RuledOut);
+        walks
+    }
+
+    /// The identity of each server whose limiter the request may have reached. If some server has
+    /// the request's host as its name, the others do not count.
+    pub fn servers_reached(&self, logged: &Logged) -> Vec<u64> {
+        let walks = self.walks(logged);
+        let is_named = walks.iter().any(|walk| walk.is_named_by_the_host);
+        let likely = walks
+            .iter()
+            .filter(|walk| walk.is_named_by_the_host == is_named);
+        likely
+            .filter_map(|walk| Some(walk.server?.identity))
+            .collect()
     }
 }
 

@@ -55,6 +55,7 @@ impl<'a> Request<'a> {
         let chosen = possible[self
             .guesser
             .choose(stable_hash(b"server"), possible.len(), answer)];
+        self.is_named_by_the_host = is_named(chosen);
         self.server = &servers.servers[chosen];
         reached.retain(|&(server, _)| server == chosen);
         self.listeners = reached.into_iter().map(|(_, listener)| listener).collect();

@@ -31,6 +31,7 @@ pub fn read_http(
     let mut reader = Reader {
         http: http.map_or(&expanded.directives, Directive::children),
         assumed: options.assumed.clone(),
+        own_fields: options.fields.clone(),
         leaves_out_limit_conn: options.takes_only_rates,
         ..Reader::default()
     };
@@ -85,6 +86,7 @@ pub fn read_http(
             .collect(),
         servers,
         sources,
+        variable_names: reader.variables.into_iter().map(|(name, _)| name).collect(),
         keys,
         faults,
         real_ip: reader.found.real_ip,

@@ -17,6 +17,8 @@ pub struct Reader<'a> {
     /// The directives of the server that is being read.
     pub server: &'a [Directive],
     pub assumed: Assumed,
+    /// Each variable that the trace has under a name of its own, with that name.
+    pub own_fields: Vec<(String, String)>,
     pub leaves_out_limit_conn: bool,
     pub zones: Vec<Zone>,
     /// Each variable that can bear on a limit, and where it is first used.

@@ -106,6 +106,7 @@ pub fn add_server<'a>(
         identity,
         if_guessed: doubt_about(reader, &name, &listens, place),
         name,
+        names: names.iter().map(|&(name, _)| name.into()).collect(),
         block,
         merges_slashes,
         limits,

@@ -73,6 +73,7 @@ pub fn read_pattern(
     }
     Ok(Pattern {
         regex,
+        ignores_case,
         named_groups,
     })
 }

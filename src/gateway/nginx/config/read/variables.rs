@@ -45,7 +45,19 @@ fn guess_about(variable: &str) -> (&'static str, &'static str) {
 }
 
 pub fn read_input(reader: &mut Reader, name: &str, place: &Place) -> Input {
-    let names = [name].into_iter().chain(usual_names(name).iter().copied());
+    let is_for_it = |(variable, _): &&(String, String)| {
+        variable.trim_start_matches('$').eq_ignore_ascii_case(name)
+    };
+    let own = reader
+        .own_fields
+        .iter()
+        .find(is_for_it)
+        .map(|(_, field)| field.clone());
+    let names = own
+        .as_deref()
+        .into_iter()
+        .chain([name])
+        .chain(usual_names(name).iter().copied());
     let (guess, example) = guess_about(name);
     let text =
         format!("The log has no field for ${name}. Until it has, the value is taken to be {guess}");
