@@ -26,7 +26,7 @@ fn a_key_or_filter_that_nginx_cannot_have_is_refused() {
             "would not hold",
         ),
         ("a.log --prefix 20", "whole bytes"),
-        ("a.log --forwarded first --prefix 24", "realip"),
+        ("a.log --forwarded first --prefix 24", "--trusted-proxies"),
         ("files/formats/alb.log --key url", "--zone-key"),
         ("a.log --gateways 3 --store shared", "count alone"),
         ("--name 'a;b'", "letters, digits and underscores"),
@@ -147,6 +147,6 @@ fn a_logged_uri_is_exported_as_the_tidied_path_that_it_is() {
             .run(&format!("export a.log --for nginx --limit 1/1s {flags}"))
             .done()
             .stdout
-            .contains("map $uri ")
+            .contains("map $request_uri $ratesim_")
     );
 }

@@ -174,25 +174,18 @@ fn long_lists_load_and_a_list_of_addresses_is_no_address() {
 }
 
 #[test]
-fn hosts_that_a_gateway_would_read_otherwise_are_counted() {
-    let sandbox = with(
-        r"[[rule]]
-name = 'a'
-limit = '1/1s'
-where = ['host~^[a-zA-Z]\S*(:\d+)?$']",
-    );
-    sandbox.write(
-        "t.csv",
-        "time_ms,ip,host\n0,::1,api\n0,::1,API\n0,::1,api:8443\n",
-    );
-    let exported = sandbox.json("export t.csv --policy p.toml --for nginx --no-files");
-    assert!(
-        exported["text"]
-            .as_str()
-            .unwrap()
-            .contains("may be wrong for 2 requests"),
-        "{exported:#}"
-    );
+fn a_prediction_takes_the_host_and_the_url_as_a_gateway_has_them() {
+    let rows = "0,::1,api,/a\n0,::1,API.,/a\n0,::1,api:8443,https://api:8443/a\n";
+    for (platform, condition) in [("nginx", "host=api"), ("haproxy", "url~^/a")] {
+        let sandbox = with(&format!(
+            "[[rule]]\nname = 'a'\nlimit = '1/1s'\nwhere = '{condition}'"
+        ));
+        sandbox.write("t.csv", format!("time_ms,ip,host,url\n{rows}"));
+        let exported = sandbox.json(&format!(
+            "export t.csv --policy p.toml --for {platform} --no-files"
+        ));
+        assert_eq!(exported["predicted"]["rejected"], 2, "{condition}");
+    }
 }
 
 #[test]
@@ -451,16 +444,19 @@ fn what_a_server_cannot_express_is_refused_with_the_nearest_thing() {
             "key = ['ip', 'path']",
             "the rule \"a\": Traefik cannot make this key",
         ),
+        ("traefik", "where = ['cookie_id=1']", "Traefik cannot test"),
         (
-            "traefik",
-            "where = ['path=/a%2Fb']",
-            "Traefik decodes a path",
+            "traefik --trusted-proxies 10.0.0.0/8",
+            "where = ['ip=::1']",
+            "see only the proxy's address",
         ),
         (
-            "traefik",
-            "where = ['path~^/caf%C3']",
-            "Traefik decodes a path",
+            "nginx --field status=X-Status",
+            "where = ['status=401']",
+            "known only from the response",
         ),
+        ("redis", "key = 'status'", "known only from the response"),
+        ("haproxy", "key = 'forwarded-for'", "--trusted-proxies"),
         (
             "nginx",
             "where = ['host=API.example.com']",

@@ -9,6 +9,7 @@ mod docs;
 mod doubts;
 mod durations;
 mod export;
+mod export_differential;
 mod export_policy;
 mod files;
 mod headlines;

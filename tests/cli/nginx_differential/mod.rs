@@ -8,19 +8,12 @@ mod parts;
 mod trial;
 
 use std::io::{Read, Write};
-use std::ops::Range;
 use std::os::unix::net::UnixStream;
 
-use crate::support::Sandbox;
 use crate::support::nginx::Nginx;
+use crate::support::{Sandbox, seeds};
 use case::Case;
 use trial::{App, Outcome, trial};
-
-fn seeds() -> Range<u64> {
-    let text = std::env::var("RATESIM_NGINX_SEEDS").unwrap_or("0..48".into());
-    let (first, end) = text.split_once("..").expect("seeds are written as 0..48");
-    first.parse().unwrap()..end.parse().unwrap()
-}
 
 /// The story of the smallest case that differs in the same way.
 fn smallest_story(case: Case, app: &App, backend: &str, kind: &str) -> Option<String> {
@@ -37,7 +30,8 @@ fn nginx_routes_and_limits_as_ratesim_reads_it() {
     let app = App::start();
     let (mut valid, mut sent, mut agreed, mut refusals) = (0, 0, 0, 0);
     let mut differing = Vec::new();
-    for seed in seeds() {
+    let seeds = seeds("RATESIM_NGINX_SEEDS", 0..48);
+    for seed in seeds.clone() {
         let case = maker::case_of(seed);
         let backend = if seed % 16 == 0 { "redis" } else { "memory" };
         match trial(&case, &app, backend) {
@@ -62,7 +56,7 @@ fn nginx_routes_and_limits_as_ratesim_reads_it() {
     );
     assert_eq!(differing, [0; 0], "these seeds differ");
     // A model that doubted everything would agree too.
-    assert!(valid > seeds().count() * 3 / 4 && agreed > sent / 2 && refusals > agreed / 10);
+    assert!(valid > seeds.count() * 3 / 4 && agreed > sent / 2 && refusals > agreed / 10);
 }
 
 #[test]

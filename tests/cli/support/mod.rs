@@ -8,6 +8,7 @@ pub mod server;
 use std::collections::HashMap;
 use std::fs;
 use std::net::TcpListener;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -40,6 +41,15 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
         );
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// The seeds that the environment's variable gives, as in `100..500`, or else the usual ones.
+pub fn seeds(variable: &str, usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var(variable) else {
+        return usual;
+    };
+    let (first, end) = text.split_once("..").expect("seeds are written as 0..48");
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 pub fn free_port() -> u16 {
