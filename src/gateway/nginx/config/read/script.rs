@@ -76,16 +76,34 @@ pub fn read_script(
 
 /// What is left of a directive that bears on no limit, if its words have a variable that does.
 fn working_out(reader: &Reader, words: &[&str]) -> Option<Instruction> {
-    let is_in_a_name = |character: char| character.is_ascii_alphanumeric() || character == '_';
-    let in_use = |after_dollar: &str| {
-        let name = after_dollar.trim_start_matches('{');
-        let name = name.split(|next| !is_in_a_name(next)).next()?;
-        let mut known = reader.variables.iter();
-        known.position(|(known, _)| known.eq_ignore_ascii_case(name))
-    };
-    let mentions = words.iter().flat_map(|word| word.split('$').skip(1));
-    let pieces = Vec::from_iter(mentions.filter_map(in_use).map(Piece::Variable));
+    let mut names = Vec::from_iter(words.iter().flat_map(|word| variables_in(word)));
+    let (mut pieces, mut seen) = (Vec::new(), 0);
+    while let Some(&name) = names.get(seen) {
+        seen += 1;
+        let mut in_use = reader.variables.iter();
+        if let Some(variable) = in_use.position(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            pieces.push(Piece::Variable(variable));
+            continue;
+        }
+        // A map that bears on no limit still reads its source.
+        for map in Directive::named(reader.http, "map") {
+            if let [source, variable] = &map.arguments[..]
+                && variable.trim_start_matches('$').eq_ignore_ascii_case(name)
+            {
+                let new = Vec::from_iter(variables_in(source).filter(|name| !names.contains(name)));
+                names.extend(new);
+            }
+        }
+    }
     (!pieces.is_empty()).then_some(Instruction::WorkOut(Template(pieces)))
+}
+
+fn variables_in(word: &str) -> impl Iterator<Item = &str> {
+    let is_in_a_name = |character: char| character.is_ascii_alphanumeric() || character == '_';
+    word.split('$').skip(1).filter_map(move |after_dollar| {
+        let name = after_dollar.trim_start_matches('{');
+        name.split(|next| !is_in_a_name(next)).next()
+    })
 }
 
 fn read_return(directive: &Directive) -> Result<Stop> {
