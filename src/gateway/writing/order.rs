@@ -114,7 +114,7 @@ pub struct Written {
     /// A program that calls the text.
     pub caller: Option<String>,
     pub memory: Option<Memory>,
-    /// What must be done outside the text, without which it does not work.
+    /// What the user must do or know before deploying the text. It is said beside the text too.
     pub steps: Vec<String>,
     /// This is set if the text is a patch.
     pub patched: Option<Patched>,

@@ -3,6 +3,8 @@
 //! A block inherits `limit_req` lines only if it has none. So every old line in a covered server
 //! goes, and the policy's lines stand once, in the server itself. The keys say where they apply.
 
+use std::collections::BTreeSet;
+
 use super::OwnFiles;
 use super::edits::Edits;
 use super::removal::{BEGINNING, END, Removal, Servers, answers_at_once};
@@ -13,6 +15,7 @@ use crate::gateway::{Deployment, Patched};
 use crate::model::text::{listed, path_name};
 use crate::model::{Result, bad_input, message};
 use crate::option_name::OptionName;
+use crate::trace::field::networks::parse_network;
 
 pub fn patch(files: &OwnFiles, order: &Order) -> Result<Written> {
     let servers = servers_of(files)?;
@@ -28,8 +31,8 @@ pub fn patch(files: &OwnFiles, order: &Order) -> Result<Written> {
     };
     let must_keep_groups = inside.iter().any(has_groups);
     let pieces = pieces(order, Moment::Early { must_keep_groups })?;
-    let mut merge_settings =
-        Directive::named(files.http(), "merge_slashes").chain(inside.iter().copied());
+    // A default server reads the path for the others on its port, so every server counts.
+    let mut merge_settings = files.http().iter().flat_map(Directive::with_all_inside);
     if let Some(line) =
         merge_settings.find(|line| line.name == "merge_slashes" && line.words() == ["off"])
         && pieces.definitions.contains("$uri")
@@ -65,17 +68,20 @@ pub fn patch(files: &OwnFiles, order: &Order) -> Result<Written> {
     }
     let mut notes = patcher.notes;
     notes.dedup();
-    if !servers.others.is_empty() {
-        let places = servers.others.iter().map(|server| server.place.to_string());
+    let left_out = servers
+        .others
+        .iter()
+        .filter(|server| !answers_at_once(server));
+    let places = Vec::from_iter(left_out.map(|server| server.place.to_string()));
+    if !places.is_empty() {
         notes.push(format!(
-            "The policy is not put into these servers, which no logged request was limited in: {}.",
+            "The log does not cover these servers, so they keep the limits that they have: {}.",
             listed(places)
         ));
     }
     let diff = edits.diff()?;
     Ok(Written {
-        steps: vec![diff.how_to_apply()],
-        notes: [notes, pieces.written.notes].concat(),
+        steps: [vec![diff.how_to_apply()], notes].concat(),
         patched: Some(Patched {
             policy: files.read_back(&edits, pieces.fields)?,
             rule_names: pieces.zones,
@@ -165,9 +171,10 @@ impl Patcher<'_> {
         let mut lines = Vec::new();
         if !self.files.looks_past_proxies() {
             lines.extend_from_slice(&self.pieces.real_ip);
-        } else if !self.pieces.real_ip.is_empty() {
-            self.notes
-                .push("The files have their own set_real_ip_from, which stays as it is.".into());
+        } else if self.order.fields.proxies.is_some() {
+            self.order
+                .obstacles
+                .or_note(self.require_the_same_proxies());
         }
         lines.push(BEGINNING.into());
         lines.extend(self.pieces.definitions.lines().map(String::from));
@@ -188,6 +195,29 @@ impl Patcher<'_> {
                 edits.add_above(self.servers.covered[0].span, &lines);
             }
         }
+    }
+
+    /// The files' own way to find a client stays, so a prediction must not rest on another.
+    fn require_the_same_proxies(&self) -> Result<()> {
+        let all = self
+            .files
+            .http()
+            .iter()
+            .flat_map(Directive::with_all_inside);
+        let own = Vec::from_iter(all.filter(|line| line.name.contains("real_ip_")));
+        let as_written_here = |line: &&Directive| {
+            let value = line.arguments.concat();
+            let value = parse_network(&value).map_or(value, |network| network.to_string());
+            format!("{} {value};", line.name).to_lowercase()
+        };
+        let ours = self.pieces.real_ip.iter().map(|line| line.to_lowercase());
+        if BTreeSet::from_iter(own.iter().map(as_written_here)) == BTreeSet::from_iter(ours) {
+            return Ok(());
+        }
+        Err(own[0].place.blame(message![
+            "the files find a client's address in their own way, which the patch keeps: drop ",
+            OptionName::TrustedProxies
+        ]))
     }
 
     /// An earlier patch's section that stays must not come to hold the new one.
