@@ -5,6 +5,7 @@
 mod case;
 mod maker;
 mod parts;
+mod patch;
 mod trial;
 
 use std::io::{Read, Write};

@@ -55,7 +55,7 @@ pub fn trial(case: &Case, app: &App, backend: &str) -> Outcome {
     let mut requests = case.requests.clone();
     while !requests.is_empty() {
         let sandbox = Sandbox::new();
-        if serve(&sandbox, case, app, &requests).is_none() {
+        if serve(&sandbox, case, app, &requests, &|| ()).is_none() {
             return Outcome::Invalid;
         }
         let differs = |kind, story: String| {
@@ -143,9 +143,16 @@ fn assumptions(case: &Case) -> String {
     flags
 }
 
-/// Leaves the log for ratesim in `made.log`, and what the limiter did in `truth.log`. Returns `None`
-/// if nginx refuses the configuration.
-fn serve(sandbox: &Sandbox, case: &Case, app: &App, requests: &[Request]) -> Option<()> {
+/// Leaves the log for ratesim in `made.log`, and what the limiter did in `truth.log`. `edit` may
+/// change the `http` block, in `http.conf`. Returns each answer, or `None` if nginx refuses the
+/// configuration.
+pub fn serve(
+    sandbox: &Sandbox,
+    case: &Case,
+    app: &App,
+    requests: &[Request],
+    edit: &dyn Fn(),
+) -> Option<Vec<String>> {
     for file in FILES {
         let path = sandbox.path("root").join(file);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -158,20 +165,25 @@ fn serve(sandbox: &Sandbox, case: &Case, app: &App, requests: &[Request]) -> Opt
         format!("127.0.0.1:{other_port}"),
         format!("127.0.0.2:{port}"),
     ];
-    let _nginx = Nginx::with_http(sandbox, &http_of(sandbox, case, app, &listeners)).ok()?;
+    sandbox.write("http.conf", http_of(sandbox, case, app, &listeners));
+    edit();
+    let _nginx = Nginx::with_http(sandbox, &sandbox.read("http.conf")).ok()?;
+    let mut answers = Vec::new();
     for (number, request) in requests.iter().enumerate() {
         let mut stream = TcpStream::connect(&listeners[request.listener]).ok()?;
         let lines = [&request.line].into_iter().chain(&request.headers);
         let text: String = lines.map(|line| format!("{line}\r\n")).collect();
         stream.write_all(format!("{text}\r\n").as_bytes()).unwrap();
         // Some answers are a closed connection, which is no fault.
-        let _ = stream.read_to_end(&mut Vec::new());
+        let mut answer = String::new();
+        let _ = stream.read_to_string(&mut answer);
+        answers.push(answer);
         drop(stream);
         wait_until("the request is logged", || {
             sandbox.read("truth.log").lines().count() > number
         });
     }
-    Some(())
+    Some(answers)
 }
 
 /// Also writes the included files, and all the text in one piece to `whole.txt`.
