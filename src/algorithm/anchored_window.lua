@@ -11,7 +11,7 @@ end
 
 ---@return number delay
 local function charge()
-  count = count + cost
+  count = math.min(count + cost, 2 ^ 53 - 1)
   redis.call('HSET', key, 'ends_at', digits(ends_at), 'count', digits(count))
   return 0
 end
@@ -20,4 +20,13 @@ end
 ---@return number
 local function ready_at(_)
   return ends_at
+end
+
+-- A refund goes to the window that counted the reservation, which stays open.
+---@param amount number
+---@param reserved_at number
+local function give_back(amount, reserved_at)
+  if count > 0 and reserved_at + window >= ends_at then
+    redis.call('HSET', key, 'count', digits(math.max(0, count - amount)))
+  end
 end

@@ -50,6 +50,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::limiter::HIGHEST_COUNT;
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
@@ -92,11 +93,20 @@ impl Limiter for AnchoredWindow {
 
     #[inline]
     fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
-        self.count = self.used(now) + cost;
+        self.count = HIGHEST_COUNT.min(self.used(now) + cost);
         if now >= self.ends_at {
             self.ends_at = now + quota.window;
         }
         Micros::ZERO
+    }
+
+    /// A refund goes to the window that counted the reservation. That window stays open even if
+    /// nothing is left in it.
+    #[inline]
+    fn give_back(&mut self, quota: &Quota, now: Micros, reserved_at: Micros, amount: u64) {
+        if now < self.ends_at && reserved_at + quota.window >= self.ends_at {
+            self.count = self.count.saturating_sub(amount);
+        }
     }
 
     /// Room comes back only when the window ends, and then all of it does.
@@ -107,13 +117,14 @@ impl Limiter for AnchoredWindow {
 
     fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
         let used = self.used(now);
-        let state = match used {
-            0 => "no window open".into(),
-            _ => format!(
+        let state = if now < self.ends_at {
+            format!(
                 "{} in the window until {}",
                 count(used),
                 clock.show_briefly(self.ends_at)
-            ),
+            )
+        } else {
+            "no window open".into()
         };
         Reasoning {
             state,

@@ -26,6 +26,16 @@ impl Limiter for AnyState {
         with_inner!(self, state => state.charge(quota, now, cost))
     }
 
+    #[inline]
+    fn give_back(&mut self, quota: &Quota, now: Micros, reserved_at: Micros, amount: u64) {
+        with_inner!(self, state => state.give_back(quota, now, reserved_at, amount));
+    }
+
+    #[inline]
+    fn wait_in_queue(&self, quota: &Quota, now: Micros) -> Micros {
+        with_inner!(self, state => state.wait_in_queue(quota, now))
+    }
+
     fn note_refusal(&mut self, quota: &Quota, now: Micros) {
         with_inner!(self, state => state.note_refusal(quota, now));
     }

@@ -11,7 +11,7 @@ end
 
 ---@return number delay
 local function charge()
-  count = count + cost
+  count = math.min(count + cost, 2 ^ 53 - 1)
   redis.call('HSET', key, 'start', digits(start), 'count', digits(count))
   return 0
 end
@@ -20,4 +20,11 @@ end
 ---@return number
 local function ready_at(_)
   return start + window
+end
+
+-- A refund goes to the window that counted the reservation, and never enlarges a later one.
+---@param amount number
+---@param reserved_at number
+local function give_back(amount, reserved_at)
+  if reserved_at >= start then redis.call('HSET', key, 'count', digits(math.max(0, count - amount))) end
 end

@@ -47,6 +47,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::limiter::HIGHEST_COUNT;
 use super::reasoning::sum_against;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
@@ -97,8 +98,16 @@ impl Limiter for FixedWindow {
     #[inline]
     fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
         *self = self.as_of(quota, now);
-        self.count += cost;
+        self.count = HIGHEST_COUNT.min(self.count + cost);
         Micros::ZERO
+    }
+
+    /// A refund goes to the window that counted the reservation, and never enlarges a later one.
+    #[inline]
+    fn give_back(&mut self, quota: &Quota, now: Micros, reserved_at: Micros, amount: u64) {
+        if reserved_at >= self.as_of(quota, now).start {
+            self.count = self.count.saturating_sub(amount);
+        }
     }
 
     /// Room comes back only when the window ends, and then all of it does.

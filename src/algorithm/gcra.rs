@@ -61,6 +61,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::limiter::LONGEST_DEBT;
 use super::ticks::{Ticks, to_micros, to_ticks};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::time::seconds;
@@ -127,8 +128,15 @@ impl Limiter for Gcra {
     #[inline]
     fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
         let due = self.theoretical_arrival_time.max(to_ticks(quota, now));
-        self.theoretical_arrival_time = due + increment(quota, cost);
+        let deepest_in_debt = to_ticks(quota, now + LONGEST_DEBT) + tolerance(quota);
+        self.theoretical_arrival_time = deepest_in_debt.min(due + increment(quota, cost));
         Micros::ZERO
+    }
+
+    /// A refund moves the schedule back, but never behind the present.
+    #[inline]
+    fn give_back(&mut self, quota: &Quota, now: Micros, _reserved_at: Micros, amount: u64) {
+        self.theoretical_arrival_time -= increment(quota, amount).min(self.lead(quota, now));
     }
 
     /// The lead shrinks as time passes, so the request must wait for as long as it is over the

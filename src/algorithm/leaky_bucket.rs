@@ -55,6 +55,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::limiter::LONGEST_DEBT;
 use super::reasoning::decimal;
 use super::ticks::{Ticks, to_micros, to_ticks};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
@@ -108,12 +109,25 @@ impl Limiter for LeakyBucket {
 
     #[inline]
     fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
-        let backlog = self.backlog(quota, now);
-        self.free_at = to_ticks(quota, now) + backlog + time_to_serve(quota, cost);
-        // A policy may let the first few requests of a burst go together, as nginx's `delay` does.
-        // They still take their places in the queue.
+        let wait = self.wait_in_queue(quota, now);
+        let longest_backlog = time_to_serve(quota, quota.burst) + to_ticks(quota, LONGEST_DEBT);
+        let backlog = self.backlog(quota, now) + time_to_serve(quota, cost);
+        self.free_at = to_ticks(quota, now) + backlog.min(longest_backlog);
+        wait
+    }
+
+    /// A refund shortens the backlog. The requests that are waiting keep their times.
+    #[inline]
+    fn give_back(&mut self, quota: &Quota, now: Micros, _reserved_at: Micros, amount: u64) {
+        self.free_at -= time_to_serve(quota, amount).min(self.backlog(quota, now));
+    }
+
+    /// A policy may let the first few requests of a burst go together, as nginx's `delay` does.
+    /// They still take their places in the queue.
+    #[inline]
+    fn wait_in_queue(&self, quota: &Quota, now: Micros) -> Micros {
         let head_start = time_to_serve(quota, quota.at_once - 1);
-        to_micros(quota, backlog.saturating_sub(head_start))
+        to_micros(quota, self.backlog(quota, now).saturating_sub(head_start))
     }
 
     /// The cost fits once the backlog has drained far enough to leave room for it.

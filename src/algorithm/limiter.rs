@@ -1,7 +1,14 @@
 //! What an algorithm must provide, and the decision that follows from it.
 
 use super::reasoning::Reasoning;
+use crate::model::time::DAY;
 use crate::model::{Clock, Decision, Micros, Quota};
+
+/// A late charge is made whatever room there is. A bucket's debt stops growing when it would take
+/// this long to pay off.
+pub(super) const LONGEST_DEBT: Micros = DAY.times(3653);
+/// A window's count stops growing here, since Lua's numbers are exact no further.
+pub(super) const HIGHEST_COUNT: u64 = (1 << 53) - 1;
 
 /// One key's state under one algorithm. It knows no storage and no clock: `now` is passed in.
 ///
@@ -22,6 +29,18 @@ pub trait Limiter: HasInfo + Send + Sync {
     /// Records `cost` as accepted, even if it does not fit, and returns the request's wait in the
     /// queue.
     fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros;
+
+    /// Takes back `amount` of what was charged at `reserved_at`, for a request that has ended and
+    /// used less than it reserved.
+    fn give_back(&mut self, _quota: &Quota, _now: Micros, _reserved_at: Micros, _amount: u64) {
+        unreachable!("a rule that settles counts by one of the algorithms")
+    }
+
+    /// How long a request that is accepted now waits for its turn.
+    #[inline]
+    fn wait_in_queue(&self, _quota: &Quota, _now: Micros) -> Micros {
+        Micros::ZERO
+    }
 
     /// Hears of a request that was refused. Only a limiter that forgets idle keys has use for that.
     fn note_refusal(&mut self, _policy: &Quota, _now: Micros) {}

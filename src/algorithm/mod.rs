@@ -48,7 +48,7 @@ use std::str::FromStr;
 
 pub use limiter::{Entry, HasInfo, Info, KeyState, Kind, Limiter};
 pub use reasoning::Reasoning;
-pub use script::SCRIPT_TOOLS;
+pub use script::script_tools;
 
 use crate::model::parse::{Words, deserialize_from_text, unknown_word};
 use crate::model::{Error, Quota, Result};

@@ -17,7 +17,7 @@ end
 
 ---@return number delay
 local function charge()
-  current = current + cost
+  current = math.min(current + cost, 2 ^ 53 - 1)
   redis.call('HSET', key, 'start', digits(start), 'previous', digits(previous), 'current', digits(current))
   return 0
 end
@@ -29,4 +29,16 @@ local function ready_at(amount)
   local fading, room, ends_at = previous, limit - amount - current, start + window
   if room < 0 then fading, room, ends_at = current, limit - amount, start + 2 * window end
   return ends_at + 1 - mul_div_up(room + 1, window, fading)
+end
+
+-- A refund follows its reservation, which moves from "current" to "previous" and then leaves.
+---@param amount number
+---@param reserved_at number
+local function give_back(amount, reserved_at)
+  if reserved_at >= start then
+    current = math.max(0, current - amount)
+  elseif reserved_at + window >= start then
+    previous = math.max(0, previous - amount)
+  end
+  redis.call('HSET', key, 'start', digits(start), 'previous', digits(previous), 'current', digits(current))
 end

@@ -61,7 +61,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::limiter::divide_rounding_up;
+use super::limiter::{HIGHEST_COUNT, divide_rounding_up};
 use super::reasoning::{decimal, sum_against};
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::count;
@@ -159,8 +159,19 @@ impl Limiter for SlidingCounter {
     #[inline]
     fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
         *self = self.as_of(quota, now);
-        self.current += cost;
+        self.current = HIGHEST_COUNT.min(self.current + cost);
         Micros::ZERO
+    }
+
+    /// A refund follows its reservation, which moves from `current` to `previous` and then leaves.
+    #[inline]
+    fn give_back(&mut self, quota: &Quota, now: Micros, reserved_at: Micros, amount: u64) {
+        *self = self.as_of(quota, now);
+        if reserved_at >= self.start {
+            self.current = self.current.saturating_sub(amount);
+        } else if reserved_at + quota.window >= self.start {
+            self.previous = self.previous.saturating_sub(amount);
+        }
     }
 
     #[inline(always)]

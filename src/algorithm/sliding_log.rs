@@ -196,6 +196,36 @@ impl Limiter for SlidingLog {
         Micros::ZERO
     }
 
+    /// A refund shrinks the reservation's own entry, so the odometer is wound back from there on.
+    /// Entries of one instant expire together, and are made into one.
+    fn give_back(&mut self, quota: &Quota, now: Micros, reserved_at: Micros, amount: u64) {
+        let is_too_late = reserved_at + quota.window <= now;
+        let first = self
+            .entries
+            .partition_point(|entry| entry.time < reserved_at);
+        let Some(reservation) = self.entries.get(first).filter(|_| !is_too_late) else {
+            return;
+        };
+        let together = self.entries.range(first..);
+        let next = first
+            + together
+                .take_while(|entry| entry.time == reservation.time)
+                .count();
+        let cost_after = self
+            .entries
+            .get(next)
+            .map_or(0, |entry| self.cost_since(entry));
+        let held = self.cost_since(reservation) - cost_after;
+        let refund = amount.min(held);
+
+        for later in self.entries.range_mut(next..) {
+            later.total_before = later.total_before.wrapping_sub(refund);
+        }
+        self.total = self.total.wrapping_sub(refund);
+        let entries_kept = usize::from(refund < held);
+        self.entries.drain(first + entries_kept..next);
+    }
+
     /// The cost fits once enough of the oldest entries have expired.
     #[inline(always)]
     fn ready_at(&self, quota: &Quota, _now: Micros, cost: u64) -> Micros {

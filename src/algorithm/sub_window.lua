@@ -1,8 +1,14 @@
 -- Sub-windows: a count for each part of the window, summed over the parts that began within it.
 local capacity = limit
-local offset = fmod(now, window)
-local part_start = now - offset + mul_div_up((mul_div(offset, sub_windows, window)), window, sub_windows)
 
+---@param time number
+---@return number
+local function start_of_part(time)
+  local offset = fmod(time, window)
+  return time - offset + mul_div_up((mul_div(offset, sub_windows, window)), window, sub_windows)
+end
+
+local part_start = start_of_part(now)
 local stored = redis.call('HGETALL', key)
 local starts, counts, expired, used = {}, {}, {}, 0
 for index = 1, #stored, 2 do
@@ -40,4 +46,17 @@ local function ready_at(amount)
     staying = staying - counts[starts[gone]]
   end
   return starts[gone] + window
+end
+
+-- A refund goes to the part that counted the reservation.
+---@param amount number
+---@param reserved_at number
+local function give_back(amount, reserved_at)
+  local own = start_of_part(reserved_at)
+  if own + window <= now then return end
+  table.sort(starts)
+  for _, start in ipairs(starts) do
+    if start >= own and counts[start] <= amount then return redis.call('HDEL', key, digits(start)) end
+    if start >= own then return redis.call('HSET', key, digits(start), digits(counts[start] - amount)) end
+  end
 end

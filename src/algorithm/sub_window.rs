@@ -109,6 +109,12 @@ impl Limiter for SubWindow {
         Micros::ZERO
     }
 
+    /// A refund goes to the part that counted the reservation.
+    fn give_back(&mut self, quota: &Quota, now: Micros, reserved_at: Micros, amount: u64) {
+        self.parts
+            .give_back(quota, now, part_start(quota, reserved_at), amount);
+    }
+
     #[inline]
     fn ready_at(&self, quota: &Quota, now: Micros, cost: u64) -> Micros {
         self.parts.ready_at(quota, now, cost)

@@ -19,6 +19,10 @@ end
 ---@return number delay
 local function charge()
   spent = spent + cost
+  if spent > burst then
+    local debt, debt_part = mul_div(LONGEST_DEBT, limit, window)
+    spent, part = smaller(spent, part, burst + debt, debt_part)
+  end
   redis.call('HSET', key, 'spent', digits(spent), 'part', digits(part), 'time', digits(time))
   return 0
 end
@@ -28,4 +32,12 @@ end
 local function ready_at(amount)
   local wait, lacking = mul_div(spent + amount - burst, window, limit)
   return time + wait + mul_div_up(lacking + part, 1, limit)
+end
+
+-- A refund counts however late it comes, since a bucket does not remember who took its tokens.
+---@param amount number
+local function give_back(amount)
+  spent = spent - amount
+  if spent < 0 then spent, part = 0, 0 end
+  redis.call('HSET', key, 'spent', digits(spent), 'part', digits(part), 'time', digits(time))
 end

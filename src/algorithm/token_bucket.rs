@@ -59,7 +59,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::limiter::divide_rounding_up;
+use super::limiter::{LONGEST_DEBT, divide_rounding_up};
 use super::reasoning::decimal;
 use super::{Info, KeyState, Kind, Limiter, Reasoning};
 use crate::model::text::{count, plural};
@@ -70,7 +70,8 @@ type Parts = i128;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TokenBucket {
-    /// The tokens in the bucket. They go below zero if racing gateways take more than there are.
+    /// The tokens in the bucket. They go below zero if a request turns out to cost more than it
+    /// reserved, or if racing gateways take more than there are.
     tokens: Parts,
     /// When the tokens were counted.
     pub(super) updated_at: Micros,
@@ -142,8 +143,16 @@ impl Limiter for TokenBucket {
     #[inline]
     fn charge(&mut self, quota: &Quota, now: Micros, cost: u64) -> Micros {
         *self = self.refilled(quota, now);
-        self.tokens -= to_parts(quota, cost);
+        let deepest_debt = LONGEST_DEBT.0 as Parts * quota.limit as Parts;
+        self.tokens = (self.tokens - to_parts(quota, cost)).max(-deepest_debt);
         Micros::ZERO
+    }
+
+    /// A bucket does not remember who took its tokens, so a refund counts however late it comes.
+    #[inline]
+    fn give_back(&mut self, quota: &Quota, now: Micros, _reserved_at: Micros, amount: u64) {
+        self.tokens += to_parts(quota, amount);
+        *self = self.refilled(quota, now);
     }
 
     /// The cost fits once the missing parts have come in, at `L` parts a microsecond.
@@ -154,7 +163,10 @@ impl Limiter for TokenBucket {
     }
 
     fn describe(&self, quota: &Quota, now: Micros, cost: u64, clock: Clock) -> Reasoning {
-        let show = |tokens: Parts| decimal(tokens as u128, quota.window.0);
+        let show = |tokens: Parts| {
+            let sign = if tokens < 0 { "−" } else { "" };
+            format!("{sign}{}", decimal(tokens.unsigned_abs(), quota.window.0))
+        };
         let in_words = |tokens: Parts| {
             if tokens == to_parts(quota, 1) {
                 "1 token".into()
@@ -162,8 +174,8 @@ impl Limiter for TokenBucket {
                 format!("{} tokens", show(tokens))
             }
         };
-        let before = self.available(quota, self.updated_at);
-        let available = self.available(quota, now);
+        let before = self.refilled(quota, self.updated_at).tokens;
+        let available = self.refilled(quota, now).tokens;
         let state = if self.tokens >= to_parts(quota, quota.burst) {
             format!("full, {}", plural(quota.burst, "token"))
         } else {
@@ -185,7 +197,7 @@ impl Limiter for TokenBucket {
         Reasoning {
             state,
             arithmetic: format!("{refill}{}, {verdict} {}", in_words(available), count(cost)),
-            gauge: vec![available as f64 / quota.window.as_f64()],
+            gauge: vec![available.max(0) as f64 / quota.window.as_f64()],
         }
     }
 }
