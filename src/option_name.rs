@@ -1,7 +1,7 @@
 //! The options that a message may point to. Each front end has its own way to write them.
 
 use crate::model::parse::{Words, word_enum};
-use crate::model::{Mention, Message};
+use crate::model::{Mention, Message, Place};
 
 word_enum! {
     pub enum OptionName {
@@ -13,10 +13,12 @@ word_enum! {
         By = "by",
         ClientHeader = "client-header",
         Cost = "cost",
+        CountIf = "count-if",
         Delimiter = "delimiter",
         DryRun = "dry-run",
         Duration = "duration",
         DurationUnit = "duration-unit",
+        Each = "each",
         Exclude = "exclude",
         Field = "field",
         For = "for",
@@ -48,6 +50,7 @@ word_enum! {
         Prefix = "prefix",
         Request = "request",
         Requests = "requests",
+        Reserve = "reserve",
         Rule = "rule",
         Scope = "scope",
         SkipBadRows = "skip-bad-rows",
@@ -93,5 +96,15 @@ impl From<OptionName> for Mention {
 impl From<OptionName> for Message {
     fn from(option: OptionName) -> Self {
         Mention::from(option).into()
+    }
+}
+
+/// Lets an option stand where a line of a file would.
+impl From<OptionName> for Place {
+    fn from(option: OptionName) -> Self {
+        Self {
+            name: Message::from(option).with_flags(),
+            line: String::new(),
+        }
     }
 }

@@ -20,11 +20,11 @@ macro_rules! with_reading_options {
             trusted_proxies: Option<TrustedProxies> = "RANGES",
             /// Group addresses by prefix: 24 for IPv4, 64 for IPv6, or 24,64
             prefix: Option<Prefix> = "BITS",
-            /// The field that holds a request's cost, or a sum such as input+output [default: a
-            /// column named cost]
+            /// The field that holds a request's cost, or a sum such as 'input + 5*output - cached'
+            /// [default: a column named cost]
             cost: Vec<String> = "FIELD",
-            /// The field that says how long a request took, for an upstream or a limit on requests
-            /// in flight [default: by its name]
+            /// The field that says how long a request took, or an estimate such as '0.4 +
+            /// 0.025*output' [default: by its name]
             duration: Option<String> = "FIELD",
             /// The unit of a duration [default: by the log's format or the field's name, else s]
             duration_unit: Option<TimeUnit> = "UNIT",

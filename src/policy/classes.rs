@@ -1,7 +1,7 @@
 //! Classes of traffic. They are chosen after the replay, so a request's neighbours still use up the
 //! limits that they share with it.
 
-use crate::model::{Message, Place, Result};
+use crate::model::Result;
 use crate::option_name::OptionName;
 use crate::trace::extras::{KeyRecipe, Legend, Mark, Wants};
 use crate::trace::field::Filter;
@@ -23,13 +23,6 @@ pub enum Class {
     Other,
     /// The request uses up limits, but belongs to no figure.
     Hidden,
-}
-
-fn place_of(option: OptionName) -> Place {
-    Place {
-        name: Message::from(option).with_flags(),
-        line: String::new(),
-    }
 }
 
 impl Classes {
@@ -56,10 +49,10 @@ impl Classes {
 
     pub fn add_to(&self, wants: &mut Wants) -> Result<()> {
         if let Some(recipe) = self.recipe() {
-            wants.add_key(&recipe, &place_of(OptionName::By))?;
+            wants.add_key(&recipe, &OptionName::By.into())?;
         }
         self.conditions()
-            .try_for_each(|(option, filter)| wants.add_test(filter, &place_of(option)))
+            .try_for_each(|(option, filter)| wants.add_test(filter, &option.into()))
     }
 
     /// The number among a trace's wanted keys of the field `by`.

@@ -131,6 +131,12 @@ impl Workload {
         })
     }
 
+    /// Whether durations are wanted, and every one is 0.
+    pub fn takes_no_time(&self) -> bool {
+        let durations = self.legend.wants().number_of_duration();
+        durations.is_some_and(|number| self.legend.total_cost(number) == 0)
+    }
+
     pub fn is_split(&self) -> bool {
         matches!(self.storage, Storage::Split { .. })
     }

@@ -7,7 +7,6 @@ use super::numbers;
 use super::numbers::Flaw;
 use super::slots::{Slots, Used};
 use crate::logs::format::layout::{Cells, FileLayout, Syntax};
-use crate::logs::options::ReadOptions;
 use crate::logs::times::dates::TimeUnit;
 use crate::logs::times::dates::TimeUnit::{Microseconds, Milliseconds, Nanoseconds, Seconds};
 use crate::logs::times::names::{stem_and_unit, unit_in_name};
@@ -29,7 +28,7 @@ const USUAL_NAMES: &[&str] = &[
 
 pub struct DurationField {
     pub field: Used,
-    unit: TimeUnit,
+    pub(super) unit: TimeUnit,
     form: Form,
 }
 
@@ -69,7 +68,7 @@ fn unit_of_name(name: &str) -> Option<TimeUnit> {
     found.map(|(.., unit)| unit).or(unit_in_name(name))
 }
 
-fn usual_field(layout: &FileLayout) -> Result<Option<Field>> {
+pub(super) fn usual_field(layout: &FileLayout) -> Result<Option<Field>> {
     let fields = || layout.fields.iter();
     let own: Vec<&String> = fields()
         .filter(|name| unit_in_format(layout, name).is_some())
@@ -95,19 +94,6 @@ fn usual_field(layout: &FileLayout) -> Result<Option<Field>> {
 }
 
 impl DurationField {
-    /// Finds the field that the options name, or else the usual one.
-    pub fn find(
-        layout: &FileLayout,
-        options: &ReadOptions,
-        slots: &mut Slots,
-    ) -> Result<Option<Self>> {
-        let field = match &options.duration {
-            Some(name) => Some(slots.require(name, OptionName::Duration)?),
-            None => usual_field(layout)?,
-        };
-        Ok(field.map(|field| Self::new(layout, field, options.duration_unit, slots)))
-    }
-
     /// Without a `unit`, the log's format or the field's name gives one.
     pub fn new(
         layout: &FileLayout,
@@ -139,14 +125,27 @@ impl DurationField {
         ]
     }
 
-    pub fn describe(&self) -> String {
-        let unit = match self.unit {
+    pub(super) fn name_of(unit: TimeUnit) -> &'static str {
+        match unit {
             Seconds => "seconds",
             Milliseconds => "milliseconds",
             Microseconds => "microseconds",
             Nanoseconds => "nanoseconds",
-        };
-        format!("{} in {unit}", quoted(&self.field.name))
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        format!(
+            "{} in {}",
+            quoted(&self.field.name),
+            Self::name_of(self.unit)
+        )
+    }
+
+    /// How many places the point moves to make microseconds, if each cell is a plain number.
+    pub fn plain_shift(&self) -> Option<u32> {
+        let shift = self.unit.shift().try_into().ok();
+        shift.filter(|_| matches!(self.form, Form::Number))
     }
 
     pub fn read(&self, layout: &FileLayout, cells: &Cells) -> Result<Micros, Message> {

@@ -1,7 +1,9 @@
 //! Which cells give a request's time, key and cost, and the fields that a policy wants.
 
 pub mod by_name;
+pub mod cost;
 pub mod duration;
+pub mod duration_sum;
 pub mod lookup;
 pub mod numbers;
 pub mod plan;

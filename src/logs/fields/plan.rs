@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::by_name::Field;
+use super::cost::CostFields;
 use super::duration::DurationField;
+use super::duration_sum::DurationSum;
 use super::proxied::Proxied;
 use super::slots::{Join, JoinedUrl, Slots, Used};
 use super::wanted::Wanted;
@@ -38,9 +40,9 @@ pub struct Plan {
     pub time: Vec<Used>,
     pub times: TimeReader,
     pub key: Vec<KeyPart>,
-    pub cost: Vec<Used>,
+    pub cost: CostFields,
     /// This is set only if durations are in use.
-    pub duration: Option<DurationField>,
+    pub duration: Option<DurationSum>,
     pub arrival: Arrival,
     pub filters: Vec<(Used, Filter)>,
     /// The filters that tell a request from the other records that its log holds.
@@ -208,63 +210,20 @@ fn key_parts(
     Ok((parts, by_address))
 }
 
-/// The fields that add up to a request's cost.
-fn cost_fields(
-    layout: &FileLayout,
-    slots: &Slots,
-    options: &ReadOptions,
-    time: &[Field],
-    key_columns: &[usize],
-) -> Result<Vec<Field>> {
-    let mut fields = Vec::new();
-    for name in &options.cost.0 {
-        match layout.lookup(name, OptionName::Cost)? {
-            Some(field) => fields.push(field),
-            None => {
-                for term in name.split('+') {
-                    fields.push(slots.require(term.trim(), OptionName::Cost)?);
-                }
-            }
-        }
-    }
-    if !options.cost.is_given() {
-        fields.extend(layout.lookup("cost", OptionName::Cost)?);
-    }
-    for field in &fields {
-        let role = if time.iter().any(|time| time.column == field.column) {
-            "time"
-        } else if key_columns.contains(&field.column) {
-            "key"
-        } else {
-            continue;
-        };
-        return Err(bad_input!([
-            format!(
-                "column {}, {}, is the {role}, so it cannot be the cost too. ",
-                field.column + 1,
-                quoted(&field.name)
-            ),
-            OptionName::Cost,
-            " names a column of costs; without one, each request costs 1"
-        ]));
-    }
-    Ok(fields)
-}
-
 /// The field of durations, if anything needs durations.
 fn duration_field(
     layout: &FileLayout,
     options: &ReadOptions,
     extractor: Option<&Arc<Extractor>>,
     slots: &mut Slots,
-) -> Result<Option<DurationField>> {
+) -> Result<Option<DurationSum>> {
     let Some(wanted) = extractor.and_then(|extractor| extractor.wants.duration_field()) else {
-        if let Some(name) = &options.duration {
-            slots.require(name, OptionName::Duration)?;
+        if let Some(text) = &options.duration {
+            DurationSum::terms_of(text, slots)?;
         }
         return Ok(None);
     };
-    let found = DurationField::find(layout, options, slots)?;
+    let found = DurationSum::find(layout, options, slots)?;
     if found.is_none() && !wanted.is_optional {
         return Err(bad_input!([DurationField::lacking(
             wanted.place.to_string()
@@ -381,14 +340,17 @@ impl Plan {
         let time_name = &time[time.len() - 1].name;
         let arrival = Arrival::find(&layout, sample, time_name, options, &mut slots)?;
         let (key, keyed_by_address) = key_parts(&layout, options, &mut slots)?;
-        let key_columns: Vec<usize> = key
+        let of_the_key = key
             .iter()
-            .map(|part| slots.columns[part.field.slot])
-            .collect();
-        let cost = cost_fields(&layout, &slots, options, &time, &key_columns)?;
+            .map(|part| (slots.columns[part.field.slot], "key"));
+        let taken = Vec::from_iter(
+            time.iter()
+                .map(|time| (time.column, "time"))
+                .chain(of_the_key),
+        );
+        let cost = CostFields::find(&layout, options, &taken, &mut slots)?;
         let mut used = |field| slots.take(field);
         let time: Vec<Used> = time.into_iter().map(&mut used).collect();
-        let cost: Vec<Used> = cost.into_iter().map(&mut used).collect();
         let status = layout
             .lookup("status", OptionName::Where)
             .ok()
@@ -465,8 +427,8 @@ impl Plan {
         if proxied.is_some() {
             description += "; each address is the one behind the trusted proxies";
         }
-        if !cost.is_empty() {
-            description += &format!("; cost {}", names(&cost));
+        if cost.is_given() {
+            description += &format!("; cost {}", cost.sum.in_words());
         }
         if let Some(duration) = &duration {
             description += &format!("; duration {}", duration.describe());

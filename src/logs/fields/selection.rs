@@ -148,7 +148,7 @@ impl Selection {
                 .iter()
                 .map(|(used, filter)| (field(used), filter.clone()))
                 .collect(),
-            cost: plan.cost.iter().map(|used| used.name.clone()).collect(),
+            cost: plan.cost.parts(),
             shows_a_proxy: proxied::shows_a_proxy(&plan.layout, sample),
         }
     }

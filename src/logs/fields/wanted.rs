@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::by_name::Field;
+use super::cost::with_hint;
 use super::plan::{KeyPart, Plan};
 use super::slots::Slots;
 use crate::logs::format::access_log::FirstExtra;
@@ -34,14 +35,17 @@ impl Wanted {
         let forwarded = forwarded
             .filter(|_| options.forwarded.is_some() && extractor.replacing_router().is_none());
         let mut fields = Vec::new();
-        for WantedField {
-            name,
-            is_in_a_key,
-            is_optional,
-            is_the_duration,
-            place,
-            ..
-        } in &extractor.wants.fields
+        for (
+            number,
+            WantedField {
+                name,
+                is_in_a_key,
+                is_optional,
+                is_the_duration,
+                place,
+                ..
+            },
+        ) in extractor.wants.fields.iter().enumerate()
         {
             let is_the_address = *is_optional && name == field_names::ADDRESS;
             if let Some(part) = forwarded.filter(|_| is_the_address) {
@@ -57,6 +61,9 @@ impl Wanted {
                     found
                         .filter(|_| !is_overruled)
                         .unwrap_or_else(|| Slots::always_empty(name))
+                }
+                Err(unknown) if extractor.wants.is_in_a_cost(number) => {
+                    return Err(place.shown_under(with_hint(name, unknown)));
                 }
                 found => found.map_err(|error| place.shown_under(error))?,
             };
@@ -156,8 +163,8 @@ impl Fields for WantedCells<'_> {
         self.plan.duration_of(self.cells)
     }
 
-    fn sum(&self, fields: &[usize], _: &Wants) -> Result<u64, Message> {
-        let terms = fields.iter().map(|&field| &self.wanted.fields[field].field);
-        self.plan.sum_of(terms, self.cells)
+    fn amount(&self, field: usize, _: &Wants) -> Result<u64, Message> {
+        self.plan
+            .amount_in(&self.wanted.fields[field].field, self.cells)
     }
 }

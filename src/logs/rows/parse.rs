@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::plain_row::{PlainRow, PlainWanted};
 use crate::logs::Limiting;
-use crate::logs::fields::duration::DurationField;
+use crate::logs::fields::duration_sum::DurationSum;
 use crate::logs::fields::numbers;
 use crate::logs::fields::numbers::Flaw;
 use crate::logs::fields::plan::{KeyPart, Plan, time_text};
@@ -19,6 +19,7 @@ use crate::logs::source::blocks::{
 use crate::model::text::quoted;
 use crate::model::{MAX_AMOUNT, Message, Micros, message};
 use crate::option_name::OptionName;
+use crate::trace::extras::WantedField;
 use crate::trace::field::address;
 use crate::trace::field::filter::Filter;
 use crate::trace::field::part::{Part, write_key_part};
@@ -94,8 +95,7 @@ impl Plan {
                     ..
                 },
             ],
-            [] | [_],
-        ) = (&self.time[..], &self.key[..], &self.cost[..])
+        ) = (&self.time[..], &self.key[..])
         else {
             return None;
         };
@@ -104,26 +104,36 @@ impl Plan {
             && self.filters.is_empty()
             && self.request_filters.is_empty()
             && self.status.is_none()
-            && self.duration.is_none()
+            && (!self.cost.is_given() || self.cost.sum.is_one_field())
             && self.arrival.is_as_logged()
             && self.joins.is_empty()
             && self.joined_url.is_none()
             && self.proxied.is_none()
             && self.request_fields.is_empty()
             && time.slot != key.slot;
-        let plain_field = |part: &KeyPart| {
+        let plain_field = |(part, wanted): (&KeyPart, &WantedField)| {
             let column = self.columns[part.field.slot];
+            if wanted.is_the_duration {
+                // The duration has a column of its own below, so this one is never read.
+                return Some((0, Part::Whole));
+            }
             (part.hop.is_none() && column < Cells::OUTSIDE_THE_FILE)
                 .then_some((column, part.field.part))
+        };
+        let duration = match &self.duration {
+            Some(sum) => Some((
+                column(&sum.only_field()?.field)?,
+                sum.only_field()?.plain_shift()?,
+            )),
+            None => None,
         };
         let wanted = match &self.wanted {
             Some(wanted) => Some(PlainWanted {
                 extractor: &wanted.extractor,
-                fields: wanted
-                    .fields
-                    .iter()
+                fields: (wanted.fields.iter().zip(&wanted.extractor.wants.fields))
                     .map(plain_field)
                     .collect::<Option<_>>()?,
+                duration,
             }),
             None => None,
         };
@@ -138,6 +148,7 @@ impl Plan {
             key_is_an_address: key.part == Part::Address,
             cost: self
                 .cost
+                .fields
                 .first()
                 .map_or(Some(None), |cost| column(cost).map(Some))?,
             range: self.range.clone(),
@@ -267,7 +278,7 @@ impl Plan {
             let is_in_the_file = |field: &&Used| self.columns[field.slot] != Slots::NO_COLUMN;
             if let Some(field) = filtered
                 .chain(wanted.map(|part| &part.field).filter(is_in_the_file))
-                .chain(self.duration.iter().map(|duration| &duration.field))
+                .chain(self.duration.iter().flat_map(DurationSum::fields))
                 .find(|field| is_absent(field))
             {
                 return Err(message![
@@ -363,11 +374,12 @@ impl Plan {
 
     #[inline(always)]
     fn cost_of(&self, cells: &Cells) -> Result<u64, Message> {
-        if self.cost.is_empty() {
-            Ok(1)
-        } else {
-            self.sum_of(self.cost.iter(), cells)
+        if !self.cost.is_given() {
+            return Ok(1);
         }
+        self.cost
+            .sum
+            .total(|term| self.amount_in(&self.cost.fields[term], cells))
     }
 
     #[inline(always)]
@@ -412,7 +424,7 @@ impl Plan {
 
     /// A file with no durations gives 0.
     pub fn duration_of(&self, cells: &Cells) -> Result<Micros, Message> {
-        let read = |field: &DurationField| field.read(&self.layout, cells);
+        let read = |field: &DurationSum| field.read(&self.layout, cells);
         self.duration.as_ref().map_or(Ok(Micros::ZERO), read)
     }
 
@@ -435,31 +447,23 @@ impl Plan {
         Ok(*last_time)
     }
 
-    /// Adds up the fields that make a cost.
-    pub fn sum_of<'f>(
-        &self,
-        mut terms: impl Iterator<Item = &'f Used>,
-        cells: &Cells,
-    ) -> Result<u64, Message> {
-        let decimal_commas = self.layout.has_decimal_commas();
-        terms.try_fold(0u64, |total, field| {
-            let text = field.require_cell(cells)?.trim_ascii();
-            let problem = match numbers::whole(text, decimal_commas) {
-                // An access log writes `-` when no bytes were sent.
-                _ if text == b"-" && self.layout.is_access_log() => return Ok(total),
-                Ok(cost) if cost <= MAX_AMOUNT - total => return Ok(total + cost),
-                Ok(_) | Err(Flaw::TooLarge) => "makes a cost above 10^12. Use a larger unit",
-                Err(Flaw::Rounded) => {
-                    "has lost digits to a spreadsheet's rounding. Save the column as whole \
-                     numbers"
-                }
-                Err(Flaw::AmbiguousMark) => {
-                    "has a mark that may be for thousands or for decimals. Write only digits"
-                }
-                Err(_) => "is not a cost. Write a whole number from 0",
-            };
-            Err(field.wrong(text, problem.into()))
-        })
+    /// Reads a field that is a term of a cost.
+    pub fn amount_in(&self, field: &Used, cells: &Cells) -> Result<u64, Message> {
+        let text = field.require_cell(cells)?.trim_ascii();
+        let problem = match numbers::whole(text, self.layout.has_decimal_commas()) {
+            // An access log writes `-` when no bytes were sent.
+            _ if text == b"-" && self.layout.is_access_log() => return Ok(0),
+            Ok(cost @ ..=MAX_AMOUNT) => return Ok(cost),
+            Ok(_) | Err(Flaw::TooLarge) => "makes a cost above 10^12. Use a larger unit",
+            Err(Flaw::Rounded) => {
+                "has lost digits to a spreadsheet's rounding. Save the column as whole numbers"
+            }
+            Err(Flaw::AmbiguousMark) => {
+                "has a mark that may be for thousands or for decimals. Write only digits"
+            }
+            Err(_) => "is not a cost. Write a whole number from 0",
+        };
+        Err(field.wrong(text, problem.into()))
     }
 
     #[cold]

@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::logs::fields::numbers;
 use crate::logs::format::delimited::CellEnds;
 use crate::logs::times::reader::TimeReader;
+use crate::model::time::MAX_DURATION;
 use crate::model::{MAX_AMOUNT, Message, Micros};
 use crate::trace::extras::{Extractor, Fields, Wants};
 use crate::trace::field::part::Part;
@@ -31,10 +32,13 @@ pub struct PlainWanted<'a> {
     pub extractor: &'a Extractor,
     /// Each wanted field's column, and its part of that column.
     pub fields: Vec<(usize, Part)>,
+    /// The column of durations, and how many places its point moves to make microseconds.
+    pub duration: Option<(usize, u32)>,
 }
 
 struct PlainFields<'a> {
     fields: &'a [(usize, Part)],
+    duration: Option<(usize, u32)>,
     block: &'a [u8],
     cells: &'a [Range<usize>],
 }
@@ -58,11 +62,22 @@ impl Fields for PlainFields<'_> {
     }
 
     /// The error has no words, since the general reader then reads the row again.
-    fn sum(&self, fields: &[usize], _: &Wants) -> Result<u64, Message> {
-        let add =
-            |total: u64, &field: &usize| total.checked_add(numbers::plain(self.text(field), 0)?);
-        let sum = fields.iter().try_fold(0, add);
-        sum.filter(|&sum| sum <= MAX_AMOUNT)
+    #[inline(always)]
+    fn amount(&self, field: usize, _: &Wants) -> Result<u64, Message> {
+        let amount = numbers::plain(self.text(field), 0);
+        amount
+            .filter(|&amount| amount <= MAX_AMOUNT)
+            .ok_or_else(Message::default)
+    }
+
+    #[inline(always)]
+    fn duration(&self, _: usize) -> Result<Micros, Message> {
+        let Some((column, shift)) = self.duration else {
+            return Ok(Micros::ZERO);
+        };
+        let duration = numbers::plain(&self.block[self.cells[column].clone()], shift).map(Micros);
+        duration
+            .filter(|&duration| duration <= MAX_DURATION)
             .ok_or_else(Message::default)
     }
 }
@@ -146,9 +161,15 @@ impl PlainRow<'_> {
         } else {
             key
         };
-        if let Some(PlainWanted { extractor, fields }) = &self.wanted {
+        if let Some(PlainWanted {
+            extractor,
+            fields,
+            duration,
+        }) = &self.wanted
+        {
             let fields = PlainFields {
                 fields,
+                duration: *duration,
                 block,
                 cells,
             };

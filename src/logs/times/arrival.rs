@@ -5,6 +5,7 @@
 
 use crate::logs::fields::by_name::Field;
 use crate::logs::fields::duration::{DurationField, unit_in_format};
+use crate::logs::fields::duration_sum::DurationSum;
 use crate::logs::fields::sample;
 use crate::logs::fields::slots::Slots;
 use crate::logs::format::known::NGINX_TIMES;
@@ -33,7 +34,7 @@ const PARTS_OF_ALB: [&str; 3] = [
 pub struct Arrival {
     /// The fields that add up to the time from a request's arrival to its logged time. There are
     /// none if the logged time is read as the arrival.
-    pub elapsed: Vec<DurationField>,
+    pub elapsed: Vec<DurationSum>,
     /// Whether the logged time is read as the arrival, although it seems to be the end.
     pub is_in_doubt: bool,
     /// Whether the user said that the time is the end, so that every row must have a duration.
@@ -54,7 +55,7 @@ impl Arrival {
         }
         if options.time_is_end {
             let lacking = || bad_input!([DurationField::lacking(OptionName::TimeIsEnd)]);
-            let duration = DurationField::find(layout, options, slots)?.ok_or_else(lacking)?;
+            let duration = DurationSum::find(layout, options, slots)?.ok_or_else(lacking)?;
             return Ok(Self {
                 elapsed: vec![duration],
                 is_in_doubt: false,
@@ -67,7 +68,7 @@ impl Arrival {
             elapsed = elapsed_fields(layout, sample, options, slots)?;
         }
         let has_a_duration = || {
-            let found = DurationField::find(layout, options, &mut Slots::new(layout));
+            let found = DurationSum::find(layout, options, &mut Slots::new(layout));
             found.is_ok_and(|field| field.is_some())
         };
         // A table with nginx's name for the duration was probably made from nginx's log.
@@ -90,7 +91,7 @@ impl Arrival {
         if self.is_as_logged() {
             return String::new();
         }
-        let fields: Vec<String> = self.elapsed.iter().map(DurationField::describe).collect();
+        let fields: Vec<String> = self.elapsed.iter().map(DurationSum::describe).collect();
         format!(", the request's end, less {}", fields.join(" and "))
     }
 
@@ -111,7 +112,8 @@ impl Arrival {
         };
         let mut elapsed = Micros::ZERO;
         for duration in &self.elapsed {
-            let is_absent = duration.field.cell(cells).is_none_or(<[u8]>::is_empty);
+            let mut cells_of_fields = duration.fields().map(|field| field.cell(cells));
+            let is_absent = cells_of_fields.any(|cell| cell.is_none_or(<[u8]>::is_empty));
             if is_absent && !self.is_asked_for {
                 return Ok(None);
             }
@@ -142,7 +144,7 @@ fn elapsed_fields(
     sample: &[u8],
     options: &ReadOptions,
     slots: &mut Slots,
-) -> Result<Vec<DurationField>> {
+) -> Result<Vec<DurationSum>> {
     let own = own_fields(layout);
     let is_chosen = |field: &Field| {
         options
@@ -158,11 +160,11 @@ fn elapsed_fields(
         if options.duration.is_none() {
             return Ok(Vec::new());
         }
-        return DurationField::find(layout, options, slots).map(Vec::from_iter);
+        return DurationSum::find(layout, options, slots).map(Vec::from_iter);
     }
     let taken = own.into_iter().map(|field| {
         let unit = options.duration_unit.filter(|_| is_chosen(&field));
-        DurationField::new(layout, field, unit, slots)
+        DurationSum::of_field(DurationField::new(layout, field, unit, slots))
     });
     Ok(taken.collect())
 }

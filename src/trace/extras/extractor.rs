@@ -57,24 +57,22 @@ pub trait Fields {
             })
     }
 
-    /// Adds up fields that hold costs.
-    fn sum(&self, fields: &[usize], wants: &Wants) -> Result<u64, Message> {
-        fields.iter().try_fold(0, |total, &field| {
-            let text = self.text(field);
-            let cost = str::from_utf8(text)
-                .ok()
-                .and_then(|text| text.parse::<u64>().ok());
-            cost.filter(|&cost| cost <= MAX_AMOUNT - total)
-                .map(|cost| total + cost)
-                .ok_or_else(|| {
-                    message![
-                        quoted(text),
-                        " in the field ",
-                        quoted(&wants.fields[field].name),
-                        " is not a cost. Write a whole number from 0 to 10^12"
-                    ]
-                })
-        })
+    /// Reads a field that is a term of a cost.
+    fn amount(&self, field: usize, wants: &Wants) -> Result<u64, Message> {
+        let text = self.text(field);
+        let amount = str::from_utf8(text)
+            .ok()
+            .and_then(|text| text.parse::<u64>().ok());
+        amount
+            .filter(|&amount| amount <= MAX_AMOUNT)
+            .ok_or_else(|| {
+                message![
+                    quoted(text),
+                    " in the field ",
+                    quoted(&wants.fields[field].name),
+                    " is not a cost. Write a whole number from 0 to 10^12"
+                ]
+            })
     }
 }
 
@@ -241,8 +239,8 @@ impl Extractor {
         draft.marks.dedup();
 
         draft.costs.clear();
-        for (number, (names, terms)) in wants.costs.iter().enumerate() {
-            if names.is_empty() {
+        for (number, (sum, terms)) in wants.costs.iter().enumerate() {
+            if sum.terms.is_empty() {
                 draft.costs.push(fields.duration(terms[0])?.0);
                 continue;
             }
@@ -252,10 +250,12 @@ impl Extractor {
                     .iter()
                     .any(|needs| needs(&draft.marks, number))
             };
-            draft.costs.push(match fields.sum(terms, wants) {
-                Err(problem) if is_needed() => return Err(problem),
-                sum => sum.unwrap_or(0),
-            });
+            draft
+                .costs
+                .push(match sum.total(|term| fields.amount(terms[term], wants)) {
+                    Err(problem) if is_needed() => return Err(problem),
+                    sum => sum.unwrap_or(0),
+                });
         }
         Ok(draft)
     }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Leaning, Router, WantedRouter};
 use crate::model::text::count;
 use crate::model::{Place, Result};
-use crate::trace::field::{Filter, Part, Prefix, Test};
+use crate::trace::field::{Filter, Part, Prefix, Sum, Test};
 
 const MOST_TESTS: usize = 20_000;
 /// The marks of routers come after the marks of tests. Together they may not exceed this number.
@@ -82,7 +82,7 @@ pub struct Wants {
     pub(super) keys: Vec<Option<(KeyRecipe, Vec<usize>)>>,
     pub routers: Vec<WantedRouter>,
     /// The duration is kept as one more cost, in microseconds, which has no terms.
-    pub(super) costs: Vec<(Vec<String>, Vec<usize>)>,
+    pub(super) costs: Vec<(Sum, Vec<usize>)>,
     /// A request that no rule charges may have anything in its cost fields.
     pub cost_tests: Vec<CostTest>,
 }
@@ -199,17 +199,21 @@ impl Wants {
             .find(|known| Arc::ptr_eq(&known.router, router))
     }
 
-    /// Asks for the sum of these fields.
-    pub fn add_cost(&mut self, terms: &[String], place: &Place) -> Result<()> {
-        if self.number_of_cost(terms).is_none() {
+    pub fn add_cost(&mut self, sum: &Sum, place: &Place) -> Result<()> {
+        if self.number_of_cost(sum).is_none() {
             check_room(self.costs.len(), MOST_COLUMNS, "costs", place)?;
-            let fields = terms
-                .iter()
+            let fields = sum
+                .fields()
                 .map(|name| self.field(name, false, place))
                 .collect();
-            self.costs.push((terms.into(), fields));
+            self.costs.push((sum.clone(), fields));
         }
         Ok(())
+    }
+
+    /// Whether the field at this place in `fields` is a term of a cost.
+    pub fn is_in_a_cost(&self, field: usize) -> bool {
+        self.costs.iter().any(|(_, fields)| fields.contains(&field))
     }
 
     /// Asks for how long each request takes. With `is_optional`, a trace may lack durations, and
@@ -228,7 +232,7 @@ impl Wants {
             Some(known) if known.is_optional => *known = field,
             Some(_) => {}
             None => {
-                self.costs.push((Vec::new(), vec![self.fields.len()]));
+                self.costs.push((Sum::default(), vec![self.fields.len()]));
                 self.fields.push(field);
             }
         }
@@ -240,7 +244,7 @@ impl Wants {
 
     /// The duration's number among the costs.
     pub fn number_of_duration(&self) -> Option<usize> {
-        self.number_of_cost(&[])
+        self.number_of_cost(&Sum::default())
     }
 
     /// The mark that a request has if the filter's test holds, before any negation.
@@ -260,8 +264,8 @@ impl Wants {
         self.keys.iter().position(is_it)
     }
 
-    pub fn number_of_cost(&self, terms: &[String]) -> Option<usize> {
-        self.costs.iter().position(|(known, _)| known == terms)
+    pub fn number_of_cost(&self, sum: &Sum) -> Option<usize> {
+        self.costs.iter().position(|(known, _)| known == sum)
     }
 
     /// The memory that the extras take for each request: in time order, grouped by key, and while

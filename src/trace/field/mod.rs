@@ -8,6 +8,8 @@ pub mod networks;
 pub mod part;
 pub mod path;
 pub mod proxies;
+pub mod response;
+pub mod sum;
 pub mod value_set;
 
 pub use address::{
@@ -18,3 +20,4 @@ pub use names::{may_hold_an_address, same_name};
 pub use networks::address_range;
 pub use part::{Part, write_key_part};
 pub use proxies::TrustedProxies;
+pub use sum::Sum;
