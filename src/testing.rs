@@ -166,7 +166,7 @@ fn any_rule(random: &mut Random, name: String, quota: Quota, shares_a_key: bool)
     let costs = [
         RuleCost::Request,
         RuleCost::Fixed(2),
-        RuleCost::Fields(vec!["tokens".into()], Place::default()),
+        RuleCost::parse("tokens", Place::default()).unwrap(),
     ];
     let conditions = one_of(
         random,

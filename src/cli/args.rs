@@ -63,6 +63,8 @@ pub struct PolicyArgs {
     #[arg(long = "burst", value_name = "N", allow_negative_numbers = true, value_parser = amount, conflicts_with = "policies")]
     bursts: Vec<u64>,
     #[command(flatten)]
+    settling: SettlingArgs,
+    #[command(flatten)]
     pub files: PolicyFileArgs,
     #[command(flatten)]
     pub algorithms: AlgorithmArgs,
@@ -73,14 +75,53 @@ impl PolicyArgs {
         Overrides {
             limits: self.limits.clone(),
             bursts: self.bursts.clone(),
-            ..self.files.added_to(self.algorithms.overrides())
+            ..self
+                .settling
+                .added_to(self.files.added_to(self.algorithms.overrides()))
         }
     }
 
     pub fn require_single(&self) -> Result<()> {
         match self.limits.len().max(self.bursts.len()) {
-            0 | 1 => self.files.require_single(),
+            0 | 1 => self
+                .settling
+                .require_single()
+                .and(self.files.require_single()),
             _ => Err(bad_input!("this command takes one --limit and one --burst")),
+        }
+    }
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Policy")]
+pub struct SettlingArgs {
+    /// Charge this when a request arrives, and correct it to the cost when the request ends: 0, or a
+    /// sum such as input+max_tokens. `run` and `explain` take several, to compare them
+    #[arg(
+        long = "reserve",
+        value_name = "SUM",
+        allow_hyphen_values = true,
+        conflicts_with = "policies"
+    )]
+    reserves: Vec<String>,
+    /// Count a request only if this holds when it ends, as in 'status in 401,403'. Repeat it for more
+    #[arg(long, value_name = "CONDITION", conflicts_with = "policies")]
+    count_if: Vec<Filter>,
+}
+
+impl SettlingArgs {
+    pub fn added_to(&self, overrides: Overrides) -> Overrides {
+        Overrides {
+            reserves: self.reserves.clone(),
+            count_if: self.count_if.clone(),
+            ..overrides
+        }
+    }
+
+    pub fn require_single(&self) -> Result<()> {
+        match self.reserves.len() {
+            0 | 1 => Ok(()),
+            _ => Err(bad_input!("this command takes one --reserve")),
         }
     }
 }

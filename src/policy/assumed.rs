@@ -131,7 +131,12 @@ impl Assumed {
 
     /// The first name that means something only to a gateway's configuration.
     pub fn about_a_gateway(&self) -> Option<&str> {
-        let of_any_trace = [Point::Filtered, Point::Order, Point::Times];
+        let of_any_trace = [
+            Point::Filtered,
+            Point::Order,
+            Point::RequestTime,
+            Point::Times,
+        ];
         self.names().find(|name| {
             !name
                 .parse()

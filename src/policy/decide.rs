@@ -17,7 +17,12 @@ pub struct Claim<'a> {
     pub rule: RuleId,
     pub terms: &'a Terms,
     pub key: KeyId,
+    /// The room that the request needs when it arrives.
     pub cost: u64,
+    /// What it is charged on being accepted, and what it has cost when it ends. Both equal `cost`
+    /// unless the rule settles.
+    pub reserved: u64,
+    pub final_cost: u64,
     /// How long the request takes. It is 0 unless something has use for it.
     pub duration: Micros,
 }
@@ -30,7 +35,21 @@ impl<'a> Claim<'a> {
             terms,
             key: 0,
             cost,
+            reserved: cost,
+            final_cost: cost,
             duration: Micros::ZERO,
+        }
+    }
+
+    /// Makes this the claim of a rule that settles. Even a request that reserves nothing needs some
+    /// room, or no debt would ever stop one.
+    #[inline(always)]
+    pub fn settling(self, reserved: u64, final_cost: u64) -> Self {
+        Self {
+            cost: reserved.max(1),
+            reserved,
+            final_cost,
+            ..self
         }
     }
 }
@@ -44,7 +63,12 @@ pub struct Account {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
-    Charge,
+    Charge(u64),
+    /// A request has ended, and used less than it reserved.
+    GiveBack {
+        amount: u64,
+        reserved_at: Micros,
+    },
     Ban,
     /// A refusal keeps an idle key from being forgotten.
     Touch,
@@ -76,7 +100,14 @@ impl Account {
     #[inline(always)]
     pub fn apply(&mut self, claim: &Claim, change: Change, now: Micros) -> Micros {
         match change {
-            Change::Charge => return self.state.charge(&claim.terms.quota, now, claim.cost),
+            Change::Charge(cost) => return self.state.charge(&claim.terms.quota, now, cost),
+            Change::GiveBack {
+                amount,
+                reserved_at,
+            } => {
+                self.state
+                    .give_back(&claim.terms.quota, now, reserved_at, amount);
+            }
             Change::Ban if self.is_banned(now) => {}
             Change::Ban => self.banned_until = now + claim.terms.ban.unwrap_or_default(),
             Change::Touch => self.state.note_refusal(&claim.terms.quota, now),
@@ -169,9 +200,18 @@ pub fn enforce(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> V
         let has_passed = claim.terms.has_passed(refusal.is_none(), rates_have_room);
         if claim.terms.is_concurrent() {
             takes_a_place = has_passed;
-        } else if is_charged(claim, has_passed, || accounts.get(claim).is_banned(now)) {
-            longest_wait = longest_wait.max(accounts.change(claim, Change::Charge, now));
+            continue;
         }
+        let wait = match charge_for(claim, has_passed, || accounts.get(claim).is_banned(now)) {
+            // A request that reserves nothing takes no place in a queue, but still waits its turn.
+            0 if has_passed && claim.cost > 0 => accounts
+                .get(claim)
+                .state
+                .wait_in_queue(&claim.terms.quota, now),
+            0 => Micros::ZERO,
+            charge => accounts.change(claim, Change::Charge(charge), now),
+        };
+        longest_wait = longest_wait.max(wait);
     }
     // A request is in flight while it waits too, so its end is known only now.
     if takes_a_place {
@@ -186,10 +226,16 @@ pub fn enforce(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> V
     refusal.map_or(Ok(longest_wait), Err)
 }
 
-/// Whether a rule charges a request that has been decided.
+/// What a rule charges a request that has just been decided.
 #[inline(always)]
-pub fn is_charged(claim: &Claim, is_accepted: bool, is_banned: impl FnOnce() -> bool) -> bool {
-    claim.cost > 0 && (is_accepted || claim.terms.counts_refused && !is_banned())
+pub fn charge_for(claim: &Claim, is_accepted: bool, is_banned: impl FnOnce() -> bool) -> u64 {
+    if is_accepted {
+        claim.reserved
+    } else if claim.terms.counts_refused && !is_banned() {
+        claim.cost
+    } else {
+        0
+    }
 }
 
 /// A whole decision, with the rules that it is about.

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::costs::{CostColumn, CostColumns};
 use super::matcher::Matcher;
 use super::{Condition, Contender, Routing, RuleCost, RuleKey, RuleSet, Scope, Stack, WrittenRule};
 use crate::algorithm::Algorithm;
-use crate::model::text::{did_you_mean, listed, quoted, shortened};
+use crate::model::text::{did_you_mean, listed, printable, quoted, shortened};
 use crate::model::{Place, Quota, Rate, Result, bad_input};
 use crate::option_name::OptionName;
 use crate::trace::extras::{Leaning, Legend, Wants};
@@ -18,6 +19,8 @@ pub struct Policy {
     rules: Arc<Vec<WrittenRule>>,
     /// No rule applies to a request for which any of these holds.
     exempt: Arc<Vec<Condition>>,
+    /// The conditions of `where` and `exempt` that only a response can answer.
+    on_the_response: Arc<Vec<Condition>>,
     /// With this, the routes say which rules apply, and the rules have no conditions.
     routing: Option<Routing>,
     /// The rule that `tune` and `sweep` move. It is the first unless the user names another.
@@ -26,12 +29,36 @@ pub struct Policy {
     files: Arc<Vec<PathBuf>>,
 }
 
+/// No limiter can choose whom to refuse by the response. So a condition on the response decides
+/// only whether a request counts. Returns those conditions as they were written.
+fn move_to_count_if(rules: &mut [WrittenRule], exempt: &mut Vec<Condition>) -> Vec<Condition> {
+    let take_from = |conditions: &mut Vec<Condition>| {
+        Vec::from_iter(conditions.extract_if(.., |condition| condition.filter.is_on_the_response()))
+    };
+    let exemptions = take_from(exempt);
+    let mut moved = exemptions.clone();
+    for rule in rules {
+        let own = take_from(&mut rule.conditions);
+        moved.extend(own.clone());
+        // A request in flight has no response yet, so every one takes a place.
+        if !rule.is_concurrent() {
+            let opposite = |exemption: &Condition| {
+                Condition::new(exemption.filter.opposite(), exemption.place.clone())
+            };
+            rule.count_if
+                .extend(own.into_iter().chain(exemptions.iter().map(opposite)));
+        }
+    }
+    moved
+}
+
 impl Policy {
     pub const MOST_RULES: usize = 2000;
 
     /// There must be at least one rule.
-    pub fn new(title: String, rules: Vec<WrittenRule>, exempt: Vec<Condition>) -> Self {
+    pub fn new(title: String, mut rules: Vec<WrittenRule>, mut exempt: Vec<Condition>) -> Self {
         Self {
+            on_the_response: Arc::new(move_to_count_if(&mut rules, &mut exempt)),
             title: Some(title),
             rules: Arc::new(rules),
             exempt: Arc::new(exempt),
@@ -130,9 +157,14 @@ impl Policy {
 
     /// The policy's title, or else its one limit.
     pub fn label(&self) -> String {
-        self.title
-            .clone()
-            .unwrap_or_else(|| self.lead().quota.to_string())
+        self.title.clone().unwrap_or_else(|| {
+            let rule = self.lead();
+            printable(
+                [vec![rule.quota.to_string()], rule.way_of_settling()]
+                    .concat()
+                    .join(", "),
+            )
+        })
     }
 
     pub fn retitle(&mut self, title: String) {
@@ -149,6 +181,15 @@ impl Policy {
 
     pub fn exempt(&self) -> &[Condition] {
         &self.exempt
+    }
+
+    pub fn conditions_on_the_response(&self) -> &[Condition] {
+        &self.on_the_response
+    }
+
+    /// The first rule that settles.
+    pub fn settled_rule(&self) -> Option<&WrittenRule> {
+        self.rules.iter().find(|rule| rule.settles())
     }
 
     pub fn lead(&self) -> &WrittenRule {
@@ -231,6 +272,30 @@ impl Policy {
         self.set_limit(self.lead().quota.rate(), Some(burst))
     }
 
+    /// Makes a limit that was written alone settle. What is not given stays as it is.
+    pub fn set_settling(
+        &mut self,
+        reserve: Option<RuleCost>,
+        count_if: Vec<Condition>,
+    ) -> Result<()> {
+        if reserve.is_none() && count_if.is_empty() {
+            return Ok(());
+        }
+        if !self.is_unnamed() {
+            return Err(bad_input!(
+                "a way of settling belongs to one limit, and {} is not just one: write `reserve` \
+                 or `count_if` in a [[rule]] table, as `ratesim init --policy` shows",
+                self.label()
+            ));
+        }
+        let rule = &mut self.rules_mut()[0];
+        rule.reserve = reserve.or(rule.reserve.take());
+        if !count_if.is_empty() {
+            rule.count_if = count_if;
+        }
+        Ok(())
+    }
+
     pub fn set_sub_windows(&mut self, parts: u64) -> Result<()> {
         for rule in self.rules_mut() {
             rule.quota = rule.quota.with_sub_windows(parts)?;
@@ -278,7 +343,10 @@ impl Policy {
             };
             wants.add_router(&routing.router, &place)?;
         }
-        let conditions = self.rules.iter().flat_map(|rule| &rule.conditions);
+        let conditions = self
+            .rules
+            .iter()
+            .flat_map(|rule| rule.conditions.iter().chain(&rule.count_if));
         for Condition { filter, place, .. } in self.exempt.iter().chain(conditions) {
             wants.add_test(filter, place)?;
         }
@@ -286,28 +354,31 @@ impl Policy {
             if let RuleKey::Made(recipe, place) = &rule.key {
                 wants.add_key(recipe, place)?;
             }
-            if let RuleCost::Fields(terms, place) = &rule.cost {
-                wants.add_cost(terms, place)?;
+            for cost in rule.reserve.iter().chain([&rule.cost]) {
+                if let RuleCost::Sum(sum, place) = cost {
+                    wants.add_cost(sum, place)?;
+                }
             }
         }
-        if let Some(rule) = self.concurrent_rule() {
-            let place = Place {
-                name: format!("the rule {}", quoted(&rule.name)),
-                line: String::new(),
-            };
-            // nginx's usual log has no durations, and its rates can be predicted without them.
-            wants.add_duration(&place, self.routing.is_some());
-        }
-        let cost_of = |rule: &WrittenRule| match &rule.cost {
-            RuleCost::Fields(terms, _) => wants.number_of_cost(terms),
-            _ => None,
+        let place_of = |rule: &WrittenRule| Place {
+            name: format!("the rule {}", quoted(&rule.name)),
+            line: String::new(),
         };
-        let costs: Vec<Option<usize>> = self.rules.iter().map(cost_of).collect();
+        if let Some(rule) = self.concurrent_rule() {
+            // nginx's usual log has no durations, and its rates can be predicted without them.
+            wants.add_duration(&place_of(rule), self.routing.is_some());
+        }
+        if let Some(rule) = self.settled_rule() {
+            wants.add_duration(&place_of(rule), true);
+        }
+        let costs = Vec::from_iter(self.rules.iter().map(|rule| CostColumns::of(rule, wants)));
         let matcher = Matcher::new(self, wants);
-        wants.cost_tests.push(Arc::new(move |marks, cost| {
-            matcher
-                .applying(marks)
-                .any(|rule| costs[usize::from(rule)] == Some(cost))
+        wants.cost_tests.push(Arc::new(move |marks, number| {
+            let column = CostColumn::Other(number);
+            matcher.applying(marks).map(usize::from).any(|rule| {
+                costs[rule].reserve == column
+                    || costs[rule].cost == column && matcher.rules[rule].counts(marks)
+            })
         }));
         Ok(())
     }

@@ -33,6 +33,7 @@ impl Check {
 
 pub(super) struct RuleChecks {
     pub conditions: Vec<Check>,
+    count_if: Vec<Check>,
     /// A rule that names its key's fields applies only if the request has one of them.
     pub has_key: Option<Check>,
     /// The place of the first rule in the same group.
@@ -54,6 +55,11 @@ impl RuleChecks {
             |routes: &Vec<Mark>| marks.iter().any(|mark| routes.binary_search(mark).is_ok());
         self.conditions.iter().all(|check| check.holds(marks))
             && self.routes.as_ref().is_none_or(is_taken)
+    }
+
+    /// Whether the request's cost counts in the end.
+    pub fn counts(&self, marks: &[Mark]) -> bool {
+        self.count_if.iter().all(|check| check.holds(marks))
     }
 
     pub fn finds_its_key(&self, marks: &[Mark]) -> bool {
@@ -87,6 +93,7 @@ impl Matcher {
         };
         let rule_checks = |(id, rule): (RuleId, &WrittenRule)| RuleChecks {
             conditions: rule.conditions.iter().map(check).collect(),
+            count_if: rule.count_if.iter().map(check).collect(),
             has_key: key_number(policy, rule, wants).map(|key| Check {
                 mark: Mark::lacking_key(key),
                 negated: true,

@@ -7,11 +7,12 @@
 //! A [`Policy`] holds the rules as they were written. A [`RuleSet`] is a policy in which every rule
 //! has been given its algorithm. The [`Selector`] turns a request into [`Claim`]s, and nothing
 //! after it knows of fields or conditions. [`admit`] decides them against [`Accounts`], wherever
-//! those are kept.
+//! those are kept. A [`Settlement`] corrects the charges once the request has ended.
 
 mod assumed;
 mod classes;
 mod contender;
+mod costs;
 mod counting;
 mod coverage;
 mod decide;
@@ -24,6 +25,7 @@ mod scope;
 mod script;
 mod selector;
 mod set;
+mod settle;
 mod stack;
 mod tables;
 #[cfg(test)]
@@ -36,8 +38,8 @@ pub use self::contender::Contender;
 pub use self::counting::Counting;
 pub use self::coverage::{Coverage, Unmatched};
 pub use self::decide::{
-    Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, dry_run_apart, enforce,
-    is_charged, report,
+    Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, charge_for, dry_run_apart,
+    enforce, report,
 };
 pub use self::definition::Policy;
 pub use self::online::OnlineLimiter;
@@ -46,6 +48,7 @@ pub use self::rule::Rule;
 pub use self::scope::{Keyed, Scope, keyed_by_scope};
 pub use self::selector::{KeyColumn, Selector, accounts_of};
 pub use self::set::{RuleId, RuleSet, Terms};
+pub use self::settle::{Settlement, Unsettled, admit_or_settle};
 pub use self::stack::Stack;
 pub use self::tables::Tables;
 pub use self::written::{Condition, RuleCost, RuleKey, WrittenRule};

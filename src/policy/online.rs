@@ -2,11 +2,17 @@
 
 use std::sync::Arc;
 
-use super::matcher::{Matcher, WANTED, key_number};
-use super::{Account, Claim, RuleCost, RuleId, RuleKey, RuleSet, Ruling, Tables, admit, report};
+use foldhash::HashMap;
+
+use super::costs::CostColumns;
+use super::matcher::{Matcher, key_number};
+use super::{
+    Account, Accounts, Change, Claim, RuleId, RuleKey, RuleSet, Ruling, Settlement, Tables,
+    Unsettled, admit, report,
+};
 use crate::model::{Micros, Result, bad_input};
 use crate::trace::extras::{Extractor, Fields, PendingExtras, Wants};
-use crate::trace::{KeyTable, ONE_KEY, add_costs};
+use crate::trace::{KeyId, KeyTable, ONE_KEY, add_costs};
 
 pub struct OnlineLimiter {
     pub set: RuleSet,
@@ -16,8 +22,12 @@ pub struct OnlineLimiter {
     /// The keys of all the rules, in one numbering.
     keys: KeyTable,
     accounts: Tables<Account>,
-    /// All that rules which count refusals have been sent. Only their counts have no ceiling.
+    /// All that rules which count refusals or settle have been sent. Only they go past a limit.
     counted: u64,
+    decided: usize,
+    unsettled: Unsettled,
+    /// The corrections that each unsettled request will make, by the request's number.
+    corrections: HashMap<usize, Vec<(RuleId, KeyId, Change)>>,
 }
 
 impl OnlineLimiter {
@@ -33,6 +43,9 @@ impl OnlineLimiter {
             keys: KeyTable::default(),
             accounts: Tables::Map(Default::default()),
             counted: 0,
+            decided: 0,
+            unsettled: Unsettled::default(),
+            corrections: HashMap::default(),
             set,
         }
     }
@@ -60,30 +73,53 @@ impl OnlineLimiter {
                 Some(number) if !found.keys[number].is_empty() => &found.keys[number],
                 _ => client,
             };
-            let cost = match &written.cost {
-                RuleCost::Request => own_cost,
-                RuleCost::Fixed(cost) => *cost,
-                RuleCost::Fields(terms, _) => {
-                    found.costs[wants.number_of_cost(terms).expect(WANTED)]
-                }
-            };
-            Claim {
+            let CostColumns { cost, reserve } = CostColumns::of(written, wants);
+            let wanted = |number: usize| found.costs[number];
+            let terms = &self.set.terms[usize::from(rule)];
+            let claim = Claim {
                 rule,
-                terms: &self.set.terms[usize::from(rule)],
                 key: self.keys.intern(key),
-                cost,
-                duration: Micros(
-                    wants
-                        .number_of_duration()
-                        .map_or(0, |number| found.costs[number]),
-                ),
+                duration: Micros(wants.number_of_duration().map_or(0, wanted)),
+                ..Claim::alone(terms, cost.amount(own_cost, wanted))
+            };
+            if !terms.settles {
+                return claim;
             }
+            let counts = self.matcher.rules[usize::from(rule)].counts(&found.marks);
+            let final_cost = if counts { claim.cost } else { 0 };
+            claim.settling(reserve.amount(own_cost, wanted), final_cost)
         };
         let claims: Vec<Claim> = self.matcher.applying(&found.marks).map(claim).collect();
-        for claim in claims.iter().filter(|claim| claim.terms.counts_refused) {
-            self.counted = add_costs(self.counted, claim.cost)?;
+        for claim in &claims {
+            if claim.terms.counts_refused || claim.terms.settles {
+                self.counted = add_costs(self.counted, claim.cost.max(claim.final_cost))?;
+            }
+        }
+
+        while let Some((end, number)) = self.unsettled.next_ended(now) {
+            for (rule, key, change) in self.corrections.remove(&number).unwrap_or_default() {
+                let terms = &self.set.terms[usize::from(rule)];
+                let account = Claim {
+                    rule,
+                    key,
+                    ..Claim::alone(terms, 0)
+                };
+                self.accounts.change(&account, change, end);
+            }
         }
         let verdict = admit(&claims, &mut self.accounts, now);
+        self.decided += 1;
+        if self.unsettled.add(self.decided, &claims, now, verdict) {
+            let correction = |claim: &Claim| {
+                Some((
+                    claim.rule,
+                    claim.key,
+                    Settlement::of_served(now).correction(claim)?,
+                ))
+            };
+            self.corrections
+                .insert(self.decided, claims.iter().filter_map(correction).collect());
+        }
         Ok(report(&claims, &mut self.accounts, now, verdict))
     }
 }

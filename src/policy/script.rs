@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use foldhash::HashSet;
 
-use super::{Claim, RuleId, RuleSet, Terms};
-use crate::algorithm::{Info, SCRIPT_TOOLS};
+use super::{Claim, RuleId, RuleSet, Settlement, Terms};
+use crate::algorithm::{Info, script_tools};
 use crate::model::{Micros, Quota};
 
 /// Writes text as a Lua string in which no byte can be taken for code.
@@ -22,12 +22,17 @@ fn function_name(info: &Info) -> String {
 }
 
 /// Wraps an algorithm's twin in a function that opens one key's state.
-fn opener(info: &Info) -> String {
+fn opener(info: &Info, is_settled: bool) -> String {
+    let (lua, give_back) = if is_settled {
+        (info.lua, ", give_back")
+    } else {
+        (info.lua_without_refunds(), "")
+    };
     let indented = |line: &str| format!("  {line}").trim_end().to_owned() + "\n";
-    let twin: String = info.lua.lines().map(indented).collect();
+    let twin: String = lua.lines().map(indented).collect();
     format!(
         "---@type Opener\nlocal function {}(key, cost, limit, window, burst, sub_windows, \
-         at_once)\n{twin}\n  return capacity, remaining, charge, ready_at\nend\n",
+         at_once)\n{twin}\n  return capacity, remaining, charge, ready_at{give_back}\nend\n",
         function_name(info)
     )
 }
@@ -66,6 +71,7 @@ impl RuleSet {
     pub fn script_arguments(
         &self,
         claims: &[Claim],
+        settlement: Option<Settlement>,
         now: Option<Micros>,
         ttl_ms: Option<u64>,
         argument: &mut dyn FnMut(&str),
@@ -89,15 +95,27 @@ impl RuleSet {
             }
             return;
         }
+        if settlement.is_some() {
+            argument("settle");
+        }
         for number in [now, ttl_ms] {
             argument(number.map_or("", |number| digits.format(number)));
+        }
+        if let Some(settlement) = settlement {
+            argument(digits.format(settlement.reserved_at.0));
+            for claim in claims {
+                argument(self.name_of(claim.rule));
+                argument(digits.format(claim.reserved));
+                argument(digits.format(settlement.final_cost(claim)));
+            }
+            return;
         }
         for claim in claims {
             argument(&self.name_in_script(claim.rule, claim.terms));
             argument(digits.format(if claim.terms.is_concurrent() {
                 claim.duration.0
             } else {
-                claim.cost
+                claim.reserved
             }));
         }
     }
@@ -130,6 +148,10 @@ impl RuleSet {
                 ", concurrent = true"
             } else if terms.is_charged_first() {
                 ", charged_first = true"
+            } else if terms.settles && terms.algorithm.queues() {
+                ", settles = true, queues = true"
+            } else if terms.settles {
+                ", settles = true"
             } else {
                 ""
             };
@@ -158,17 +180,24 @@ impl RuleSet {
         let mut in_use: Vec<&Info> = self.terms.iter().map(Terms::info).collect();
         in_use.sort_by_key(|info| info.name);
         in_use.dedup_by_key(|info| info.name);
-        let mut parts = vec![
-            heading,
-            include_str!("script_heading.lua").into(),
-            SCRIPT_TOOLS.into(),
-            include_str!("script_start.lua").into(),
-        ];
-        parts.extend(in_use.into_iter().map(opener));
+        let settled = Vec::from_iter(self.terms.iter().filter(|terms| terms.settles));
+        let mut parts = vec![heading, include_str!("script_heading.lua").into()];
+        if !settled.is_empty() {
+            parts.push(include_str!("script_settle_heading.lua").into());
+        }
+        parts.push(script_tools(in_use.iter().copied()));
+        parts.push(include_str!("script_start.lua").into());
+        for info in in_use {
+            let is_settled = settled.iter().any(|terms| terms.info().name == info.name);
+            parts.push(opener(info, is_settled));
+        }
         parts.push(format!(
             "---@param name string\n---@return Rule\nlocal function rule_named(name)\n{rules}  \
              error('no rule is named ' .. name, 0)\nend\n"
         ));
+        if !settled.is_empty() {
+            parts.push(include_str!("script_settle.lua").into());
+        }
         parts.push(include_str!("script_end.lua").into());
         parts.join("\n")
     }

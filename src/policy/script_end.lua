@@ -7,6 +7,9 @@ for position = 3, #ARGV, 2 do
   is_given[name] = true
   local claim = { name = name, rule = rule, key = KEYS[keys_used + 1], cost = argument(position + 1, 0, 1e12) }
   if rule.concurrent then claim.duration, claim.cost = claim.cost, 1 end
+  -- Even a request that reserves nothing needs some room, or no debt would ever stop one.
+  claim.reserves_nothing = rule.settles and claim.cost == 0
+  if claim.reserves_nothing then claim.cost = 1 end
   claim.place = rule.place or position
   claim.ban_key = rule.ban > 0 and KEYS[keys_used + 2]
   keys_used = keys_used + (rule.ban > 0 and 2 or 1)
@@ -40,7 +43,13 @@ for _, claim in ipairs(claims) do
   end
   claim.charged = claim.cost > 0 and claim.ban_left == 0
     and (accepted and not rule.dry_run or rule.count_refused or rule.charged_first and rates_have_room)
-  if claim.charged and not rule.concurrent then
+  if accepted and claim.reserves_nothing then
+    claim.charged = false
+    if rule.queues then
+      local _, _, take_no_place = rule.open(claim.key, 0, rule.limit, rule.window, rule.burst, 1, rule.at_once)
+      delay = math.max(delay, take_no_place())
+    end
+  elseif claim.charged and not rule.concurrent then
     local wait = claim.charge()
     if not rule.dry_run then delay = math.max(delay, wait) end
     claim.left = math.max(0, claim.left - claim.cost)
@@ -49,7 +58,7 @@ end
 if not accepted then delay = 0 end
 
 -- See what is left. A request is in flight while it waits too, so its end is known only now.
-local tightest = nil
+local tightest, decided_at = nil, nil
 ---@type number|false
 local retry_after = 0
 for _, claim in ipairs(claims) do
@@ -67,6 +76,7 @@ for _, claim in ipairs(claims) do
     retry_after = math.max(retry_after, wait, claim.ban_left)
   end
   if claim.ban_left > 0 then claim.left, claim.reset = 0, math.max(claim.reset, claim.ban_left) end
+  if claim.rule.settles then decided_at = now end
   -- This is left / capacity < tightest.left / tightest.capacity, in whole numbers.
   if not tightest or mul_div(claim.left, tightest.capacity, claim.capacity) < tightest.left then
     tightest = claim
@@ -76,4 +86,5 @@ end
 if not tightest then return { 1, 0, false, 0, false, false, false, refusing } end
 return {
   accepted and 1 or 0, delay, tightest.left, retry_after, tightest.reset, tightest.name, tightest.capacity, refusing,
+  decided_at,
 }

@@ -11,8 +11,8 @@
 -- ARGV[3]  a rule's name
 -- ARGV[4]  the request's cost under that rule, 0 to 10^12. For a concurrent rule, it is how long the
 --          request holds its place, in microseconds: where that is not known, give its timeout
--- and so on for each rule, in any order. A rule that counts refusals is exact as long as a key
--- sends it less than 3 x 10^12 in one window.
+-- and so on for each rule, in any order. A rule that counts refusals or settles is exact as long as
+-- it charges a key less than 10^15 in one window.
 --
 -- Reply: 1) accepted: 1 or 0
 --        2) delay_us: hold the request this long before serving it (the leaky bucket's queue)

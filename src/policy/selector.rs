@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
-use super::matcher::{Matcher, WANTED, key_number};
-use super::{Claim, Condition, Route, RuleCost, RuleId, RuleKey, RuleSet, Terms, WrittenRule};
+use super::costs::{CostColumn, CostColumns};
+use super::matcher::{Matcher, key_number};
+use super::{Claim, Condition, Route, RuleId, RuleKey, RuleSet, Terms, WrittenRule};
 use crate::model::Micros;
 use crate::trace::extras::{Accounts, Extras, Legend, Profile};
 use crate::trace::{Columns, Facts, KeyId, KeyTable, ONE_KEY};
@@ -18,13 +19,6 @@ pub enum KeyColumn {
     Other(usize),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum CostColumn {
-    Requests,
-    Fixed(u64),
-    Other(usize),
-}
-
 pub struct Selector<'a> {
     pub set: &'a RuleSet,
     legend: &'a Legend,
@@ -32,7 +26,9 @@ pub struct Selector<'a> {
     /// For each profile, the rules that apply in the order of their checks, and their terms.
     applying: Vec<Box<[RuleId]>>,
     terms: Vec<Box<[&'a Terms]>>,
-    sources: Vec<(KeyColumn, CostColumn)>,
+    /// For each profile, the rules under which its requests cost nothing in the end.
+    uncounted: Vec<Box<[RuleId]>>,
+    sources: Vec<(KeyColumn, CostColumns)>,
     /// Where each rule finds a request's account. That is by its key, unless the rule forgets keys
     /// for lack of room, and so gives one key several accounts in turn.
     account_columns: Vec<KeyColumn>,
@@ -62,14 +58,7 @@ impl<'a> Selector<'a> {
                 Some(number) if legend.key_names(number).is_some() => KeyColumn::Other(number),
                 _ => KeyColumn::Clients,
             };
-            let cost = match &rule.cost {
-                RuleCost::Request => CostColumn::Requests,
-                RuleCost::Fixed(cost) => CostColumn::Fixed(*cost),
-                RuleCost::Fields(terms, _) => {
-                    CostColumn::Other(wants.number_of_cost(terms).expect(WANTED))
-                }
-            };
-            (key, cost)
+            (key, CostColumns::of(rule, wants))
         };
         let matcher = Matcher::new(&set.policy, wants);
         let of_profile = |profile| {
@@ -95,7 +84,14 @@ impl<'a> Selector<'a> {
             let (rules, terms): (Vec<_>, Vec<_>) = rules.into_iter().unzip();
             (rules.into(), terms.into())
         };
-        let (applying, terms) = legend.profiles().map(of_profile).unzip();
+        let (applying, terms): (Vec<Box<[RuleId]>>, _) = legend.profiles().map(of_profile).unzip();
+        let uncounted = |(profile, rules): (Profile, &[RuleId])| {
+            let marks = legend.marks(profile);
+            let is_uncounted = |&rule: &RuleId| !matcher.rules[usize::from(rule)].counts(&marks);
+            rules.iter().copied().filter(is_uncounted).collect()
+        };
+        let rules = applying.iter().map(|rules| &rules[..]);
+        let uncounted = legend.profiles().zip(rules).map(uncounted).collect();
         let sources: Vec<_> = set.policy.rules().iter().map(sources).collect();
         let account_column = |(rule, &(by_key, _)): (RuleId, &(KeyColumn, _))| {
             let accounts = accounts_of(set, rule, legend);
@@ -108,6 +104,7 @@ impl<'a> Selector<'a> {
             legend,
             applying,
             terms,
+            uncounted,
             sources,
             durations: wants.number_of_duration(),
             matcher,
@@ -220,26 +217,37 @@ impl<'a> Selector<'a> {
 
     /// Whether the rule charges the trace's own costs.
     pub fn charges_own_cost(&self, rule: RuleId) -> bool {
-        self.sources[usize::from(rule)].1 == CostColumn::Requests
+        self.sources[usize::from(rule)].1.cost == CostColumn::Requests
+            && !self.set.terms[usize::from(rule)].settles
     }
 
-    /// What the rule would charge if it applied to every request.
+    /// The most that the rule could charge if it applied to every request.
     pub fn total_cost(&self, rule: RuleId, facts: &Facts) -> u64 {
-        match self.sources[usize::from(rule)].1 {
+        let total = |column| match column {
             CostColumn::Requests => facts.total_cost,
             CostColumn::Fixed(cost) => cost.saturating_mul(facts.requests),
             CostColumn::Other(number) => self.legend.total_cost(number),
-        }
+        };
+        let CostColumns { cost, reserve } = self.sources[usize::from(rule)].1;
+        total(cost).saturating_add(total(reserve))
     }
 
-    /// The cost under a rule of the request whose extras are in `row`.
+    /// The final cost under a rule of the request whose extras are in `row`.
     #[inline(always)]
     pub fn cost(&self, rule: RuleId, extras: &Extras, row: usize, own_cost: u64) -> u64 {
-        match self.sources[usize::from(rule)].1 {
-            CostColumn::Requests => own_cost,
-            CostColumn::Fixed(cost) => cost,
-            CostColumn::Other(number) => extras.cost(number, row),
+        let settles = self.set.terms[usize::from(rule)].settles;
+        if settles && self.uncounted[extras.profile(row) as usize].contains(&rule) {
+            return 0;
         }
+        let column = self.sources[usize::from(rule)].1.cost;
+        column.amount(own_cost, |number| extras.cost(number, row))
+    }
+
+    /// What the same request reserves, under a rule that settles.
+    #[inline(always)]
+    pub fn reserve(&self, rule: RuleId, extras: &Extras, row: usize, own_cost: u64) -> u64 {
+        let column = self.sources[usize::from(rule)].1.reserve;
+        column.amount(own_cost, |number| extras.cost(number, row))
     }
 
     /// How long the request whose extras are in `row` takes.
@@ -265,12 +273,19 @@ impl<'a> Selector<'a> {
             .zip(&self.terms[profile as usize]);
         let duration = self.duration(extras, row);
         claims.clear();
-        claims.extend(applying.map(|(&rule, terms)| Claim {
-            rule,
-            terms,
-            key: self.account_column(rule).key(extras, row, client),
-            cost: self.cost(rule, extras, row, own_cost),
-            duration,
+        claims.extend(applying.map(|(&rule, terms)| {
+            let cost = self.cost(rule, extras, row, own_cost);
+            let claim = Claim {
+                rule,
+                key: self.account_column(rule).key(extras, row, client),
+                duration,
+                ..Claim::alone(terms, cost)
+            };
+            if terms.settles {
+                claim.settling(self.reserve(rule, extras, row, own_cost), cost)
+            } else {
+                claim
+            }
         }));
     }
 

@@ -41,7 +41,7 @@ fn each_script_is_given_the_arguments_that_its_heading_lists() {
         let set = policy(&format!("limit = '5/1s'\n{settings}")).following(Algorithm::Gcra);
         let mut all = Vec::new();
         let claims = [Claim::alone(&set.terms[0], 2)];
-        set.script_arguments(&claims, Some(Micros(7)), None, &mut |text| {
+        set.script_arguments(&claims, None, Some(Micros(7)), None, &mut |text| {
             all.push(text.to_owned())
         });
         all.join(",")

@@ -1,12 +1,14 @@
 //! One rule of a policy, as it was written.
 
+use std::fmt;
+
 use super::{Counting, Scope};
 use crate::algorithm::Algorithm;
 use crate::model::text::{count, listed, printable};
 use crate::model::time::SECOND;
 use crate::model::{Micros, Place, Quota, Rate, Result, Span, bad_input};
 use crate::trace::extras::KeyRecipe;
-use crate::trace::field::Filter;
+use crate::trace::field::{Filter, Sum};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct WrittenRule {
@@ -19,6 +21,10 @@ pub struct WrittenRule {
     pub fixed_burst: Option<u64>,
     pub key: RuleKey,
     pub cost: RuleCost,
+    /// What a request is charged when it arrives, until its final cost is known.
+    pub reserve: Option<RuleCost>,
+    /// A request's final cost is 0 unless all of these hold.
+    pub count_if: Vec<Condition>,
     /// The rule applies only where all of these hold.
     pub conditions: Vec<Condition>,
     /// Of the rules in a group, only the first that applies is used.
@@ -43,8 +49,33 @@ pub enum RuleCost {
     /// The trace's own cost.
     Request,
     Fixed(u64),
-    /// The sum of these fields.
-    Fields(Vec<String>, Place),
+    Sum(Sum, Place),
+}
+
+impl RuleCost {
+    /// Reads a whole number, or a sum that names at least one field.
+    pub fn parse(text: &str, place: Place) -> Result<Self> {
+        let sum = Sum::of_costs(text).map_err(|error| place.blame(error.into_message()))?;
+        Ok(match sum.as_constant() {
+            Some(cost) => Self::Fixed(cost),
+            None => Self::Sum(sum, place),
+        })
+    }
+
+    /// Whether the two come to the same, wherever each was written.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.to_string() == other.to_string()
+    }
+}
+
+impl fmt::Display for RuleCost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Request => f.write_str("the request's cost"),
+            Self::Fixed(cost) => cost.fmt(f),
+            Self::Sum(sum, _) => sum.fmt(f),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -52,6 +83,16 @@ pub struct Condition {
     pub filter: Filter,
     pub text: String,
     pub place: Place,
+}
+
+impl Condition {
+    pub fn new(filter: Filter, place: Place) -> Self {
+        Self {
+            text: printable(filter.to_string()),
+            filter,
+            place,
+        }
+    }
 }
 
 impl PartialEq for Condition {
@@ -102,6 +143,8 @@ impl WrittenRule {
             fixed_burst: None,
             key: RuleKey::Client,
             cost: RuleCost::Request,
+            reserve: None,
+            count_if: Vec::new(),
             conditions: Vec::new(),
             group: None,
             ban: None,
@@ -127,7 +170,24 @@ impl WrittenRule {
             && self.group.is_none()
             && self.ban.is_none()
             && !self.counts_refused
+            && !self.settles()
             && self.counting == Counting::ByAlgorithm
+    }
+
+    /// Whether the rule corrects its charge when a request ends.
+    pub fn settles(&self) -> bool {
+        self.reserve.is_some() || !self.count_if.is_empty()
+    }
+
+    /// Says how the rule settles, as in "reserve 0" and "counts if status=401".
+    pub fn way_of_settling(&self) -> Vec<String> {
+        let reserve = self.reserve.iter().map(|sum| format!("reserve {sum}"));
+        let mut words = Vec::from_iter(reserve);
+        if !self.count_if.is_empty() {
+            let conditions = self.count_if.iter().map(|condition| &condition.text);
+            words.push(format!("counts if {}", listed(conditions)));
+        }
+        words
     }
 
     pub fn is_concurrent(&self) -> bool {
@@ -171,7 +231,7 @@ impl WrittenRule {
             _ if self.is_concurrent() => String::new(),
             RuleCost::Request => String::new(),
             RuleCost::Fixed(cost) => format!(" at a cost of {}", count(*cost)),
-            RuleCost::Fields(terms, _) => format!(" of {}", terms.join("+")),
+            RuleCost::Sum(sum, _) => format!(" of {sum}"),
         };
         let key = match &self.key {
             RuleKey::Made(KeyRecipe { fields, prefix }, _) => {
@@ -203,6 +263,7 @@ impl WrittenRule {
         let remarks: String = remarks
             .into_iter()
             .flatten()
+            .chain(self.way_of_settling())
             .map(|remark| format!("; {remark}"))
             .collect();
         let limit = if self.is_concurrent() {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::policy_file::read_policy;
+use super::policy_file::{condition, read_policy};
 use super::{Scenario, Traffic, Variant};
 use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
@@ -11,7 +11,8 @@ use crate::logs::ReadOptions;
 use crate::model::text::{printable, quoted};
 use crate::model::{Quota, Result, Span, bad_input};
 use crate::option_name::OptionName;
-use crate::policy::{Classes, Policy, RuleKey, Scope, Stack};
+use crate::policy::{Classes, Policy, RuleCost, RuleKey, Scope, Stack};
+use crate::trace::field::Filter;
 use crate::upstream::Upstream;
 
 #[derive(Debug, Clone, Default)]
@@ -23,6 +24,9 @@ pub struct Overrides {
     pub configuration: ConfigurationOptions,
     /// There is either one burst for all the limits, or one for each.
     pub bursts: Vec<u64>,
+    /// The same goes for reservations. Several beside one limit are compared side by side.
+    pub reserves: Vec<String>,
+    pub count_if: Vec<Filter>,
     pub sub_windows: Option<u64>,
     pub algorithms: Vec<Algorithm>,
     pub scope: Option<Scope>,
@@ -181,24 +185,15 @@ impl Overrides {
             fleet.latency = self.latency.or(fleet.latency);
         }
         base.upstream = self.upstream(base.upstream)?;
-        let limits = self.limits.len();
-        let bursts = self.bursts.len();
-        if limits > 1 && bursts > 1 && limits != bursts {
-            return Err(bad_input!([
-                "{limits} limits but {bursts} bursts: give one ",
-                OptionName::Burst,
-                ", or one for each ",
-                OptionName::Limit
-            ]));
-        }
         let mut variants: Vec<Variant> = Vec::new();
-        for index in 0..limits.max(bursts).max(policies.len()).max(1) {
+        for index in 0..self.compared_count()?.max(policies.len()) {
             let limit = self.limits.get(index).or(self.limits.first());
             let burst = self.bursts.get(index).or(self.bursts.first()).copied();
             let mut variant = Variant {
                 policy: self.policy(policies.get(index).unwrap_or(&base.policy), limit, burst)?,
                 ..base.clone()
             };
+            self.make_settle(&mut variant.policy, index)?;
             // Servers that are configured this way share nothing.
             if let Some(fleet) = &mut variant.fleet
                 && has_no_store
@@ -220,6 +215,37 @@ impl Overrides {
         Ok(variants)
     }
 
+    /// How many limits the flags set side by side.
+    fn compared_count(&self) -> Result<usize> {
+        let all = [
+            (self.limits.len(), "limits", OptionName::Limit),
+            (self.bursts.len(), "bursts", OptionName::Burst),
+            (self.reserves.len(), "reservations", OptionName::Reserve),
+        ];
+        let mut lists = all.into_iter().filter(|&(count, ..)| count > 1);
+        let Some((count, noun, option)) = lists.next() else {
+            return Ok(1);
+        };
+        match lists.find(|&(other_count, ..)| other_count != count) {
+            None => Ok(count),
+            Some((other_count, other_noun, other_option)) => Err(bad_input!([
+                "{count} {noun} but {other_count} {other_noun}: give one ",
+                other_option,
+                ", or one for each ",
+                option
+            ])),
+        }
+    }
+
+    /// `index` is the policy's place among those that are compared.
+    fn make_settle(&self, policy: &mut Policy, index: usize) -> Result<()> {
+        let reserve = self.reserves.get(index).or(self.reserves.first());
+        let reserve = reserve.map(|text| RuleCost::parse(text, OptionName::Reserve.into()));
+        let count_if = self.count_if.iter().cloned();
+        let count_if = count_if.map(|filter| condition(filter, OptionName::CountIf.into()));
+        policy.set_settling(reserve.transpose()?, count_if.collect::<Result<_>>()?)
+    }
+
     fn upstream(&self, own: Option<Upstream>) -> Result<Option<Upstream>> {
         match self.workers.or(own.map(|own| own.workers)) {
             Some(workers) => Ok(Some(Upstream {
@@ -237,7 +263,7 @@ impl Overrides {
     }
 
     /// Lays one limit and one burst over a policy. If the policy was written as a limit alone, its
-    /// scope and burst are kept.
+    /// scope, its burst and its way of settling are kept.
     fn policy(&self, base: &Policy, limit: Option<&Stack>, burst: Option<u64>) -> Result<Policy> {
         let old = base.lead();
         let is_a_limit_alone = base.is_unnamed();
@@ -250,6 +276,7 @@ impl Overrides {
             policy.set_sub_windows(old.quota.sub_windows)?;
             if is_a_limit_alone {
                 policy.set_scope(old.scope());
+                policy.set_settling(old.reserve.clone(), old.count_if.clone())?;
             }
         }
         let inherited = old

@@ -11,7 +11,7 @@ use crate::logs::OneOrMany;
 use crate::model::parse::{amount, deserialize_from_text};
 use crate::model::text::{count, path_name, printable, quoted};
 use crate::model::time::{DAY, MILLISECOND};
-use crate::model::{Error, MAX_AMOUNT, Place, Quota, Result, Span, bad_input};
+use crate::model::{Error, Place, Quota, Result, Span, bad_input};
 use crate::policy::{Condition, Policy, RuleCost, RuleKey, Scope, Stack, WrittenRule};
 use crate::trace::extras::{KeyRecipe, Wants};
 use crate::trace::field::{Filter, Test, address_range};
@@ -30,6 +30,8 @@ const RULE_KEYS: &[&str] = &[
     "prefix",
     "where",
     "cost",
+    "reserve",
+    "count_if",
     "group",
     "count_refused",
     "ban",
@@ -164,7 +166,9 @@ fn rule(table: &Table) -> Result<WrittenRule> {
         None => WrittenRule {
             algorithm: table.get("algorithm")?,
             fixed_burst: table.get("burst")?.map(|Amount(burst)| burst),
-            cost: cost(table)?,
+            cost: cost(table, "cost")?.unwrap_or(RuleCost::Request),
+            reserve: cost(table, "reserve")?,
+            count_if: conditions(table, "count_if")?,
             counts_refused: table.get("count_refused")?.unwrap_or(false),
             ..WrittenRule::new(name, quota(table)?)
         },
@@ -200,6 +204,8 @@ fn concurrent(table: &Table, name: String, places: u64) -> Result<WrittenRule> {
         "burst",
         "algorithm",
         "cost",
+        "reserve",
+        "count_if",
         "count_refused",
         "at_once",
         "sub_windows",
@@ -229,7 +235,7 @@ impl FromStr for Amount {
     }
 }
 
-/// A whole number or the names of fields, still as text.
+/// A whole number or a sum, still as text.
 struct CostText(String);
 
 impl FromStr for CostText {
@@ -288,36 +294,22 @@ fn key(table: &Table) -> Result<RuleKey> {
     Err(table.place("key").blame(problem))
 }
 
-fn cost(table: &Table) -> Result<RuleCost> {
-    let Some(CostText(text)) = table.get("cost")? else {
-        return Ok(RuleCost::Request);
-    };
-    let terms: Vec<String> = text.split('+').map(|term| term.trim().into()).collect();
-    let is_a_name =
-        |term: &String| !term.is_empty() && term.parse::<f64>().is_err() && amount(term).is_none();
-    match amount(&text) {
-        Some(cost @ ..=MAX_AMOUNT) => Ok(RuleCost::Fixed(cost)),
-        _ if terms.iter().all(is_a_name) => Ok(RuleCost::Fields(terms, table.place("cost"))),
-        _ => Err(table.blame(
-            "cost",
-            bad_input!(
-                "write a cost as a field, a sum of fields such as \"input+output\", or a whole \
-                 number from 0 to 10^12"
-            ),
-        )),
-    }
+pub(super) fn cost(table: &Table, key: &str) -> Result<Option<RuleCost>> {
+    let parse = |CostText(text)| RuleCost::parse(&text, table.place(key));
+    table.get(key)?.map(parse).transpose()
 }
 
-fn conditions(table: &Table, key: &str) -> Result<Vec<Condition>> {
-    let condition = |(filter, place): (Filter, Place)| match likely_slip(&filter) {
+pub(super) fn conditions(table: &Table, key: &str) -> Result<Vec<Condition>> {
+    let each = table.each(key)?.into_iter();
+    each.map(|(filter, place)| condition(filter, place))
+        .collect()
+}
+
+pub(super) fn condition(filter: Filter, place: Place) -> Result<Condition> {
+    match likely_slip(&filter) {
         Some(problem) => Err(place.blame(problem)),
-        None => Ok(Condition {
-            text: printable(filter.to_string()),
-            filter,
-            place,
-        }),
-    };
-    table.each(key)?.into_iter().map(condition).collect()
+        None => Ok(Condition::new(filter, place)),
+    }
 }
 
 /// Finds a condition that is well formed, but would match nothing because it is written as in some

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use super::Variant;
 use super::document::Table;
 use super::expect::expectations;
-use super::policy_file::{policy_of, read_policy};
+use super::policy_file::{conditions, cost, policy_of, read_policy};
 use crate::algorithm::Algorithm;
 use crate::logs::{OneOrMany, Source};
 use crate::model::text::{plural, printable};
 use crate::model::{Result, bad_input};
 use crate::policy::{Policy, Stack};
+
+/// The settings that only a limit written alone has. A rule has its own.
+const OF_A_LIMIT_ALONE: &[&str] = &["limit", "burst", "scope", "reserve", "count_if"];
 
 /// Finds the policy files that a scenario names, and lists those that were read.
 pub struct PolicyFiles<'a> {
@@ -58,10 +61,10 @@ fn inherited<'a>(top: &Table<'a>, variant: &Table<'a>) -> Result<Table<'a>> {
     let own = variant.table("policy")?;
     let own_has = |key| own.as_ref().is_some_and(|policy| policy.has(key));
     Ok(if variant.has("rule") {
-        top.without_inside("policy", &["file", "limit", "burst", "scope"])
+        top.without_inside("policy", &[&["file"], OF_A_LIMIT_ALONE].concat())
     } else if own_has("file") {
         top.without(&["rule", "exempt"])
-            .without_inside("policy", &["limit", "burst", "scope"])
+            .without_inside("policy", OF_A_LIMIT_ALONE)
     } else if own_has("limit") {
         top.without(&["rule", "exempt"])
             .without_inside("policy", &["file"])
@@ -79,14 +82,14 @@ fn policy(table: &Table, settings: &Table, files: &mut PolicyFiles) -> Result<Po
         };
     let mut policy = if table.has("rule") {
         forbid(
-            &["file", "limit", "burst", "scope"],
+            &[&["file"], OF_A_LIMIT_ALONE].concat(),
             settings,
             "[[rule]] tables: write it in a rule",
         )?;
         policy_of(table, plural(table.tables("rule")?.len() as u64, "rule"))?
     } else if let Some(name) = settings.get::<String>("file")? {
         forbid(
-            &["limit", "burst", "scope"],
+            OF_A_LIMIT_ALONE,
             settings,
             "a policy file: write it in a rule there",
         )?;
@@ -110,6 +113,11 @@ fn policy(table: &Table, settings: &Table, files: &mut PolicyFiles) -> Result<Po
                 .map_err(|error| settings.blame("burst", error))?;
         }
         policy.set_scope(settings.get("scope")?.unwrap_or_default());
+        let settled = policy.set_settling(
+            cost(settings, "reserve")?,
+            conditions(settings, "count_if")?,
+        );
+        settled.map_err(|error| settings.blame("limit", error))?;
         policy
     };
     if let Some(limits) = settings.table("limits")? {
@@ -137,6 +145,8 @@ fn variant(table: &Table, files: &mut PolicyFiles) -> Result<Variant> {
         "sub_windows",
         "algorithms",
         "scope",
+        "reserve",
+        "count_if",
         "file",
         "limits",
     ])?;

@@ -40,7 +40,7 @@ pub fn probe(variant: &Variant, settings: &Settings) -> Result<(Plan, Workload)>
         .policy
         .rules()
         .iter()
-        .find(|rule| matches!(rule.cost, RuleCost::Fields(..)))
+        .find(|rule| matches!(rule.cost, RuleCost::Sum(..)))
     {
         return Err(bad_input!(
             "the rule {} takes its cost from fields, so name a short trace that has them to replay",

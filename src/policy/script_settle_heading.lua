@@ -1,0 +1,6 @@
+-- Under a rule that settles, the cost to give is what the request reserves, and the reply has
+--        9) the time of the decision
+-- When an accepted request ends, call once more, with each such rule's key but not its ban's:
+--   EVALSHA sha numkeys key [key ...] settle now ttl reserved_at rule reserved final [rule ...]
+-- "reserved_at" is the time of the decision, and "final" is the cost, or 0 if the request does not
+-- count. The reply is OK. Make this call exactly once, and never for a request that was refused.
