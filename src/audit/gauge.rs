@@ -95,6 +95,12 @@ impl<'a> Gauge<'a> {
         }
     }
 
+    /// Takes back what was held at the instants in `[from, until)`.
+    pub fn release(&mut self, from: Micros, until: Micros, amount: u64) {
+        // To hold from the end to the start is to subtract.
+        self.hold(until, from, amount);
+    }
+
     #[inline(never)]
     fn enter_pending(&mut self) {
         // All the lookups come before all the writes, since a write whose address is not yet known
@@ -127,7 +133,7 @@ impl<'a> Gauge<'a> {
         let mut fullest = (0, self.instants.first);
         for (change, &time) in self.changes.iter().zip(&self.instants.times) {
             level += change;
-            if level as u64 > fullest.0 {
+            if level > fullest.0 as i64 {
                 fullest = (level as u64, time);
             }
         }

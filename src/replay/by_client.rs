@@ -9,8 +9,8 @@ use super::outcomes::Outcome;
 use super::rule_audit::{ColumnAuditor, OneKey, SetAudit};
 use super::threads::share_out;
 use crate::audit::{Detail, Instants};
-use crate::model::{Progress, Result};
-use crate::policy::{Claim, KeyColumn, RuleId, Selector, Verdict, admit};
+use crate::model::{Micros, Progress, Result};
+use crate::policy::{Claim, KeyColumn, RuleId, Selector, Settlement, Unsettled, Verdict, admit};
 use crate::trace::{Grouped, KeyId, Workload};
 
 /// One client's slot under each rule that it has met.
@@ -35,6 +35,9 @@ pub struct ClientReplay<'a> {
     footprint: Option<Footprint<'a>>,
     slots: ClientSlots,
     claims: Vec<Claim<'a>>,
+    unsettled: Unsettled,
+    /// The claims of the request that is being settled.
+    ended: Vec<Claim<'a>>,
     verdicts: Vec<Verdict>,
 }
 
@@ -49,6 +52,8 @@ impl<'a> ClientReplay<'a> {
             footprint,
             slots,
             claims: Vec::new(),
+            unsettled: Unsettled::default(),
+            ended: Vec::new(),
             verdicts: Vec::new(),
         }
     }
@@ -59,6 +64,7 @@ impl<'a> ClientReplay<'a> {
         let requests = part.requests(client);
         let are_all_alike = part.extras.is_empty() && requests.costs.is_none();
         for (row, (now, cost)) in part.places(client).zip(requests.iter()) {
+            self.settle_until(now, part, client);
             if !are_all_alike || self.verdicts.is_empty() {
                 self.selector
                     .select(&mut self.claims, &part.extras, row, client, cost);
@@ -68,8 +74,12 @@ impl<'a> ClientReplay<'a> {
                 footprint: self.footprint.as_mut(),
                 at: now,
             };
-            self.verdicts.push(admit(&self.claims, &mut ledger, now));
+            let verdict = admit(&self.claims, &mut ledger, now);
+            self.unsettled
+                .add(self.verdicts.len(), &self.claims, now, verdict);
+            self.verdicts.push(verdict);
         }
+        self.settle_until(Micros::MAX, part, client);
         for rule in self.slots.met.drain(..) {
             let slot = self.slots.by_rule[usize::from(rule)].take();
             if let Some((slot, footprint)) = slot.zip(self.footprint.as_mut()) {
@@ -77,6 +87,27 @@ impl<'a> ClientReplay<'a> {
             }
         }
         &self.verdicts
+    }
+
+    #[inline(always)]
+    fn settle_until(&mut self, now: Micros, part: &Grouped, client: KeyId) {
+        while let Some((end, index)) = self.unsettled.next_ended(now) {
+            let requests = part.requests(client);
+            let row = part.places(client).start + index;
+            self.selector.select(
+                &mut self.ended,
+                &part.extras,
+                row,
+                client,
+                requests.cost(index),
+            );
+            let mut ledger = Ledger {
+                slots: &mut self.slots,
+                footprint: self.footprint.as_mut(),
+                at: end,
+            };
+            Settlement::of_served(requests.times[index]).apply(&self.ended, &mut ledger, end);
+        }
     }
 }
 

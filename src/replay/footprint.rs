@@ -2,7 +2,7 @@
 //! instant.
 
 use crate::algorithm::in_flight::InFlight;
-use crate::algorithm::{KeyState, Limiter};
+use crate::algorithm::{Algorithm, HasInfo, KeyState, Limiter};
 use crate::audit::{Detail, Gauge, Instants};
 use crate::model::{Micros, Quota};
 use crate::policy::{Account, Change, Claim, Terms};
@@ -101,16 +101,22 @@ impl<'a> Footprint<'a> {
     ) {
         let Terms { quota, ban, .. } = claim.terms;
         match change {
-            Change::Charge => self.charged(
-                &account.state,
-                quota,
-                lifetime,
-                Charge {
-                    at,
-                    stamp,
-                    cost: claim.cost,
-                },
-            ),
+            Change::Charge(cost) => {
+                self.charged(&account.state, quota, lifetime, Charge { at, stamp, cost });
+            }
+            Change::GiveBack {
+                amount,
+                reserved_at,
+            } => {
+                let rest = account.state.wait_for(quota, stamp, claim.terms.capacity());
+                lifetime.until = lifetime.until.min(at + rest.unwrap_or_default());
+                // A log drops an entry of which nothing is left.
+                if amount == claim.reserved && claim.terms.algorithm == Algorithm::SlidingLog {
+                    let until = at + (reserved_at + quota.window).saturating_sub(stamp);
+                    let bytes = self.copies * account.state.info().entry_bytes;
+                    self.gauge.release(at, until, bytes);
+                }
+            }
             Change::Hold(end) if !self.learns_ends_later => self.in_flight(at, at + (end - stamp)),
             Change::Touch | Change::Hold(_) | Change::Release(_) => {}
             Change::Ban => self.banned(at, ban.unwrap_or_default()),

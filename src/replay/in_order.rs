@@ -7,9 +7,11 @@ use super::footprint::Footprint;
 use super::ledger::{Ledger, Slot};
 use crate::algorithm::Algorithm;
 use crate::model::text::bytes;
-use crate::model::{Result, bad_input};
+use crate::model::{Micros, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::policy::{RuleSet, Ruling, Selector, Tables, Verdict, admit, report};
+use crate::policy::{
+    RuleSet, Ruling, Selector, Settlement, Tables, Unsettled, Verdict, admit, report,
+};
 use crate::system::interrupt;
 use crate::trace::{Budget, Request, Workload};
 
@@ -23,11 +25,21 @@ pub struct Wanted<'a, 'f> {
     pub footprint: Option<&'a mut Footprint<'f>>,
 }
 
-pub struct Decided {
+pub struct Decided<'a> {
+    /// The requests that were settled since the decision before this one, in order.
+    pub settled: &'a [Settled],
     pub row: usize,
     pub request: Request,
     pub verdict: Verdict,
     pub ruling: Option<Ruling>,
+}
+
+/// The end of a request whose charge was corrected.
+#[derive(Clone, Copy)]
+pub struct Settled {
+    pub row: usize,
+    pub at: Micros,
+    pub settlement: Settlement,
 }
 
 /// Fails if the accounts have outgrown the budget, as those of many rules on many keys can.
@@ -69,7 +81,8 @@ pub fn in_time_order(
         rules.iter().map(move |&rule| (rule, key(rule)))
     };
     let mut slots = Tables::<Slot>::for_rules(set.terms.len());
-    let mut claims = Vec::new();
+    let (mut claims, mut settled) = (Vec::new(), Vec::new());
+    let mut unsettled = Unsettled::default();
     for (row, request) in columns.iter().enumerate() {
         if row.is_multiple_of(ROWS_BETWEEN_CHECKS) {
             check_room(slots.bytes(), clients.budget)?;
@@ -85,12 +98,27 @@ pub fn in_time_order(
             footprint: wanted.footprint.as_deref_mut(),
             at: now,
         };
+        settled.clear();
+        while let Some((end, row)) = unsettled.next_ended(now) {
+            let settlement = Settlement::of_served(columns.times[row]);
+            selector.select_row(&mut claims, columns, row);
+            ledger.at = end;
+            settlement.apply(&claims, &mut ledger, end);
+            settled.push(Settled {
+                row,
+                at: end,
+                settlement,
+            });
+        }
+        ledger.at = now;
         selector.select(&mut claims, &columns.extras, row, request.key, request.cost);
         let verdict = admit(&claims, &mut ledger, now);
+        unsettled.add(row, &claims, now, verdict);
         let ruling = wanted
             .rulings
             .then(|| report(&claims, &mut ledger, now, verdict));
         if visit(Decided {
+            settled: &settled,
             row,
             request,
             verdict,

@@ -14,6 +14,26 @@ pub struct Outcome {
     pub arrived: Micros,
     /// A refusal names no rule if it was a gateway's fallback.
     pub ending: Result<Served, Option<Refusal>>,
+    /// This is noted only under a rule that settles.
+    pub at_upstream: AtUpstream,
+}
+
+/// How long an accepted request waited for a worker, or that it was dropped. It is one word, since
+/// every request has one.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct AtUpstream(Micros);
+
+impl AtUpstream {
+    pub const DROPPED: Self = Self(Micros::MAX);
+
+    pub fn waited(wait: Micros) -> Self {
+        Self(wait)
+    }
+
+    /// Returns `None` if the request was dropped.
+    pub fn wait(self) -> Option<Micros> {
+        (self != Self::DROPPED).then_some(self.0)
+    }
 }
 
 impl Outcome {
@@ -25,6 +45,7 @@ impl Outcome {
             ending: verdict
                 .map(|queued| Served::after(arrived, queued))
                 .map_err(Some),
+            at_upstream: AtUpstream::default(),
         }
     }
 

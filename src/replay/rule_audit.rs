@@ -1,7 +1,10 @@
 //! Audits a policy of rules: what its clients met, and each rule on its own keys and costs.
 
 use super::outcomes::Outcome;
-use crate::audit::{Audit, Detail, Overflow, Scratch, Throttled, ThrottledList, peak};
+use crate::audit::{
+    Audit, Detail, HeldAndUsed, Overflow, Scratch, SettledAudit, SettledFate, SettledRequest,
+    Throttled, ThrottledList, peak,
+};
 use crate::model::Micros;
 use crate::policy::{KeyColumn, RuleId, RuleSet, Scope, Selector, Terms};
 use crate::trace::extras::Extras;
@@ -22,6 +25,8 @@ pub struct RuleAudit {
     pub highest_cost: u64,
     /// Whom the rule refused: its own keys or, for a global rule, the clients.
     pub refused: ThrottledList,
+    /// Only a rule that settles has this.
+    pub settled: Option<SettledAudit>,
 }
 
 impl RuleAudit {
@@ -40,6 +45,7 @@ impl RuleAudit {
             },
             highest_cost,
             refused,
+            settled: None,
             audit,
         }
     }
@@ -71,6 +77,7 @@ impl SetAudit {
             keys_throttled: 0,
             highest_cost: 0,
             refused: ThrottledList::new(overflow),
+            settled: terms.settles.then(SettledAudit::default),
         };
         Self {
             clients: Audit::new(set.lead().quota, detail, overflow),
@@ -81,7 +88,14 @@ impl SetAudit {
     pub fn merge(&mut self, other: Self) {
         self.clients.merge(other.clients);
         for (mine, theirs) in self.rules.iter_mut().zip(other.rules) {
+            let their_worst = theirs.audit.worst.key.clone();
             mine.audit.merge(theirs.audit);
+            if let Some((settled, other)) = mine.settled.as_mut().zip(theirs.settled) {
+                settled.merge(&other);
+                if mine.audit.worst.key == their_worst && other.close_up.is_some() {
+                    settled.close_up = other.close_up;
+                }
+            }
             mine.rejected += theirs.rejected;
             mine.refused_alone += theirs.refused_alone;
             mine.keys_throttled += theirs.keys_throttled;
@@ -99,6 +113,32 @@ pub struct OneKey<'a, RowOf, OutcomeOf> {
     pub extras: &'a Extras,
     pub row_in_extras: RowOf,
     pub outcome: OutcomeOf,
+}
+
+impl<RowOf: Fn(usize) -> usize, OutcomeOf: Fn(usize) -> Outcome> OneKey<'_, RowOf, OutcomeOf> {
+    /// What became of a request under a rule that settles.
+    #[inline(always)]
+    fn settled(&self, selector: &Selector, rule: RuleId, index: usize) -> SettledRequest {
+        let (row, own_cost) = ((self.row_in_extras)(index), self.requests.cost(index));
+        let outcome = (self.outcome)(index);
+        let wait = outcome.at_upstream.wait();
+        let fate = match outcome.ending {
+            Ok(served) => SettledFate::Served {
+                at: served.at,
+                until: wait.map_or(served.at, |wait| {
+                    served.at + wait + selector.duration(self.extras, row)
+                }),
+            },
+            Err(Some(refusal)) if refusal.rule == rule => SettledFate::RefusedByTheRule,
+            Err(_) => SettledFate::RefusedOtherwise,
+        };
+        SettledRequest {
+            arrived: self.requests.times[index],
+            reserved: selector.reserve(rule, self.extras, row, own_cost),
+            final_cost: wait.map_or(0, |_| selector.cost(rule, self.extras, row, own_cost)),
+            fate,
+        }
+    }
 }
 
 /// How a rule takes part in the audit of one column's keys.
@@ -133,6 +173,7 @@ pub struct ColumnAuditor<'a> {
     met: Vec<Met>,
     times: Vec<Micros>,
     costs: Vec<u64>,
+    settled: Vec<SettledRequest>,
     /// What was served of the current key, if it is a client.
     of_the_client: Scratch,
     scratch: Scratch,
@@ -179,6 +220,7 @@ impl<'a> ColumnAuditor<'a> {
             roles,
             times: Vec::new(),
             costs: Vec::new(),
+            settled: Vec::new(),
             of_the_client: Scratch::default(),
             scratch: Scratch::default(),
         }
@@ -261,7 +303,18 @@ impl<'a> ColumnAuditor<'a> {
                 );
                 requests.times = &self.times;
             }
-            if !self.selector.charges_own_cost(rule) || role.picks && requests.costs.is_some() {
+            if tally.settled.is_some() {
+                let indexes = (0..requests.times.len()).map(index_in_key);
+                self.settled.clear();
+                self.settled
+                    .extend(indexes.map(|index| key.settled(self.selector, rule, index)));
+                self.costs.clear();
+                self.costs
+                    .extend(self.settled.iter().map(|request| request.final_cost));
+                requests.costs = Some(&self.costs);
+            } else if !self.selector.charges_own_cost(rule)
+                || role.picks && requests.costs.is_some()
+            {
                 let cost = |index| {
                     let row = (key.row_in_extras)(index);
                     self.selector
@@ -285,6 +338,18 @@ impl<'a> ColumnAuditor<'a> {
                     tally
                         .audit
                         .add_key(|| key.name, requests, &mut self.scratch, served)
+                }
+                if let Some(settled) = &mut tally.settled {
+                    let audit = &mut tally.audit;
+                    settled.add_key(&self.settled, &audit.reference);
+                    audit.wrongly_rejected = settled.refused_with_room;
+                    if self.audit.clients.served.is_some() && audit.worst.key == key.name {
+                        let window = audit.reference.window;
+                        settled.close_up =
+                            Some(HeldAndUsed::of(&self.settled, window, audit.worst.start));
+                    }
+                    let reserves = self.settled.iter().map(|request| request.reserved);
+                    tally.highest_cost = reserves.fold(tally.highest_cost, u64::max);
                 }
                 let costs = requests.costs.unwrap_or_default().iter().copied();
                 tally.highest_cost = costs.fold(tally.highest_cost, u64::max);

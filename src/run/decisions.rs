@@ -8,7 +8,7 @@ use crate::backend::{Backend, Call};
 use crate::fleet::{self, Attempt, Observer};
 use crate::model::{Micros, Result, Silent};
 use crate::policy::{Ruling, Selector};
-use crate::replay::{Decided, Wanted, in_time_order};
+use crate::replay::{Decided, Settled, Wanted, in_time_order};
 use crate::scenario::Variant;
 use crate::trace::Columns;
 use crate::trace::extras::Profile;
@@ -50,6 +50,16 @@ impl<'a> DecisionRow<'a> {
             ruling: Some(call.ruling),
             attempt: None,
         }
+    }
+}
+
+fn call_to_settle(settled: &Settled) -> Call {
+    Call {
+        at: settled.at,
+        stamp: settled.at,
+        row: settled.row as u32,
+        settlement: Some(settled.settlement),
+        ruling: Ruling::UNLIMITED,
     }
 }
 
@@ -96,6 +106,7 @@ pub(super) fn replay_in_full(
         &job.set,
         wanted,
         |Decided {
+             settled,
              row,
              request,
              ruling,
@@ -106,8 +117,10 @@ pub(super) fn replay_in_full(
                 stamp: request.time,
                 row: row as u32,
                 ruling: ruling.expect("rulings were asked for"),
+                settlement: None,
             };
             if let Some(calls) = &mut calls {
+                calls.extend(settled.iter().map(call_to_settle));
                 calls.push(call);
             }
             if let Some(sink) = sink {

@@ -97,10 +97,14 @@ fn finish(
     let (mut workload, open) = OpenPoints::settle(scenario, &reading, workload, unfiltered)?;
     let mut warnings = check_classes(&scenario.classes, &workload)?;
     warnings.extend(forget_keys(&mut workload, &scenario.variants));
-    let durations = workload.legend.wants().number_of_duration();
-    let is_instant = durations.is_some_and(|number| workload.legend.total_cost(number) == 0);
+    let mut variants = scenario.variants.iter();
+    let counts_those_in_flight = variants
+        .any(|variant| variant.upstream.is_some() || variant.policy.concurrent_rule().is_some());
     // For a log with no durations at all, this is a doubt.
-    if is_instant && (reading.has_durations || reading.requests == 0) {
+    if counts_those_in_flight
+        && workload.takes_no_time()
+        && (reading.has_durations || reading.requests == 0)
+    {
         warnings.push(
             "no request takes any time, so none is ever in flight, and a limit on requests in \
              flight refuses nothing"

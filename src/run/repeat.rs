@@ -45,6 +45,7 @@ impl Repetition<'_> {
             calls
                 .iter()
                 .zip(&answers.rulings)
+                .filter(|(call, _)| call.settlement.is_none())
                 .map(|(call, &ruling)| Call { ruling, ..*call })
         };
         if let Some(sink) = sink {

@@ -39,7 +39,8 @@ pub(super) fn obstacle(kind: &StoreKind, variant: &Variant, workload: &Workload)
     let selector = Selector::new(&set, &workload.legend);
     let attempts = variant.fleet.as_ref().map_or(1, Fleet::most_attempts);
     let counts_too_much = |&rule: &RuleId| {
-        set.terms[usize::from(rule)].counts_refused
+        let terms = set.terms[usize::from(rule)];
+        (terms.counts_refused || terms.settles)
             && selector
                 .total_cost(rule, &workload.facts)
                 .saturating_mul(attempts)
@@ -47,7 +48,7 @@ pub(super) fn obstacle(kind: &StoreKind, variant: &Variant, workload: &Workload)
     };
     match selector.rule_ids().find(counts_too_much) {
         Some(rule) => Some(format!(
-            "the rule {}, which counts refusals and may be sent a cost of over {}",
+            "the rule {}, which charges past its limit and may be sent a cost of over {}",
             quoted(set.name_of(rule)),
             compact(kind.most_counted as f64)
         )),

@@ -221,18 +221,24 @@ fn bunched_by_a_queue(rule: &WrittenRule, group: &[Series], index: usize) -> Opt
     })
 }
 
+/// A rule that charges on arrival what only the response tells is better than any real gateway.
 fn known_only_afterwards(rule: &WrittenRule) -> Option<String> {
     const WORDS: [&str; 5] = ["completion", "output", "generated", "response", "bytes"];
-    let RuleCost::Fields(terms, _) = &rule.cost else {
+    let RuleCost::Sum(sum, _) = rule.reserve.as_ref().unwrap_or(&rule.cost) else {
         return None;
     };
-    let late = terms
-        .iter()
-        .find(|term| WORDS.iter().any(|word| term.to_lowercase().contains(word)))?;
+    let is_late = |field: &&str| {
+        let name = field.to_lowercase();
+        WORDS.iter().any(|word| name.contains(word)) && !name.contains("max")
+    };
+    let late = sum
+        .fields()
+        .find(is_late)
+        .filter(|_| rule.reserve.is_some() || !rule.settles())?;
     Some(format!(
         "The rule {} charges {} as a request comes, but a real gateway learns that amount only \
-         from the response. The gateway must charge an estimate, or charge afterwards and let \
-         more through.",
+         from the response. Give the rule a `reserve` that is known beforehand, or 0 to charge \
+         afterwards.",
         quoted(&rule.name),
         quoted(late)
     ))

@@ -6,16 +6,18 @@ use super::Doubt;
 use crate::algorithm::Algorithm;
 use crate::logs::Reading;
 use crate::model::text::{listed, plural};
-use crate::model::time::{MICROSECOND, SECOND, approximate};
+use crate::model::time::{MICROSECOND, MINUTE, SECOND, approximate};
 use crate::model::{Micros, Place, Result, message};
 use crate::option_name::OptionName;
-use crate::policy::{Point, Selector, assumption_flag};
+use crate::policy::{Point, Selector, WrittenRule, assumption_flag};
 use crate::run::forgetting::forget_keys;
 use crate::scenario::{Scenario, Variant};
 use crate::trace::Workload;
 
 /// How long a request takes under the strictest reading of a log with no durations.
 const LONG_DURATION: Micros = SECOND;
+/// The same under a reservation, which is mostly made for the answer of a language model.
+const LONG_ANSWER: Micros = MINUTE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TraceDoubt {
@@ -50,6 +52,10 @@ pub struct OpenPoints {
     with_neighbours: Option<Arc<Workload>>,
     unlogged: Vec<Place>,
     lacks_durations: bool,
+}
+
+fn rules_of(variants: &[Variant]) -> impl Iterator<Item = &WrittenRule> {
+    variants.iter().flat_map(|variant| variant.policy.rules())
 }
 
 fn limits_requests_in_flight(scenario: &Scenario) -> bool {
@@ -93,6 +99,10 @@ impl OpenPoints {
             }
         }
         let unlogged = routings().flat_map(|routing| routing.unlogged.iter());
+        let needs_limit_conn = routings().next().is_some()
+            && limits_requests_in_flight(scenario)
+            && reading.requests > 0;
+        let settles = rules_of(&scenario.variants).any(WrittenRule::settles);
         let open = Self {
             seed: scenario.seed,
             has_rounded_times: scenario.has_raw_times()
@@ -105,9 +115,7 @@ impl OpenPoints {
                 .filter(|_| is_open(Point::Unlogged) && reading.requests > 0)
                 .map(|(place, _)| place.clone())
                 .collect(),
-            lacks_durations: routings().next().is_some()
-                && limits_requests_in_flight(scenario)
-                && reading.requests > 0
+            lacks_durations: (needs_limit_conn || settles && workload.takes_no_time())
                 && !reading.has_durations
                 && is_open(Point::RequestTime),
             variants: scenario.variants.clone(),
@@ -181,6 +189,14 @@ impl OpenPoints {
         })
     }
 
+    fn long_duration(&self) -> Micros {
+        if rules_of(&self.variants).any(|rule| rule.reserve.is_some()) {
+            LONG_ANSWER
+        } else {
+            LONG_DURATION
+        }
+    }
+
     fn with_keys_forgotten(&self, mut copy: Workload) -> Arc<Workload> {
         forget_keys(&mut copy, &self.variants);
         Arc::new(copy)
@@ -191,7 +207,7 @@ impl OpenPoints {
             TraceDoubt::Neighbours => return Ok(self.with_neighbours.clone().expect("it is open")),
             TraceDoubt::CoarseTimes => workload.spread(self.seed)?,
             TraceDoubt::Order => workload.with_ties_by_duration(false)?,
-            TraceDoubt::Durations => workload.with_every_duration(LONG_DURATION)?,
+            TraceDoubt::Durations => workload.with_every_duration(self.long_duration())?,
             TraceDoubt::Unlogged => {
                 let has_a_twin = self.sharing_with_the_unlogged(workload);
                 workload.with_hidden_twins(|profile| has_a_twin[profile as usize])?
@@ -263,6 +279,20 @@ impl OpenPoints {
                      be none, and at the strictest as many as those that are logged"
                 ];
                 Doubt::new(text, requests.sum(), Point::Unlogged.flag())
+            }
+            TraceDoubt::Durations if rules_of(&self.variants).any(WrittenRule::settles) => {
+                let text = message![
+                    "The traffic has no durations, and a request is settled only when it ends. Each \
+                     is taken to end at once, as ",
+                    Point::RequestTime.flag(),
+                    " would confirm, and at the longest after ",
+                    approximate(self.long_duration())
+                ];
+                Doubt::new(
+                    text,
+                    facts.requests,
+                    OptionName::Duration.set_to("FIELD").into(),
+                )
             }
             TraceDoubt::Durations => {
                 let text = message![

@@ -59,7 +59,8 @@ pub fn explain(
             .push("This is one limiter. For a fleet's decisions, give `run` --decisions.".into());
     }
     let holds_longer = |variant: &Variant| {
-        variant.upstream.is_some() && variant.policy.concurrent_rule().is_some()
+        let policy = &variant.policy;
+        variant.upstream.is_some() && policy.concurrent_rule().or(policy.settled_rule()).is_some()
     };
     if scenario.variants.iter().any(holds_longer) {
         choices.push(

@@ -3,8 +3,8 @@
 use crate::algorithm::{Limiter, Reasoning};
 use crate::model::{Micros, Result};
 use crate::policy::{
-    Account, Accounts, Claim, RuleId, RuleSet, Ruling, Selector, Tables, Terms, admit, is_charged,
-    report,
+    Account, Accounts, Claim, RuleId, RuleSet, Ruling, Selector, Settlement, Tables, Terms,
+    Unsettled, admit, charge_for, report,
 };
 use crate::trace::Workload;
 
@@ -26,6 +26,15 @@ pub struct RuleCheck {
     /// When the ban ends, if the key is banned after this decision.
     pub banned_until: Option<Micros>,
     pub is_charged: bool,
+    /// This is set for an accepted request under a rule that settles.
+    pub settles: Option<Settles>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Settles {
+    pub at: Micros,
+    pub reserved: u64,
+    pub final_cost: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,13 +52,18 @@ pub fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Ve
     let mut accounts = Tables::<Account>::for_rules(set.terms.len());
     let mut claims = Vec::new();
     let mut verdicts = Vec::new();
+    let mut unsettled = Unsettled::default();
     for (row, &now) in columns.times.iter().enumerate() {
         let Some(&next_shown) = rows.get(verdicts.len()) else {
             break;
         };
+        while let Some((end, row)) = unsettled.next_ended(now) {
+            selector.select_row(&mut claims, columns, row);
+            Settlement::of_served(columns.times[row]).apply(&claims, &mut accounts, end);
+        }
         selector.select_row(&mut claims, columns, row);
         if row != next_shown {
-            let _ = admit(&claims, &mut accounts, now);
+            unsettled.add(row, &claims, now, admit(&claims, &mut accounts, now));
             continue;
         }
         let check = |claim: &Claim| {
@@ -72,10 +86,12 @@ pub fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Ve
                 ),
                 banned_until: None,
                 is_charged: false,
+                settles: None,
             }
         };
         let mut checks: Vec<RuleCheck> = claims.iter().map(check).collect();
         let verdict = admit(&claims, &mut accounts, now);
+        unsettled.add(row, &claims, now, verdict);
         let mut rates = checks.iter().filter(|check| !check.terms.is_concurrent());
         let rates_have_room = rates.all(|check| check.standing == Standing::HasRoom);
         for (check, claim) in checks.iter_mut().zip(&claims) {
@@ -83,7 +99,13 @@ pub fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Ve
             check.banned_until = account.is_banned(now).then_some(account.banned_until);
             let is_accepted = verdict.is_ok() && !claim.terms.is_dry_run;
             let has_passed = claim.terms.has_passed(is_accepted, rates_have_room);
-            check.is_charged = is_charged(claim, has_passed, || account.is_banned(now));
+            check.is_charged = charge_for(claim, has_passed, || account.is_banned(now)) > 0;
+            let wait = verdict.ok().filter(|_| claim.terms.settles);
+            check.settles = wait.map(|wait| Settles {
+                at: now + wait + claim.duration,
+                reserved: claim.reserved,
+                final_cost: claim.final_cost,
+            });
         }
         verdicts.push(RuleVerdict {
             ruling: report(&claims, &mut accounts, now, verdict),
