@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::store::{Call, Calls};
 use crate::algorithm::Limiter;
 use crate::model::Micros;
-use crate::policy::{Account, Accounts, Claim, Tables, admit};
+use crate::policy::{Account, Accounts, Claim, Tables, admit_or_settle};
 
 /// An account with state or a ban that could still change a decision.
 pub struct LiveAccount<'a> {
@@ -23,7 +23,7 @@ impl<'a> Calls<'a> {
         let mut last_calls = HashMap::default();
         for call in so_far {
             let claims = self.claims(call);
-            let _ = admit(&claims, &mut accounts, call.stamp);
+            let _ = admit_or_settle(&claims, &mut accounts, call.stamp, call.settlement);
             for claim in claims {
                 last_calls.insert((claim.rule, claim.key), (claim, call));
             }

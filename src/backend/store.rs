@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::model::time::{HOUR, MILLISECOND};
 use crate::model::{Micros, Progress, Result};
-use crate::policy::{Claim, Rule, Ruling, Selector};
+use crate::policy::{Claim, Rule, Ruling, Selector, Settlement};
 use crate::trace::{Columns, Facts};
 
 /// Where decisions were made, by the name that users give and results carry.
@@ -38,7 +38,8 @@ pub struct StoreKind {
     pub memory_command: &'static str,
     /// How many of the simplest calls take as long as one call under this rule on this trace.
     pub work_in_a_call: fn(Rule, &Facts) -> u64,
-    /// The largest total cost that the store can add up exactly, under a rule that counts refusals.
+    /// The largest total cost that the store can add up exactly, under a rule that counts refusals
+    /// or settles.
     pub most_counted: u64,
     /// Whether one decision can change the state of several rules in a single step.
     pub is_atomic_across_keys: bool,
@@ -83,6 +84,8 @@ pub struct Call {
     pub stamp: Micros,
     /// The request's row in the trace.
     pub row: u32,
+    /// This is set if the call settles a request. Its ruling is then empty.
+    pub settlement: Option<Settlement>,
     pub ruling: Ruling,
 }
 
@@ -101,6 +104,9 @@ impl<'a> Calls<'a> {
         let mut claims = Vec::new();
         self.selector
             .select_row(&mut claims, self.trace, call.row as usize);
+        if let Some(settlement) = call.settlement {
+            claims.retain(|claim| settlement.correction(claim).is_some());
+        }
         claims
     }
 

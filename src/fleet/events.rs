@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::model::Micros;
+use crate::policy::Settlement;
 
 /// What happens in an event. Events at one instant run in this order, with writes first and new
 /// attempts last, so that with no network delay each attempt is over before the next begins.
@@ -13,6 +14,8 @@ pub enum EventKind {
     ReachUpstream,
     ReachStore,
     GiveUpOnStore,
+    /// An accepted request ends, and its gateway settles it.
+    End,
     Arrive,
 }
 
@@ -40,6 +43,9 @@ pub struct Flight {
     pub answered: Micros,
     /// The client's wait before this attempt.
     pub waited: Micros,
+    /// This is set once the request has ended. The flight is then the settlement's, which takes the
+    /// same way to the store, and `arrived` is the request's end.
+    pub settlement: Option<Settlement>,
 }
 
 #[derive(Default)]
@@ -52,13 +58,18 @@ impl Queue {
     /// Adds an event to the queue, and returns its sequence number.
     pub fn schedule(&mut self, time: Micros, kind: EventKind, flight: Flight) -> u64 {
         self.sequence += 1;
-        self.events.push(Reverse(Event {
+        self.add(Event {
             time,
             kind,
             sequence: self.sequence,
             flight,
-        }));
+        });
         self.sequence
+    }
+
+    /// Adds an event that keeps the place of an earlier one among those of its time.
+    pub fn add(&mut self, event: Event) {
+        self.events.push(Reverse(event));
     }
 
     pub fn next_until(&mut self, end: Micros) -> Option<Event> {

@@ -3,6 +3,7 @@
 
 use super::config::{Fleet, Gateway, TimeSource};
 use super::events::{Flight, Queue};
+use super::reply::Question;
 use super::shards::Shards;
 use crate::audit::Instants;
 use crate::model::time::MAX_TIME;
@@ -23,8 +24,7 @@ pub(super) struct World<'a> {
     shard_column: KeyColumn,
     pub queue: Queue,
     pub footprint: Footprint<'a>,
-    /// Whether anything reads the whole ruling, which is slow to work out.
-    pub wants_rulings: bool,
+    pub question: Question,
     /// Whether a key that moves to another shard starts afresh there.
     pub leaves_state_behind: bool,
 }
@@ -56,7 +56,7 @@ impl<'a> World<'a> {
             shard_column,
             queue: Queue::default(),
             footprint: Footprint::new(instants, copies),
-            wants_rulings: false,
+            question: Question::default(),
             leaves_state_behind: fleet.leaves_state_behind(),
         })
     }
@@ -78,6 +78,7 @@ impl<'a> World<'a> {
     /// Fills `claims` with what this attempt asks of each rule.
     #[inline]
     pub fn select(&mut self, flight: Flight) {
+        self.question.settlement = flight.settlement;
         self.selector
             .select_row(&mut self.claims, self.columns, flight.row as usize);
     }

@@ -20,11 +20,8 @@ struct MemcachedGateway<'a> {
 impl<'a> MemcachedGateway<'a> {
     fn claim(&self, client: usize) -> Claim<'a> {
         Claim {
-            rule: 0,
-            terms: self.terms,
             key: client as KeyId,
-            cost: 1,
-            duration: Micros::ZERO,
+            ..Claim::alone(self.terms, 1)
         }
     }
 }
@@ -33,7 +30,9 @@ impl Gateway for MemcachedGateway<'_> {
     fn decide(&mut self, client: usize) -> Result<bool> {
         let clock = || Micros::from(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let claims = [self.claim(client)];
-        let ruling = self.client.decide(&claims, |_| &self.keys[client], clock)?;
+        let ruling = self
+            .client
+            .decide(&claims, None, |_| &self.keys[client], clock)?;
         Ok(ruling.decision.accepted)
     }
 

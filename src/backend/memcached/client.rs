@@ -13,7 +13,7 @@ use super::link::{Item, Link};
 use crate::algorithm::Limiter;
 use crate::model::text::quoted;
 use crate::model::{Error, Micros, Result, failed};
-use crate::policy::{Account, Accounts, Change, Claim, RuleId, Ruling, admit, report};
+use crate::policy::{Account, Accounts, Change, Claim, RuleId, Ruling, Settlement, admit, report};
 use crate::system::interrupt;
 
 pub struct Client<'a> {
@@ -90,10 +90,11 @@ impl<'a> Client<'a> {
         self.written.into_iter()
     }
 
-    /// Decides a request. `key_of` spells a claim's key, and `clock` tells the time.
+    /// Decides a request, or settles one. `key_of` spells a claim's key, and `clock` tells the time.
     pub fn decide<'k>(
         &mut self,
         claims: &[Claim],
+        settlement: Option<Settlement>,
         key_of: impl Fn(&Claim) -> &'k [u8],
         clock: impl Fn() -> Micros,
     ) -> Result<Ruling> {
@@ -105,7 +106,7 @@ impl<'a> Client<'a> {
             ([claim], Method::Counter) => self.count(claim, &names[0], now),
             _ => loop {
                 interrupt::check()?;
-                if let Some(ruling) = self.compare_and_swap(claims, &names, &clock)? {
+                if let Some(ruling) = self.compare_and_swap(claims, settlement, &names, &clock)? {
                     return Ok(ruling);
                 }
                 self.retries += 1;
@@ -135,6 +136,7 @@ impl<'a> Client<'a> {
     fn compare_and_swap(
         &mut self,
         claims: &[Claim],
+        settlement: Option<Settlement>,
         names: &[String],
         clock: impl Fn() -> Micros,
     ) -> Result<Option<Ruling>> {
@@ -146,8 +148,13 @@ impl<'a> Client<'a> {
         // The time is taken after the read, so that it is never earlier than another client's
         // write.
         let now = clock();
-        let verdict = admit(claims, &mut fetched, now);
-        let ruling = report(claims, &mut fetched, now, verdict);
+        let ruling = if let Some(settlement) = settlement {
+            settlement.apply(claims, &mut fetched, now);
+            Ruling::UNLIMITED
+        } else {
+            let verdict = admit(claims, &mut fetched, now);
+            report(claims, &mut fetched, now, verdict)
+        };
 
         // A plain refusal changes nothing, so it needs no write and cannot lose a race.
         let changed = fetched

@@ -9,7 +9,7 @@ use super::link::Size;
 use crate::backend::store::{Call, Calls, Replayed, ShardLoad};
 use crate::model::text::{bytes, quoted};
 use crate::model::{Progress, Result, failed};
-use crate::policy::{Account, Accounts, Ruling, Tables, admit};
+use crate::policy::{Account, Accounts, Ruling, Tables, admit_or_settle};
 use crate::system::interrupt;
 
 struct Replay<'a> {
@@ -35,9 +35,8 @@ pub fn replay(deployment: &Deployment, calls: Calls, progress: &dyn Progress) ->
     let (rulings, memory_bytes) = keyspace.clear_after(outcome, deployment, written)?;
     let load = ShardLoad {
         keys,
-        calls: rulings
-            .iter()
-            .filter(|ruling| ruling.tightest.is_some())
+        calls: (calls.list.iter().zip(&rulings))
+            .filter(|(call, ruling)| call.settlement.is_some() || ruling.tightest.is_some())
             .count() as u64,
         memory_bytes,
     };
@@ -70,7 +69,7 @@ impl Replay<'_> {
         for call in calls.list {
             interrupt::check()?;
             let claims = calls.claims(call);
-            let verdict = admit(&claims, &mut accounts, call.stamp);
+            let verdict = admit_or_settle(&claims, &mut accounts, call.stamp, call.settlement);
             for claim in &claims {
                 let room = sure_room.entry((claim.rule, claim.key)).or_insert(0);
                 if verdict.is_err() && !claim.terms.counts_refused {
@@ -121,6 +120,7 @@ impl Replay<'_> {
                 let claims = self.calls.claims(call);
                 rulings.push(client.decide(
                     &claims,
+                    call.settlement,
                     |claim| self.calls.key_name(claim),
                     || call.stamp,
                 )?);

@@ -134,9 +134,20 @@ impl Replay<'_> {
         let mut commands = Vec::new();
         for call in rows.iter().map(|&row| self.call(row)) {
             let claims = self.calls.claims(call);
-            let names = |claim| KeyNames::of(claim, &self.calls, self.keyspace).all();
+            let names = |claim| {
+                let mut names = KeyNames::of(claim, &self.calls, self.keyspace);
+                // A ban does not stop a settlement.
+                names.ban = names.ban.filter(|_| call.settlement.is_none());
+                names.all()
+            };
             let keys: Vec<String> = claims.iter().flat_map(names).collect();
-            script.encode(&mut commands, &keys, &claims, Some(call.stamp));
+            script.encode(
+                &mut commands,
+                &keys,
+                &claims,
+                call.settlement,
+                Some(call.stamp),
+            );
         }
         commands
     }

@@ -4,7 +4,7 @@ use redis::{Value, cmd};
 
 use super::Link;
 use crate::model::{Decision, Micros, Result, failed};
-use crate::policy::{Claim, Refusal, RuleId, RuleSet, Ruling};
+use crate::policy::{Claim, Refusal, RuleId, RuleSet, Ruling, Settlement};
 
 pub struct Script {
     set: RuleSet,
@@ -36,6 +36,7 @@ impl Script {
         out: &mut Vec<u8>,
         keys: &[impl AsRef<str>],
         claims: &[Claim],
+        settlement: Option<Settlement>,
         now: Option<Micros>,
     ) {
         let mut call = cmd("EVALSHA");
@@ -44,7 +45,7 @@ impl Script {
             call.arg(key.as_ref());
         }
         self.set
-            .script_arguments(claims, now, self.ttl_ms, &mut |argument| {
+            .script_arguments(claims, settlement, now, self.ttl_ms, &mut |argument| {
                 call.arg(argument);
             });
         call.write_packed_command(out);
@@ -57,6 +58,7 @@ impl Script {
             &mut call,
             &[key],
             &[Claim::alone(&self.set.terms[0], 1)],
+            None,
             None,
         );
         link.send(&call)?;
@@ -82,6 +84,10 @@ impl Script {
 
     fn ruling_in(&self, reply: &Value) -> Option<Ruling> {
         use Value::Int;
+        // A settlement has no ruling.
+        if *reply == Value::Okay {
+            return Some(Ruling::UNLIMITED);
+        }
         let [
             Int(accepted),
             Int(delay),
@@ -105,7 +111,7 @@ impl Script {
             reset_us: *reset as u64,
         };
         // One algorithm's script has no rules to name.
-        let [tightest, _capacity, refusing] = about_rules else {
+        let [tightest, _capacity, refusing, ..] = about_rules else {
             return about_rules
                 .is_empty()
                 .then(|| Ruling::of_only_rule(decision));

@@ -23,8 +23,8 @@ pub static REDIS: StoreKind = StoreKind {
     install_hint: INSTALL_HINT,
     memory_command: "MEMORY USAGE",
     work_in_a_call,
-    // The sliding log's running total wraps at 4 × 10^12.
-    most_counted: 3_000_000_000_000,
+    // The sliding log's running total wraps at 2 × 10^15.
+    most_counted: 1_000_000_000_000_000,
     is_atomic_across_keys: true,
     open: |servers| Ok(Box::new(deploy(servers)?)),
 };

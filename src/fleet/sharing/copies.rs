@@ -41,7 +41,7 @@ pub(super) fn decide_on_copies<'a>(
         terms: &world.selector.set.terms,
         writes: Vec::new(),
     };
-    let reply = Reply::decide(&world.claims, &mut read, stamp, world.wants_rulings);
+    let reply = Reply::decide(&world.claims, &mut read, stamp, world.question);
     (reply, read.writes)
 }
 

@@ -47,7 +47,7 @@ impl Local {
             footprint: Some(&mut world.footprint),
             at: now,
         };
-        Reply::decide(claims, &mut ledger, stamp, world.wants_rulings)
+        Reply::decide(claims, &mut ledger, stamp, world.question)
     }
 }
 

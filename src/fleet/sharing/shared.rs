@@ -56,7 +56,7 @@ fn decide_on(slots: &mut impl Slots, world: &mut World, flight: Flight, stamp: M
         // Memory is counted from the arrival, like the instants at which it is sampled.
         at: flight.arrived,
     };
-    Reply::decide(&world.claims, &mut ledger, stamp, world.wants_rulings)
+    Reply::decide(&world.claims, &mut ledger, stamp, world.question)
 }
 
 impl<'a> SharedState<'a> for Shared<'a> {

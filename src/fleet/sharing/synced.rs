@@ -53,7 +53,7 @@ impl<'a> SharedState<'a> for Synced {
             node,
             changes: Vec::new(),
         };
-        let reply = Reply::decide(&world.claims, &mut view, stamp, world.wants_rulings);
+        let reply = Reply::decide(&world.claims, &mut view, stamp, world.question);
         let changes = view.changes;
         if changes.is_empty() {
             return Some(reply);
@@ -69,7 +69,6 @@ impl<'a> SharedState<'a> for Synced {
                 node,
                 stamp,
                 change,
-                cost: claim.cost,
                 known_at,
             });
             let mut lifetime = synced.lifetime;
@@ -136,7 +135,6 @@ struct Unexchanged {
     node: u32,
     stamp: Micros,
     change: Change,
-    cost: u64,
     /// The time by which every other node has heard of it.
     known_at: Micros,
 }
@@ -144,14 +142,7 @@ struct Unexchanged {
 impl Unexchanged {
     /// `claim` is any claim on the same rule and key.
     fn apply_to(self, account: &mut Account, claim: &Claim) {
-        account.apply(
-            &Claim {
-                cost: self.cost,
-                ..*claim
-            },
-            self.change,
-            self.stamp,
-        );
+        account.apply(claim, self.change, self.stamp);
     }
 }
 

@@ -8,12 +8,15 @@ use crate::fleet::reply::Reply;
 use crate::fleet::sharing::Sharing;
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Result};
-use crate::replay::Outcome;
+use crate::replay::{AtUpstream, Outcome};
 use crate::trace::Request;
 
 impl Simulation<'_, '_> {
     /// The gateway has its reply at `now`, and tells the client.
     pub(super) fn conclude(&mut self, flight: Flight, now: Micros, reply: Reply) -> Result<()> {
+        if flight.settlement.is_some() {
+            return Ok(());
+        }
         let Reply {
             verdict,
             ruling,
@@ -55,10 +58,14 @@ impl Simulation<'_, '_> {
         self.outcomes[flight.row as usize] = Outcome {
             arrived: flight.arrived,
             ending,
+            at_upstream: AtUpstream::default(),
         };
         match ending {
             Ok(served) if self.behind.is_some() => self.send_upstream(flight, served, stamp, now),
-            Ok(served) => figures.time_to_success.record(served.at - request.time),
+            Ok(served) => {
+                figures.time_to_success.record(served.at - request.time);
+                self.expect_end(flight, served.at, stamp);
+            }
             Err(_) => {
                 let advice = ruling.map_or(Advice::None, |refusal| {
                     let wait = refusal.decision.retry_after_us;

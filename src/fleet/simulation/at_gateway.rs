@@ -42,7 +42,7 @@ impl Simulation<'_, '_> {
         reply.map_or(Ok(()), |reply| self.conclude(flight, now, reply))
     }
 
-    fn send_to_store(&mut self, flight: Flight) {
+    pub(super) fn send_to_store(&mut self, flight: Flight) {
         let world = &mut self.world;
         let key = world.shard_key(flight);
         self.state.prefetch(&world.claims);
@@ -52,6 +52,8 @@ impl Simulation<'_, '_> {
         let deadline = world
             .fleet
             .timeout
+            // No client waits for a settlement, so it is lost only if the store is down.
+            .filter(|_| flight.settlement.is_none())
             .map(|timeout| flight.arrived + timeout.0);
         // The slowness is `None` if the store is down.
         let slowness = world
@@ -86,12 +88,13 @@ impl Simulation<'_, '_> {
         let Some(reply) = self.state.decide(world, flight, now) else {
             return Ok(());
         };
-        if let (Some(calls), Some(ruling)) = (&mut self.observer.store_calls, reply.ruling) {
+        if let Some(calls) = &mut self.observer.store_calls {
             calls.push(Call {
                 at: flight.arrived,
                 stamp: reply.stamp,
                 row: flight.row,
-                ruling,
+                settlement: flight.settlement,
+                ruling: reply.ruling.unwrap_or(Ruling::UNLIMITED),
             });
         }
         if flight.abandoned {
@@ -102,12 +105,18 @@ impl Simulation<'_, '_> {
 
     pub(super) fn land_write(&mut self, event: Event) -> Result<()> {
         match self.state.write(&mut self.world, event) {
-            Some((reply, answered)) => self.conclude(event.flight, answered, reply),
+            Some((reply, answered)) => {
+                self.world.select(event.flight);
+                self.conclude(event.flight, answered, reply)
+            }
             None => Ok(()),
         }
     }
 
     pub(super) fn fall_back(&mut self, mut flight: Flight, now: Micros) -> Result<()> {
+        if flight.settlement.is_some() {
+            return Ok(());
+        }
         flight.abandoned = true;
         let world = &mut self.world;
         world.select(flight);

@@ -1,7 +1,7 @@
 //! Accepted attempts on their way through the upstream.
 //!
-//! The upstream affects the limiter in two ways. A request holds its place under a `concurrent`
-//! rule until its work ends, and a client that gets no answer in time may try again.
+//! The upstream affects the limiter in three ways. A request holds its place under a `concurrent`
+//! rule until its work ends, it is settled only then, and a client that gets no answer in time may try again.
 
 use foldhash::HashMap;
 
@@ -12,7 +12,8 @@ use crate::fleet::events::{Event, EventKind, Flight};
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Result, bad_input};
 use crate::option_name::OptionName;
-use crate::policy::Change;
+use crate::policy::{Change, Settlement};
+use crate::replay::{AtUpstream, Outcome};
 use crate::upstream::{Tally, Upstream, Workers};
 
 /// The upstream behind the gateways, while it is being simulated.
@@ -23,6 +24,8 @@ pub(super) struct Behind {
     /// When each attempt that holds places will reach the upstream, by the clock that decided the
     /// attempt. The key is the sequence number of the attempt's event.
     reaches_by_its_clock: HashMap<u64, Micros>,
+    /// When each attempt under a rule that settles was accepted, in the same way.
+    reserved_at: HashMap<u64, Micros>,
 }
 
 impl Behind {
@@ -32,6 +35,7 @@ impl Behind {
             workers: Workers::new(upstream),
             tally: Tally::new(upstream, grid),
             reaches_by_its_clock: HashMap::default(),
+            reserved_at: HashMap::default(),
         }
     }
 
@@ -71,6 +75,9 @@ impl Simulation<'_, '_> {
             let reaches = stamp + (served.at - now);
             self.behind().reaches_by_its_clock.insert(event, reaches);
         }
+        if self.world.claims.iter().any(|claim| claim.terms.settles) {
+            self.behind().reserved_at.insert(event, stamp);
+        }
         let deadline = self.behind().deadline(flight);
         if served.at > deadline {
             self.send_again(flight, deadline.max(now));
@@ -100,6 +107,29 @@ impl Simulation<'_, '_> {
         if let Some(reaches) = behind.reaches_by_its_clock.remove(&event.sequence) {
             self.move_end(flight, reaches, reaches + (end - now), end);
         }
+        if let Some(reserved_at) = self.behind().reserved_at.remove(&event.sequence) {
+            self.note_fate(
+                flight,
+                turn.map_or(AtUpstream::DROPPED, |turn| {
+                    AtUpstream::waited(turn.start - now)
+                }),
+                now > deadline,
+            );
+            let settlement = Settlement {
+                reserved_at,
+                is_dropped: turn.is_none(),
+            };
+            self.world.select(flight);
+            if settlement.corrects_any(&self.world.claims) {
+                let flight = flight.ending(end, settlement);
+                self.world.queue.add(Event {
+                    time: end,
+                    kind: EventKind::End,
+                    flight,
+                    ..event
+                });
+            }
+        }
         if turn.is_some() && end <= deadline {
             let first_sent = self.world.request(flight).time;
             self.figures.time_to_success.record(end - first_sent);
@@ -107,6 +137,27 @@ impl Simulation<'_, '_> {
             self.send_again(flight, end.min(deadline));
         }
         Ok(())
+    }
+
+    /// Tells the audit what the upstream did. A client that has given up may have tried again, and
+    /// the attempt's outcome is then among those that were sent again.
+    fn note_fate(&mut self, flight: Flight, fate: AtUpstream, has_given_up: bool) {
+        let is_this =
+            |row: u32, outcome: &Outcome| row == flight.row && outcome.arrived == flight.arrived;
+        let latest = &mut self.outcomes[flight.row as usize];
+        if is_this(flight.row, latest) {
+            latest.at_upstream = fate;
+        }
+        let was_sent_again =
+            has_given_up && self.world.fleet.most_attempts() > flight.number.into();
+        let mut earlier = self
+            .sent_again
+            .iter_mut()
+            .rev()
+            .take_while(|_| was_sent_again);
+        if let Some((_, outcome)) = earlier.find(|(row, outcome)| is_this(*row, outcome)) {
+            outcome.at_upstream = fate;
+        }
     }
 
     /// Holds the request's places until its real end. They were taken as if the request would not

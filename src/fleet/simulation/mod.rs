@@ -2,6 +2,7 @@
 //! is in flight.
 
 mod at_client;
+mod at_end;
 mod at_gateway;
 mod at_upstream;
 mod balancer;
@@ -24,7 +25,7 @@ use crate::trace::{Budget, Request, Workload};
 use crate::upstream::{Upstream, UpstreamFigures};
 
 /// The memory that two simulations running at once need for each request, besides the trace's own.
-pub const BYTES_PER_REQUEST: u64 = 96;
+pub const BYTES_PER_REQUEST: u64 = 112;
 
 /// An attempt, as its gateway decided it.
 pub struct Attempt {
@@ -134,7 +135,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
         let fleet = run.fleet;
         let mut world = World::new(fleet, run.workload, selector, instants)?;
         world.footprint.learns_ends_later = run.upstream.is_some();
-        world.wants_rulings = observer.attempts.is_some()
+        world.question.wants_ruling = observer.attempts.is_some()
             || observer.store_calls.is_some()
             || fleet.retry.as_ref().is_some_and(Retry::reads_advice);
         let start = |sharing: Sharing| (sharing.characteristics().start)(&world);
@@ -167,6 +168,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
                 arrived: time,
                 answered: Micros::ZERO,
                 waited: Micros::ZERO,
+                settlement: None,
             })?;
             if (row + 1) % REPORTED_EVERY == 0 {
                 progress.advance(REPORTED_EVERY as u64);
@@ -185,6 +187,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
                 EventKind::ReachUpstream => self.reach_upstream(event)?,
                 EventKind::ReachStore => self.reach_store(event.flight, event.time)?,
                 EventKind::GiveUpOnStore => self.fall_back(event.flight, event.time)?,
+                EventKind::End => self.settle(event.flight),
                 EventKind::Arrive => self.arrive(event.flight)?,
             }
         }
