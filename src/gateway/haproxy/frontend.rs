@@ -64,8 +64,16 @@ impl Frontend {
 
     /// `conditions` is empty, or each has a space before it.
     pub fn request(&mut self, action: &str, conditions: &str) {
+        self.act("http-request", action, conditions);
+    }
+
+    pub fn response(&mut self, action: &str, conditions: &str) {
+        self.act("http-response", action, conditions);
+    }
+
+    fn act(&mut self, phase: &str, action: &str, conditions: &str) {
         let word = if conditions.is_empty() { "" } else { " if" };
-        self.line(&format!("http-request {action}{word}{conditions}"));
+        self.line(&format!("{phase} {action}{word}{conditions}"));
     }
 
     /// Makes the client's address the nearest one that is not a trusted proxy's.

@@ -6,6 +6,7 @@ use crate::model::Micros;
 use crate::model::text::{listed, quoted};
 use crate::model::time::{DAY, MILLISECOND};
 use crate::policy::{Policy, RuleCost, WrittenRule};
+use crate::trace::field::response::is_the_status;
 
 /// A request has this many counters, `sc0` to `sc2`.
 const COUNTERS: usize = 3;
@@ -38,6 +39,9 @@ pub fn of_rule(rule: &WrittenRule, has_costs: bool) -> Vec<String> {
         },
         match rule.cost {
             _ if is_plain => None,
+            _ if rule.settles() => Some(
+                "settles a cost, and HAProxy can only count responses. The closest choice is cost = 1".into(),
+            ),
             RuleCost::Fixed(1..WORD) if algorithm != SlidingCounter => None,
             RuleCost::Fixed(1..WORD) => Some(
                 "has a cost, and a rate counts requests. The closest choice is algorithm = \
@@ -50,6 +54,16 @@ pub fn of_rule(rule: &WrittenRule, has_costs: bool) -> Vec<String> {
                     .into(),
             ),
         },
+        rule.reserve.as_ref().filter(|&reserve| *reserve != RuleCost::Fixed(0)).map(|_| {
+            "has a reservation, and a table gives nothing back. The closest choice is no `reserve`".into()
+        }),
+        rule.count_if.iter().find(|condition| !is_the_status(&condition.filter.field)).map(|condition| {
+            format!(
+                "counts only if {}, and ratesim writes such a condition for HAProxy only on the \
+                 status. The closest choice is a condition on `status`",
+                condition.text
+            )
+        }),
         (times.into_iter().chain([refill]).any(|time| time > LONGEST)
             || !times.iter().all(|time| time.is_multiple_of(MILLISECOND)))
         .then(|| {

@@ -5,12 +5,38 @@ use super::obstacles::WORD;
 use crate::algorithm::Algorithm;
 use crate::gateway::writing::Limit;
 use crate::model::text::quoted;
-use crate::model::time::{MILLISECOND, SECOND};
+use crate::model::time::{DAY, MILLISECOND, SECOND};
 use crate::model::{Micros, Quota, Result, bad_input};
-use crate::policy::RuleCost;
+use crate::policy::{RuleCost, WrittenRule};
+use crate::trace::field::response::STATUS_CODES;
 
 /// A line has up to 64 words, and a rule needs some for itself.
 const MOST_CONDITIONS: usize = 45;
+
+/// A bucket that counts responses can go into debt, and its entry is kept long enough for this much.
+const DEEPEST_DEBT: u64 = 1000;
+const LONGEST_EXPIRY: Micros = DAY.times(24);
+
+/// The statuses for which a rule counts a request, as HAProxy writes numbers and their ranges.
+fn counted_statuses(rule: &WrittenRule) -> Vec<String> {
+    let counts = |status: &u16| {
+        let mut filters = rule.count_if.iter().map(|condition| &condition.filter);
+        filters.all(|filter| filter.test.holds_for(status.to_string().as_bytes()) != filter.negated)
+    };
+    let statuses = Vec::from_iter(STATUS_CODES.filter(counts));
+    if statuses.is_empty() {
+        // An ACL needs a value, and no response has this one.
+        return vec!["0".into()];
+    }
+    let range = |run: &[u16]| match run {
+        [first, .., last] => format!("{first}:{last}"),
+        _ => run[0].to_string(),
+    };
+    statuses
+        .chunk_by(|one, next| one + 1 == *next)
+        .map(range)
+        .collect()
+}
 
 pub struct RuleWriter<'a> {
     pub limit: &'a Limit<'a>,
@@ -147,10 +173,11 @@ impl RuleWriter<'_> {
             "var(txn.own)".into(),
             " { var(txn.wait),sub(txn.own) -m int lt 0 }",
         );
-        is_charged += if terms.counts_refused {
-            ""
-        } else {
-            " !refused"
+        is_charged += match (terms.settles, terms.counts_refused) {
+            (false, false) => " !refused",
+            (false, true) => "",
+            (true, true) => " refused",
+            (true, false) => return tables,
         };
         charges.request(
             &format!("track-sc{counter} {key} table {name}"),
@@ -160,6 +187,32 @@ impl RuleWriter<'_> {
             .iter()
             .for_each(|write| charges.request(write, &is_charged));
         tables
+    }
+
+    /// Adds the charge of a rule that counts responses. It reads the table again, since other
+    /// requests may have ended in the meantime.
+    pub fn charge_afterwards(&self, responses: &mut Frontend) {
+        let (name, number) = (&self.limit.name, self.number);
+        for ranges in counted_statuses(self.limit.rule).chunks(MOST_CONDITIONS) {
+            responses.line(&format!("acl counts{number} status {}", ranges.join(" ")));
+        }
+        let counts = format!("{} !refused counts{number}", self.applies());
+        let TableUse { key, writes, .. } = self.counting(&mut |variable, value, more| {
+            // No response is refused, so the wait has no use here.
+            if variable != "own" {
+                responses.response(
+                    &format!("set-var(txn.{variable}) {value}"),
+                    &format!("{counts}{more}"),
+                );
+            }
+        });
+        responses.response(
+            &format!("track-sc{} {key} table {name}", self.counter),
+            &counts,
+        );
+        for write in writes {
+            responses.response(&write, &counts);
+        }
     }
 
     /// Sets `txn.own` to the rule's wait in milliseconds, which is above 0 only if it lacks room.
@@ -215,6 +268,7 @@ impl RuleWriter<'_> {
                 writes: vec![format!("sc-set-gpt0({counter}) var(txn.{new})")],
             };
         }
+        let debt = if terms.settles { DEEPEST_DEBT } else { 0 };
         // This is GCRA. The table holds when the bucket is full again, in ticks of which a
         // millisecond has `limit`, as two halves.
         set("ticks", format!("var(txn.now),mul({limit})"), "");
@@ -242,7 +296,7 @@ impl RuleWriter<'_> {
         TableUse {
             key,
             stored: "gpt(2)".into(),
-            kept_for: terms.quota.rate().time_of(burst) + SECOND,
+            kept_for: terms.quota.rate().time_of(burst + debt).min(LONGEST_EXPIRY) + SECOND,
             writes: vec![
                 format!("sc-set-gpt(0,{counter}) var(txn.{new}),div({WORD})"),
                 format!("sc-set-gpt(1,{counter}) var(txn.{new}),mod({WORD})"),

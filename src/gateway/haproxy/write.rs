@@ -35,6 +35,7 @@ pub fn write(order: &Order) -> Result<Written> {
     }
     let mut tables = String::new();
     let mut charges = Frontend::default();
+    let mut responses = Frontend::default();
     for (index, limit) in blueprint.limits.iter().enumerate() {
         let group = limit.rule.group.as_ref().and_then(|_| {
             blueprint
@@ -53,6 +54,9 @@ pub fn write(order: &Order) -> Result<Written> {
             .obstacles
             .or_note(writer.choose(&mut frontend, not_exempt, group));
         tables += &writer.check_and_charge(&mut frontend, &mut charges);
+        if limit.terms.settles {
+            writer.charge_afterwards(&mut responses);
+        }
     }
     frontend.text += "\n";
     frontend.comment("Every rule has been checked, so now they are charged.");
@@ -64,6 +68,12 @@ pub fn write(order: &Order) -> Result<Written> {
          Retry-After %[var(txn.wait),add(999),div(1000)]"
     };
     frontend.request(refusal, " refused");
+    if !responses.text.is_empty() {
+        frontend.text += "\n";
+        frontend.comment("These rules are charged only when the response comes.");
+        frontend.response("set-var(txn.now) date(0,ms)", "");
+        frontend.text += &responses.text;
+    }
     let (name, listen, upstream) = (order.name, order.choices.listen(), order.choices.upstream());
     let global = if order.choices.has_one_thread {
         "global\n    nbthread 1\n\n"
@@ -91,6 +101,10 @@ fn notes(order: &Order, blueprint: &Blueprint) -> Vec<String> {
             "This runs as it is. For a configuration of your own, copy the tables, and the acl \
              and http-request lines.",
         ),
+        order.policy.settled_rule().map(|_| {
+            "Copy the http-response lines too. They count a response when its headers come from the \
+             upstream, and never one that HAProxy makes itself, such as a 503."
+        }),
         (!order.choices.has_one_thread).then_some(
             "A check and its charge are two steps. Requests of one key that different threads take \
              in the same instant can all pass, and be charged as one, so at worst N threads let N \

@@ -3,6 +3,7 @@
 import ipaddress
 import posixpath
 import re
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -47,6 +48,28 @@ def key_part(value: str, prefix: list[int]) -> str:
         return value.replace("\\", "\\\\").replace("|", "\\|")
 
 
+def total(terms: list[list[Any]], request: Request, own_cost: int) -> int:
+    """Adds up a cost. Each term is a weight, and then a field unless it is a constant."""
+    amounts = [weight * int(request[field[0]]) if field else weight for weight, *field in terms]
+    return min(max(0, sum(amounts)), 10**12) if terms else own_cost
+
+
+def applying(client: str, request: Request) -> Iterator[tuple[dict[str, Any], list[str]]]:
+    """Yields each rule that applies to a request, with its Redis keys."""
+    groups: set[str] = set()
+    is_exempt = any(holds(condition, request) for condition in POLICY["exempt"])
+    for rule in [] if is_exempt else POLICY["rules"]:
+        parts = [value_of(field, request) for field in rule["key"]]
+        lacks_key = parts and all(part in ("", "-") for part in parts)
+        applies = all(holds(condition, request) for condition in rule["where"])
+        if not applies or lacks_key or groups & set(rule["group"]):
+            continue
+        groups.update(rule["group"])
+        parts = ["all"] if rule["global"] else parts or [client]
+        key = "|".join(key_part(part, rule["prefix"]) for part in parts)
+        yield rule, [f"{POLICY['name']}:{{{key}}}:{suffix}" for suffix in rule["suffixes"]]
+
+
 class Limiter:
     def __init__(self, server: redis.Redis, script_text: str) -> None:
         # This sends the text again whenever the server has forgotten it.
@@ -56,18 +79,25 @@ class Limiter:
         """Returns the script's reply, which starts with 1 if the request is accepted."""
         keys: list[str] = []
         arguments: list[str | int] = [now_us, ""]
-        groups: set[str] = set()
-        is_exempt = any(holds(condition, request) for condition in POLICY["exempt"])
-        for rule in [] if is_exempt else POLICY["rules"]:
-            parts = [value_of(field, request) for field in rule["key"]]
-            lacks_key = parts and all(part in ("", "-") for part in parts)
-            applies = all(holds(condition, request) for condition in rule["where"])
-            if not applies or lacks_key or groups & set(rule["group"]):
-                continue
-            groups.update(rule["group"])
-            parts = ["all"] if rule["global"] else parts or [client]
-            key = "|".join(key_part(part, rule["prefix"]) for part in parts)
-            keys += [f"{POLICY['name']}:{{{key}}}:{suffix}" for suffix in rule["suffixes"]]
-            costs = [term if isinstance(term, int) else int(request[term]) for term in rule["cost"]]
-            arguments += [rule["name"], sum(costs) if costs else cost]
+        for rule, own_keys in applying(client, request):
+            keys += own_keys
+            charge = rule["reserve"] if rule["settles"] else rule["cost"]
+            arguments += [rule["name"], total(charge, request, cost)]
         return self.script(keys, arguments)
+
+    def settle(
+        self, client: str, request: Request, reply: Any, response: Request, cost: int = 1, now_us: str = ""
+    ) -> None:
+        """Corrects the charges when a request ends. `reply` is what `decide` returned for it, and
+        `response` holds the fields that are known only now, such as the status."""
+        keys: list[str] = []
+        arguments: list[str | int] = []
+        ended = request | response
+        for rule, own_keys in applying(client, request):
+            if reply[0] == 1 and rule["settles"]:
+                counts = all(holds(condition, ended) for condition in rule["count_if"])
+                final_cost = total(rule["cost"], ended, cost) if counts else 0
+                keys.append(own_keys[0])
+                arguments += [rule["name"], total(rule["reserve"], request, cost), final_cost]
+        if keys:
+            self.script(keys, ["settle", now_us, "", reply[8], *arguments])

@@ -8,6 +8,7 @@ use crate::model::Result;
 use crate::policy as rules;
 use crate::policy::{RuleCost, RuleId, RuleKey, RuleSet, WrittenRule};
 use crate::trace::field::Filter;
+use crate::trace::field::sum::Term;
 
 const CALLER: &str = include_str!("caller.py");
 
@@ -58,13 +59,36 @@ fn rule_as_json(order: &Order, rule: &WrittenRule, suffixes: Vec<String>) -> Val
         "global": u8::from(rule.key == RuleKey::Global),
         "key": recipe.map_or(&[][..], |recipe| &recipe.fields),
         "prefix": recipe.and_then(|recipe| recipe.prefix).map_or(Vec::new(), |prefix| vec![prefix.v4, prefix.v6]),
-        "cost": match &rule.cost {
-            RuleCost::Request => json!([]),
-            RuleCost::Fixed(cost) => json!([cost]),
-            RuleCost::Fields(terms, _) => json!(terms),
-        },
+        "cost": terms_of(&rule.cost),
+        "settles": u8::from(rule.settles()),
+        "reserve": terms_of(rule.reserve.as_ref().unwrap_or(&RuleCost::Fixed(0))),
+        "count_if": count_if(order, rule),
         "suffixes": suffixes,
     })
+}
+
+/// Each term is a weight, and then a field unless it is a constant. A request's own cost has none.
+fn terms_of(cost: &RuleCost) -> Vec<Value> {
+    let term = |Term { weight, field }: &Term| match field {
+        Some(field) => json!([weight, field]),
+        None => json!([weight]),
+    };
+    match cost {
+        RuleCost::Request => Vec::new(),
+        RuleCost::Fixed(cost) => vec![json!([cost])],
+        RuleCost::Sum(sum, _) => sum.terms.iter().map(term).collect(),
+    }
+}
+
+/// These conditions are tried when the request ends, so they may be on the response.
+fn count_if(order: &Order, rule: &WrittenRule) -> Vec<Value> {
+    let translate = |written: &rules::Condition| {
+        let translated = as_json(&written.filter);
+        order
+            .obstacles
+            .or_note(translated.map_err(|error| error.at(&written.place)))
+    };
+    rule.count_if.iter().filter_map(translate).collect()
 }
 
 fn conditions(order: &Order, written: &[rules::Condition]) -> Vec<Value> {
@@ -79,6 +103,10 @@ fn conditions(order: &Order, written: &[rules::Condition]) -> Vec<Value> {
 
 fn condition(order: &Order, filter: &Filter) -> Result<Value> {
     require_known_on_arrival(&filter.field, order.product)?;
+    as_json(filter)
+}
+
+fn as_json(filter: &Filter) -> Result<Value> {
     let condition = Condition::of(filter, Meaning::Unknown)?;
     let (kind, values) = match &condition.check {
         Check::OneOf(values) => ("is", values.clone()),

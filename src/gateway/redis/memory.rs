@@ -15,14 +15,19 @@ use crate::backend::redis::{Deployment, Link};
 use crate::gateway::writing::{Memory, Order};
 use crate::model::time::{DAY, MILLISECOND, SECOND};
 use crate::model::{MAX_AMOUNT, Micros, Result, Silent, failed};
-use crate::policy::{Account, Accounts, RuleId, RuleSet, Selector, Tables, admit, is_charged};
+use crate::policy::{
+    Account, Accounts, Change, Claim, RuleId, RuleSet, Selector, Settlement, Tables, Unsettled,
+    admit,
+};
 use crate::replay;
 use crate::system::interrupt;
-use crate::trace::Workload;
+use crate::trace::{KeyTable, Workload};
 
 /// Above this many calls for one rule, only some of its keys are written.
 const MOST_CALLS: usize = 20_000;
 const CALLS_AT_ONCE: usize = 500;
+/// A cost that never fits starts a ban.
+const STARTS_A_BAN: u64 = MAX_AMOUNT;
 
 /// One rule's state for one key.
 #[derive(Default)]
@@ -82,34 +87,30 @@ pub fn measure(order: &Order, workload: &Workload) -> Result<Memory> {
     })
 }
 
-/// The states that have not expired at the fullest instant, in the order of their rules.
-fn live_states<'a>(
-    selector: &'a Selector,
-    workload: &'a Workload,
-    fullest_at: Micros,
-) -> Result<Vec<Named<'a>>> {
-    let columns = workload.in_memory()?.0;
-    let mut accounts = Tables::<Account>::for_rules(selector.set.terms.len());
-    let mut all = BTreeMap::<(RuleId, &[u8]), Live>::new();
-    let mut claims = Vec::new();
-    for (row, &now) in columns
-        .times
-        .iter()
-        .take_while(|&&time| time <= fullest_at)
-        .enumerate()
-    {
-        selector.select_row(&mut claims, columns, row);
-        let is_accepted = admit(&claims, &mut accounts, now).is_ok();
-        for claim in &claims {
-            let (account, terms) = (accounts.get(claim), claim.terms);
-            let live = all
-                .entry((claim.rule, selector.key_name(claim, &columns.names)))
-                .or_default();
-            live.banned_until = account.banned_until;
-            if is_charged(claim, is_accepted, || account.is_banned(now)) {
-                // Only a log grows with its charges. Any other state has its full size after one
-                // charge.
-                let kept_for = if terms.info().entry_bytes > 0 {
+/// Accounts that note how each could be built again on a server.
+struct Watched<'a> {
+    accounts: Tables<Account>,
+    selector: &'a Selector<'a>,
+    clients: &'a KeyTable,
+    live: BTreeMap<(RuleId, &'a [u8]), Live>,
+}
+
+impl Accounts for Watched<'_> {
+    fn get(&mut self, claim: &Claim) -> &Account {
+        self.accounts.get(claim)
+    }
+
+    fn change(&mut self, claim: &Claim, change: Change, now: Micros) -> Micros {
+        let wait = self.accounts.change(claim, change, now);
+        let (account, terms) = (self.accounts.get(claim), claim.terms);
+        let name = self.selector.key_name(claim, self.clients);
+        let live = self.live.entry((claim.rule, name)).or_default();
+        live.banned_until = account.banned_until;
+        // Only a log grows with its charges. Any other state has its full size after one charge.
+        let is_a_log = terms.info().entry_bytes > 0;
+        match change {
+            Change::Charge(cost) => {
+                let kept_for = if is_a_log {
                     terms.quota.window
                 } else {
                     Micros::ZERO
@@ -119,18 +120,57 @@ fn live_states<'a>(
                     .pop_front_if(|(time, _)| *time + kept_for <= now)
                     .is_some()
                 {}
-                live.calls.push_back((now, claim.cost));
+                live.calls.push_back((now, cost));
                 let matters_for = account.state.wait_for(&terms.quota, now, terms.capacity());
                 live.expires_at = now + matters_for.unwrap_or_default() + SECOND;
             }
+            Change::GiveBack {
+                amount,
+                reserved_at,
+            } if is_a_log => {
+                let whole = live
+                    .calls
+                    .iter()
+                    .rposition(|&call| call == (reserved_at, amount));
+                if let Some(place) = whole {
+                    live.calls.remove(place);
+                }
+            }
+            _ => {}
         }
+        wait
     }
+}
+
+/// The states that have not expired at the fullest instant, in the order of their rules.
+fn live_states<'a>(
+    selector: &'a Selector,
+    workload: &'a Workload,
+    fullest_at: Micros,
+) -> Result<Vec<Named<'a>>> {
+    let columns = workload.in_memory()?.0;
+    let mut accounts = Watched {
+        accounts: Tables::for_rules(selector.set.terms.len()),
+        selector,
+        clients: &columns.names,
+        live: BTreeMap::new(),
+    };
+    let (mut claims, mut unsettled) = (Vec::new(), Unsettled::default());
+    let so_far = columns.times.iter().take_while(|&&time| time <= fullest_at);
+    for (row, &now) in so_far.enumerate() {
+        while let Some((end, row)) = unsettled.next_ended(now) {
+            selector.select_row(&mut claims, columns, row);
+            Settlement::of_served(columns.times[row]).apply(&claims, &mut accounts, end);
+        }
+        selector.select_row(&mut claims, columns, row);
+        unsettled.add(row, &claims, now, admit(&claims, &mut accounts, now));
+    }
+    let mut all = accounts.live;
     let now = fullest_at;
     for live in all.values_mut() {
         live.calls.retain(|_| live.expires_at > now);
-        // A cost that never fits starts a ban.
         if live.banned_until > now {
-            live.calls.push_back((now, MAX_AMOUNT));
+            live.calls.push_back((now, STARTS_A_BAN));
         }
     }
     Ok(all
@@ -170,16 +210,26 @@ impl Scale<'_> {
             let keys: Vec<Vec<u8>> = suffixes(self.set, *rule).iter().map(name).collect();
             for &(time, cost) in &live.calls {
                 let mut call = cmd("EVALSHA");
-                call.arg(&self.sha)
-                    .arg(keys.len())
-                    .arg(&keys)
-                    .arg(time.0)
-                    .arg(DAY / MILLISECOND);
-                calls.push(
-                    call.arg(self.set.name_of(*rule))
-                        .arg(cost)
-                        .get_packed_command(),
-                );
+                let (name, ttl) = (self.set.name_of(*rule), DAY / MILLISECOND);
+                call.arg(&self.sha);
+                // Only a settlement charges whatever room there is.
+                if self.set.terms[usize::from(*rule)].settles && cost != STARTS_A_BAN {
+                    call.arg(1)
+                        .arg(&keys[0])
+                        .arg("settle")
+                        .arg(time.0)
+                        .arg(ttl)
+                        .arg(time.0)
+                        .arg(name)
+                        .arg(0);
+                } else {
+                    call.arg(keys.len())
+                        .arg(&keys)
+                        .arg(time.0)
+                        .arg(ttl)
+                        .arg(name);
+                }
+                calls.push(call.arg(cost).get_packed_command());
                 if calls.len() == CALLS_AT_ONCE {
                     self.send(&mut calls)?;
                 }

@@ -34,6 +34,13 @@ impl Gateway for Redis {
                 .obstacles
                 .or_note(require_known_on_arrival(field, order.product));
         }
+        if order.policy.settled_rule().is_some() {
+            written.notes.push(
+                "Call `settle` once for each accepted request, when it ends. A request that is \
+                 never settled stays charged what it reserved."
+                    .into(),
+            );
+        }
         if order.set.queues() {
             written.notes.push(
                 "The script only books a place in a queue: the caller must hold each request for its \
@@ -42,7 +49,7 @@ impl Gateway for Redis {
             );
         }
         // A limit with no name has its numbers as the script's arguments, and needs no program.
-        if order.policy.is_unnamed() && !order.choices.wants_a_caller {
+        if order.policy.is_unnamed() && order.policy.is_plain() && !order.choices.wants_a_caller {
             written.text = format!(
                 "{}--\n{}",
                 call::how_to_call(order),

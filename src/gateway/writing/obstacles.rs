@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use crate::algorithm::Algorithm;
+use crate::model::text::listed;
 use crate::model::{Error, Message, Result};
 use crate::policy::{RuleCost, WrittenRule};
 
@@ -52,6 +53,13 @@ pub fn beyond_a_plain_bucket(rule: &WrittenRule, has_costs: bool) -> Vec<String>
         }),
         rule.ban.map(|_| {
             "has a ban. The closest choice is no ban, with a lower limit and a small burst".into()
+        }),
+        rule.settles().then(|| {
+            format!(
+                "settles after the response ({}), and this gateway charges only on arrival. The \
+                 closest choice is to count every request",
+                listed(rule.way_of_settling())
+            )
         }),
         rule.counts_refused
             .then(|| "counts refusals. The closest choice is to count only what is accepted".into()),

@@ -11,6 +11,7 @@ use crate::option_name::OptionName;
 use crate::policy as rules;
 use crate::policy::RuleKey;
 use crate::trace::field::names::folded;
+use crate::trace::field::response::is_of_the_response;
 use crate::trace::field::{Filter, Prefix, may_hold_an_address, same_name};
 
 #[derive(Default)]
@@ -25,28 +26,8 @@ pub struct Found {
 
 /// Refuses a field that only the response has. No header can stand for it.
 pub fn require_known_on_arrival(field: &str, product: &str) -> Result<()> {
-    const NAMES: &[&str] = &[
-        "bodybytessent",
-        "bytes",
-        "bytessent",
-        "downstreamstatus",
-        "duration",
-        "edgeresponsestatus",
-        "elbstatuscode",
-        "httprequeststatus",
-        "httpstatus",
-        "originstatus",
-        "requesttime",
-        "scbytes",
-        "scstatus",
-        "status",
-        "statuscode",
-        "targetstatuscode",
-        "timetaken",
-    ];
-    const STARTS: &[&str] = &["response", "respheaders", "senthttp", "upstream"];
-    let name = folded(field);
-    if NAMES.contains(&name.as_str()) || STARTS.iter().any(|start| name.starts_with(start)) {
+    // An export cannot know the upstream's own fields either, since routing comes after it.
+    if is_of_the_response(field) || folded(field).starts_with("upstream") {
         return Err(bad_input!(
             "{product} cannot choose requests by {}, which is known only from the response. Use the \
              method, the path, the address or a header",
