@@ -9,6 +9,7 @@ mod idle_settings;
 mod lesson;
 mod overrides;
 mod policy_file;
+mod policy_text;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ pub use expect::{Expectation, Subject};
 pub use lesson::{LeadChart, Lesson};
 pub use overrides::{Overrides, SetAside};
 pub use policy_file::{STARTER_POLICY, parse_policy, read_deployment};
+pub use policy_text::policy_text;
 pub use sweep::{Axis, Setting, Sweep};
 
 use crate::algorithm::Algorithm;

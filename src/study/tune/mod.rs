@@ -2,6 +2,7 @@
 
 mod answer;
 mod drivers;
+pub mod each;
 mod periods;
 mod question;
 mod recommend;

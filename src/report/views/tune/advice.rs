@@ -128,6 +128,9 @@ fn export_command(
     if question.setup.scope().mixes_clients() {
         command += &format!(" --scope {}", question.setup.scope());
     }
+    let written = question.setup.policy.lead();
+    command.extend(written.reserve.iter().map(|sum| format!(" --reserve {}", shell_word(sum.to_string()))));
+    command.extend(written.count_if.iter().map(|condition| format!(" --count-if {}", shell_word(&condition.text))));
     if let Some(fleet) = &question.setup.fleet {
         command += &format!(
             " --gateways {} --store {} --routing {}",

@@ -2,8 +2,10 @@
 
 mod advice;
 mod charts;
+mod each;
 mod result;
 
+pub use self::each::tune_each;
 use self::advice::{advice, conclusion, lead_with_drivers};
 use self::charts::{curves_chart, frontier_chart, limits_chart};
 use self::result::{EdgeResult, LimitResult, TuneResult};
