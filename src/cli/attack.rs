@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::args::PolicyArgs;
+use super::args::{PolicyArgs, amount};
 use super::console::Console;
 use super::input::InputArgs;
 use super::one_limiter::{FLEET_LEFT_OUT, policy_from};
 use super::output::OutputArgs;
 use crate::model::{Result, bad_input};
 use crate::report::views;
-use crate::study::attack::{attack, joined_trace};
+use crate::study::attack::{Means, attack, joined_trace};
 
 /// Build the trace that gets the most past each algorithm, and hold it against the proven bound
 #[derive(Args)]
@@ -21,11 +21,19 @@ use crate::study::attack::{attack, joined_trace};
     after_help = "Examples:
   ratesim attack --limit 100/60s
   ratesim attack --limit 10/1s+1000/1h
+  ratesim attack --limit 100k/1m --reserve 0 --in-flight 50 --max-cost 8k
   ratesim attack --limit 10/1s --burst 50 --algorithm token-bucket --save-trace attack.csv"
 )]
 pub struct Attack {
     #[command(flatten)]
     policy: PolicyArgs,
+    /// Against a limit that charges afterwards, how many requests the attacker can have in flight.
+    /// Give several to compare them [default: 1,10,100]
+    #[arg(long, value_name = "N", value_delimiter = ',', help_heading = "Attacker")]
+    in_flight: Vec<u64>,
+    /// The most that one of those requests can cost [default: a tenth of the limit; 1 for a count]
+    #[arg(long, value_name = "N", value_parser = amount, help_heading = "Attacker")]
+    max_cost: Option<u64>,
     #[command(flatten)]
     output: OutputArgs,
     /// Write the attacks as a plain trace, each under its algorithm's name as the key
@@ -60,7 +68,7 @@ impl Attack {
             .as_ref()
             .map(|path| output.named_file(path))
             .transpose()?;
-        let attacks = attack(&variant)?;
+        let attacks = attack(&variant, &Means { in_flight: self.in_flight, highest_cost: self.max_cost })?;
         if let Some(file) = file {
             file.keep_trace(&joined_trace(&attacks)?, &[])?;
         }

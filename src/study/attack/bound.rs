@@ -5,7 +5,7 @@ use crate::model::time::MICROSECOND;
 use crate::policy::Terms;
 
 /// The most that one rule accepts in any span of this length.
-fn most_accepted(
+pub fn most_accepted(
     Terms {
         algorithm, quota, ..
     }: &Terms,

@@ -3,17 +3,24 @@
 //! Against one limit the attack is the worst case. Against several it is not proved to be, and is
 //! shown beside a bound that is proved.
 
+mod afterwards;
 mod bound;
 mod greedy;
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
+pub use self::afterwards::{Means, Volley};
 use self::bound::most_served;
 pub use self::greedy::Attacker;
 use self::greedy::Sent;
 use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid};
 use crate::model::text::{count, quoted};
+use crate::model::time::seconds;
+use crate::option_name::OptionName;
+use crate::trace::extras::Wants;
 use crate::model::{Micros, Result, Silent, bad_input};
 use crate::policy::{Policy, RuleCost, Terms, WrittenRule};
 use crate::run::{Measurer, Series};
@@ -30,11 +37,28 @@ pub struct Attack {
     /// A real replay of the attack. Its lead rule is the one under attack.
     pub series: Series,
     pub bound: u64,
-    requests: Vec<(Micros, u64)>,
+    /// This is set for an attack on a limit that charges afterwards.
+    pub volley: Option<Volley>,
+    requests: Vec<Timed>,
 }
 
+/// A request's time, its cost and its duration.
+type Timed = (Micros, u64, Micros);
+
 /// Returns the attacks in the order of the rules, and for each rule in that of the algorithms.
-pub fn attack(variant: &Variant) -> Result<Vec<Attack>> {
+pub fn attack(variant: &Variant, means: &Means) -> Result<Vec<Attack>> {
+    if variant.policy.settled_rule().is_some() {
+        return afterwards::attack(variant, means);
+    }
+    if !means.in_flight.is_empty() || means.highest_cost.is_some() {
+        return Err(bad_input!([
+            OptionName::InFlight,
+            " and ",
+            OptionName::MaxCost,
+            " bear only on a limit that charges afterwards: give ",
+            OptionName::Reserve.set_to(0)
+        ]));
+    }
     let mut variant = Variant::of(on_one_key(&variant.policy)?, &variant.algorithms);
     let mut targets = Vec::new();
     for rule in variant.policy.clone().rules() {
@@ -113,7 +137,8 @@ fn on_the_lead_rule(policy: Policy, algorithm: Algorithm) -> Result<Attack> {
             break;
         }
     }
-    let workload = &trace_of([(set.contender.to_string(), &best.requests)])?;
+    let requests = Vec::from_iter(best.requests.into_iter().map(|(time, cost)| (time, cost, Micros::ZERO)));
+    let workload = &trace_of([(set.contender.to_string(), &requests[..])], false)?;
     let grid = Grid {
         start: Micros::ZERO,
         end: 3 * span,
@@ -129,7 +154,8 @@ fn on_the_lead_rule(policy: Policy, algorithm: Algorithm) -> Result<Attack> {
     Ok(Attack {
         series: replayed.remove(0),
         bound,
-        requests: best.requests,
+        volley: None,
+        requests,
     })
 }
 
@@ -141,13 +167,23 @@ fn bundle_for(rules: &[Terms], bound: u64) -> u64 {
     }
 }
 
+/// Makes one trace of several attacks, each under its own key.
 fn trace_of<'a>(
-    attacks: impl IntoIterator<Item = (String, &'a Vec<(Micros, u64)>)>,
+    attacks: impl IntoIterator<Item = (String, &'a [Timed])>,
+    has_durations: bool,
 ) -> Result<Workload> {
-    let mut collector = Collector::new(Budget::unlimited());
+    let mut wants = Wants::default();
+    if has_durations {
+        wants.add_duration(&OptionName::InFlight.into(), false);
+    }
+    let mut collector = Collector::wanting(Arc::new(wants), Budget::unlimited());
     for (key, requests) in attacks {
-        for &(time, cost) in requests {
-            collector.push(time, key.as_bytes(), cost)?;
+        for &(time, cost, duration) in requests {
+            if has_durations {
+                collector.push_with(time, key.as_bytes(), cost, &[seconds(duration)][..])?;
+            } else {
+                collector.push(time, key.as_bytes(), cost)?;
+            }
         }
     }
     collector.finish()
@@ -156,15 +192,16 @@ fn trace_of<'a>(
 /// Joins the attacks into one trace. Each one's key is its algorithm, and its rule if there are
 /// several.
 pub fn joined_trace(attacks: &[Attack]) -> Result<Workload> {
-    let key = |Series { set, .. }: &Series| match set.terms.len() {
-        1 => set.contender.to_string(),
-        _ => format!("{} on {}", set.contender, set.policy.lead().name),
+    let key = |attack: &Attack| {
+        let set = &attack.series.set;
+        match (attack.volley, set.terms.len()) {
+            (Some(volley), _) => format!("{} with {} in flight", set.contender, volley.requests),
+            (None, 1) => set.contender.to_string(),
+            _ => format!("{} on {}", set.contender, set.policy.lead().name),
+        }
     };
-    trace_of(
-        attacks
-            .iter()
-            .map(|attack| (key(&attack.series), &attack.requests)),
-    )
+    let keyed = attacks.iter().map(|attack| (key(attack), &attack.requests[..]));
+    trace_of(keyed, attacks[0].volley.is_some())
 }
 
 impl Attack {
@@ -173,7 +210,7 @@ impl Attack {
     }
 
     pub fn is_bundled(&self) -> bool {
-        self.requests.iter().any(|&(_, cost)| cost > 1)
+        self.requests.iter().any(|&(_, cost, _)| cost > 1)
     }
 }
 
@@ -204,7 +241,7 @@ mod tests {
                 Policy::new("test".into(), rules, Vec::new()),
                 Algorithm::ALL,
             );
-            for attack in attack(&variant).unwrap() {
+            for attack in attack(&variant, &Means::default()).unwrap() {
                 let by_chance =
                     measure(&traffic, &[&attack.series.set], Detail::Figures, &Silent).unwrap();
                 let by_chance = by_chance[0].audit.worst.peak;
