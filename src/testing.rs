@@ -174,7 +174,12 @@ fn any_rule(random: &mut Random, name: String, quota: Quota, shares_a_key: bool)
     );
     // Counted refusals may add up to more than the scripts hold exactly.
     let may_count = !algorithm.has_burst() && quota.limit < 1000;
+    let settles = random.random_bool(0.4);
+    let reserves = ["0", "1", "guess", "guess - tokens + 2"];
+    let reserve = RuleCost::parse(one_of(random, &reserves), Place::default()).unwrap();
     let rate = WrittenRule {
+        reserve: Some(reserve).filter(|_| settles),
+        count_if: Vec::from_iter((settles && random.random()).then(|| condition("account!=a2"))),
         algorithm: Some(algorithm),
         key: one_of(random, &keys[..if shares_a_key { 2 } else { 4 }]),
         cost: one_of(random, &costs),

@@ -34,6 +34,9 @@ pub struct SettledAudit {
     pub refused_cost: u64,
     /// The rule's refusals for which the final costs of the last window left room.
     pub refused_with_room: u64,
+    /// For a bucket, the most by which the cost that it knew of on arrival and accepted in any
+    /// stretch was above its burst and its refill. Only a late refund can cause that.
+    pub most_beyond_the_bucket: u64,
     /// The key with the worst window, up close. Only a full audit has this.
     pub close_up: Option<HeldAndUsed>,
 }
@@ -81,6 +84,25 @@ impl SettledAudit {
         }
     }
 
+    /// Holds one key's requests against a bucket that gives nothing back.
+    pub fn add_key_of_a_bucket(&mut self, requests: &[SettledRequest], quota: &Quota) {
+        // The level counts in parts of 1/W, so that each microsecond drains a whole number of them.
+        let window = u128::from(quota.window);
+        let (mut level, mut highest, mut last) = (0u128, 0, Micros::ZERO);
+        for request in requests
+            .iter()
+            .filter(|request| matches!(request.fate, SettledFate::Served { .. }))
+        {
+            let drained = u128::from(request.arrived - last) * u128::from(quota.limit);
+            let foreseen = request.reserved.min(request.final_cost);
+            level = level.saturating_sub(drained) + u128::from(foreseen) * window;
+            highest = highest.max(level);
+            last = request.arrived;
+        }
+        let beyond = ((highest / window) as u64).saturating_sub(quota.burst);
+        self.most_beyond_the_bucket = self.most_beyond_the_bucket.max(beyond);
+    }
+
     /// Adds the other's figures. The close-up is left to the caller, who knows the worst key.
     pub fn merge(&mut self, other: &Self) {
         self.reserved += other.reserved;
@@ -89,6 +111,9 @@ impl SettledAudit {
         self.charged_late += other.charged_late;
         self.refused_cost += other.refused_cost;
         self.refused_with_room += other.refused_with_room;
+        self.most_beyond_the_bucket = self
+            .most_beyond_the_bucket
+            .max(other.most_beyond_the_bucket);
     }
 }
 

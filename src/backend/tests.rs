@@ -7,7 +7,10 @@ use crate::algorithm::Algorithm;
 use crate::model::random::Random;
 use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Quota, Silent};
-use crate::policy::{Account, Rule, RuleSet, Scope, Selector, Tables, admit, report};
+use crate::policy::{
+    Account, Rule, RuleSet, Ruling, Scope, Selector, Settlement, Tables, Unsettled,
+    admit_or_settle, report,
+};
 use crate::testing::{any_rules, cases, extreme_quota, requests, small_quota, workload};
 use crate::trace::Workload;
 
@@ -22,19 +25,35 @@ fn calls(set: &RuleSet, workload: &Workload, mut skew: impl FnMut() -> Micros) -
     let trace = workload.in_memory().unwrap().0;
     let selector = Selector::new(set, &workload.legend);
     let mut accounts = Tables::<Account>::for_rules(set.terms.len());
-    let mut claims = Vec::new();
-    let call = |(row, &at): (u32, &Micros)| {
-        let stamp = MAX_TIME.min(at + skew());
-        selector.select_row(&mut claims, trace, row as usize);
-        let verdict = admit(&claims, &mut accounts, stamp);
-        Call {
-            at,
-            stamp,
-            row,
-            ruling: report(&claims, &mut accounts, stamp, verdict),
+    let (mut claims, mut calls, mut stamps) = (Vec::new(), Vec::new(), Vec::new());
+    let mut unsettled = Unsettled::default();
+    for (row, &arrives) in trace.times.iter().enumerate() {
+        loop {
+            let ended = unsettled.next_ended(arrives);
+            let (at, row) = ended.unwrap_or((arrives, row));
+            let settlement = ended.map(|_| Settlement::of_served(stamps[row]));
+            let stamp = MAX_TIME.min(at + skew());
+            selector.select_row(&mut claims, trace, row);
+            let verdict = admit_or_settle(&claims, &mut accounts, stamp, settlement);
+            let ruling = match settlement {
+                Some(_) => Ruling::UNLIMITED,
+                None => report(&claims, &mut accounts, stamp, verdict),
+            };
+            calls.push(Call {
+                at,
+                stamp,
+                row: row as u32,
+                settlement,
+                ruling,
+            });
+            if ended.is_none() {
+                stamps.push(stamp);
+                unsettled.add(row, &claims, at, verdict);
+                break;
+            }
         }
-    };
-    (0..).zip(&trace.times).map(call).collect()
+    }
+    calls
 }
 
 fn mismatches(store: &dyn Store, set: &RuleSet, workload: &Workload, list: &[Call]) -> Mismatches {

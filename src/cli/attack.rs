@@ -29,7 +29,12 @@ pub struct Attack {
     policy: PolicyArgs,
     /// Against a limit that charges afterwards, how many requests the attacker can have in flight.
     /// Give several to compare them [default: 1,10,100]
-    #[arg(long, value_name = "N", value_delimiter = ',', help_heading = "Attacker")]
+    #[arg(
+        long,
+        value_name = "N",
+        value_delimiter = ',',
+        help_heading = "Attacker"
+    )]
     in_flight: Vec<u64>,
     /// The most that one of those requests can cost [default: a tenth of the limit; 1 for a count]
     #[arg(long, value_name = "N", value_parser = amount, help_heading = "Attacker")]
@@ -68,7 +73,13 @@ impl Attack {
             .as_ref()
             .map(|path| output.named_file(path))
             .transpose()?;
-        let attacks = attack(&variant, &Means { in_flight: self.in_flight, highest_cost: self.max_cost })?;
+        let attacks = attack(
+            &variant,
+            &Means {
+                in_flight: self.in_flight,
+                highest_cost: self.max_cost,
+            },
+        )?;
         if let Some(file) = file {
             file.keep_trace(&joined_trace(&attacks)?, &[])?;
         }

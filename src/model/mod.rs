@@ -26,5 +26,5 @@ pub use message::{Mention, Message};
 pub use micros::Micros;
 pub use place::Place;
 pub use progress::{Progress, Silent};
-pub use quota::{MAX_AMOUNT, Quota, Rate, check_request};
+pub use quota::{DEFAULT_SUB_WINDOWS, MAX_AMOUNT, Quota, Rate, check_request};
 pub use time::{Clock, Span};

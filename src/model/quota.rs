@@ -14,7 +14,7 @@ use super::{Error, Micros, Result, bad_input};
 pub const MAX_AMOUNT: u64 = 1_000_000_000_000;
 const MAX_WINDOW: Micros = DAY.times(366);
 const MAX_REFILL: Micros = DAY.times(3653);
-const DEFAULT_SUB_WINDOWS: u64 = 60;
+pub const DEFAULT_SUB_WINDOWS: u64 = 60;
 const MAX_SUB_WINDOWS: u64 = 1000;
 
 /// An amount for each span of time, as in `100/60s`. It is kept as a ratio, so that nothing is

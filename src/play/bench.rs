@@ -11,7 +11,7 @@ use crate::report::views::{Picture, Verdict, http_reply, picture};
 use crate::report::{colour_of, in_hex};
 use crate::run::load;
 use crate::scenario::{Scenario, Variant};
-use crate::study::attack::{attack, joined_trace};
+use crate::study::attack::{Means, attack, joined_trace};
 use crate::trace::{Budget, Requests, Workload};
 
 const MOST_REQUESTS: usize = 5000;
@@ -196,10 +196,8 @@ impl Bench {
             "boundary" => String::new(),
             algorithm => {
                 let algorithm = algorithm.parse()?;
-                return times_of(&joined_trace(&attack(&Variant::plain(
-                    quota,
-                    &[algorithm],
-                ))?)?);
+                let attacks = attack(&Variant::plain(quota, &[algorithm]), &Means::default())?;
+                return times_of(&joined_trace(&attacks)?);
             }
         };
         let text = format!(

@@ -175,6 +175,16 @@ fn write_policy(
             given.label()
         };
         settings.insert("limit".into(), limit.into());
+        if let Some(reserve) = &lead.reserve {
+            settings.insert("reserve".into(), reserve.to_string().into());
+        }
+        if !lead.count_if.is_empty() {
+            let conditions = lead
+                .count_if
+                .iter()
+                .map(|condition| condition.filter.to_string());
+            settings.insert("count_if".into(), Vec::from_iter(conditions).into());
+        }
         settings.insert("scope".into(), lead.scope().to_string().into());
         settings.extend(
             lead.fixed_burst

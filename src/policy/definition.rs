@@ -11,6 +11,7 @@ use crate::model::text::{did_you_mean, listed, printable, quoted, shortened};
 use crate::model::{Place, Quota, Rate, Result, bad_input};
 use crate::option_name::OptionName;
 use crate::trace::extras::{Leaning, Legend, Wants};
+use crate::trace::field::Sum;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
@@ -192,6 +193,15 @@ impl Policy {
         self.rules.iter().find(|rule| rule.settles())
     }
 
+    /// What the figures for a class of traffic call a request's cost, if not the trace's own: the
+    /// first sum that a rule settles.
+    pub fn settled_sum(&self) -> Option<&Sum> {
+        self.rules.iter().find_map(|rule| match &rule.cost {
+            RuleCost::Sum(sum, _) if rule.settles() => Some(sum),
+            _ => None,
+        })
+    }
+
     pub fn lead(&self) -> &WrittenRule {
         &self.rules[self.lead]
     }
@@ -370,6 +380,7 @@ impl Policy {
         }
         if let Some(rule) = self.settled_rule() {
             wants.add_duration(&place_of(rule), true);
+            wants.has_late_charges = true;
         }
         let costs = Vec::from_iter(self.rules.iter().map(|rule| CostColumns::of(rule, wants)));
         let matcher = Matcher::new(self, wants);

@@ -48,7 +48,7 @@ pub use self::rule::Rule;
 pub use self::scope::{Keyed, Scope, keyed_by_scope};
 pub use self::selector::{KeyColumn, Selector, accounts_of};
 pub use self::set::{RuleId, RuleSet, Terms};
-pub use self::settle::{Settlement, Unsettled, admit_or_settle};
+pub use self::settle::{Settlement, Unsettled, admit_or_settle, settle_rows};
 pub use self::stack::Stack;
 pub use self::tables::Tables;
 pub use self::written::{Condition, RuleCost, RuleKey, WrittenRule};

@@ -4,8 +4,9 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
-use super::{Accounts, Change, Claim, Verdict, admit};
+use super::{Accounts, Change, Claim, Selector, Verdict, admit};
 use crate::model::Micros;
+use crate::trace::Columns;
 
 /// What is known of an accepted request when it ends, beside its claims.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,5 +103,20 @@ impl Unsettled {
     pub fn next_ended(&mut self, now: Micros) -> Option<(Micros, usize)> {
         self.0.peek().filter(|Reverse((end, _))| *end <= now)?;
         self.0.pop().map(|Reverse(ended)| ended)
+    }
+}
+
+/// Settles a trace's requests that have ended by `now`, for a caller that numbers them by their rows.
+pub fn settle_rows(
+    unsettled: &mut Unsettled,
+    selector: &Selector,
+    columns: &Columns,
+    accounts: &mut impl Accounts,
+    now: Micros,
+) {
+    let mut claims = Vec::new();
+    while let Some((end, row)) = unsettled.next_ended(now) {
+        selector.select_row(&mut claims, columns, row);
+        Settlement::of_served(columns.times[row]).apply(&claims, accounts, end);
     }
 }

@@ -61,11 +61,6 @@ impl RuleCost {
             None => Self::Sum(sum, place),
         })
     }
-
-    /// Whether the two come to the same, wherever each was written.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        self.to_string() == other.to_string()
-    }
 }
 
 impl fmt::Display for RuleCost {

@@ -10,10 +10,10 @@ use crate::model::text::bytes;
 use crate::model::{Micros, Result, bad_input};
 use crate::option_name::OptionName;
 use crate::policy::{
-    RuleSet, Ruling, Selector, Settlement, Tables, Unsettled, Verdict, admit, report,
+    Claim, RuleSet, Ruling, Selector, Settlement, Tables, Unsettled, Verdict, admit, report,
 };
 use crate::system::interrupt;
-use crate::trace::{Budget, Request, Workload};
+use crate::trace::{Budget, Columns, Request, Workload};
 
 const ROWS_BETWEEN_CHECKS: usize = 1024;
 const ROWS_FETCHED_AHEAD: usize = 8;
@@ -42,6 +42,35 @@ pub struct Settled {
     pub settlement: Settlement,
 }
 
+/// The requests that are yet to be settled, and those that just were.
+struct Ending<'a> {
+    selector: &'a Selector<'a>,
+    columns: &'a Columns,
+    unsettled: Unsettled,
+    claims: Vec<Claim<'a>>,
+    settled: Vec<Settled>,
+}
+
+impl Ending<'_> {
+    #[inline(always)]
+    fn settle_until(&mut self, now: Micros, ledger: &mut Ledger<Tables<Slot>>) {
+        self.settled.clear();
+        while let Some((at, row)) = self.unsettled.next_ended(now) {
+            let settlement = Settlement::of_served(self.columns.times[row]);
+            self.selector
+                .select_row(&mut self.claims, self.columns, row);
+            ledger.at = at;
+            settlement.apply(&self.claims, ledger, at);
+            self.settled.push(Settled {
+                row,
+                at,
+                settlement,
+            });
+        }
+        ledger.at = now;
+    }
+}
+
 /// Fails if the accounts have outgrown the budget, as those of many rules on many keys can.
 pub fn check_room(accounts_bytes: u64, budget: Budget) -> Result<()> {
     if accounts_bytes <= budget.bytes {
@@ -57,13 +86,14 @@ pub fn check_room(accounts_bytes: u64, budget: Budget) -> Result<()> {
     ]))
 }
 
-/// Decides each request and shows it to `visit`, until that says to stop.
+/// Decides each request and shows it to `visit`, until that says to stop. Returns the requests
+/// that were settled after the last decision.
 pub fn in_time_order(
     clients: &Workload,
     set: &RuleSet,
     mut wanted: Wanted,
     mut visit: impl FnMut(Decided) -> Result<ControlFlow<()>>,
-) -> Result<()> {
+) -> Result<Vec<Settled>> {
     let columns = clients.in_memory()?.0;
     let selector = &Selector::new(set, &clients.legend);
     let has_logs = set
@@ -81,8 +111,14 @@ pub fn in_time_order(
         rules.iter().map(move |&rule| (rule, key(rule)))
     };
     let mut slots = Tables::<Slot>::for_rules(set.terms.len());
-    let (mut claims, mut settled) = (Vec::new(), Vec::new());
-    let mut unsettled = Unsettled::default();
+    let mut claims = Vec::new();
+    let mut ending = Ending {
+        selector,
+        columns,
+        unsettled: Unsettled::default(),
+        claims: Vec::new(),
+        settled: Vec::new(),
+    };
     for (row, request) in columns.iter().enumerate() {
         if row.is_multiple_of(ROWS_BETWEEN_CHECKS) {
             check_room(slots.bytes(), clients.budget)?;
@@ -98,27 +134,15 @@ pub fn in_time_order(
             footprint: wanted.footprint.as_deref_mut(),
             at: now,
         };
-        settled.clear();
-        while let Some((end, row)) = unsettled.next_ended(now) {
-            let settlement = Settlement::of_served(columns.times[row]);
-            selector.select_row(&mut claims, columns, row);
-            ledger.at = end;
-            settlement.apply(&claims, &mut ledger, end);
-            settled.push(Settled {
-                row,
-                at: end,
-                settlement,
-            });
-        }
-        ledger.at = now;
+        ending.settle_until(now, &mut ledger);
         selector.select(&mut claims, &columns.extras, row, request.key, request.cost);
         let verdict = admit(&claims, &mut ledger, now);
-        unsettled.add(row, &claims, now, verdict);
+        ending.unsettled.add(row, &claims, now, verdict);
         let ruling = wanted
             .rulings
             .then(|| report(&claims, &mut ledger, now, verdict));
         if visit(Decided {
-            settled: &settled,
+            settled: &ending.settled,
             row,
             request,
             verdict,
@@ -129,8 +153,14 @@ pub fn in_time_order(
             break;
         }
     }
+    let mut ledger = Ledger {
+        slots: &mut slots,
+        footprint: wanted.footprint.as_deref_mut(),
+        at: Micros::MAX,
+    };
+    ending.settle_until(Micros::MAX, &mut ledger);
     if let Some(footprint) = wanted.footprint {
         slots.values().for_each(|slot| slot.close(footprint));
     }
-    Ok(())
+    Ok(ending.settled)
 }

@@ -342,8 +342,15 @@ impl<'a> ColumnAuditor<'a> {
                 if let Some(settled) = &mut tally.settled {
                     let audit = &mut tally.audit;
                     settled.add_key(&self.settled, &audit.reference);
+                    if self.selector.set.terms[usize::from(rule)]
+                        .algorithm
+                        .has_burst()
+                    {
+                        settled.add_key_of_a_bucket(&self.settled, &audit.reference);
+                    }
                     audit.wrongly_rejected = settled.refused_with_room;
-                    if self.audit.clients.served.is_some() && audit.worst.key == key.name {
+                    let is_the_worst = audit.worst.peak > 0 && audit.worst.key == key.name;
+                    if is_the_worst && self.audit.clients.served.is_some() {
                         let window = audit.reference.window;
                         settled.close_up =
                             Some(HeldAndUsed::of(&self.settled, window, audit.worst.start));

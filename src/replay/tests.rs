@@ -163,7 +163,10 @@ fn each_rules_figures_are_those_of_a_plain_count_over_the_rulings() {
                 applied += 1;
                 let at = columns.times[row] + Micros(ruling.decision.delay_us);
                 match ruling.refusal {
-                    None => served.entry(claim.key).or_default().push((at, claim.cost)),
+                    None => served
+                        .entry(claim.key)
+                        .or_default()
+                        .push((at, claim.final_cost)),
                     Some(refusal) if refusal.rule == rule => refused_keys.push(claim.key),
                     Some(_) => {}
                 }

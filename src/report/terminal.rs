@@ -39,7 +39,11 @@ pub fn write_terminal(report: &Report, has_files: bool, out: &mut dyn Write) -> 
 }
 
 pub fn write_tables(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    write_blocks(out, &report.tables, false)
+    write_blocks(
+        out,
+        report.tables.iter().chain(&report.doubt_blocks()),
+        false,
+    )
 }
 
 fn write_blocks<'a>(

@@ -101,7 +101,7 @@ pub(super) fn replay_in_full(
         rulings: true,
         footprint: None,
     };
-    in_time_order(
+    let settled_last = in_time_order(
         job.workload,
         &job.set,
         wanted,
@@ -134,5 +134,9 @@ pub(super) fn replay_in_full(
             }
             Ok(ControlFlow::Continue(()))
         },
-    )
+    )?;
+    if let Some(calls) = calls {
+        calls.extend(settled_last.iter().map(call_to_settle));
+    }
+    Ok(())
 }

@@ -80,7 +80,7 @@ impl Series {
             .set
             .terms
             .iter()
-            .all(|terms| terms.counts_by_algorithm());
+            .all(|terms| terms.counts_by_algorithm() && !terms.settles);
         (is_as_written && queues == usize::from(algorithm.queues()))
             .then(|| limiters * algorithm.bound(&quota))
     }
@@ -187,6 +187,17 @@ impl Series {
         places
     }
 
+    /// The places of the rules that settle and that met a request, up to the `most` busiest.
+    pub fn settled_rules(&self, most: usize) -> Vec<usize> {
+        let mut places = Vec::from_iter(0..self.rules.len());
+        places
+            .retain(|&rule| self.set.terms[rule].settles && self.rules[rule].audit.requests() > 0);
+        places.sort_by_key(|&rule| std::cmp::Reverse(self.rules[rule].rejected));
+        places.truncate(most);
+        places.sort_unstable();
+        places
+    }
+
     pub fn rules_on(&self, backend: Backend) -> &[RuleAudit] {
         let store = self
             .on_store
@@ -197,7 +208,9 @@ impl Series {
 
     /// Returns a figure of the rule at this place in the policy, or `None` if it has no such figure.
     pub fn rule_figure(&self, backend: Backend, rule: usize, figure: RuleFigure) -> Option<u64> {
-        let lacks_it = figure.needs_a_rate() && self.set.terms[rule].is_concurrent();
+        let terms = self.set.terms[rule];
+        let lacks_it = figure.needs_a_rate() && terms.is_concurrent()
+            || figure.needs_settling() && !terms.settles;
         (!lacks_it).then(|| figure.of(&self.rules_on(backend)[rule]))
     }
 

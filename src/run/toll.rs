@@ -119,6 +119,8 @@ impl Taken {
             taken: Self::nothing(workload, &set),
             legend: &workload.legend,
             class_of: classes.by_profile(&workload.legend),
+            settled_cost: (set.policy.settled_sum())
+                .and_then(|sum| workload.legend.wants().number_of_cost(sum)),
             key_of_values: classes.key_of_values(workload.legend.wants()),
         };
         let count = |part: &Grouped, client, endings: &[Ending]| counter.add(part, client, endings);
@@ -174,6 +176,8 @@ struct Counter<'a> {
     taken: Taken,
     legend: &'a Legend,
     class_of: Vec<Class>,
+    /// The wanted cost that stands in for the trace's own, if a rule settles one.
+    settled_cost: Option<usize>,
     key_of_values: Option<usize>,
 }
 
@@ -188,6 +192,9 @@ impl Counter<'_> {
         let mut by_value = BTreeMap::<&[u8], Count>::new();
         let mut spared_by_rule = BTreeMap::<RuleId, u64>::new();
         for ((row, (_, cost)), ending) in part.places(client).zip(requests.iter()).zip(endings) {
+            let cost = self
+                .settled_cost
+                .map_or(cost, |number| part.extras.cost(number, row));
             match self.class_of[part.extras.profile(row) as usize] {
                 Class::Hidden => continue,
                 Class::Other => {}

@@ -56,6 +56,8 @@ pub const BUILT_INS: &[BuiltIn] = built_ins![
     "overload",
     "edge-and-queue",
     "slow-dependency",
+    "reserve-or-charge",
+    "count-failures",
 ];
 
 impl BuiltIn {

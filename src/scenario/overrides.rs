@@ -8,7 +8,7 @@ use crate::algorithm::Algorithm;
 use crate::fleet::{Routing, Sharing};
 use crate::gateway::ConfigurationOptions;
 use crate::logs::ReadOptions;
-use crate::model::text::{printable, quoted};
+use crate::model::text::{listed, printable, quoted};
 use crate::model::{Quota, Result, Span, bad_input};
 use crate::option_name::OptionName;
 use crate::policy::{Classes, Policy, RuleCost, RuleKey, Scope, Stack};
@@ -27,6 +27,8 @@ pub struct Overrides {
     /// The same goes for reservations. Several beside one limit are compared side by side.
     pub reserves: Vec<String>,
     pub count_if: Vec<Filter>,
+    /// Whether the command cannot take a rule that settles.
+    pub refuses_settling: bool,
     pub sub_windows: Option<u64>,
     pub algorithms: Vec<Algorithm>,
     pub scope: Option<Scope>,
@@ -99,6 +101,18 @@ impl Overrides {
                 "this command takes only limits on a rate, and the rule {} limits the requests in \
                  flight: leave it out of the policy",
                 quoted(&rule.name)
+            ));
+        }
+        let mut policies = scenario.variants.iter().map(|variant| &variant.policy);
+        if let Some(rule) = policies
+            .find_map(Policy::settled_rule)
+            .filter(|_| self.refuses_settling)
+        {
+            return Err(bad_input!(
+                "this command takes only limits that charge on arrival, and {} settles after the \
+                 response ({}): leave that out",
+                quoted(&rule.name),
+                printable(listed(rule.way_of_settling()))
             ));
         }
         let reads_differently = self.apply_to_files(scenario)?;

@@ -7,7 +7,9 @@ use crate::policy::{Condition, Policy, RuleCost, RuleKey, WrittenRule};
 
 fn string(text: impl ToString) -> String {
     // TOML takes JSON's strings, apart from a bare delete character.
-    serde_json::Value::from(text.to_string()).to_string().replace('\x7f', "\\u007f")
+    serde_json::Value::from(text.to_string())
+        .to_string()
+        .replace('\x7f', "\\u007f")
 }
 
 fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> Option<String> {
@@ -42,9 +44,15 @@ fn selection(rule: &WrittenRule) -> Vec<(&'static str, Option<String>)> {
         ("name", Some(string(&rule.name))),
         ("group", rule.group.as_ref().map(string)),
         ("where", conditions(&rule.conditions)),
-        ("scope", (rule.key == RuleKey::Global).then(|| string("global"))),
+        (
+            "scope",
+            (rule.key == RuleKey::Global).then(|| string("global")),
+        ),
         ("key", recipe.and_then(|recipe| list(&recipe.fields))),
-        ("prefix", prefix.map(|prefix| string(format!("{},{}", prefix.v4, prefix.v6)))),
+        (
+            "prefix",
+            prefix.map(|prefix| string(format!("{},{}", prefix.v4, prefix.v6))),
+        ),
     ]
 }
 
@@ -60,7 +68,10 @@ fn counting(rule: &WrittenRule) -> Vec<(&'static str, Option<String>)> {
         ("algorithm", rule.algorithm.map(string)),
         ("burst", unless(quota.limit, quota.burst)),
         ("at_once", unless(1, quota.at_once)),
-        ("sub_windows", unless(DEFAULT_SUB_WINDOWS, quota.sub_windows)),
+        (
+            "sub_windows",
+            unless(DEFAULT_SUB_WINDOWS, quota.sub_windows),
+        ),
         ("cost", cost(&rule.cost)),
         ("reserve", rule.reserve.as_ref().and_then(cost)),
         ("count_if", conditions(&rule.count_if)),

@@ -13,7 +13,12 @@ use crate::testing::{brute_peak, cases, one_of, requests, small_quota, workload}
 use crate::trace::Workload;
 
 fn achieved(rule: Rule) -> u64 {
-    attack(&Variant::plain(rule.quota, &[rule.algorithm]), &Default::default()).unwrap()[0].peak()
+    attack(
+        &Variant::plain(rule.quota, &[rule.algorithm]),
+        &Default::default(),
+    )
+    .unwrap()[0]
+        .peak()
 }
 
 #[test]

@@ -93,7 +93,7 @@ impl Workload {
             .copied()
             .step_by(instant_step(&facts))
             .collect();
-        close_instants(&mut instants, &facts);
+        close_instants(&mut instants, &facts, &legend);
         Self {
             facts,
             instants,
@@ -116,7 +116,7 @@ impl Workload {
     ) -> Result<Self> {
         let parts = spill.plan_parts(&mut facts, budget)?;
         let mut instants = spill.every_nth_time(instant_step(&facts))?;
-        close_instants(&mut instants, &facts);
+        close_instants(&mut instants, &facts, &legend);
         Ok(Self {
             facts,
             instants,
@@ -353,7 +353,19 @@ fn instant_step(facts: &Facts) -> usize {
     facts.requests.div_ceil(MOST_INSTANTS) as usize
 }
 
-fn close_instants(instants: &mut Vec<Micros>, facts: &Facts) {
+fn close_instants(instants: &mut Vec<Micros>, facts: &Facts, legend: &Legend) {
     instants.push(facts.end);
+    // A late charge takes memory while no request comes, so the time between them is sampled too.
+    let wants = legend.wants();
+    if let Some(durations) = wants
+        .number_of_duration()
+        .filter(|_| wants.has_late_charges)
+    {
+        let mean_duration = Micros(legend.total_cost(durations) / facts.requests);
+        let span = facts.end + 2 * mean_duration - facts.start;
+        let step = span.part_rounded_up(MOST_INSTANTS / 2);
+        instants.extend((0..=MOST_INSTANTS / 2).map(|index| facts.start + step * index));
+        instants.sort_unstable();
+    }
     instants.dedup();
 }

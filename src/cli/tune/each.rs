@@ -31,13 +31,19 @@ pub fn run(
     // The rules can be written only once the values are known, so the traffic is read twice.
     let mut sources = scenario.recordings().flat_map(|(sources, _)| sources);
     if let Some(pipe) = sources.find(|source| !source.can_be_read_twice()) {
-        return Err(bad_input!("--each reads the traffic twice, and {} can be read only once: save it as a file", pipe.name()));
+        return Err(bad_input!(
+            "--each reads the traffic twice, and {} can be read only once: save it as a file",
+            pipe.name()
+        ));
     }
     let mut scenario = scenario.clone();
     scenario.variants.truncate(1);
     scenario.classes.by = Some(field.into());
     let budget = budget_for(scenario.variants.iter(), input.max_memory);
-    let values = each::values(&load(&scenario, budget, console)?.workload, &scenario.classes)?;
+    let values = each::values(
+        &load(&scenario, budget, console)?.workload,
+        &scenario.classes,
+    )?;
     let split = each::Split::of(question, field, values)?;
     scenario.variants[0].policy = split.policy.clone();
     let loaded = load_for_one_limiter(&scenario, input, console)?;

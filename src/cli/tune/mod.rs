@@ -222,7 +222,13 @@ impl Tune {
         if leaves_fleet_out {
             report.warnings.push(FLEET_LEFT_OUT.into());
         }
-        if first.upstream.is_some() && first.policy.concurrent_rule().or(first.policy.settled_rule()).is_some() {
+        if first.upstream.is_some()
+            && first
+                .policy
+                .concurrent_rule()
+                .or(first.policy.settled_rule())
+                .is_some()
+        {
             report.warnings.push(
                 "the upstream is left out, so no request is in flight while it waits for a worker"
                     .into(),

@@ -124,6 +124,7 @@ impl Verify {
     fn overrides(&self) -> Overrides {
         let mut overrides = self.policy.overrides();
         overrides.configuration.takes_only_rates = true;
+        overrides.refuses_settling = true;
         if overrides.algorithms.is_empty() {
             overrides.algorithms = Algorithm::ALL.into();
         }

@@ -16,8 +16,8 @@ use crate::gateway::writing::{Memory, Order};
 use crate::model::time::{DAY, MILLISECOND, SECOND};
 use crate::model::{MAX_AMOUNT, Micros, Result, Silent, failed};
 use crate::policy::{
-    Account, Accounts, Change, Claim, RuleId, RuleSet, Selector, Settlement, Tables, Unsettled,
-    admit,
+    Account, Accounts, Change, Claim, RuleId, RuleSet, Selector, Tables, Unsettled, admit,
+    settle_rows,
 };
 use crate::replay;
 use crate::system::interrupt;
@@ -158,13 +158,11 @@ fn live_states<'a>(
     let (mut claims, mut unsettled) = (Vec::new(), Unsettled::default());
     let so_far = columns.times.iter().take_while(|&&time| time <= fullest_at);
     for (row, &now) in so_far.enumerate() {
-        while let Some((end, row)) = unsettled.next_ended(now) {
-            selector.select_row(&mut claims, columns, row);
-            Settlement::of_served(columns.times[row]).apply(&claims, &mut accounts, end);
-        }
+        settle_rows(&mut unsettled, selector, columns, &mut accounts, now);
         selector.select_row(&mut claims, columns, row);
         unsettled.add(row, &claims, now, admit(&claims, &mut accounts, now));
     }
+    settle_rows(&mut unsettled, selector, columns, &mut accounts, fullest_at);
     let mut all = accounts.live;
     let now = fullest_at;
     for live in all.values_mut() {

@@ -25,21 +25,28 @@ pub fn with_hint(name: &str, unknown: Error) -> Error {
     }
 }
 
-/// A name comes before arithmetic, since it may hold a plus itself.
-fn terms_of(text: &str, layout: &FileLayout, slots: &Slots) -> Result<Vec<Term>> {
+/// Whether the text is a field's name, and not arithmetic. A name is usually found whatever its
+/// punctuation, but `input - cached` must not be taken for `input_cached`.
+pub fn is_a_name(text: &str, slots: &Slots) -> bool {
+    let has_an_operator = text.contains(['+', '*']) || text.contains(" -") || text.starts_with('-');
+    let field = slots.require(text, OptionName::Cost);
+    field.is_ok_and(|field| !has_an_operator || field.name == text)
+}
+
+fn terms_of(text: &str, slots: &Slots) -> Result<Vec<Term>> {
     let whole = |name: &str| Term {
         weight: 1,
         field: Some(name.trim().into()),
     };
-    if layout.lookup(text, OptionName::Cost)?.is_some() {
+    if is_a_name(text, slots) {
         return Ok(vec![whole(text)]);
     }
     // Numbers alone, as in `3+4`, are the numbers of columns.
-    let is_a_field = |name: &str| slots.require(name.trim(), OptionName::Cost).is_ok();
-    let is_a_number = |name: &str| name.trim().parse::<u64>().is_ok();
-    let names = || text.split('+');
-    if names().all(is_a_number) || !names().any(is_a_number) && names().all(is_a_field) {
-        return Ok(names().map(whole).collect());
+    if text
+        .split('+')
+        .all(|term| term.trim().parse::<u64>().is_ok())
+    {
+        return Ok(text.split('+').map(whole).collect());
     }
     let sum = Sum::of_costs(text).map_err(|error| error.at_option(OptionName::Cost))?;
     Ok(sum.terms)
@@ -59,7 +66,7 @@ impl CostFields {
         }
         let mut cost = Self::default();
         for text in &texts {
-            cost.sum.terms.extend(terms_of(text, layout, slots)?);
+            cost.sum.terms.extend(terms_of(text, slots)?);
         }
         for name in cost
             .sum

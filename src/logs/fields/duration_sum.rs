@@ -1,7 +1,7 @@
 //! A request's duration: one field, or an estimate such as `0.4 + 0.025*output_tokens`.
 
 use super::by_name::Field;
-use super::cost::with_hint;
+use super::cost::{is_a_name, with_hint};
 use super::duration::{DurationField, usual_field};
 use super::numbers;
 use super::slots::{Slots, Used};
@@ -69,10 +69,8 @@ impl DurationSum {
     /// A name comes before arithmetic, and a whole number alone is the number of a column.
     pub fn terms_of(text: &str, slots: &Slots) -> Result<Vec<(i64, Option<Field>)>> {
         let field = |name: &str| slots.require(name, OptionName::Duration);
-        match field(text) {
-            Ok(field) => return Ok(vec![(Sum::BILLION, Some(field))]),
-            Err(unknown) if text.parse::<u64>().is_ok() => return Err(unknown),
-            Err(_) => {}
+        if is_a_name(text, slots) || text.parse::<u64>().is_ok() {
+            return Ok(vec![(Sum::BILLION, Some(field(text)?))]);
         }
         let sum =
             Sum::with_decimals(text).map_err(|error| error.at_option(OptionName::Duration))?;

@@ -79,6 +79,15 @@ impl Source {
             .len())
     }
 
+    pub fn can_be_read_twice(&self) -> bool {
+        match self {
+            // A path that is missing gets its own error when it is opened.
+            Self::File(path) => path.is_file() || !path.exists(),
+            Self::Stdin(_) => false,
+            Self::Embedded { .. } => true,
+        }
+    }
+
     /// Replaces each folder among the inputs with the files in it.
     pub fn with_folders_opened(inputs: Vec<Self>) -> Result<Vec<Self>> {
         let mut sources = Vec::new();

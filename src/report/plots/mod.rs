@@ -5,6 +5,7 @@ mod comparison;
 pub mod curves;
 pub mod figures;
 mod rules;
+mod settled;
 pub mod steps;
 pub mod time;
 pub mod upstream;

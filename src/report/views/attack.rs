@@ -54,7 +54,9 @@ impl Achieved {
             rule: series.set.policy.lead().name.clone(),
             peak_window: attack.peak(),
             bound: attack.bound,
-            bound_alone: attack.volley.map_or(target.algorithm.bound(&target.quota), |_| attack.bound),
+            bound_alone: attack
+                .volley
+                .map_or(target.algorithm.bound(&target.quota), |_| attack.bound),
             took_us: series.episode.as_ref().map(|episode| episode.took),
             requests: series.audit.accepted,
             in_flight: attack.volley.map(|volley| volley.requests),
@@ -127,18 +129,35 @@ pub fn attack<'a>(attacks: Vec<Attack>) -> Report<'a> {
 
 fn charging_afterwards<'a>(results: &[Achieved], cost: u64) -> Report<'a> {
     let quota = results[0].quota;
-    let mut report = Report { title: format!("The worst case of charging afterwards at {quota}"), ..Report::default() };
+    let mut report = Report {
+        title: format!("The worst case of charging afterwards at {quota}"),
+        ..Report::default()
+    };
     report.intro.push(Block::Paragraph(format!(
         "The most that one client can be served in any {}, if a request costs up to {}.",
         approximate(quota.window),
         count(cost)
     )));
-    let in_flight = |result: &Achieved| format!("{} in flight", count(result.in_flight.unwrap_or(0)));
-    let mut table = Table::new(1, ["algorithm", "achieved", "times\nthe limit", "proven\nbound"]);
+    let in_flight =
+        |result: &Achieved| format!("{} in flight", count(result.in_flight.unwrap_or(0)));
+    let mut table = Table::new(
+        1,
+        ["algorithm", "achieved", "times\nthe limit", "proven\nbound"],
+    );
     for result in results {
         table.group(&format!("With {}", in_flight(result)));
-        let Achieved { algorithm, peak_window, bound, .. } = *result;
-        table.push([algorithm.to_string(), count(peak_window), times(peak_window, quota.limit), count(bound)]);
+        let Achieved {
+            algorithm,
+            peak_window,
+            bound,
+            ..
+        } = *result;
+        table.push([
+            algorithm.to_string(),
+            count(peak_window),
+            times(peak_window, quota.limit),
+            count(bound),
+        ]);
     }
     report.tables.push(Block::Table(table));
     report.findings.push(format!(
@@ -146,15 +165,30 @@ fn charging_afterwards<'a>(results: &[Achieved], cost: u64) -> Report<'a> {
          window's edge. A limit on requests in flight or a reservation is what bounds it.",
         count(cost)
     ));
-    report.settings.push(("policy".into(), format!("{quota}, reserve 0")));
+    report
+        .settings
+        .push(("policy".into(), format!("{quota}, reserve 0")));
     report.set_result(&AttackResult { results });
-    report.sheets.push(Sheet::of_objects("summary.csv", results));
-    let row = |result: &Achieved| (format!("{}: {}", in_flight(result), result.algorithm), colour_of(result.algorithm));
-    let ratios = results.iter().map(|result| Some(result.peak_window as f64 / quota.limit as f64));
+    report
+        .sheets
+        .push(Sheet::of_objects("summary.csv", results));
+    let row = |result: &Achieved| {
+        (
+            format!("{}: {}", in_flight(result), result.algorithm),
+            colour_of(result.algorithm),
+        )
+    };
+    let ratios = results
+        .iter()
+        .map(|result| Some(result.peak_window as f64 / quota.limit as f64));
     let achieved = Bars::new("achieved", Unit::Times, "times the limit", ratios).against(1.0);
     let caption = "The most served in one window by an attacker who knows the algorithm. The dashed line is the limit.";
     let chart = Chart::new("attack", &report.title, caption);
-    report.charts.push(bar_chart(chart, &Vec::from_iter(results.iter().map(row)), vec![achieved]));
+    report.charts.push(bar_chart(
+        chart,
+        &Vec::from_iter(results.iter().map(row)),
+        vec![achieved],
+    ));
     report
 }
 

@@ -140,7 +140,7 @@ pub fn tables(compared: Comparison) -> Vec<Block> {
     let with_rules = || {
         compared
             .groups()
-            .filter(|group| !group[0].set.policy.is_plain())
+            .filter(|group| !group[0].set.policy.is_plain() && !group[0].set.policy.is_unnamed())
     };
     let mut blocks = Vec::new();
     let mut figures = figures_table();
@@ -178,6 +178,9 @@ pub fn tables(compared: Comparison) -> Vec<Block> {
             "These are the {MOST_ROWS} that refused most, of {}.",
             plural(most as u64, "rule")
         )));
+    }
+    if blocks.is_empty() {
+        return blocks;
     }
     blocks.push(Block::AboutFile(
         "Every rule's figures are in rules.csv, and whom it refused in refused-by-rule.csv.".into(),

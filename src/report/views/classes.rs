@@ -217,17 +217,29 @@ pub fn add_classes(report: &mut Report, all: &[&Series], classes: &Classes, has_
 
     let values = all[0].tolls[0].by_value.len();
     groups.truncate(groups.len() - values.saturating_sub(MOST_VALUES_SHOWN));
-    let table = if all.len() <= 2 {
+    let settled_sums = all.iter().map(|series| series.set.policy.settled_sum());
+    let settled_sum = settled_sums.flatten().next();
+    let has_costs = has_costs || settled_sum.is_some();
+    // Whoever settles costs asks how much was served, and only the full table has room for that.
+    let settles = all
+        .iter()
+        .any(|series| series.set.policy.settled_rule().is_some());
+    let is_in_full = all.len() <= 2 || settles && has_costs;
+    let table = if is_in_full {
         in_full(all, &groups, classes, has_costs)
     } else {
         side_by_side(all, &groups, classes)
     };
-    let heading = if all.len() <= 2 {
+    let heading = if is_in_full {
         "Each class"
     } else {
         "Requests refused in each class"
     };
     report.classes = vec![Block::Heading(heading.into()), Block::Table(table)];
+    report.classes.extend(
+        settled_sum
+            .map(|sum| Block::Note(format!("A cost here is {}.", printable(sum.to_string())))),
+    );
     if values > MOST_VALUES_SHOWN {
         report.classes.push(Block::Note(format!(
             "These are the {MOST_VALUES_SHOWN} that are refused most, of {}.",

@@ -14,7 +14,7 @@ use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::run::Loaded;
 use crate::scenario::Scenario;
-use crate::study::explain::{Explanation, Lane, RuleCheck};
+use crate::study::explain::{Explanation, Lane, RuleCheck, Settles};
 
 #[derive(Serialize)]
 struct ExplainResult<'a> {
@@ -67,6 +67,8 @@ struct ExplainedRule<'a> {
     arithmetic: &'a str,
     charged: bool,
     banned_until_us: Option<Micros>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    settles: Option<Settles>,
     #[serde(flatten)]
     terms: TermsResult,
 }
@@ -92,6 +94,7 @@ impl<'a> ExplainedDecision<'a> {
             arithmetic: &check.reasoning.arithmetic,
             charged: check.is_charged,
             banned_until_us: check.banned_until,
+            settles: check.settles,
             terms: TermsResult::of(&check.terms),
         };
         let only = verdict.checks.first().filter(|_| set.policy.is_plain());

@@ -20,6 +20,7 @@ mod results;
 mod rule_findings;
 mod run;
 mod run_result;
+mod settled;
 mod sweep;
 mod tables;
 #[cfg(test)]
@@ -43,7 +44,7 @@ pub use live::live;
 pub use player::{Picture, Verdict, picture};
 pub use run::run;
 pub use sweep::{add_sweep, sweep};
-pub use tune::tune;
+pub use tune::{tune, tune_each};
 pub use verdict::http_reply;
 pub use verify::{verify_log, verify_program, verify_server};
 

@@ -160,7 +160,12 @@ impl<'a> RuleResult<'a> {
             let audit = series.rules_on(backend).get(index);
             Self {
                 name: &series.set.policy.rules()[index].name,
-                figures: Figures(RuleFigure::all().map(figure).collect()),
+                figures: Figures(
+                    RuleFigure::all()
+                        .filter(|name| terms.settles || !name.needs_settling())
+                        .map(figure)
+                        .collect(),
+                ),
                 terms: TermsResult::of(terms),
                 most_throttled: audit
                     .map(|audit| ThrottledKey::top(audit.refused.top(), !terms.is_concurrent())),

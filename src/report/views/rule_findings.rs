@@ -2,7 +2,7 @@
 
 use super::times;
 use crate::model::text::{count, did_you_mean, listed, percent, plural, quoted};
-use crate::policy::{Coverage, Policy, RuleCost, RuleKey, Unmatched, WrittenRule};
+use crate::policy::{Condition, Coverage, Policy, RuleCost, RuleKey, Unmatched, WrittenRule};
 use crate::run::Series;
 
 /// No more rules than this are named for one reason.
@@ -33,6 +33,13 @@ pub fn rule_findings(group: &[Series], coverage: &Coverage) -> Vec<String> {
             let why = coverage.unmatched[index].filter(|_| !has_a_fault(index))?;
             Some(unmatched(rule, why))
         }),
+        first_few(
+            policy
+                .conditions_on_the_response()
+                .iter()
+                .map(|condition| read_as_count_if(condition, policy))
+                .collect(),
+        ),
         idle_exemptions(policy, coverage),
         never_alone(group),
         reach(coverage, requests).into_iter().collect(),
@@ -78,6 +85,18 @@ fn unmatched(rule: &WrittenRule, why: Unmatched) -> String {
         Unmatched::Group => "an earlier rule of its group takes all its requests".into(),
     };
     format!("The rule {} matched nothing: {reason}.", quoted(&rule.name))
+}
+
+fn read_as_count_if(condition: &Condition, policy: &Policy) -> String {
+    let exception = match policy.concurrent_rule() {
+        Some(_) => " Under a limit on requests in flight, every request takes a place.",
+        None => "",
+    };
+    format!(
+        "{} ({}) is known only from the response, and no limiter can choose whom to refuse by \
+         that. So it is read as `count_if`: it decides only whether a request counts.{exception}",
+        condition.text, condition.place
+    )
 }
 
 fn idle_exemptions(policy: &Policy, coverage: &Coverage) -> Vec<String> {
@@ -201,6 +220,7 @@ fn bunched_by_a_queue(rule: &WrittenRule, group: &[Series], index: usize) -> Opt
         let audit = &series.rules[index];
         let peak = audit.audit.worst.peak;
         let has_a_bound = own.counts_by_algorithm()
+            && !own.settles
             && series.fleet.is_none()
             && (audit.highest_cost <= 1 || !own.algorithm.queues());
         if !has_a_bound || peak <= own.algorithm.bound(&own.quota) {

@@ -7,7 +7,7 @@ use super::findings::findings;
 use super::results::throttled_sheet;
 use super::rule_findings::rule_findings;
 use super::run_result::{DryRunResult, RunResult};
-use super::{about_statuses, answer, by_rule, tables, traffic_line, upstream};
+use super::{about_statuses, answer, by_rule, settled, tables, traffic_line, upstream};
 use crate::audit::Grid;
 use crate::model::text::{alternatives, count, listed, plural};
 use crate::policy::Coverage;
@@ -67,6 +67,7 @@ pub fn run<'a>(
     if has_rules {
         report.has_tables_by_rule = true;
         report.tables.extend(by_rule::tables(compared));
+        report.tables.extend(settled::table(compared));
         result
             .findings
             .extend(result.dry_runs.iter().map(dry_run_finding));
@@ -87,7 +88,7 @@ pub fn run<'a>(
     result.findings.splice(..0, faults);
     let all: Vec<&Series> = run.series.iter().collect();
     add_classes(&mut report, &all, &scenario.classes, facts.weighted);
-    if scenario.names_its_rules() {
+    if scenario.names_its_rules() || has_rules {
         report
             .sheets
             .extend(by_rule::sheets(&run.series, facts.clock()));
@@ -165,7 +166,7 @@ fn findings_by_policy(run: &Run, compared: Comparison) -> Vec<String> {
             let under_another_leaning = rule_findings(group, other);
             sentences.retain(|sentence| under_another_leaning.contains(sentence));
         }
-        for sentence in sentences {
+        for sentence in settled::findings(group).into_iter().chain(sentences) {
             let policy = compared.group(&group[0].variant);
             match findings.iter_mut().find(|(known, _)| *known == sentence) {
                 Some((_, policies)) => policies.push(policy),
@@ -243,6 +244,8 @@ fn dry_run_finding(DryRunResult { policy, counts }: &DryRunResult) -> String {
 fn setup(variant: &Variant) -> String {
     let limit = if variant.policy.is_plain() {
         format!("{} {}", variant.quota(), variant.scope().describe())
+    } else if variant.policy.is_unnamed() {
+        format!("{}, {}", variant.policy.label(), variant.scope().describe())
     } else {
         variant.policy.label()
     };
@@ -256,7 +259,14 @@ fn setup(variant: &Variant) -> String {
 fn agreement(run: &Run) -> Option<Block> {
     let on_store = || run.series.iter().flat_map(|series| &series.on_store);
     let server = run.server.as_ref()?;
-    let calls = plural(on_store().map(OnStore::calls).sum(), "decision");
+    let settles = run
+        .series
+        .iter()
+        .any(|series| series.set.policy.settled_rule().is_some());
+    let calls = plural(
+        on_store().map(OnStore::calls).sum(),
+        if settles { "call" } else { "decision" },
+    );
     Some(Block::Note(
         match on_store().map(|store| store.mismatches.count).sum() {
             0 => format!("✓ Agreed with memory in every field of {calls}: {server}."),
@@ -330,6 +340,7 @@ fn charts(
         let mut offered = run.offered.clone();
         offered.widen_to(readable.next_multiple_of(offered.width));
         let charts = [
+            timelines.held_and_used(),
             compared.rules(),
             timelines.flow(run.grid, &offered),
             timelines.retries(run.grid),

@@ -5,7 +5,7 @@ use crate::model::text::{count, shortened};
 use crate::model::time::approximate;
 use crate::model::{Clock, Decision, HttpReply, Micros};
 use crate::policy::{Rule, RuleSet, Terms};
-use crate::study::explain::{RuleCheck, RuleVerdict, Standing};
+use crate::study::explain::{RuleCheck, RuleVerdict, Settles, Standing};
 
 /// Returns a title such as "Request 4 of 5, at 5 s".
 pub fn request_title(index: usize, total: usize, time: Micros, cost: u64, clock: Clock) -> String {
@@ -108,6 +108,20 @@ pub fn check_row(
         (Some(_), false) if check.standing == Standing::HasRoom => parts.push("not charged".into()),
         _ => {}
     }
+    parts.extend(check.settles.map(
+        |Settles {
+             at,
+             reserved,
+             final_cost,
+         }| {
+            format!(
+                "charged {} now, and settles at {} when it ends at {}",
+                count(reserved),
+                count(final_cost),
+                clock.show_briefly(at)
+            )
+        },
+    ));
     let mark = if check.standing == Standing::HasRoom {
         '✓'
     } else {

@@ -39,8 +39,16 @@ pub fn attack(variant: &Variant, means: &Means) -> Result<Vec<Attack>> {
         RuleCost::Request if !rule.count_if.is_empty() => 1,
         _ => rule.quota.limit.div_ceil(10),
     });
-    let counts = if means.in_flight.is_empty() { &USUAL_IN_FLIGHT[..] } else { &means.in_flight };
-    if !(1..=MAX_AMOUNT).contains(&cost) || !counts.iter().all(|count| (1..=MOST_IN_FLIGHT).contains(count)) {
+    let counts = if means.in_flight.is_empty() {
+        &USUAL_IN_FLIGHT[..]
+    } else {
+        &means.in_flight
+    };
+    if !(1..=MAX_AMOUNT).contains(&cost)
+        || !counts
+            .iter()
+            .all(|count| (1..=MOST_IN_FLIGHT).contains(count))
+    {
         return Err(bad_input!([
             OptionName::InFlight,
             " is from 1 to 100,000, and ",
@@ -54,7 +62,11 @@ pub fn attack(variant: &Variant, means: &Means) -> Result<Vec<Attack>> {
     let mut attacks = Vec::new();
     for &requests in counts {
         for set in variant.sets() {
-            attacks.push(with_volley(&policy, set.lead().algorithm, Volley { requests, cost })?);
+            attacks.push(with_volley(
+                &policy,
+                set.lead().algorithm,
+                Volley { requests, cost },
+            )?);
         }
     }
     Ok(attacks)
@@ -64,15 +76,27 @@ fn only_rule(policy: &Policy) -> Result<&WrittenRule> {
     let how = "against a limit that settles, attack takes one that charges afterwards, such as \
                --limit 100k/1m --reserve 0";
     match policy.rules() {
-        [rule] if rule.reserve.as_ref().is_none_or(|reserve| *reserve == RuleCost::Fixed(0)) => Ok(rule),
-        [rule] => Err(bad_input!("{how}, but {} makes a reservation", quoted(&rule.name))),
+        [rule]
+            if rule
+                .reserve
+                .as_ref()
+                .is_none_or(|reserve| *reserve == RuleCost::Fixed(0)) =>
+        {
+            Ok(rule)
+        }
+        [rule] => Err(bad_input!(
+            "{how}, but {} makes a reservation",
+            quoted(&rule.name)
+        )),
         _ => Err(bad_input!("{how}, but this policy has several rules")),
     }
 }
 
 /// The last request to be accepted needs a room of 1, and then the whole volley is still unknown.
 fn bound(terms: &Terms, volley: Volley) -> u64 {
-    let Terms { algorithm, quota, .. } = terms;
+    let Terms {
+        algorithm, quota, ..
+    } = terms;
     let unknown = volley.requests * volley.cost - 1;
     if algorithm.queues() {
         // What is served in a window came in it, or at most the longest wait before it.
@@ -92,7 +116,10 @@ fn with_volley(policy: &Policy, algorithm: Algorithm, volley: Volley) -> Result<
     let bundle = bundle_for(&[terms], usual_bound).min(volley.cost);
     if usual_bound / bundle > MOST_UNIT_REQUESTS {
         return Err(bad_input!([
-            format!("this attack takes about {} requests: scale the limit down, or raise ", count(usual_bound / bundle)),
+            format!(
+                "this attack takes about {} requests: scale the limit down, or raise ",
+                count(usual_bound / bundle)
+            ),
             OptionName::MaxCost
         ]));
     }
@@ -104,10 +131,19 @@ fn with_volley(policy: &Policy, algorithm: Algorithm, volley: Volley) -> Result<
     for requests in tried {
         let workload = trace_of([(algorithm.to_string(), &requests[..])], true)?;
         let variant = Variant::of(policy.clone(), &[algorithm]);
-        let mut replayed = Measurer::plain(&workload, Detail::Figures, &Silent).measure(&[variant], None)?;
-        attacks.push(Attack { series: replayed.remove(0), bound: bound(&terms, volley), volley: Some(volley), requests });
+        let mut replayed =
+            Measurer::plain(&workload, Detail::Figures, &Silent).measure(&[variant], None)?;
+        attacks.push(Attack {
+            series: replayed.remove(0),
+            bound: bound(&terms, volley),
+            volley: Some(volley),
+            requests,
+        });
     }
-    Ok(attacks.into_iter().max_by_key(Attack::peak).expect("one attack is always tried"))
+    Ok(attacks
+        .into_iter()
+        .max_by_key(Attack::peak)
+        .expect("one attack is always tried"))
 }
 
 impl Volley {
@@ -120,12 +156,33 @@ impl Volley {
 /// The worst case of charging on arrival, with a volley in place of the last 1 of its worst window.
 fn after_the_usual_attack(terms: &Terms, bundle: u64, volley: Volley) -> Vec<Timed> {
     // A queue serves nothing early, so its arrivals are attacked as a bucket's are.
-    let algorithm = if terms.algorithm.queues() { Algorithm::TokenBucket } else { terms.algorithm };
+    let algorithm = if terms.algorithm.queues() {
+        Algorithm::TokenBucket
+    } else {
+        terms.algorithm
+    };
     let span = terms.quota.window;
-    let attacker = Attacker { rules: &[Terms { algorithm, ..*terms }], span, bundle };
-    let usual = attacker.attempts().max_by_key(|sent| sent.peak).unwrap_or_default();
+    let attacker = Attacker {
+        rules: &[Terms {
+            algorithm,
+            ..*terms
+        }],
+        span,
+        bundle,
+    };
+    let usual = attacker
+        .attempts()
+        .max_by_key(|sent| sent.peak)
+        .unwrap_or_default();
     let (times, costs): (Vec<_>, Vec<_>) = usual.requests.iter().copied().unzip();
-    let worst = peak_above(Requests { times: &times, costs: Some(&costs) }, span, 0);
+    let worst = peak_above(
+        Requests {
+            times: &times,
+            costs: Some(&costs),
+        },
+        span,
+        0,
+    );
     let end = worst.map_or(Micros::MAX, |(_, start)| start + span);
     let in_time = usual.requests.iter().take_while(|&&(time, _)| time < end);
     let mut requests = Vec::from_iter(in_time.map(|&(time, cost)| (time, cost, Micros::ZERO)));

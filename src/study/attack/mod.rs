@@ -19,12 +19,12 @@ use crate::algorithm::Algorithm;
 use crate::audit::{Detail, Grid};
 use crate::model::text::{count, quoted};
 use crate::model::time::seconds;
-use crate::option_name::OptionName;
-use crate::trace::extras::Wants;
 use crate::model::{Micros, Result, Silent, bad_input};
+use crate::option_name::OptionName;
 use crate::policy::{Policy, RuleCost, Terms, WrittenRule};
 use crate::run::{Measurer, Series};
 use crate::scenario::Variant;
+use crate::trace::extras::Wants;
 use crate::trace::{Budget, Collector, Workload};
 
 const MOST_RULES: usize = 6;
@@ -137,7 +137,11 @@ fn on_the_lead_rule(policy: Policy, algorithm: Algorithm) -> Result<Attack> {
             break;
         }
     }
-    let requests = Vec::from_iter(best.requests.into_iter().map(|(time, cost)| (time, cost, Micros::ZERO)));
+    let requests = Vec::from_iter(
+        best.requests
+            .into_iter()
+            .map(|(time, cost)| (time, cost, Micros::ZERO)),
+    );
     let workload = &trace_of([(set.contender.to_string(), &requests[..])], false)?;
     let grid = Grid {
         start: Micros::ZERO,
@@ -200,7 +204,9 @@ pub fn joined_trace(attacks: &[Attack]) -> Result<Workload> {
             _ => format!("{} on {}", set.contender, set.policy.lead().name),
         }
     };
-    let keyed = attacks.iter().map(|attack| (key(attack), &attack.requests[..]));
+    let keyed = attacks
+        .iter()
+        .map(|attack| (key(attack), &attack.requests[..]));
     trace_of(keyed, attacks[0].volley.is_some())
 }
 

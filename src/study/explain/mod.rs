@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 
 use rayon::prelude::*;
 
-pub use self::verdicts::{RuleCheck, RuleVerdict, Standing, verdicts};
+pub use self::verdicts::{RuleCheck, RuleVerdict, Settles, Standing, verdicts};
 use crate::model::{Clock, Progress, Result};
 use crate::policy::{KeyColumn, RuleSet, Scope, Selector};
 use crate::replay::{Wanted, in_time_order};

@@ -1,10 +1,12 @@
 //! Each rule's part in deciding a request.
 
+use serde::Serialize;
+
 use crate::algorithm::{Limiter, Reasoning};
 use crate::model::{Micros, Result};
 use crate::policy::{
-    Account, Accounts, Claim, RuleId, RuleSet, Ruling, Selector, Settlement, Tables, Terms,
-    Unsettled, admit, charge_for, report,
+    Account, Accounts, Claim, RuleId, RuleSet, Ruling, Selector, Tables, Terms, Unsettled, admit,
+    charge_for, report, settle_rows,
 };
 use crate::trace::Workload;
 
@@ -30,8 +32,9 @@ pub struct RuleCheck {
     pub settles: Option<Settles>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
 pub struct Settles {
+    #[serde(rename = "at_us")]
     pub at: Micros,
     pub reserved: u64,
     pub final_cost: u64,
@@ -57,10 +60,7 @@ pub fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Ve
         let Some(&next_shown) = rows.get(verdicts.len()) else {
             break;
         };
-        while let Some((end, row)) = unsettled.next_ended(now) {
-            selector.select_row(&mut claims, columns, row);
-            Settlement::of_served(columns.times[row]).apply(&claims, &mut accounts, end);
-        }
+        settle_rows(&mut unsettled, &selector, columns, &mut accounts, now);
         selector.select_row(&mut claims, columns, row);
         if row != next_shown {
             unsettled.add(row, &claims, now, admit(&claims, &mut accounts, now));

@@ -27,7 +27,9 @@ const MOST_REPAIRS: usize = 20;
 /// comes last whether or not any does.
 pub fn values(workload: &Workload, classes: &Classes) -> Result<Vec<Vec<u8>>> {
     let legend = &workload.legend;
-    let key = classes.key_of_values(legend.wants()).expect("the field was asked for");
+    let key = classes
+        .key_of_values(legend.wants())
+        .expect("the field was asked for");
     let mut seen = KeyTable::default();
     workload.for_each_part(|part| {
         for client in part.keys() {
@@ -81,31 +83,45 @@ impl Split {
         let mut tuned = rules.remove(first);
         let stem = whole.name_of_lead().unwrap_or(field);
         if tuned.group.is_none() {
-            let is_taken = |name: &str| rules.iter().any(|rule| rule.group.as_deref() == Some(name));
+            let is_taken =
+                |name: &str| rules.iter().any(|rule| rule.group.as_deref() == Some(name));
             tuned.group = Some(unused_name(stem, is_taken));
         }
-        let rate = Rate { per: question.window(), ..tuned.quota.rate() };
+        let rate = Rate {
+            per: question.window(),
+            ..tuned.quota.rate()
+        };
         tuned.set_limit(rate, question.given.burst())?;
         for (offset, value) in values.iter().enumerate() {
             let mut rule = tuned.clone();
             let mut label = "others".to_owned();
             if !value.is_empty() {
                 label = printable(value).trim().into();
-                rule.conditions.push(Condition::new(Filter::exactly(field, value)?, OptionName::Each.into()));
+                rule.conditions.push(Condition::new(
+                    Filter::exactly(field, value)?,
+                    OptionName::Each.into(),
+                ));
             }
             let name = shortened(&format!("{}-{label}", shortened(&printable(stem), 24)), 56);
             rule.name = unused_name(&name, |name| rules.iter().any(|other| other.name == name));
             rules.insert(first + offset, rule);
         }
         let policy = Policy::new("the tuned policy".into(), rules, whole.exempt().to_vec());
-        Ok(Self { field: field.into(), policy, values, first })
+        Ok(Self {
+            field: field.into(),
+            policy,
+            values,
+            first,
+        })
     }
 }
 
 fn unused_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("{stem}-{number}"));
     let mut names = std::iter::once(stem.to_owned()).chain(numbered);
-    names.find(|name| !is_taken(name)).expect("there are more numbers than rules")
+    names
+        .find(|name| !is_taken(name))
+        .expect("there are more numbers than rules")
 }
 
 pub struct EachTuned {
@@ -136,11 +152,17 @@ struct Refused {
 
 impl Refused {
     fn of(count: Count) -> Self {
-        Self { requests: count.rejected, keys: count.keys_throttled }
+        Self {
+            requests: count.rejected,
+            keys: count.keys_throttled,
+        }
     }
 
     fn most(self, other: Self) -> Self {
-        Self { requests: self.requests.max(other.requests), keys: self.keys.max(other.keys) }
+        Self {
+            requests: self.requests.max(other.requests),
+            keys: self.keys.max(other.keys),
+        }
     }
 
     fn exceeds(self, allowed: Self) -> bool {
@@ -165,20 +187,33 @@ impl Search<'_> {
             policy.move_limit(self.split.first + offset, limit)?;
         }
         let fleet = self.question.setup.fleet.clone();
-        Ok(Variant { fleet, ..Variant::of(policy, &self.question.algorithms) })
+        Ok(Variant {
+            fleet,
+            ..Variant::of(policy, &self.question.algorithms)
+        })
     }
 
     /// The toll under each reading of the inputs, the likeliest first.
     fn tolls(&self, limits: &[u64]) -> Result<Vec<Toll>> {
         interrupt::check()?;
-        let Scales { workload, classes, seed, .. } = *self.scales;
+        let Scales {
+            workload,
+            classes,
+            seed,
+            ..
+        } = *self.scales;
         let variant = self.variant(limits)?;
         let set = variant.policy.following(self.question.algorithms[0]);
         let is_coarse = set.needs_a_finer_clock_than(workload.facts.tick);
         let others = self.other_traces.iter();
         let others = others.filter(|other| is_coarse || other.doubts != [TraceDoubt::CoarseTimes]);
-        let readings = Vec::from_iter([workload].into_iter().chain(others.map(|other| &*other.workload)));
-        let toll = |reading| Ok(Taken::by_replay(reading, &variant, set.clone(), classes, seed)?.toll);
+        let readings = Vec::from_iter(
+            [workload]
+                .into_iter()
+                .chain(others.map(|other| &*other.workload)),
+        );
+        let toll =
+            |reading| Ok(Taken::by_replay(reading, &variant, set.clone(), classes, seed)?.toll);
         readings.into_par_iter().map(toll).collect()
     }
 
@@ -205,7 +240,11 @@ impl Search<'_> {
         };
         loop {
             let limits = Vec::from_iter(brackets.iter().map(next));
-            if brackets.iter().zip(&limits).all(|(bracket, &limit)| bracket.1 == Some(limit)) {
+            if brackets
+                .iter()
+                .zip(&limits)
+                .all(|(bracket, &limit)| bracket.1 == Some(limit))
+            {
                 return Ok(limits);
             }
             for (index, refused) in self.refused(&limits)?.into_iter().enumerate() {
@@ -220,14 +259,22 @@ impl Search<'_> {
     }
 }
 
-pub fn tune(split: Split, question: &Question, scales: &Scales, progress: &dyn Progress) -> Result<EachTuned> {
+pub fn tune(
+    split: Split,
+    question: &Question,
+    scales: &Scales,
+    progress: &dyn Progress,
+) -> Result<EachTuned> {
     progress.stage("searching", 0);
     let workload = scales.workload;
     let search = Search {
         split: &split,
         question,
         scales,
-        other_traces: scales.open.other_traces(workload, true).collect::<Result<_>>()?,
+        other_traces: scales
+            .open
+            .other_traces(workload, true)
+            .collect::<Result<_>>()?,
     };
     let coverage = Coverage::under_each_leaning(&split.policy, workload)?.remove(0);
     let is_met = |offset: &usize| coverage.unmatched[split.first + offset].is_none();
@@ -242,8 +289,14 @@ pub fn tune(split: Split, question: &Question, scales: &Scales, progress: &dyn P
     let no_limits = vec![MAX_AMOUNT; split.values.len()];
     let unlimited = search.counts(&search.tolls(&no_limits)?[0]);
     let target = |count: &Count| Refused {
-        requests: question.target.rejected.map_or(u64::MAX, |share| share.of(count.requests)),
-        keys: question.target.throttled_keys.map_or(u64::MAX, |share| share.of(count.keys)),
+        requests: question
+            .target
+            .rejected
+            .map_or(u64::MAX, |share| share.of(count.requests)),
+        keys: question
+            .target
+            .throttled_keys
+            .map_or(u64::MAX, |share| share.of(count.keys)),
     };
     let targets = Vec::from_iter(unlimited.iter().map(target));
     // Where the other rules alone miss the target, the limit is to add nothing to their refusals.
@@ -256,7 +309,11 @@ pub fn tune(split: Split, question: &Question, scales: &Scales, progress: &dyn P
         let bracket = |index: usize| {
             let limit = limits[index];
             let falls_short = refused[index].exceeds(allowed[index]) && limit < MAX_AMOUNT;
-            if falls_short { (limit, None) } else { (limit - 1, Some(limit)) }
+            if falls_short {
+                (limit, None)
+            } else {
+                (limit - 1, Some(limit))
+            }
         };
         let brackets = Vec::from_iter((0..limits.len()).map(bracket));
         if brackets.iter().all(|(_, holds)| holds.is_some()) {
@@ -271,14 +328,27 @@ pub fn tune(split: Split, question: &Question, scales: &Scales, progress: &dyn P
     found.sort_unstable();
     let whole = &question.setup.policy;
     let keeps_its_own = !whole.is_unnamed() && whole.lead().quota.window == question.window();
-    let for_the_unseen = if keeps_its_own { whole.lead().quota.limit } else { found[found.len() / 2] };
+    let for_the_unseen = if keeps_its_own {
+        whole.lead().quota.limit
+    } else {
+        found[found.len() / 2]
+    };
     for offset in (0..limits.len()).filter(|offset| !is_met(offset)) {
         limits[offset] = for_the_unseen;
     }
 
-    let measurer = Measurer { seed: scales.seed, ..Measurer::plain(workload, Detail::Figures, &Silent) };
+    let measurer = Measurer {
+        seed: scales.seed,
+        ..Measurer::plain(workload, Detail::Figures, &Silent)
+    };
     let mut replayed = measurer.measure(&[search.variant(&limits)?], None)?;
-    let doubts = scales.weigh_with(search.other_traces.iter().cloned().map(Ok), &mut replayed, &[])?.doubts;
+    let doubts = scales
+        .weigh_with(
+            search.other_traces.iter().cloned().map(Ok),
+            &mut replayed,
+            &[],
+        )?
+        .doubts;
     let tuned = |&offset: &usize| TunedValue {
         value: split.values[offset].clone(),
         rule: split.first + offset,

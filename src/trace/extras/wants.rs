@@ -85,6 +85,8 @@ pub struct Wants {
     pub(super) costs: Vec<(Sum, Vec<usize>)>,
     /// A request that no rule charges may have anything in its cost fields.
     pub cost_tests: Vec<CostTest>,
+    /// Whether any rule charges a request when it ends.
+    pub has_late_charges: bool,
 }
 
 /// A filter and its opposite are answered by one test.

@@ -66,6 +66,23 @@ impl Filter {
         Self::new(field, false, "~", expression)
     }
 
+    /// The filter that keeps one value, written so that a policy file reads it back the same.
+    pub fn exactly(field: &str, value: &[u8]) -> Result<Self> {
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.:@".contains(byte);
+        if value.iter().all(is_plain) {
+            return Self::new(field, false, "=", &String::from_utf8_lossy(value));
+        }
+        let escaped = |&byte: &u8| match byte {
+            b' ' | b'/' => char::from(byte).to_string(),
+            _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+            _ => format!("\\x{byte:02X}"),
+        };
+        Self::matching(
+            field,
+            &format!("^{}$", String::from_iter(value.iter().map(escaped))),
+        )
+    }
+
     /// A path or an address is spelled as the trace's are, so that any spelling matches.
     fn new(field: &str, negated: bool, operator: &str, value: &str) -> Result<Self> {
         let part = Part::by_name(field);

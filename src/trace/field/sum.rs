@@ -148,6 +148,13 @@ impl Term {
                      5*output - cached"
                 ));
             }
+            if factor.starts_with('-') || factor.ends_with('-') {
+                return Err(bad_input!(
+                    "{} has a stray minus. To subtract, put a space on each side of the minus, \
+                     after another term",
+                    quoted(factor)
+                ));
+            }
             let is_second = match numbers.read(factor)? {
                 Some(number) => weight.replace(number).is_some(),
                 None => field.replace(factor.to_owned()).is_some(),
@@ -186,7 +193,6 @@ impl Numbers {
             return Ok(None);
         }
         let fix = match self {
-            _ if text.starts_with('-') => "To subtract, put a space on each side of the minus",
             Self::Whole => {
                 "A cost takes whole numbers from 0 to 10^12. For a fraction, multiply the whole \
                  sum and the limit by 10 or 100"

@@ -129,8 +129,18 @@ fn export_command(
         command += &format!(" --scope {}", question.setup.scope());
     }
     let written = question.setup.policy.lead();
-    command.extend(written.reserve.iter().map(|sum| format!(" --reserve {}", shell_word(sum.to_string()))));
-    command.extend(written.count_if.iter().map(|condition| format!(" --count-if {}", shell_word(&condition.text))));
+    command.extend(
+        written
+            .reserve
+            .iter()
+            .map(|sum| format!(" --reserve {}", shell_word(sum.to_string()))),
+    );
+    command.extend(
+        written
+            .count_if
+            .iter()
+            .map(|condition| format!(" --count-if {}", shell_word(&condition.text))),
+    );
     if let Some(fleet) = &question.setup.fleet {
         command += &format!(
             " --gateways {} --store {} --routing {}",

@@ -47,7 +47,12 @@ struct ValueResult<'a> {
 impl<'a> ValueResult<'a> {
     fn of(tuned: &TunedValue, found: &'a EachTuned) -> Self {
         let series = &found.series;
-        let own = |toll: &Toll| toll.by_value.get(&tuned.value[..]).copied().unwrap_or_default();
+        let own = |toll: &Toll| {
+            toll.by_value
+                .get(&tuned.value[..])
+                .copied()
+                .unwrap_or_default()
+        };
         let likeliest = own(&series.tolls[0]);
         let estimate = series.estimate(|toll| own(toll).rejected);
         let rule = &series.set.policy.rules()[tuned.rule];
@@ -59,7 +64,9 @@ impl<'a> ValueResult<'a> {
             rejected: likeliest.rejected,
             rejected_range: estimate.range(),
             keys_throttled: likeliest.keys_throttled,
-            rejected_by_other_rules: likeliest.rejected.saturating_sub(series.tolls[0].rejected_by_rule[tuned.rule]),
+            rejected_by_other_rules: likeliest
+                .rejected
+                .saturating_sub(series.tolls[0].rejected_by_rule[tuned.rule]),
             rejected_with_no_limit: tuned.rejected_with_no_limit,
             meets_target: tuned.meets_target,
             label: match &tuned.value[..] {
@@ -72,8 +79,18 @@ impl<'a> ValueResult<'a> {
 }
 
 /// Returns the report, and the text of the policy.
-pub fn tune_each<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, found: &EachTuned) -> (Report<'a>, String) {
-    let results = Vec::from_iter(found.values.iter().map(|tuned| ValueResult::of(tuned, found)));
+pub fn tune_each<'a>(
+    scenario: &Scenario,
+    loaded: &Loaded,
+    question: &Question,
+    found: &EachTuned,
+) -> (Report<'a>, String) {
+    let results = Vec::from_iter(
+        found
+            .values
+            .iter()
+            .map(|tuned| ValueResult::of(tuned, found)),
+    );
     let field = printable(&found.field);
     let text = as_policy(question, found, &results);
     let mut report = about(scenario, loaded);
@@ -95,25 +112,41 @@ pub fn tune_each<'a>(scenario: &Scenario, loaded: &Loaded, question: &Question, 
     report.tables.push(Block::Table(table.finish()));
     report.tables.extend(missed(&results).map(Block::Note));
     add_doubts(&mut report, &found.doubts);
-    report.conclusion = vec![Block::Heading("The policy".into()), Block::Code(text.clone())];
+    report.conclusion = vec![
+        Block::Heading("The policy".into()),
+        Block::Code(text.clone()),
+    ];
     let compared = Comparison {
         all: std::slice::from_ref(&found.series),
         weighted: loaded.workload.facts.weighted,
     };
     report.charts.extend(compared.rules());
-    report.sheets.push(Sheet::of_objects("summary.csv", &results));
-    report.set_result(&EachResult { field: &found.field, each: &results, policy: &text });
+    report
+        .sheets
+        .push(Sheet::of_objects("summary.csv", &results));
+    report.set_result(&EachResult {
+        field: &found.field,
+        each: &results,
+        policy: &text,
+    });
     (report, text)
 }
 
 fn missed(results: &[ValueResult]) -> Option<String> {
     let missing = Vec::from_iter(results.iter().filter(|result| !result.meets_target));
     let with_its_floor = |result: &&ValueResult| {
-        format!("{} ({})", result.label, percent(result.rejected_with_no_limit, result.requests))
+        format!(
+            "{} ({})",
+            result.label,
+            percent(result.rejected_with_no_limit, result.requests)
+        )
     };
     let mut names = Vec::from_iter(missing.iter().take(MOST_NAMED).map(with_its_floor));
     if missing.len() > MOST_NAMED {
-        names.push(format!("{} more", count((missing.len() - MOST_NAMED) as u64)));
+        names.push(format!(
+            "{} more",
+            count((missing.len() - MOST_NAMED) as u64)
+        ));
     }
     (!missing.is_empty()).then(|| {
         format!(
@@ -129,11 +162,27 @@ fn as_policy(question: &Question, found: &EachTuned, results: &[ValueResult]) ->
     let policy = &found.series.set.policy;
     let remark = |place: usize| match found.values.iter().position(|tuned| tuned.rule == place) {
         Some(index) => {
-            let ValueResult { rejected, requests, meets_target, .. } = results[index];
-            let verdict = if meets_target { "" } else { ", which misses the target" };
-            Some(format!("{} of {} requests are refused{verdict}.", count(rejected), count(requests)))
+            let ValueResult {
+                rejected,
+                requests,
+                meets_target,
+                ..
+            } = results[index];
+            let verdict = if meets_target {
+                ""
+            } else {
+                ", which misses the target"
+            };
+            Some(format!(
+                "{} of {} requests are refused{verdict}.",
+                count(rejected),
+                count(requests)
+            ))
         }
-        None => found.rules.contains(&place).then(|| "No request met this rule, so its limit is not tuned.".into()),
+        None => found
+            .rules
+            .contains(&place)
+            .then(|| "No request met this rule, so its limit is not tuned.".into()),
     };
     format!(
         "# A limit for each {field}, with {}.\n# Run it with the same flags for reading the traffic.\n{}",

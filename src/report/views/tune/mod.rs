@@ -5,9 +5,9 @@ mod charts;
 mod each;
 mod result;
 
-pub use self::each::tune_each;
 use self::advice::{advice, conclusion, lead_with_drivers};
 use self::charts::{curves_chart, frontier_chart, limits_chart};
+pub use self::each::tune_each;
 use self::result::{EdgeResult, LimitResult, TuneResult};
 use super::answer::{refusals, small_table};
 use super::classes::add_classes;
