@@ -18,6 +18,8 @@ if [[ "${1:-}" == --all ]]; then
   have traefik || install conda=traefik brew=traefik
   install_python_packages redis
   have node || install apt=nodejs brew=node conda=nodejs
+  have npm || install apt=npm brew=node conda=nodejs
+  npm ci --prefix tests/files/express --no-audit --no-fund --silent
   have go || install apt=golang-go brew=go conda=go
   set -- --include-ignored "$@"
 fi

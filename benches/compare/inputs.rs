@@ -17,6 +17,8 @@ pub enum Shape {
     Ipv6,
     /// The same keys, with a path for each request.
     Routed,
+    /// The same keys, with the tokens and the duration of each request.
+    Tokens,
     Combined,
     JsonLines,
 }
@@ -79,6 +81,14 @@ impl Inputs {
         (trace, scenario)
     }
 
+    /// A limit on each client's tokens, with one more setting.
+    pub fn token_policy(&self, name: &str, setting: &str) -> PathBuf {
+        let path = self.path(&format!("{name}.toml"));
+        let rule = "name = 'tokens'\nlimit = '100k/1m'\ncost = 'input+output'";
+        fs::write(&path, format!("[[rule]]\n{rule}\n{setting}\n")).unwrap();
+        path
+    }
+
     /// A limit for each client, a stricter one on a route, and a ceiling, all pinned.
     pub fn mixed_policy(&self) -> PathBuf {
         let path = self.path("mixed.toml");
@@ -105,6 +115,7 @@ impl Inputs {
             let is_log = matches!(shape, Shape::Combined | Shape::JsonLines);
             match shape {
                 Shape::Routed => writeln!(out, "time,key,path").unwrap(),
+                Shape::Tokens => writeln!(out, "time,key,input,output,duration").unwrap(),
                 Shape::Uuid | Shape::Ipv6 => writeln!(out, "time,key").unwrap(),
                 Shape::Combined | Shape::JsonLines => {}
             }
@@ -149,6 +160,14 @@ fn line(shape: Shape, time: &str, rank: u32) -> String {
         // The time's last digit is as good as random, so a tenth of the requests are logins.
         Shape::Routed if time.ends_with('0') => format!("{time},user-{rank},/login"),
         Shape::Routed => format!("{time},user-{rank},/api/items"),
+        Shape::Tokens => {
+            let digits: u32 = time[time.len() - 5..].parse().unwrap();
+            let (input, output) = (100 + digits / 100, 10 + 4 * (digits % 100));
+            format!(
+                "{time},user-{rank},{input},{output},{:.3}",
+                0.4 + 0.025 * f64::from(output)
+            )
+        }
         Shape::Combined => {
             let date = jiff::Timestamp::from_second(time[..10].parse().unwrap()).unwrap();
             let date = date.strftime("%d/%b/%Y:%H:%M:%S +0000");

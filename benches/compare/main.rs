@@ -16,10 +16,11 @@ use process::{Taken, median_of, median_of_each, ratesim, this_program};
 
 type Section = fn(&Inputs);
 
-const SECTIONS: [(&str, Section); 10] = [
+const SECTIONS: [(&str, Section); 11] = [
     ("speed", speed),
     ("keys", other_keys),
     ("rules", rules),
+    ("settling", settling),
     ("readers", readers),
     ("reports", reports),
     ("play", play::updates),
@@ -155,6 +156,28 @@ fn rules(inputs: &Inputs) {
             "| {name} | {taken} | {} | {} |",
             one.lead_over(taken),
             taken.peak_bytes / REQUESTS
+        );
+    }
+}
+
+fn settling(inputs: &Inputs) {
+    let trace = inputs.reshaped(Shape::Tokens);
+    let ways = [
+        ("on-arrival", ""),
+        ("afterwards", "reserve = 0"),
+        ("reserving", "reserve = 'input+500'"),
+    ];
+    let taken = median_of_each(ways.map(|(name, setting)| {
+        let mut command = ratesim("run", &trace, "--backend memory --json --no-files --policy");
+        command.arg(inputs.token_policy(name, setting));
+        command
+    }));
+    header(&["charging", "takes", "against on arrival", "bytes a request"]);
+    for ((name, _), one) in ways.iter().zip(&taken) {
+        println!(
+            "| {name} | {one} | {} | {} |",
+            taken[0].lead_over(one),
+            one.peak_bytes / REQUESTS
         );
     }
 }

@@ -8,8 +8,13 @@ use std::process::Command;
 use super::nginx::Nginx;
 use super::{Running, Sandbox, free_port, installed, wait_until};
 
-/// An application that answers with the target and the forwarded-for list that it got.
-pub const APPLICATION: &str = "return 200 '$request_uri from $http_x_forwarded_for';";
+/// An application that answers with the target and the forwarded-for list that it got, or else
+/// with the failure that is asked for.
+pub const APPLICATION: &str = "
+    if ($arg_status = 401) { return 401; }
+    if ($arg_status = 403) { return 403; }
+    if ($arg_status = 404) { return 404; }
+    return 200 '$request_uri from $http_x_forwarded_for';";
 
 /// Routers of the user's own, beside an export. One is ordinary, and one shows that all are loaded.
 const OWN_ROUTERS: &str = "
