@@ -92,7 +92,7 @@ fn all_that_a_server_cannot_express_is_listed_at_once() {
         .stderr;
     for words in [
         "has a ban",
-        "only from the response",
+        "settles after the response",
         "plan=HEADER",
         "sliding-log",
         "whole bytes",

@@ -420,7 +420,7 @@ fn what_a_server_cannot_express_is_refused_with_the_nearest_thing() {
         (
             "nginx",
             "where = ['status=200']",
-            "p.toml:4: nginx cannot choose requests by \"status\"",
+            "settles after the response (counts if status=200)",
         ),
         ("nginx", "key = 'user_id'", "--field user_id=HEADER"),
         (

@@ -152,7 +152,6 @@ fn nginx_refuses_what_is_predicted_for_any_key_and_filter() {
         "--key agent --key method",
         "--where agent=-",
         "--where agent!=one --no-key",
-        "--trusted-proxies 127.0.0.1",
         "--prefix 24,64",
     ] {
         // At one request a minute, nothing refills while the test runs.

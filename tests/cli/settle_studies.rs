@@ -44,7 +44,7 @@ fn explain_and_sweep_settle_too() {
     let swept = sandbox.json(&format!("sweep {flags} --vary limit=140,141 --no-files"));
     assert_eq!(column(&swept["results"], "rejected"), [1, 0]);
     sandbox
-        .run("verify --limit 5/1s --count-if status=401 -- true")
+        .run("verify --limit 5/1s --count-if status=401 --command true")
         .failed(2, "settles after the response");
 }
 

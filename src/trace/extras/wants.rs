@@ -55,10 +55,12 @@ pub struct WantedField {
     /// Whether the field is the duration, which a file may have under any name.
     pub is_the_duration: bool,
     /// Makes a value what a gateway would have, if the trace is to be replayed as one sees it.
-    pub as_received: Option<fn(&[u8]) -> Vec<u8>>,
+    pub as_received: Option<Respelling>,
     /// Where the field was first named.
     pub place: Place,
 }
+
+pub type Respelling = fn(&[u8]) -> Vec<u8>;
 
 /// How a key is made.
 #[derive(Debug, Clone, PartialEq)]

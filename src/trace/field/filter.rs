@@ -68,7 +68,7 @@ impl Filter {
 
     /// The filter that keeps one value, written so that a policy file reads it back the same.
     pub fn exactly(field: &str, value: &[u8]) -> Result<Self> {
-        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.:@".contains(byte);
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.:@/".contains(byte);
         if value.iter().all(is_plain) {
             return Self::new(field, false, "=", &String::from_utf8_lossy(value));
         }

@@ -150,8 +150,8 @@ impl Term {
             }
             if factor.starts_with('-') || factor.ends_with('-') {
                 return Err(bad_input!(
-                    "{} has a stray minus. To subtract, put a space on each side of the minus, \
-                     after another term",
+                    "{} has a stray minus. Write a field or a whole number from 0. To subtract, put \
+                     a space on each side of the minus",
                     quoted(factor)
                 ));
             }
