@@ -178,6 +178,7 @@ fn read_one(
             names_durations && plan.duration.is_none() && plan.arrival.is_as_logged();
         reading.sole_sender = reading.sole_sender.or(plan.sole_sender);
         reading.expects_several_keys |= plan.expects_several_keys();
+        reading.has_paths |= matches!(plan.layout.lookup("path", OptionName::Where), Ok(Some(_)));
         reading.keyed_by_address |= plan.keyed_by_address;
         match reading
             .understood

@@ -51,6 +51,8 @@ pub struct Reading {
     pub has_durations: bool,
     /// Whether the user said how to read durations, and nothing used them.
     pub has_idle_durations: bool,
+    /// Whether some file has the requests' paths.
+    pub has_paths: bool,
     pub expects_several_keys: bool,
     pub keyed_by_address: bool,
 }

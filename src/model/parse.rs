@@ -175,6 +175,13 @@ impl Share {
 
     pub const NONE: Self = Self { billionths: 0 };
 
+    /// A multiple of this share, up to the whole.
+    pub fn times(self, factor: u64) -> Self {
+        Self {
+            billionths: (self.billionths * factor).min(1_000_000_000),
+        }
+    }
+
     pub fn fraction(self) -> f64 {
         self.billionths as f64 / Self::WHOLE as f64
     }

@@ -11,6 +11,7 @@ use crate::model::text::quoted;
 use crate::model::time::{MAX_DURATION, SECOND};
 use crate::model::{MAX_AMOUNT, Message, Micros, message};
 use crate::trace::MAX_KEY_BYTES;
+use crate::trace::field::route::write_route;
 use crate::trace::field::{Test, parse_address, write_key_part, write_network};
 
 /// With more tests than this to try in turn, a field's results are remembered by value.
@@ -223,8 +224,13 @@ impl Extractor {
             let parts = parts.iter().map(|&field| value_of(field));
             if recipe.fields.is_empty() {
                 write_key(recipe, [client.into()].into_iter(), key)?;
-            } else if parts.clone().all(|part| is_absent(&part)) {
+            } else if wants.routes != Some(number) && parts.clone().all(|part| is_absent(&part)) {
                 draft.marks.push(Mark::lacking_key(number));
+            } else if wants.routes == Some(number) {
+                parts.for_each(|path| write_route(&path, key));
+                draft
+                    .marks
+                    .extend(key.is_empty().then(|| Mark::lacking_key(number)));
             } else {
                 write_key(recipe, parts, key)?;
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Extras, Leaning, Mark, PendingExtras, WantedRouter, Wants};
 use crate::model::Result;
 use crate::trace::collector::add_costs;
+use crate::trace::field::route::RouteTree;
 use crate::trace::{Columns, KeyId, KeyTable};
 
 /// The number of a set of marks. A million requests seldom have more than a few different sets, so
@@ -22,6 +23,7 @@ pub struct Legend {
     total_costs: Vec<u64>,
     /// The key columns that were added to the finished trace, after the wanted ones.
     accounts: Vec<Accounts>,
+    route_tree: RouteTree,
 }
 
 /// Names a column that tells apart a rule's accounts, where one key can have several in turn. It
@@ -46,6 +48,7 @@ impl Legend {
                 .collect(),
             total_costs: vec![0; wants.costs.len()],
             accounts: Vec::new(),
+            route_tree: RouteTree::default(),
             wants,
         }
     }
@@ -166,7 +169,16 @@ impl Legend {
         }
         for (key, others) in batch.keys.iter().enumerate() {
             let mut ids = Vec::new();
-            Arc::make_mut(&mut self.keys[key]).intern_all(&others.names, &mut ids);
+            let names = Arc::make_mut(&mut self.keys[key]);
+            if self.wants.routes == Some(key) {
+                ids.extend((0..others.rows.len()).map(|index| {
+                    let route = others.names.get(index).bytes();
+                    let known = names.find(route);
+                    known.unwrap_or_else(|| names.intern(&self.route_tree.fold(route)))
+                }));
+            } else {
+                names.intern_all(&others.names, &mut ids);
+            }
             for (&row, id) in others.rows.iter().zip(ids) {
                 extras.set_key(key, first_row + row as usize, id);
             }

@@ -89,6 +89,8 @@ pub struct Wants {
     pub cost_tests: Vec<CostTest>,
     /// Whether any rule charges a request when it ends.
     pub has_late_charges: bool,
+    /// The number of the key that holds each request's route, if that is wanted.
+    pub routes: Option<usize>,
 }
 
 /// A filter and its opposite are answered by one test.
@@ -153,6 +155,18 @@ impl Wants {
             self.keys.push(Some((recipe.clone(), fields)));
         }
         Ok(())
+    }
+
+    /// Asks for each request's path with its identifiers folded. There are never very many of those.
+    pub fn add_routes(&mut self, place: &Place) {
+        // No field has an empty name, so no rule's key is taken for this one.
+        let recipe = KeyRecipe {
+            fields: vec![String::new()],
+            prefix: None,
+        };
+        self.routes = Some(self.keys.len());
+        let path = self.field("path", true, place);
+        self.keys.push(Some((recipe, vec![path])));
     }
 
     /// Runs `add`. The fields that it asks for need not be in a file, unless something else needs

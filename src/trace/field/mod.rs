@@ -9,6 +9,7 @@ pub mod part;
 pub mod path;
 pub mod proxies;
 pub mod response;
+pub mod route;
 pub mod sum;
 pub mod value_set;
 
