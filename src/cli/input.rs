@@ -7,10 +7,12 @@ use clap::Args;
 use super::console::Console;
 use super::read_flags::ReadFlags;
 use super::spelling::as_scenario_key;
+use crate::algorithm::Algorithm;
 use crate::logs::ReadOptions;
 use crate::model::{Error, Quota, Result, bad_input};
 use crate::run::{self, Loaded};
-use crate::scenario::{Input, Overrides, Scenario, SetAside};
+use crate::scenario::{Input, Overrides, Scenario, SetAside, Variant};
+use crate::study::survey;
 use crate::trace::Budget;
 use crate::trace::extras::Wants;
 
@@ -138,4 +140,29 @@ pub fn say_how_it_was_read(loaded: &Loaded, console: &Console) {
     if let Some(line) = loaded.understood() {
         console.note(&format!("read {line}"));
     }
+}
+
+/// For a command that reads the traffic twice. `who` is what needs that.
+pub fn require_files(scenario: &Scenario, who: &str) -> Result<()> {
+    let mut sources = scenario.recordings().flat_map(|(sources, _)| sources);
+    match sources.find(|source| !source.can_be_read_twice()) {
+        None => Ok(()),
+        Some(pipe) => Err(bad_input!(
+            "{who} reads the traffic twice, and {} can be read only once: save it as a file",
+            pipe.name()
+        )),
+    }
+}
+
+/// Loads the traffic with all that a survey of it needs, and nothing that its policies do.
+pub fn load_to_survey(scenario: &Scenario, budget: Budget, console: &Console) -> Result<Loaded> {
+    let mut wants = Wants::default();
+    scenario.classes.add_to(&mut wants)?;
+    survey::add_fields_to(&mut wants, &scenario.looked_up_fields()?)?;
+    let plain = Scenario {
+        variants: vec![Variant::plain(scenario.quota(), &[Algorithm::Gcra])],
+        ..scenario.clone()
+    };
+    let budget = budget.whole_for("finding routes and suspects", survey::BYTES_PER_REQUEST);
+    run::load_wanting(&plain, wants, budget, console).map_err(|error| as_written(scenario, error))
 }

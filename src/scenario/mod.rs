@@ -413,6 +413,15 @@ impl Scenario {
             .collect()
     }
 
+    /// The names of the fields that lookup tables add.
+    pub fn looked_up_fields(&self) -> Result<Vec<String>> {
+        let mut fields = Vec::new();
+        for file in self.recordings().flat_map(|(_, options)| &options.lookup.0) {
+            fields.extend(file.table()?.fields.iter().cloned());
+        }
+        Ok(fields)
+    }
+
     /// Whether any times come from a file as recorded, without being spread.
     pub fn has_raw_times(&self) -> bool {
         self.recordings().any(|(_, options)| !options.spread)

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use crate::model::text::printable;
 use crate::model::{DEFAULT_SUB_WINDOWS, Span};
 use crate::policy::{Condition, Policy, RuleCost, RuleKey, WrittenRule};
 
@@ -10,6 +11,15 @@ fn string(text: impl ToString) -> String {
     serde_json::Value::from(text.to_string())
         .to_string()
         .replace('\x7f', "\\u007f")
+}
+
+fn comment(text: &str) -> String {
+    let options = textwrap::Options::new(100)
+        .initial_indent("# ")
+        .subsequent_indent("# ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .word_separator(textwrap::WordSeparator::AsciiSpace);
+    textwrap::fill(&printable(text), options) + "\n"
 }
 
 fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> Option<String> {
@@ -80,14 +90,18 @@ fn counting(rule: &WrittenRule) -> Vec<(&'static str, Option<String>)> {
 }
 
 /// `remark` gives the comment that stands above the rule at a place in the policy.
-pub fn policy_text(policy: &Policy, remark: impl Fn(usize) -> Option<String>) -> String {
-    let mut text = String::from("format = 1\n");
+pub fn policy_text(
+    heading: &str,
+    policy: &Policy,
+    remark: impl Fn(usize) -> Option<String>,
+) -> String {
+    let mut text = comment(heading) + "format = 1\n";
     if let Some(exempt) = conditions(policy.exempt()) {
         let _ = writeln!(text, "exempt = {exempt}");
     }
     for (place, rule) in policy.rules().iter().enumerate() {
         text += "\n";
-        text.extend(remark(place).map(|remark| format!("# {remark}\n")));
+        text.extend(remark(place).map(|remark| comment(&remark)));
         text += "[[rule]]\n";
         let ban = ("ban", rule.ban.map(|ban| string(Span(ban))));
         for (name, value) in [selection(rule), counting(rule), vec![ban]].concat() {

@@ -5,10 +5,13 @@ pub mod capacity;
 pub mod clients;
 pub mod explain;
 mod harm;
+pub mod holdout;
 pub mod inspect;
 mod search;
 mod setup;
 pub mod story;
+pub mod suggest;
+pub mod survey;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
