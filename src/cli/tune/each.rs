@@ -2,7 +2,7 @@
 
 use crate::algorithm::Algorithm;
 use crate::cli::console::Console;
-use crate::cli::input::InputArgs;
+use crate::cli::input::{InputArgs, require_files};
 use crate::cli::one_limiter::load_for_one_limiter;
 use crate::cli::output::Output;
 use crate::model::{Result, bad_input};
@@ -29,13 +29,7 @@ pub fn run(
     console: &Console,
 ) -> Result<()> {
     // The rules can be written only once the values are known, so the traffic is read twice.
-    let mut sources = scenario.recordings().flat_map(|(sources, _)| sources);
-    if let Some(pipe) = sources.find(|source| !source.can_be_read_twice()) {
-        return Err(bad_input!(
-            "--each reads the traffic twice, and {} can be read only once: save it as a file",
-            pipe.name()
-        ));
-    }
+    require_files(scenario, "--each")?;
     let mut scenario = scenario.clone();
     scenario.variants.truncate(1);
     scenario.classes.by = Some(field.into());

@@ -116,7 +116,7 @@ impl Split {
     }
 }
 
-fn unused_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
+pub fn unused_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("{stem}-{number}"));
     let mut names = std::iter::once(stem.to_owned()).chain(numbered);
     names

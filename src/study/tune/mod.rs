@@ -6,11 +6,13 @@ pub mod each;
 mod periods;
 mod question;
 mod recommend;
+mod unseen;
 
 pub use answer::{Edge, TunedLimit};
 pub use drivers::Drivers;
 pub use periods::Period;
 pub use question::{Need, Question, can_express};
+pub use unseen::Unseen;
 
 use self::recommend::{Recommendation, recommend};
 use super::Harm;
@@ -46,6 +48,7 @@ pub struct Tuning {
     pub curves: Vec<(Rule, Harm)>,
     pub recommendation: Recommendation,
     pub drivers: Option<Drivers>,
+    pub unseen: Option<Unseen>,
 }
 
 pub fn tune(
@@ -168,7 +171,11 @@ pub fn tune(
         }
         _ => None,
     };
+    let unseen = recommendation
+        .rule
+        .map(|rule| unseen::try_on_the_later_part(&searcher, question, rule, progress));
     Ok(Tuning {
+        unseen: unseen.transpose()?.flatten(),
         requests: searcher.requests,
         keys: workload.facts.keys,
         step: question.step(),

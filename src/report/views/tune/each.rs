@@ -184,9 +184,9 @@ fn as_policy(question: &Question, found: &EachTuned, results: &[ValueResult]) ->
             .contains(&place)
             .then(|| "No request met this rule, so its limit is not tuned.".into()),
     };
-    format!(
-        "# A limit for each {field}, with {}.\n# Run it with the same flags for reading the traffic.\n{}",
-        question.target,
-        policy_text(policy, remark)
-    )
+    let heading = format!(
+        "A limit for each {field}, with {}. Run it with the same flags for reading the traffic.",
+        question.target
+    );
+    policy_text(&heading, policy, remark)
 }

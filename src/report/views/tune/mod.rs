@@ -61,6 +61,18 @@ pub fn tune<'a>(
         )));
         tables.push(margins(question, &result.results, tuning.requests, clock));
     }
+    if let Some((unseen, rule)) = tuning.unseen.as_ref().zip(tuning.recommendation.rule) {
+        let facts = &loaded.workload.facts;
+        tables.push(Block::Paragraph(format!(
+            "On the first {} alone, {} would need a {} of {}. That rejects {} of the {} that follow.",
+            approximate(unseen.from - facts.start),
+            rule.algorithm,
+            question.given.sought_name(),
+            sought(question, &unseen.quota),
+            percent(unseen.rejected, unseen.requests),
+            plural(unseen.requests, "request")
+        )));
+    }
     if !result.likeliest_results.is_empty() {
         let heading =
             "Those meet the target under every reading of the inputs. Under the likeliest alone:";

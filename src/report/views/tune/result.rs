@@ -10,7 +10,7 @@ use crate::policy::Rule;
 use crate::report::views::classes::ClassResults;
 use crate::report::views::json_key;
 use crate::report::views::results::{Ranges, RuleResult, ThrottledKey};
-use crate::study::tune::{Edge, Period, Question, TunedLimit, Tuning};
+use crate::study::tune::{Edge, Period, Question, TunedLimit, Tuning, Unseen};
 
 #[derive(Serialize)]
 pub struct TuneResult<'a> {
@@ -25,6 +25,8 @@ pub struct TuneResult<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub likeliest_results: Vec<EdgeResult>,
     pub frontier: Vec<EdgeResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    later_part: Option<&'a Unseen>,
 }
 
 #[derive(Serialize)]
@@ -103,6 +105,7 @@ impl<'a> TuneResult<'a> {
                 recommendation: drivers.rule,
             }),
             unmet: &tuning.unmet,
+            later_part: tuning.unseen.as_ref(),
             spread_results: edges(&tuning.spread),
             likeliest_results: edges(&tuning.likeliest),
             frontier: edges(&tuning.frontier),
