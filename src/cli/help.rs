@@ -11,7 +11,7 @@ const GROUPS: [(&str, &[&str]); 4] = [
     ),
     (
         "To choose a policy",
-        &["inspect", "tune", "sweep", "export", "script"],
+        &["suggest", "inspect", "tune", "sweep", "export", "script"],
     ),
     ("To verify a limiter", &["verify"]),
     ("For files", &["init", "generate", "completions"]),

@@ -20,6 +20,7 @@ mod script;
 mod signals;
 mod spelling;
 mod store_args;
+mod suggest;
 mod sweep;
 mod tune;
 mod unused_flags;
@@ -47,7 +48,8 @@ const INTERRUPTED: u8 = 130;
   ratesim run boundary                                    see twice a limit get through
   ratesim play --open                                     try the algorithms by hand
   ratesim run access.log* --limit 100/1m                  what a limit would have done
-  ratesim tune access.log* --window 1m --max-rejected 1%  find the limit
+  ratesim suggest access.log* > policy.toml               find a whole policy
+  ratesim tune access.log* --window 1m --max-rejected 1%  find one limit
 
 Exit status: 0 done, 1 the run failed or a check could not be judged, 2 bad input or usage,
 3 an expectation or a check was missed."
@@ -69,6 +71,7 @@ enum Command {
     Generate(scenarios::Generate),
     Explain(explain::Explain),
     Inspect(inspect::Inspect),
+    Suggest(suggest::Suggest),
     Tune(tune::Tune),
     Sweep(sweep::SweepCommand),
     Attack(attack::Attack),
@@ -144,6 +147,7 @@ impl Command {
                 .run(console)
                 .map_err(|error| error.spelled(spelling::under_explain)),
             Self::Inspect(command) => command.run(console),
+            Self::Suggest(command) => command.run(console),
             Self::Tune(command) => command.run(console),
             Self::Sweep(command) => command.run(console),
             Self::Attack(command) => command.run(console),

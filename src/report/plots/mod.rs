@@ -4,6 +4,7 @@ pub mod bars;
 mod comparison;
 pub mod curves;
 pub mod figures;
+pub mod ranked;
 mod rules;
 mod settled;
 pub mod steps;

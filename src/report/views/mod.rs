@@ -21,6 +21,8 @@ mod rule_findings;
 mod run;
 mod run_result;
 mod settled;
+mod suggest;
+mod survey;
 mod sweep;
 mod tables;
 #[cfg(test)]
@@ -43,6 +45,8 @@ pub use list::list;
 pub use live::live;
 pub use player::{Picture, Verdict, picture};
 pub use run::run;
+pub use suggest::{FREE, Suggestion, suggest};
+pub use survey::add_to_inspection;
 pub use sweep::{add_sweep, sweep};
 pub use tune::{tune, tune_each};
 pub use verdict::http_reply;
