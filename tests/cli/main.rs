@@ -39,6 +39,7 @@ mod settle_deployed;
 mod settle_studies;
 mod spellings;
 mod study;
+mod suggest;
 mod support;
 mod timelines;
 mod upstream;
