@@ -36,7 +36,7 @@ impl Inputs {
         self.0.join(name)
     }
 
-    fn made(&self, name: &str, make: impl FnOnce(&Path)) -> PathBuf {
+    pub fn made(&self, name: &str, make: impl FnOnce(&Path)) -> PathBuf {
         let path = self.path(name);
         let unfinished = self.path("unfinished");
         if !path.exists() {

@@ -8,6 +8,7 @@ mod inputs;
 mod play;
 mod process;
 mod redis;
+mod site;
 
 use std::path::Path;
 
@@ -16,11 +17,12 @@ use process::{Taken, median_of, median_of_each, ratesim, this_program};
 
 type Section = fn(&Inputs);
 
-const SECTIONS: [(&str, Section); 11] = [
+const SECTIONS: [(&str, Section); 12] = [
     ("speed", speed),
     ("keys", other_keys),
     ("rules", rules),
     ("settling", settling),
+    ("site", site::policies),
     ("readers", readers),
     ("reports", reports),
     ("play", play::updates),

@@ -194,11 +194,12 @@ pub fn suggest<'a>(
     report.details = add_survey(&mut report, found, requests);
     add_doubts(&mut report, &checked.doubts);
     // A doubt that moves a count by too little to show in any share is left to the JSON.
-    let mut shown = results
+    let a_doubt_shows = results
         .iter()
         .map(PolicyResult::shown)
-        .flat_map(|part| part.suspects.iter().chain([&part.spared]));
-    if !shown.any(|counted| counted.range_of_shares().is_some()) {
+        .flat_map(|part| part.suspects.iter().chain([&part.spared]))
+        .any(|counted| counted.range_of_shares().is_some());
+    if !a_doubt_shows {
         report.doubts.clear();
     }
     report.conclusion = vec![
