@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::args::word;
 use super::console::Console;
 use super::store_args::is_url_flag;
 use crate::logs::Source;
@@ -12,7 +13,7 @@ use crate::model::random::stable_hash;
 use crate::model::text::shell_word;
 use crate::model::{ErrorKind, Result};
 use crate::report::{
-    Folder, NamedFile, PAGE, Report, write_markdown, write_tables, write_terminal,
+    ChartSize, Folder, NamedFile, PAGE, Report, write_markdown, write_tables, write_terminal,
 };
 use crate::scenario::Scenario;
 
@@ -27,6 +28,7 @@ const PRESENTATION_FLAGS: &[(&str, bool)] = &[
     ("max-newly-throttled", true),
     ("max-worse", true),
     ("out", true),
+    ("chart-size", true),
     ("decisions", true),
     ("save-trace", true),
     ("caller", true),
@@ -56,8 +58,12 @@ pub struct OutputArgs {
     /// The folder for charts, result files and report.html [default: ratesim-out/NAME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// With slide, each figure of a chart gets a file of its own, at 16:9 and in large type
+    /// [default: page]
+    #[arg(long, value_name = "SIZE", value_parser = word::<ChartSize>())]
+    chart_size: Option<ChartSize>,
     /// Write no folder
-    #[arg(long, conflicts_with_all = ["out", "open"])]
+    #[arg(long, conflicts_with_all = ["out", "open", "chart_size"])]
     no_files: bool,
     /// Open report.html when it is written
     #[arg(long)]
@@ -93,7 +99,7 @@ impl OutputArgs {
     fn in_folder(&self, default: PathBuf, inputs: Vec<Source>) -> Result<Output> {
         let path = (!self.no_files).then(|| self.out.clone().unwrap_or(default));
         let folder = path
-            .map(|path| Folder::check(path, inputs.clone()))
+            .map(|path| Folder::check(path, inputs.clone(), self.chart_size.unwrap_or_default()))
             .transpose()?;
         Ok(Output {
             json: self.json,

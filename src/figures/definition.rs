@@ -89,7 +89,7 @@ pub struct Column {
 #[derive(Clone, Copy)]
 pub enum Shown {
     InItsUnit,
-    WithTimesTheLimit,
+    AsTimesTheLimit,
     PerRequest,
     AsShareOfRequests,
 }

@@ -1,6 +1,6 @@
 //! Every figure of a result. A new figure is one more entry here.
 
-use super::definition::Shown::{AsShareOfRequests, PerRequest, WithTimesTheLimit};
+use super::definition::Shown::{AsShareOfRequests, AsTimesTheLimit, PerRequest};
 use super::definition::TableName::{Comparison, Fleet, Retries};
 use super::definition::Unit::{Bytes, Count, Time};
 use super::definition::Value::{AgainstTheLimit, InFleet, Run};
@@ -24,7 +24,7 @@ figures! {
         unit: Count,
         meaning: "The most that one key was served in any stretch as long as the window.",
         value: AgainstTheLimit(|audit| audit.worst.peak),
-        columns: &[Column::new(Comparison, 3, "worst\nwindow").shown(WithTimesTheLimit)],
+        columns: &[Column::new(Comparison, 3, "worst\nwindow"), Column::new(Comparison, 3, "times\nlimit").shown(AsTimesTheLimit)],
     }
     Leaked = "leaked" {
         unit: Count,
@@ -66,7 +66,7 @@ figures! {
         unit: Count,
         meaning: "The most requests of one key that were waiting at once.",
         value: Run(|run| Some(run.full_audit()?.queue_depth)),
-        columns: &[Column::new(Comparison, 8, "queue\ndepth").when(AnyQueues)],
+        columns: &[],
     }
     AcceptedCost = "accepted_cost" {
         unit: Count,

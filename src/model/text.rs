@@ -1,5 +1,7 @@
 //! Formats numbers and users' text for display.
 
+use super::random::stable_hash;
+
 use std::fmt::Write;
 use std::path::Path;
 
@@ -60,6 +62,24 @@ pub fn shortened(text: &str, most: usize) -> String {
         .chain(&['…'])
         .chain(&characters[characters.len() - tail..])
         .collect()
+}
+
+/// Escapes and shortens a name. A hash stands for what is left out, so that names which differ
+/// only there still look different.
+pub fn short_name(name: impl AsRef<[u8]>, most: usize) -> String {
+    const DIGITS: usize = 4;
+    let text = printable(&name);
+    let characters: Vec<char> = text.chars().collect();
+    if characters.len() <= most {
+        return text;
+    }
+    let kept = most - DIGITS - 2;
+    let start = String::from_iter(&characters[..kept - kept / 3]);
+    let end = String::from_iter(&characters[characters.len() - kept / 3..]);
+    format!(
+        "{start}…{:0DIGITS$x}…{end}",
+        stable_hash(name.as_ref()) >> 48
+    )
 }
 
 /// Escapes, shortens and quotes a user's value for a message.

@@ -15,6 +15,7 @@ pub enum Contender {
 }
 
 impl Contender {
+    /// The name in files and in JSON. A reader is shown plainer words for `as-written`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Algorithm(algorithm) => algorithm.name(),
@@ -50,7 +51,7 @@ impl FromStr for Contender {
 
 impl fmt::Display for Contender {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        f.pad(self.algorithm().map_or("the policy", Algorithm::name))
     }
 }
 

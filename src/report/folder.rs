@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::Report;
+use super::chart::{ChartSize, Picture};
 use super::manifest::Manifest;
 use super::page::{self, Origin};
 use crate::logs::Source;
@@ -32,12 +33,13 @@ pub(super) fn nearest_existing(folder: &Path) -> &Path {
 pub struct Folder {
     pub path: PathBuf,
     inputs: Vec<Source>,
+    chart_size: ChartSize,
 }
 
 impl Folder {
     /// Checks, as far as can be known before any work, that the folder can be written. It makes
     /// nothing yet.
-    pub fn check(path: PathBuf, inputs: Vec<Source>) -> Result<Self> {
+    pub fn check(path: PathBuf, inputs: Vec<Source>, chart_size: ChartSize) -> Result<Self> {
         tempfile::tempfile_in(nearest_existing(&path)).map_err(|cause| {
             let path = path_name(&path);
             bad_input!(
@@ -46,7 +48,11 @@ impl Folder {
                 cause.kind()
             )
         })?;
-        let folder = Self { path, inputs };
+        let folder = Self {
+            path,
+            inputs,
+            chart_size,
+        };
         let _lock = folder.lock();
         folder.check_replaceable(&[PAGE.into(), SUMMARY.into()])?;
         Ok(folder)
@@ -55,7 +61,7 @@ impl Folder {
     /// Checks that writing this report would destroy nothing.
     pub fn check_room_for(&self, report: &Report) -> Result<()> {
         let _lock = self.lock();
-        self.check_replaceable(&file_names(report))
+        self.check_replaceable(&file_names(report, self.chart_size))
     }
 
     /// Whether `folder` is this one, lies inside it, or is made on the way to it.
@@ -81,9 +87,9 @@ impl Folder {
         let cannot = |cause| Error::writing(path_name(&self.path), cause);
         fs::create_dir_all(&self.path).map_err(cannot)?;
         let staging = ScratchFolder::create(&self.path, STAGING).map_err(cannot)?;
-        stage(report, &origin, staging.path()).map_err(cannot)?;
+        stage(report, self.chart_size, &origin, staging.path()).map_err(cannot)?;
         interrupt::check()?;
-        let names = file_names(report);
+        let names = file_names(report, self.chart_size);
         let _lock = self.lock();
         self.check_replaceable(&names)?;
         self.replace_with(staging.path(), &names).map_err(cannot)
@@ -148,39 +154,45 @@ impl Folder {
     }
 }
 
-fn file_names(report: &Report) -> Vec<String> {
+fn pictures<'a>(report: &'a Report, size: ChartSize) -> Vec<Picture<'a>> {
+    report
+        .charts
+        .iter()
+        .flat_map(|chart| chart.files(size))
+        .collect()
+}
+
+fn file_names(report: &Report, size: ChartSize) -> Vec<String> {
     let mut names = vec![PAGE.to_owned(), SUMMARY.to_owned()];
     names.extend(report.sheets.iter().map(|sheet| sheet.name.to_owned()));
-    for chart in &report.charts {
-        names.extend([format!("{}.svg", chart.name), format!("{}.png", chart.name)]);
+    for Picture { name, .. } in pictures(report, size) {
+        names.extend([format!("{name}.svg"), format!("{name}.png")]);
     }
     names.sort();
     names.dedup();
     names
 }
 
-fn stage(report: &Report, origin: &Origin, folder: &Path) -> io::Result<()> {
-    let draw = |chart: &super::chart::Chart| {
-        let svg = chart.svg()?;
-        let png = chart.png()?;
-        fs::write(folder.join(format!("{}.svg", chart.name)), &svg)?;
-        fs::write(folder.join(format!("{}.png", chart.name)), png).map(|()| svg)
+fn stage(report: &Report, size: ChartSize, origin: &Origin, folder: &Path) -> io::Result<()> {
+    let draw = |picture: Picture| {
+        fs::write(folder.join(format!("{}.svg", picture.name)), picture.svg()?)?;
+        fs::write(folder.join(format!("{}.png", picture.name)), picture.png()?)
     };
     let fill = |sheet: &super::sheet::Sheet| {
         let mut file = BufWriter::with_capacity(1 << 16, File::create(folder.join(sheet.name))?);
         sheet.write(&mut file).and_then(|()| file.flush())
     };
-    let (sheets, svgs) = rayon::join(
+    let (sheets, charts) = rayon::join(
         || report.sheets.par_iter().try_for_each(fill),
         || {
-            report
-                .charts
-                .par_iter()
+            pictures(report, size)
+                .into_par_iter()
                 .with_max_len(1)
-                .map(draw)
-                .collect::<io::Result<Vec<String>>>()
+                .try_for_each(draw)
         },
     );
-    fs::write(folder.join(PAGE), page::render(report, &svgs?, origin))?;
-    fs::write(folder.join(SUMMARY), report.json()).and(sheets)
+    fs::write(folder.join(PAGE), page::render(report, origin)?)?;
+    fs::write(folder.join(SUMMARY), report.json())
+        .and(sheets)
+        .and(charts)
 }

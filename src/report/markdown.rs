@@ -83,10 +83,7 @@ fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
     for row in &table.rows {
         write_row(match row {
             Row::Group(name) => vec![format!("**{}**", escaped(name))],
-            Row::Cells(cells) => cells
-                .iter()
-                .map(|cell| escaped(&cell.texts().join(" ")))
-                .collect(),
+            Row::Cells(cells) => cells.iter().map(|cell| escaped(&cell.brief())).collect(),
         })?;
     }
     Ok(())

@@ -15,6 +15,7 @@ mod table;
 mod terminal;
 pub mod views;
 
+pub use chart::ChartSize;
 pub use chart::palette::{colour_of, in_hex};
 pub use decisions::DecisionLog;
 pub use document::Report;

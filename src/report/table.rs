@@ -1,6 +1,6 @@
 //! A table of a report, and two ways to fill one: row by row, or column by column.
 
-use crate::model::text::{count, printable, significant};
+use crate::model::text::{count, printable, short_name, significant};
 
 #[derive(Default)]
 pub struct Table {
@@ -23,10 +23,10 @@ pub enum Row {
 
 pub enum Cell {
     Text(String),
-    /// Shown as the amount and its ratio to the limit. The page gives each a column of its own.
-    AgainstLimit {
-        amount: u64,
-        limit: u64,
+    /// A page has room for the whole of a long key, and a terminal has not.
+    Key {
+        whole: String,
+        short: String,
     },
 }
 
@@ -37,11 +37,17 @@ impl From<String> for Cell {
 }
 
 impl Cell {
-    /// Returns the one or two texts to show, with control characters escaped.
-    pub fn texts(&self) -> Vec<String> {
-        match *self {
-            Self::Text(ref text) => vec![printable(text)],
-            Self::AgainstLimit { amount, limit } => vec![count(amount), times(amount, limit)],
+    pub fn key(key: &[u8], most_characters: usize) -> Self {
+        Self::Key {
+            whole: printable(key),
+            short: short_name(key, most_characters),
+        }
+    }
+
+    /// The text for a narrow place, with control characters escaped.
+    pub fn brief(&self) -> String {
+        match self {
+            Self::Text(text) | Self::Key { short: text, .. } => printable(text),
         }
     }
 }
@@ -124,11 +130,21 @@ impl<T> TableOf<'_, T> {
         self.figure(heading, |item| text(item).to_string())
     }
 
-    pub fn figure(mut self, heading: &str, text: impl Fn(&T) -> String) -> Self {
+    /// Adds a column of keys, which a terminal shortens to `most_characters`.
+    pub fn key(mut self, heading: &str, most_characters: usize, key: impl Fn(&T) -> &[u8]) -> Self {
+        self.table.text_columns += 1;
+        self.column(heading, |item| Cell::key(key(item), most_characters))
+    }
+
+    pub fn figure(self, heading: &str, text: impl Fn(&T) -> String) -> Self {
+        self.column(heading, |item| text(item).into())
+    }
+
+    fn column(mut self, heading: &str, cell: impl Fn(&T) -> Cell) -> Self {
         self.table.headers.push(heading.into());
         for (item, row) in self.items.iter().zip(&mut self.table.rows) {
             if let Row::Cells(cells) = row {
-                cells.push(text(item).into());
+                cells.push(cell(item));
             }
         }
         self

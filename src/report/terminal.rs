@@ -91,10 +91,6 @@ fn write_wrapped(
         .try_for_each(|line| writeln!(out, "{style}{line}{style:#}"))
 }
 
-fn cell_text(cell: &Cell) -> String {
-    cell.texts().join(" ")
-}
-
 /// A table that is too wide wraps its text if it has no figures. Otherwise it is cut into parts
 /// that each repeat the first column.
 fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
@@ -113,7 +109,7 @@ fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
                 None => writeln!(out, "…")?,
                 Some(Row::Group(name)) => write_wrapped(out, name, BOLD, "")?,
                 Some(Row::Cells(cells)) => {
-                    let texts: Vec<String> = cells.iter().map(cell_text).collect();
+                    let texts: Vec<String> = cells.iter().map(Cell::brief).collect();
                     for line in layout.lines(columns, &texts, false) {
                         writeln!(out, "{line}")?;
                     }
@@ -134,7 +130,7 @@ struct Layout {
 impl Layout {
     fn of(table: &Table) -> Self {
         let widest = |(index, header): (usize, &String)| {
-            let cells = table.column(index).map(|cell| cell_text(cell).width());
+            let cells = table.column(index).map(|cell| cell.brief().width());
             cells
                 .chain(header.lines().map(str::width))
                 .max()

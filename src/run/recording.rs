@@ -1,4 +1,4 @@
-//! What became of each request of a very short trace, for a chart that shows them all.
+//! What became of each request of a short trace, for a chart that shows them all.
 
 use super::Series;
 use crate::model::Result;
@@ -6,7 +6,7 @@ use crate::policy::Rule;
 use crate::replay::{Fate, replay_key};
 use crate::trace::Workload;
 
-const MOST_REQUESTS: u64 = 30;
+const MOST_REQUESTS: u64 = 20_000;
 
 /// Each limit, with the fate of every request under it.
 pub struct Recording(pub Vec<(Rule, Vec<Fate>)>);

@@ -64,6 +64,8 @@ pub struct Axis {
     pub ticks: Vec<(f64, String)>,
     pub label: String,
     pub has_grid: bool,
+    /// Whether the ticks name rows, and are no scale.
+    pub is_of_rows: bool,
 }
 
 impl Axis {
@@ -75,6 +77,7 @@ impl Axis {
             ticks,
             label: label.into(),
             has_grid: false,
+            is_of_rows: false,
         }
     }
 
@@ -167,7 +170,10 @@ impl Axis {
     /// Makes an axis with a row for each name. Row `index` is at `-index`, so the first is on top.
     pub fn rows(names: impl IntoIterator<Item = String>) -> Self {
         let ticks: Vec<_> = (0..).map(|index| -f64::from(index)).zip(names).collect();
-        Self::new(0.4 - ticks.len() as f64, 0.6, ticks, "")
+        Self {
+            is_of_rows: true,
+            ..Self::new(0.4 - ticks.len() as f64, 0.6, ticks, "")
+        }
     }
 
     /// How far along the axis `value` is, from 0 to 1.

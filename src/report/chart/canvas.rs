@@ -22,6 +22,22 @@ pub struct Font {
 }
 
 impl Font {
+    pub const fn regular(size: f64, colour: Colour) -> Self {
+        Self {
+            size,
+            bold: false,
+            colour,
+        }
+    }
+
+    pub const fn bold(size: f64, colour: Colour) -> Self {
+        Self {
+            size,
+            bold: true,
+            colour,
+        }
+    }
+
     fn style(self) -> TextStyle<'static> {
         static REGISTERED: Once = Once::new();
         REGISTERED.call_once(|| {
@@ -58,6 +74,21 @@ impl Font {
         shorter
             .find(|text| self.width(text) <= room)
             .unwrap_or_default()
+    }
+
+    /// Breaks `text` into lines that fit `room`. The last line is shortened if they run out.
+    pub fn wrap(self, text: &str, room: f64, most_lines: usize) -> Vec<String> {
+        let mut lines: Vec<String> = Vec::new();
+        for word in text.split_whitespace() {
+            let is_the_last = lines.len() == most_lines;
+            match lines.last_mut() {
+                Some(line) if is_the_last || self.width(&format!("{line} {word}")) <= room => {
+                    *line += &format!(" {word}")
+                }
+                _ => lines.push(word.into()),
+            }
+        }
+        lines.iter().map(|line| self.fit(line, room)).collect()
     }
 }
 

@@ -1,13 +1,16 @@
-//! A chart is described as data: panels that hold marks, placed in the units of their axes. The
-//! `draw` module renders the same picture as SVG and as PNG.
+//! A chart is described as data: panels that hold marks, placed in the units of their axes. It is
+//! arranged as a `picture` for each place where it is shown, and then laid out and drawn.
 
 mod axis;
 mod canvas;
 mod draw;
+mod layout;
 pub mod palette;
+mod picture;
 
 pub use axis::{Axis, Unit};
 pub use palette::Colour;
+pub use picture::{ChartSize, Picture, Place};
 
 pub type Point = (f64, f64);
 
@@ -22,7 +25,7 @@ pub struct Chart {
     /// The panels, listed row by row.
     pub panels: Vec<Panel>,
     pub columns: usize,
-    /// The height of each panel's plotting area.
+    /// The height of each panel's plotting area, where there is room.
     pub panel_height: f64,
 }
 
@@ -75,6 +78,8 @@ impl Chart {
 
 pub struct Panel {
     pub title: String,
+    /// What the panel's row is about, if only a panel to its left says so.
+    pub row: Option<String>,
     pub x: Axis,
     pub y: Axis,
     /// The marks are drawn in order, so later ones cover earlier ones.
@@ -85,6 +90,7 @@ impl Panel {
     pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
         Self {
             title: title.into(),
+            row: None,
             x,
             y,
             marks: Vec::new(),

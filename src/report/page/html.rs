@@ -11,8 +11,8 @@ pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> Markup {
         @for block in blocks {
             @match block {
                 Block::Heading(text) => { h3 { (printable(text)) } }
-                Block::Paragraph(text) => { p { (printable(text)) } }
-                Block::Note(text) | Block::AboutFile(text) => { p.note { (printable(text)) } }
+                Block::Paragraph(text) => { p { (prose(text)) } }
+                Block::Note(text) | Block::AboutFile(text) => { p.note { (prose(text)) } }
                 Block::Bullets(items) => { (bullets(items)) }
                 Block::Code(text) => { (code(text)) }
                 Block::Table(found) => {
@@ -27,10 +27,34 @@ pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> Markup {
     }
 }
 
+/// A sentence, in which a command or a setting between backticks is set as code.
+fn prose(text: &str) -> Markup {
+    let text = printable(text);
+    let parts: Vec<&str> = text.split('`').collect();
+    // Backticks inside a word or without a partner are a user's own, and stay.
+    let is_apart = |outside: &str| {
+        let is_in_a_word = |character: char| character.is_alphanumeric() || character == '"';
+        outside
+            .chars()
+            .next()
+            .is_none_or(|next| !is_in_a_word(next))
+    };
+    if parts.len().is_multiple_of(2)
+        || !parts.iter().skip(2).step_by(2).all(|after| is_apart(after))
+    {
+        return html! { (text) };
+    }
+    html! {
+        @for (index, part) in parts.iter().enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
 pub fn bullets(items: &[String]) -> Markup {
     html! {
         @if !items.is_empty() {
-            ul { @for item in items { li { (printable(item)) } "\n" } }
+            ul { @for item in items { li { (prose(item)) } "\n" } }
         }
     }
 }
@@ -59,25 +83,20 @@ pub fn terms(table: &Table) -> Markup {
 
 pub fn table(table: &Table) -> Markup {
     let class = |column| (column >= table.text_columns).then_some("figure");
-    let mut headings = Vec::new();
-    for (column, header) in table.headers.iter().enumerate() {
-        headings.push((heading(header), class(column)));
-        if table
-            .column(column)
-            .any(|cell| matches!(cell, Cell::AgainstLimit { .. }))
-        {
-            headings.push(("times the limit".into(), class(column)));
-        }
-    }
     html! {
-        div.scrolls tabindex="0" { table {
-            thead { tr { @for (text, class) in &headings { th scope="col" class=[class] { (text) } } } }
+        div.table { table {
+            thead { tr { @for (column, header) in table.headers.iter().enumerate() {
+                th scope="col" class=[class(column)] { (heading(header)) }
+            } } }
             tbody { @for row in &table.rows {
                 @match row {
-                    Row::Group(name) => { tr.group { th colspan=(headings.len()) { (name) } } }
+                    Row::Group(name) => { tr.group { th colspan=(table.headers.len()) { (name) } } }
                     Row::Cells(cells) => { tr {
                         @for (column, cell) in cells.iter().enumerate() {
-                            @for text in cell.texts() { td class=[class(column)] { (text) } }
+                            @match cell {
+                                Cell::Text(text) => { td class=[class(column)] { (printable(text)) } }
+                                Cell::Key { whole, .. } => { td.key { (whole) } }
+                            }
                         }
                     } }
                 }

@@ -3,19 +3,22 @@
 
 mod html;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use rayon::prelude::*;
 
 use self::html::{blocks, bullets, code, table, terms};
 use super::Report;
-use super::chart::Chart;
+use super::chart::{Chart, Place};
 use super::document::{Block, Table};
 use crate::model::text::{needless_folder, path_name, printable};
 
-/// The style, and the script that draws a limiter, which `ratesim play` shares.
+/// The style, and the scripts that draw a limiter and fit the tables, which `ratesim play` shares.
 pub const STYLE: &str = include_str!("page.css");
 pub const LANES_SCRIPT: &str = include_str!("lanes.js");
+pub const TABLES_SCRIPT: &str = include_str!("tables.js");
 
 /// This content security policy stops the page from fetching anything, whatever a key or a title
 /// holds.
@@ -29,15 +32,16 @@ pub struct Origin {
     pub paths: Vec<PathBuf>,
 }
 
-/// `svg` is safe to include as it is, since the chart's backend has escaped the text in it.
-fn figure(chart: &Chart, svg: &str) -> Markup {
+/// Draws the chart for a wide box and for a narrow one, of which the style shows the one that fits.
+/// An SVG is safe to include as it is, since the chart's backend has escaped the text in it.
+fn figure(chart: &Chart, wide: Place) -> io::Result<Markup> {
     let label = printable(format!("{}. {}", chart.title, chart.caption));
-    html! {
-        figure {
-            div.scrolls tabindex="0" role="img" aria-label=(label) { (PreEscaped(svg)) }
-            label.enlarge { input type="checkbox"; " Enlarge" }
+    Ok(html! {
+        figure role="img" aria-label=(label) {
+            div.wide { (PreEscaped(chart.picture(wide).svg()?)) }
+            div.narrow { (PreEscaped(chart.picture(Place::Phone).svg()?)) }
         }
-    }
+    })
 }
 
 fn player(data: &serde_json::Value) -> Markup {
@@ -56,14 +60,19 @@ fn is_heading(block: &&Block) -> bool {
 }
 
 /// The question, its answer, the main chart and a small table.
-fn first_screen(report: &Report, main_chart: Option<Markup>) -> Markup {
+fn first_screen(report: &Report) -> io::Result<Markup> {
+    let main_chart = report
+        .charts
+        .first()
+        .map(|chart| figure(chart, Place::FirstScreen))
+        .transpose()?;
     let lead = match (&report.answer.sentences[..], report.findings.first()) {
         ([], None) => blocks(report.conclusion.iter().take(2)),
-        ([], Some(finding)) => html! { p { (printable(finding)) } },
+        ([], Some(finding)) => blocks(&[Block::Paragraph(finding.clone())]),
         (sentences, _) => blocks(sentences),
     };
     let notes = report.warnings.len();
-    html! {
+    Ok(html! {
         header id="answer" {
             h1 { (printable(&report.title)) } "\n"
             (blocks(report.intro.iter().find(is_heading)))
@@ -79,7 +88,7 @@ fn first_screen(report: &Report, main_chart: Option<Markup>) -> Markup {
                 @if let Some(chart) = main_chart { (chart) }
             }
         }
-    }
+    })
 }
 
 /// Returns the id, the heading and the body of each section that is not empty.
@@ -136,15 +145,12 @@ fn without_folders(mut page: String, paths: &[PathBuf]) -> String {
     page
 }
 
-/// Renders the page. `svgs` holds the report's charts, already drawn and in the same order.
-pub fn render(report: &Report, svgs: &[String], origin: &Origin) -> String {
-    let mut figures = report
-        .charts
-        .iter()
-        .zip(svgs)
-        .map(|(chart, svg)| figure(chart, svg));
-    let first_screen = first_screen(report, figures.next());
-    let other_charts = html! { @for figure in figures { (figure) } };
+pub fn render(report: &Report, origin: &Origin) -> io::Result<String> {
+    let first_screen = first_screen(report)?;
+    let others = report.charts.par_iter().skip(1);
+    let figures: io::Result<Vec<Markup>> =
+        others.map(|chart| figure(chart, Place::Screen)).collect();
+    let other_charts = html! { @for figure in figures? { (figure) } };
     let sections = sections(report, other_charts, &origin.command);
     let page = html! {
         (DOCTYPE)
@@ -168,8 +174,9 @@ pub fn render(report: &Report, svgs: &[String], origin: &Origin) -> String {
                     }
                 }
                 footer { "ratesim " (env!("CARGO_PKG_VERSION")) }
+                script { (PreEscaped(TABLES_SCRIPT)) }
             }
         }
     };
-    without_folders(page.into_string(), &origin.paths)
+    Ok(without_folders(page.into_string(), &origin.paths))
 }

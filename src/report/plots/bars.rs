@@ -57,22 +57,14 @@ impl Bars {
 
 pub fn bar_chart(chart: Chart, rows: &[(String, Colour)], figures: Vec<Bars>) -> Chart {
     let columns = figures.len();
-    let panel = |(column, bars): (usize, Bars)| {
+    let panel = |bars: Bars| {
         let lengths = bars.values.iter().flatten().chain(&bars.reference);
         let highest = lengths.copied().fold(0.0, f64::max);
-        let mut x = Axis {
+        let x = Axis {
             has_grid: false,
             ..Axis::up_to(highest, bars.unit, bars.label)
         };
-        // Leave room for the label after the longest bar.
-        x.max *= [1.1, 1.22, 1.4, 1.6][columns.min(4) - 1];
-        let names = rows.iter().map(|(name, _)| {
-            if column == 0 {
-                name.clone()
-            } else {
-                String::new()
-            }
-        });
+        let names = rows.iter().map(|(name, _)| name.clone());
         let mut panel = Panel::new(bars.title, x, Axis::rows(names));
         for ((y, value), &(_, colour)) in
             (0..).map(|row| -f64::from(row)).zip(&bars.values).zip(rows)
@@ -83,10 +75,10 @@ pub fn bar_chart(chart: Chart, rows: &[(String, Colour)], figures: Vec<Bars>) ->
                 to: (length, y + 0.33),
                 colour,
             });
-            // A label moves past the dashed line if the line would strike through it.
+            // A label moves past the dashed line if the line could strike through it.
             let crossed = bars
                 .reference
-                .filter(|line| (length..length + 0.25 * highest).contains(line));
+                .filter(|line| (length..length + 0.4 * highest).contains(line));
             let text = value.map_or("not measured".into(), |value| bars.unit.show(value));
             panel.marks.push(Mark::Label {
                 at: (crossed.unwrap_or(length), y),
@@ -101,7 +93,7 @@ pub fn bar_chart(chart: Chart, rows: &[(String, Colour)], figures: Vec<Bars>) ->
     let panel_height = (rows.len() as f64 * 64.0)
         .min(380.0)
         .max(rows.len() as f64 * 25.0);
-    let panels = figures.into_iter().enumerate().map(panel).collect();
+    let panels = figures.into_iter().map(panel).collect();
     Chart {
         panel_height,
         ..chart.with_panels(columns, panels)

@@ -65,6 +65,7 @@ impl<'a> Comparison<'a> {
             .count()
             == 1;
         match () {
+            () if series.algorithm.algorithm().is_none() => self.group(&series.variant),
             () if self.has_groups() && self.has_one_algorithm() => self.group(&series.variant),
             () if is_alone && series.variant.name.is_none() => series.algorithm.to_string(),
             () => format!("{}, {}", series.algorithm, self.group(&series.variant)),

@@ -5,7 +5,7 @@ use super::bars::{Bars, bar_chart};
 use super::curves::{Curve, curve_panel, highest, legend};
 use crate::backend::STORES;
 use crate::figures::Figure;
-use crate::model::text::{printable, shortened};
+use crate::model::text::short_name;
 use crate::model::time::approximate;
 use crate::report::chart::palette::{EDGE, INK, colour_of};
 use crate::report::chart::{Axis, Chart, Colour, Swatch, Unit};
@@ -285,7 +285,7 @@ impl Comparison<'_> {
     }
 
     pub fn clients(&self, top: &MostThrottled) -> Chart {
-        let title = format!("rejected: {}", shortened(&printable(&top.key), 18));
+        let title = format!("rejected: {}", short_name(&top.key, 18));
         let both = self.all.iter().zip(&top.rejected);
         let of_others = both.map(|(series, of_top)| series.audit.rejected - of_top);
         let figures = vec![

@@ -5,6 +5,7 @@ mod comparison;
 pub mod curves;
 pub mod figures;
 pub mod ranked;
+mod requests;
 mod rules;
 mod settled;
 pub mod steps;

@@ -7,12 +7,12 @@ use super::steps::Steps;
 use crate::algorithm::Algorithm;
 use crate::audit::{Grid, Stretch, Timeline};
 use crate::fleet::PeakRate;
-use crate::model::text::{count, printable, shortened};
+use crate::model::text::{count, short_name};
 use crate::model::time::{MICROSECOND, approximate};
 use crate::model::{Clock, Micros};
-use crate::report::chart::palette::{EDGE, INK, MUTED, OFFERED, OUTAGE, colour_of};
-use crate::report::chart::{Axis, Chart, Mark, Panel, Shape, Swatch, Unit};
-use crate::run::{Recording, Series};
+use crate::report::chart::palette::{EDGE, INK, OFFERED, OUTAGE, colour_of};
+use crate::report::chart::{Axis, Chart, Mark, Panel, Swatch, Unit};
+use crate::run::Series;
 
 /// How many columns span a chart's whole width. This makes the narrowest spike about three pixels
 /// wide.
@@ -41,15 +41,15 @@ enum FlowView {
 }
 
 /// A panel, and what the legend must explain about its backdrop.
-struct Drawn {
-    panel: Panel,
+pub(super) struct Drawn {
+    pub panel: Panel,
     has_edges: bool,
     has_outages: bool,
 }
 
 impl Timelines<'_> {
     /// An empty panel with the series' outages and window edges.
-    fn backdrop(
+    pub(super) fn backdrop(
         &self,
         series: &Series,
         title: String,
@@ -103,7 +103,7 @@ impl Timelines<'_> {
     }
 
     fn of_key(&self, series: &Series) -> String {
-        let key = shortened(&printable(&series.audit.worst.key), 28);
+        let key = short_name(&series.audit.worst.key, 28);
         if self.has_many_keys {
             format!(", key {key}")
         } else {
@@ -321,23 +321,41 @@ impl Timelines<'_> {
         self.chart(chart, |series, columns| self.zoomed_load(series, columns))
     }
 
-    pub fn overview(&self, title: &str, grid: Grid, offered: &Timeline) -> Option<Chart> {
+    /// Of many results, only those that share a policy with the `headline` are shown.
+    pub fn overview(
+        &self,
+        title: &str,
+        grid: Grid,
+        offered: &Timeline,
+        headline: &Series,
+    ) -> Option<Chart> {
+        const MOST_AT_A_GLANCE: usize = 6;
         let view = self.clearest_view(grid, offered)?;
-        let left = match view {
+        let first = match view {
             FlowView::ByBin => "what arrived and what was served",
             FlowView::SoFar => "what had arrived and what had been served by each instant",
             FlowView::Refused => {
                 "what was refused, which is too little to see beside what was served"
             }
         };
-        let caption =
-            format!("Left: {left}. Right: the worst key's rolling window against the limit.");
+        let mut caption =
+            format!("First, {first}. Then the worst key's rolling window against the limit.");
+        let mut shown = self.compared.all;
+        let its_policy = self
+            .compared
+            .groups()
+            .find(|group| group[0].variant == headline.variant)?;
+        if shown.len() > MOST_AT_A_GLANCE && (3..shown.len()).contains(&its_policy.len()) {
+            shown = its_policy;
+            caption += " The table has the other policies.";
+        }
         let pair = |series: &Series| {
             let mut load = self
                 .zoomed_load(series, 2)
                 .or_else(|| self.whole_load(series, 2))?;
             let peak = count(series.audit.worst.peak);
-            load.panel.title = format!("worst window: {peak}{}", self.of_key(series));
+            load.panel.title = format!("worst window {peak}{}", self.of_key(series));
+            load.panel.row = Some(self.compared.series(series));
             Some([self.whole_flow(series, grid, offered, (2, view))?, load])
         };
         let legend = flow_legend(self.compared)
@@ -346,7 +364,7 @@ impl Timelines<'_> {
             .chain(load_legend(self.compared).into_iter().skip(1))
             .collect();
         let chart = Chart::new("overview", title, caption).with_legend(legend);
-        let pairs = self.compared.all.iter().take(12).filter_map(pair);
+        let pairs = shown.iter().take(12).filter_map(pair);
         assemble(chart, 2, pairs.flatten().collect())
     }
 
@@ -402,78 +420,6 @@ impl Timelines<'_> {
             },
         )
     }
-
-    /// Draws each request of a very short trace as a dot or a cross.
-    pub fn requests(&self, recording: &Recording, grid: Grid) -> Option<Chart> {
-        let Recording(rows) = recording;
-        if self.compared.has_groups()
-            || rows[0]
-                .1
-                .windows(2)
-                .any(|pair| pair[0].time == pair[1].time)
-        {
-            return None;
-        }
-        let all_fates = rows.iter().flat_map(|(_, fates)| fates);
-        let last_served = all_fates
-            .map(|fate| fate.time + fate.queued.unwrap_or_default())
-            .max()?;
-        let margin = (last_served - grid.start) / 20 + MICROSECOND;
-        let mut drawn = self.backdrop(
-            &self.compared.all[0],
-            String::new(),
-            &(grid.start..last_served + margin),
-            1,
-        );
-        let panel = &mut drawn.panel;
-        panel.x.min -= margin.as_f64();
-        panel.y = Axis::rows(rows.iter().map(|(rule, _)| rule.algorithm.to_string()));
-        for (row, (rule, fates)) in (0..).zip(rows) {
-            for fate in fates {
-                let at = (fate.time.as_f64(), -f64::from(row));
-                let colour = colour_of(rule.algorithm);
-                if let Some(wait) = fate.queued.filter(|&wait| wait > Micros::ZERO) {
-                    let served = (at.0 + wait.as_f64(), at.1 - 0.3);
-                    panel.marks.push(Mark::Line {
-                        points: vec![at, served],
-                        colour,
-                        width: 1.5,
-                    });
-                    panel.marks.push(Mark::Dots {
-                        points: vec![served],
-                        colour,
-                        shape: Shape::Diamond,
-                        radius: 6.0,
-                    });
-                }
-                let (shape, colour) = if fate.queued.is_some() {
-                    (Shape::Circle, colour)
-                } else {
-                    (Shape::Cross, INK)
-                };
-                panel.marks.push(Mark::Dots {
-                    points: vec![at],
-                    colour,
-                    shape,
-                    radius: 11.0,
-                });
-            }
-        }
-        let legend = [
-            (MUTED, Shape::Circle, "accepted"),
-            (INK, Shape::Cross, "refused"),
-            (MUTED, Shape::Diamond, "served after a wait"),
-        ];
-        let legend = legend
-            .map(|(colour, shape, text)| (Swatch::Dot(colour, shape), text.into()))
-            .into();
-        let caption = format!(
-            "Each request under {}, as each algorithm decided it.",
-            self.compared.all[0].quota()
-        );
-        let chart = Chart::new("requests", "Request by request", caption);
-        assemble(chart.with_legend(legend), 1, vec![drawn])
-    }
 }
 
 fn flow_legend(compared: Comparison) -> Vec<(Swatch, String)> {
@@ -493,7 +439,7 @@ fn load_legend(compared: Comparison) -> Vec<(Swatch, String)> {
 }
 
 /// Panels that measure the same thing get one scale, so that they can be compared by eye.
-fn assemble(mut chart: Chart, columns: usize, drawn: Vec<Drawn>) -> Option<Chart> {
+pub(super) fn assemble(mut chart: Chart, columns: usize, drawn: Vec<Drawn>) -> Option<Chart> {
     if drawn.iter().any(|drawn| drawn.has_edges) {
         let entry = (Swatch::Dashes(EDGE), "window edge".into());
         chart.legend.push(entry);

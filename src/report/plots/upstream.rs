@@ -176,6 +176,8 @@ impl Scales {
             shape: Shape::Circle,
             radius: 2.0,
         });
+        queue.row = Some(row.name.clone());
+        latency.row = Some(row.name.clone());
         [load, queue, latency]
     }
 }
@@ -212,9 +214,10 @@ pub fn upstream_chart(all: &[Protection], grid: Grid, clock: Clock) -> Option<Ch
         .zip(&binned)
         .flat_map(|(row, binned)| scales.panels(row, binned));
 
-    let mut caption = "Left, all that clients sent, and the goodput: the requests that ended in time. \
-                       Middle, the server's queue. Right, how long the requests sent at each moment took."
-        .to_owned();
+    let mut caption =
+        "First, all that clients sent, and the goodput: the requests that ended in time. \
+                       Then the server's queue, and how long the requests sent at each moment took."
+            .to_owned();
     if last > shown.end {
         caption += " The server is still working when the chart ends.";
     }

@@ -1,7 +1,7 @@
 //! The page's first screen: what happened, in a sentence and a small table.
 
 use super::changes::names_of;
-use super::clients::name_among;
+use super::clients::{name_among, policy_among};
 use super::{short_key, times};
 use crate::figures::{Figure, UpstreamFigure};
 use crate::fleet::Fleet;
@@ -139,12 +139,21 @@ fn of_a_change(
     )
 }
 
-fn of_a_policy(all: &[Series], keys: u64, reading: &Reading) -> Option<String> {
-    let strictest = all
+/// The result that the first sentence is about: the new side of the worst change, or else the one
+/// that refuses most.
+pub fn headline(run: &Run) -> &Series {
+    let strictest = run
+        .series
         .iter()
         .rev()
-        .max_by_key(|series| series.audit.rejected)?;
-    let mildest = all.iter().min_by_key(|series| series.audit.rejected)?;
+        .max_by_key(|series| series.audit.rejected);
+    run.worst_change()
+        .map_or(strictest, |change| run.series.get(change.to))
+        .expect("a run has a series")
+}
+
+fn of_a_policy(all: &[Series], strictest: &Series, keys: u64, reading: &Reading) -> Option<String> {
+    let loosest = all.iter().min_by_key(|series| series.audit.rejected)?;
     let name = |series: &Series| match &series.variant.name {
         Some(_) => series.full_label() + &conditions_of(series, reading),
         None => format!(
@@ -159,13 +168,19 @@ fn of_a_policy(all: &[Series], keys: u64, reading: &Reading) -> Option<String> {
         _ if all.iter().all(|series| series.rejected().most == 0) => {
             " Nor do the others refuse any.".into()
         }
-        _ if mildest.audit.rejected == strictest.audit.rejected => {
+        _ if loosest.audit.rejected == strictest.audit.rejected => {
             " The others refuse as many.".into()
         }
+        _ if loosest.has_one_limit() && loosest.audit.leaked > 0 => format!(
+            " But {} lets {} the limit through, and refuses {}.",
+            loosest.full_label(),
+            times(loosest.audit.worst.peak, loosest.quota().limit),
+            loosest.rejected()
+        ),
         _ => format!(
-            " The mildest, {}, refuses {}.",
-            mildest.full_label(),
-            mildest.rejected()
+            " The fewest refusals are {}, under {}.",
+            loosest.rejected(),
+            loosest.full_label()
         ),
     };
     Some(format!(
@@ -249,8 +264,15 @@ pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
     let shown = || columns.iter().filter(|column| column.0);
     let mut table = Table::new(1, [""].into_iter().chain(shown().map(|column| column.1)));
     table.meanings = shown().map(|column| column.2).collect();
-    for series in all.iter().take(MOST_ROWS) {
-        let name = if limits {
+    let policies = all
+        .chunk_by(|one, other| one.variant == other.variant)
+        .count();
+    let is_by_policy = !limits && 1 < policies && policies < all.len();
+    for series in all {
+        if is_by_policy {
+            table.group(&policy_among(all, series));
+        }
+        let name = if limits || is_by_policy {
             series.algorithm.to_string()
         } else {
             name_among(all, series)
@@ -260,9 +282,6 @@ pub fn small_table(all: &[&Series], keys: u64, search: Option<Given>) -> Table {
                 .into_iter()
                 .chain(shown().map(|column| column.3(series))),
         );
-    }
-    if all.len() > MOST_ROWS {
-        table.push([format!("and {} more", all.len() - MOST_ROWS)]);
     }
     table
 }
@@ -290,16 +309,32 @@ pub fn of_run(
             facts.keys,
             reading,
         ))],
-        (None, None) => {
-            Vec::from_iter(of_a_policy(compared.all, facts.keys, reading).map(Block::Paragraph))
-        }
+        (None, None) => Vec::from_iter(
+            of_a_policy(compared.all, headline(run), facts.keys, reading).map(Block::Paragraph),
+        ),
     };
+    let shown = rows_of_the_answer(run);
+    let mut table = small_table(&shown, facts.keys, None);
+    if shown.len() < run.series.len() {
+        table.push([format!("and {} more", run.series.len() - shown.len())]);
+    }
     FirstScreen {
         sentences,
-        table: Some(small_table(
-            &compared.all.iter().collect::<Vec<_>>(),
-            facts.keys,
-            None,
-        )),
+        table: Some(table),
     }
+}
+
+/// Where not all the results fit, those of the policies that the sentence names are kept.
+fn rows_of_the_answer(run: &Run) -> Vec<&Series> {
+    let from = run.worst_change().map(|change| &run.series[change.from]);
+    let named = Vec::from_iter(from.into_iter().chain([headline(run)]));
+    let mut rows: Vec<(usize, &Series)> = run.series.iter().enumerate().collect();
+    rows.sort_by_key(|&(_, series)| {
+        let is_named = named.iter().any(|&one| std::ptr::eq(one, series));
+        let shares_a_policy = named.iter().any(|one| one.variant == series.variant);
+        (!is_named, !shares_a_policy)
+    });
+    rows.truncate(MOST_ROWS);
+    rows.sort_by_key(|&(index, _)| index);
+    rows.into_iter().map(|(_, series)| series).collect()
 }

@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use super::results::{Figures, RateLimit, RuleResult};
 use super::tables::SeriesColumn;
-use super::{short_key, times};
+use super::times;
 use crate::algorithm::Algorithm;
 use crate::backend::Backend;
 use crate::figures::RuleFigure;
 use crate::model::Clock;
-use crate::model::text::{count, plural, shortened, significant};
+use crate::model::text::{count, plural, short_name, shortened, significant};
 use crate::model::time::{SECOND, approximate};
 use crate::report::document::{Block, Table};
 use crate::report::plots::Comparison;
@@ -53,7 +53,7 @@ fn most_refused(group: &[Series], rule: usize) -> String {
         .rev()
         .filter_map(|series| series.rules[rule].refused.top().first());
     let top = tops.max_by_key(|key| key.rejected);
-    top.map_or("-".into(), |top| shortened(&short_key(&top.key), 20))
+    top.map_or("-".into(), |top| short_name(&top.key, 20))
 }
 
 /// Adds a row for each rule. A policy that is all of one algorithm has room for every figure.
@@ -108,7 +108,7 @@ fn figures_table() -> Table {
 fn table_of_algorithms(group: &[Series], is_brief: bool) -> Table {
     let algorithms = group
         .iter()
-        .map(|series| series.algorithm.name().replace('-', "-\n"));
+        .map(|series| series.algorithm.to_string().replace('-', "-\n"));
     let headers = ["rule", "limit", "key most\nrefused", "applied"].map(String::from);
     let mut table = Table::new(3, headers.into_iter().chain(algorithms));
     let rules = group[0].busiest_rules(MOST_ROWS);

@@ -3,17 +3,20 @@
 use serde::Serialize;
 
 use super::answer::under;
-use super::{json_key, short_key};
+use super::json_key;
 use crate::audit::ClientList;
 use crate::model::Quota;
-use crate::model::text::{count, quoted, shortened};
+use crate::model::text::{count, quoted, short_name};
 use crate::policy::Contender;
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::report::sheet::Sheet;
+use crate::report::table::{Cell, Row};
 use crate::run::{Change, Estimate, Run, Series, Shift};
 
 const CLIENTS_AT_A_GLANCE: usize = 10;
+/// A page lists this many clients of each kind. More would make it too large to share.
+const MOST_LISTED: usize = 2000;
 
 #[derive(Serialize)]
 pub struct ChangeResult<'a> {
@@ -172,14 +175,25 @@ fn client_by_client(compared: Compared) -> Vec<Block> {
         ..Table::new(headers.len() - 3, headers)
     };
     for (kind, clients) in compared.kinds() {
-        for client in clients.top() {
+        let mut listed = 0;
+        // If the rest of a long list cannot be read back, writing changes.csv reports it.
+        for client in clients.iter().map_while(Result::ok).take(MOST_LISTED) {
             table.group(&format!("{} {kind}", count(clients.count())));
-            let mut cells = vec![short_key(&client.key)];
+            let mut cells = vec![Cell::key(&client.key, 40)];
             if compared.has_named_rules() {
-                cells.push(shortened(compared.rule_of(client).unwrap_or("-"), 24));
+                cells.push(Cell::key(
+                    compared.rule_of(&client).unwrap_or("-").as_bytes(),
+                    24,
+                ));
             }
-            cells.extend([client.offered, client.before, client.after].map(count));
-            table.push(cells);
+            cells.extend(
+                [client.offered, client.before, client.after].map(|amount| count(amount).into()),
+            );
+            table.rows.push(Row::Cells(cells));
+            listed += 1;
+        }
+        if listed < clients.count() {
+            table.push([format!("and {} more", count(clients.count() - listed))]);
         }
     }
     if !table.rows.is_empty() {
@@ -190,7 +204,7 @@ fn client_by_client(compared: Compared) -> Vec<Block> {
 
 fn first_few(clients: &ClientList<Shift>, how_many: Estimate) -> String {
     let top = clients.top().iter().take(2);
-    let names = Vec::from_iter(top.map(|client| shortened(&short_key(&client.key), 24))).join(", ");
+    let names = Vec::from_iter(top.map(|client| short_name(&client.key, 24))).join(", ");
     match how_many.likeliest {
         0 if how_many.most == 0 => "none".into(),
         0 => how_many.to_string(),

@@ -1,7 +1,7 @@
 //! The table of the clients that were refused most.
 
-use super::{player, short_key};
-use crate::model::text::{count, printable, shortened};
+use super::player;
+use crate::model::text::{count, printable};
 use crate::report::Report;
 use crate::report::document::{Block, Table};
 use crate::run::Series;
@@ -12,16 +12,22 @@ const MOST_COLUMNS: usize = 5;
 
 /// The shortest name that tells a series from the others.
 pub(super) fn name_among(all: &[&Series], series: &Series) -> String {
-    let differs = |of: &dyn Fn(&Series) -> String| all.iter().any(|other| of(other) != of(series));
+    let needs_algorithm =
+        all.len() == 1 || all.iter().any(|other| other.algorithm != series.algorithm);
+    let algorithm = needs_algorithm.then(|| series.algorithm.to_string());
+    let policy = Some(policy_among(all, series)).filter(|name| !name.is_empty());
+    Vec::from_iter(algorithm.into_iter().chain(policy)).join(", ")
+}
+
+/// The part of that name which is about the variant. It is empty if there is only one.
+pub(super) fn policy_among(all: &[&Series], series: &Series) -> String {
     let name = |series: &Series| printable(series.variant.name.as_deref().unwrap_or_default());
     let label = |series: &Series| series.set.policy.label();
     let has_a_namesake = all
         .iter()
         .any(|other| name(other) == name(series) && label(other) != label(series));
     let parts = [
-        Some(series.algorithm.to_string())
-            .filter(|_| all.len() == 1 || differs(&|series| series.algorithm.to_string())),
-        Some(name(series)).filter(|_| differs(&name)),
+        Some(name(series)).filter(|own| all.iter().any(|other| name(other) != *own)),
         has_a_namesake.then(|| label(series)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
@@ -55,7 +61,7 @@ fn table(clients: &Clients) -> Table {
         .iter()
         .all(|series| series.window_of_peaks().is_some());
     let mut table = Table::of(&clients.listed)
-        .text("key", |row| shortened(&short_key(&row.worst.key), 24))
+        .key("key", 24, |row| &row.worst.key)
         .text("first refusal", |row| {
             clients.clock.show(row.worst.first_refusal)
         })
@@ -72,7 +78,7 @@ fn table(clients: &Clients) -> Table {
         table = table.count("rejected", |row| row.rejected[0]);
     } else if clients.all.len() <= MOST_COLUMNS && is_one_policy && is_of_algorithms {
         for (index, series) in clients.all.iter().enumerate() {
-            let heading = series.algorithm.name().replace('-', "-\n");
+            let heading = series.algorithm.to_string().replace('-', "-\n");
             table = table.count(&heading, |row| row.rejected[index]);
         }
     } else {

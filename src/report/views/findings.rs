@@ -1,6 +1,7 @@
 //! A few sentences, worked out from a run's figures.
 
 use super::times;
+use crate::algorithm::Algorithm;
 use crate::figures::Figure;
 use crate::model::text::{bytes, count, listed, percent, plural, quoted};
 use crate::model::time::approximate;
@@ -206,8 +207,20 @@ fn in_brief(compared: Comparison, group: &[Series]) -> String {
     let share = |rejected: Option<u64>| percent(rejected.unwrap_or(0), audit.requests());
     let least = share(rejected().min());
     let most = share(rejected().max());
+    // The sliding counter stands in for an exact limiter, so what counts is how often it is wrong.
+    let accuracy = match group {
+        [only] if only.rule().algorithm == Algorithm::SlidingCounter && only.fleet.is_none() => {
+            format!(
+                "{} of decisions were wrong ({} leaked, {} wrongly rejected); ",
+                percent(audit.leaked + audit.wrongly_rejected, audit.requests()),
+                count(audit.leaked),
+                count(audit.wrongly_rejected)
+            )
+        }
+        _ => String::new(),
+    };
     format!(
-        "{}: the worst window served {} the limit{who}{note}, and {} of requests were \
+        "{}: {accuracy}the worst window served {} the limit{who}{note}, and {} of requests were \
          rejected. {}",
         compared.group(&series.variant),
         times(audit.worst.peak, limit),

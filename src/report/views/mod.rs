@@ -58,7 +58,7 @@ use super::Report;
 use super::document::Block;
 use super::table::times;
 use crate::model::Micros;
-use crate::model::text::{count, printable, shortened};
+use crate::model::text::{count, printable, short_name};
 use crate::run::{Loaded, already_limited};
 use crate::scenario::Scenario;
 
@@ -151,7 +151,7 @@ fn traffic_line(loaded: &Loaded) -> String {
 }
 
 fn short_key(key: &[u8]) -> String {
-    shortened(&printable(key), 40)
+    short_name(key, 40)
 }
 
 /// Converts a key for JSON, which cannot hold arbitrary bytes. Only a key that is not UTF-8 is

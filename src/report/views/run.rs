@@ -51,6 +51,7 @@ pub fn run<'a>(
         tables.push(by_rule::offered_note(result.offered_rate, compared));
     } else {
         tables.extend(tables::comparison(compared, Vec::new()));
+        tables.push(tables::terms());
     }
     tables.extend(agreement(run));
     tables.extend(against_the_log(run));
@@ -269,9 +270,9 @@ fn agreement(run: &Run) -> Option<Block> {
     );
     Some(Block::Note(
         match on_store().map(|store| store.mismatches.count).sum() {
-            0 => format!("✓ Agreed with memory in every field of {calls}: {server}."),
+            0 => format!("✓ {server} agreed with the simulation in every field of {calls}."),
             differing => format!(
-                "✗ Differed from memory in {} of {calls}: {server}.",
+                "✗ {server} differed from the simulation in {} of {calls}.",
                 count(differing)
             ),
         },
@@ -354,7 +355,12 @@ fn charts(
         return charts.into_iter().flatten().collect();
     }
     let charts = [
-        timelines.overview(&scenario.title, run.grid, &run.offered),
+        timelines.overview(
+            &scenario.title,
+            run.grid,
+            &run.offered,
+            answer::headline(run),
+        ),
         recording.and_then(|recording| timelines.requests(recording, run.grid)),
         compared.resharding(),
         compared.fleet(),

@@ -48,13 +48,7 @@ fn figure_cell(series: &Series, figure: Figure, column: Column) -> Cell {
         (Shown::InItsUnit, Unit::Count) => count(value),
         (Shown::InItsUnit, Unit::Time) => approximate(Micros(value)),
         (Shown::InItsUnit, Unit::Bytes) => bytes(value),
-        (Shown::WithTimesTheLimit, _) => {
-            let limit = series.quota().limit;
-            return Cell::AgainstLimit {
-                amount: value,
-                limit,
-            };
-        }
+        (Shown::AsTimesTheLimit, _) => times(value, series.quota().limit),
         (Shown::PerRequest, _) => significant(value as f64 / requests as f64),
         (Shown::AsShareOfRequests, _) => percent(value, requests),
     })
@@ -82,7 +76,11 @@ fn figure_columns(all: &[Series], table: TableName) -> Vec<SeriesColumn<'static>
         })
         .map(|(figure, column)| {
             let cell = move |series: &Series| figure_cell(series, figure, column);
-            SeriesColumn::new(column.heading, figure.definition().meaning, cell)
+            let meaning = match column.shown {
+                Shown::AsTimesTheLimit => "The same, as a multiple of the limit.",
+                _ => figure.definition().meaning,
+            };
+            SeriesColumn::new(column.heading, meaning, cell)
         })
         .collect()
 }
@@ -95,10 +93,10 @@ fn by_series(
     has_row: fn(&Series) -> bool,
 ) -> Option<Block> {
     let by_variant = compared.has_groups() && compared.has_one_algorithm();
-    let first = if by_variant {
-        compared.all[0].algorithm.name()
-    } else {
-        "algorithm"
+    let first = match compared.all[0].algorithm.algorithm() {
+        None if compared.has_one_algorithm() => "policy",
+        Some(algorithm) if by_variant => algorithm.name(),
+        _ => "algorithm",
     };
     let headings = columns.iter().map(|column| column.heading.as_str());
     let mut table = Table::new(1, [first].into_iter().chain(headings));
@@ -138,6 +136,16 @@ pub fn comparison(compared: Comparison, more: Vec<SeriesColumn>) -> Option<Block
         columns.push(SeriesColumn::new(&heading, meaning, memory_on_store));
     }
     by_series(compared, &columns, |_| true)
+}
+
+/// Says what the main table's own terms mean, for a policy of one limit.
+pub fn terms() -> Block {
+    Block::Note(
+        "Worst window: the most that one key was served in any stretch as long as the window. \
+         Leaked: served past the limit. Wrongly rejected: refused under it. State model: the \
+         algorithm's own bytes."
+            .into(),
+    )
 }
 
 fn memory_on_store(series: &Series) -> String {

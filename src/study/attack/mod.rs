@@ -199,9 +199,13 @@ pub fn joined_trace(attacks: &[Attack]) -> Result<Workload> {
     let key = |attack: &Attack| {
         let set = &attack.series.set;
         match (attack.volley, set.terms.len()) {
-            (Some(volley), _) => format!("{} with {} in flight", set.contender, volley.requests),
-            (None, 1) => set.contender.to_string(),
-            _ => format!("{} on {}", set.contender, set.policy.lead().name),
+            (Some(volley), _) => format!(
+                "{} with {} in flight",
+                set.contender.name(),
+                volley.requests
+            ),
+            (None, 1) => set.contender.name().into(),
+            _ => format!("{} on {}", set.contender.name(), set.policy.lead().name),
         }
     };
     let keyed = attacks

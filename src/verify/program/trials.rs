@@ -101,7 +101,7 @@ pub fn trials(setup: Setup) -> Result<Vec<Trial>> {
         trials.push(costs());
     }
     trials.extend([
-        trial("the worst cases of `attack`", zero, &[attacks]),
+        trial("each algorithm's worst case", zero, &[attacks]),
         trial("random traffic", zero, &[random_traffic]),
         trial("today's clock", today, &[ties, due_times, random_traffic]),
     ]);
