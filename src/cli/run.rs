@@ -10,15 +10,12 @@ use super::console::Console;
 use super::input::{InputArgs, load};
 use super::output::OutputArgs;
 use super::store_args::StoreArgs;
-use crate::model::text::{plural, quoted};
-use crate::model::{Error, Result, bad_input, message};
+use crate::model::text::plural;
+use crate::model::{Error, Result, bad_input};
 use crate::report::{DecisionLog, views};
-use crate::run::{
-    self, Check, Checked, DecisionRow, DecisionSink, Judgement, Recording, disagreement,
-};
-use crate::scenario::{LeadChart, SetAside};
-use crate::study::clients::Clients;
-use crate::study::sweep::Plan;
+use crate::run::{self, Check, Checked, DecisionRow, DecisionSink, Judgement};
+use crate::scenario::SetAside;
+use crate::study::whole_run::WholeRun;
 
 const SET_ASIDE: &str = "the flags change this scenario's results, so its expectations and its \
                          written answer are set aside";
@@ -90,16 +87,6 @@ impl RunCommand {
             .as_ref()
             .map(|path| DecisionLog::new(output.named_file(path)?));
         let mut log = log.transpose()?;
-        let main_chart = scenario
-            .lesson
-            .as_ref()
-            .and_then(|lesson| lesson.chart.as_ref());
-        // A lesson whose point is a curve brings its sweep along.
-        let sweep = scenario
-            .sweep
-            .as_ref()
-            .filter(|_| matches!(main_chart, Some(LeadChart::OfSweep(_))));
-        let plan = sweep.map(|sweep| Plan::new(&scenario, sweep)).transpose()?;
         let mut budget = choice.budget(run::budget_for(
             scenario.variants.iter(),
             self.input.max_memory,
@@ -110,40 +97,15 @@ impl RunCommand {
 
         let loaded = load(&scenario, budget, console)?;
         let mut write = log.as_mut().map(|log| |row: DecisionRow| log.write(row));
-        let result = run::run(
-            &scenario,
-            &loaded,
-            &choice,
-            write.as_mut().map(|write| write as DecisionSink),
-            console,
-        )?;
-        let swept = plan
-            .map(|plan| plan.run(&loaded, &choice, plan.budget(budget), console))
-            .transpose()?;
-        let workload = &loaded.workload;
-        let recording = output
-            .writes_files()
-            .then(|| Recording::of_only_key(workload, &result.series));
-        let mut clients = Clients::of(workload, &result.series)?;
-        if output.writes_files() {
-            clients.tell_stories(workload, result.worst_change(), scenario.seed)?;
-        }
-
-        let mut report = views::run(
-            &scenario,
-            &loaded,
-            &result,
-            recording.transpose()?.flatten(),
-        );
-        views::add_clients(&mut report, &clients);
+        let decisions = write.as_mut().map(|write| write as DecisionSink);
+        let whole = WholeRun::of(&scenario, &loaded, &choice, decisions, console)?;
+        let result = &whole.run;
+        let mut report = views::whole_run(&scenario, &loaded, &whole, output.writes_files())?;
         let checked = checks
             .iter()
-            .map(|check| check.on(&result).ok_or_else(|| nothing_to_compare(check)));
+            .map(|check| check.on(result).ok_or_else(|| nothing_to_compare(check)));
         let checked: Vec<Checked> = checked.collect::<Result<_>>()?;
         views::add_checks(&mut report, &result.series, &checked);
-        if let Some(swept) = &swept {
-            views::add_sweep(&mut report, &scenario, swept);
-        }
         let names = scenario.variants[0]
             .name
             .as_ref()
@@ -152,14 +114,6 @@ impl RunCommand {
             report
                 .warnings
                 .push(format!("{SET_ASIDE}{}", names.unwrap_or_default()).into());
-        }
-        if let Some(name) = main_chart.map(LeadChart::name).filter(|name| {
-            !report.lead_with(name) && output.writes_files() && !set_aside.everything
-        }) {
-            report.warnings.push(message![format!(
-                "this run has no chart named {}, which the lesson leads with",
-                quoted(name)
-            )]);
         }
         let is_all_pinned = scenario
             .variants
@@ -174,11 +128,7 @@ impl RunCommand {
         }
         log.map(|log| log.finish()?.keep()).transpose()?;
         output.deliver(&report, console)?;
-        let swept = swept
-            .iter()
-            .flat_map(|swept| &swept.points)
-            .map(|point| &point.series);
-        disagreement(result.series.iter().chain(swept)).map_or(Ok(()), Err)?;
+        whole.require_agreement()?;
         let mut missed = result.expectations_missed.clone();
         if self.require_expectations {
             missed.extend(unchecked(set_aside, result.expectations_checked));

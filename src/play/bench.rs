@@ -76,18 +76,19 @@ impl Bench {
             return None;
         }
         let quota = variant.quota();
+        let times_us = times_from_zero(workload, quota).ok()?;
         let bench = Self {
             limit: quota.limit,
             window_us: quota.window,
             burst: quota.burst,
-            times_us: workload.in_memory().ok()?.0.times.clone(),
-            now_us: facts.end,
+            now_us: *times_us.last()?,
+            times_us,
         };
         bench.quota().is_ok().then_some(bench)
     }
 
     /// Fails if anything on the bench is out of bounds.
-    fn quota(&self) -> Result<Quota> {
+    pub fn quota(&self) -> Result<Quota> {
         let last = self
             .times_us
             .last()
@@ -249,4 +250,15 @@ impl Bench {
 
 fn times_of(workload: &Workload) -> Result<Vec<Micros>> {
     Ok(workload.in_memory()?.0.times.clone())
+}
+
+/// The bench's clock has no dates. Moving dated requests back by whole windows changes no decision.
+pub fn times_from_zero(workload: &Workload, quota: Quota) -> Result<Vec<Micros>> {
+    let origin = match workload.facts.clock() {
+        Clock::Dated => quota.window_start(workload.facts.start),
+        Clock::Relative => Micros::ZERO,
+    };
+    Ok(Vec::from_iter(
+        times_of(workload)?.into_iter().map(|time| time - origin),
+    ))
 }

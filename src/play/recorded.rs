@@ -7,18 +7,17 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::bench::Bench;
+use super::bench::{Bench, times_from_zero};
+use super::controls::unit_of;
 use super::save::{Flags, scenario_text};
 use crate::algorithm::Algorithm;
 use crate::audit::{ClientList, Detail, Grid};
-use crate::model::text::{printable, shortened};
-use crate::model::{Result, Silent, Span, bad_input};
+use crate::model::text::printable;
+use crate::model::{Micros, Result, Silent, bad_input};
 use crate::policy::WrittenRule;
 use crate::report::views::doubt_in_words;
 use crate::run::{Doubt, Hurt, Loaded, Measurer, Series, Shifts, Taken, already_limited, load};
 use crate::scenario::{Scenario, Setting, Variant};
-
-const MOST_CLIENTS: usize = 15;
 
 /// Where the page's controls stand.
 #[derive(Deserialize)]
@@ -100,6 +99,26 @@ impl Recorded {
         Bench::of(&self.scenario, &self.loaded.workload)
     }
 
+    /// The traffic as `run` would make it under the bench's limit.
+    pub(super) fn on_the_bench(&self, bench: &Bench) -> Result<Vec<Micros>> {
+        self.bench()
+            .ok_or_else(|| bad_input!("the traffic does not fit this view"))?;
+        let quota = bench.quota()?;
+        let mut scenario = self.scenario.clone();
+        scenario.variants[0] = Variant::plain(quota, &Algorithm::CLASSIC);
+        let again = self.made_again(&scenario)?;
+        times_from_zero(&again.as_ref().unwrap_or(&self.loaded).workload, quota)
+    }
+
+    /// Boundary traffic follows the limit, so it is made again for another one.
+    fn made_again(&self, scenario: &Scenario) -> Result<Option<Loaded>> {
+        let follows =
+            scenario.traffic_depends_on(Setting::Limit) && scenario.recordings().next().is_none();
+        follows
+            .then(|| load(scenario, self.loaded.workload.budget, &Silent))
+            .transpose()
+    }
+
     pub(super) fn describe(&self) -> Value {
         let policy = &self.variant().policy;
         let rule = |rule: &WrittenRule| {
@@ -107,7 +126,7 @@ impl Recorded {
                 "name": if policy.is_unnamed() { "the limit" } else { &rule.name },
                 "about": rule.describe(),
                 "limit": rule.quota.limit,
-                "unit": if rule.is_concurrent() { "in flight".into() } else { format!("per {}", Span(rule.quota.window)) },
+                "unit": unit_of(rule),
             })
         };
         let warnings: Vec<String> = self
@@ -149,12 +168,7 @@ impl Recorded {
         scenario: &Scenario,
         with: impl FnOnce(Series, &Loaded) -> Result<T>,
     ) -> Result<T> {
-        // Boundary traffic is as large as the limit, so it is made again, as `run` would make it.
-        let again =
-            scenario.traffic_depends_on(Setting::Limit) && scenario.recordings().next().is_none();
-        let again = again
-            .then(|| load(scenario, self.loaded.workload.budget, &Silent))
-            .transpose()?;
+        let again = self.made_again(scenario)?;
         let loaded = again.as_ref().unwrap_or(&self.loaded);
         let workload = &loaded.workload;
         let detail = Detail::AuditOnly(Grid::covering(&workload.facts, scenario.shortest_window()));
@@ -197,10 +211,9 @@ impl Recorded {
         )?;
         let mut doubts = after.doubts;
         Doubt::merge_into(&mut doubts, before.doubts.clone());
-        let row =
-            |key: &[u8], offered, rejected| (shortened(&printable(key), 48), offered, rejected);
-        let most = after.hurt.top().iter().take(MOST_CLIENTS);
-        let newly = shifts.newly_throttled.top().iter().take(MOST_CLIENTS);
+        let row = |key: &[u8], offered, rejected| (printable(key), offered, rejected);
+        let most = after.hurt.top().iter();
+        let newly = shifts.newly_throttled.top().iter();
         let by_rule =
             (0..settings.limits.len()).map(|rule| after.series.rejected_by(rule).likeliest);
         let outcome = Outcome {

@@ -1,7 +1,7 @@
 //! Serves the page and answers its questions. The path of a request is never used to open a file.
 
 use std::io::{self, Read};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,13 +10,11 @@ use oxhttp::model::{Body, Method, Request, Response, StatusCode};
 use oxhttp::{ListeningServer, Server};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use subtle::ConstantTimeEq;
 
-use super::Recorded;
 use super::bench::Bench;
-use crate::model::random::random_secret;
+use super::{Audience, Lessons, Recorded};
 use crate::model::{Result, bad_input, failed};
-use crate::report::{LANES_SCRIPT, STYLE};
+use crate::report::{LANES_SCRIPT, STYLE, TABLES_SCRIPT};
 
 const MOST_BODY_BYTES: u64 = 128 * 1024;
 /// A connection is closed after this much silence. It is longer than a browser keeps an unused one.
@@ -27,7 +25,7 @@ const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const SHEET: &str = "text/css; charset=utf-8";
 
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 12] = [
     (
         "/",
         "text/html; charset=utf-8",
@@ -36,52 +34,60 @@ const FILES: [(&str, &str, &str); 8] = [
     ("/page.css", SHEET, STYLE),
     ("/play.css", SHEET, include_str!("page/play.css")),
     ("/lanes.js", SCRIPT, LANES_SCRIPT),
+    ("/tables.js", SCRIPT, TABLES_SCRIPT),
+    ("/address.js", SCRIPT, include_str!("page/address.js")),
+    ("/lessons.js", SCRIPT, include_str!("page/lessons.js")),
+    ("/recorded.js", SCRIPT, include_str!("page/recorded.js")),
     ("/asking.js", SCRIPT, include_str!("page/asking.js")),
     ("/drawing.js", SCRIPT, include_str!("page/drawing.js")),
     ("/bench.js", SCRIPT, include_str!("page/bench.js")),
     ("/play.js", SCRIPT, include_str!("page/play.js")),
 ];
 
-struct Site {
-    /// Every path starts with this, since any user of the machine can connect to the port.
-    secret: String,
-    recorded: Option<Recorded>,
+pub struct Site {
+    pub audience: Audience,
+    pub lessons: Lessons,
+    /// The lesson that the page opens on.
+    pub first_lesson: Option<String>,
 }
 
-/// Starts to serve on this port of 127.0.0.1, or on a free one. Returns the page's secret address.
-pub fn serve(recorded: Option<Recorded>, port: Option<u16>) -> Result<(String, ListeningServer)> {
+/// Starts to serve on this port, or on a free one. Returns the page's address.
+pub fn serve(site: Site, port: Option<u16>) -> Result<(String, ListeningServer)> {
     // If the system will not allow more, the server works with what it has.
     let _ = rlimit::increase_nofile_limit(WANTED_OPEN_FILES);
-    let secret = random_secret()?;
-    let site = Arc::new(Site { secret, recorded });
-    let Some(port) = port else {
+    let address = site.audience.address();
+    let site = Arc::new(site);
+    let started = match port {
+        Some(port) => listen(&site, port),
         // The server cannot be asked for its port, so a free one is found first. Another process
         // may take it in between.
-        let start = || listen(&site, free_port()?);
-        return start()
-            .or_else(|_| start())
-            .map_err(|cause| failed!("cannot listen on 127.0.0.1: {cause}"));
+        None => {
+            let start = || listen(&site, free_port(address)?);
+            start().or_else(|_| start())
+        }
     };
-    listen(&site, port).map_err(|cause| {
-        let problem = match cause.kind() {
-            io::ErrorKind::AddrInUse => "is in use".into(),
-            _ => format!("cannot be used ({cause})"),
-        };
-        failed!("port {port} of 127.0.0.1 {problem}: give another --port, or none for a free one")
+    started.map_err(|cause| match (cause.kind(), port) {
+        (io::ErrorKind::AddrNotAvailable, _) => bad_input!(
+            "{address} is not an address of this machine: give --listen one that `hostname -I` shows"
+        ),
+        (io::ErrorKind::AddrInUse, Some(port)) => failed!(
+            "port {port} of {address} is in use: give another --port, or none for a free one"
+        ),
+        _ => failed!("cannot listen on {address} ({cause}): try another --port"),
     })
 }
 
-fn free_port() -> io::Result<u16> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    Ok(listener.local_addr()?.port())
+fn free_port(address: IpAddr) -> io::Result<u16> {
+    Ok(TcpListener::bind((address, 0))?.local_addr()?.port())
 }
 
 /// Each connection has a thread, and their number has no cap, so a slow one holds up no other.
 fn listen(site: &Arc<Site>, port: u16) -> io::Result<(String, ListeningServer)> {
-    let url = format!("http://127.0.0.1:{port}/{}/", site.secret);
+    let socket = SocketAddr::new(site.audience.address(), port);
+    let url = format!("http://{socket}{}", site.audience.home());
     let site = Arc::clone(site);
     let server = Server::new(move |request| respond(request, port, &site))
-        .bind((Ipv4Addr::LOCALHOST, port))
+        .bind(socket)
         .with_global_timeout(LONGEST_SILENCE)
         .spawn()?;
     Ok((url, server))
@@ -102,19 +108,13 @@ fn refusal(status: StatusCode, why: impl ToString) -> Response<Body> {
     response(status, "text/plain; charset=utf-8", why.to_string())
 }
 
-/// Another site can make a browser send requests to this server, from its own origin or by pointing
-/// its name at 127.0.0.1.
-fn is_from_our_page(request: &Request<Body>, port: u16) -> bool {
+/// Another site can make a browser send requests to this server.
+fn is_from_our_page(request: &Request<Body>, port: u16, audience: &Audience) -> bool {
     let headers = request.headers();
-    let is_ours = |host: &&str| {
-        // A browser leaves out the default port.
-        let (name, given_port) = host.split_once(':').unwrap_or((host, "80"));
-        matches!(name, "127.0.0.1" | "localhost") && given_port == port.to_string()
-    };
     let host = headers
         .get(HOST)
         .and_then(|host| host.to_str().ok())
-        .filter(is_ours);
+        .filter(|host| audience.is_own_host(host, port));
     host.is_some_and(|host| {
         headers
             .get_all(ORIGIN)
@@ -123,17 +123,9 @@ fn is_from_our_page(request: &Request<Body>, port: u16) -> bool {
     })
 }
 
-/// Returns the rest of a path that starts with the secret.
-fn after_secret<'a>(path: &'a str, secret: &str) -> Option<&'a str> {
-    let (given, rest) = path.strip_prefix('/')?.split_at_checked(secret.len())?;
-    // The time that the comparison takes must not tell how much of a guess was right.
-    let is_right: bool = given.as_bytes().ct_eq(secret.as_bytes()).into();
-    is_right.then_some(rest)
-}
-
 fn respond(request: &mut Request<Body>, port: u16, site: &Site) -> Response<Body> {
-    let path = after_secret(request.uri().path(), &site.secret).map(str::to_owned);
-    let Some(path) = path.filter(|_| is_from_our_page(request, port)) else {
+    let path = site.audience.admit(request.uri().path()).map(str::to_owned);
+    let Some(path) = path.filter(|_| is_from_our_page(request, port, &site.audience)) else {
         return refusal(
             StatusCode::FORBIDDEN,
             "open the whole address that `ratesim play` printed, which is new at each start",
@@ -143,7 +135,7 @@ fn respond(request: &mut Request<Body>, port: u16, site: &Site) -> Response<Body
     if path.is_empty() {
         let redirect = Response::builder()
             .status(StatusCode::PERMANENT_REDIRECT)
-            .header(LOCATION, format!("/{}/", site.secret));
+            .header(LOCATION, site.audience.home());
         return redirect
             .body(Body::empty())
             .expect("the secret is hexadecimal");
@@ -174,7 +166,7 @@ fn respond(request: &mut Request<Body>, port: u16, site: &Site) -> Response<Body
             );
         }
     }
-    match answer(question, &body, site.recorded.as_ref()) {
+    match answer(question, &body, site) {
         Ok(answer) => response(StatusCode::OK, "application/json", answer.to_string()),
         Err(error) => refusal(StatusCode::BAD_REQUEST, error),
     }
@@ -184,13 +176,18 @@ fn parsed<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(body).map_err(|error| bad_input!("the question cannot be read: {error}"))
 }
 
-fn answer(question: &str, body: &[u8], recorded: Option<&Recorded>) -> Result<Value> {
+fn answer(question: &str, body: &[u8], site: &Site) -> Result<Value> {
+    let recorded = site.audience.recorded();
     let bench = || parsed::<Bench>(body);
     Ok(match (question, recorded) {
         ("start", _) => json!({
             "bench": recorded.and_then(Recorded::bench).unwrap_or_default(),
             "recorded": recorded.map(Recorded::describe),
+            "lessons": site.lessons.questions(),
+            "first_lesson": site.first_lesson,
         }),
+        ("lesson", _) => json!(site.lessons.answer(&parsed(body)?)?),
+        ("bench/traffic/given", Some(recorded)) => json!(recorded.on_the_bench(&bench()?)?),
         ("bench", _) => json!(bench()?.lanes()?),
         ("bench/scenario", _) => bench()?.scenario()?.into(),
         ("recorded", Some(recorded)) => recorded.outcome(&parsed(body)?)?,

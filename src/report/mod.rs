@@ -22,5 +22,5 @@ pub use document::Report;
 pub use folder::{Folder, PAGE};
 pub use markdown::write_markdown;
 pub use named_file::NamedFile;
-pub use page::{LANES_SCRIPT, STYLE};
+pub use page::{LANES_SCRIPT, STYLE, TABLES_SCRIPT, lesson_html};
 pub use terminal::{write_tables, write_terminal};

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Scenario;
+
 #[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lesson {
@@ -10,6 +12,38 @@ pub struct Lesson {
     pub answer: Option<String>,
     pub next: Option<String>,
     pub chart: Option<LeadChart>,
+    #[serde(skip_serializing)]
+    pub choices: Option<Choices>,
+}
+
+/// The predictions that the playground offers before it runs the lesson.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Choices {
+    pub right: String,
+    wrong: Vec<String>,
+}
+
+impl Choices {
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        self.wrong.iter().chain([&self.right]).map(String::as_str)
+    }
+}
+
+impl Scenario {
+    pub fn lead_chart(&self) -> Option<&LeadChart> {
+        self.lesson.as_ref()?.chart.as_ref()
+    }
+
+    /// Drops the written answer and the expectations, after a change that may make them untrue.
+    pub fn set_aside_what_it_claims(&mut self) {
+        if let Some(lesson) = &mut self.lesson {
+            lesson.answer = None;
+        }
+        for variant in &mut self.variants {
+            variant.expectations.clear();
+        }
+    }
 }
 
 /// The chart that makes a lesson's point. A file gives it by its name.

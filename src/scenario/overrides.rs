@@ -126,14 +126,8 @@ impl Overrides {
                 expectations: written - scenario.expectation_count(),
             });
         }
-        if let Some(lesson) = &mut scenario.lesson {
-            lesson.answer = None;
-        }
         let everything = scenario.expectation_count() > 0 || had_an_answer;
-        scenario
-            .variants
-            .iter_mut()
-            .for_each(|variant| variant.expectations.clear());
+        scenario.set_aside_what_it_claims();
         Ok(SetAside {
             everything,
             expectations: written,

@@ -16,6 +16,7 @@ pub mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod tune;
+pub mod whole_run;
 
 pub use harm::Harm;
 pub use search::{Given, Target};

@@ -1,14 +1,24 @@
 // @ts-check
 // Puts questions to the engine, and says so on the page if one fails.
 /* global byId, inDigits */
-/* exported ask, input, latestOnly */
+/* exported ask, input, latestOnly, element */
 "use strict";
 
 let failures = 0;
+let questionsOut = 0;
 
 /** @param {string} id */
 function input(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ */
+function element(tag, properties) {
+  return Object.assign(document.createElement(tag), properties);
 }
 
 /** Figures for the last good number must not pass for those of the one in the box. */
@@ -36,7 +46,8 @@ async function ask(question, body) {
 
 /**
  * Wraps work that asks the engine, so that one question is out at a time. However often it is called
- * meanwhile, it runs once more, so the page ends on the latest settings.
+ * meanwhile, it runs once more, so the page ends on the latest settings. Until then the page is marked
+ * as busy, and its style hides the figures of the settings before.
  * @param {() => Promise<unknown>} work
  */
 function latestOnly(work, onFailure = () => {}) {
@@ -45,6 +56,7 @@ function latestOnly(work, onFailure = () => {}) {
     isStale = true;
     if (isBusy) return;
     isBusy = true;
+    document.body.ariaBusy = String(++questionsOut > 0);
     while (isStale) {
       isStale = false;
       const failuresBefore = failures;
@@ -61,5 +73,6 @@ function latestOnly(work, onFailure = () => {}) {
       }
     }
     isBusy = false;
+    document.body.ariaBusy = String(--questionsOut > 0);
   };
 }

@@ -1,6 +1,7 @@
 // @ts-check
 // The workbench: a virtual clock and one client's requests. The engine decides every one of them.
-/* global addLane, ask, byId, drawChart, drawLimiter, fillTable, input, inSeconds, latestOnly, showVerdict */
+/* global addLane, ask, byId, drawChart, drawLimiter, fillTable, fitTables, input, inSeconds, keepInAddress */
+/* global latestOnly, showVerdict */
 /* exported startBench */
 "use strict";
 
@@ -19,6 +20,10 @@ let bestByHand = [0, 0, 0, 0, 0];
 let isByHand = true;
 /** The burst follows the limit until it is set apart from it. */
 let burstFollows = true;
+/** The Traffic menu is complete only after the first answer, so its choice waits here. @type {string | null} */
+let trafficToShow = null;
+/** The last change lost some of the learner's requests, so Undo and Back must return to before it. */
+let isAStep = false;
 
 /** @param {Lane[]} lanes */
 function buildLanes(lanes) {
@@ -48,11 +53,36 @@ function showScores(lanes, counts) {
     `You have done it for ${won} of ${lanes.length}.`;
 }
 
+/** The gaps between requests make a shorter address than their times. */
+function keepBench() {
+  if (byId("bench").hidden || ticking !== undefined) return;
+  const { limit, window_us, burst, now_us, times_us } = bench;
+  const gaps = times_us.map((time, index) => (time - (times_us[index - 1] ?? 0)).toString(36)).join("_");
+  const [traffic, best] = [input("traffic").value, bestByHand.join("_")];
+  keepInAddress({ view: "bench", limit, window_us, burst, now_us, traffic, hand: Number(isByHand), best, gaps }, isAStep);
+  isAStep = false;
+  input("undo").disabled = !window.history.state?.canUndo;
+}
+
+/** @param {URLSearchParams} state */
+function restoreBench(state) {
+  const number = (/** @type {string} */ name) => Number(state.get(name));
+  const list = (/** @type {string} */ name) => (state.get(name) ?? "").split("_").filter(Boolean);
+  let time = 0;
+  const times_us = list("gaps").map((gap) => (time += parseInt(gap, 36)));
+  bench = { limit: number("limit"), window_us: number("window_us"), burst: number("burst"), now_us: number("now_us"), times_us };
+  bestByHand = bestByHand.map((_, index) => Number(list("best")[index]) || 0);
+  isByHand = state.get("hand") === "1";
+  trafficToShow = state.get("traffic") ?? "";
+}
+
 const refresh = latestOnly(async () => {
   const [asked, wasByHand] = [window.structuredClone(bench), isByHand];
   /** @type {Lane[]} */
   const lanes = await ask("bench", asked);
   if (laneViews.length === 0) buildLanes(lanes);
+  input("traffic").value = trafficToShow ?? input("traffic").value;
+  trafficToShow = null;
   lanes.forEach((lane, index) => {
     const view = laneViews[index];
     showVerdict(view, lane.verdict);
@@ -80,6 +110,8 @@ const refresh = latestOnly(async () => {
   const said = sent > 0 ? `Request ${sent}: ${verdicts.join(", ")}` : "";
   // A screen reader would say the same words again at each tick of the clock.
   if (byId("said").textContent !== said) byId("said").textContent = said;
+  fitTables();
+  keepBench();
 }, pauseClock);
 
 function pauseClock() {
@@ -97,7 +129,7 @@ function stopAt(time) {
 
 /** A window takes its real time, but at least 2 s and at most 20 s. */
 function runOrPause() {
-  if (ticking !== undefined) return pauseClock();
+  if (ticking !== undefined) return stopAt(bench.now_us);
   byId("run").textContent = "Pause (P)";
   ticking = window.setInterval(() => {
     const realWindowMs = Math.max(2000, Math.min(20000, bench.window_us / 1000));
@@ -120,6 +152,7 @@ function stepClock(direction) {
 function send() {
   const sent = bench.times_us.filter((time) => time <= bench.now_us);
   isByHand ||= sent.length === 0;
+  isAStep ||= sent.length < bench.times_us.length;
   bench.times_us = [...sent, bench.now_us];
   input("traffic").value = "";
   refresh();
@@ -130,6 +163,7 @@ const loadTraffic = latestOnly(async () => {
   if (kind === "") return refresh();
   const times = await ask(`bench/traffic/${kind}`, { ...bench, times_us: [] });
   if (kind !== input("traffic").value) return;
+  isAStep ||= isByHand;
   bench.times_us = times;
   isByHand = false;
   stopAt(times.at(-1) ?? 0);
@@ -152,6 +186,7 @@ function changePolicy(event) {
 }
 
 function clearBench() {
+  isAStep = true;
   bench.times_us = [];
   input("traffic").value = "";
   isByHand = true;
@@ -162,10 +197,8 @@ function clearBench() {
 function startBench(first) {
   bench = first;
   isByHand = first.times_us.length === 0;
-  burstFollows = first.burst === first.limit;
-  input("limit").valueAsNumber = bench.limit;
-  input("window").valueAsNumber = bench.window_us / 1e6;
-  input("burst").valueAsNumber = bench.burst;
+  if (isByHand) byId("given").remove();
+  else input("traffic").value = "given";
   for (const id of ["limit", "window", "burst"]) byId(id).oninput = changePolicy;
   byId("traffic").onchange = () => (input("traffic").value === "" ? clearBench() : loadTraffic());
   byId("clock").oninput = () => stopAt(input("clock").valueAsNumber);
@@ -176,12 +209,24 @@ function startBench(first) {
   // It stops a microsecond short, where a request still counts in the old window.
   byId("edge").onclick = () => stopAt((Math.floor((bench.now_us + 1) / bench.window_us) + 1) * bench.window_us - 1);
   byId("clear").onclick = clearBench;
+  byId("undo").onclick = () => window.history.back();
   window.addEventListener("resize", () => byId("bench").hidden || refresh());
   document.addEventListener("keydown", (event) => {
-    const isTyping = event.target instanceof window.HTMLElement && event.target.matches("select, [type=number]");
-    if (byId("bench").hidden || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-    const id = { s: "send", p: "run", j: "earlier", k: "later", e: "edge" }[event.key.toLowerCase()];
-    if (id) byId(id).click();
+    if (byId("bench").hidden || event.ctrlKey || event.metaKey || event.altKey) return;
+    const id = { s: "send", p: "run", j: "earlier", k: "later", e: "edge", u: "undo" }[event.key.toLowerCase()];
+    if (!id) return;
+    // A menu that has the focus would take the letter for a choice of its own.
+    event.preventDefault();
+    byId(id).click();
   });
-  return { refresh, scenario: () => ask("bench/scenario", bench) };
+  const open = (/** @type {URLSearchParams} */ state) => {
+    pauseClock();
+    if (state.has("gaps")) restoreBench(state);
+    burstFollows = bench.burst === bench.limit;
+    input("limit").valueAsNumber = bench.limit;
+    input("window").valueAsNumber = bench.window_us / 1e6;
+    input("burst").valueAsNumber = bench.burst;
+    refresh();
+  };
+  return { open, scenario: () => ask("bench/scenario", bench) };
 }

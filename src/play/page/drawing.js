@@ -97,7 +97,7 @@ function fillTable(id, rows) {
     cells.forEach((value, column) => {
       const cell = row.insertCell();
       cell.textContent = typeof value === "number" ? inDigits(value) : value;
-      cell.className = column > 0 ? "figure" : "";
+      cell.className = column > 0 ? "figure" : "key";
     });
   }
 }
@@ -107,10 +107,10 @@ function fillTable(id, rows) {
  * @param {Record<string, string | number>} attributes
  */
 function shape(tag, attributes, text = "") {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
-  element.textContent = text;
-  byId("chart").append(element);
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  made.textContent = text;
+  return byId("chart").appendChild(made);
 }
 
 /**
@@ -120,18 +120,22 @@ function shape(tag, attributes, text = "") {
  */
 function drawChart(lanes, { times_us, window_us, now_us }, end) {
   const { width, height } = byId("chart").getBoundingClientRect();
-  const [margin, pixelsForAMark] = [14, 12];
+  // The room on the right holds the count of the last mark.
+  const [left, right, pixelsForAMark] = [14, 44, 12];
   const rowHeight = (height - 18) / lanes.length;
-  const x = (/** @type {number} */ time) => margin + ((width - 2 * margin) * time) / end;
-  const tick = window_us * Math.ceil(end / window_us / 6);
+  const x = (/** @type {number} */ time) => left + ((width - left - right) * time) / end;
+  const tick = window_us * Math.ceil(end / window_us / Math.min(6, Math.floor(width / 70)));
+  const hasEdges = x(window_us) - left >= 4;
+  byId("about-edges").textContent = hasEdges ? "Dashes are windows' edges" : "The windows' edges are too close to draw";
   byId("chart").replaceChildren();
   for (let time = 0; time <= end; time += tick)
-    shape("text", { class: "tick", x: x(time), y: height - 3 }, inSeconds(time));
+    shape("text", { class: "tick", x: x(time), y: height - 4 }, inSeconds(time));
   lanes.forEach((lane, row) => {
     const top = row * rowHeight;
-    shape("text", { x: 0, y: top + 11, fill: lane.colour }, lane.name);
+    shape("text", { x: 0, y: top + 13 }, lane.name);
     shape("line", { x1: 0, x2: width, y1: top + rowHeight, y2: top + rowHeight });
-    for (let time = tick; time <= end && ["counter", "windows"].includes(lane.picture.kind); time += tick) {
+    const showsEdges = hasEdges && ["counter", "windows"].includes(lane.picture.kind);
+    for (let time = window_us; time <= end && showsEdges; time += window_us) {
       shape("line", { class: "edge", x1: x(time), x2: x(time), y1: top, y2: top + rowHeight });
     }
     /** @type {Record<string, Map<number, number>>} */
@@ -144,16 +148,19 @@ function drawChart(lanes, { times_us, window_us, now_us }, end) {
       mark(wait === null ? "×" : "●", times_us[index] + (wait ?? 0));
     });
     for (const [sign, places] of Object.entries(marks)) {
-      let inARow = { places: 0, requests: 0 };
-      for (const [place, count] of [...places].sort((one, other) => one[0] - other[0])) {
-        const at = { x: (place + 0.5) * pixelsForAMark, y: top + (sign === "●" ? 0.45 : 0.8) * rowHeight };
-        shape("text", { class: "mark", fill: sign === "●" ? lane.colour : "currentColor", ...at }, sign);
-        inARow = { places: inARow.places + 1, requests: inARow.requests + count };
-        if (places.has(place + 1)) continue;
-        if (inARow.requests > inARow.places)
-          shape("text", { class: "count", x: at.x + 7, y: at.y + 4 }, String(inARow.requests));
-        inARow = { places: 0, requests: 0 };
-      }
+      const y = top + (sign === "●" ? 0.48 : 0.8) * rowHeight;
+      const sorted = [...places].sort((one, other) => one[0] - other[0]);
+      let run = { places: 0, requests: 0 };
+      sorted.forEach(([place, count], index) => {
+        const at = (place + 0.5) * pixelsForAMark;
+        shape("text", { class: "mark", fill: sign === "●" ? lane.colour : "currentColor", x: at, y }, sign);
+        run = { places: run.places + 1, requests: run.requests + count };
+        // A run of marks ends only where its count has room, so no mark covers a digit.
+        const gap = (sorted[index + 1]?.[0] ?? Infinity) - place - 1;
+        if (gap * pixelsForAMark < 8 * String(run.requests).length + 2) return;
+        if (run.requests > run.places) shape("text", { class: "count", x: at + 7, y: y + 4 }, String(run.requests));
+        run = { places: 0, requests: 0 };
+      });
     }
   });
   shape("line", { class: "now", x1: x(now_us), x2: x(now_us), y1: 0, y2: height - 18 });

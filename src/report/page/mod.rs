@@ -59,8 +59,8 @@ fn is_heading(block: &&Block) -> bool {
     matches!(block, Block::Heading(_))
 }
 
-/// The question, its answer, the main chart and a small table.
-fn first_screen(report: &Report) -> io::Result<Markup> {
+/// The answer, the main chart and a small table.
+fn answer(report: &Report) -> io::Result<Markup> {
     let main_chart = report
         .charts
         .first()
@@ -71,24 +71,41 @@ fn first_screen(report: &Report) -> io::Result<Markup> {
         ([], Some(finding)) => blocks(&[Block::Paragraph(finding.clone())]),
         (sentences, _) => blocks(sentences),
     };
+    Ok(html! {
+        div.lead { (lead) (blocks(&report.check_blocks())) }
+        @if !report.doubts.is_empty() { div id="doubts" { (blocks(&report.doubt_blocks())) } }
+        div.beside {
+            @if let Some(small) = &report.answer.table { div.brief { (table(small)) (terms(small)) } }
+            @if let Some(chart) = main_chart { (chart) }
+        }
+    })
+}
+
+fn first_screen(report: &Report) -> io::Result<Markup> {
     let notes = report.warnings.len();
     Ok(html! {
         header id="answer" {
             h1 { (printable(&report.title)) } "\n"
             (blocks(report.intro.iter().find(is_heading)))
-            div.lead { (lead) (blocks(&report.check_blocks())) }
-            @if !report.doubts.is_empty() { div id="doubts" { (blocks(&report.doubt_blocks())) } }
             @if notes > 0 {
                 p.caution { a href="#warnings" {
                     @if notes == 1 { "A note bears on this." } @else { (notes) " notes bear on this." }
                 } }
             }
-            div.beside {
-                @if let Some(small) = &report.answer.table { div.brief { (table(small)) (terms(small)) } }
-                @if let Some(chart) = main_chart { (chart) }
-            }
+            (answer(report)?)
         }
     })
+}
+
+/// What the playground shows of a lesson's run.
+pub fn lesson_html(report: &Report) -> io::Result<String> {
+    let markup = html! {
+        (answer(report)?)
+        @if !report.warnings.is_empty() { div.caution { (bullets(&report.warning_texts())) } }
+        (bullets(&report.findings))
+        (blocks(report.tables.iter().chain(&report.next_steps)))
+    };
+    Ok(markup.into_string())
 }
 
 /// Returns the id, the heading and the body of each section that is not empty.

@@ -99,7 +99,7 @@ byId("play").onclick = () => (timer === undefined ? play() : pause());
 position.oninput = () => goTo(position.valueAsNumber);
 byId("player").onkeydown = (event) => {
   const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  // The slider moves itself, and a table scrolls.
+  // The slider moves itself.
   const isOurs = event.target instanceof window.HTMLButtonElement && !event.altKey;
   if (move && isOurs) goTo(position.valueAsNumber + move);
 };

@@ -2,14 +2,17 @@
 
 use super::changes::add_changes;
 use super::classes::add_classes;
+use super::clients::add_clients;
 use super::doubts::{add_doubts, as_likeliest};
 use super::findings::findings;
 use super::results::throttled_sheet;
 use super::rule_findings::rule_findings;
 use super::run_result::{DryRunResult, RunResult};
+use super::sweep::add_sweep;
 use super::{about_statuses, answer, by_rule, settled, tables, traffic_line, upstream};
 use crate::audit::Grid;
-use crate::model::text::{alternatives, count, listed, plural};
+use crate::model::Result;
+use crate::model::text::{alternatives, count, listed, plural, quoted};
 use crate::policy::Coverage;
 use crate::report::Report;
 use crate::report::chart::Chart;
@@ -20,9 +23,37 @@ use crate::report::plots::upstream::upstream_chart;
 use crate::report::sheet::Sheet;
 use crate::run::{Estimate, Loaded, OnStore, Recording, Run, Series};
 use crate::scenario::{LeadChart, Lesson, Scenario, Variant};
+use crate::study::whole_run::WholeRun;
 use crate::trace::Facts;
 
 const PEAK_RATES: &str = "A peak is the count in the busiest 100 ms, times ten.";
+
+/// The report of a run with its studies. It leads with the chart that a lesson names.
+pub fn whole_run<'a>(
+    scenario: &Scenario,
+    loaded: &Loaded,
+    whole: &'a WholeRun,
+    is_drawn: bool,
+) -> Result<Report<'a>> {
+    let (clients, recording) = whole.close_ups(scenario, loaded, is_drawn)?;
+    let mut report = run(scenario, loaded, &whole.run, recording);
+    add_clients(&mut report, &clients);
+    if let Some(swept) = &whole.swept {
+        add_sweep(&mut report, scenario, swept);
+    }
+    let Some(name) = scenario.lead_chart().map(LeadChart::name) else {
+        return Ok(report);
+    };
+    let is_as_written = scenario.lesson.iter().any(|lesson| lesson.answer.is_some());
+    if !report.lead_with(&name) && is_drawn && is_as_written {
+        let warning = format!(
+            "this run has no chart named {}, which the lesson leads with",
+            quoted(name)
+        );
+        report.warnings.push(warning.into());
+    }
+    Ok(report)
+}
 
 /// Builds the report. `recording` is needed only for the chart of a very short trace.
 pub fn run<'a>(
@@ -323,9 +354,9 @@ fn charts(
         window: None,
     };
     let asked_for = |name| {
-        scenario.lesson.as_ref().is_some_and(|lesson| {
-            lesson.chart.as_ref().map(LeadChart::name).as_deref() == Some(name)
-        })
+        scenario
+            .lead_chart()
+            .is_some_and(|chart| chart.name() == name)
     };
 
     let clients = run
