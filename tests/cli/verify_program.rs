@@ -64,7 +64,27 @@ fn each_planted_difference_is_named_and_shrunk() {
     for (limiter, flags, closest, kind, name) in [
         ("fixed:one-over", "", "fixed-window", "fault", "one-over"),
         ("fixed:one-key", "", "fixed-window", "fault", "shared-keys"),
-        ("fixed:forgetful", "", "fixed-window", "fault", "unknown"),
+        (
+            "fixed:forgetful",
+            "",
+            "fixed-window",
+            "fault",
+            "forgets-keys",
+        ),
+        (
+            "fixed:offsets",
+            "",
+            "fixed-window",
+            "convention",
+            "key-offsets",
+        ),
+        (
+            "log:floats+closed",
+            "",
+            "sliding-log",
+            "convention",
+            "closed-edge",
+        ),
         ("log:closed", "", "sliding-log", "convention", "closed-edge"),
         (
             "log:counts-refusals",
@@ -80,13 +100,6 @@ fn each_planted_difference_is_named_and_shrunk() {
             "sliding-log",
             "fault",
             "overdraws",
-        ),
-        (
-            "log:floats",
-            "",
-            "sliding-log",
-            "rounding",
-            "inexact-arithmetic",
         ),
         (
             "counter:stale",
@@ -140,7 +153,7 @@ fn each_planted_difference_is_named_and_shrunk() {
         ),
         (
             "float_bucket",
-            "",
+            "--strict",
             "token-bucket",
             "rounding",
             "inexact-arithmetic",
@@ -161,7 +174,10 @@ fn each_planted_difference_is_named_and_shrunk() {
         ),
     ] {
         let sandbox = Sandbox::new();
-        let policy = format!("--limit 5/1s {}", flags.replace("--weighted", ""));
+        let policy = format!(
+            "--limit 5/1s {}",
+            flags.replace("--weighted", "").replace("--strict", "")
+        );
         let command = format!("python3 files/limiters.py {limiter}");
         let report = verify(
             &sandbox,
@@ -181,8 +197,12 @@ fn each_planted_difference_is_named_and_shrunk() {
         // The program and the model part at the last request of the saved trace, and not before.
         let requests = report["counterexample"].as_array().unwrap();
         assert!(
-            requests.len() <= 12 || name == "unknown",
+            requests.len() <= 12 || name == "forgets-keys",
             "{limiter}: {requests:?}"
+        );
+        assert!(
+            requests[0][0].as_u64() > Some(1_700_000_000_000_000),
+            "{limiter}"
         );
         let line = |request: &Value| {
             format!(
@@ -237,6 +257,49 @@ fn a_fault_is_told_with_its_cost_and_its_arithmetic() {
     assert_eq!(explained["key_requests"], 5);
     assert!(said("bucket:whole-tokens").contains("It refuses a client who is under the limit."));
     assert!(said("bucket:milliseconds").contains("give --clock ms"));
+}
+
+#[test]
+fn the_textbook_algorithms_in_floats_are_right_up_to_rounding() {
+    for (limiter, algorithm) in [
+        ("fixed:floats", "fixed-window"),
+        ("log:floats", "sliding-log"),
+        ("float_counter", "sliding-counter"),
+        ("float_bucket", "token-bucket"),
+        ("float_meter", "leaky-bucket"),
+        ("float_queue", "leaky-bucket"),
+    ] {
+        for limit in ["7/3s", "3/100ms", "100/1m"] {
+            let report = planted(&format!("--limit {limit} --algorithm {algorithm}"), limiter);
+            assert_eq!(
+                report["algorithm"], algorithm,
+                "{limiter} at {limit}: {report:#}"
+            );
+        }
+    }
+}
+
+#[test]
+fn only_the_conventions_that_are_named_pass() {
+    let both = "log:closed+counts-refusals";
+    assert_eq!(
+        planted("--limit 5/1s --allow closed-edge", both)["matches"],
+        false
+    );
+    let allowed = planted("--limit 5/1s --allow closed-edge,counts-refusals", both);
+    assert_eq!(allowed["algorithm"], "sliding-log");
+    assert_eq!(
+        findings(&allowed, "name"),
+        ["closed-edge", "counts-refusals"]
+    );
+    let sandbox = Sandbox::new();
+    for (name, words) in [("no-cap", "is a fault"), ("closed-egde", "did you mean")] {
+        sandbox
+            .run(&format!(
+                "verify --limit 5/1s --command true --allow {name}"
+            ))
+            .failed(2, words);
+    }
 }
 
 #[test]

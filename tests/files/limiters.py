@@ -4,6 +4,7 @@ import math
 import os
 import random
 import sys
+import zlib
 
 L = int(os.environ["RATESIM_LIMIT"])
 W = int(os.environ["RATESIM_WINDOW_US"])
@@ -79,6 +80,32 @@ def float_bucket(now, key, cost):
     return int(fits)
 
 
+def float_counter(now, key, cost):
+    now, window = now / 1e6, W / 1e6
+    number, previous, current = states.get(key, (now // window, 0, 0))
+    if now // window != number:
+        previous, current = (current if now // window == number + 1 else 0), 0
+    fits = previous * (1 - now % window / window) + current < L
+    states[key] = (now // window, previous, current + fits)
+    return int(fits)
+
+
+def float_meter(now, key, cost):
+    level, then = states.get(key, (0.0, now * 1e-6))
+    level = max(0.0, level - (now * 1e-6 - then) * L / (W * 1e-6))
+    fits = level + cost <= B
+    states[key] = (level + cost * fits, now * 1e-6)
+    return int(fits)
+
+
+def float_queue(now, key, cost):
+    now, interval = now / 1e6, W / 1e6 / L
+    start = max(now, states.get(key, 0.0))
+    fits = start - now <= (B - 1) * interval
+    states[key] = start + interval * fits
+    return int(fits)
+
+
 def coin(now, key, cost):
     return random.randrange(2)
 
@@ -88,6 +115,8 @@ for line in sys.stdin:
     now = int(now)
     if has("milliseconds"):
         now -= now % 1000
+    if has("offsets"):
+        now += zlib.crc32(key.encode()) % W
     if has("stopped-clock"):
         now = 0
     if has("forgetful") and len(states) > 1000:

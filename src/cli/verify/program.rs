@@ -13,7 +13,7 @@ use crate::model::random::DEFAULT_SEED;
 use crate::model::time::{MICROSECOND, MILLISECOND};
 use crate::model::{Result, bad_input};
 use crate::report::views;
-use crate::verify::program::{self, Program, Setup};
+use crate::verify::program::{self, Leniency, Program, Setup};
 
 word_enum! {
     enum Tick {
@@ -35,6 +35,12 @@ pub struct ProgramArgs {
     /// With ms, send only whole milliseconds, for a limiter whose clock is no finer [default: us]
     #[arg(long, value_parser = word::<Tick>())]
     clock: Option<Tick>,
+    /// Fail a program that is right only up to the rounding of floats
+    #[arg(long)]
+    strict: bool,
+    /// Let these conventions pass, by the names that the report gives them, such as closed-edge
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = Leniency::name_to_allow)]
+    allow: Vec<String>,
     /// Write the requests that show a difference as a plain trace
     #[arg(long, value_name = "FILE")]
     save_trace: Option<PathBuf>,
@@ -76,7 +82,11 @@ impl Verify {
         let save_trace = self.program.save_trace.as_ref();
         let file = save_trace.map(|path| output.named_file(path)).transpose()?;
 
-        let verdict = program::verify(&program, setup, named, console)?;
+        let leniency = Leniency {
+            is_strict: self.program.strict,
+            allowed: self.program.allow.clone(),
+        };
+        let verdict = program::verify(&program, setup, named, &leniency, console)?;
         let mut report = views::verify_program(&verdict, &setup);
         match (file, &verdict.counterexample) {
             (Some(file), Some(found)) => file.keep_trace(&found.trace()?, &[])?,
@@ -89,6 +99,6 @@ impl Verify {
             (None, _) => {}
         }
         output.deliver(&report, console)?;
-        Ok(verdict.matches())
+        Ok(verdict.matches)
     }
 }

@@ -2,12 +2,13 @@
 
 use super::imitation::Imitation;
 use super::process::Program;
-use super::request::{Exchange, ProgramAnswer, Request, expected, new_states};
+use super::request::{Exchange, ProgramAnswer, Request, States, expected};
 use super::shrink::shrink;
+use super::trials::Setup;
 use super::waits::is_right_wait;
 use crate::algorithm::{Limiter, Reasoning};
 use crate::model::time::MILLISECOND;
-use crate::model::{Clock, Decision, Micros, Progress, Result};
+use crate::model::{Clock, Decision, Progress, Result};
 use crate::policy::Rule;
 use crate::trace::{Budget, Collector, Workload};
 
@@ -31,13 +32,13 @@ pub struct Counterexample {
 impl Counterexample {
     fn of(rule: Rule, exchange: &Exchange, last: usize) -> Self {
         let clock = Clock::starting_at(exchange.requests[0].time);
-        let mut states = new_states(rule, &exchange.requests);
+        let mut states = States::new(rule.algorithm);
         let step = |(request, answer): (Request, ProgramAnswer)| {
             let Request { time, key, cost } = request;
             CheckedRequest {
                 request,
-                reasoning: states[key].describe(&rule.quota, time, cost, clock),
-                expected: states[key].decide(&rule.quota, time, cost),
+                reasoning: states.of(key).describe(&rule.quota, time, cost, clock),
+                expected: states.of(key).decide(&rule.quota, time, cost),
                 answer,
             }
         };
@@ -66,7 +67,7 @@ enum Sought {
 pub struct Search<'a> {
     pub program: &'a Program,
     pub rule: Rule,
-    pub tick: Micros,
+    pub setup: Setup,
     /// An imitation that gave all of the program's answers.
     pub imitation: Option<Imitation>,
     pub progress: &'a dyn Progress,
@@ -75,10 +76,15 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// Finds and shrinks a difference from the rule. Returns `None` if the program does not repeat
     /// it.
-    pub fn run(&self, exchanges: &[&Exchange]) -> Result<Option<Counterexample>> {
+    pub fn run(
+        &self,
+        exchanges: &[&Exchange],
+        seeks_a_wait: bool,
+    ) -> Result<Option<Counterexample>> {
         let by_key: Vec<Exchange> = exchanges.iter().flat_map(|whole| whole.by_key()).collect();
         let by_key: Vec<&Exchange> = by_key.iter().collect();
-        for sought in [Sought::ClearDecision, Sought::Decision, Sought::Wait] {
+        let all = [Sought::ClearDecision, Sought::Decision, Sought::Wait];
+        for &sought in &all[if seeks_a_wait { 2 } else { 0 }..] {
             // One key's requests are enough, unless the program mixes its keys up.
             for candidates in [&by_key[..], exchanges] {
                 let up_to_the_wrong = candidates.iter().filter_map(|exchange| {
@@ -95,26 +101,39 @@ impl Search<'_> {
         Ok(None)
     }
 
+    /// The same, for requests that are few already.
+    pub fn shown_by(&self, requests: &[Request]) -> Result<Option<Counterexample>> {
+        self.confirmed(requests, Sought::Decision)
+    }
+
     fn shrunk(&self, requests: &[Request], sought: Sought) -> Result<Option<Counterexample>> {
-        let window = self.rule.quota.window;
-        let is_exact = |imitation: &Imitation| imitation.tolerance == Micros::ZERO;
-        if let Some(imitation) = self.imitation.filter(is_exact)
+        let Some(whole) = self.confirmed(requests, sought)? else {
+            return Ok(None);
+        };
+        // Fewer requests must show the same fault: a wrong answer of the same kind, which the
+        // imitation explains as it did the others.
+        let was_accepted = whole.steps.last().map(|step| step.answer.accepted);
+        let same_fault = |exchange: Exchange| {
+            let index = self.first_wrong(&exchange, sought)?;
+            let is_explained = self.imitation.is_none_or(|one| one.follows(&exchange));
+            (is_explained && Some(exchange.answers[index].accepted) == was_accepted)
+                .then_some(index)
+        };
+        if let Some(imitation) = self.imitation.filter(Imitation::is_definite)
             && !matches!(sought, Sought::Wait)
         {
             let tries = (MOST_IMITATED / requests.len()).min(5000);
-            let few = shrink(requests, window, self.tick, tries, &mut |requests| {
-                Ok(self.first_wrong(&imitated(imitation, requests), sought))
+            let few = shrink(requests, self.setup, tries, &mut |requests| {
+                Ok(same_fault(imitated(imitation, requests)))
             })?;
-            if let Some(found) = self.confirmed(&few, sought)? {
-                return Ok(Some(found));
+            let exchange = self.program.ask(&few)?;
+            if let Some(last) = same_fault(exchange.clone()) {
+                return Ok(Some(Counterexample::of(self.rule, &exchange, last)));
             }
         }
-        if self.confirmed(requests, sought)?.is_none() {
-            return Ok(None);
-        }
-        let few = shrink(requests, window, self.tick, MOST_RUNS, &mut |requests| {
+        let few = shrink(requests, self.setup, MOST_RUNS, &mut |requests| {
             self.progress.advance(1);
-            Ok(self.first_wrong(&self.program.ask(requests)?, sought))
+            Ok(same_fault(self.program.ask(requests)?))
         })?;
         self.confirmed(&few, sought)
     }
@@ -128,10 +147,14 @@ impl Search<'_> {
 
     fn first_wrong(&self, exchange: &Exchange, sought: Sought) -> Option<usize> {
         let mut both = expected(self.rule, &exchange.requests).zip(&exchange.answers);
-        let index = both.position(|(decision, answer)| {
-            decision.accepted != answer.accepted
-                || matches!(sought, Sought::Wait) && !is_right_wait(&decision, answer, self.tick)
-        })?;
+        let is_wrong_decision =
+            |(decision, answer): &(Decision, &ProgramAnswer)| decision.accepted != answer.accepted;
+        if matches!(sought, Sought::Wait) {
+            let mut agreed = both.take_while(|pair| !is_wrong_decision(pair));
+            return agreed
+                .position(|(decision, answer)| !is_right_wait(&decision, answer, self.setup.tick));
+        }
+        let index = both.position(|pair| is_wrong_decision(&pair))?;
         let is_rounding = || {
             let quota = self.rule.quota;
             let tolerant = Imitation {

@@ -23,27 +23,41 @@ pub fn diagnose(rules: &[Rule], exchanges: &[&Exchange]) -> Option<Imitation> {
             *tolerance == MICROSECOND || *tolerance * 10 <= rule.quota.window / rule.quota.limit
         };
         let tolerances = TOLERANCES.into_iter().filter(is_small);
-        for tolerance in [Micros::ZERO].into_iter().chain(tolerances) {
+        let inexact = tolerances.flat_map(|tolerance| [(tolerance, false), (tolerance, true)]);
+        for (tolerance, rounds_everywhere) in [(Micros::ZERO, false)].into_iter().chain(inexact) {
             candidates.extend(sets_of_quirks(rule).into_iter().map(|quirks| Imitation {
                 rule,
                 quirks,
                 tolerance,
+                rounds_everywhere,
             }));
         }
     }
-    // A tolerance counts as one more quirk, and a named quirk is preferred to it.
+    // A tolerance counts as one more quirk, and one that holds everywhere as two. A named quirk is
+    // preferred to either.
     let oddities = |imitation: &Imitation| {
-        imitation.quirks.count() + u32::from(imitation.tolerance > Micros::ZERO)
+        imitation.quirks.count()
+            + u32::from(imitation.tolerance > Micros::ZERO)
+            + u32::from(imitation.rounds_everywhere)
     };
     // On a clock that stands still, every request is at an edge and a tolerance excuses anything.
+    // It would also add too many readings to those of unknown offsets.
     let is_vague = |Imitation {
                         quirks, tolerance, ..
                     }: &Imitation| {
         *tolerance > Micros::ZERO
-            && (quirks.has(Quirk::SecondClock) || quirks.has(Quirk::NeverRecovers))
+            && [Quirk::SecondClock, Quirk::NeverRecovers, Quirk::KeyOffsets]
+                .into_iter()
+                .any(|quirk| quirks.has(quirk))
     };
     candidates.retain(|imitation| oddities(imitation) <= MOST_QUIRKS && !is_vague(imitation));
-    candidates.sort_by_key(|imitation| (oddities(imitation), imitation.tolerance));
+    candidates.sort_by_key(|imitation| {
+        (
+            oddities(imitation),
+            imitation.rounds_everywhere,
+            imitation.tolerance,
+        )
+    });
     candidates
         .into_par_iter()
         .by_exponential_blocks()

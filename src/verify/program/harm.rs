@@ -1,6 +1,6 @@
 //! Measures what a program's wrong decisions cost.
 
-use super::request::{Exchange, expected, new_states};
+use super::request::{Exchange, States, expected};
 use crate::algorithm::{Algorithm, Limiter};
 use crate::audit::peak;
 use crate::model::Micros;
@@ -46,14 +46,10 @@ impl Harm {
     /// make all the later ones look wrong.
     fn count_wrong_decisions(&mut self, rule: Rule, exchange: &Exchange) {
         let quota = &rule.quota;
-        let exact = Rule {
-            algorithm: Algorithm::SlidingLog,
-            ..rule
-        };
-        let mut states = new_states(rule, &exchange.requests);
-        let mut logs = new_states(exact, &exchange.requests);
+        let mut states = States::new(rule.algorithm);
+        let mut logs = States::new(Algorithm::SlidingLog);
         for (request, answer) in exchange.iter() {
-            let (state, log) = (&mut states[request.key], &mut logs[request.key]);
+            let (state, log) = (states.of(request.key), logs.of(request.key));
             let has_room = state.allows(quota, request.time, request.cost);
             if answer.accepted {
                 self.wrongly_accepted += u64::from(!has_room);

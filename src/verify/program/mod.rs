@@ -9,6 +9,8 @@ mod answers;
 mod counterexample;
 mod diagnose;
 mod exercise;
+mod finding;
+mod forgetting;
 mod harm;
 mod imitation;
 mod process;
@@ -24,31 +26,19 @@ use serde::Serialize;
 
 pub use self::counterexample::{CheckedRequest, Counterexample};
 pub use self::exercise::Language;
+pub use self::finding::{Finding, Leniency};
 pub use self::harm::Harm;
 pub use self::process::Program;
 pub use self::quirk::Kind;
 pub use self::trials::{OVERLOAD, Setup};
 
 use self::counterexample::Search;
-use self::imitation::Imitation;
 use self::quirk::Quirk;
 use self::request::{Exchange, expected};
 use crate::algorithm::Algorithm;
-use crate::model::parse::Words;
-use crate::model::time::{MILLISECOND, approximate};
-use crate::model::{Micros, Progress, Result};
+use crate::model::text::plural;
+use crate::model::{Progress, Result};
 use crate::policy::Rule;
-
-/// One way in which the program departs from the algorithm.
-#[derive(Serialize)]
-pub struct Finding {
-    pub kind: Kind,
-    pub name: String,
-    pub text: String,
-    /// Whether the error is the one that a clock in whole milliseconds would make.
-    #[serde(skip)]
-    pub is_of_a_millisecond: bool,
-}
 
 #[derive(Serialize)]
 pub struct TrialResult {
@@ -56,7 +46,7 @@ pub struct TrialResult {
     pub requests: u64,
     pub accepted: u64,
     pub expected_accepted: u64,
-    /// The decisions that are not the reference algorithm's.
+    /// The decisions that the reference algorithm would not make after the program's earlier ones.
     pub differing: u64,
 }
 
@@ -66,8 +56,10 @@ pub struct Verdict {
     pub closest: Algorithm,
     /// What the program is compared with: the algorithm that the user named, or else the closest.
     pub reference: Rule,
-    /// The worst comes first. There are none if the program matches.
+    /// The worst comes first. There are none if the program matches exactly.
     pub findings: Vec<Finding>,
+    /// Whether all of them pass.
+    pub matches: bool,
     pub harm: Harm,
     pub trials: Vec<TrialResult>,
     pub counterexample: Option<Counterexample>,
@@ -75,16 +67,11 @@ pub struct Verdict {
     pub waits_given: u64,
 }
 
-impl Verdict {
-    pub fn matches(&self) -> bool {
-        self.findings.is_empty()
-    }
-}
-
 pub fn verify(
     program: &Program,
     setup: Setup,
     named: Option<Algorithm>,
+    leniency: &Leniency,
     progress: &dyn Progress,
 ) -> Result<Verdict> {
     let trials = trials::trials(setup)?;
@@ -117,22 +104,40 @@ pub fn verify(
     let reference = Rule { algorithm, quota };
 
     let mut findings = if alike.contains(&algorithm) {
-        Vec::from_iter(waits::judge_waits(reference, &exchanges, setup.tick))
+        Vec::new()
     } else {
-        findings_from(imitation, reference)
+        Finding::all_of(imitation, reference)
     };
+    // Under another convention, the right waits are other ones too.
+    if findings
+        .iter()
+        .all(|finding| finding.kind == Kind::Rounding && leniency.passes(finding))
+    {
+        findings.extend(waits::judge_waits(reference, &exchanges, setup.tick));
+    }
+    let matches = findings.iter().all(|finding| leniency.passes(finding));
     let mut counterexample = None;
-    if !findings.is_empty() {
+    if !matches {
         let search = Search {
             program,
             rule: reference,
-            tick: setup.tick,
+            setup,
             imitation,
             progress,
         };
-        counterexample = search.run(&exchanges)?;
+        let forgets = Quirk::ForgetsKeys.to_string();
+        let mut failing = findings.iter().filter(|finding| !leniency.passes(finding));
+        let are_only_waits_wrong = failing.all(|finding| finding.name == finding::WRONG_WAIT);
+        if let Some(finding) = findings.iter_mut().find(|finding| finding.name == forgets) {
+            let (others, requests) = forgetting::smallest_crowd(program, setup)?;
+            finding.text += &format!(" Here it took {}.", plural(others as u64, "other key"));
+            counterexample = search.shown_by(&requests)?;
+        }
         if counterexample.is_none() {
-            findings = vec![unrepeatable()];
+            counterexample = search.run(&exchanges, are_only_waits_wrong)?;
+        }
+        if counterexample.is_none() {
+            findings = vec![Finding::unrepeatable()];
         }
     }
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.kind));
@@ -144,6 +149,7 @@ pub fn verify(
         closest: closest.algorithm,
         reference,
         findings,
+        matches,
         harm: Harm::of(reference, &exchanges),
         trials: results
             .map(|(trial, exchange)| result_of(trial.name, exchange, reference))
@@ -154,74 +160,12 @@ pub fn verify(
 }
 
 fn result_of(name: &'static str, exchange: &Exchange, reference: Rule) -> TrialResult {
-    let mut result = TrialResult {
+    let accepted = expected(reference, &exchange.requests).filter(|decision| decision.accepted);
+    TrialResult {
         name,
         requests: exchange.requests.len() as u64,
         accepted: exchange.accepted(),
-        expected_accepted: 0,
-        differing: 0,
-    };
-    for (decision, answer) in expected(reference, &exchange.requests).zip(&exchange.answers) {
-        result.expected_accepted += u64::from(decision.accepted);
-        result.differing += u64::from(decision.accepted != answer.accepted);
-    }
-    result
-}
-
-/// Puts into words how the imitation differs from the reference.
-fn findings_from(imitation: Option<Imitation>, reference: Rule) -> Vec<Finding> {
-    let finding = |kind, name: &str, text: String| Finding {
-        kind,
-        name: name.into(),
-        text,
-        is_of_a_millisecond: false,
-    };
-    let Some(imitation) = imitation else {
-        let text = "The fault is not one that ratesim knows by name, so study the requests above.";
-        return vec![finding(Kind::Fault, "unknown", text.into())];
-    };
-    let mut findings = Vec::new();
-    let (meant, found) = (reference.algorithm, imitation.rule.algorithm);
-    if found != meant {
-        let text = match (meant, found) {
-            (Algorithm::FixedWindow, Algorithm::AnchoredWindow) => {
-                "Its window is anchored at the key's first request, and not on the clock. That is \
-                 the algorithm anchored-window."
-                    .into()
-            }
-            _ => format!("It follows {found}, and not {meant}."),
-        };
-        findings.push(finding(Kind::Convention, "other-algorithm", text));
-    }
-    for quirk in Quirk::all().filter(|&quirk| imitation.quirks.has(quirk)) {
-        let (kind, text) = quirk.told();
-        findings.push(Finding {
-            is_of_a_millisecond: quirk == Quirk::MillisecondClock,
-            ..finding(kind, &quirk.to_string(), text.into())
-        });
-    }
-    if imitation.tolerance > Micros::ZERO {
-        let text = format!(
-            "Some answers would be right only up to {} earlier or later, which is what floating \
-             point or a rounded interval does.",
-            approximate(imitation.tolerance)
-        );
-        findings.push(Finding {
-            is_of_a_millisecond: imitation.tolerance == MILLISECOND,
-            ..finding(Kind::Rounding, "inexact-arithmetic", text)
-        });
-    }
-    findings
-}
-
-fn unrepeatable() -> Finding {
-    Finding {
-        kind: Kind::Fault,
-        name: "unrepeatable".into(),
-        is_of_a_millisecond: false,
-        text:
-            "It answers the same requests differently from run to run. It must take the time from \
-               each request and not from a real clock, and keep nothing between runs."
-                .into(),
+        expected_accepted: accepted.count() as u64,
+        differing: Harm::of(reference, &[exchange]).wrong_decisions(),
     }
 }

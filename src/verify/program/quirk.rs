@@ -27,7 +27,7 @@ word_enum! {
         OwnWindows = "own-windows",
         RestartsWindow = "restarts-window",
         RefusalOpensWindow = "refusal-opens-window",
-        KnownSinceZero = "known-since-zero",
+        KeyOffsets = "key-offsets",
         UnroundedEstimate = "unrounded-estimate",
         NearestEstimate = "nearest-estimate",
         StartsEmpty = "starts-empty",
@@ -39,6 +39,7 @@ word_enum! {
         IgnoresCost = "ignores-cost",
         ChargesOne = "charges-one",
         Overdraws = "overdraws",
+        ForgetsKeys = "forgets-keys",
         MergesTies = "merges-ties",
         RenewsExpiry = "renews-expiry",
         StalePrevious = "stale-previous-window",
@@ -68,6 +69,7 @@ impl Quirk {
             | Self::RefusesAll
             | Self::SharedKeys
             | Self::NeverRecovers
+            | Self::ForgetsKeys
             | Self::CountsRefusals
             | Self::OneOver
             | Self::OneUnder
@@ -79,7 +81,7 @@ impl Quirk {
             Self::ClosedEdge => matches!(algorithm, SlidingLog | AnchoredWindow),
             Self::OwnWindows => matches!(algorithm, FixedWindow | SlidingCounter),
             Self::RefusalOpensWindow | Self::RenewsExpiry => algorithm == AnchoredWindow,
-            Self::KnownSinceZero => algorithm == AnchoredWindow || algorithm.has_burst(),
+            Self::KeyOffsets => algorithm == FixedWindow,
             Self::MergesTies => algorithm == SlidingLog,
             Self::RestartsWindow
             | Self::UnroundedEstimate
@@ -144,10 +146,15 @@ impl Quirk {
                 Convention,
                 "A refused request opens a window. In the model only an accepted one does.",
             ),
-            Self::KnownSinceZero => (
+            Self::KeyOffsets => (
                 Convention,
-                "A new key is taken to have been there since time 0. That shows only on a clock \
-                 that starts near 0.",
+                "Each key's windows are offset by an amount of its own, so that not all clients \
+                 start again at once. The model's windows start at the multiples of the window.",
+            ),
+            Self::ForgetsKeys => (
+                Fault,
+                "Its store forgets a key when enough others have come, as a small cache does, and \
+                 that client starts afresh. Give it room for all the clients of one window.",
             ),
             Self::UnroundedEstimate => (
                 Convention,

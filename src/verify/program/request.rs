@@ -1,6 +1,8 @@
 //! What a program is sent, and what it answers.
 
-use crate::algorithm::{AnyState, Limiter};
+use foldhash::HashMap;
+
+use crate::algorithm::{Algorithm, AnyState, Limiter};
 use crate::model::{Decision, Micros};
 use crate::policy::Rule;
 
@@ -63,15 +65,33 @@ pub fn key_count(requests: &[Request]) -> usize {
     highest.map_or(0, |key| key + 1)
 }
 
-/// The state of each key in the requests, before the first of them.
-pub fn new_states(rule: Rule, requests: &[Request]) -> Vec<AnyState> {
-    vec![rule.algorithm.new_state(); key_count(requests)]
+/// An algorithm's state for each key.
+pub struct States {
+    algorithm: Algorithm,
+    by_key: HashMap<usize, AnyState>,
+}
+
+impl States {
+    pub fn new(algorithm: Algorithm) -> Self {
+        Self {
+            algorithm,
+            by_key: HashMap::default(),
+        }
+    }
+
+    pub fn of(&mut self, key: usize) -> &mut AnyState {
+        self.by_key
+            .entry(key)
+            .or_insert_with(|| self.algorithm.new_state())
+    }
 }
 
 /// What the real algorithm decides.
 pub fn expected(rule: Rule, requests: &[Request]) -> impl Iterator<Item = Decision> {
-    let mut states = new_states(rule, requests);
-    requests
-        .iter()
-        .map(move |request| states[request.key].decide(&rule.quota, request.time, request.cost))
+    let mut states = States::new(rule.algorithm);
+    requests.iter().map(move |request| {
+        states
+            .of(request.key)
+            .decide(&rule.quota, request.time, request.cost)
+    })
 }

@@ -4,6 +4,7 @@
 //! one instant are one item, however many they are.
 
 use super::request::Request;
+use super::trials::Setup;
 use crate::model::time::{MICROSECOND, round_step};
 use crate::model::{Micros, Result};
 
@@ -33,17 +34,17 @@ fn requests_of(bursts: &[Burst]) -> Vec<Request> {
 }
 
 /// The last of `requests` must be the first that is answered wrongly, and so is the last of those
-/// that are returned. Times stay multiples of `tick`.
+/// that are returned. Times stay multiples of the tick.
 pub fn shrink(
     requests: &[Request],
-    window: Micros,
-    tick: Micros,
+    setup: Setup,
     most_tries: usize,
     find_wrong: &mut FindWrong,
 ) -> Result<Vec<Request>> {
+    let window = setup.quota.window;
     let mut shrinker = Shrinker {
         best: bursts_of(requests),
-        tick,
+        tick: setup.tick,
         tries_left: most_tries,
         find_wrong,
     };
@@ -51,7 +52,7 @@ pub fn shrink(
     loop {
         let before = shrinker.best.clone();
         shrinker.drop_bursts()?;
-        shrinker.move_to_the_start(window)?;
+        shrinker.move_to(setup.today(), window)?;
         shrinker.join_bursts()?;
         shrinker.thin_bursts()?;
         shrinker.round_times(window)?;
@@ -119,15 +120,15 @@ impl Shrinker<'_, '_> {
         Ok(())
     }
 
-    /// Moves everything so that it starts at time 0, or else in the first window.
-    fn move_to_the_start(&mut self, window: Micros) -> Result<()> {
+    /// Moves everything so that it starts at `origin`, or else in the window that starts there.
+    fn move_to(&mut self, origin: Micros, window: Micros) -> Result<()> {
         let first = self.best[0].request.time;
-        for shift in [first, first - first % window] {
+        for start in [origin, origin + first % window] {
             let shifted = |bursts: &mut Vec<Burst>| {
                 let times = bursts.iter_mut().map(|burst| &mut burst.request.time);
-                times.for_each(|time| *time -= shift);
+                times.for_each(|time| *time = start + (*time - first));
             };
-            if self.try_to(shifted)? {
+            if start == first || self.try_to(shifted)? {
                 break;
             }
         }

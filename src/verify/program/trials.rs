@@ -20,8 +20,10 @@ use crate::study::attack::Attacker;
 const MOST_TO_FILL: u64 = 10_000;
 /// With costs, about this many requests use up a limit.
 const WEIGHTED_TO_FILL: u64 = 20;
-/// A time in 2026. From here on, seconds in a float are coarser than a fifth of a microsecond.
-const TODAY: Micros = SECOND.times(1_780_000_000);
+/// A midnight in 2026. Real limiters run on such times, and some misbehave only near 1970.
+const TODAY: Micros = SECOND.times(1_779_926_400);
+/// This many other keys pass by to make a small cache forget one.
+pub const CROWD: usize = 2000;
 
 pub const OVERLOAD: &str = "twice the limit, steadily";
 
@@ -40,6 +42,11 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// The start of the window in which the trials begin.
+    pub fn today(&self) -> Micros {
+        self.quota.window_start(TODAY)
+    }
+
     /// The cost of an ordinary request.
     fn piece(&self) -> u64 {
         if self.is_weighted {
@@ -73,39 +80,40 @@ pub fn trials(setup: Setup) -> Result<Vec<Trial>> {
             OptionName::Burst
         ]));
     }
-    let trial = |name, start, episodes: &[fn(&mut Builder)]| {
-        let mut builder = Builder {
-            setup,
-            start,
-            keys: 0,
-            requests: Vec::new(),
-            random: stream(setup.seed, name, 0),
-        };
+    let trial = |name, episodes: &[fn(&mut Builder)]| {
+        let mut builder = Builder::new(setup, name);
         episodes.iter().for_each(|episode| episode(&mut builder));
         builder.requests.sort_by_key(|request| request.time);
         let requests = builder.requests;
         Trial { name, requests }
     };
-    let zero = Micros::ZERO;
-    let today = setup.quota.window_start(TODAY);
-    let costs = || trial("costs around the capacity", zero, &[costs]);
     let mut trials = vec![
-        trial("simultaneous requests", zero, &[ties]),
-        trial("exact window edges", zero, &[edges]),
-        trial("part tokens", zero, &[part_tokens, due_times]),
-        trial(OVERLOAD, zero, &[overload]),
-        trial("long idles", zero, &[idles]),
-        trial("several keys", zero, &[several_keys]),
+        trial("simultaneous requests", &[ties]),
+        trial("exact window edges", &[edges]),
+        trial("part tokens", &[part_tokens, due_times]),
+        trial(OVERLOAD, &[overload]),
+        trial("long idles", &[idles]),
+        trial("several keys", &[several_keys]),
     ];
     if setup.is_weighted {
-        trials.push(costs());
+        trials.push(trial("costs around the capacity", &[costs]));
     }
     trials.extend([
-        trial("each algorithm's worst case", zero, &[attacks]),
-        trial("random traffic", zero, &[random_traffic]),
-        trial("today's clock", today, &[ties, due_times, random_traffic]),
+        trial("each algorithm's worst case", &[attacks]),
+        trial("random traffic", &[random_traffic]),
+        trial("earlier clocks", &[earlier_clocks]),
     ]);
     Ok(trials)
+}
+
+/// One key uses up its limit, so many others pass by, and then the first asks again.
+pub fn fill_and_return(setup: Setup, others: usize) -> Vec<Request> {
+    let mut builder = Builder::new(setup, "");
+    let key = builder.new_key();
+    builder.burst(key, Micros::ZERO, setup.capacity());
+    builder.crowd(others, Micros::ZERO);
+    builder.send_one(key, Micros::ZERO);
+    builder.requests
 }
 
 struct Builder {
@@ -118,6 +126,23 @@ struct Builder {
 }
 
 impl Builder {
+    fn new(setup: Setup, name: &str) -> Self {
+        Self {
+            setup,
+            start: setup.today(),
+            keys: 0,
+            requests: Vec::new(),
+            random: stream(setup.seed, name, 0),
+        }
+    }
+
+    fn crowd(&mut self, keys: usize, time: Micros) {
+        for _ in 0..keys {
+            let key = self.new_key();
+            self.send_one(key, time);
+        }
+    }
+
     fn new_key(&mut self) -> usize {
         self.keys += 1;
         self.keys - 1
@@ -260,11 +285,22 @@ fn several_keys(builder: &mut Builder) {
     for _ in 0..=setup.capacity() / setup.piece() {
         keys.iter().for_each(|&key| builder.send_one(key, time));
     }
-    for _ in 0..2000 {
-        let key = builder.new_key();
-        builder.send_one(key, time);
+    for _ in 0..4 {
+        builder.crowd(CROWD, time);
+        keys.iter()
+            .for_each(|&key| builder.burst(key, time, setup.capacity()));
     }
-    keys.iter().for_each(|&key| builder.send_one(key, time));
+}
+
+/// Floats round one way at one size of the clock and the other way at the next. So a limiter that
+/// is one short at every size has a fault, and one that is short only at some does not.
+fn earlier_clocks(builder: &mut Builder) {
+    let quota = builder.setup.quota;
+    for halvings in 1..=6 {
+        builder.start = quota.window_start(TODAY / (1 << halvings));
+        let key = builder.new_key();
+        builder.overfill(key, quota.window);
+    }
 }
 
 fn costs(builder: &mut Builder) {

@@ -1,6 +1,6 @@
 //! Judges the waits that a program gives with its refusals.
 
-use super::Finding;
+use super::finding::{Finding, WRONG_WAIT};
 use super::quirk::Kind;
 use super::request::{Exchange, ProgramAnswer, expected};
 use crate::model::time::{MICROSECOND, MILLISECOND, SECOND, approximate};
@@ -19,12 +19,16 @@ pub fn is_right_wait(decision: &Decision, answer: &ProgramAnswer, tick: Micros) 
         .is_none_or(|(exact, given)| (exact..=exact.next_multiple_of(tick)).contains(&given))
 }
 
-/// Says how the waits are wrong, if any is. The program's decisions must all be the rule's.
+/// Says how the waits are wrong, if any is. A key's waits are judged only as far as its
+/// decisions are the rule's.
 pub fn judge_waits(rule: Rule, exchanges: &[&Exchange], tick: Micros) -> Option<Finding> {
     let mut waits = Vec::new();
     let mut are_all_right = true;
-    for exchange in exchanges {
-        for (decision, answer) in expected(rule, &exchange.requests).zip(&exchange.answers) {
+    for exchange in exchanges.iter().flat_map(|whole| whole.by_key()) {
+        let both = expected(rule, &exchange.requests).zip(&exchange.answers);
+        for (decision, answer) in
+            both.take_while(|(decision, answer)| decision.accepted == answer.accepted)
+        {
             are_all_right &= is_right_wait(&decision, answer, tick);
             waits.extend(both_waits(&decision, answer));
         }
@@ -69,10 +73,9 @@ pub fn judge_waits(rule: Rule, exchanges: &[&Exchange], tick: Micros) -> Option<
         );
         (Kind::Fault, how)
     };
+    let text = format!("Its decisions are right, but the waits after its refusals {how}");
     Some(Finding {
-        kind,
-        name: "wrong-wait".into(),
-        is_of_a_millisecond: error == MILLISECOND,
-        text: format!("Every decision is right, but the waits after its refusals {how}"),
+        error: Some(error),
+        ..Finding::new(kind, WRONG_WAIT, text)
     })
 }

@@ -51,10 +51,15 @@ pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
         setup.quota.rate().to_string()
     };
     let mut report = Report {
-        title: if verdict.matches() {
-            format!("✓ The program is {algorithm} at {quota}")
-        } else {
-            format!("✗ The program differs from {algorithm} at {quota}")
+        title: match verdict.findings.first().map(|worst| worst.kind) {
+            _ if !verdict.matches => format!("✗ The program differs from {algorithm} at {quota}"),
+            None => format!("✓ The program is {algorithm} at {quota}"),
+            Some(Kind::Rounding) => {
+                format!("✓ Right, up to rounding: the program is {algorithm} at {quota}")
+            }
+            Some(_) => {
+                format!("✓ Right, up to what you allow: the program is {algorithm} at {quota}")
+            }
         },
         ..Report::default()
     };
@@ -64,7 +69,7 @@ pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
         report.details = shown(counterexample, verdict);
         report.sheets.push(sheet(counterexample));
     }
-    report.conclusion = if verdict.matches() {
+    report.conclusion = if verdict.findings.is_empty() {
         vec![Block::Paragraph(praise(verdict, setup))]
     } else {
         diagnosis(verdict, setup, &costs)
@@ -81,7 +86,7 @@ pub fn verify_program<'a>(verdict: &'a Verdict, setup: &Setup) -> Report<'a> {
     report.set_result(&ProgramResult {
         outcome: Match {
             closest: verdict.closest,
-            ..Match::new(verdict.matches(), algorithm)
+            ..Match::new(verdict.matches, algorithm)
         },
         same_decisions: &verdict.alike,
         held_against: verdict.reference,
@@ -137,17 +142,29 @@ fn praise(verdict: &Verdict, setup: &Setup) -> String {
 }
 
 fn diagnosis(verdict: &Verdict, setup: &Setup, costs: &[String]) -> Vec<Block> {
-    let line = |Finding { kind, text, .. }: &Finding| match kind {
+    let line = |Finding {
+                    kind, name, text, ..
+                }: &Finding| match kind {
         Kind::Fault => format!("A fault. {text}"),
-        Kind::Convention => format!("Another convention. {text}"),
-        Kind::Rounding => format!("Rounding. {text}"),
+        Kind::Convention => format!("Another convention, {name}. {text}"),
+        Kind::Rounding => format!("Rounding, {name}. {text}"),
     };
     let mut lines: Vec<String> = verdict.findings.iter().map(line).collect();
     lines.extend_from_slice(costs);
-    let counts_milliseconds = |finding: &Finding| finding.is_of_a_millisecond;
+    let counts_milliseconds = |finding: &Finding| finding.error == Some(MILLISECOND);
     if setup.tick < MILLISECOND && verdict.findings.iter().any(counts_milliseconds) {
         lines.push("If the program is meant to count milliseconds, give --clock ms.".into());
     }
+    let names = Vec::from_iter(verdict.findings.iter().map(|finding| finding.name.as_str()));
+    lines.extend(match verdict.findings[0].kind {
+        Kind::Fault => None,
+        _ if !verdict.matches => Some(format!(
+            "If that is what you want, give --allow {}.",
+            names.join(",")
+        )),
+        Kind::Rounding => Some("With --strict, the rounding of floats fails too.".into()),
+        Kind::Convention => (verdict.waits_given > 0).then(|| "Its waits were not checked.".into()),
+    });
     vec![
         Block::Heading("How it differs".into()),
         Block::Bullets(lines),

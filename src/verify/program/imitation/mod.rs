@@ -7,10 +7,13 @@
 mod bucket;
 mod windows;
 
+use std::collections::BTreeSet;
+
 use self::bucket::Bucket;
 use self::windows::{Count, Log, TwoCounts};
 use super::quirk::{Quirk, Quirks};
 use super::request::{Exchange, Request, key_count};
+use super::trials::CROWD;
 use crate::algorithm::Algorithm;
 use crate::model::Micros;
 use crate::model::time::{MILLISECOND, SECOND};
@@ -19,6 +22,8 @@ use crate::policy::Rule;
 /// With a tolerance, several states may explain a key's answers so far. An imitation keeps at most
 /// this many.
 const MOST_READINGS: usize = 8;
+/// A float holds any multiple of this exactly, in seconds and in milliseconds.
+const EXACT_IN_FLOATS: Micros = Micros(125_000);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Imitation {
@@ -26,6 +31,9 @@ pub struct Imitation {
     pub quirks: Quirks,
     /// An answer also passes if it would be right this much earlier or later.
     pub tolerance: Micros,
+    /// Whether the tolerance holds even where plain arithmetic in floats would be exact. Without
+    /// that, it cannot be taken for a closed edge or a wrong comparison.
+    pub rounds_everywhere: bool,
 }
 
 /// The policy's numbers, as an imitation uses them.
@@ -60,12 +68,51 @@ trait State: Clone + PartialEq {
     fn record(&mut self, terms: &Terms, now: i128, cost: i128, is_accepted: bool);
 }
 
+/// What an imitation keeps of one key.
+struct KnownKey<S> {
+    /// Each state that explains the key's answers so far. There are none before its first request.
+    readings: Vec<S>,
+    first_seen: i128,
+    /// How many keys had been seen at its last request.
+    keys_seen: usize,
+    /// Whether any of its times is one that a float must round.
+    has_odd_times: bool,
+    /// Where its windows' edges may lie, if it has an offset of its own. Only the times of its
+    /// requests can be told apart.
+    possible_offsets: BTreeSet<i128>,
+}
+
+impl<S: State> KnownKey<S> {
+    /// The states in which it may start.
+    fn first_readings(&self, terms: &Terms, now: i128) -> Vec<S> {
+        if self.possible_offsets.is_empty() {
+            return vec![S::new(terms, now)];
+        }
+        let from_edge =
+            |offset: &i128| S::new(terms, now - (now - offset).rem_euclid(terms.window));
+        self.possible_offsets.iter().map(from_edge).collect()
+    }
+}
+
+impl<S> Default for KnownKey<S> {
+    fn default() -> Self {
+        Self {
+            readings: Vec::new(),
+            first_seen: 0,
+            keys_seen: 0,
+            has_odd_times: false,
+            possible_offsets: BTreeSet::new(),
+        }
+    }
+}
+
 impl Imitation {
     pub fn plain(rule: Rule) -> Self {
         Self {
             rule,
             quirks: Quirks::default(),
             tolerance: Micros::ZERO,
+            rounds_everywhere: false,
         }
     }
 
@@ -77,8 +124,12 @@ impl Imitation {
         })
     }
 
-    /// Returns the answers that the imitation would give by itself. The imitation must have no
-    /// tolerance.
+    /// Whether it has one answer to each request, and so can stand in for the program.
+    pub fn is_definite(&self) -> bool {
+        self.tolerance == Micros::ZERO && !self.quirks.has(Quirk::KeyOffsets)
+    }
+
+    /// Returns the answers that a definite imitation would give by itself.
     pub fn decide(&self, requests: &[Request]) -> Vec<bool> {
         let mut answers = Vec::new();
         self.play(requests, &mut |_, could_answer| {
@@ -106,17 +157,30 @@ impl Imitation {
 
     fn play_as<S: State>(&self, requests: &[Request], choose: &mut Choose) -> bool {
         let terms = &self.terms();
-        // With a tolerance, a key may have several states that each explain its answers so far.
-        let mut readings_by_key: Vec<Vec<S>> = vec![Vec::new(); key_count(requests)];
+        let mut keys: Vec<KnownKey<S>> = Vec::new();
+        keys.resize_with(key_count(requests), KnownKey::default);
+        if terms.has(Quirk::KeyOffsets) {
+            for (key, time, _) in requests.iter().map(|request| self.as_seen(request)) {
+                keys[key]
+                    .possible_offsets
+                    .insert(time.rem_euclid(terms.window));
+            }
+        }
+        let mut keys_seen = 0;
         for (index, request) in requests.iter().enumerate() {
             let (key, now, cost) = self.as_seen(request);
-            let readings = &mut readings_by_key[key];
-            if readings.is_empty() {
-                let is_known = terms.has(Quirk::KnownSinceZero);
-                readings.push(S::new(terms, if is_known { 0 } else { now }));
+            let known = &mut keys[key];
+            if known.readings.is_empty() {
+                keys_seen += 1;
+                known.first_seen = now;
+                known.readings = known.first_readings(terms, now);
+            } else if terms.has(Quirk::ForgetsKeys) && keys_seen - known.keys_seen >= CROWD {
+                known.readings = known.first_readings(terms, now);
             }
-            // Nothing has been rounded yet at time 0, so a wrong answer there is a fault.
-            let slack = if now == 0 { 0 } else { self.tolerance.into() };
+            known.keys_seen = keys_seen;
+            known.has_odd_times |= !request.time.is_multiple_of(EXACT_IN_FLOATS);
+            let slack = self.slack(known, now);
+            let readings = &mut known.readings;
             let times = &[now, now - slack, now + slack][..if slack == 0 { 1 } else { 3 }];
             let needed = if terms.has(Quirk::Overdraws) { 1 } else { cost };
             let cost = if terms.has(Quirk::ChargesOne) {
@@ -136,6 +200,9 @@ impl Imitation {
                 return false;
             };
 
+            if slack == 0 && readings.len() > 1 {
+                readings.retain(|state| says(state, now) == answer);
+            }
             if slack == 0 || !S::HAS_EDGES {
                 let record = |state: &mut S| state.record(terms, now, cost, answer);
                 readings.iter_mut().for_each(record);
@@ -152,6 +219,22 @@ impl Imitation {
             }
         }
         true
+    }
+
+    /// How much earlier or later this request of the key may be taken to be.
+    fn slack<S>(&self, key: &KnownKey<S>, now: i128) -> i128 {
+        let Rule { algorithm, quota } = self.rule;
+        // A window only compares times. The others multiply the time that has passed by a rate.
+        let is_exact = if algorithm.has_burst() || algorithm == Algorithm::SlidingCounter {
+            now == key.first_seen && algorithm.has_burst()
+        } else {
+            !key.has_odd_times && quota.window.is_multiple_of(EXACT_IN_FLOATS)
+        };
+        if is_exact && !self.rounds_everywhere {
+            0
+        } else {
+            self.tolerance.into()
+        }
     }
 
     fn terms(&self) -> Terms {

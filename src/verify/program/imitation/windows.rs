@@ -11,7 +11,7 @@ fn window_start(terms: &Terms, origin: i128, now: i128) -> i128 {
 }
 
 fn origin(terms: &Terms, first_seen: i128) -> i128 {
-    if terms.has(Quirk::OwnWindows) {
+    if terms.has(Quirk::OwnWindows) || terms.has(Quirk::KeyOffsets) {
         first_seen
     } else {
         0
@@ -51,13 +51,10 @@ impl State for Count {
     const HAS_EDGES: bool = true;
 
     fn new(terms: &Terms, first_seen: i128) -> Self {
-        let start = if terms.algorithm == Algorithm::FixedWindow {
-            // This is the window before the first, so that the first request may fall on either
-            // side of an edge.
-            Some(window_start(terms, origin(terms, first_seen), first_seen) - terms.window)
-        } else {
-            terms.has(Quirk::KnownSinceZero).then_some(0)
-        };
+        // This is the window before the first, so that the first request may fall on either side
+        // of an edge.
+        let start = (terms.algorithm == Algorithm::FixedWindow)
+            .then(|| window_start(terms, origin(terms, first_seen), first_seen) - terms.window);
         Self { start, count: 0 }
     }
 
