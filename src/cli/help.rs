@@ -7,7 +7,7 @@ use clap::Command;
 const GROUPS: [(&str, &[&str]); 4] = [
     (
         "To learn the trade-offs",
-        &["list", "run", "play", "explain", "attack", "live"],
+        &["list", "run", "play", "explain", "attack", "size", "live"],
     ),
     (
         "To choose a policy",

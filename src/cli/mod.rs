@@ -18,6 +18,7 @@ mod run;
 mod scenarios;
 mod script;
 mod signals;
+mod size;
 mod spelling;
 mod store_args;
 mod suggest;
@@ -75,6 +76,7 @@ enum Command {
     Tune(tune::Tune),
     Sweep(sweep::SweepCommand),
     Attack(attack::Attack),
+    Size(size::Size),
     Verify(verify::Verify),
     Export(export::Export),
     Script(script::Script),
@@ -151,6 +153,7 @@ impl Command {
             Self::Tune(command) => command.run(console),
             Self::Sweep(command) => command.run(console),
             Self::Attack(command) => command.run(console),
+            Self::Size(command) => command.run(console),
             Self::Export(command) => command.run(console),
             Self::Live(command) => command.run(console),
             Self::Script(command) => command.run(console),

@@ -9,6 +9,7 @@ pub mod holdout;
 pub mod inspect;
 mod search;
 mod setup;
+pub mod size;
 pub mod story;
 pub mod suggest;
 pub mod survey;

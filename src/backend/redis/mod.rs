@@ -1,6 +1,7 @@
 //! The Lua twins on real Redis or Valkey: private or the user's, standalone or a cluster.
 
 mod deployment;
+mod footprint;
 mod key_names;
 mod keyspace;
 mod link;
@@ -14,6 +15,7 @@ mod store;
 mod tests;
 
 pub use deployment::Deployment;
+pub use footprint::{Filling, growth};
 pub use keyspace::Keyspace;
 pub use link::Link;
 pub use script::Script;

@@ -18,7 +18,7 @@ fn charts_of(scenario: &Scenario) -> (Run, Vec<Chart>) {
         servers: Servers::default(),
     };
     let result = run(scenario, &loaded, &in_memory, None, &Silent).unwrap();
-    let charts = super::run(scenario, &loaded, &result, None).charts;
+    let charts = super::run::run(scenario, &loaded, &result, None).charts;
     (result, charts)
 }
 
