@@ -16,10 +16,11 @@ if [[ "${1:-}" == --all ]]; then
   have chromium google-chrome chromium-browser || install apt=chromium brew=chromium
   have haproxy || install apt=haproxy brew=haproxy
   have traefik || install conda=traefik brew=traefik
-  install_python_packages redis
+  install_python_packages redis --requirement examples/adapters/requirements.txt
   have node || install apt=nodejs brew=node conda=nodejs
   have npm || install apt=npm brew=node conda=nodejs
   npm ci --prefix tests/files/express --no-audit --no-fund --silent
+  npm install --prefix examples/adapters --no-package-lock --legacy-peer-deps --no-audit --no-fund --silent
   have go || install apt=golang-go brew=go conda=go
   set -- --include-ignored "$@"
 fi
