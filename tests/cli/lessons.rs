@@ -22,7 +22,7 @@ fn every_lesson_meets_its_expectations_and_its_next_steps_run() {
         .iter()
         .filter(|entry| entry["question"].is_string())
         .collect();
-    assert_eq!(lessons.len(), 29);
+    assert_eq!(lessons.len(), 30);
     for name in lessons
         .iter()
         .map(|lesson| lesson["name"].as_str().unwrap())

@@ -1,85 +1,14 @@
 //! `ratesim play`: its server, and its page in a real browser.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::support::browser::Browser;
-use crate::support::{Running, Sandbox, free_port, names_in, signal, wait_until};
-
-struct Play {
-    /// Such as `127.0.0.1:4000`.
-    host: String,
-    secret: String,
-    process: Running,
-}
-
-impl Play {
-    fn start(sandbox: &Sandbox, arguments: &str) -> Self {
-        Self::of(&mut sandbox.command(&format!("play {arguments}")))
-    }
-
-    fn of(command: &mut Command) -> Self {
-        let mut process = Running(command.spawn().unwrap());
-        let mut url = String::new();
-        BufReader::new(process.0.stdout.as_mut().unwrap())
-            .read_line(&mut url)
-            .unwrap();
-        assert!(url.starts_with("http://127.0.0.1:"), "{command:?}");
-        let parts: Vec<&str> = url.split('/').collect();
-        Self {
-            host: parts[2].into(),
-            secret: parts[3].into(),
-            process,
-        }
-    }
-
-    /// Returns the status and the body. HOST in the headers stands for the server's own.
-    fn send(&self, line: &str, headers: &str, body: &str) -> (u16, String) {
-        self.send_as_written(
-            &line.replacen('/', &format!("/{}/", self.secret), 1),
-            headers,
-            body,
-        )
-    }
-
-    /// The same, without putting the secret before the path.
-    fn send_as_written(&self, line: &str, headers: &str, body: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(&self.host).unwrap();
-        stream
-            .set_read_timeout(Some(Duration::from_secs(60)))
-            .unwrap();
-        let (headers, length) = (headers.replace("HOST", &self.host), body.len());
-        write!(stream, "{line} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply).unwrap();
-        (
-            reply[9..12].parse().unwrap(),
-            reply.split_once("\r\n\r\n").unwrap().1.into(),
-        )
-    }
-
-    #[track_caller]
-    fn ask(&self, question: &str, body: &Value) -> Value {
-        let (status, reply) = self.send(
-            &format!("POST /api/{question}"),
-            "Host: HOST",
-            &body.to_string(),
-        );
-        assert_eq!(status, 200, "{reply}");
-        reply.parse().unwrap()
-    }
-
-    fn browser(&self) -> Browser {
-        let mut browser = Browser::at(format!("http://{}/{}/", self.host, self.secret));
-        browser.wait_for("document.querySelector('main:not([hidden]) td') != null");
-        browser
-    }
-}
+use crate::support::play::Play;
+use crate::support::{Sandbox, free_port, names_in, signal, wait_until};
 
 fn bench(times: Value) -> Value {
     json!({ "limit": 7, "window_us": 10_000_000, "burst": 4, "times_us": times, "now_us": 86_000_000_000u64 })
@@ -215,7 +144,7 @@ fn the_browser_is_led_to_the_page_by_a_private_file_and_not_by_its_arguments() {
     );
 
     let mut browser = Browser::at(format!("file://{file}"));
-    browser.wait_for("document.querySelector('main:not([hidden]) td') != null");
+    browser.wait_for("document.querySelector('main:not([hidden]) li') != null");
     signal(play.process.0.id(), libc::SIGINT);
     assert_eq!(play.process.0.wait().unwrap().code(), Some(130));
     assert!(names_in(&sandbox.temporary).is_empty());
@@ -321,7 +250,7 @@ fn keys_send_requests_and_move_the_clock_at_both_widths_and_in_both_themes() {
         ((1280, 720), "dark"),
         ((1280, 720), "light"),
     ] {
-        let mut browser = play.browser();
+        let mut browser = play.browser("view=bench");
         browser.look(screen, "prefers-color-scheme", scheme);
         // Six requests just before the edge, and five on it.
         for key in "essssssksssss".chars() {
@@ -358,7 +287,7 @@ fn keys_send_requests_and_move_the_clock_at_both_widths_and_in_both_themes() {
 #[ignore = "needs Chromium: tests/run.sh --all"]
 fn an_attack_follows_the_limit_and_scores_nothing() {
     let play = Play::start(&Sandbox::new(), "");
-    let mut browser = play.browser();
+    let mut browser = play.browser("view=bench");
     browser.value("traffic.value = 'fixed-window'; traffic.onchange(); limit.value = 8; limit.dispatchEvent(new Event('input'))");
     browser.wait_for("document.querySelector('#figures td:nth-child(4)').textContent == '16'");
     assert_eq!(browser.texts("#figures td:last-child"), ["0%"; 5]);
@@ -371,7 +300,7 @@ fn a_moved_limit_names_who_is_throttled_and_is_saved() {
     let rows = "1,<img src=x>\n".repeat(3) + &"1,busy\n".repeat(9);
     sandbox.write("t.csv", format!("time,key\n{rows}"));
     let play = Play::start(&sandbox, "t.csv --limit 5/1m");
-    let mut browser = play.browser();
+    let mut browser = play.browser("");
     assert_eq!(browser.texts("#most td"), ["busy", "9", "4"]);
     browser.value(
         "{ const box = document.querySelector('.rule input'); box.value = 2; box.oninput() }",
@@ -412,7 +341,7 @@ fn retype(browser: &mut Browser, selector: &str, text: &str) {
 #[ignore = "needs Chromium: tests/run.sh --all"]
 fn a_burst_that_is_set_apart_stays_and_the_verdicts_are_said_again() {
     let play = Play::start(&Sandbox::new(), "");
-    let mut browser = play.browser();
+    let mut browser = play.browser("view=bench");
     retype(&mut browser, "#burst", "2");
     (0..8).for_each(|_| browser.press("#send", "s"));
     browser.wait_for("said.textContent.startsWith('Request 8: fixed-window refused')");
@@ -447,7 +376,11 @@ fn a_number_that_cannot_be_used_is_named_until_it_is_mended() {
         let sandbox = Sandbox::new();
         sandbox.write("t.csv", "time,key\n1,a\n2,a\n3,b\n");
         let play = Play::start(&sandbox, arguments);
-        let mut browser = play.browser();
+        let mut browser = play.browser(if arguments.is_empty() {
+            "view=bench"
+        } else {
+            ""
+        });
         retype(&mut browser, selector, typed);
         browser.wait_for(&format!(
             "!problem.hidden && problem.textContent.includes('{words}')"
@@ -475,7 +408,89 @@ fn the_page_shows_the_doubts_that_run_does() {
         .write("n.conf", config)
         .write("t.csv", format!("time,ip,url\n{rows}"));
     let play = Play::start(&sandbox, "t.csv --policy n.conf");
-    let mut browser = play.browser();
+    let mut browser = play.browser("");
     assert!(browser.text("#doubts:not([hidden])").contains("--assume"));
     assert!(browser.text("main:not([hidden])").contains("2 (0 to 2)"));
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn requests_outlast_a_reload_and_the_traffic_menu() {
+    let play = Play::start(&Sandbox::new(), "");
+    let mut browser = play.browser("view=bench");
+    let sent = |browser: &mut Browser, count| {
+        browser.wait_for(&format!(
+            "window.said?.textContent.startsWith('Request {count}:') == true"
+        ));
+        browser.wait_for_answers();
+    };
+    "sks"
+        .chars()
+        .for_each(|key| browser.press("#send", &key.to_string()));
+    browser.press("#traffic", "s");
+    sent(&mut browser, 3);
+    assert_eq!(browser.value("traffic.value"), "");
+    browser.value("said.textContent = ''; location.reload()");
+    sent(&mut browser, 3);
+    assert_eq!(browser.text("#time"), "0.5 s");
+
+    browser.value("traffic.value = 'boundary'; traffic.onchange()");
+    sent(&mut browser, 10);
+    browser.press("#send", "u");
+    sent(&mut browser, 3);
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn the_chart_shows_whole_counts_and_every_edge() {
+    let sandbox = Sandbox::new();
+    let rows = "0,a\n".to_owned() + &"9.99,a\n".repeat(404);
+    sandbox.write("t.csv", format!("time,key\n{rows}"));
+    let play = Play::start(&sandbox, "t.csv --limit 5/1s");
+    let mut browser = play.browser("");
+    browser.look((390, 844), "prefers-color-scheme", "light");
+    browser.wait_for("[...chart.querySelectorAll('.count')].every(count => count.getBoundingClientRect().right <= chart.getBoundingClientRect().right)");
+    assert!(browser.texts("#chart .count").contains(&"399".into()));
+    // Two of the five algorithms have edges.
+    assert_eq!(
+        browser.value("chart.querySelectorAll('.edge').length"),
+        2 * 11
+    );
+}
+
+#[test]
+fn a_dated_log_is_set_out_and_a_scenarios_attack_follows_the_window() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.csv",
+        "time,key\n2026-03-04T14:00:59Z,a\n2026-03-04T14:01:01Z,a\n",
+    );
+    let dated = Play::start(&sandbox, "t.csv --limit 5/1m").ask("start", &json!({}));
+    assert_eq!(dated["bench"]["times_us"], json!([59_000_000, 61_000_000]));
+    let moved =
+        json!({ "limit": 1, "window_us": 30_000_000, "burst": 1, "times_us": [], "now_us": 0 });
+    let times = Play::start(&sandbox, "boundary").ask("bench/traffic/given", &moved);
+    assert_eq!(times, json!([29_500_000, 30_500_000]));
+}
+
+#[test]
+#[ignore = "needs Chromium: tests/run.sh --all"]
+fn a_long_list_says_where_it_stops_and_old_figures_go_while_it_works() {
+    let sandbox = Sandbox::new();
+    let rows = String::from_iter((0..130).map(|key| format!("1,k{key}\n1,k{key}\n")));
+    sandbox.write("t.csv", format!("time,key\n{rows}"));
+    let play = Play::start(&sandbox, "t.csv --limit 5/1m");
+    let mut browser = play.browser("");
+    signal(play.process.0.id(), libc::SIGSTOP);
+    retype(&mut browser, ".rule input", "1");
+    browser.wait_for("getComputedStyle(outcome).visibility == 'hidden'");
+    signal(play.process.0.id(), libc::SIGCONT);
+    browser.wait_for_answers();
+    assert!(browser.text("#rest-newly").contains("the first 100 of 130"));
+    assert!(
+        browser
+            .value("location.hash")
+            .to_string()
+            .contains("limits=1")
+    );
 }

@@ -96,6 +96,16 @@ impl Browser {
         wait_until(condition, || self.value(condition) == true);
     }
 
+    /// Waits until the playground has shown a view, and has no question out.
+    pub fn wait_for_answers(&mut self) {
+        let settled = "new Promise(done => setTimeout(done, 50))";
+        self.call(
+            "Runtime.evaluate",
+            json!({ "expression": settled, "awaitPromise": true }),
+        );
+        self.wait_for("document.body.ariaBusy == 'false'");
+    }
+
     /// Sets the screen's width, and a media feature such as `prefers-color-scheme`.
     pub fn look(&mut self, (width, height): (u32, u32), feature: &str, value: &str) {
         let screen = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600 });
@@ -162,7 +172,11 @@ impl Browser {
     /// A real key press, with the focus on `selector`.
     pub fn press(&mut self, selector: &str, key: &str) {
         self.value(&format!("document.querySelector('{selector}').focus()"));
-        let text = if key == "Enter" { "\r" } else { "" };
+        let text = match key {
+            "Enter" => "\r",
+            letter if letter.len() == 1 => letter,
+            _ => "",
+        };
         for kind in ["keyDown", "keyUp"] {
             self.call(
                 "Input.dispatchKeyEvent",

@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod gateway;
 pub mod nginx;
+pub mod play;
 pub mod server;
 
 use std::collections::HashMap;
