@@ -15,7 +15,7 @@ use crate::scenario::{BUILT_INS, BuiltIn, Scenario};
 use crate::study::whole_run::WholeRun;
 
 /// Anyone in a class can ask for a run, so none may take the machine's memory.
-const BUDGET: &str = "128MiB";
+const BUDGET: &str = "256MiB";
 
 /// What the page shows of a lesson before it is run.
 #[derive(Serialize)]

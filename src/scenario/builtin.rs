@@ -24,7 +24,7 @@ macro_rules! built_ins {
     (@trace $trace:literal) => { Some(($trace, include_bytes!(concat!("../../scenarios/", $trace)))) };
 }
 
-/// The lessons come first, in teaching order.
+/// The lessons are in teaching order. A scenario can be run by its number, so a new one goes last.
 pub const BUILT_INS: &[BuiltIn] = built_ins![
     "walkthrough",
     "boundary",
@@ -43,6 +43,9 @@ pub const BUILT_INS: &[BuiltIn] = built_ins![
     "regions",
     "hot-key",
     "placement",
+    "poisson",
+    "bursty",
+    "replay" reading "replay.csv",
     "stacked-limits",
     "requests-and-tokens",
     "login-ban",
@@ -56,9 +59,6 @@ pub const BUILT_INS: &[BuiltIn] = built_ins![
     "reserve-or-charge",
     "count-failures",
     "sizing",
-    "poisson",
-    "bursty",
-    "replay" reading "replay.csv",
 ];
 
 impl BuiltIn {

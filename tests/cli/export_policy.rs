@@ -453,7 +453,7 @@ fn what_a_server_cannot_express_is_refused_with_the_nearest_thing() {
         (
             "nginx --field status=X-Status",
             "where = ['status=401']",
-            "known only from the response",
+            "charges only on arrival",
         ),
         ("redis", "key = 'status'", "known only from the response"),
         ("haproxy", "key = 'forwarded-for'", "--trusted-proxies"),

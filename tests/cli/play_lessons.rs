@@ -49,7 +49,7 @@ fn changed_settings_give_what_the_command_beside_them_gives() {
     for (lesson, settings) in [
         ("boundary", json!({ "limit": "50/45s" })),
         ("local-limits", json!({ "gateways": "3" })),
-        ("edge-and-queue", json!({ "workers": "2" })),
+        ("edge-and-queue", json!({ "workers": "3" })),
     ] {
         let answer = play.ask("lesson", &attempt(lesson, settings));
         assert!(answer["right"].is_null());

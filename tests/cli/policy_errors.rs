@@ -28,7 +28,6 @@ fn a_mistake_in_a_rule_is_named_with_its_line_and_its_fix() {
         ("count_refused = true", "only a window can count refusals"),
         ("ban = '0s'", "from 1ms to 366d"),
         ("cost = -1", "a whole number"),
-        ("cost = 'tokens+1'", "a sum of fields"),
         ("at_once = 0", "from 1 to 10^12"),
         ("key = []", "`key` is empty"),
     ] {

@@ -104,7 +104,7 @@ function startLessons(lessons) {
       window.scrollTo(0, 0);
     }
     attempt = { lesson, guess: state.get("guess"), settings };
-    byId("lesson-place").textContent = `Lesson ${index + 1} of ${lessons.length}: ${lesson.title}`;
+    byId("lesson-place").textContent = lesson.title;
     byId("question").textContent = lesson.question;
     byId("description").textContent = lesson.description;
     Object.assign(byId("next"), next ? { href: addressOf(next), textContent: `Next: ${next.question}` } : {});

@@ -48,7 +48,7 @@ function choose(client) {
   story = stories[client];
   choices.forEach((button, index) => button.setAttribute("aria-pressed", String(index === client)));
   const { key, total, steps } = story;
-  const some = `${inDigits(steps.length)} are shown, and the counts take in the rest (\`ratesim explain\` shows any)`;
+  const some = `${inDigits(steps.length)} are shown, and the counts take in the rest (ratesim explain shows any)`;
   const shown = steps.length < total ? some : "all are shown";
   const others = hasOtherClients ? " The counts are this client's alone." : "";
   byId("about").textContent =

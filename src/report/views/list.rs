@@ -31,10 +31,14 @@ pub fn list<'a>(scenarios: &[Scenario]) -> Report<'a> {
         ..Report::default()
     };
     let mut table = Table::new(3, ["", "", ""]);
+    let mut lessons = "Lessons, in teaching order";
     for (number, entry) in (1..).zip(&scenarios) {
         let (group, text) = match entry.question {
-            Some(question) => ("Lessons, in teaching order", question),
-            None => ("Traffic to start from", entry.title),
+            Some(question) => (lessons, question),
+            None => {
+                lessons = "More lessons: policies, stores and the servers behind them";
+                ("Traffic to start from", entry.title)
+            }
         };
         table.group(group);
         table.push([format!("{number:2}"), entry.name.into(), text.into()]);
