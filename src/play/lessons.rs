@@ -13,9 +13,10 @@ use crate::report::{lesson_html, views};
 use crate::run::{StoreChoice, StoreUse, budget_for, load};
 use crate::scenario::{BUILT_INS, BuiltIn, Scenario};
 use crate::study::whole_run::WholeRun;
+use crate::trace::Budget;
 
 /// Anyone in a class can ask for a run, so none may take the machine's memory.
-const BUDGET: &str = "256MiB";
+const MOST_BYTES: u64 = 256 << 20;
 
 /// What the page shows of a lesson before it is run.
 #[derive(Serialize)]
@@ -112,7 +113,10 @@ fn answer_of(written: &Scenario, settings: &Settings) -> Result<Answer> {
         usage: StoreUse::IfConvenient,
         servers: Servers::default(),
     };
-    let budget = choice.budget(budget_for(scenario.variants.iter(), BUDGET.parse()?));
+    let budget = choice.budget(budget_for(
+        scenario.variants.iter(),
+        Budget::of_a_trace(MOST_BYTES),
+    ));
     let loaded = &load(
         scenario,
         budget.whole_for("a lesson on the page", 0),

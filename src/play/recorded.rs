@@ -105,7 +105,7 @@ impl Recorded {
             .ok_or_else(|| bad_input!("the traffic does not fit this view"))?;
         let quota = bench.quota()?;
         let mut scenario = self.scenario.clone();
-        scenario.variants[0] = Variant::plain(quota, &Algorithm::CLASSIC);
+        scenario.variants[0] = Variant::plain(quota, Algorithm::CLASSIC);
         let again = self.made_again(&scenario)?;
         times_from_zero(&again.as_ref().unwrap_or(&self.loaded).workload, quota)
     }

@@ -101,7 +101,7 @@ fn each_figure_is_a_slide_of_its_own() {
     sandbox
         .run("run replay --limit 5/1m --limit 9/1m --backend memory --chart-size slide --out out")
         .done();
-    let names = names_in(&sandbox.path("out"));
+    let names = names_in(sandbox.path("out"));
     assert!(
         ["counts.png", "counts-2.png", "counts-3.svg"]
             .iter()

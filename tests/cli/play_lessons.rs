@@ -67,7 +67,7 @@ fn changed_settings_give_what_the_command_beside_them_gives() {
         );
     }
     for (settings, words) in [
-        (json!({ "limit": "1000G/1m" }), "memory"),
+        (json!({ "limit": "40M/1m" }), "memory"),
         (json!({ "gateways": "5000" }), "the most is 100"),
         (json!({ "policy": "1" }), "no such setting"),
     ] {

@@ -45,7 +45,7 @@ fn explain_and_sweep_settle_too() {
     assert_eq!(column(&swept["results"], "rejected"), [1, 0]);
     sandbox
         .run("verify --limit 5/1s --count-if status=401 --command true")
-        .failed(2, "settles after the response");
+        .failed(2, "cannot take 5/1s, counts if status=401");
 }
 
 /// Three teams send 2, 5 and 9 requests at once every minute, at 100 tokens each.

@@ -20,9 +20,10 @@ fn each_library_does_what_the_manual_says() {
             pins.contains(library.rsplit(' ').next().unwrap()),
             "{library}"
         );
-        let runner = match adapter.contains(".py") {
-            true => in_project("target/python/bin/python"),
-            false => "node".into(),
+        let runner = if adapter.contains(".py") {
+            in_project("target/python/bin/python")
+        } else {
+            "node".into()
         };
         let adapter = in_project("examples/adapters").join(adapter);
         let command = format!("{} {}", runner.display(), adapter.display());

@@ -249,7 +249,7 @@ fn a_fault_is_told_with_its_cost_and_its_arithmetic() {
         "{merged}"
     );
     assert!(
-        merged.contains("It lets 5.00× the limit through: 20 in 1 s"),
+        merged.contains("It lets 5.25× the limit through: 21 in 1 s"),
         "{merged}"
     );
     let explained =

@@ -15,7 +15,8 @@ function input(id) {
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {object} properties
+ * @returns {HTMLElementTagNameMap[Tag]}
  */
 function element(tag, properties) {
   return Object.assign(document.createElement(tag), properties);

@@ -28,6 +28,7 @@ function keepAttempt() {
 
 /** @param {Control} control */
 function controlFor({ name, value, unit, options }) {
+  /** @type {HTMLSelectElement | HTMLInputElement} */
   const box = options.length > 0 ? element("select", { name }) : element("input", { name, type: "text", size: 11 });
   const words = (/** @type {string} */ option) => (option.includes(",") ? "the lesson's own" : option);
   if (options.length > 0) box.append(...[...new Set([value, ...options])].map((one) => new window.Option(words(one), one)));

@@ -51,8 +51,11 @@ pub fn diagnose(rules: &[Rule], exchanges: &[&Exchange]) -> Option<Imitation> {
                 .any(|quirk| quirks.has(quirk))
     };
     candidates.retain(|imitation| oddities(imitation) <= MOST_QUIRKS && !is_vague(imitation));
+    // Offsets can explain a window whose edges are only rounded, so they are tried last.
+    let has_offsets = |imitation: &Imitation| imitation.quirks.has(Quirk::KeyOffsets);
     candidates.sort_by_key(|imitation| {
         (
+            has_offsets(imitation),
             oddities(imitation),
             imitation.rounds_everywhere,
             imitation.tolerance,

@@ -1,5 +1,7 @@
 // A login page behind express-rate-limit, which counts only the failures. It prints its port.
 // A request says its own outcome: /?status=401&takes_ms=300
+import console from "node:console";
+import { setTimeout } from "node:timers";
 import express from "express";
 import { rateLimit } from "express-rate-limit";
 
