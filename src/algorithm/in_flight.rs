@@ -17,7 +17,8 @@
 //! At no instant are more requests in flight than it has places, which are the quota's burst. It
 //! has no window, and so no worst case: requests that take no time all pass.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,8 +29,10 @@ use crate::model::{Clock, MAX_AMOUNT, Micros, Quota};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct InFlight {
-    /// When each request ends, earliest first. Those that have ended stay until the next one comes.
-    ends: VecDeque<Micros>,
+    /// How many requests end at each time. Those that have ended stay until the next one comes.
+    ends: BTreeMap<Micros, u64>,
+    /// The sum of those numbers.
+    stored: u64,
 }
 
 impl KeyState for InFlight {
@@ -47,26 +50,33 @@ impl KeyState for InFlight {
 
 impl InFlight {
     /// A request that ends at `now` has left, so its place is free at that very instant.
-    fn ended_by(&self, now: Micros) -> usize {
-        self.ends.partition_point(|&end| end <= now)
+    fn ended_by(&self, now: Micros) -> impl Iterator<Item = u64> {
+        self.ends.range(..=now).map(|(_, &requests)| requests)
     }
 
     fn in_flight(&self, now: Micros) -> u64 {
-        (self.ends.len() - self.ended_by(now)) as u64
+        self.stored - self.ended_by(now).sum::<u64>()
     }
 
     /// Takes a place from `now` until `end`.
     pub fn hold(&mut self, now: Micros, end: Micros) {
-        self.ends.drain(..self.ended_by(now));
+        while let Some(ended) = self.ends.first_entry().filter(|first| *first.key() <= now) {
+            self.stored -= ended.remove();
+        }
         if end > now {
-            self.ends.insert(self.ended_by(end), end);
+            *self.ends.entry(end).or_default() += 1;
+            self.stored += 1;
         }
     }
 
     /// Gives back a place that was taken until `end`.
     pub fn release(&mut self, end: Micros) {
-        if let Ok(place) = self.ends.binary_search(&end) {
-            self.ends.remove(place);
+        if let Entry::Occupied(mut requests) = self.ends.entry(end) {
+            self.stored -= 1;
+            *requests.get_mut() -= 1;
+            if *requests.get() == 0 {
+                requests.remove();
+            }
         }
     }
 }
@@ -76,6 +86,12 @@ impl Limiter for InFlight {
         quota.burst.saturating_sub(self.in_flight(now))
     }
 
+    /// It counts only as many of the ended requests as it needs, since there may be a million.
+    fn allows(&self, quota: &Quota, now: Micros, places: u64) -> bool {
+        let lacking = (self.stored + places).saturating_sub(quota.burst);
+        self.ended_by(now).take(lacking as usize).sum::<u64>() >= lacking
+    }
+
     /// A cost plays no part. It is `hold` that takes a place.
     fn charge(&mut self, _policy: &Quota, _now: Micros, _cost: u64) -> Micros {
         Micros::ZERO
@@ -83,8 +99,17 @@ impl Limiter for InFlight {
 
     /// There are `places` free once only the last `burst - places` requests are still in flight.
     fn ready_at(&self, quota: &Quota, _now: Micros, places: u64) -> Micros {
-        let may_stay = (quota.burst - places) as usize;
-        self.ends[self.ends.len() - may_stay - 1]
+        let mut staying = self.stored;
+        let frees_enough = |(_, requests): &(&Micros, &u64)| {
+            staying -= **requests;
+            staying <= quota.burst - places
+        };
+        let last_to_leave = if places == quota.burst {
+            self.ends.last_key_value()
+        } else {
+            self.ends.iter().find(frees_enough)
+        };
+        *last_to_leave.expect("some request is in flight").0
     }
 
     fn describe(&self, quota: &Quota, now: Micros, places: u64, _clock: Clock) -> Reasoning {
