@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr_iter, memmem};
+use memchr::{memchr, memchr_iter};
 
 use crate::logs::times::dates::{is_shaped_like, looks_like_time};
 use crate::trace::field::address;
@@ -71,7 +71,8 @@ impl Shape {
             Self::Client | Self::Word => spaces().find(|&at| {
                 // nginx joins the values for several upstreams with ", " and " : ".
                 let (before, after) = text.split_at(at);
-                !before.ends_with(b",") && !before.ends_with(b" :") && !after.starts_with(b" : ")
+                !matches!(before, [.., b','] | [.., b' ', b':'])
+                    && !matches!(after, [b' ', b':', b' ', ..])
             }),
         };
         end.unwrap_or(text.len())
@@ -84,8 +85,8 @@ impl Shape {
             Self::Number => !value.is_empty(),
             Self::Time(inner_spaces) => {
                 value.iter().any(u8::is_ascii_digit)
-                    && !value.iter().any(|byte| b"[]\"".contains(byte))
-                    && memchr_iter(b' ', value).count() == inner_spaces
+                    && !value.iter().any(|byte| matches!(byte, b'[' | b']' | b'"'))
+                    && value.iter().filter(|&&byte| byte == b' ').count() == inner_spaces
             }
             Self::Word | Self::RequestLine | Self::Quoted | Self::Text => true,
         }
@@ -140,6 +141,35 @@ struct Segment {
     name: String,
     shape: Shape,
     then: Vec<u8>,
+}
+
+impl Segment {
+    /// The length of the value at the start of `rest`, if its first possible end is the one that
+    /// the search would try first.
+    #[inline]
+    fn first_length(&self, rest: &[u8], is_last: bool) -> Option<usize> {
+        let length = match (self.shape, self.then.first()) {
+            (Shape::RequestLine, _) => return None,
+            (Shape::Client | Shape::Word, Some(b' ')) => self.shape.longest(rest),
+            (Shape::Client, Some(_)) => return None,
+            (_, Some(&mark)) => memchr(mark, rest)?,
+            (_, None) if is_last => rest.len(),
+            (_, None) => return None,
+        };
+        let (value, after) = rest.split_at(length);
+        let is_whole = match self.shape {
+            Shape::Quoted => self.then.is_empty() || !is_escaped(value),
+            Shape::Client | Shape::Word if self.then.first() == Some(&b' ') => true,
+            shape => shape.longest(value) == length,
+        };
+        (is_whole && begins_with(after, &self.then) && self.shape.accepts(value)).then_some(length)
+    }
+}
+
+/// The fixed texts are a few bytes long, for which a call to `memcmp` costs more than the comparing.
+#[inline]
+fn begins_with(text: &[u8], start: &[u8]) -> bool {
+    text.len() >= start.len() && text.iter().zip(start).all(|(one, other)| one == other)
 }
 
 /// How much of a line must fit the template.
@@ -246,7 +276,30 @@ impl Template {
             tries_left: MOST_TRIES,
             places,
         };
-        line.starts_with(&self.opening) && self.fits_from(self.opening.len(), &mut search)
+        begins_with(line, &self.opening)
+            && (self.fits_at_first_try(&mut search)
+                || self.fits_from(self.opening.len(), &mut search))
+    }
+
+    /// Ends each field at the first mark of the text that follows it. Nearly every line fits that
+    /// way, and the search would then find the same places, but several times more slowly.
+    #[inline]
+    fn fits_at_first_try(&self, search: &mut Search) -> bool {
+        let fields = match search.extent {
+            Extent::First(fields) => fields.min(self.segments.len()),
+            Extent::Whole | Extent::CutOff => self.segments.len(),
+        };
+        let mut start = self.opening.len();
+        for (index, segment) in self.segments[..fields].iter().enumerate() {
+            let is_last = index + 1 == self.segments.len();
+            let Some(length) = segment.first_length(&search.line[start..], is_last) else {
+                search.places.clear();
+                return false;
+            };
+            search.places.push(start..start + length);
+            start += length + segment.then.len();
+        }
+        true
     }
 
     /// Whether the line fits with nothing left over, and has a time where the template has one.
@@ -282,7 +335,10 @@ impl Template {
             .last()
             .map_or(&self.opening, |segment| &segment.then);
         let later = line.get(own.end + offset..).unwrap_or_default();
-        memmem::find_iter(later, &time[offset..offset + 4]).any(|found| {
+        let digits = &time[offset..offset + 4];
+        let mut same =
+            memchr_iter(digits[0], later).filter(|&found| begins_with(&later[found..], digits));
+        same.any(|found| {
             let start = own.end + found;
             let other = line.get(start..start + time.len());
             let mut search = Search {

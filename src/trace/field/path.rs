@@ -85,6 +85,9 @@ pub fn resolve(path: &[u8], slashes: Slashes) -> Resolved {
 pub fn without_log_escapes(logged: &[u8]) -> Cow<'_, [u8]> {
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\\x([[:xdigit:]]{2})").expect("it is a sound expression"));
+    if !logged.contains(&b'\\') {
+        return logged.into();
+    }
     ESCAPE.replace_all(logged, |escape: &Captures| {
         let digits = String::from_utf8_lossy(&escape[1]);
         [u8::from_str_radix(&digits, 16).expect("they are hexadecimal digits")]
