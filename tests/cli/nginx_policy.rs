@@ -278,3 +278,48 @@ fn a_configuration_that_nginx_would_refuse_is_refused_with_its_line() {
             .failed(2, words);
     }
 }
+
+#[test]
+fn requests_that_differ_only_in_their_clients_can_still_go_different_ways() {
+    let sandbox = Sandbox::new();
+    let clients = [
+        "192.0.2.1",
+        "192.0.2.2",
+        "198.51.100.1",
+        "198.51.100.2",
+        "2001:db8::1",
+    ];
+    let rows = String::from_iter(clients.map(|client| format!("1.000001,{client},/\n").repeat(3)));
+    sandbox.write("t.csv", format!("time,ip,url\n{rows}"));
+    for (definitions, script, rejected) in [
+        ("map $uri $key { default $binary_remote_addr; }", "", 10),
+        (
+            "geo $out { default 1; 192.0.2.0/24 0; } map $out $key { 0 ''; 1 $remote_addr; }",
+            "",
+            6,
+        ),
+        (
+            "map $remote_addr $key { ~\\.2$ ''; default $remote_addr; }",
+            "",
+            6,
+        ),
+        ("map $remote_addr $key { ~^(\\d+) $1; }", "", 12),
+        ("map $uri $key { default 192.0.2.1; }", "", 14),
+        ("map $uri $key { default x$remote_addr; }", "", 10),
+        (
+            "map $uri $key { default $remote_addr; }",
+            "if ($remote_addr ~ ^198) { return 200; }",
+            6,
+        ),
+    ] {
+        sandbox.write(
+            "n.conf",
+            format!(
+                "{definitions} limit_req_zone $key zone=z:1m rate=1r/m;
+                 server {{ location / {{ {script} limit_req zone=z; proxy_pass http://app; }} }}"
+            ),
+        );
+        let result = &sandbox.in_memory("t.csv --policy n.conf")["results"][0];
+        assert_eq!(result["rejected"], rejected, "{definitions} {script}");
+    }
+}

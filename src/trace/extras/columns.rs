@@ -37,7 +37,7 @@ impl Extras {
     }
 
     #[inline]
-    fn set(&mut self, column: usize, row: usize, value: u32) {
+    pub(in crate::trace) fn set(&mut self, column: usize, row: usize, value: u32) {
         if value == 0 {
             return;
         }
@@ -78,7 +78,7 @@ impl Extras {
     }
 
     #[inline]
-    pub(super) fn set_cost(&mut self, cost: usize, row: usize, amount: u64) {
+    pub fn set_cost(&mut self, cost: usize, row: usize, amount: u64) {
         let [low, high] = cost_columns(cost);
         self.set(low, row, amount as u32);
         self.set(high, row, (amount >> 32) as u32);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::memo::Memo;
 use super::pending::{Draft, MarksByValue};
 use super::routed::{add_routed, with_logged};
 use super::{KeyRecipe, Logged, Mark, PendingExtras, WantedRouter, Wants};
@@ -147,6 +148,7 @@ pub struct Extractor {
     pub wants: Arc<Wants>,
     /// Each field that is tested, with its tests.
     tests: Vec<(usize, FieldTests)>,
+    memo: Memo,
 }
 
 impl Extractor {
@@ -157,6 +159,7 @@ impl Extractor {
         }
         Self {
             tests: tests.into_iter().collect(),
+            memo: Memo::default(),
             wants,
         }
     }
@@ -239,7 +242,7 @@ impl Extractor {
             }
         }
         if !wants.routers.is_empty() {
-            add_routed(&wants.routers, fields, client, draft);
+            add_routed(&wants.routers, &self.memo, fields, client, draft);
         }
         draft.marks.sort_unstable();
         draft.marks.dedup();

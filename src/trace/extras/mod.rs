@@ -8,6 +8,7 @@
 mod columns;
 mod extractor;
 mod legend;
+mod memo;
 mod pending;
 mod routed;
 mod router;

@@ -37,6 +37,7 @@ pub struct Draft {
     pub keys: Vec<Vec<u8>>,
     pub costs: Vec<u64>,
     marks_as_bytes: Vec<u8>,
+    pub(super) likeness: Vec<u8>,
 }
 
 impl PendingExtras {
@@ -48,6 +49,7 @@ impl PendingExtras {
             keys,
             costs,
             marks_as_bytes,
+            ..
         } = &mut self.draft;
         let row = self.profile_of.len() as u32;
         marks_as_bytes.clear();

@@ -1,5 +1,10 @@
 //! Takes a request through each router, and notes its routes and keys under every leaning.
 
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::memo::{Memo, Routed};
 use super::pending::Draft;
 use super::ways::{choose, doubts_that_matter};
 use super::{Fields, Leaning, Logged, Mark, WantedRouter, Way};
@@ -13,18 +18,21 @@ pub(super) fn with_logged<T>(
     may_have_replaced_address: bool,
     ask: impl FnOnce(&Logged) -> T,
 ) -> T {
-    let written: Vec<_> = wanted
-        .fields
-        .iter()
-        .map(|&field| fields.given(field))
-        .collect();
-    let unescaped = Vec::from_iter(
-        written
-            .iter()
-            .map(|text| text.as_deref().map(without_log_escapes)),
-    );
+    // This is done for every request, so the usual number of fields takes no allocation.
+    const USUAL_MOST: usize = 20;
+    let mut texts = SmallVec::<[_; USUAL_MOST]>::new();
+    for &field in &wanted.fields {
+        texts.push(
+            fields
+                .given(field)
+                .map(|text| match without_log_escapes(&text) {
+                    Cow::Owned(unescaped) => Cow::Owned(unescaped),
+                    Cow::Borrowed(_) => text,
+                }),
+        );
+    }
     ask(&Logged {
-        fields: &Vec::from_iter(unescaped.iter().map(Option::as_deref)),
+        fields: &SmallVec::<[_; USUAL_MOST]>::from_iter(texts.iter().map(Option::as_deref)),
         client,
         may_have_replaced_address,
     })
@@ -33,6 +41,7 @@ pub(super) fn with_logged<T>(
 #[inline(never)]
 pub(super) fn add_routed(
     routers: &[WantedRouter],
+    memo: &Memo,
     fields: &(impl Fields + ?Sized),
     client: &[u8],
     draft: &mut Draft,
@@ -40,22 +49,54 @@ pub(super) fn add_routed(
     let may_have_replaced_address = routers
         .iter()
         .any(|wanted| wanted.router.replaces_addresses());
+    let Draft {
+        marks,
+        keys,
+        likeness,
+        ..
+    } = draft;
+    let mut add = |routed: &Routed| {
+        marks.extend(&routed.marks);
+        for (column, key) in routed.keys.iter().filter(|(_, key)| key != client) {
+            keys[*column].clone_from(key);
+        }
+    };
+    likeness.clear();
+    let has_a_likeness = routers.iter().all(|wanted| {
+        let write = |request: &Logged| wanted.router.write_likeness(request, likeness);
+        let is_written = with_logged(wanted, fields, client, may_have_replaced_address, write);
+        likeness.extend([u8::MAX; 4]);
+        is_written
+    });
+    if has_a_likeness && memo.recall(likeness, &mut add).is_some() {
+        return;
+    }
     let ways_through = |wanted: &WantedRouter| {
         let ways = |request: &Logged| wanted.router.ways(request);
         with_logged(wanted, fields, client, may_have_replaced_address, ways)
     };
     let all: Vec<Vec<Way>> = routers.iter().map(ways_through).collect();
-    let likeliest = choose(&all, Leaning::Likeliest);
+    let routed = routed_by(routers, &all, client);
+    add(&routed);
+    if has_a_likeness && !all.iter().flatten().any(|way| way.is_personal) {
+        memo.remember(likeness, routed);
+    }
+}
+
+/// `all` holds the ways through each router.
+fn routed_by(routers: &[WantedRouter], all: &[Vec<Way>], client: &[u8]) -> Routed {
+    let mut routed = Routed::default();
+    let likeliest = choose(all, Leaning::Likeliest);
     for (wanted, way) in routers.iter().zip(&likeliest) {
-        add_way(wanted, Leaning::Likeliest, way, client, draft);
+        add_way(wanted, Leaning::Likeliest, way, client, &mut routed);
     }
     let is_certain = |ways: &Vec<Way>| ways.iter().all(|way| way.has_the_effect_of(&ways[0]));
     if all.iter().all(is_certain) {
-        return;
+        return routed;
     }
-    for ((wanted, ways), way) in routers.iter().zip(&all).zip(&likeliest) {
+    for ((wanted, ways), way) in routers.iter().zip(all).zip(&likeliest) {
         let doubts = doubts_that_matter(ways, way).into_iter();
-        draft
+        routed
             .marks
             .extend(doubts.map(|doubt| wanted.mark_of_doubt(doubt)));
     }
@@ -64,23 +105,24 @@ pub(super) fn add_routed(
         leanings.extend([Leaning::Harsher, Leaning::Milder]);
     }
     for leaning in leanings {
-        for ((wanted, way), usual) in routers.iter().zip(choose(&all, leaning)).zip(&likeliest) {
+        for ((wanted, way), usual) in routers.iter().zip(choose(all, leaning)).zip(&likeliest) {
             if !way.has_the_effect_of(usual) {
-                draft.marks.push(wanted.mark_of_departure(leaning));
-                add_way(wanted, leaning, way, client, draft);
+                routed.marks.push(wanted.mark_of_departure(leaning));
+                add_way(wanted, leaning, way, client, &mut routed);
             }
         }
     }
+    routed
 }
 
-fn add_way(wanted: &WantedRouter, leaning: Leaning, way: &Way, client: &[u8], draft: &mut Draft) {
+fn add_way(wanted: &WantedRouter, leaning: Leaning, way: &Way, client: &[u8], routed: &mut Routed) {
     let route = way.route.map(|route| wanted.mark_of_route(leaning, route));
-    draft.marks.extend(route);
+    routed.marks.extend(route);
     for own in 0..wanted.router.key_count() {
         let column = wanted.key(leaning, own);
         match way.keys.iter().find(|(given, _)| *given == own) {
-            None => draft.marks.push(Mark::lacking_key(column)),
-            Some((_, key)) if key != client => draft.keys[column].clone_from(key),
+            None => routed.marks.push(Mark::lacking_key(column)),
+            Some((_, key)) if key != client => routed.keys.push((column, key.clone())),
             Some(_) => {}
         }
     }

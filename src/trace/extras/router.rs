@@ -27,6 +27,11 @@ pub trait Router: Send + Sync {
 
     /// The ways that the request may have gone, the likeliest first. There is at least one.
     fn ways(&self, request: &Logged) -> Vec<Way>;
+
+    /// Appends all about the request that decides its ways, unless one of them `is_personal`.
+    /// Requests with one likeness differ only in those keys that are their clients' own. Returns
+    /// `false` if the request may be like no other.
+    fn write_likeness(&self, request: &Logged, likeness: &mut Vec<u8>) -> bool;
 }
 
 /// What a trace says of one request.

@@ -282,6 +282,14 @@ impl Wants {
         self.keys.iter().position(is_it)
     }
 
+    pub fn has_keys(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
+    pub fn cost_count(&self) -> usize {
+        self.costs.len()
+    }
+
     pub fn number_of_cost(&self, sum: &Sum) -> Option<usize> {
         self.costs.iter().position(|(known, _)| known == sum)
     }

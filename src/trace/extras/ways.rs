@@ -33,6 +33,8 @@ pub struct Way {
     pub strictness: f64,
     /// What was guessed on this way, in order.
     pub guesses: Vec<Guess>,
+    /// Whether a like request of another client might have gone otherwise.
+    pub is_personal: bool,
 }
 
 /// An answer to something that the trace leaves open. The question and the answer are hashes, which

@@ -16,7 +16,7 @@ mod variable;
 mod wildcards;
 mod zone;
 
-pub use block::{Block, Form, OtherMethods, RealIp};
+pub use block::{Block, Form, LocationIndex, OtherMethods, RealIp};
 pub use handling::{Content, ErrorPage, Handling, Index, NewStatus, TryFiles};
 pub use http::{Configuration, Files, Inputs};
 pub use limits::{BlockLimits, Limits, Places, Rates};

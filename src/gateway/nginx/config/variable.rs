@@ -1,12 +1,13 @@
 //! Where each variable gets its value: from the configuration, or from a field of the trace.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use foldhash::HashMap;
 
 use super::open::Open;
 use super::text::{Pattern, Template};
 use super::wildcards::Wildcards;
+use crate::trace::extras::Logged;
 use crate::trace::field::networks::Networks;
 
 pub enum Source {
@@ -59,6 +60,14 @@ pub struct Input {
     pub if_a_dash: Open,
 }
 
+impl Input {
+    /// Returns `None` if the trace lacks the value and the user has assumed none.
+    pub fn given<'a>(&'a self, logged: &Logged<'a>) -> Option<&'a [u8]> {
+        let in_the_log = self.fields.iter().find_map(|&field| logged.fields[field]);
+        in_the_log.or(self.assumed.as_ref().map(String::as_bytes))
+    }
+}
+
 /// A `map`, which works a variable out from some text. Its entries hold indexes into `values`.
 #[derive(Default)]
 pub struct Map {
@@ -91,4 +100,18 @@ pub struct Geo {
     pub proxies: Networks<()>,
     pub has_recursive_proxies: bool,
     pub question: u64,
+}
+
+impl Geo {
+    /// The index of the address's value.
+    pub fn value_for(&self, address: Option<IpAddr>) -> usize {
+        // nginx reads any text that is not an address as 255.255.255.255.
+        let address = address.unwrap_or(Ipv4Addr::BROADCAST.into());
+        let holds_it = |&&(first, last, _): &&(Ipv4Addr, Ipv4Addr, usize)| {
+            (IpAddr::from(first)..=IpAddr::from(last)).contains(&address)
+        };
+        let in_a_network = self.networks.narrowest(address).copied();
+        let found = in_a_network.or_else(|| Some(self.ranges.iter().rfind(holds_it)?.2));
+        found.unwrap_or(self.default)
+    }
 }

@@ -74,4 +74,8 @@ impl Router for Watcher {
         }
         vec![Way::default()]
     }
+
+    fn write_likeness(&self, _: &Logged, _: &mut Vec<u8>) -> bool {
+        false
+    }
 }

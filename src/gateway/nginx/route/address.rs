@@ -13,7 +13,10 @@ impl<'a> Request<'a> {
     /// A trace with no field for the address has its keys taken for addresses.
     pub fn find_peer(&mut self) {
         let inputs = &self.configuration.inputs;
-        let logged = self.given(&inputs.address).unwrap_or(self.logged.client);
+        let logged = inputs
+            .address
+            .given(self.logged)
+            .unwrap_or(self.logged.client);
         self.peer = match self.given(&inputs.peer).filter(|peer| !peer.is_empty()) {
             Some(peer) => Text::known(peer),
             None if self.was_replaced(logged) => {
@@ -22,6 +25,7 @@ impl<'a> Request<'a> {
             }
             None => Text::known(logged),
         };
+        self.peer.holds_the_address = true;
         self.address = self.peer.clone();
         if self.configuration.real_ip.is_some() && self.given(&inputs.peer).is_none() {
             self.peer.doubt = Some(inputs.peer.if_missing);

@@ -63,6 +63,9 @@ impl<'a> Request<'a> {
     /// Returns the status with which access is refused, if it is.
     fn check_access(&mut self, handling: &'a Handling) -> Option<u16> {
         let address = parse_address(&self.address.bytes);
+        if handling.access.iter().any(|(_, network)| network.is_some()) {
+            self.is_personal.set(true);
+        }
         let mut lines = handling.access.iter();
         let line = lines.find(|(_, network)| {
             network.is_none_or(|network| address.is_some_and(|address| network.contains(&address)))

@@ -71,7 +71,12 @@ impl Request<'_> {
     /// Returns `None` for a key that is empty or too long, which nginx does not limit.
     fn key(&mut self, number: usize) -> Option<Vec<u8>> {
         let key = &self.configuration.keys[number];
-        let text = self.text(&key.template);
+        let text = self.text_to_pass_on(&key.template);
+        // The client's own key is the one that can stand for any client's.
+        let is_the_clients_own = text.clone().readable() == self.logged.client;
+        if text.holds_the_address != is_the_clients_own {
+            self.is_personal.set(true);
+        }
         if text.bytes.len() > LONGEST_KEY {
             return None;
         }
@@ -118,6 +123,7 @@ impl Request<'_> {
             }),
             keys: std::mem::take(&mut self.met.keys),
             strictness,
+            is_personal: self.is_personal.get(),
             guesses: std::mem::take(&mut self.guesser.guesses),
         }
     }

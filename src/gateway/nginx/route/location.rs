@@ -32,7 +32,7 @@ impl Block {
         let bytes = &path.bytes[..];
         let mut longest: Option<(&str, bool, &Self)> = None;
         let mut with_a_slash = None;
-        for (form, block) in &self.locations {
+        for (form, block) in self.index.near(bytes).map(|place| &self.locations[place]) {
             let (Form::Exact(text) | Form::Prefix(text, _)) = form else {
                 continue;
             };
@@ -78,7 +78,12 @@ impl Block {
         path: &Text,
         request: &mut Request,
     ) -> Result<Option<&Self>, TooMuchWork> {
-        for (form, block) in &self.locations {
+        for (form, block) in self
+            .index
+            .regexes
+            .iter()
+            .map(|&place| &self.locations[place])
+        {
             if let Form::Regex(pattern) = form
                 && request.matches(pattern, path)?
             {

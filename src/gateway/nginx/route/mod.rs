@@ -7,6 +7,7 @@
 mod address;
 mod content;
 mod guesser;
+mod likeness;
 mod limiter;
 mod location;
 mod phases;

@@ -1,5 +1,7 @@
 //! One request on its way through the configuration.
 
+use std::cell::Cell;
+
 use super::guesser::Guesser;
 use super::limiter::Met;
 use super::text::Text;
@@ -49,6 +51,8 @@ pub struct Request<'a> {
     pub error_status: Option<u16>,
     pub takes_error_pages: bool,
     pub met: Met,
+    /// Whether the walk has used more of the client's address than its likeness tells.
+    pub is_personal: Cell<bool>,
 }
 
 impl<'a> Request<'a> {
@@ -80,16 +84,19 @@ impl<'a> Request<'a> {
             error_status: None,
             takes_error_pages: true,
             met: Met::default(),
+            is_personal: Cell::new(false),
         }
     }
 
     /// The input's value, or `None` if the trace lacks it and the user has assumed none.
     pub fn given(&self, input: &'a Input) -> Option<&'a [u8]> {
-        let logged = input
-            .fields
-            .iter()
-            .find_map(|&field| self.logged.fields[field]);
-        logged.or(input.assumed.as_ref().map(String::as_bytes))
+        let is_personal = |&field: &usize| {
+            self.logged.fields[field].is_some() && self.configuration.is_personal(field)
+        };
+        if input.fields.iter().any(is_personal) {
+            self.is_personal.set(true);
+        }
+        input.given(self.logged)
     }
 
     /// The input's value, with `guess` in its place if it is not given.

@@ -61,6 +61,10 @@ impl Router for Configuration {
             .map(|walk| walk.way)
             .collect()
     }
+
+    fn write_likeness(&self, logged: &Logged, likeness: &mut Vec<u8>) -> bool {
+        self.likeness(logged, likeness).is_some()
+    }
 }
 
 struct Walk<'a> {
@@ -95,6 +99,8 @@ impl Configuration {
         walks.sort_by(|one, other| (one.fit, &one.choices).cmp(&(other.fit, &other.choices)));
         // If no way fits, another configuration wrote the log, and its status is no evidence.
         let is_evidence = walks[0].fit != Fit::RuledOut;
+        // Another client's request might fit a way that is ruled out for this one.
+        walks[0].way.is_personal = walks.iter().any(|walk| walk.way.is_personal);
         walks.retain(|walk| !is_evidence || walk.fit != Fit::RuledOut);
         walks
     }

@@ -13,6 +13,8 @@ pub struct Text {
     pub bytes: Vec<u8>,
     /// If a part of the text is not in the log, the doubt about it. The bytes are then a guess.
     pub doubt: Option<usize>,
+    /// Whether any of it comes from the client's address.
+    pub holds_the_address: bool,
     /// Where the text holds the first bytes of a packed address, and that address.
     packed: Option<(Range<usize>, IpAddr)>,
 }
@@ -37,6 +39,7 @@ impl Text {
         Self {
             bytes: bytes.into(),
             doubt,
+            holds_the_address: false,
             packed: None,
         }
     }
@@ -45,6 +48,7 @@ impl Text {
         let bytes = octets(address);
         Self {
             packed: Some((0..bytes.len(), address)),
+            holds_the_address: true,
             bytes,
             doubt,
         }
@@ -52,6 +56,7 @@ impl Text {
 
     pub fn append(&mut self, more: &Self) {
         let start = self.bytes.len();
+        self.holds_the_address |= more.holds_the_address;
         if start + more.bytes.len() > LONGEST_TEXT {
             self.bytes.resize(LONGEST_TEXT, 0);
             return;
@@ -78,6 +83,7 @@ impl Text {
         Self {
             bytes: self.bytes[part].into(),
             doubt: self.doubt,
+            holds_the_address: self.holds_the_address,
             packed,
         }
     }

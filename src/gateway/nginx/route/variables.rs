@@ -1,7 +1,5 @@
 //! Works out the values of a request's variables.
 
-use std::net::{IpAddr, Ipv4Addr};
-
 use super::request::Request;
 use super::target::value_in;
 use super::text::Text;
@@ -19,7 +17,16 @@ const MOST_VALUES_TRIED: usize = 8;
 pub struct TooMuchWork;
 
 impl<'a> Request<'a> {
+    /// The text of a template, for a caller that will test it or take it apart.
     pub fn text(&mut self, template: &Template) -> Text {
+        let text = self.text_to_pass_on(template);
+        if text.holds_the_address {
+            self.is_personal.set(true);
+        }
+        text
+    }
+
+    pub fn text_to_pass_on(&mut self, template: &Template) -> Text {
         let mut text = Text::default();
         for piece in &template.0 {
             match piece {
@@ -60,7 +67,7 @@ impl<'a> Request<'a> {
             Source::Map(map) => self.map_value(map),
             Source::Geo(geo) => self.geo_value(geo),
             Source::Assigned => Text::default(),
-            Source::Alias(template) => self.text(template),
+            Source::Alias(template) => self.text_to_pass_on(template),
             Source::Input(input) => self.input_or(input, ""),
             Source::Late(value) => Text::known(*value),
             Source::Status => Text::known(format!("{:03}", self.error_status.unwrap_or(0))),
@@ -204,7 +211,7 @@ impl<'a> Request<'a> {
                 .iter()
                 .for_each(|(pattern, _)| self.guess_groups(pattern, source.doubt));
         }
-        self.text(&map.values[chosen].1)
+        self.text_to_pass_on(&map.values[chosen].1)
     }
 
     fn geo_value(&mut self, geo: &Geo) -> Text {
@@ -214,27 +221,25 @@ impl<'a> Request<'a> {
         };
         let mut address = parse_address(&source.bytes);
         let is_a_proxy = |address| geo.proxies.narrowest(address).is_some();
+        if !geo.proxies.is_empty() {
+            self.is_personal.set(true);
+        }
         if address.is_some_and(is_a_proxy) {
             let header = self.input_or(&self.configuration.inputs.forwarded_for, "");
             source.doubt = source.doubt.or(header.doubt);
             address = forwarded(&header.bytes, geo.has_recursive_proxies, is_a_proxy).or(address);
         }
-        // nginx reads any text that is not an address as 255.255.255.255.
-        let address = address.unwrap_or(Ipv4Addr::BROADCAST.into());
-        let holds_it = |&&(first, last, _): &&(Ipv4Addr, Ipv4Addr, usize)| {
-            (IpAddr::from(first)..=IpAddr::from(last)).contains(&address)
-        };
-        let in_a_network = geo.networks.narrowest(address).copied();
-        let found = in_a_network.or_else(|| Some(geo.ranges.iter().rfind(holds_it)?.2));
         let hashes = geo.values.iter().map(|value| stable_hash(value.as_bytes()));
-        let chosen = self.entry(found.unwrap_or(geo.default), &source, geo.question, hashes);
+        let chosen = self.entry(geo.value_for(address), &source, geo.question, hashes);
         Text::known(&*geo.values[chosen])
     }
 
     /// Tries the pattern. A match replaces the numbered groups, and sets the named ones.
     pub fn matches(&mut self, pattern: &Pattern, text: &Text) -> Result<bool, TooMuchWork> {
         let regex = &pattern.regex;
-        if !regex.is_match(&text.bytes).map_err(|_| TooMuchWork)? {
+        if !pattern.could_match(&text.bytes)
+            || !regex.is_match(&text.bytes).map_err(|_| TooMuchWork)?
+        {
             return Ok(false);
         }
         self.groups.clear();

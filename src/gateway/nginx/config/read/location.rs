@@ -5,7 +5,7 @@ use super::reader::Reader;
 use super::script::read_script;
 use super::settings::{Settings, read_settings};
 use super::text::read_pattern;
-use crate::gateway::nginx::config::{Block, Form, Handling, OtherMethods};
+use crate::gateway::nginx::config::{Block, Form, Handling, LocationIndex, OtherMethods};
 use crate::gateway::nginx::parse::Directive;
 use crate::model::Result;
 
@@ -36,6 +36,7 @@ pub fn read_block(
         real_ip: settings.real_ip,
         is_internal: settings.is_internal,
         handling,
+        index: LocationIndex::of(&locations),
         locations,
     })
 }

@@ -74,6 +74,7 @@ pub fn read_pattern(
     Ok(Pattern {
         regex,
         ignores_case,
+        beginning: Pattern::beginning_of(text),
         named_groups,
     })
 }
