@@ -62,7 +62,7 @@ pub struct Worst {
     pub key: Vec<u8>,
     pub peak: u64,
     pub start: Micros,
-    requests: usize,
+    pub(super) requests: usize,
 }
 
 #[derive(Clone)]
@@ -391,12 +391,7 @@ impl Audit {
         if let (Some(mine), Some(theirs)) = (&mut self.served, other.served) {
             mine.merge(theirs);
         }
-        let wins_ties = self
-            .worst
-            .is_outranked_by(other.worst.requests, &other.worst.key);
-        if other.worst.peak + u64::from(wins_ties) > self.worst.peak {
-            self.worst = other.worst;
-        }
+        self.worst.give_way_to(other.worst);
     }
 
     pub fn requests(&self) -> u64 {
@@ -421,6 +416,14 @@ impl Audit {
 }
 
 impl Worst {
+    /// Becomes the other, if that is worse.
+    pub(super) fn give_way_to(&mut self, other: Self) {
+        let wins_ties = self.is_outranked_by(other.requests, &other.key);
+        if other.peak + u64::from(wins_ties) > self.peak {
+            *self = other;
+        }
+    }
+
     fn is_outranked_by(&self, requests: usize, key: &[u8]) -> bool {
         (requests, Reverse(key)) > (self.requests, Reverse(&self.key))
     }

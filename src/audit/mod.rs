@@ -8,6 +8,7 @@ mod episode;
 mod gauge;
 mod overflow;
 mod peak;
+mod running;
 mod settled;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub use episode::{Episode, Stretch};
 pub use gauge::{Gauge, Instants};
 pub use overflow::Overflow;
 pub use peak::{peak, peak_above};
+pub use running::RunningAudit;
 pub use settled::{HeldAndUsed, SettledAudit, SettledFate, SettledRequest};
 pub use throttled::{Throttled, ThrottledList, throttled_clients};
 pub use timeline::{Grid, Timeline};

@@ -87,8 +87,8 @@ impl RunCommand {
             .as_ref()
             .map(|path| DecisionLog::new(output.named_file(path)?));
         let mut log = log.transpose()?;
-        let mut budget = choice.budget(run::budget_for(
-            scenario.variants.iter(),
+        let mut budget = choice.budget(run::budget_for_a_run(
+            &scenario.variants,
             self.input.max_memory,
         ));
         if log.is_some() {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::rows::parse::Parsed;
-use crate::model::{Result, bad_input};
+use crate::model::{Error, Result, bad_input};
 use crate::option_name::OptionName;
 use crate::trace::extras::Wants;
-use crate::trace::{Budget, Collector};
+use crate::trace::{Budget, Collector, Workload};
 
 pub struct Destination {
     pub kept: Collector,
@@ -38,14 +38,23 @@ impl Destination {
         } else {
             &parsed.batch
         };
-        collector.append(batch).map_err(|error| {
-            bad_input!([
-                error.into_message(),
-                ". The rows that ",
-                OptionName::Where,
-                " leaves out count too, since they may share a limit, unless you give ",
-                OptionName::Assume.set_to("filtered=exempt")
-            ])
-        })
+        collector.append(batch).map_err(about_the_unfiltered)
     }
+
+    /// Returns the requests that were kept, and the unfiltered ones if there are any.
+    pub fn finish(self) -> Result<(Workload, Option<Workload>)> {
+        let kept = self.kept.finish()?;
+        let unfiltered = self.unfiltered.map(Collector::finish).transpose();
+        Ok((kept, unfiltered.map_err(about_the_unfiltered)?))
+    }
+}
+
+fn about_the_unfiltered(error: Error) -> Error {
+    bad_input!([
+        error.into_message(),
+        ". The rows that ",
+        OptionName::Where,
+        " leaves out count too, since they may share a limit, unless you give ",
+        OptionName::Assume.set_to("filtered=exempt")
+    ])
 }

@@ -4,10 +4,6 @@ use crate::model::Result;
 use crate::model::parse::word_enum;
 use crate::trace::{Budget, Workload};
 
-/// The extra memory for each request under a global key: a second set of columns, and a record of
-/// which rows were refused.
-const CONSTANT_KEY_BYTES_PER_REQUEST: u64 = 32;
-
 word_enum! {
     /// Whose requests count against one limit: each client's own, or everyone's together.
     #[derive(Default)]
@@ -28,7 +24,7 @@ impl Scope {
     pub fn budget(self, budget: Budget) -> Budget {
         match self {
             Self::Key => budget,
-            Self::Global => budget.whole_for("a global limit", CONSTANT_KEY_BYTES_PER_REQUEST),
+            Self::Global => budget.mixing_clients("a global limit"),
         }
     }
 

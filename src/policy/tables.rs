@@ -47,13 +47,23 @@ impl<T> Tables<T> {
         }
     }
 
-    /// The memory in use, leaving out what the values point to.
-    pub fn bytes(&self) -> u64 {
-        let entries = match self {
-            Self::Arrays(arrays) => arrays.iter().map(Vec::len).sum(),
-            Self::Map(map) => map.capacity(),
-        };
-        (entries * size_of::<T>()) as u64
+    /// Yields the values, each with its rule and its key.
+    pub fn into_entries(self) -> Box<dyn Iterator<Item = (RuleId, KeyId, T)>>
+    where
+        T: 'static,
+    {
+        match self {
+            Self::Arrays(arrays) => {
+                let of_rule = |(rule, array): (RuleId, Vec<T>)| {
+                    (0..).zip(array).map(move |(key, value)| (rule, key, value))
+                };
+                Box::new((0..).zip(arrays).flat_map(of_rule))
+            }
+            Self::Map(map) => Box::new(
+                map.into_iter()
+                    .map(|((rule, key), value)| (rule, key, value)),
+            ),
+        }
     }
 
     /// Yields the values in no fixed order.

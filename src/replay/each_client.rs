@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use super::streamed::{VerdictColumn, stream};
 use super::{ClientReplay, Wanted, in_time_order};
 use crate::model::{Micros, Result};
 use crate::policy::{KeyColumn, RuleId, RuleSet, Selector, Verdict};
@@ -22,7 +23,19 @@ pub fn replay_each_client(
 ) -> Result<()> {
     let selector = Selector::new(set, &clients.legend);
     let mut endings = Vec::new();
-    if selector.shared_column() != Some(KeyColumn::Clients) {
+    let is_by_client = selector.shared_column() == Some(KeyColumn::Clients);
+    if !is_by_client && clients.is_split() {
+        let visit_part = |part: &Grouped, verdicts: VerdictColumn| {
+            for client in part.keys() {
+                let of_place = |place| ending_of(verdicts.get(&part.extras, place));
+                endings.clear();
+                endings.extend(part.places(client).map(of_place));
+                visit(part, client, &endings);
+            }
+        };
+        return stream(clients, &selector, None, |_, _| {}, visit_part);
+    }
+    if !is_by_client {
         in_time_order(clients, set, Wanted::default(), |decided| {
             endings.push(ending_of(decided.verdict));
             Ok(ControlFlow::Continue(()))

@@ -11,6 +11,7 @@ use super::in_order::{Wanted, in_time_order};
 use super::outcomes::{Outcome, audit_outcomes};
 use super::regroup::{Outcomes, audit_by_rule};
 use super::rule_audit::{RuleAudit, SetAudit};
+use super::streamed::audit_stream;
 use crate::algorithm::with_state;
 use crate::audit::{Audit, Detail, Episode, Grid, Instants, throttled_clients};
 use crate::model::{Micros, Progress, Result};
@@ -85,12 +86,15 @@ enum Path {
     Plain(Scope),
     ByClient,
     InOrder,
+    Streamed,
 }
 
-fn path_for(selector: &Selector) -> Path {
+fn path_for(selector: &Selector, clients: &Workload) -> Path {
+    let is_by_client = selector.shared_column() == Some(KeyColumn::Clients);
     match selector.set.plain_scope() {
+        _ if clients.is_split() && !is_by_client => Path::Streamed,
         Some(scope) => Path::Plain(scope),
-        None if selector.shared_column() == Some(KeyColumn::Clients) => Path::ByClient,
+        None if is_by_client => Path::ByClient,
         None => Path::InOrder,
     }
 }
@@ -106,6 +110,7 @@ pub fn measure(
         .iter()
         .map(|set| Selector::new(set, &clients.legend))
         .collect();
+    let path_for = |selector: &Selector| path_for(selector, clients);
     let mut all = Vec::new();
     for alike in selectors.chunk_by(|one, other| path_for(one) == path_for(other)) {
         match path_for(&alike[0]) {
@@ -127,6 +132,13 @@ pub fn measure(
                         Measured::of_rules(selector.set, audit, memory)
                     });
                 all.extend(finished.collect::<Result<Vec<_>>>()?);
+            }
+            Path::Streamed => {
+                for selector in alike {
+                    let (audit, memory) = audit_stream(clients, selector.set, detail)?;
+                    all.push(Measured::of_rules(selector.set, audit, memory)?);
+                    progress.advance(clients.facts.requests);
+                }
             }
             Path::InOrder => {
                 let replay = |selector: &Selector| {

@@ -2,7 +2,8 @@
 //!
 //! Where every key is a client's own, the clients are independent and are replayed one by one,
 //! which is fast: `by_key` does that for a plain policy, and `by_client` for any other. Otherwise
-//! the requests go through `in_order`, and their outcomes are grouped by key afterwards.
+//! the requests go through `in_order`, and their outcomes are grouped by key afterwards. If
+//! they do not fit in memory, that is done by `streamed`.
 
 mod by_client;
 mod by_key;
@@ -15,6 +16,7 @@ mod outcomes;
 mod reach;
 mod regroup;
 mod rule_audit;
+mod streamed;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -24,7 +26,7 @@ pub use by_client::ClientReplay;
 pub use by_key::{Fate, replay_key};
 pub use each_client::{Ending, replay_each_client, visit_each_client};
 pub use footprint::{Footprint, Lifetime, MemoryPeak};
-pub use in_order::{Decided, Settled, Wanted, check_room, in_time_order};
+pub use in_order::{Decided, Settled, Wanted, in_time_order};
 pub use ledger::{Ledger, Slot, Slots};
 pub use measure::{Measured, audit_in_order, measure};
 pub use outcomes::{AtUpstream, Outcome};

@@ -31,7 +31,11 @@ impl DryRun {
         let mut accounts = Tables::<Account>::for_rules(set.terms.len());
         let (mut dry_run, mut throttled, mut claims) =
             (Self::default(), HashSet::default(), Vec::new());
+        let mut watch = workload
+            .budget
+            .watch("a dry run's accounts", workload.facts.requests);
         for (row, request) in columns.iter().enumerate() {
+            watch.count_request(set.terms.len())?;
             selector.select_row(&mut claims, columns, row);
             let (rehearsed, enforced) = dry_run_apart(&claims);
             let verdict = enforce(rehearsed, &mut accounts, request.time);

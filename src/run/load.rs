@@ -15,7 +15,7 @@ use crate::option_name::OptionName;
 use crate::policy::{Class, Classes};
 use crate::scenario::{Scenario, Traffic, Variant};
 use crate::trace::extras::Wants;
-use crate::trace::{Budget, Collector, Workload};
+use crate::trace::{Budget, Workload};
 
 pub struct Loaded {
     /// The traffic under the likeliest reading of the inputs.
@@ -43,6 +43,23 @@ pub fn budget_for<'a>(
         budget = budget.whole_for("an upstream", fleet::BYTES_PER_REQUEST + 32);
     }
     budget
+}
+
+/// The same, for a run, which can take most rules that mix clients from disk.
+pub fn budget_for_a_run(variants: &[Variant], budget: Budget) -> Budget {
+    let can_stream = |variant: &Variant| {
+        let policy = &variant.policy;
+        // Its report looks closely at the worst key, which is the whole trace.
+        let is_one_global_limit = policy.is_plain() && variant.scope().mixes_clients();
+        // These need a request again long after it was decided, or all of them in another order.
+        let looks_back = policy.settled_rule().or(policy.concurrent_rule()).is_some();
+        !is_one_global_limit && !looks_back && policy.routing().is_none()
+    };
+    if variants.iter().all(can_stream) {
+        budget_for(variants.iter(), budget.with_streaming())
+    } else {
+        budget_for(variants.iter(), budget)
+    }
 }
 
 pub fn load(scenario: &Scenario, budget: Budget, progress: &dyn Progress) -> Result<Loaded> {
@@ -92,8 +109,7 @@ fn finish(
     progress: &dyn Progress,
 ) -> Result<Loaded> {
     progress.stage("grouping by key", 0);
-    let workload = collected.kept.finish()?;
-    let unfiltered = collected.unfiltered.map(Collector::finish).transpose()?;
+    let (workload, unfiltered) = collected.finish()?;
     let (mut workload, open) = OpenPoints::settle(scenario, &reading, workload, unfiltered)?;
     let mut warnings = check_classes(&scenario.classes, &workload)?;
     warnings.extend(forget_keys(&mut workload, &scenario.variants));

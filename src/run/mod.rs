@@ -31,7 +31,9 @@ pub use doubts::{Doubt, OpenPoints, OtherTrace, Scales, TraceDoubt, leanings_of,
 pub use dry_run::DryRun;
 pub use estimate::Estimate;
 pub use flow::Flow;
-pub use load::{Inspected, Loaded, budget_for, load, load_to_inspect, load_wanting};
+pub use load::{
+    Inspected, Loaded, budget_for, budget_for_a_run, load, load_to_inspect, load_wanting,
+};
 pub use logged::LoggedRefusals;
 pub use measure::Measurer;
 pub use recording::Recording;

@@ -112,7 +112,8 @@ pub fn stories(
 
 impl Teller<'_> {
     fn tell(&self, keys: &[Vec<u8>], has_the_first: bool) -> Result<Vec<Story>> {
-        if self.workload.facts.requests * self.all.len() as u64 > MOST_REPLAYED {
+        let decisions = self.workload.facts.requests * self.all.len() as u64;
+        if decisions > MOST_REPLAYED || self.workload.is_split() {
             return Ok(Vec::new());
         }
         let columns = self.workload.in_memory()?.0;

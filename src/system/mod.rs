@@ -1,7 +1,8 @@
-//! What ratesim asks of the operating system: child processes, scratch folders, signals and TLS.
+//! What ratesim asks of the operating system: child processes, scratch folders, signals, memory and TLS.
 
 pub mod child;
 pub mod interrupt;
+pub mod memory;
 mod scratch;
 pub mod tls;
 

@@ -1,120 +1,31 @@
 //! Gathers requests into a workload, within a memory budget.
 
-use std::str::FromStr;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::extras::{Extractor, Fields, Legend, PendingExtras, Wants};
+use super::runs::Runs;
 use super::spill::Spill;
-use super::{Batch, Columns, Facts, Name, Workload};
-use crate::model::text::{bytes, count, quoted};
+use super::{Batch, Budget, Columns, Facts, KeyTable, Name, Workload};
 use crate::model::time::{MICROSECOND, SECOND};
 use crate::model::{Error, Micros, Result, bad_input};
-use crate::option_name::OptionName;
 
-/// How much memory the requests and the work on them may take.
-#[derive(Debug, Clone, Copy)]
-pub struct Budget {
-    pub bytes: u64,
-    /// The name of the work that needs the whole trace in time order, if there is any. The trace
-    /// cannot then be split.
-    whole_for: Option<&'static str>,
-    extra_per_request: u64,
-    /// What a request's extras take.
-    for_extras: u64,
+const OTHER_KEYS: &str = "a policy with a rule whose key differs from the trace's";
+/// Once a trace is known not to fit, its requests are counted for this long, to say what it needs.
+const LONGEST_COUNT: Duration = Duration::from_secs(3);
+
+/// Where the requests go that have no room in memory.
+enum Overflow {
+    /// Clients are independent, so their order among each other is not kept.
+    ByKey(Spill),
+    InTimeOrder(Runs),
+    /// The trace is to be refused, and its requests are only counted.
+    Nowhere {
+        work: &'static str,
+        bytes_per_request: f64,
+        since: Instant,
+    },
 }
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self {
-            bytes: 2 << 30,
-            whole_for: None,
-            extra_per_request: 0,
-            for_extras: 0,
-        }
-    }
-}
-
-impl FromStr for Budget {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        match text.parse() {
-            Ok(bytesize::ByteSize(bytes)) if bytes >= 1_000_000 => Ok(Self {
-                bytes,
-                ..Self::default()
-            }),
-            _ => Err(bad_input!(
-                "{} is not a size of at least 1MB: write one such as 512MiB",
-                quoted(text)
-            )),
-        }
-    }
-}
-
-impl Budget {
-    /// Sets no limit. Use it only for a trace whose size the caller has bounded already.
-    pub fn unlimited() -> Self {
-        Self {
-            bytes: u64::MAX,
-            ..Self::default()
-        }
-    }
-
-    /// Forbids splitting the trace, because `work` cannot be done one key at a time. It also
-    /// reserves the `bytes_per_request` that this work keeps for each request.
-    pub fn whole_for(self, work: &'static str, bytes_per_request: u64) -> Self {
-        Self {
-            whole_for: Some(work),
-            extra_per_request: self.extra_per_request + bytes_per_request,
-            ..self
-        }
-    }
-
-    /// Estimates the bytes needed for the columns, their copy grouped by key, and either sorting or
-    /// auditing, whichever takes more.
-    pub(super) fn needed(&self, requests: u64, weighted: bool, keys: u64, name_bytes: u64) -> u64 {
-        requests * (if weighted { 72 } else { 40 } + self.extra_per_request + self.for_extras)
-            + keys * 64
-            + 2 * name_bytes
-    }
-
-    /// Returns the bytes that are reserved for the lists of throttled keys.
-    pub fn for_lists(&self) -> u64 {
-        self.bytes / 8
-    }
-
-    /// Whether `needed` bytes leave room for the lists of throttled keys. A trace that must stay
-    /// whole always passes, since it cannot be split to make room.
-    pub(super) fn leaves_room_for_lists(&self, needed: u64) -> bool {
-        self.whole_for.is_some() || needed <= self.bytes - self.for_lists()
-    }
-
-    /// Returns whether the requests fit the budget. If they do not, and the trace cannot be split,
-    /// this is an error.
-    pub fn admits(&self, requests: u64, needed: u64) -> Result<bool> {
-        let fits = needed <= self.bytes && requests < u64::from(u32::MAX / 2);
-        match self.whole_for {
-            Some(work) if !fits => Err(self.exceeded_by(work, requests, needed)),
-            _ => Ok(fits),
-        }
-    }
-
-    fn exceeded_by(&self, work: &str, requests: u64, needed: u64) -> Error {
-        bad_input!([
-            format!(
-                "{work} needs the whole trace in memory, and {} requests already need {}, \
-                     over the budget of {}: raise ",
-                count(requests),
-                bytes(needed),
-                bytes(self.bytes)
-            ),
-            OptionName::MaxMemory,
-            " or use less traffic"
-        ])
-    }
-}
-
-/// The memory for each request that is needed to decide in time order and audit by other keys.
-const OTHER_KEYS_BYTES_PER_REQUEST: u64 = 32;
 
 /// Adds to a total of costs. Since the total is checked here, no later sum of costs can overflow.
 pub fn add_costs(total: u64, more: u64) -> Result<u64> {
@@ -133,7 +44,9 @@ pub struct Collector {
     budget: Budget,
     columns: Columns,
     pending: Batch,
-    spill: Option<Spill>,
+    overflow: Option<Overflow>,
+    /// Whether requests of one instant are ordered by their keys' names, and not as they came.
+    pub(super) orders_ties_by_name: bool,
     facts: Facts,
 }
 
@@ -155,16 +68,25 @@ impl Collector {
             budget,
             columns: Columns::default(),
             pending: Batch::default(),
-            spill: None,
+            overflow: None,
+            orders_ties_by_name: false,
             facts,
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.facts.requests == 0 && self.pending.len() == 0
+    }
+
     /// Fails early if the trace must stay whole and this many requests are sure not to fit.
     pub fn expect(&self, requests: u64) -> Result<()> {
-        self.budget
-            .admits(requests, self.budget.needed(requests, false, 0, 0))
-            .map(drop)
+        let needed = self.budget.needed(requests, false, 0, 0);
+        match self.budget.whole_for {
+            Some(work) if !self.budget.admits(requests, needed) => {
+                Err(self.budget.exceeded_by(work, requests, needed, false))
+            }
+            _ => Ok(()),
+        }
     }
 
     #[inline]
@@ -212,24 +134,80 @@ impl Collector {
         if self.facts.requests == 0 {
             return Err(bad_input!("the trace has no requests"));
         }
-        match self.spill {
-            Some(mut spill) => {
+        match self.overflow.take() {
+            Some(Overflow::Nowhere {
+                work,
+                bytes_per_request,
+                ..
+            }) => Err(self.refusal(work, bytes_per_request, true)),
+            Some(Overflow::ByKey(mut spill)) => {
                 spill.write(self.columns)?;
-                Workload::split(spill, Arc::new(self.legend), self.facts, self.budget)
+                Workload::split(spill, None, Arc::new(self.legend), self.facts, self.budget)
+            }
+            Some(Overflow::InTimeOrder(mut runs)) => {
+                runs.write(&self.take_in_time_order())?;
+                self.merge(runs)
             }
             None => {
-                if self.facts.out_of_order > 0 {
-                    self.columns.sort_by_time();
+                let mut columns = self.take_in_time_order();
+                if self.orders_ties_by_name {
+                    columns.order_ties_by_name();
                 }
-                self.legend.complete_keys(&mut self.columns);
+                self.legend.complete_keys(&mut columns);
                 Ok(Workload::whole(
-                    self.columns,
+                    columns,
                     Arc::new(self.legend),
                     self.facts,
                     self.budget,
                 ))
             }
         }
+    }
+
+    fn take_in_time_order(&mut self) -> Columns {
+        let mut columns = std::mem::take(&mut self.columns);
+        if self.facts.out_of_order > 0 {
+            columns.sort_by_time();
+        }
+        columns
+    }
+
+    /// Writes the trace split by key, and if its rules mix clients, in time order too.
+    fn merge(mut self, runs: Runs) -> Result<Workload> {
+        let mut spill = Spill::create()?;
+        let mut in_order = self.budget.mixes_clients.then(Runs::create).transpose()?;
+        let mut stretches = runs.stretches(self.budget.rows_in_a_stretch(), self.facts.weighted);
+        stretches.ends_between_instants = self.orders_ties_by_name;
+        let mut watch = self
+            .budget
+            .watch("the keys of the rules", self.facts.requests);
+        while let Some(mut stretch) = stretches.next(KeyTable::default())? {
+            if self.orders_ties_by_name {
+                stretch.order_ties_by_name();
+            }
+            self.legend.complete_keys(&mut stretch);
+            stretch
+                .keys
+                .iter()
+                .try_for_each(|_| watch.count_request(1))?;
+            if let Some(in_order) = &mut in_order {
+                in_order.write(&stretch)?;
+            }
+            spill.write(stretch)?;
+        }
+        Workload::split(
+            spill,
+            in_order,
+            Arc::new(self.legend),
+            self.facts,
+            self.budget,
+        )
+    }
+
+    fn refusal(&self, work: &str, bytes_per_request: f64, is_all: bool) -> Error {
+        let requests = self.facts.requests;
+        let needed = (bytes_per_request * requests as f64).ceil() as u64;
+        self.budget.exceeded_by(work, requests, needed, is_all)
     }
 
     fn append_pending(&mut self) -> Result<()> {
@@ -243,47 +221,67 @@ impl Collector {
 
     fn take_in(&mut self, batch: &Batch) -> Result<()> {
         self.note_facts(batch)?;
-        let had_other_keys = self.legend.has_other_keys();
+        if let Some(Overflow::Nowhere {
+            work,
+            bytes_per_request,
+            since,
+        }) = self.overflow
+        {
+            if since.elapsed() > LONGEST_COUNT {
+                return Err(self.refusal(work, bytes_per_request, false));
+            }
+            return Ok(());
+        }
         let first_row = self.columns.len();
         self.legend
             .take_in(&batch.extras, &mut self.columns.extras, first_row)?;
-        if self.legend.has_other_keys() && !had_other_keys {
-            self.budget = self.budget.whole_for(
-                "a policy with a rule whose key differs from the trace's",
-                OTHER_KEYS_BYTES_PER_REQUEST,
-            );
+        if !self.budget.mixes_clients && self.legend.has_other_keys() {
+            self.budget = self.budget.mixing_clients(OTHER_KEYS);
         }
         self.columns.append(batch);
-        // A trace that must stay whole counts what has gone to disk too, and so is refused.
-        let requests = if self.budget.whole_for.is_some() {
-            self.facts.requests
-        } else {
-            self.columns.len() as u64
-        };
+        self.make_room()
+    }
+
+    /// Moves the requests to disk if they have outgrown the budget, or else gives the trace up.
+    fn make_room(&mut self) -> Result<()> {
+        let Self { budget, facts, .. } = self;
         let names = &self.columns.names;
-        let needed = self.budget.needed(
-            requests,
-            self.facts.weighted,
-            names.len() as u64,
-            names.name_bytes(),
-        );
-        let needed = if self.budget.whole_for.is_some() {
-            needed + self.legend.bytes()
-        } else {
-            needed
+        let rows = self.columns.len() as u64;
+        let needed = budget.needed(rows, facts.weighted, names.len() as u64, names.name_bytes());
+        let for_keys = self.legend.bytes();
+        let fits = budget.admits(rows, needed + for_keys);
+        if fits && self.overflow.is_none() {
+            return Ok(());
+        }
+        // The names of the rules' own keys stay in memory, even under a stream.
+        let has_too_many_keys = budget.mixes_clients && for_keys > budget.bytes / 2;
+        if let Some(work) = budget.whole_for.or(has_too_many_keys.then_some(OTHER_KEYS)) {
+            // The requests on disk count too, as if they were like those that are in memory.
+            let for_requests = needed as f64 / rows.max(1) as f64;
+            self.overflow = Some(Overflow::Nowhere {
+                work,
+                bytes_per_request: 1.15 * (for_requests + for_keys as f64 / facts.requests as f64),
+                since: Instant::now(),
+            });
+            self.columns = Columns::default();
+            return Ok(());
+        }
+        if fits {
+            return Ok(());
+        }
+        // A rule's key may turn out to differ only later, and the order could not be had then.
+        let may_mix = budget.mixes_clients || self.legend.wants().has_keys();
+        let mut overflow = match self.overflow.take() {
+            Some(overflow) => overflow,
+            None if budget.may_stream && may_mix => Overflow::InTimeOrder(Runs::create()?),
+            None => Overflow::ByKey(Spill::create()?),
         };
-        if self.spill.is_some()
-            && let Some(work) = self.budget.whole_for
-        {
-            return Err(self.budget.exceeded_by(work, requests, needed));
+        match &mut overflow {
+            Overflow::ByKey(spill) => spill.write(std::mem::take(&mut self.columns))?,
+            Overflow::InTimeOrder(runs) => runs.write(&self.take_in_time_order())?,
+            Overflow::Nowhere { .. } => unreachable!("those requests are not kept"),
         }
-        if !self.budget.admits(requests, needed)? || !self.budget.leaves_room_for_lists(needed) {
-            let spill = match &mut self.spill {
-                Some(spill) => spill,
-                None => self.spill.insert(Spill::create()?),
-            };
-            spill.write(std::mem::take(&mut self.columns))?;
-        }
+        self.overflow = Some(overflow);
         Ok(())
     }
 

@@ -96,10 +96,33 @@ impl Columns {
 
     /// Sorts the requests by time. Those with equal times keep their input order.
     pub(super) fn sort_by_time(&mut self) {
-        let mut rows: Vec<(Micros, u32, KeyId)> = (0..self.len())
-            .map(|row| (self.times[row], row as u32, self.keys[row]))
-            .collect();
+        if self.times.is_sorted() {
+            return;
+        }
+        let mut rows = self.rows();
         rows.par_sort_unstable_by_key(|&(time, row, _)| (time, row));
+        self.rearrange(&rows);
+    }
+
+    /// Orders the requests of each instant by their keys' names. They must be in time order.
+    pub(super) fn order_ties_by_name(&mut self) {
+        if self.times.windows(2).all(|pair| pair[0] != pair[1]) {
+            return;
+        }
+        let mut rows = self.rows();
+        for instant in rows.chunk_by_mut(|one, other| one.0 == other.0) {
+            instant.sort_by_key(|&(.., key)| self.names.name(key));
+        }
+        self.rearrange(&rows);
+    }
+
+    fn rows(&self) -> Vec<(Micros, u32, KeyId)> {
+        (0..self.len())
+            .map(|row| (self.times[row], row as u32, self.keys[row]))
+            .collect()
+    }
+
+    fn rearrange(&mut self, rows: &[(Micros, u32, KeyId)]) {
         for (index, &(time, _, key)) in rows.iter().enumerate() {
             self.times[index] = time;
             self.keys[index] = key;

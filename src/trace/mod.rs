@@ -2,6 +2,7 @@
 //! key's name replaced by a number (interned), either whole in memory or split by key on disk.
 
 mod batch;
+mod budget;
 mod collector;
 mod columns;
 mod counting_sort;
@@ -12,17 +13,19 @@ mod grouped;
 mod keys;
 mod name;
 mod rewrite;
+mod runs;
 mod spill;
 mod workload;
 mod write;
 
 pub use batch::{Batch, MAX_KEY_BYTES};
-pub use collector::{Budget, Collector, add_costs};
+pub use budget::{Budget, Watch};
+pub use collector::{Collector, add_costs};
 pub use columns::{Columns, Request};
 pub use grouped::{Grouped, KeyHistory, Requests, RowsByKey};
 pub use keys::{KeyId, KeyTable};
 pub use name::Name;
-pub use spill::disk_error;
+pub use spill::{Regrouper, disk_error};
 pub use workload::{Facts, Workload};
 pub use write::{io_error, write_csv};
 

@@ -83,12 +83,18 @@ impl Workload {
             let mut rows = edit(row).into_iter().flatten();
             rows.try_for_each(|row| self.copy(row, true, &mut collector))
         };
-        match self.in_memory() {
-            // Clients that share a limit must keep their order within an instant.
-            Ok((columns, _)) => {
-                (0..columns.len()).try_for_each(|row| add(self.row_of(columns, row)))?
+        // Clients that share a limit must keep their order within an instant.
+        let mut add_all = |columns: &Columns| {
+            (0..columns.len()).try_for_each(|row| add(self.row_of(columns, row)))
+        };
+        match (self.in_memory(), self.stretches()) {
+            (Ok((columns, _)), _) => add_all(columns)?,
+            (_, Ok(mut stretches)) => {
+                while let Some(stretch) = stretches.next(KeyTable::default())? {
+                    add_all(&stretch)?;
+                }
             }
-            Err(_) => self.for_each_row_by_key(|row, _| add(row))?,
+            _ => self.for_each_row_by_key(|row, _| add(row))?,
         }
         self.finish_copy(collector)
     }
@@ -117,6 +123,7 @@ impl Workload {
     /// the order of files and rows does not matter.
     pub fn spread_into(&self, collector: &mut Collector, seed: u64) -> Result<()> {
         let hides = self.legend.profiles().len() > 1;
+        collector.orders_ties_by_name |= collector.is_empty();
         let mut key_seed = 0;
         self.for_each_row_by_key(|row, rank| {
             if rank == 0 {

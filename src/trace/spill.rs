@@ -18,7 +18,7 @@ use rayon::prelude::*;
 
 use super::extras::Extras;
 use super::grouped::as_times;
-use super::{Budget, Columns, Facts, Grouped, KeyId, KeyTable, Name};
+use super::{Budget, Columns, Facts, Grouped, KeyId, KeyTable, Name, Workload};
 use crate::model::text::{bytes, count, quoted};
 use crate::model::{Error, Micros, Result, bad_input, failed};
 use crate::option_name::OptionName;
@@ -87,6 +87,7 @@ impl Spill {
         let mut buckets = vec![Vec::new(); BUCKETS];
         grouped
             .keys()
+            .filter(|&key| !grouped.places(key).is_empty())
             .for_each(|key| buckets[bucket_of(grouped.names.name(key))].push(key));
         let mut out = BufWriter::with_capacity(1 << 16, &self.file);
         let mut directories = vec![self.length];
@@ -109,8 +110,8 @@ impl Spill {
             let start = self.length;
             for word in words {
                 out.write_all(&word.to_le_bytes())?;
+                self.length += WORD;
             }
-            self.length += u64::from(rows) * WORD;
             io::Result::Ok(start)
         };
         let places = || buckets.iter().flatten().map(|&key| grouped.places(key));
@@ -185,7 +186,7 @@ impl Spill {
             let rows = totals.iter().sum();
             let needed =
                 budget.needed(rows, facts.weighted, names.len() as u64, names.name_bytes());
-            if !budget.admits(rows, needed)? {
+            if needed > budget.bytes || rows >= u64::from(u32::MAX / 2) {
                 let (largest, key) = totals.iter().copied().zip(0..).max().unwrap_or_default();
                 return Err(bad_input!([
                     format!(
@@ -203,12 +204,7 @@ impl Spill {
             }
             filled = (filled.0 + rows, filled.1 + needed);
             match parts.last_mut() {
-                Some(part)
-                    if budget.admits(filled.0, filled.1)?
-                        && budget.leaves_room_for_lists(filled.1) =>
-                {
-                    part.end = bucket + 1
-                }
+                Some(part) if budget.admits(filled.0, filled.1) => part.end = bucket + 1,
                 _ => {
                     parts.push(bucket..bucket + 1);
                     filled = (rows, needed);
@@ -310,6 +306,31 @@ impl Spill {
             }
         }
         Ok(picked)
+    }
+}
+
+/// Splits a trace by key once more, after its stretches have been given more extras.
+pub struct Regrouper<'a> {
+    spill: Spill,
+    trace: &'a Workload,
+}
+
+impl<'a> Regrouper<'a> {
+    pub fn new(trace: &'a Workload) -> Result<Self> {
+        Spill::create().map(|spill| Self { spill, trace })
+    }
+
+    pub fn add(&mut self, stretch: &Columns) -> Result<()> {
+        self.spill
+            .write_chunk(&Grouped::of(stretch), &[])
+            .map_err(disk_error)
+    }
+
+    pub fn for_each_part(self, mut visit: impl FnMut(&Grouped)) -> Result<()> {
+        for part in self.trace.parts() {
+            visit(&self.spill.load(part.clone(), self.trace.facts.weighted)?);
+        }
+        Ok(())
     }
 }
 

@@ -3,10 +3,10 @@ use std::sync::{Arc, OnceLock};
 
 use super::extras::{Accounts, Legend};
 use super::field::canonical_address;
+use super::runs::{Runs, Stretches};
 use super::spill::Spill;
 use super::{Budget, Collector, Columns, Grouped, KeyHistory, KeyId, KeyTable, RowsByKey};
-use crate::model::{Clock, Micros, Result, bad_input};
-use crate::option_name::OptionName;
+use crate::model::{Clock, Error, Micros, Result};
 
 /// Memory use is sampled at up to this many instants, and at the last request.
 const MOST_INSTANTS: u64 = 16 * 1024;
@@ -60,7 +60,6 @@ pub struct Workload {
     under_one_key: OnceLock<Box<Workload>>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a run has only a few traces")]
 enum Storage {
     Whole {
         columns: Columns,
@@ -73,6 +72,8 @@ enum Storage {
         spill: Arc<Spill>,
         parts: Vec<Range<usize>>,
         left_out: Vec<Vec<u8>>,
+        /// The same requests in time order, if rules that mix clients are to be replayed.
+        in_order: Option<Runs>,
     },
 }
 
@@ -110,6 +111,7 @@ impl Workload {
 
     pub(super) fn split(
         spill: Spill,
+        in_order: Option<Runs>,
         legend: Arc<Legend>,
         mut facts: Facts,
         budget: Budget,
@@ -127,6 +129,7 @@ impl Workload {
                 spill: Arc::new(spill),
                 parts,
                 left_out: Vec::new(),
+                in_order,
             },
         })
     }
@@ -165,10 +168,39 @@ impl Workload {
             Storage::Whole {
                 columns, grouped, ..
             } => Ok((columns, grouped)),
-            Storage::Split { .. } => Err(bad_input!([
-                "this needs the whole trace in memory: raise ",
-                OptionName::MaxMemory
-            ])),
+            Storage::Split { .. } => Err(self.not_in_memory()),
+        }
+    }
+
+    fn not_in_memory(&self) -> Error {
+        let Facts {
+            requests,
+            weighted,
+            keys,
+            ..
+        } = self.facts;
+        let name_bytes = keys * self.facts.busiest_key.len() as u64;
+        let needed = self.budget.needed(requests, weighted, keys, name_bytes) + self.legend.bytes();
+        self.budget
+            .exceeded_by("this", requests, needed + needed / 4, true)
+    }
+
+    /// Reads a split trace in time order. Fails if it was not kept that way.
+    pub fn stretches(&self) -> Result<Stretches<'_>> {
+        match &self.storage {
+            Storage::Split {
+                in_order: Some(runs),
+                ..
+            } => Ok(runs.stretches(self.budget.rows_in_a_stretch(), self.facts.weighted)),
+            _ => Err(self.not_in_memory()),
+        }
+    }
+
+    /// The buckets of each part of a split trace.
+    pub(super) fn parts(&self) -> &[Range<usize>] {
+        match &self.storage {
+            Storage::Whole { .. } => &[],
+            Storage::Split { parts, .. } => parts,
         }
     }
 
@@ -217,10 +249,12 @@ impl Workload {
                 spill,
                 parts,
                 left_out,
+                ..
             } => Storage::Split {
                 spill: Arc::clone(spill),
                 parts: parts.clone(),
                 left_out: [left_out, keys].concat(),
+                in_order: None,
             },
         };
         let rest = Self {
@@ -258,6 +292,7 @@ impl Workload {
                 spill,
                 parts,
                 left_out,
+                ..
             } => parts.iter().try_for_each(|part| {
                 visit(
                     &spill

@@ -43,6 +43,121 @@ fn a_tiny_budget_changes_no_byte() {
     }
 }
 
+/// Whole seconds, a little out of order, with many requests in each.
+fn with_a_busy_site() -> Sandbox {
+    let mut rows = String::from("time,ip,user,path,size\n");
+    let mut random = 1u64;
+    for row in 0..40_000 {
+        random = random
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
+        let [late, client, path, size] = [8, 24, 40, 56].map(|shift| (random >> shift) % 251);
+        let client = client * client / 200 + row / 400;
+        let (time, path) = (
+            100 + row / 50 - late % 3,
+            ["/", "/a", "/login"][path as usize % 3],
+        );
+        let user = if client % 4 == 0 {
+            "-".into()
+        } else {
+            format!("u{}", client / 3)
+        };
+        rows += &format!(
+            "{time},10.0.{}.{},{user},{path},{}\n",
+            client / 50,
+            client % 50,
+            size % 5
+        );
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", rows).write(
+        "mixed.toml",
+        "rule = [
+          { name = 'client', limit = '4/10s', ban = '25s' },
+          { name = 'login', where = 'path=/login', prefix = '24', limit = '20/7s', cost = 'size' },
+          { name = 'user', key = 'user', limit = '9/20s' },
+          { name = 'all', scope = 'global', limit = '90/4s' },
+        ]",
+    );
+    sandbox.write(
+        "paths.toml",
+        "rule = [{ name = 'path', key = 'path', limit = '40/3s' }]",
+    );
+    sandbox
+}
+
+#[test]
+fn rules_with_different_keys_give_the_same_figures_from_disk() {
+    let sandbox = with_a_busy_site();
+    for flags in [
+        "--policy mixed.toml --assume times=exact --algorithm fixed-window,sliding-log,sliding-counter,leaky-bucket,gcra,anchored-window,sub-window",
+        "--policy paths.toml --cost size --algorithm token-bucket,leaky-bucket --spread",
+        "--policy paths.toml --policy mixed.toml --algorithm token-bucket --by path --where size!=2",
+        "--limit 100/3s+900/1m --scope global --algorithm fixed-window,leaky-bucket",
+    ] {
+        let output = |budget| {
+            let run = format!("run t.csv --key ip {flags} --backend memory --max-memory {budget}");
+            let printed = sandbox.json(&format!("{run} --out out"));
+            let sheets = names_in(sandbox.path("out"))
+                .into_iter()
+                .filter(|name| name.ends_with(".csv"));
+            let sheets = String::from_iter(sheets.map(|name| sandbox.read(&format!("out/{name}"))));
+            format!("{printed:#}\n{sheets}")
+        };
+        let [from_disk, in_memory] = ["1MB", "2GiB"].map(output);
+        let difference = from_disk
+            .lines()
+            .zip(in_memory.lines())
+            .find(|(one, other)| one != other);
+        assert!(from_disk == in_memory, "{flags}: {difference:?}");
+    }
+}
+
+/// Runs the command under too small a budget, and then under the one that its refusal names.
+#[track_caller]
+fn assert_its_advice_is_enough(sandbox: &Sandbox, command: &str, budget: &str, words: &str) {
+    let refusal = sandbox
+        .run(&format!("{command} --max-memory {budget}"))
+        .failed(2, words)
+        .stderr;
+    let advice = refusal.split("raise --max-memory to ").nth(1).unwrap();
+    let enough = advice.split(',').next().unwrap();
+    let again = sandbox.run(&format!("{command} --max-memory {enough}"));
+    assert_ne!(again.code, Some(2), "{refusal}{again:?}");
+}
+
+#[test]
+fn a_trace_that_must_stay_whole_is_refused_with_a_size_that_is_enough() {
+    let command =
+        "run t.csv --key ip --limit 5/1s --gateways 2 --algorithm gcra --backend memory --no-files";
+    assert_its_advice_is_enough(
+        &with_a_busy_site(),
+        command,
+        "1MB",
+        "its 40,000 requests need",
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_limiters_own_state_counts_against_the_budget() {
+    let sandbox = Sandbox::new();
+    let rule = |number| {
+        format!("[[rule]]\nname = 'r{number}'\nlimit = '9/1h'\nalgorithm = 'sliding-log'\n")
+    };
+    sandbox.write("p.toml", String::from_iter((0..100).map(rule)));
+    let rows = String::from_iter((0..6000).map(|row| format!("{row}.000001,k{row},200\n")));
+    sandbox.write("t.csv", format!("time,key,status\n{rows}"));
+    let fleet = "run t.csv --policy p.toml --gateways 50 --store local --backend memory --no-files";
+    assert_its_advice_is_enough(&sandbox, fleet, "10MB", "the gateways' accounts may need");
+    assert_its_advice_is_enough(
+        &sandbox,
+        "verify t.csv --policy p.toml --no-files",
+        "10MB",
+        "may need",
+    );
+}
+
 #[test]
 fn what_cannot_be_split_or_stored_is_refused_with_its_size() {
     let sandbox = with_large_trace();

@@ -122,10 +122,6 @@ impl<'a> SharedState<'a> for CompareAndSwap<'a> {
         }
     }
 
-    fn bytes(&self) -> u64 {
-        self.slots.bytes()
-    }
-
     fn finish(&self, footprint: &mut Footprint, figures: &mut FleetFigures) {
         figures.cas_retries = self.restarts;
         for slot in self.slots.values() {

@@ -73,9 +73,6 @@ pub(in crate::fleet) trait SharedState<'a> {
         None
     }
 
-    /// The memory in use that the run's budget has not already allowed for.
-    fn bytes(&self) -> u64;
-
     /// Ends the run, by closing every account's lifetime and adding any figures of this way's own.
     fn finish(&self, footprint: &mut Footprint, figures: &mut FleetFigures);
 }

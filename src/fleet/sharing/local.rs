@@ -63,10 +63,6 @@ impl<'a> SharedState<'a> for Local {
         Some(slot_on(gateway, claim, &mut self.slots))
     }
 
-    fn bytes(&self) -> u64 {
-        0
-    }
-
     fn finish(&self, footprint: &mut Footprint, _: &mut FleetFigures) {
         for slot in self.slots.values() {
             slot.close(footprint);

@@ -81,10 +81,6 @@ impl<'a> SharedState<'a> for Racy<'a> {
         }
     }
 
-    fn bytes(&self) -> u64 {
-        self.central.slots.bytes()
-    }
-
     fn finish(&self, footprint: &mut Footprint, _: &mut FleetFigures) {
         for slot in self.central.slots.values() {
             slot.close(footprint);

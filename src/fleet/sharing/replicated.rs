@@ -84,10 +84,6 @@ impl<'a> SharedState<'a> for Replicated<'a> {
         }
     }
 
-    fn bytes(&self) -> u64 {
-        self.primary.bytes() + self.replica.bytes()
-    }
-
     fn finish(&self, footprint: &mut Footprint, _: &mut FleetFigures) {
         for slot in self.primary.values() {
             slot.close(footprint);

@@ -84,10 +84,6 @@ impl<'a> SharedState<'a> for Shared<'a> {
         }
     }
 
-    fn bytes(&self) -> u64 {
-        self.central.slots.bytes()
-    }
-
     fn finish(&self, footprint: &mut Footprint, _: &mut FleetFigures) {
         for slot in self.central.slots.values().chain(self.on_servers.values()) {
             slot.close(footprint);

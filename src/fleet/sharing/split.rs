@@ -57,10 +57,6 @@ impl<'a> SharedState<'a> for Split {
         self.0.only_slot(claim, gateway)
     }
 
-    fn bytes(&self) -> u64 {
-        self.0.bytes()
-    }
-
     fn finish(&self, footprint: &mut Footprint, figures: &mut FleetFigures) {
         self.0.finish(footprint, figures);
     }

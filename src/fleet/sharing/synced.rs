@@ -80,10 +80,6 @@ impl<'a> SharedState<'a> for Synced {
         Some(reply)
     }
 
-    fn bytes(&self) -> u64 {
-        self.keys.bytes()
-    }
-
     fn finish(&self, footprint: &mut Footprint, _: &mut FleetFigures) {
         for key in self.keys.values() {
             footprint.close(&key.view(0).state, key.lifetime);

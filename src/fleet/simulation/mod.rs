@@ -20,7 +20,7 @@ use crate::backend::Call;
 use crate::model::random::{Random, stream};
 use crate::model::{Micros, Progress, Result, Silent};
 use crate::policy::{RuleSet, Ruling, Selector};
-use crate::replay::{MemoryPeak, Outcome, check_room};
+use crate::replay::{MemoryPeak, Outcome};
 use crate::trace::{Budget, Request, Workload};
 use crate::upstream::{Upstream, UpstreamFigures};
 
@@ -157,7 +157,12 @@ impl<'a, 'o> Simulation<'a, 'o> {
 
     fn run(mut self, progress: &dyn Progress) -> Result<Simulated> {
         const REPORTED_EVERY: usize = 1 << 16;
-        for (row, &time) in self.world.columns.times.iter().enumerate() {
+        let times = &self.world.columns.times;
+        let mut watch = self
+            .budget
+            .watch("the gateways' accounts", times.len() as u64);
+        for (row, &time) in times.iter().enumerate() {
+            watch.count_request(self.world.selector.rule_ids().len())?;
             self.run_until(time)?;
             self.arrive(Flight {
                 row: row as u32,
@@ -172,8 +177,6 @@ impl<'a, 'o> Simulation<'a, 'o> {
             })?;
             if (row + 1) % REPORTED_EVERY == 0 {
                 progress.advance(REPORTED_EVERY as u64);
-                let sent_again = size_of_val(&self.sent_again[..]) as u64;
-                check_room(self.state.bytes() + sent_again, self.budget)?;
             }
         }
         self.run_until(Micros::MAX)?;

@@ -125,7 +125,14 @@ impl Accounts {
     pub fn of(set: &RuleSet, workload: &Workload) -> Result<Self> {
         let columns = workload.in_memory()?.0;
         let selector = Selector::new(set, &workload.legend);
-        let (mut claims, mut entries) = (Vec::new(), Vec::new());
+        let counts = (0..).zip(workload.requests_by_profile()?);
+        let claims: u64 = counts
+            .map(|(profile, requests)| selector.rules_for(profile).len() as u64 * requests)
+            .sum();
+        workload
+            .budget
+            .require_room("verify", claims * Self::BYTES_PER_CLAIM)?;
+        let (mut claims, mut entries) = (Vec::new(), Vec::with_capacity(claims as usize));
         for row in 0..columns.len() {
             selector.select_row(&mut claims, columns, row);
             entries.extend(claims.iter().map(|claim| {
