@@ -1,4 +1,4 @@
-//! The benchmark's traces. They are made once, and kept under `target/tmp/bench`: about 6 GB in
+//! The benchmark's traces. They are made once, and kept under `target/tmp/bench`: about 9 GB in
 //! all.
 
 use std::fs::{self, File};
@@ -109,8 +109,24 @@ impl Inputs {
 
     /// The trace of 100,000 keys with other names for them or with paths, or its first fifth as a log.
     pub fn reshaped(&self, shape: Shape) -> PathBuf {
-        let source = self.zipf(100_000);
-        self.made(&format!("{shape:?}"), |path| {
+        self.reshaping(&self.zipf(100_000), shape, &format!("{shape:?}"))
+    }
+
+    pub fn hundred_million_routed(&self) -> PathBuf {
+        self.reshaping(&self.hundred_million(), Shape::Routed, "Routed-100M")
+    }
+
+    /// One client, whose requests take so long that about this many are in flight at the end.
+    pub fn in_flight(&self, requests: u64) -> PathBuf {
+        self.made(&format!("{requests}-in-flight.csv"), |path| {
+            let row = |row: u64| format!("0.{row:06},a,{}.5\n", 10 + row * 7919 % 100_003);
+            let rows = String::from_iter((0..requests).map(row));
+            fs::write(path, format!("time,key,duration\n{rows}")).unwrap();
+        })
+    }
+
+    fn reshaping(&self, source: &Path, shape: Shape, name: &str) -> PathBuf {
+        self.made(name, |path| {
             let mut out = BufWriter::new(File::create(path).unwrap());
             let is_log = matches!(shape, Shape::Combined | Shape::JsonLines);
             match shape {

@@ -5,6 +5,7 @@
 
 mod baseline;
 mod inputs;
+mod peers;
 mod play;
 mod process;
 mod redis;
@@ -17,12 +18,14 @@ use process::{Taken, median_of, median_of_each, ratesim, this_program};
 
 type Section = fn(&Inputs);
 
-const SECTIONS: [(&str, Section); 12] = [
+const SECTIONS: [(&str, Section); 15] = [
     ("speed", speed),
     ("keys", other_keys),
     ("rules", rules),
     ("settling", settling),
     ("site", site::policies),
+    ("peers", peers::on_one_log),
+    ("in-flight", in_flight),
     ("readers", readers),
     ("reports", reports),
     ("play", play::updates),
@@ -30,6 +33,7 @@ const SECTIONS: [(&str, Section); 12] = [
     ("fleet", fleet),
     ("redis", redis::against_redis_benchmark),
     ("scale", scale),
+    ("stream", stream),
 ];
 
 fn main() {
@@ -267,19 +271,56 @@ fn fleet(inputs: &Inputs) {
     );
 }
 
-fn scale(inputs: &Inputs) {
-    let small = inputs.zipf(100_000);
-    let large = inputs.hundred_million();
-    let [small, large] = median_of_each([
-        run_on(&small, "--max-memory 102.4MiB"),
-        run_on(&large, "--max-memory 1GiB"),
-    ]);
+fn in_flight(inputs: &Inputs) {
+    let policy = inputs.path("in-flight.toml");
+    std::fs::write(&policy, "[[rule]]\nname = 'places'\nconcurrent = 2000000").unwrap();
+    let flags = format!(
+        "--policy {} --backend memory --json --no-files",
+        policy.display()
+    );
+    let [few, many] = median_of_each(
+        [100_000, 1_000_000].map(|requests| ratesim("run", &inputs.in_flight(requests), &flags)),
+    );
+    header(&["100,000 in flight", "a million", "ratio"]);
+    println!("| {few} | {many} | {} |", few.lead_over(&many));
+}
+
+fn scale_table(small: &Taken, large: &Taken) {
     header(&["requests", "budget", "peak memory", "takes", "ratio"]);
-    for (name, budget, taken) in [("10M", "102 MiB", &small), ("100M", "1,024 MiB", &large)] {
+    for (name, budget, taken) in [("10M", "102 MiB", small), ("100M", "1,024 MiB", large)] {
         let ratio = taken.seconds / small.seconds;
         println!(
             "| {name} | {budget} | {} MiB | {taken} | {ratio:.1}× |",
             taken.peak_bytes >> 20
         );
     }
+}
+
+fn scale(inputs: &Inputs) {
+    let [small, large] = median_of_each([
+        run_on(&inputs.zipf(100_000), "--max-memory 102.4MiB"),
+        run_on(&inputs.hundred_million(), "--max-memory 1GiB"),
+    ]);
+    scale_table(&small, &large);
+}
+
+/// A client, a route and a global rule. The runs are long, so each is made once.
+fn stream(inputs: &Inputs) {
+    let policy = inputs.mixed_policy();
+    let run = |trace: &Path, budget: &str| {
+        let flags = format!("--max-memory {budget} --backend memory --json --no-files --policy");
+        process::once(ratesim("run", trace, &flags).arg(&policy))
+    };
+    let (small, large) = (
+        inputs.reshaped(Shape::Routed),
+        inputs.hundred_million_routed(),
+    );
+    let [small, streamed, in_memory] = [(&small, "102.4MiB"), (&large, "1GiB"), (&large, "16GiB")]
+        .map(|(trace, budget)| run(trace, budget));
+    assert_eq!(streamed.stdout, in_memory.stdout);
+    scale_table(&small, &streamed);
+    println!(
+        "| 100M | 16 GiB, in memory | {} MiB | {in_memory} | |",
+        in_memory.peak_bytes >> 20
+    );
 }

@@ -38,7 +38,7 @@ server {
 
 const LOG_FORMAT: &str = r#"$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent" $host $request_length $ssl_protocol $request_id"#;
 
-fn shop(inputs: &Inputs) -> PathBuf {
+pub fn shop(inputs: &Inputs) -> PathBuf {
     inputs.made("shop.log", |path| {
         let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files/shop.py");
         once(
@@ -48,6 +48,23 @@ fn shop(inputs: &Inputs) -> PathBuf {
                 .args(["1", "38"]),
         );
         fs::rename(inputs.path("shop/access.log"), path).unwrap();
+    })
+}
+
+/// The same clients and times, but only as many different requests as a small site has.
+fn with_repeating_targets(inputs: &Inputs) -> PathBuf {
+    let source = shop(inputs);
+    inputs.made("repeating.log", |path| {
+        let text = fs::read_to_string(source).unwrap();
+        let parts = || {
+            text.split_inclusive('\n')
+                .map(|line| line.split_at(line.find('"').unwrap()))
+        };
+        let requests = parts().take(10_000).map(|(_, request)| request).cycle();
+        let lines = parts()
+            .zip(requests)
+            .flat_map(|((start, _), request)| [start, request]);
+        fs::write(path, String::from_iter(lines)).unwrap();
     })
 }
 
@@ -64,7 +81,7 @@ fn run(log: &Path, flags: &str) -> Command {
     )
 }
 
-fn bare_limit(log: &Path) -> Command {
+pub fn bare_limit(log: &Path) -> Command {
     run(log, &format!("--limit {LIMIT}"))
 }
 
@@ -119,7 +136,25 @@ pub fn policies(inputs: &Inputs) {
     );
     print_pair("an ordinary nginx.conf", &ordinary, "one limit", &bare);
     print_pair("`suggest`", &suggest, "one limit", &bare);
-    for (kind, modifier) in [("prefix locations", ""), ("regular expressions", "~ ^")] {
+    let repeating = &with_repeating_targets(inputs);
+    let [bare, ordinary] = median_of_each([
+        bare_limit(repeating),
+        with_policy(repeating, inputs.path("ordinary.conf")),
+    ]);
+    print_pair(
+        "the same nginx.conf, where targets repeat",
+        &ordinary,
+        "one limit",
+        &bare,
+    );
+    for (kind, modifier, log) in [
+        ("prefix locations", "", log),
+        (
+            "regular expressions, where targets repeat",
+            "~ ^",
+            repeating,
+        ),
+    ] {
         let [few, many] = median_of_each(
             [5, 5000].map(|count| with_policy(log, with_locations(inputs, count, modifier))),
         );
