@@ -16,12 +16,13 @@ fn every_lesson_has_choices_a_chart_and_settings_that_can_be_sent_back() {
     let play = Play::of(sandbox.command("play").env("PATH", ""));
     let lessons = play.ask("start", &json!({}))["lessons"].take();
     let listed = sandbox.json("list")["scenarios"].take();
-    for (lesson, listed) in lessons
+    let listed = listed
         .as_array()
         .unwrap()
         .iter()
-        .zip(listed.as_array().unwrap())
-    {
+        .filter(|one| one["question"].is_string());
+    assert_eq!(lessons.as_array().unwrap().len(), listed.clone().count());
+    for (lesson, listed) in lessons.as_array().unwrap().iter().zip(listed) {
         let name = listed["name"].as_str().unwrap();
         let answer = play.ask("lesson", &attempt(name, json!({})));
         let choices = lesson["choices"].as_array().unwrap();

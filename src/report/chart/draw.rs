@@ -103,7 +103,7 @@ impl Picture<'_> {
             let stack = Vec::from_iter(layout.frames.iter().skip(column).step_by(self.columns));
             for alike in stack.chunk_by(|one, other| one.y_label == other.y_label) {
                 let (first, last) = (alike[0], alike[alike.len() - 1]);
-                let middle = first.column.0 + LINE * first.y_label.len() as f64 / 2.0 - 4.0;
+                let middle = first.y_label_left + LINE * first.y_label.len() as f64 / 2.0 - 4.0;
                 let y = first.top.midpoint(last.top + last.height);
                 for (text, x) in centred(&first.y_label, middle) {
                     canvas.text(text, (x, y), LABEL, Align::Turned)?;

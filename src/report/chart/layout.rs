@@ -40,7 +40,8 @@ pub struct Frame {
     pub top: f64,
     pub width: f64,
     pub height: f64,
-    /// Where its column begins and ends, with the ticks and labels beside the plotting area.
+    pub y_label_left: f64,
+    /// Where the room for its title and its x-axis begins and ends.
     pub column: (f64, f64),
     pub title: Vec<String>,
     /// The lines of each tick's label. There are none if the panel to the left has them.
@@ -241,8 +242,10 @@ impl Picture<'_> {
             let column = index % self.columns;
             let before = gutters[..column].iter().sum::<f64>();
             let start = MARGIN + before + column as f64 * (each + COLUMN_GAP);
-            let whole = gutters[column] + each;
-            frame.column = (start, start + whole);
+            let for_the_label = height_of(&frame.y_label);
+            let whole = gutters[column] + each - for_the_label;
+            frame.y_label_left = start;
+            frame.column = (start + for_the_label, start + for_the_label + whole);
             (frame.left, frame.width) = (start + gutters[column], width);
             frame.title = PANEL_TITLE.wrap(&self.title_of(panel), whole, 3);
             frame.x_label = LABEL.wrap(&frame.x_label.concat(), whole, 2);
