@@ -144,6 +144,7 @@ impl Fields for WantedCells<'_> {
     }
 
     /// A line of a combined log may end before a field that its format allows.
+    #[inline(always)]
     fn given(&self, field: usize) -> Option<Cow<'_, [u8]>> {
         let part = &self.wanted.fields[field];
         if part.peer.is_some() {
@@ -151,8 +152,10 @@ impl Fields for WantedCells<'_> {
         }
         let used = &part.field;
         let layout = &self.plan.layout;
+        if self.plan.columns[used.slot] == Slots::NO_COLUMN {
+            return None;
+        }
         match used.get(self.cells) {
-            _ if self.plan.columns[used.slot] == Slots::NO_COLUMN => None,
             None if matches!(layout.syntax, Syntax::Combined) => None,
             Some(text) if used.means_absent(&text) => Some(Cow::default()),
             text => Some(text.unwrap_or_default()),

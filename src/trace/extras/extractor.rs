@@ -1,10 +1,14 @@
 //! Takes what is wanted from one request's fields.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use thread_local::ThreadLocal;
+
 use super::memo::Memo;
-use super::pending::{Draft, MarksByValue};
+use super::pending::Draft;
 use super::routed::{add_routed, with_logged};
 use super::{KeyRecipe, Logged, Mark, PendingExtras, WantedRouter, Wants};
 use crate::model::parse::scaled_decimal;
@@ -18,6 +22,8 @@ use crate::trace::field::{Test, parse_address, write_key_part, write_network};
 /// With more tests than this to try in turn, a field's results are remembered by value.
 const MOST_TESTS_TRIED_AFRESH: usize = 4;
 const MOST_VALUES_REMEMBERED: usize = 20_000;
+
+type MarksByValue = HashMap<Box<[u8]>, Vec<Mark>>;
 
 /// One request's fields, by their place in [`Wants::fields`].
 pub trait Fields {
@@ -98,12 +104,14 @@ impl<Text: AsRef<[u8]>> Fields for SomeFields<'_, Text> {
 }
 
 /// All the tests on one field.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct FieldTests {
     /// The tests that name whole values are answered together, however many there are.
     by_value: MarksByValue,
     others: Vec<(Mark, Test)>,
     if_absent: Vec<Mark>,
+    /// If the field is slow to test, the marks that some of its values gave.
+    remembered: MarksByValue,
 }
 
 impl FieldTests {
@@ -124,7 +132,8 @@ impl FieldTests {
     }
 
     #[inline]
-    fn mark(&self, value: &[u8], remembered: &mut MarksByValue, marks: &mut Vec<Mark>) {
+    fn mark(&mut self, value: &[u8], marks: &mut Vec<Mark>) {
+        let remembered = &mut self.remembered;
         marks.extend(self.by_value.get(value).into_iter().flatten());
         let holding = self
             .others
@@ -148,6 +157,12 @@ pub struct Extractor {
     pub wants: Arc<Wants>,
     /// Each field that is tested, with its tests.
     tests: Vec<(usize, FieldTests)>,
+    workspaces: ThreadLocal<RefCell<Workspace>>,
+}
+
+/// What one thread works with. Threads that share a regular expression would wait for each other.
+struct Workspace {
+    tests: Vec<(usize, FieldTests)>,
     memo: Memo,
 }
 
@@ -159,7 +174,7 @@ impl Extractor {
         }
         Self {
             tests: tests.into_iter().collect(),
-            memo: Memo::default(),
+            workspaces: ThreadLocal::new(),
             wants,
         }
     }
@@ -201,20 +216,24 @@ impl Extractor {
         let wants = &*self.wants;
         let draft = &mut batch.draft;
         draft.marks.clear();
-        batch
-            .remembered
-            .resize_with(self.tests.len(), MarksByValue::default);
+        let workspace = self.workspaces.get_or(|| {
+            RefCell::new(Workspace {
+                tests: self.tests.clone(),
+                memo: Memo::default(),
+            })
+        });
+        let Workspace { tests, memo } = &mut *workspace.borrow_mut();
         let value_of = |field: usize| match wants.fields[field].as_received {
             Some(as_received) => as_received(&fields.value(field, wants)).into(),
             None => fields.value(field, wants),
         };
-        for ((field, tests), remembered) in self.tests.iter().zip(&mut batch.remembered) {
+        for (field, tests) in tests {
             let value = value_of(*field);
             let is_not_sent = value.is_empty() && wants.fields[*field].as_received.is_some();
             if is_not_sent || fields.means_absent(*field, &value) {
                 draft.marks.extend(&tests.if_absent);
             } else {
-                tests.mark(&value, remembered, &mut draft.marks);
+                tests.mark(&value, &mut draft.marks);
             }
         }
 
@@ -242,7 +261,7 @@ impl Extractor {
             }
         }
         if !wants.routers.is_empty() {
-            add_routed(&wants.routers, &self.memo, fields, client, draft);
+            add_routed(&wants.routers, memo, fields, client, draft);
         }
         draft.marks.sort_unstable();
         draft.marks.dedup();

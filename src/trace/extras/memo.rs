@@ -1,17 +1,12 @@
 //! Remembers what the routers made of a request, since most requests are much like an earlier one.
 
-use std::sync::{Arc, Mutex};
-
-use foldhash::HashMap;
-
 use super::Mark;
-use crate::trace::Name;
+use crate::trace::{KeyTable, MAX_KEY_BYTES};
 
-/// The threads that read a log share the memo. With many locks, they seldom wait for each other.
-const SHARDS: usize = 64;
-/// A shard starts afresh when it holds about this much, so the memo stays under 16 MiB.
-const MOST_BYTES_IN_A_SHARD: usize = 256 * 1024;
-const BYTES_OF_AN_ENTRY: usize = 64;
+/// A memo starts afresh when it holds about this much. Each thread that reads has one.
+const MOST_BYTES: usize = 4 << 20;
+/// How many of the latest results a new one is compared with.
+const RESULTS_COMPARED: usize = 16;
 
 /// What the routers add to a request's extras. A key that is the client's own is left out.
 #[derive(Default, PartialEq)]
@@ -21,51 +16,37 @@ pub(super) struct Routed {
 }
 
 #[derive(Default)]
-struct Shard {
-    by_likeness: HashMap<Box<[u8]>, Arc<Routed>>,
-    /// Many requests differ, but few of their results do, so equal neighbours share one.
-    newest: Arc<Routed>,
+pub(super) struct Memo {
+    likenesses: KeyTable,
+    /// For each likeness, the place of its result. Many requests differ, but few results do.
+    places: Vec<u32>,
+    results: Vec<Routed>,
     bytes: usize,
 }
 
-pub(super) struct Memo(Vec<Mutex<Shard>>);
-
-impl Default for Memo {
-    fn default() -> Self {
-        Self(
-            std::iter::repeat_with(Mutex::default)
-                .take(SHARDS)
-                .collect(),
-        )
-    }
-}
-
 impl Memo {
-    fn shard(&self, likeness: &[u8]) -> std::sync::MutexGuard<'_, Shard> {
-        let index = Name::alone(likeness).hash() as usize % SHARDS;
-        self.0[index].lock().expect("no reader thread panics")
+    #[inline]
+    pub fn recall(&self, likeness: &[u8]) -> Option<&Routed> {
+        let place = self.places[self.likenesses.find(likeness)? as usize];
+        Some(&self.results[place as usize])
     }
 
-    /// Gives `with` what was remembered. Returns `None` if nothing was.
-    pub fn recall<T>(&self, likeness: &[u8], with: impl FnOnce(&Routed) -> T) -> Option<T> {
-        let shard = self.shard(likeness);
-        shard.by_likeness.get(likeness).map(|routed| with(routed))
-    }
-
-    pub fn remember(&self, likeness: &[u8], routed: Routed) {
-        let shard = &mut *self.shard(likeness);
-        if shard.bytes > MOST_BYTES_IN_A_SHARD {
-            shard.by_likeness.clear();
-            shard.bytes = 0;
+    /// The likeness must be a new one.
+    pub fn remember(&mut self, likeness: &[u8], routed: Routed) {
+        if likeness.len() > MAX_KEY_BYTES {
+            return;
         }
-        if *shard.newest != routed {
-            let keys = routed.keys.iter().map(|(_, key)| key.len());
-            shard.bytes += BYTES_OF_AN_ENTRY + keys.sum::<usize>();
-            shard.newest = Arc::new(routed);
+        if self.bytes > MOST_BYTES {
+            *self = Self::default();
         }
-        shard.bytes += BYTES_OF_AN_ENTRY + likeness.len();
-        shard
-            .by_likeness
-            .insert(likeness.into(), Arc::clone(&shard.newest));
+        let mut latest = (0..self.results.len()).rev().take(RESULTS_COMPARED);
+        let known = latest.find(|&place| self.results[place] == routed);
+        self.places.push(known.unwrap_or(self.results.len()) as u32);
+        self.likenesses.intern(likeness);
+        self.bytes += likeness.len() + 40;
+        if known.is_none() {
+            self.bytes += routed.keys.iter().map(|(_, key)| key.len()).sum::<usize>() + 160;
+            self.results.push(routed);
+        }
     }
 }

@@ -1,13 +1,9 @@
 //! The extras of a batch of requests, with their marks and keys still as text.
 
-use foldhash::HashMap;
-
 use super::legend::{Legend, Profile};
 use super::{Extras, Mark};
 use crate::trace::batch::Names;
 use crate::trace::{KeyTable, Name};
-
-pub(super) type MarksByValue = HashMap<Box<[u8]>, Vec<Mark>>;
 
 #[derive(Default)]
 pub struct PendingExtras {
@@ -19,8 +15,6 @@ pub struct PendingExtras {
     pub(super) costs: Vec<Vec<u64>>,
     /// The request that is being worked on. It joins the batch only if all its fields can be read.
     pub(super) draft: Draft,
-    /// For each field that is slow to test, the marks that some of its values gave.
-    pub(super) remembered: Vec<MarksByValue>,
 }
 
 /// The requests in which a wanted key differs from the client's own, and the key in each.

@@ -22,14 +22,11 @@ pub(super) fn with_logged<T>(
     const USUAL_MOST: usize = 20;
     let mut texts = SmallVec::<[_; USUAL_MOST]>::new();
     for &field in &wanted.fields {
-        texts.push(
-            fields
-                .given(field)
-                .map(|text| match without_log_escapes(&text) {
-                    Cow::Owned(unescaped) => Cow::Owned(unescaped),
-                    Cow::Borrowed(_) => text,
-                }),
-        );
+        let mut text = fields.given(field);
+        if let Some(Cow::Owned(unescaped)) = text.as_deref().map(without_log_escapes) {
+            text = Some(unescaped.into());
+        }
+        texts.push(text);
     }
     ask(&Logged {
         fields: &SmallVec::<[_; USUAL_MOST]>::from_iter(texts.iter().map(Option::as_deref)),
@@ -41,7 +38,7 @@ pub(super) fn with_logged<T>(
 #[inline(never)]
 pub(super) fn add_routed(
     routers: &[WantedRouter],
-    memo: &Memo,
+    memo: &mut Memo,
     fields: &(impl Fields + ?Sized),
     client: &[u8],
     draft: &mut Draft,
@@ -68,8 +65,8 @@ pub(super) fn add_routed(
         likeness.extend([u8::MAX; 4]);
         is_written
     });
-    if has_a_likeness && memo.recall(likeness, &mut add).is_some() {
-        return;
+    if has_a_likeness && let Some(routed) = memo.recall(likeness) {
+        return add(routed);
     }
     let ways_through = |wanted: &WantedRouter| {
         let ways = |request: &Logged| wanted.router.ways(request);

@@ -82,10 +82,15 @@ pub fn resolve(path: &[u8], slashes: Slashes) -> Resolved {
 }
 
 /// Undoes a log's escapes. nginx and Apache write `\x22` where the request had a quote.
+#[inline]
 pub fn without_log_escapes(logged: &[u8]) -> Cow<'_, [u8]> {
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\\x([[:xdigit:]]{2})").expect("it is a sound expression"));
-    if !logged.contains(&b'\\') {
+    // Nearly no field has an escape. A loop with no branch shows that most quickly for short ones.
+    if !logged
+        .iter()
+        .fold(false, |found, &byte| found | (byte == b'\\'))
+    {
         return logged.into();
     }
     ESCAPE.replace_all(logged, |escape: &Captures| {

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::handling::Handling;
+use super::index::LocationIndex;
 use super::limits::BlockLimits;
 use super::open::Open;
 use super::script::Instruction;
@@ -25,49 +24,6 @@ pub struct Block {
     pub is_internal: bool,
     pub locations: Vec<(Form, Block)>,
     pub index: LocationIndex,
-}
-
-/// Finds a block's locations without going through them all. It holds their places in the block.
-#[derive(Default)]
-pub struct LocationIndex {
-    by_path: HashMap<Box<[u8]>, Vec<usize>>,
-    /// The different lengths of those paths, in ascending order.
-    lengths: Vec<usize>,
-    pub regexes: Vec<usize>,
-}
-
-impl LocationIndex {
-    pub fn of(locations: &[(Form, Block)]) -> Self {
-        let mut index = Self::default();
-        for (place, (form, _)) in locations.iter().enumerate() {
-            match form {
-                Form::Exact(path) | Form::Prefix(path, _) => {
-                    index
-                        .by_path
-                        .entry(path.as_bytes().into())
-                        .or_default()
-                        .push(place);
-                    index.lengths.push(path.len());
-                }
-                Form::Regex(_) => index.regexes.push(place),
-                Form::Named(_) => {}
-            }
-        }
-        index.lengths.sort_unstable();
-        index.lengths.dedup();
-        index
-    }
-
-    /// The exact and prefix locations with which the path begins, or that add only a slash to it.
-    pub fn near(&self, path: &[u8]) -> impl Iterator<Item = usize> {
-        let with_a_slash = [path, b"/"].concat();
-        let lengths = self
-            .lengths
-            .iter()
-            .take_while(move |&&length| length <= path.len() + 1);
-        let places = lengths.filter_map(move |&length| self.by_path.get(&with_a_slash[..length]));
-        places.flatten().copied()
-    }
 }
 
 pub enum Form {

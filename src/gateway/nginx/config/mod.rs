@@ -6,6 +6,7 @@
 mod block;
 mod handling;
 mod http;
+mod index;
 mod limits;
 mod open;
 pub mod read;
@@ -16,9 +17,10 @@ mod variable;
 mod wildcards;
 mod zone;
 
-pub use block::{Block, Form, LocationIndex, OtherMethods, RealIp};
+pub use block::{Block, Form, OtherMethods, RealIp};
 pub use handling::{Content, ErrorPage, Handling, Index, NewStatus, TryFiles};
 pub use http::{Configuration, Files, Inputs};
+pub use index::LocationIndex;
 pub use limits::{BlockLimits, Limits, Places, Rates};
 pub use open::Open;
 pub use script::{Condition, FileKind, Instruction, Rewrite, Stop, Test};

@@ -12,9 +12,13 @@ use crate::trace::field::parse_address;
 
 impl Configuration {
     /// Whether the field holds the client's address, or a list of addresses from a proxy.
+    #[inline]
     pub(super) fn is_personal(&self, field: usize) -> bool {
-        self.inputs.address.fields.contains(&field)
-            || self.inputs.forwarded_for.fields.contains(&field)
+        let inputs = [&self.inputs.address, &self.inputs.forwarded_for];
+        inputs
+            .iter()
+            .flat_map(|input| &input.fields)
+            .any(|&own| own == field)
     }
 
     /// Returns `None` if the request may be like no other.
@@ -43,13 +47,10 @@ impl Configuration {
             }
         }
         for (field, value) in logged.fields.iter().enumerate() {
-            if let Some(value) = value.filter(|_| !self.is_personal(field)) {
-                likeness.extend((field as u32).to_le_bytes());
-                likeness.extend((value.len() as u32).to_le_bytes());
-                likeness.extend(value);
-            } else if value.is_some() {
-                likeness.extend((!(field as u32)).to_le_bytes());
-            }
+            let Some(value) = value else { continue };
+            let value = if self.is_personal(field) { &[] } else { *value };
+            likeness.extend_from_slice(&((field as u64) << 32 | value.len() as u64).to_le_bytes());
+            likeness.extend_from_slice(value);
         }
         Some(())
     }

@@ -15,6 +15,10 @@ pub enum Found<'c> {
 }
 
 impl Block {
+    fn at(&self, places: Vec<usize>) -> impl Iterator<Item = &(Form, Self)> {
+        places.into_iter().map(|place| &self.locations[place])
+    }
+
     pub(super) fn named(&self, name: &[u8]) -> Option<&Self> {
         let is_it = |form: &Form| matches!(form, Form::Named(own) if own.as_bytes() == name);
         self.locations
@@ -32,7 +36,7 @@ impl Block {
         let bytes = &path.bytes[..];
         let mut longest: Option<(&str, bool, &Self)> = None;
         let mut with_a_slash = None;
-        for (form, block) in self.index.near(bytes).map(|place| &self.locations[place]) {
+        for (form, block) in self.at(self.index.paths_near(bytes)) {
             let (Form::Exact(text) | Form::Prefix(text, _)) = form else {
                 continue;
             };
@@ -78,12 +82,7 @@ impl Block {
         path: &Text,
         request: &mut Request,
     ) -> Result<Option<&Self>, TooMuchWork> {
-        for (form, block) in self
-            .index
-            .regexes
-            .iter()
-            .map(|&place| &self.locations[place])
-        {
+        for (form, block) in self.at(self.index.regexes_for(&path.bytes)) {
             if let Form::Regex(pattern) = form
                 && request.matches(pattern, path)?
             {

@@ -237,9 +237,7 @@ impl<'a> Request<'a> {
     /// Tries the pattern. A match replaces the numbered groups, and sets the named ones.
     pub fn matches(&mut self, pattern: &Pattern, text: &Text) -> Result<bool, TooMuchWork> {
         let regex = &pattern.regex;
-        if !pattern.could_match(&text.bytes)
-            || !regex.is_match(&text.bytes).map_err(|_| TooMuchWork)?
-        {
+        if !regex.is_match(&text.bytes).map_err(|_| TooMuchWork)? {
             return Ok(false);
         }
         self.groups.clear();

@@ -74,7 +74,6 @@ pub fn read_pattern(
     Ok(Pattern {
         regex,
         ignores_case,
-        beginning: Pattern::beginning_of(text),
         named_groups,
     })
 }

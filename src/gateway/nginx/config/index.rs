@@ -1,0 +1,92 @@
+//! Finds the locations that could match a path, without going through all of a block's.
+
+use foldhash::HashMap;
+
+use super::block::{Block, Form};
+
+/// The places of locations in their block, by the text that a path must begin with.
+#[derive(Default)]
+struct ByBeginning {
+    places: HashMap<Box<[u8]>, Vec<usize>>,
+    /// The different lengths of those texts, in ascending order.
+    lengths: Vec<usize>,
+}
+
+impl ByBeginning {
+    fn add(&mut self, beginning: &[u8], place: usize) {
+        self.places.entry(beginning.into()).or_default().push(place);
+        if let Err(at) = self.lengths.binary_search(&beginning.len()) {
+            self.lengths.insert(at, beginning.len());
+        }
+    }
+
+    /// The places are in the order in which the locations are written.
+    fn fitting(&self, path: &[u8]) -> Vec<usize> {
+        let beginnings = self.lengths.iter().map_while(|&length| path.get(..length));
+        let places = beginnings.filter_map(|beginning| self.places.get(beginning));
+        let mut places = Vec::from_iter(places.flatten().copied());
+        places.sort_unstable();
+        places
+    }
+}
+
+#[derive(Default)]
+pub struct LocationIndex {
+    paths: ByBeginning,
+    /// These beginnings are in lower case, since an expression may ignore case.
+    regexes: ByBeginning,
+}
+
+impl LocationIndex {
+    pub fn of(locations: &[(Form, Block)]) -> Self {
+        let mut index = Self::default();
+        for (place, (form, _)) in locations.iter().enumerate() {
+            match form {
+                Form::Exact(path) | Form::Prefix(path, _) => {
+                    index.paths.add(path.as_bytes(), place)
+                }
+                Form::Regex(pattern) => {
+                    let beginning = beginning_of(pattern.regex.as_str());
+                    index.regexes.add(&beginning.to_ascii_lowercase(), place);
+                }
+                Form::Named(_) => {}
+            }
+        }
+        index
+    }
+
+    /// The exact and prefix locations with which the path begins, or that add only a slash to it.
+    pub fn paths_near(&self, path: &[u8]) -> Vec<usize> {
+        self.paths.fitting(&[path, b"/"].concat())
+    }
+
+    pub fn regexes_for(&self, path: &[u8]) -> Vec<usize> {
+        self.regexes.fitting(&path.to_ascii_lowercase())
+    }
+}
+
+/// Finds the plain text after a leading `^`. With a `|` anywhere, a match may begin otherwise.
+fn beginning_of(expression: &str) -> &[u8] {
+    let rest = expression
+        .strip_prefix('^')
+        .filter(|rest| !rest.contains('|'));
+    let rest = rest.unwrap_or_default().as_bytes();
+    let is_plain = |byte: &&u8| byte.is_ascii_alphanumeric() || b"/-_".contains(byte);
+    let plain = rest.iter().take_while(is_plain).count();
+    // What follows the last character may make that optional.
+    &rest[..plain.saturating_sub(usize::from(plain < rest.len()))]
+}
+
+#[test]
+fn a_beginning_is_only_what_every_match_must_have() {
+    for (expression, beginning) in [
+        ("^/api/", "/api/"),
+        ("^/apis?/", "/api"),
+        ("^/a{0}b", "/"),
+        ("^/a/|^/b/", ""),
+        ("/api/", ""),
+        ("^(?i)/a", ""),
+    ] {
+        assert_eq!(*beginning_of(expression), *beginning.as_bytes());
+    }
+}
