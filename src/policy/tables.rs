@@ -1,6 +1,7 @@
 //! A value for each rule and key, made when it is first asked for.
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use super::{Account, Accounts, Change, Claim, RuleId};
 use crate::model::Micros;
@@ -10,9 +11,13 @@ use crate::trace::KeyId;
 /// keys would not fit in memory that way.
 const MOST_RULES_IN_ARRAYS: usize = 4;
 
+/// Its values lie in one array, so its memory grows smoothly. A plain hash map takes three times as
+/// much at the moment when it doubles, which the budget could not foresee.
+pub type AccountMap<Key, T> = IndexMap<Key, T, RandomState>;
+
 pub enum Tables<T> {
     Arrays(Vec<Vec<T>>),
-    Map(HashMap<(RuleId, KeyId), T>),
+    Map(AccountMap<(RuleId, KeyId), T>),
 }
 
 impl<T> Tables<T> {
@@ -20,7 +25,7 @@ impl<T> Tables<T> {
         if count <= MOST_RULES_IN_ARRAYS {
             Self::Arrays((0..count).map(|_| Vec::new()).collect())
         } else {
-            Self::Map(HashMap::default())
+            Self::Map(AccountMap::default())
         }
     }
 

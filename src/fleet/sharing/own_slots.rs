@@ -1,13 +1,11 @@
 //! The accounts of machines that share nothing: gateways that count alone, or shards that hand no
 //! keys over.
 
-use foldhash::HashMap;
-
-use crate::policy::{Claim, RuleId};
+use crate::policy::{AccountMap, Claim, RuleId};
 use crate::replay::{Slot, Slots};
 use crate::trace::KeyId;
 
-pub(super) type SlotsByMachine = HashMap<(u16, RuleId, KeyId), Slot>;
+pub(super) type SlotsByMachine = AccountMap<(u16, RuleId, KeyId), Slot>;
 
 /// The slots that one machine keeps for itself.
 pub(super) struct OwnSlots<'a> {
