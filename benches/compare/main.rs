@@ -273,7 +273,7 @@ fn fleet(inputs: &Inputs) {
 
 fn in_flight(inputs: &Inputs) {
     let policy = inputs.path("in-flight.toml");
-    std::fs::write(&policy, "[[rule]]\nname = 'places'\nconcurrent = 2000000").unwrap();
+    std::fs::write(&policy, "[[rule]]\nname = 'places'\nconcurrent = 1000000").unwrap();
     let flags = format!(
         "--policy {} --backend memory --json --no-files",
         policy.display()
