@@ -50,5 +50,5 @@ pub use self::selector::{KeyColumn, Selector, accounts_of};
 pub use self::set::{RuleId, RuleSet, Terms};
 pub use self::settle::{Settlement, Unsettled, admit_or_settle, settle_rows};
 pub use self::stack::Stack;
-pub use self::tables::Tables;
+pub use self::tables::{AccountMap, Tables};
 pub use self::written::{Condition, RuleCost, RuleKey, WrittenRule};

@@ -221,7 +221,7 @@ impl Replay<'_> {
             return Ok(answer);
         }
         let claims = self.calls.claims(call);
-        let mut fresh = Tables::<Account>::Map(HashMap::default());
+        let mut fresh = Tables::<Account>::Map(Default::default());
         let verdict = admit(&claims, &mut fresh, call.stamp);
         if answer == report(&claims, &mut fresh, call.stamp, verdict) {
             Err(self.lost(&claims[0]))
