@@ -269,7 +269,7 @@ fn the_textbook_algorithms_in_floats_are_right_up_to_rounding() {
         ("float_meter", "leaky-bucket"),
         ("float_queue", "leaky-bucket"),
     ] {
-        for limit in ["7/3s", "3/100ms", "100/1m"] {
+        for limit in ["7/3s", "5/100ms", "100/1m"] {
             let report = planted(&format!("--limit {limit} --algorithm {algorithm}"), limiter);
             assert_eq!(
                 report["algorithm"], algorithm,
@@ -277,6 +277,18 @@ fn the_textbook_algorithms_in_floats_are_right_up_to_rounding() {
             );
         }
     }
+}
+
+#[test]
+fn a_small_allowance_for_floats_is_not_taken_for_a_coarse_clock() {
+    assert_eq!(
+        planted("--limit 10/1d", "float_bucket:lenient")["matches"],
+        true
+    );
+    assert_eq!(
+        planted("--limit 10/1d", "bucket:milliseconds")["matches"],
+        false
+    );
 }
 
 #[test]

@@ -75,7 +75,7 @@ def bucket(now, key, cost):
 def float_bucket(now, key, cost):
     tokens, then = states.get(key, (float(B), now / 1e6))
     tokens = min(B, tokens + (now / 1e6 - then) * L / (W / 1e6))
-    fits = tokens > cost if has("strict") else tokens >= cost
+    fits = tokens > cost if has("strict") else tokens >= cost - 1e-9 * has("lenient")
     states[key] = (tokens - cost * fits, now / 1e6)
     return int(fits)
 

@@ -46,8 +46,8 @@ impl Finding {
     /// Puts into words how the imitation differs from the reference.
     pub(super) fn all_of(imitation: Option<Imitation>, reference: Rule) -> Vec<Self> {
         let Some(imitation) = imitation else {
-            let text =
-                "The fault is not one that ratesim knows by name, so study the requests above.";
+            let text = "The fault is not one that ratesim knows by name, so study the requests above. If it \
+                        adds up floats, their error may have grown too large: try a slower rate.";
             return vec![Self::new(Kind::Fault, "unknown", text)];
         };
         let mut findings = Vec::new();

@@ -6,6 +6,7 @@
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
+use super::finding::ERROR_OF_FLOATS;
 use super::request::Request;
 use crate::algorithm::{Algorithm, Limiter};
 use crate::model::random::{Random, stream};
@@ -236,11 +237,11 @@ fn part_tokens(builder: &mut Builder) {
 }
 
 /// Keeps each algorithm full, by coming back at the very moment when it has room again. A second
-/// key also asks one tick too early.
+/// key also asks one tick too early, and a third earlier than the rounding of floats would excuse.
 fn due_times(builder: &mut Builder) {
     let setup @ Setup { quota, tick, .. } = builder.setup;
     for &algorithm in Algorithm::ALL {
-        let (punctual, early) = (builder.new_key(), builder.new_key());
+        let [punctual, early, earlier] = [(); 3].map(|()| builder.new_key());
         let mut state = algorithm.new_state();
         let mut now = builder.odd_time();
         for _ in 0..4 {
@@ -248,9 +249,12 @@ fn due_times(builder: &mut Builder) {
             state.charge(&quota, now, room);
             builder.burst(punctual, now, room);
             builder.burst(early, now, room);
+            builder.burst(earlier, now, room);
+            let before = now;
             let wait = state.wait_for(&quota, now, setup.piece());
             now = (now + wait.unwrap_or(tick)).next_multiple_of(tick);
             builder.send_one(early, now - tick);
+            builder.send_one(earlier, before.max(now.saturating_sub(2 * ERROR_OF_FLOATS)));
         }
     }
 }

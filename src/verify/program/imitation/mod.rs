@@ -21,7 +21,7 @@ use crate::policy::Rule;
 
 /// With a tolerance, several states may explain a key's answers so far. An imitation keeps at most
 /// this many.
-const MOST_READINGS: usize = 8;
+const MOST_READINGS: usize = 48;
 /// A float holds any multiple of this exactly, in seconds and in milliseconds.
 const EXACT_IN_FLOATS: Micros = Micros(125_000);
 
@@ -68,11 +68,19 @@ trait State: Clone + PartialEq {
     fn record(&mut self, terms: &Terms, now: i128, cost: i128, is_accepted: bool);
 }
 
+#[derive(PartialEq)]
+struct Reading<S> {
+    state: S,
+    /// The time that the key's last request is taken to have had.
+    took_last_as: i128,
+}
+
 /// What an imitation keeps of one key.
 struct KnownKey<S> {
     /// Each state that explains the key's answers so far. There are none before its first request.
-    readings: Vec<S>,
+    readings: Vec<Reading<S>>,
     first_seen: i128,
+    last_seen: Option<i128>,
     /// How many keys had been seen at its last request.
     keys_seen: usize,
     /// Whether any of its times is one that a float must round.
@@ -84,12 +92,15 @@ struct KnownKey<S> {
 
 impl<S: State> KnownKey<S> {
     /// The states in which it may start.
-    fn first_readings(&self, terms: &Terms, now: i128) -> Vec<S> {
+    fn first_readings(&self, terms: &Terms, now: i128) -> Vec<Reading<S>> {
+        let since = |start| Reading {
+            state: S::new(terms, start),
+            took_last_as: now,
+        };
         if self.possible_offsets.is_empty() {
-            return vec![S::new(terms, now)];
+            return vec![since(now)];
         }
-        let from_edge =
-            |offset: &i128| S::new(terms, now - (now - offset).rem_euclid(terms.window));
+        let from_edge = |offset: &i128| since(now - (now - offset).rem_euclid(terms.window));
         self.possible_offsets.iter().map(from_edge).collect()
     }
 }
@@ -99,6 +110,7 @@ impl<S> Default for KnownKey<S> {
         Self {
             readings: Vec::new(),
             first_seen: 0,
+            last_seen: None,
             keys_seen: 0,
             has_odd_times: false,
             possible_offsets: BTreeSet::new(),
@@ -180,8 +192,16 @@ impl Imitation {
             known.keys_seen = keys_seen;
             known.has_odd_times |= !request.time.is_multiple_of(EXACT_IN_FLOATS);
             let slack = self.slack(known, now);
+            let is_the_same_instant = known.last_seen.replace(now) == Some(now);
             let readings = &mut known.readings;
-            let times = &[now, now - slack, now + slack][..if slack == 0 { 1 } else { 3 }];
+            let all_times = [now, now - slack, now + slack];
+            // Rounding puts all the requests of one instant on the same side of an edge.
+            let times_for = |reading: &Reading<S>| {
+                let is_decided = S::HAS_EDGES && is_the_same_instant;
+                let taken = reading.took_last_as;
+                let times = all_times[..if slack == 0 { 1 } else { 3 }].iter().copied();
+                times.filter(move |&time| slack == 0 || !is_decided || time == taken)
+            };
             let needed = if terms.has(Quirk::Overdraws) { 1 } else { cost };
             let cost = if terms.has(Quirk::ChargesOne) {
                 1
@@ -193,7 +213,9 @@ impl Imitation {
                     || !terms.has(Quirk::RefusesAll) && state.allows(terms, time, needed)
             };
             let could_answer = |answer: bool| {
-                let at_some_time = |state| times.iter().any(|&time| says(state, time) == answer);
+                let at_some_time = |reading: &Reading<S>| {
+                    times_for(reading).any(|time| says(&reading.state, time) == answer)
+                };
                 readings.iter().any(at_some_time)
             };
             let Some(answer) = choose(index, &could_answer) else {
@@ -201,19 +223,24 @@ impl Imitation {
             };
 
             if slack == 0 && readings.len() > 1 {
-                readings.retain(|state| says(state, now) == answer);
+                readings.retain(|reading| says(&reading.state, now) == answer);
             }
             if slack == 0 || !S::HAS_EDGES {
-                let record = |state: &mut S| state.record(terms, now, cost, answer);
-                readings.iter_mut().for_each(record);
+                for reading in readings {
+                    reading.state.record(terms, now, cost, answer);
+                }
                 continue;
             }
             for earlier in std::mem::take(readings) {
-                for &time in times.iter().filter(|&&time| says(&earlier, time) == answer) {
-                    let mut state = earlier.clone();
-                    state.record(terms, time, cost, answer);
-                    if readings.len() < MOST_READINGS && !readings.contains(&state) {
-                        readings.push(state);
+                for time in times_for(&earlier).filter(|&time| says(&earlier.state, time) == answer)
+                {
+                    let mut reading = Reading {
+                        state: earlier.state.clone(),
+                        took_last_as: time,
+                    };
+                    reading.state.record(terms, time, cost, answer);
+                    if readings.len() < MOST_READINGS && !readings.contains(&reading) {
+                        readings.push(reading);
                     }
                 }
             }
