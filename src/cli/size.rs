@@ -9,6 +9,7 @@ use super::output::OutputArgs;
 use crate::backend::redis::{Deployment, REDIS};
 use crate::live::PLANNED_UTILISATION;
 use crate::model::parse::Share;
+use crate::model::time::approximate;
 use crate::model::{Quota, Rate, Result, Span, bad_input};
 use crate::report::views;
 use crate::study::size::{Assumptions, size};
@@ -19,7 +20,7 @@ use crate::study::size::{Assumptions, size};
   ratesim size --users 100M --rate 1M/s --limit 100/1m
   ratesim size --users 5M --rate 20k/s --limit 1000/1h --algorithm sliding-log --replicas 2")]
 pub struct Size {
-    /// How many users there are, such as 100M
+    /// How many users there are, such as 100M or 2G
     #[arg(long, value_name = "N", value_parser = at_least_one)]
     users: u64,
     /// The requests of all of them together at the peak, such as 1M/s
@@ -112,7 +113,8 @@ impl Size {
             .is_some_and(|life| life.0 < quota.window / quota.limit)
         {
             return Err(bad_input!(
-                "with that --key-life a key is gone before its request is paid for: give a longer one"
+                "with that --key-life a key is gone before its request is paid for: give at least {}",
+                approximate(quota.window / quota.limit)
             ));
         }
         Ok(Assumptions {

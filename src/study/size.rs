@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::algorithm::{Algorithm, Limiter};
 use crate::backend::Store;
 use crate::backend::redis::{Deployment, Filling, growth};
+use crate::model::text::{bytes, compact};
 use crate::model::time::SECOND;
 use crate::model::{Micros, Progress, Quota, Rate, Result, bad_input};
 use crate::policy::{Rule, RuleSet, Scope};
@@ -122,8 +123,19 @@ impl Assumptions {
                 "that is over an exabyte under {algorithm}: check the users and the rate"
             ));
         }
-        let shards_for =
-            |needed: f64, each: u64| (needed / (each as f64 * self.utilisation)).ceil() as u64;
+        let usable = |each: u64| each as f64 * self.utilisation;
+        let calls_each = calls / self.users as f64;
+        if calls_each > usable(self.shard_calls_per_second)
+            || bytes_per_key as f64 > usable(self.shard_memory_bytes)
+        {
+            return Err(bad_input!(
+                "one user's key takes {} calls a second and {}, which is more than a shard has. A key \
+                 stays on one shard, so more shards would not help: see `ratesim run hot-key`",
+                compact(calls_each),
+                bytes(bytes_per_key)
+            ));
+        }
+        let shards_for = |needed: f64, each: u64| (needed / usable(each)).ceil() as u64;
         let shards_for_memory = shards_for(memory, self.shard_memory_bytes);
         let shards_for_load = shards_for(calls, self.shard_calls_per_second);
         let shards = shards_for_memory.max(shards_for_load);
@@ -136,7 +148,7 @@ impl Assumptions {
             memory_bytes: live_keys * bytes_per_key,
             memory_with_replicas_bytes: live_keys * bytes_per_key * copies,
             calls_per_second: calls.ceil() as u64,
-            network_bytes_per_second: (calls * self.call_bytes as f64).ceil() as u64,
+            network_bytes_per_second: calls.ceil() as u64 * self.call_bytes,
             shards_for_memory,
             shards_for_load,
             shards,

@@ -111,7 +111,11 @@ fn assumptions_that_cannot_hold_are_refused() {
         ("--utilisation 0%", "needs room"),
         ("--shard-memory 16", "with its unit"),
         ("--shard-rate 0", "at least 1"),
-        ("--key-life 1ms", "give a longer one"),
+        ("--key-life 1ms", "give at least 600 ms"),
+        (
+            "--shard-rate 1 --utilisation 0.1%",
+            "more shards would not help",
+        ),
     ] {
         sandbox
             .run(&format!("{INTERVIEW} {flags}"))

@@ -17,8 +17,8 @@ pub fn size(sized: &Sized) -> Report<'_> {
     let per_second = rate.amount as f64 * SECOND.as_f64() / rate.per.as_f64();
     let mut report = Report {
         title: format!(
-            "{} users who send {} requests a second, each limited to {quota}",
-            compact(users as f64),
+            "{} and {} requests a second, with a limit of {quota}",
+            plural(users, "user"),
             compact(per_second)
         ),
         ..Report::default()
@@ -120,7 +120,8 @@ fn assumptions(sized: &Sized) -> Vec<String> {
     }
     vec![
         format!(
-            "Requests are spread evenly over the users, which keeps the most keys live. {life} (--key-life)."
+            "Requests are spread evenly over the users, which keeps the most keys live. A log can take more \
+             memory if fewer users send them, so try fewer --users too. {life} (--key-life)."
         ),
         format!(
             "{source}, with names of {} bytes (--key-length).",
