@@ -45,7 +45,7 @@ function controlFor({ name, value, unit, options }) {
 /** @param {string | null} right */
 function judgement(right) {
   const guessed = attempt.lesson.choices[Number(attempt.guess)];
-  if (right === null) return "The lesson's written answer does not hold for these settings, so read the figures.";
+  if (right === null) return "The lesson's written answer may not hold for these settings, so read the figures.";
   if (guessed === undefined) return `The answer: ${right}.`;
   return guessed === right ? "✓ You predicted it." : `✗ Not quite. The answer: ${right}.`;
 }

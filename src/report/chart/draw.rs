@@ -91,7 +91,14 @@ impl Picture<'_> {
             )?;
         }
         for (panel, frame) in self.panels.iter().zip(&layout.frames) {
-            canvas.title(frame)?;
+            let column = layout
+                .frames
+                .iter()
+                .filter(|other| other.left == frame.left);
+            canvas.title(
+                frame,
+                column.map(Frame::title_start).fold(frame.left, f64::min),
+            )?;
             canvas.y_axis(panel, frame)?;
             canvas.x_axis(panel, frame)?;
             for mark in &panel.marks {
@@ -130,13 +137,7 @@ impl<B: DrawingBackend> Canvas<B> {
         }
     }
 
-    /// A title starts above the plotting area, or further left if it needs the room.
-    fn title(&mut self, frame: &Frame) -> io::Result<()> {
-        let starts = frame
-            .title
-            .iter()
-            .map(|line| frame.column.1 - PANEL_TITLE.width(line));
-        let left = starts.fold(frame.left, f64::min);
+    fn title(&mut self, frame: &Frame, left: f64) -> io::Result<()> {
         let middle = frame.top - 3.0 - LINE * frame.title.len() as f64 / 2.0;
         centred(&frame.title, middle)
             .try_for_each(|(line, y)| self.text(line, (left, y), PANEL_TITLE, Align::Left))

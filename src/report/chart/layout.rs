@@ -59,6 +59,12 @@ impl Frame {
         )
     }
 
+    /// A title starts above the plotting area, or further left if it needs the room.
+    pub fn title_start(&self) -> f64 {
+        let widest = highest(self.title.iter().map(|line| PANEL_TITLE.width(line)));
+        self.left.min(self.column.1 - widest)
+    }
+
     /// The room that it needs to the left of its plotting area.
     fn gutter(&self) -> f64 {
         let ticks = self.y_ticks.iter().flatten();

@@ -77,7 +77,7 @@ impl Comparison<'_> {
             .all
             .iter()
             .map(|series| Some(series.on_store.as_ref()?.memory_bytes()? as f64));
-        let figures = vec![
+        let mut figures = vec![
             self.bars(
                 "modelled",
                 Unit::Bytes,
@@ -91,12 +91,8 @@ impl Comparison<'_> {
                 measured,
             ),
         ];
-        self.bar_chart(
-            "memory",
-            "Memory: modelled beside measured",
-            caption,
-            figures,
-        )
+        figures.retain(|bars| bars.values.iter().any(Option::is_some));
+        self.bar_chart("memory", "Memory", caption, figures)
     }
 
     /// Draws a panel of curves for each variant, all on one scale.
