@@ -24,25 +24,28 @@ figures! {
         unit: Count,
         meaning: "The most that one key was served in any stretch as long as the window.",
         value: AgainstTheLimit(|audit| audit.worst.peak),
-        columns: &[Column::new(Comparison, 3, "worst\nwindow"), Column::new(Comparison, 3, "times\nlimit").shown(AsTimesTheLimit)],
+        columns: &[
+            Column::new(Comparison, 3, "worst\nwindow"),
+            Column::new(Comparison, 4, "times\nlimit").shown(AsTimesTheLimit),
+        ],
     }
     Leaked = "leaked" {
         unit: Count,
         meaning: "Requests that were served although they took their key past the limit.",
         value: AgainstTheLimit(|audit| audit.leaked),
-        columns: &[Column::new(Comparison, 4, "leaked")],
+        columns: &[Column::new(Comparison, 5, "leaked")],
     }
     WronglyRejected = "wrongly_rejected" {
         unit: Count,
         meaning: "Requests that were refused although their key had room under the limit.",
         value: AgainstTheLimit(|audit| audit.wrongly_rejected),
-        columns: &[Column::new(Comparison, 5, "wrongly\nrejected")],
+        columns: &[Column::new(Comparison, 6, "wrongly\nrejected")],
     }
     KeysThrottled = "keys_throttled" {
         unit: Count,
         meaning: "Clients that had at least one request refused.",
         value: Run(|run| Some(run.audit.keys_throttled)),
-        columns: &[Column::new(Comparison, 6, "keys\nthrottled")],
+        columns: &[Column::new(Comparison, 7, "keys\nthrottled")],
     }
     MaxDelay = "max_delay_us" {
         unit: Time,
@@ -60,7 +63,7 @@ figures! {
         unit: Time,
         meaning: "99% of the accepted requests waited no longer than this.",
         value: Run(|run| Some(run.full_audit()?.delays().percentile(99.0).0)),
-        columns: &[Column::new(Comparison, 7, "queue\np99").when(AnyQueues)],
+        columns: &[Column::new(Comparison, 8, "queue\np99").when(AnyQueues)],
     }
     QueueDepth = "queue_depth" {
         unit: Count,

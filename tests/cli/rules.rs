@@ -269,7 +269,7 @@ fn generated_fields_read_back_and_a_client_keeps_its_own() {
 }
 
 #[test]
-fn rules_that_share_a_key_give_the_same_bytes_under_any_budget_and_others_say_why_not() {
+fn rules_that_share_a_key_give_the_same_bytes_under_any_budget_and_tune_says_why_others_cannot() {
     let sandbox = Sandbox::new();
     sandbox.write("p.toml", on_the_clients_key());
     sandbox.write("s.toml", format!("policy.file = 'p.toml'\n{TRAFFIC}"));
@@ -295,7 +295,7 @@ fn rules_that_share_a_key_give_the_same_bytes_under_any_budget_and_others_say_wh
             on_the_clients_key() + &log_rule(&format!("name = 'x'; limit = '9/1s'; {rule}")),
         );
         sandbox
-            .run("run t.csv --policy p.toml --max-memory 2MB")
+            .run("tune t.csv --policy p.toml --rule x --max-rejected 9% --max-memory 2MB")
             .failed(2, words);
     }
 }

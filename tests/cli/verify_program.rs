@@ -245,7 +245,7 @@ fn a_fault_is_told_with_its_cost_and_its_arithmetic() {
     };
     let merged = said("log:set");
     assert!(
-        merged.contains("4 + 1 = 5, over 4 refuses ✗ accepts"),
+        merged.contains("4 + 1 = 5, refuses ✗ accepts over 4"),
         "{merged}"
     );
     assert!(
