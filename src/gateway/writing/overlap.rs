@@ -49,6 +49,8 @@ pub fn fixed_start(expression: &str) -> Option<&str> {
         .filter(|rest| !rest.contains('|'))?;
     let is_plain = |character: char| character.is_ascii_alphanumeric() || "/_-".contains(character);
     let rest = expression.trim_start_matches(is_plain);
-    let is_last_optional = rest.starts_with(['?', '*', '{']);
+    // In PCRE, a quantifier reaches back past a comment or an empty quotation.
+    let marks = ["?", "*", "{", "(?#", r"\Q", r"\E"];
+    let is_last_optional = marks.iter().any(|mark| rest.starts_with(mark));
     expression.get(..(expression.len() - rest.len()).checked_sub(is_last_optional.into())?)
 }

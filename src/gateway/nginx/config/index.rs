@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::block::{Block, Form};
+use crate::gateway::writing::fixed_start;
 
 /// The places of locations in their block, by the text that a path must begin with.
 #[derive(Default)]
@@ -65,16 +66,9 @@ impl LocationIndex {
     }
 }
 
-/// Finds the plain text after a leading `^`. With a `|` anywhere, a match may begin otherwise.
+/// The text that every match begins with, which may be empty.
 fn beginning_of(expression: &str) -> &[u8] {
-    let rest = expression
-        .strip_prefix('^')
-        .filter(|rest| !rest.contains('|'));
-    let rest = rest.unwrap_or_default().as_bytes();
-    let is_plain = |byte: &&u8| byte.is_ascii_alphanumeric() || b"/-_".contains(byte);
-    let plain = rest.iter().take_while(is_plain).count();
-    // What follows the last character may make that optional.
-    &rest[..plain.saturating_sub(usize::from(plain < rest.len()))]
+    fixed_start(expression).unwrap_or_default().as_bytes()
 }
 
 #[test]
@@ -86,6 +80,7 @@ fn a_beginning_is_only_what_every_match_must_have() {
         ("^/a/|^/b/", ""),
         ("/api/", ""),
         ("^(?i)/a", ""),
+        ("^/a(?#a comment)?", "/"),
     ] {
         assert_eq!(*beginning_of(expression), *beginning.as_bytes());
     }
