@@ -218,7 +218,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Looking takes about as long as deciding this many claims a few times over.
+    /// A look costs a system call, so it is made only after about this many claims.
     const CLAIMS_BETWEEN_LOOKS: u64 = 16 * 1024;
 
     /// Call it for each request, with the number of rules that it can meet.

@@ -224,15 +224,6 @@ pub fn could_be_a_client(word: &[u8]) -> bool {
     !ends_in_ipv4 && !holds_ipv6 && !word.iter().any(|byte| b"\"\t;|{[".contains(byte))
 }
 
-#[inline(always)]
-fn push_digits(number: u8, out: &mut Vec<u8>) {
-    for unit in [100, 10, 1] {
-        if number >= unit || unit == 1 {
-            out.push(b'0' + number / unit % 10);
-        }
-    }
-}
-
 /// Writes the network that holds `address`, as in `192.0.2.0/24`, or the address if no bit is
 /// dropped.
 pub fn write_network(address: IpAddr, prefix: Prefix, out: &mut Vec<u8>) {
@@ -245,10 +236,10 @@ pub fn write_network(address: IpAddr, prefix: Prefix, out: &mut Vec<u8>) {
         // This is what `write!` would give, which is too slow to do for every request.
         Ok(IpNet::V4(network)) if bits < 32 => {
             for (number, then) in network.network().octets().into_iter().zip(*b".../") {
-                push_digits(number, out);
+                out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
                 out.push(then);
             }
-            return push_digits(bits as u8, out);
+            out.write_all(itoa::Buffer::new().format(bits).as_bytes())
         }
         Ok(network) if network.prefix_len() < network.max_prefix_len() => {
             write!(out, "{}", network.trunc())

@@ -72,25 +72,27 @@ impl Request<'_> {
     fn key(&mut self, number: usize) -> Option<Vec<u8>> {
         let key = &self.configuration.keys[number];
         let text = self.text_to_pass_on(&key.template);
+        let (length, doubt, holds_the_address) =
+            (text.bytes.len(), text.doubt, text.holds_the_address);
+        let readable = text.readable();
         // The client's own key is the one that can stand for any client's.
-        let is_the_clients_own = text.clone().readable() == self.logged.client;
-        if text.holds_the_address != is_the_clients_own {
+        if holds_the_address != (readable == self.logged.client) {
             self.is_personal.set(true);
         }
-        if text.bytes.len() > LONGEST_KEY {
+        if length > LONGEST_KEY {
             return None;
         }
-        let Some(doubt) = text.doubt else {
-            return (!text.bytes.is_empty()).then(|| text.readable());
+        let Some(doubt) = doubt else {
+            return (length > 0).then_some(readable);
         };
         // A key that is not known may be new in every request, which is the same as having none.
-        let answers = if text.bytes.is_empty() { 3 } else { 2 };
+        let answers = if length == 0 { 3 } else { 2 };
         match self
             .guesser
             .choose(key.question, answers, |choice| (choice as u64, doubt))
         {
-            0 if text.bytes.is_empty() => Some(self.logged.client.into()),
-            0 => Some(text.readable()),
+            0 if length == 0 => Some(self.logged.client.into()),
+            0 => Some(readable),
             1 => {
                 self.met.new_keys.push(number);
                 None
