@@ -263,7 +263,8 @@ impl Quirk {
             ),
             Self::MillisecondClock => (
                 Rounding,
-                "Its clock counts whole milliseconds, so a decision can be off by up to 1 ms.",
+                "It answers as a clock in whole milliseconds would, so a decision can be off by up \
+                 to 1 ms.",
             ),
             Self::SecondClock => (
                 Rounding,
