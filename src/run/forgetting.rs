@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use crate::algorithm::Algorithm;
 use crate::model::text::{count, plural, quoted};
-use crate::model::{Message, message};
-use crate::option_name::OptionName;
+use crate::model::{Message, Result, message};
 use crate::policy::{Room, RuleId, RuleSet, Selector, accounts_of};
 use crate::scenario::Variant;
 use crate::trace::extras::Leaning;
@@ -18,7 +17,7 @@ use crate::trace::{Columns, KeyId, KeyTable, Workload};
 
 /// Adds the accounts to the trace. Returns a warning for each rule that forgets keys under the
 /// likeliest reading.
-pub(super) fn forget_keys(workload: &mut Workload, variants: &[Variant]) -> Vec<Message> {
+pub(super) fn forget_keys(workload: &mut Workload, variants: &[Variant]) -> Result<Vec<Message>> {
     let mut warnings = Vec::new();
     for variant in variants {
         let Some(routing) = variant.policy.routing() else {
@@ -40,18 +39,18 @@ pub(super) fn forget_keys(workload: &mut Workload, variants: &[Variant]) -> Vec<
                 let bytes = (*room)?.bytes.saturating_mul(gateways);
                 Some((rule, Room { bytes, ..(*room)? }))
             });
-            let own = forget_under(&set, rooms, workload);
+            let own = forget_under(&set, rooms, workload)?;
             warnings.extend(own.into_iter().filter(|_| index == 0));
         }
     }
-    warnings
+    Ok(warnings)
 }
 
 fn forget_under(
     set: &RuleSet,
     rooms: impl Iterator<Item = (RuleId, Room)>,
     workload: &mut Workload,
-) -> Vec<Message> {
+) -> Result<Vec<Message>> {
     let legend = Arc::clone(&workload.legend);
     let selector = Selector::new(set, &legend);
     let mut warnings = Vec::new();
@@ -69,15 +68,13 @@ fn forget_under(
             set.policy.label()
         );
         let capacity = room.bytes / (room.bytes_for_a_key)(0);
-        let Ok((columns, _)) = workload.in_memory() else {
-            if workload.facts.keys > capacity {
-                warnings.push(message![
-                    "{zone} may be too small for the keys, and forget some. To follow that, raise ",
-                    OptionName::MaxMemory
-                ]);
-            }
+        if workload.is_split() && workload.facts.keys <= capacity {
             continue;
-        };
+        }
+        // Which keys are forgotten depends on the order of all the requests.
+        let (columns, _) = workload
+            .in_memory()
+            .map_err(|error| error.at(format!("{zone} may be too small for the keys")))?;
         let Some(forgotten) = follow(&selector, rule, room, columns) else {
             continue;
         };
@@ -90,7 +87,7 @@ fn forget_under(
         )]);
         workload.add_accounts(accounts, forgotten.names, &forgotten.account_of_row);
     }
-    warnings
+    Ok(warnings)
 }
 
 struct Forgotten {

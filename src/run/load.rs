@@ -112,7 +112,7 @@ fn finish(
     let (workload, unfiltered) = collected.finish()?;
     let (mut workload, open) = OpenPoints::settle(scenario, &reading, workload, unfiltered)?;
     let mut warnings = check_classes(&scenario.classes, &workload)?;
-    warnings.extend(forget_keys(&mut workload, &scenario.variants));
+    warnings.extend(forget_keys(&mut workload, &scenario.variants)?);
     let mut variants = scenario.variants.iter();
     let counts_those_in_flight = variants
         .any(|variant| variant.upstream.is_some() || variant.policy.concurrent_rule().is_some());

@@ -139,6 +139,19 @@ fn a_trace_that_must_stay_whole_is_refused_with_a_size_that_is_enough() {
 }
 
 #[test]
+fn a_zone_that_may_forget_keys_is_followed_or_refused() {
+    let sandbox = Sandbox::new();
+    let config = "limit_req_zone $remote_addr zone=z:32k rate=1r/m; server { location / { limit_req zone=z; proxy_pass http://app; } }";
+    let row = |row: u32| format!("{row}.000001,10.0.{}.{},/\n", row / 250 % 8, row % 250);
+    let rows = String::from_iter((0..30_000).map(row));
+    sandbox
+        .write("n.conf", config)
+        .write("t.csv", format!("time,ip,url\n{rows}"));
+    let command = "run t.csv --policy n.conf --backend memory --no-files";
+    assert_its_advice_is_enough(&sandbox, command, "1MB", "may be too small for the keys");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn the_limiters_own_state_counts_against_the_budget() {
     let sandbox = Sandbox::new();

@@ -94,7 +94,7 @@ impl OpenPoints {
             let mut whole =
                 likeliest(scenario, reading, unfiltered.hiding_only_whole_clients()?)?.0;
             if whole.facts.requests > workload.facts.requests {
-                forget_keys(&mut whole, &scenario.variants);
+                forget_keys(&mut whole, &scenario.variants)?;
                 with_neighbours = Some(Arc::new(whole));
             }
         }
@@ -128,7 +128,7 @@ impl OpenPoints {
         let mut open = self.clone();
         if self.has_shared_limits && !clients.is_empty() {
             let fullest = self.with_neighbours.as_deref().unwrap_or(whole);
-            open.with_neighbours = Some(self.with_keys_forgotten(fullest.hiding(clients)?));
+            open.with_neighbours = Some(self.with_keys_forgotten(fullest.hiding(clients)?)?);
         }
         Ok(open)
     }
@@ -197,13 +197,13 @@ impl OpenPoints {
         }
     }
 
-    fn with_keys_forgotten(&self, mut copy: Workload) -> Arc<Workload> {
-        forget_keys(&mut copy, &self.variants);
-        Arc::new(copy)
+    fn with_keys_forgotten(&self, mut copy: Workload) -> Result<Arc<Workload>> {
+        forget_keys(&mut copy, &self.variants)?;
+        Ok(Arc::new(copy))
     }
 
     fn taken_otherwise(&self, doubt: TraceDoubt, workload: &Workload) -> Result<Arc<Workload>> {
-        Ok(self.with_keys_forgotten(match doubt {
+        self.with_keys_forgotten(match doubt {
             TraceDoubt::Neighbours => return Ok(self.with_neighbours.clone().expect("it is open")),
             TraceDoubt::CoarseTimes => workload.spread(self.seed)?,
             TraceDoubt::Order => workload.with_ties_by_duration(false)?,
@@ -212,7 +212,7 @@ impl OpenPoints {
                 let has_a_twin = self.sharing_with_the_unlogged(workload);
                 workload.with_hidden_twins(|profile| has_a_twin[profile as usize])?
             }
-        }))
+        })
     }
 
     /// Says for each profile whether its requests meet a rule that unlogged requests meet too.
