@@ -40,6 +40,13 @@ impl Terms {
         matches!(self.counting, Counting::ByAlgorithm)
     }
 
+    /// Whether the rule does nothing but check and charge its algorithm.
+    pub fn is_only_a_rate(&self) -> bool {
+        let does_more =
+            self.ban.is_some() || self.counts_refused || self.settles || self.is_dry_run;
+        self.counts_by_algorithm() && !does_more
+    }
+
     /// Whether a request counts as accepted by this rule. A gateway may have charged its rates by
     /// the time that a limit on requests in flight refuses.
     #[inline(always)]

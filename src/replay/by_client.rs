@@ -7,7 +7,9 @@ use super::footprint::{Footprint, MemoryPeak};
 use super::ledger::{Ledger, Slot, Slots};
 use super::outcomes::Outcome;
 use super::rule_audit::{ColumnAuditor, OneKey, SetAudit};
+use super::stacked::{algorithm_of_a_stack, decide_stacked};
 use super::threads::share_out;
+use crate::algorithm::with_state;
 use crate::audit::{Detail, Instants};
 use crate::model::{Micros, Progress, Result};
 use crate::policy::{Claim, KeyColumn, RuleId, Selector, Settlement, Unsettled, Verdict, admit};
@@ -63,9 +65,20 @@ impl<'a> ClientReplay<'a> {
         self.verdicts.clear();
         let requests = part.requests(client);
         let are_all_alike = part.extras.is_empty() && requests.costs.is_none();
+        if are_all_alike {
+            self.selector
+                .select(&mut self.claims, &part.extras, 0, client, 1);
+            if let Some(algorithm) = algorithm_of_a_stack(&self.claims) {
+                let (footprint, verdicts) = (self.footprint.as_mut(), &mut self.verdicts);
+                with_state!(algorithm, State => {
+                    decide_stacked::<State>(&self.claims, requests.times, footprint, verdicts)
+                });
+                return &self.verdicts;
+            }
+        }
         for (row, (now, cost)) in part.places(client).zip(requests.iter()) {
             self.settle_until(now, part, client);
-            if !are_all_alike || self.verdicts.is_empty() {
+            if !are_all_alike {
                 self.selector
                     .select(&mut self.claims, &part.extras, row, client, cost);
             }

@@ -16,6 +16,7 @@ mod outcomes;
 mod reach;
 mod regroup;
 mod rule_audit;
+mod stacked;
 mod streamed;
 mod tally;
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::*;
 use crate::algorithm::Algorithm;
 use crate::audit::{Audit, Detail, Grid};
 use crate::model::{Micros, Silent};
-use crate::policy::{Rule, RuleSet, Scope, Selector};
+use crate::policy::{Policy, Rule, RuleSet, Scope, Selector};
 use crate::testing::{
     any_rules, brute_peak, cases, one_of, requests, rulings, small_quota, workload,
 };
@@ -109,8 +109,8 @@ fn algorithms_give_the_same_figures_together_as_alone() {
     assert!(calm_cases > 100, "{calm_cases}");
 }
 
-#[test]
-fn rules_that_share_a_key_give_the_same_figures_on_both_paths() {
+/// The quick path for this policy must give the figures of a replay in time order.
+fn assert_as_in_time_order(workload: &Workload, set: &RuleSet, case: u64) {
     let all_figures = |Measured {
                            audit,
                            rules,
@@ -131,14 +131,31 @@ fn rules_that_share_a_key_give_the_same_figures_on_both_paths() {
             memory.unwrap().bytes,
         )
     };
+    let in_order = measure::through_outcomes(workload, set, full_detail(workload, set));
+    assert_eq!(
+        all_figures(measured(workload, set)),
+        all_figures(in_order.unwrap()),
+        "case {case}"
+    );
+}
+
+#[test]
+fn rules_that_share_a_key_give_the_same_figures_on_both_paths() {
     for (case, mut random) in cases(300) {
         let (set, workload) = any_rules(&mut random, small_quota, true);
-        let in_order = measure::through_outcomes(&workload, &set, full_detail(&workload, &set));
-        assert_eq!(
-            all_figures(measured(&workload, &set)),
-            all_figures(in_order.unwrap()),
-            "case {case}"
-        );
+        assert_as_in_time_order(&workload, &set, case);
+    }
+}
+
+#[test]
+fn stacked_limits_give_the_same_figures_on_both_paths() {
+    for (case, mut random) in cases(300) {
+        let quotas = [(); 3].map(|()| small_quota(&mut random));
+        let limit_of = |quota| Policy::of_limit(quota, Scope::Key).lead().clone();
+        let policy = Policy::new("stack".into(), quotas.map(limit_of).into(), Vec::new());
+        let set = policy.following(one_of(&mut random, Algorithm::ALL));
+        let workload = workload(&quotas.map(|quota| requests(&mut random, &quota, false)));
+        assert_as_in_time_order(&workload, &set, case);
     }
 }
 
