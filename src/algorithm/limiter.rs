@@ -175,11 +175,20 @@ impl Kind {
 
 /// Returns `amount / divisor`, rounded up. The result must fit in 64 bits.
 #[inline(always)]
-pub(super) fn divide_rounding_up(amount: u128, divisor: u64) -> u64 {
+pub fn divide_rounding_up(amount: u128, divisor: u64) -> u64 {
     // A 64-bit division is one instruction, while a 128-bit division is a slow function call.
     match u64::try_from(amount) {
         Ok(small_amount) => small_amount.div_ceil(divisor),
         Err(_) => amount.div_ceil(divisor.into()) as u64,
+    }
+}
+
+/// Returns `amount / divisor` rounded down, or the highest 64-bit number if that is less.
+#[inline(always)]
+pub fn divide(amount: u128, divisor: u64) -> u64 {
+    match u64::try_from(amount) {
+        Ok(small_amount) => small_amount / divisor,
+        Err(_) => u64::try_from(amount / u128::from(divisor)).unwrap_or(u64::MAX),
     }
 }
 

@@ -46,7 +46,7 @@ mod ticks;
 use std::fmt;
 use std::str::FromStr;
 
-pub use limiter::{Entry, HasInfo, Info, KeyState, Kind, Limiter};
+pub use limiter::{Entry, HasInfo, Info, KeyState, Kind, Limiter, divide, divide_rounding_up};
 pub use reasoning::Reasoning;
 pub use script::script_tools;
 

@@ -8,7 +8,9 @@
 
 use crate::algorithm::native::{Bounds, Native, NativeState, Packed};
 use crate::algorithm::reasoning::decimal;
-use crate::algorithm::{Algorithm, Info, KeyState, Kind, Limiter, Reasoning};
+use crate::algorithm::{
+    Algorithm, Info, KeyState, Kind, Limiter, Reasoning, divide, divide_rounding_up,
+};
 use crate::model::text::count;
 use crate::model::time::{MILLISECOND, SECOND};
 use crate::model::{Clock, Micros, Quota};
@@ -42,14 +44,14 @@ impl KeyState for Nginx {
 /// The thousandths of a request that drain in a second.
 fn rate_of(quota: &Quota) -> u64 {
     let a_second = u128::from(quota.limit * REQUEST) * u128::from(SECOND);
-    ((a_second / u128::from(quota.window)) as u64).max(1)
+    divide(a_second, quota.window.0).max(1)
 }
 
 impl Nginx {
     fn level_at(&self, quota: &Quota, now: Micros) -> u64 {
         let elapsed = (now / MILLISECOND).saturating_sub(self.last);
-        let drained = u128::from(rate_of(quota)) * u128::from(elapsed) / 1000;
-        u128::from(self.level).saturating_sub(drained) as u64
+        let drained = divide(u128::from(rate_of(quota)) * u128::from(elapsed), 1000);
+        self.level.saturating_sub(drained)
     }
 }
 
@@ -68,8 +70,7 @@ impl Limiter for Nginx {
 
     fn ready_at(&self, quota: &Quota, _now: Micros, cost: u64) -> Micros {
         let to_drain = self.level - (quota.burst - cost) * REQUEST;
-        MILLISECOND
-            * (self.last + (u128::from(to_drain) * 1000).div_ceil(rate_of(quota).into()) as u64)
+        MILLISECOND * (self.last + divide_rounding_up(u128::from(to_drain) * 1000, rate_of(quota)))
     }
 
     fn describe(&self, quota: &Quota, now: Micros, cost: u64, _clock: Clock) -> Reasoning {
