@@ -55,13 +55,10 @@ impl Part {
 /// The target of a request line, or the whole text if it is no such line.
 #[inline]
 fn target_in(text: &[u8]) -> &[u8] {
-    let mut words = text.split(|&byte| byte == b' ');
-    match (words.next(), words.next()) {
-        (Some(method), Some(target))
-            if !method.iter().any(|byte| matches!(byte, b'/' | b'a'..=b'z')) =>
-        {
-            target
-        }
+    let ends_a_method = |byte: &u8| matches!(byte, b' ' | b'/' | b'a'..=b'z');
+    let after_the_method = text.iter().position(ends_a_method).map(|end| &text[end..]);
+    match after_the_method {
+        Some([b' ', rest @ ..]) => &rest[..memchr::memchr(b' ', rest).unwrap_or(rest.len())],
         _ => text,
     }
 }

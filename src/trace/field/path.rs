@@ -9,6 +9,9 @@ use regex::bytes::{Captures, Regex};
 /// Text that is no path, such as `*` or `-`, stays as it is.
 #[inline]
 pub fn routed(target: &[u8]) -> Cow<'_, [u8]> {
+    if target.starts_with(b"/") && is_tidy(target) {
+        return target.into();
+    }
     let (_, path_and_query) = split_host(target);
     let end = memchr::memchr2(b'?', b'#', path_and_query).unwrap_or(path_and_query.len());
     match &path_and_query[..end] {
@@ -19,13 +22,22 @@ pub fn routed(target: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
+/// Whether the text has no query, no escape and no segment to resolve, as most targets have not.
+#[inline]
+pub fn is_tidy(text: &[u8]) -> bool {
+    let mut follows_a_slash = false;
+    text.iter().all(|&byte| {
+        let is_special = matches!(byte, b'%' | b'\\' | b'?' | b'#');
+        let may_be_resolved = follows_a_slash & matches!(byte, b'/' | b'.');
+        follows_a_slash = byte == b'/';
+        !(is_special | may_be_resolved)
+    })
+}
+
 /// Decodes and tidies a path that has no host or query.
 #[inline]
 pub fn respelled(path: &[u8]) -> Cow<'_, [u8]> {
-    let may_be_untidy = |pair: &[u8]| pair[0] == b'/' && matches!(pair[1], b'/' | b'.');
-    let is_tidy =
-        memchr::memchr2(b'%', b'\\', path).is_none() && !path.windows(2).any(may_be_untidy);
-    if is_tidy || !path.starts_with(b"/") {
+    if is_tidy(path) || !path.starts_with(b"/") {
         return path.into();
     }
     let sent = without_log_escapes(path);
@@ -62,7 +74,8 @@ pub struct Resolved {
 
 /// Resolves `.` and `..` in a path that starts with a slash.
 pub fn resolve(path: &[u8], slashes: Slashes) -> Resolved {
-    let mut tidy = vec![b'/'];
+    let mut tidy = Vec::with_capacity(path.len());
+    tidy.push(b'/');
     let mut climbs_above_the_root = false;
     for segment in path[1..].split_inclusive(|&byte| byte == b'/') {
         match segment {
