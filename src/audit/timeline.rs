@@ -80,6 +80,10 @@ impl Timeline {
     /// Sums all the requests of the trace, whether or not a limiter would accept them.
     pub fn offered(workload: &Workload, grid: Grid) -> Result<Self> {
         let mut timeline = Self::new(grid);
+        if let Ok((columns, _)) = workload.in_memory() {
+            timeline.add_all(columns.requests());
+            return Ok(timeline);
+        }
         workload.for_each_part(|part| {
             let add = |mut sum: Self, key| {
                 sum.add_all(part.requests(key));

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::extras::Extras;
-use super::{Batch, KeyId, KeyTable, ONE_KEY};
+use super::{Batch, KeyId, KeyTable, ONE_KEY, Requests};
 use crate::model::Micros;
 
 #[derive(Debug, Clone, Copy)]
@@ -42,6 +42,14 @@ impl Columns {
 
     pub fn iter(&self) -> impl Iterator<Item = Request> {
         (0..self.len()).map(|row| self.get(row))
+    }
+
+    /// The times and the costs, as if they were all one key's.
+    pub fn requests(&self) -> Requests<'_> {
+        Requests {
+            times: &self.times,
+            costs: self.costs.as_deref(),
+        }
     }
 
     /// Copies the requests with one key for them all, as a global limit sees them.
@@ -101,7 +109,7 @@ impl Columns {
         }
         let mut rows = self.rows();
         rows.par_sort_unstable_by_key(|&(time, row, _)| (time, row));
-        self.rearrange(&rows);
+        *self = self.with_rows(rows);
     }
 
     /// Orders the requests of each instant by their keys' names. They must be in time order.
@@ -113,28 +121,32 @@ impl Columns {
         for instant in rows.chunk_by_mut(|one, other| one.0 == other.0) {
             instant.sort_by_key(|&(.., key)| self.names.name(key));
         }
-        self.rearrange(&rows);
+        *self = self.with_rows(rows);
     }
 
-    fn rows(&self) -> Vec<(Micros, u32, KeyId)> {
+    /// Lists each request's time, row and key.
+    pub(super) fn rows(&self) -> Vec<(Micros, u32, KeyId)> {
         (0..self.len())
             .map(|row| (self.times[row], row as u32, self.keys[row]))
             .collect()
     }
 
-    fn rearrange(&mut self, rows: &[(Micros, u32, KeyId)]) {
-        for (index, &(time, _, key)) in rows.iter().enumerate() {
-            self.times[index] = time;
-            self.keys[index] = key;
-        }
-        self.extras = self
-            .extras
-            .of_rows(rows.iter().map(|&(_, row, _)| row as usize));
-        if let Some(costs) = &mut self.costs {
-            *costs = rows
-                .iter()
-                .map(|&(_, row, _)| costs[row as usize])
-                .collect();
+    /// Copies the requests in the order of `rows`, and with the times that are given there.
+    pub(super) fn with_rows(&self, rows: Vec<(Micros, u32, KeyId)>) -> Self {
+        let places = || rows.iter().map(|&(_, row, _)| row as usize);
+        let ((times, keys), extras) = rayon::join(
+            || rows.iter().map(|&(time, _, key)| (time, key)).unzip(),
+            || self.extras.of_rows(places()),
+        );
+        Self {
+            times,
+            keys,
+            costs: self
+                .costs
+                .as_ref()
+                .map(|costs| places().map(|row| costs[row]).collect()),
+            names: Arc::clone(&self.names),
+            extras,
         }
     }
 }

@@ -15,6 +15,7 @@ mod name;
 mod rewrite;
 mod runs;
 mod spill;
+mod spread;
 mod workload;
 mod write;
 

@@ -4,15 +4,13 @@ use std::cmp::Reverse;
 
 use super::extras::{Extras, Mark, Profile};
 use super::{Collector, Columns, KeyTable, Workload};
-use crate::model::random::{scramble, stable_hash};
-use crate::model::time::MAX_TIME;
 use crate::model::{Micros, Result};
 
 /// A request on its way from one trace into another.
 #[derive(Clone, Copy)]
-struct Row<'a> {
-    name: &'a [u8],
-    time: Micros,
+pub(super) struct Row<'a> {
+    pub name: &'a [u8],
+    pub time: Micros,
     cost: u64,
     extras: &'a Extras,
     place: usize,
@@ -49,7 +47,10 @@ impl Workload {
     }
 
     /// Visits the requests key by key, each with its position among its key's.
-    fn for_each_row_by_key(&self, mut visit: impl FnMut(Row, usize) -> Result<()>) -> Result<()> {
+    pub(super) fn for_each_row_by_key(
+        &self,
+        mut visit: impl FnMut(Row, usize) -> Result<()>,
+    ) -> Result<()> {
         self.for_each_part(|part| {
             for key in part.keys() {
                 let name = part.names.name(key);
@@ -63,7 +64,7 @@ impl Workload {
     }
 
     /// With `hides`, the row has extras even if nothing is wanted of its fields.
-    fn copy(&self, row: Row, hides: bool, collector: &mut Collector) -> Result<()> {
+    pub(super) fn copy(&self, row: Row, hides: bool, collector: &mut Collector) -> Result<()> {
         let wants = self.legend.wants();
         if hides || !wants.is_empty() {
             let pending = collector.next_extras();
@@ -116,29 +117,6 @@ impl Workload {
             self.copy(Row { time, ..row }, false, &mut collector)?;
         }
         self.finish_copy(collector)
-    }
-
-    /// Adds these requests to `collector`, each moved to a random time within its tick. That time
-    /// depends only on the seed, the key and the request's position among the key's requests, so
-    /// the order of files and rows does not matter.
-    pub fn spread_into(&self, collector: &mut Collector, seed: u64) -> Result<()> {
-        let hides = self.legend.profiles().len() > 1;
-        collector.orders_ties_by_name |= collector.is_empty();
-        let mut key_seed = 0;
-        self.for_each_row_by_key(|row, rank| {
-            if rank == 0 {
-                key_seed = scramble(seed, stable_hash(row.name));
-            }
-            let offset = Micros(scramble(key_seed, rank as u64)) % self.facts.tick;
-            let time = MAX_TIME.min(row.time + offset);
-            self.copy(Row { time, ..row }, hides, collector)
-        })
-    }
-
-    pub fn spread(&self, seed: u64) -> Result<Self> {
-        let mut collector = self.collector();
-        self.spread_into(&mut collector, seed)?;
-        collector.finish()
     }
 
     /// Hides the requests of these clients. They still use up the limits that they share.

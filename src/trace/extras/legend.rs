@@ -114,6 +114,10 @@ impl Legend {
         }
     }
 
+    pub(in crate::trace) fn has_accounts(&self) -> bool {
+        !self.accounts.is_empty()
+    }
+
     /// The number among the keys of a column of accounts, if it has been added.
     pub fn key_of_accounts(&self, accounts: Accounts) -> Option<usize> {
         let place = self.accounts.iter().position(|&known| known == accounts)?;
@@ -222,22 +226,28 @@ impl Legend {
         if self.key_names(key).is_none() && followed.is_none() {
             return;
         }
-        let marks: Vec<Vec<Mark>> = self.profiles().map(|profile| self.marks(profile)).collect();
-        let followed_names = followed.map(|(other, _)| Arc::clone(&self.keys[other]));
+        let profiles_with = |mark: Mark| {
+            let has_it = |profile| self.marks(profile).contains(&mark);
+            Vec::from_iter(self.profiles().map(has_it))
+        };
+        let lacks_the_key = profiles_with(Mark::lacking_key(key));
+        let followed = followed.map(|(other, departure)| {
+            (
+                other,
+                Arc::clone(&self.keys[other]),
+                profiles_with(departure),
+            )
+        });
         let names = Arc::make_mut(&mut self.keys[key]);
         let extras = &mut columns.extras;
         for (row, &client) in columns.keys.iter().enumerate() {
-            let has = |mark| {
-                marks[extras.profile(row) as usize]
-                    .binary_search(&mark)
-                    .is_ok()
-            };
-            if extras.key(key, row) != CLIENTS_OWN || has(Mark::lacking_key(key)) {
+            let profile = extras.profile(row) as usize;
+            if lacks_the_key[profile] || extras.key(key, row) != CLIENTS_OWN {
                 continue;
             }
-            let name = match followed.zip(followed_names.as_ref()) {
-                Some(((other, departure), names)) if !has(departure) => {
-                    names.name(extras.key(other, row))
+            let name = match &followed {
+                Some((other, names, departs)) if !departs[profile] => {
+                    names.name(extras.key(*other, row))
                 }
                 _ => columns.names.name(client),
             };
