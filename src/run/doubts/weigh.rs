@@ -45,6 +45,15 @@ impl Weights {
     }
 }
 
+/// What the trace gives as it was loaded.
+struct Usual {
+    /// One for each leaning.
+    weights: Vec<Weights>,
+    changes: Vec<Change>,
+    /// For each profile, whether a throttled client had a request with it.
+    is_of_the_throttled: Vec<bool>,
+}
+
 /// Each series' toll and each pair's lists, where the reading applies.
 type Details = (Vec<Option<Taken>>, Vec<Option<Shifts>>);
 
@@ -71,66 +80,52 @@ impl Scales<'_> {
     /// The same, for a caller that has made the other traces already.
     pub fn weigh_with(
         &self,
-        others: impl Iterator<Item = Result<OtherTrace>>,
+        mut others: impl Iterator<Item = Result<OtherTrace>>,
         all: &mut [Series],
         pairs: &[(usize, usize)],
     ) -> Result<Weighed> {
-        let leanings = leanings_of(&self.workload.legend);
-        let mut others = others.peekable();
-        let needs_replays =
-            leanings.len() > 1 || others.peek().is_some() || self.classes.is_given();
+        let leanings = &leanings_of(&self.workload.legend);
+        let first_other = others.next().transpose()?;
+        let needs_replays = leanings.len() > 1 || first_other.is_some() || self.classes.is_given();
         if !needs_replays && pairs.is_empty() {
             return Ok(Weighed::default());
         }
 
-        let mut weighed = Weighed::default();
-        let mut usual: Vec<Weights> = Vec::new();
-        let mut is_of_the_throttled = vec![false; self.workload.legend.profiles().len()];
-        for &leaning in &leanings {
-            let take = |series: &Series| match &series.set.terms[..] {
-                [_] if !needs_replays => Taken::from_audit(self.workload, series),
-                _ => self.replay(self.workload, series, leaning),
-            };
-            let (taken, shifts) = details(all, pairs, |_| true, take)?;
-            for taken in taken.iter().flatten() {
-                let both = is_of_the_throttled
-                    .iter_mut()
-                    .zip(&taken.profiles_of_the_throttled);
-                both.for_each(|(known, found)| *known |= found);
-            }
-            usual.push(weights(taken, &shifts));
-            if leaning == Leaning::Likeliest {
-                let lists = pairs.iter().zip(shifts.into_iter().flatten());
-                weighed
-                    .changes
-                    .extend(lists.map(|(&(from, to), shifts)| Change {
-                        from,
-                        to,
-                        shifts,
-                        counts: Vec::new(),
-                    }));
-            }
-        }
-        let mut routers_matter = usual.iter().any(|weights| weights.differ_from(&usual[0]));
+        let weigh_other = |other| self.weigh_other(other, leanings, all, pairs);
+        let of_the_usual = || self.weigh_usual(needs_replays, leanings, all, pairs);
+        let of_the_first = || first_other.map(weigh_other);
+        // Several series are replayed side by side already.
+        let (of_the_usual, of_the_first) = if all.len() == 1 {
+            rayon::join(of_the_usual, of_the_first)
+        } else {
+            (of_the_usual(), of_the_first())
+        };
+        let Usual {
+            weights: usual,
+            changes,
+            is_of_the_throttled,
+        } = of_the_usual?;
+        let mut weighed = Weighed {
+            changes,
+            doubts: Vec::new(),
+        };
+        let vary = |all: &[Weights]| all.iter().any(|weights| weights.differ_from(&all[0]));
+        let mut routers_matter = vary(&usual);
 
         let mut unusual = Vec::new();
         let mut that_matter: Vec<TraceDoubt> = Vec::new();
-        for other in others {
-            let OtherTrace { doubts, workload } = other?;
-            let applies_to =
-                |series: &Series| doubts != [TraceDoubt::CoarseTimes] || self.is_coarse_for(series);
-            let first = unusual.len();
-            for (&leaning, usual) in leanings.iter().zip(&usual) {
-                let take = |series: &Series| self.replay(&workload, series, leaning);
-                let (taken, shifts) = details(all, pairs, applies_to, take)?;
-                let weights = weights(taken, &shifts);
-                let is_explained = doubts.iter().any(|doubt| that_matter.contains(doubt));
-                if weights.differ_from(usual) && !is_explained {
-                    that_matter.extend(&doubts);
-                }
-                unusual.push(weights);
-                routers_matter |= unusual[unusual.len() - 1].differ_from(&unusual[first]);
+        for other in of_the_first
+            .into_iter()
+            .chain(others.map(|other| weigh_other(other?)))
+        {
+            let (doubts, weights) = other?;
+            let is_explained = doubts.iter().any(|doubt| that_matter.contains(doubt));
+            let mut both = weights.iter().zip(&usual);
+            if !is_explained && both.any(|(weights, usual)| weights.differ_from(usual)) {
+                that_matter.extend(doubts);
             }
+            routers_matter |= vary(&weights);
+            unusual.extend(weights);
         }
 
         if routers_matter {
@@ -156,6 +151,65 @@ impl Scales<'_> {
             }
         }
         Ok(weighed)
+    }
+
+    fn weigh_usual(
+        &self,
+        needs_replays: bool,
+        leanings: &[Leaning],
+        all: &[Series],
+        pairs: &[(usize, usize)],
+    ) -> Result<Usual> {
+        let mut usual = Usual {
+            weights: Vec::new(),
+            changes: Vec::new(),
+            is_of_the_throttled: vec![false; self.workload.legend.profiles().len()],
+        };
+        for &leaning in leanings {
+            let take = |series: &Series| match &series.set.terms[..] {
+                [_] if !needs_replays => Taken::from_audit(self.workload, series),
+                _ => self.replay(self.workload, series, leaning),
+            };
+            let (taken, shifts) = details(all, pairs, |_| true, take)?;
+            for taken in taken.iter().flatten() {
+                let known = usual.is_of_the_throttled.iter_mut();
+                for (known, found) in known.zip(&taken.profiles_of_the_throttled) {
+                    *known |= found;
+                }
+            }
+            usual.weights.push(weights(taken, &shifts));
+            if leaning == Leaning::Likeliest {
+                let lists = pairs.iter().zip(shifts.into_iter().flatten());
+                usual
+                    .changes
+                    .extend(lists.map(|(&(from, to), shifts)| Change {
+                        from,
+                        to,
+                        shifts,
+                        counts: Vec::new(),
+                    }));
+            }
+        }
+        Ok(usual)
+    }
+
+    /// Returns the trace's doubts, and what it gives under each leaning.
+    fn weigh_other(
+        &self,
+        OtherTrace { doubts, workload }: OtherTrace,
+        leanings: &[Leaning],
+        all: &[Series],
+        pairs: &[(usize, usize)],
+    ) -> Result<(Vec<TraceDoubt>, Vec<Weights>)> {
+        let applies_to =
+            |series: &Series| doubts != [TraceDoubt::CoarseTimes] || self.is_coarse_for(series);
+        let under = |&leaning: &Leaning| {
+            let take = |series: &Series| self.replay(&workload, series, leaning);
+            let (taken, shifts) = details(all, pairs, applies_to, take)?;
+            Ok(weights(taken, &shifts))
+        };
+        let weights = leanings.iter().map(under).collect::<Result<_>>()?;
+        Ok((doubts, weights))
     }
 
     fn replay(&self, workload: &Workload, series: &Series, leaning: Leaning) -> Result<Taken> {
