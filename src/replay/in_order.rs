@@ -14,6 +14,8 @@ use crate::policy::{
 use crate::trace::{Columns, KeyTable, Request, Watch, Workload};
 
 const ROWS_FETCHED_AHEAD: usize = 8;
+/// Up to this many accounts stay in the cache, and need no fetching.
+const CACHED_ACCOUNTS: usize = 32 * 1024;
 
 /// The optional results, which are slow to work out and so are computed only on request.
 #[derive(Default)]
@@ -110,9 +112,16 @@ impl<'a> InOrder<'a> {
     ) -> Result<Vec<Settled>> {
         let (selector, slots) = (self.selector, &mut self.slots);
         let terms = &selector.set.terms;
-        let has_logs = terms
-            .iter()
-            .any(|terms| terms.algorithm == Algorithm::SlidingLog);
+        let keys_of = |rule| {
+            selector
+                .names(selector.account_column(rule), &columns.names)
+                .len()
+        };
+        let fetches = selector.rule_ids().map(keys_of).sum::<usize>() > CACHED_ACCOUNTS;
+        let fetches_logs = fetches
+            && terms
+                .iter()
+                .any(|terms| terms.algorithm == Algorithm::SlidingLog);
         let accounts_of = |row: usize| {
             let row = row.min(columns.len() - 1);
             let key = move |rule| {
@@ -133,9 +142,11 @@ impl<'a> InOrder<'a> {
         };
         for (row, request) in columns.iter().enumerate() {
             self.watch.count_request(terms.len())?;
-            accounts_of(row + 2 * ROWS_FETCHED_AHEAD)
-                .for_each(|(rule, key)| slots.prefetch(rule, key));
-            if has_logs {
+            if fetches {
+                accounts_of(row + 2 * ROWS_FETCHED_AHEAD)
+                    .for_each(|(rule, key)| slots.prefetch(rule, key));
+            }
+            if fetches_logs {
                 accounts_of(row + ROWS_FETCHED_AHEAD)
                     .for_each(|(rule, key)| slots.prefetch_log(rule, key));
             }

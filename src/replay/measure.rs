@@ -9,7 +9,7 @@ use super::by_key::{audit_each_key, replay_key};
 use super::footprint::{Footprint, MemoryPeak};
 use super::in_order::{Wanted, in_time_order};
 use super::outcomes::{Outcome, audit_outcomes};
-use super::regroup::{Outcomes, audit_by_rule};
+use super::regroup::{Groupings, Outcomes, audit_by_rule};
 use super::rule_audit::{RuleAudit, SetAudit};
 use super::streamed::audit_stream;
 use crate::algorithm::with_state;
@@ -253,14 +253,18 @@ pub(super) fn through_outcomes(
         rulings: false,
         footprint: footprint.as_mut(),
     };
-    in_time_order(clients, set, wanted, |decided| {
-        verdicts.refusals.push(decided.verdict.err());
-        if queues {
-            verdicts.waits.push(decided.verdict.unwrap_or_default());
-        }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    let audit = audit_by_rule(clients, set, &verdicts, detail)?;
+    let decide = || {
+        in_time_order(clients, set, wanted, |decided| {
+            verdicts.refusals.push(decided.verdict.err());
+            if queues {
+                verdicts.waits.push(decided.verdict.unwrap_or_default());
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    };
+    let (decided, groupings) = rayon::join(decide, || Groupings::of(clients, set));
+    decided?;
+    let audit = audit_by_rule(clients, set, groupings?, &verdicts, detail)?;
     Measured::of_rules(set, audit, footprint.map(Footprint::peak))
 }
 
@@ -301,6 +305,7 @@ pub fn audit_in_order(
         let audit = audit_by_rule(
             clients,
             set,
+            Groupings::of(clients, set)?,
             &Listed {
                 outcomes,
                 has_retries,

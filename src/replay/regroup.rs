@@ -1,13 +1,16 @@
 //! Audits a policy of rules from outcomes in time order, by grouping them under each of its keys.
 
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
 use super::outcomes::Outcome;
 use super::rule_audit::{ColumnAuditor, OneKey, SetAudit};
 use super::threads::share_out;
 use crate::audit::{Detail, Overflow};
 use crate::model::{Micros, Result};
 use crate::policy::{KeyColumn, RuleSet, Selector};
-use crate::trace::{Columns, KeyHistory, KeyId, Requests, RowsByKey, Workload};
-use rayon::prelude::*;
+use crate::trace::{Columns, KeyHistory, KeyId, RowsByKey, Workload};
 
 /// What became of each request of a trace.
 pub trait Outcomes: Sync {
@@ -23,9 +26,33 @@ pub trait Outcomes: Sync {
     fn outcome(stored: Self::Stored, time: Micros) -> Outcome;
 }
 
+/// The rows of a trace under each of the keys that a policy has, other than the clients'.
+pub struct Groupings(BTreeMap<KeyColumn, RowsByKey>);
+
+impl Groupings {
+    /// This needs no outcome, so it can be done while the requests are decided.
+    pub fn of(clients: &Workload, set: &RuleSet) -> Result<Self> {
+        let selector = Selector::new(set, &clients.legend);
+        let columns = clients.in_memory()?.0;
+        clients.rows_by_client()?;
+        let mut groupings = BTreeMap::new();
+        for column in selector.rule_ids().map(|rule| selector.key_column(rule)) {
+            if matches!(column, KeyColumn::Other(_)) {
+                groupings.entry(column).or_insert_with(|| {
+                    let key_of = |(row, &client)| column.key(&columns.extras, row, client);
+                    let keys: Vec<KeyId> = columns.keys.iter().enumerate().map(key_of).collect();
+                    RowsByKey::of(&keys, selector.names(column, &columns.names).len())
+                });
+            }
+        }
+        Ok(Self(groupings))
+    }
+}
+
 struct Regrouping<'a, O> {
     clients: &'a Workload,
     columns: &'a Columns,
+    groupings: Groupings,
     selector: &'a Selector<'a>,
     outcomes: &'a O,
     detail: Detail,
@@ -35,6 +62,7 @@ struct Regrouping<'a, O> {
 pub fn audit_by_rule(
     clients: &Workload,
     set: &RuleSet,
+    groupings: Groupings,
     outcomes: &impl Outcomes,
     detail: Detail,
 ) -> Result<SetAudit> {
@@ -47,6 +75,7 @@ pub fn audit_by_rule(
     let regrouping = Regrouping {
         clients,
         columns: clients.in_memory()?.0,
+        groupings,
         selector,
         outcomes,
         detail,
@@ -83,29 +112,27 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
                 SetAudit::new(self.selector.set, self.detail, &self.overflow),
             )
         };
-        if column == KeyColumn::Everyone && !outcomes.has_retries() {
+        if column == KeyColumn::Everyone {
             let mut auditor = new_auditor();
-            auditor.add_key(&OneKey {
-                name: names.name(0),
-                requests: Requests {
-                    times: &columns.times,
-                    costs: columns.costs.as_deref(),
-                },
-                extras: &columns.extras,
-                row_in_extras: |row| row,
-                outcome: |row| O::outcome(outcomes.of_row(row), columns.times[row]),
-            });
+            if outcomes.has_retries() {
+                let rows = Vec::from_iter(0..columns.len() as u32);
+                self.gather_and_add(&mut auditor, names.name(0), &rows);
+            } else {
+                auditor.add_key(&OneKey {
+                    name: names.name(0),
+                    requests: columns.requests(),
+                    extras: &columns.extras,
+                    row_in_extras: |row| row,
+                    outcome: |row| O::outcome(outcomes.of_row(row), columns.times[row]),
+                });
+            }
             return Ok(vec![auditor.audit]);
         }
 
-        let own_grouping = (column != KeyColumn::Clients).then(|| {
-            let key_of = |(row, &client)| column.key(&columns.extras, row, client);
-            let keys: Vec<KeyId> = columns.keys.iter().enumerate().map(key_of).collect();
-            RowsByKey::of(&keys, names.len())
-        });
-        let by_key = own_grouping
-            .as_ref()
-            .map_or_else(|| self.clients.rows_by_client(), Ok)?;
+        let by_key = match self.groupings.0.get(&column) {
+            Some(by_key) => by_key,
+            None => self.clients.rows_by_client()?,
+        };
         let grouped = self.clients.in_memory()?.1;
         let runs = by_key.work_runs();
         let new_worker = || (new_auditor(), Vec::new());
@@ -113,6 +140,10 @@ impl<'a, O: Outcomes> Regrouping<'a, O> {
             for key in runs[run].0.clone() {
                 let rows = by_key.rows_of(key);
                 let name = names.name(key);
+                let is_the_lack_of_a_key = matches!(column, KeyColumn::Other(_)) && name.is_empty();
+                if is_the_lack_of_a_key {
+                    continue;
+                }
                 if column != KeyColumn::Clients || outcomes.has_retries() {
                     self.gather_and_add(auditor, name, rows);
                     continue;
