@@ -84,7 +84,7 @@ impl Names {
         Name::within(&self.bytes, start as usize..self.ends[index] as usize)
     }
 
-    fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.hashes.clear();
         self.ends.clear();
         self.bytes.clear();

@@ -51,7 +51,19 @@ impl KeyTable {
     }
 
     pub fn intern(&mut self, name: &[u8]) -> KeyId {
-        self.intern_hashed(Name::alone(name), Name::alone(name).hash())
+        self.intern_name(Name::alone(name))
+    }
+
+    #[inline(always)]
+    pub(super) fn intern_name(&mut self, name: Name) -> KeyId {
+        self.intern_hashed(name, name.hash())
+    }
+
+    /// Forgets every name, but keeps the memory.
+    pub(super) fn clear(&mut self) {
+        self.slots.fill(0);
+        self.records.truncate(HEADER);
+        self.offsets.clear();
     }
 
     /// Returns a table without the names in `left_out`, and a list that maps each old id to its new

@@ -31,6 +31,14 @@ impl<'a> Name<'a> {
         }
     }
 
+    /// Takes all of the buffer as the name, and adds room after it.
+    #[inline(always)]
+    pub fn padded(buffer: &'a mut Vec<u8>) -> Self {
+        let length = buffer.len();
+        buffer.extend_from_slice(&[0; HEAD]);
+        Self::within(buffer, 0..length)
+    }
+
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
         &self.onwards[..self.length]

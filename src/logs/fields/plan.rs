@@ -64,7 +64,7 @@ pub struct Plan {
     pub keeps_filtered_rows: bool,
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct KeyPart {
     pub field: Used,
     pub hop: Option<Hop>,

@@ -14,7 +14,7 @@ use crate::trace::field::filter::Filter;
 use crate::trace::field::names::same_name;
 use crate::trace::field::part::Part;
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Used {
     pub name: String,
     pub slot: usize,

@@ -1,6 +1,7 @@
 //! Finds the fields that a policy wants in a file's rows.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::by_name::Field;
@@ -10,8 +11,11 @@ use super::slots::Slots;
 use crate::logs::format::access_log::FirstExtra;
 use crate::logs::format::layout::{Cells, FileLayout, Syntax};
 use crate::logs::options::ReadOptions;
+use crate::model::random::stable_hash;
 use crate::model::{Message, Micros, Result};
-use crate::trace::extras::{Extractor, Fields, WantedField, Wants, field_names};
+use crate::trace::extras::{
+    About, Extractor, Fields, WantedField, WantedRouter, Wants, field_names, write_text,
+};
 use crate::trace::field::address::Hop;
 use crate::trace::field::part::Part;
 
@@ -19,6 +23,10 @@ pub struct Wanted {
     pub extractor: Arc<Extractor>,
     /// Where each wanted field is.
     pub fields: Vec<KeyPart>,
+    /// The slots from which each part of the routers' fields is made.
+    sources: [Vec<usize>; 2],
+    /// A hash of how the fields are made from the slots.
+    layout: u64,
 }
 
 impl Wanted {
@@ -79,8 +87,20 @@ impl Wanted {
                 prefix: None,
             });
         }
+        let is_filled = |&slot: &usize| slots.columns[slot] != Slots::NO_COLUMN;
+        let sources = About::ALL.map(|about| {
+            let parts = about
+                .fields(&extractor.wants.routers)
+                .map(|field| &fields[field]);
+            let used = parts.flat_map(|part| part.peer.iter().chain([&part.field]));
+            let slots: BTreeSet<usize> = used.map(|used| used.slot).filter(is_filled).collect();
+            Vec::from_iter(slots)
+        });
+        let is_combined = matches!(layout.syntax, Syntax::Combined);
         Ok(Self {
             extractor: Arc::clone(extractor),
+            layout: stable_hash(format!("{fields:?} {sources:?} {is_combined}").as_bytes()),
+            sources,
             fields,
         })
     }
@@ -160,6 +180,17 @@ impl Fields for WantedCells<'_> {
             Some(text) if used.means_absent(&text) => Some(Cow::default()),
             text => Some(text.unwrap_or_default()),
         }
+    }
+
+    #[inline(always)]
+    fn write_sources(&self, about: About, _: &[WantedRouter], out: &mut Vec<u8>) {
+        for &slot in &self.wanted.sources[about as usize] {
+            write_text(self.cells.values[slot].as_deref(), out);
+        }
+    }
+
+    fn layout(&self) -> u64 {
+        self.wanted.layout
     }
 
     fn duration(&self, _: usize) -> Result<Micros, Message> {

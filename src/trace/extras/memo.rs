@@ -1,52 +1,56 @@
-//! Remembers what the routers made of a request, since most requests are much like an earlier one.
+//! Remembers what was worked out from some text, since most requests are much like an earlier one.
 
-use super::Mark;
 use crate::trace::{KeyTable, MAX_KEY_BYTES};
 
-/// A memo starts afresh when it holds about this much. Each thread that reads has one.
-const MOST_BYTES: usize = 4 << 20;
-/// How many of the latest results a new one is compared with.
-const RESULTS_COMPARED: usize = 16;
+/// How many of the latest answers a new one is compared with.
+const ANSWERS_COMPARED: usize = 16;
 
-/// What the routers add to a request's extras. A key that is the client's own is left out.
-#[derive(Default, PartialEq)]
-pub(super) struct Routed {
-    pub marks: Vec<Mark>,
-    pub keys: Vec<(usize, Vec<u8>)>,
-}
-
-#[derive(Default)]
-pub(super) struct Memo {
-    likenesses: KeyTable,
-    /// For each likeness, the place of its result. Many requests differ, but few results do.
+pub(super) struct Memo<Answer> {
+    questions: KeyTable,
+    /// For each question, the place of its answer. Many questions differ, but few answers do.
     places: Vec<u32>,
-    results: Vec<Routed>,
+    answers: Vec<Answer>,
     bytes: usize,
+    /// The memo starts afresh when it holds about this much.
+    most_bytes: usize,
 }
 
-impl Memo {
-    #[inline]
-    pub fn recall(&self, likeness: &[u8]) -> Option<&Routed> {
-        let place = self.places[self.likenesses.find(likeness)? as usize];
-        Some(&self.results[place as usize])
+impl<Answer: PartialEq> Memo<Answer> {
+    pub fn of_at_most(most_bytes: usize) -> Self {
+        Self {
+            questions: KeyTable::default(),
+            places: Vec::new(),
+            answers: Vec::new(),
+            bytes: 0,
+            most_bytes,
+        }
     }
 
-    /// The likeness must be a new one.
-    pub fn remember(&mut self, likeness: &[u8], routed: Routed) {
-        if likeness.len() > MAX_KEY_BYTES {
+    #[inline]
+    pub fn recall(&self, question: &[u8]) -> Option<&Answer> {
+        let place = self.places[self.questions.find(question)? as usize];
+        Some(&self.answers[place as usize])
+    }
+
+    /// The question must be a new one. `answer_bytes` is what the answer holds on the heap.
+    pub fn remember(&mut self, question: &[u8], answer: Answer, answer_bytes: usize) {
+        if question.len() > MAX_KEY_BYTES {
             return;
         }
-        if self.bytes > MOST_BYTES {
-            *self = Self::default();
+        if self.bytes > self.most_bytes {
+            self.questions.clear();
+            self.places.clear();
+            self.answers.clear();
+            self.bytes = 0;
         }
-        let mut latest = (0..self.results.len()).rev().take(RESULTS_COMPARED);
-        let known = latest.find(|&place| self.results[place] == routed);
-        self.places.push(known.unwrap_or(self.results.len()) as u32);
-        self.likenesses.intern(likeness);
-        self.bytes += likeness.len() + 40;
+        let mut latest = (0..self.answers.len()).rev().take(ANSWERS_COMPARED);
+        let known = latest.find(|&place| self.answers[place] == answer);
+        self.places.push(known.unwrap_or(self.answers.len()) as u32);
+        self.questions.intern(question);
+        self.bytes += question.len() + 40;
         if known.is_none() {
-            self.bytes += routed.keys.iter().map(|(_, key)| key.len()).sum::<usize>() + 160;
-            self.results.push(routed);
+            self.bytes += answer_bytes + 2 * size_of::<Answer>();
+            self.answers.push(answer);
         }
     }
 }

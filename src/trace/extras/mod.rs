@@ -7,19 +7,24 @@
 
 mod columns;
 mod extractor;
+mod field_tests;
+mod fields;
 mod legend;
 mod memo;
 mod pending;
 mod routed;
 mod router;
+mod routing;
 mod wants;
 mod ways;
 
 pub use columns::Extras;
 pub(super) use columns::cell;
-pub use extractor::{Extractor, Fields, SomeFields};
+pub use extractor::Extractor;
+pub use fields::{Fields, SomeFields};
 pub use legend::{Accounts, Legend, Profile};
 pub use pending::PendingExtras;
 pub use router::{Doubt, Logged, OwnFormat, Router, WantedRouter, field_names};
+pub use routing::{About, write_text};
 pub use wants::{KeyRecipe, Mark, WantedField, Wants};
 pub use ways::{Guess, Leaning, Way};

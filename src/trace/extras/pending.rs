@@ -31,7 +31,6 @@ pub struct Draft {
     pub keys: Vec<Vec<u8>>,
     pub costs: Vec<u64>,
     marks_as_bytes: Vec<u8>,
-    pub(super) likeness: Vec<u8>,
 }
 
 impl PendingExtras {
@@ -48,7 +47,8 @@ impl PendingExtras {
         let row = self.profile_of.len() as u32;
         marks_as_bytes.clear();
         marks_as_bytes.extend(marks.iter().flat_map(|mark| mark.0.to_le_bytes()));
-        self.profile_of.push(self.profiles.intern(marks_as_bytes));
+        self.profile_of
+            .push(self.profiles.intern_name(Name::padded(marks_as_bytes)));
         self.keys.resize_with(keys.len(), OtherKeys::default);
         for (others, key) in self
             .keys
@@ -109,8 +109,11 @@ impl PendingExtras {
 
     pub(in crate::trace) fn clear(&mut self) {
         self.profile_of.clear();
-        self.profiles = KeyTable::default();
-        self.keys.clear();
+        self.profiles.clear();
+        for others in &mut self.keys {
+            others.rows.clear();
+            others.names.clear();
+        }
         self.costs.iter_mut().for_each(Vec::clear);
     }
 }

@@ -28,10 +28,13 @@ pub trait Router: Send + Sync {
     /// The ways that the request may have gone, the likeliest first. There is at least one.
     fn ways(&self, request: &Logged) -> Vec<Way>;
 
-    /// Appends all about the request that decides its ways, unless one of them `is_personal`.
-    /// Requests with one likeness differ only in those keys that are their clients' own. Returns
-    /// `false` if the request may be like no other.
-    fn write_likeness(&self, request: &Logged, likeness: &mut Vec<u8>) -> bool;
+    /// Whether the field at this place says who sent the request, as its address does.
+    fn is_about_the_client(&self, field: usize) -> bool;
+
+    /// All that the ways can depend on in those fields, unless one of them `is_personal`. Two
+    /// clients of one kind who send the same request differ only in those keys that are their own.
+    /// Returns `None` if the client may be like no other.
+    fn kind_of_client(&self, request: &Logged) -> Option<Vec<u8>>;
 }
 
 /// What a trace says of one request.

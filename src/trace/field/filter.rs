@@ -51,6 +51,15 @@ impl Test {
         }
     }
 
+    /// The text that a value must begin with, if the test asks for nothing else, as `^/api/` does.
+    pub fn only_beginning(&self) -> Option<&str> {
+        let Self::Matches(regex) = self else {
+            return None;
+        };
+        let is_plain = |text: &&str| !text.contains(regex_syntax::is_meta_character);
+        regex.as_str().strip_prefix('^').filter(is_plain)
+    }
+
     /// Whether the test holds for a request that lacks the field. Logs write a missing field as
     /// nothing or as a dash, so a test for either value matches a missing field.
     pub fn holds_if_absent(&self) -> bool {

@@ -52,6 +52,15 @@ pub struct RealIp {
     pub is_recursive: bool,
 }
 
+impl RealIp {
+    /// Whether both have the settings of the same lines.
+    pub fn is_the_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.trusted, &other.trusted)
+            && self.header_name == other.header_name
+            && self.is_recursive == other.is_recursive
+    }
+}
+
 impl Block {
     /// Visits each location inside this block, however deep.
     pub fn for_each_location<'a>(&'a self, visit: &mut impl FnMut(&'a Form, &'a Self)) {

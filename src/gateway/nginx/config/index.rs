@@ -1,9 +1,13 @@
 //! Finds the locations that could match a path, without going through all of a block's.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::block::{Block, Form};
 use crate::gateway::writing::fixed_start;
+
+/// Few locations fit one path, so their places take no allocation.
+pub type Places = SmallVec<[usize; 8]>;
 
 /// The places of locations in their block, by the text that a path must begin with.
 #[derive(Default)]
@@ -22,12 +26,13 @@ impl ByBeginning {
     }
 
     /// The places are in the order in which the locations are written.
-    fn fitting(&self, path: &[u8]) -> Vec<usize> {
+    fn fitting(&self, path: &[u8]) -> Places {
         let beginnings = self.lengths.iter().map_while(|&length| path.get(..length));
         let places = beginnings.filter_map(|beginning| self.places.get(beginning));
-        let mut places = Vec::from_iter(places.flatten().copied());
-        places.sort_unstable();
-        places
+        let mut all = Places::new();
+        places.for_each(|places| all.extend_from_slice(places));
+        all.sort_unstable();
+        all
     }
 }
 
@@ -57,11 +62,11 @@ impl LocationIndex {
     }
 
     /// The exact and prefix locations with which the path begins, or that add only a slash to it.
-    pub fn paths_near(&self, path: &[u8]) -> Vec<usize> {
+    pub fn paths_near(&self, path: &[u8]) -> Places {
         self.paths.fitting(&[path, b"/"].concat())
     }
 
-    pub fn regexes_for(&self, path: &[u8]) -> Vec<usize> {
+    pub fn regexes_for(&self, path: &[u8]) -> Places {
         self.regexes.fitting(&path.to_ascii_lowercase())
     }
 }

@@ -75,7 +75,11 @@ impl Router for Watcher {
         vec![Way::default()]
     }
 
-    fn write_likeness(&self, _: &Logged, _: &mut Vec<u8>) -> bool {
-        false
+    fn is_about_the_client(&self, field: usize) -> bool {
+        self.configuration.is_personal(field)
+    }
+
+    fn kind_of_client(&self, _: &Logged) -> Option<Vec<u8>> {
+        None
     }
 }

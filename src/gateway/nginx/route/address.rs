@@ -17,7 +17,8 @@ impl<'a> Request<'a> {
             .address
             .given(self.logged)
             .unwrap_or(self.logged.client);
-        self.peer = match self.given(&inputs.peer).filter(|peer| !peer.is_empty()) {
+        let peer = inputs.peer.given(self.logged);
+        self.peer = match peer.filter(|peer| !peer.is_empty()) {
             Some(peer) => Text::known(peer),
             None if self.was_replaced(logged) => {
                 self.met.has_a_shared_key = true;
@@ -27,7 +28,7 @@ impl<'a> Request<'a> {
         };
         self.peer.holds_the_address = true;
         self.address = self.peer.clone();
-        if self.configuration.real_ip.is_some() && self.given(&inputs.peer).is_none() {
+        if self.configuration.real_ip.is_some() && peer.is_none() {
             self.peer.doubt = Some(inputs.peer.if_missing);
         }
     }
@@ -64,18 +65,28 @@ impl<'a> Request<'a> {
         else {
             return;
         };
+        // A client's kind tells only what the configuration's last settings make of it.
+        if !self
+            .configuration
+            .real_ip
+            .as_ref()
+            .is_some_and(|last| last.is_the_same_as(real_ip))
+        {
+            self.is_personal.set(true);
+        }
         let is_trusted = |address| real_ip.trusted.narrowest(address).is_some();
         let is_from_a_proxy = parse_address(&self.address.bytes).is_some_and(is_trusted)
             || real_ip.trusts_unix_sockets && self.address.bytes.starts_with(b"unix:");
         if !is_from_a_proxy {
             return;
         }
-        let Some(header) = self.given(input) else {
+        let Some(header) = input.given(self.logged) else {
             self.address.doubt = Some(input.if_missing);
             return;
         };
         if let Some(address) = forwarded(header, real_ip.is_recursive, is_trusted) {
             self.address = Text::known(address.to_string());
+            self.address.holds_the_address = true;
             self.has_replaced_address = true;
         }
     }

@@ -1,57 +1,71 @@
-//! Says which requests go the same way, so that the walk is made once for them all.
+//! Says which clients are of one kind, so that a request's walk is made once for them all.
 //!
 //! Most configurations use a client's address only as a key, and in `geo`. Requests that differ in
 //! nothing else are then alike. A walk that looks at the address in any other way says so, and its
 //! result is not remembered.
 
-use std::net::IpAddr;
-
+use super::guesser::Guesser;
+use super::request::Request;
 use crate::gateway::nginx::config::{Configuration, Source};
 use crate::trace::extras::Logged;
 use crate::trace::field::parse_address;
 
 impl Configuration {
-    /// Whether the field holds the client's address, or a list of addresses from a proxy.
+    /// Whether the field holds the client's address, or a proxy's word on it.
     #[inline]
-    pub(super) fn is_personal(&self, field: usize) -> bool {
-        let inputs = [&self.inputs.address, &self.inputs.forwarded_for];
-        inputs
-            .iter()
-            .flat_map(|input| &input.fields)
-            .any(|&own| own == field)
+    pub fn is_personal(&self, field: usize) -> bool {
+        let inputs = &self.inputs;
+        let header = self.real_ip.iter().flat_map(|real_ip| &real_ip.header);
+        [&inputs.address, &inputs.peer, &inputs.forwarded_for]
+            .into_iter()
+            .chain(header)
+            .any(|input| input.fields.contains(&field))
     }
 
-    /// Returns `None` if the request may be like no other.
-    pub(super) fn likeness(&self, logged: &Logged, likeness: &mut Vec<u8>) -> Option<()> {
-        let inputs = &self.inputs;
-        let is_the_client = inputs
-            .address
-            .given(logged)
-            .is_none_or(|address| address == logged.client);
-        if logged.may_have_replaced_address || !is_the_client || inputs.peer.given(logged).is_some()
-        {
+    /// The request once any trusted proxy has been looked past.
+    pub(super) fn with_its_address<'a>(&'a self, logged: &'a Logged) -> Request<'a> {
+        let mut request = Request::new(self, logged, Guesser::default());
+        request.find_peer();
+        if let Some(real_ip) = &self.real_ip {
+            request.replace_address(real_ip);
+        }
+        request
+    }
+
+    /// Returns `None` if the client may be like no other.
+    pub(super) fn kind_of(&self, logged: &Logged) -> Option<Vec<u8>> {
+        let request = self.with_its_address(logged);
+        let is_the_peer_a_guess = self.real_ip.is_none() && logged.may_have_replaced_address;
+        if is_the_peer_a_guess || *request.address.bytes != *logged.client {
             return None;
         }
-        let address = parse_address(logged.client);
-        // Only an address in its usual spelling is written back as the client's own key.
-        let is_usual = |address: IpAddr| {
-            !logged.client.contains(&b':') || address.to_string().as_bytes() == logged.client
+        let mut kind = Vec::with_capacity(32);
+        kind.push(request.has_replaced_address.into());
+        kind.push(request.address.doubt.is_some().into());
+        self.describe_address(&request.peer.bytes, logged.client, &mut kind);
+        if request.has_replaced_address {
+            self.describe_address(&request.address.bytes, logged.client, &mut kind);
+        }
+        let given = (0..logged.fields.len()).filter(|&field| logged.fields[field].is_some());
+        for field in given.filter(|&field| self.is_personal(field)) {
+            kind.extend((field as u16).to_le_bytes());
+        }
+        Some(kind)
+    }
+
+    fn describe_address(&self, text: &[u8], client: &[u8], kind: &mut Vec<u8>) {
+        let address = parse_address(text);
+        // A key writes a packed address back in its usual spelling, and IPv4 has only one.
+        let is_the_client_when_packed = match address {
+            Some(address) if text.contains(&b':') => address.to_string().as_bytes() == client,
+            _ => text == client,
         };
-        if !address.is_none_or(is_usual) {
-            return None;
-        }
-        likeness.push(address.map_or(0, |address| 1 + u8::from(address.is_loopback())));
+        kind.push(address.map_or(0, |address| 1 + u8::from(address.is_loopback())));
+        kind.push(u8::from(text == client) + 2 * u8::from(is_the_client_when_packed));
         for source in &self.sources {
             if let Source::Geo(geo) = source {
-                likeness.extend((geo.value_for(address) as u32).to_le_bytes());
+                kind.extend((geo.value_for(address) as u32).to_le_bytes());
             }
         }
-        for (field, value) in logged.fields.iter().enumerate() {
-            let Some(value) = value else { continue };
-            let value = if self.is_personal(field) { &[] } else { *value };
-            likeness.extend_from_slice(&((field as u64) << 32 | value.len() as u64).to_le_bytes());
-            likeness.extend_from_slice(value);
-        }
-        Some(())
     }
 }

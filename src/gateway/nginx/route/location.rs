@@ -15,7 +15,7 @@ pub enum Found<'c> {
 }
 
 impl Block {
-    fn at(&self, places: Vec<usize>) -> impl Iterator<Item = &(Form, Self)> {
+    fn at(&self, places: impl IntoIterator<Item = usize>) -> impl Iterator<Item = &(Form, Self)> {
         places.into_iter().map(|place| &self.locations[place])
     }
 

@@ -245,7 +245,7 @@ impl<'a> Request<'a> {
     pub fn has_one_of(&mut self, methods: &[impl AsRef<str>]) -> bool {
         let is_listed = methods
             .iter()
-            .any(|method| method.as_ref().as_bytes() == self.method.bytes);
+            .any(|method| *method.as_ref().as_bytes() == *self.method.bytes);
         let Some(doubt) = self.method.doubt else {
             return is_listed;
         };
@@ -317,7 +317,7 @@ impl<'a> Request<'a> {
         let to = self.text(&page.to);
         match to.bytes.first() {
             Some(b'@') => {}
-            Some(b'/') if self.method.bytes == b"HEAD" => {}
+            Some(b'/') if *self.method.bytes == *b"HEAD" => {}
             Some(b'/') => self.method = Text::known("GET"),
             _ => {
                 let is_a_redirect = |status: &u16| matches!(status, 301..=303 | 307 | 308);

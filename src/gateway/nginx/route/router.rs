@@ -47,12 +47,7 @@ impl Router for Configuration {
     }
 
     fn trusted_address(&self, logged: &Logged) -> Vec<u8> {
-        let mut request = Request::new(self, logged, Guesser::default());
-        request.find_peer();
-        if let Some(real_ip) = &self.real_ip {
-            request.replace_address(real_ip);
-        }
-        request.address.bytes
+        self.with_its_address(logged).address.bytes.into_vec()
     }
 
     fn ways(&self, logged: &Logged) -> Vec<Way> {
@@ -62,8 +57,12 @@ impl Router for Configuration {
             .collect()
     }
 
-    fn write_likeness(&self, logged: &Logged, likeness: &mut Vec<u8>) -> bool {
-        self.likeness(logged, likeness).is_some()
+    fn is_about_the_client(&self, field: usize) -> bool {
+        self.is_personal(field)
+    }
+
+    fn kind_of_client(&self, logged: &Logged) -> Option<Vec<u8>> {
+        self.kind_of(logged)
     }
 }
 

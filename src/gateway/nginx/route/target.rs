@@ -1,6 +1,8 @@
 //! A request's target, as nginx tidies it before it looks for a location.
 
-use crate::trace::field::path::{Slashes, resolve, split_host};
+use std::borrow::Cow;
+
+use crate::trace::field::path::{Slashes, is_tidy, resolve, split_host};
 
 pub struct Target<'a> {
     /// The host, if the target is a whole URL.
@@ -34,8 +36,12 @@ impl<'a> Target<'a> {
     }
 
     /// Returns `None` for a target that nginx answers with 400.
-    pub fn path(&self, merges_slashes: bool) -> Option<Vec<u8>> {
-        tidied(&decoded(self.undecoded_path)?, merges_slashes)
+    pub fn path(&self, merges_slashes: bool) -> Option<Cow<'a, [u8]>> {
+        let path = self.undecoded_path;
+        if path.starts_with(b"/") && is_tidy(path) && !path.contains(&0) {
+            return Some(path.into());
+        }
+        tidied(&decoded(path)?, merges_slashes).map(Cow::Owned)
     }
 
     pub fn has_doubled_slashes(&self) -> bool {

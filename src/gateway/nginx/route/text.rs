@@ -3,14 +3,19 @@
 use std::net::IpAddr;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::trace::field::{Prefix, write_network};
 
 /// nginx takes no key that is longer, and a map that uses its own value must not fill the memory.
 const LONGEST_TEXT: usize = 65_536;
 
-#[derive(Clone, Default)]
+/// A walk makes and copies many short texts, and these take no allocation.
+pub type Bytes = SmallVec<[u8; 48]>;
+
+#[derive(Default)]
 pub struct Text {
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
     /// If a part of the text is not in the log, the doubt about it. The bytes are then a guess.
     pub doubt: Option<usize>,
     /// Whether any of it comes from the client's address.
@@ -19,25 +24,29 @@ pub struct Text {
     packed: Option<(Range<usize>, IpAddr)>,
 }
 
-fn octets(address: IpAddr) -> Vec<u8> {
-    match address {
-        IpAddr::V4(v4) => v4.octets().into(),
-        IpAddr::V6(v6) => v6.octets().into(),
+impl Clone for Text {
+    /// A derived clone would copy the bytes one at a time.
+    fn clone(&self) -> Self {
+        Self {
+            bytes: Bytes::from_slice(&self.bytes),
+            packed: self.packed.clone(),
+            ..*self
+        }
     }
 }
 
 impl Text {
-    pub fn known(bytes: impl Into<Vec<u8>>) -> Self {
+    pub fn known(bytes: impl AsRef<[u8]>) -> Self {
         Self::in_doubt(bytes, None)
     }
 
-    pub fn guessed(bytes: impl Into<Vec<u8>>, doubt: usize) -> Self {
+    pub fn guessed(bytes: impl AsRef<[u8]>, doubt: usize) -> Self {
         Self::in_doubt(bytes, Some(doubt))
     }
 
-    pub fn in_doubt(bytes: impl Into<Vec<u8>>, doubt: Option<usize>) -> Self {
+    pub fn in_doubt(bytes: impl AsRef<[u8]>, doubt: Option<usize>) -> Self {
         Self {
-            bytes: bytes.into(),
+            bytes: Bytes::from_slice(bytes.as_ref()),
             doubt,
             holds_the_address: false,
             packed: None,
@@ -45,7 +54,10 @@ impl Text {
     }
 
     pub fn packed(address: IpAddr, doubt: Option<usize>) -> Self {
-        let bytes = octets(address);
+        let bytes = match address {
+            IpAddr::V4(v4) => Bytes::from_slice(&v4.octets()),
+            IpAddr::V6(v6) => Bytes::from_slice(&v6.octets()),
+        };
         Self {
             packed: Some((0..bytes.len(), address)),
             holds_the_address: true,
@@ -64,7 +76,7 @@ impl Text {
         if let (None, Some((range, address))) = (&self.packed, &more.packed) {
             self.packed = Some((start + range.start..start + range.end, *address));
         }
-        self.bytes.extend(&more.bytes);
+        self.bytes.extend_from_slice(&more.bytes);
         self.doubt = self.doubt.or(more.doubt);
     }
 
@@ -81,7 +93,7 @@ impl Text {
                 )
             });
         Self {
-            bytes: self.bytes[part].into(),
+            bytes: Bytes::from_slice(&self.bytes[part]),
             doubt: self.doubt,
             holds_the_address: self.holds_the_address,
             packed,
@@ -90,13 +102,15 @@ impl Text {
 
     /// Writes a packed address as text, or its first bytes as a network, so that a report can show
     /// the key.
-    pub fn readable(mut self) -> Vec<u8> {
-        if let Some((range, address)) = self.packed {
-            let bits = 8 * range.len() as u32;
-            let mut network = Vec::new();
-            write_network(address, Prefix { v4: bits, v6: bits }, &mut network);
-            self.bytes.splice(range, network);
-        }
-        self.bytes
+    pub fn readable(&self) -> Vec<u8> {
+        let Some((range, address)) = &self.packed else {
+            return self.bytes.to_vec();
+        };
+        let bits = 8 * range.len() as u32;
+        let mut text = Vec::with_capacity(self.bytes.len() + 48);
+        text.extend_from_slice(&self.bytes[..range.start]);
+        write_network(*address, Prefix { v4: bits, v6: bits }, &mut text);
+        text.extend_from_slice(&self.bytes[range.end..]);
+        text
     }
 }

@@ -30,7 +30,7 @@ impl<'a> Request<'a> {
         let mut text = Text::default();
         for piece in &template.0 {
             match piece {
-                Piece::Text(plain) => text.bytes.extend(plain.as_bytes()),
+                Piece::Text(plain) => text.bytes.extend_from_slice(plain.as_bytes()),
                 Piece::Group(number) => self
                     .groups
                     .get(*number)
@@ -122,7 +122,7 @@ impl<'a> Request<'a> {
             Source::Https => {
                 let scheme = self.scheme();
                 Text::in_doubt(
-                    if scheme.bytes == b"https" { "on" } else { "" },
+                    if *scheme.bytes == *b"https" { "on" } else { "" },
                     scheme.doubt,
                 )
             }
