@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use crate::algorithm::Algorithm;
 use crate::model::text::{count, plural, quoted};
-use crate::model::{Message, Result, message};
-use crate::policy::{Room, RuleId, RuleSet, Selector, accounts_of};
+use crate::model::time::MICROSECOND;
+use crate::model::{Message, Micros, Result, message};
+use crate::policy::{KeyColumn, Room, RuleId, RuleSet, Selector, accounts_of};
 use crate::scenario::Variant;
 use crate::trace::extras::Leaning;
 use crate::trace::{Columns, KeyId, KeyTable, Workload};
@@ -68,7 +69,7 @@ fn forget_under(
             set.policy.label()
         );
         let capacity = room.bytes / (room.bytes_for_a_key)(0);
-        if workload.is_split() && workload.facts.keys <= capacity {
+        if !may_forget_a_counted_key(&selector, rule, room, workload)? {
             continue;
         }
         // Which keys are forgotten depends on the order of all the requests.
@@ -88,6 +89,60 @@ fn forget_under(
         workload.add_accounts(accounts, forgotten.names, &forgotten.account_of_row);
     }
     Ok(warnings)
+}
+
+/// How long a key can stay counted after its last request.
+fn longest_count(selector: &Selector, rule: RuleId) -> Micros {
+    let quota = selector.set.terms[usize::from(rule)].quota;
+    // A gateway's rounding can make a bucket drain a little more slowly.
+    2 * quota.rate().time_of(quota.burst)
+}
+
+/// A counted key is forgotten only if the keys that came since fill the room. This cuts time into
+/// spans that outlast any count, and looks for two neighbours with so many keys. It needs no order
+/// among the clients, and so works on a trace that is on disk.
+fn may_forget_a_counted_key(
+    selector: &Selector,
+    rule: RuleId,
+    room: Room,
+    workload: &Workload,
+) -> Result<bool> {
+    const MOST_SPANS: u64 = 1 << 16;
+    let column = selector.key_column(rule);
+    if let KeyColumn::Other(_) = column {
+        let no_clients = KeyTable::default();
+        let names = selector.names(column, &no_clients);
+        let size_of = |key| (room.bytes_for_a_key)(names.name(key).len());
+        if (0..names.len() as KeyId).map(size_of).sum::<u64>() <= room.bytes {
+            return Ok(false);
+        }
+    }
+    let (start, length) = (
+        workload.facts.start,
+        workload.facts.end - workload.facts.start,
+    );
+    let span = longest_count(selector, rule).max(length / MOST_SPANS) + MICROSECOND;
+    let mut bytes_in_span = vec![0; (length / span) as usize + 2];
+    workload.for_each_part(|part| {
+        let names = selector.names(column, &part.names);
+        for client in part.keys() {
+            // A key that several clients share is counted for each, which errs on the safe side.
+            let mut counted = None;
+            for (row, &time) in part.places(client).zip(part.requests(client).times) {
+                let key = column.key(&part.extras, row, client);
+                let index = ((time - start) / span) as usize;
+                if selector.rules_for(part.extras.profile(row)).contains(&rule)
+                    && counted.replace((key, index)) != Some((key, index))
+                {
+                    bytes_in_span[index] += (room.bytes_for_a_key)(names.name(key).len());
+                }
+            }
+        }
+        Ok(())
+    })?;
+    Ok(bytes_in_span
+        .windows(2)
+        .any(|pair| pair[0] + pair[1] > room.bytes))
 }
 
 struct Forgotten {
@@ -111,12 +166,7 @@ fn follow(selector: &Selector, rule: RuleId, room: Room, columns: &Columns) -> O
     let column = selector.key_column(rule);
     let names = selector.names(column, &columns.names);
     let size_of = |key: KeyId| (room.bytes_for_a_key)(names.name(key).len());
-    if (0..names.len() as KeyId).map(size_of).sum::<u64>() <= room.bytes {
-        return None;
-    }
-    let quota = selector.set.terms[usize::from(rule)].quota;
-    // A gateway's rounding can make a bucket drain a little more slowly.
-    let longest_count = 2 * quota.rate().time_of(quota.burst);
+    let longest_count = longest_count(selector, rule);
     let mut forgotten = Forgotten {
         names: KeyTable::default(),
         account_of_row: vec![0; columns.len()],

@@ -12,7 +12,7 @@ use crate::model::text::{listed, percent, plural, printable, quoted};
 use crate::model::time::approximate;
 use crate::model::{Message, Micros, Progress, Result, bad_input, message};
 use crate::option_name::OptionName;
-use crate::policy::{Class, Classes};
+use crate::policy::{Class, Classes, Routing};
 use crate::scenario::{Scenario, Traffic, Variant};
 use crate::trace::extras::Wants;
 use crate::trace::{Budget, Workload};
@@ -51,9 +51,9 @@ pub fn budget_for_a_run(variants: &[Variant], budget: Budget) -> Budget {
         let policy = &variant.policy;
         // Its report looks closely at the worst key, which is the whole trace.
         let is_one_global_limit = policy.is_plain() && variant.scope().mixes_clients();
-        // These need a request again long after it was decided, or all of them in another order.
-        let looks_back = policy.settled_rule().or(policy.concurrent_rule()).is_some();
-        !is_one_global_limit && !looks_back && policy.routing().is_none()
+        // These need a request again long after it was decided, or a replay of their own.
+        let has_a_dry_run = policy.routing().is_some_and(Routing::has_a_dry_run);
+        !is_one_global_limit && policy.settled_rule().is_none() && !has_a_dry_run
     };
     if variants.iter().all(can_stream) {
         budget_for(variants.iter(), budget.with_streaming())

@@ -172,10 +172,15 @@ impl Collector {
         columns
     }
 
-    /// Writes the trace split by key, and if its rules mix clients, in time order too.
+    /// Whether rules mix clients, or the requests of one instant may be reordered by their durations.
+    fn needs_the_order(&self) -> bool {
+        self.budget.mixes_clients || self.legend.wants().duration_field().is_some()
+    }
+
+    /// Writes the trace split by key, and in time order too if that is needed.
     fn merge(mut self, runs: Runs) -> Result<Workload> {
         let mut spill = Spill::create()?;
-        let mut in_order = self.budget.mixes_clients.then(Runs::create).transpose()?;
+        let mut in_order = self.needs_the_order().then(Runs::create).transpose()?;
         let mut stretches = runs.stretches(self.budget.rows_in_a_stretch(), self.facts.weighted);
         stretches.ends_between_instants = self.orders_ties_by_name;
         let mut watch = self
@@ -270,10 +275,11 @@ impl Collector {
             return Ok(());
         }
         // A rule's key may turn out to differ only later, and the order could not be had then.
-        let may_mix = budget.mixes_clients || self.legend.wants().has_keys();
+        let keeps_the_order =
+            self.budget.may_stream && (self.needs_the_order() || self.legend.wants().has_keys());
         let mut overflow = match self.overflow.take() {
             Some(overflow) => overflow,
-            None if budget.may_stream && may_mix => Overflow::InTimeOrder(Runs::create()?),
+            None if keeps_the_order => Overflow::InTimeOrder(Runs::create()?),
             None => Overflow::ByKey(Spill::create()?),
         };
         match &mut overflow {

@@ -85,17 +85,12 @@ impl Workload {
             rows.try_for_each(|row| self.copy(row, true, &mut collector))
         };
         // Clients that share a limit must keep their order within an instant.
-        let mut add_all = |columns: &Columns| {
-            (0..columns.len()).try_for_each(|row| add(self.row_of(columns, row)))
-        };
-        match (self.in_memory(), self.stretches()) {
-            (Ok((columns, _)), _) => add_all(columns)?,
-            (_, Ok(mut stretches)) => {
-                while let Some(stretch) = stretches.next(KeyTable::default())? {
-                    add_all(&stretch)?;
-                }
-            }
-            _ => self.for_each_row_by_key(|row, _| add(row))?,
+        if self.is_split() && self.stretches().is_err() {
+            self.for_each_row_by_key(|row, _| add(row))?;
+        } else {
+            self.for_each_stretch(|columns| {
+                (0..columns.len()).try_for_each(|row| add(self.row_of(columns, row)))
+            })?;
         }
         self.finish_copy(collector)
     }
@@ -162,33 +157,40 @@ impl Workload {
     }
 
     /// The rows in time order, with those of one instant ordered by their durations.
-    fn rows_by_duration(&self, is_longest_first: bool) -> Result<Vec<u32>> {
-        let columns = self.in_memory()?.0;
-        let mut rows: Vec<u32> = (0..columns.len() as u32).collect();
+    fn rows_by_duration(&self, columns: &Columns, is_longest_first: bool) -> Vec<usize> {
+        let mut rows = Vec::from_iter(0..columns.len());
         let Some(number) = self.legend.wants().number_of_duration() else {
-            return Ok(rows);
+            return rows;
         };
-        let time = |row: &u32| columns.times[*row as usize];
-        let duration = |row: &u32| columns.extras.cost(number, *row as usize);
-        for instant in rows.chunk_by_mut(|one, other| time(one) == time(other)) {
+        let duration = |&row: &usize| columns.extras.cost(number, row);
+        for instant in rows.chunk_by_mut(|&one, &other| columns.times[one] == columns.times[other])
+        {
             if is_longest_first {
                 instant.sort_by_key(|row| Reverse(duration(row)));
             } else {
                 instant.sort_by_key(duration);
             }
         }
-        Ok(rows)
+        rows
     }
 
     /// How many requests would move if those of each instant were put with the longest first.
     pub fn ties_not_longest_first(&self) -> Result<u64> {
-        let rows = (0..).zip(self.rows_by_duration(true)?);
-        Ok(rows.filter(|&(place, row)| place != row).count() as u64)
+        let mut moved = 0;
+        self.for_each_stretch(|columns| {
+            let rows = self.rows_by_duration(columns, true).into_iter().enumerate();
+            moved += rows.filter(|&(place, row)| place != row).count() as u64;
+            Ok(())
+        })?;
+        Ok(moved)
     }
 
     pub fn with_ties_by_duration(&self, is_longest_first: bool) -> Result<Self> {
-        let times = &self.in_memory()?.0.times;
-        let rows = self.rows_by_duration(is_longest_first)?.into_iter();
-        self.at_other_times(rows.map(|row| (row, times[row as usize])))
+        let mut collector = self.collector();
+        self.for_each_stretch(|columns| {
+            let mut rows = self.rows_by_duration(columns, is_longest_first).into_iter();
+            rows.try_for_each(|row| self.copy(self.row_of(columns, row), false, &mut collector))
+        })?;
+        self.finish_copy(collector)
     }
 }

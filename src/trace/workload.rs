@@ -72,7 +72,7 @@ enum Storage {
         spill: Arc<Spill>,
         parts: Vec<Range<usize>>,
         left_out: Vec<Vec<u8>>,
-        /// The same requests in time order, if rules that mix clients are to be replayed.
+        /// The same requests in time order, if that order will be needed.
         in_order: Option<Runs>,
     },
 }
@@ -194,6 +194,23 @@ impl Workload {
             } => Ok(runs.stretches(self.budget.rows_in_a_stretch(), self.facts.weighted)),
             _ => Err(self.not_in_memory()),
         }
+    }
+
+    /// Visits the trace in time order: whole, or a stretch at a time if it is on disk. The requests
+    /// of one instant are in one stretch.
+    pub(super) fn for_each_stretch(
+        &self,
+        mut visit: impl FnMut(&Columns) -> Result<()>,
+    ) -> Result<()> {
+        if let Ok((columns, _)) = self.in_memory() {
+            return visit(columns);
+        }
+        let mut stretches = self.stretches()?;
+        stretches.ends_between_instants = true;
+        while let Some(stretch) = stretches.next(KeyTable::default())? {
+            visit(&stretch)?;
+        }
+        Ok(())
     }
 
     /// The buckets of each part of a split trace.

@@ -95,22 +95,75 @@ fn rules_with_different_keys_give_the_same_figures_from_disk() {
         "--policy paths.toml --policy mixed.toml --algorithm token-bucket --by path --where size!=2",
         "--limit 100/3s+900/1m --scope global --algorithm fixed-window,leaky-bucket",
     ] {
-        let output = |budget| {
-            let run = format!("run t.csv --key ip {flags} --backend memory --max-memory {budget}");
-            let printed = sandbox.json(&format!("{run} --out out"));
-            let sheets = names_in(sandbox.path("out"))
-                .into_iter()
-                .filter(|name| name.ends_with(".csv"));
-            let sheets = String::from_iter(sheets.map(|name| sandbox.read(&format!("out/{name}"))));
-            format!("{printed:#}\n{sheets}")
-        };
-        let [from_disk, in_memory] = ["1MB", "2GiB"].map(output);
-        let difference = from_disk
-            .lines()
-            .zip(in_memory.lines())
-            .find(|(one, other)| one != other);
-        assert!(from_disk == in_memory, "{flags}: {difference:?}");
+        assert_the_same_from_disk(&sandbox, &format!("t.csv --key ip {flags}"));
     }
+}
+
+/// An access log whose times are the ends of requests, so that many begin at one instant.
+fn with_a_timed_log() -> Sandbox {
+    let line = |row: u64| {
+        let client = row * row % 211 + row / 400 * 7;
+        let path = ["/", "/pay", "/a.png", "/find?q=1", "/pay"][(row * 7 % 5) as usize];
+        let (start, duration) = (row / 4 * 30, row * 13 % 9 * 100);
+        let end = 1_800_000_000_000 + start + duration;
+        let address = format!("10.0.{}.{}", client / 200, client % 200);
+        let time = format!("{}.{:03}", end / 1000, end % 1000);
+        (
+            end,
+            format!("{address} {time} \"GET {path} HTTP/1.1\" 200 0.{duration:03}\n"),
+        )
+    };
+    let mut lines = Vec::from_iter((0..40_000).map(line));
+    lines.sort();
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.log",
+        String::from_iter(lines.into_iter().map(|(_, line)| line)),
+    );
+    sandbox
+}
+
+#[test]
+fn an_nginx_configuration_gives_the_same_figures_from_disk() {
+    let sandbox = with_a_timed_log();
+    // The zone `each` has room for fewer keys than the log has, but for all that it counts at once.
+    let zones = r#"log_format timed '$remote_addr $msec "$request" $status $request_time';
+        limit_req_zone $binary_remote_addr zone=each:64k rate=1r/s;
+        limit_req_zone $server_name zone=all:1m rate=40r/s;
+        limit_conn_zone $binary_remote_addr zone=own:1m;
+        limit_conn_zone $server_name zone=busy:1m;"#;
+    for paying in [
+        "limit_req zone=all burst=9; limit_req zone=each burst=2 nodelay;",
+        "limit_conn own 1;",
+        "limit_conn busy 20; limit_req zone=each burst=1;",
+    ] {
+        let server = format!(
+            "server {{ server_name shop; location /pay {{ {paying} proxy_pass http://app; }}
+               location / {{ try_files $uri @app; }}
+               location @app {{ limit_req zone=each burst=1 nodelay; proxy_pass http://app; }} }}"
+        );
+        sandbox.write("n.conf", format!("{zones} {server}"));
+        assert_the_same_from_disk(&sandbox, "t.log --policy n.conf");
+    }
+}
+
+#[track_caller]
+fn assert_the_same_from_disk(sandbox: &Sandbox, flags: &str) {
+    let output = |budget| {
+        let run = format!("run {flags} --backend memory --max-memory {budget}");
+        let printed = sandbox.json(&format!("{run} --out out"));
+        let sheets = names_in(sandbox.path("out"))
+            .into_iter()
+            .filter(|name| name.ends_with(".csv"));
+        let sheets = String::from_iter(sheets.map(|name| sandbox.read(&format!("out/{name}"))));
+        format!("{printed:#}\n{sheets}")
+    };
+    let [from_disk, in_memory] = ["1MB", "2GiB"].map(output);
+    let difference = from_disk
+        .lines()
+        .zip(in_memory.lines())
+        .find(|(one, other)| one != other);
+    assert!(from_disk == in_memory, "{flags}: {difference:?}");
 }
 
 /// Runs the command under too small a budget, and then under the one that its refusal names.
@@ -141,7 +194,7 @@ fn a_trace_that_must_stay_whole_is_refused_with_a_size_that_is_enough() {
 #[test]
 fn a_zone_that_may_forget_keys_is_followed_or_refused() {
     let sandbox = Sandbox::new();
-    let config = "limit_req_zone $remote_addr zone=z:32k rate=1r/m; server { location / { limit_req zone=z; proxy_pass http://app; } }";
+    let config = "limit_req_zone $remote_addr zone=z:32k rate=1r/m; server { location / { limit_req zone=z burst=9; proxy_pass http://app; } }";
     let row = |row: u32| format!("{row}.000001,10.0.{}.{},/\n", row / 250 % 8, row % 250);
     let rows = String::from_iter((0..30_000).map(row));
     sandbox

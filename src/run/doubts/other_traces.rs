@@ -322,7 +322,6 @@ fn likeliest(
     // that began together, the longer ones most likely came first.
     let may_be_misordered = reading.has_times_from_ends
         && limits_requests_in_flight(scenario)
-        && !workload.is_split()
         && assumed
             .answer(Point::Order)
             .is_none_or(|answer| answer == 0);
