@@ -50,12 +50,9 @@ impl KeyTable {
         self.probe(Name::alone(name), Name::alone(name).hash()).ok()
     }
 
+    #[inline]
     pub fn intern(&mut self, name: &[u8]) -> KeyId {
-        self.intern_name(Name::alone(name))
-    }
-
-    #[inline(always)]
-    pub(super) fn intern_name(&mut self, name: Name) -> KeyId {
+        let name = Name::alone(name);
         self.intern_hashed(name, name.hash())
     }
 

@@ -31,14 +31,6 @@ impl<'a> Name<'a> {
         }
     }
 
-    /// Takes all of the buffer as the name, and adds room after it.
-    #[inline(always)]
-    pub fn padded(buffer: &'a mut Vec<u8>) -> Self {
-        let length = buffer.len();
-        buffer.extend_from_slice(&[0; HEAD]);
-        Self::within(buffer, 0..length)
-    }
-
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
         &self.onwards[..self.length]
@@ -53,11 +45,7 @@ impl<'a> Name<'a> {
             MASKS[HEAD.saturating_sub(self.length)..].first_chunk(),
         ) {
             (Some(&head), Some(&mask)) => u128::from_le_bytes(head) & u128::from_le_bytes(mask),
-            _ => self
-                .bytes()
-                .iter()
-                .rev()
-                .fold(0, |head, &byte| head << 8 | u128::from(byte)),
+            _ => padded(self.bytes()),
         }
     }
 
@@ -94,5 +82,43 @@ impl<'a> Name<'a> {
             None => buffer.extend_from_slice(self.bytes()),
         }
         buffer.truncate(end);
+    }
+}
+
+/// Reads fewer than sixteen bytes as a number, by two reads that may overlap.
+#[inline(always)]
+fn padded(bytes: &[u8]) -> u128 {
+    let joined =
+        |front: u128, back: u128, width: usize| front | back << (8 * (bytes.len() - width));
+    if let (Some(&front), Some(&back)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        return joined(
+            u64::from_le_bytes(front).into(),
+            u64::from_le_bytes(back).into(),
+            8,
+        );
+    }
+    if let (Some(&front), Some(&back)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        return joined(
+            u32::from_le_bytes(front).into(),
+            u32::from_le_bytes(back).into(),
+            4,
+        );
+    }
+    let last_first = bytes.iter().rev();
+    last_first.fold(0, |head, &byte| head << 8 | u128::from(byte))
+}
+
+#[test]
+fn a_name_is_the_same_alone_as_within_a_buffer() {
+    let buffer = Vec::from_iter(1..=40);
+    for length in 0..=20 {
+        let [alone, within] = [
+            Name::alone(&buffer[..length]),
+            Name::within(&buffer, 0..length),
+        ];
+        assert!(
+            alone.equals(within) && alone.hash() == within.hash(),
+            "{length}"
+        );
     }
 }

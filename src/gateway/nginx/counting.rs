@@ -12,7 +12,7 @@ use crate::algorithm::{
     Algorithm, Info, KeyState, Kind, Limiter, Reasoning, divide, divide_rounding_up,
 };
 use crate::model::text::count;
-use crate::model::time::{MILLISECOND, SECOND};
+use crate::model::time::{MILLISECOND, MINUTE, SECOND};
 use crate::model::{Clock, Micros, Quota};
 
 /// One request, in the thousandths that nginx counts.
@@ -44,7 +44,13 @@ impl KeyState for Nginx {
 /// The thousandths of a request that drain in a second.
 fn rate_of(quota: &Quota) -> u64 {
     let a_second = u128::from(quota.limit * REQUEST) * u128::from(SECOND);
-    divide(a_second, quota.window.0).max(1)
+    // nginx writes a rate in only these two ways, and to divide by a constant is far quicker.
+    let rate = match quota.window {
+        SECOND => divide(a_second, SECOND.0),
+        MINUTE => divide(a_second, MINUTE.0),
+        window => divide(a_second, window.0),
+    };
+    rate.max(1)
 }
 
 impl Nginx {
@@ -64,8 +70,10 @@ impl Limiter for Nginx {
         let ahead = self.level_at(quota, now);
         self.level = ahead + cost * REQUEST;
         self.last = self.last.max(now / MILLISECOND);
-        let to_wait_for = ahead.saturating_sub((quota.at_once - 1) * REQUEST);
-        MILLISECOND * (to_wait_for * 1000 / rate_of(quota))
+        match ahead.saturating_sub((quota.at_once - 1) * REQUEST) {
+            0 => Micros::ZERO,
+            to_wait_for => MILLISECOND * (to_wait_for * 1000 / rate_of(quota)),
+        }
     }
 
     fn ready_at(&self, quota: &Quota, _now: Micros, cost: u64) -> Micros {

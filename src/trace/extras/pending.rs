@@ -47,8 +47,7 @@ impl PendingExtras {
         let row = self.profile_of.len() as u32;
         marks_as_bytes.clear();
         marks_as_bytes.extend(marks.iter().flat_map(|mark| mark.0.to_le_bytes()));
-        self.profile_of
-            .push(self.profiles.intern_name(Name::padded(marks_as_bytes)));
+        self.profile_of.push(self.profiles.intern(marks_as_bytes));
         self.keys.resize_with(keys.len(), OtherKeys::default);
         for (others, key) in self
             .keys
