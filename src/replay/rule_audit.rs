@@ -227,7 +227,9 @@ impl<'a> ColumnAuditor<'a> {
     }
 
     pub fn add_key(&mut self, key: &OneKey<impl Fn(usize) -> usize, impl Fn(usize) -> Outcome>) {
+        let mut may_have_refusals = true;
         if self.column == KeyColumn::Clients {
+            let rejected_before = self.audit.clients.rejected;
             let served = |index, _, _| (key.outcome)(index).served();
             self.audit.clients.count_key(
                 || key.name,
@@ -235,9 +237,12 @@ impl<'a> ColumnAuditor<'a> {
                 &mut self.of_the_client,
                 served,
             );
+            may_have_refusals = self.audit.clients.rejected > rejected_before;
         }
         let always_due = self.due.len();
-        self.sort_out(key);
+        if may_have_refusals || self.has_picking_rules {
+            self.sort_out(key);
+        }
         for index in 0..self.due.len() {
             self.add_to_rule(self.due[index], key);
         }
