@@ -115,10 +115,13 @@ pub fn run(
         store: store.as_deref(),
         progress,
     };
-    let mut series = measurer.measure(&scenario.variants, decisions)?;
-    progress.stage("weighing", 0);
-    let pairs = change::pairs(&scenario.variants, &series);
-    let weighed = loaded.scales(scenario).weigh(&mut series, &pairs)?;
+    let (series, weighed) = loaded
+        .scales(scenario)
+        .weigh_after(&scenario.variants, || {
+            let series = measurer.measure(&scenario.variants, decisions);
+            progress.stage("weighing", 0);
+            series
+        })?;
     warnings.extend(warnings::after_run(scenario, &workload.facts, &series));
     let unprotected = Unprotected::all(scenario, workload, grid)?;
     let (expectations_checked, expectations_missed) = check_expectations(&series, &unprotected);

@@ -6,8 +6,9 @@ use super::{Doubt, OpenPoints, OtherTrace, TraceDoubt, leanings_of, router_doubt
 use crate::model::Result;
 use crate::policy::Classes;
 use crate::run::Series;
-use crate::run::change::{Change, ShiftCounts, Shifts};
+use crate::run::change::{self, Change, ShiftCounts, Shifts};
 use crate::run::toll::{Taken, Toll};
+use crate::scenario::Variant;
 use crate::system::interrupt;
 use crate::trace::Workload;
 use crate::trace::extras::Leaning;
@@ -67,6 +68,32 @@ impl Scales<'_> {
         series
             .set
             .needs_a_finer_clock_than(self.workload.facts.tick)
+    }
+
+    /// Runs `measure`, and then weighs the series that it gives. A replay in time order leaves a core
+    /// free, so the first of the other traces is made meanwhile.
+    pub fn weigh_after(
+        &self,
+        variants: &[Variant],
+        measure: impl FnOnce() -> Result<Vec<Series>>,
+    ) -> Result<(Vec<Series>, Weighed)> {
+        let mut sets = variants.iter().flat_map(Variant::sets);
+        let tick = self.workload.facts.tick;
+        let times_may_matter = sets.any(|set| set.needs_a_finer_clock_than(tick));
+        let mut others = self
+            .open
+            .other_traces(self.workload, times_may_matter)
+            .peekable();
+        let mut all = rayon::in_place_scope(|scope| {
+            // A copy of a trace that is on disk takes the whole budget while it is made.
+            if !self.workload.is_split() {
+                scope.spawn(|_| _ = others.peek());
+            }
+            measure()
+        })?;
+        let pairs = change::pairs(variants, &all);
+        let weighed = self.weigh_with(others, &mut all, &pairs)?;
+        Ok((all, weighed))
     }
 
     /// Gives each series its tolls, and compares each of the `pairs` of them.
