@@ -323,3 +323,61 @@ fn requests_that_differ_only_in_their_clients_can_still_go_different_ways() {
         assert_eq!(result["rejected"], rejected, "{definitions} {script}");
     }
 }
+
+/// Requests that are alike share one walk through the configuration. A query of its own makes each
+/// request unlike any other, and changes nothing else.
+#[test]
+fn a_request_is_limited_alike_whether_or_not_its_way_is_remembered() {
+    let peers = ["10.0.0.1", "10.9.0.1", "192.0.2.7", "2001:DB8::1"];
+    let lists = [
+        "",
+        "192.0.2.7",
+        "198.51.100.1",
+        "198.51.100.2, 10.9.0.1",
+        "203.0.113.9",
+        "?",
+    ];
+    let trace = |query: fn(usize) -> usize| {
+        let row = |row: usize| {
+            let (peer, list) = (peers[row % 4], lists[row / 4 % 6]);
+            let path = ["/a", "/b", "/a"][row / 24 % 3];
+            format!("{row}.000001,{peer},\"{list}\",{path}?{}\n", query(row))
+        };
+        let rows = String::from_iter((0..300).map(row));
+        format!("time,remote_addr,http_x_forwarded_for,url\n{rows}")
+    };
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("alike.csv", trace(|_| 0))
+        .write("unlike.csv", trace(|row| row));
+    let behind_a_proxy = "set_real_ip_from 10.0.0.0/16; real_ip_header X-Forwarded-For;";
+    for (outside, inside) in [
+        ("", ""),
+        (behind_a_proxy, ""),
+        (
+            behind_a_proxy,
+            "set_real_ip_from 10.0.0.0/8; real_ip_recursive on;",
+        ),
+        ("", behind_a_proxy),
+    ] {
+        for key in [
+            "$binary_remote_addr",
+            "$realip_remote_addr",
+            "$http_x_forwarded_for",
+        ] {
+            let config = format!(
+                "{outside} geo $is_ours {{ default 0; 203.0.113.0/24 1; 10.9.0.0/16 1; }}
+                 map $is_ours $key {{ 0 {key}; 1 ''; }} limit_req_zone $key zone=z:1m rate=3r/m;
+                 server {{ limit_req zone=z burst=1 nodelay; location /a {{ proxy_pass http://app; }}
+                           location /b {{ {inside} proxy_pass http://app; }} }}"
+            );
+            sandbox.write("nginx.conf", &config);
+            let [alike, unlike] = ["alike", "unlike"].map(|name| {
+                let flags = "--policy nginx.conf --backend memory --no-files";
+                sandbox.json(&format!("run {name}.csv {flags}"))
+            });
+            assert!(rejected(&alike) > 0, "{config}");
+            assert_eq!(alike["results"], unlike["results"], "{config}");
+        }
+    }
+}
