@@ -27,6 +27,7 @@ word_enum! {
         Scripts = "scripts",
         Times = "times",
         Unlogged = "unlogged",
+        XAccelRedirect = "x_accel_redirect",
     }
 }
 
@@ -38,7 +39,7 @@ impl Point {
             Self::Auth => &["by-status"],
             Self::BadRequests => &["limited", "early"],
             Self::Dashes => &["text", "empty"],
-            Self::Errors | Self::Redirects | Self::Unlogged => &["none"],
+            Self::Errors | Self::Redirects | Self::Unlogged | Self::XAccelRedirect => &["none"],
             Self::Files => &["by-extension", "none"],
             Self::Filtered => &["exempt"],
             Self::LimitConn => &["on", "off"],

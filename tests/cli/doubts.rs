@@ -34,7 +34,16 @@ fn each_doubt_gives_a_range_and_its_flags_settle_it() {
                   { limit_req zone=ip; proxy_pass http://spare; }";
     let slashes = "} server { server_name a; merge_slashes off; listen 80; listen 81; location /a \
                    { limit_req zone=ip; }";
+    let downloads = "location / { proxy_pass http://app; } location /files/ { internal; limit_req \
+                     zone=ip; }";
     for (inside, request, status, expected, flag) in [
+        (
+            downloads,
+            "GET /a",
+            200,
+            json!([0, [0, 2]]),
+            "x_accel_redirect=",
+        ),
         (try_files, "GET /a", 200, json!([2, [0, 2]]), "files="),
         (try_files, "GET /a.png", 200, json!([0, [0, 2]]), "files="),
         (errors, "GET /a", 200, json!([0, [0, 2]]), "errors="),

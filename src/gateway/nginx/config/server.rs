@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::block::Block;
 use super::limits::BlockLimits;
+use super::open::Open;
 use super::text::Pattern;
 use super::wildcards::Wildcards;
 
@@ -22,6 +23,8 @@ pub struct Server {
     pub limits: Vec<BlockLimits>,
     /// The same, for its named and internal locations alone.
     pub hidden_limits: Vec<BlockLimits>,
+    /// The same, for those to which only an upstream can send a request, and whether one did.
+    pub behind_an_upstream: Option<(Vec<BlockLimits>, Open)>,
     pub origins: Vec<Origin>,
     /// The doubt that is raised when a request is taken to be for this server.
     pub if_guessed: usize,

@@ -49,6 +49,12 @@ impl<'a> Request<'a> {
             Content::Files if handling.late_code.is_none() => self.serve_a_file(handling),
             Content::Files | Content::Module => self.send(Answer::Anything),
             Content::Upstream => {
+                if let Some((limits, open)) = &self.server.behind_an_upstream
+                    && let Some(index) = self.guesser.settle(open, 1 + limits.len()).checked_sub(1)
+                {
+                    self.meet(limits[index]);
+                    return Phase::Answered(Answer::Anything);
+                }
                 let can_happen =
                     |status| UPSTREAM_FAILURES.contains(&status) || handling.intercepts_errors;
                 match self.guess_an_error(handling, can_happen) {

@@ -48,6 +48,10 @@ fn text_of(point: Point) -> &'static str {
             "ratesim cannot follow code in Lua, njs or Perl. The code is taken neither to answer \
              before the limiter nor to redirect"
         }
+        Point::XAccelRedirect => {
+            "Only an upstream's X-Accel-Redirect can lead to an internal location that has limits, \
+             and the log does not show that header. No request is taken to have gone there"
+        }
         _ => unreachable!("that point is about a whole trace"),
     }
 }

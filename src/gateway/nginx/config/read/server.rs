@@ -7,12 +7,12 @@ use super::origins::origins_in;
 use super::reader::Reader;
 use super::settings::{Settings, read_settings};
 use super::text::read_pattern;
-use crate::gateway::nginx::config::{Form, Listener, Server, Servers};
+use crate::gateway::nginx::config::{Block, BlockLimits, Form, Listener, Server, Servers};
 use crate::gateway::nginx::parse::Directive;
 use crate::model::random::stable_hash;
 use crate::model::text::quoted;
 use crate::model::{Place, Result, message};
-use crate::policy::assumption_flag;
+use crate::policy::{Point, assumption_flag};
 
 /// One `listen` line.
 struct Listen<'a> {
@@ -91,6 +91,9 @@ pub fn add_server<'a>(
         list.sort_unstable();
         list.dedup();
     }
+    let behind_an_upstream = Some(limits_behind_an_upstream(&block, directives))
+        .filter(|limits| !limits.is_empty())
+        .map(|limits| (limits, reader.open(Point::XAccelRedirect, place)));
     origins.sort();
     origins.dedup();
     let name = match names[0].0 {
@@ -111,9 +114,29 @@ pub fn add_server<'a>(
         merges_slashes,
         limits,
         hidden_limits,
+        behind_an_upstream,
         origins,
     });
     Ok(())
+}
+
+/// The limits of the internal folders that no line leads to, as is usual for downloads.
+fn limits_behind_an_upstream(server: &Block, directives: &[Directive]) -> Vec<BlockLimits> {
+    let lines = directives.iter().flat_map(Directive::with_all_inside);
+    let simple_lines = lines.filter(|line| line.block.is_none());
+    let words = Vec::from_iter(simple_lines.flat_map(Directive::words));
+    let mut limits = Vec::new();
+    server.for_each_location(&mut |form, location| {
+        if let Form::Prefix(path, _) = form
+            && location.is_internal
+            && location.limits != BlockLimits::default()
+            && !limits.contains(&location.limits)
+            && !words.iter().any(|word| word.starts_with(path))
+        {
+            limits.push(location.limits);
+        }
+    });
+    limits
 }
 
 /// The server is the next that `all` will get.
