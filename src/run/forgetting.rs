@@ -109,13 +109,20 @@ fn may_forget_a_counted_key(
 ) -> Result<bool> {
     const MOST_SPANS: u64 = 1 << 16;
     let column = selector.key_column(rule);
-    if let KeyColumn::Other(_) = column {
-        let no_clients = KeyTable::default();
-        let names = selector.names(column, &no_clients);
-        let size_of = |key| (room.bytes_for_a_key)(names.name(key).len());
-        if (0..names.len() as KeyId).map(size_of).sum::<u64>() <= room.bytes {
-            return Ok(false);
-        }
+    let size_of = |names: &KeyTable, key| (room.bytes_for_a_key)(names.name(key).len());
+    let size_of_all = |names: &KeyTable| {
+        (0..names.len() as KeyId)
+            .map(|key| size_of(names, key))
+            .sum()
+    };
+    let no_clients = KeyTable::default();
+    let bytes_of_all: u64 = match workload.in_memory() {
+        Ok((columns, _)) => size_of_all(selector.names(column, &columns.names)),
+        Err(_) if column == KeyColumn::Clients => u64::MAX,
+        Err(_) => size_of_all(selector.names(column, &no_clients)),
+    };
+    if bytes_of_all <= room.bytes {
+        return Ok(false);
     }
     let (start, length) = (
         workload.facts.start,
@@ -134,7 +141,7 @@ fn may_forget_a_counted_key(
                 if selector.rules_for(part.extras.profile(row)).contains(&rule)
                     && counted.replace((key, index)) != Some((key, index))
                 {
-                    bytes_in_span[index] += (room.bytes_for_a_key)(names.name(key).len());
+                    bytes_in_span[index] += size_of(names, key);
                 }
             }
         }
