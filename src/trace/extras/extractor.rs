@@ -60,7 +60,7 @@ impl Extractor {
         let new = || {
             RefCell::new(Workspace {
                 tests: self.tests.clone(),
-                routing: Routing::for_layout(0),
+                routing: Routing::default(),
             })
         };
         self.workspaces.get_or(new).borrow_mut()

@@ -3,26 +3,25 @@
 use foldhash::HashMap;
 
 use super::Mark;
+use super::memo::Memo;
 use crate::trace::field::Test;
 
 /// With more tests than this to try in turn, a field's results are remembered by value.
 const MOST_TESTS_TRIED_AFRESH: usize = 4;
 const MOST_BEGINNINGS_TRIED: usize = 16;
-const MOST_VALUES_REMEMBERED: usize = 20_000;
-
-type MarksByValue = HashMap<Box<[u8]>, Vec<Mark>>;
+const BYTES_FOR_VALUES: usize = 2 << 20;
 
 /// All the tests on one field.
 #[derive(Clone, Default)]
 pub(super) struct FieldTests {
     /// The tests that name whole values are answered together, however many there are.
-    by_value: MarksByValue,
+    by_value: HashMap<Box<[u8]>, Vec<Mark>>,
     /// The expressions that ask only how a value begins, which is quicker to see without them.
     by_beginning: Vec<(Mark, Box<[u8]>)>,
     others: Vec<(Mark, Test)>,
     pub if_absent: Vec<Mark>,
     /// If the field is slow to test, the marks that some of its values gave.
-    remembered: MarksByValue,
+    remembered: Memo<Vec<Mark>, BYTES_FOR_VALUES>,
 }
 
 impl FieldTests {
@@ -63,13 +62,13 @@ impl FieldTests {
             .map(|&(mark, _)| mark);
         if self.others.len() <= MOST_TESTS_TRIED_AFRESH {
             marks.extend(holding);
-        } else if let Some(known) = remembered.get(value) {
+        } else if let Some(known) = remembered.recall(value) {
             marks.extend(known);
         } else {
-            if remembered.len() == MOST_VALUES_REMEMBERED {
-                remembered.clear();
-            }
-            marks.extend(&**remembered.entry(value.into()).or_insert(holding.collect()));
+            let holding = Vec::from_iter(holding);
+            marks.extend(&holding);
+            let bytes = size_of_val(&holding[..]);
+            remembered.remember(value, holding, bytes);
         }
     }
 }

@@ -5,27 +5,17 @@ use crate::trace::{KeyTable, MAX_KEY_BYTES};
 /// How many of the latest answers a new one is compared with.
 const ANSWERS_COMPARED: usize = 16;
 
-pub(super) struct Memo<Answer> {
+/// It starts afresh when it holds about `MOST_BYTES`.
+#[derive(Clone, Default)]
+pub(super) struct Memo<Answer, const MOST_BYTES: usize> {
     questions: KeyTable,
     /// For each question, the place of its answer. Many questions differ, but few answers do.
     places: Vec<u32>,
     answers: Vec<Answer>,
     bytes: usize,
-    /// The memo starts afresh when it holds about this much.
-    most_bytes: usize,
 }
 
-impl<Answer: PartialEq> Memo<Answer> {
-    pub fn of_at_most(most_bytes: usize) -> Self {
-        Self {
-            questions: KeyTable::default(),
-            places: Vec::new(),
-            answers: Vec::new(),
-            bytes: 0,
-            most_bytes,
-        }
-    }
-
+impl<Answer: PartialEq, const MOST_BYTES: usize> Memo<Answer, MOST_BYTES> {
     #[inline]
     pub fn recall(&self, question: &[u8]) -> Option<&Answer> {
         let place = self.places[self.questions.find(question)? as usize];
@@ -37,7 +27,7 @@ impl<Answer: PartialEq> Memo<Answer> {
         if question.len() > MAX_KEY_BYTES {
             return;
         }
-        if self.bytes > self.most_bytes {
+        if self.bytes > MOST_BYTES {
             self.questions.clear();
             self.places.clear();
             self.answers.clear();

@@ -49,29 +49,19 @@ pub fn write_text(text: Option<&[u8]>, out: &mut Vec<u8>) {
 }
 
 /// One thread's way through the routers.
+#[derive(Default)]
 pub(super) struct Routing {
     /// The layout of the fields that the memos were filled from.
     layout: u64,
     question: Vec<u8>,
     likeness: Vec<u8>,
-    addresses: Memo<Vec<u8>>,
+    addresses: Memo<Vec<u8>, BYTES_FOR_CLIENTS>,
     /// A client has no kind if its requests may be like no other client's.
-    kinds: Memo<Option<Vec<u8>>>,
-    routes: Memo<Routed>,
+    kinds: Memo<Option<Vec<u8>>, BYTES_FOR_CLIENTS>,
+    routes: Memo<Routed, BYTES_FOR_REQUESTS>,
 }
 
 impl Routing {
-    pub fn for_layout(layout: u64) -> Self {
-        Self {
-            layout,
-            question: Vec::new(),
-            likeness: Vec::new(),
-            addresses: Memo::of_at_most(BYTES_FOR_CLIENTS),
-            kinds: Memo::of_at_most(BYTES_FOR_CLIENTS),
-            routes: Memo::of_at_most(BYTES_FOR_REQUESTS),
-        }
-    }
-
     /// Sets `question` to all that is known of the client.
     #[inline(always)]
     fn ask_about(
@@ -81,7 +71,10 @@ impl Routing {
         client: &[u8],
     ) {
         if self.layout != fields.layout() {
-            *self = Self::for_layout(fields.layout());
+            *self = Self {
+                layout: fields.layout(),
+                ..Self::default()
+            };
         }
         self.question.clear();
         fields.write_sources(About::Client, routers, &mut self.question);
