@@ -99,7 +99,7 @@ pub struct Scratch {
 
 impl Scratch {
     /// Returns the served requests of the key that was audited last, in the order served.
-    fn served(&self, weighted: bool) -> Requests<'_> {
+    pub(super) fn served(&self, weighted: bool) -> Requests<'_> {
         let times = if self.served.is_empty() {
             &self.arrivals
         } else {
@@ -109,6 +109,16 @@ impl Scratch {
             times,
             costs: weighted.then_some(&self.costs),
         }
+    }
+
+    /// Counts what leaked of those requests, and overwrites them.
+    fn leaked(&mut self, quota: Quota) -> u64 {
+        let times = if self.served.is_empty() {
+            &mut self.arrivals
+        } else {
+            &mut self.served
+        };
+        leaked(times, &mut self.costs, quota)
     }
 
     /// Sorts by time served. Requests can be served out of arrival order when they pass through
@@ -195,7 +205,7 @@ impl Audit {
     ) {
         self.count_key(&name, requests, scratch, fate);
         if self.judge_peaks(&name, requests, scratch) {
-            self.leaked += leaked(scratch, self.reference);
+            self.leaked += scratch.leaked(self.reference);
         }
     }
 
@@ -218,7 +228,7 @@ impl Audit {
                 .costs
                 .unwrap_or_default()
                 .clone_into(&mut spare.costs);
-            self.leaked += leaked(spare, self.reference);
+            self.leaked += spare.leaked(self.reference);
         }
     }
 
@@ -350,13 +360,7 @@ impl Audit {
     ) -> bool {
         let served = scratch.served(offered.costs.is_some());
         let total = served.total_cost();
-        for SpanPeak { span_us, peak } in self
-            .burst_profile
-            .iter_mut()
-            .take_while(|best| best.peak < total)
-        {
-            *peak = peak_above(served, *span_us, *peak).map_or(*peak, |(higher, _)| higher);
-        }
+        self.raise_burst_profile(served, total);
         let Quota { limit, window, .. } = self.reference;
         if total >= self.worst.peak {
             // If keys have equal peaks, the one with more requests is shown, and then the first by
@@ -373,6 +377,15 @@ impl Audit {
             }
         }
         self.worst.peak > limit && total > limit
+    }
+
+    /// `total` is the cost of the served requests.
+    #[inline]
+    pub(super) fn raise_burst_profile(&mut self, served: Requests, total: u64) {
+        let spans = self.burst_profile.iter_mut();
+        for SpanPeak { span_us, peak } in spans.take_while(|best| best.peak < total) {
+            *peak = peak_above(served, *span_us, *peak).map_or(*peak, |(higher, _)| higher);
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -440,15 +453,13 @@ fn deepest_queue(arrivals: &[Micros], served: &[Micros], mut deepest: usize) -> 
     deepest
 }
 
-/// Counts the served requests that an exact limiter would refuse. This overwrites `scratch`: the
-/// requests that the exact limiter accepts are moved to the front of its lists.
-fn leaked(scratch: &mut Scratch, Quota { limit, window, .. }: Quota) -> u64 {
-    let times = if scratch.served.is_empty() {
-        &mut scratch.arrivals
-    } else {
-        &mut scratch.served
-    };
-    let costs = &mut scratch.costs;
+/// Counts the served requests that an exact limiter would refuse, and moves those that it accepts
+/// to the front. `costs` is empty if every cost is 1, and there must then be more than `limit`.
+pub(super) fn leaked(
+    times: &mut [Micros],
+    costs: &mut [u64],
+    Quota { limit, window, .. }: Quota,
+) -> u64 {
     let mut passed = 0;
     let mut oldest = 0;
     let mut inside = 0;

@@ -65,12 +65,7 @@ impl Stretch {
     fn of(grid: Grid, window: Micros, offered: Requests, served: Requests) -> Self {
         let binned = |requests: Requests| {
             let mut timeline = Timeline::new(grid);
-            let [from, until] = [grid.start, grid.end]
-                .map(|edge| requests.times.partition_point(|&time| time < edge));
-            timeline.add_all(Requests {
-                times: &requests.times[from..until],
-                costs: requests.costs.map(|costs| &costs[from..until]),
-            });
+            timeline.add_all(requests.between(grid.start, grid.end));
             timeline
         };
         Self {

@@ -1,53 +1,62 @@
-//! Judges a rule's keys request by request, for a trace that is too long to group by those keys.
+//! Gives the auditor a rule's keys a piece at a time, for a trace that is too long to group by them.
 //!
-//! It gives the figures of [`Audit::add_key`], but holds only the last window of each key.
+//! Each piece begins with the earlier requests that can still bear on a figure. The figures are
+//! therefore those of [`Audit::add_key`], but only about the last window of each key is held.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
-
-use super::auditor::{Audit, Served, Worst};
+use super::auditor::{Audit, Scratch, Served, Worst, leaked};
+use super::peak_above;
 use crate::model::Micros;
-use crate::trace::{KeyId, KeyTable};
+use crate::trace::{KeyId, KeyTable, Requests};
 
-/// The costs in a span of time that ends now.
-#[derive(Clone, Default)]
-struct Recent {
-    costs: VecDeque<(Micros, u64)>,
-    total: u64,
+#[derive(Clone, Copy)]
+struct Request {
+    time: Micros,
+    cost: u64,
+    served: Option<Served>,
 }
 
-impl Recent {
-    #[inline]
-    fn total_at(&mut self, now: Micros, span: Micros) -> u64 {
-        while let Some((_, cost)) = self.costs.pop_front_if(|(time, _)| *time + span <= now) {
-            self.total -= cost;
-        }
-        self.total
-    }
-
-    /// Returns the new total.
-    #[inline]
-    fn add(&mut self, now: Micros, cost: u64, span: Micros) -> u64 {
-        self.total = self.total_at(now, span) + cost;
-        match self.costs.back_mut() {
-            Some((time, earlier)) if *time == now => *earlier += cost,
-            _ => self.costs.push_back((now, cost)),
-        }
-        self.total
+impl Request {
+    /// When it was served or refused.
+    fn end(&self) -> Micros {
+        self.served.map_or(self.time, |served| served.at)
     }
 }
 
-/// What only a live key needs.
+/// Times and their costs.
 #[derive(Clone, Default)]
-struct Windows {
-    offered: Recent,
-    accepted: Recent,
-    served: Recent,
-    /// What an exact limiter would have let through of the served requests.
-    passed: Recent,
-    /// What was served in each span of the burst profile.
-    in_spans: Vec<Recent>,
-    last_used: Micros,
+struct Costs {
+    times: Vec<Micros>,
+    costs: Vec<u64>,
+}
+
+impl Costs {
+    fn of<'r>(requests: impl IntoIterator<Item = &'r Request>) -> Self {
+        let pairs = requests
+            .into_iter()
+            .map(|request| (request.time, request.cost));
+        let (times, costs) = pairs.unzip();
+        Self { times, costs }
+    }
+
+    fn requests(&self) -> Requests<'_> {
+        Requests {
+            times: &self.times,
+            costs: Some(&self.costs),
+        }
+    }
+}
+
+/// The requests of a live key that are yet to be judged, or that bear on those.
+#[derive(Clone, Default)]
+struct Piece {
+    requests: Vec<Request>,
+    /// How many of the requests have been counted already.
+    counted: usize,
+    /// The requests that were served before this time have been judged.
+    judged_until: Micros,
+    /// What an exact limiter would have let through in the window before that time.
+    passed: Costs,
+    last_end: Micros,
 }
 
 #[derive(Clone, Default)]
@@ -58,116 +67,117 @@ pub struct KeyFigures {
     is_throttled: bool,
     /// The most that it was served in one window, and when that began.
     peak_served: (u64, Micros),
-    windows: Option<Box<Windows>>,
+    piece: Option<Box<Piece>>,
 }
 
 pub struct RunningAudit {
     audit: Audit,
     keys: Vec<KeyFigures>,
-    /// The accepted requests that are still in a queue: when each is served, its turn, its key and
-    /// its cost.
-    waiting: BinaryHeap<Reverse<(Micros, u64, KeyId, u64)>>,
+    /// For how long after its end a request bears on a figure.
+    longest_span: Micros,
+    scratch: Scratch,
 }
 
 impl RunningAudit {
-    /// `audit` must be empty.
-    pub fn new(audit: Audit) -> Self {
+    /// `audit` must be empty. It gets no timeline and no list of keys.
+    pub fn new(mut audit: Audit) -> Self {
+        audit.served = None;
+        let spans = audit.burst_profile.iter().map(|best| best.span_us);
         Self {
+            longest_span: spans.fold(audit.reference.window, Micros::max),
             audit,
             keys: Vec::new(),
-            waiting: BinaryHeap::new(),
+            scratch: Scratch::default(),
         }
-    }
-
-    pub fn key(&self, key: KeyId) -> &KeyFigures {
-        &self.keys[key as usize]
     }
 
     /// Takes the requests in time order. `served` is `None` for one that was refused.
     #[inline]
-    pub fn add(&mut self, key: KeyId, now: Micros, cost: u64, served: Option<Served>) {
-        self.serve_until(now);
+    pub fn add(&mut self, key: KeyId, time: Micros, cost: u64, served: Option<Served>) {
+        const SMALLEST_PIECE: usize = 16;
         if self.keys.len() <= key as usize {
             self.keys.resize(key as usize + 1, KeyFigures::default());
         }
-        let (audit, figures) = (&mut self.audit, &mut self.keys[key as usize]);
-        let (limit, window) = (audit.reference.limit, audit.reference.window);
-        let windows = figures.windows.get_or_insert_default();
-        windows.last_used = windows
-            .last_used
-            .max(served.map_or(now, |served| served.at));
+        let figures = &mut self.keys[key as usize];
         figures.requests += 1;
-        figures.peak_offered = figures
-            .peak_offered
-            .max(windows.offered.add(now, cost, window));
-        let Some(Served { at, queued }) = served else {
-            audit.rejected += 1;
-            audit.wrongly_rejected +=
-                u64::from(windows.accepted.total_at(now, window) + cost <= limit);
-            figures.is_throttled = true;
-            return;
-        };
-        audit.accepted += 1;
-        audit.max_delay = audit.max_delay.max(queued);
-        windows.accepted.add(now, cost, window);
-        if at > now {
-            self.waiting.push(Reverse((at, audit.accepted, key, cost)));
-        } else if cost > 0 {
-            self.serve(key, now, cost);
+        figures.is_throttled |= served.is_none();
+        let piece = figures.piece.get_or_insert_default();
+        let request = Request { time, cost, served };
+        piece.requests.push(request);
+        piece.last_end = piece.last_end.max(request.end());
+        // Waiting until half of the requests are new keeps the work in proportion to the trace.
+        if piece.requests.len() >= SMALLEST_PIECE.max(2 * piece.counted) {
+            self.judge(key as usize, time);
         }
     }
 
-    #[inline]
-    fn serve_until(&mut self, now: Micros) {
-        while let Some(&Reverse((at, _, key, cost))) =
-            self.waiting.peek().filter(|next| next.0.0 <= now)
-        {
-            self.waiting.pop();
-            self.serve(key, at, cost);
-        }
-    }
-
-    #[inline]
-    fn serve(&mut self, key: KeyId, at: Micros, cost: u64) {
-        let (audit, figures) = (&mut self.audit, &mut self.keys[key as usize]);
-        let (limit, window) = (audit.reference.limit, audit.reference.window);
-        let windows = figures
-            .windows
-            .as_mut()
-            .expect("a key is live until it is served");
-        let in_the_window = windows.served.add(at, cost, window);
-        if in_the_window > figures.peak_served.0 {
-            figures.peak_served = (in_the_window, windows.served.costs[0].0);
-        }
-        if windows.passed.total_at(at, window) + cost <= limit {
-            windows.passed.add(at, cost, window);
-        } else {
-            audit.leaked += 1;
-        }
-        windows
-            .in_spans
-            .resize(audit.burst_profile.len(), Recent::default());
-        for (best, recent) in audit.burst_profile.iter_mut().zip(&mut windows.in_spans) {
-            best.peak = best.peak.max(recent.add(at, cost, best.span_us));
-        }
-    }
-
-    /// Frees the windows of the keys whose requests no longer bear on any figure.
+    /// Judges and frees the keys whose requests no longer bear on any that may follow.
     pub fn forget_idle_keys(&mut self, now: Micros) {
-        self.serve_until(now);
-        let spans = self.audit.burst_profile.iter().map(|best| best.span_us);
-        let longest = spans.fold(self.audit.reference.window, Micros::max);
-        for figures in &mut self.keys {
-            figures
-                .windows
-                .take_if(|windows| windows.last_used + longest <= now);
+        let long_ago = now.saturating_sub(self.longest_span);
+        for key in 0..self.keys.len() {
+            if self.keys[key]
+                .piece
+                .as_ref()
+                .is_some_and(|piece| piece.last_end < long_ago)
+            {
+                self.judge(key, now);
+                self.keys[key].piece = None;
+            }
         }
     }
 
-    pub fn finish(mut self, names: &KeyTable) -> Audit {
-        self.serve_until(Micros::MAX);
+    /// Counts the key's new requests, and judges what it was served before `now`.
+    fn judge(&mut self, key: usize, now: Micros) {
+        let (audit, figures) = (&mut self.audit, &mut self.keys[key]);
+        let piece = figures.piece.as_mut().expect("the key is live");
+        let window = audit.reference.window;
+        let offered = Costs::of(&piece.requests);
+        if let Some((peak, _)) = peak_above(offered.requests(), window, figures.peak_offered) {
+            figures.peak_offered = peak;
+        }
+
+        // A refusal bears on no later request, so only the accepted ones are walked through again.
+        let (old, new) = piece.requests.split_at(piece.counted);
+        let accepted_before = old.iter().filter(|request| request.served.is_some());
+        let walked = Vec::from_iter(accepted_before.chain(new));
+        let costs = Costs::of(walked.iter().copied());
+        let fate = |index: usize, _, _| walked[index].served;
+        audit.count_key(|| &[], costs.requests(), &mut self.scratch, fate);
+        audit.accepted -= (walked.len() - new.len()) as u64;
+
+        let served = self.scratch.served(true).between(Micros::ZERO, now);
+        audit.raise_burst_profile(served, served.total_cost());
+        let higher = peak_above(served, window, figures.peak_served.0);
+        figures.peak_served = higher.unwrap_or(figures.peak_served);
+
+        let Costs { times, costs } = &mut piece.passed;
+        for (time, cost) in served.between(piece.judged_until, now).iter() {
+            times.push(time);
+            costs.push(cost);
+        }
+        if !times.is_empty() {
+            let leaked = leaked(times, costs, audit.reference);
+            audit.leaked += leaked;
+            times.truncate(times.len() - leaked as usize);
+            costs.truncate(times.len());
+        }
+        let expired = times.partition_point(|&time| time + window <= now);
+        times.drain(..expired);
+        costs.drain(..expired);
+
+        piece
+            .requests
+            .retain(|request| request.end() + self.longest_span > now);
+        piece.counted = piece.requests.len();
+        piece.judged_until = now;
+    }
+
+    /// Returns the audit, and the figures of each key.
+    pub fn finish(mut self, names: &KeyTable) -> (Audit, Vec<KeyFigures>) {
+        self.forget_idle_keys(Micros::MAX);
+        let throttled = self.keys.iter().filter(|figures| figures.is_throttled);
+        self.audit.keys_throttled = throttled.count() as u64;
         for (key, figures) in (0..).zip(&self.keys) {
-            self.audit.keys_throttled += u64::from(figures.is_throttled);
             let (peak, start) = figures.peak_served;
             if peak > 0 && peak >= self.audit.worst.peak {
                 self.audit.worst.give_way_to(Worst {
@@ -178,6 +188,6 @@ impl RunningAudit {
                 });
             }
         }
-        self.audit
+        (self.audit, self.keys)
     }
 }

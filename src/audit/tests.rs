@@ -6,7 +6,7 @@ use rand::RngExt;
 use super::*;
 use crate::model::{Micros, Quota};
 use crate::testing::{brute_peak, cases, one_of, requests, small_quota};
-use crate::trace::{Budget, Requests};
+use crate::trace::{Budget, KeyTable, Requests};
 
 /// A request's time and cost, and its wait if it was served.
 type Row = (Micros, u64, Option<Micros>);
@@ -35,6 +35,23 @@ fn audited(quota: Quota, weighted: bool, keys: &[(usize, &Vec<Row>)]) -> Audit {
         audit.add_key(|| name.as_bytes(), requests, &mut scratch, fate);
     }
     audit
+}
+
+/// The same audit, with all the keys' requests given in time order.
+fn audited_in_pieces(quota: Quota, keys: &[Vec<Row>]) -> Audit {
+    let mut running = RunningAudit::new(audited(quota, true, &[]));
+    let mut names = KeyTable::default();
+    let mut all = Vec::new();
+    for (number, rows) in keys.iter().enumerate() {
+        let key = names.intern(number.to_string().as_bytes());
+        all.extend(rows.iter().map(|&row| (key, row)));
+    }
+    all.sort_by_key(|&(_, (time, ..))| time);
+    for (key, (time, cost, wait)) in all {
+        running.forget_idle_keys(time);
+        running.add(key, time, cost, wait.map(|wait| Served::after(time, wait)));
+    }
+    running.finish(&names).0
 }
 
 fn served(rows: &[Row]) -> Vec<(Micros, u64)> {
@@ -111,11 +128,16 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
         let mut merged = audited(quota, weighted, &numbered[2..]);
         merged.merge(audited(quota, weighted, &numbered[..2]));
         let whole = audited(quota, weighted, &numbered);
-        assert_eq!(
-            (&merged.worst.key, merged.worst.start),
-            (&whole.worst.key, whole.worst.start),
-            "case {case}"
-        );
+        // A rule's own keys have no figure for their queues.
+        let mut in_pieces = audited_in_pieces(quota, &keys);
+        in_pieces.queue_depth = whole.queue_depth;
+        for other in [&merged, &in_pieces] {
+            assert_eq!(
+                (&other.worst.key, other.worst.start),
+                (&whole.worst.key, whole.worst.start),
+                "case {case}"
+            );
+        }
 
         let sum =
             |figure: &dyn Fn(&[Row]) -> u64| keys.iter().map(|rows| figure(rows)).sum::<u64>();
@@ -138,7 +160,7 @@ fn the_audit_equals_brute_force_however_the_keys_are_split() {
             }),
             most(&queue_depth),
         ];
-        for audit in [whole, merged] {
+        for audit in [whole, merged, in_pieces] {
             let Audit {
                 accepted,
                 rejected,

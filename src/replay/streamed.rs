@@ -104,14 +104,16 @@ impl SharedRule {
     }
 
     fn finish(self, names: &KeyTable, lists_keys: bool, tally: &mut RuleAudit) {
+        let (audit, keys) = self.running.finish(names);
+        tally.audit = audit;
         for (&key, &(rejected, first_refusal)) in &self.refused {
             tally.rejected += rejected;
             if lists_keys {
                 tally.refused.push(Throttled {
                     key: names.name(key).into(),
-                    offered: self.running.key(key).requests,
+                    offered: keys[key as usize].requests,
                     rejected,
-                    peak: self.running.key(key).peak_offered,
+                    peak: keys[key as usize].peak_offered,
                     first_refusal,
                 });
             }
@@ -119,7 +121,6 @@ impl SharedRule {
         tally.keys_throttled = self.refused.len() as u64;
         tally.refused_alone = self.refused_alone;
         tally.highest_cost = self.highest_cost;
-        tally.audit = self.running.finish(names);
     }
 }
 

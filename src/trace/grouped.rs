@@ -18,6 +18,16 @@ pub struct Requests<'a> {
 }
 
 impl Requests<'_> {
+    /// The requests from the first time up to, but not including, the second.
+    pub fn between(&self, from: Micros, until: Micros) -> Self {
+        let [from, until] =
+            [from, until].map(|edge| self.times.partition_point(|&time| time < edge));
+        Self {
+            times: &self.times[from..until],
+            costs: self.costs.map(|costs| &costs[from..until]),
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.times.len()
     }
