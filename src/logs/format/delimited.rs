@@ -60,7 +60,7 @@ impl<'a> CellEnds<'a> {
 /// Returns a bit for each byte that ends a cell.
 #[inline(always)]
 fn ends_in(chunk: [u8; 32], delimiter: u8) -> u32 {
-    let equal_to = |byte| u8x32::from_array(chunk).simd_eq(u8x32::splat(byte));
+    let equal_to = |byte| u8x32::new(chunk).simd_eq(u8x32::splat(byte));
     (equal_to(delimiter) | equal_to(b'\n') | equal_to(b'\r')).to_bitmask()
 }
 

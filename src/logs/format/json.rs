@@ -292,7 +292,7 @@ fn named_values(list: &[u8]) -> Vec<(&[u8], &[u8])> {
 fn plain_length(text: &[u8]) -> usize {
     let (chunks, rest) = text.as_chunks::<16>();
     for (index, &chunk) in chunks.iter().enumerate() {
-        let chunk = u8x16::from_array(chunk);
+        let chunk = u8x16::new(chunk);
         let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
         let found =
             chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control;

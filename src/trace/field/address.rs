@@ -135,7 +135,7 @@ fn is_shaped_like_ipv4(text: &[u8]) -> bool {
     let (Some(&front), Some(&back)) = (text.first_chunk::<8>(), text.last_chunk::<8>()) else {
         return false;
     };
-    let ends = u8x16::from_array(std::array::from_fn(|at| [front, back][at / 8][at % 8]));
+    let ends = u8x16::new(std::array::from_fn(|at| [front, back][at / 8][at % 8]));
     let value = ends - u8x16::splat(b'0');
     let is_digit = value.min(u8x16::splat(9)).simd_eq(value);
     text.len() <= 16 && (is_digit | ends.simd_eq(u8x16::splat(b'.'))).to_bitmask() == 0xffff
