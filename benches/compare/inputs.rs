@@ -1,4 +1,4 @@
-//! The benchmark's traces. They are made once, and kept under `target/tmp/bench`: about 9 GB in
+//! The benchmark's traces. They are made once, and kept under `target/tmp/bench`: about 11 GB in
 //! all.
 
 use std::fs::{self, File};
@@ -23,6 +23,12 @@ pub enum Shape {
     JsonLines,
 }
 
+pub fn lines_of(file: &Path) -> impl Iterator<Item = String> + use<> {
+    BufReader::new(File::open(file).unwrap())
+        .lines()
+        .map(Result::unwrap)
+}
+
 pub struct Inputs(PathBuf);
 
 impl Inputs {
@@ -44,6 +50,17 @@ impl Inputs {
             fs::rename(unfinished, &path).unwrap();
         }
         path
+    }
+
+    /// Writes a line at a time, so that the benchmark stays smaller than what it measures.
+    pub fn of_lines(&self, name: &str, lines: impl Iterator<Item = String>) -> PathBuf {
+        self.made(name, |path| {
+            let mut out = BufWriter::new(File::create(path).unwrap());
+            for line in lines {
+                writeln!(out, "{line}").unwrap();
+            }
+            out.flush().unwrap();
+        })
     }
 
     /// Poisson arrivals from Zipf keys, with Unix times to the microsecond.
@@ -118,37 +135,26 @@ impl Inputs {
 
     /// One client, whose requests take so long that about this many are in flight at the end.
     pub fn in_flight(&self, requests: u64) -> PathBuf {
-        self.made(&format!("{requests}-in-flight.csv"), |path| {
-            let row = |row: u64| format!("0.{row:06},a,{}.5\n", 10 + row * 7919 % 100_003);
-            let rows = String::from_iter((0..requests).map(row));
-            fs::write(path, format!("time,key,duration\n{rows}")).unwrap();
-        })
+        let row = |row: u64| format!("0.{row:06},a,{}.5", 10 + row * 7919 % 100_003);
+        let header = ["time,key,duration".to_owned()].into_iter();
+        self.of_lines(
+            &format!("{requests}-in-flight.csv"),
+            header.chain((0..requests).map(row)),
+        )
     }
 
     fn reshaping(&self, source: &Path, shape: Shape, name: &str) -> PathBuf {
-        self.made(name, |path| {
-            let mut out = BufWriter::new(File::create(path).unwrap());
-            let is_log = matches!(shape, Shape::Combined | Shape::JsonLines);
-            match shape {
-                Shape::Routed => writeln!(out, "time,key,path").unwrap(),
-                Shape::Tokens => writeln!(out, "time,key,input,output,duration").unwrap(),
-                Shape::Uuid | Shape::Ipv6 => writeln!(out, "time,key").unwrap(),
-                Shape::Combined | Shape::JsonLines => {}
-            }
-            let rows = BufReader::new(File::open(source).unwrap())
-                .lines()
-                .skip(1)
-                .map(Result::unwrap);
-            for row in rows.take(if is_log {
-                REQUESTS as usize / 5
-            } else {
-                usize::MAX
-            }) {
-                let (time, rank) = row.split_once(",user-").unwrap();
-                writeln!(out, "{}", line(shape, time, rank.parse().unwrap())).unwrap();
-            }
-            out.flush().unwrap();
-        })
+        let (header, rows) = match shape {
+            Shape::Routed => (Some("time,key,path"), usize::MAX),
+            Shape::Tokens => (Some("time,key,input,output,duration"), usize::MAX),
+            Shape::Uuid | Shape::Ipv6 => (Some("time,key"), usize::MAX),
+            Shape::Combined | Shape::JsonLines => (None, REQUESTS as usize / 5),
+        };
+        let lines = lines_of(source).skip(1).take(rows).map(|row| {
+            let (time, rank) = row.split_once(",user-").unwrap();
+            line(shape, time, rank.parse().unwrap())
+        });
+        self.of_lines(name, header.map(String::from).into_iter().chain(lines))
     }
 }
 

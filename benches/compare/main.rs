@@ -116,7 +116,7 @@ fn speed_table(cases: &[(&str, std::path::PathBuf)]) {
             "| {name} | {baseline} | {ours} | {} | {alone}, {:.1}× | {floor} | {} |",
             ours.lead_over(&baseline),
             baseline.seconds / alone.seconds,
-            ours.peak_bytes / REQUESTS
+            ours.peak_bytes() / REQUESTS
         );
     }
 }
@@ -161,7 +161,7 @@ fn rules(inputs: &Inputs) {
         println!(
             "| {name} | {taken} | {} | {} |",
             one.lead_over(taken),
-            taken.peak_bytes / REQUESTS
+            taken.peak_bytes() / REQUESTS
         );
     }
 }
@@ -183,7 +183,7 @@ fn settling(inputs: &Inputs) {
         println!(
             "| {name} | {one} | {} | {} |",
             taken[0].lead_over(one),
-            one.peak_bytes / REQUESTS
+            one.peak_bytes() / REQUESTS
         );
     }
 }
@@ -291,7 +291,7 @@ fn scale_table(small: &Taken, large: &Taken) {
         let ratio = taken.seconds / small.seconds;
         println!(
             "| {name} | {budget} | {} MiB | {taken} | {ratio:.1}× |",
-            taken.peak_bytes >> 20
+            taken.peak_bytes() >> 20
         );
     }
 }
@@ -321,6 +321,6 @@ fn stream(inputs: &Inputs) {
     scale_table(&small, &streamed);
     println!(
         "| 100M | 16 GiB, in memory | {} MiB | {in_memory} | |",
-        in_memory.peak_bytes >> 20
+        in_memory.peak_bytes() >> 20
     );
 }

@@ -11,7 +11,7 @@ pub struct Taken {
     pub seconds: f64,
     /// The time of each round, of which `seconds` is the median.
     pub rounds: Vec<f64>,
-    pub peak_bytes: u64,
+    peak_bytes: u64,
     pub stdout: String,
 }
 
@@ -80,6 +80,17 @@ pub fn spread(values: impl Iterator<Item = f64>) -> [f64; 3] {
 }
 
 impl Taken {
+    /// Linux starts a child's peak at its parent's, so a figure counts only if it is above that of
+    /// a child that does nothing.
+    pub fn peak_bytes(&self) -> u64 {
+        let inherited = once(&mut Command::new("true")).peak_bytes;
+        assert!(
+            self.peak_bytes > inherited,
+            "the benchmark's own {inherited} bytes hide the peak of the program"
+        );
+        self.peak_bytes
+    }
+
     /// How many times as long `other` took in the same round: the median, and then the range.
     pub fn lead_over(&self, other: &Self) -> String {
         let ratios = other

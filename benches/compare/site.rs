@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::header;
-use crate::inputs::{Inputs, LIMIT};
+use crate::inputs::{Inputs, LIMIT, lines_of};
 use crate::process::{Taken, median_of_each, once, ratesim};
 
 const FOUR_RULES: &str = "
@@ -54,18 +54,17 @@ pub fn shop(inputs: &Inputs) -> PathBuf {
 /// The same clients and times, but only as many different requests as a small site has.
 fn with_repeating_targets(inputs: &Inputs) -> PathBuf {
     let source = shop(inputs);
-    inputs.made("repeating.log", |path| {
-        let text = fs::read_to_string(source).unwrap();
-        let parts = || {
-            text.split_inclusive('\n')
-                .map(|line| line.split_at(line.find('"').unwrap()))
-        };
-        let requests = parts().take(10_000).map(|(_, request)| request).cycle();
-        let lines = parts()
-            .zip(requests)
-            .flat_map(|((start, _), request)| [start, request]);
-        fs::write(path, String::from_iter(lines)).unwrap();
-    })
+    let halves = || {
+        lines_of(&source).map(|mut start| {
+            let request = start.split_off(start.find('"').unwrap());
+            (start, request)
+        })
+    };
+    let requests = Vec::from_iter(halves().take(10_000).map(|(_, request)| request));
+    let lines = halves()
+        .zip(requests.iter().cycle())
+        .map(|((start, _), request)| start + request);
+    inputs.of_lines("repeating.log", lines)
 }
 
 fn written(inputs: &Inputs, name: &str, text: &str) -> PathBuf {
@@ -161,10 +160,8 @@ pub fn policies(inputs: &Inputs) {
         print_pair(&format!("5,000 {kind}"), &many, "5 of them", &few);
     }
 
-    let longer = inputs.made("longer.log", |path| {
-        let more = " shop.example 412 TLSv1.3 7f3a9c1e77b04c0d\n";
-        fs::write(path, fs::read_to_string(log).unwrap().replace('\n', more)).unwrap();
-    });
+    let more = " shop.example 412 TLSv1.3 7f3a9c1e77b04c0d";
+    let longer = inputs.of_lines("longer.log", lines_of(log).map(|line| line + more));
     let mut pasted = bare_limit(&longer);
     pasted.args(["--log-format", LOG_FORMAT]);
     let [combined, pasted] = median_of_each([bare_limit(&longer), pasted]);
