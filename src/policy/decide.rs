@@ -148,10 +148,11 @@ pub type Verdict = Result<Micros, Refusal>;
 #[inline(always)]
 pub fn admit(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) -> Verdict {
     let (dry_run, enforced) = dry_run_apart(claims);
+    let verdict = enforce(enforced, accounts, now);
     if !dry_run.is_empty() {
-        rehearse(dry_run, accounts, now);
+        rehearse(dry_run, verdict, accounts, now);
     }
-    enforce(enforced, accounts, now)
+    verdict
 }
 
 /// The claims of a dry run come first, and are decided by themselves.
@@ -165,10 +166,17 @@ pub fn dry_run_apart<'c, 'a>(claims: &'c [Claim<'a>]) -> (&'c [Claim<'a>], &'c [
     )
 }
 
-/// A dry run charges what it would have accepted, and its verdict is dropped.
+/// A dry run charges what it would have accepted. Returns its own verdict, or `None` if the request
+/// meets no dry run, or was refused before it got there.
 #[cold]
-fn rehearse(claims: &[Claim], accounts: &mut impl Accounts, now: Micros) {
-    let _ = enforce(claims, accounts, now);
+pub fn rehearse(
+    claims: &[Claim],
+    enforced: Verdict,
+    accounts: &mut impl Accounts,
+    now: Micros,
+) -> Option<Verdict> {
+    let is_reached = !claims.first()?.terms.comes_after_places || enforced.is_ok();
+    is_reached.then(|| enforce(claims, accounts, now))
 }
 
 /// Decides as if no claim were a dry run.

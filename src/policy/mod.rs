@@ -39,7 +39,7 @@ pub use self::counting::Counting;
 pub use self::coverage::{Coverage, Unmatched};
 pub use self::decide::{
     Account, Accounts, Change, Claim, Refusal, Ruling, Verdict, admit, charge_for, dry_run_apart,
-    enforce, report,
+    enforce, rehearse, report,
 };
 pub use self::definition::Policy;
 pub use self::online::OnlineLimiter;

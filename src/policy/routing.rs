@@ -40,6 +40,8 @@ pub struct Translation {
 pub struct Route {
     /// They are in the order in which they are checked.
     pub uses: Vec<RuleUse>,
+    /// Whether a request that a limit on requests in flight refuses never reaches the rates.
+    pub places_come_first: bool,
     /// In a dry run, the limits on a rate refuse and delay nothing, but charge what they would have
     /// accepted.
     pub is_dry_run: bool,

@@ -52,6 +52,11 @@ impl RuleSet {
                 at_once.min(burst) - 1
             );
             name += if terms.is_dry_run { " dry_run" } else { "" };
+            name += if terms.comes_after_places {
+                " after_limit_conn"
+            } else {
+                ""
+            };
         }
         name
     }

@@ -41,8 +41,9 @@ for _, claim in ipairs(claims) do
     redis.call('SET', claim.ban_key, digits(now + claim.ban_left))
     expire(claim.ban_key, claim.ban_left, ttl)
   end
+  local is_accepted = accepted and (rates_have_room or not rule.dry_run)
   claim.charged = claim.cost > 0 and claim.ban_left == 0
-    and (accepted and not rule.dry_run or rule.count_refused or rule.charged_first and rates_have_room)
+    and (is_accepted or rule.count_refused or rule.charged_first and rates_have_room)
   if accepted and claim.reserves_nothing then
     claim.charged = false
     if rule.queues then

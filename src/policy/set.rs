@@ -20,6 +20,8 @@ pub struct Terms {
     pub settles: bool,
     pub counting: Counting,
     pub is_dry_run: bool,
+    /// Whether a request reaches this rate only if the limits on requests in flight accept it.
+    pub comes_after_places: bool,
     pub refusal_status: u16,
 }
 
@@ -58,7 +60,7 @@ impl Terms {
     pub fn is_charged_first(&self) -> bool {
         self.counting
             .native()
-            .is_some_and(|native| native.is_charged_first)
+            .is_some_and(|native| native.is_charged_first && !self.comes_after_places)
     }
 
     #[inline(always)]
@@ -96,6 +98,7 @@ impl Terms {
                 ..self.quota
             },
             is_dry_run: route.is_dry_run && !self.is_concurrent(),
+            comes_after_places: route.places_come_first && !self.is_concurrent(),
             refusal_status: if self.is_concurrent() {
                 route.status_when_busy
             } else {
@@ -158,6 +161,7 @@ impl RuleSet {
             settles: rule.settles(),
             counting: rule.counting,
             is_dry_run: false,
+            comes_after_places: false,
             refusal_status: 429,
         };
         let terms: Vec<Terms> = policy.rules().iter().map(terms).collect();

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use crate::model::{Micros, Result};
-use crate::policy::{Account, RuleSet, Selector, Tables, dry_run_apart, enforce};
+use crate::policy::{Account, RuleSet, Selector, Tables, dry_run_apart, enforce, rehearse};
 use crate::trace::Workload;
 
 #[derive(Default, Serialize)]
@@ -38,9 +38,8 @@ impl DryRun {
             watch.count_request(set.terms.len())?;
             selector.select_row(&mut claims, columns, row);
             let (rehearsed, enforced) = dry_run_apart(&claims);
-            let verdict = enforce(rehearsed, &mut accounts, request.time);
-            let _ = enforce(enforced, &mut accounts, request.time);
-            if !rehearsed.is_empty() {
+            let enforced = enforce(enforced, &mut accounts, request.time);
+            if let Some(verdict) = rehearse(rehearsed, enforced, &mut accounts, request.time) {
                 dry_run.requests += 1;
                 dry_run.would_reject += u64::from(verdict.is_err());
                 dry_run.would_delay += u64::from(verdict.is_ok_and(|wait| wait > Micros::ZERO));

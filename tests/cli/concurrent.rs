@@ -208,6 +208,36 @@ fn limit_conn_is_read_as_real_nginx_applies_it() {
 
 #[test]
 #[ignore = "needs nginx"]
+fn limit_conn_before_a_redirect_refuses_first_and_spares_the_later_limit_req() {
+    let http = "limit_conn_zone $binary_remote_addr zone=busy:1m; limit_conn_status 429; \
+                limit_req_zone $binary_remote_addr zone=rate:1m rate=1r/m;";
+    let server = "location /first { limit_conn busy 1; try_files /nowhere @enforced; } \
+                  location /dry { limit_conn busy 1; try_files /nowhere @dry; } \
+                  location /rated { RATED } location @enforced { RATED } \
+                  location @dry { limit_req_dry_run on; RATED }";
+    // The rate has room for two requests, and those that get 429 use none of it.
+    for (paths, expected) in [
+        (
+            "/first /first end /first /first end /first",
+            "200 429 200 429 503",
+        ),
+        ("/dry /dry end /rated /rated", "200 429 200 503"),
+    ] {
+        let (sandbox, application) = (Sandbox::new(), Application::start());
+        let rated = format!(
+            "limit_req zone=rate burst=1 nodelay; {}",
+            application.proxy()
+        );
+        let nginx = Nginx::start(&sandbox, http, &server.replace("RATED", &rated));
+        let paths: Vec<&str> = paths.split(' ').collect();
+        let real = application.statuses(&nginx, &paths);
+        assert_eq!(real.join(" "), expected);
+        assert_eq!(predicted(&sandbox, "nginx.conf", &paths), real);
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
 fn an_exported_concurrent_rule_does_on_real_nginx_what_it_did_in_the_replay() {
     let (sandbox, application) = (Sandbox::new(), Application::start());
     let policy = "exempt = 'path=/health'\n[[rule]]\nname = 'slow'\nwhere = 'path=/slow'\nconcurrent = \

@@ -97,7 +97,7 @@ pub fn verdicts(workload: &Workload, set: &RuleSet, rows: &[usize]) -> Result<Ve
         for (check, claim) in checks.iter_mut().zip(&claims) {
             let account = accounts.get(claim);
             check.banned_until = account.is_banned(now).then_some(account.banned_until);
-            let is_accepted = verdict.is_ok() && !claim.terms.is_dry_run;
+            let is_accepted = verdict.is_ok() && (rates_have_room || !claim.terms.is_dry_run);
             let has_passed = claim.terms.has_passed(is_accepted, rates_have_room);
             check.is_charged = charge_for(claim, has_passed, || account.is_banned(now)) > 0;
             let wait = verdict.ok().filter(|_| claim.terms.settles);

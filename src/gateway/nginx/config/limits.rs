@@ -29,6 +29,9 @@ pub struct Places {
 pub struct BlockLimits {
     pub rates: usize,
     pub places: usize,
+    /// Within one block nginx checks the rates first. A request can meet the places first only in
+    /// an earlier block.
+    pub places_come_first: bool,
 }
 
 pub struct Limits {
@@ -97,6 +100,7 @@ impl Limits {
             } else {
                 number_in(&mut self.places, places)
             },
+            places_come_first: false,
         };
         self.add_route(limits);
         limits
@@ -109,27 +113,38 @@ impl Limits {
         }
     }
 
-    /// Adds the routes whose two kinds of lines come from different blocks, or that have only one
-    /// kind. Stops at `most` routes.
+    /// Adds the routes whose two kinds of lines come from different blocks, in either order, or that
+    /// have only one kind. Stops at `most` pairs of kinds.
     pub fn add_mixed_routes(&mut self, most: usize) {
-        let waits_for_a_place =
-            self.places.len() > 1 && self.rates.last().is_some_and(Rates::queues);
-        if self.routes.len() == 1 && !waits_for_a_place {
+        if self.routes.len() == 1 && (self.rates.len() == 1 || self.places.len() == 1) {
             return;
         }
         let kinds_of_places = self.places.len();
-        let all = (0..self.rates.len()).flat_map(|rates| {
-            (0..kinds_of_places).map(move |places| BlockLimits { rates, places })
-        });
-        all.take(most).for_each(|limits| self.add_route(limits));
+        let pairs = (0..self.rates.len())
+            .flat_map(|rates| (0..kinds_of_places).map(move |places| (rates, places)));
+        for (rates, places) in pairs.take(most) {
+            for places_come_first in [false, rates != 0 && places != 0] {
+                self.add_route(BlockLimits {
+                    rates,
+                    places,
+                    places_come_first,
+                });
+            }
+        }
     }
 
     fn add_route(&mut self, limits: BlockLimits) {
         let rates = &self.rates[limits.rates];
         let places = &self.places[limits.places];
         self.route_numbers.entry(limits).or_insert_with(|| {
+            let mut uses = [&rates.uses[..], &places.uses];
+            // A dry run is always listed first, since it is decided apart.
+            if limits.places_come_first && !rates.is_dry_run {
+                uses.reverse();
+            }
             self.routes.push(Route {
-                uses: [&rates.uses[..], &places.uses].concat(),
+                uses: uses.concat(),
+                places_come_first: limits.places_come_first,
                 is_dry_run: rates.is_dry_run,
                 refusal_status: if rates.uses.is_empty() {
                     places.status

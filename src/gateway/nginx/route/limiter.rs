@@ -35,6 +35,7 @@ impl Request<'_> {
         let limits = &self.configuration.limits;
         if self.met.applied.rates == 0 && self.finds_a_key(&limits.rates[lines.rates].uses) {
             self.met.applied.rates = lines.rates;
+            self.met.applied.places_come_first = self.met.applied.places != 0;
         }
         if self.met.applied.places == 0 && self.finds_a_key(&limits.places[lines.places].uses) {
             self.met.applied.places = lines.places;
@@ -109,6 +110,7 @@ impl Request<'_> {
         let limits = &self.configuration.limits;
         let mut lines = self.met.applied;
         if lines.places != 0
+            && !lines.places_come_first
             && limits.rates[lines.rates].queues()
             && self.guesser.settle(&self.configuration.if_places_count, 2) == 1
         {
