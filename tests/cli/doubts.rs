@@ -103,6 +103,26 @@ fn each_doubt_gives_a_range_and_its_flags_settle_it() {
 }
 
 #[test]
+fn any_form_of_location_that_only_an_upstream_leads_to_is_a_doubt() {
+    for (location, target) in [
+        ("= /file { internal;", "/file?a=1"),
+        ("~ [.]zip$ { internal;", "/all.zip$is_args$args"),
+        ("@file {", "@file"),
+    ] {
+        let refusals_beside = |other: &str| {
+            let config = format!(
+                "server {{ location / {{ proxy_pass http://app; }} {other} location {location} \
+                 limit_req zone=ip; }} }}"
+            );
+            refusals(&thrice(&config, "GET /a", 200).in_memory("a.log --policy nginx.conf"))
+        };
+        assert_eq!(refusals_beside(""), json!([0, [0, 2]]), "{location}");
+        let leading = format!("location /b {{ try_files $uri {target}; }}");
+        assert_eq!(refusals_beside(&leading), json!([0, null]), "{location}");
+    }
+}
+
+#[test]
 fn a_doubt_that_changes_no_figure_is_not_mentioned() {
     let config = "server { location / { try_files $uri @app; } location @app { limit_req zone=ip \
                   burst=5 nodelay; } }";

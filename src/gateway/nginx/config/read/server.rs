@@ -120,23 +120,32 @@ pub fn add_server<'a>(
     Ok(())
 }
 
-/// The limits of the internal folders that no line leads to, as is usual for downloads.
+/// The limits of the internal locations that no line leads to, as is usual for downloads.
 fn limits_behind_an_upstream(server: &Block, directives: &[Directive]) -> Vec<BlockLimits> {
     let lines = directives.iter().flat_map(Directive::with_all_inside);
     let simple_lines = lines.filter(|line| line.block.is_none());
     let words = Vec::from_iter(simple_lines.flat_map(Directive::words));
     let mut limits = Vec::new();
     server.for_each_location(&mut |form, location| {
-        if let Form::Prefix(path, _) = form
-            && location.is_internal
+        if (location.is_internal || matches!(form, Form::Named(_)))
             && location.limits != BlockLimits::default()
             && !limits.contains(&location.limits)
-            && !words.iter().any(|word| word.starts_with(path))
+            && !words.iter().any(|word| leads_to(form, word))
         {
             limits.push(location.limits);
         }
     });
     limits
+}
+
+/// Whether the word, up to its query or its first variable, is a path of this location.
+fn leads_to(form: &Form, word: &str) -> bool {
+    let path = word.split(['?', '$']).next().unwrap_or_default();
+    match form {
+        Form::Exact(own) | Form::Named(own) => path == own,
+        Form::Prefix(start, _) => word.starts_with(start),
+        Form::Regex(pattern) => pattern.regex.is_match(path.as_bytes()).unwrap_or(false),
+    }
 }
 
 /// The server is the next that `all` will get.
